@@ -1,0 +1,103 @@
+#include "base/socket.h"
+
+#include <fmt/core.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <sys/resource.h>
+
+#include <cerrno>
+
+#include "base/error.h"
+#include "base/wait.h"
+
+namespace rackgauge {
+namespace {
+
+constexpr Nanos kRetryPause = 20 * kMillisecond;
+constexpr int kSocketFlags = SOCK_NONBLOCK | SOCK_CLOEXEC;
+
+void set_option(const Fd& socket, int level, int option, int value) {
+  setsockopt(socket.get(), level, option, &value, sizeof value);
+}
+
+Fd open_socket(const Address& address) {
+  Fd fd(socket(address.family(), SOCK_STREAM | kSocketFlags, 0));
+  if (!fd.valid()) return fd;
+  // Accepted sockets inherit both. Reuse lets a server start on a port that earlier connections linger on.
+  set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);
+  set_option(fd, SOL_SOCKET, SO_REUSEADDR, 1);
+  return fd;
+}
+
+// Returns 0 or an errno value.
+int finish_connecting(const Fd& socket, const Address& address, Deadline deadline) {
+  if (connect(socket.get(), address.get(), address.length()) != 0 && errno != EINPROGRESS) return errno;
+  if (!wait_writable(socket.get(), deadline)) return ETIMEDOUT;
+  int error = 0;
+  socklen_t length = sizeof error;
+  getsockopt(socket.get(), SOL_SOCKET, SO_ERROR, &error, &length);
+  // TCP lets a socket connect to itself when the kernel picks the unused port that it is calling.
+  const bool to_itself = Address::local_end_of(socket.get()).to_string() == address.to_string();
+  return error == 0 && to_itself ? ECONNREFUSED : error;
+}
+
+}  // namespace
+
+Fd listen_on(const Address& address) {
+  Fd fd = open_socket(address);
+  if (!fd.valid()) return fd;
+  if (address.family() == AF_INET6) set_option(fd, IPPROTO_IPV6, IPV6_V6ONLY, 0);
+  if (bind(fd.get(), address.get(), address.length()) != 0 || listen(fd.get(), SOMAXCONN) != 0) return {};
+  return fd;
+}
+
+Fd accept_from(const Fd& listener) { return Fd(accept4(listener.get(), nullptr, nullptr, kSocketFlags)); }
+
+Fd connect_to(std::span<const Address> addresses, Deadline deadline, const std::string& interface,
+              const std::optional<Address>& source) {
+  // An address that swallows packets must leave time for the others.
+  const Nanos time_per_address = deadline.remaining() / static_cast<Nanos>(addresses.size());
+  int error = 0;
+  do {
+    for (const Address& address : addresses) {
+      Fd fd = open_socket(address);
+      if (!fd.valid() && errno != EAFNOSUPPORT) throw errno_error("cannot open a socket");
+      if (fd.valid() && !interface.empty() &&
+          setsockopt(fd.get(), SOL_SOCKET, SO_BINDTODEVICE, interface.c_str(), interface.size()) != 0) {
+        throw errno_error(fmt::format("cannot send through interface '{}'", interface),
+                          "'ip link' lists the interfaces");
+      }
+      if (fd.valid() && source && bind(fd.get(), source->get(), source->length()) != 0) {
+        throw errno_error("cannot send from " + source->host(), "give an address of this host, in the peer's family");
+      }
+      error =
+          fd.valid() ? finish_connecting(fd, address, deadline.or_sooner(Deadline::after(time_per_address))) : errno;
+      if (error == 0) return fd;
+    }
+    wait_until(deadline.or_sooner(Deadline::after(kRetryPause)));
+  } while (!deadline.expired());
+  throw Error("no connection in time: " + errno_text(error));
+}
+
+int send_all(const Fd& socket, std::string_view bytes, Deadline deadline) {
+  while (!bytes.empty()) {
+    const ssize_t sent = send(socket.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL);
+    if (sent >= 0) {
+      bytes.remove_prefix(sent);
+    } else if (errno != EAGAIN) {
+      return errno;
+    } else if (!wait_writable(socket.get(), deadline)) {
+      return ETIMEDOUT;
+    }
+  }
+  return 0;
+}
+
+uint64_t raise_open_file_limit() {
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  const rlimit raised{.rlim_cur = limit.rlim_max, .rlim_max = limit.rlim_max};
+  return setrlimit(RLIMIT_NOFILE, &raised) == 0 ? raised.rlim_cur : limit.rlim_cur;
+}
+
+}  // namespace rackgauge

@@ -1,0 +1,32 @@
+// TCP sockets. All are non-blocking and send without delay.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "base/address.h"
+#include "base/fd.h"
+
+namespace rackgauge {
+
+// Invalid, with errno set, if the address cannot be listened on.
+Fd listen_on(const Address& address);
+
+// Invalid, with errno set, if no connection could be taken.
+Fd accept_from(const Fd& listener);
+
+// Tries the addresses in turn, again and again until the deadline, so that a client may start before
+// its server. A non-empty `interface` is the only one that the connection uses, and `source` its local address.
+Fd connect_to(std::span<const Address> addresses, Deadline deadline, const std::string& interface = {},
+              const std::optional<Address>& source = {});
+
+// Returns 0, or why not everything went out: an errno value, ETIMEDOUT at the deadline.
+int send_all(const Fd& socket, std::string_view bytes, Deadline deadline);
+
+// One descriptor for each of many connections needs more than the usual soft limit of 1,024.
+// Returns the limit now in force.
+uint64_t raise_open_file_limit();
+
+}  // namespace rackgauge

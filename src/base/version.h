@@ -1,0 +1,7 @@
+#pragma once
+
+namespace rackgauge {
+
+inline constexpr const char* kVersionText = RACKGAUGE_VERSION;
+
+}  // namespace rackgauge

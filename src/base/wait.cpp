@@ -1,0 +1,73 @@
+#include "base/wait.h"
+
+#include <algorithm>
+#include <atomic>
+#include <cerrno>
+#include <csignal>
+#include <optional>
+#include <vector>
+
+#include "base/error.h"
+#include "base/event.h"
+
+namespace rackgauge {
+namespace {
+
+std::optional<Event> interrupt_event;
+std::atomic<int> interrupt_signal = 0;
+
+void on_interrupt(int signal) {
+  const int saved_errno = errno;
+  interrupt_signal = signal;
+  interrupt_event->set();
+  errno = saved_errno;
+}
+
+void set_handler(int signal, void (*handler)(int)) {
+  struct sigaction action {};
+  action.sa_handler = handler;
+  action.sa_flags = SA_RESTART;
+  sigaction(signal, &action, nullptr);
+}
+
+bool wait_for_one(int fd, short events, Deadline deadline) {
+  pollfd descriptor{.fd = fd, .events = events, .revents = 0};
+  return wait_for_any({&descriptor, 1}, deadline);
+}
+
+}  // namespace
+
+void catch_interrupts() {
+  interrupt_event.emplace();
+  set_handler(SIGINT, on_interrupt);
+  set_handler(SIGTERM, on_interrupt);
+}
+
+void leave_interrupts_to_parent() {
+  set_handler(SIGINT, SIG_IGN);
+  set_handler(SIGTERM, SIG_DFL);
+  interrupt_event.reset();
+}
+
+int caught_signal() { return interrupt_signal; }
+
+bool wait_for_any(std::span<pollfd> descriptors, Deadline deadline) {
+  std::vector<pollfd> all(descriptors.begin(), descriptors.end());
+  all.push_back({.fd = interrupt_event ? interrupt_event->fd() : -1, .events = POLLIN, .revents = 0});
+  while (true) {
+    const timespec timeout = to_timespec(deadline.remaining());
+    const int ready = ppoll(all.data(), all.size(), &timeout, nullptr);
+    if (caught_signal() != 0) throw Error("interrupted", {}, ErrorKind::kInterrupted);
+    if (ready >= 0) {
+      std::copy_n(all.begin(), descriptors.size(), descriptors.begin());
+      return ready > 0;
+    }
+    if (errno != EINTR) throw errno_error("cannot wait for a socket");
+  }
+}
+
+bool wait_readable(int fd, Deadline deadline) { return wait_for_one(fd, POLLIN, deadline); }
+bool wait_writable(int fd, Deadline deadline) { return wait_for_one(fd, POLLOUT, deadline); }
+void wait_until(Deadline deadline) { wait_for_any({}, deadline); }
+
+}  // namespace rackgauge

@@ -1,0 +1,28 @@
+// Waits on the control path. Each has a deadline, and ends in an Error of kind kInterrupted on Ctrl-C.
+#pragma once
+
+#include <poll.h>
+
+#include <span>
+
+#include "base/time.h"
+
+namespace rackgauge {
+
+// From now on SIGINT and SIGTERM end every wait, in every thread, instead of ending the process.
+void catch_interrupts();
+
+// For a forked child, whose parent alone answers Ctrl-C.
+void leave_interrupts_to_parent();
+
+// The signal that was caught, or 0.
+int caught_signal();
+
+// Fills in `revents`, and returns whether any descriptor is ready. Negative descriptors are passed over.
+bool wait_for_any(std::span<pollfd> descriptors, Deadline deadline);
+
+bool wait_readable(int fd, Deadline deadline);
+bool wait_writable(int fd, Deadline deadline);
+void wait_until(Deadline deadline);
+
+}  // namespace rackgauge

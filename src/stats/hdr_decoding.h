@@ -1,0 +1,14 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "stats/distribution.h"
+
+namespace rackgauge {
+
+// Undoes encode_hdr(), but for the minimum, mean and maximum, which are only as exact as the buckets.
+// None if the text is damaged, has no samples, or is of another layout than ours.
+std::optional<Distribution> decode_hdr(std::string_view text);
+
+}  // namespace rackgauge
