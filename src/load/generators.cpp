@@ -1,0 +1,92 @@
+#include "load/generators.h"
+
+#include <fmt/core.h>
+
+#include "base/units.h"
+#include "load/worker_loop.h"
+
+namespace rackgauge {
+
+Generators::Generators(const Machine& machine, std::vector<std::unique_ptr<Initiator>> links, const CpuList& cpus,
+                       const Offer& offer, bool crowded, Roster* observed)
+    : clock_(machine.clock),
+      roster_(observed),
+      load_(offer.load),
+      warmup_(offer.warmup),
+      cooldown_(offer.cooldown),
+      workers_(links.size()),
+      warmup_gate_(links.size()),
+      window_gate_(links.size(), offer.earliest_start),
+      cooldown_gate_(links.size()),
+      crew_(crowded) {
+  for (size_t index = 0; index < links.size(); ++index) workers_[index].link = std::move(links[index]);
+  crew_.start(machine.topology, cpus, [this](unsigned index) { work(index); });
+}
+
+void Generators::work(unsigned index) {
+  Worker& worker = workers_[index];
+  // Made here so that its memory is near this CPU, and before the warm-up so that no pause follows that.
+  worker.recorder.emplace(&worker.mailbox, roster_ != nullptr && load_.timed ? workers_.size() : 0, index);
+  Recorder forgetful(nullptr);
+  run_unmeasured(index, warmup_, forgetful, warmup_gate_);
+  if (crew_.signals().stopping()) return;
+  worker.measurement.outcome = run_one_window(index, load_, *worker.recorder, window_gate_);
+  run_unmeasured(index, cooldown_, forgetful, cooldown_gate_);
+}
+
+void Generators::run_unmeasured(unsigned index, Nanos length, Recorder& recorder, StartGate& gate) {
+  if (length == 0 || crew_.signals().stopping()) return;
+  Load load = load_;
+  load.duration = length;
+  load.ops = kAnyNumberOfOps;
+  const uint64_t ops = run_one_window(index, load, recorder, gate).ops;
+  workers_[index].measurement.unmeasured_ops += ops;
+}
+
+WindowOutcome Generators::run_one_window(unsigned index, const Load& load, Recorder& recorder, StartGate& gate) {
+  Worker& worker = workers_[index];
+  RealTime time{clock_};
+  const WindowOutcome outcome =
+      run_window(LoopParts<RealTime>{time, *worker.link, recorder, crew_.signals()}, load, index, workers_.size(),
+                 worker.measurement.unmeasured_ops + worker.measurement.outcome.ops, [&] {
+                   if (roster_ != nullptr && !std::exchange(worker.is_listed, true)) roster_->add_this_thread();
+                   return gate.arrive(time, crew_.signals(), load.wait);
+                 });
+  if (outcome.end == WindowOutcome::End::kLinkFailed) throw Error(*worker.link->fault());
+  if (outcome.end == WindowOutcome::End::kTimedOut) {
+    throw Error(fmt::format("worker {} had no answer for {}", index, format_time(load.timeout)),
+                "the other end may be frozen or the link down; if it is only slow, raise --timeout");
+  }
+  return outcome;
+}
+
+void Generators::collect() {
+  for (Worker& worker : workers_) collected_ops_ += worker.mailbox.collect_into(series_);
+}
+
+std::optional<double> Generators::progress() const {
+  const std::optional<StartGate::Start> start = window_gate_.start();
+  if (!start) return std::nullopt;
+  const double by_time = to_seconds(clock_.now() - start->on_clock) / to_seconds(load_.duration);
+  const double by_count =
+      static_cast<double>(collected_ops_) / static_cast<double>(load_.ops) / static_cast<double>(workers_.size());
+  return std::clamp(std::max(by_time, by_count), 0.0, 1.0);
+}
+
+std::optional<Measurement> Generators::finish() {
+  crew_.stop();
+  const std::optional<StartGate::Start> start = window_gate_.start();
+  if (!start) return std::nullopt;
+  collect();
+  Measurement measurement{
+      .start_monotonic = start->monotonic, .start_unix = start->since_epoch, .series = std::move(series_)};
+  for (Worker& worker : workers_) {
+    worker.measurement.latencies = take_latencies(load_, *worker.recorder, worker.mailbox);
+    worker.measurement.gaps = worker.recorder->gaps().take();
+    worker.measurement.sample = worker.recorder->sampler().take();
+    measurement.workers.push_back(std::move(worker.measurement));
+  }
+  return measurement;
+}
+
+}  // namespace rackgauge

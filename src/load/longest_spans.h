@@ -1,0 +1,52 @@
+#pragma once
+
+#include <algorithm>
+#include <vector>
+
+#include "base/time.h"
+
+namespace rackgauge {
+
+struct Span {
+  Nanos length() const { return end - start; }
+
+  Nanos start = 0;
+  Nanos end = 0;
+  bool off_cpu = false;  // Of a gap: the thread was not on its CPU. Else something ran there in its place.
+};
+
+// Keeps the longest of what it is given, in memory that it takes beforehand.
+class LongestSpans {
+ public:
+  explicit LongestSpans(size_t capacity) : spans_(capacity) { spans_.clear(); }
+
+  // Nothing that is longer than this has been left out.
+  Nanos floor() const { return floor_; }
+
+  void add(const Span& span) {
+    if (spans_.size() == spans_.capacity()) {
+      if (spans_.empty() || span.length() <= spans_.front().length()) {
+        floor_ = std::max(floor_, span.length());
+        return;
+      }
+      std::ranges::pop_heap(spans_, std::greater(), &Span::length);
+      floor_ = std::max(floor_, spans_.back().length());
+      spans_.pop_back();
+    }
+    spans_.push_back(span);
+    std::ranges::push_heap(spans_, std::greater(), &Span::length);
+  }
+
+  // In order of time.
+  std::vector<Span> take() {
+    std::ranges::sort(spans_, {}, &Span::start);
+    spans_.shrink_to_fit();
+    return std::move(spans_);
+  }
+
+ private:
+  std::vector<Span> spans_;
+  Nanos floor_ = 0;
+};
+
+}  // namespace rackgauge

@@ -1,0 +1,79 @@
+#include "load/recorder.h"
+
+#include <utility>
+
+namespace rackgauge {
+namespace {
+
+// Enough for a reader that comes every 250 ms, so that the worker never has to allocate.
+constexpr size_t kSpareHistograms = 4;
+
+}  // namespace
+
+void IntervalMailbox::stock(size_t histograms) {
+  const std::scoped_lock lock(mutex_);
+  letters_.reserve(histograms + 1);
+  spares_.reserve(histograms + 1);
+  while (spares_.size() < histograms) spares_.push_back(std::make_unique<Histogram>());
+}
+
+std::unique_ptr<Histogram> IntervalMailbox::post_and_replace(Letter letter) {
+  const std::scoped_lock lock(mutex_);
+  letters_.push_back(std::move(letter));
+  if (spares_.empty()) return std::make_unique<Histogram>();
+  std::unique_ptr<Histogram> spare = std::move(spares_.back());
+  spares_.pop_back();
+  return spare;
+}
+
+void IntervalMailbox::post(Letter letter) {
+  const std::scoped_lock lock(mutex_);
+  letters_.push_back(std::move(letter));
+}
+
+uint64_t IntervalMailbox::collect_into(IntervalSeries& series) {
+  std::vector<Letter> letters;
+  letters.reserve(kSpareHistograms + 1);
+  {
+    const std::scoped_lock lock(mutex_);
+    letters.swap(letters_);
+  }
+  uint64_t ops = 0;
+  for (Letter& letter : letters) {
+    ops += letter.ops;
+    total_.add(*letter.response);
+    series.add(letter.start, letter.ops, letter.response->take());
+    const std::scoped_lock lock(mutex_);
+    spares_.push_back(std::move(letter.response));
+  }
+  return ops;
+}
+
+Recorder::Recorder(IntervalMailbox* mailbox, size_t explained_workers, unsigned worker)
+    : mailbox_(mailbox),
+      gaps_(GapWatch::capacity_for(explained_workers)),
+      sampler_(GapWatch::capacity_for(explained_workers) / 4, worker) {
+  if (mailbox_ != nullptr) mailbox_->stock(kSpareHistograms);
+}
+
+void Recorder::begin(Nanos start) {
+  start_ = start;
+  if (mailbox_ != nullptr) interval_end_ = start + IntervalSeries::kBaseLength;
+}
+
+void Recorder::end() {
+  if (mailbox_ != nullptr) mailbox_->post(current_interval());
+}
+
+void Recorder::begin_interval_at(Nanos now) {
+  if (interval_ops_ > 0) response_ = mailbox_->post_and_replace(current_interval());
+  interval_end_ = now - (now - start_) % IntervalSeries::kBaseLength + IntervalSeries::kBaseLength;
+}
+
+IntervalMailbox::Letter Recorder::current_interval() {
+  return {.start = interval_end_ - IntervalSeries::kBaseLength - start_,
+          .ops = std::exchange(interval_ops_, 0),
+          .response = std::move(response_)};
+}
+
+}  // namespace rackgauge

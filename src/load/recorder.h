@@ -1,0 +1,84 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "base/time.h"
+#include "load/gap_watch.h"
+#include "load/op_sampler.h"
+#include "stats/histogram.h"
+#include "stats/interval_series.h"
+
+namespace rackgauge {
+
+// Carries finished intervals from a worker to the thread that reads them, and empty histograms back.
+// Reading a histogram takes microseconds, which the worker would add to the latency that it measures.
+class IntervalMailbox {
+ public:
+  struct Letter {
+    Nanos start;
+    uint64_t ops;
+    std::unique_ptr<Histogram> response;
+  };
+
+  // For the worker, once an interval.
+  void stock(size_t histograms);
+  std::unique_ptr<Histogram> post_and_replace(Letter letter);
+  void post(Letter letter);
+
+  // For the reader: adds what was posted to `series`, and returns how many operations that was.
+  uint64_t collect_into(IntervalSeries& series);
+  // The response times of all that was collected.
+  Distribution take_total() { return total_.take(); }
+
+ private:
+  Histogram total_;
+  std::mutex mutex_;
+  std::vector<Letter> letters_;
+  std::vector<std::unique_ptr<Histogram>> spares_;
+};
+
+// One worker's measurements in one window. Response times go to the mailbox interval by interval.
+class Recorder {
+ public:
+  // Without a mailbox, as for a warm-up, the work is the same but nothing is kept.
+  // Gaps and slow operations are kept for one of that many workers, if it is above 0.
+  explicit Recorder(IntervalMailbox* mailbox, size_t explained_workers = 0, unsigned worker = 0);
+
+  void begin(Nanos start);
+
+  // Call before recording what completed at `now`.
+  void advance_to(Nanos now) {
+    if (now >= interval_end_) [[unlikely]] {
+      begin_interval_at(now);
+    }
+  }
+
+  void count(uint64_t ops) { interval_ops_ += ops; }
+  Histogram& response() { return *response_; }
+  Histogram& service() { return service_; }
+  Histogram& lag() { return lag_; }
+  GapWatch& gaps() { return gaps_; }
+  OpSampler& sampler() { return sampler_; }
+
+  // Posts the last interval. After this response() may not be used.
+  void end();
+
+ private:
+  void begin_interval_at(Nanos now);
+  IntervalMailbox::Letter current_interval();
+
+  IntervalMailbox* mailbox_;
+  std::unique_ptr<Histogram> response_ = std::make_unique<Histogram>();
+  Nanos start_ = 0;
+  Nanos interval_end_ = kNever;
+  uint64_t interval_ops_ = 0;
+  GapWatch gaps_;
+  OpSampler sampler_;
+  Histogram service_;
+  Histogram lag_;
+};
+
+}  // namespace rackgauge

@@ -1,0 +1,68 @@
+#include "load/responders.h"
+
+namespace rackgauge {
+namespace {
+
+// Nothing wakes a sleeping responder when its step ends, so every step takes up to this much longer.
+constexpr Nanos kLongestWaitForWork = 5 * kMillisecond;
+
+}  // namespace
+
+Responders::Responders(const Machine& machine, std::vector<std::unique_ptr<Responder>> links, const CpuList& cpus,
+                       WaitMode wait, Nanos timeout, bool crowded, Roster* observed)
+    : clock_(machine.clock),
+      gaps_(links.size()),
+      links_(std::move(links)),
+      wait_(wait),
+      longest_sleep_(std::min(kLongestWaitForWork, timeout / 8)),
+      crew_(crowded) {
+  crew_.start(machine.topology, cpus, [this, observed](unsigned index) {
+    GapWatch gaps(GapWatch::capacity_for(observed != nullptr ? links_.size() : 0));
+    if (observed != nullptr) observed->add_this_thread();
+    work(*links_[index], gaps);
+    gaps_[index] = gaps.take();
+  });
+}
+
+void Responders::work(Responder& link, GapWatch& gaps) const {
+  constexpr uint32_t kPollsPerClockCheck = 32;
+  const Signals& signals = crew_.signals();
+  RealTime time{clock_};
+  const auto beat = [&](GapWatch::Turn turn) {
+    gaps.beat(time, time.now_unordered(), turn, [&] { return link.served(); });
+  };
+  gaps.begin(time, wait_ == WaitMode::kSleep);
+  for (uint32_t polls = 0; !signals.stopping();) {
+    const Progress progress = link.serve();
+    if (progress == Progress::kFailed) throw Error(*link.fault());
+    if (progress == Progress::kMoved) {
+      // While the answer is on its way.
+      beat(GapWatch::kWorked);
+      polls = 0;
+    } else if (wait_ == WaitMode::kSleep) {
+      link.wait(longest_sleep_);
+      gaps.woke(time, longest_sleep_);
+    } else if (signals.must_yield(wait_)) {
+      RealTime::yield();
+      beat(GapWatch::kIdle);
+    } else {
+      RealTime::relax();
+      if (++polls % kPollsPerClockCheck == 0) beat(GapWatch::kIdle);
+    }
+  }
+  // An adapter acknowledges a message before we have seen it.
+  const Deadline deadline = Deadline::after(kLongestSleep);
+  while (link.serve() == Progress::kMoved && !deadline.expired()) {
+  }
+  if (link.fault()) throw Error(*link.fault());
+}
+
+uint64_t Responders::finish() {
+  crew_.stop();
+  if (const std::optional<Error> fault = crew_.first_fault()) throw Error(*fault);
+  uint64_t served = 0;
+  for (const auto& link : links_) served += link->served();
+  return served;
+}
+
+}  // namespace rackgauge

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "base/machine.h"
+#include "load/crew.h"
+#include "load/gap_watch.h"
+#include "load/roster.h"
+#include "transport/transport.h"
+
+namespace rackgauge {
+
+// The workers that answer during one step, from when this is made until finish().
+class Responders {
+ public:
+  Responders(const Machine& machine, std::vector<std::unique_ptr<Responder>> links, const CpuList& cpus, WaitMode wait,
+             Nanos timeout, bool crowded, Roster* observed);
+
+  Crew& crew() { return crew_; }
+
+  // Returns the operations served. Throws if a worker failed.
+  uint64_t finish();
+  // After that, on the workers' clock.
+  std::vector<Gaps> take_gaps() { return std::move(gaps_); }
+
+ private:
+  void work(Responder& link, GapWatch& gaps) const;
+
+  Clock clock_;
+  std::vector<Gaps> gaps_;
+  std::vector<std::unique_ptr<Responder>> links_;
+  WaitMode wait_;
+  Nanos longest_sleep_;  // Stopping waits for it, and the other end waits for that.
+  Crew crew_;            // Last, so that the threads end before what they use.
+};
+
+}  // namespace rackgauge

@@ -1,0 +1,64 @@
+#include "load/schedule.h"
+
+#include <fmt/core.h>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "base/units.h"
+
+namespace rackgauge {
+namespace {
+
+constexpr uint64_t kMaxDrawsToCount = 1'000'000;
+
+}  // namespace
+
+Arrival Arrival::parse(std::string_view text) {
+  const std::string lower = to_lower(text);
+  const std::vector<std::string_view> parts = split(lower, ':');
+  if (parts.size() == 1 && parts[0] == "constant") return {};
+  if (parts.size() == 1 && parts[0] == "poisson") return {.kind = Kind::kPoisson};
+  if (parts.size() == 2 && parts[0] == "burst") {
+    const uint64_t burst = parse_count(parts[1]);
+    if (burst >= 1 && burst <= kMaxBurst) return {.kind = Kind::kBurst, .burst = burst};
+  }
+  throw usage_error(fmt::format("'{}' is not an arrival pattern", text),
+                    fmt::format("choose constant, poisson, or burst:N with N from 1 to {}", kMaxBurst));
+}
+
+std::string Arrival::to_string() const {
+  if (kind == Kind::kBurst) return fmt::format("burst:{}", burst);
+  return kind == Kind::kPoisson ? "poisson" : "constant";
+}
+
+Schedule::Schedule(const Pacing& pacing, unsigned worker, unsigned workers)
+    : poisson_(pacing.arrival.kind == Arrival::Kind::kPoisson),
+      burst_(pacing.arrival.burst),
+      period_(static_cast<double>(burst_) * kSecond / pacing.rate),
+      offset_(period_ * worker / workers),
+      stream_(mix(mix(pacing.seed) + worker)),
+      left_in_burst_(burst_) {
+  if (poisson_) {
+    add_random_gap();
+  } else {
+    next_ = burst_time(0);
+  }
+}
+
+uint64_t Schedule::count_before(Nanos end) const {
+  if (next_ >= end) return 0;
+  if (poisson_) {
+    Schedule ahead = *this;
+    uint64_t count = 0;
+    for (; ahead.next_ < end && count < kMaxDrawsToCount; ++count) ahead.advance();
+    if (ahead.next_ >= end) return count;
+    return count + static_cast<uint64_t>(std::ceil(static_cast<double>(end - ahead.next_) / period_));
+  }
+  // Start from the quotient, and let burst_time() settle the boundary, so that the two always agree.
+  auto bursts = static_cast<uint64_t>((static_cast<double>(end) - offset_) / period_);
+  while (burst_time(bursts) < end) ++bursts;
+  while (burst_time(bursts - 1) >= end) --bursts;
+  return bursts * burst_ - index_;
+}
+
+}  // namespace rackgauge

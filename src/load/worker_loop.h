@@ -1,0 +1,344 @@
+// The loop that every transport and operation is measured by. It allocates nothing, takes no lock and,
+// when it spins, makes no system call for an operation.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "load/load.h"
+#include "load/recorder.h"
+#include "transport/transport.h"
+
+namespace rackgauge {
+
+// What a worker works with. `Time` is RealTime or a test's fake.
+template <typename Time>
+struct LoopParts {
+  Time& time;
+  Initiator& link;
+  Recorder& recorder;
+  const Signals& signals;
+};
+
+template <typename Time, bool kPaced, bool kTimed>
+class WorkerLoop {
+ public:
+  // `first_op` is the number of operations that the link has carried in this step so far.
+  WorkerLoop(const LoopParts<Time>& parts, const Load& load, const Schedule& schedule, uint64_t first_op)
+      : time_(parts.time),
+        link_(parts.link),
+        recorder_(parts.recorder),
+        signals_(parts.signals),
+        load_(load),
+        schedule_(schedule),
+        first_op_(first_op),
+        op_limit_(first_op + std::min(load.ops, kAnyNumberOfOps - first_op)),
+        staged_(first_op),
+        posted_(first_op),
+        completed_(first_op),
+        // Twice the depth, because a batch is recorded only after its successor has been posted.
+        mask_(std::bit_ceil(2 * load.depth) - 1),
+        due_(kPaced ? mask_ + 1 : 0),
+        posted_at_(kTimed ? mask_ + 1 : 0) {}
+
+  WindowOutcome run(Nanos start) {
+    start_ = start;
+    close_at_ = start + load_.duration;
+    recorder_.begin(start);
+    idle_until(start);
+    do {
+      const bool was_waiting = awaits_link();
+      if (open_) post_or_close();
+      if (!was_waiting) last_progress_ = now_;
+      // After the post, so that the link does not wait for the bookkeeping.
+      record_batch();
+    } while ((open_ || in_flight() > 0) && await());
+    recorder_.end();
+    return outcome();
+  }
+
+ private:
+  static constexpr uint32_t kPollsPerClockCheck = 64;
+  static constexpr uint64_t kStagingWorthATimestamp = 8;
+  static constexpr Nanos kLongestEarlyWake = 100 * kMicrosecond;
+
+  uint64_t in_flight() const { return posted_ - completed_; }
+  bool awaits_link() const { return in_flight() > 0 || refused_; }
+  bool has_room() const { return open_ && in_flight() < load_.depth; }
+
+  // When the oldest operation that has not been posted is due.
+  Nanos next_due() const {
+    if constexpr (!kPaced) return start_;
+    return staged_ > posted_ ? due_[posted_ & mask_] : start_ + schedule_.next();
+  }
+
+  // Posts all that is due and fits, as one chain.
+  void post_or_close() {
+    if (now_ >= close_at_) return close();
+    const uint64_t limit = std::min(completed_ + load_.depth, op_limit_);
+    Nanos stamp = now_;
+    if constexpr (kPaced) {
+      const uint64_t staged_before = staged_;
+      stage_due_operations(limit);
+      if (kTimed && staged_ - staged_before >= kStagingWorthATimestamp) stamp = time_.now_unordered();
+    }
+    const auto wanted = static_cast<uint32_t>((kPaced ? staged_ : limit) - posted_);
+    if (wanted == 0) return;
+    const uint32_t taken = link_.post(posted_, wanted);
+    refused_ = taken == 0;
+    if constexpr (kTimed) stamp_posted(taken, stamp);
+    posted_ += taken;
+    if (posted_ == op_limit_) close();
+  }
+
+  void stage_due_operations(uint64_t limit) {
+    const Nanos so_far = now_ - start_;
+    if (schedule_.next() > so_far) return;
+    // Copies that can stay in registers.
+    Schedule schedule = schedule_;
+    const Nanos start = start_;
+    const uint64_t mask = mask_;
+    uint64_t op = staged_;
+    for (; op < limit && schedule.next() <= so_far; schedule.advance()) due_[op++ & mask] = start + schedule.next();
+    staged_ = op;
+    schedule_ = schedule;
+  }
+
+  void stamp_posted(uint32_t count, Nanos stamp) {
+    const uint64_t first = posted_ & mask_;
+    const uint64_t before_wrap = std::min<uint64_t>(count, mask_ + 1 - first);
+    std::fill_n(posted_at_.data() + first, before_wrap, stamp);
+    std::fill_n(posted_at_.data(), count - before_wrap, stamp);
+  }
+
+  void close() {
+    open_ = false;
+    refused_ = false;
+    batches_until_clock_check_ = 1;
+    link_.flush();
+  }
+
+  void record_batch() {
+    if (batch_size_ == 0) return;
+    recorder_.advance_to(now_);
+    last_completion_ = now_;
+    for (const Completion& completion : std::span(batch_.data(), batch_size_)) {
+      recorder_.count(completion.count);
+      if constexpr (kTimed) record_times(completion.first, completion.first + completion.count);
+    }
+    batch_size_ = 0;
+  }
+
+  // Operations that were posted together and reaped together have one service time, recorded once.
+  void record_times(uint64_t op, uint64_t end) {
+    // Copies, because for all the compiler knows a store to a histogram could change a member.
+    const Nanos* due = due_.data();
+    const uint64_t mask = mask_;
+    const Nanos now = now_;
+    while (op < end) {
+      const uint64_t first = op;
+      const Nanos posted_at = posted_at_[op & mask];
+      ++op;
+      while (op < end && posted_at_[op & mask] == posted_at) ++op;
+      if constexpr (kPaced) {
+        recorder_.sampler().add_paced(op - first, posted_at, now,
+                                      [=](uint64_t each) { return due[(first + each) & mask]; });
+      } else {
+        recorder_.sampler().add_unpaced(op - first, posted_at, now);
+      }
+      (kPaced ? recorder_.service() : recorder_.response()).record(elapsed(posted_at, now), op - first);
+      if constexpr (kPaced) {
+        recorder_.response().record_each(first, op, [=](uint64_t each) { return elapsed(due[each & mask], now); });
+        recorder_.lag().record_each(first, op, [=](uint64_t each) { return elapsed(due[each & mask], posted_at); });
+      }
+    }
+  }
+
+  // Two unordered readings of the cycle counter can pass each other.
+  static uint64_t elapsed(Nanos from, Nanos to) { return std::max<Nanos>(to - from, 0); }
+
+  // Returns true, with `now_` fresh, when there is something to record, post or close; false to give up.
+  bool await() {
+    const Nanos entered = now_;
+    Nanos idle_since = kNever;
+    GapWatch::Turn turn = GapWatch::kWorked;
+    for (uint32_t polls = 0; !signals_.stopping(); ++polls) {
+      if (awaits_link()) {
+        const Reaped reaped = link_.reap(batch_);
+        if (reaped.progress == Progress::kFailed) return give_up(WindowOutcome::End::kLinkFailed);
+        if (reaped.progress == Progress::kMoved) {
+          take_batch(reaped.completions);
+          return account_delay(entered, idle_since);
+        }
+      }
+      // A worker that can only wait for the link leaves the clock alone, to see the reply sooner.
+      const bool spinning = !signals_.must_yield(load_.wait);
+      if (has_room() || !spinning || polls % kPollsPerClockCheck == (kPaced ? 0 : kPollsPerClockCheck - 1)) {
+        now_ = time_.now_unordered();
+        beat(std::exchange(turn, GapWatch::kIdle));
+        if (open_ && now_ >= close_at_) return account_delay(entered, idle_since);
+        const bool stuck = refused_ || !has_room();
+        if (awaits_link() && now_ - last_progress_ > load_.timeout) {
+          return give_up(WindowOutcome::End::kTimedOut);
+        }
+        if (stuck) idle_since = std::min(idle_since, now_);
+        // A link that refused is asked again, but only after a pause.
+        if (has_room() && next_due() <= now_ && (!refused_ || polls > 0)) return account_delay(entered, idle_since);
+      }
+      idle(spinning);
+    }
+    return give_up(WindowOutcome::End::kStopped);
+  }
+
+  void take_batch(uint32_t completions) {
+    if constexpr (kPaced) {
+      now_ = time_.now();
+    } else if (kTimed || --batches_until_clock_check_ == 0) {
+      read_clock_between_batches();
+    }
+    beat(GapWatch::kWorked);
+    last_progress_ = now_;
+    batch_size_ = completions;
+    for (const Completion& completion : std::span(batch_.data(), completions)) completed_ += completion.count;
+  }
+
+  void beat(GapWatch::Turn turn) {
+    if constexpr (kTimed) recorder_.gaps().beat(time_, now_, turn, [this] { return completed_; });
+  }
+
+  // Untimed operations need the clock only to end intervals and the window, so while batches are quick
+  // it is read for few of them.
+  void read_clock_between_batches() {
+    const Nanos before = std::exchange(now_, time_.now_unordered());
+    if constexpr (!kTimed) {
+      const bool quick = open_ && now_ - before < 10 * kMicrosecond;
+      batches_until_clock_check_ = quick ? kPollsPerClockCheck : 1;
+    }
+  }
+
+  bool account_delay(Nanos entered, Nanos idle_since) {
+    if constexpr (kPaced) {
+      if (open_ && next_due() < now_) {
+        behind_ += now_ - std::max(entered, next_due());
+        blocked_ += std::max<Nanos>(now_ - std::max(idle_since, next_due()), 0);
+      }
+    }
+    return true;
+  }
+
+  bool give_up(WindowOutcome::End end) {
+    end_ = end;
+    now_ = time_.now();
+    return false;
+  }
+
+  void idle(bool spinning) {
+    if (spinning) {
+      // With nothing in flight no other core is waited for, and a pause would only add to the lag.
+      if (in_flight() > 0) time_.relax();
+    } else if (load_.wait == WaitMode::kSleep) {
+      const Nanos close_at = open_ ? close_at_ : kNever;
+      sleep_toward(has_room() && !refused_ ? std::min(next_due(), close_at) : close_at);
+    } else {
+      time_.yield();
+    }
+  }
+
+  // Waking takes tens of microseconds, so a sleep ends a little early, by a sixteenth at most, and the
+  // rest is polled.
+  void sleep_toward(Nanos target) {
+    if (target != sleep_target_) {
+      sleep_target_ = target;
+      wake_at_ = target - std::min((target - now_) / 16, kLongestEarlyWake);
+    }
+    const Nanos length = std::min(wake_at_ - now_, kLongestSleep);
+    if (length <= 0) return time_.yield();
+    in_flight() > 0 ? link_.wait(length) : time_.sleep(length);
+    if constexpr (kTimed) recorder_.gaps().woke(time_, length);
+  }
+
+  void idle_until(Nanos target) {
+    if constexpr (kTimed) recorder_.gaps().begin(time_, load_.wait == WaitMode::kSleep);
+    while ((now_ = time_.now()) < target && !signals_.stopping()) {
+      if (load_.wait == WaitMode::kSleep) {
+        sleep_toward(target);
+      } else {
+        idle(!signals_.must_yield(load_.wait));
+      }
+    }
+    recorder_.gaps().skip_to(target);
+    beat(GapWatch::kIdle);
+  }
+
+  WindowOutcome outcome() const {
+    WindowOutcome outcome{.end = end_,
+                          .ops = completed_ - first_op_,
+                          .last_completion = std::max<Nanos>(last_completion_ - start_, 0),
+                          .behind = behind_,
+                          .blocked = blocked_};
+    if (completed_ == op_limit_) {
+      outcome.end = WindowOutcome::End::kCountReached;
+      outcome.offered_for = kPaced ? schedule_.elapsed() : 0;
+      return outcome;
+    }
+    outcome.offered_for = std::clamp<Nanos>(now_ - start_, 0, load_.duration);
+    if constexpr (kPaced) {
+      outcome.unsent = std::min(staged_ - posted_ + schedule_.count_before(outcome.offered_for), op_limit_ - posted_);
+    }
+    return outcome;
+  }
+
+  Time& time_;
+  Initiator& link_;
+  Recorder& recorder_;
+  const Signals& signals_;
+  const Load load_;
+  Schedule schedule_;
+
+  // Operation numbers, with completed_ <= posted_ <= staged_. A staged operation has its due time in `due_`.
+  const uint64_t first_op_;
+  const uint64_t op_limit_;
+  uint64_t staged_;
+  uint64_t posted_;
+  uint64_t completed_;
+  const uint64_t mask_;
+  std::vector<Nanos> due_;
+  std::vector<Nanos> posted_at_;
+
+  std::array<Completion, 64> batch_{};  // Reaped, and still to be recorded.
+  uint32_t batch_size_ = 0;
+  uint32_t batches_until_clock_check_ = 1;
+  bool open_ = true;
+  bool refused_ = false;  // The link took nothing from the last post.
+
+  Nanos now_ = 0;
+  Nanos start_ = 0;
+  Nanos close_at_ = 0;
+  Nanos last_progress_ = 0;
+  Nanos last_completion_ = 0;
+  Nanos sleep_target_ = 0;
+  Nanos wake_at_ = 0;
+  Nanos behind_ = 0;
+  Nanos blocked_ = 0;
+  WindowOutcome::End end_ = WindowOutcome::End::kTimeUp;
+};
+
+// Runs one window of worker `worker` of `workers`. `agree_on_start` is called once all is allocated.
+template <typename Time, typename StartGiver>
+WindowOutcome run_window(const LoopParts<Time>& parts, const Load& load, unsigned worker, unsigned workers,
+                         uint64_t first_op, StartGiver agree_on_start) {
+  // An unpaced loop never looks at its schedule.
+  const Schedule schedule(load.pacing.value_or(Pacing{.rate = 1}), worker, workers);
+  const auto run = [&]<bool kPaced, bool kTimed>() {
+    WorkerLoop<Time, kPaced, kTimed> loop(parts, load, schedule, first_op);
+    return loop.run(agree_on_start());
+  };
+  if (load.pacing) return load.timed ? run.template operator()<true, true>() : run.template operator()<true, false>();
+  return load.timed ? run.template operator()<false, true>() : run.template operator()<false, false>();
+}
+
+}  // namespace rackgauge

@@ -1,0 +1,90 @@
+#include "transport/tcp/tcp.h"
+
+#include <fmt/core.h>
+#include <net/if.h>
+#include <poll.h>
+#include <sys/socket.h>
+
+#include <cerrno>
+
+#include "transport/stream/initiator.h"
+#include "transport/stream/responders.h"
+
+namespace rackgauge {
+namespace {
+
+class SocketPipe {
+ public:
+  explicit SocketPipe(const Fd& socket) : socket_(socket.get()) {}
+
+  ssize_t read(std::span<std::byte> bytes) {
+    const ssize_t received = recv(socket_, bytes.data(), bytes.size(), 0);
+    return received == 0 ? -1 : bytes_moved(received);
+  }
+
+  ssize_t write(std::span<const std::byte> bytes) {
+    return bytes_moved(send(socket_, bytes.data(), bytes.size(), MSG_NOSIGNAL));
+  }
+
+  void wait(bool reading, bool writing, Nanos limit) const {
+    pollfd descriptor{
+        .fd = socket_, .events = static_cast<short>((reading ? POLLIN : 0) | (writing ? POLLOUT : 0)), .revents = 0};
+    const timespec timeout = to_timespec(limit);
+    ppoll(&descriptor, 1, &timeout, nullptr);
+  }
+
+  Error failure() const {
+    return Error(error_ == 0 ? "a data connection was closed" : "a data connection broke: " + errno_text(error_),
+                 "check that the other end is still running, and any firewall or proxy between the two");
+  }
+
+ private:
+  ssize_t bytes_moved(ssize_t result) {
+    if (result >= 0) return result;
+    if (errno == EAGAIN || errno == EINTR) return 0;
+    error_ = errno;
+    return -1;
+  }
+
+  int socket_;
+  int error_ = 0;
+};
+
+class TcpConnection final : public Connection {
+ public:
+  TcpConnection(const LinkSpec& spec, Role role, Peer& peer)
+      : spec_(spec), buffers_(spec, role), socket_(peer.open_stream()) {}
+
+  std::unique_ptr<Responder> respond(const Traffic& traffic) override {
+    return stream::make_responder(SocketPipe(socket_), buffers_, spec_, traffic.size);
+  }
+
+  std::unique_ptr<Initiator> initiate(const Traffic& traffic) override {
+    return std::make_unique<stream::StreamInitiator<SocketPipe>>(SocketPipe(socket_), buffers_, spec_, traffic.size);
+  }
+
+ private:
+  LinkSpec spec_;
+  stream::Buffers buffers_;
+  Fd socket_;
+};
+
+void check_interface(const std::string& name) {
+  if (if_nametoindex(name.c_str()) == 0) {
+    throw usage_error(fmt::format("there is no network interface '{}'", name), "'ip link' lists the interfaces");
+  }
+}
+
+}  // namespace
+
+Transport tcp_transport() {
+  return {.name = "tcp",
+          .summary = "TCP over IPv4 or IPv6",
+          .check_device = check_interface,
+          .reach = [](const LinkSpec&) { return Reach::kPeerWorker; },
+          .connect = [](const LinkSpec& spec, Role role, Peer* peer) -> std::unique_ptr<Connection> {
+            return std::make_unique<TcpConnection>(spec, role, *peer);
+          }};
+}
+
+}  // namespace rackgauge

@@ -1,0 +1,202 @@
+// What the engine asks of a transport. The engine owns pacing, timing and statistics; a transport only
+// posts, flushes and reaps. docs/architecture.md follows a run through these calls.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "base/address.h"
+#include "base/arch.h"
+#include "base/error.h"
+#include "base/fd.h"
+#include "base/system_files.h"
+#include "base/time.h"
+#include "transport/duct.h"
+#include "transport/op.h"
+#include "transport/tuning.h"
+
+namespace rackgauge {
+
+// What holds for a connection's whole life. Both ends have the same, apart from what names hardware.
+struct LinkSpec {
+  Op op = Op::kEcho;
+  uint64_t max_size = 0;         // No step's message is larger.
+  uint32_t depth = 1;            // No more operations are ever in flight.
+  bool verify = false;           // Check every byte that arrives.
+  bool may_sleep = false;        // An end may be in wait(), so the other has to wake it.
+  std::string device;            // Empty leaves the choice to the transport,
+  std::string preferred_device;  // which takes this one if it can.
+  Tuning tuning;
+  SystemFiles files;
+};
+
+// What a transport found or chose, for the user to see.
+struct LinkFacts {
+  using Value = std::variant<uint64_t, std::string>;
+
+  void add(std::string name, std::string text) { entries.emplace_back(std::move(name), std::move(text)); }
+  void add(std::string name, uint64_t number) { entries.emplace_back(std::move(name), number); }
+
+  std::vector<std::pair<std::string, Value>> entries;
+  bool simulated = false;  // Software stands in for the device.
+};
+
+// What holds for one step.
+struct Traffic {
+  uint64_t size = 0;
+  // The engine needs to hear of completions only after this many operations, and after flush().
+  // At most the depth, and above 1 only when operations are not timed.
+  uint32_t signal_every = 1;
+};
+
+enum class Progress : uint8_t {
+  kIdle,    // Nothing happened.
+  kMoved,   // Bytes moved, so the peer is alive, even if nothing completed.
+  kFailed,  // fault() says why. The connection is finished.
+};
+
+// One end of a connection during one step. One thread drives it, and no call on it throws or allocates,
+// except to describe a fault.
+class alignas(kNoFalseSharing) Endpoint {
+ public:
+  Endpoint() = default;
+  Endpoint(const Endpoint&) = delete;
+  Endpoint& operator=(const Endpoint&) = delete;
+  virtual ~Endpoint() = default;
+
+  // Sleeps until polling may make progress, for `limit` at most. Called only if the link may_sleep.
+  virtual void wait(Nanos limit) = 0;
+
+  const std::optional<Error>& fault() const { return fault_; }
+
+ protected:
+  [[gnu::cold]] Progress fail(const Error& error) {
+    if (!fault_) fault_ = error;
+    return Progress::kFailed;
+  }
+
+ private:
+  std::optional<Error> fault_;
+};
+
+// Operations `first` to `first + count - 1` have completed. Operations are numbered from 0 in each step.
+struct Completion {
+  uint64_t first;
+  uint32_t count;
+};
+
+struct Reaped {
+  uint32_t completions;  // How many entries of the batch were filled.
+  Progress progress;
+};
+
+class Initiator : public Endpoint {
+ public:
+  // Starts operations `first`, `first + 1`, ... as one chain, and returns how many it took. Fewer than
+  // `count` is a normal answer. Operations may complete in any order, provided that number n + depth
+  // is not taken before n has been reaped. A failure is reported by the next reap().
+  virtual uint32_t post(uint64_t first, uint32_t count) = 0;
+
+  // Nothing more is coming for now: see to it that everything posted will be reaped.
+  virtual void flush() {}
+
+  // Moves posted work along without blocking, and fills the start of `batch`, which holds at least 64, with what has
+  // completed.
+  virtual Reaped reap(std::span<Completion> batch) = 0;
+};
+
+class Responder : public Endpoint {
+ public:
+  // Takes and answers what has arrived, without blocking.
+  virtual Progress serve() = 0;
+
+  // Operations received whole in this step, to check the initiator's count against.
+  virtual uint64_t served() const = 0;
+};
+
+// One worker's connection. It allocates, touches and registers all its memory when it is made, on the
+// worker's CPU, and then carries any number of steps.
+class Connection {
+ public:
+  Connection() = default;
+  Connection(const Connection&) = delete;
+  Connection& operator=(const Connection&) = delete;
+  virtual ~Connection() = default;
+
+  virtual LinkFacts facts() const { return {}; }
+
+  // Each step begins with nothing in flight: first respond() at one end, then initiate() at the other.
+  // respond() gives null if the operation needs no worker there.
+  virtual std::unique_ptr<Responder> respond(const Traffic& traffic) = 0;
+  virtual std::unique_ptr<Initiator> initiate(const Traffic& traffic) = 0;
+};
+
+enum class Role { kInitiator, kResponder };
+
+// The other end, while a connection is being made. Both ends make the same calls in the same order.
+// Each call has a deadline, and throws if the other end fails.
+class Peer {
+ public:
+  Peer() = default;
+  Peer(const Peer&) = delete;
+  Peer& operator=(const Peer&) = delete;
+  virtual ~Peer() = default;
+
+  // Gives the other end a blob of text, such as addresses and keys, and returns the one that it gave.
+  virtual std::string exchange(std::string_view blob) = 0;
+
+  // A non-blocking TCP connection that is known to belong to this run.
+  virtual Fd open_stream() = 0;
+
+  // Our address on the path to it, if that path is IP.
+  virtual std::optional<Address> local_address() const = 0;
+};
+
+// What completes an operation.
+enum class Reach {
+  kPeerWorker,    // A thread at the other end answers.
+  kPeerAdapter,   // The adapter there answers by itself.
+  kDirectAccess,  // Our own CPU reads or writes the peer's memory; no link is crossed.
+  kNowhere,       // There is no other end.
+};
+
+// For `doctor`: a library, port or limit.
+struct HardwareNote {
+  std::string name;
+  std::string detail;
+  std::string remedy;  // Empty if all is well.
+};
+
+// A row of the transport table: what the transport can do, which is checked before a run, and its factory.
+struct Transport {
+  std::string_view name;
+  std::string_view summary;
+  bool simulated = false;  // No payload moves.
+  // Throws a usage error if there is no such device. Null if the transport has no devices.
+  void (*check_device)(const std::string& name) = nullptr;
+  Reach (*reach)(const LinkSpec& spec) = nullptr;
+  // `peer` is null if the reach is kNowhere.
+  std::unique_ptr<Connection> (*connect)(const LinkSpec& spec, Role role, Peer* peer) = nullptr;
+
+  // The rest are for transports with adapters, which take the knobs of tuning.h.
+
+  // Throws a usage error for knobs that cannot work together. Touches no hardware.
+  void (*check)(const LinkSpec& spec) = nullptr;
+  // The buffers of one connection, in bytes.
+  uint64_t (*memory)(const LinkSpec& spec) = nullptr;
+  // Returns the largest message that the local adapter takes. Throws if there is no usable one.
+  uint64_t (*probe)(const LinkSpec& spec) = nullptr;
+  // Throws if there is no library or device.
+  std::vector<HardwareNote> (*survey)() = nullptr;
+  std::unique_ptr<Duct> (*open_duct)(const DuctEnds& ends, Deadline deadline) = nullptr;
+
+  bool has_adapters() const { return check != nullptr; }
+};
+
+}  // namespace rackgauge

@@ -1,0 +1,227 @@
+#include "transport/urma/device.h"
+
+#include <arpa/inet.h>
+#include <fmt/format.h>
+
+#include <cstring>
+
+#include "transport/rdma/shape.h"
+
+namespace rackgauge::urma {
+namespace {
+
+// The library fills in a structure that grows with each release; it had 496 bytes in 26.06.
+constexpr size_t kAttributeBytes = 4096;
+constexpr size_t kMostPorts = 8;
+constexpr uint64_t kLargestRtpSend = 64 * kKiB;
+constexpr uint64_t kLargestCtpSend = 4 * kKiB;
+constexpr const char* kPortHint = "check the cable and the switch port, and see 'urma_admin show'";
+
+template <typename T>
+T read_at(std::span<const std::byte> bytes, size_t offset) {
+  T value;
+  std::memcpy(&value, &bytes[offset], sizeof value);
+  return value;
+}
+
+uint64_t mtu_bytes(const PortState& port) { return uint64_t{128} << std::min(port.mtu, 6U); }
+
+}  // namespace
+
+Mode mode_of(const Tuning& tuning) {
+  const std::string mode = tuning.text("link-mode");
+  if (mode == "um") return Mode::kUm;
+  return mode == "rc" ? Mode::kRc : Mode::kRm;
+}
+
+Order order_of(const Tuning& tuning) {
+  constexpr auto kOrders = std::to_array<Named<Order>>(
+      {{"target", Order::kTarget}, {"initiator", Order::kInitiator}, {"layer", Order::kLayer}, {"none", Order::kNone}});
+  return tuning.has("order-type") ? find_named(kOrders, tuning.text("order-type")).value : Order::kByMode;
+}
+
+PathType path_type_of(const Tuning& tuning) {
+  if (tuning.has("ctp")) return PathType::kCtp;
+  return mode_of(tuning) == Mode::kUm ? PathType::kUtp : PathType::kRtp;
+}
+
+std::string bond_level_of(const Tuning& tuning) {
+  return tuning.text("bond-level", tuning.has("ctp") ? "iodie" : "port");
+}
+
+std::string format_eid(const Eid& eid) {
+  std::array<char, INET6_ADDRSTRLEN> text{};
+  return inet_ntop(AF_INET6, eid.data(), text.data(), text.size());
+}
+
+std::optional<Eid> parse_eid(const std::string& text) {
+  Eid eid{};
+  const std::string as_ipv6 = text.find(':') == std::string::npos ? "::ffff:" + text : text;
+  return inet_pton(AF_INET6, as_ipv6.c_str(), eid.data()) == 1 ? std::optional(eid) : std::nullopt;
+}
+
+Device::Device(std::shared_ptr<const Library> library, DeviceHandle* handle)
+    : library_(std::move(library)), handle_(handle) {
+  limits_ = read_at<DeviceLimits>(attributes(), 0);
+}
+
+Device Device::choose(const LinkSpec& spec) {
+  const std::shared_ptr<const Library> library = Library::load();
+  if (spec.tuning.has("library-log")) library->log_to_standard_error();
+  const std::vector<DeviceHandle*> handles = library->devices();
+  std::vector<std::string> names;
+  for (DeviceHandle* handle : handles) {
+    if (names.emplace_back(handle->name.data()) == (spec.device.empty() ? spec.preferred_device : spec.device)) {
+      return {library, handle};
+    }
+  }
+  if (!spec.device.empty()) {
+    throw Error(fmt::format("there is no URMA device '{}'", spec.device),
+                fmt::format("choose from {}", fmt::join(names, ", ")));
+  }
+  for (DeviceHandle* handle : handles) {
+    if (Device device(library, handle); !device.is_down()) return device;
+  }
+  return {library, handles.front()};
+}
+
+std::vector<std::byte> Device::attributes() const {
+  std::vector<std::byte> bytes(kAttributeBytes);
+  const Status status = library_->query_device(handle_, reinterpret_cast<DeviceLimits*>(bytes.data()));
+  if (status != 0)
+    throw status_error("cannot query " + name(), status, "check that you may open /dev/uburma/" + name());
+  return bytes;
+}
+
+std::vector<EidEntry> Device::eids() const {
+  uint32_t count = 0;
+  EidEntry* list = library_->get_eid_list(handle_, &count);
+  if (list == nullptr) return {};
+  std::vector<EidEntry> entries(list, list + count);
+  library_->free_eid_list(list);
+  return entries;
+}
+
+std::vector<PortState> Device::ports() const {
+  const size_t offset = library_->layout().port_count;
+  if (offset == 0) return {};
+  const std::vector<std::byte> bytes = attributes();
+  std::vector<PortState> ports(std::min<size_t>(read_at<uint8_t>(bytes, offset), kMostPorts));
+  for (size_t index = 0; index < ports.size(); ++index) {
+    ports[index] = read_at<PortState>(bytes, offset + 4 + index * sizeof(PortState));
+  }
+  return ports;
+}
+
+// A state of 0 is "not reported", and a bonding device has no ports of its own.
+bool Device::is_down() const {
+  const std::vector<PortState> all = ports();
+  return !is_bonding() && !all.empty() &&
+         std::ranges::all_of(all, [](const PortState& port) { return port.state != 0 && port.state < kPortActive; });
+}
+
+uint64_t Device::largest_message(const LinkSpec& spec) const {
+  const auto or_any = [](uint64_t limit) { return limit == 0 ? UINT64_MAX : limit; };
+  const rdma::Verb verb = rdma::Shape(spec, Role::kInitiator).verb;
+  if (verb == rdma::Verb::kRead) return or_any(limits_.read_bytes);
+  if (verb != rdma::Verb::kSend) return or_any(limits_.write_bytes);
+  uint64_t largest =
+      std::min(or_any(limits_.message_bytes), spec.tuning.has("ctp") ? kLargestCtpSend : kLargestRtpSend);
+  for (const PortState& port : ports()) {
+    if (mode_of(spec.tuning) == Mode::kUm && port.mtu != 0) largest = std::min(largest, mtu_bytes(port));
+  }
+  return largest;
+}
+
+// A device lists the priorities of RTP and of CTP; unreliable traffic goes with RTP's.
+uint8_t Device::priority_for(const Tuning& tuning) const {
+  const std::optional<uint64_t> given = tuning.number("priority");
+  const size_t table = library_->layout().priority_table;
+  const uint32_t wanted = 1U << static_cast<uint32_t>(tuning.has("ctp") ? PathType::kCtp : PathType::kRtp);
+  const std::vector<std::byte> bytes = attributes();
+  std::vector<uint64_t> suitable;
+  for (uint64_t priority = 0; table != 0 && priority <= kHighestPriority; ++priority) {
+    const auto entry = read_at<PriorityEntry>(bytes, table + priority * sizeof(PriorityEntry));
+    if (entry.path_types == wanted) suitable.push_back(priority);
+  }
+  if (suitable.empty()) return given.value_or(table == 0 ? kHighestPriority : 0);
+  if (given && std::ranges::count(suitable, *given) == 0) {
+    throw Error(fmt::format("{} does not list --priority {} for {}", name(), *given, tuning.has("ctp") ? "CTP" : "RTP"),
+                fmt::format("choose from {}", fmt::join(suitable, ", ")));
+  }
+  return given.value_or(suitable.front());
+}
+
+void Device::check_usable(const LinkSpec& spec) const {
+  const Tuning& tuning = spec.tuning;
+  if (is_down()) throw Error(fmt::format("every port of {} is down", name()), kPortHint);
+  const uint64_t index = tuning.number("eid-index").value_or(0);
+  const std::vector<EidEntry> table = eids();
+  if (std::ranges::count(table, index, &EidEntry::index) == 0) {
+    std::string choices;
+    for (const EidEntry& entry : table) choices += fmt::format(" {} ({})", entry.index, format_eid(entry.eid));
+    throw Error(fmt::format("{} has no EID of index {}", name(), index),
+                table.empty() ? "give it one; see 'urma_admin show'" : "choose --eid-index from" + choices);
+  }
+  const auto lacks = [&](std::string_view what) {
+    return Error(fmt::format("{} {}", name(), what), "change that flag or the device");
+  };
+  if (limits_.modes != 0 && (limits_.modes & static_cast<uint32_t>(mode_of(tuning))) == 0) {
+    throw lacks("does not have --link-mode " + tuning.text("link-mode", "rm"));
+  }
+  if (tuning.has("inline-completions") && (limits_.features & DeviceLimits::kHasInlineCompletions) == 0) {
+    throw lacks("does not have --inline-completions");
+  }
+  if (!is_bonding() && (tuning.has("bond-mode") || tuning.has("bond-level"))) {
+    throw lacks("is not a bonding device, so --bond-mode and --bond-level have no effect");
+  }
+}
+
+Owned<Context> Device::open(const LinkSpec& spec) const {
+  check_usable(spec);
+  const Tuning& tuning = spec.tuning;
+  Owned<Context> context = own("cannot open " + name(), library_->delete_context, [&] {
+    return library_->create_context(handle_, tuning.number("eid-index").value_or(0));
+  });
+  if (!is_bonding()) return context;
+
+  constexpr auto kBondModes = std::to_array<Named<uint32_t>>({{"standalone", 0}, {"active_backup", 1}, {"balance", 2}});
+  Bonding bonding{.mode = find_named(kBondModes, tuning.text("bond-mode", "standalone")).value,
+                  .level = bond_level_of(tuning) == "port" ? 1U : 0U};
+  Control in{reinterpret_cast<uintptr_t>(&bonding), sizeof bonding, Control::kSetBonding};
+  Control out{};
+  // Before 26.06 the mode was an option of the context, and the level a flag of each jetty.
+  if (library_->get_rjetty != nullptr) {
+    check(library_->user_ctl(context.get(), &in, &out), "cannot set the bonding mode");
+  } else if (tuning.has("bond-mode")) {
+    check(library_->set_context_opt(context.get(), 0, &bonding.mode, sizeof bonding.mode),
+          "cannot set the bonding mode");
+  }
+  return context;
+}
+
+std::vector<HardwareNote> survey() {
+  const std::shared_ptr<const Library> library = Library::load();
+  const std::string& doubt = library->layout_doubt();
+  std::vector<HardwareNote> notes = {
+      {"liburma",
+       fmt::format("{}layout of {}{}{}", library->is_stand_in() ? "the stand-in, which simulates; " : "",
+                   library->layout().name, doubt.empty() ? "" : "; ", doubt),
+       doubt.empty() ? "" : kRebuildHint}};
+  for (DeviceHandle* handle : library->devices()) {
+    const Device device(library, handle);
+    std::string detail;
+    unsigned number = 0;
+    for (const PortState& port : device.ports()) {
+      detail += fmt::format("port {} {}, MTU {}; ", number++, port.state >= kPortActive ? "active" : "not active",
+                            mtu_bytes(port));
+    }
+    const DeviceLimits& limits = device.limits();
+    detail += fmt::format("{}; up to {} jetties of depth {}, {} B inline", counted(device.eids().size(), "EID"),
+                          limits.jetties, limits.send_depth, limits.inline_bytes);
+    notes.push_back({device.name(), detail, device.is_down() ? kPortHint : ""});
+  }
+  return notes;
+}
+
+}  // namespace rackgauge::urma

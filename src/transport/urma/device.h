@@ -1,0 +1,54 @@
+#pragma once
+
+#include "transport/transport.h"
+#include "transport/urma/library.h"
+
+namespace rackgauge::urma {
+
+Mode mode_of(const Tuning& tuning);
+Order order_of(const Tuning& tuning);
+PathType path_type_of(const Tuning& tuning);
+
+std::string format_eid(const Eid& eid);
+// Written like an IPv6 or IPv4 address.
+std::optional<Eid> parse_eid(const std::string& text);
+
+// What liburma says about a device.
+class Device {
+ public:
+  Device(std::shared_ptr<const Library> library, DeviceHandle* handle);
+  // The device that `spec` names or prefers, else the first with a port that is up.
+  static Device choose(const LinkSpec& spec);
+
+  const Library& library() const { return *library_; }
+  std::string name() const { return handle_->name.data(); }
+  std::filesystem::path sysfs_folder() const { return "class/ubcore/" + name(); }
+  bool is_bonding() const { return name().starts_with("bonding"); }
+  bool is_ub() const { return handle_->type == kUbDevice; }
+  const DeviceLimits& limits() const { return limits_; }
+  std::vector<EidEntry> eids() const;
+
+  // Asks afresh. Empty if the layout does not say where they are.
+  std::vector<PortState> ports() const;
+  bool is_down() const;
+  uint64_t largest_message(const LinkSpec& spec) const;
+  uint8_t priority_for(const Tuning& tuning) const;
+
+  // Throws, with the remedy, if the device cannot do what `spec` asks.
+  void check_usable(const LinkSpec& spec) const;
+  Owned<Context> open(const LinkSpec& spec) const;
+
+ private:
+  std::vector<std::byte> attributes() const;
+
+  std::shared_ptr<const Library> library_;
+  DeviceHandle* handle_;
+  DeviceLimits limits_{};
+};
+
+// "iodie" or "port".
+std::string bond_level_of(const Tuning& tuning);
+
+std::vector<HardwareNote> survey();
+
+}  // namespace rackgauge::urma

@@ -1,0 +1,113 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "base/error.h"
+#include "base/shared_library.h"
+#include "transport/urma/functions.h"
+
+namespace rackgauge::urma {
+
+// liburma, initialised for as long as anyone holds this. A process must not fork meanwhile.
+class Library {
+ public:
+  // $RACKGAUGE_URMA_LIB, or liburma.so.0.
+  static std::shared_ptr<const Library> load();
+
+  std::vector<DeviceHandle*> devices() const;
+  // In place of syslog.
+  void log_to_standard_error() const;
+  bool is_stand_in() const { return file_.has("rackgauge_stand_in"); }
+  const Layout& layout() const { return layout_; }
+  // Why the layout may not be this library's; empty if there is no doubt.
+  const std::string& layout_doubt() const { return layout_doubt_; }
+
+ private:
+  Library();
+
+  SharedLibrary file_;
+  Layout layout_ = kLayout2606;
+  std::string layout_doubt_;
+
+ public:
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is a member's name.
+#define REQUIRED(name) decltype(&urma_##name) name = file_.require("urma_" #name)
+#define OPTIONAL(name) decltype(&urma_##name) name = file_.optional("urma_" #name)
+  // NOLINTEND(bugprone-macro-parentheses)
+  REQUIRED(init);
+  REQUIRED(uninit);
+  REQUIRED(get_device_list);
+  REQUIRED(free_device_list);
+  REQUIRED(query_device);
+  REQUIRED(get_eid_list);
+  REQUIRED(free_eid_list);
+  REQUIRED(create_context);
+  REQUIRED(delete_context);
+  REQUIRED(create_jfc);
+  REQUIRED(delete_jfc);
+  REQUIRED(create_jfr);
+  REQUIRED(delete_jfr);
+  REQUIRED(create_jetty);
+  REQUIRED(modify_jetty);
+  REQUIRED(flush_jetty);
+  REQUIRED(delete_jetty);
+  REQUIRED(register_seg);
+  REQUIRED(unregister_seg);
+  REQUIRED(import_seg);
+  REQUIRED(unimport_seg);
+  REQUIRED(import_jetty);
+  REQUIRED(unimport_jetty);
+  REQUIRED(bind_jetty);
+  REQUIRED(unbind_jetty);
+  REQUIRED(advise_jetty);
+  REQUIRED(unadvise_jetty);
+  REQUIRED(post_jetty_send_wr);
+  REQUIRED(post_jetty_recv_wr);
+  REQUIRED(poll_jfc);
+  REQUIRED(create_jfce);
+  REQUIRED(delete_jfce);
+  REQUIRED(rearm_jfc);
+  REQUIRED(wait_jfc);
+  REQUIRED(ack_jfc);
+  REQUIRED(user_ctl);
+  // These came with 25.12, and so keep out older releases, whose structures differ.
+  REQUIRED(set_context_opt);
+  REQUIRED(import_jetty_ex);
+  REQUIRED(bind_jetty_ex);
+  REQUIRED(get_tp_list);
+  REQUIRED(set_tp_attr);
+  // Not needed to run, or newer than 25.12.
+  OPTIONAL(register_log_func);
+  OPTIONAL(get_smac);
+  OPTIONAL(get_dmac);
+  OPTIONAL(get_rjetty);
+  OPTIONAL(put_rjetty);
+  OPTIONAL(get_seg_ctx);
+  OPTIONAL(put_seg_ctx);
+#undef REQUIRED
+#undef OPTIONAL
+};
+
+inline constexpr const char* kLogHint = "liburma logs the reason to syslog; URMA_LOG_LEVEL=debug gives more";
+inline constexpr const char* kRebuildHint = "install umdk-urma-devel of the same release, and build rackgauge again";
+
+Error status_error(std::string_view action, Status status, std::string hint = kLogHint);
+inline void check(Status status, std::string_view action) {
+  if (status != 0) throw status_error(action, status);
+}
+
+template <typename Object>
+using Owned = std::unique_ptr<Object, Status (*)(Object*)>;
+
+// Owns what `create` makes, or throws. Not every failure sets errno, so it is cleared first.
+template <typename Object, typename Create>
+Owned<Object> own(std::string_view action, Status (*destroy)(Object*), Create create) {
+  errno = 0;
+  Object* object = create();
+  if (object == nullptr) throw status_error(action, errno == 0 ? kGeneralFailure : errno);
+  return {object, destroy};
+}
+
+}  // namespace rackgauge::urma

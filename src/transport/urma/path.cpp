@@ -1,0 +1,80 @@
+#include "transport/urma/path.h"
+
+#include <arpa/inet.h>
+
+#include <bit>
+#include <random>
+
+#include "transport/card.h"
+
+namespace rackgauge::urma {
+namespace {
+
+NetAddress parse_address(const std::string& text) {
+  NetAddress address{};
+  address.family = text.find(':') == std::string::npos ? AF_INET : AF_INET6;
+  inet_pton(address.family, text.c_str(), address.ip.data());
+  return address;
+}
+
+// In a path an IPv4 address takes the last four bytes, after zeros.
+std::array<uint8_t, 16> as_path_address(NetAddress address) {
+  if (address.family == AF_INET) std::rotate(address.ip.begin(), address.ip.begin() + 4, address.ip.end());
+  return address.ip;
+}
+
+void route_over_ethernet(const Library& urma, Context* context, const Tuning& tuning, uint64_t handle) {
+  if (urma.get_smac == nullptr || urma.get_dmac == nullptr) {
+    throw Error("this liburma cannot look up Ethernet addresses, which --uboe needs", "use UMDK 26.06 or later");
+  }
+  const NetAddress source = parse_address(tuning.text("source-ip"));
+  const NetAddress destination = parse_address(tuning.text("dest-ip"));
+  Mac source_mac{};
+  check(urma.get_smac(context, source_mac.data()), "cannot find our Ethernet address");
+  Mac destination_mac = source_mac;
+  if (source.ip != destination.ip) {
+    check(urma.get_dmac(context, &destination, destination_mac.data()),
+          "cannot find the Ethernet address of " + tuning.text("dest-ip"));
+  }
+  const PathAttributes values{
+      .source_ip = as_path_address(source),
+      .destination_ip = as_path_address(destination),
+      .source_mac = source_mac,
+      .destination_mac = destination_mac,
+      .bits = static_cast<uint32_t>(tuning.number("vlan").value_or(0) |
+                                    (tuning.has("vlan") ? PathAttributes::kHasVlan : 0) |
+                                    tuning.number("dscp").value_or(0) << PathAttributes::kDscpShift |
+                                    tuning.number("service-level").value_or(0) << PathAttributes::kServiceLevelShift)};
+  const uint32_t members =
+      PathAttributes::kEthernetMembers | (tuning.has("service-level") ? PathAttributes::kServiceLevelMember : 0);
+  check(urma.set_tp_attr(context, handle, std::popcount(members), members, &values),
+        "cannot route the path over Ethernet");
+}
+
+}  // namespace
+
+ActivePath agree_on_path(const Library& urma, Context* context, const Tuning& tuning, const Eid& local,
+                         const Eid& remote, Peer& peer) {
+  const PathType type = path_type_of(tuning);
+  PathQuery query{.flags = std::array{PathQuery::kRtp, PathQuery::kCtp, PathQuery::kUtp}[static_cast<size_t>(type)] |
+                           (tuning.has("uboe") ? PathQuery::kOverEthernet : 0),
+                  .mode = mode_of(tuning),
+                  .local = local,
+                  .remote = remote};
+  ActivePath path{.send_sequence = std::random_device()() & 0xffffff};
+  uint32_t count = 1;
+  check(urma.get_tp_list(context, &query, &count, &path.handle), "cannot get a transport path");
+  if (count != 1) throw Error("there is no transport path to " + format_eid(remote), kLogHint);
+  if (tuning.has("uboe")) route_over_ethernet(urma, context, tuning, path.handle);
+
+  const Card theirs =
+      Card::parse(peer.exchange(Card().set("path", path.handle).set("sequence", path.send_sequence).to_string()));
+  // Only RTP's paths have a state that the two ends share.
+  if (type == PathType::kRtp) {
+    path.peer_handle = theirs.number("path");
+    path.receive_sequence = theirs.number("sequence");
+  }
+  return path;
+}
+
+}  // namespace rackgauge::urma

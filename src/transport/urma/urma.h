@@ -1,0 +1,10 @@
+#pragma once
+
+#include "transport/transport.h"
+
+namespace rackgauge {
+
+// UnifiedBus, through liburma.
+Transport urma_transport();
+
+}  // namespace rackgauge

@@ -1,0 +1,18 @@
+#include "transport/verbs/driver.h"
+
+namespace rackgauge::verbs {
+namespace {
+
+Error absent() {
+  return Error("this rackgauge was built without verbs",
+               "install libibverbs-dev and librdmacm-dev, and build it again");
+}
+
+}  // namespace
+
+std::unique_ptr<Connection> connect(const LinkSpec& /*spec*/, Role /*role*/, Peer* /*peer*/) { throw absent(); }
+uint64_t probe(const LinkSpec& /*spec*/) { throw absent(); }
+std::vector<HardwareNote> survey() { throw absent(); }
+std::unique_ptr<Duct> open_duct(const DuctEnds& /*ends*/, Deadline /*deadline*/) { throw absent(); }
+
+}  // namespace rackgauge::verbs

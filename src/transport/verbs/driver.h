@@ -1,0 +1,13 @@
+// What needs rdma-core. linked/ defines these; a build without its headers gets absent.cpp.
+#pragma once
+
+#include "transport/transport.h"
+
+namespace rackgauge::verbs {
+
+std::unique_ptr<Connection> connect(const LinkSpec& spec, Role role, Peer* peer);
+uint64_t probe(const LinkSpec& spec);
+std::vector<HardwareNote> survey();
+std::unique_ptr<Duct> open_duct(const DuctEnds& ends, Deadline deadline);
+
+}  // namespace rackgauge::verbs

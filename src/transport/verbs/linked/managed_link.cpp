@@ -1,0 +1,134 @@
+#include "transport/verbs/linked/managed_link.h"
+
+#include <fmt/core.h>
+
+#include "base/crypto.h"
+#include "base/wait.h"
+
+namespace rackgauge::verbs {
+namespace {
+
+constexpr int kResolveMilliseconds = 2000;
+constexpr Nanos kLongestEventWait = 4 * kSecond;
+
+void check(int status, std::string_view action) {
+  if (status != 0) throw errno_error(fmt::format("librdmacm cannot {}", action), kManagerHint);
+}
+
+Address numeric_address(const std::string& host, uint16_t port) {
+  return Address::resolve(host, port, Deadline::after(0)).front();
+}
+
+// A RoCE GID is an IP address. InfiniBand has one only through IPoIB, which the control connection must then use.
+Address local_address(const Path& path, const Peer& peer) {
+  std::string text = format_gid(path.ours.address);
+  if (path.ours.type == Gid::Type::kInfiniBand || IN6_IS_ADDR_LINKLOCAL(&path.ours.address)) {
+    const std::optional<Address> control = peer.local_address();
+    if (!control) throw Error("librdmacm needs an IP address on the adapter", kManagerHint);
+    text = control->host();
+  }
+  constexpr std::string_view kMapped = "::ffff:";
+  return numeric_address(text.starts_with(kMapped) ? text.substr(kMapped.size()) : text, 0);
+}
+
+sockaddr* for_library(const Address& address) { return const_cast<sockaddr*>(address.get()); }
+
+}  // namespace
+
+ManagedLink::ManagedLink(const Port& port, const Path& path, const Tuning& tuning, Role role, Peer& peer)
+    : device_(port.device()),
+      service_type_(tuning.number("tclass")),
+      local_(local_address(path, peer)),
+      channel_(manager_.create_event_channel(), manager_.destroy_event_channel) {
+  check(channel_ ? 0 : -1, "start");
+  if (role == Role::kInitiator) {
+    const Card theirs = Card::parse(peer.exchange(""));
+    listener_ = numeric_address(theirs.text("host"), theirs.number("port"));
+    secret_ = theirs.text("secret");
+    return;
+  }
+  rdma_cm_id* id = new_id();
+  check(manager_.bind_addr(id, for_library(local_)), "bind to " + local_.host());
+  check(manager_.listen(id, 1), "listen");
+  secret_ = random_hex();
+  peer.exchange(Card()
+                    .set("host", local_.host())
+                    .set("port", ntohs(manager_.get_src_port(id)))
+                    .set("secret", secret_)
+                    .to_string());
+}
+
+rdma_cm_id* ManagedLink::new_id() {
+  rdma_cm_id* id = nullptr;
+  check(manager_.create_id(channel_.get(), &id, nullptr, RDMA_PS_TCP), "create an identifier");
+  ids_.emplace_back(id, manager_.destroy_id);
+  if (service_type_)
+    check(manager_.set_option(id, RDMA_OPTION_ID, RDMA_OPTION_ID_TOS, &*service_type_, 1), "set the type of service");
+  return id;
+}
+
+ManagedLink::Event ManagedLink::expect(rdma_cm_event_type type) const {
+  if (!wait_readable(channel_->fd, Deadline::after(kLongestEventWait))) {
+    throw Error(fmt::format("librdmacm did not reach {} in time", manager_.event_str(type)), kManagerHint);
+  }
+  rdma_cm_event* taken = nullptr;
+  check(manager_.get_cm_event(channel_.get(), &taken), "read an event");
+  Event event(taken, manager_.ack_cm_event);
+  if (event->event == type) return event;
+  throw Error(fmt::format("librdmacm gave {} (status {}) in place of {}", manager_.event_str(event->event),
+                          event->status, manager_.event_str(type)),
+              kManagerHint);
+}
+
+void ManagedLink::check_device(const rdma_cm_id* id) const {
+  if (id->verbs->device->name == device_) return;
+  throw Error(fmt::format("librdmacm routes {} through {}, not {}", local_.host(), id->verbs->device->name, device_),
+              "choose that device, or reach the peer by its address on this one");
+}
+
+void ManagedLink::advance(rdma_cm_id* id, const Modify& modify) const {
+  for (const ibv_qp_state state : {IBV_QPS_INIT, IBV_QPS_RTR, IBV_QPS_RTS}) {
+    ibv_qp_attr attributes{.qp_state = state};
+    int mask = 0;
+    check(manager_.init_qp_attr(id, &attributes, &mask), "work out a queue pair's attributes");
+    modify(attributes, mask);
+  }
+}
+
+// The exchanges come where one end could fail alone, so that the other hears why.
+void ManagedLink::connect(rdma_conn_param parameters, Role role, Peer& peer, const Modify& modify) {
+  if (role == Role::kInitiator) {
+    rdma_cm_id* id = new_id();
+    check(manager_.resolve_addr(id, for_library(local_), for_library(*listener_), kResolveMilliseconds),
+          "resolve " + listener_->host());
+    expect(RDMA_CM_EVENT_ADDR_RESOLVED);
+    check_device(id);
+    check(manager_.resolve_route(id, kResolveMilliseconds), "find a route to " + listener_->host());
+    expect(RDMA_CM_EVENT_ROUTE_RESOLVED);
+    parameters.private_data = secret_.data();
+    parameters.private_data_len = secret_.size();
+    check(manager_.connect(id, &parameters), "connect");
+    peer.exchange("");
+    peer.exchange("");
+    expect(RDMA_CM_EVENT_CONNECT_RESPONSE);
+    advance(id, modify);
+    check(manager_.establish(id), "finish connecting");
+    return;
+  }
+  peer.exchange("");
+  Event request = expect(RDMA_CM_EVENT_CONNECT_REQUEST);
+  rdma_cm_id* id = ids_.emplace_back(request->id, manager_.destroy_id).get();
+  const rdma_conn_param& asked = request->param.conn;
+  if (asked.private_data_len < secret_.size() ||
+      !secrets_equal({static_cast<const char*>(asked.private_data), secret_.size()}, secret_)) {
+    throw Error("a connection through librdmacm did not belong to this run");
+  }
+  request.reset();
+  check_device(id);
+  advance(id, modify);
+  check(manager_.accept(id, &parameters), "accept");
+  peer.exchange("");
+  expect(RDMA_CM_EVENT_ESTABLISHED);
+}
+
+}  // namespace rackgauge::verbs

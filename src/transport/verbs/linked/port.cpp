@@ -1,0 +1,139 @@
+#include "transport/verbs/linked/port.h"
+
+#include <fmt/format.h>
+
+#include <cstring>
+
+#include "transport/rdma/arena.h"
+#include "transport/verbs/driver.h"
+
+namespace rackgauge::verbs {
+namespace {
+
+const char* remedy_for(const ibv_port_attr& port) {
+  return port.state == IBV_PORT_INIT ? "the link is up, but no subnet manager has configured it; start one (opensm)"
+                                     : "check the cable and the switch port, and that the interface is up ('ip link')";
+}
+
+}  // namespace
+
+Port::Port(std::shared_ptr<ibv_context> context, const ibv_device_attr& limits, uint8_t number)
+    : context_(std::move(context)), device_(context_->device->name), limits_(limits), number_(number) {}
+
+std::vector<Port> Port::all(const std::string& device) {
+  const Verbs& verbs = Verbs::load();
+  int count = 0;
+  const std::unique_ptr<ibv_device*, void (*)(ibv_device**)> list(verbs.get_device_list(&count),
+                                                                  verbs.free_device_list);
+  if (!list || count == 0) {
+    throw Error("there is no RDMA device",
+                "load the adapter's driver and ib_uverbs, install ibverbs-providers, and see 'rdma link'");
+  }
+  std::vector<Port> ports;
+  std::vector<std::string> names;
+  int error = 0;
+  for (ibv_device* entry : std::span(list.get(), count)) {
+    if (names.emplace_back(entry->name) != device && !device.empty()) continue;
+    ibv_context* opened = verbs.open_device(entry);
+    if (opened == nullptr) {
+      error = errno;
+      continue;
+    }
+    const std::shared_ptr<ibv_context> context(opened, verbs.close_device);
+    ibv_device_attr limits{};
+    if (const int status = verbs.query_device(opened, &limits); status != 0) error = status;
+    for (unsigned number = 1; number <= limits.phys_port_cnt; ++number)
+      ports.push_back({context, limits, static_cast<uint8_t>(number)});
+  }
+  if (!ports.empty()) return ports;
+  if (error != 0)
+    throw Error("cannot open the RDMA device: " + errno_text(error), "check that you may open /dev/infiniband/uverbs*");
+  throw Error(fmt::format("there is no RDMA device '{}'", device),
+              fmt::format("choose from {}", fmt::join(names, ", ")));
+}
+
+Port Port::choose(const LinkSpec& spec, const std::optional<Address>& control) {
+  std::vector<Port> ports = all(spec.device);
+  if (const std::optional<uint64_t> number = spec.tuning.number("ib-port")) {
+    const std::string first = ports.front().device();
+    std::erase_if(ports, [&](const Port& port) { return port.number() != *number; });
+    if (ports.empty())
+      throw Error(fmt::format("{} has no port {}", first, *number), "'rackgauge doctor' lists the ports");
+  }
+  const Port& best = *std::ranges::max_element(ports, {}, [&](const Port& port) {
+    return std::tuple(port.is_active(), port.device() == spec.preferred_device,
+                      control && std::ranges::any_of(port.gids(control), &Gid::carries_control));
+  });
+  if (!best.is_active()) {
+    const ibv_port_attr attributes = best.attributes();
+    throw Error(fmt::format("port {} of {} is {}", best.number(), best.device(),
+                            attributes.state == IBV_PORT_DOWN ? "down" : "not active"),
+                remedy_for(attributes));
+  }
+  return best;
+}
+
+// The exported function fills the start of the structure, which is all that we read.
+ibv_port_attr Port::attributes() const {
+  ibv_port_attr port{};
+  Verbs::load().query_port(context(), number_, reinterpret_cast<_compat_ibv_port_attr*>(&port));
+  return port;
+}
+
+std::vector<Gid> Port::gids(const std::optional<Address>& control) const {
+  std::vector<Gid> table;
+  const int length = attributes().gid_tbl_len;
+  for (int index = 0; index < length; ++index) {
+    ibv_gid_entry entry{};
+    if (Verbs::load().query_gid_ex(context(), number_, index, &entry, 0, sizeof entry) != 0) continue;
+    Gid gid{.index = static_cast<uint32_t>(index),
+            .type = static_cast<Gid::Type>(std::min<uint32_t>(entry.gid_type, IBV_GID_TYPE_ROCE_V2))};
+    std::memcpy(&gid.address, entry.gid.raw, sizeof gid.address);
+    const in6_addr ours = control ? control->as_ipv6() : in6_addr{};
+    gid.carries_control = IN6_ARE_ADDR_EQUAL(&ours, &gid.address);
+    if (entry.gid.global.interface_id != 0) table.push_back(gid);
+  }
+  return table;
+}
+
+PortOffer Port::offer(const Tuning& tuning, const std::optional<Address>& control) const {
+  const ibv_port_attr port = attributes();
+  PortOffer offer{device_, port.link_layer == IBV_LINK_LAYER_ETHERNET, tuning.has("gid-index"),
+                  static_cast<uint32_t>(tuning.number("mtu").value_or(mtu_bytes(port.active_mtu))), gids(control)};
+  if (offer.mtu > mtu_bytes(port.active_mtu)) {
+    throw Error(fmt::format("--mtu {} is over the {} of {}", offer.mtu, mtu_bytes(port.active_mtu), device_),
+                "lower it, or raise the interface's MTU");
+  }
+  if (const std::optional<uint64_t> index = tuning.number("gid-index")) {
+    std::string choices;
+    for (const Gid& gid : offer.gids) choices += fmt::format(" {} ({})", gid.index, gid.describe());
+    std::erase_if(offer.gids, [&](const Gid& gid) { return gid.index != *index; });
+    if (offer.gids.empty())
+      throw Error(fmt::format("{} has no GID of index {}", device_, *index), "choose --gid-index from" + choices);
+  }
+  return offer;
+}
+
+uint64_t Port::largest_message(const Tuning& tuning) const {
+  return tuning.text("link-mode") == "ud" ? offer(tuning, std::nullopt).mtu : attributes().max_msg_sz;
+}
+
+uint64_t probe(const LinkSpec& spec) { return Port::choose(spec, std::nullopt).largest_message(spec.tuning); }
+
+std::vector<HardwareNote> survey() {
+  std::vector<HardwareNote> notes;
+  for (const Port& port : Port::all()) {
+    const ibv_port_attr attributes = port.attributes();
+    std::string detail = fmt::format("{}, {}, MTU {}; up to {} queues of depth {}, {} reads at once; GIDs",
+                                     Verbs::load().port_state_str(attributes.state),
+                                     attributes.link_layer == IBV_LINK_LAYER_ETHERNET ? "Ethernet" : "InfiniBand",
+                                     mtu_bytes(attributes.active_mtu), port.limits().max_qp, port.limits().max_qp_wr,
+                                     port.limits().max_qp_rd_atom);
+    for (const Gid& gid : port.gids(std::nullopt)) detail += fmt::format(" {} ({})", gid.index, gid.describe());
+    notes.push_back({fmt::format("{} port {}", port.device(), port.number()), detail,
+                     port.is_active() ? "" : remedy_for(attributes)});
+  }
+  return notes;
+}
+
+}  // namespace rackgauge::verbs

@@ -1,0 +1,253 @@
+#include "transport/verbs/linked/queue_pairs.h"
+
+#include <fmt/core.h>
+
+#include <bit>
+#include <cstring>
+#include <random>
+
+namespace rackgauge::verbs {
+namespace {
+
+using rdma::Verb;
+
+constexpr uint32_t kRoutingHeaderBytes = 40;  // A datagram's receive buffer starts with it.
+constexpr uint32_t kUsualInline = 220;        // Fills a 256-byte request on common adapters.
+constexpr uint8_t kUsualAckTimeout = 14;
+constexpr uint8_t kUsualHopLimit = 64;
+constexpr uint8_t kUsualRnrTimer = 12;
+constexpr uint8_t kMostRetries = 7;  // For a receiver that is not ready, this means for ever.
+
+bool is_atomic(Verb verb) { return verb == Verb::kCompareAndSwap || verb == Verb::kFetchAndAdd; }
+
+ibv_mtu mtu_code(uint32_t bytes) { return static_cast<ibv_mtu>(std::countr_zero(bytes / 128)); }
+
+uint32_t inline_wish(const LinkSpec& spec, Verb verb) {
+  if (verb != Verb::kSend && verb != Verb::kWrite) return 0;
+  return spec.tuning.number("inline").value_or(std::min<uint64_t>(kUsualInline, spec.max_size));
+}
+
+}  // namespace
+
+QueuePairs::QueuePairs(const LinkSpec& spec, Role role, Peer& peer)
+    : tuning(spec.tuning),
+      port(Port::choose(spec, peer.local_address())),
+      shape(spec, role, tuning.text("link-mode") == "ud" ? kRoutingHeaderBytes : 0),
+      arena(shape, spec, "class/infiniband/" + port.device()),
+      inline_bytes_(inline_wish(spec, shape.verb)),
+      reads_(
+          tuning.number("outstanding-reads")
+              .value_or(std::clamp(std::min(port.limits().max_qp_rd_atom, port.limits().max_qp_init_rd_atom), 1, 255))),
+      domain_(own(verbs_.alloc_pd(port.context()), verbs_.dealloc_pd, "cannot allocate a protection domain")) {
+  const PortOffer ours = port.offer(tuning, peer.local_address());
+  const PortOffer theirs = PortOffer::parse(peer.exchange(ours.to_string()));
+  peer_device_ = theirs.device;
+  path_ = choose_path(ours, theirs, role == Role::kInitiator);
+  check_limits(spec);
+
+  register_arena();
+  if (spec.may_sleep)
+    events_ =
+        own(verbs_.create_comp_channel(port.context()), verbs_.destroy_comp_channel, "cannot create an event channel");
+  completions_ =
+      own(verbs_.create_cq(port.context(), static_cast<int>(shape.completion_depth), nullptr, events_.get(), 0),
+          verbs_.destroy_cq, "cannot create a completion queue");
+  if (tuning.has("rdma-cm")) managed_.emplace(port, path_, tuning, role, peer);
+
+  for (uint32_t index = 0; index < shape.lanes; ++index) {
+    Lane& lane = lanes_.emplace_back(Lane{create_pair(), regions_[arena.region_of(index)].get(), arena.lane(index)});
+    const QueueOffer offer = offer_of(lane);
+    lane.remote = QueueOffer::parse(peer.exchange(offer.to_string()));
+    if (managed_) {
+      connect_managed(lane, role, peer);
+    } else {
+      connect_by_hand(lane, offer);
+    }
+  }
+  // A perftest server tells its GID only now.
+  path_.theirs.address = lanes_.front().remote.gid;
+}
+
+void QueuePairs::check_limits(const LinkSpec& spec) const {
+  const ibv_device_attr& limits = port.limits();
+  const std::string& name = port.device();
+  rdma::check_device_limit(name, shape.reliable ? "messages" : "datagrams", spec.max_size,
+                           shape.reliable ? port.largest_message(tuning) : path_.mtu, "--size");
+  rdma::check_device_limit(name, "a send queue", shape.send_depth, limits.max_qp_wr, "--depth");
+  rdma::check_device_limit(name, "a receive queue", shape.receive_depth, limits.max_qp_wr, "--receive-depth");
+  rdma::check_device_limit(name, "a completion queue", shape.completion_depth, limits.max_cqe, "--depth or --queues");
+  rdma::check_device_limit(name, "a number of pieces", shape.pieces, limits.max_sge, "--pieces");
+  rdma::check_device_limit(name, "a number of reads at once", tuning.number("outstanding-reads").value_or(0),
+                           limits.max_qp_rd_atom, "--outstanding-reads");
+  if (is_atomic(shape.verb) && limits.atomic_cap == IBV_ATOMIC_NONE) {
+    throw Error(name + " has no atomic operations", "choose another operation");
+  }
+}
+
+// No more than the operation needs. --verify reads writes back.
+unsigned QueuePairs::remote_access() const {
+  if (!shape.exposed) return 0;
+  if (is_atomic(shape.verb)) return IBV_ACCESS_REMOTE_ATOMIC;
+  return (shape.verb == Verb::kWrite ? IBV_ACCESS_REMOTE_WRITE : 0) |
+         (shape.verb == Verb::kRead || shape.verify ? IBV_ACCESS_REMOTE_READ : 0);
+}
+
+void QueuePairs::register_arena() {
+  unsigned access = IBV_ACCESS_LOCAL_WRITE | remote_access();
+  if (tuning.has("on-demand-paging")) access |= IBV_ACCESS_ON_DEMAND;
+  // An adapter without relaxed ordering passes over the request. Watching a last byte needs strict order.
+  if (!tuning.has("strict-ordering") && shape.answer != rdma::Answer::kEchoInMemory)
+    access |= IBV_ACCESS_RELAXED_ORDERING;
+  for (uint32_t index = 0; index < arena.regions(); ++index) {
+    const std::span<std::byte> bytes = arena.region(index);
+    ibv_mr* region = verbs_.reg_mr_iova2(domain_.get(), bytes.data(), bytes.size(),
+                                         reinterpret_cast<uintptr_t>(bytes.data()), access);
+    if (region == nullptr && tuning.has("on-demand-paging")) {
+      throw errno_error(port.device() + " refused --on-demand-paging", "leave it out");
+    }
+    if (region == nullptr) throw arena.registration_error();
+    regions_.emplace_back(region, verbs_.dereg_mr);
+  }
+}
+
+// An adapter does not say how much it can inline, except by refusing.
+Owned<ibv_qp> QueuePairs::create_pair() {
+  while (true) {
+    ibv_qp_init_attr wanted{.send_cq = completions_.get(),
+                            .recv_cq = completions_.get(),
+                            .cap = {.max_send_wr = shape.send_depth,
+                                    .max_recv_wr = std::max(shape.receive_depth, 1U),
+                                    .max_send_sge = shape.pieces,
+                                    .max_recv_sge = 1,
+                                    .max_inline_data = inline_bytes_},
+                            .qp_type = shape.reliable ? IBV_QPT_RC : IBV_QPT_UD};
+    if (ibv_qp* pair = verbs_.create_qp(domain_.get(), &wanted)) return {pair, verbs_.destroy_qp};
+    if (inline_bytes_ == 0 || tuning.has("inline")) {
+      throw errno_error(
+          fmt::format("cannot create a queue pair of depth {} with {} bytes inline", shape.send_depth, inline_bytes_),
+          errno == ENOMEM ? rdma::kLockedMemoryRemedy : "lower --inline, --depth or --pieces");
+    }
+    inline_bytes_ /= 2;
+  }
+}
+
+QueueOffer QueuePairs::offer_of(const Lane& lane) const {
+  return {.lid = port.attributes().lid,
+          .reads = reads_,
+          .qpn = lane.pair->qp_num,
+          .psn = std::random_device()() & 0xffffff,
+          .rkey = shape.exposed ? lane.region->rkey : 0,
+          .address = reinterpret_cast<uintptr_t>(lane.memory + shape.area_bytes),
+          .gid = path_.ours.address};
+}
+
+ibv_ah_attr QueuePairs::route_to(const QueueOffer& remote) const {
+  ibv_ah_attr route{.dlid = remote.lid,
+                    .sl = static_cast<uint8_t>(tuning.number("service-level").value_or(0)),
+                    .port_num = port.number()};
+  if (!path_.global) return route;
+  if (path_.ours.is_ipv4() != Gid{.address = remote.gid}.is_ipv4()) {
+    throw Error(fmt::format("our GID ({}) and the peer's ({}) are of different IP families", path_.ours.describe(),
+                            format_gid(remote.gid)),
+                "choose matching ones with --gid-index here and -x there");
+  }
+  route.is_global = 1;
+  std::memcpy(route.grh.dgid.raw, &remote.gid, sizeof remote.gid);
+  route.grh.sgid_index = path_.ours.index;
+  route.grh.hop_limit = tuning.number("hop-limit").value_or(kUsualHopLimit);
+  route.grh.traffic_class = tuning.number("tclass").value_or(0);
+  route.grh.flow_label = tuning.number("flow-label").value_or(0);
+  return route;
+}
+
+void QueuePairs::modify(const Lane& lane, ibv_qp_attr attributes, int mask) const {
+  const int status = verbs_.modify_qp(lane.pair.get(), &attributes, mask | IBV_QP_STATE);
+  if (status == 0) return;
+  throw Error(fmt::format("cannot connect from GID {} ({}) of {} to {}: {}", path_.ours.index, path_.ours.describe(),
+                          port.device(), format_gid(lane.remote.gid), errno_text(status)),
+              "check that the two GIDs can reach each other (for RoCE, with ping), or choose others with --gid-index");
+}
+
+void QueuePairs::connect_by_hand(Lane& lane, const QueueOffer& ours) {
+  ibv_qp_attr attributes{.qp_state = IBV_QPS_INIT,
+                         .path_mtu = mtu_code(path_.mtu),
+                         .qkey = kDatagramKey,
+                         .rq_psn = lane.remote.psn,
+                         .sq_psn = ours.psn,
+                         .dest_qp_num = lane.remote.qpn,
+                         .qp_access_flags = remote_access(),
+                         .ah_attr = route_to(lane.remote),
+                         .max_rd_atomic = static_cast<uint8_t>(std::clamp<int>(lane.remote.reads, 1, reads_)),
+                         .max_dest_rd_atomic = reads_,
+                         .min_rnr_timer = kUsualRnrTimer,
+                         .port_num = port.number(),
+                         .timeout = static_cast<uint8_t>(tuning.number("ack-timeout").value_or(kUsualAckTimeout)),
+                         .retry_cnt = static_cast<uint8_t>(tuning.number("retry-count").value_or(kMostRetries)),
+                         .rnr_retry = kMostRetries};
+  modify(lane, attributes, IBV_QP_PKEY_INDEX | IBV_QP_PORT | (shape.reliable ? IBV_QP_ACCESS_FLAGS : IBV_QP_QKEY));
+  attributes.qp_state = IBV_QPS_RTR;
+  modify(lane, attributes,
+         shape.reliable ? IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN | IBV_QP_MAX_DEST_RD_ATOMIC |
+                              IBV_QP_MIN_RNR_TIMER
+                        : 0);
+  attributes.qp_state = IBV_QPS_RTS;
+  modify(lane, attributes,
+         IBV_QP_SQ_PSN |
+             (shape.reliable ? IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC : 0));
+  if (!shape.reliable && !datagram_address_) {
+    datagram_address_ = own(verbs_.create_ah(domain_.get(), &attributes.ah_attr), verbs_.destroy_ah,
+                            "cannot address " + format_gid(lane.remote.gid));
+  }
+}
+
+// The manager works out the attributes; knobs that were set then replace its choices.
+void QueuePairs::connect_managed(Lane& lane, Role role, Peer& peer) {
+  const auto reads = static_cast<uint8_t>(std::clamp<int>(lane.remote.reads, 1, reads_));
+  const rdma_conn_param parameters{
+      .responder_resources = reads,
+      .initiator_depth = reads,
+      .retry_count = static_cast<uint8_t>(tuning.number("retry-count").value_or(kMostRetries)),
+      .rnr_retry_count = kMostRetries,
+      .qp_num = lane.pair->qp_num};
+  managed_->connect(parameters, role, peer, [&](ibv_qp_attr attributes, int mask) {
+    attributes.qp_access_flags = remote_access();
+    attributes.min_rnr_timer = kUsualRnrTimer;
+    attributes.timeout = tuning.number("ack-timeout").value_or(attributes.timeout);
+    if (attributes.qp_state == IBV_QPS_RTR) {
+      ibv_ah_attr& route = attributes.ah_attr;
+      route.sl = tuning.number("service-level").value_or(route.sl);
+      route.grh.hop_limit = tuning.number("hop-limit").value_or(route.grh.hop_limit);
+      route.grh.flow_label = tuning.number("flow-label").value_or(route.grh.flow_label);
+      path_.mtu = std::min(path_.mtu, mtu_bytes(attributes.path_mtu));
+      attributes.path_mtu = mtu_code(path_.mtu);
+      for (const Gid& gid : port.gids(std::nullopt)) {
+        if (route.is_global != 0 && gid.index == route.grh.sgid_index) path_.ours = gid;
+      }
+    }
+    modify(lane, attributes, mask);
+  });
+}
+
+LinkFacts QueuePairs::facts() const {
+  LinkFacts facts;
+  facts.add("device", port.device());
+  facts.add("port", port.number());
+  facts.add("peer_device", peer_device_);
+  facts.add("link_layer", path_.ours.type == Gid::Type::kInfiniBand ? "InfiniBand" : "Ethernet");
+  facts.add("link_mode", shape.reliable ? "rc" : "ud");
+  facts.add("mtu_bytes", path_.mtu);
+  if (path_.global) {
+    facts.add("gid_index", path_.ours.index);
+    facts.add("gid", path_.ours.describe());
+    facts.add("peer_gid", path_.theirs.describe());
+  } else {
+    facts.add("lid", port.attributes().lid);
+    facts.add("peer_lid", lanes_.front().remote.lid);
+  }
+  facts.add("inline_bytes", inline_bytes_);
+  if (shape.verb == Verb::kRead || is_atomic(shape.verb))
+    facts.add("outstanding_reads", std::clamp<int>(lanes_.front().remote.reads, 1, reads_));
+  return facts;
+}
+
+}  // namespace rackgauge::verbs

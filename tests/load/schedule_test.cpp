@@ -1,0 +1,84 @@
+#include "load/schedule.h"
+
+#include <rapidcheck.h>
+
+#include "support/errors.h"
+
+namespace rackgauge {
+namespace {
+
+constexpr Arrival kPoisson{.kind = Arrival::Kind::kPoisson};
+
+std::vector<Nanos> first_times(const Pacing& pacing, size_t count, unsigned worker = 0, unsigned workers = 1) {
+  std::vector<Nanos> times;
+  for (Schedule schedule(pacing, worker, workers); times.size() < count; schedule.advance()) {
+    times.push_back(schedule.next());
+  }
+  return times;
+}
+
+TEST(Schedule, RoundingDoesNotAddUp) {
+  const std::vector<Nanos> times = first_times({.rate = 3e6}, 3'000'001);
+  EXPECT_EQ(times[1], 333);
+  EXPECT_EQ(times[2], 667);
+  EXPECT_EQ(times.back(), kSecond);
+}
+
+TEST(Schedule, WorkersTakeTurns) {
+  EXPECT_THAT(first_times({.rate = 1e6}, 2, 1, 4), ElementsAre(250, 1250));
+  EXPECT_THAT(first_times({.rate = 1e6}, 2, 3, 4), ElementsAre(750, 1750));
+}
+
+TEST(Schedule, BurstsKeepTheMeanRate) {
+  EXPECT_THAT(first_times({.rate = 1e6, .arrival = Arrival::parse("burst:3")}, 7),
+              ElementsAre(0, 0, 0, 3000, 3000, 3000, 6000));
+}
+
+// Kolmogorov and Smirnov's test, at a significance of 0.1%.
+TEST(Schedule, PoissonGapsAreExponential) {
+  constexpr size_t kGaps = 100'000;
+  const std::vector<Nanos> times = first_times({.rate = 1000, .arrival = kPoisson, .seed = 7}, kGaps + 1);
+  std::vector<double> gaps(kGaps);
+  for (size_t index = 0; index < kGaps; ++index) gaps[index] = to_seconds(times[index + 1] - times[index]);
+  std::ranges::sort(gaps);
+  double distance = 0;
+  for (size_t index = 0; index < kGaps; ++index) {
+    distance = std::max(distance, std::abs(1 - std::exp(-1000 * gaps[index]) - static_cast<double>(index) / kGaps));
+  }
+  EXPECT_LT(distance, 1.95 / std::sqrt(kGaps));
+}
+
+TEST(Schedule, PoissonKeepsItsRateWhenGapsAreNanoseconds) {
+  EXPECT_NEAR(first_times({.rate = 5e8, .arrival = kPoisson}, 1'000'000).back(), 2'000'000, 8000);
+}
+
+TEST(Schedule, TheSeedAndTheWorkerFixThePoissonStream) {
+  const Pacing pacing{.rate = 1000, .arrival = kPoisson, .seed = 1};
+  EXPECT_EQ(first_times(pacing, 10), first_times(pacing, 10));
+  EXPECT_NE(first_times(pacing, 10), first_times({.rate = 1000, .arrival = kPoisson, .seed = 2}, 10));
+  EXPECT_NE(first_times(pacing, 10, 0, 2), first_times(pacing, 10, 1, 2));
+}
+
+TEST(Schedule, CountingAgreesWithWalking) {
+  EXPECT_TRUE(rc::check([] {
+    const Pacing pacing{.rate = *rc::gen::inRange(1, 10'000'000) / 7.0,
+                        .arrival = Arrival::parse(*rc::gen::element("constant", "poisson", "burst:5"))};
+    Schedule schedule(pacing, *rc::gen::inRange(0U, 3U), 3);
+    for (int skipped = *rc::gen::inRange(0, 20); skipped > 0; --skipped) schedule.advance();
+    const Nanos end = *rc::gen::inRange<Nanos>(0, 10 * kMillisecond);
+    const uint64_t counted = schedule.count_before(end);
+    uint64_t walked = 0;
+    for (; schedule.next() < end; schedule.advance()) ++walked;
+    RC_ASSERT(counted == walked);
+  }));
+}
+
+TEST(Arrival, RefusesWhatItDoesNotKnow) {
+  EXPECT_EQ(Arrival::parse("Burst:8").to_string(), "burst:8");
+  for (const char* text : {"uniform", "burst", "burst:0", "burst:2M", "poisson:1"}) {
+    EXPECT_THAT(usage_error_of([=] { Arrival::parse(text); }), HasSubstr("burst:N")) << text;
+  }
+}
+
+}  // namespace
+}  // namespace rackgauge

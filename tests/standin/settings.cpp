@@ -1,0 +1,44 @@
+#include "standin/settings.h"
+
+#include <cerrno>
+#include <cstdio>
+#include <sstream>
+
+#include "base/environment.h"
+
+namespace rackgauge::urma {
+
+Settings settings;
+
+void read_settings() {
+  settings = {};
+  std::istringstream words{std::string(environment("RACKGAUGE_STANDIN"))};
+  for (std::string word; std::getline(words, word, ',');) {
+    const std::string name = word.substr(0, word.find('='));
+    const std::string value = word.substr(word.find('=') + 1);
+    const uint64_t number = std::strtoull(value.c_str(), nullptr, 10);
+    if (name == "device") settings.devices.push_back(value);
+    if (name == "no_device") settings.devices.clear();
+    if (name == "delay_ns") settings.delay_ns = static_cast<int64_t>(number);
+    if (name == "status") settings.status = number;
+    if (name == "after") settings.after = number;
+    settings.flip |= name == "flip";
+    settings.instant |= name == "instant";
+    settings.reorder |= name == "reorder";
+    settings.port_down |= name == "port_down";
+    settings.no_provider |= name == "no_provider";
+    settings.lock_memory |= name == "lock_memory";
+    settings.trace |= name == "trace";
+  }
+}
+
+int broken(const char* rule, int code) {
+  std::fprintf(stderr, "stand-in liburma: rule broken: %s\n", rule);
+  return errno = code;
+}
+
+void trace(const std::string& line) {
+  if (settings.trace) std::fprintf(stderr, "stand-in liburma: %s\n", line.c_str());
+}
+
+}  // namespace rackgauge::urma

@@ -1,0 +1,32 @@
+// What $RACKGAUGE_STANDIN asks for, such as "delay_ns=50000,status=9,after=100". docs/fabrics.md lists the words.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace rackgauge::urma {
+
+struct Settings {
+  std::vector<std::string> devices = {"standin0"};
+  int64_t delay_ns = 0;
+  uint32_t status = 0;  // Of a jetty's request number `after`.
+  bool flip = false;    // A bit of that request's data.
+  uint64_t after = 0;
+  bool instant = false;  // Requests complete at once, unchecked, and move nothing.
+  bool reorder = false;  // Each poll gives its records backwards.
+  bool port_down = false;
+  bool no_provider = false;
+  bool lock_memory = false;
+  bool trace = false;  // Says what it was asked to set up.
+};
+
+// As of the last urma_init.
+extern Settings settings;
+void read_settings();
+
+// Says on standard error which of the API's rules the caller broke, and gives `code`, also in errno.
+int broken(const char* rule, int code);
+void trace(const std::string& line);
+
+}  // namespace rackgauge::urma
