@@ -1,0 +1,61 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "cpu/count/open_plan.h"
+#include "cpu/count/tally.h"
+#include "cpu/metrics/metric.h"
+
+namespace rackgauge::cpu {
+
+// Counts events on a target. An event that cannot be counted gets a reason, and the others go on.
+class Counters {
+ public:
+  Counters(std::span<const Company> companies, const Target& target, const Catalog& catalog,
+           Kernel& kernel = Kernel::real());
+
+  void start();
+  // Takes a reading, which ends one interval and begins the next.
+  void read();
+  // Takes a reading and leaves out what came before it.
+  void skip() { take_readings(previous_); }
+
+  // Both have one figure for each of the companies' events, in order. The total adds the scaled intervals.
+  std::vector<Figure> last_interval() const { return figures(interval_); }
+  std::vector<Figure> total() const { return figures(total_); }
+  bool repeats_an_earlier_event(size_t event) const { return plan_.wishes[event].is_repeat; }
+  // For a task, that is its CPU time. Nothing if no counter is open.
+  std::optional<double> longest_enabled_s() const;
+  // Whether the last reading of that event needed no system call.
+  bool was_read_directly(size_t event) const;
+
+ private:
+  // The readings that are added before they are scaled: one, or a task's on each PMU of a hybrid.
+  using Piece = std::vector<size_t>;
+  struct Source {
+    std::vector<Piece> pieces;
+    std::optional<Obstacle> obstacle;
+    std::string note;
+    bool scaled = true;
+  };
+
+  Source source_of(const CountingPlan::Wish& wish, const Target& target, const Catalog& catalog) const;
+  void take_readings(std::vector<Reading>& readings);
+  std::vector<Figure> figures(const std::vector<Tally>& tallies) const;
+
+  Kernel& kernel_;
+  CountingPlan plan_;
+  OpenPlan open_;
+  std::vector<std::vector<std::pair<size_t, Place>>> readings_of_counter_;
+  std::vector<Source> sources_;
+  // For each member of each open group, in order:
+  std::vector<Reading> previous_;
+  std::vector<Reading> current_;
+  std::vector<bool> direct_;
+  // For each event:
+  std::vector<Tally> interval_;
+  std::vector<Tally> total_;
+};
+
+}  // namespace rackgauge::cpu

@@ -1,0 +1,92 @@
+#include "cpu/count/direct_reader.h"
+
+#include <sys/mman.h>
+
+#include <array>
+#include <atomic>
+
+#include "base/arch.h"
+
+namespace rackgauge::cpu {
+namespace {
+
+#if defined(__x86_64__)
+
+std::optional<uint64_t> read_register(uint32_t number) {
+  finish_earlier_instructions();
+  return __builtin_ia32_rdpmc(static_cast<int>(number));
+}
+
+#else
+
+// A register's number is part of the instruction.
+template <size_t kNumber>
+uint64_t read_event_register() {
+  uint64_t value = 0;
+  asm volatile("mrs %0, pmevcntr%c1_el0" : "=r"(value) : "i"(kNumber));
+  return value;
+}
+
+template <size_t... kNumbers>
+constexpr auto readers_of(std::index_sequence<kNumbers...> /*numbers*/) {
+  return std::array{&read_event_register<kNumbers>...};
+}
+
+std::optional<uint64_t> read_register(uint32_t number) {
+  constexpr uint32_t kCycleCounter = 31;
+  static constexpr auto kReaders = readers_of(std::make_index_sequence<kCycleCounter>());
+  finish_earlier_instructions();
+  if (number < kCycleCounter) return kReaders[number]();
+  if (number > kCycleCounter) return std::nullopt;
+  uint64_t value = 0;
+  asm volatile("mrs %0, pmccntr_el0" : "=r"(value));
+  return value;
+}
+
+#endif
+
+// Since the kernel last wrote the page's times.
+uint64_t nanoseconds_since_update(const volatile perf_event_mmap_page& page) {
+  uint64_t ticks = read_cycle_counter();
+  if (page.cap_user_time_short != 0) ticks = page.time_cycles + ((ticks - page.time_cycles) & page.time_mask);
+  return page.time_offset + static_cast<uint64_t>(Uint128{ticks} * page.time_mult >> page.time_shift);
+}
+
+}  // namespace
+
+DirectReader::DirectReader(const Fd& event) {
+  const size_t bytes = sysconf(_SC_PAGESIZE);
+  void* address = mmap(nullptr, bytes, PROT_READ, MAP_SHARED, event.get(), 0);
+  if (address == MAP_FAILED) return;
+  page_ = {static_cast<perf_event_mmap_page*>(address), [bytes, owner = getpid()](perf_event_mmap_page* page) {
+             // A forked child does not get the page, and may have something else there.
+             if (getpid() == owner) munmap(page, bytes);
+           }};
+}
+
+std::optional<Reading> DirectReader::read() const {
+  if (!page_) return std::nullopt;
+  const volatile perf_event_mmap_page& page = *page_;
+  // The kernel changes `lock` when it rewrites the page, which it does on this CPU while we are interrupted.
+  constexpr int kTries = 8;
+  for (int attempt = 0; attempt < kTries; ++attempt) {
+    const uint32_t version = page.lock;
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    const uint32_t index = page.index;
+    const bool has_clock = page.cap_user_time != 0;
+    // Without the clock the times are stale, which matters only to a count that has to be scaled.
+    if (page.cap_user_rdpmc == 0 || index == 0 || (!has_clock && page.time_enabled != page.time_running)) break;
+    const std::optional<uint64_t> raw = read_register(index - 1);
+    if (!raw) break;
+    const int unused_bits = 64 - page.pmc_width;
+    const uint64_t elapsed = has_clock ? nanoseconds_since_update(page) : 0;
+    const Reading reading{static_cast<uint64_t>(page.offset) +
+                              static_cast<uint64_t>(static_cast<int64_t>(*raw << unused_bits) >> unused_bits),
+                          page.time_enabled + elapsed, page.time_running + elapsed};
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    if (page.lock == version) return reading;
+  }
+  return std::nullopt;
+}
+
+}  // namespace rackgauge::cpu

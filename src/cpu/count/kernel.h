@@ -1,0 +1,44 @@
+// The system calls that counting needs, so that tests can stand in for a PMU.
+#pragma once
+
+#include <linux/perf_event.h>
+#include <sys/types.h>
+
+#include <cstdint>
+#include <span>
+
+#include "base/fd.h"
+
+namespace rackgauge::cpu {
+
+// Whom an event is opened on.
+struct Place {
+  int pid = -1;  // A thread, a cgroup's descriptor, or -1 for whatever runs.
+  int cpu = -1;
+  bool is_cgroup = false;
+};
+
+// Totals since an event was opened.
+struct Reading {
+  uint64_t value = 0;
+  uint64_t enabled_ns = 0;
+  uint64_t running_ns = 0;
+};
+
+class Kernel {
+ public:
+  static Kernel& real();
+
+  Kernel() = default;
+  Kernel(const Kernel&) = delete;
+  Kernel& operator=(const Kernel&) = delete;
+  virtual ~Kernel() = default;
+
+  // Invalid, with errno set, on failure. `leader` is -1 for an event that starts a group.
+  virtual Fd open(const perf_event_attr& attributes, Place place, int leader);
+  virtual void enable(const Fd& leader);
+  // One reading for each member. False if the kernel gives none, as for a pinned group that found no counters.
+  virtual bool read(const Fd& leader, std::span<Reading> members);
+};
+
+}  // namespace rackgauge::cpu

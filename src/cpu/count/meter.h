@@ -1,0 +1,47 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "base/time.h"
+#include "cpu/count/counters.h"
+
+namespace rackgauge::cpu {
+
+struct Sample {
+  Nanos start = 0;  // Since counting began.
+  Nanos length = 0;
+  std::vector<Figure> counts;  // The events that were asked for, then the others that the metrics need.
+  std::vector<Figure> metrics;
+};
+
+// Counts events, and works out metrics from them.
+class Meter {
+ public:
+  Meter(std::vector<Company> events, std::vector<Metric> metrics, const Target& target, const Catalog& catalog,
+        Kernel& kernel = Kernel::real());
+
+  void start();
+  // Since the last call, or the start.
+  Sample next_interval();
+  // Up to the end of the last interval.
+  Sample total() const { return sample_of(counters_.total(), 0, last_reading_ - started_); }
+  std::optional<double> longest_enabled_s() const { return counters_.longest_enabled_s(); }
+
+  // For a caller that makes its own intervals: each counter's total, and what gains in that order come to.
+  std::vector<Figure> read_totals() {
+    counters_.read();
+    return totals();
+  }
+  std::vector<Figure> totals() const { return counters_.total(); }
+  Sample sample_of(std::vector<Figure> counts, Nanos start, Nanos length) const;
+
+ private:
+  std::vector<Metric> metrics_;
+  size_t asked_for_;
+  Counters counters_;
+  Nanos started_ = 0;
+  Nanos last_reading_ = 0;
+};
+
+}  // namespace rackgauge::cpu

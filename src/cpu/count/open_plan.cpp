@@ -1,0 +1,159 @@
+#include "cpu/count/open_plan.h"
+
+#include <fcntl.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <deque>
+
+#include "cpu/count/refusals.h"
+
+namespace rackgauge::cpu {
+namespace {
+
+using Counter = CountingPlan::Counter;
+using Group = CountingPlan::Group;
+
+// Such an event would give a false 0 in user mode.
+bool happens_only_in_kernel(const Encoding& encoding) {
+  const uint64_t code = encoding.config[0];
+  return encoding.type == PERF_TYPE_TRACEPOINT ||
+         (encoding.type == PERF_TYPE_SOFTWARE &&
+          (code == PERF_COUNT_SW_CONTEXT_SWITCHES || code == PERF_COUNT_SW_CPU_MIGRATIONS ||
+           code == PERF_COUNT_SW_CGROUP_SWITCHES));
+}
+
+perf_event_attr attributes_of(const Counter& counter, bool leads) {
+  const Modifiers& modifiers = counter.modifiers;
+  const auto flag = [](bool set) { return set ? 1U : 0U; };
+  perf_event_attr attributes{};
+  attributes.type = *counter.encoding.type;
+  attributes.config = counter.encoding.config[0];
+  attributes.config1 = counter.encoding.config[1];
+  attributes.config2 = counter.encoding.config[2];
+  attributes.exclude_user = flag(modifiers.chooses_privilege() && !modifiers.user);
+  attributes.exclude_kernel = flag(modifiers.chooses_privilege() && !modifiers.kernel);
+  attributes.exclude_hv = flag(modifiers.chooses_privilege() && !modifiers.hypervisor);
+  attributes.exclude_guest = flag(modifiers.host && !modifiers.guest);
+  attributes.exclude_host = flag(modifiers.guest && !modifiers.host);
+  attributes.exclude_idle = flag(modifiers.not_idle);
+  attributes.disabled = flag(leads);
+  attributes.pinned = flag(leads && modifiers.pinned);
+  attributes.exclusive = flag(leads && modifiers.exclusive);
+  return attributes;
+}
+
+class Opener {
+ public:
+  Opener(const CountingPlan& plan, const Target& target, const SystemFiles& files, Kernel& kernel)
+      : plan_(plan), target_(target), files_(files), kernel_(kernel), waiting_(plan.groups.begin(), plan.groups.end()) {
+    result_.obstacles.resize(plan.counters.size());
+    result_.user_mode_only.resize(plan.counters.size());
+    for (const Group& group : plan.groups) descriptors_ += group.counters.size() * places_of(group).size();
+  }
+
+  OpenPlan open() {
+    // Held meanwhile, so that the program has some left for its own files.
+    std::array<Fd, 4> reserve;
+    for (Fd& spare : reserve) spare = Fd(::open("/", O_PATH | O_CLOEXEC));
+    for (; !waiting_.empty(); waiting_.pop_front()) {
+      while (!waiting_.front().counters.empty() && !try_to_open(waiting_.front())) {
+      }
+    }
+    return std::move(result_);
+  }
+
+ private:
+  struct Refusal {
+    size_t member;
+    Place place;
+    int error;
+  };
+
+  std::vector<Place> places_of(const Group& group) const {
+    return target_.places_for(plan_.counters[group.counters.front()].encoding.source);
+  }
+
+  // On failure the group has been changed so that another try gets further.
+  bool try_to_open(Group& group) {
+    std::vector<OpenGroup> opened;
+    std::optional<Refusal> refusal;
+    for (const Place place : places_of(group)) {
+      refusal = open_on(place, group, opened);
+      // A thread may end while we work through the list.
+      if (refusal && refusal->error != ESRCH) break;
+    }
+    if (!refusal || (refusal->error == ESRCH && !opened.empty())) {
+      std::ranges::move(opened, std::back_inserter(result_.groups));
+      return true;
+    }
+    opened.clear();
+    yield_to(*refusal, group);
+    return false;
+  }
+
+  std::optional<Refusal> open_on(Place place, const Group& group, std::vector<OpenGroup>& opened) {
+    const bool on_task = place.pid >= 0 && !place.is_cgroup;
+    OpenGroup open{.place = place, .counters = group.counters, .starts_at_exec = on_task && target_.starts_at_exec};
+    const bool directly = place.pid == 0 && on_task && !group.led_by_slots;
+    for (const size_t number : group.counters) {
+      Counter counter = plan_.counters[number];
+      counter.modifiers.user |= result_.user_mode_only[number];
+      const Pmu* pmu = counter.encoding.source;
+      // Arm's kernel wants to be asked.
+      if (directly && pmu != nullptr && pmu->field("rdpmc")) pmu->apply({"rdpmc"}, counter.encoding.config);
+      perf_event_attr attributes = attributes_of(counter, open.descriptors.empty());
+      attributes.inherit = on_task && target_.with_children ? 1 : 0;
+      attributes.enable_on_exec = open.starts_at_exec && open.descriptors.empty() ? 1 : 0;
+      Fd descriptor = kernel_.open(attributes, place, open.descriptors.empty() ? -1 : open.descriptors.front().get());
+      if (!descriptor.valid()) return Refusal{open.descriptors.size(), place, errno};
+      if (directly && pmu != nullptr && pmu->is_core) open.direct.emplace_back(descriptor);
+      open.descriptors.push_back(std::move(descriptor));
+    }
+    opened.push_back(std::move(open));
+    return std::nullopt;
+  }
+
+  void yield_to(const Refusal& refusal, Group& group) {
+    const size_t number = group.counters[refusal.member];
+    const Counter& counter = plan_.counters[number];
+    if (refusal.error == EACCES && !result_.user_mode_only[number] && !counter.modifiers.chooses_privilege() &&
+        !happens_only_in_kernel(counter.encoding)) {
+      result_.user_mode_only[number] = true;
+      return;
+    }
+    const auto refused = group.counters.begin() + static_cast<ptrdiff_t>(refusal.member);
+    if (refusal.member > 0 && (refusal.error == EINVAL || refusal.error == ENOSPC)) {
+      // The PMU may have fewer counters than the table says, or this event may need one that is taken.
+      waiting_.push_back({{number}});
+    } else {
+      // Some PMUs cannot leave the kernel out, and then the first answer is the one that matters.
+      const int error =
+          result_.user_mode_only[number] && refusal.error == EINVAL && !is_on_core(counter) ? EACCES : refusal.error;
+      const bool user_mode = refusal.error == EACCES &&
+                             (result_.user_mode_only[number] || (counter.modifiers.user && !counter.modifiers.kernel));
+      result_.obstacles[number] = explain_refusal(error, refusal.place, user_mode, descriptors_, files_);
+    }
+    group.counters.erase(refused);
+  }
+
+  static bool is_on_core(const Counter& counter) {
+    return counter.encoding.source != nullptr && counter.encoding.source->is_core;
+  }
+
+  const CountingPlan& plan_;
+  const Target& target_;
+  const SystemFiles& files_;
+  Kernel& kernel_;
+  std::deque<Group> waiting_;
+  size_t descriptors_ = 0;
+  OpenPlan result_;
+};
+
+}  // namespace
+
+OpenPlan OpenPlan::open(const CountingPlan& plan, const Target& target, const SystemFiles& files, Kernel& kernel) {
+  return Opener(plan, target, files, kernel).open();
+}
+
+}  // namespace rackgauge::cpu

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "cpu/count/direct_reader.h"
+#include "cpu/count/plan.h"
+#include "cpu/count/target.h"
+
+namespace rackgauge::cpu {
+
+// A group as the kernel took it, on one place.
+struct OpenGroup {
+  Place place;
+  std::vector<size_t> counters;
+  std::vector<Fd> descriptors;
+  std::vector<DirectReader> direct;  // Empty, or one for each.
+  bool starts_at_exec = false;
+};
+
+struct OpenPlan {
+  // Opens what it can. A counter that is refused anywhere is closed everywhere, since a part of a sum misleads.
+  static OpenPlan open(const CountingPlan& plan, const Target& target, const SystemFiles& files, Kernel& kernel);
+
+  std::vector<OpenGroup> groups;
+  // For each of the plan's counters:
+  std::vector<std::optional<Obstacle>> obstacles;
+  std::vector<bool> user_mode_only;  // The kernel's part is forbidden.
+};
+
+}  // namespace rackgauge::cpu

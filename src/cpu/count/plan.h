@@ -1,0 +1,40 @@
+// Which counters to open for a set of events, and in which groups. It makes no system call.
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "cpu/events/catalog.h"
+
+namespace rackgauge::cpu {
+
+// Events that should be on the PMU at the same moments, as far as they fit.
+using Company = std::vector<Event>;
+
+struct CountingPlan {
+  // Each is opened once on each place, however many events want it.
+  struct Counter {
+    Encoding encoding;
+    Modifiers modifiers;
+  };
+  // Its counters are of one PMU, and the first leads.
+  struct Group {
+    std::vector<size_t> counters;
+    unsigned cost = 0;
+    bool led_by_slots = false;
+  };
+  struct Wish {
+    Event event;
+    std::vector<size_t> counters;  // One for each encoding.
+    bool is_repeat = false;        // An earlier one has the same name, or the same encodings.
+  };
+
+  static CountingPlan make(std::span<const Company> companies, const Catalog& catalog);
+
+  std::vector<Counter> counters;
+  std::vector<Group> groups;
+  std::vector<Wish> wishes;  // The companies' events, in order.
+};
+
+}  // namespace rackgauge::cpu

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "base/system_files.h"
+#include "cpu/count/kernel.h"
+#include "cpu/events/event.h"
+
+namespace rackgauge::cpu {
+
+// An errno of perf_event_open, in words. `descriptors` is how many the whole plan needs.
+Obstacle explain_refusal(int error, Place place, bool user_mode, size_t descriptors, const SystemFiles& files);
+
+// kernel.perf_event_paranoid; nothing if the kernel has no perf events.
+std::optional<int> paranoia_level(const SystemFiles& files);
+// CAP_PERFMON or CAP_SYS_ADMIN, which lift it.
+bool has_perf_capability(const SystemFiles& files);
+
+}  // namespace rackgauge::cpu

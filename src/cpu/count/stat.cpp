@@ -1,0 +1,116 @@
+#include "cpu/count/stat.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "base/text.h"
+
+namespace rackgauge::cpu {
+namespace {
+
+constexpr Nanos kWatchPeriod = 50 * kMillisecond;
+
+// Takes the signals by waiting for them, so that none is lost between a check and a sleep.
+class Signals {
+ public:
+  Signals() {
+    // If it were ignored, the kernel would drop the command's status.
+    std::signal(SIGCHLD, SIG_DFL);
+    sigemptyset(&set_);
+    for (const int signal : {SIGCHLD, SIGINT, SIGTERM, SIGQUIT}) sigaddset(&set_, signal);
+    pthread_sigmask(SIG_BLOCK, &set_, nullptr);
+  }
+
+  std::optional<siginfo_t> wait(Nanos limit) const {
+    siginfo_t info{};
+    const timespec time = to_timespec(std::max<Nanos>(limit, 0));
+    return sigtimedwait(&set_, &info, &time) > 0 ? std::optional(info) : std::nullopt;
+  }
+
+ private:
+  sigset_t set_{};
+};
+
+bool has_ended(pid_t task, const SystemFiles& files) {
+  const std::string status = files.read_proc(fmt::format("{}/status", task));
+  // A first thread that ends stays a zombie for as long as the others run.
+  return status.empty() ||
+         (status.find("State:\tZ") != std::string::npos && status.find("Threads:\t1\n") != std::string::npos);
+}
+
+void keep(Sample interval, StatResult& result) {
+  if ((result.intervals.size() + 1) * (interval.counts.size() + interval.metrics.size()) > kMaxKeptFigures) {
+    ++result.intervals_dropped;
+  } else {
+    result.intervals.push_back(std::move(interval));
+  }
+}
+
+// The kernel takes the counters off a process when it runs a setuid program, and they then read next to nothing.
+void check_coverage(std::optional<double> enabled_s, const Ending& ending, Sample& total) {
+  constexpr double kNextToNothing = 0.02;
+  constexpr double kLongEnoughToTellS = 0.05;
+  const double used_s = ending.user_s + ending.system_s;
+  if (!enabled_s || *enabled_s >= used_s / 2) return;
+  for (std::vector<Figure>* figures : {&total.counts, &total.metrics}) {
+    for (Figure& figure : *figures) {
+      if (!figure.value || figure.name == kDurationTime) continue;
+      if (*enabled_s < kNextToNothing * used_s) {
+        figure = {.name = figure.name,
+                  .unit = figure.unit,
+                  .obstacle = Obstacle{Obstacle::Kind::kForbidden,
+                                       "the kernel ended the counting at once, as it does for a setuid program",
+                                       "run rackgauge as the user that the command becomes"}};
+      } else if (used_s > kLongEnoughToTellS) {
+        figure.note = "under half of the command's CPU time was counted; the kernel leaves out setuid programs";
+      }
+    }
+  }
+}
+
+}  // namespace
+
+void run_stat(Meter& meter, Child* child, const StatPlan& plan, const SystemFiles& files, StatResult& result,
+              const std::function<bool(const Sample&)>& on_interval) {
+  const Signals signals;
+  meter.start();
+  result.start_monotonic_ns = monotonic_ns();
+  result.start_unix_ns = unix_ns();
+  if (const int error = child == nullptr ? 0 : child->release(); error != 0) {
+    result.failure = Error(fmt::format("cannot run '{}': {}", printable(result.command.front()), errno_text(error)),
+                           "check its name, its permissions and PATH");
+  }
+  const Nanos end = result.start_monotonic_ns + plan.duration.value_or(kNever);
+  Nanos next = result.start_monotonic_ns + plan.interval.value_or(kNever);
+  for (bool over = false; !over;) {
+    const std::optional<siginfo_t> signal =
+        signals.wait(std::min(std::min(next, end) - monotonic_ns(), plan.watched.empty() ? kMinute : kWatchPeriod));
+    if (signal && signal->si_signo != SIGCHLD) {
+      result.interrupted = true;
+      if (child != nullptr && signal->si_code != SI_KERNEL) kill(child->pid(), signal->si_signo);
+    }
+    const Nanos now = monotonic_ns();
+    if (child != nullptr) {
+      result.ending = child->ending();
+      over = result.ending.has_value();
+    } else {
+      over = result.interrupted || now >= end ||
+             (!plan.watched.empty() &&
+              std::ranges::all_of(plan.watched, [&](pid_t task) { return has_ended(task, files); }));
+    }
+    if (!over && now < next) continue;
+    Sample interval = meter.next_interval();
+    if (!plan.interval || result.failure) continue;
+    // After a stall, the next one ends on the original grid.
+    next += (std::max<Nanos>(now - next, 0) / *plan.interval + 1) * *plan.interval;
+    if (!on_interval(interval) && child == nullptr) over = true;
+    if (plan.keep_intervals) keep(std::move(interval), result);
+  }
+  if (result.failure) return;
+  result.total = meter.total();
+  if (plan.counts_the_command) check_coverage(meter.longest_enabled_s(), *result.ending, result.total);
+}
+
+}  // namespace rackgauge::cpu

@@ -1,0 +1,39 @@
+// Events that the kernel itself names on every CPU, and its tracepoints.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/fd.h"
+#include "cpu/events/event.h"
+
+namespace rackgauge::cpu {
+
+struct KernelEvent {
+  std::string name;
+  std::string other_name;
+  uint32_t type;
+  uint64_t config;
+  std::string description;
+};
+
+// Names are in lower case.
+const std::vector<KernelEvent>& kernel_events();
+
+class Tracepoints {
+ public:
+  explicit Tracepoints(const SystemFiles& files);
+
+  // "system:name". Nothing if there is none; one with an obstacle if the kernel's list cannot be read.
+  std::optional<Event> find(const std::string& name) const;
+  // With * and ? as in the shell.
+  std::vector<std::string> matching(const std::string& pattern) const;
+
+ private:
+  Fd private_mount_;
+  std::filesystem::path folder_;
+  std::optional<Obstacle> obstacle_;
+};
+
+}  // namespace rackgauge::cpu

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "cpu/events/catalog.h"
+#include "cpu/metrics/expression.h"
+#include "cpu/metrics/literals.h"
+
+namespace rackgauge::cpu {
+
+inline constexpr size_t kMaxMetricChain = 200;
+
+// An expression for one machine: other metrics are written in, literals have their values, and the branches that those
+// rule out are gone.
+class Formula {
+ public:
+  // `text` is `entry`'s formula or its threshold. Throws an Error that names the entry at fault.
+  Formula(std::string_view text, const MetricEntry& entry, const Catalog& catalog, Literals& literals);
+
+  // The events that it needs, duration_time among them.
+  const std::vector<Event>& inputs() const { return inputs_; }
+  // A literal that it needs and that this machine does not tell.
+  const std::optional<std::string>& unknown_literal() const { return unknown_literal_; }
+
+  // `values` has one for each input.
+  double evaluate(std::span<const double> values) const;
+
+ private:
+  Expression nodes_;  // A name's first operand is its place in inputs_.
+  std::vector<Event> inputs_;
+  std::optional<std::string> unknown_literal_;
+};
+
+}  // namespace rackgauge::cpu

@@ -1,0 +1,126 @@
+#include "cpu/metrics/metric.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "base/spelling.h"
+#include "base/text.h"
+
+namespace rackgauge::cpu {
+namespace {
+
+using Kind = Obstacle::Kind;
+
+Figure evaluate_formula(const Formula& formula, const std::function<const Figure*(const Event&)>& count_of) {
+  Figure result;
+  std::vector<double> values;
+  for (const Event& input : formula.inputs()) {
+    const Figure* count = count_of(input);
+    if (count == nullptr)
+      return {.obstacle = Obstacle{Kind::kUndefined, input.name + " has no count", "give it one with --set"}};
+    if (!count->value) return {.obstacle = count->obstacle};
+    values.push_back(*count->value);
+    if (count->running_share) result.running_share = std::min(result.running_share.value_or(1), *count->running_share);
+    result.is_scaled |= count->is_scaled;
+    if (result.note.empty()) result.note = count->note;
+  }
+  if (const std::optional<std::string>& literal = formula.unknown_literal()) {
+    return {.obstacle = Obstacle{Kind::kUndefined, "this machine does not tell " + *literal, "use a newer kernel"}};
+  }
+  const double value = formula.evaluate(values);
+  if (!std::isfinite(value))
+    return {.obstacle =
+                Obstacle{Kind::kUndefined, "the formula divides by zero, or gives no number", "count more work"}};
+  result.value = value;
+  return result;
+}
+
+}  // namespace
+
+Figure Metric::evaluate(const std::function<const Figure*(const Event&)>& count_of) const {
+  Figure figure = formula
+                      ? evaluate_formula(*formula, count_of)
+                      : Figure{.obstacle = Obstacle{Kind::kUnsupported, "this CPU cannot measure it: " + entry->lacking,
+                                                    "'rackgauge metrics' lists what it can"}};
+  figure.name = entry->name;
+  figure.unit = entry->unit;
+  if (!figure.value) return figure;
+  *figure.value *= entry->scale;
+  const std::optional<double> verdict = threshold ? evaluate_formula(*threshold, count_of).value : std::nullopt;
+  if (verdict) figure.attention = *verdict != 0;
+  return figure;
+}
+
+std::vector<const MetricEntry*> Metrics::entries(const Filter& wanted) const {
+  std::vector<const MetricEntry*> found;
+  const auto is_wanted = [&](const auto& item) { return !wanted || wanted(&item.second); };
+  for (const auto& item : catalog_.builtin().metrics) {
+    const auto [first, last] = catalog_.loaded().metrics.equal_range(item.first);
+    if (is_wanted(item) && std::none_of(first, last, is_wanted)) found.push_back(&item.second);
+  }
+  for (const auto& item : catalog_.loaded().metrics) {
+    if (is_wanted(item)) found.push_back(&item.second);
+  }
+  return found;
+}
+
+std::optional<Metric> Metrics::bind(const MetricEntry& entry, std::vector<Problem>& problems) const {
+  Metric metric{&entry};
+  try {
+    if (entry.lacking.empty()) metric.formula.emplace(entry.formula, entry, catalog_, literals_);
+    if (!entry.threshold.empty()) metric.threshold.emplace(entry.threshold, entry, catalog_, literals_);
+  } catch (const Error& error) {
+    problems.push_back(
+        entry.problem(fmt::format("{}{}", metric.formula ? "in its MetricThreshold, " : "", error.what())));
+    if (!metric.formula) return std::nullopt;
+  }
+  return metric;
+}
+
+std::vector<Metric> Metrics::select(std::span<const std::string> names, std::vector<Problem>& problems) const {
+  std::vector<Metric> metrics;
+  std::set<const MetricEntry*> taken;
+  for (const std::string& typed : names) {
+    const std::string name = to_lower(typed);
+    const auto is_named = [&](const MetricEntry* entry) { return to_lower(entry->name) == name; };
+    const auto is_member = [&](const MetricEntry* entry) {
+      return std::ranges::count(entry->groups, name, to_lower) > 0;
+    };
+    std::vector<const MetricEntry*> chosen = entries(is_named);
+    const bool is_group = chosen.empty();
+    if (is_group) chosen = entries(is_member);
+    if (chosen.empty()) throw unknown(typed);
+    for (const MetricEntry* entry : chosen) {
+      if (!taken.insert(entry).second) continue;
+      std::optional<Metric> metric = bind(*entry, problems);
+      if (!metric && !is_group) throw problems.back().to_error();
+      if (metric) metrics.push_back(*std::move(metric));
+    }
+  }
+  return metrics;
+}
+
+std::vector<Metric> Metrics::all(std::vector<Problem>& problems) const {
+  std::vector<Metric> metrics;
+  for (const MetricEntry* entry : entries()) {
+    if (!entry->lacking.empty()) continue;
+    if (std::optional<Metric> metric = bind(*entry, problems)) metrics.push_back(*std::move(metric));
+  }
+  return metrics;
+}
+
+Error Metrics::unknown(const std::string& name) const {
+  std::vector<std::string> names;
+  for (const MetricEntry* entry : entries()) {
+    names.push_back(entry->name);
+    names.insert(names.end(), entry->groups.begin(), entry->groups.end());
+  }
+  const std::string hint = did_you_mean(name, names);
+  return usage_error(fmt::format("'{:.200}' is neither a metric nor a group of them", printable(name)),
+                     hint.empty() ? "'rackgauge metrics' lists them, and with --tables also perf's" : hint);
+}
+
+}  // namespace rackgauge::cpu

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "cpu/metrics/formula.h"
+
+namespace rackgauge::cpu {
+
+// What an event or a metric came to.
+struct Figure {
+  std::string name;
+  std::string unit;
+  std::optional<double> value;
+  std::optional<double> running_share;  // Of the time that it was meant to count.
+  bool is_scaled = false;
+  std::optional<Obstacle> obstacle;  // Why there is no value.
+  std::string note;
+  std::optional<bool> attention;  // What a metric's threshold says.
+};
+
+struct Metric {
+  // `count_of` gives the figure for one of the formula's inputs, or null.
+  Figure evaluate(const std::function<const Figure*(const Event&)>& count_of) const;
+
+  std::span<const Event> inputs() const { return formula ? formula->inputs() : std::span<const Event>(); }
+
+  const MetricEntry* entry;
+  std::optional<Formula> formula;  // Nothing if this CPU cannot measure it.
+  std::optional<Formula> threshold;
+};
+
+// A CPU's metrics. One from perf's table hides a built-in one of the same name, where both are asked for.
+class Metrics {
+ public:
+  Metrics(const Catalog& catalog, Literals& literals) : catalog_(catalog), literals_(literals) {}
+
+  // By their names, or those of groups. Throws for an unknown name, and for a metric that is named and damaged.
+  // Damaged members of a group go to `problems`.
+  std::vector<Metric> select(std::span<const std::string> names, std::vector<Problem>& problems) const;
+  std::vector<Metric> all(std::vector<Problem>& problems) const;
+
+ private:
+  using Filter = std::function<bool(const MetricEntry*)>;
+
+  std::vector<const MetricEntry*> entries(const Filter& wanted = {}) const;
+  std::optional<Metric> bind(const MetricEntry& entry, std::vector<Problem>& problems) const;
+  Error unknown(const std::string& name) const;
+
+  const Catalog& catalog_;
+  Literals& literals_;
+};
+
+}  // namespace rackgauge::cpu
