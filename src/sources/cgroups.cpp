@@ -1,0 +1,81 @@
+#include "sources/cgroup_names.h"
+#include "sources/pressure.h"
+#include "sources/registry.h"
+
+namespace rackgauge::sources {
+namespace {
+
+constexpr Family kCpu{"rackgauge_cgroup_cpu_seconds_total", Kind::kCounter, "CPU time of the cgroup"};
+constexpr Family kThrottled{"rackgauge_cgroup_cpu_throttled_seconds_total", Kind::kCounter,
+                            "Time held back by its quota"};
+constexpr Family kMemory{"rackgauge_cgroup_memory_bytes", Kind::kGauge, "Memory charged to the cgroup"};
+constexpr Family kLimit{"rackgauge_cgroup_memory_limit_bytes", Kind::kGauge, "Its limit, if it has one"};
+constexpr Family kKills{"rackgauge_cgroup_oom_kills_total", Kind::kCounter, "Processes ended for lack of memory"};
+constexpr Family kTasks{"rackgauge_cgroup_tasks", Kind::kGauge, "Its processes and threads"};
+constexpr Family kRead{"rackgauge_cgroup_read_bytes_total", Kind::kCounter, "Bytes that it read from each disk"};
+constexpr Family kWritten{"rackgauge_cgroup_written_bytes_total", Kind::kCounter, "Bytes that it wrote to each disk"};
+constexpr Family kWaiting{"rackgauge_cgroup_pressure_waiting_seconds_total", Kind::kCounter,
+                          "Time in which one of its threads waited for the resource"};
+
+// Version 1 writes nearly 2^63 for none.
+constexpr double kNoLimit = 1e18;
+
+void read_io(std::string_view rest, const std::string& name, Reading& in) {
+  while (!rest.empty()) {
+    std::string_view line = take_line(rest);
+    const std::string_view device = take_word(line);
+    for (std::string_view pair; !(pair = take_word(line)).empty();) {
+      const std::string_view key = take_until(pair, '=');
+      if (key != "rbytes" && key != "wbytes") continue;
+      in.add(key == "rbytes" ? kRead : kWritten, {{"cgroup", name}, {"device", device}}, to_number(pair));
+    }
+  }
+}
+
+void read_unified(const std::string& mount, const std::string& name, Reading& in) {
+  const std::string folder = mount + name + '/';
+  const std::initializer_list<Label> labels = {{"cgroup", name}};
+  const std::string_view cpu = in.text(folder, "cpu.stat");
+  in.add(kCpu, labels, divided(number_after("usage_usec", cpu), 1e6));
+  in.add(kThrottled, labels, divided(number_after("throttled_usec", cpu), 1e6));
+  in.add(kMemory, labels, in.number(folder, "memory.current"));
+  in.add(kLimit, labels, to_number(in.text(folder, "memory.max")));
+  in.add(kKills, labels, number_after("oom_kill", in.text(folder, "memory.events")));
+  in.add(kTasks, labels, in.number(folder, "pids.current"));
+  read_io(in.text(folder, "io.stat"), name, in);
+  for (const char* resource : {"cpu", "io", "memory"}) {
+    in.add(kWaiting, {{"cgroup", name}, {"resource", resource}},
+           pressure_total("some", in.text_if_any(folder, resource, ".pressure")));
+  }
+}
+
+void read_version_1(const std::string& mounts, std::span<const std::string> patterns, Reading& in) {
+  for (const std::string& name : matching_cgroups(mounts + "/cpuacct", patterns, in)) {
+    in.add(kCpu, {{"cgroup", name}}, divided(in.number(mounts, "/cpuacct", name, "/cpuacct.usage"), 1e9));
+    in.add(kThrottled, {{"cgroup", name}},
+           divided(number_after("throttled_time", in.text(mounts, "/cpu", name, "/cpu.stat")), 1e9));
+  }
+  for (const std::string& name : matching_cgroups(mounts + "/memory", patterns, in)) {
+    const std::string folder = fmt::format("{}/memory{}/memory.", mounts, name);
+    in.add(kMemory, {{"cgroup", name}}, in.number(folder, "usage_in_bytes"));
+    if (const std::optional<double> limit = in.number(folder, "limit_in_bytes"); limit < kNoLimit)
+      in.add(kLimit, {{"cgroup", name}}, limit);
+    in.add(kKills, {{"cgroup", name}}, number_after("oom_kill", in.text(folder, "oom_control")));
+  }
+}
+
+}  // namespace
+
+Source cgroups(const Settings& settings) {
+  return [patterns = settings.cgroups.empty() ? std::vector<std::string>{"*"} : settings.cgroups](Reading& in) {
+    std::string mount = in.sys + "fs/cgroup";
+    // Where both versions are mounted, the first one's figures are kept.
+    if (access((mount + "/cpuacct").c_str(), F_OK) == 0) {
+      read_version_1(mount, patterns, in);
+      mount += "/unified";
+    }
+    for (const std::string& name : matching_cgroups(mount, patterns, in)) read_unified(mount, name, in);
+  };
+}
+
+}  // namespace rackgauge::sources

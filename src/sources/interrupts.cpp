@@ -1,0 +1,41 @@
+#include "sources/per_cpu_table.h"
+#include "sources/registry.h"
+
+namespace rackgauge::sources {
+namespace {
+
+constexpr Family kInterrupts{"node_interrupts_total", Kind::kCounter,
+                             "Interrupts of each kind on each CPU that had any"};
+
+void read_interrupts(Reading& in) {
+  std::string_view rest = in.text(in.proc, "interrupts");
+  const std::vector<std::string_view> cpus = take_cpu_heading(rest);
+  std::vector<std::optional<double>> counts(cpus.size());
+  while (!rest.empty() && !cpus.empty()) {
+    std::string_view line = take_line(rest);
+    const std::string_view type = trim(take_until(line, ':'));
+    for (std::optional<double>& count : counts) count = take_number(line);
+    // A numbered one names its controller and then its devices. The others are described, unless they are totals.
+    const bool is_numbered = to_number(type).has_value();
+    if (trim(line).empty()) continue;
+    const std::string_view info = is_numbered ? take_word(line) : "";
+    std::string words;
+    for (std::string_view word; !(word = take_word(line)).empty();) words.append(words.empty() ? "" : " ").append(word);
+    for (size_t column = 0; column < cpus.size(); ++column) {
+      // A large host has hundreds of thousands of zeros.
+      if (counts[column] == 0) continue;
+      in.add(kInterrupts,
+             {{"cpu", cpus[column]},
+              {"devices", is_numbered ? std::string_view(words) : ""},
+              {"info", is_numbered ? info : std::string_view(words)},
+              {"type", type}},
+             counts[column]);
+    }
+  }
+}
+
+}  // namespace
+
+Source interrupts(const Settings& /*settings*/) { return read_interrupts; }
+
+}  // namespace rackgauge::sources

@@ -1,0 +1,34 @@
+#include "sources/registry.h"
+
+namespace rackgauge::sources {
+namespace {
+
+constexpr double kBytesPerMegabit = 125'000;
+
+constexpr auto kFiles = std::to_array<Named<Family>>({
+    {"mtu", {"node_network_mtu_bytes", Kind::kGauge, "The largest packet"}},
+    {"carrier", {"node_network_carrier", Kind::kGauge, "Whether the link has a signal"}},
+    {"carrier_changes", {"node_network_carrier_changes_total", Kind::kCounter, "Times that the signal came or went"}},
+});
+
+void read_links(Reading& in) {
+  for (const std::string& device : in.names_in(in.sys, "class/net")) {
+    const std::string folder = fmt::format("{}class/net/{}/", in.sys, device);
+    const std::string_view state = in.text(folder, "operstate");
+    if (state.empty()) continue;
+    in.add({"node_network_up", Kind::kGauge, "Whether its state is up"}, {{"device", device}}, state == "up" ? 1 : 0);
+    for (const auto& [file, family] : kFiles)
+      in.add(family, {{"device", device}}, to_number(in.text_if_any(folder, file)));
+    // An unknown speed reads -1.
+    if (const std::optional<double> speed = to_number(in.text_if_any(folder, "speed")); speed > 0) {
+      in.add({"node_network_speed_bytes", Kind::kGauge, "The link's rate, in bytes a second"}, {{"device", device}},
+             *speed * kBytesPerMegabit);
+    }
+  }
+}
+
+}  // namespace
+
+Source links(const Settings& /*settings*/) { return read_links; }
+
+}  // namespace rackgauge::sources

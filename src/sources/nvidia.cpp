@@ -1,0 +1,322 @@
+#include <map>
+
+#include "base/environment.h"
+#include "base/shared_library.h"
+#include "base/units.h"
+#include "sources/nvml.h"
+#include "sources/registry.h"
+#include "sources/slurm_job.h"
+
+namespace rackgauge::sources {
+namespace {
+
+using namespace nvml;
+
+// It doubles from one to the other.
+constexpr Nanos kFirstRetryPause = 500 * kMillisecond;
+constexpr Nanos kLongestRetryPause = 10 * kSecond;
+// The GPU refreshes these counters every 100 ms.
+constexpr Nanos kShortestGpmPeriod = 110 * kMillisecond;
+
+struct GpmFigure {
+  GpmMetricId id;
+  const char* name;
+  double factor;  // From percent, or MiB/s.
+};
+
+constexpr auto kGpmFigures = std::to_array<GpmFigure>({
+    {kGraphics, "rackgauge_nvidia_engine_active_ratio", 0.01},
+    {kSm, "rackgauge_nvidia_sm_active_ratio", 0.01},
+    {kSmOccupancy, "rackgauge_nvidia_sm_occupancy_ratio", 0.01},
+    {kTensor, "rackgauge_nvidia_tensor_active_ratio", 0.01},
+    {kDram, "rackgauge_nvidia_memory_bandwidth_ratio", 0.01},
+    {kFp64, "rackgauge_nvidia_fp64_active_ratio", 0.01},
+    {kFp32, "rackgauge_nvidia_fp32_active_ratio", 0.01},
+    {kFp16, "rackgauge_nvidia_fp16_active_ratio", 0.01},
+    {kPcieTx, "rackgauge_nvidia_pcie_transmit_bytes_per_second", kMiB},
+    {kPcieRx, "rackgauge_nvidia_pcie_receive_bytes_per_second", kMiB},
+    {kNvlinkTx, "rackgauge_nvidia_nvlink_transmit_bytes_per_second", kMiB},
+    {kNvlinkRx, "rackgauge_nvidia_nvlink_receive_bytes_per_second", kMiB},
+});
+
+constexpr auto kThrottleReasons = std::to_array<Named<Count>>({{"power_cap", 0x4},
+                                                               {"hardware", 0x8},
+                                                               {"software_thermal", 0x20},
+                                                               {"hardware_thermal", 0x40},
+                                                               {"power_brake", 0x80}});
+
+struct Trouble {
+  State state = State::kAbsent;
+  std::string reason;
+};
+
+Trouble without_driver(Reading& in) {
+  for (const std::string& device : in.names_in(in.sys, "bus/pci/devices")) {
+    // Class 3 has the display controllers, and with them the GPUs that have no output.
+    if (in.text(in.sys, "bus/pci/devices/", device, "/vendor") == "0x10de" &&
+        in.text(in.sys, "bus/pci/devices/", device, "/class").starts_with("0x03")) {
+      return {
+          State::kFailed,
+          fmt::format("NVIDIA's driver is not loaded, though {} is an NVIDIA GPU; see dmesg, and try 'modprobe nvidia'",
+                      device)};
+    }
+  }
+  return {State::kAbsent, "NVIDIA's driver is not loaded, and PCI shows no NVIDIA GPU"};
+}
+
+// A call that the driver is too old or too new to have counts as not supported.
+#define CALL(function, ...) call<decltype(function)>(#function, __VA_ARGS__)
+
+class Session {
+ public:
+  explicit Session(SharedLibrary library)
+      : library_(std::move(library)), started_(call<decltype(nvmlInit_v2)>("nvmlInit_v2")) {}
+  Session(const Session&) = delete;
+  Session& operator=(const Session&) = delete;
+  ~Session() {
+    for (const auto& [uuid, pair] : gpm_) {
+      for (GpmSample sample : pair.samples) {
+        if (sample != nullptr) CALL(nvmlGpmSampleFree, sample);
+      }
+    }
+    if (started_ == kSuccess) call<decltype(nvmlShutdown)>("nvmlShutdown");
+  }
+
+  // Returns why, if the library is of no use like this.
+  std::optional<Trouble> read(Reading& in, bool gpm_is_paused) {
+    in_ = &in;
+    gpu_.clear();
+    unsigned count = 0;
+    const Result counted = started_ == kSuccess ? CALL(nvmlDeviceGetCount_v2, &count) : started_;
+    if (counted == kDriverNotLoaded) return without_driver(in);
+    if (counted != kSuccess) return trouble_of(counted);
+    if (count == 0) return Trouble{State::kAbsent, "NVIDIA's driver shows no GPU"};
+    for (unsigned index = 0; index < count; ++index) {
+      gpu_ = std::to_string(index);
+      const std::optional<std::string> uuid = identify(index);
+      in.add({"rackgauge_nvidia_up", Kind::kGauge, "Whether the GPU answers"}, {{"gpu", gpu_}}, uuid ? 1 : 0);
+      if (!uuid) continue;
+      read_use();
+      read_health();
+      read_processes();
+      if (gpm_is_paused) gpm_[*uuid].taken_at = 0;
+      if (!gpm_is_paused) read_gpm(gpm_[*uuid]);
+    }
+    return std::nullopt;
+  }
+
+ private:
+  struct GpmPair {
+    std::array<GpmSample, 2> samples{};
+    Nanos taken_at = 0;
+    std::array<std::optional<double>, kGpmFigures.size()> figures;
+  };
+
+  template <typename Function, typename... Arguments>
+  Result call(const char* name, Arguments... arguments) {
+    const auto [found, is_new] = symbols_.try_emplace(name);
+    if (is_new) found->second = library_.optional(name);
+    Function* function = found->second;
+    return function == nullptr ? kNotSupported : function(arguments...);
+  }
+
+  Trouble trouble_of(Result result) const {
+    decltype(&nvmlErrorString) describe = library_.optional("nvmlErrorString");
+    return {result == kNoPermission ? State::kForbidden : State::kFailed,
+            fmt::format("NVML{}{}: {}", gpu_.empty() ? "" : ", GPU ", gpu_,
+                        describe == nullptr ? "the library lacks its functions" : describe(result))};
+  }
+
+  bool worked(Result result) {
+    if (result == kSuccess || result == kNotSupported) return result == kSuccess;
+    const Trouble trouble = trouble_of(result);
+    in_->note(trouble.state, trouble.reason);
+    return false;
+  }
+
+  // `value` is read only once the call has been made.
+  template <typename Value>
+  void add(const Family& family, Result result, const Value& value, double per_unit = 1, Label more = {}) {
+    if (!worked(result)) return;
+    const double number = static_cast<double>(value) / per_unit;
+    more.name.empty() ? in_->add(family, {{"gpu", gpu_}}, number) : in_->add(family, {{"gpu", gpu_}, more}, number);
+  }
+
+  std::optional<std::string> identify(unsigned index) {
+    std::array<char, kTextSize + 1> uuid{};
+    std::array<char, kTextSize + 1> name{};
+    unsigned minor = 0;
+    if (!worked(CALL(nvmlDeviceGetHandleByIndex_v2, index, &device_)) ||
+        !worked(CALL(nvmlDeviceGetUUID, device_, uuid.data(), kTextSize)))
+      return std::nullopt;
+    worked(CALL(nvmlDeviceGetName, device_, name.data(), kTextSize));
+    const bool has_minor = worked(CALL(nvmlDeviceGetMinorNumber, device_, &minor));
+    in_->add({"rackgauge_nvidia_info", Kind::kGauge, "The model and identity of each GPU"},
+             {{"gpu", gpu_},
+              {"minor", has_minor ? std::to_string(minor) : ""},
+              {"model", name.data()},
+              {"uuid", uuid.data()}},
+             1);
+    return uuid.data();
+  }
+
+  void read_use() {
+    Utilization busy{};
+    const Result has_busy = CALL(nvmlDeviceGetUtilizationRates, device_, &busy);
+    add({"rackgauge_nvidia_busy_ratio", Kind::kGauge, "Share of the time that a kernel ran"}, has_busy, busy.gpu, 100);
+    add({"rackgauge_nvidia_memory_busy_ratio", Kind::kGauge, "Share of the time that memory was read or written"},
+        has_busy, busy.memory, 100);
+    Memory memory;
+    const Result has_memory = CALL(nvmlDeviceGetMemoryInfo_v2, device_, &memory);
+    add({"rackgauge_nvidia_memory_size_bytes", Kind::kGauge, "The GPU's memory"}, has_memory, memory.total);
+    add({"rackgauge_nvidia_memory_used_bytes", Kind::kGauge, "The part that is allocated"}, has_memory, memory.used);
+    for (const auto& [name, clock] : {std::pair{"sm", kClockSm}, {"memory", kClockMemory}}) {
+      unsigned megahertz = 0;
+      if (worked(CALL(nvmlDeviceGetClockInfo, device_, clock, &megahertz)) && megahertz > 0)
+        in_->add({"rackgauge_nvidia_clock_hertz", Kind::kGauge, "The clock"}, {{"clock", name}, {"gpu", gpu_}},
+                 megahertz * 1e6);
+    }
+    unsigned small = 0;
+    Count large = 0;
+    add({"rackgauge_nvidia_power_watts", Kind::kGauge, "Power"}, CALL(nvmlDeviceGetPowerUsage, device_, &small), small,
+        1e3);
+    add({"rackgauge_nvidia_power_limit_watts", Kind::kGauge, "The limit on power"},
+        CALL(nvmlDeviceGetEnforcedPowerLimit, device_, &small), small, 1e3);
+    add({"rackgauge_nvidia_energy_joules_total", Kind::kCounter, "Energy"},
+        CALL(nvmlDeviceGetTotalEnergyConsumption, device_, &large), large, 1e3);
+  }
+
+  void read_health() {
+    unsigned small = 0;
+    Count large = 0;
+    add({"rackgauge_nvidia_temperature_celsius", Kind::kGauge, "Temperature"},
+        CALL(nvmlDeviceGetTemperature, device_, kGpuDie, &small), small);
+    add({"rackgauge_nvidia_pcie_replays_total", Kind::kCounter, "Packets that PCIe sent again"},
+        CALL(nvmlDeviceGetPcieReplayCounter, device_, &small), small);
+    for (const auto& [name, type] : {std::pair{"corrected", kCorrected}, {"uncorrected", kUncorrected}}) {
+      add({"rackgauge_nvidia_ecc_errors_total", Kind::kCounter, "Memory errors since the driver was loaded"},
+          CALL(nvmlDeviceGetTotalEccErrors, device_, type, kSinceDriverLoad, &large), large, 1, {"type", name});
+    }
+    if (!worked(CALL(nvmlDeviceGetCurrentClocksThrottleReasons, device_, &large))) return;
+    for (const auto& [reason, bit] : kThrottleReasons) {
+      in_->add({"rackgauge_nvidia_throttled", Kind::kGauge, "Whether this holds the clock down"},
+               {{"gpu", gpu_}, {"reason", reason}}, (large & bit) != 0 ? 1 : 0);
+    }
+  }
+
+  void read_processes() {
+    constexpr unsigned kSpare = 16;
+    std::vector<Process> processes;
+    unsigned count = 0;
+    Result result = kInsufficientSize;
+    for (int tries = 0; tries < 3 && result == kInsufficientSize; ++tries) {
+      processes.resize(count += kSpare);
+      result = CALL(nvmlDeviceGetComputeRunningProcesses_v3, device_, &count, processes.data());
+    }
+    processes.resize(worked(result) ? std::min<size_t>(count, processes.size()) : 0);
+    for (const Process& process : processes) {
+      const std::string pid = std::to_string(process.pid);
+      const SlurmJob job = SlurmJob::of_process(pid, *in_);
+      in_->add({"rackgauge_nvidia_process_info", Kind::kGauge, "Each process on the GPU, and its Slurm job"},
+               {{"gpu", gpu_},
+                {"pid", pid},
+                {"slurm_account", job.account},
+                {"slurm_job", job.id},
+                {"slurm_partition", job.partition},
+                {"slurm_user", job.user}},
+               1);
+      if (process.memory == kNotAvailable) continue;
+      in_->add({"rackgauge_nvidia_process_memory_bytes", Kind::kGauge, "GPU memory of each process"},
+               {{"gpu", gpu_}, {"pid", pid}, {"slurm_job", job.id}}, static_cast<double>(process.memory));
+    }
+  }
+
+  void read_gpm(GpmPair& pair) {
+    if (monotonic_ns() - pair.taken_at >= kShortestGpmPeriod) refresh(pair);
+    for (size_t index = 0; index < kGpmFigures.size(); ++index) {
+      in_->add({kGpmFigures[index].name, Kind::kGauge, "From the GPU's counters, over the last period"},
+               {{"gpu", gpu_}}, scaled(pair.figures[index], kGpmFigures[index].factor));
+    }
+  }
+
+  void refresh(GpmPair& pair) {
+    const bool has_earlier = std::exchange(pair.taken_at, 0) != 0;
+    pair.figures = {};
+    GpmSupport support;
+    if (!worked(CALL(nvmlGpmQueryDeviceSupport, device_, &support)) || support.is_supported == 0)
+      return in_->note(State::kAbsent, fmt::format("GPU {} has no GPM, which needs Hopper or later", gpu_));
+    for (GpmSample& sample : pair.samples) {
+      if (sample == nullptr && !worked(CALL(nvmlGpmSampleAlloc, &sample))) return;
+    }
+    std::swap(pair.samples[0], pair.samples[1]);
+    if (!worked(CALL(nvmlGpmSampleGet, device_, pair.samples[1]))) return;
+    pair.taken_at = monotonic_ns();
+    query_.count = kGpmFigures.size();
+    query_.earlier = pair.samples[0];
+    query_.later = pair.samples[1];
+    for (size_t index = 0; index < kGpmFigures.size(); ++index) query_.metrics[index] = {.id = kGpmFigures[index].id};
+    if (!has_earlier || !worked(CALL(nvmlGpmMetricsGet, &query_))) return;
+    for (size_t index = 0; index < kGpmFigures.size(); ++index) {
+      if (query_.metrics[index].result == kSuccess) pair.figures[index] = query_.metrics[index].value;
+    }
+  }
+
+  SharedLibrary library_;
+  std::map<std::string_view, SharedLibrary::Symbol> symbols_;
+  Result started_;
+  std::map<std::string, GpmPair> gpm_;
+  GpmQuery query_;
+  // While one GPU is read:
+  Reading* in_ = nullptr;
+  Device device_ = nullptr;
+  std::string gpu_;
+};
+
+class Nvidia {
+ public:
+  explicit Nvidia(const Settings& settings) : pause_end_(settings.gpu_pause_end) {}
+
+  void operator()(Reading& in) {
+    if (!session_ && monotonic_ns() >= retry_at_) load();
+    if (session_) {
+      const std::optional<Trouble> trouble = session_->read(in, monotonic_ns() < *pause_end_);
+      if (!trouble) {
+        retry_pause_ = kFirstRetryPause;
+        return;
+      }
+      rest(*trouble);
+    }
+    in.note(trouble_.state, trouble_.reason);
+  }
+
+ private:
+  void rest(Trouble trouble) {
+    // A session holds the driver open, which would keep it from being reloaded.
+    session_.reset();
+    trouble_ = std::move(trouble);
+    retry_at_ = monotonic_ns() + retry_pause_;
+    retry_pause_ = std::min(2 * retry_pause_, kLongestRetryPause);
+  }
+
+  void load() {
+    const std::string_view named = environment("RACKGAUGE_NVML_LIB");
+    try {
+      session_ = std::make_shared<Session>(SharedLibrary(std::string(named.empty() ? "libnvidia-ml.so.1" : named), ""));
+    } catch (const Error& error) {
+      rest(
+          {State::kAbsent, named.empty() ? "NVIDIA's driver, with libnvidia-ml.so.1, is not installed" : error.what()});
+    }
+  }
+
+  std::shared_ptr<std::atomic<Nanos>> pause_end_;
+  std::shared_ptr<Session> session_;
+  Trouble trouble_;
+  Nanos retry_at_ = 0;
+  Nanos retry_pause_ = kFirstRetryPause;
+};
+
+}  // namespace
+
+Source nvidia(const Settings& settings) { return Nvidia(settings); }
+
+}  // namespace rackgauge::sources

@@ -1,0 +1,57 @@
+#include "sources/registry.h"
+
+namespace rackgauge::sources {
+namespace {
+
+constexpr auto kSources = std::to_array<SourceInfo>({
+    {"identity", identity, ""},
+    {"cpu", cpu_time, "there is no /proc/stat"},
+    {"frequency", frequency, "no cpufreq driver is loaded, as is usual in a virtual machine"},
+    {"pmu", cpu_metrics, "no metric can be counted", 100 * kMillisecond},
+    {"load", load, "there is no /proc/loadavg"},
+    {"pressure", pressure, "the kernel keeps no pressure figures; boot it with psi=1"},
+    {"memory", memory, "there is no /proc/meminfo"},
+    {"numa", numa, "the kernel has no NUMA nodes"},
+    {"disks", disks, "there is no disk"},
+    {"interrupts", interrupts, "there is no /proc/interrupts", 5 * kSecond},
+    {"softirqs", softirqs, "there is no /proc/softirqs"},
+    {"network", network, "there is no /proc/net/dev"},
+    {"links", links, "there is no network device", 5 * kSecond},
+    {"tcp", tcp, "there is no /proc/net/snmp"},
+    {"ethtool", ethtool, "no network device has statistics", 5 * kSecond},
+    {"rdma", rdma, "there is no RDMA device"},
+    {"ub", ub, "there is no UnifiedBus device"},
+    {"cgroups", cgroups, "no cgroup matches; choose some with --cgroup"},
+    {"sensors", sensors, "there is no temperature or power sensor", kSecond},
+    {"energy", energy, "there is no RAPL counter"},
+    {"amdgpu", amdgpu, "there is no AMD GPU"},
+    {"nvidia", nvidia, "there is no NVIDIA GPU"},
+});
+
+}  // namespace
+
+std::span<const SourceInfo> all_sources() { return kSources; }
+
+Sample Collector::collect() {
+  const Nanos start = monotonic_ns();
+  const Nanos unix_start = unix_ns();
+  const Nanos cpu_start = read_system_clock(CLOCK_THREAD_CPUTIME_ID);
+  try {
+    source_(reading_);
+  } catch (const std::exception& exception) {
+    const Error error = as_error(exception);
+    reading_.note(State::kFailed, fmt::format("{}{}{}", error.what(), error.hint().empty() ? "" : "; ", error.hint()));
+  }
+  Sample sample = reading_.finish();
+  if (sample.state == State::kAbsent && sample.reason.empty()) sample.reason = info_.when_absent;
+  sample.source = info_.name;
+  sample.monotonic_ns = start;
+  sample.unix_ns = unix_start;
+  sample.costs = costs_ = {.samples = costs_.samples + 1,
+                           .errors = sample.costs.errors,
+                           .cpu_ns = costs_.cpu_ns + read_system_clock(CLOCK_THREAD_CPUTIME_ID) - cpu_start,
+                           .last_duration_ns = monotonic_ns() - start};
+  return sample;
+}
+
+}  // namespace rackgauge::sources

@@ -1,0 +1,105 @@
+#include "sources/sample.h"
+
+#include <algorithm>
+#include <cstring>
+#include <unordered_set>
+
+#include "base/safe_text.h"
+
+namespace rackgauge::sources {
+namespace {
+
+constexpr size_t kHeadBytes = 1 + sizeof(const char*);
+
+std::string_view take_word(std::string_view& rest) {
+  const std::string_view word = rest.substr(0, rest.find('\0'));
+  rest.remove_prefix(word.size() + 1);
+  return word;
+}
+
+Series unpack(std::string_view& rest) {
+  Series series{};
+  series.family.kind = static_cast<Kind>(rest.front());
+  std::memcpy(static_cast<void*>(&series.family.help), &rest[1], sizeof series.family.help);
+  rest.remove_prefix(kHeadBytes);
+  series.family.name = take_word(rest);
+  const std::string_view labels = rest;
+  while (!take_word(rest).empty()) take_word(rest);
+  series.packed_labels = labels.substr(0, labels.size() - rest.size() - 1);
+  return series;
+}
+
+void append_key(const Series& series, std::string& keys) {
+  keys += series.family.name;
+  char separator = '{';
+  for (const Label& label : series.labels()) {
+    keys.append(1, std::exchange(separator, ',')).append(label.name).append("=\"");
+    for (const char letter : valid_utf8(label.value)) {
+      if (letter == '"' || letter == '\\' || letter == '\n') keys += '\\';
+      keys += letter == '\n' ? 'n' : letter;
+    }
+    keys += '"';
+  }
+  if (separator == ',') keys += '}';
+}
+
+}  // namespace
+
+std::vector<Label> Series::labels() const {
+  std::vector<Label> labels;
+  for (std::string_view rest = packed_labels; !rest.empty();) labels.push_back({take_word(rest), take_word(rest)});
+  return labels;
+}
+
+std::string_view Series::label(std::string_view name) const {
+  for (std::string_view rest = packed_labels; !rest.empty();) {
+    const Label label{take_word(rest), take_word(rest)};
+    if (label.name == name) return label.value;
+  }
+  return {};
+}
+
+void Layout::pack(const Family& family, std::initializer_list<Label> labels, std::string& signature) {
+  std::array<char, kHeadBytes> head = {static_cast<char>(family.kind)};
+  std::memcpy(&head[1], static_cast<const void*>(&family.help), sizeof family.help);
+  signature.append(head.data(), head.size()).append(family.name) += '\0';
+  for (const Label& label : labels) {
+    signature.append(label.name) += '\0';
+    signature.append(label.value.substr(0, label.value.find('\0'))) += '\0';
+  }
+  signature += '\0';
+}
+
+Layout::Layout(std::string signature) : signature_(std::move(signature)) {
+  std::vector<Series> given;
+  std::vector<size_t> key_starts = {0};
+  for (std::string_view rest = signature_; !rest.empty();) {
+    append_key(given.emplace_back(unpack(rest)), keys_);
+    key_starts.push_back(keys_.size());
+  }
+  keys_.shrink_to_fit();
+  std::unordered_set<std::string_view> seen;
+  for (uint32_t index = 0; index < given.size(); ++index) {
+    given[index].key = std::string_view(keys_).substr(key_starts[index], key_starts[index + 1] - key_starts[index]);
+    if (seen.insert(given[index].key).second) origins_.push_back(index);
+  }
+  std::ranges::stable_sort(origins_, {}, [&](uint32_t index) { return given[index].family.name; });
+  series_.reserve(origins_.size());
+  for (const uint32_t index : origins_) series_.push_back(given[index]);
+}
+
+std::vector<double> Layout::arrange(std::span<const double> values) const {
+  std::vector<double> arranged(origins_.size());
+  std::ranges::transform(origins_, arranged.begin(), [&](uint32_t index) { return values[index]; });
+  return arranged;
+}
+
+std::optional<double> Sample::value_of(std::string_view key) const {
+  const std::span<const Series> all = series();
+  const std::string_view name = key.substr(0, key.find('{'));
+  const auto family = std::ranges::equal_range(all, name, {}, [](const Series& each) { return each.family.name; });
+  const auto found = std::ranges::find(family, key, &Series::key);
+  return found == family.end() ? std::nullopt : std::optional(values[found - all.begin()]);
+}
+
+}  // namespace rackgauge::sources

@@ -1,0 +1,82 @@
+// Takes the kernel's text apart without copying it.
+#pragma once
+
+#include <algorithm>
+#include <charconv>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace rackgauge::sources {
+
+// Up to the separator, which is dropped; or all that is left.
+inline std::string_view take_until(std::string_view& rest, char separator) {
+  const std::string_view piece = rest.substr(0, rest.find(separator));
+  rest.remove_prefix(std::min(piece.size() + 1, rest.size()));
+  return piece;
+}
+
+inline std::string_view take_line(std::string_view& rest) { return take_until(rest, '\n'); }
+
+// Empty at the end.
+inline std::string_view take_word(std::string_view& rest) {
+  const auto is_blank = [](unsigned char letter) { return letter <= ' '; };
+  const auto* const first = std::ranges::find_if_not(rest, is_blank);
+  const auto* const last = std::find_if(first, rest.end(), is_blank);
+  rest = {last, rest.end()};
+  return {first, last};
+}
+
+// Only if all of the word is one.
+inline std::optional<double> to_number(std::string_view word) {
+  if (word.empty()) return std::nullopt;
+  uint64_t whole = 0;
+  const std::from_chars_result as_whole = std::from_chars(word.begin(), word.end(), whole);
+  if (as_whole.ptr == word.end() && as_whole.ec == std::errc()) return static_cast<double>(whole);
+  double real = 0;
+  const std::from_chars_result as_real = std::from_chars(word.begin(), word.end(), real, std::chars_format::fixed);
+  return as_real.ptr == word.end() && as_real.ec == std::errc() ? std::optional(real) : std::nullopt;
+}
+
+inline std::optional<double> take_number(std::string_view& rest) { return to_number(take_word(rest)); }
+
+// From lines of the form "key value".
+inline std::optional<double> number_after(std::string_view key, std::string_view lines) {
+  while (!lines.empty()) {
+    std::string_view line = take_line(lines);
+    if (take_word(line) == key) return take_number(line);
+  }
+  return std::nullopt;
+}
+
+inline bool is_digit(char letter) { return letter >= '0' && letter <= '9'; }
+
+// The 12 of "cpu12"; empty if the name is not the prefix and digits.
+inline std::string_view digits_after(std::string_view prefix, std::string_view name) {
+  if (!name.starts_with(prefix)) return {};
+  name.remove_prefix(prefix.size());
+  return std::ranges::all_of(name, is_digit) ? name : std::string_view();
+}
+
+// Appends it as part of a metric's name: each run of other characters becomes one underscore, and none at the end.
+inline std::string& append_name(std::string& name, std::string_view part) {
+  bool gap = false;
+  for (const char letter : part) {
+    const bool plain = is_digit(letter) || ((letter | ' ') >= 'a' && (letter | ' ') <= 'z') || letter == '_';
+    if (plain && gap && letter != '_' && !name.ends_with('_')) name += '_';
+    if (plain) name += letter;
+    gap = !plain;
+  }
+  return name;
+}
+
+inline std::optional<double> scaled(std::optional<double> value, double factor) {
+  return value ? std::optional(*value * factor) : std::nullopt;
+}
+
+// Dividing keeps 1234 ms exactly the nearest number to 1.234 s, which multiplying does not.
+inline std::optional<double> divided(std::optional<double> value, double divisor) {
+  return value ? std::optional(*value / divisor) : std::nullopt;
+}
+
+}  // namespace rackgauge::sources

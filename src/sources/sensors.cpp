@@ -1,0 +1,78 @@
+#include "sources/device_power.h"
+#include "sources/registry.h"
+
+namespace rackgauge::sources {
+namespace {
+
+struct SensorFile {
+  std::string_view type;
+  std::string_view ending;
+  double per_unit;
+  Family family;
+};
+
+constexpr auto kSensorFiles = std::to_array<SensorFile>({
+    {"temp", "input", 1e3, {"node_hwmon_temp_celsius", Kind::kGauge, "Temperature"}},
+    {"temp", "max", 1e3, {"node_hwmon_temp_max_celsius", Kind::kGauge, "The highest usual temperature"}},
+    {"temp", "crit", 1e3, {"node_hwmon_temp_crit_celsius", Kind::kGauge, "The critical temperature"}},
+    {"power", "input", 1e6, {"node_hwmon_power_watt", Kind::kGauge, "Power now"}},
+    {"power", "average", 1e6, {"node_hwmon_power_average_watt", Kind::kGauge, "Mean power"}},
+    {"power", "cap", 1e6, {"node_hwmon_power_cap_watt", Kind::kGauge, "The limit on power"}},
+    {"energy", "input", 1e6, {"node_hwmon_energy_joule_total", Kind::kCounter, "Energy"}},
+    {"fan", "input", 1, {"node_hwmon_fan_rpm", Kind::kGauge, "Turns a minute"}},
+});
+
+// As node_exporter cleans it.
+std::string cleaned(std::string_view text) {
+  std::string name = to_lower(text);
+  std::ranges::replace_if(
+      name, [](char letter) { return !is_digit(letter) && (letter < 'a' || letter > 'z') && letter != ':'; }, '_');
+  name.erase(0, name.find_first_not_of('_'));
+  return name.erase(name.find_last_not_of('_') + 1);
+}
+
+void read_chip(const std::string& entry, Reading& in) {
+  const std::string folder = fmt::format("{}class/hwmon/{}/", in.sys, entry);
+  const std::string chip_name = cleaned(in.text(folder, "name"));
+  // The entries are numbered in no fixed order, so a chip goes by its device.
+  std::error_code absent;
+  const std::filesystem::path device = std::filesystem::canonical(folder + "device", absent);
+  std::string chip = chip_name.empty() ? entry : chip_name;
+  if (!absent) chip = cleaned(device.parent_path().filename().string()) + '_' + cleaned(device.filename().string());
+  if (!chip_name.empty())
+    in.add({"node_hwmon_chip_names", Kind::kGauge, "The kind of each chip"}, {{"chip", chip}, {"chip_name", chip_name}},
+           1);
+  if (is_suspended(in, folder, "device/")) return;
+  for (const std::string& file : in.names_in(folder)) {
+    std::string_view ending = file;
+    const std::string_view sensor = take_until(ending, '_');
+    if (ending == "label") {
+      in.add({"node_hwmon_sensor_label", Kind::kGauge, "What each sensor is on"},
+             {{"chip", chip}, {"label", in.text_if_any(folder, file)}, {"sensor", sensor}}, 1);
+    }
+    for (const SensorFile& kind : kSensorFiles) {
+      if (ending != kind.ending || digits_after(kind.type, sensor).empty()) continue;
+      // A sensor fails if nothing is plugged into it.
+      in.add(kind.family, {{"chip", chip}, {"sensor", sensor}},
+             divided(to_number(in.text_if_any(folder, file)), kind.per_unit));
+    }
+  }
+}
+
+void read_sensors(Reading& in) {
+  for (const std::string& entry : in.names_in(in.sys, "class/hwmon")) read_chip(entry, in);
+  for (const std::string& entry : in.names_in(in.sys, "class/thermal")) {
+    const std::string_view zone = digits_after("thermal_zone", entry);
+    if (zone.empty()) continue;
+    const std::string type(in.text(in.sys, "class/thermal/", entry, "/type"));
+    in.add({"node_thermal_zone_temp", Kind::kGauge, "Temperature, in degrees Celsius"},
+           {{"type", type}, {"zone", zone}},
+           divided(to_number(in.text_if_any(in.sys, "class/thermal/", entry, "/temp")), 1e3));
+  }
+}
+
+}  // namespace
+
+Source sensors(const Settings& /*settings*/) { return read_sensors; }
+
+}  // namespace rackgauge::sources

@@ -1,0 +1,124 @@
+#include "sources/source.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <sys/resource.h>
+#include <sys/vfs.h>
+
+#include <cmath>
+
+#include "base/safe_text.h"
+#include "base/units.h"
+
+namespace rackgauge::sources {
+namespace {
+
+constexpr size_t kFirstBuffer = 4 * kKiB;
+constexpr size_t kLargestFile = 64 * kMiB;
+
+bool is_missing(int code) { return code == ENOENT || code == ENOTDIR || code == ENODEV || code == ESRCH; }
+
+// Half of the descriptors are left for sockets and counters.
+bool can_spare(const Fd& fd) {
+  rlimit limit{};
+  return getrlimit(RLIMIT_NOFILE, &limit) == 0 && static_cast<rlim_t>(fd.get()) < limit.rlim_cur / 2;
+}
+
+}  // namespace
+
+std::optional<std::string_view> Reading::read_whole(const OpenFile& file, bool from_start) {
+  for (size_t size = 0;;) {
+    if (size == buffer_.size()) buffer_.resize(std::max(kFirstBuffer, 2 * size));
+    const size_t room = buffer_.size() - size;
+    const ssize_t got = from_start ? pread(file.fd.get(), &buffer_[size], room, static_cast<off_t>(size))
+                                   : ::read(file.fd.get(), &buffer_[size], room);
+    if (got < 0) return std::nullopt;
+    size += got;
+    if (got == 0 || (file.ends_when_short && std::cmp_less(got, room))) return trim({buffer_.data(), size});
+    errno = EFBIG;
+    if (size >= kLargestFile) return std::nullopt;
+  }
+}
+
+// The kernel's files stay open, which saves most of the cost: they are made afresh for each read, and fail once
+// their device has gone. Any other file may have been replaced.
+std::string_view Reading::read(const std::string& path, bool must_work) {
+  std::optional<std::string_view> text;
+  if (const auto known = open_.find(path); known != open_.end()) {
+    known->second.used = true;
+    text = read_whole(known->second, true);
+    if (text) return *text;
+    open_.erase(known);
+  }
+  OpenFile file{Fd(open(path.c_str(), O_RDONLY | O_CLOEXEC))};
+  struct statfs system {};
+  if (file.fd.valid() && fstatfs(file.fd.get(), &system) == 0) {
+    file.ends_when_short = system.f_type != PROC_SUPER_MAGIC;
+    text = read_whole(file, false);
+  }
+  if (!text) {
+    if (must_work && !is_missing(errno)) note_errno(path, errno);
+    return {};
+  }
+  const bool is_kernels = system.f_type == PROC_SUPER_MAGIC || system.f_type == SYSFS_MAGIC ||
+                          system.f_type == CGROUP_SUPER_MAGIC || system.f_type == CGROUP2_SUPER_MAGIC;
+  if (is_kernels && can_spare(file.fd)) open_.emplace(path, std::move(file));
+  return *text;
+}
+
+std::vector<std::string> Reading::list(const std::string& path, bool only_folders) {
+  std::vector<std::string> names;
+  const std::unique_ptr<DIR, int (*)(DIR*)> folder(opendir(path.c_str()), closedir);
+  if (!folder && !is_missing(errno)) note_errno(path, errno);
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): the stream is ours alone.
+  for (const dirent* entry = nullptr; folder && (entry = readdir(folder.get())) != nullptr;) {
+    const std::string_view name = entry->d_name;
+    if (name != "." && name != ".." && (!only_folders || entry->d_type != DT_REG)) names.emplace_back(name);
+  }
+  std::ranges::sort(names);
+  return names;
+}
+
+std::optional<double> Reading::checked_number(std::string_view text) {
+  const std::optional<double> number = to_number(text);
+  if (!number && !text.empty())
+    note(State::kFailed, fmt::format("{} holds '{}', not a number", path_, text.substr(0, 40)));
+  return number;
+}
+
+void Reading::add(const Family& family, std::initializer_list<Label> labels, std::optional<double> value) {
+  if (!value || !std::isfinite(*value)) return;
+  Layout::pack(family, labels, signature_);
+  values_.push_back(*value);
+}
+
+void Reading::note(State state, std::string reason) {
+  if (state == State::kFailed) ++errors_;
+  if (state <= trouble_) return;
+  trouble_ = state;
+  reason_ = std::move(reason);
+}
+
+void Reading::note_errno(std::string_view what, int code) {
+  note(code == EACCES || code == EPERM ? State::kForbidden : State::kFailed,
+       fmt::format("cannot read {}: {}", what, errno_text(code)));
+}
+
+Sample Reading::finish() {
+  if (!layout_ || layout_->signature() != signature_) layout_ = std::make_shared<const Layout>(signature_);
+  Sample sample{.state = values_.empty() ? std::max(trouble_, State::kAbsent) : State::kOk,
+                .reason = terminal_text(reason_),
+                .costs = {.errors = errors_},
+                .layout = layout_,
+                .values = layout_->arrange(values_)};
+  std::erase_if(open_, [](auto& file) { return !file.second.used; });
+  for (auto& file : open_) file.second.used = false;
+  signature_.clear();
+  values_.clear();
+  reason_.clear();
+  trouble_ = State::kOk;
+  return sample;
+}
+
+}  // namespace rackgauge::sources

@@ -1,0 +1,99 @@
+// What it takes to be a source of telemetry. registry.cpp lists them.
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <unordered_map>
+
+#include "base/fd.h"
+#include "base/system_files.h"
+#include "sources/sample.h"
+#include "sources/scan.h"
+
+namespace rackgauge::sources {
+
+struct Settings {
+  SystemFiles files;
+  std::vector<std::string> cgroups;  // Patterns, below the mount. They get the CPU's metrics too.
+  std::vector<std::string> metrics = {"general"};
+  // Until this monotonic time the GPUs' counters are left to another profiler.
+  std::shared_ptr<std::atomic<Nanos>> gpu_pause_end = std::make_shared<std::atomic<Nanos>>(0);
+};
+
+// A source reads files and writes series through this. What is missing is passed over in silence; what is there but
+// cannot be read is counted, and the rest goes on.
+class Reading {
+ public:
+  explicit Reading(const SystemFiles& files) : sys(files.sysfs.string() + '/'), proc(files.procfs.string() + '/') {}
+
+  // These take a path in pieces. The text is trimmed, and lasts until the next file is read.
+  template <typename... Pieces>
+  std::string_view text(const Pieces&... pieces) {
+    return read(path_of(pieces...), true);
+  }
+  template <typename... Pieces>
+  std::optional<double> number(const Pieces&... pieces) {
+    return checked_number(text(pieces...));
+  }
+  // For files that fail in the ordinary course of things, like the speed of a link that is down.
+  template <typename... Pieces>
+  std::string_view text_if_any(const Pieces&... pieces) {
+    return read(path_of(pieces...), false);
+  }
+  // Sorted.
+  template <typename... Pieces>
+  std::vector<std::string> names_in(const Pieces&... pieces) {
+    return list(path_of(pieces...), false);
+  }
+  template <typename... Pieces>
+  std::vector<std::string> folders_in(const Pieces&... pieces) {
+    return list(path_of(pieces...), true);
+  }
+
+  // Nothing is added for what is not a finite number.
+  void add(const Family& family, std::initializer_list<Label> labels, std::optional<double> value);
+  void add(const Family& family, std::optional<double> value) { add(family, {}, value); }
+
+  // Neither keeps series from being added. They decide the state of a source that has none.
+  void note(State state, std::string reason);
+  void note_errno(std::string_view what, int code);
+
+  // Ends one sample, and begins the next.
+  Sample finish();
+
+  const std::string sys;
+  const std::string proc;
+
+ private:
+  struct OpenFile {
+    Fd fd;
+    bool ends_when_short = true;
+    bool used = true;
+  };
+
+  template <typename... Pieces>
+  const std::string& path_of(const Pieces&... pieces) {
+    path_.clear();
+    ((path_ += pieces), ...);
+    return path_;
+  }
+  std::string_view read(const std::string& path, bool must_work);
+  std::optional<std::string_view> read_whole(const OpenFile& file, bool from_start);
+  std::vector<std::string> list(const std::string& path, bool only_folders);
+  std::optional<double> checked_number(std::string_view text);
+
+  std::string path_;
+  std::string buffer_;
+  std::unordered_map<std::string, OpenFile> open_;
+  std::string signature_;
+  std::vector<double> values_;
+  std::shared_ptr<const Layout> layout_;
+  State trouble_ = State::kOk;
+  std::string reason_;
+  uint64_t errors_ = 0;
+};
+
+// It may throw, and may keep what it likes from one call to the next.
+using Source = std::function<void(Reading&)>;
+
+}  // namespace rackgauge::sources
