@@ -1,0 +1,134 @@
+#include "bench/checkup.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cerrno>
+
+#include "base/allowance.h"
+#include "base/socket.h"
+#include "bench/limits.h"
+#include "bench/run.h"
+#include "transport/rdma/arena.h"
+#include "transport/registry.h"
+
+namespace rackgauge {
+namespace {
+
+using State = Finding::State;
+
+constexpr uint64_t kTrialSize = 64;
+
+Finding check_clock(const Clock& clock) {
+  constexpr int kReadings = 100'000;
+  const Nanos start = clock.now();
+  Nanos end = start;
+  for (int reading = 0; reading < kReadings; ++reading) end = clock.now();
+  const std::string detail =
+      fmt::format("{}, {} a reading", clock.source(), format_time(static_cast<double>(end - start) / kReadings));
+  if (clock.uses_cycle_counter()) return {"clock", State::kOk, detail};
+  return {"clock", State::kWarning, detail + "; the cycle counter is not invariant, or the kernel distrusts it",
+          "results stay right but timing costs more; in a virtual machine, expose invtsc"};
+}
+
+Finding check_cpus(const Topology& topology, const Allowance& allowance) {
+  const CpuList& cpus = topology.available();
+  const std::string detail = fmt::format("{} ({})", counted(cpus.size(), "CPU"), format_cpu_list(cpus));
+  if (!allowance.can_run(cpus.size())) {
+    return {"cpus", State::kWarning,
+            fmt::format("{}, but a quota of {:g}; the kernel stalls all the workers if more than that are busy", detail,
+                        *allowance.cpus),
+            "give the container whole CPUs (--cpuset-cpus) in place of a quota (--cpus)"};
+  }
+  if (cpus.size() < 2) {
+    return {"cpus", State::kWarning, detail + "; two ends on this host must share it",
+            "allow more CPUs (taskset, or the container's CPU set)"};
+  }
+  return {"cpus", State::kOk,
+          fmt::format("{}, enough for --threads {} with both ends on this host", detail, cpus.size() / 2)};
+}
+
+Finding check_governor(const Topology& topology, const SystemFiles& files) {
+  const unsigned cpu = topology.available().front();
+  const std::string governor = files.read_sys(fmt::format("devices/system/cpu/cpu{}/cpufreq/scaling_governor", cpu));
+  if (governor.empty()) return {"frequency", State::kOk, "not managed by this kernel"};
+  if (governor == "performance") return {"frequency", State::kOk, "governor performance"};
+  return {"frequency", State::kWarning, fmt::format("governor {}, so latency changes with load", governor),
+          "cpupower frequency-set -g performance"};
+}
+
+Finding check_open_files() {
+  const uint64_t limit = raise_open_file_limit();
+  constexpr uint64_t kNeeded = limits::kMaxThreads + limits::kMaxUnprovenConnections;
+  if (limit >= kNeeded) return {"open files", State::kOk, fmt::format("up to {}", limit)};
+  return {"open files", State::kWarning, fmt::format("up to {}, and tcp needs one for each thread", limit),
+          fmt::format("raise the hard limit to {} (ulimit -Hn)", kNeeded)};
+}
+
+Finding check_listening(std::string name, const std::string& host, uint16_t port, std::string remedy) {
+  const Address address = Address::resolve(host, port, Deadline::after(0)).front();
+  if (listen_on(address).valid()) return {std::move(name), State::kOk, "can listen on " + host};
+  const int error = errno;
+  return {std::move(name), State::kWarning, fmt::format("cannot listen on {}: {}", host, errno_text(error)),
+          std::move(remedy)};
+}
+
+Finding check_transport(const Machine& machine, const Transport& transport) {
+  Plan plan;
+  plan.workload = {.transport = &transport, .max_size = kTrialSize, .verify = !transport.simulated};
+  plan.sizes.push_back(kTrialSize);
+  plan.warmup = 10 * kMillisecond;
+  plan.duration = 50 * kMillisecond;
+  RunObserver silent;
+  const RunResult run = run_bench(machine, plan, silent);
+  const std::string name = fmt::format("transport {}", transport.name);
+  if (run.interrupted()) throw Error(run.failure->error);
+  if (run.failure) return {name, State::kFailed, run.failure->error.what(), run.failure->error.hint()};
+  const Distribution& response = run.steps.front().latencies.response;
+  if (response.empty())
+    return {name, State::kFailed, "no echo completed in 50 ms", "run doctor when the machine is less busy"};
+  return {name, State::kOk,
+          fmt::format("{}; a {}64 B echo takes {}", transport.summary, run.link.simulated ? "simulated " : "",
+                      format_time(static_cast<double>(response.percentile(50))))};
+}
+
+// Returns whether there is an adapter to try. Most machines have none, which is no failure.
+bool survey_adapters(const Transport& transport, std::vector<Finding>& findings) {
+  try {
+    for (const HardwareNote& note : transport.survey()) {
+      findings.push_back({note.name, note.remedy.empty() ? State::kOk : State::kWarning, note.detail, note.remedy});
+    }
+    transport.probe({.max_size = kTrialSize});
+    return true;
+  } catch (const Error& error) {
+    findings.push_back({fmt::format("transport {}", transport.name), State::kWarning, error.what(), error.hint()});
+    return false;
+  }
+}
+
+}  // namespace
+
+std::vector<Finding> check_machine(const Machine& machine, const SystemFiles& files) {
+  std::vector<Finding> findings = {
+      check_clock(machine.clock),
+      check_cpus(machine.topology, Allowance::read(files)),
+      check_governor(machine.topology, files),
+      check_open_files(),
+      check_listening(fmt::format("port {}", kDefaultPort), "127.0.0.1", kDefaultPort,
+                      "a server may be running already; for another, give serve a --port"),
+      check_listening("IPv6", "::1", 0, "use IPv4 addresses, or set net.ipv6.conf.lo.disable_ipv6=0")};
+  bool any_adapter = false;
+  for (const Transport& transport : transports()) {
+    const bool usable = !transport.has_adapters() || survey_adapters(transport, findings);
+    if (usable) findings.push_back(check_transport(machine, transport));
+    any_adapter |= usable && transport.has_adapters();
+  }
+  const std::string locked = rdma::locked_memory_limit();
+  const bool may_bite = any_adapter && locked != "unlimited";
+  findings.push_back({"locked memory", may_bite ? State::kWarning : State::kOk,
+                      locked + " for the buffers of verbs and urma", may_bite ? rdma::kLockedMemoryRemedy : ""});
+  std::ranges::move(check_counters(files), std::back_inserter(findings));
+  return findings;
+}
+
+}  // namespace rackgauge

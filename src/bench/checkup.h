@@ -1,0 +1,25 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/machine.h"
+
+namespace rackgauge {
+
+struct Finding {
+  enum class State { kOk, kWarning, kFailed };
+
+  std::string name;
+  State state = State::kOk;
+  std::string detail;
+  std::string remedy;
+};
+
+// Tries what the commands need of this machine, including a short run on each transport.
+std::vector<Finding> check_machine(const Machine& machine, const SystemFiles& files);
+
+// The part of that which `stat` needs.
+std::vector<Finding> check_counters(const SystemFiles& files);
+
+}  // namespace rackgauge

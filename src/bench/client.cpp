@@ -1,0 +1,281 @@
+#include "bench/client.h"
+
+#include <fmt/core.h>
+
+#include "base/allowance.h"
+#include "base/wait.h"
+
+namespace rackgauge {
+namespace {
+
+// For telling a peer that we cannot run at all.
+constexpr Nanos kCourtesyTimeout = 300 * kMillisecond;
+
+// The controlling threads wake no more often than this needs: on a machine without a spare CPU, each
+// time takes some microseconds from a worker.
+Nanos watch_period(Nanos timeout) { return std::min(250 * kMillisecond, timeout / 8); }
+
+// The answering end also counted the warm-up.
+uint64_t checked_ops(uint64_t served, std::span<const WorkerMeasurement> workers) {
+  uint64_t unmeasured = 0;
+  uint64_t ops = 0;
+  for (const WorkerMeasurement& worker : workers) {
+    unmeasured += worker.unmeasured_ops;
+    ops += worker.outcome.ops;
+  }
+  if (served != unmeasured + ops) {
+    throw Error(fmt::format("{} operations completed at one end, but the other served {}", unmeasured + ops, served),
+                "something on the path adds or drops data; --verify shows where");
+  }
+  return ops;
+}
+
+void split_into(std::span<const unsigned> cpus, size_t count, CpuList& first, CpuList& rest) {
+  first.insert(first.end(), cpus.begin(), cpus.begin() + static_cast<ptrdiff_t>(count));
+  rest.insert(rest.end(), cpus.begin() + static_cast<ptrdiff_t>(count), cpus.end());
+}
+
+}  // namespace
+
+LinkSpec Client::link_spec() const {
+  LinkSpec spec = plan_.workload.link_spec();
+  spec.device = plan_.device;
+  spec.files = machine_.files;
+  return spec;
+}
+
+void Client::connect() {
+  const Workload& workload = plan_.workload;
+  check_allowance();
+  if (workload.reach() != Reach::kNowhere) {
+    phase_ = "connect";
+    if (plan_.peer.host.empty()) own_peer_.emplace(machine_, plan_.peer);
+    PeerPlan target = own_peer_ ? own_peer_->plan() : plan_.peer;
+    check_adapter(target);
+    for (unsigned index = 0; index < plan_.peer.count; ++index) {
+      meet(target, workload);
+      target.port = target.port.value_or(kDefaultPort) + 1;
+    }
+    if (plan_.peer.count > 1) peer_->address += fmt::format(" and the {} below", counted(plan_.peer.count - 1, "port"));
+  }
+  phase_ = "setup";
+  place_workers();
+  if (remotes_.empty()) outbound_.connect(machine_, workload, link_spec(), Role::kInitiator, nullptr);
+  for (const auto& remote : remotes_) {
+    outbound_.connect(machine_, workload, link_spec(), Role::kInitiator, remote.get());
+    if (workload.bidirectional) inbound_.connect(machine_, workload, link_spec(), Role::kResponder, remote.get());
+    remote->finish_setup();
+  }
+  link_ = outbound_.connections.front()->facts();
+}
+
+// A peer that we start shares it with us.
+void Client::check_allowance() {
+  const Workload& workload = plan_.workload;
+  const Allowance allowance = Allowance::read(machine_.files);
+  const bool with_peer = workload.reach() != Reach::kNowhere && plan_.peer.host.empty();
+  over_quota_ =
+      !allowance.can_run(plan_.peer.count * workload.client_workers() + (with_peer ? workload.server_workers() : 0));
+  const uint64_t needed = plan_.peer.count * workload.client_memory() + (with_peer ? workload.server_memory() : 0);
+  if (needed <= allowance.memory_bytes) return;
+  throw Error(fmt::format("the run needs {} MiB here, and this machine or container has {} MiB", needed / kMiB,
+                          allowance.memory_bytes / kMiB),
+              "use fewer threads or smaller messages");
+}
+
+// Before looking for the peer, so that its absence does not hide ours. If it is there, it hears the cause too.
+void Client::check_adapter(const PeerPlan& target) {
+  if (!plan_.workload.transport->has_adapters()) return;
+  try {
+    plan_.workload.transport->probe(link_spec());
+  } catch (const Error&) {
+    Workload hurried = plan_.workload;
+    hurried.timeout = kCourtesyTimeout;
+    try {
+      meet(target, hurried);
+    } catch (const Error&) {
+      // The first cause is the one to report.
+    }
+    peer_.reset();
+    phase_ = "setup";
+    throw;
+  }
+}
+
+void Client::meet(const PeerPlan& target, const Workload& workload) {
+  phase_ = "connect";
+  peer_ = {.address = join_host_port(target.host, target.port.value_or(kDefaultPort))};
+  if (own_peer_) peer_->own_process = own_peer_->pid();
+  remotes_.push_back(reach_remote(target, workload, plan_.device));
+  phase_ = "handshake";
+  peer_->host = remotes_.back()->greet(target.token);
+}
+
+// A single server on this host places both ends. Several only learn which CPUs we have taken.
+void Client::place_workers() {
+  const Workload& workload = plan_.workload;
+  const size_t ends = std::max<size_t>(remotes_.size(), 1);
+  const bool exact = !plan_.cpus.empty();
+  CpuWish wish{.workers = static_cast<unsigned>(ends * workload.client_workers()),
+               .cpus = exact ? plan_.cpus : machine_.topology.available(),
+               .exact = exact};
+  const bool one_host = own_peer_ || (peer_ && machine_.host.shares_kernel_with(*peer_->host));
+  if (!one_host || ends > 1) placement_.client = cpu_lease_.emplace(cpu_ledger_, wish, CpuWish{}).placement().client;
+  if (ends > 1) wish = {.cpus = placement_.client, .exact = true};
+
+  for (const auto& remote : remotes_) {
+    const Placement placed = remote->configure({.workload = workload,
+                                                .cpus = one_host ? std::optional(wish) : std::nullopt,
+                                                .device = plan_.device,
+                                                .test = plan_.test});
+    if (!cpu_lease_) placement_.client = placed.client;
+    placement_.server.insert(placement_.server.end(), placed.server.begin(), placed.server.end());
+    split_into(placed.server, workload.responders(), peer_answering_cpus_, peer_offering_cpus_);
+  }
+  split_into(placement_.client, ends * workload.threads, outbound_.cpus, inbound_.cpus);
+}
+
+ConcludedStep Client::run_step(const StepRequest& request, const OnProgress& on_progress) {
+  phase_ = "step start";
+  const Offer offer = plan_.offer_for(request);
+  const Traffic traffic = plan_.traffic_for(request);
+  const std::optional<ClockPair> clocks = compare_clocks();
+  const std::optional<Nanos> observe_after = plan_.explains ? std::optional(offer.warmup) : std::nullopt;
+  StepWorkers workers(machine_, plan_.workload, inbound_, outbound_, request.size, crowded(), observe_after);
+  for (const auto& remote : remotes_) {
+    remote->begin_step({traffic, plan_.workload.bidirectional ? std::optional(offer) : std::nullopt, observe_after});
+  }
+  StepCircumstances circumstances{.oversubscribed = crowded(),
+                                  .simulated = plan_.workload.transport->simulated || link_.simulated};
+  workers.set_crowded(crowded());
+  workers.generate(outbound_, traffic, offer);
+  try {
+    watch(workers, circumstances, on_progress);
+    phase_ = "step end";
+    workers.stop_observing();
+    Measurement measurement = end_step(workers, circumstances);
+    ConcludedStep step = conclude(request, measurement, circumstances);
+    if (plan_.explains) explain(step.result, measurement, workers, clocks);
+    return step;
+  } catch (const Error& error) {
+    if (phase_ == "step start") phase_ = workers.generators()->progress() ? "measurement" : "warm-up";
+    std::optional<Measurement> so_far =
+        error.kind() == ErrorKind::kInterrupted ? workers.generators()->finish() : std::nullopt;
+    if (so_far) unfinished_step_ = conclude(request, *so_far, circumstances).result;
+    throw;
+  }
+}
+
+void Client::watch(StepWorkers& workers, StepCircumstances& circumstances, const OnProgress& on_progress) {
+  const auto peers_generate = [&] {
+    return std::ranges::any_of(remotes_, [](const auto& remote) { return remote->status().generating; });
+  };
+  Nanos period = 2 * kMillisecond;
+  do {
+    workers.generators()->collect();
+    on_progress(workers.generators()->progress());
+    // The other direction usually ends about when ours does.
+    const Nanos longest = watch_period(plan_.workload.timeout);
+    const Deadline until =
+        Deadline::after(workers.is_generating() ? longest : (period = std::min(2 * period, longest)));
+    const int news = workers.news_fd();
+    const bool waits = workers.is_generating() || peers_generate();
+    if (remotes_.empty() && waits) wait_readable(news, until);
+    for (const auto& remote : remotes_)
+      remote->watch(waits && remote == remotes_.back() ? until : Deadline::after(0), news);
+    workers.set_crowded(crowded());
+    circumstances.oversubscribed |= crowded();
+  } while (!workers.first_fault() && (workers.is_generating() || peers_generate()));
+
+  const std::optional<Error> fault = workers.first_fault();
+  if (fault && remotes_.size() == 1) remotes_.front()->throw_first_cause(*fault);
+  if (fault) throw Error(*fault);
+}
+
+Measurement Client::end_step(StepWorkers& workers, StepCircumstances& circumstances) {
+  std::optional<uint64_t> served;
+  Measurement theirs;
+  for (const auto& remote : remotes_) {
+    const Remote::StepReport report = remote->end_step();
+    if (report.served) served = served.value_or(0) + *report.served;
+    if (report.measurement) theirs.add(*report.measurement);
+  }
+  if (theirs.workers.size() != inbound_.connections.size())
+    throw Error("the server measured the wrong number of workers");
+  Measurement measurement = *workers.generators()->finish();
+  if (served) circumstances.peer_ops = checked_ops(*served, measurement.workers);
+  if (const std::optional<uint64_t> answered = workers.stop_answering()) {
+    circumstances.peer_ops = circumstances.peer_ops.value_or(0) + checked_ops(*answered, theirs.workers);
+  }
+  measurement.add(theirs);
+  return measurement;
+}
+
+ConcludedStep Client::conclude(const StepRequest& request, Measurement& measurement,
+                               const StepCircumstances& circumstances) const {
+  ConcludedStep step = conclude_step(request, measurement, circumstances);
+  step.result.most_in_flight = uint64_t{step.result.threads()} * plan_.workload.depth;
+  for (size_t index = 0; index < step.result.workers.size(); ++index) {
+    WorkerResult& worker = step.result.workers[index];
+    worker.at_peer = index >= outbound_.cpus.size();
+    const size_t own = index % outbound_.cpus.size();
+    const CpuList& answering = worker.at_peer ? inbound_.cpus : peer_answering_cpus_;
+    worker.cpu = (worker.at_peer ? peer_offering_cpus_ : outbound_.cpus)[own];
+    if (!answering.empty()) worker.peer_cpu = answering[own];
+  }
+  return step;
+}
+
+std::optional<ClockPair> Client::compare_clocks() {
+  constexpr unsigned kExchanges = 8;
+  if (!plan_.explains || remotes_.empty()) return std::nullopt;
+  const bool one_kernel = machine_.host.shares_kernel_with(*peer_->host);
+  const std::optional<ClockPair> pair = remotes_.front()->compare_clocks(one_kernel ? 1 : kExchanges);
+  // One kernel has one clock, unless a time namespace shifts it.
+  return pair && one_kernel && std::abs(pair->to - pair->from) <= pair->error ? ClockPair{pair->from, pair->from}
+                                                                              : pair;
+}
+
+void Client::explain(StepResult& step, Measurement& measurement, StepWorkers& workers,
+                     const std::optional<ClockPair>& clocks_before) {
+  Window window{step.start_monotonic, step.window, step.intervals.front().length, step.intervals.size()};
+  step.client_counters = workers.review(window).counters;
+  std::optional<std::vector<Gaps>> their_gaps;
+  if (remotes_.empty()) their_gaps.emplace();
+  step.server_counters = no_counters(remotes_.empty() ? "there is no server" : "a perftest server cannot be observed");
+  if (clocks_before) {
+    const ClockMap to_ours{*clocks_before, compare_clocks().value()};
+    const Nanos their_start = std::max<Nanos>(to_ours.inverse()(window.start), 0);
+    step.server_clock = {window.start - their_start, to_ours.error()};
+    window.start = their_start;
+    EndReview theirs = remotes_.front()->review(window);
+    for (Gaps& gaps : theirs.gaps) {
+      for (Span& gap : gaps.spans) {
+        for (Nanos* time : {&gap.start, &gap.end}) *time = to_ours(their_start + *time) - step.start_monotonic;
+      }
+    }
+    step.server_counters = std::move(theirs.counters);
+    their_gaps = std::move(theirs.gaps);
+  }
+  workers.count_from_start(measurement);
+  step.tail = attribute_tail(step.latencies, measurement.workers, their_gaps);
+}
+
+bool Client::crowded() const {
+  return over_quota_ || (cpu_lease_ && cpu_lease_->crowded()) ||
+         std::ranges::any_of(remotes_, [](const auto& remote) { return remote->status().crowded; });
+}
+
+void Client::show_to_peers(const std::string& note) {
+  for (const auto& remote : remotes_) remote->show(note);
+}
+
+void Client::finish(const StepResult& last) {
+  for (const auto& remote : remotes_) remote->finish(last);
+}
+
+void Client::abandon(const Error& reason) {
+  for (const auto& remote : remotes_) remote->abandon(reason);
+}
+
+}  // namespace rackgauge

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/machine.h"
+#include "bench/remote/own_peer.h"
+#include "bench/remote/remote.h"
+#include "bench/run_result.h"
+#include "bench/step_workers.h"
+
+namespace rackgauge {
+
+// The end that leads a run: one set of connections, over which any number of steps run.
+class Client {
+ public:
+  // The share of the window that is over; none during the warm-up.
+  using OnProgress = std::function<void(std::optional<double>)>;
+
+  Client(const Machine& machine, const Plan& plan) : machine_(machine), plan_(plan), cpu_ledger_(machine.topology) {}
+
+  // Starts or finds the peers, and connects every worker.
+  void connect();
+  ConcludedStep run_step(const StepRequest& request, const OnProgress& on_progress);
+  void show_to_peers(const std::string& note);
+  // One of these tells the peers that the run is over.
+  void finish(const StepResult& last);
+  void abandon(const Error& reason);
+
+  // These hold whatever is known so far, also after a call has thrown.
+  const std::optional<PeerInfo>& peer() const { return peer_; }
+  const Placement& placement() const { return placement_; }
+  const LinkFacts& link() const { return link_; }
+  const std::string& phase() const { return phase_; }
+  const std::optional<StepResult>& unfinished_step() const { return unfinished_step_; }
+
+ private:
+  LinkSpec link_spec() const;
+  void check_allowance();
+  void check_adapter(const PeerPlan& target);
+  void meet(const PeerPlan& target, const Workload& workload);
+  void place_workers();
+  void watch(StepWorkers& workers, StepCircumstances& circumstances, const OnProgress& on_progress);
+  Measurement end_step(StepWorkers& workers, StepCircumstances& circumstances);
+  ConcludedStep conclude(const StepRequest& request, Measurement& measurement,
+                         const StepCircumstances& circumstances) const;
+  std::optional<ClockPair> compare_clocks();
+  void explain(StepResult& step, Measurement& measurement, StepWorkers& workers,
+               const std::optional<ClockPair>& clocks_before);
+  bool crowded() const;
+
+  const Machine& machine_;
+  const Plan& plan_;
+  std::string phase_ = "setup";
+  std::optional<PeerInfo> peer_;
+  Placement placement_;
+  LinkFacts link_;
+  std::optional<StepResult> unfinished_step_;
+
+  bool over_quota_ = false;
+  CpuLedger cpu_ledger_;
+  std::optional<CpuLedger::Lease> cpu_lease_;  // Unless a server on this host places our workers.
+  std::optional<OwnPeer> own_peer_;
+  std::vector<std::unique_ptr<Remote>> remotes_;
+  Flow outbound_;
+  Flow inbound_;
+  CpuList peer_answering_cpus_;
+  CpuList peer_offering_cpus_;
+};
+
+}  // namespace rackgauge

@@ -1,0 +1,149 @@
+#include "bench/explain/counter_watch.h"
+
+#include <cmath>
+
+#include "cpu/count/meter.h"
+#include "stats/interval_series.h"
+
+namespace rackgauge {
+namespace {
+
+constexpr size_t kMostReadings = 2 * IntervalSeries::kMaxIntervals + 48;
+constexpr auto kEvents = std::to_array<Named<const char*>>(
+    {{"cycles", "cycles"}, {"instructions", "instructions"}, {"cache_misses", "cache-misses"}});
+
+CounterFigure figure_of(const cpu::Figure& figure, std::string_view name, bool is_metric) {
+  return {std::string(name), is_metric, figure.value,
+          figure.obstacle ? figure.obstacle->cause + "; " + figure.obstacle->remedy : ""};
+}
+
+}  // namespace
+
+struct CounterWatch::Hardware {
+  explicit Hardware(const CountedEnd& end) : catalog({end.files}), meter(open(end)) { meter.start(); }
+
+  cpu::Meter open(const CountedEnd& end) {
+    cpu::Literals literals(catalog);
+    literals.set("#core_wide", 0);
+    std::vector<cpu::Metric> metrics;
+    std::vector<cpu::Problem> problems;
+    for (const std::string_view name :
+         end.metrics.empty() ? std::vector<std::string_view>() : split(end.metrics, ',')) {
+      try {
+        std::ranges::move(cpu::Metrics(catalog, literals).select({{std::string(name)}}, problems),
+                          std::back_inserter(metrics));
+      } catch (const Error& error) {
+        unknown.push_back({.name = std::string(name), .is_metric = true, .reason = error.what()});
+      }
+    }
+    cpu::Company events;
+    for (const auto& event : kEvents) events.push_back(catalog.get(event.value));
+    return {{events}, std::move(metrics), {.tasks = {gettid()}, .with_children = true}, catalog};
+  }
+
+  cpu::Catalog catalog;
+  EndCounters unknown;
+  cpu::Meter meter;
+};
+
+CounterWatch::CounterWatch(CountedEnd end, Nanos warmup)
+    : end_(std::move(end)), kernel_(end_), kernel_figures_(kernel_.describe()), thread_([this] { run(); }) {
+  try {
+    const std::scoped_lock lock(mutex_);
+    hardware_ = std::make_unique<Hardware>(end_);
+    take_reading();
+    origin_ = monotonic_ns() + warmup;
+    changed_.notify_all();
+  } catch (...) {
+    stop();
+    throw;
+  }
+}
+
+CounterWatch::~CounterWatch() { stop(); }
+
+void CounterWatch::stop() {
+  std::unique_lock lock(mutex_);
+  if (std::exchange(stopping_, true)) return;
+  changed_.notify_all();
+  lock.unlock();
+  thread_.join();
+}
+
+void CounterWatch::run() {
+  std::unique_lock lock(mutex_);
+  changed_.wait(lock, [&] { return stopping_ || origin_ != kNever; });
+  Nanos period = IntervalSeries::kBaseLength;
+  for (Nanos next = origin_; origin_ != kNever;) {
+    const bool stopped =
+        changed_.wait_for(lock, std::chrono::nanoseconds(next - monotonic_ns()), [&] { return stopping_; });
+    take_reading();
+    if (stopped) return;
+    if (readings_.size() > kMostReadings) {
+      period *= 2;
+      // The first two are from before the window, and from its start.
+      std::erase_if(readings_, [&, index = 0](const Reading& reading) mutable {
+        return ++index > 2 && (reading.time - origin_) % period >= period / 2;
+      });
+    }
+    next = origin_ + ((monotonic_ns() - origin_) / period + 1) * period;
+  }
+}
+
+void CounterWatch::take_reading() {
+  Reading reading{monotonic_ns(), kernel_.read(roster_)};
+  for (const cpu::Figure& count : hardware_->meter.read_totals()) reading.values.push_back(count.value);
+  readings_.push_back(std::move(reading));
+}
+
+std::optional<double> CounterWatch::gain(size_t counter, Nanos start, Nanos end) const {
+  const auto value_at = [&](Nanos time) -> std::optional<double> {
+    const auto after = std::ranges::lower_bound(readings_, time, {}, &Reading::time);
+    if (after == readings_.end()) return readings_.back().values[counter];
+    if (after == readings_.begin()) return after->values[counter];
+    const Reading& before = after[-1];
+    if (!before.values[counter] || !after->values[counter]) return std::nullopt;
+    return std::lerp(*before.values[counter], *after->values[counter],
+                     static_cast<double>(time - before.time) / static_cast<double>(after->time - before.time));
+  };
+  const std::optional<double> first = value_at(start);
+  const std::optional<double> last = value_at(end);
+  // Rounded at the edges, so that the intervals add up to the total.
+  if (!first || !last || *last < *first) return std::nullopt;
+  return std::round(*last) - std::round(*first);
+}
+
+EndCounters CounterWatch::figures_between(Nanos start, Nanos end) const {
+  EndCounters figures = kernel_figures_;
+  size_t counter = 0;
+  for (CounterFigure& figure : figures) figure.total = gain(counter++, start, end);
+  std::vector<cpu::Figure> counts = hardware_->meter.totals();
+  for (cpu::Figure& count : counts) count.value = gain(counter++, start, end);
+  const cpu::Sample sample = hardware_->meter.sample_of(std::move(counts), 0, end - start);
+  for (size_t index = 0; index < kEvents.size(); ++index) {
+    figures.push_back(figure_of(sample.counts[index], kEvents[index].name, false));
+    if (end_.cpus.empty()) figures.back() = {.name = figures.back().name, .reason = kernel_figures_.front().reason};
+  }
+  for (const cpu::Figure& metric : sample.metrics) figures.push_back(figure_of(metric, metric.name, true));
+  figures.insert(figures.end(), hardware_->unknown.begin(), hardware_->unknown.end());
+  return figures;
+}
+
+EndCounters CounterWatch::figures(const Window& window) const {
+  const Nanos end = window.start + window.length;
+  EndCounters figures = figures_between(window.start, end);
+  for (uint64_t index = 0; index < window.intervals; ++index) {
+    const Nanos start = window.start + static_cast<Nanos>(index) * window.interval;
+    const EndCounters part = figures_between(start, index + 1 < window.intervals ? start + window.interval : end);
+    for (size_t counter = 0; counter < figures.size(); ++counter) {
+      if (figures[counter].total) figures[counter].intervals.push_back(part[counter].total);
+    }
+  }
+  for (CounterFigure& figure : figures) {
+    if (figure.total) figure.reason.clear();
+    if (!figure.total && figure.reason.empty()) figure.reason = "it was not counted throughout the window";
+  }
+  return figures;
+}
+
+}  // namespace rackgauge

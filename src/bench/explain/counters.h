@@ -1,0 +1,33 @@
+// What one end counted in a step's window.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/time.h"
+
+namespace rackgauge {
+
+struct CounterFigure {
+  std::string name;
+  bool is_metric = false;  // Else it is a count, which can be divided by the operations.
+  std::optional<double> total;
+  std::string reason;  // Why there is none.
+  std::vector<std::optional<double>> intervals;
+};
+
+using EndCounters = std::vector<CounterFigure>;
+
+// The window, on the counting end's CLOCK_MONOTONIC. The last interval has what is left.
+struct Window {
+  Nanos start = 0;
+  Nanos length = 0;
+  Nanos interval = 0;
+  uint64_t intervals = 0;
+};
+
+// Every counter, each with that reason.
+EndCounters no_counters(const std::string& reason);
+
+}  // namespace rackgauge

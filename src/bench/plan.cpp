@@ -1,0 +1,43 @@
+#include "bench/plan.h"
+
+#include <algorithm>
+
+namespace rackgauge {
+
+namespace {
+
+// Time for two ends to start their threads, and then to drain their warm-ups.
+constexpr Nanos kLeadOfBothEnds = 20 * kMillisecond;
+constexpr Nanos kLeadPerThread = 2 * kMillisecond;
+// With more between completions, a slow link would seem silent.
+constexpr uint64_t kMostBytesPerSignal = kMiB;
+
+}  // namespace
+
+std::optional<double> Plan::single_rate(uint64_t size) const {
+  if (bytes_per_s) return *bytes_per_s / static_cast<double>(size);
+  return rates.empty() ? std::nullopt : std::optional(rates.front());
+}
+
+Offer Plan::offer_for(const StepRequest& request) const {
+  Load load{.depth = workload.depth, .timed = timed, .wait = workload.wait, .timeout = workload.timeout};
+  if (request.rate) load.pacing = Pacing{.rate = *request.rate, .arrival = arrival, .seed = seed};
+  if (iters) {
+    load.ops = *iters;
+  } else {
+    load.duration = procedure == Procedure::kSingle || request.role == StepRole::kConfirm ? duration : sweep_duration;
+  }
+  Offer offer{.load = load, .warmup = request.role == StepRole::kRepeat ? 0 : warmup, .cooldown = cooldown};
+  if (workload.bidirectional) offer.earliest_start = offer.warmup + kLeadOfBothEnds + workload.threads * kLeadPerThread;
+  return offer;
+}
+
+Traffic Plan::traffic_for(const StepRequest& request) const {
+  // Two signals per queue keep it from running dry. A paced queue may never fill, so it needs every one.
+  const uint64_t queue_depth = workload.depth / workload.tuning.number("queues").value_or(1);
+  const uint64_t usual = timed || request.rate ? 1 : std::min(queue_depth / 2, kMostBytesPerSignal / request.size);
+  const uint64_t every = workload.tuning.number("signal-every").value_or(usual);
+  return {.size = request.size, .signal_every = static_cast<uint32_t>(std::clamp<uint64_t>(every, 1, workload.depth))};
+}
+
+}  // namespace rackgauge

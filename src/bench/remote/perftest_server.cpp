@@ -1,0 +1,211 @@
+#include "bench/remote/perftest_server.h"
+
+#include <fmt/format.h>
+#include <sys/socket.h>
+
+#include <bit>
+#include <charconv>
+
+#include "base/socket.h"
+#include "base/wait.h"
+#include "bench/control/frame.h"
+#include "transport/verbs/offer.h"
+
+namespace rackgauge {
+namespace {
+
+using verbs::PortOffer;
+using verbs::QueueOffer;
+
+constexpr double kOldestVersion = 5.70;
+constexpr uint32_t kCycleBytes = 4096;
+constexpr uint32_t kCacheLineBytes = 64;
+constexpr const char* kMatchHint =
+    "see what the server printed. It needs the same operation, the same kind (bw or lat), one queue pair (-q) for each "
+    "of ours and a size at least as large; on InfiniBand, give -x to both ends or to neither";
+
+template <typename Number>
+std::string big_endian(Number number) {
+  auto bytes = std::bit_cast<std::array<char, sizeof number>>(number);
+  return {bytes.rbegin(), bytes.rend()};
+}
+
+// Fills `bytes`. With MSG_PEEK there must be only one: a socket that has some stays readable, so more cannot be
+// awaited.
+void receive(const Fd& socket, std::span<char> bytes, int flags, Nanos timeout) {
+  const Deadline deadline = Deadline::after(timeout);
+  while (!bytes.empty()) {
+    if (!wait_readable(socket.get(), deadline) || deadline.expired())
+      throw Error("no answer for " + format_time(timeout), kMatchHint);
+    const ssize_t received = recv(socket.get(), bytes.data(), bytes.size(), flags);
+    if (received == 0 || (received < 0 && errno != EAGAIN)) throw Error("the server closed the connection", kMatchHint);
+    if (received > 0) bytes = bytes.subspan(received);
+  }
+}
+
+std::string format_keys(const QueueOffer& offer, bool with_gid) {
+  const std::string start = fmt::format("{:04x}:{:04x}:{:06x}:{:06x}:{:08x}:{:016x}:", offer.lid, offer.reads,
+                                        offer.qpn, offer.psn, offer.rkey, offer.address);
+  return start + (with_gid ? fmt::format("{:02x}:00000000:", fmt::join(offer.gid.s6_addr, ":")) : "00000000") + '\0';
+}
+
+QueueOffer parse_keys(std::string_view text, bool with_gid, QueueOffer offer) {
+  const std::vector<std::string_view> fields = split(text, ':');
+  size_t next = 0;
+  const auto read = [&](auto& value) {
+    const std::string_view field = next < fields.size() ? fields[next++] : "";
+    const auto [end, error] = std::from_chars(field.begin(), field.end(), value, 16);
+    if (error != std::errc() || end != field.end()) throw Error("the server's keys are malformed", kMatchHint);
+  };
+  read(offer.lid);
+  read(offer.reads);
+  read(offer.qpn);
+  read(offer.psn);
+  read(offer.rkey);
+  read(offer.address);
+  for (uint8_t& byte : std::span(offer.gid.s6_addr).first(with_gid ? sizeof offer.gid : 0)) read(byte);
+  return offer;
+}
+
+class PerftestServer final : public Remote {
+ public:
+  PerftestServer(Fd socket, PeerPlan peer, Nanos timeout)
+      : socket_(std::move(socket)), peer_(std::move(peer)), timeout_(timeout) {}
+
+  HostInfo greet(const std::string& /*token*/) override {
+    std::string version(control::kPerftestGreeting.size(), '\0');
+    receive(socket_, version, 0, timeout_);
+    double number = 0;
+    std::from_chars(version.data(), version.data() + version.size(), number);
+    if (!(number >= kOldestVersion)) {
+      throw Error("the server is neither rackgauge nor a perftest of version 5.70 or later",
+                  "check the host and the port");
+    }
+    trade(big_endian(kCycleBytes));
+    trade(big_endian(kCacheLineBytes));
+    return {.name = fmt::format("perftest {:.2f}", number)};
+  }
+
+  Placement configure(const control::Configure& request) override {
+    if (const std::string obstacle = beyond_perftest(request.workload); !obstacle.empty()) {
+      throw Error("the server is perftest's own, which cannot take part in " + obstacle,
+                  "run rackgauge's command of this name there too");
+    }
+    return {};
+  }
+
+  // It offers no choice of GIDs, so our own table stands in for its.
+  std::string exchange(std::string_view blob) override {
+    if (QueueOffer::is_in(blob)) return trade_queue(QueueOffer::parse(blob)).to_string();
+    if (!PortOffer::is_in(blob)) return {};
+    PortOffer offer = PortOffer::parse(blob);
+    if (mtu_ == 0) {
+      const char code = trade({static_cast<char>('0' + std::countr_zero(offer.mtu / 128)), '\0'}).front();
+      if (code < '1' || code > '5') throw Error("the server's MTU is malformed", kMatchHint);
+      mtu_ = 128U << (code - '0');
+      with_gid_ = offer.ethernet || offer.wants_gid;
+    }
+    offer.mtu = mtu_;
+    offer.device = "not told";
+    return offer.to_string();
+  }
+
+  Fd open_stream() override { throw Error("a perftest server has no streams"); }
+  std::optional<Address> local_address() const override { return Address::local_end_of(socket_.get()); }
+
+  // The keys go round again, and then serve as a barrier. A server with more queues gives new ones.
+  void finish_setup() override {
+    for (size_t index = 0; index <= queues_.size(); ++index) {
+      const auto& [ours, theirs] = queues_[index % queues_.size()];
+      if (trade_keys(ours).qpn != theirs) throw wrong_queue_count();
+    }
+  }
+
+  void watch(Deadline until, int wake_fd) override {
+    std::array<pollfd, 2> descriptors = {{{socket_.get(), POLLIN, 0}, {wake_fd, POLLIN, 0}}};
+    wait_for_any(descriptors, until);
+    if (descriptors[0].revents != 0) throw Error("the server closed the connection", "see what it printed");
+  }
+
+  // A bandwidth server prints the figures that it is sent, under its own heading.
+  void finish(const StepResult& last) override {
+    const double unit = static_cast<double>(last.request.size) / peer_.reported_bytes_per_unit;
+    try {
+      if (peer_.kind == PeerKind::kPerftestBandwidth) {
+        trade_keys(queues_.front().first);
+        trade(big_endian(last.request.size));
+        trade(big_endian(last.ops));
+        trade(big_endian(last.peak_ops_per_s() * unit));
+        trade(big_endian(last.ops_per_s() * unit));
+        trade(big_endian(last.ops_per_s() / 1e6));
+      }
+      trade_keys(queues_.front().first);
+      send_all(socket_, {"done", sizeof "done"}, Deadline::after(timeout_));
+      // Closing with its own "done" unread would reset the connection under it.
+      std::array<char, sizeof "done"> farewell{};
+      receive(socket_, farewell, 0, std::min(timeout_, kSecond));
+    } catch (const Error&) {
+      // The results are complete.
+    }
+  }
+
+ private:
+  // The server reads each message with one call, and answers with one of the same length.
+  std::string trade(std::string message) const {
+    if (send_all(socket_, message, Deadline::after(timeout_)) != 0)
+      throw Error("the server closed the connection", kMatchHint);
+    receive(socket_, message, 0, timeout_);
+    return message;
+  }
+
+  QueueOffer trade_keys(const QueueOffer& ours) const {
+    return parse_keys(trade(format_keys(ours, with_gid_)), with_gid_, ours);
+  }
+
+  QueueOffer trade_queue(const QueueOffer& ours) {
+    if (peer_.kind == PeerKind::kPerftestLatency && queues_.empty()) trade_keys(ours);
+    const QueueOffer theirs = trade_keys(ours);
+    if (!queues_.empty() && theirs.qpn == queues_.front().second) throw wrong_queue_count();
+    queues_.emplace_back(ours, theirs.qpn);
+    return theirs;
+  }
+
+  static Error wrong_queue_count() {
+    return Error("the server has another number of queue pairs",
+                 "start it with -q set to our threads times our queues");
+  }
+
+  Fd socket_;
+  PeerPlan peer_;
+  Nanos timeout_;
+  uint32_t mtu_ = 0;
+  bool with_gid_ = false;
+  std::vector<std::pair<QueueOffer, uint32_t>> queues_;  // Each of ours, and the number of the server's.
+};
+
+}  // namespace
+
+bool answers_as_perftest(const Fd& socket, Nanos timeout) {
+  send_all(socket, control::kPerftestGreeting, Deadline::after(timeout));
+  // perftest starts with a digit.
+  char first = 0;
+  receive(socket, {&first, 1}, MSG_PEEK, timeout);
+  return first != control::kMagic.front();
+}
+
+std::unique_ptr<Remote> make_perftest_server(Fd socket, const PeerPlan& peer, Nanos timeout) {
+  return std::make_unique<PerftestServer>(std::move(socket), peer, timeout);
+}
+
+std::string beyond_perftest(const Workload& workload) {
+  if (workload.transport->name != "verbs") return fmt::format("--transport {}", workload.transport->name);
+  if (workload.reach() != Reach::kPeerAdapter) return "sends, echoes, write latency or --immediate";
+  if (workload.bidirectional) return "--bidirectional";
+  if (workload.verify) return "--verify";
+  for (const auto& [name, value] : workload.tuning.values()) {
+    if (name == "rdma-cm" || name.starts_with("peer-")) return "--" + name;
+  }
+  return {};
+}
+
+}  // namespace rackgauge

@@ -1,0 +1,53 @@
+#include "bench/search/knee.h"
+
+#include <algorithm>
+
+namespace rackgauge {
+namespace {
+
+// Falling 1% short all along makes the median wait 0.5% of the window. A stall just before the window
+// closes also leaves operations unsent, but hardly moves the median.
+constexpr double kLastingBacklog = 0.0025;
+
+std::optional<double> median_of(const StepResult& step) {
+  const Distribution& response = step.latencies.response;
+  return response.empty() ? std::nullopt : std::optional(static_cast<double>(response.percentile(50)));
+}
+
+double lowest_median(std::span<const StepResult> steps) {
+  auto lowest = static_cast<double>(kNever);
+  for (const StepResult& step : steps) {
+    if (step.request.rate) lowest = std::min(lowest, median_of(step).value_or(lowest));
+  }
+  return lowest;
+}
+
+bool is_bent(const StepResult& step, double floor) {
+  const std::optional<double> median = median_of(step);
+  if (!median) return !step.kept_up();
+  if (*median > kKneeFactor * floor) return true;
+  if (step.kept_up()) return false;
+  // Where every step falls short, the floor is itself a backlog.
+  const auto quickest = static_cast<double>(step.latencies.service.min());
+  return *median - std::min(floor, quickest) > kLastingBacklog * static_cast<double>(step.window);
+}
+
+}  // namespace
+
+Bend find_bend(std::span<const StepResult> steps) {
+  const double floor = lowest_median(steps);
+  Bend bend;
+  const auto rate_at = [&](size_t index) { return *steps[index].request.rate; };
+  for (size_t index = 0; index < steps.size(); ++index) {
+    if (!steps[index].request.rate || !steps[index].kept_up() || is_bent(steps[index], floor)) continue;
+    if (!bend.last_flat || rate_at(index) > rate_at(*bend.last_flat)) bend.last_flat = index;
+  }
+  for (size_t index = 0; index < steps.size(); ++index) {
+    if (!steps[index].request.rate || !is_bent(steps[index], floor)) continue;
+    if (bend.last_flat && rate_at(index) <= rate_at(*bend.last_flat)) continue;
+    if (!bend.first_bent || rate_at(index) < rate_at(*bend.first_bent)) bend.first_bent = index;
+  }
+  return bend;
+}
+
+}  // namespace rackgauge

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <optional>
+#include <span>
+
+#include "bench/step_result.h"
+
+namespace rackgauge {
+
+// A step is past the knee when its median response time is over this many times the sweep's lowest.
+// On an M/M/1 queue that happens at about 80% of capacity. It is above the factor of four by which a
+// virtual machine's idle latency jumps when its CPUs are moved.
+inline constexpr double kKneeFactor = 5;
+
+// Where a curve bends, as indexes into its steps. There is a knee only if both are present.
+struct Bend {
+  std::optional<size_t> last_flat;   // The highest rate that was kept up and is not past the knee.
+  std::optional<size_t> first_bent;  // The lowest rate above that which is past the knee.
+
+  std::optional<size_t> knee() const { return first_bent ? last_flat : std::nullopt; }
+};
+
+// Steps may come in any order. Unpaced ones are passed over: they have no rate to place them by.
+Bend find_bend(std::span<const StepResult> steps);
+
+}  // namespace rackgauge

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "base/fd.h"
+#include "base/time.h"
+#include "bench/control/frame.h"
+
+namespace rackgauge {
+
+using LogLine = std::function<void(const std::string&)>;
+
+// A connection that has answered its challenge, truthfully or not.
+struct Visitor {
+  Fd socket;
+  std::string address;
+  std::string nonce;
+  control::Message opening;
+};
+
+// Accepts connections and waits for their first message, all on one thread and without blocking, so
+// that junk and silence cost a descriptor for a while and nothing else.
+class Lobby {
+ public:
+  Lobby(std::vector<Fd> listeners, bool needs_token, Nanos timeout, LogLine log);
+
+  // Returns when something has happened, with any visitors that are ready.
+  std::vector<Visitor> wait(int wake_fd);
+  // Challenges a connection, however it was made.
+  void admit(Fd socket);
+  // Why the first connection that spoke another protocol was dropped.
+  const std::optional<Error>& stranger() const { return stranger_; }
+
+ private:
+  struct Waiting {
+    Fd socket;
+    std::string address;
+    std::string nonce;
+    control::FrameReader reader;
+    Deadline deadline;
+  };
+
+  void admit_from(const Fd& listener);
+  void turn_away(const Fd& listener);
+  // Returns whether the connection is to go on waiting.
+  bool attend(Waiting& waiting, bool readable, std::vector<Visitor>& ready);
+
+  std::vector<Fd> listeners_;
+  bool needs_token_;
+  Nanos timeout_;
+  LogLine log_;
+  Fd spare_;  // Given up when there is no other, to tell a caller so.
+  std::optional<Error> stranger_;
+  std::deque<Waiting> waiting_;  // Oldest first.
+};
+
+}  // namespace rackgauge

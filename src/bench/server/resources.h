@@ -1,0 +1,79 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <string>
+
+#include "base/allowance.h"
+#include "base/event.h"
+#include "base/machine.h"
+#include "bench/placement.h"
+#include "bench/server/lobby.h"
+#include "bench/server/start_line.h"
+#include "bench/workload.h"
+
+namespace rackgauge {
+
+// The memory that all clients together may make a server allocate.
+class MemoryBudget {
+ public:
+  explicit MemoryBudget(uint64_t bytes) : total_(bytes) {}
+
+  // One run's part of it. Throws if there is not that much left.
+  class Share {
+   public:
+    Share(MemoryBudget& budget, const Workload& workload);
+    Share(const Share&) = delete;
+    Share& operator=(const Share&) = delete;
+    ~Share() { budget_.used_ -= bytes_; }
+
+   private:
+    MemoryBudget& budget_;
+    uint64_t bytes_;
+  };
+
+ private:
+  uint64_t total_;
+  std::atomic<uint64_t> used_ = 0;
+};
+
+// A server for one test, as the tools that the drop-in commands replace have. Its calls come from any thread.
+struct SingleTest {
+  unsigned clients = 1;  // They start together.
+  std::string device;
+  Tuning tuning;
+  std::function<void(const control::Configure&)> admit;  // Throws to refuse.
+  std::function<void(const LinkFacts&)> connected;
+  std::function<void(const std::string&)> show;
+};
+
+struct ServerOptions {
+  std::string token;                        // Empty lets anyone in.
+  CpuList cpus;                             // Empty leaves the choice to the server.
+  Nanos timeout = kDefaultTimeout;          // For a client that is not in a step; during one, the client's own applies.
+  LogLine log = [](const std::string&) {};  // Called from any thread.
+  std::optional<SingleTest> single_test;
+};
+
+// What a server's sessions share.
+struct ServerResources {
+  ServerResources(const Machine& this_machine, ServerOptions server_options)
+      : machine(this_machine),
+        options(std::move(server_options)),
+        allowance(Allowance::read(this_machine.files)),
+        cpus(this_machine.topology),
+        memory(allowance.memory_bytes / 2),
+        start_line(options.single_test ? options.single_test->clients : 0) {}
+
+  const Machine& machine;
+  const ServerOptions options;
+  const Allowance allowance;
+  CpuLedger cpus;
+  MemoryBudget memory;
+  StartLine start_line;
+  Event news;  // A single test has failed, or all of its clients have finished.
+  std::atomic<unsigned> finished = 0;
+  std::atomic<bool> stopping = false;
+};
+
+}  // namespace rackgauge

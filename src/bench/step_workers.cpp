@@ -1,0 +1,105 @@
+#include "bench/step_workers.h"
+
+#include "base/wait.h"
+
+namespace rackgauge {
+namespace {
+
+CountedEnd counted_end(const Machine& machine, const Workload& workload, const Flow& inbound, const Flow& outbound) {
+  const Transport& transport = *workload.transport;
+  CountedEnd end{machine.files,
+                 outbound.cpus,
+                 transport.check_device != nullptr || transport.has_adapters(),
+                 transport.name == "verbs",
+                 {},
+                 workload.metrics};
+  end.cpus.insert(end.cpus.end(), inbound.cpus.begin(), inbound.cpus.end());
+  const Flow& flow = outbound.connections.empty() ? inbound : outbound;
+  for (const auto& [name, value] : flow.connections.front()->facts().entries) {
+    if (name == "device") end.device = std::get<std::string>(value);
+  }
+  return end;
+}
+
+void convert(std::vector<Span>& spans, const std::function<Nanos(Nanos)>& time) {
+  for (Span& span : spans) span = {time(span.start), time(span.end), span.off_cpu};
+}
+
+}  // namespace
+
+void Flow::connect(const Machine& machine, const Workload& workload, const LinkSpec& spec, Role role, Peer* peer) {
+  for (unsigned worker = 0; worker < workload.threads; ++worker) {
+    std::optional<ScopedPin> pin;
+    if (!cpus.empty()) pin.emplace(machine.topology, cpus[connections.size()]);
+    connections.push_back(workload.transport->connect(spec, role, peer));
+  }
+}
+
+StepWorkers::StepWorkers(const Machine& machine, const Workload& workload, const Flow& inbound, const Flow& outbound,
+                         uint64_t size, bool crowded, std::optional<Nanos> observe_after)
+    : machine_(machine), crowded_(crowded), to_monotonic_{ClockPair::of(machine.clock)} {
+  if (observe_after) counters_.emplace(counted_end(machine, workload, inbound, outbound), *observe_after);
+  std::vector<std::unique_ptr<Responder>> links;
+  for (const auto& connection : inbound.connections) {
+    if (auto link = connection->respond({.size = size})) links.push_back(std::move(link));
+  }
+  if (!links.empty())
+    responders_.emplace(machine, std::move(links), inbound.cpus, workload.wait, workload.timeout, crowded, roster());
+}
+
+void StepWorkers::generate(const Flow& outbound, const Traffic& traffic, const Offer& offer) {
+  std::vector<std::unique_ptr<Initiator>> links(outbound.connections.size());
+  for (size_t index = 0; index < links.size(); ++index) links[index] = outbound.connections[index]->initiate(traffic);
+  generators_.emplace(machine_, std::move(links), outbound.cpus, offer, crowded_, roster());
+}
+
+bool StepWorkers::is_generating() {
+  return generators_ && !wait_readable(generators_->crew().ended_fd(), Deadline::after(0));
+}
+
+int StepWorkers::news_fd() {
+  if (is_generating()) return generators_->crew().ended_fd();
+  return responders_ ? responders_->crew().ended_fd() : -1;
+}
+
+std::optional<Error> StepWorkers::first_fault() {
+  std::optional<Error> fault = responders_ ? responders_->crew().first_fault() : std::nullopt;
+  return fault || !generators_ ? fault : generators_->crew().first_fault();
+}
+
+void StepWorkers::set_crowded(bool crowded) {
+  crowded_ = crowded;
+  if (responders_) responders_->crew().set_crowded(crowded);
+  if (generators_) generators_->crew().set_crowded(crowded);
+}
+
+void StepWorkers::stop_observing() {
+  if (counters_) counters_->stop();
+  to_monotonic_.last = ClockPair::of(machine_.clock);
+}
+
+EndReview StepWorkers::review(const Window& window) {
+  if (!counters_) throw Error("the step was not observed");
+  EndReview review{counters_->figures(window), responders_ ? responders_->take_gaps() : std::vector<Gaps>()};
+  for (Gaps& gaps : review.gaps) convert(gaps.spans, [&](Nanos time) { return to_monotonic_(time) - window.start; });
+  return review;
+}
+
+void StepWorkers::count_from_start(Measurement& measurement) const {
+  const auto from_start = [&](Nanos time) { return to_monotonic_(time) - measurement.start_monotonic; };
+  for (WorkerMeasurement& worker : measurement.workers) {
+    convert(worker.gaps.spans, from_start);
+    convert(worker.sample.silences, from_start);
+    // Each as a whole, so that it keeps the length that was recorded.
+    for (SampledOp& op : worker.sample.ops) {
+      const Nanos shift = from_start(op.done) - op.done;
+      for (Nanos* time : {&op.due, &op.posted, &op.done, &op.backlog_since}) *time += shift;
+    }
+  }
+}
+
+std::optional<uint64_t> StepWorkers::stop_answering() {
+  return responders_ ? std::optional(responders_->finish()) : std::nullopt;
+}
+
+}  // namespace rackgauge

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdint>
+
+#include "load/waiting.h"
+#include "transport/transport.h"
+
+namespace rackgauge {
+
+inline constexpr Nanos kDefaultTimeout = 5 * kSecond;
+
+// The part of a run that both ends need. The client sends it, which is all the configuration a server gets.
+struct Workload {
+  const Transport* transport = nullptr;
+  Op op = Op::kEcho;
+  uint64_t max_size = 0;
+  unsigned threads = 1;
+  uint32_t depth = 1;
+  bool verify = false;
+  WaitMode wait = WaitMode::kSpin;
+  Nanos timeout = kDefaultTimeout;
+  bool bidirectional = false;  // The server offers the same load back, over connections of its own.
+  Tuning tuning;
+  std::string metrics;  // Of each end's CPU, with commas between.
+
+  Reach reach() const { return transport->reach(link_spec()); }
+  // Workers that answer, in one direction.
+  unsigned responders() const { return reach() == Reach::kPeerWorker ? threads : 0; }
+  // Each end lists first those of the direction from client to server.
+  unsigned client_workers() const { return threads + (bidirectional ? responders() : 0); }
+  unsigned server_workers() const { return responders() + (bidirectional ? threads : 0); }
+  // Of one end.
+  uint64_t buffer_bytes() const;
+  // About all that each end takes for the run.
+  uint64_t client_memory() const;
+  uint64_t server_memory() const;
+  LinkSpec link_spec() const;
+
+  // These throw a usage error, which names the flag, for a value beyond the limits.
+  void check() const;
+  void check_size(uint64_t size) const;
+};
+
+}  // namespace rackgauge
