@@ -1,0 +1,132 @@
+#include "rgp/clocks.h"
+
+#include <fmt/core.h>
+
+#include <cmath>
+
+#include "rgp/limits.h"
+
+namespace rackgauge::rgp {
+namespace {
+
+constexpr double kCounterStep = 8;
+constexpr uint64_t kLeastSpanTicks = 64;
+constexpr double kTolerance = 0.05;
+// Newer versions of Mesa write Van Gogh's clocks, and older ones 1 GHz.
+constexpr uint64_t kVanGoghShaderHz = 1'300'000'000;
+constexpr uint64_t kVanGoghMemoryHz = 687'000'000;
+
+bool is_plausible(double hz) { return hz >= limits::kMinClockHz && hz <= limits::kMaxClockHz; }
+
+// Mesa never substitutes the peak, so a peak of zero gives its guesses away.
+ClockOrigin origin_of(const ClockField& field, ClockKind kind) {
+  if (field.hz == 0) return ClockOrigin::kMissing;
+  const bool is_a_guess =
+      field.hz == kAssumedHz || field.hz == (kind == ClockKind::kShader ? kVanGoghShaderHz : kVanGoghMemoryHz);
+  return is_a_guess && field.peak_hz == 0 ? ClockOrigin::kSubstituted : ClockOrigin::kReported;
+}
+
+void report_substitute(const ClockField& field, std::string_view name, std::optional<uint64_t> recovered_hz,
+                       Problems& problems) {
+  std::string message =
+      fmt::format("the {} clock of {} is its writer's substitute for zero", name, format_hz(field.hz));
+  if (recovered_hz) message += fmt::format("; the trace ran at {}", format_hz(*recovered_hz));
+  problems.add(rules::kSubstitutedClock, field.offset, message,
+               recovered_hz ? "" : fmt::format("give the true one to 'rackgauge rgp repair --{}-clock'", name));
+}
+
+}  // namespace
+
+Recovery::Recovery(const Contents& contents)
+    : ticks_per_s_(contents.device && is_plausible(contents.device->timestamp_clock.hz)
+                       ? contents.device->timestamp_clock.hz
+                       : kUsualTicksPerS) {}
+
+std::optional<double> Recovery::hz_of(const Segment& segment) const {
+  if (segment.anchors.empty()) return std::nullopt;
+  const uint64_t ticks = segment.anchors.back().ticks - segment.anchors.front().ticks;
+  if (ticks < kLeastSpanTicks) return std::nullopt;
+  const double hz =
+      static_cast<double>(segment.anchors.back().cycle - segment.anchors.front().cycle) * ticks_per_s_ / ticks;
+  return is_plausible(hz) ? std::optional(hz) : std::nullopt;
+}
+
+void Recovery::add(const Segment& segment) {
+  if (!hz_of(segment)) return;
+  cycles_ += segment.anchors.back().cycle - segment.anchors.front().cycle;
+  ticks_ += segment.anchors.back().ticks - segment.anchors.front().ticks;
+  ++spans_;
+}
+
+std::optional<uint64_t> Recovery::hz() const {
+  return spans_ == 0 ? std::nullopt : std::optional<uint64_t>(std::llround(cycles_ / ticks_ * ticks_per_s_));
+}
+
+double Recovery::uncertainty() const { return kCounterStep * spans_ / ticks_; }
+
+ClockField clock_field(const Contents& contents, ClockKind kind) {
+  if (!contents.device) return {};
+  return kind == ClockKind::kShader ? contents.device->shader_clock : contents.device->memory_clock;
+}
+
+ClockReading read_clock(const Contents& contents, ClockKind kind, std::optional<uint64_t> recovered_hz) {
+  const ClockField field = clock_field(contents, kind);
+  return {field.hz == 0 ? std::nullopt : std::optional(field.hz), origin_of(field, kind),
+          kind == ClockKind::kShader ? recovered_hz : std::nullopt};
+}
+
+ClockChoice choose_clock(const Contents& contents, ClockKind kind, std::optional<uint64_t> recovered_hz,
+                         const ClockHints& hints) {
+  const ClockField field = clock_field(contents, kind);
+  if (hints.given_hz != 0) return {hints.given_hz, ClockSource::kGiven};
+  if (origin_of(field, kind) == ClockOrigin::kReported) return {field.hz, ClockSource::kCapture};
+  if (kind == ClockKind::kShader && recovered_hz) return {*recovered_hz, ClockSource::kRecovered};
+  if (is_plausible(field.peak_hz)) return {field.peak_hz, ClockSource::kDevice};
+  if (hints.device_hz != 0) return {hints.device_hz, ClockSource::kDevice};
+  // One guess is no better than another, so a substitute stays.
+  return {field.hz != 0 ? field.hz : kAssumedHz, ClockSource::kAssumed};
+}
+
+void check_clock_fields(Contents& contents) {
+  if (!contents.device) return;
+  for (const auto& [name, kind] : kClockKinds) {
+    const ClockField field = clock_field(contents, kind);
+    if (field.hz == 0)
+      contents.problems.add(rules::kZeroClock, field.offset, fmt::format("the {} clock is zero", name));
+    if (field.hz != 0 && !is_plausible(field.hz))
+      contents.problems.add(rules::kImplausibleClock, field.offset,
+                            fmt::format("the {} clock is given as {} Hz", name, field.hz));
+  }
+  if (const ClockField& counter = contents.device->timestamp_clock; !is_plausible(counter.hz)) {
+    contents.problems.add(rules::kTimestampFrequency, counter.offset,
+                          fmt::format("the GPU's timestamp counter cannot run at {} Hz, so {} is assumed", counter.hz,
+                                      format_hz(kUsualTicksPerS)));
+  }
+}
+
+void check_recovered_clock(const Contents& contents, const Recovery& recovery, Problems& problems) {
+  for (const auto& [name, kind] : kClockKinds) {
+    const ClockField field = clock_field(contents, kind);
+    const auto [hz, origin, recovered_hz] = read_clock(contents, kind, recovery.hz());
+    if (origin == ClockOrigin::kSubstituted) report_substitute(field, name, recovered_hz, problems);
+    if (origin != ClockOrigin::kReported || !recovered_hz) continue;
+    if (std::abs(static_cast<double>(*hz) / *recovered_hz - 1) <= kTolerance + recovery.uncertainty()) continue;
+    problems.add(rules::kClockDisagrees, field.offset,
+                 fmt::format("the shader clock is reported as {}, but the trace ran at {}", format_hz(*hz),
+                             format_hz(*recovered_hz)),
+                 fmt::format("for other tools, run 'rackgauge rgp repair --shader-clock {}'", *recovered_hz));
+  }
+}
+
+std::string format_hz(uint64_t hz) { return fmt::format("{:.0f} MHz", static_cast<double>(hz) / 1e6); }
+
+std::string describe(const ClockChoice& choice) {
+  constexpr auto kReasons = std::to_array<Named<ClockSource>>({{"as given", ClockSource::kGiven},
+                                                               {"recovered from the trace", ClockSource::kRecovered},
+                                                               {"the device's peak", ClockSource::kDevice},
+                                                               {"assumed", ClockSource::kAssumed},
+                                                               {"as reported", ClockSource::kCapture}});
+  return fmt::format("{}, {}", format_hz(choice.hz), name_of(kReasons, choice.source));
+}
+
+}  // namespace rackgauge::rgp

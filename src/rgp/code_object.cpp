@@ -1,0 +1,128 @@
+#include "rgp/code_object.h"
+
+#include <gelf.h>
+#include <md5.h>
+
+#include <memory>
+#include <msgpack/null_visitor.hpp>
+#include <msgpack/unpack.hpp>
+
+#include "rgp/limits.h"
+
+namespace rackgauge::rgp {
+namespace {
+
+constexpr uint32_t kMetadataNote = 32;
+constexpr size_t kMostNoteSections = 8;
+constexpr size_t kMostPadding = 3;
+
+// Visits the metadata without building it, so that no count in it sizes an allocation.
+// NOLINTBEGIN(bugprone-derived-method-shadowing-base-method): msgpack's visitors work that way.
+class HashFinder : public msgpack::null_visitor {
+ public:
+  bool visit_str(const char* text, uint32_t size) {
+    is_next_ = std::string_view(text, size) == ".internal_pipeline_hash";
+    found_ = 0;
+    return true;
+  }
+
+  // Returning false ends the visit.
+  bool visit_positive_integer(uint64_t value) {
+    if (is_next_) hash_[found_++] = value;
+    return found_ < hash_.size();
+  }
+
+  bool start_array(uint32_t) { return ++depth_ < kDeepest; }
+  bool start_map(uint32_t) { return ++depth_ < kDeepest; }
+  bool end_array() { return --depth_ >= 0; }
+  bool end_map() { return --depth_ >= 0; }
+
+  std::optional<Hash> hash() const { return found_ == hash_.size() ? std::optional(hash_) : std::nullopt; }
+
+ private:
+  static constexpr int kDeepest = 32;
+
+  Hash hash_{};
+  size_t found_ = 0;
+  int depth_ = 0;
+  bool is_next_ = false;
+};
+// NOLINTEND(bugprone-derived-method-shadowing-base-method)
+
+std::optional<Hash> hash_in_notes(Elf_Scn* section) {
+  Elf_Data* data = elf_getdata(section, nullptr);
+  if (data == nullptr) return std::nullopt;
+  GElf_Nhdr note{};
+  size_t name_at = 0;
+  size_t text_at = 0;
+  for (size_t at = 0; (at = gelf_getnote(data, at, &note, &name_at, &text_at)) != 0;) {
+    if (note.n_type != kMetadataNote) continue;
+    HashFinder finder;
+    msgpack::parse(static_cast<const char*>(data->d_buf) + text_at, note.n_descsz, finder);
+    if (finder.hash()) return finder.hash();
+  }
+  return std::nullopt;
+}
+
+std::vector<Hash> hashes_of_file(Bytes elf) {
+  const auto* bytes = reinterpret_cast<const uint8_t*>(elf.data());
+  size_t size = elf.size();
+  while (elf.size() - size < kMostPadding && elf[size - 1] == '\0') --size;
+  MD5_CTX context;
+  MD5Init(&context);
+  MD5Update(&context, bytes, size);
+  std::vector<Hash> hashes;
+  for (size_t padding = elf.size() - size + 1; padding-- > 0;) {
+    MD5_CTX whole = context;
+    std::array<uint8_t, MD5_DIGEST_LENGTH> digest{};
+    MD5Update(&whole, bytes + size, padding);
+    MD5Final(digest.data(), &whole);
+    const uint64_t half = std::bit_cast<Hash>(digest).front();
+    hashes.push_back({half, half});
+  }
+  return hashes;
+}
+
+std::vector<Function> functions_in(Elf* file, Elf_Scn* table, Bytes elf) {
+  std::vector<Function> functions;
+  GElf_Shdr header{};
+  GElf_Shdr names{};
+  Elf_Data* data = elf_getdata(table, nullptr);
+  if (data == nullptr || gelf_getshdr(table, &header) == nullptr ||
+      gelf_getshdr(elf_getscn(file, header.sh_link), &names) == nullptr) {
+    return functions;
+  }
+  GElf_Sym symbol{};
+  for (int index = 0; gelf_getsym(data, index, &symbol) != nullptr; ++index) {
+    if (GELF_ST_TYPE(symbol.st_info) != STT_FUNC || symbol.st_shndx == SHN_UNDEF) continue;
+    functions.push_back({symbol.st_value, symbol.st_size,
+                         text_at(slice(elf, names.sh_offset, names.sh_size), symbol.st_name, limits::kMaxName)});
+  }
+  std::ranges::stable_sort(functions, {}, &Function::address);
+  return functions;
+}
+
+}  // namespace
+
+std::optional<Symbols> read_symbols(Bytes elf) {
+  if (!elf.starts_with(ELFMAG)) return std::nullopt;
+  [[maybe_unused]] static const unsigned kVersion = elf_version(EV_CURRENT);
+  // libelf wants memory that is aligned, and that it may write to.
+  std::string image(elf);
+  const std::unique_ptr<Elf, int (*)(Elf*)> file(elf_memory(image.data(), image.size()), elf_end);
+  // The files that tinygrad assembles have little more of a header than its magic, and no symbols.
+  if (elf_kind(file.get()) != ELF_K_ELF) return Symbols{{}, hashes_of_file(elf)};
+
+  Elf_Scn* table = nullptr;
+  std::optional<Hash> hash;
+  size_t note_sections = 0;
+  GElf_Shdr header{};
+  for (Elf_Scn* section = nullptr; (section = elf_nextscn(file.get(), section)) != nullptr;) {
+    if (gelf_getshdr(section, &header) == nullptr) return std::nullopt;
+    if (header.sh_type == SHT_SYMTAB || (header.sh_type == SHT_DYNSYM && table == nullptr)) table = section;
+    if (header.sh_type == SHT_NOTE && !hash && ++note_sections <= kMostNoteSections) hash = hash_in_notes(section);
+  }
+  return Symbols{functions_in(file.get(), table, elf), hash ? std::vector{*hash} : hashes_of_file(elf)};
+}
+
+}  // namespace rackgauge::rgp

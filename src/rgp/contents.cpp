@@ -1,0 +1,74 @@
+#include "rgp/contents.h"
+
+#include <fmt/core.h>
+
+#include <cmath>
+
+#include "rgp/clocks.h"
+#include "rgp/container/layout.h"
+#include "rgp/container/readers.h"
+
+namespace rackgauge::rgp {
+
+std::optional<double> Series::value(size_t sample) const {
+  if (!validity.empty() && u32(validity, sample * sizeof(uint32_t)) == 0) return std::nullopt;
+  const size_t at = sample * value_size;
+  if (value_size != sizeof(double)) return value_size == sizeof(uint16_t) ? u16(values, at) : u32(values, at);
+  const auto derived = std::bit_cast<double>(u64(values, at));
+  return std::isfinite(derived) ? std::optional(derived) : std::nullopt;
+}
+
+Container container_of(Bytes file) {
+  if (file.starts_with(layout::kMagic)) return Container::kChunked;
+  if (file.starts_with("AMD_RDF ") || file.starts_with("RTA_DATA")) return Container::kRdf;
+  return read_stream_header(file) ? Container::kBareStream : Container::kNone;
+}
+
+void add_stream(Contents& contents, Stream stream, std::optional<uint32_t> trace_version) {
+  const auto complain = [&](const Rule& rule, std::string_view what) {
+    contents.problems.add(rule, stream.offset, fmt::format("shader engine {}: {}", stream.shader_engine, what));
+  };
+  if (stream.shader_engine >= limits::kMaxShaderEngines) {
+    complain(rules::kChunkBody, fmt::format("no GPU has more than {} shader engines", limits::kMaxShaderEngines));
+    stream.shader_engine %= limits::kMaxShaderEngines;
+  }
+  const std::optional<StreamHeader> header = read_stream_header(stream.tokens);
+  const auto declared = std::ranges::find(layout::kTraceVersions, trace_version, &layout::TraceVersion::number);
+  if (declared != layout::kTraceVersions.end()) stream.generation = declared->generation;
+  // The hardware writes no header on gfx9, so there any first bytes are right.
+  if (stream.generation != Generation::kGfx9 && stream.tokens.size() >= kStreamHeaderSize) {
+    if (header) {
+      stream.generation = header->generation;
+    } else if (stream.generation) {
+      complain(rules::kStreamHeader, "the stream does not begin with a header token");
+    }
+    if (!stream.generation) complain(rules::kUnsupportedStream, "the stream is not from gfx9 to gfx12, and is skipped");
+  }
+  contents.streams.push_back(stream);
+}
+
+Contents read_contents(Bytes file) {
+  Contents contents{.file = file, .container = container_of(file)};
+  switch (contents.container) {
+    case Container::kNone:
+      contents.problems.add(rules::kNotACapture, 0,
+                            file.empty() ? "the file is empty" : "the file does not begin as any kind of capture does");
+      return contents;
+    case Container::kBareStream:
+      add_stream(contents, {.shader_engine = read_stream_header(file)->shader_engine, .tokens = file}, std::nullopt);
+      return contents;
+    case Container::kChunked:
+      walk_chunks(contents);
+      read_chunk_bodies(contents);
+      break;
+    case Container::kRdf:
+      read_rdf_index(contents);
+      read_rdf_bodies(contents);
+      break;
+  }
+  if (contents.streams.empty()) contents.problems.add(rules::kNoStreams, file.size(), "the file holds no thread trace");
+  check_clock_fields(contents);
+  return contents;
+}
+
+}  // namespace rackgauge::rgp

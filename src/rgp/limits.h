@@ -1,0 +1,29 @@
+// docs/rgp.md lists these.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "base/units.h"
+
+namespace rackgauge::rgp::limits {
+
+inline constexpr uint64_t kMaxChunkedFile = 2 * kGiB - 1;  // Its offsets are signed 32-bit numbers.
+inline constexpr uint64_t kMaxDecompressed = 2 * kGiB;     // All the chunks of a file together.
+inline constexpr size_t kMaxChunks = 500'000;
+inline constexpr size_t kMaxRecords = 250'000;  // Of each kind: code objects, loads, pipelines, queue events, counters.
+inline constexpr unsigned kMaxShaderEngines = 256;
+inline constexpr size_t kMaxWrittenStreams = 128;  // A chunk's index is a signed byte.
+inline constexpr size_t kMaxProblems = 1000;
+inline constexpr size_t kMaxName = 4096;
+inline constexpr size_t kMaxMarkerText = 1024;
+
+// What `info` holds of one trace; `export` has no such limits.
+inline constexpr size_t kMaxMarksPerEngine = 131'072;
+inline constexpr size_t kMaxMarks = 524'288;
+inline constexpr size_t kMaxListedDispatches = 400'000;
+
+inline constexpr uint64_t kMinClockHz = 1'000'000;
+inline constexpr uint64_t kMaxClockHz = 20'000'000'000;
+
+}  // namespace rackgauge::rgp::limits

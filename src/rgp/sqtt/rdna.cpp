@@ -1,0 +1,278 @@
+// The decoder of gfx10, gfx11 and gfx12, whose tokens are whole nibbles long and known by their low byte.
+#include <span>
+
+#include "rgp/sqtt/recorder.h"
+#include "rgp/sqtt/tokens.h"
+
+namespace rackgauge::rgp {
+namespace {
+
+constexpr size_t kBlock = 4096;
+constexpr unsigned kTimeBias = 4;
+
+// Tokens up to this long leave the next one's low byte in the same 64-bit load.
+constexpr unsigned kLongestShortToken = 52;
+
+struct Row {
+  Token token;
+  uint8_t length;
+  uint8_t delta_at;
+  uint8_t slot_at;
+  uint16_t delta_mask;
+};
+
+// By a token's low byte. A plain token is short, has its delta in that byte, and needs no closer look.
+struct Table {
+  std::array<uint8_t, 256> plain_lengths;  // 0 for the others.
+  std::array<uint8_t, 256> plain_deltas;
+  std::array<uint8_t, 256> has_class;
+  std::array<Row, 256> rows;
+  Field instruction_class;
+};
+
+constexpr void add_rows(Table& table, std::span<const RdnaToken> tokens) {
+  for (const RdnaToken& token : tokens) {
+    if (token.token == kInst) table.instruction_class = token.instruction_class;
+    const bool plain =
+        token.token != kNop && token.token < kImmediate && token.length <= kLongestShortToken && token.delta.high < 8;
+    unsigned pattern = 0;
+    for (const char digit : token.pattern) pattern = 2 * pattern + (digit - '0');
+    for (unsigned byte = pattern; byte < table.rows.size(); byte += 1U << token.pattern.size()) {
+      table.plain_lengths[byte] = plain ? token.length : 0;
+      table.plain_deltas[byte] =
+          (byte >> token.delta.low & token.delta.mask()) + (token.token == kTime ? kTimeBias : 0);
+      table.has_class[byte] = token.token == kInst ? 1 : 0;
+      table.rows[byte] = {token.token, token.length, token.delta.low, token.slot_at, token.delta.mask()};
+    }
+  }
+}
+
+constexpr Table table_of(Generation generation) {
+  Table table{};
+  add_rows(table, kGfx10Tokens);
+  if (generation >= Generation::kGfx11) add_rows(table, kGfx11Changes);
+  if (generation >= Generation::kGfx12) add_rows(table, kGfx12Changes);
+  return table;
+}
+
+template <Generation kGeneration>
+class Decoder {
+ public:
+  Decoder(Extent& extent, Recorder& recorder) : extent_(extent), bytes_(extent.bytes()), recorder_(recorder) {}
+
+  size_t run() {
+    for (size_t stop = kBlock; true; stop += kBlock) {
+      const size_t end = extent_.end_as_far_as(stop);
+      // The hot loop loads without a check, so the stream's last bytes are decoded from a padded copy.
+      const size_t safe = std::min({stop, end, bytes_.size() - std::min(bytes_.size(), kOverread)});
+      // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): the bounds follow, in bits.
+      walk(bytes_.data(), 0, 8 * safe, 8 * end);
+      if (!length_ && at_ < 8 * std::min(stop, end)) {
+        std::array<char, 2 * kOverread> tail{};
+        bytes_.copy(tail.data(), kOverread, safe);
+        walk(tail.data(), safe, 8 * std::min(stop, end), 8 * end);
+      }
+      if (length_ || stop >= end) {
+        recorder_.finish(now_);
+        return length_.value_or(end);
+      }
+    }
+  }
+
+ private:
+  static constexpr Table kTable = table_of(kGeneration);
+  static constexpr bool kIsGfx10 = kGeneration == Generation::kGfx10;
+  static constexpr bool kIsGfx12 = kGeneration == Generation::kGfx12;
+  static constexpr size_t kOverread = 32;
+  static constexpr size_t kMostInstructions = 8 * kBlock / kTable.rows[0b010].length + 2;
+
+  // At least 60 bits, which are all that most tokens have.
+  static uint64_t word_at(const char* bytes, size_t bit_offset) {
+    uint64_t word = 0;
+    std::memcpy(&word, bytes + bit_offset / 8, sizeof word);
+    return word >> bit_offset % 8;
+  }
+
+  // Decodes the tokens that start before bit `stop`. `bytes` are those of the trace from `first_byte` on.
+  void walk(const char* bytes, size_t first_byte, size_t stop, size_t end) {
+    const size_t origin = 8 * first_byte;
+    if (at_ >= stop) return;
+    stop -= origin;
+    end -= origin;
+    // A store to a place that is known late holds up the loads after it. So tokens are counted by their low byte,
+    // and instructions are listed here and counted by class afterwards.
+    std::array<uint32_t, kMostInstructions> instructions;
+    uint32_t* next_instruction = instructions.data();
+    uint64_t* const low_bytes = recorder_.tokens().low_bytes[static_cast<size_t>(kGeneration)].data();
+    uint64_t waiting = recorder_.waiting();
+    size_t at = at_ - origin;
+    Cycle now = now_;
+    size_t low_byte = word_at(bytes, at) & 0xff;
+    while (at < stop) {
+      const uint64_t word = word_at(bytes, at);
+      if (const size_t length = kTable.plain_lengths[low_byte]; length != 0) {
+        at += length;
+        if (at > end) [[unlikely]]
+          break;
+        ++low_bytes[low_byte];
+        now += kTable.plain_deltas[low_byte];
+        *next_instruction = word;
+        next_instruction += kTable.has_class[low_byte];
+        if (waiting != 0) [[unlikely]]
+          waiting = issue(now, word);
+        low_byte = word >> length & 0xff;
+        continue;
+      }
+      if (low_byte % 16 == 0) {
+        // Half of all tokens are filler, in runs.
+        const size_t run = std::countr_zero(word | uint64_t{1} << kLongestShortToken) & ~3U;
+        low_bytes[0] += std::min(run, end - at) / 4;
+        at += run;
+        low_byte = word >> run & 0xff;
+        continue;
+      }
+      const auto [token, length, delta_at, slot_at, delta_mask] = kTable.rows[low_byte];
+      if (at + length > end) [[unlikely]] {
+        at = end;
+        break;
+      }
+      ++low_bytes[low_byte];
+      now += word >> delta_at & delta_mask;
+      if (token == kReg) {
+        write_register(now, word, word_at(bytes, at + 32));
+      } else if (token == kMisc) {
+        miscellany(now, word);
+      } else if (token == kTimestamp) {
+        now += timestamp(now, word | word_at(bytes, at + 60) << 60);
+      } else if (token == kHeader && starts_next_trace(origin + at)) {
+        --low_bytes[low_byte];
+        length_ = (origin + at) / 8;
+        break;
+      } else {
+        at += interpret(token, now, word, origin + at);
+        waiting = recorder_.waiting();
+        if (at >= stop) {
+          at += length;
+          break;
+        }
+      }
+      at += length;
+      low_byte = word_at(bytes, at) & 0xff;
+    }
+    at_ = origin + at;
+    now_ = now;
+    Classes& counts = recorder_.tokens().classes[static_cast<size_t>(kGeneration)];
+    for (const uint32_t word : std::span(instructions.data(), next_instruction)) {
+      ++counts[bits(word, kTable.instruction_class.high, kTable.instruction_class.low)];
+    }
+  }
+
+  // Returns the waves that still wait.
+  uint64_t issue(Cycle now, uint64_t word) {
+    const unsigned slot_at = kTable.rows[word & 0xff].slot_at;
+    if (slot_at != 0) recorder_.issue(now, uint64_t{1} << (word >> slot_at & 31));
+    return recorder_.waiting();
+  }
+
+  bool starts_next_trace(size_t at) const {
+    return at != 0 && at % (8 * kStreamUnit) == 0 && read_stream_header(bytes_.substr(at / 8));
+  }
+
+  void write_register(Cycle now, uint64_t word, uint32_t value) {
+    const unsigned queue = Commands::queue_of(bits(word, 10, 9), bits(word, 8, 7));
+    const auto number = static_cast<uint32_t>(bits(word, 31, 16));
+    recorder_.commands().write_register(now, queue, number, value);
+    if (bit(word, 15)) recorder_.commands().write_compute_register(queue, number, value);
+  }
+
+  void miscellany(Cycle now, uint64_t word) {
+    if (kIsGfx10 && bit(word, 16)) recorder_.lose_tokens(now);
+    if (bits(word, 23, 20) == 0) return;
+    if (bit(word, 20)) recorder_.begin_stall(now, kTraceStall);
+    if (bit(word, 21)) recorder_.end_stall(now, kTraceStall);
+    if (bit(word, 22)) recorder_.begin_stall(now, kPowerStall);
+    if (bit(word, 23)) recorder_.end_stall(now, kPowerStall);
+  }
+
+  // Returns the cycles that it adds.
+  Cycle timestamp(Cycle now, uint64_t word) {
+    constexpr unsigned kLow = kIsGfx10 ? 16 : 12;
+    constexpr unsigned kHigh = kGeneration == Generation::kGfx11 ? 47 : 63;
+    const uint64_t value = bits(word, kHigh, kLow);
+    const bool is_delta = kIsGfx10 ? bits(word, 15, 14) == 1 : !bit(word, kIsGfx12 ? 7 : 9);
+    if (is_delta) {
+      if (!kIsGfx10 && bit(word, 8)) recorder_.lose_tokens(now);
+      return value;
+    }
+    if (kIsGfx10 ? bits(word, 15, 14) == 2 : !bit(word, 8)) recorder_.real_time(now, value, kHigh + 1 - kLow);
+    return 0;
+  }
+
+  void start_wave(Cycle now, uint64_t word) {
+    // Counts of 66 to 89 are context switches. A restored wave goes on in its slot, and is no launch.
+    if (bits(word, 31, 25) >= 66 && bits(word, 31, 25) <= 89) return;
+    const Location location = Location::at(bits(word, 7, 7), bits(word, kIsGfx12 ? 13 : 12, 10), bits(word, 9, 8),
+                                           kIsGfx12 ? bits(word, 19, 15) : bits(word, 17, 13));
+    constexpr unsigned kPipeAt = kIsGfx12 ? 20 : 21;
+    recorder_.start_wave(now, location, bits(word, kPipeAt + 2, kPipeAt + 2), bits(word, kPipeAt + 1, kPipeAt));
+  }
+
+  // Returns the bits that follow the token and belong to it.
+  size_t interpret(Token token, Cycle now, uint64_t word, size_t at) {
+    size_t extra = 0;
+    switch (token) {
+      case kWaveStartExt:
+        at += kTable.rows[word & 0xff].length;
+        while (kIsGfx12 && bit(u8(bytes_, (at + extra) / 8), at % 8)) extra += 8;
+        [[fallthrough]];
+      case kWaveStart:
+        start_wave(now, word);
+        break;
+      case kWaveEnd:
+        recorder_.end_wave(now, Location::at(bits(word, 8, 8), bits(word, kIsGfx12 ? 14 : 13, 11), bits(word, 10, 9),
+                                             bits(word, 19, 15)));
+        break;
+      case kImmediate:
+        recorder_.tokens().immediates += std::popcount(bits(word, 23, 8));
+        recorder_.issue(now, bits(word, 23, 8));
+        break;
+      case kWaveReady:
+        recorder_.begin_waiting(now, bits(word, 23, 8));
+        break;
+      case kRegInit:
+        if (bits(word, 19, 18) == 2 && bit(word, 20)) {
+          recorder_.commands().launch(now, Commands::queue_of(bits(word, 17, 16), bits(word, 15, 14)));
+        }
+        break;
+      case kUnknown:
+        recorder_.unknown_token(at / 8);
+        break;
+      default:
+        break;
+    }
+    return extra;
+  }
+
+  Extent& extent_;
+  Bytes bytes_;
+  Recorder& recorder_;
+  size_t at_ = 0;  // In bits.
+  Cycle now_ = 0;
+  std::optional<size_t> length_;  // Once the trace has ended.
+};
+
+}  // namespace
+
+Token rdna_token(Generation generation, uint8_t low_byte) {
+  static constexpr std::array kRows = {table_of(Generation::kGfx10).rows, table_of(Generation::kGfx11).rows,
+                                       table_of(Generation::kGfx12).rows};
+  return kRows[static_cast<size_t>(generation) - static_cast<size_t>(Generation::kGfx10)][low_byte].token;
+}
+
+size_t decode_rdna(Generation generation, Extent& extent, Recorder& recorder) {
+  if (generation == Generation::kGfx10) return Decoder<Generation::kGfx10>(extent, recorder).run();
+  if (generation == Generation::kGfx11) return Decoder<Generation::kGfx11>(extent, recorder).run();
+  return Decoder<Generation::kGfx12>(extent, recorder).run();
+}
+
+}  // namespace rackgauge::rgp

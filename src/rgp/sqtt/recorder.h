@@ -1,0 +1,105 @@
+// What the decoders of all generations report to. It follows one segment at a time.
+#pragma once
+
+#include <array>
+#include <optional>
+
+#include "rgp/sqtt/commands.h"
+
+namespace rackgauge::rgp {
+
+class Recorder {
+ public:
+  Recorder(TokenTally& tokens, const Retention& retention) : tokens_(tokens), retention_(retention) {}
+
+  void begin(Segment& segment, StreamTally& tally);
+  void finish(Cycle now);
+
+  Commands& commands() { return commands_; }
+  TokenTally& tokens() { return tokens_; }
+
+  void start_wave(Cycle now, Location location, uint64_t micro_engine_bit, uint64_t pipe) {
+    const unsigned key = location.key();
+    if (is_resident(key)) retire(now, key, false);
+    const uint32_t owner = commands_.owner_of_wave(micro_engine_bit, pipe);
+    slots_[key] = {now, owner};
+    resident_[key / 64] |= uint64_t{1} << key % 64;
+    if (resident_count_++ == 0) busy_since_ = now;
+    tally_->peak_waves = std::max(tally_->peak_waves, resident_count_);
+    ++tally_->waves;
+    if (owner != kNoMark && segment_->marks[owner].waves++ == 0) segment_->marks[owner].begin = now;
+  }
+
+  // An end without a start is of a wave that is older than the trace.
+  void end_wave(Cycle now, Location location) {
+    if (is_resident(location.key())) retire(now, location.key(), true);
+  }
+
+  // Waves of the traced unit that are ready and cannot issue, a bit for each.
+  uint64_t waiting() const { return waiting_; }
+
+  void begin_waiting(Cycle now, uint64_t waves) {
+    for (uint64_t rest = waves & ~waiting_; rest != 0; rest &= rest - 1) waiting_since_[std::countr_zero(rest)] = now;
+    waiting_ |= waves;
+  }
+
+  void issue(Cycle now, uint64_t waves) {
+    for (uint64_t rest = waves & waiting_; rest != 0; rest &= rest - 1) {
+      tokens_.stalls[kIssueStall].add(waiting_since_[std::countr_zero(rest)], now);
+    }
+    waiting_ &= ~waves;
+  }
+
+  void begin_stall(Cycle now, StallKind kind);
+  void end_stall(Cycle now, StallKind kind);
+  void real_time(Cycle now, uint64_t counter, unsigned counter_bits);
+  void lose_tokens(Cycle now);
+  void unknown_token(size_t offset);
+
+ private:
+  struct Slot {
+    Cycle since;
+    uint32_t owner;
+  };
+
+  static constexpr unsigned kSlots = 4096;
+
+  bool is_resident(unsigned key) const { return bit(resident_[key / 64], key % 64); }
+
+  void retire(Cycle now, unsigned key, bool complete) {
+    const auto [since, owner] = slots_[key];
+    // gfx9 sets its time from a counter, which can take it back a little.
+    const Cycle end = std::max(now, since);
+    resident_[key / 64] &= ~(uint64_t{1} << key % 64);
+    if (--resident_count_ == 0) tally_->busy_cycles += std::max(end, busy_since_) - busy_since_;
+    tally_->wave_cycles += end - since;
+    if (!complete) ++tally_->unfinished_waves;
+    if (owner != kNoMark) {
+      Mark& mark = segment_->marks[owner];
+      mark.end = std::max(mark.end, end);
+      mark.complete = mark.complete && complete;
+    }
+    if (retention_.waves) segment_->waves.push_back({since, end, owner, Location::of_key(key), complete});
+  }
+
+  TokenTally& tokens_;
+  Retention retention_;
+  Segment* segment_ = nullptr;
+  StreamTally* tally_ = nullptr;
+  Commands commands_;
+
+  uint64_t resident_count_ = 0;
+  Cycle busy_since_ = 0;
+  uint64_t waiting_ = 0;
+  uint64_t anchor_gap_ = 0;
+  std::array<std::optional<Cycle>, kStallKinds.size()> stalled_since_;
+  std::array<Cycle, 64> waiting_since_{};
+  std::array<uint64_t, kSlots / 64> resident_{};
+  std::array<Slot, kSlots> slots_{};
+};
+
+// Each decodes one trace, and returns its length in bytes.
+size_t decode_gfx9(Extent& extent, Recorder& recorder);
+size_t decode_rdna(Generation generation, Extent& extent, Recorder& recorder);
+
+}  // namespace rackgauge::rgp

@@ -1,0 +1,61 @@
+// Sums over streams, which take the same room however long those are.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <map>
+#include <string_view>
+
+#include "rgp/sqtt/header.h"
+
+namespace rackgauge::rgp {
+
+struct StreamTally {
+  uint64_t traces = 0;
+  uint64_t last_cycle = 0;  // Of joined traces, the sum.
+  uint64_t waves = 0;
+  uint64_t unfinished_waves = 0;
+  uint64_t wave_cycles = 0;  // The sum of all waves' lives.
+  uint64_t busy_cycles = 0;  // With at least one wave resident.
+  uint64_t peak_waves = 0;
+  uint64_t losses = 0;
+  uint64_t unknown_tokens = 0;
+  uint64_t first_unknown_at = 0;
+  uint64_t broken_markers = 0;
+  uint64_t dropped_marks = 0;
+  bool ragged = false;  // A trace's length is not one that the hardware writes.
+};
+
+struct Stall {
+  uint64_t count = 0;
+  uint64_t cycles = 0;
+
+  void add(uint64_t begin, uint64_t end) {
+    ++count;
+    cycles += end > begin ? end - begin : 0;
+  }
+};
+
+enum StallKind { kIssueStall, kTraceStall, kPowerStall };
+
+inline constexpr auto kStallKinds =
+    std::to_array<Named<StallKind>>({{"issue", kIssueStall}, {"trace", kTraceStall}, {"power", kPowerStall}});
+
+using LowBytes = std::array<uint64_t, 256>;  // Tokens by their low byte, which gives their kind.
+using Classes = std::array<uint64_t, 256>;   // INST tokens by their class.
+using NamedCounts = std::map<std::string_view, uint64_t>;
+
+struct TokenTally {
+  std::array<LowBytes, kGenerations.size()> low_bytes{};
+  std::array<Classes, kGenerations.size()> classes{};
+  uint64_t immediates = 0;  // Instructions that take no unit, such as waits. One token can stand for several.
+  std::array<Stall, kStallKinds.size()> stalls{};
+
+  void add(const TokenTally& other);
+
+  // Both leave out what did not occur.
+  NamedCounts tokens() const;
+  NamedCounts instructions() const;
+};
+
+}  // namespace rackgauge::rgp
