@@ -1,0 +1,122 @@
+#include "agent/client.h"
+
+#include <fmt/core.h>
+
+#include <cstring>
+
+#include "agent/limits.h"
+#include "agent/serving/call_server.h"
+#include "agent/serving/unix_socket.h"
+#include "agent/traces/process_json.h"
+#include "base/environment.h"
+#include "base/socket.h"
+#include "base/text.h"
+#include "base/wait.h"
+
+namespace rackgauge::agent {
+namespace {
+
+using Json = nlohmann::json;
+
+constexpr const char* kSystemSocket = "/run/rackgauge/agent.sock";
+constexpr size_t kLongestReply = 64 * kMiB;
+
+class Call {
+ public:
+  Call(const std::string& path, const Json& request) : socket_(unix_socket(SOCK_STREAM)) {
+    const UnixAddress address(path);
+    int code = connect(socket_.get(), address.get(), address.length) == 0 ? 0 : errno;
+    if (code == 0) code = send_all(socket_, framed(request.dump()), Deadline::after(limits::kPatience));
+    if (code != 0) {
+      throw Error(fmt::format("no agent answers on {}: {}", printable(path), errno_text(code)),
+                  "start 'rackgauge agent', or give its --socket");
+    }
+  }
+
+  Json reply() {
+    uint32_t length = 0;
+    while (bytes_.size() < sizeof length) receive();
+    std::memcpy(&length, bytes_.data(), sizeof length);
+    if (length > kLongestReply) throw not_an_agent();
+    while (bytes_.size() < sizeof length + length) receive();
+    Json reply = Json::parse(bytes_.substr(sizeof length, length), nullptr, false);
+    bytes_.erase(0, sizeof length + length);
+    if (!reply.is_object()) throw not_an_agent();
+    if (reply.contains("error")) throw Error("the agent refuses: " + printable(reply["error"].get<std::string>()));
+    return reply;
+  }
+
+  std::string line() {
+    for (size_t searched = 0; bytes_.find('\n', searched) == std::string::npos; receive()) searched = bytes_.size();
+    std::string line = bytes_.substr(0, bytes_.find('\n') + 1);
+    bytes_.erase(0, line.size());
+    return line;
+  }
+
+ private:
+  static Error not_an_agent() { return Error("what answers on that socket is not an agent", "check --socket"); }
+
+  void receive() {
+    if (!wait_readable(socket_.get(), Deadline::after(limits::kPatience)))
+      throw Error("the agent has not answered within " + format_time(limits::kPatience),
+                  "check that it is not stopped");
+    std::array<char, 64 * kKiB> piece{};
+    const ssize_t size = recv(socket_.get(), piece.data(), piece.size(), 0);
+    if (size <= 0)
+      throw Error("the agent hung up before the end of its answer", "try again, and read the output promptly");
+    bytes_.append(piece.data(), size);
+    if (bytes_.size() > 2 * kLongestReply) throw not_an_agent();
+  }
+
+  Fd socket_;
+  std::string bytes_;
+};
+
+Json request_for(const char* name, const Selection& selection) {
+  return {{"fn", name},
+          {"pids", selection.pids},
+          {"job", selection.job ? Json(*selection.job) : Json()},
+          {"limit", std::min(selection.limit, limits::kProcesses)}};
+}
+
+}  // namespace
+
+std::string usual_socket_path() {
+  const std::string_view own_folder = environment("XDG_RUNTIME_DIR");
+  return geteuid() == 0 || own_folder.empty() ? kSystemSocket : fmt::format("{}/rackgauge.sock", own_folder);
+}
+
+Client::Client(std::string path) : path_(std::move(path)) {
+  if (path_.empty()) path_ = access(usual_socket_path().c_str(), F_OK) == 0 ? usual_socket_path() : kSystemSocket;
+}
+
+std::vector<Process> Client::processes(const Selection& selection) const {
+  return Call(path_, request_for("processes", selection)).reply().at("processes");
+}
+
+Triggered Client::trace(const Selection& selection, const std::string& config) const {
+  Json request = request_for("trace", selection);
+  request["config"] = config;
+  const Json reply = Call(path_, request).reply();
+  return {reply.at("matched"), reply.at("started")};
+}
+
+void Client::withdraw(const std::set<std::string>& trace_ids) const {
+  try {
+    Call(path_, {{"fn", "withdraw"}, {"trace_ids", trace_ids}}).reply();
+  } catch (const Error&) {
+    // It was sent, or else the agent has gone and the requests with it.
+  }
+}
+
+size_t Client::history(Nanos from_unix_ns, Nanos to_unix_ns, const std::vector<std::string>& sources,
+                       const Sink& sink) const {
+  Call call(path_,
+            {{"fn", "history"}, {"from_unix_ns", from_unix_ns}, {"to_unix_ns", to_unix_ns}, {"sources", sources}});
+  call.reply();
+  size_t lines = 0;
+  for (std::string line = call.line(); line != "\n"; line = call.line(), ++lines) sink(line);
+  return lines;
+}
+
+}  // namespace rackgauge::agent

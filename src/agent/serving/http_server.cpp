@@ -1,0 +1,122 @@
+#include "agent/serving/http_server.h"
+
+#include <event2/buffer.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+
+#include "agent/limits.h"
+
+namespace rackgauge::agent {
+namespace {
+
+constexpr size_t kLongestHeaders = 16 * kKiB;
+// Prometheus keeps its connection from one scrape to the next.
+constexpr int kIdleSeconds = 120;
+constexpr Nanos kPauseWithoutDescriptors = 100 * kMillisecond;
+
+// 0 if it is not open.
+ino_t inode_of(int fd) {
+  struct stat status {};
+  return fstat(fd, &status) == 0 && S_ISSOCK(status.st_mode) ? status.st_ino : 0;
+}
+
+evbuffer* output_of(evhttp_connection* client) {
+  return bufferevent_get_output(evhttp_connection_get_bufferevent(client));
+}
+
+// It would else be woken again at once.
+void pause_accepting(evconnlistener* listener, void* /*context*/) {
+  evconnlistener_disable(listener);
+  const timeval pause = to_timeval(kPauseWithoutDescriptors);
+  const auto resume = [](int, short, void* paused) { evconnlistener_enable(static_cast<evconnlistener*>(paused)); };
+  event_base_once(evconnlistener_get_base(listener), -1, EV_TIMEOUT, resume, listener, &pause);
+}
+
+}  // namespace
+
+HttpServer::HttpServer(const Loop& loop, std::span<const Fd> listeners, std::function<void(std::string&)> write_metrics)
+    : write_metrics_(std::move(write_metrics)),
+      make_room_(loop, -1, 0, [this] { make_room(); }),
+      http_(made(evhttp_new(loop.get()))) {
+  evhttp_set_allowed_methods(http_.get(), EVHTTP_REQ_GET | EVHTTP_REQ_HEAD);
+  evhttp_set_max_headers_size(http_.get(), kLongestHeaders);
+  evhttp_set_max_body_size(http_.get(), 0);
+  evhttp_set_timeout(http_.get(), kIdleSeconds);
+  evhttp_set_bevcb(
+      http_.get(), [](event_base* base, void* self) { return static_cast<HttpServer*>(self)->admit(base); }, this);
+  evhttp_set_gencb(
+      http_.get(), [](evhttp_request* request, void* self) { static_cast<HttpServer*>(self)->answer(request); }, this);
+  for (const Fd& socket : listeners) {
+    evconnlistener* listener =
+        made(evconnlistener_new(loop.get(), nullptr, nullptr, LEV_OPT_CLOSE_ON_EXEC, 0, socket.get()));
+    evconnlistener_set_error_cb(listener, pause_accepting);
+    made(evhttp_bind_listener(http_.get(), listener));
+  }
+}
+
+bufferevent* HttpServer::admit(event_base* loop) {
+  bufferevent* connection = bufferevent_socket_new(loop, -1, 0);
+  if (connection == nullptr) return nullptr;
+  bufferevent_setwatermark(connection, EV_READ, 0, 2 * kLongestHeaders);
+  bufferevent_set_max_single_write(connection, kMiB);
+  // It gets its socket once we return.
+  bufferevent_incref(connection);
+  newcomers_.emplace_back(connection);
+  make_room_.call_soon();
+  return connection;
+}
+
+// libevent 2.1 has no limit on connections, and does not say when one ends. So we go by their sockets.
+void HttpServer::make_room() {
+  for (const auto& connection : std::exchange(newcomers_, {})) {
+    const int fd = bufferevent_getfd(connection.get());
+    sockets_.emplace_back(fd, inode_of(fd));
+  }
+  std::erase_if(sockets_,
+                [](const auto& socket) { return socket.second == 0 || inode_of(socket.first) != socket.second; });
+  for (; sockets_.size() > limits::kConnections; sockets_.pop_front()) shutdown(sockets_.front().first, SHUT_RDWR);
+}
+
+void HttpServer::forget_page(const evhttp_connection* client) {
+  std::erase_if(pages_, [&](const auto& page) { return page.first == client; });
+}
+
+// A client holds its copy until it has taken the last byte.
+void HttpServer::make_room_for_page(evhttp_connection* client) {
+  forget_page(client);
+  std::erase_if(pages_, [](const auto& page) { return evbuffer_get_length(output_of(page.first)) == 0; });
+  size_t held = text_.size();
+  for (const auto& page : pages_) held += page.second;
+  while (held > limits::kUnsentBytes && !pages_.empty()) {
+    const auto [oldest, bytes] = pages_.front();
+    pages_.pop_front();
+    held -= bytes;
+    // libevent would free it only after it has answered all the others that are waiting.
+    evbuffer_unfreeze(output_of(oldest), 1);
+    evbuffer_drain(output_of(oldest), evbuffer_get_length(output_of(oldest)));
+    evhttp_connection_free(oldest);
+  }
+  pages_.emplace_back(client, text_.size());
+  evhttp_connection_set_closecb(
+      client, [](evhttp_connection* closed, void* self) { static_cast<HttpServer*>(self)->forget_page(closed); }, this);
+}
+
+void HttpServer::answer(evhttp_request* request) {
+  const char* const given = evhttp_uri_get_path(evhttp_request_get_evhttp_uri(request));
+  const std::string_view path = given == nullptr ? "" : given;
+  text_.clear();
+  if (path == "/metrics") {
+    write_metrics_(text_);
+  } else {
+    text_ = "This is rackgauge's agent. Its series are at /metrics.\n";
+  }
+  evhttp_add_header(evhttp_request_get_output_headers(request), "Content-Type",
+                    "text/plain; version=0.0.4; charset=utf-8");
+  if (evhttp_request_get_command(request) == EVHTTP_REQ_GET) {
+    make_room_for_page(evhttp_request_get_connection(request));
+    evbuffer_add(evhttp_request_get_output_buffer(request), text_.data(), text_.size());
+  }
+  evhttp_send_reply(request, path == "/metrics" || path == "/" ? HTTP_OK : HTTP_NOTFOUND, nullptr, nullptr);
+}
+
+}  // namespace rackgauge::agent

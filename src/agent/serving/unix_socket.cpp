@@ -1,0 +1,65 @@
+#include "agent/serving/unix_socket.h"
+
+#include <fmt/core.h>
+#include <sys/stat.h>
+
+#include <cstddef>
+#include <cstring>
+
+#include "base/error.h"
+#include "base/text.h"
+
+namespace rackgauge::agent {
+namespace {
+
+constexpr size_t kNameAt = offsetof(sockaddr_un, sun_path);
+
+bool is_dead_socket(const std::string& path, int type) {
+  struct stat status {};
+  const UnixAddress address(path);
+  const Fd probe = unix_socket(type);
+  return lstat(path.c_str(), &status) == 0 && S_ISSOCK(status.st_mode) &&
+         connect(probe.get(), address.get(), address.length) != 0 && errno == ECONNREFUSED;
+}
+
+}  // namespace
+
+Fd unix_socket(int type) {
+  Fd fd(socket(AF_UNIX, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+  if (!fd.valid()) throw errno_error("cannot make a socket");
+  return fd;
+}
+
+UnixAddress::UnixAddress(std::string_view name) : address{.sun_family = AF_UNIX}, length(kNameAt + name.size()) {
+  if (name.empty() || name.size() >= sizeof address.sun_path)
+    throw usage_error(fmt::format("'{}' cannot be a socket's path", printable(name)), "use 1 to 107 bytes");
+  name.copy(address.sun_path, name.size());
+}
+
+std::string_view UnixAddress::name() const {
+  const std::string_view whole(address.sun_path,
+                               std::min(std::max<size_t>(length, kNameAt) - kNameAt, sizeof address.sun_path));
+  return whole.starts_with('\0') ? whole : whole.substr(0, whole.find('\0'));
+}
+
+BoundSocket::BoundSocket(const std::string& name, int type) : name_(name), fd_(unix_socket(type)) {
+  const UnixAddress address(name);
+  const bool is_file = name.front() != '\0';
+  if (is_file && is_dead_socket(name, type)) unlink(name.c_str());
+  // By the mask, since a chmod afterwards could be led to another file.
+  const mode_t usual_mask = umask(S_IXUSR | S_IXGRP | S_IXOTH);
+  const int code = bind(fd_.get(), address.get(), address.length) == 0 ? 0 : errno;
+  umask(usual_mask);
+  if (code != 0 || (type == SOCK_STREAM && listen(fd_.get(), SOMAXCONN) != 0)) {
+    throw Error(
+        fmt::format("cannot listen on {}: {}", is_file ? printable(name) : '@' + std::string(name.c_str() + 1),
+                    errno_text(code)),
+        code == EADDRINUSE ? "stop what has it, or choose another" : "choose a folder that exists and is writable");
+  }
+}
+
+BoundSocket::~BoundSocket() {
+  if (name_.front() != '\0') unlink(name_.c_str());
+}
+
+}  // namespace rackgauge::agent
