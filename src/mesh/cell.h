@@ -1,0 +1,93 @@
+// What was measured on one path. Rank 0 keeps millions of these, so they are small and flat.
+#pragma once
+
+#include <array>
+#include <cmath>
+#include <deque>
+#include <limits>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "bench/step_result.h"
+#include "mesh/schedule.h"
+
+namespace rackgauge::mesh {
+
+inline constexpr uint64_t kMaxCells = 100'000'000;
+inline constexpr float kUnmeasured = std::numeric_limits<float>::quiet_NaN();
+// Fewer retransmissions or drops may be the control connection's, or other traffic's.
+inline constexpr float kFewestSigns = 5;
+
+enum class CellStatus : uint8_t { kOk, kUnreachable, kTimeout, kFailed };
+
+inline constexpr auto kCellStatuses = std::to_array<Named<CellStatus>>({{"ok", CellStatus::kOk},
+                                                                        {"unreachable", CellStatus::kUnreachable},
+                                                                        {"timeout", CellStatus::kTimeout},
+                                                                        {"failed", CellStatus::kFailed}});
+
+// The counters of one end that tell a host's trouble from the network's.
+struct EndSigns {
+  float cpu_wait = kUnmeasured;  // The share of the window in which its workers were kept from their CPUs.
+  float retransmits = kUnmeasured;
+  float drops = kUnmeasured;
+  float congestion = kUnmeasured;  // Notifications and marked packets.
+};
+
+struct Cell {
+  bool ok() const { return status == CellStatus::kOk; }
+  bool has(Flag flag) const { return (flags >> static_cast<unsigned>(flag) & 1U) != 0; }
+
+  Path path;
+  uint16_t step = 0;   // Among the sizes and rates.
+  uint32_t batch = 0;  // Into Cells::batches.
+  uint32_t note = 0;   // Into Cells::notes: why it failed, or the limit that it missed.
+  CellStatus status = CellStatus::kOk;
+  uint8_t flags = 0;  // A bit for each of the engine's.
+  // Near a sweep's knee, sound pairs differ widely; and each pair's automatic sweep has rates of its own.
+  bool compare_bandwidth = true;
+  bool compare_latency = true;
+  std::array<uint8_t, 4> tail_percent{};  // By Cause; all 0 if there is no tail.
+  uint32_t size = 0;
+  float target_ops_per_s = kUnmeasured;
+  float bytes_per_s = kUnmeasured;
+  float p50 = kUnmeasured;
+  float p99 = kUnmeasured;
+  float resent = kUnmeasured;  // Retransmissions at both ends, for each packet's worth that was carried.
+  EndSigns sender;
+  EndSigns receiver;
+};
+
+// Each text once. Number 0 is the empty one.
+class Notes {
+ public:
+  uint32_t number_of(const std::string& text) {
+    const auto [entry, is_new] = numbers_.try_emplace(text, texts_.size());
+    if (is_new) texts_.push_back(text);
+    return entry->second;
+  }
+  const std::string& operator[](uint32_t number) const { return texts_[number]; }
+
+ private:
+  std::vector<std::string> texts_ = {""};
+  std::map<std::string, uint32_t> numbers_ = {{"", 0}};
+};
+
+struct BatchRecord {
+  size_t first_cell = 0;
+  size_t round = 0;  // From 1. Each pass of retests is a further one.
+  bool retest = false;
+  bool together = false;
+};
+
+// In the order of measuring. The steps of a path follow each other.
+struct Cells {
+  bool is_retest(const Cell& cell) const { return batches[cell.batch].retest; }
+  size_t end_of(size_t batch) const { return batch + 1 < batches.size() ? batches[batch + 1].first_cell : all.size(); }
+
+  std::deque<Cell> all;
+  std::vector<BatchRecord> batches;
+  Notes notes;
+};
+
+}  // namespace rackgauge::mesh

@@ -1,0 +1,21 @@
+// Measures one path, with the engine of `bench`.
+#pragma once
+
+#include <functional>
+
+#include "base/machine.h"
+#include "mesh/job/messages.h"
+#include "mesh/plan.h"
+
+namespace rackgauge::mesh {
+
+struct PathHooks {
+  std::function<void()> before_step;  // May wait for the other paths.
+  std::function<void()> progressed;
+};
+
+// A failure does not throw: it is the last cell.
+Report run_path(const Machine& machine, const MeshPlan& plan, const std::string& secret, const Order& order,
+                const PathHooks& hooks);
+
+}  // namespace rackgauge::mesh

@@ -1,0 +1,20 @@
+// What can be known of MPI without loading it.
+#pragma once
+
+#include <filesystem>
+#include <optional>
+
+#include "base/error.h"
+#include "bench/checkup.h"
+
+namespace rackgauge::mesh {
+
+// The rank that mpirun or srun has given this process; none if neither started it.
+std::optional<size_t> launched_rank();
+
+// rackgauge-mesh, beside this program. Throws if it was not built.
+std::filesystem::path helper_program();
+
+Finding check_helper();
+
+}  // namespace rackgauge::mesh

@@ -1,0 +1,95 @@
+#include "mesh/schedule.h"
+
+#include <algorithm>
+
+namespace rackgauge::mesh {
+namespace {
+
+size_t turns_of(Pattern pattern, size_t ranks) {
+  if (pattern == Pattern::kManyToOne) return ranks;
+  return pattern == Pattern::kBisection ? (ranks + 1) / 2 : ranks - 1 + ranks % 2;
+}
+
+size_t default_rounds(Pattern pattern, size_t ranks) {
+  if (pattern == Pattern::kManyToOne) return 1;
+  return ranks <= kAllPairsUpTo ? kAllRounds : kDefaultRounds;
+}
+
+std::vector<Path> reversed(std::vector<Path> paths) {
+  for (Path& path : paths) path = path.reversed();
+  return paths;
+}
+
+}  // namespace
+
+Schedule::Schedule(const Fleet& fleet, const ScheduleWish& wish)
+    : fleet_(fleet),
+      wish_(wish),
+      turns_(turns_of(wish.pattern, fleet.size())),
+      rounds_per_rail_(std::min(turns_, wish.rounds.value_or(default_rounds(wish.pattern, fleet.size())))) {}
+
+std::vector<Batch> Schedule::round(size_t index) const {
+  const auto rail = static_cast<uint8_t>(index / rounds_per_rail_);
+  // Spread over the whole pattern, so that a few rounds give each rank both near and far partners.
+  const size_t turn = index % rounds_per_rail_ * turns_ / rounds_per_rail_;
+  if (wish_.pattern == Pattern::kManyToOne) return many_to_one(turn, rail);
+  return wish_.pattern == Pattern::kBisection ? bisection(turn, rail) : pairs(turn, rail);
+}
+
+// The circle method: an odd number of ranks stand in a circle, and those equally far from `turn` meet. Rank `turn`
+// itself meets the one in the middle, if there is one.
+std::vector<Batch> Schedule::pairs(size_t turn, uint8_t rail) const {
+  std::vector<Path> paths;
+  const auto meet = [&](size_t one, size_t other) {
+    paths.push_back({static_cast<Rank>(one), static_cast<Rank>(other), rail});
+  };
+  for (size_t distance = 1; distance <= turns_ / 2; ++distance)
+    meet((turn + distance) % turns_, (turn + turns_ - distance) % turns_);
+  if (turns_ < fleet_.size()) {
+    meet(turn, turns_);
+  } else if (rounds_per_rail_ == 1) {
+    meet(turn, turn + 1);  // No other round would cover it.
+  }
+  std::ranges::copy(reversed(paths), std::back_inserter(paths));
+  return pack(std::move(paths), fleet_, wish_.parallel.value_or(kMaxRanks), !wish_.parallel);
+}
+
+std::vector<Batch> Schedule::many_to_one(size_t turn, uint8_t rail) const {
+  const size_t senders = fleet_.size() - 1;
+  const auto target = static_cast<Rank>((wish_.target + turn) % fleet_.size());
+  // Groups of even size, so that their shares can be compared.
+  std::vector<Batch> groups((senders + wish_.senders - 1) / wish_.senders, Batch{.together = true});
+  for (size_t index = 0; index < senders; ++index) {
+    const auto sender = static_cast<Rank>(index < target ? index : index + 1);
+    groups[index * groups.size() / senders].paths.push_back({sender, target, rail});
+  }
+  return groups;
+}
+
+// The lower half of the ranks sends to the upper, and then the upper to the lower.
+std::vector<Batch> Schedule::bisection(size_t turn, uint8_t rail) const {
+  const size_t lower = fleet_.size() / 2;
+  std::vector<Path> paths(lower);
+  for (size_t rank = 0; rank < lower; ++rank)
+    paths[rank] = {static_cast<Rank>(rank), static_cast<Rank>(lower + (rank + turn) % turns_), rail};
+  return {{paths, true}, {reversed(paths), true}};
+}
+
+std::vector<Batch> pack(std::vector<Path> paths, const Fleet& fleet, size_t most, bool spare_cpus) {
+  std::vector<Batch> batches;
+  std::vector<size_t> taken_by(fleet.size());  // The number of the latest batch that has it.
+  const auto slot_of = [&](Rank rank) -> size_t& { return taken_by[spare_cpus ? fleet.kernel_of(rank) : rank]; };
+  while (!paths.empty()) {
+    std::vector<Path>& batch = batches.emplace_back().paths;
+    std::vector<Path> rest;
+    for (const Path& path : paths) {
+      const bool fits = batch.size() < most && slot_of(path.from) < batches.size() && slot_of(path.to) < batches.size();
+      if (fits) slot_of(path.from) = slot_of(path.to) = batches.size();
+      (fits ? batch : rest).push_back(path);
+    }
+    paths = std::move(rest);
+  }
+  return batches;
+}
+
+}  // namespace rackgauge::mesh

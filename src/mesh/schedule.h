@@ -1,0 +1,72 @@
+// Who sends to whom, and when.
+#pragma once
+
+#include <array>
+#include <compare>
+#include <optional>
+#include <vector>
+
+#include "base/names.h"
+#include "mesh/fleet.h"
+
+namespace rackgauge::mesh {
+
+// One direction between two ranks, on one rail.
+struct Path {
+  Path reversed() const { return {to, from, rail}; }
+  auto operator<=>(const Path&) const = default;
+
+  Rank from = 0;
+  Rank to = 0;
+  uint8_t rail = 0;
+};
+
+// Paths that are measured at the same time. No rank sends on two of them.
+struct Batch {
+  std::vector<Path> paths;
+  bool together = false;  // They are meant to contend, so each step starts at one signal.
+};
+
+enum class Pattern { kPairs, kManyToOne, kBisection };
+
+inline constexpr auto kPatterns = std::to_array<Named<Pattern>>(
+    {{"pairs", Pattern::kPairs}, {"many-to-one", Pattern::kManyToOne}, {"bisection", Pattern::kBisection}});
+
+inline constexpr size_t kAllPairsUpTo = 16;
+inline constexpr size_t kDefaultRounds = 8;
+inline constexpr size_t kAllRounds = kMaxRanks;
+inline constexpr size_t kMaxSenders = 128;
+
+struct ScheduleWish {
+  Pattern pattern = Pattern::kPairs;
+  std::optional<size_t> rounds;    // On each rail. More than the pattern has is all of them.
+  std::optional<size_t> parallel;  // Pairs at a time. Without it, all that share no CPUs.
+  Rank target = 0;                 // Of the first round of many-to-one.
+  size_t senders = kMaxSenders;    // To the target at a time.
+};
+
+// Makes each round when it is asked for, so it holds nothing that grows with the fleet.
+class Schedule {
+ public:
+  Schedule(const Fleet& fleet, const ScheduleWish& wish);
+
+  size_t rounds() const { return rounds_per_rail_ * fleet_.rails().size(); }
+  // No fewer than all the rounds have.
+  uint64_t most_paths() const { return uint64_t{rounds()} * fleet_.size(); }
+  std::vector<Batch> round(size_t index) const;
+
+ private:
+  std::vector<Batch> pairs(size_t turn, uint8_t rail) const;
+  std::vector<Batch> many_to_one(size_t turn, uint8_t rail) const;
+  std::vector<Batch> bisection(size_t turn, uint8_t rail) const;
+
+  const Fleet& fleet_;
+  ScheduleWish wish_;
+  size_t turns_;  // The rounds that the whole pattern has.
+  size_t rounds_per_rail_;
+};
+
+// Into batches of at most `most` paths that have no rank in common, or with `spare_cpus` no kernel.
+std::vector<Batch> pack(std::vector<Path> paths, const Fleet& fleet, size_t most, bool spare_cpus);
+
+}  // namespace rackgauge::mesh
