@@ -1,0 +1,93 @@
+// One side of a comparison: the figures of a result, or of a folder of results.
+#pragma once
+
+#include <array>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "base/names.h"
+
+namespace rackgauge::compare {
+
+enum class Better { kUnknown, kHigher, kLower };
+
+inline constexpr auto kDirectionNames = std::to_array<Named<Better>>(
+    {{"unknown", Better::kUnknown}, {"higher", Better::kHigher}, {"lower", Better::kLower}});
+
+struct Figure {
+  std::string name;
+  std::string unit;
+  Better better = Better::kUnknown;
+  bool is_usual = true;        // Else it is compared only when asked for.
+  bool is_rare_event = false;  // A count that chance alone moves by its square root.
+  std::vector<double> values;  // One for each repeat.
+  std::string reason;          // Why there are none.
+};
+
+// What a group of figures is about. The sides' groups are matched by this.
+struct Subject {
+  enum Kind { kStep, kKnee, kSlo, kCommand, kCounts, kMetrics };
+
+  auto operator<=>(const Subject&) const = default;
+  // "64 B, 2 threads, 100k/s".
+  std::string label() const;
+
+  Kind kind = kStep;
+  int64_t size = 0;
+  int64_t threads = 0;
+  std::optional<double> rate;
+  std::string limit;
+};
+
+inline constexpr auto kSubjectKinds = std::to_array<Named<Subject::Kind>>({{"step", Subject::kStep},
+                                                                           {"knee", Subject::kKnee},
+                                                                           {"slo", Subject::kSlo},
+                                                                           {"command", Subject::kCommand},
+                                                                           {"counts", Subject::kCounts},
+                                                                           {"metrics", Subject::kMetrics}});
+
+class Group {
+ public:
+  // A figure that is already there gains the values, as repeats.
+  void add(const Figure& figure);
+  const Figure* find(const std::string& name) const;
+  const std::vector<Figure>& figures() const { return figures_; }
+
+  bool is_saturated = false;
+
+ private:
+  std::vector<Figure> figures_;
+  std::map<std::string, size_t> places_;
+};
+
+struct Side {
+  using Facts = std::map<std::string, std::string>;
+
+  std::string name;
+  std::string kind;  // "bench" or "stat".
+  std::map<Subject, Group> groups;
+  Facts plan;
+  Facts machine;
+  bool is_repeated = false;
+  bool chose_its_rates = false;
+  bool is_complete = true;
+  bool command_failed = false;  // That of stat.
+  std::set<std::string> warnings;
+};
+
+// A step's rate goes by this name, and its response times by their statistic's.
+inline constexpr const char* kRateName = "rate";
+
+// A bench or stat result.
+Side read_side(const std::string& path);
+
+// Each run becomes one repeat, since its own repeats share whatever set that run apart.
+Side pool(const std::string& name, const std::vector<Side>& runs);
+
+// "NAME was A, and is B", for each fact that differs.
+std::vector<std::string> differences(const Side::Facts& before, const Side::Facts& after);
+
+}  // namespace rackgauge::compare

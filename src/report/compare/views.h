@@ -1,0 +1,14 @@
+// A comparison, for people and for scripts.
+#pragma once
+
+#include "base/json_writer.h"
+#include "report/compare/comparison.h"
+#include "report/style.h"
+
+namespace rackgauge::compare {
+
+// It ends with the verdict.
+std::string comparison_table(const Comparison& comparison, Style style);
+void add_comparison(JsonWriter& json, const Comparison& comparison);
+
+}  // namespace rackgauge::compare

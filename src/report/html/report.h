@@ -1,0 +1,21 @@
+// One self-contained page from results. docs/report.md describes it.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "bench/checkup.h"
+
+namespace rackgauge::html {
+
+// Throws if any file cannot be shown. `warn` hears of parts that were left out.
+std::string report_of_files(const std::vector<std::string>& paths, const std::function<void(const std::string&)>& warn);
+
+// From the JSON of a run that has just ended.
+std::string report_of_bench(const std::string& json);
+
+// Whether pages will have charts.
+Finding check_charts();
+
+}  // namespace rackgauge::html

@@ -1,0 +1,36 @@
+#include "report/summary.h"
+
+#include "report/chart.h"
+#include "report/counter_table.h"
+#include "report/explanations.h"
+#include "report/table.h"
+
+namespace rackgauge {
+
+std::string run_summary(const RunResult& run, Style style) {
+  std::string text;
+  const auto add_paragraph = [&](const std::string& paragraph) {
+    if (!paragraph.empty()) text += '\n' + paragraph;
+  };
+  if (run.unfinished_step) {
+    add_paragraph("Measured before the interruption:\n" + table_row(run.steps.size() + 1, *run.unfinished_step, style));
+  }
+  if (run.steps.size() == 1) add_paragraph(step_details(run.steps.front(), style));
+  if (run.steps.size() == 1 || !run.plan.workload.metrics.empty()) {
+    for (size_t index = 0; index < run.steps.size(); ++index) add_paragraph(counter_table(run, index, style));
+  }
+  add_paragraph(explain_flags(run, style));
+  if (run.plan.procedure != Procedure::kSingle) {
+    for (const Curve& curve : run.curves) {
+      add_paragraph(draw_chart(run, curve, style));
+      add_paragraph(explain_curve(run, curve, style));
+    }
+  }
+  if (!run.plan.requirements.empty() && !run.failure && run.misses().empty()) {
+    add_paragraph(style.good("Every step met every requirement.") + '\n');
+  }
+  add_paragraph(explain_tail(run));
+  return text;
+}
+
+}  // namespace rackgauge
