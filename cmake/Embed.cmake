@@ -1,0 +1,20 @@
+# rackgauge_embed(TARGET NAME FOLDER [FILE...])
+#
+# Lets TARGET include NAME.inc, which has {"relative/path", "text"}, for each text file under FOLDER, and
+# {"name", "text"}, for each FILE from elsewhere.
+function(rackgauge_embed target name folder)
+  file(GLOB_RECURSE files CONFIGURE_DEPENDS ${folder}/*.txt ${folder}/*.css ${folder}/*.js)
+  set(rows "")
+  foreach(file ${files} ${ARGN})
+    if(file IN_LIST files)
+      file(RELATIVE_PATH path ${folder} ${file})
+    else()
+      get_filename_component(path ${file} NAME)
+    endif()
+    file(READ ${file} text)
+    string(APPEND rows "{\"${path}\", R\"embedded(${text})embedded\"},\n")
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
+  endforeach()
+  file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/embedded/${name}.inc CONTENT "@rows@" @ONLY)
+  target_include_directories(${target} PRIVATE ${PROJECT_BINARY_DIR}/embedded)
+endfunction()

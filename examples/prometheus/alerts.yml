@@ -1,0 +1,42 @@
+groups:
+  - name: rackgauge
+    rules:
+      - alert: AgentDown
+        expr: up{job="rackgauge"} == 0
+        for: 2m
+        annotations:
+          summary: "{{ $labels.instance }} does not answer"
+      - alert: SourceBroken
+        expr: rackgauge_source_state{state=~"failed|stale"}
+        for: 5m
+        annotations:
+          summary: "{{ $labels.source }} is {{ $labels.state }} on {{ $labels.instance }}; the agent's log says why"
+      - alert: RdmaLinkFlaps
+        expr: increase(node_infiniband_link_downed_total[1h]) > 0
+        annotations:
+          summary: "{{ $labels.device }} port {{ $labels.port }} on {{ $labels.instance }} went down"
+      - alert: RdmaSymbolErrors
+        expr: increase(node_infiniband_symbol_error_total[1h]) > 120
+        annotations:
+          summary: "check the cable of {{ $labels.device }} port {{ $labels.port }} on {{ $labels.instance }}"
+      - alert: TcpRetransmits
+        expr: >
+          rate(node_netstat_Tcp_RetransSegs[5m]) / rate(node_netstat_Tcp_OutSegs[5m]) > 0.01
+          and rate(node_netstat_Tcp_OutSegs[5m]) > 100
+        for: 10m
+        annotations:
+          summary: "{{ $labels.instance }} sends over 1% of its segments again"
+      - alert: GpuLost
+        expr: rackgauge_nvidia_up == 0
+        for: 1m
+        annotations:
+          summary: "GPU {{ $labels.gpu }} on {{ $labels.instance }} does not answer"
+      - alert: GpuMemoryErrors
+        expr: increase(rackgauge_nvidia_ecc_errors_total{type="uncorrected"}[1h]) > 0
+        annotations:
+          summary: "GPU {{ $labels.gpu }} on {{ $labels.instance }} had an uncorrected memory error"
+      - alert: GpuHeldBack
+        expr: rackgauge_nvidia_throttled{reason!="power_cap"} == 1
+        for: 5m
+        annotations:
+          summary: "GPU {{ $labels.gpu }} on {{ $labels.instance }} is slowed by {{ $labels.reason }}"

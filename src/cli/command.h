@@ -1,0 +1,96 @@
+// A command and its flags, as data. Only command_line.cpp knows the parsing library.
+#pragma once
+
+#include <fmt/core.h>
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/error.h"
+
+namespace rackgauge::cli {
+
+enum ExitStatus { kExitDone = 0, kExitFailed = 1, kExitUsage = 2, kExitLimitMissed = 3, kExitInterrupted = 130 };
+
+struct Option {
+  std::string name;   // "--size", or "HOST" for a positional argument.
+  std::string value;  // What its value is called in the help; empty for a switch.
+  std::string help;
+  bool repeats = false;
+  char letter = 0;  // Its short form, if it has one.
+};
+
+struct OptionGroup {
+  std::string title;
+  std::vector<Option> options;
+};
+
+// What was given, as typed. The order of different flags is not kept, so it cannot matter.
+class Arguments {
+ public:
+  void add(const std::string& name, std::string value) { values_[name].push_back(std::move(value)); }
+
+  bool has(const std::string& name) const { return values_.contains(name); }
+
+  // parse() of each value that was given. A usage error from it gets the flag's name in front.
+  template <typename Parser>
+  auto all(const std::string& name, Parser parse) const {
+    std::vector<std::decay_t<decltype(parse(name))>> parsed;
+    if (!has(name)) return parsed;
+    try {
+      for (const std::string& value : values_.at(name)) parsed.push_back(parse(value));
+    } catch (const Error& error) {
+      throw Error(fmt::format("{}: {}", name, error.what()), error.hint(), error.kind());
+    }
+    return parsed;
+  }
+
+  template <typename Parser>
+  auto get(const std::string& name, Parser parse) const {
+    auto parsed = all(name, parse);
+    using Value = typename decltype(parsed)::value_type;
+    return parsed.empty() ? std::nullopt : std::optional<Value>(std::move(parsed.front()));
+  }
+
+  std::optional<std::string> text(const std::string& name) const { return get(name, std::identity()); }
+
+ private:
+  std::map<std::string, std::vector<std::string>> values_;
+};
+
+struct Command {
+  std::string name;  // "bench"; or two words, such as "rgp info", for one of a family.
+  std::string summary;
+  std::vector<OptionGroup> groups;
+  std::string examples;
+  ExitStatus (*run)(const Arguments& arguments);
+  bool runs_a_program = false;  // The words after "--" are kept as they are, under the name kProgram.
+};
+
+inline constexpr const char* kProgram = "COMMAND";
+// Under this name are all the words that were typed.
+inline constexpr const char* kTyped = "TYPED";
+
+Command bench_command();
+Command serve_command();
+Command cpu_command();
+Command events_command();
+Command metrics_command();
+Command stat_command();
+Command agent_command();
+Command history_command();
+Command trace_pytorch_command();
+Command trace_rgp_command();
+Command trace_list_command();
+Command compare_command();
+Command timeline_command();
+Command report_command();
+Command mesh_command();
+Command doctor_command();
+std::vector<Command> rgp_commands();
+
+}  // namespace rackgauge::cli

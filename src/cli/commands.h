@@ -1,0 +1,12 @@
+#pragma once
+
+#include <vector>
+
+#include "cli/command.h"
+
+namespace rackgauge::cli {
+
+// In the order of the help.
+std::vector<Command> all_commands();
+
+}  // namespace rackgauge::cli

@@ -1,0 +1,201 @@
+#include "cli/compat/ends.h"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <mutex>
+
+#include "base/output_file.h"
+#include "base/wait.h"
+#include "bench/control/tunnel.h"
+#include "bench/run.h"
+#include "bench/server/server.h"
+#include "cli/console.h"
+#include "report/explanations.h"
+#include "report/table.h"
+
+namespace rackgauge::compat {
+namespace {
+
+// A server waits this long for its client.
+constexpr Nanos kLongestWait = 90 * kDay;
+
+// The table, as either end prints it. Remarks come after it and go to standard error, out of the way of parsers.
+class Printer {
+ public:
+  explicit Printer(const Test& test) : test_(test), remarks_(test.notices) {
+    if (!test.json_file.empty()) json_.emplace(test.json_file);
+  }
+
+  void waiting() { out_.print(waiting_banner(test_.format)); }
+
+  void connected(const LinkFacts& link) {
+    const std::scoped_lock lock(mutex_);
+    if (!link_) out_.print(preamble(test_.format, test_.plan.workload.transport->name, link));
+    link_ = link;
+  }
+
+  void add(const Row& row, const std::string& caveats = {}) {
+    const std::scoped_lock lock(mutex_);
+    if (rows_.empty()) out_.print(column_titles(test_.format, row.table));
+    if (test_.plan.repeats > 1) rows_.clear();
+    rows_.push_back(row);
+    out_.print(row_text(test_.format, row));
+    if (test_.format.only == Only::kEverything) messages_.print(caveats);
+  }
+
+  void remark(std::string text) {
+    const std::scoped_lock lock(mutex_);
+    remarks_.push_back(std::move(text));
+  }
+
+  void finish(const std::optional<Error>& failure) {
+    const LinkFacts link = link_.value_or(LinkFacts());
+    if (!rows_.empty()) out_.print(closing_rule(test_.format));
+    if (!link.entries.empty() && test_.format.only == Only::kEverything) remarks_.push_back(link_in_words(link));
+    if (link.simulated)
+      remarks_.emplace_back("these figures are simulated: a stand-in library took the place of the hardware");
+    for (const std::string& text : remarks_) messages_.print(fmt::format("rackgauge: {}\n", text));
+    const bool interrupted = failure && failure->kind() == ErrorKind::kInterrupted;
+    if (json_)
+      json_->write(json_text(test_.format, link, rows_, failure ? (interrupted ? "interrupted" : "failed") : "ok"));
+    if (failure) throw Error(*failure);
+    out_.check_written();
+  }
+
+ private:
+  const Test& test_;
+  cli::Console out_{STDOUT_FILENO};
+  cli::Console messages_{STDERR_FILENO};
+  std::optional<OutputFile> json_;
+  std::mutex mutex_;
+  std::optional<LinkFacts> link_;
+  std::vector<Row> rows_;
+  std::vector<std::string> remarks_;
+};
+
+class RowObserver final : public RunObserver {
+ public:
+  RowObserver(const Test& test, Printer& printer) : convention_(test.convention), printer_(printer) {}
+
+  void connected(const RunResult& run) override { printer_.connected(run.link); }
+  std::string note_for_peer(const RunResult& run) override {
+    return Row::of(run.steps.back(), convention_).to_string();
+  }
+  void step_finished(const RunResult& run, std::span<const Interval> /*intervals*/) override {
+    printer_.add(Row::of(run.steps.back(), convention_), caveats(run.steps.back(), convention_));
+  }
+
+ private:
+  Row::Convention convention_;
+  Printer& printer_;
+};
+
+LinkSpec own_spec(const Plan& plan) {
+  LinkSpec spec = plan.workload.link_spec();
+  spec.device = plan.device;
+  return spec;
+}
+
+// Sizes that the user did not choose stop at the largest datagram or send.
+void fit_sizes_to_adapter(Plan& plan) {
+  uint64_t largest = 0;
+  try {
+    largest = plan.workload.transport->probe(own_spec(plan));
+  } catch (const Error&) {
+    return;  // The run meets the same error, and tells the server too.
+  }
+  std::erase_if(plan.sizes, [&](uint64_t size) { return size > largest; });
+  if (plan.sizes.empty()) plan.sizes = {largest};
+  plan.workload.max_size = plan.sizes.back();
+}
+
+std::optional<Error> run_client(const Machine& machine, const Test& test, Printer& printer) {
+  Plan plan = test.plan;
+  if (test.sizes_are_defaults && plan.workload.transport->has_adapters()) fit_sizes_to_adapter(plan);
+  RowObserver observer(test, printer);
+  const RunResult run = run_bench(machine, plan, observer);
+  if (std::ranges::any_of(run.steps,
+                          [](const StepResult& step) { return step.has(rackgauge::Flag::kOversubscribed); })) {
+    printer.remark("workers outnumbered their CPUs, so the figures include waiting for one");
+  }
+  for (const Curve& curve : run.curves) {
+    if (plan.procedure != Procedure::kSingle) printer.remark(std::string(trim(explain_curve(run, curve, {}))));
+  }
+  return run.failure ? std::optional(run.failure->error) : std::nullopt;
+}
+
+// The server runs only its own test, so it exposes nothing but that test's buffer.
+void admit(const Test& test, const control::Configure& request, Printer& printer) {
+  const Workload& ours = test.plan.workload;
+  const Workload& theirs = request.workload;
+  const bool same_test = (theirs.op == ours.op || (is_atomic(theirs.op) && is_atomic(ours.op))) &&
+                         theirs.tuning.text("echo-by", "send") == ours.tuning.text("echo-by", "send") &&
+                         (request.test.empty() || request.test == test.plan.test);
+  if (theirs.transport != ours.transport || !same_test) {
+    throw Error(fmt::format("the server is for {} over {}, and the client asks for {} over {}", test.plan.test,
+                            ours.transport->name, request.test.empty() ? name_of(kOps, theirs.op) : request.test,
+                            theirs.transport->name),
+                "run the same command at both ends");
+  }
+  const auto shape = [](const Workload& workload) {
+    return std::tuple(workload.op, workload.threads, workload.depth, workload.bidirectional,
+                      workload.tuning.text("link-mode"));
+  };
+  if (shape(ours) != shape(theirs) || (!test.sizes_are_defaults && ours.max_size != theirs.max_size)) {
+    printer.remark("the client's flags differ from this end's, and it is the client's that shape the load");
+  }
+}
+
+std::vector<Fd> listen_for(const PeerPlan& peer, Deadline deadline) {
+  if (!peer.source.empty()) return open_listeners(Address::resolve(peer.source, *peer.port, deadline));
+  // The first takes IPv4 too, wherever it can be had.
+  const bool has_ipv6 = Fd(socket(AF_INET6, SOCK_STREAM | SOCK_CLOEXEC, 0)).valid();
+  return open_listeners(Address::resolve(has_ipv6 ? "::" : "0.0.0.0", *peer.port, deadline));
+}
+
+void run_server(const Machine& machine, const Test& test, Printer& printer) {
+  const Plan& plan = test.plan;
+  const Transport& transport = *plan.workload.transport;
+  if (transport.has_adapters()) transport.probe(own_spec(plan));
+  const ServerOptions options{
+      .cpus = plan.cpus,
+      .timeout = plan.workload.timeout,
+      .single_test = SingleTest{.clients = plan.peer.count,
+                                .device = plan.device,
+                                .tuning = plan.workload.tuning,
+                                .admit = [&](const control::Configure& request) { admit(test, request, printer); },
+                                .connected = [&](const LinkFacts& link) { printer.connected(link); },
+                                .show = [&](const std::string& note) { printer.add(Row::parse(note)); }}};
+  if (!plan.peer.control_over_fabric) {
+    std::vector<Fd> listeners = listen_for(plan.peer, Deadline::after(plan.workload.timeout));
+    printer.waiting();
+    return serve(machine, options, std::move(listeners));
+  }
+  printer.waiting();
+  control::Tunnel tunnel(
+      transport.open_duct({.local = plan.peer.source, .port = *plan.peer.port}, Deadline::after(kLongestWait)));
+  serve(machine, options, {}, tunnel.take_socket());
+}
+
+}  // namespace
+
+void run_test(const Machine& machine, const Test& test) {
+  Printer printer(test);
+  std::optional<Error> failure;
+  try {
+    if (test.is_server()) {
+      run_server(machine, test, printer);
+    } else {
+      failure = run_client(machine, test, printer);
+    }
+  } catch (const Error& error) {
+    const bool client_was_interrupted = error.kind() == ErrorKind::kInterrupted && caught_signal() == 0;
+    // That is how an endless run ends.
+    if (!client_was_interrupted || test.plan.repeats == 1)
+      failure = client_was_interrupted ? Error(error.what()) : error;
+  }
+  printer.finish(failure);
+}
+
+}  // namespace rackgauge::compat

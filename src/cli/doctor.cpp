@@ -1,0 +1,41 @@
+#include "bench/checkup.h"
+#include "cli/common_options.h"
+#include "cli/console.h"
+#include "mesh/launcher.h"
+#include "report/findings.h"
+#include "report/html/report.h"
+
+namespace rackgauge::cli {
+namespace {
+
+constexpr const char* kExamples = R"(Examples:
+  rackgauge doctor
+  rackgauge doctor --json -
+
+Exits with 1 if a check fails, and with 0 if there are only warnings.)";
+
+ExitStatus run(const Arguments& arguments) {
+  const SystemFiles files = system_files_from(arguments);
+  const std::optional<OutputFile> json = output_from(arguments, "--json");
+  std::vector<Finding> findings = check_machine(Machine(files), files);
+  findings.push_back(html::check_charts());
+  findings.push_back(mesh::check_helper());
+  Console table(json && json->is_standard_output() ? STDERR_FILENO : STDOUT_FILENO);
+  table.print(findings_table(findings, table.style()));
+  if (json) json->write(findings_json(findings));
+  table.check_written();
+  return any_failed(findings) ? kExitFailed : kExitDone;
+}
+
+}  // namespace
+
+Command doctor_command() {
+  const OptionGroup output = {"Output", {{"--json", "FILE", "The findings; '-' is standard output"}}};
+  return {"doctor",
+          "Say what works on this machine, what does not, and the remedy",
+          {output, system_file_options()},
+          kExamples,
+          run};
+}
+
+}  // namespace rackgauge::cli

@@ -1,0 +1,118 @@
+#include "cli/manual/man_page.h"
+
+#include <algorithm>
+#include <cctype>
+#include <sstream>
+
+#include "base/text.h"
+#include "base/version.h"
+#include "cli/command_line.h"
+
+namespace rackgauge::cli {
+namespace {
+
+// Otherwise roff reads a first dot as a request, and prints dashes and quotes that a shell does not take.
+std::string escaped(std::string_view text) {
+  std::string roff = text.starts_with('.') ? "\\&" : "";
+  for (const char letter : text) {
+    switch (letter) {
+      case '\\':
+        roff += "\\e";
+        break;
+      case '-':
+        roff += "\\-";
+        break;
+      case '\'':
+        roff += "\\(aq";
+        break;
+      default:
+        roff += letter;
+    }
+  }
+  return roff;
+}
+
+std::string bold(std::string_view text) { return fmt::format("\\fB{}\\fR", escaped(text)); }
+std::string italic(std::string_view text) { return fmt::format("\\fI{}\\fR", escaped(text)); }
+
+std::string section(std::string title) {
+  std::ranges::transform(title, title.begin(), [](unsigned char letter) { return std::toupper(letter); });
+  return fmt::format(".SH {}\n", escaped(title));
+}
+
+std::string head(const std::string& name, std::string_view summary, const std::string& synopsis) {
+  return fmt::format(".TH {0} 1 \"\" \"rackgauge {1}\"\n.nh\n.ad l\n.SH NAME\n{0} \\- {2}\n.SH SYNOPSIS\n{3}\n",
+                     escaped(name), kVersionText, escaped(summary), synopsis);
+}
+
+bool is_positional(const Option& option) { return !option.name.starts_with("--"); }
+
+std::string spelling(const Option& option) {
+  if (is_positional(option)) return italic(option.name) + (option.repeats ? "..." : "");
+  std::string text = option.letter == 0 ? "" : bold(std::string{'-', option.letter}) + ", ";
+  text += bold(option.name);
+  if (option.value.empty()) return text;
+  return text + (option.value.starts_with('[') ? "" : " ") + italic(option.value);
+}
+
+// In the help, a single word with a colon is a heading. A line indented by two is something to type, and what
+// follows it after a gap, or indented further, explains it.
+std::string examples(const std::string& help) {
+  std::string roff;
+  std::istringstream lines(help);
+  bool in_paragraph = false;
+  for (std::string line; std::getline(lines, line);) {
+    const std::string_view text = trim(line);
+    const bool is_heading = text.ends_with(':') && text.find(' ') == std::string_view::npos;
+    const bool is_prose = !text.empty() && !is_heading && !line.starts_with(' ');
+    if (is_heading) {
+      roff += section(std::string(text.substr(0, text.size() - 1)));
+    } else if (is_prose || line.starts_with("    ")) {
+      roff += fmt::format("{}{}\n", is_prose && !in_paragraph ? ".PP\n" : "", escaped(text));
+    } else if (!text.empty()) {
+      const size_t gap = text.find("  ");
+      roff += fmt::format(".TP\n{}\n", bold(text.substr(0, gap)));
+      if (gap != std::string_view::npos) roff += escaped(trim(text.substr(gap))) + '\n';
+    }
+    in_paragraph = is_prose;
+  }
+  return roff;
+}
+
+}  // namespace
+
+std::string man_page_name(const Command& command) {
+  std::string name = "rackgauge-" + command.name;
+  std::ranges::replace(name, ' ', '-');
+  return name;
+}
+
+std::string man_page(const Command& command) {
+  std::string synopsis = fmt::format("{} [{}]", bold("rackgauge " + command.name), italic("OPTIONS"));
+  std::string options = section("Options");
+  for (const OptionGroup& group : command.groups) {
+    if (command.groups.size() > 1) options += fmt::format(".SS {}\n", escaped(group.title));
+    for (const Option& option : group.options) {
+      if (is_positional(option)) synopsis += fmt::format(" [{}]", spelling(option));
+      options += fmt::format(".TP\n{}\n{}\n", spelling(option), escaped(option.help));
+    }
+  }
+  if (command.runs_a_program) synopsis += fmt::format(" [{} {}]", bold("--"), italic(kProgram));
+  return head(man_page_name(command), command.summary, synopsis) + options + examples(command.examples) +
+         section("See also") + bold("rackgauge") + "(1)\n";
+}
+
+std::string main_man_page(std::span<const Command> commands) {
+  const std::string synopsis = fmt::format("{} {} [{}]", bold("rackgauge"), italic("COMMAND"), italic("OPTIONS"));
+  std::string roff = head("rackgauge", "Measure a cluster's links, CPUs and GPUs", synopsis);
+  roff += section("Description") + escaped(kProgramSummary) + '\n' + section("Commands");
+  for (const Command& command : commands) {
+    roff += fmt::format(".TP\n{}\n{}. See {}(1).\n", bold(command.name), escaped(command.summary),
+                        bold(man_page_name(command)));
+  }
+  const std::string help = kProgramExamples;
+  return roff + examples(help.substr(help.find("Examples:"))) + section("See also") +
+         "The whole manual is in share/doc/rackgauge, below /usr or wherever rackgauge is installed.\n";
+}
+
+}  // namespace rackgauge::cli

@@ -1,0 +1,209 @@
+#include "cli/rgp/common.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/safe_text.h"
+#include "base/version.h"
+#include "cli/common_options.h"
+#include "report/rgp/table.h"
+#include "rgp/limits.h"
+
+namespace rackgauge::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr Nanos kQuietFor = 500 * kMillisecond;
+constexpr Nanos kTerminalInterval = 100 * kMillisecond;
+constexpr Nanos kLogInterval = 2 * kSecond;
+
+uint64_t parse_clock(std::string_view text) {
+  std::string_view number = trim(text);
+  if (to_lower(number).ends_with("hz")) number.remove_suffix(2);
+  const auto refusal = [&] {
+    return usage_error(fmt::format("'{}' is not a GPU's clock", text),
+                       "give 1 MHz to 20 GHz, like 2500MHz, 2.5GHz or 2500000000");
+  };
+  double hz = 0;
+  try {
+    hz = parse_rate(number);
+  } catch (const Error&) {
+    throw refusal();
+  }
+  if (hz < rgp::limits::kMinClockHz || hz > rgp::limits::kMaxClockHz) throw refusal();
+  return std::llround(hz);
+}
+
+// One that is named like a capture counts even if it is too damaged to look like one.
+bool is_capture(const fs::path& path) {
+  const std::string extension = to_lower(path.extension().native());
+  if (extension == ".rgp" || extension == ".rdf") return true;
+  try {
+    return rgp::container_of(InputFile(path).bytes()) != rgp::Container::kNone;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+std::vector<std::string> captures_in(const std::string& folder) {
+  std::vector<std::string> found;
+  std::error_code ignored;
+  for (const auto& entry : fs::recursive_directory_iterator(folder, fs::directory_options::skip_permission_denied)) {
+    rgp::stop_if_interrupted();
+    if (entry.is_regular_file(ignored) && is_capture(entry.path())) found.push_back(entry.path());
+  }
+  std::ranges::sort(found);
+  return found;
+}
+
+bool takes_standard_output(const std::optional<OutputFile>& file) { return file && file->is_standard_output(); }
+
+}  // namespace
+
+std::vector<Command> rgp_commands() {
+  return {rgp_info_command(), rgp_check_command(), rgp_repair_command(), rgp_export_command(), rgp_pack_command()};
+}
+
+Option json_option() { return {"--json", "FILE", "The result; '-' is standard output"}; }
+
+Option output_option(std::string help) { return {"--output", "OUT", std::move(help), false, 'o'}; }
+
+Option timing_clock_option() {
+  return {"--shader-clock", "HZ", "The clock to time a trace by if it has no real-time tokens, like 2200MHz"};
+}
+
+OptionGroup written_clock_options() {
+  return {"Clocks",
+          {{"--shader-clock", "HZ", "Write this shader clock, like 2500MHz"},
+           {"--memory-clock", "HZ", "Write this memory clock, like 1249MHz"}}};
+}
+
+uint64_t clock_from(const Arguments& arguments, const std::string& flag) {
+  return arguments.get(flag, parse_clock).value_or(0);
+}
+
+std::vector<std::string> files_from(const Arguments& arguments, const std::string& positional) {
+  if (!arguments.has(positional)) throw usage_error(positional + " is missing", "name the file to read; see --help");
+  return arguments.all(positional, std::identity());
+}
+
+std::vector<std::string> captures_from(const Arguments& arguments, const std::string& positional) {
+  std::vector<std::string> files;
+  for (const std::string& name : files_from(arguments, positional)) {
+    std::error_code ignored;
+    const std::vector<std::string> found = fs::is_directory(name, ignored) ? captures_in(name) : std::vector{name};
+    files.insert(files.end(), found.begin(), found.end());
+  }
+  return files;
+}
+
+void require_captures(const std::vector<std::string>& files) {
+  if (files.empty()) throw Error("no capture was found", "name a folder with .rgp files, RDF files or bare streams");
+}
+
+OpenCapture::OpenCapture(const std::string& name) : name_(name) {
+  try {
+    file_.emplace(name);
+  } catch (const Error& error) {
+    contents_.problems.add(rgp::rules::kUnreadable, 0, error.what(), error.hint());
+    return;
+  }
+  contents_ = rgp::read_contents(file_->bytes());
+}
+
+const rgp::Contents& OpenCapture::require() const {
+  if (contents_.container != rgp::Container::kNone) return contents_;
+  const rgp::Problem& problem = *contents_.problems.first_error();
+  throw Error(terminal_text(file_ ? fmt::format("{}: {}", name_, problem.message) : problem.message), problem.remedy);
+}
+
+Session::Session(const Arguments& arguments, std::span<const std::string> inputs, bool needs_output)
+    : json_(output_from(arguments, "--json")),
+      output_(output_from(arguments, "--output")),
+      results_(takes_standard_output(json_) || takes_standard_output(output_) ? STDERR_FILENO : STDOUT_FILENO),
+      messages_(STDERR_FILENO),
+      next_progress_(Deadline::after(kQuietFor)) {
+  if (needs_output && !output_) throw usage_error("-o is missing", "name the file to write, as in '-o OUT'");
+  if (json_ && output_ && json_->is_same_as(*arguments.text("--output"))) {
+    throw usage_error("--json and -o name the same file", "give each its own");
+  }
+  for (const std::string& input : inputs) {
+    if ((json_ && json_->is_same_as(input)) || (output_ && output_->is_same_as(input))) {
+      throw usage_error(fmt::format("'{}' is an input, and is never overwritten", terminal_text(input)),
+                        "write to another file");
+    }
+  }
+}
+
+ExitStatus Session::run(std::string_view schema, const std::function<ExitStatus(JsonWriter&)>& work) {
+  ExitStatus status = kExitFailed;
+  std::optional<Error> failure;
+  const auto produce = [&](const Sink& sink) {
+    Buffer buffer(sink);
+    JsonWriter json(buffer);
+    json.open_object();
+    json.add("schema", schema);
+    json.add("version", kVersionText);
+    try {
+      status = work(json);
+    } catch (const std::exception& exception) {
+      failure = caught_signal() != 0 ? Error("interrupted", {}, ErrorKind::kInterrupted) : as_error(exception);
+    }
+    erase_progress();
+    while (json.depth() > 1) json.close();
+    const bool interrupted = failure && failure->kind() == ErrorKind::kInterrupted;
+    json.add("status", interrupted ? "interrupted" : status == kExitDone ? "ok" : "failed");
+    if (failure) {
+      json.open_object("error");
+      json.add("message", failure->what());
+      json.add_known("hint", failure->hint());
+      json.close();
+    } else {
+      json.add("error", std::nullopt);
+    }
+    json.close();
+    buffer.flush();
+  };
+  json_ ? json_->write_pieces(produce) : produce([](std::string_view) {});
+  if (failure) throw Error(terminal_text(failure->what()), failure->hint(), failure->kind());
+  results_.check_written();
+  return status;
+}
+
+void Session::print(std::string_view result) {
+  erase_progress();
+  results_.print(result);
+}
+
+void Session::warn(std::string_view message) {
+  erase_progress();
+  messages_.print(message);
+}
+
+void Session::warn_of_guesses(const std::optional<rgp::ClockChoices>& clocks) {
+  if (!clocks) return;
+  warn(assumed_clock_warning(rgp::ClockKind::kShader, clocks->shader, warning_style()));
+  warn(assumed_clock_warning(rgp::ClockKind::kMemory, clocks->memory, warning_style()));
+}
+
+rgp::Progress Session::progress(std::string what) {
+  return [this, what = terminal_text(fs::path(std::move(what)).filename().native())](double done) {
+    constexpr size_t kBarWidth = 24;
+    constexpr size_t kLongestName = 40;
+    if (!next_progress_.expired()) return;
+    next_progress_ = Deadline::after(messages_.is_terminal() ? kTerminalInterval : kLogInterval);
+    const std::string bar =
+        fmt::format("[{:.<{}}] {:>3.0f}% of {:.{}}", std::string(static_cast<size_t>(done * kBarWidth), '#'), kBarWidth,
+                    100 * done, what, kLongestName);
+    if (messages_.is_terminal()) progress_width_ = bar.size();
+    messages_.print_if_ready(messages_.is_terminal() ? '\r' + bar : bar + '\n');
+  };
+}
+
+// Two wider than the bar, for the ^C that a terminal echoes after it.
+void Session::erase_progress() {
+  if (progress_width_ > 0) messages_.print(fmt::format("\r{:{}}\r", "", std::exchange(progress_width_, 0) + 2));
+}
+
+}  // namespace rackgauge::cli

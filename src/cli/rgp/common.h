@@ -1,0 +1,86 @@
+// What the rgp commands share.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/input_file.h"
+#include "base/json_writer.h"
+#include "cli/command.h"
+#include "cli/console.h"
+#include "rgp/clocks.h"
+#include "rgp/progress.h"
+
+namespace rackgauge::cli {
+
+Command rgp_info_command();
+Command rgp_check_command();
+Command rgp_repair_command();
+Command rgp_export_command();
+Command rgp_pack_command();
+
+Option json_option();
+Option output_option(std::string help);
+Option timing_clock_option();
+OptionGroup written_clock_options();
+
+// 0 if the flag is not given.
+uint64_t clock_from(const Arguments& arguments, const std::string& flag);
+
+// At least one.
+std::vector<std::string> files_from(const Arguments& arguments, const std::string& positional);
+// The same, with each folder replaced by the captures in it and below it.
+std::vector<std::string> captures_from(const Arguments& arguments, const std::string& positional);
+// Throws if folders held none.
+void require_captures(const std::vector<std::string>& files);
+
+// A file that cannot be opened has no contents but that problem.
+class OpenCapture {
+ public:
+  explicit OpenCapture(const std::string& name);
+
+  const rgp::Contents& contents() const { return contents_; }
+  // Throws unless it is a capture of some kind.
+  const rgp::Contents& require() const;
+
+ private:
+  std::string name_;
+  std::optional<InputFile> file_;
+  rgp::Contents contents_;
+};
+
+// One run of a command: where its results go, and its progress.
+class Session {
+ public:
+  // Refuses outputs that would replace one of `inputs`, or each other.
+  Session(const Arguments& arguments, std::span<const std::string> inputs, bool needs_output = false);
+
+  // Calls `work` inside the JSON document, which is completed and written even if that throws.
+  ExitStatus run(std::string_view schema, const std::function<ExitStatus(JsonWriter&)>& work);
+
+  bool wants_json() const { return json_.has_value(); }
+  const OutputFile& output() const { return *output_; }
+  Style style() const { return results_.style(); }
+  Style warning_style() const { return messages_.style(); }
+
+  void print(std::string_view result);
+  void warn(std::string_view message);
+  void warn_of_guesses(const std::optional<rgp::ClockChoices>& clocks);
+
+  // Shows nothing until the work has lasted a while.
+  rgp::Progress progress(std::string what);
+
+ private:
+  void erase_progress();
+
+  std::optional<OutputFile> json_;
+  std::optional<OutputFile> output_;
+  Console results_;
+  Console messages_;
+  Deadline next_progress_;
+  size_t progress_width_ = 0;
+};
+
+}  // namespace rackgauge::cli

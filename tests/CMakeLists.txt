@@ -1,0 +1,23 @@
+find_package(GTest REQUIRED CONFIG)
+find_package(rapidcheck REQUIRED)
+
+file(GLOB_RECURSE unit_tests CONFIGURE_DEPENDS *_test.cpp)
+file(GLOB support CONFIGURE_DEPENDS support/*.cpp)
+add_executable(unit-tests ${unit_tests} ${support})
+target_include_directories(unit-tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(unit-tests PRIVATE rackgauge_cli rapidcheck GTest::gmock GTest::gtest_main)
+# Tests compile in half the time like this, and the simulations are still quick.
+target_compile_options(unit-tests PRIVATE -O1)
+target_precompile_headers(unit-tests PRIVATE ${RACKGAUGE_COMMON_HEADERS} <gmock/gmock.h>)
+
+# In halves, so that the slow builds can use two cores.
+foreach(half 0 1)
+  add_test(NAME unit-tests-${half} COMMAND unit-tests --gtest_brief=1)
+  set_tests_properties(unit-tests-${half} PROPERTIES TIMEOUT 900
+                       ENVIRONMENT "RC_PARAMS=seed=1;GTEST_TOTAL_SHARDS=2;GTEST_SHARD_INDEX=${half}")
+endforeach()
+
+add_executable(known-loop programs/known_loop.cpp)
+target_link_libraries(known-loop PRIVATE rackgauge::cpu)
+
+add_subdirectory(fuzz)

@@ -1,0 +1,129 @@
+#include "cli/bench_plan.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "bench/result_json.h"
+#include "cli/command_line.h"
+#include "support/errors.h"
+
+namespace rackgauge::cli {
+namespace {
+
+Plan plan_of(std::string_view line) {
+  static const Topology topology;
+  std::vector<std::string> words = {"rackgauge", "bench"};
+  for (const std::string_view word : split(trim(line), ' ')) {
+    if (!word.empty()) words.emplace_back(word);
+  }
+  std::vector<const char*> argv;
+  std::ranges::transform(words, std::back_inserter(argv), &std::string::c_str);
+  const std::array commands = {bench_command()};
+  return plan_from(parse_command_line(commands, static_cast<int>(argv.size()), argv.data()).arguments, topology);
+}
+
+TEST(BenchPlan, HasTheDocumentedDefaults) {
+  const Plan plan = plan_of("");
+  EXPECT_EQ(plan.workload.transport->name, "shm");
+  EXPECT_EQ(plan.workload.op, Op::kEcho);
+  EXPECT_THAT(plan.sizes, ElementsAre(64));
+  EXPECT_EQ(plan.workload.depth, 1);
+  EXPECT_EQ(plan.duration, 3 * kSecond);
+  EXPECT_EQ(plan.sweep_duration, kSecond);
+  EXPECT_EQ(plan.warmup, 200 * kMillisecond);
+  EXPECT_EQ(plan.workload.timeout, 5 * kSecond);
+  EXPECT_EQ(plan_of("node7").workload.transport->name, "tcp");
+}
+
+TEST(BenchPlan, DepthAndSearchesImplyPipeline) {
+  for (const char* line : {"--mode pipeline", "--sweep auto", "--slo p99=1ms"}) {
+    EXPECT_EQ(plan_of(line).workload.depth, 128) << line;
+  }
+  EXPECT_TRUE(plan_of("--depth 4").pipeline);
+  EXPECT_FALSE(plan_of("--sweep 1k,2k").pipeline);
+}
+
+TEST(BenchPlan, ASweepStopsAtItsEnd) {
+  EXPECT_THAT(plan_of("--sweep 10k:35k:10k").rates, ElementsAre(10e3, 20e3, 30e3));
+  EXPECT_EQ(plan_of("--sweep 0.1:0.3:0.1").rates.size(), 3);
+  EXPECT_THAT(plan_of("--sweep 5k,1k").rates, ElementsAre(5e3, 1e3));
+}
+
+TEST(BenchPlan, AHostMayCarryItsPort) {
+  EXPECT_EQ(plan_of("node7:99").peer.port, 99);
+  EXPECT_EQ(plan_of("[::1]:99").peer.host, "::1");
+  EXPECT_EQ(plan_of("::1").peer.host, "::1");
+}
+
+TEST(BenchPlan, TheOrderOfFlagsDoesNotMatter) {
+  std::array<std::string, 6> parts = {"--depth 4", "--op=SEND", "--size 4k,1", "--sweep auto", "--verify", "node7"};
+  const auto described = [&] {
+    Plan plan = plan_of(fmt::format("{}", fmt::join(parts, " ")));
+    plan.command.clear();
+    return to_json({.plan = plan});
+  };
+  const std::string first = described();
+  while (std::ranges::next_permutation(parts).found) ASSERT_EQ(described(), first);
+}
+
+TEST(BenchPlan, WhatIsWrongIsRefusedByName) {
+  const std::vector<std::pair<const char*, const char*>> cases = {
+      {"--size 0", "--size"},
+      {"--size 65M", "--size"},
+      {"--size 64,", "--size"},
+      {"--op cas --size 64", "--size"},
+      {"--op jump", "--op"},
+      {"--threads 0", "--threads"},
+      {"--threads 1025", "--threads"},
+      {"--threads 100 --size 64M", "--threads"},
+      {"--depth 65537", "--depth"},
+      {"--depth 65536 --size 2M", "--depth"},
+      {"--mode sequential --depth 2", "--depth"},
+      {"--mode sequential --sweep auto", "--mode"},
+      {"--qps 0", "--qps"},
+      {"--qps 1k --qps 2k", "--qps"},
+      {"--qps 1k --sweep auto", "--qps"},
+      {"--qps 1k --slo p99=1ms", "--slo"},
+      {"--sweep 2k:1k:1k", "--sweep"},
+      {"--sweep 1:1G:1", "--sweep"},
+      {"--sweep 1k:2k", "--sweep"},
+      {"--sweep auto --duration 1", "--sweep-duration"},
+      {"--sweep-duration 1", "--sweep-duration"},
+      {"--duration 1 --iters 5", "--iters"},
+      {"--duration 0", "--duration"},
+      {"--duration 91d", "--duration"},
+      {"--iters 1G --qps 1", "--iters"},
+      {"--arrival poisson", "--arrival"},
+      {"--arrival burst:5000 --qps 1k", "--arrival"},
+      {"--bw-only --slo p99=1ms", "--bw-only"},
+      {"--bw-only --require p99<1ms", "--bw-only"},
+      {"--timeout 0", "--timeout"},
+      {"--cpus 8191", "--cpus"},
+      {"--port 65536", "--port"},
+      {"node7:1 --port 2", "--port"},
+      {"--transport null --verify", "--verify"},
+      {"--transport null node7", "HOST"},
+      {"--device eth0", "--device"},
+      {"--transport tcp --device absent0", "--device"},
+      {"--ctp", "--ctp"},
+      {"--transport verbs --ctp", "--ctp"},
+      {"--transport verbs --link-mode rm", "--link-mode"},
+      {"--transport urma --link-mode um --op read", "--link-mode"},
+      {"--transport urma --priority 16", "--priority"},
+      {"--transport urma --signal-every 4 --depth 8", "--bw-only"},
+      {"--transport urma --echo-by write --depth 2", "--echo-by"},
+      {"--transport urma --uboe", "--source-ip"},
+      {"--transport null --bidirectional", "--bidirectional"},
+      {"--transport verbs --peer perftest", "HOST"},
+      {"node7 --transport verbs --peer perftest --op send", "--peer"},
+      {"node7 --transport verbs --peer perftest --verify", "--verify"},
+      {"--frobnicate", "--frobnicate"}};
+  for (const auto& each : cases) {
+    EXPECT_THAT(usage_error_of([&] { plan_of(each.first); }), HasSubstr(each.second)) << each.first;
+  }
+}
+
+}  // namespace
+}  // namespace rackgauge::cli

@@ -1,0 +1,104 @@
+#include "support/simulation.h"
+
+#include <deque>
+#include <random>
+
+#include "load/worker_loop.h"
+
+namespace rackgauge {
+namespace {
+
+constexpr uint64_t kMessageSize = 100;
+
+class SimulatedLink final : public Initiator {
+ public:
+  SimulatedLink(const Queue& queue, FakeTime& time, std::function<void()> on_post)
+      : queue_(queue), time_(time), on_post_(std::move(on_post)) {}
+
+  uint32_t post(uint64_t /*first*/, uint32_t count) override {
+    count = std::min<size_t>(count, queue_.capacity - completion_times_.size());
+    for (uint32_t op = 0; op < count; ++op) {
+      const double factor = queue_.exponential ? exponential_(random_) : 1;
+      server_free_ = queue_.stall.after(std::max(server_free_, time_.current)) +
+                     std::llround(factor * static_cast<double>(queue_.service));
+      completion_times_.push_back(server_free_ + queue_.delay);
+      on_post_();
+    }
+    return count;
+  }
+
+  Reaped reap(std::span<Completion> batch) override {
+    uint32_t count = 0;
+    for (; !completion_times_.empty() && completion_times_.front() <= time_.current; ++count) {
+      completion_times_.pop_front();
+    }
+    if (count == 0) return {0, Progress::kIdle};
+    batch[0] = {.first = std::exchange(reaped_, reaped_ + count), .count = count};
+    return {1, Progress::kMoved};
+  }
+
+  void wait(Nanos limit) override {
+    time_.sleep(std::clamp<Nanos>(completion_times_.front() - time_.current, 0, limit));
+  }
+
+ private:
+  Queue queue_;
+  FakeTime& time_;
+  std::function<void()> on_post_;
+  std::mt19937_64 random_{1};
+  std::exponential_distribution<double> exponential_;
+  std::deque<Nanos> completion_times_;
+  Nanos server_free_ = 0;
+  uint64_t reaped_ = 0;
+};
+
+}  // namespace
+
+StepResult Simulation::run(StepRole role) const {
+  Measurement measurement;
+  std::vector<Gaps> server_gaps;
+  for (unsigned worker = 0; worker < queues.size(); ++worker) {
+    FakeTime own_time = time;
+    IntervalMailbox mailbox;
+    Recorder recorder(&mailbox, explains ? queues.size() : 0, worker);
+    Nanos collected_at = 0;
+    SimulatedLink link(queues[worker], own_time, [&] {
+      on_post(worker, own_time.current);
+      if (own_time.current - collected_at < 250 * kMillisecond) return;
+      collected_at = own_time.current;
+      mailbox.collect_into(measurement.series);
+    });
+    const Signals signals;
+    const WindowOutcome outcome = run_window(LoopParts<FakeTime>{own_time, link, recorder, signals}, load, worker,
+                                             queues.size(), 0, [] { return Nanos{0}; });
+    mailbox.collect_into(measurement.series);
+    measurement.workers.push_back({.outcome = outcome,
+                                   .latencies = take_latencies(load, recorder, mailbox),
+                                   .gaps = recorder.gaps().take(),
+                                   .sample = recorder.sampler().take()});
+    const Stall& stall = queues[worker].stall;
+    server_gaps.emplace_back();
+    if (queues[worker].stall_is_a_gap) server_gaps.back().spans = {{stall.start, stall.start + stall.length, true}};
+  }
+  const StepRequest request{
+      .role = role, .size = kMessageSize, .rate = load.pacing ? std::optional(load.pacing->rate) : std::nullopt};
+  StepResult step = conclude_step(request, measurement, {}).result;
+  step.tail =
+      attribute_tail(step.latencies, measurement.workers, sees_server ? std::optional(server_gaps) : std::nullopt);
+  return step;
+}
+
+StepRunner Simulation::runner(std::vector<StepResult>& steps) const {
+  return [this, &steps](StepRole role, std::optional<double> rate) {
+    Simulation step = *this;
+    if (rate) {
+      step.load.pacing->rate = *rate;
+    } else {
+      step.load.pacing.reset();
+    }
+    if (role == StepRole::kConfirm) step.load.duration *= 3;
+    return steps.emplace_back(step.run(role));
+  };
+}
+
+}  // namespace rackgauge

@@ -1,0 +1,44 @@
+// The real worker loop and the real conclusions, on a fake clock and a queue whose answers are known.
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "bench/search/step_runner.h"
+#include "bench/step_result.h"
+#include "support/fake_time.h"
+
+namespace rackgauge {
+
+// One server that works in order of arrival, and a fixed delay after it.
+struct Queue {
+  Nanos service = 0;
+  bool exponential = false;  // Else every operation takes `service` exactly.
+  Nanos delay = 0;
+  Stall stall;
+  bool stall_is_a_gap = false;  // The server knows that it did not run then.
+  size_t capacity = SIZE_MAX;   // It refuses posts while it holds this many.
+};
+
+struct Simulation {
+  std::vector<Queue> queues;  // One for each worker.
+  Load load;
+  FakeTime time;
+  bool explains = false;
+  bool sees_server = true;
+  std::function<void(unsigned worker, Nanos when)> on_post = [](unsigned, Nanos) {};
+
+  StepResult run(StepRole role = StepRole::kSingle) const;
+  // Runs at each rate that a search asks for, and keeps the steps.
+  StepRunner runner(std::vector<StepResult>& steps) const;
+};
+
+inline Load paced(double rate, Nanos duration, uint32_t depth = 1, Arrival arrival = {}) {
+  return {.pacing = Pacing{.rate = rate, .arrival = arrival, .seed = 1}, .depth = depth, .duration = duration};
+}
+
+inline double percentile(const Distribution& distribution, double percent) {
+  return static_cast<double>(distribution.percentile(percent));
+}
+
+}  // namespace rackgauge
