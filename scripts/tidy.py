@@ -1,0 +1,57 @@
+"""Runs clang-tidy on every file of a build, but not again on one whose text and settings have passed before."""
+
+import hashlib
+import json
+import os
+import shlex
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+# From release 22 on it leaves system headers alone, and takes a third of the time.
+TIDY = "clang-tidy-22"
+PASSED = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "rackgauge" / "tidy"
+
+
+def output_of(*command: str) -> bytes:
+    return subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout
+
+
+def fingerprint(build: str, entry: dict[str, str]) -> str:
+    """Covers the file with all that it includes, comments too, and is the same in every checkout."""
+    words = shlex.split(entry["command"])
+    flags = words[: words.index("-o")]
+    parts = (
+        output_of(TIDY, "--version").partition(b"Host CPU")[0],
+        output_of(TIDY, "-p", build, "--dump-config", entry["file"]),
+        shlex.join(flags).encode(),
+        output_of(*flags, "-E", "-C", "-P", entry["file"]),
+    )
+    return hashlib.sha256(b"\0".join(parts).replace(bytes(ROOT), b"")).hexdigest()
+
+
+def passes(build: str, entry: dict[str, str]) -> bool:
+    marker = PASSED / fingerprint(build, entry)
+    if marker.exists():
+        return True
+    done = subprocess.run([TIDY, "--quiet", "-p", build, entry["file"]], capture_output=True, text=True, check=False)
+    if done.returncode == 0:
+        marker.touch()
+    else:
+        print(done.stdout or done.stderr, flush=True)
+    return done.returncode == 0
+
+
+def main(build: str) -> int:
+    PASSED.mkdir(parents=True, exist_ok=True)
+    entries = json.loads((Path(build) / "compile_commands.json").read_text())
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        failures = list(pool.map(lambda entry: passes(build, entry), entries)).count(False)
+    print(f"clang-tidy: {len(entries) - failures} of {len(entries)} files pass")
+    return 1 if failures else 0
+
+
+if __name__ == "__main__":
+    raise SystemExit(main(sys.argv[1]))

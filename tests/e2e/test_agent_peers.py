@@ -1,0 +1,302 @@
+"""Against Prometheus, node_exporter, systemd, OpenTelemetry's schema, NVIDIA's header and PyTorch."""
+
+import contextlib
+import http.server
+import json
+import os
+import re
+import subprocess
+import threading
+import urllib.parse
+from pathlib import Path
+
+import pytest
+from agents import Agent, call, fetch, series_of
+from canned_host import CannedHost, put, under
+from harness import BUILD, PATIENCE_S, PROGRAM, free_port, run, wait_for
+
+pytestmark = pytest.mark.clients
+
+ROOT = Path(__file__).resolve().parents[2]
+# Where scripts/install-clients puts conda-forge's packages.
+CLIENTS = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "rackgauge" / "clients"
+COLLECTORS = """cpu cpufreq diskstats drm hwmon infiniband interrupts loadavg meminfo meminfo_numa netclass netdev
+netstat pressure rapl stat thermal_zone vmstat"""
+# Release 1.5 of node_exporter does not have these yet.
+NEWER = re.compile(r"node_softirqs_functions|node_infiniband_(lifespan|np_|rp_|out_of|packet_seq|local_ack)")
+
+
+@contextlib.contextmanager
+def started(*words, **options):
+    with subprocess.Popen(words, **{"stderr": subprocess.DEVNULL} | options) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def await_page(url):
+    def look():
+        with contextlib.suppress(OSError):
+            return fetch(url)
+
+    return wait_for(look, url)
+
+
+def node_exporter(collectors, *flags):
+    address = f"127.0.0.1:{free_port()}"
+    chosen = [f"--collector.{name}" for name in collectors.split()]
+    with started(
+        "prometheus-node-exporter", f"--web.listen-address={address}", "--collector.disable-defaults", *chosen, *flags
+    ):
+        return await_page(f"http://{address}/metrics")
+
+
+def output_of(*words, **options):
+    done = subprocess.run(words, capture_output=True, text=True, timeout=PATIENCE_S, check=False, **options)
+    return done.returncode, done.stdout + done.stderr
+
+
+def test_values_and_types_are_node_exporters(tmp_path):
+    host = CannedHost(tmp_path, ports=2)
+    put(host.proc, {"net/snmp6": "", "cpuinfo": ""})
+    theirs = node_exporter(
+        COLLECTORS,
+        f"--path.procfs={host.proc}",
+        f"--path.sysfs={host.sys}",
+        "--no-collector.netdev.netlink",
+        "--collector.netdev.device-exclude=^$",
+    )
+    with Agent(f"{host.flags} --without identity") as agent:
+        text = agent.text()
+    ours = {key: value for key, value in series_of(text).items() if key.startswith("node_") and not NEWER.match(key)}
+    assert len(ours) > 250
+    expected = series_of(theirs)
+    assert [key for key in ours if key not in expected] == []
+    assert ours == pytest.approx({key: expected[key] for key in ours}, rel=1e-12)
+    assert {line for line in text.splitlines() if line.startswith("# TYPE node_") and not NEWER.search(line)} <= set(
+        theirs.splitlines()
+    )
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
+def test_ethtool_statistics_are_node_exporters():
+    script = f"""mount -t sysfs none /sys && ip link set lo up && ip link add one type veth peer name two
+    prometheus-node-exporter --collector.disable-defaults --collector.ethtool 2>/dev/null &
+    {PROGRAM} agent --once --only ethtool --json -; echo ===
+    /usr/bin/python3 -c 'import test_agent_peers as t; print(t.await_page("http://127.0.0.1:9100/metrics"))'; kill $!"""
+    ours, theirs = output_of("unshare", "--net", "--mount", "sh", "-c", script, cwd=Path(__file__).parent)[1].split(
+        "==="
+    )
+    values = json.loads(ours)["sources"][0]["values"]
+    assert len(values) > 10 and values.items() <= series_of(theirs).items()
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
+def test_a_suspended_network_device_is_not_asked():
+    script = f"""ip link add one type veth peer name two && mount -t tmpfs none /sys/class/net && cd /sys/class/net &&
+    mkdir -p one two/device/power && echo suspended > two/device/power/runtime_status &&
+    {PROGRAM} agent --once --only ethtool"""
+    table = output_of("unshare", "--net", "--mount", "sh", "-c", script)[1]
+    assert set(re.findall(r'device="(\w+)"', table)) == {"one"}, table
+
+
+def test_promtool_objects_only_to_node_exporters_own_names(tmp_path):
+    host = CannedHost(tmp_path)
+    gpu = {"uuid": "a", "busy": 1, "total": 1, "clock1": 1, "power": 1, "limit": 1, "energy": 1, "temperature": 1}
+    put(
+        tmp_path,
+        under("gpus/0", gpu | {"ecc0": 0, "reasons": 0, "processes": "1 1"} | {f"gpm/{id}": 1 for id in range(62)}),
+    )
+    put(host.sys, {"class/ubcore/udma0/port0/active_speed": 3, 'fs/cgroup/a"\n\\/memory.current': 1})
+    nvml = {
+        "RACKGAUGE_NVML_LIB": str(BUILD / "standin/libnvidia-ml.so.1"),
+        "RACKGAUGE_NVML_STANDIN": f"{tmp_path}/gpus",
+    }
+    with Agent(f"{host.flags} --record /dev/null", env=nvml) as agent:
+        agent.await_series('rackgauge_nvidia_sm_active_ratio{gpu="0"}')
+        text = agent.text()
+    status, complaints = output_of("promtool", "check", "metrics", input=text)
+    assert status in (0, 3) and all(line.startswith("node_") for line in complaints.splitlines()), complaints
+    ours = "".join(line for line in text.splitlines(keepends=True) if re.match(r"(# \w+ )?rackgauge_", line))
+    assert output_of("promtool", "check", "metrics", input=ours) == (0, "")
+
+
+def test_prometheus_scrapes_it_with_the_example_and_answers_a_query(tmp_path):
+    example = ROOT / "examples/prometheus"
+    assert output_of("promtool", "check", "config", example / "prometheus.yml")[0] == 0
+    address = f"127.0.0.1:{free_port()}"
+    host = CannedHost(tmp_path)
+    put(host.proc, {"loadavg": "broken"})
+
+    def query(expression):
+        page = await_page(f"http://{address}/api/v1/query?query={urllib.parse.quote(expression)}")
+        return [row["value"][1] for row in json.loads(page)["data"]["result"]]
+
+    with Agent(host.flags) as agent:
+        config = (example / "prometheus.yml").read_text().replace("localhost:18610", f"127.0.0.1:{agent.port}")
+        config = config.replace("15s", "1s\n  evaluation_interval: 1s").replace("alerts.yml", f"{example}/alerts.yml")
+        put(tmp_path, {"prometheus.yml": config})
+        with started(
+            "prometheus",
+            f"--config.file={tmp_path}/prometheus.yml",
+            f"--storage.tsdb.path={tmp_path}/data",
+            f"--web.listen-address={address}",
+        ):
+            assert wait_for(lambda: query('count(node_cpu_seconds_total{mode="idle"})'), "a scrape") == ["4"]
+            wait_for(lambda: query('ALERTS{alertname="SourceBroken",source="load"}'), "an alert")
+
+
+def test_systemd_accepts_the_unit_and_finds_it_hardened(tmp_path):
+    unit = tmp_path / "rackgauge-agent.service"
+    unit.write_text((ROOT / "packaging" / unit.name).read_text().replace("/usr/bin/rackgauge", str(PROGRAM)))
+    assert output_of("systemd-analyze", "verify", unit) == (0, "")
+    assert output_of("systemd-analyze", "security", "--offline=true", "--threshold=25", unit)[0] == 0
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
+def test_systemd_makes_a_folder_that_jobs_can_write_to(tmp_path):
+    config = ROOT / "packaging/rackgauge-kineto.conf"
+    assert output_of("systemd-tmpfiles", "--create", f"--root={tmp_path}", config) == (0, "")
+    assert (tmp_path / "run/rackgauge-kineto").stat().st_mode & 0o7777 == 0o1777
+
+
+DECODE = """
+import sys
+from google.protobuf.json_format import MessageToJson
+from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
+print(MessageToJson(ExportMetricsServiceRequest.FromString(sys.stdin.buffer.read())))
+"""
+
+
+def test_otlp_is_retried_bounded_and_decodes(tmp_path):
+    posts, status = [], [503]
+
+    class Collector(http.server.BaseHTTPRequestHandler):
+        def do_POST(self):
+            posts.append((self.path, self.headers, self.rfile.read(int(self.headers["Content-Length"]))))
+            self.send_response(status[0])
+            self.end_headers()
+
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Collector) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        flags = f"--only cpu,load --otlp http://127.0.0.1:{server.server_port} --otlp-header 'X-Key=a b' --queue 4"
+        with Agent(f"{CannedHost(tmp_path).flags} {flags}", env={"no_proxy": "*"}) as agent:
+            series = agent.await_series('rackgauge_output_dropped_total{output="otlp"}', lambda value: value > 3)
+            assert series['rackgauge_output_queued{output="otlp"}'] <= 4
+            agent.await_text("status 503")
+            status[0] = 200
+            agent.await_series('rackgauge_output_sent_total{output="otlp"}', lambda value: value > 4)
+        server.shutdown()
+    path, headers, body = posts[0]
+    assert (path, headers["Content-Type"], headers["X-Key"]) == ("/v1/metrics", "application/x-protobuf", "a b")
+    [resource] = json.loads(
+        subprocess.check_output([CLIENTS / "opentelemetry-proto/bin/python", "-c", DECODE], input=body)
+    )["resourceMetrics"]
+    metrics = {metric["name"]: metric for metric in resource["scopeMetrics"][0]["metrics"]}
+    assert metrics["node_load5"]["gauge"]["dataPoints"][0]["asDouble"] == 1.5
+    seconds = metrics["node_cpu_seconds_total"]["sum"]
+    assert (seconds["aggregationTemporality"], seconds["isMonotonic"]) == ("AGGREGATION_TEMPORALITY_CUMULATIVE", True)
+    point = seconds["dataPoints"][0]
+    assert [(pair["key"], pair["value"]["stringValue"]) for pair in point["attributes"]] == [
+        ("cpu", "0"),
+        ("mode", "user"),
+    ]
+    assert point["asDouble"] == 1.01 and 0 < int(point["startTimeUnixNano"]) < int(point["timeUnixNano"])
+
+
+NVML_CONSTANTS = """kSuccess SUCCESS, kUninitialized ERROR_UNINITIALIZED, kInvalidArgument ERROR_INVALID_ARGUMENT,
+kNotSupported ERROR_NOT_SUPPORTED, kNoPermission ERROR_NO_PERMISSION, kInsufficientSize ERROR_INSUFFICIENT_SIZE,
+kDriverNotLoaded ERROR_DRIVER_NOT_LOADED, kGpuIsLost ERROR_GPU_IS_LOST, kClockSm CLOCK_SM, kClockMemory CLOCK_MEM,
+kCorrected MEMORY_ERROR_TYPE_CORRECTED, kUncorrected MEMORY_ERROR_TYPE_UNCORRECTED, kSinceDriverLoad VOLATILE_ECC,
+kGpuDie TEMPERATURE_GPU, kGraphics GPM_METRIC_GRAPHICS_UTIL, kSm GPM_METRIC_SM_UTIL, kDram GPM_METRIC_DRAM_BW_UTIL,
+kSmOccupancy GPM_METRIC_SM_OCCUPANCY, kTensor GPM_METRIC_ANY_TENSOR_UTIL, kFp64 GPM_METRIC_FP64_UTIL,
+kFp32 GPM_METRIC_FP32_UTIL, kFp16 GPM_METRIC_FP16_UTIL, kPcieTx GPM_METRIC_PCIE_TX_PER_SEC,
+kPcieRx GPM_METRIC_PCIE_RX_PER_SEC, kNvlinkRx GPM_METRIC_NVLINK_TOTAL_RX_PER_SEC, kNotAvailable VALUE_NOT_AVAILABLE,
+kNvlinkTx GPM_METRIC_NVLINK_TOTAL_TX_PER_SEC, kTextSize DEVICE_UUID_V2_BUFFER_SIZE,
+kTextSize DEVICE_NAME_V2_BUFFER_SIZE, GpmSupport().version GPM_SUPPORT_VERSION,
+GpmQuery().version GPM_METRICS_GET_VERSION, Memory().version STRUCT_VERSION(Memory;2)"""
+NVML_STRUCTS = {
+    "Utilization Utilization": "gpu:gpu memory:memory",
+    "Memory Memory_v2": "version:version total:total reserved:reserved free:free used:used",
+    "Process ProcessInfo": "pid:pid memory:usedGpuMemory",
+    "GpmSupport GpmSupport": "version:version is_supported:isSupportedDevice",
+    "GpmMetric GpmMetric": "id:metricId result:nvmlReturn value:value",
+    "GpmQuery GpmMetricsGet": "version:version count:numMetrics earlier:sample1 later:sample2 metrics:metrics",
+}
+NVML_TYPES = """Result Return, Device Device, GpmSample GpmSample, Clock ClockType, Sensor TemperatureSensors,
+ErrorType MemoryErrorType, EccCounter EccCounterType"""
+
+
+def test_our_declarations_are_nvidias():
+    ours = (ROOT / "src/sources/nvml.h").read_text()
+    checks = []
+    for mine, theirs in map(str.split, NVML_CONSTANTS.split(",")):
+        checks.append(f"(long long)ours::{mine} == (long long)NVML_{theirs.replace(';', ',')}")
+    for (mine, theirs), fields in ((names.split(), fields) for names, fields in NVML_STRUCTS.items()):
+        checks.append(f"sizeof(ours::{mine}) {'>=' if mine == 'GpmQuery' else '=='} sizeof(nvml{theirs}_t)")
+        for field, their_field in (pair.split(":") for pair in fields.split()):
+            checks.append(f"offsetof(ours::{mine}, {field}) == offsetof(nvml{theirs}_t, {their_field})")
+    # Our functions are declared again with NVIDIA's types, which fails if NVIDIA declares them otherwise.
+    functions = re.search(r'extern "C" \{.*?\}', ours, re.DOTALL).group()
+    aliases = [
+        f"using {mine} = nvml{theirs}_t;" for mine, theirs in map(str.split, [*NVML_TYPES.split(","), *NVML_STRUCTS])
+    ]
+    known = [f"using Has{name} = decltype(&{name});" for name in re.findall(r"(nvml\w+)\(", functions)]
+    source = [
+        "#include <cstddef>",
+        "#include <nvml.h>",
+        ours.replace(functions, ""),
+        "namespace ours = rackgauge::nvml;",
+    ]
+    source += [
+        *known,
+        *aliases,
+        "using Count = unsigned long long;",
+        functions,
+        *(f"static_assert({check});" for check in checks),
+    ]
+    headers = next(CLIENTS.glob("cuda-nvml-dev/targets/*/include"))
+    assert output_of(
+        "g++", "-std=c++20", "-fsyntax-only", "-w", "-I", headers, "-xc++", "-", input="\n".join(source)
+    ) == (0, "")
+
+
+TRAINING = """
+import time, torch
+model = torch.nn.Linear(16, 16)
+optimizer = torch.optim.SGD(model.parameters(), lr=0.01)
+for step in range(20_000):
+    model(torch.ones(4, 16)).sum().backward()
+    optimizer.step()
+    if step == 0: print("training", flush=True)
+    time.sleep(0.01)
+"""
+
+
+@pytest.mark.parametrize("by_path", [True, False], ids=["path", "abstract"])
+def test_an_unmodified_pytorch_job(tmp_path, by_path):
+    put(tmp_path, {"kineto.conf": "ON_DEMAND_CONFIG_UPDATE_INTERVAL_SECS=1"})
+    environment = {"KINETO_USE_DAEMON": "1", "KINETO_CONFIG": f"{tmp_path}/kineto.conf", "SLURM_JOB_ID": "4711"}
+    environment |= {"KINETO_ONDEMAND_TRACE_DIR": str(tmp_path), "OMP_NUM_THREADS": "1"}
+    with Agent("--only load --dyno-port 0") as agent:
+        environment |= {"KINETO_IPC_SOCKET_DIR": str(agent.kineto_dir)} if by_path else {}
+        with started(
+            CLIENTS / "pytorch-cpu/bin/python", "-c", TRAINING, env=environment, stdout=subprocess.PIPE
+        ) as job:
+            assert job.stdout.readline() == b"training\n"
+
+            def names_in_trace(flags):
+                [trace] = run(f"trace pytorch --socket {agent.socket} --warmup 0 {flags} --json -").json["traces"]
+                assert trace["pid"] == job.pid and trace["note"] is None
+                return [event["name"] for event in json.loads(Path(trace["file"]).read_text())["traceEvents"]]
+
+            assert "aten::linear" in names_in_trace(f"--pid {job.pid} --duration 200ms -o {tmp_path}/time.json")
+            assert names_in_trace(f"--job 4711 --iterations 3 -o {tmp_path}").count("Optimizer.step#SGD.step") == 3
+            assert (
+                "wrote nothing"
+                in run(f"trace pytorch --socket {agent.socket} --warmup 0 -o {tmp_path}/no/x.json", 1).out
+            )
+            config = f"ACTIVITIES_LOG_FILE={tmp_path}/dyno.json\nACTIVITIES_WARMUP_PERIOD_SECS=0"
+            call(agent.dyno_port, fn="setKinetOnDemandRequest", config=config, job_id=4711, pids=[0])
+            wait_for((tmp_path / f"dyno_{job.pid}.json").exists, "dyno's trace")

@@ -1,0 +1,336 @@
+"""What the agent reads, on made-up /proc and /sys trees."""
+
+import contextlib
+import os
+import shutil
+import tempfile
+import time
+
+import pytest
+from agents import Agent, call, connect, once
+from canned_host import CannedHost, amd_card, net_dev, proc_stat, put, rdma_device, under
+from harness import BUILD, PROGRAM, run
+
+PORT = 'device="mlx5_0",port="1"'
+TICK = os.sysconf("SC_CLK_TCK")
+needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
+
+
+@pytest.fixture
+def host(tmp_path):
+    return CannedHost(tmp_path)
+
+
+def values(host, source, flags="", **options):
+    return once(f"{host.flags} --only {source} {flags}", **options)[source]["values"]
+
+
+def test_this_machine_gives_a_sample_at_once():
+    table = run("agent --once").out
+    assert 'node_cpu_seconds_total{cpu="0",mode="idle"}' in table and "rackgauge_cpu_info{" in table
+    sources = once("")
+    assert sources["memory"]["values"]["node_memory_MemTotal_bytes"] == os.sysconf("SC_PHYS_PAGES") * os.sysconf(
+        "SC_PAGESIZE"
+    )
+    assert all(source["state"] == "ok" or source["reason"] for source in sources.values())
+
+
+def test_an_empty_host_has_no_zeros(tmp_path):
+    sources = once(f"--sysfs {tmp_path} --procfs {tmp_path} --without identity,nvidia")
+    assert {(source["state"], len(source["values"])) for source in sources.values()} == {("absent", 0)}
+
+
+def test_units(host):
+    found = {key: value for source in once(host.flags).values() for key, value in source["values"].items()}
+    expected = {
+        'node_cpu_seconds_total{cpu="1",mode="steal"}': 1108 / TICK,
+        'rackgauge_socket_cpu_seconds_total{mode="user",socket="1"}': (1101 + 3101) / TICK,
+        'rackgauge_host_cpu_seconds_total{mode="idle"}': (104 + 1104 + 2104 + 3104) / TICK,
+        'node_cpu_scaling_frequency_hertz{cpu="3"}': 2_400_003_000,
+        "node_memory_Active_anon_bytes": 1234 * 1024,
+        'node_disk_written_bytes_total{device="nvme0n1"}': 1007 * 512,
+        "node_pressure_io_waiting_seconds_total": 1.500001,
+        'node_softirqs_functions_total{cpu="2",type="NET_RX"}': 32,
+        f"node_infiniband_port_data_received_bytes_total{{{PORT}}}": 4 * 108,
+        f"node_infiniband_np_cnp_packets_sent_total{{{PORT}}}": 200,
+        f"node_infiniband_rate_bytes_per_second{{{PORT}}}": 25e9,
+        'rackgauge_amdgpu_clock_hertz{card="card0",clock="shader"}': 2.1e9,
+        'rackgauge_amdgpu_power_watts{card="card0"}': 151,
+    }
+    assert {key: found.get(key) for key in expected} == expected
+
+
+def test_a_bad_counter_costs_only_itself_and_a_new_one_is_exported(host):
+    port = host.sys / "class/infiniband/mlx5_0/ports/1"
+    before = values(host, "rdma")
+    put(port, {"counters/symbol_error": "N/A (no PMA)", "hw_counters/brand-new thing": 5, "rate": ""})
+    (port / "counters/unreadable").mkdir()
+    put(host.sys, {"class/infiniband/odd/node_type": "4: RNIC"})
+    source = once(f"{host.flags} --only rdma")["rdma"]
+    lost = {key.partition("{")[0] for key in before.keys() - source["values"].keys()}
+    assert lost == {"node_infiniband_symbol_error_total", "node_infiniband_rate_bytes_per_second"}
+    assert source["values"][f'rackgauge_rdma_counter_total{{counter="brand-new thing",{PORT}}}'] == 5
+    assert source["state"] == "ok" and source["errors"] >= 2 and "symbol_error" in source["reason"]
+
+
+@pytest.mark.parametrize(
+    ("levels", "hertz"),
+    [
+        (b"0: 500Mhz\n1: 0Mhz *\n2: 2400Mhz\n", None),
+        (b"0: 0Mhz *\n1: 0Mhz *\n\0", None),
+        (b"S: 0Mhz *\n1: 96Mhz *\n", 96e6),
+    ],
+)
+def test_a_clock_of_zero_is_unknown(host, levels, hertz):
+    put(host.sys / "class/drm/card0/device", {"pp_dpm_sclk": levels, "hwmon/hwmon3/freq1_input": 0})
+    found = values(host, "amdgpu")
+    assert found.get('rackgauge_amdgpu_clock_hertz{card="card0",clock="shader"}') == hertz
+    assert found['rackgauge_amdgpu_clock_known{card="card0",clock="shader"}'] == (hertz is not None)
+
+
+def test_cgroups_of_both_versions(host):
+    job = {"cpu.stat": "usage_usec 2500000\nthrottled_usec 500000", "memory.current": 4096, "memory.max": "max"}
+    put(host.sys, under("fs/cgroup/slurm/job_7", job | {"io.stat": "8:0 rbytes=10 wbytes=20 rios=1"}))
+    put(host.sys, under("fs/cgroup/slurm/other", job))
+    assert values(host, "cgroups", "--cgroup '/sys/fs/cgroup/slurm/job_*'") == {
+        'rackgauge_cgroup_cpu_seconds_total{cgroup="/slurm/job_7"}': 2.5,
+        'rackgauge_cgroup_cpu_throttled_seconds_total{cgroup="/slurm/job_7"}': 0.5,
+        'rackgauge_cgroup_memory_bytes{cgroup="/slurm/job_7"}': 4096,
+        'rackgauge_cgroup_read_bytes_total{cgroup="/slurm/job_7",device="8:0"}': 10,
+        'rackgauge_cgroup_written_bytes_total{cgroup="/slurm/job_7",device="8:0"}': 20,
+    }
+    put(
+        host.sys / "fs/cgroup",
+        {"cpuacct/old/cpuacct.usage": 3 * 10**9, "memory/old/memory.limit_in_bytes": 2**63 - 4096},
+    )
+    assert values(host, "cgroups") == {'rackgauge_cgroup_cpu_seconds_total{cgroup="/old"}': 3}
+
+
+def test_unified_bus_ports(host):
+    put(host.sys, under("class/ubcore/udma0/port1", {"state": 4, "active_width": 4, "active_speed": 11}))
+    found = values(host, "ub")
+    assert found['rackgauge_ub_port_speed_bytes_per_second{device="udma0",port="1"}'] == 25e9
+    assert found['rackgauge_ub_port_state_id{device="udma0",port="1"}'] == 4
+
+
+def test_cpus_go_and_come_and_sums_never_fall(host):
+    def ticks(user, iowait=50):
+        return [user, 0, 0, 1000, iowait, 0, 0, 0, 0, 0]
+
+    total = 'rackgauge_host_cpu_seconds_total{mode="user"}'
+    put(host.proc, {"stat": proc_stat({0: ticks(100), 1: ticks(200)})})
+    with Agent(host.flags) as agent:
+        put(host.proc, {"stat": proc_stat({0: ticks(150, iowait=49)})})
+        series = agent.await_series('node_cpu_seconds_total{cpu="1",mode="user"}', lambda value: value is None)
+        assert (series[total], series['node_cpu_seconds_total{cpu="0",mode="iowait"}']) == (350 / TICK, 50 / TICK)
+        put(host.proc, {"stat": proc_stat({0: ticks(150), 1: ticks(210), 7: ticks(5)})})
+        assert agent.await_series('node_cpu_seconds_total{cpu="7",mode="user"}')[total] == 365 / TICK
+
+
+def test_idle_time_that_restarts_does_not_count_the_other_modes_twice(host):
+    put(host.proc, {"stat": proc_stat({0: [700, 0, 300, 9000, 500, 0, 0, 0, 0, 0]})})
+    with Agent(f"{host.flags} --only cpu") as agent:
+        agent.await_state("cpu", "ok")
+        put(host.proc, {"stat": proc_stat({0: [710, 0, 300, 20, 4, 0, 0, 0, 0, 0]})})
+        series = agent.await_series('node_cpu_seconds_total{cpu="0",mode="idle"}', lambda value: value == 20 / TICK)
+    expected = {"user": 710 / TICK, "system": 300 / TICK, "idle": 9020 / TICK, "iowait": 504 / TICK}
+    assert {mode: series[f'rackgauge_host_cpu_seconds_total{{mode="{mode}"}}'] for mode in expected} == expected
+
+
+def test_a_suspended_chip_is_not_read(host):
+    def temperatures(status):
+        put(host.sys, {"class/hwmon/hwmon0/device/power/runtime_status": status})
+        return [value for key, value in values(host, "sensors").items() if key.startswith("node_hwmon_temp_celsius")]
+
+    assert (temperatures("active"), temperatures("suspended")) == ([61.25], [])
+
+
+def test_devices_come_and_go_and_counters_reset_or_wrap(tmp_path):
+    host = CannedHost(tmp_path, gpus=0, ports=0)
+    zone = host.sys / "class/powercap/intel-rapl:0"
+    with Agent(host.flags) as agent:
+        agent.await_state("rdma", "absent")
+        put(host.sys, rdma_device("mlx5_0") | amd_card(2))
+        put(host.proc, {"net/dev": net_dev({"eth0": 1})})
+        put(zone, {"energy_uj": 500_000})
+        agent.await_series(f"node_infiniband_state_id{{{PORT}}}")
+        agent.await_series('node_drm_gpu_busy_percent{card="card2"}')
+        agent.await_series('node_network_receive_bytes_total{device="eth0"}', lambda value: value == 1)
+        agent.await_series(f'node_rapl_package_joules_total{{index="0",path="{zone}"}}', lambda value: value == 10.5)
+        shutil.rmtree(host.sys / "class/infiniband")
+        assert not any("infiniband" in key for key in agent.await_state("rdma", "absent"))
+
+
+def test_a_source_that_blocks_goes_stale_and_is_tried_again(host):
+    samples = 'rackgauge_source_samples_total{source="tcp"}'
+    with Agent(host.flags) as agent:
+        os.mkfifo(host.proc / "pipe")
+        (host.proc / "pipe").replace(host.proc / "loadavg")
+        series = agent.await_state("load", "stale")
+        assert "node_load1" not in series and series['rackgauge_source_errors_total{source="load"}'] == 1
+        start = time.monotonic()
+        agent.await_series(samples, lambda value: value > series[samples] + 5)
+        assert time.monotonic() - start < 3
+        put(host.proc, {"loadavg": "7 7 7"})
+        agent.await_series("node_load1", lambda value: value == 7)
+        assert "source load: stale" in agent.err
+
+
+def test_a_blocked_source_keeps_neither_one_sample_nor_the_end_waiting(host):
+    (host.proc / "stat").unlink()
+    os.mkfifo(host.proc / "stat")
+    sources = once(host.flags)
+    assert (sources["cpu"]["state"], sources["memory"]["state"]) == ("stale", "ok")
+
+
+def test_a_source_that_fails_says_why_and_recovers(host):
+    put(host.proc, {"loadavg": "nonsense"})
+    with Agent(host.flags) as agent:
+        assert "node_memory_MemFree_bytes" in agent.await_state("load", "failed")
+        assert "three numbers" in agent.err
+        put(host.proc, {"loadavg": "1 2 3"})
+        agent.await_state("load", "ok")
+
+
+def test_each_source_has_its_own_period(host):
+    with Agent(f"{host.flags} --period memory=1h") as agent:
+        series = agent.await_series('rackgauge_source_samples_total{source="load"}', lambda value: value > 10)
+    assert series['rackgauge_source_samples_total{source="memory"}'] == 1
+    assert series['rackgauge_source_cpu_seconds_total{source="load"}'] > 0
+
+
+@needs_root
+def test_metrics_are_of_the_last_interval():
+    faults = 'rackgauge_pmu_metric{cgroup="",metric="page_faults",unit="faults"}'
+    with Agent("--only pmu -M page_faults,cpus_used", interval="200ms") as agent:
+        cpus = agent.await_series(faults)['rackgauge_pmu_metric{cgroup="",metric="cpus_used",unit="CPUs"}']
+        assert cpus == pytest.approx(os.cpu_count(), rel=0.5)
+        highest = 0
+
+        def has_fallen(value):
+            nonlocal highest
+            highest = max(highest, value)
+            return value < highest
+
+        agent.await_series(faults, has_fallen)
+
+
+@pytest.fixture
+def mount():
+    mounts = [f"/sys/fs/cgroup/{name}" for name in ("perf_event", "unified", "")]
+    mount = next((mount for mount in mounts if os.access(f"{mount}/cgroup.procs", os.W_OK)), None)
+    if mount is None:
+        pytest.skip("no cgroup can be made")
+    return mount
+
+
+@needs_root
+def test_counters_leave_descriptors_for_clients_and_other_sources(mount):
+    name = f"rackgauge-many-{os.getpid()}"
+    with contextlib.ExitStack() as stack:
+        for number in range(64):
+            os.mkdir(f"{mount}/{name}-{number}")
+            stack.callback(os.rmdir, f"{mount}/{name}-{number}")
+        flags = f"--only pmu,memory -M page_faults,cpus_used --cgroup '{name}-*'"
+        agent = stack.enter_context(Agent(flags, interval="1h", prefix="prlimit --nofile=100"))
+        agent.await_text("source pmu: .*too few file descriptors")
+        for _ in range(40):
+            stack.enter_context(connect(agent.port))
+        assert "node_memory_MemTotal_bytes" in agent.await_state("memory", "ok")
+
+
+@needs_root
+def test_metrics_of_a_cgroup_that_appears_later(mount):
+    name = f"rackgauge-agent-{os.getpid()}"
+    with Agent(f"--only pmu -M page_faults --cgroup {name}") as agent:
+        os.mkdir(f"{mount}/{name}")
+        try:
+            agent.await_series(
+                f'rackgauge_pmu_metric{{cgroup="/{name}",metric="page_faults",unit="faults"}}', lambda value: value == 0
+            )
+        finally:
+            os.rmdir(f"{mount}/{name}")
+
+
+@needs_root
+def test_without_root_it_says_what_it_lacks():
+    with tempfile.TemporaryDirectory() as folder:
+        os.chmod(folder, 0o755)
+        host = CannedHost(folder)
+        for path in host.sys.glob("class/powercap/*/energy_uj"):
+            path.chmod(0o400)
+        sources = once(host.flags, program=shutil.copy(PROGRAM, folder), user=65534, cwd=folder)
+    assert (sources["energy"]["state"], sources["cpu"]["state"]) == ("forbidden", "ok")
+    assert "Permission denied" in sources["energy"]["reason"]
+
+
+def nvidia(folder):
+    return {"RACKGAUGE_NVML_LIB": str(BUILD / "standin/libnvidia-ml.so.1"), "RACKGAUGE_NVML_STANDIN": str(folder)}
+
+
+def test_nvidia_gpus_and_their_jobs(host, tmp_path):
+    gpu = {"uuid": "GPU-a", "name": "NVIDIA H100", "minor": 3, "busy": 87, "total": 80 << 30, "used": 20 << 30}
+    gpu |= {"power": 350_500, "clock1": 1980, "clock2": 0, "reasons": 0x44, "gpm/2": 62.5, "gpm/5": 25, "gpm/61": 3}
+    gpu["processes"] = "\n".join(["7 4096", f"8 {2**64 - 1}"] + [f"{pid} 1" for pid in range(100, 140)])
+    put(
+        tmp_path / "gpus", under("0", gpu) | under("1", {"uuid": "error 15"}) | under("2", {"uuid": "GPU-c", "busy": 1})
+    )
+    put(host.proc, {"7/cgroup": "0::/system.slice/slurmstepd.scope/job_4711/step_0", "7/environ": b"SLURM_JOB_ID=1\0"})
+    put(host.proc, {"8/environ": b"A=b\0SLURM_JOB_ID=99\0SLURM_JOB_USER=u\0"})
+    document = run(
+        f"agent --once --json - {host.flags} --only nvidia --dynolog-keys", env=nvidia(tmp_path / "gpus")
+    ).json
+    [source] = document["sources"]
+    found = {key.removeprefix("rackgauge_nvidia_"): value for key, value in source["values"].items()}
+    expected = {
+        'busy_ratio{gpu="0"}': 0.87,
+        'power_watts{gpu="0"}': 350.5,
+        'clock_hertz{clock="sm",gpu="0"}': 1.98e9,
+        'clock_hertz{clock="memory",gpu="0"}': None,
+        'throttled{gpu="0",reason="hardware_thermal"}': 1,
+        'throttled{gpu="0",reason="hardware"}': 0,
+        'sm_active_ratio{gpu="0"}': 0.625,
+        'tensor_active_ratio{gpu="0"}': 0.25,
+        'fp64_active_ratio{gpu="0"}': None,
+        'nvlink_transmit_bytes_per_second{gpu="0"}': 3 << 20,
+        'process_memory_bytes{gpu="0",pid="7",slurm_job="4711"}': 4096,
+        'process_memory_bytes{gpu="0",pid="8",slurm_job="99"}': None,
+        'process_info{gpu="0",pid="8",slurm_account="",slurm_job="99",slurm_partition="",slurm_user="u"}': 1,
+        'process_memory_bytes{gpu="0",pid="139",slurm_job=""}': 1,
+        'up{gpu="1"}': 0,
+        'busy_ratio{gpu="2"}': 0.01,
+    }
+    assert {key: found.get(key) for key in expected} == expected
+    assert "GPU 1: GPU is lost" in source["reason"]
+    keys = ("minor_id", "gpu_memory_utilization", "sm_active_ratio", "gpu_frequency_mhz", "job_id")
+    assert [document["gpus"][0][key] for key in keys] == [3, 25, 0.625, 1980, "4711"]
+
+
+@pytest.mark.parametrize(
+    ("vendor", "kind", "state"),
+    [("0x10de", "0x030200", "failed"), ("0x10de", "0x060400", "absent"), ("0x1002", "0x030000", "absent")],
+)
+def test_a_driver_that_is_not_loaded_is_a_failure_if_there_is_a_gpu(host, tmp_path, vendor, kind, state):
+    put(host.sys, under("bus/pci/devices/0000:17:00.0", {"vendor": vendor, "class": kind}))
+    source = once(f"{host.flags} --only nvidia", env=nvidia(tmp_path / "gpus"))["nvidia"]
+    assert source["state"] == state and "driver is not loaded" in source["reason"]
+
+
+def test_a_library_that_is_of_no_use_is_not_started_for_each_sample(host, tmp_path):
+    starts = tmp_path / "starts"
+    with Agent(f"{host.flags} --only nvidia", env=nvidia(tmp_path) | {"RACKGAUGE_NVML_STARTS": str(starts)}) as agent:
+        agent.await_series('rackgauge_source_samples_total{source="nvidia"}', lambda value: value > 30)
+        assert "shows no GPU" in agent.err and 1 <= starts.read_text().count("\n") < 10
+
+
+def test_a_driver_that_is_loaded_later_is_found_and_can_be_paused(host, tmp_path):
+    active = 'rackgauge_nvidia_sm_active_ratio{gpu="0"}'
+    with Agent(f"{host.flags} --only nvidia --dyno-port 0", env=nvidia(tmp_path / "gpus")) as agent:
+        agent.await_state("nvidia", "absent")
+        put(tmp_path / "soon", {"0/uuid": "GPU-a", "0/gpm/2": 50})
+        (tmp_path / "soon").rename(tmp_path / "gpus")
+        agent.await_series(active)
+        assert call(agent.dyno_port, fn="dcgmProfPause", duration_s=300) == {"status": True}
+        agent.await_series(active, lambda value: value is None)
+        assert call(agent.dyno_port, fn="dcgmProfResume") == {"status": True}
+        assert agent.await_series(active)['rackgauge_source_errors_total{source="nvidia"}'] == 0

@@ -1,0 +1,96 @@
+"""Eight network namespaces on a bridge, with faults planted by nftables and tc."""
+
+import itertools
+
+import pytest
+from clusters import NO_OUTLIERS, ONLY_TENFOLD, Cluster, Job, from_rank, journal_lines, mesh, named
+from harness import wait_for
+from pages import report
+
+pytestmark = pytest.mark.mpi
+
+# Paced, so that a sound pair has the same bandwidth however busy the machine is: 16 KiB x 1,000 a second.
+PACED = "--device data --op send --size 16K --qps 1k --depth 8 --warmup 0 --duration 100ms --parallel 2"
+PACED += f" {ONLY_TENFOLD}"
+BYTES_PER_S = 16_384_000
+A_TENTH_OF_THE_RATE = "13mbit"
+A_TENTH_OF_THE_LOAD = "meta length > 1400 numgen random mod 10 == 0"
+ALL_PAIRS = sorted(itertools.permutations(range(8), 2))
+
+
+@pytest.fixture
+def cluster(tmp_path):
+    with Cluster(8, tmp_path) as running:
+        yield running
+
+
+def paths(result, status="ok"):
+    return sorted((pair["from"], pair["to"]) for pair in result["pairs"] if pair["status"] == status)
+
+
+def test_a_clean_mesh_has_no_suspect_and_an_odd_mtu_is_listed(cluster):
+    cluster.ip("node6", "link set dev data mtu 1400")
+    result = mesh(PACED, cluster.launcher())
+    assert (result["status"], result["suspects"], paths(result)) == ("ok", [], ALL_PAIRS)
+    assert [rank["host"] for rank in result["ranks"]] == cluster.hosts
+    assert result["fleet"][0]["bytes_per_s"] == pytest.approx(BYTES_PER_S, rel=0.2)
+    assert result["differences"] == [
+        {"fact": "mtu", "device": "data", "value": "1400", "usual": "1500", "ranks": [6], "hosts": ["node6"]}
+    ]
+
+
+def test_a_node_that_loses_packets_is_named_once(cluster):
+    cluster.drop(5, A_TENTH_OF_THE_LOAD)
+    result = mesh(PACED, cluster.launcher(), 3)
+    assert named(result) == [("node", [5])]
+    assert (result["suspects"][0]["hosts"], result["suspects"][0]["devices"]) == (["node5"], ["data"])
+    assert result["verdict"].startswith("replace node5 [data]: ")
+
+
+def test_a_slow_node_and_a_slow_link_are_told_apart_and_drawn(cluster, tmp_path):
+    cluster.limit(5, A_TENTH_OF_THE_RATE)
+    cluster.limit(6, A_TENTH_OF_THE_RATE, sender=2)
+    result = mesh(PACED, cluster.launcher(), 3)
+    assert named(result) == [("node", [5]), ("link", [2, 6])]
+    assert result["verdict"] == "replace node5 [data]; check the link node2 [data] - node6 [data]"
+    assert [suspect["side"] for suspect in result["suspects"]] == ["network", "network"]
+    assert "when it receives" in result["suspects"][0]["reason"]
+    assert "from the first to the second" in result["suspects"][1]["reason"]
+
+    bandwidths = report(tmp_path, result).figures["Bandwidth"]
+    assert (bandwidths["hosts"], bandwidths["suspects"]) == (cluster.hosts, [5])
+    drawn = {(sender, receiver): value for sender, receiver, value, *_ in bandwidths["cells"]}
+    assert sorted(drawn) == ALL_PAIRS
+    assert max(drawn[path] for path in drawn if path[1] == 5 or path == (2, 6)) < BYTES_PER_S / 5
+
+
+def test_a_dip_that_does_not_last_is_unstable(cluster, tmp_path):
+    cluster.limit(6, A_TENTH_OF_THE_RATE, sender=1)
+    journal = tmp_path / "journal"
+    with Job(f"{PACED} --journal {journal} --json -", cluster.launcher()) as job:
+        wait_for(
+            lambda: any((line.get("from"), line.get("to")) == (1, 6) for line in journal_lines(journal)), "the dip"
+        )
+        cluster.lift_limit(6)
+        result = job.finish().json
+    assert result["suspects"] == []
+    assert any(ranks in ([1, 6], [1], [6]) for _, ranks in named(result, "unstable"))
+
+
+def test_a_blocked_pair_does_not_stop_the_rest(cluster):
+    cluster.drop(1, from_rank(4))
+    result = mesh(f"{PACED} --timeout 1 --retests 2", cluster.launcher(), 3)
+    assert (named(result), result["suspects"][0]["side"]) == ([("link", [1, 4])], "network")
+    assert paths(result, "timeout") == [(1, 4), (4, 1)]
+    assert len(paths(result)) == len(ALL_PAIRS) - 2
+
+
+def test_rails_are_found_and_tested_in_turn_and_a_port_that_is_down_is_named(cluster):
+    cluster.ip("node2", "link set dev data down")
+    result = mesh(f"--qps 1k --warmup 0 --duration 30ms {NO_OUTLIERS}", cluster.launcher(4), 3)
+    assert [rail["device"] for rail in result["rails"]] == ["mgmt", "data"]
+    assert len(result["pairs"]) == 2 * 4 * 3
+    for pair in result["pairs"]:
+        assert (pair["status"] == "ok") == (pair["device"] == "mgmt" or 2 not in (pair["from"], pair["to"]))
+    assert (named(result), result["suspects"][0]["devices"]) == ([("node", [2])], ["data"])
+    assert "node2 has no data that is up" in result["verdict"]

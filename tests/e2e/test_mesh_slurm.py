@@ -1,0 +1,111 @@
+"""A real Slurm of one node, with its own key and files, inside a network namespace."""
+
+import contextlib
+import itertools
+import os
+import shlex
+import signal
+import socket
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+from clusters import ON_MANAGEMENT, ONLY_TENFOLD, Cluster, Job, await_cells, journal_lines, mesh, named
+from harness import PATIENCE_S, strict_json, wait_for
+
+pytestmark = pytest.mark.slurm
+
+PACED = f"--qps 1k --warmup 0 --duration 100ms {ONLY_TENFOLD}"
+
+CONFIGURATION = """
+ClusterName=test
+SlurmctldHost={host}(127.0.0.1)
+AuthInfo=socket={folder}/munge.socket
+StateSaveLocation={folder}
+SlurmdSpoolDir={folder}/spool
+SlurmctldPidFile={folder}/slurmctld.pid
+SlurmdPidFile={folder}/slurmd.pid
+ProctrackType=proctrack/linuxproc
+NodeName={host} NodeAddr=127.0.0.1 CPUs=1
+PartitionName=all Nodes=ALL Default=YES
+"""
+
+
+@contextlib.contextmanager
+def daemon(line):
+    with subprocess.Popen(shlex.split(line), stdin=subprocess.DEVNULL) as process:
+        try:
+            yield
+        finally:
+            process.terminate()
+            process.wait(PATIENCE_S)
+
+
+@pytest.fixture(scope="module")
+def srun():
+    """The launch line, for four ranks."""
+    with contextlib.ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        folder.chmod(0o755)
+        cluster = stack.enter_context(Cluster(1, folder))
+        (folder / "slurm.conf").write_text(CONFIGURATION.format(host=socket.gethostname().split(".")[0], folder=folder))
+        # Nothing here uses cgroups, and this plugin, unlike that for v2, starts without any.
+        (folder / "cgroup.conf").write_text("CgroupPlugin=cgroup/v1\n")
+        (folder / "spool").mkdir()
+        inside = f"ip netns exec {cluster.prefix}-node0 {ON_MANAGEMENT} SLURM_CONF={folder}/slurm.conf"
+
+        subprocess.run(["mungekey", "--keyfile", folder / "munge.key"], check=True)
+        files = (f"--{name}-file {folder}/munge.{name}" for name in ("key", "pid", "seed"))
+        stack.enter_context(daemon(f"munged --foreground --socket {folder}/munge.socket {' '.join(files)}"))
+        wait_for((folder / "munge.socket").exists, "munged")
+        for program in ("slurmctld", "slurmd"):
+            stack.enter_context(daemon(f"{inside} {program} -D"))
+        state = shlex.split(f"{inside} sinfo --noheader --format %t")
+        wait_for(lambda: subprocess.run(state, capture_output=True, check=False).stdout == b"idle\n", "the node")
+        yield f"{inside} srun --mpi=pmix --overcommit --ntasks-per-node 4 --nodes 1 --cpu-bind none"
+
+
+def test_every_pair_is_measured(srun):
+    result = mesh(PACED, srun)
+    assert (result["status"], result["suspects"]) == ("ok", [])
+    measured = sorted((pair["from"], pair["to"]) for pair in result["pairs"] if pair["status"] == "ok")
+    assert measured == list(itertools.permutations(range(4), 2))
+
+
+def test_the_status_of_a_suspect_comes_through(srun):
+    assert len(mesh(f"{PACED} --retests 1 --require 'p50<1ns'", srun, 3)["suspects"]) == 4
+
+
+def pid_of_task(number, folder):
+    """Tasks descend from slurmstepd, so they are known by the folder that only this test's job works in."""
+    for process in Path("/proc").glob("[0-9]*"):
+        with contextlib.suppress(OSError):
+            if (process / "cwd").readlink() == folder and f"SLURM_PROCID={number}".encode() in (
+                process / "environ"
+            ).read_bytes().split(b"\0"):
+                return int(process.name)
+    raise AssertionError(f"there is no task {number}")
+
+
+def lose_rank_3(srun, fate, folder):
+    with Job("--qps 1k --duration 500ms --timeout 0.5 --json mesh.json", srun, cwd=folder) as job:
+        await_cells(folder / "mesh.json.journal", 2)
+        os.kill(pid_of_task(3, folder), fate)
+        assert job.popen.wait(PATIENCE_S) != 0
+    return job.err
+
+
+def test_a_frozen_rank_ends_the_job_and_is_named(srun, tmp_path):
+    assert "waiting for rank 3" in lose_rank_3(srun, signal.SIGSTOP, tmp_path)
+    result = strict_json((tmp_path / "mesh.json").read_text())
+    assert (result["status"], named(result)) == ("failed", [("node", [3])])
+
+
+def test_slurm_kills_all_when_a_rank_dies_and_the_journal_is_left(srun, tmp_path):
+    assert "task 3: Killed" in lose_rank_3(srun, signal.SIGKILL, tmp_path)
+    lines = journal_lines(tmp_path / "mesh.json.journal")
+    ordered = [tuple(path) for line in lines for path in line.get("measuring", [])]
+    measured = [(line["from"], line["to"]) for line in lines if "status" in line]
+    assert measured == ordered[: len(measured)]
+    assert len(ordered) - len(measured) <= 1

@@ -1,0 +1,157 @@
+"""Pages in headless Chromium. The last tests spoil a page, to show that each check can fail."""
+
+import re
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+from browser import Browser
+from harness import bench
+from pages import HOSTILE, MIB, mesh, report, sample, save, sweep
+from rgp_files import Capture, timed_stream
+
+pytestmark = pytest.mark.browser
+
+CURVE = "Bandwidth against latency"
+UNIT = re.compile(r"\b([num]?s|min|h|([KMG]i)?B|rank|threads)\b|%")
+
+
+@pytest.fixture(scope="module")
+def browser(tmp_path_factory):
+    with Browser(tmp_path_factory.mktemp("profile")) as running:
+        yield running
+
+
+def faults_of(browser):
+    charts = browser.charts
+    found = {
+        "blank": [chart["title"] for chart in charts if chart["ink"] < 10] if charts else ["no chart"],
+        "no unit": [axis for chart in charts for axis in chart["axes"].values() if not UNIT.search(axis["title"])],
+        "error": browser.errors,
+        "request": browser.requests,
+        "injected": browser.evaluate("window.hit || document.images.length"),
+    }
+    return {fault: what for fault, what in found.items() if what}
+
+
+def every_kind(folder, name):
+    recording = "".join(
+        sample(second, {f'node_network_receive_bytes_total{{device="{name.replace(chr(34), "")}"}}': second**2}, name)
+        for second in range(20)
+    )
+    capture = Capture(name=name.encode()).stream(timed_stream()).pipelines((0xA1, 0xA1, name.encode()))
+    stat = {"schema": "rackgauge.stat/1", "status": "ok", "counts": [{"name": name, "value": 1}]}
+    results = [sweep(host=name, command=[name]), sweep(2, status="failed", error={"message": name})]
+    return report(folder, *results, mesh(4, slow=1, failed=(2, 3), host=name), recording, bytes(capture), stat)
+
+
+def test_a_real_run(browser, tmp_path):
+    line = "--transport tcp --sweep 1k,2k,4k --sweep-duration 300ms --warmup 10ms --require 'p99<10s'"
+    bench(f"{line} --html {tmp_path}/page.html")
+    charts = {chart["title"]: chart for chart in browser.open(tmp_path / "page.html").charts}
+    assert faults_of(browser) == {}
+    assert charts.keys() >= {CURVE, "Percentiles", "Latency over time", "completed", "CPU time"}
+    assert charts["Percentiles"]["axes"]["y"]["type"] == "logarithmic"
+
+
+def test_names_stay_text_in_every_kind_of_result(browser, tmp_path):
+    browser.open(every_kind(tmp_path, HOSTILE).path)
+    assert faults_of(browser) == {}
+    charts = {chart["title"]: chart for chart in browser.charts}
+    assert charts.keys() >= {CURVE, "Bandwidth", "Network", "Dispatches and draws"}
+    assert charts["Dispatches and draws"]["lines"][0].startswith(HOSTILE[:40])
+    for words in (f"Client\n{HOSTILE}", f"Failed: {HOSTILE}", f"GPU\n{HOSTILE}", f"{HOSTILE}\t1.00 us\t2.00 us"):
+        assert words in browser.text
+
+
+def test_the_limit_and_the_knee_lie_at_their_values(browser, tmp_path):
+    browser.open(report(tmp_path, sweep(plan={"require": ["p99<50ms"]})).path)
+    # Of the pixels along each rule, the share that its dashes cover.
+    covered = browser.evaluate(f"""(() => {{
+      const {{ ctx, scales, chartArea: area }} = Chart.getChart(document.querySelector("canvas"));
+      const share = (...box) => {{
+        const greens = ctx.getImageData(...box).data.filter((_, at) => at % 4 === 1);
+        return greens.filter((green) => green > 0 && green < 90).length / Math.max(box[2], box[3]);
+      }};
+      const across = (ns) => share(area.left, scales.y.getPixelForValue(ns) - 1, area.width, 3);
+      const down = (bytes) => share(scales.x.getPixelForValue(bytes) - 1, area.top, 3, area.height);
+      return [across(50e6), across(20e6), down({300 * MIB}), down({330 * MIB})];
+    }})()""")
+    assert [share > 0.4 for share in covered] == [True, False, True, False]
+
+
+def test_a_click_shows_another_step(browser, tmp_path):
+    browser.open(report(tmp_path, sweep()).path)
+
+    def shown():
+        return browser.evaluate("Chart.getChart(document.querySelector('.stage canvas')).data.datasets[1].data[0].y")
+
+    assert shown() == 12_000
+    place = browser.evaluate("""(() => {
+      const canvas = document.querySelector("canvas");
+      const [box, point] = [canvas.getBoundingClientRect(), Chart.getChart(canvas).getDatasetMeta(0).data[0]];
+      return [box.left + point.x, box.top + point.y];
+    })()""")
+    for kind in ("mouseMoved", "mousePressed", "mouseReleased"):
+        browser.mouse(kind, *place)
+    assert shown() == 4000
+    browser.evaluate("document.querySelector('td a[href$=step3]').click()")
+    assert shown() == 12_000
+    assert faults_of(browser) == {}
+
+
+@pytest.mark.parametrize("count", [2, 4096])
+def test_a_failed_cell_is_marked_and_named(browser, tmp_path, count):
+    browser.open(report(tmp_path, mesh(count, rounds=[count // 2], failed=(0, count // 2))).path)
+    assert faults_of(browser) == {}
+    # Just inside the first black square.
+    place = browser.evaluate("""(() => {
+      const canvas = document.querySelector("canvas");
+      const { data, width } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
+      const isBlack = (pixel) => data[4 * pixel] < 30 && data[4 * pixel + 3] === 255;
+      const corners = [0, 6, 6 * width, 6 * width + 6];
+      let pixel = 0;
+      while (pixel < data.length / 4 && !corners.every((step) => isBlack(pixel + step))) ++pixel;
+      const box = canvas.getBoundingClientRect();
+      return [box.left + ((pixel % width) + 4) * box.width / width, box.top + (pixel / width + 4) * box.width / width];
+    })()""")
+    browser.mouse("mouseMoved", *place)
+    assert f"node0 (rank 0) to node{count // 2} (rank {count // 2}): failed" in browser.text
+
+
+@pytest.mark.parametrize(
+    ("fault", "old", "new"),
+    [
+        ("blank", "\ndrawFigures(document);", ""),
+        ("blank", "spec.lines.flatMap(", "[].flatMap("),
+        ("no unit", "`${axis.title} (${ruler.unit})`", "axis.title"),
+        ("error", "</body>", "<script>missing()</script>"),
+        ("error", "</body>", "<script>console.error('spoilt')</script>"),
+        ("injected", "node1", HOSTILE),
+    ],
+)
+def test_each_check_can_fail(browser, tmp_path, fault, old, new):
+    source = report(tmp_path, sweep()).source
+    assert old in source
+    assert fault in faults_of(browser.open(save(tmp_path, "spoilt.html", source.replace(old, new))))
+
+
+class Counter(BaseHTTPRequestHandler):
+    requests = 0
+
+    def do_GET(self):
+        Counter.requests += 1
+        self.send_error(404)
+
+
+def test_a_request_is_noticed_and_the_policy_stops_it(browser, tmp_path):
+    with ThreadingHTTPServer(("127.0.0.1", 0), Counter) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        url = f"http://127.0.0.1:{server.server_port}/"
+        source = report(tmp_path, sweep()).source.replace("</body>", f'<script src="{url}"></script>')
+        assert "error" in faults_of(browser.open(save(tmp_path, "guarded.html", source)))
+        assert Counter.requests == 0
+        browser.open(save(tmp_path, "open.html", source.replace("Content-Security-Policy", "none")))
+        assert faults_of(browser)["request"] == [url]
+        assert Counter.requests == 1
+        server.shutdown()

@@ -1,0 +1,236 @@
+import gzip
+import json
+import subprocess
+from itertools import pairwise
+
+import pytest
+from harness import PATIENCE_S, bench, run
+from rgp_files import Capture, timed_stream
+from rgp_perfetto import MONOTONIC, Trace
+from saved_files import result, step, write
+from test_agent_peers import CLIENTS
+
+S, MS = 10**9, 10**6
+UP = 5000 * S  # Host a's monotonic clock at NOW.
+NOW = 1_800_000_000 * S + 1
+
+
+@pytest.fixture
+def merge(tmp_path):
+    def call(*contents, flags="", status=0):
+        files = " ".join(str(write(tmp_path / f"in{index}", content)) for index, content in enumerate(contents))
+        done = run(f"timeline {files} {flags} -o out --json -", status, cwd=tmp_path)
+        return done, Trace(tmp_path / "out", nested=True) if (tmp_path / "out").exists() else None
+
+    return call
+
+
+def measured(up=UP, now=NOW, host="a", **more):
+    return result(step(start_monotonic_ns=up, start_unix_ns=now, **more), host=host, boot=f"boot-{host}")
+
+
+def sample(up, now, host="a", boot=None, **values):
+    head = {"schema": "rackgauge.agent/1", "host": {"name": host, "boot_id": boot or f"boot-{host}"}}
+    sources = [{"name": "load", "monotonic_ns": up, "values": values}]
+    return json.dumps(head | {"unix_ns": now, "monotonic_ns": up, "sources": sources}) + "\n"
+
+
+def event(name, ts, dur, **more):
+    return {"ph": "X", "cat": "cpu_op", "name": name, "pid": 7, "tid": 7, "ts": ts, "dur": dur} | more
+
+
+def capture(host_time):
+    """Its dispatch starts 1 us after `host_time`."""
+    return bytes(Capture().stream(timed_stream()).calibration(host_time, 1000))
+
+
+def methods(done):
+    return [row["alignment"] for row in done.json["inputs"]]
+
+
+def labels(trace):
+    return [track.name.rpartition("[")[2][:-1] for track in trace.tracks.values() if not track.parent_uuid]
+
+
+def test_a_step_with_its_stalls_and_intervals(merge):
+    intervals = [
+        {"start_s": 0, "ops": 100, "p99_ns": 7, "max_ns": 9, "counters": {"server": {"page_faults": 4}}},
+        {"start_s": 0.5, "ops": 0, "p99_ns": None, "max_ns": None},
+    ]
+    tail = {
+        "stalls": [{"cause": "server", "kind": "descheduled", "start_s": 0.25, "length_ns": 41 * MS}],
+        "slowest": [{"due_s": due, "response_ns": 40 * MS, "cause": "server"} for due in (0.26, 0.25)],
+    }
+    _, trace = merge(measured(intervals=intervals, tail=tail))
+    assert (trace.primary_clock, trace.clocks) == (MONOTONIC, {MONOTONIC})
+    assert "1. in0 (bench on a) [monotonic clock]" in [track.name for track in trace.tracks.values()]
+    assert trace.slices["step"] == [("step 1: 64 B, 1 thread, unpaced", UP, S)]
+    assert trace.slices["stall"] == [("server descheduled", UP + 250 * MS, 41 * MS)]
+    assert [row[1:] for row in trace.slices["slow-operation"]] == [(UP + 250 * MS, 40 * MS), (UP + 260 * MS, 40 * MS)]
+    assert trace.counters["Rate"] == [(UP, 200), (UP + S // 2, 0), (UP + S, 0)]
+    assert trace.counters["Response p99"] == [(UP, 7), (UP + S // 2, 0)]
+    assert trace.counters["server page_faults"][0] == (UP, 8)
+
+
+def test_one_boot_meets_on_the_monotonic_clock_and_other_hosts_on_the_wall_clock(merge):
+    # The wall clock of host a was set back by an hour in between.
+    ours = sample(UP + 7 * S, NOW - 3600 * S, ours=1)
+    done, trace = merge(measured(), ours, sample(90 * S, NOW + 3 * S, "b", theirs=2))
+    assert methods(done) == ["monotonic", "monotonic", "wall-clock"]
+    assert labels(trace) == ["monotonic clock", "monotonic clock", "aligned by wall clock"]
+    assert (trace.counters["ours"], trace.counters["theirs"]) == ([(UP + 7 * S, 1)], [(UP + 3 * S, 2)])
+
+
+def test_totals_become_rates_and_a_reset_is_passed_over(merge):
+    counts = (100, 100, 160, 5, 25)
+    _, trace = merge("".join(sample(UP + 2 * S * at, NOW, x_total=count, idle=0) for at, count in enumerate(counts)))
+    assert trace.counters == {"rate(x_total)": [(UP, 0), (UP + 2 * S, 30), (UP + 6 * S, 10)]}
+
+
+def test_a_recording_across_a_restart_and_before_the_first_inputs_boot(merge):
+    recording = sample(900 * S, NOW - 100 * S, boot="earlier", x=1) + sample(10 * S, NOW, x=2)
+    done, trace = merge(measured(up=10 * S), recording)
+    assert methods(done) == ["monotonic", "wall-clock", "monotonic"]
+    assert (trace.counters["x"], trace.slices["step"][0][1]) == ([(0, 1), (100 * S, 2)], 100 * S)
+    assert trace.primary_clock is None
+
+
+LINES = [sample(UP + at * S, NOW + at * S, x=at + 1) for at in range(3)]
+RECORDINGS = {
+    "windows": ("\ufeff" + "".join(LINES).replace("\n", "\r\n"), [1, 2, 3], None),
+    "indented": ("\n".join(json.dumps(json.loads(line), indent=2) for line in LINES), [1, 2, 3], None),
+    "last cut": ("".join(LINES)[:-30], [1, 2], "cut short"),
+    "middle cut": (LINES[0] + LINES[1][:-30] + "\n" + LINES[2], [1, 3], "line 2"),
+    "first cut": (LINES[0][:50] + "\n" + LINES[1] + LINES[2], [2, 3], "line 1"),
+}
+
+
+@pytest.mark.parametrize("form", RECORDINGS)
+def test_a_recording_as_it_may_be_found(merge, form):
+    text, values, warning = RECORDINGS[form]
+    done, trace = merge(text)
+    assert [value for _, value in trace.counters["x"]] == values
+    assert warning in done.json["warnings"][0] if warning else not done.json["warnings"]
+
+
+def test_pytorch_events_nest_and_keep_their_arrows(merge):
+    events = [
+        event("inner", 2e6, 0.25, args={"Input Dims": [[4]]}),
+        event("outer", 2e6, 10),
+        event("straddling", 2e6 + 5, 10),
+        event("kernel", 2e6 + 20, 1, pid=0, cat="kernel"),
+        {"ph": "s", "id": 1, "cat": "ac2g", "pid": 7, "tid": 7, "ts": 2e6},
+        {"ph": "f", "id": 1, "cat": "ac2g", "pid": 0, "tid": 7, "ts": 2e6 + 20},
+        {"ph": "M", "name": "thread_name", "pid": 7, "tid": 7, "args": {"name": "main"}},
+    ]
+    packed = gzip.compress(json.dumps({"traceEvents": events, "baseTimeNanoseconds": NOW - S}).encode())
+    done, trace = merge(packed, measured())
+    assert methods(done) == ["wall-clock", "monotonic"]
+    assert sorted(trace.slices["cpu_op"]) == [
+        ("inner", UP + S, 250),
+        ("outer", UP + S, 10_000),
+        ("straddling", UP + S + 5000, 10_000),
+    ]
+    tracks, begun = ({row[2].name: row[column] for row in trace.begins} for column in (0, 2))
+    assert tracks["inner"].uuid == tracks["outer"].uuid != tracks["straddling"].uuid
+    assert tracks["outer"].name == "main"
+    assert [(note.name, note.string_value) for note in begun["inner"].debug_annotations] == [("Input Dims", "[[4]]")]
+    assert begun["inner"].flow_ids == begun["kernel"].flow_ids != begun["outer"].flow_ids
+
+
+def test_older_pytorch_traces_count_from_1970(merge):
+    _, trace = merge({"traceEvents": [event("old", NOW // 1000 + 1, 1)]}, measured())
+    assert trace.slices["cpu_op"] == [("old", UP + 999, 1000)]
+
+
+def test_a_capture_is_tied_to_the_boot_that_fits(merge):
+    done, trace = merge(measured(), measured(90 * S, host="b"), capture(90 * S + MS))
+    assert methods(done) == ["monotonic", "wall-clock", "calibration"]
+    assert trace.slices["dispatch"][0][1:] == (UP + MS + 1000, 2000)
+    assert "assuming from its uptime that it was taken on b" in done.err
+
+
+def test_a_capture_that_fits_two_boots_is_apart_until_it_is_told(merge):
+    inputs = measured(), measured(now=NOW + 5 * S, host="b"), capture(UP)
+    assert methods(merge(*inputs)[0])[2] == "apart"
+    assert merge(*inputs, flags="--captured-with in1")[1].slices["dispatch"][0][1] == UP + 5 * S + 1000
+    assert "not among the inputs" in run("timeline x --captured-with y -o -", 2).err
+
+
+def test_what_cannot_be_aligned_is_apart_and_says_so(merge):
+    strangers = timed_stream(), capture(3 * UP), {"traceEvents": [event("undated", 5, 1)]}, measured(0, 0)
+    done, trace = merge(*strangers, measured())
+    assert labels(trace) == ["not aligned: placed apart"] * 4 + ["monotonic clock"]
+    spans = sorted((row["start_ns"], row["start_ns"] + row["duration_ns"]) for row in done.json["inputs"])
+    assert spans[0] == (UP, UP + S)
+    assert all(one[1] < other[0] for one, other in pairwise(spans))
+    assert min(row[1] for row in trace.slices["dispatch"] + trace.slices["cpu_op"]) > UP + S
+
+
+def test_failed_runs_are_shown(merge):
+    cut = measured() | {"status": "interrupted", "unfinished_step": measured(UP + 2 * S)["steps"][0]}
+    done, trace = merge(cut, result(status="failed"))
+    assert [row[0].partition(":")[0] for row in trace.slices["step"]] == ["step 1", "unfinished step"]
+    assert len(done.json["warnings"]) == 2
+
+
+def test_absurd_times_do_no_harm(merge):
+    events = [event("far", 1e300, 1e300), event("back", -1e300, 1)]
+    wild = measured(2**64, 1, "b", window_s=1e300, intervals=[{"start_s": -1e300, "ops": 1}])
+    done, _ = merge(measured(1, 2**64), wild, {"traceEvents": events, "baseTimeNanoseconds": 2**63}, capture(2**64 - 1))
+    assert all(row["start_ns"] >= 0 for row in done.json["inputs"])
+
+
+def test_a_bad_input_leaves_no_output(merge, tmp_path):
+    for content, cause in {
+        '{"traceEvents": [{"ph": "X"': "cut short",
+        '{"schema": "rackgauge.rgp-info/1"}': "name the capture itself",
+        LINES[0] + LINES[1].replace("agent/1", "agent/2"): "newer schema",
+        json.dumps(measured(window_s="long")): "must be number",
+    }.items():
+        done, trace = merge(measured(), content, status=1)
+        assert (cause in done.err, "in1" in done.err, trace) == (True, True, None)
+    assert "never overwritten" in run(f"timeline {tmp_path}/in0 -o {tmp_path}/in0", 2).err
+
+
+def test_what_the_program_writes(merge):
+    measurement = bench("--warmup 10ms --duration 250ms --qps 2000")
+    done, trace = merge(measurement, run("agent --once --json -").out)
+    assert methods(done) == ["monotonic", "monotonic"]
+    (first,) = measurement["steps"]
+    assert (
+        trace.slices["step"][0][1] == first["start_monotonic_ns"] < trace.counters["node_memory_MemTotal_bytes"][0][0]
+    )
+    assert len(trace.slices["slow-operation"]) == len(first["tail"]["slowest"]) > 0
+    assert max(value for _, value in trace.counters["Response max"]) == max(
+        row["max_ns"] or 0 for row in first["intervals"]
+    )
+
+
+def test_a_stat_result(merge):
+    counts = [{"name": "faults", "value": 30}, {"name": "cycles", "value": None}]
+    head = {"schema": "rackgauge.stat/1", "host": {"boot_id": "boot-a"}, "start_monotonic_ns": UP, "window_s": 3}
+    assert merge(head | {"counts": counts})[1].counters == {"faults": [(UP, 10), (UP + 3 * S, 0)]}
+    intervals = [{"start_s": 1, "length_s": 2, "counts": counts}]
+    assert merge(head | {"intervals": intervals})[1].counters == {"faults": [(UP + S, 15), (UP + 3 * S, 0)]}
+
+
+PROFILED = """
+import sys, time, torch
+with torch.profiler.profile() as profile, torch.profiler.record_function("marked"):
+    time.sleep(0.02)
+    print(time.monotonic_ns())
+    time.sleep(0.02)
+profile.export_chrome_trace(sys.argv[1])
+"""
+
+
+@pytest.mark.clients
+def test_a_real_pytorch_trace_lands_on_the_monotonic_clock(merge, tmp_path):
+    path = tmp_path / "trace.json.gz"
+    inside = int(
+        subprocess.check_output([CLIENTS / "pytorch-cpu/bin/python", "-c", PROFILED, path], timeout=PATIENCE_S)
+    )
+    _, trace = merge(run("agent --once --json -").out, path.read_bytes())
+    ((_, start, length),) = trace.slices["user_annotation"]
+    assert start < inside < start + length

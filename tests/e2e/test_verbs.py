@@ -1,0 +1,180 @@
+"""Real libibverbs on Soft-RoCE, beside Debian's perftest. These run inside tests/rigs/rdma-vm."""
+
+import os
+import re
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+from clusters import NO_OUTLIERS, mesh, on_this_host
+from command_lines import PERFTEST, shortened
+from fabric import await_listener, drop_in, pair, rows, run_pair, stock
+from harness import PATIENCE_S, Process, Server, bench, free_port, run, wait_for
+
+pytestmark = pytest.mark.rdma
+
+HOST = "192.0.2.1"
+PATIENT = "--timeout 30"
+
+
+def verbs(line, status=0, **options):
+    return bench(f"--transport verbs {PATIENT} {line}", status, **options)
+
+
+def system(line):
+    subprocess.run(line.split(), check=True, timeout=PATIENCE_S)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        *(f"--op {op} --size 1,5000 --depth 8 --queues 2 --threads 2" for op in ("echo", "send", "write", "read")),
+        "--op cas --depth 8",
+        "--op faa --depth 8 --queues 2 --outstanding-reads 2",
+        "--op send --link-mode ud --size 1,4096 --depth 16 --queues 2",
+        "--op echo --link-mode ud --wait sleep",
+        "--op echo --echo-by write --inline 0 --size 1,9000",
+        "--op write --immediate --pieces 4 --post-list 2 --depth 8 --queues 2 --region-per-queue --mtu 256 --size 1K",
+        "--op read --rdma-cm --bidirectional --depth 4 --queues 2 --tclass 32",
+        "--op echo --rdma-cm --threads 2 --flow-label 5 --hop-limit 3 --service-level 1 --strict-ordering",
+    ],
+)
+def test_operations_with_verify(line):
+    for step in verbs(f"{line} --verify --iters 40 --warmup 0")["steps"]:
+        assert step["ops"] == 40 * step["threads"]
+        assert "simulated" not in step["flags"]
+
+
+def test_a_sweep_shows_the_chosen_path_and_finds_the_knee():
+    result = verbs("--op write --depth 8 --sweep 5,10M --sweep-duration 1")
+    assert result["link"].items() >= {"gid_index": 1, "gid": f"{HOST}, RoCE v2", "mtu_bytes": 4096}.items()
+    assert result["knee"]["ops_per_s"] == 5
+
+
+def test_a_mesh_finds_the_port_and_measures_over_it():
+    # Open MPI refuses the guest's own host name, "(none)".
+    named_host = """unshare --uts sh -c 'hostname guest && exec "$@"' sh"""
+    result = mesh(
+        f"--transport verbs --size 4K {PATIENT} {NO_OUTLIERS}", f"{named_host} {on_this_host(2)} --mca pml ob1"
+    )
+    assert [(pair["device"], pair["status"]) for pair in result["pairs"]] == [("rxe0:1", "ok")] * 2
+
+
+def test_huge_pages():
+    reserve = Path("/sys/kernel/mm/hugepages/hugepages-2048kB/nr_hugepages")
+    assert str(reserve) in verbs("--huge-pages 2M", 1)["error"]["hint"]
+    reserve.write_text("8")
+    assert verbs("--huge-pages any --verify --iters 10 --warmup 0")["status"] == "ok"
+    reserve.write_text("0")
+
+
+@pytest.mark.parametrize("op", ["echo", "write"])
+def test_a_killed_peer(op):
+    with Process(f"bench --transport verbs --op {op} --depth 4 --duration 50 {PATIENT}") as client:
+        os.kill(int(client.await_text(r"pid (\d+)").group(1)), signal.SIGKILL)
+        assert "peer 127.0.0.1" in client.finish(1).err
+
+
+def test_gids_that_cannot_talk_are_shown_at_both_ends():
+    with Server() as server:
+        message = verbs(f"{server.address} --gid-index 1 --peer-gid-index 0", 1)["error"]["message"]
+        for words in (rf"client's rxe0 offers 1 \({HOST}", r"server's rxe0 offers 0 \(fe80::"):
+            assert re.search(words, message)
+            server.await_text(words)
+    assert f"1 ({HOST}" in verbs("--gid-index 9", 1)["error"]["hint"]
+
+
+def test_a_low_locked_memory_limit():
+    limited = "prlimit --memlock=1048576 setpriv --bounding-set=-ipc_lock --inh-caps=-ipc_lock"
+    error = verbs("--op write --size 4M", 1, prefix=limited)["error"]
+    assert re.search(r"8388608 bytes.*limit is 1 MiB", error["message"])
+    assert "ulimit -l" in error["hint"]
+
+
+def test_a_port_that_is_down_and_a_device_that_is_not_there():
+    system("ip link add idle0 type dummy")
+    system("rdma link add rxe1 type rxe netdev idle0")
+    try:
+        assert "port 1 of rxe1 is down" in verbs("--device rxe1", 1)["error"]["message"]
+        assert "rxe1" in verbs("--device mlx5_0", 1)["error"]["hint"]
+        checks = {check["name"]: check["state"] for check in run("doctor --json -").json["checks"]}
+        assert (checks["rxe0 port 1"], checks["rxe1 port 1"], checks["transport verbs"]) == ("ok", "warning", "ok")
+    finally:
+        system("rdma link delete rxe1")
+
+
+@pytest.mark.parametrize("name", ["write_bw", "read_bw", "atomic_bw", "read_lat", "atomic_lat"])
+def test_our_clients_against_stock_servers(name):
+    port = free_port()
+    line = f"ib_{name} -F -p {port} -n 20 {'-q 2 --report_gbits' if 'bw' in name else ''}"
+    with stock(line) as server:
+        await_listener(port, server)
+        with drop_in(f"{line} {HOST} {PATIENT}") as client:
+            [row] = rows(client.finish().out)
+        theirs = rows(server.finish().out)
+    assert row[1] == (40 if "bw" in name else 20)
+    assert theirs == ([pytest.approx(row, abs=0.01)] if "bw" in name else [])
+
+
+def test_a_sweep_against_a_stock_server():
+    port = free_port()
+    with stock(f"ib_write_bw -F -q 2 -p {port}") as server:
+        await_listener(port, server)
+        result = verbs(f"{HOST}:{port} --peer perftest --op write --size 4K --threads 2 --sweep 20,50 --warmup 0")
+        server.finish()
+    assert [step["ops"] + step["unsent_ops"] for step in result["steps"]] == [40, 100]
+    step = result["steps"][1]
+    assert step["tail"]["shares"]["server"] is None
+    assert "cannot be observed" in step["tail"]["verdict"]
+    assert "cannot be observed" in step["counters"]["server"]["reasons"]["cpu_ns"]
+    assert step["counters"]["client"]["rdma_retransmits"] is not None
+
+
+@pytest.mark.parametrize(
+    ("theirs", "ours", "words"),
+    [
+        ("ib_write_bw -q 2", "ib_write_bw", "another number of queue pairs"),
+        ("ib_write_bw", "ib_write_bw -q 2", "another number of queue pairs"),
+        ("ib_write_bw -s 64", "ib_write_bw -n 5", "denied access"),
+        ("ib_send_bw", "ib_send_bw", "cannot take part in sends"),
+    ],
+)
+def test_a_stock_server_that_does_not_match(theirs, ours, words):
+    port = free_port()
+    with stock(f"{theirs} -F -p {port}") as server:
+        await_listener(port, server)
+        assert words in run(f"{ours} -p {port} {HOST} {PATIENT}", 1).err
+
+
+def test_a_stock_client_and_our_server_both_end():
+    port = free_port()
+    with drop_in(f"ib_write_bw -p {port}") as server:
+        await_listener(port, server)
+        with stock(f"ib_write_bw -F -p {port} {HOST}") as client:
+            assert "run rackgauge's command" in server.finish(1).err
+            assert client.popen.wait(PATIENCE_S) != 0
+
+
+@pytest.mark.parametrize(
+    "line", ["ib_send_lat -e", "ib_send_bw -c UD", "ib_atomic_lat -A CMP_AND_SWAP", "ib_read_bw -R"]
+)
+def test_our_clients_against_our_servers(line):
+    server, client = run_pair(f"{line} -n 20 {PATIENT}", host=HOST)
+    assert rows(server.out) == rows(client.out) != []
+
+
+@pytest.mark.parametrize("line", PERFTEST)
+def test_real_command_lines(line, tmp_path):
+    """With this adapter and its GID, and a queue that the emulator drains in good time."""
+    line = f"{shortened(line)} -d rxe0 {'-x 1' if ' -x ' in line else ''} -t 2 {PATIENT}"
+    if " -z " in line:
+        with drop_in(line) as server, drop_in(f"{line} {HOST}") as client:
+            assert rows(client.finish().out) == rows(server.finish().out) != []
+        return
+    with pair(line, host=HOST, cwd=tmp_path) as (server, client):
+        if "--run_infinitely" in line:
+            wait_for(lambda: len(rows(client.out)) >= 2, "two rows")
+            client.signal(signal.SIGINT)
+        client.finish(130 if "--run_infinitely" in line else 0), server.finish()
+    assert rows(client.out)

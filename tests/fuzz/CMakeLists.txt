@@ -1,0 +1,21 @@
+# Without RACKGAUGE_FUZZ the program is there for the linter alone.
+option(RACKGAUGE_FUZZ "Build the fuzzers, which needs Clang" OFF)
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp targets/*.cpp)
+add_executable(fuzz ${sources} ../support/capture_checks.cpp)
+target_include_directories(fuzz PRIVATE ..)
+target_link_libraries(fuzz PRIVATE rackgauge_report nlohmann_json::nlohmann_json)
+target_precompile_headers(fuzz PRIVATE ${RACKGAUGE_COMMON_HEADERS})
+target_compile_options(fuzz PRIVATE -O0)
+
+if(NOT RACKGAUGE_FUZZ)
+  set_target_properties(fuzz PROPERTIES EXCLUDE_FROM_ALL ON)
+  return()
+endif()
+
+# The sanitizers ignore these probes, so one build serves the tests too. Workers and transports stay quick without.
+foreach(layer base stats cpu rgp sources bench agent mesh report cli)
+  target_compile_options(rackgauge_${layer} PRIVATE -fsanitize=fuzzer-no-link)
+endforeach()
+target_compile_options(fuzz PRIVATE -fsanitize=fuzzer)
+target_link_options(fuzz PRIVATE -fsanitize=fuzzer)

@@ -1,0 +1,206 @@
+"""Usage: seeds.py FOLDER
+
+Writes the first inputs of each target into FOLDER/TARGET. They are the same every time.
+"""
+
+import base64
+import json
+import struct
+import sys
+from pathlib import Path
+
+import canned_host
+import pages
+from rgp_files import MHZ, Capture, Gfx9, Rdna, elf, md5_hash, rdf, timed_stream, zstd_frame
+
+STORED = Path(__file__).resolve().parents[1] / "stored"
+
+
+def as_bytes(content):
+    if isinstance(content, dict | list):
+        content = json.dumps(content, separators=(",", ":"))
+    return content.encode() if isinstance(content, str) else bytes(content)
+
+
+def parts(*contents):
+    return b"\f".join(map(as_bytes, contents))
+
+
+def tree(files):
+    return parts(
+        *(f"{name}\n".encode() + as_bytes(str(text) if isinstance(text, int) else text) for name, text in files.items())
+    )
+
+
+def shortened(value, key=""):
+    """With two rows of each list, since large inputs are slow."""
+    if isinstance(value, list):
+        return [shortened(row) for row in (value if key == "ranks" else value[:2])]
+    return {name: shortened(item, name) for name, item in value.items()} if isinstance(value, dict) else value
+
+
+def units():
+    yield from ["64", "1.5MiB", "50k/s", "100ms", "1e3µs", "90Gbit/s", "10GiB/s", "1gbps", "burst:8", "0-3,8"]
+    yield from ["p99.9<=50us", "bw>1GB/s", "rate>1M", "p99=1ms", "AuthenticAMD-26-2-1", "0x410fd4f0"]
+
+
+def control_protocol():
+    workload = {"op": "write", "max_size_bytes": 64, "threads": 2, "depth": 8, "wait": "spin", "bidirectional": False}
+    knobs = {"queues": "2", "pieces": "2", "inline": "64", "align": "4K", "link-mode": "rc", "receive-depth": "16"}
+    offer = {"pacing": {"ops_per_s": 1e3, "arrival": "burst:2", "seed": 1}, "duration_ns": 1000, "ops": 5}
+    messages = [
+        {"type": "hello", "version": 1, "nonce": "ab", "proof": "cd"},
+        {"type": "welcome", "run": "1", "host": {"name": "a", "boot_id": "b"}},
+        {"type": "configure", "workload": workload | {"transport": "tcp"}, "cpus": {"cpus": [0, 1], "exact": True}},
+        {"type": "configure", "workload": workload | {"transport": "verbs", "tuning": knobs}},
+        {"type": "configure", "workload": workload | {"transport": "urma", "op": "echo", "tuning": knobs}},
+        {"type": "configured", "client_cpus": [0], "server_cpus": [1]},
+        {"type": "begin_step", "size_bytes": 64, "offer": offer, "observe_after_ns": 5},
+        {"type": "step_ended", "served_ops": 3, "measurement_bytes": 9},
+        {"type": "review", "start_ns": 1, "length_ns": 2, "interval_ns": 1, "intervals": 2},
+        {"type": "failure", "cause": "a", "hint": "b", "interrupted": True},
+    ]
+    yield from (b"m" + as_bytes(message) for message in messages)
+    frames = b"".join(b"RKGG" + struct.pack(">I", len(body)) + body for body in map(as_bytes, messages[:2]))
+    yield from (b"f" + frames, b"f6.06\0rackgauge\0\0\0" + frames)
+
+    # Three samples of 5 ns: the sum's halves, the count, the least, the most, and then five empty buckets and a 3.
+    times = f"0 15 3 5 5 {base64.b64encode(bytes([9, 6])).decode()} "
+    yield from (f"{pace}1 3 0 0 1000 900 10 5 0 {times * 3}1 0 3 {times}" for pace in "up")
+    counter = {"name": "cpu_ns", "is_metric": False, "total": 5, "reason": "", "intervals": [2, None]}
+    yield b"r" + as_bytes({"counters": [counter], "workers": [{"gaps": [[10, 5000, True]], "floor_ns": 1}]})
+    yield "odevice=a;ethernet=1;wants_gid=0;mtu=4096;gids=1;index0=0;gid0=::ffff:192.0.2.1;type0=2;control0=1;"
+    yield "qlid=1;reads=16;qpn=17;psn=4;rkey=5;address=4096;gid=fe80::1;"
+
+
+def perftest_handshake():
+    for choices in range(8):
+        latency, gid, queues = choices & 1, choices & 2, [1, 2] if choices & 4 else [1]
+        ending = "00:" * 16 + "00000000:" if gid else "00000000"
+        order = [1] * latency + queues * 2 + [1] * 3
+        keys = "".join(f"0001:0010:{queue:06x}:000004:00000005:{4096:016x}:{ending}\0" for queue in order)
+        yield bytes([choices]) + struct.pack(">16sII2s", b"6.06", 4096, 64, b"3") + keys.encode() + b"done\0"
+
+
+def sqtt():
+    yield timed_stream() * 2
+    for stream in (Rdna(10), Rdna(11), Rdna(12)):
+        stream.real_time(10).program(4096).user_event(1, b"pass").bind(7).dispatch().start().instruction(3).wait(90)
+        yield stream.end().user_event(2, b"").marker(3, 0).marker(4, 0).misc(8).timestamp(5, lost=True).real_time(99)
+    yield Gfx9().bind(7).user_event(1, b"pass").dispatch().wave(400).bare()
+
+
+def rgp():
+    code = elf([b"main"], 0xA1)
+    yield Capture(shader=0).stream(timed_stream()).stream(Gfx9().dispatch().wave(400), version=6)
+    yield Capture().stream(timed_stream()).calibration(5, 1000).submit(5, 1000, 2000).counter({1000: 1, 1100: 2})
+    for omit_padding in (False, True):
+        capture = Capture().code([code + b"\0"], omit_padding).loads({md5_hash(code): 4096})
+        yield capture.pipelines((0xA1, 0xA1, b"blur")).stream(Rdna().program(4096).bind(0xA1).dispatch().wave(9))
+    counter = struct.pack("<5IB3x4sI", 32, 24, 4, 0, 1, 1, b"Hits", 0)
+    component = struct.pack("<4IB3x4s", 24, 20, 4, 0, 5, b"Part")
+    yield Capture().chunk(128, struct.pack("<7IQ", 44, 0, 1, 0, 1, 1, 0, 1000) + counter + component + bytes(16))
+
+
+def rdf_containers():
+    device = struct.pack("<8x5Q56xHH52x8s", 2000 * MHZ, 1000 * MHZ, 100 * MHZ, 0, 0, 11, 0, b"TEST")
+    header, tokens = struct.pack("<III", 0, 0, 11), timed_stream()
+    stream = (b"SqttData", 5, header, tokens, 0)
+    yield rdf((b"AsicInfo", 3, b"", device, 0), (b"SqttData", 5, header, zstd_frame(tokens), len(tokens)))
+    rows = {b"ApiInfo": (2, 4), b"ClockCalibration": (2, 24), b"QueueInfo": (1, 32), b"QueueEvent": (1, 72)}
+    rows |= {b"COLoadEvent": (3, 40), b"PsoCorrelation": (3, 96), b"COCorrelation": (4, 40)}
+    yield rdf(stream, *((name, version, b"", bytes(size), 0) for name, (version, size) in rows.items()))
+    yield rdf(stream, (b"CodeObject", 2, bytes(24), elf([b"main"], 0xA1), 0))
+    times = (b"SpmSession", 2, b"", struct.pack("<QQ", 1000, 1100), 0)
+    yield rdf(stream, times, (b"SpmCounterData", 2, struct.pack("<5I", 0, 10, 1, 9, 4), bytes(8), 0))
+
+
+def metric_expr():
+    yield "d_ratio(instructions, cycles:u) * 100 if #smt_on else -1.5e3 % 7"
+    yield r"max(cpu@event\=0xc0\,umask\=1@, r00c0) / source_count(reads) + min(duration_time, #num_cpus)"
+    yield "has_event(cycles) & strcmp_cpuid_str(AuthenticAMD) | 1 ^ (2 < 3) > NaN"
+
+
+def event_syntax():
+    yield from ["cycles:uk,{r00c0,instructions}:G", "cpu/event=0x1c0,umask=1,cmask=2,name=x,period=9/u"]
+    yield from ["sched:sched_*", "imc/reads,cpu=0/", "ex_ret_instr/cmask=1/", "llc-load-misses", "skx::inst_retired"]
+
+
+def cpu_tables():
+    pmu = {"type": 4, "cpus": "0-1", "format/event": "config:0-7,32-35", "format/umask": "config1:8", "identifier": 1}
+    pmu |= {"events/loads": "event=0x1,umask=?", "events/loads.scale": "0.5", "events/loads.unit": "MiB"}
+    system = canned_host.under("sys/bus/event_source/devices/cpu", pmu) | {"sys/devices/system/cpu/online": "0-1"}
+    event = {"EventName": "a", "EventCode": "0x1", "UMask": "1", "ScaleUnit": "2B", "RetirementLatencyMean": "3"}
+    metric = {"MetricName": "m", "MetricExpr": "a / 2 + a:R", "MetricThreshold": "m > 1", "MetricGroup": "g;h"}
+    entries = [event, metric | {"ScaleUnit": "100%"}, {"MetricName": "n", "MetricExpr": "m * #num_cpus_online"}]
+    for cpu, pattern in {"GenuineIntel-6-F0-0": "GenuineIntel-6-F[0-9]", "0x410fdff0": "0x410fdff0"}.items():
+        tables = {"mapfile.csv": f"{pattern},v1,new,core", "new/a.json": entries, "all.json": [{"EventName": "b"}]}
+        tables["new/b.json"] = [{"ArchStdEvent": "b", "Compat": "1", "Unit": "cpu", "CountersNumGeneric": "4"}]
+        yield tree({"id": cpu} | system | canned_host.under("tables", tables))
+
+
+def agent_messages():
+    poll = b"k" + struct.pack("<Q32siiqii", 24, b"req", 2, 2, 0, 7, 1)
+    trace = {"fn": "setKinetOnDemandRequest", "config": "A=1", "job_id": 0, "pids": [7], "process_limit": 3}
+    yield parts(poll, b"d" + as_bytes(trace), poll, b"k" + struct.pack("<Q32siiq", 16, b"ctxt", 0, 7, 0))
+    calls = [{"fn": "getStatus"}, {"fn": "getVersion"}, {"fn": "dcgmProfPause", "duration_s": 5}]
+    yield parts(*(b"d" + as_bytes(call) for call in calls))
+    calls = [{"fn": "trace", "config": "A=1", "job": 0, "limit": 1}, {"fn": "withdraw", "trace_ids": ["1"]}]
+    calls += [{"fn": "processes", "pids": [7]}, {"fn": "history", "from_unix_ns": 1, "sources": ["cpu"]}]
+    yield from (parts(poll, user + as_bytes(call)) for call in calls for user in (b"r", b"u"))
+
+
+def system_text():
+    files = canned_host.under("proc", canned_host.proc_files(2)) | canned_host.under(
+        "sys", canned_host.sys_files(1, 1, 1)
+    )
+    group = {"cpu.stat": "usage_usec 25", "memory.max": "max", "io.stat": "8:0 rbytes=10", "memory.current": 4096}
+    files |= canned_host.under("sys/fs/cgroup/job", group | {"cpu.pressure": "some avg10=0.00 total=5"})
+    files |= canned_host.under("sys/fs/cgroup", {"cpuacct/job/cpuacct.usage": 9, "memory/job/memory.limit_in_bytes": 9})
+    groups = ["proc/stat", "loadavg", "proc/meminfo", "vmstat", "diskstats", "interrupts", "softirqs", "proc/net"]
+    groups += ["pressure", "cpufreq", "node0", "class/net", "class/hwmon", "thermal", "rapl:0", "drm", "infiniband"]
+    for name in [*groups, "cgroup/job", "cgroup"]:
+        few = tree(dict([file for file in files.items() if name in file[0]][:12]))
+        yield few + b"\v" + few.replace(b"1000", b"2000")
+
+
+def saved_results():
+    steps = [
+        pages.step(rate, 1000, intervals=[{"start_s": 0, "ops": 9, "p99_ns": 4, "max_ns": 5}]) for rate in (100, 200)
+    ]
+    bench = pages.sweep(steps=steps, knee={"ops_per_s": 100})
+    figures = [{"name": "cycles", "value": 5, "running_share": 0.5}]
+    stat = {"schema": "rackgauge.stat/1", "status": "ok", "host": bench["host"], "counts": figures, "metrics": figures}
+    values = 'node_cpu_seconds_total{cpu="0",mode="idle"}', "node_load1"
+    recording = "".join(pages.sample(second, dict.fromkeys(values, second)) for second in range(3))
+    event = {"cat": "op", "name": "a", "pid": 7, "tid": 7, "ts": 2e6, "dur": 1, "id": 1, "args": {"name": 1}}
+    pytorch = {"traceEvents": [event | {"ph": phase} for phase in "XBEsfiCM"], "baseTimeNanoseconds": 18 * 10**17}
+    yield from (bench, parts(bench, bench), stat, recording, pages.mesh(3, slow=1, failed=(0, 2)), pytorch)
+    yield parts(recording, pytorch, Capture().stream(timed_stream()).calibration(5, 1000))
+    for name in ("bench", "mesh", "rgp-info", "stat"):
+        yield shortened(json.loads((STORED / f"{name}.json").read_text()))
+    yield b"\n".join(as_bytes(shortened(json.loads(line))) for line in (STORED / "recording.jsonl").open())
+
+
+TARGETS = {
+    "agent-messages": agent_messages,
+    "control-protocol": control_protocol,
+    "cpu-tables": cpu_tables,
+    "event-syntax": event_syntax,
+    "metric-expr": metric_expr,
+    "perftest-handshake": perftest_handshake,
+    "rdf": rdf_containers,
+    "rgp": rgp,
+    "saved-results": saved_results,
+    "sqtt": sqtt,
+    "system-text": system_text,
+    "units": units,
+}
+
+
+if __name__ == "__main__":
+    for target, seeds in TARGETS.items():
+        folder = Path(sys.argv[1]) / target
+        folder.mkdir(parents=True)
+        for number, seed in enumerate(seeds()):
+            (folder / str(number)).write_bytes(as_bytes(seed))

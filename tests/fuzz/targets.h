@@ -1,0 +1,19 @@
+// Each target gives any bytes to one kind of parser, and passes on what that accepts as the program does. It fails by
+// a sanitizer, or by any exception other than Error. seeds.py has examples of each one's input.
+#pragma once
+
+#include <string_view>
+
+namespace rackgauge::fuzz {
+
+void agent_messages(std::string_view input);
+void control_protocol(std::string_view input);
+void cpu_tables(std::string_view input);
+void event_syntax(std::string_view input);
+void metric_expr(std::string_view input);
+void perftest_handshake(std::string_view input);
+void saved_results(std::string_view input);
+void system_text(std::string_view input);
+void units(std::string_view input);
+
+}  // namespace rackgauge::fuzz

@@ -1,0 +1,94 @@
+// The first byte says what the other end sent: frames, a message, or what blobs carry.
+#include "bench/control/frame.h"
+#include "bench/control/measurement_text.h"
+#include "bench/explain/review.h"
+#include "bench/limits.h"
+#include "bench/result_json.h"
+#include "fuzz/checks.h"
+#include "fuzz/targets.h"
+#include "report/counter_table.h"
+#include "report/explanations.h"
+#include "report/table.h"
+#include "stats/histogram.h"
+#include "support/conversation.h"
+#include "transport/registry.h"
+#include "transport/verbs/offer.h"
+
+namespace rackgauge::fuzz {
+namespace {
+
+void take_frames(std::string_view bytes) {
+  const Conversation conversation(bytes);
+  control::FrameReader reader(limits::kMaxControlMessage);
+  for (size_t reads = 0; reads <= bytes.size(); ++reads) reader.read(conversation.ours);
+  require(false, "the end of the stream is noticed");
+}
+
+void take_message(std::string_view text) {
+  const control::Message message = control::decode(text);
+  const std::string again = control::encode(message);
+  require(accepts([&] { require(control::encode(control::decode(again)) == again, "a message keeps its values"); }),
+          "a message can be passed on");
+  const auto* const request = std::get_if<control::Configure>(&message);
+  if (request == nullptr || request->workload.transport == nullptr) return;
+  request->workload.check();
+  require(request->workload.buffer_bytes() <= limits::kMaxRegisteredBytes, "a checked workload is within the limit");
+}
+
+// A second in which one operation of 100 took a tenth of it.
+Measurement our_half() {
+  constexpr Nanos kSlow = 100 * kMillisecond;
+  Histogram times;
+  times.record(kMicrosecond, 98);
+  times.record(kSlow, 2);
+  const Distribution response = times.take();
+  Measurement ours{.workers = {{.outcome = {.ops = 100, .offered_for = kSecond, .last_completion = kSecond},
+                                .latencies = {response, response, response},
+                                .sample = {.ops = {{.done = kSlow, .stands_for = 2}}}}}};
+  ours.series.add(0, 100, response);
+  return ours;
+}
+
+void show(Measurement measurement, const EndReview& review, std::optional<double> rate) {
+  StepResult step = conclude_step({.size = 64, .rate = rate}, measurement, {}).result;
+  step.client_counters = no_counters("none");
+  step.server_counters = review.counters;
+  step.server_clock.emplace();
+  step.tail = attribute_tail(step.latencies, measurement.workers, review.gaps);
+  const RunResult run{.plan = {.workload = {.transport = &transports().front()}, .sizes = {64}}, .steps = {step}};
+  require_json(to_json(run));
+  table_row(1, step, {});
+  step_details(step, {});
+  explain_flags(run, {});
+  explain_tail(run);
+  counter_table(run, 0, {});
+}
+
+void take_measurement(std::string_view text, std::optional<double> rate) {
+  Measurement both = our_half();
+  both.add(control::measurement_from(text));
+  show(std::move(both), {}, rate);
+}
+
+void take_port(std::string_view blob) {
+  const verbs::PortOffer offer = verbs::PortOffer::parse(blob);
+  verbs::choose_path(offer, verbs::PortOffer::parse(offer.to_string()), true);
+}
+
+}  // namespace
+
+void control_protocol(std::string_view input) {
+  if (input.empty()) return;
+  const std::string_view rest = input.substr(1);
+  accepts([&] {
+    if (input.front() == 'f') take_frames(rest);
+    if (input.front() == 'm') take_message(rest);
+    if (input.front() == 'u') take_measurement(rest, std::nullopt);
+    if (input.front() == 'p') take_measurement(rest, 100);
+    if (input.front() == 'r') show(our_half(), EndReview::from_text(rest), std::nullopt);
+    if (input.front() == 'o') take_port(rest);
+    if (input.front() == 'q') verbs::QueueOffer::parse(rest);
+  });
+}
+
+}  // namespace rackgauge::fuzz

@@ -1,0 +1,76 @@
+// A made-up /proc and /sys, through the sources to the agent's outputs. A vertical tab starts the files that differ in
+// the next sample.
+#include <algorithm>
+
+#include "agent/outputs/history.h"
+#include "agent/outputs/prometheus.h"
+#include "agent/outputs/round_json.h"
+#include "base/safe_text.h"
+#include "bench/explain/kernel_counters.h"
+#include "cpu/layout.h"
+#include "fuzz/file_tree.h"
+#include "fuzz/targets.h"
+#include "rgp/clocks.h"
+#include "rgp/limits.h"
+#include "sources/registry.h"
+
+namespace rackgauge::fuzz {
+namespace {
+
+using sources::Sample;
+
+// These ask the real kernel or a driver.
+constexpr auto kNotOnlyFiles = std::to_array<std::string_view>({"identity", "pmu", "ethtool", "ub", "nvidia"});
+
+void require_prometheus_text(const Sample& sample) {
+  std::string text;
+  agent::append_prometheus(sample, text);
+  require(valid_utf8(text) == text, "Prometheus gets UTF-8");
+  size_t series = 0;
+  for (std::string_view rest = text; !rest.empty();) series += sources::take_line(rest).starts_with('#') ? 0 : 1;
+  require(series == sample.values.size(), "each series has one line");
+}
+
+void read_as_other_commands_do(const SystemFiles& files) {
+  const CountedEnd end{.files = files, .cpus = {0}, .uses_network = true, .uses_rdma = true};
+  KernelCounters(end).read(Roster());
+  accepts([&] { cpu::Layout::read(files); });
+  require(rgp::amdgpu_clock_hz(files.sysfs, std::nullopt, rgp::ClockKind::kShader) <= rgp::limits::kMaxClockHz,
+          "a clock is within the limit");
+}
+
+}  // namespace
+
+void system_text(std::string_view input) {
+  const FileTree tree(sources::take_until(input, '\v'));
+  read_as_other_commands_do(tree.system());
+  std::vector<std::unique_ptr<sources::Collector>> collectors;
+  for (const sources::SourceInfo& info : sources::all_sources()) {
+    if (std::ranges::count(kNotOnlyFiles, info.name) == 0)
+      collectors.push_back(std::make_unique<sources::Collector>(info, sources::Settings{tree.system()}));
+  }
+
+  agent::DynologKeys keys;
+  agent::History history;
+  history.reserve(16 * kKiB);
+  const auto sample_all = [&](Nanos time) {
+    agent::Round round;
+    for (const auto& collector : collectors) {
+      Sample sample = collector->collect();
+      sample.monotonic_ns = time;
+      require_prometheus_text(sample);
+      if (sample.state != sources::State::kAbsent) round.push_back(std::make_shared<Sample>(std::move(sample)));
+    }
+    if (round.empty()) return;
+    require_json(agent::json_line(round, {}, &keys));
+    history.add(round);
+  };
+  sample_all(kSecond);
+  if (!input.empty()) {
+    tree.add(input);
+    sample_all(2 * kSecond);
+  }
+  for (agent::History::Cursor cursor = history.snapshot(); !cursor.next().empty();) continue;
+}
+
+}  // namespace rackgauge::fuzz
