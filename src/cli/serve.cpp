@@ -53,10 +53,13 @@ ExitStatus run(const Arguments& arguments) {
                         .timeout = timeout_from(arguments),
                         .log = log};
   std::vector<Fd> listeners = open_listeners(addresses_from(arguments, options.timeout));
+  std::vector<std::string> announcements;
+  announcements.reserve(listeners.size());
   for (const Fd& listener : listeners) {
-    log(fmt::format("listening on {} {}", Address::local_end_of(listener.get()).to_string(),
-                    options.token.empty() ? "without a token" : "with a token"));
+    announcements.push_back(fmt::format("listening on {} {}", Address::local_end_of(listener.get()).to_string(),
+                                        options.token.empty() ? "without a token" : "with a token"));
   }
+  options.ready = [&] { std::ranges::for_each(announcements, log); };
   try {
     serve(machine, std::move(options), std::move(listeners));
   } catch (const Error&) {

@@ -291,6 +291,18 @@ def test_too_few_descriptors(folder, out):
     assert_done(done, out)
 
 
+@pytest.mark.footprint
+def test_a_server_says_that_it_listens_only_if_it_can_serve():
+    statuses = set()
+    for count in range(4, 12):
+        with Process("serve --port 0", prefix=f"prlimit --nofile={count}") as server:
+            listens = server.await_text("listening on|Too many open files").group() == "listening on"
+            if listens:
+                server.signal(signal.SIGTERM)
+            statuses.add(server.finish(0 if listens else 1).popen.returncode)
+    assert statuses == {0, 1}
+
+
 def container(folder, files, membership="0::/job/step"):
     put(folder, {"proc/self/cgroup": membership} | {f"sys/fs/cgroup/{name}": text for name, text in files.items()})
     return f"--procfs {folder}/proc --sysfs {folder}/sys"

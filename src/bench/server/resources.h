@@ -53,6 +53,7 @@ struct ServerOptions {
   Nanos timeout = kDefaultTimeout;          // For a client that is not in a step; during one, the client's own applies.
   LogLine log = [](const std::string&) {};  // Called from any thread.
   std::optional<SingleTest> single_test;
+  std::function<void()> ready = [] {};  // Called once the server holds all that it needs to take a client.
 };
 
 // What a server's sessions share.

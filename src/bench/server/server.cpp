@@ -83,6 +83,7 @@ void serve(const Machine& machine, ServerOptions options, std::vector<Fd> listen
   ServerResources server(machine, std::move(options));
   Sessions sessions;
   Lobby lobby(std::move(listeners), !server.options.token.empty(), server.options.timeout, server.options.log);
+  server.options.ready();
   if (caller.valid()) lobby.admit(std::move(caller));
   while (true) {
     std::vector<Visitor> visitors = lobby.wait(server.news.fd());
