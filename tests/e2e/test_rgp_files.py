@@ -106,6 +106,15 @@ def test_missing_padding_is_read_and_mended(tmp_path):
     assert repair(tmp_path, full(omit_padding=True))[0] == full()
 
 
+def test_padding_that_is_there_is_not_taken_for_the_start_of_a_chunk(tmp_path):
+    # One byte early, the last header reads as version 1.0 of 196,608 bytes, which is likelier than version 0.256.
+    sound = bytes(Capture().stream(timed_stream()).code(CODE).chunk(0, bytes(752), minor=256))
+    path = save(tmp_path, sound)
+    assert problems(path, 0) == []
+    assert info(path)["chunks"][-1]["offset"] == len(sound) - 768
+    assert repair(tmp_path, with_field(sound, len(sound) - 768 + 8, 0))[0] == sound
+
+
 @pytest.mark.parametrize(
     ("kind", "field", "value", "rule"),
     [

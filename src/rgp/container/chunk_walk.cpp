@@ -74,10 +74,13 @@ class Walk {
 
   bool is_boundary(uint64_t at) const { return at == file_.size() || looks_like_chunk(at); }
 
-  bool is_sure_boundary(uint64_t at) const {
-    if (at == file_.size()) return true;
+  bool has_its_implied_size(uint64_t at) const {
     const uint64_t size = u32(file_, at + kSizeAt);
-    return implied_size(file_.substr(at)) == size && is_boundary(at + size);
+    return size >= kChunkHeaderSize && implied_size(slice(file_, at)) == size;
+  }
+
+  bool is_sure_boundary(uint64_t at) const {
+    return at == file_.size() || (has_its_implied_size(at) && is_boundary(at + u32(file_, at + kSizeAt)));
   }
 
   bool last_is_description() const {
@@ -203,6 +206,9 @@ class Walk {
       uint32_t missing = 0;
       while (missing < kLengthSize && !is_next(at + length - missing)) ++missing;
       if (missing == kLengthSize || length % kLengthSize != 0) missing = 0;
+      // A header that is read a byte or two early can look like another.
+      if (at + length == chunk_end && has_its_implied_size(chunk_end) && !is_sure_boundary(chunk_end - missing))
+        missing = 0;
       if (!holds(file_, at, length - missing)) break;
       records.whole.push_back({at, length - missing, missing});
       records.missing += missing;
