@@ -55,7 +55,8 @@ HttpServer::HttpServer(const Loop& loop, std::span<const Fd> listeners, std::fun
 }
 
 bufferevent* HttpServer::admit(event_base* loop) {
-  bufferevent* connection = bufferevent_socket_new(loop, -1, 0);
+  // Else libevent closes the socket before it stops watching it, and by then the number may be another thread's file.
+  bufferevent* connection = bufferevent_socket_new(loop, -1, BEV_OPT_CLOSE_ON_FREE);
   if (connection == nullptr) return nullptr;
   bufferevent_setwatermark(connection, EV_READ, 0, 2 * kLongestHeaders);
   bufferevent_set_max_single_write(connection, kMiB);
