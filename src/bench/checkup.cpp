@@ -15,11 +15,11 @@
 namespace rackgauge {
 namespace {
 
-using State = Finding::State;
+using State = CheckResult::State;
 
 constexpr uint64_t kTrialSize = 64;
 
-Finding check_clock(const Clock& clock) {
+CheckResult check_clock(const Clock& clock) {
   constexpr int kReadings = 100'000;
   const Nanos start = clock.now();
   Nanos end = start;
@@ -31,7 +31,7 @@ Finding check_clock(const Clock& clock) {
           "results stay right but timing costs more; in a virtual machine, expose invtsc"};
 }
 
-Finding check_cpus(const Topology& topology, const Allowance& allowance) {
+CheckResult check_cpus(const Topology& topology, const Allowance& allowance) {
   const CpuList& cpus = topology.available();
   const std::string detail = fmt::format("{} ({})", counted(cpus.size(), "CPU"), format_cpu_list(cpus));
   if (!allowance.can_run(cpus.size())) {
@@ -48,7 +48,7 @@ Finding check_cpus(const Topology& topology, const Allowance& allowance) {
           fmt::format("{}, enough for --threads {} with both ends on this host", detail, cpus.size() / 2)};
 }
 
-Finding check_governor(const Topology& topology, const SystemFiles& files) {
+CheckResult check_governor(const Topology& topology, const SystemFiles& files) {
   const unsigned cpu = topology.available().front();
   const std::string governor = files.read_sys(fmt::format("devices/system/cpu/cpu{}/cpufreq/scaling_governor", cpu));
   if (governor.empty()) return {"frequency", State::kOk, "not managed by this kernel"};
@@ -57,7 +57,7 @@ Finding check_governor(const Topology& topology, const SystemFiles& files) {
           "cpupower frequency-set -g performance"};
 }
 
-Finding check_open_files() {
+CheckResult check_open_files() {
   const uint64_t limit = raise_open_file_limit();
   constexpr uint64_t kNeeded = limits::kMaxThreads + limits::kMaxUnprovenConnections;
   if (limit >= kNeeded) return {"open files", State::kOk, fmt::format("up to {}", limit)};
@@ -65,7 +65,7 @@ Finding check_open_files() {
           fmt::format("raise the hard limit to {} (ulimit -Hn)", kNeeded)};
 }
 
-Finding check_listening(std::string name, const std::string& host, uint16_t port, std::string remedy) {
+CheckResult check_listening(std::string name, const std::string& host, uint16_t port, std::string remedy) {
   const Address address = Address::resolve(host, port, Deadline::after(0)).front();
   if (listen_on(address).valid()) return {std::move(name), State::kOk, "can listen on " + host};
   const int error = errno;
@@ -73,7 +73,7 @@ Finding check_listening(std::string name, const std::string& host, uint16_t port
           std::move(remedy)};
 }
 
-Finding check_transport(const Machine& machine, const Transport& transport) {
+CheckResult check_transport(const Machine& machine, const Transport& transport) {
   Plan plan;
   plan.workload = {.transport = &transport, .max_size = kTrialSize, .verify = !transport.simulated};
   plan.sizes.push_back(kTrialSize);
@@ -93,23 +93,23 @@ Finding check_transport(const Machine& machine, const Transport& transport) {
 }
 
 // Returns whether there is an adapter to try. Most machines have none, which is no failure.
-bool survey_adapters(const Transport& transport, std::vector<Finding>& findings) {
+bool survey_adapters(const Transport& transport, std::vector<CheckResult>& results) {
   try {
     for (const HardwareNote& note : transport.survey()) {
-      findings.push_back({note.name, note.remedy.empty() ? State::kOk : State::kWarning, note.detail, note.remedy});
+      results.push_back({note.name, note.remedy.empty() ? State::kOk : State::kWarning, note.detail, note.remedy});
     }
     transport.probe({.max_size = kTrialSize});
     return true;
   } catch (const Error& error) {
-    findings.push_back({fmt::format("transport {}", transport.name), State::kWarning, error.what(), error.hint()});
+    results.push_back({fmt::format("transport {}", transport.name), State::kWarning, error.what(), error.hint()});
     return false;
   }
 }
 
 }  // namespace
 
-std::vector<Finding> check_machine(const Machine& machine, const SystemFiles& files) {
-  std::vector<Finding> findings = {
+std::vector<CheckResult> check_machine(const Machine& machine, const SystemFiles& files) {
+  std::vector<CheckResult> results = {
       check_clock(machine.clock),
       check_cpus(machine.topology, Allowance::read(files)),
       check_governor(machine.topology, files),
@@ -119,16 +119,16 @@ std::vector<Finding> check_machine(const Machine& machine, const SystemFiles& fi
       check_listening("IPv6", "::1", 0, "use IPv4 addresses, or set net.ipv6.conf.lo.disable_ipv6=0")};
   bool any_adapter = false;
   for (const Transport& transport : transports()) {
-    const bool usable = !transport.has_adapters() || survey_adapters(transport, findings);
-    if (usable) findings.push_back(check_transport(machine, transport));
+    const bool usable = !transport.has_adapters() || survey_adapters(transport, results);
+    if (usable) results.push_back(check_transport(machine, transport));
     any_adapter |= usable && transport.has_adapters();
   }
   const std::string locked = rdma::locked_memory_limit();
   const bool may_bite = any_adapter && locked != "unlimited";
-  findings.push_back({"locked memory", may_bite ? State::kWarning : State::kOk,
-                      locked + " for the buffers of verbs and urma", may_bite ? rdma::kLockedMemoryRemedy : ""});
-  std::ranges::move(check_counters(files), std::back_inserter(findings));
-  return findings;
+  results.push_back({"locked memory", may_bite ? State::kWarning : State::kOk,
+                     locked + " for the buffers of verbs and urma", may_bite ? rdma::kLockedMemoryRemedy : ""});
+  std::ranges::move(check_counters(files), std::back_inserter(results));
+  return results;
 }
 
 }  // namespace rackgauge

@@ -7,7 +7,7 @@
 
 namespace rackgauge {
 
-struct Finding {
+struct CheckResult {
   enum class State { kOk, kWarning, kFailed };
 
   std::string name;
@@ -17,9 +17,9 @@ struct Finding {
 };
 
 // Tries what the commands need of this machine, including a short run on each transport.
-std::vector<Finding> check_machine(const Machine& machine, const SystemFiles& files);
+std::vector<CheckResult> check_machine(const Machine& machine, const SystemFiles& files);
 
 // The part of that which `stat` needs.
-std::vector<Finding> check_counters(const SystemFiles& files);
+std::vector<CheckResult> check_counters(const SystemFiles& files);
 
 }  // namespace rackgauge

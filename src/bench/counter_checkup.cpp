@@ -9,16 +9,16 @@
 namespace rackgauge {
 namespace {
 
-using State = Finding::State;
+using State = CheckResult::State;
 
-Finding check_identity(const cpu::Catalog& catalog) {
+CheckResult check_identity(const cpu::Catalog& catalog) {
   const std::string detail = fmt::format("{} ({})", catalog.model().uarch, catalog.id().to_string());
   if (catalog.model().has_own_events()) return {"cpu", State::kOk, detail};
   return {"cpu", State::kWarning, detail + "; only generic events are built in for it",
           "give stat perf's tables, with --tables"};
 }
 
-Finding check_permission(const SystemFiles& files) {
+CheckResult check_permission(const SystemFiles& files) {
   const std::optional<int> level = cpu::paranoia_level(files);
   if (!level) return {"perf events", State::kWarning, "this kernel has none", "use one built with CONFIG_PERF_EVENTS"};
   const bool capable = cpu::has_perf_capability(files);
@@ -32,7 +32,8 @@ Finding check_permission(const SystemFiles& files) {
           "sysctl kernel.perf_event_paranoid=0, or setcap cap_perfmon+ep on the program"};
 }
 
-Finding try_counting(std::string name, std::string_view event, const cpu::Catalog& catalog, std::string_view remark) {
+CheckResult try_counting(std::string name, std::string_view event, const cpu::Catalog& catalog,
+                         std::string_view remark) {
   cpu::Counters counters(catalog.get_list(event), cpu::Target::this_thread(), catalog);
   counters.start();
   counters.read();
@@ -41,7 +42,7 @@ Finding try_counting(std::string name, std::string_view event, const cpu::Catalo
   return {std::move(name), State::kOk, fmt::format("{} can be counted{}", event, remark)};
 }
 
-Finding check_amd_uncore(const cpu::Catalog& catalog) {
+CheckResult check_amd_uncore(const cpu::Catalog& catalog) {
   const bool there = std::ranges::any_of(catalog.pmus(), [](const cpu::Pmu& pmu) {
     return pmu.name.starts_with("amd_") && pmu.is_uncore && !pmu.is_assumed() && !pmu.name.starts_with("amd_iommu");
   });
@@ -57,15 +58,15 @@ Finding check_amd_uncore(const cpu::Catalog& catalog) {
 
 }  // namespace
 
-std::vector<Finding> check_counters(const SystemFiles& files) {
+std::vector<CheckResult> check_counters(const SystemFiles& files) {
   const cpu::Catalog catalog({files});
-  std::vector<Finding> findings = {
+  std::vector<CheckResult> results = {
       check_identity(catalog), check_permission(files), try_counting("software events", "task-clock", catalog, ""),
       try_counting("core PMU", "instructions", catalog,
                    cpu::watchdog_is_on(files) ? "; the NMI watchdog holds one counter" : "")};
   if (catalog.id().vendor == "AuthenticAMD" || catalog.id().vendor == "HygonGenuine")
-    findings.push_back(check_amd_uncore(catalog));
-  return findings;
+    results.push_back(check_amd_uncore(catalog));
+  return results;
 }
 
 }  // namespace rackgauge

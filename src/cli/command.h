@@ -11,10 +11,23 @@
 #include <vector>
 
 #include "base/error.h"
+#include "result/judgement.h"
 
 namespace rackgauge::cli {
 
-enum ExitStatus { kExitDone = 0, kExitFailed = 1, kExitUsage = 2, kExitLimitMissed = 3, kExitInterrupted = 130 };
+enum ExitStatus {
+  kExitDone = 0,
+  kExitFailed = 1,
+  kExitUsage = 2,
+  kExitLimitMissed = 3,
+  kExitInconclusive = 4,
+  kExitInterrupted = 130
+};
+
+inline ExitStatus exit_status_of(std::optional<Outcome> outcome) {
+  if (outcome == Outcome::kFail) return kExitLimitMissed;
+  return outcome == Outcome::kInconclusive ? kExitInconclusive : kExitDone;
+}
 
 struct Option {
   std::string name;   // "--size", or "HOST" for a positional argument.

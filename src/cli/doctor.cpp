@@ -1,8 +1,9 @@
+#include "report/doctor.h"
+
 #include "bench/checkup.h"
 #include "cli/common_options.h"
 #include "cli/console.h"
 #include "mesh/launcher.h"
-#include "report/findings.h"
 #include "report/html/report.h"
 
 namespace rackgauge::cli {
@@ -17,14 +18,14 @@ Exits with 1 if a check fails, and with 0 if there are only warnings.)";
 ExitStatus run(const Arguments& arguments) {
   const SystemFiles files = system_files_from(arguments);
   const std::optional<OutputFile> json = output_from(arguments, "--json");
-  std::vector<Finding> findings = check_machine(Machine(files), files);
-  findings.push_back(html::check_charts());
-  findings.push_back(mesh::check_helper());
+  std::vector<CheckResult> results = check_machine(Machine(files), files);
+  results.push_back(html::check_charts());
+  results.push_back(mesh::check_helper());
   Console table(json && json->is_standard_output() ? STDERR_FILENO : STDOUT_FILENO);
-  table.print(findings_table(findings, table.style()));
-  if (json) json->write(findings_json(findings));
+  table.print(doctor_table(results, table.style()));
+  if (json) json->write(doctor_json(results));
   table.check_written();
-  return any_failed(findings) ? kExitFailed : kExitDone;
+  return any_failed(results) ? kExitFailed : kExitDone;
 }
 
 }  // namespace

@@ -31,7 +31,8 @@ ExitStatus run(const Arguments& arguments) {
     messages.print(fmt::format("{} {}\n", messages.style().caution("warning:"), warning));
   };
   rgp::write_interruptibly(*output, html::report_of_files(files, warn));
-  if (const Finding charts = html::check_charts(); !charts.remedy.empty()) warn(charts.detail + "; " + charts.remedy);
+  if (const CheckResult charts = html::check_charts(); !charts.remedy.empty())
+    warn(charts.detail + "; " + charts.remedy);
   return kExitDone;
 }
 

@@ -26,11 +26,11 @@ std::filesystem::path helper_program() {
   return helper;
 }
 
-Finding check_helper() try {
+CheckResult check_helper() try {
   helper_program();
-  return {"mesh", Finding::State::kOk, "built with MPI; start it with mpirun or srun"};
+  return {"mesh", CheckResult::State::kOk, "built with MPI; start it with mpirun or srun"};
 } catch (const Error& error) {
-  return {"mesh", Finding::State::kWarning, error.what(), error.hint()};
+  return {"mesh", CheckResult::State::kWarning, error.what(), error.hint()};
 }
 
 }  // namespace rackgauge::mesh

@@ -15,6 +15,6 @@ std::optional<size_t> launched_rank();
 // rackgauge-mesh, beside this program. Throws if it was not built.
 std::filesystem::path helper_program();
 
-Finding check_helper();
+CheckResult check_helper();
 
 }  // namespace rackgauge::mesh

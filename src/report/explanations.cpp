@@ -7,11 +7,11 @@
 #include <vector>
 
 #include "base/units.h"
+#include "report/judgement_text.h"
 
 namespace rackgauge {
 namespace {
 
-constexpr size_t kLineWidth = 100;
 constexpr size_t kMostStepsNamed = 12;
 constexpr double kNoticeableExcess = 1.05;
 constexpr Nanos kShortWindow = 100 * kMillisecond;
@@ -113,17 +113,6 @@ std::string which_steps(const std::vector<size_t>& numbers, size_t all_steps) {
   if (numbers.size() == all_steps) return " (all steps)";
   if (numbers.size() > kMostStepsNamed) return fmt::format(" ({} steps)", numbers.size());
   return fmt::format(" (step{} {})", numbers.size() == 1 ? "" : "s", fmt::join(numbers, ", "));
-}
-
-// Broken into lines, the first of which starts at `column`.
-std::string wrapped(std::string_view words, size_t column) {
-  std::string text;
-  for (const std::string_view word : split(words, ' ')) {
-    const bool fits = column + 1 + word.size() <= kLineWidth;
-    text.append(fits ? " " : "\n  ").append(word);
-    column = (fits ? column + 1 : 2) + word.size();
-  }
-  return text + '\n';
 }
 
 std::string point_words(const StepResult& step) {

@@ -18,9 +18,9 @@ Html name_of(const Verdict& verdict) {
 }
 
 Html card_of(const Verdict& verdict) {
-  return markup("<div class=\"verdict {}\"><div class=\"about\">{}{}<span>{}</span></div><h2>{}</h2>{}{}</div>\n",
+  return markup("<div class=\"verdict {}\"><div class=\"about\">{}{}<span>{}</span></div><h2>{}</h2>{}{}{}</div>\n",
                 class_of(verdict.tone), tag(verdict.tone, verdict.outcome), name_of(verdict), verdict.about,
-                verdict.headline, list_of(verdict.figures, "figures"), verdict.details);
+                verdict.headline, verdict.findings, list_of(verdict.figures, "figures"), verdict.details);
 }
 
 Html html_of(std::vector<Verdict> verdicts) {
@@ -74,6 +74,20 @@ void Verdict::heed_status(const Field& document) {
   }
   const bool names_phase = message.find(part("phase")) != std::string::npos;
   headline = joined({joined({outcome, names_phase ? "" : part("phase")}, " in "), message}, ": ");
+}
+
+void Verdict::show_judgement(const Field& document) {
+  for (const Field& finding : document["findings"].items()) {
+    const std::string severity = finding["severity"].text();
+    const Tone level = severity == "error" ? Tone::kBad : severity == "warning" ? Tone::kCaution : Tone::kPlain;
+    findings += markup(R"(<p class="finding">{} {}. <span>Remedy: {}.</span></p>)", tag(level, finding["code"].text()),
+                       finding["message"].text(), finding["remedy"].text());
+    if (level != Tone::kPlain && tone == Tone::kPlain) tone = Tone::kCaution;
+  }
+  const std::string judged = document["outcome"].text();
+  if (judged.empty()) return;
+  tone = judged == "pass" ? Tone::kGood : judged == "fail" ? Tone::kBad : Tone::kCaution;
+  outcome = judged == "pass" ? "Pass" : judged == "fail" ? "Fail" : "Inconclusive";
 }
 
 void Page::add(const std::string& title, const std::string& name, Html content) {

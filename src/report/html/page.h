@@ -26,12 +26,16 @@ inline constexpr std::string_view kSimulatedWords =
 struct Verdict {
   // Puts what went wrong first, if the document says that it failed or was interrupted.
   void heed_status(const Field& document);
+  // Takes the tone and the tag from the document's `outcome`, and lists its `findings` below the headline. A document
+  // without those keys changes nothing.
+  void show_judgement(const Field& document);
 
   std::string name;
   std::string about;
   Tone tone = Tone::kPlain;
   std::string outcome = "Measured";
   std::string headline;
+  Html findings;
   Facts figures;
   Html details;
   std::optional<size_t> colour;  // Of its lines, where results overlay.

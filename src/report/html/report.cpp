@@ -111,9 +111,9 @@ std::string report_of_bench(const std::string& json) {
   return page.text();
 }
 
-Finding check_charts() {
-  if (has_charts()) return {"charts", Finding::State::kOk, "Chart.js is built in, for report and bench --html"};
-  return {"charts", Finding::State::kWarning, "Chart.js was missing at build time, so pages have no charts",
+CheckResult check_charts() {
+  if (has_charts()) return {"charts", CheckResult::State::kOk, "Chart.js is built in, for report and bench --html"};
+  return {"charts", CheckResult::State::kWarning, "Chart.js was missing at build time, so pages have no charts",
           "install libjs-chart.js, and build again"};
 }
 

@@ -16,6 +16,6 @@ std::string report_of_files(const std::vector<std::string>& paths, const std::fu
 std::string report_of_bench(const std::string& json);
 
 // Whether pages will have charts.
-Finding check_charts();
+CheckResult check_charts();
 
 }  // namespace rackgauge::html

@@ -1,0 +1,3 @@
+from fault_case import Case
+
+CASES: list[Case] = []

@@ -1,0 +1,50 @@
+// What a command concludes from its measurements: the `outcome` and `findings` of its JSON.
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/names.h"
+
+namespace rackgauge {
+
+class JsonWriter;
+
+// From best to worst, so that std::max combines the outcomes of parts.
+enum class Outcome { kPass, kInconclusive, kFail };
+
+inline constexpr auto kOutcomes = std::to_array<Named<Outcome>>(
+    {{"pass", Outcome::kPass}, {"inconclusive", Outcome::kInconclusive}, {"fail", Outcome::kFail}});
+
+// An error stands against a pass, a warning qualifies the figures, and a note is only for information.
+enum class Severity { kError, kWarning, kNote };
+
+inline constexpr auto kSeverities = std::to_array<Named<Severity>>(
+    {{"error", Severity::kError}, {"warning", Severity::kWarning}, {"note", Severity::kNote}});
+
+// One cause. Its message and remedy start in lower case and have no final full stop, like an Error's.
+struct Finding {
+  std::string code;  // Stable, for scripts: "loss", "rail-down".
+  Severity severity = Severity::kError;
+  std::string message;
+  std::string remedy;
+  std::vector<std::string> subjects;  // Every host, adapter name and PCI address that it affects.
+};
+
+struct Judgement {
+  // Keeps the findings in order of severity, and otherwise in the order in which they were added.
+  void add(Finding finding);
+  // The finding with that code, or null.
+  const Finding* find(std::string_view code) const;
+
+  std::optional<Outcome> outcome;  // None where nothing was asked to be judged.
+  std::vector<Finding> findings;
+};
+
+// Adds `outcome` and `findings` to the object that is open.
+void write_judgement(JsonWriter& json, const Judgement& judgement);
+
+}  // namespace rackgauge
