@@ -17,6 +17,21 @@ Error errno_error(std::string_view action, std::string hint) {
   return Error(fmt::format("{}: {}", action, errno_text(code)), std::move(hint));
 }
 
+ErrorCode network_error_code(int errno_value) {
+  switch (errno_value) {
+    case ETIMEDOUT:
+      return ErrorCode::kTimeout;
+    case ECONNREFUSED:
+    case EHOSTDOWN:
+    case EHOSTUNREACH:
+    case ENETDOWN:
+    case ENETUNREACH:
+      return ErrorCode::kUnreachable;
+    default:
+      return ErrorCode::kOther;
+  }
+}
+
 std::string errno_text(int code) { return std::generic_category().message(code); }
 
 Error as_error(const std::exception& exception) {

@@ -76,7 +76,8 @@ Fd connect_to(std::span<const Address> addresses, Deadline deadline, const std::
     }
     wait_until(deadline.or_sooner(Deadline::after(kRetryPause)));
   } while (!deadline.expired());
-  throw Error("no connection in time: " + errno_text(error));
+  throw Error("no connection in time: " + errno_text(error), {},
+              error == ETIMEDOUT ? ErrorCode::kTimeout : ErrorCode::kUnreachable);
 }
 
 int send_all(const Fd& socket, std::string_view bytes, Deadline deadline) {

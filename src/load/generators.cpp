@@ -55,7 +55,8 @@ WindowOutcome Generators::run_one_window(unsigned index, const Load& load, Recor
   if (outcome.end == WindowOutcome::End::kLinkFailed) throw Error(*worker.link->fault());
   if (outcome.end == WindowOutcome::End::kTimedOut) {
     throw Error(fmt::format("worker {} had no answer for {}", index, format_time(load.timeout)),
-                "the other end may be frozen or the link down; if it is only slow, raise --timeout");
+                "the other end may be frozen or the link down; if it is only slow, raise --timeout",
+                ErrorCode::kTimeout);
   }
   return outcome;
 }

@@ -30,7 +30,7 @@ void Channel::send(const Message& message) {
   const int error = send_all(socket_, to_frame(message), Deadline::after(timeout_));
   if (error != 0) {
     throw_first_cause(Error("cannot send on the control connection: " + errno_text(error),
-                            "check that the other end is still running"));
+                            "check that the other end is still running", network_error_code(error)));
   }
 }
 
@@ -44,7 +44,8 @@ std::optional<Message> Channel::listen(Deadline until, int wake_fd) {
     if (descriptors[1].revents != 0) return std::nullopt;
     if (silence_ends_.expired()) {
       throw Error(fmt::format("no answer for {}", format_time(timeout_)),
-                  "the other end may be frozen or unreachable; if it is only slow, raise --timeout");
+                  "the other end may be frozen or unreachable; if it is only slow, raise --timeout",
+                  ErrorCode::kTimeout);
     }
     if (until.expired()) return std::nullopt;
   }
@@ -56,8 +57,9 @@ std::optional<Message> Channel::read_message() {
   silence_ends_ = Deadline::after(timeout_);
   if (const auto* failure = std::get_if<Failure>(&*message)) {
     failure_heard_ = true;
-    throw Error("the other end reports: " + failure->cause, failure->hint,
-                failure->interrupted ? ErrorKind::kInterrupted : ErrorKind::kFailed);
+    const std::string cause = "the other end reports: " + failure->cause;
+    if (failure->interrupted) throw Error(cause, failure->hint, ErrorKind::kInterrupted);
+    throw Error(cause, failure->hint, static_cast<ErrorCode>(failure->code));
   }
   return message;
 }
@@ -87,9 +89,10 @@ bool send_if_possible(const Fd& socket, const Message& message) {
 }
 
 bool send_failure(const Fd& socket, const Error& error) {
-  return send_if_possible(
-      socket,
-      Failure{.cause = error.what(), .hint = error.hint(), .interrupted = error.kind() == ErrorKind::kInterrupted});
+  return send_if_possible(socket, Failure{.cause = error.what(),
+                                          .hint = error.hint(),
+                                          .interrupted = error.kind() == ErrorKind::kInterrupted,
+                                          .code = static_cast<uint8_t>(error.code())});
 }
 
 }  // namespace rackgauge::control

@@ -56,8 +56,9 @@ bool FrameReader::fill_to(const Fd& socket, size_t length) {
   const ssize_t received = recv(socket.get(), &pending_[have], length - have, 0);
   pending_.resize(have + std::max<ssize_t>(received, 0));
   if (received == 0 || (received < 0 && errno != EAGAIN)) {
-    throw Error(received == 0 ? "the connection was closed" : "the connection broke: " + errno_text(errno),
-                "check that the other end is still running, and what it printed");
+    const int error = received == 0 ? 0 : errno;
+    throw Error(received == 0 ? "the connection was closed" : "the connection broke: " + errno_text(error),
+                "check that the other end is still running, and what it printed", network_error_code(error));
   }
   return pending_.size() == length;
 }

@@ -35,7 +35,7 @@ void fields(auto& /*f*/, EndStep& /*m*/) {}
 void fields(auto& f, StepEnded& m) { f("served_ops", m.served); f("measurement_bytes", m.measurement_bytes); }
 void fields(auto& f, Note& m) { f("text", m.text); }
 void fields(auto& /*f*/, Goodbye& /*m*/) {}
-void fields(auto& f, Failure& m) { f("cause", m.cause); f("hint", m.hint); f("interrupted", m.interrupted); }
+void fields(auto& f, Failure& m) { f("cause", m.cause); f("hint", m.hint); f("interrupted", m.interrupted); f("code", m.code); }
 void fields(auto& f, Time& m) { f("monotonic_ns", m.monotonic); }
 void fields(auto& f, Review& m) {
   f("start_ns", m.window.start); f("length_ns", m.window.length); f("interval_ns", m.window.interval);

@@ -117,6 +117,7 @@ struct Failure {
   std::string cause;
   std::string hint;
   bool interrupted = false;
+  uint8_t code = 0;  // An ErrorCode.
 };
 
 using Message = std::variant<Challenge, Hello, Join, Welcome, Configure, Configured, Blob, BeginStep, Ping, Status,

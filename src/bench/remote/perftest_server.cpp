@@ -36,7 +36,7 @@ void receive(const Fd& socket, std::span<char> bytes, int flags, Nanos timeout) 
   const Deadline deadline = Deadline::after(timeout);
   while (!bytes.empty()) {
     if (!wait_readable(socket.get(), deadline) || deadline.expired())
-      throw Error("no answer for " + format_time(timeout), kMatchHint);
+      throw Error("no answer for " + format_time(timeout), kMatchHint, ErrorCode::kTimeout);
     const ssize_t received = recv(socket.get(), bytes.data(), bytes.size(), flags);
     if (received == 0 || (received < 0 && errno != EAGAIN)) throw Error("the server closed the connection", kMatchHint);
     if (received > 0) bytes = bytes.subspan(received);

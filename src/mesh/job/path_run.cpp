@@ -161,11 +161,9 @@ class PathRun {
   }
 
   void add_failure(const Error& error) {
-    const std::string_view cause = error.what();
     CellStatus status = CellStatus::kFailed;
-    if (cause.find("no answer for") != std::string_view::npos) status = CellStatus::kTimeout;
-    if (cause.starts_with("no connection in time"))
-      status = cause.ends_with(errno_text(ETIMEDOUT)) ? CellStatus::kTimeout : CellStatus::kUnreachable;
+    if (error.code() == ErrorCode::kTimeout) status = CellStatus::kTimeout;
+    if (error.code() == ErrorCode::kUnreachable) status = CellStatus::kUnreachable;
     add_cell(error.what()).status = status;
   }
 

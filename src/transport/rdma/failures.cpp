@@ -41,8 +41,10 @@ static_assert(kWords.size() == static_cast<size_t>(Failure::kOther) + 1);
 
 Error completion_error(Failure failure, std::string_view status, std::string_view device, bool port_is_down) {
   const Words& words = kWords[static_cast<size_t>(failure)];
+  ErrorCode code = failure == Failure::kNoAcknowledgement ? ErrorCode::kTimeout : ErrorCode::kOther;
+  if (port_is_down) code = ErrorCode::kUnreachable;
   return Error(fmt::format("{} ({} on {}{})", words.cause, status, device, port_is_down ? ", whose port is down" : ""),
-               port_is_down ? "check the cable and the switch port" : words.check);
+               port_is_down ? "check the cable and the switch port" : words.check, code);
 }
 
 }  // namespace rackgauge::rdma

@@ -35,7 +35,8 @@ class SocketPipe {
 
   Error failure() const {
     return Error(error_ == 0 ? "a data connection was closed" : "a data connection broke: " + errno_text(error_),
-                 "check that the other end is still running, and any firewall or proxy between the two");
+                 "check that the other end is still running, and any firewall or proxy between the two",
+                 network_error_code(error_));
   }
 
  private:

@@ -154,7 +154,7 @@ uint8_t Device::priority_for(const Tuning& tuning) const {
 
 void Device::check_usable(const LinkSpec& spec) const {
   const Tuning& tuning = spec.tuning;
-  if (is_down()) throw Error(fmt::format("every port of {} is down", name()), kPortHint);
+  if (is_down()) throw Error(fmt::format("every port of {} is down", name()), kPortHint, ErrorCode::kUnreachable);
   const uint64_t index = tuning.number("eid-index").value_or(0);
   const std::vector<EidEntry> table = eids();
   if (std::ranges::count(table, index, &EidEntry::index) == 0) {

@@ -64,7 +64,7 @@ ActivePath agree_on_path(const Library& urma, Context* context, const Tuning& tu
   ActivePath path{.send_sequence = std::random_device()() & 0xffffff};
   uint32_t count = 1;
   check(urma.get_tp_list(context, &query, &count, &path.handle), "cannot get a transport path");
-  if (count != 1) throw Error("there is no transport path to " + format_eid(remote), kLogHint);
+  if (count != 1) throw Error("there is no transport path to " + format_eid(remote), kLogHint, ErrorCode::kUnreachable);
   if (tuning.has("uboe")) route_over_ethernet(urma, context, tuning, path.handle);
 
   const Card theirs =

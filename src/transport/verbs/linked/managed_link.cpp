@@ -69,15 +69,18 @@ rdma_cm_id* ManagedLink::new_id() {
 
 ManagedLink::Event ManagedLink::expect(rdma_cm_event_type type) const {
   if (!wait_readable(channel_->fd, Deadline::after(kLongestEventWait))) {
-    throw Error(fmt::format("librdmacm did not reach {} in time", manager_.event_str(type)), kManagerHint);
+    throw Error(fmt::format("librdmacm did not reach {} in time", manager_.event_str(type)), kManagerHint,
+                ErrorCode::kTimeout);
   }
   rdma_cm_event* taken = nullptr;
   check(manager_.get_cm_event(channel_.get(), &taken), "read an event");
   Event event(taken, manager_.ack_cm_event);
   if (event->event == type) return event;
+  const bool no_path = event->event == RDMA_CM_EVENT_ADDR_ERROR || event->event == RDMA_CM_EVENT_ROUTE_ERROR ||
+                       event->event == RDMA_CM_EVENT_UNREACHABLE;
   throw Error(fmt::format("librdmacm gave {} (status {}) in place of {}", manager_.event_str(event->event),
                           event->status, manager_.event_str(type)),
-              kManagerHint);
+              kManagerHint, no_path ? ErrorCode::kUnreachable : ErrorCode::kOther);
 }
 
 void ManagedLink::check_device(const rdma_cm_id* id) const {

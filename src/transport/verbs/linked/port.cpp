@@ -68,7 +68,7 @@ Port Port::choose(const LinkSpec& spec, const std::optional<Address>& control) {
     const ibv_port_attr attributes = best.attributes();
     throw Error(fmt::format("port {} of {} is {}", best.number(), best.device(),
                             attributes.state == IBV_PORT_DOWN ? "down" : "not active"),
-                remedy_for(attributes));
+                remedy_for(attributes), ErrorCode::kUnreachable);
   }
   return best;
 }

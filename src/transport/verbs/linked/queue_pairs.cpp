@@ -165,7 +165,8 @@ void QueuePairs::modify(const Lane& lane, ibv_qp_attr attributes, int mask) cons
   if (status == 0) return;
   throw Error(fmt::format("cannot connect from GID {} ({}) of {} to {}: {}", path_.ours.index, path_.ours.describe(),
                           port.device(), format_gid(lane.remote.gid), errno_text(status)),
-              "check that the two GIDs can reach each other (for RoCE, with ping), or choose others with --gid-index");
+              "check that the two GIDs can reach each other (for RoCE, with ping), or choose others with --gid-index",
+              network_error_code(status));
 }
 
 void QueuePairs::connect_by_hand(Lane& lane, const QueueOffer& ours) {
