@@ -18,7 +18,9 @@ std::atomic<int> interrupt_signal = 0;
 
 void on_interrupt(int signal) {
   const int saved_errno = errno;
-  interrupt_signal = signal;
+  // The first signal is the cause: a service manager may follow its SIGTERM with a SIGHUP.
+  int none = 0;
+  interrupt_signal.compare_exchange_strong(none, signal);
   interrupt_event->set();
   errno = saved_errno;
 }
@@ -28,6 +30,11 @@ void set_handler(int signal, void (*handler)(int)) {
   action.sa_handler = handler;
   action.sa_flags = SA_RESTART;
   sigaction(signal, &action, nullptr);
+}
+
+bool is_ignored(int signal) {
+  struct sigaction action {};
+  return sigaction(signal, nullptr, &action) == 0 && action.sa_handler == SIG_IGN;
 }
 
 bool wait_for_one(int fd, short events, Deadline deadline) {
@@ -41,10 +48,12 @@ void catch_interrupts() {
   interrupt_event.emplace();
   set_handler(SIGINT, on_interrupt);
   set_handler(SIGTERM, on_interrupt);
+  if (!is_ignored(SIGHUP)) set_handler(SIGHUP, on_interrupt);
 }
 
 void leave_interrupts_to_parent() {
   set_handler(SIGINT, SIG_IGN);
+  set_handler(SIGHUP, SIG_IGN);
   set_handler(SIGTERM, SIG_DFL);
   interrupt_event.reset();
 }

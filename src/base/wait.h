@@ -9,13 +9,13 @@
 
 namespace rackgauge {
 
-// From now on SIGINT and SIGTERM end every wait, in every thread, instead of ending the process.
+// From now on SIGINT, SIGTERM and SIGHUP (unless nohup ignores it) end every thread's waits, and not the process.
 void catch_interrupts();
 
-// For a forked child, whose parent alone answers Ctrl-C.
+// For a forked child, whose parent alone answers Ctrl-C and a closed terminal.
 void leave_interrupts_to_parent();
 
-// The signal that was caught, or 0.
+// The first signal that was caught, or 0.
 int caught_signal();
 
 // Fills in `revents`, and returns whether any descriptor is ready. Negative descriptors are passed over.

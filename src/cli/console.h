@@ -23,7 +23,7 @@ class Console {
   void print_if_ready(std::string_view text) const;
   void print_error(const Error& error);
 
-  // Throws if anything was lost, other than to a reader that chose to stop, such as `head`.
+  // Throws if anything was lost, other than to a reader that chose to stop, such as `head` or a closed terminal.
   void check_written() const;
 
  private:
