@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "load/load.h"
+#include "load/overtaken_ops.h"
 #include "load/recorder.h"
 #include "transport/transport.h"
 
@@ -43,7 +44,8 @@ class WorkerLoop {
         // Twice the depth, because a batch is recorded only after its successor has been posted.
         mask_(std::bit_ceil(2 * load.depth) - 1),
         due_(kPaced ? mask_ + 1 : 0),
-        posted_at_(kTimed ? mask_ + 1 : 0) {}
+        posted_at_(kTimed ? mask_ + 1 : 0),
+        overtaken_(due_, posted_at_, first_op) {}
 
   WindowOutcome run(Nanos start) {
     start_ = start;
@@ -80,6 +82,7 @@ class WorkerLoop {
   void post_or_close() {
     if (now_ >= close_at_) return close();
     const uint64_t limit = std::min(completed_ + load_.depth, op_limit_);
+    if constexpr (kTimed) overtaken_.make_room_until(limit);
     Nanos stamp = now_;
     if constexpr (kPaced) {
       const uint64_t staged_before = staged_;
@@ -128,22 +131,32 @@ class WorkerLoop {
     last_completion_ = now_;
     for (const Completion& completion : std::span(batch_.data(), batch_size_)) {
       recorder_.count(completion.count);
-      if constexpr (kTimed) record_times(completion.first, completion.first + completion.count);
+      if constexpr (kTimed) {
+        if (overtaken_.retire_in_order(completion)) [[likely]] {
+          record_times({due_.data(), posted_at_.data(), mask_, completion.first, completion.first + completion.count});
+        } else {
+          record_out_of_order(completion);
+        }
+      }
     }
     batch_size_ = 0;
   }
 
+  [[gnu::noinline]] void record_out_of_order(const Completion& completion) {
+    for (const OpTimes& times : overtaken_.retire(completion)) record_times(times);
+  }
+
   // Operations that were posted together and reaped together have one service time, recorded once.
-  void record_times(uint64_t op, uint64_t end) {
+  [[gnu::always_inline]] void record_times(const OpTimes times) {
     // Copies, because for all the compiler knows a store to a histogram could change a member.
-    const Nanos* due = due_.data();
-    const uint64_t mask = mask_;
+    const Nanos* due = times.due;
+    const uint64_t mask = times.mask;
     const Nanos now = now_;
-    while (op < end) {
+    for (uint64_t op = times.first; op < times.end;) {
       const uint64_t first = op;
-      const Nanos posted_at = posted_at_[op & mask];
+      const Nanos posted_at = times.posted_at[op & mask];
       ++op;
-      while (op < end && posted_at_[op & mask] == posted_at) ++op;
+      while (op < times.end && times.posted_at[op & mask] == posted_at) ++op;
       if constexpr (kPaced) {
         recorder_.sampler().add_paced(op - first, posted_at, now,
                                       [=](uint64_t each) { return due[(first + each) & mask]; });
@@ -308,6 +321,7 @@ class WorkerLoop {
   const uint64_t mask_;
   std::vector<Nanos> due_;
   std::vector<Nanos> posted_at_;
+  OvertakenOps overtaken_;
 
   std::array<Completion, 64> batch_{};  // Reaped, and still to be recorded.
   uint32_t batch_size_ = 0;

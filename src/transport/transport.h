@@ -99,8 +99,8 @@ struct Reaped {
 class Initiator : public Endpoint {
  public:
   // Starts operations `first`, `first + 1`, ... as one chain, and returns how many it took. Fewer than
-  // `count` is a normal answer. Operations may complete in any order, provided that number n + depth
-  // is not taken before n has been reaped. A failure is reported by the next reap().
+  // `count` is a normal answer. Operations may complete in any order, and any number of later ones
+  // may overtake one that is slow. A failure is reported by the next reap().
   virtual uint32_t post(uint64_t first, uint32_t count) = 0;
 
   // Nothing more is coming for now: see to it that everything posted will be reaped.

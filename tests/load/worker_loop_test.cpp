@@ -3,6 +3,8 @@
 
 #include <gtest/gtest.h>
 
+#include <map>
+
 #include "bench/step_result.h"
 #include "support/allocations.h"
 #include "support/fake_time.h"
@@ -84,6 +86,30 @@ TEST_F(WorkerLoopTest, TimesEachOperationWhenTheyCompleteOutOfOrder) {
   const Distribution response = mailbox.take_total();
   EXPECT_NEAR(response.min(), 50'000, 100);
   EXPECT_NEAR(response.max(), 900'000, 100);
+}
+
+TEST_F(WorkerLoopTest, TimesOperationsThatHundredsOvertake) {
+  // One is due every 10 us. Each seventh takes 5 ms, in which 500 more are due, and the others take 2 us.
+  std::multimap<Nanos, uint64_t> completions;
+  link.on_post = [&](uint64_t first, uint32_t count) {
+    for (uint64_t op = first; op < first + count; ++op)
+      completions.emplace(time.current + (op % 7 == 0 ? 5 * kMillisecond : 2 * kMicrosecond), op);
+    return count;
+  };
+  link.on_reap = [&](std::span<Completion> batch) {
+    if (time.current < completions.begin()->first) return Reaped{0, Progress::kIdle};
+    batch[0] = {.first = completions.extract(completions.begin()).mapped(), .count = 1};
+    return Reaped{1, Progress::kMoved};
+  };
+  Load load = paced(100'000, kNever, 80);
+  load.ops = 7000;
+  run(link, load);
+  mailbox.collect_into(series);
+  for (const Distribution& times : {mailbox.take_total(), recorder.service().take()}) {
+    EXPECT_NEAR(percentile(times, 85.6), 2'000, 200);
+    EXPECT_NEAR(percentile(times, 85.8), 5e6, 5e4);
+    EXPECT_NEAR(times.max(), 5e6, 200);
+  }
 }
 
 TEST_F(WorkerLoopTest, FlushesWhatAModeratedLinkHasNotSignalled) {
