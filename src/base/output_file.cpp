@@ -106,7 +106,8 @@ fs::path resolved(const fs::path& path, std::error_code& error) {
 
 }  // namespace
 
-OutputFile::OutputFile(const std::string& name) : name_(name), standard_output_(names_standard_output(name)) {
+OutputFile::OutputFile(const std::string& name, const std::optional<FileKind>& kind)
+    : name_(name), standard_output_(names_standard_output(name)) {
   if (standard_output_) return;
   const auto unwritable = [&](int code) {
     return usage_error(fmt::format("cannot write '{}': {}", name, errno_text(code)),
@@ -136,8 +137,18 @@ OutputFile::OutputFile(const std::string& name) : name_(name), standard_output_(
     throw usage_error(fmt::format("cannot replace '{}': {}", name, obstacle),
                       "name another file; a container needs the whole folder mounted");
   }
+  if (kind) check_kind(*kind);
   Draft trial(path_);
   if (!trial.write("\n")) throw unwritable(errno);
+}
+
+void OutputFile::check_kind(const FileKind& kind) const {
+  if (path_.empty()) return;
+  const Fd old(open(path_.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+  std::string start(!old.valid() && errno == ENOENT ? 0 : kKindBytes, '\0');
+  // A file that cannot be read stays all zeros, which is no known format.
+  if (const ssize_t length = read(old.get(), start.data(), start.size()); length >= 0) start.resize(length);
+  check_kind_of_output(kind, name_, start);
 }
 
 bool OutputFile::is_same_as(const std::string& name) const {

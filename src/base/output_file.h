@@ -2,10 +2,12 @@
 
 #include <filesystem>
 #include <functional>
+#include <optional>
 #include <string>
 #include <string_view>
 
 #include "base/fd.h"
+#include "base/file_kind.h"
 
 namespace rackgauge {
 
@@ -16,8 +18,12 @@ using Sink = std::function<void(std::string_view piece)>;
 // on disk, so a killed process leaves nothing behind and an older file survives.
 class OutputFile {
  public:
-  // "-" is standard output. Throws a usage error if the path cannot be written.
-  explicit OutputFile(const std::string& name);
+  // "-" is standard output. Throws a usage error if the path cannot be written, or if check_kind() does.
+  // Without a kind, any file is replaced.
+  OutputFile(const std::string& name, const std::optional<FileKind>& kind);
+
+  // Throws a usage error if the file holds, or is named as, another kind. Pipes and devices take any.
+  void check_kind(const FileKind& kind) const;
 
   bool is_standard_output() const { return standard_output_; }
   // Whether `name` is another name for this place. Pipes and devices can be shared, and never are.

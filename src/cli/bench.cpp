@@ -36,10 +36,10 @@ Sizes are like 64, 4K, 1MiB; rates like 50000, 50k, 1.5M; times like 2 (seconds)
 // The files that were asked for, each known to be writable.
 struct Outputs {
   explicit Outputs(const Arguments& arguments)
-      : json(output_from(arguments, "--json")),
-        csv(output_from(arguments, "--csv")),
-        hlog(output_from(arguments, "--hlog")),
-        html(output_from(arguments, "--html")) {
+      : json(output_from(arguments, "--json", FileKind::json("bench"))),
+        csv(output_from(arguments, "--csv", FileKind::csv("bench"))),
+        hlog(output_from(arguments, "--hlog", FileKind::interval_log())),
+        html(output_from(arguments, "--html", FileKind::html())) {
     const std::array<std::pair<std::string, const std::optional<OutputFile>*>, 4> all = {
         {{"--json", &json}, {"--csv", &csv}, {"--hlog", &hlog}, {"--html", &html}}};
     for (const auto& [flag, file] : all) {

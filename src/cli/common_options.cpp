@@ -78,8 +78,9 @@ Nanos timeout_from(const Arguments& arguments) {
   return arguments.get("--timeout", parse).value_or(kDefaultTimeout);
 }
 
-std::optional<OutputFile> output_from(const Arguments& arguments, const std::string& flag) {
-  return arguments.get(flag, [](const std::string& name) { return OutputFile(name); });
+std::optional<OutputFile> output_from(const Arguments& arguments, const std::string& flag,
+                                      const std::optional<FileKind>& kind) {
+  return arguments.get(flag, [&](const std::string& name) { return OutputFile(name, kind); });
 }
 
 uint64_t parse_count_within(std::string_view text, uint64_t lowest, uint64_t highest) {

@@ -20,7 +20,8 @@ SystemFiles system_files_from(const Arguments& arguments);
 CpuList cpus_from(const Arguments& arguments, const std::string& flag, const Topology& topology);
 std::string token_from(const Arguments& arguments);
 Nanos timeout_from(const Arguments& arguments);
-std::optional<OutputFile> output_from(const Arguments& arguments, const std::string& flag);
+std::optional<OutputFile> output_from(const Arguments& arguments, const std::string& flag,
+                                      const std::optional<FileKind>& kind);
 
 std::filesystem::path parse_folder(const std::string& text);
 uint64_t parse_count_within(std::string_view text, uint64_t lowest, uint64_t highest);

@@ -17,7 +17,7 @@ Exits with 1 if a check fails, and with 0 if there are only warnings.)";
 
 ExitStatus run(const Arguments& arguments) {
   const SystemFiles files = system_files_from(arguments);
-  const std::optional<OutputFile> json = output_from(arguments, "--json");
+  const std::optional<OutputFile> json = output_from(arguments, "--json", FileKind::json("doctor"));
   std::vector<CheckResult> results = check_machine(Machine(files), files);
   results.push_back(html::check_charts());
   results.push_back(mesh::check_helper());

@@ -18,13 +18,14 @@ The page holds all that it shows, and uses no network. Exits with 0 once it is w
 
 ExitStatus run(const Arguments& arguments) {
   const std::vector<std::string> files = files_from(arguments, "RESULT");
-  const std::optional<OutputFile> output = output_from(arguments, "--output");
+  const std::optional<OutputFile> output = output_from(arguments, "--output", std::nullopt);
   if (!output) throw usage_error("-o is missing", "name the page to write, as in '-o report.html'");
   for (const std::string& file : files) {
     if (output->is_same_as(file))
       throw usage_error(fmt::format("'{}' is an input, and is never overwritten", terminal_text(file)),
                         "write to another file");
   }
+  output->check_kind(FileKind::html());
 
   Console messages(STDERR_FILENO);
   const auto warn = [&](const std::string& warning) {

@@ -28,7 +28,7 @@ std::optional<size_t> companion_from(const Arguments& arguments, const std::vect
 ExitStatus run(const Arguments& arguments) {
   const std::vector<std::string> files = files_from(arguments, "FILE");
   const std::optional<size_t> companion = companion_from(arguments, files);
-  Session session(arguments, files, true);
+  Session session(arguments, files, FileKind::perfetto());
   return session.run("rackgauge.timeline/1", [&](JsonWriter& json) {
     const timeline::Timeline merged(files, companion, session.progress("the inputs"));
     uint64_t written = 0;

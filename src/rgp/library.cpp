@@ -84,7 +84,7 @@ void Writer::add_code_object(std::span<const std::byte> elf, uint64_t load_addre
 }
 
 ClockChoices Writer::write(const std::filesystem::path& path, ClockHints shader, ClockHints memory) const {
-  const OutputFile output(path);
+  const OutputFile output(path, FileKind::capture());
   if (!state_->source.empty() && output.is_same_as(state_->source)) {
     throw usage_error("a capture is never written over the one that it was read from", "name another file");
   }

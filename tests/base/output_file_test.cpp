@@ -12,7 +12,7 @@ namespace {
 
 TEST(OutputFile, AnOlderFileSurvivesUntilTheNewOneIsWhole) {
   const ScratchFolder folder;
-  const OutputFile file(folder.write("result", "old"));
+  const OutputFile file(folder.write("result", "old"), std::nullopt);
   EXPECT_EQ(folder.read("result"), "old");
   EXPECT_EQ(folder.entries(), 1);
   file.write("new");
@@ -23,7 +23,7 @@ TEST(OutputFile, AnOlderFileSurvivesUntilTheNewOneIsWhole) {
 TEST(OutputFile, WritesThroughALink) {
   const ScratchFolder folder;
   std::filesystem::create_symlink(folder.write("target", "old"), folder.path() / "link");
-  const OutputFile file(folder.path() / "link");
+  const OutputFile file(folder.path() / "link", std::nullopt);
   EXPECT_TRUE(file.is_same_as(folder.path() / "target"));
   file.write("new");
   EXPECT_EQ(folder.read("target"), "new");
@@ -31,14 +31,14 @@ TEST(OutputFile, WritesThroughALink) {
 
 TEST(OutputFile, RefusesAPlaceThatCannotBeWritten) {
   const ScratchFolder folder;
-  EXPECT_THAT(usage_error_of([&] { const OutputFile file(folder.path() / "absent/result"); }),
+  EXPECT_THAT(usage_error_of([&] { const OutputFile file(folder.path() / "absent/result", std::nullopt); }),
               HasSubstr("No such file"));
-  EXPECT_THAT(usage_error_of([&] { const OutputFile file(folder.path()); }), HasSubstr("Is a directory"));
+  EXPECT_THAT(usage_error_of([&] { const OutputFile file(folder.path(), std::nullopt); }), HasSubstr("Is a directory"));
 }
 
 TEST(OutputFile, APieceThatWasLostSpoilsTheFileEvenIfRoomComesFree) {
   const ScratchFolder folder;
-  const OutputFile file(folder.write("result", "old"));
+  const OutputFile file(folder.write("result", "old"), std::nullopt);
   const auto produce = [](const Sink& sink) {
     rlimit usual{};
     getrlimit(RLIMIT_FSIZE, &usual);
@@ -56,7 +56,7 @@ TEST(OutputFile, APieceThatWasLostSpoilsTheFileEvenIfRoomComesFree) {
 }
 
 TEST(OutputFile, ReportsAFullDevice) {
-  EXPECT_THAT(error_of([] { OutputFile("/dev/full").write("x"); }), HasSubstr("No space left"));
+  EXPECT_THAT(error_of([] { OutputFile("/dev/full", FileKind::html()).write("x"); }), HasSubstr("No space left"));
 }
 
 }  // namespace

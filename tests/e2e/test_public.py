@@ -119,9 +119,9 @@ DOCUMENTS = {
     "stat": {"stat -e page-faults,cycles -M cpus_used,ipc --sysfs host/sys -I 10ms -- sleep 0.05": 0},
     "rgp-info": {"rgp info busy.rgp": 0, "rgp info capture.rgp busy.rgp": 0, "rgp info absent": 1},
     "rgp-check": {"rgp check busy.rgp": 1},
-    "rgp-repair": {"rgp repair busy.rgp -o out": 0},
+    "rgp-repair": {"rgp repair busy.rgp -o out.rgp": 0},
     "rgp-export": {"rgp export busy.rgp -o out": 0},
-    "rgp-pack": {"rgp pack d0_se0.bin -o out": 0},
+    "rgp-pack": {"rgp pack d0_se0.bin -o out.rgp": 0},
     "agent": {f"agent --once --dynolog-keys {HOST}": 0},
     "compare": {"compare bench.json other.json": 0, "compare stat.json stat.json": 0},
     "timeline": {"timeline bench.json recording.jsonl capture.rgp -o out": 0},
@@ -148,9 +148,9 @@ def test_no_key_is_gone(folder, name):
     ],
 )
 def test_no_key_of_a_file_is_gone(folder, name, line):
-    with completed(line, folder, "out.json") as whole_line:
+    with completed(line, folder, f"{name}.json") as whole_line:
         run(whole_line, cwd=folder)
-    assert_keys_kept(name, [strict_json((folder / "out.json").read_text())])
+    assert_keys_kept(name, [strict_json((folder / f"{name}.json").read_text())])
 
 
 def test_no_key_of_the_running_agent_is_gone(folder):

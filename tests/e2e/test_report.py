@@ -232,7 +232,7 @@ def test_a_result_that_was_saved_again_reads_the_same(tmp_path, respell):
     ids=range(8),
 )
 def test_bad_input_is_named_and_costs_no_page(tmp_path, content, words):
-    good, bad, old = save(tmp_path, "good", sweep()), save(tmp_path, "bad", content), save(tmp_path, "old", "kept")
+    good, bad, old = save(tmp_path, "good", sweep()), save(tmp_path, "bad", content), save(tmp_path, "p.html", "kept")
     error = run(f"report {good} {bad} -o {old}", 1).err
     assert f"'{bad}'" in error
     assert words in error

@@ -162,7 +162,7 @@ void add_traces(const Arguments& arguments, agent::Plan& plan) {
 }
 
 ExitStatus print_once(const Arguments& arguments, const agent::Plan& plan) {
-  const std::optional<OutputFile> json = output_from(arguments, "--json");
+  const std::optional<OutputFile> json = output_from(arguments, "--json", FileKind::json("agent"));
   if (json && arguments.has("--config") && json->is_same_as(*arguments.text("--config")))
     throw usage_error("--json would replace the config file", "write it somewhere else");
   const std::array<agent::Round, 2> rounds = agent::sample_once(plan);

@@ -30,7 +30,8 @@ ExitStatus run(const Arguments& arguments) {
   if (from > to) throw usage_error("--from is later than --to", "give the earlier time first");
   std::vector<std::string> wanted = names_from(arguments, "--only");
   for (std::string& name : wanted) name = find_named(sources::all_sources(), name).name;
-  const OutputFile output(arguments.text("--output").value_or(arguments.text("--json").value_or("-")));
+  const OutputFile output(arguments.text("--output").value_or(arguments.text("--json").value_or("-")),
+                          FileKind::recording());
   const agent::Client client(arguments.text("--socket").value_or(""));
   output.write_pieces([&](const Sink& sink) {
     if (client.history(from, to, wanted, sink) == 0)

@@ -44,7 +44,7 @@ std::string mend(const std::string& taken, const Arguments& arguments, const rgp
   if (repaired.changes.empty() && !arguments.has("--output")) return taken;
   std::string name =
       arguments.text("--output").value_or(std::filesystem::path(taken).replace_extension(".repaired.rgp"));
-  const OutputFile output(name);
+  const OutputFile output(name, FileKind::capture());
   if (output.is_same_as(taken))
     throw Error("-o names the capture itself, which is never overwritten", "give 'rackgauge rgp repair' another name");
   rgp::write_interruptibly(output, repaired.bytes);
@@ -62,7 +62,7 @@ ExitStatus run(const Arguments& arguments) {
           .value_or(kUsualTimeout);
   rgp::RepairOptions options{.shader = {clock_from(arguments, "--shader-clock")},
                              .memory = {clock_from(arguments, "--memory-clock")}};
-  Session session(arguments, {});
+  Session session(arguments, {}, arguments.has("--output") ? std::optional(FileKind::capture()) : std::nullopt);
   return session.run("rackgauge.trace-rgp/1", [&](JsonWriter& json) {
     const std::string taken = trigger_from(arguments).capture(timeout);
     json.add("capture", taken);

@@ -24,7 +24,7 @@ constexpr Nanos kLongestWait = 90 * kDay;
 class Printer {
  public:
   explicit Printer(const Test& test) : test_(test), remarks_(test.notices) {
-    if (!test.json_file.empty()) json_.emplace(test.json_file);
+    if (!test.json_file.empty()) json_.emplace(test.json_file, FileKind::perftest_json());
   }
 
   void waiting() { out_.print(waiting_banner(test_.format)); }

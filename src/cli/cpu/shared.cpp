@@ -97,7 +97,7 @@ ExitStatus with_json(const Arguments& arguments, std::string_view command, std::
       is_table_file(*arguments.text("--json"), *arguments.text("--tables"))) {
     throw usage_error("--json would replace a file of --tables", "write it somewhere else");
   }
-  const std::optional<OutputFile> json = output_from(arguments, "--json");
+  const std::optional<OutputFile> json = output_from(arguments, "--json", FileKind::json(command));
   try {
     return work(arguments, json);
   } catch (const Error& error) {

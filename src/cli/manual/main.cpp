@@ -18,11 +18,11 @@ int main(int argc, char** argv) try {
   for (const std::string& name : compat::drop_in_names()) commands.push_back(compat::describe_drop_in(name));
 
   std::filesystem::create_directories(folder / "man1");
-  OutputFile(folder / "man1/rackgauge.1").write(cli::main_man_page(commands));
+  OutputFile(folder / "man1/rackgauge.1", std::nullopt).write(cli::main_man_page(commands));
   for (const cli::Command& command : commands) {
-    OutputFile(folder / "man1" / (cli::man_page_name(command) + ".1")).write(cli::man_page(command));
+    OutputFile(folder / "man1" / (cli::man_page_name(command) + ".1"), std::nullopt).write(cli::man_page(command));
   }
-  OutputFile(folder / "rackgauge").write(cli::bash_completion(commands));
+  OutputFile(folder / "rackgauge", std::nullopt).write(cli::bash_completion(commands));
 } catch (const std::exception& exception) {
   rackgauge::cli::Console(STDERR_FILENO).print_error(rackgauge::as_error(exception));
   return rackgauge::cli::kExitFailed;

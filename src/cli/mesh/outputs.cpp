@@ -24,12 +24,12 @@ bool is_a_file(const OutputFile& output, const std::string& name) {
 
 MeshOutputs::MeshOutputs(const Arguments& arguments, const mesh::MeshPlan& plan)
     : plan_(plan),
-      json_(output_from(arguments, "--json")),
-      csv_(output_from(arguments, "--csv")),
+      json_(output_from(arguments, "--json", FileKind::json("mesh"))),
+      csv_(output_from(arguments, "--csv", FileKind::csv("mesh"))),
       journal_name_(arguments.text("--journal").value_or("")),
       keep_journal_(arguments.has("--journal")),
       next_progress_(kFirstProgress) {
-  if (const std::optional<OutputFile> journal = output_from(arguments, "--journal");
+  if (const std::optional<OutputFile> journal = output_from(arguments, "--journal", FileKind::json("mesh-journal"));
       journal && !is_a_file(*journal, journal_name_))
     throw usage_error("--journal must be a file", "name one, such as mesh.journal");
   if (!keep_journal_ && json_ && is_a_file(*json_, *arguments.text("--json")))

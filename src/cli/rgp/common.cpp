@@ -118,13 +118,13 @@ const rgp::Contents& OpenCapture::require() const {
   throw Error(terminal_text(file_ ? fmt::format("{}: {}", name_, problem.message) : problem.message), problem.remedy);
 }
 
-Session::Session(const Arguments& arguments, std::span<const std::string> inputs, bool needs_output)
-    : json_(output_from(arguments, "--json")),
-      output_(output_from(arguments, "--output")),
+Session::Session(const Arguments& arguments, std::span<const std::string> inputs, const std::optional<FileKind>& output)
+    : json_(output_from(arguments, "--json", std::nullopt)),
+      output_(output_from(arguments, "--output", std::nullopt)),
       results_(takes_standard_output(json_) || takes_standard_output(output_) ? STDERR_FILENO : STDOUT_FILENO),
       messages_(STDERR_FILENO),
       next_progress_(Deadline::after(kQuietFor)) {
-  if (needs_output && !output_) throw usage_error("-o is missing", "name the file to write, as in '-o OUT'");
+  if (output && !output_) throw usage_error("-o is missing", "name the file to write, as in '-o OUT'");
   if (json_ && output_ && json_->is_same_as(*arguments.text("--output"))) {
     throw usage_error("--json and -o name the same file", "give each its own");
   }
@@ -134,9 +134,11 @@ Session::Session(const Arguments& arguments, std::span<const std::string> inputs
                         "write to another file");
     }
   }
+  if (output) output_->check_kind(*output);
 }
 
 ExitStatus Session::run(std::string_view schema, const std::function<ExitStatus(JsonWriter&)>& work) {
+  if (json_) json_->check_kind(FileKind::of_schema(schema));
   ExitStatus status = kExitFailed;
   std::optional<Error> failure;
   const auto produce = [&](const Sink& sink) {

@@ -54,8 +54,8 @@ class OpenCapture {
 // One run of a command: where its results go, and its progress.
 class Session {
  public:
-  // Refuses outputs that would replace one of `inputs`, or each other.
-  Session(const Arguments& arguments, std::span<const std::string> inputs, bool needs_output = false);
+  // Refuses outputs that would replace one of `inputs`, or each other. With a kind of `output`, -o is needed.
+  Session(const Arguments& arguments, std::span<const std::string> inputs, const std::optional<FileKind>& output = {});
 
   // Calls `work` inside the JSON document, which is completed and written even if that throws.
   ExitStatus run(std::string_view schema, const std::function<ExitStatus(JsonWriter&)>& work);

@@ -29,6 +29,11 @@ Format format_from(const Arguments& arguments) {
       .value_or(by_name);
 }
 
+FileKind kind_of(Format format) {
+  if (format == Format::kPerfetto) return FileKind::perfetto();
+  return format == Format::kCsv ? FileKind::csv("rgp") : FileKind::json("rgp");
+}
+
 ExitStatus run(const Arguments& arguments) {
   const std::vector<std::string> files = files_from(arguments, "FILE");
   const Format format = format_from(arguments);
@@ -38,7 +43,7 @@ ExitStatus run(const Arguments& arguments) {
   if (format == Format::kPerfetto && arguments.has("--rows")) {
     throw usage_error("--rows does not apply to a Perfetto trace, which has both", "add --format csv or --format json");
   }
-  Session session(arguments, files, true);
+  Session session(arguments, files, kind_of(format));
   const rgp::AnalysisOptions options{.shader_hz = clock_from(arguments, "--shader-clock"),
                                      .progress = session.progress(files.front())};
   return session.run("rackgauge.rgp-export/1", [&](JsonWriter& json) {

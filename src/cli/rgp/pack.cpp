@@ -102,7 +102,7 @@ ExitStatus run(const Arguments& arguments) {
   const std::vector<CodeFile> code = arguments.all("--code-object", parse_code_file);
   std::vector<std::string> inputs = streams;
   for (const CodeFile& file : code) inputs.push_back(file.name);
-  Session session(arguments, inputs, true);
+  Session session(arguments, inputs, FileKind::capture());
 
   const std::filesystem::path sysfs = system_files_from(arguments).sysfs;
   const std::optional<uint64_t> card =

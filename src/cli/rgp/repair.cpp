@@ -17,7 +17,7 @@ nothing else. If an error would remain, it writes nothing and exits with 1.)";
 
 ExitStatus run(const Arguments& arguments) {
   const std::vector<std::string> files = files_from(arguments, "FILE");
-  Session session(arguments, files, true);
+  Session session(arguments, files, FileKind::capture());
   const rgp::RepairOptions options{.shader = {clock_from(arguments, "--shader-clock")},
                                    .memory = {clock_from(arguments, "--memory-clock")},
                                    .progress = session.progress(files.front())};
