@@ -39,7 +39,7 @@ ExitStatus run(int argc, const char* const* argv) {
   return invocation.command->run(invocation.arguments);
 }
 
-ExitStatus exit_status_of(const Error& error) {
+ExitStatus exit_status_for(const Error& error) {
   if (error.kind() == ErrorKind::kUsage) return kExitUsage;
   return error.kind() == ErrorKind::kInterrupted ? kExitInterrupted : kExitFailed;
 }
@@ -53,6 +53,6 @@ int main(int argc, char** argv) {
   } catch (const std::exception& exception) {
     const rackgauge::Error error = rackgauge::as_error(exception);
     rackgauge::cli::Console(STDERR_FILENO).print_error(error);
-    return rackgauge::cli::exit_status_of(error);
+    return rackgauge::cli::exit_status_for(error);
   }
 }
