@@ -4,6 +4,7 @@
 
 #include <fstream>
 #include <functional>
+#include <utility>
 
 #include "cpu/count/meter.h"
 
@@ -17,6 +18,7 @@ class FakeKernel final : public Kernel {
   struct Opened {
     perf_event_attr attributes;
     Place place;
+    unsigned number = 0;  // How many were opened before it.
   };
 
   Fd open(const perf_event_attr& attributes, Place place, int leader) override {
@@ -24,12 +26,15 @@ class FakeKernel final : public Kernel {
     if (errno != 0) return {};
     Fd descriptor(::open("/", O_PATH));
     groups.erase(descriptor.get());
-    groups[leader < 0 ? descriptor.get() : leader].push_back({attributes, place});
+    groups[leader < 0 ? descriptor.get() : leader].push_back({attributes, place, opened++});
     return descriptor;
   }
   void enable(const Fd& /*leader*/) override {}
   bool read(const Fd& leader, std::span<Reading> members) override {
     for (size_t index = 0; index < members.size(); ++index) members[index] = reading(groups.at(leader.get()).at(index));
+    // Linux places CPU-wide groups first, and never gives a task's group that does not fit beside them a turn.
+    if (groups.at(leader.get()).front().place.pid >= 0 && members.size() > free_counters)
+      std::ranges::fill(members, Reading{0, members.front().enabled_ns, 0});
     return true;
   }
 
@@ -42,6 +47,8 @@ class FakeKernel final : public Kernel {
     return all;
   }
 
+  unsigned opened = 0;
+  size_t free_counters = SIZE_MAX;
   std::map<int, std::vector<Opened>> groups;
   std::function<int(const Opened&, size_t)> refusal = [](const Opened&, size_t) { return 0; };
   std::function<Reading(const Opened&)> reading = [](const Opened&) { return Reading{100, 10, 10}; };
@@ -187,6 +194,143 @@ TEST_F(Counting, AGroupThatTheKernelFindsTooLargeIsSplit) {
   add_pmu("cpu", 4);
   kernel.refusal = [](const auto&, size_t members) { return members >= 2 ? EINVAL : 0; };
   for (const Figure& figure : open(kZen5, "{r1,r2,r4,r5}").next_interval().counts) EXPECT_EQ(figure.value, 100);
+}
+
+TEST_F(Counting, ATasksGroupIsSplitToFitBesideOthersCounters) {
+  add_pmu("cpu", 4);
+  kernel.free_counters = 2;
+  const Sample sample = open(kZen5, "{r1,r2,r4,r5,r6}").next_interval();
+  EXPECT_EQ(kernel.configs(), (Configs{{1, 2}, {4, 5}, {6}}));
+  for (const Figure& figure : sample.counts) EXPECT_EQ(figure.value, 100);
+
+  // As on Zen, beside the watchdog and an agent with four events.
+  kernel.free_counters = 1;
+  for (const Figure& figure : open(kZen5, "", {"ipc", "topdown"}).next_interval().metrics)
+    EXPECT_TRUE(figure.value && !figure.note.empty()) << figure.name;
+}
+
+TEST_F(Counting, CpuWideGroupsTakeTurnsAndSoStayWhole) {
+  add_pmu("cpu", 4);
+  kernel.free_counters = 1;
+  open(kZen5, "{r1,r2,r4}", {}, Target::on_cpus({0}, files()));
+  EXPECT_EQ(kernel.configs(), (Configs{{1, 2, 4}}));
+}
+
+TEST_F(Counting, IntelsSharesStayWithSlotsWhenTheirGroupIsSplit) {
+  add_pmu("cpu", 4, {{"events/slots", "event=0,umask=4"}});
+  kernel.free_counters = 2;
+  open("GenuineIntel-6-8F-8", "{topdown-fe-bound,r00c0},topdown-retiring");
+  EXPECT_EQ(kernel.configs(), (Configs{{0x400, 0x8200, 0x8000}, {0xc0}}));
+}
+
+TEST_F(Counting, WithNoCounterLeftTheRemedyNamesWhatHoldsThem) {
+  add_pmu("cpu", 4);
+  const auto add_process = [&](const std::string& pid, const std::string& line, const char* descriptor) {
+    write("proc/" + pid + "/comm", line.substr(0, line.find('\0')));
+    write("proc/" + pid + "/cmdline", line);
+    if (descriptor == nullptr) return;
+    std::filesystem::create_directory(root / "proc" / pid / "fd");
+    std::filesystem::create_symlink(descriptor, root / "proc" / pid / "fd/3");
+  };
+  const std::string agent = std::string("/usr/bin/rackgauge") + '\0' + "agent" + '\0';
+  add_process("5000001", "perf", "anon_inode:[perf_event]");
+  add_process("5000002", "bash", "/dev/null");
+  add_process("5000003", agent, nullptr);
+  add_process("5000004", agent, "/dev/null");
+  add_process("5000005", "sshd", nullptr);
+  kernel.free_counters = 0;
+  Meter& counted = open(kZen5, "{r1,r2}");
+  counted.next_interval();
+  counted.look_for_holders(files());
+  const Obstacle obstacle = counted.total().counts.at(0).obstacle.value();
+  EXPECT_EQ(obstacle.kind, Kind::kNeverRan);
+  for (const char* holder : {"perf (pid 5000001)", "rackgauge agent (pid 5000003"})
+    EXPECT_NE(obstacle.remedy.find(holder), std::string::npos) << obstacle.remedy;
+  for (const char* other : {"5000002", "5000004", "5000005", "watchdog"})
+    EXPECT_EQ(obstacle.remedy.find(other), std::string::npos) << obstacle.remedy;
+}
+
+// Zen's memory-controller counter under Linux 6.7: it starts at 0 when its event is opened and sticks at 48 bits, and
+// the kernel adds up the signed 48-bit difference between its reads.
+class StickingCounter : public Counting {
+ protected:
+  static constexpr uint64_t kPerSecond = 2'400'000'000;
+
+  StickingCounter() {
+    add_pmu("amd_umc_0", 20, {{"cpumask", "0"}});
+    kernel.reading = [this](const FakeKernel::Opened& opened) {
+      if (std::exchange(number_, opened.number) != opened.number) {
+        opened_at_s_ = last_read_s_;
+        register_ = count_ = 0;
+      }
+      last_read_s_ = now_s;
+      const uint64_t age_s = now_s - opened_at_s_;
+      const uint64_t before = std::exchange(register_, std::min(age_s * kPerSecond, (uint64_t{1} << 48) - 1));
+      count_ += static_cast<int64_t>((register_ - before) << 16) >> 16;
+      return Reading{count_, age_s * kSecond, age_s * kSecond};
+    };
+    open(kZen5, "umc_mem_clk", {}, Target::on_cpus({}, files()));
+  }
+
+  Figure after_hours(uint64_t hours) {
+    now_s += hours * 3600;
+    return meter->next_interval().counts.at(0);
+  }
+
+  uint64_t now_s = 0;
+
+ private:
+  unsigned number_ = 0;
+  uint64_t opened_at_s_ = 0;
+  uint64_t last_read_s_ = 0;
+  uint64_t register_ = 0;
+  uint64_t count_ = 0;
+};
+
+TEST_F(StickingCounter, CountsForAWeek) {
+  for (int hour = 0; hour < 7 * 24; ++hour) ASSERT_EQ(after_hours(1).value, kPerSecond * 3600) << hour;
+  EXPECT_EQ(meter->total().counts.at(0).value, kPerSecond * 3600 * 7 * 24);
+}
+
+TEST_F(StickingCounter, CountsOneIntervalOfDaysIfItIsRefreshed) {
+  for (; now_s < 72 * uint64_t{3600}; now_s += 600) meter->refresh();
+  EXPECT_EQ(after_hours(0).value, kPerSecond * 3600 * 72);
+}
+
+TEST_F(StickingCounter, AnOverflowIsNullAndTheNextIntervalCounts) {
+  for (const uint64_t hours : {24, 40}) {
+    EXPECT_EQ(after_hours(hours).value, std::nullopt);
+    EXPECT_EQ(after_hours(2).value, kPerSecond * 7200);
+  }
+}
+
+TEST_F(Counting, AmpereOnesSharesUseNoEventWithAnErratum) {
+  constexpr uint64_t kCycles = 0x11;
+  constexpr uint64_t kRetired = 0x3a;
+  constexpr uint64_t kSpeculated = 0x3b;
+  constexpr uint64_t kBackendSlots = 0x3d;
+  add_pmu("armv8_pmuv3_0", 8,
+          {{"cpus", "0-3"},
+           {"caps/slots", "0x4"},
+           {"events/cpu_cycles", "event=0x11"},
+           {"events/op_retired", "event=0x3a"},
+           {"events/op_spec", "event=0x3b"},
+           {"events/stall_slot_backend", "event=0x3d"},
+           {"events/stall_frontend", "event=0x23"}});
+  const std::map<uint64_t, uint64_t> counts = {
+      {kCycles, 1000}, {kRetired, 1000}, {kSpeculated, 1500}, {kBackendSlots, 2000}, {0x23, 7}};
+  kernel.reading = [&](const auto& opened) { return Reading{counts.at(opened.attributes.config), 10, 10}; };
+  for (const char* midr : {"0xc00fac30", "0xc00fac40"}) {
+    const Sample sample =
+        open(midr, "", {"retiring", "bad_speculation", "backend_bound", "frontend_bound", "frontend_stall_ratio"})
+            .next_interval();
+    std::vector<std::optional<double>> values;
+    for (const Figure& figure : sample.metrics) values.push_back(figure.value);
+    EXPECT_EQ(values, (std::vector<std::optional<double>>{0.25, 0.125, 0.5, 0.125, std::nullopt}));
+    EXPECT_EQ(sample.counts.size(), 4);
+    EXPECT_NE(sample.metrics.back().obstacle.value().cause.find("AC03_CPU_29"), std::string::npos);
+    EXPECT_NE(open(midr, "stall_frontend:u").next_interval().counts.at(0).note.find("AC03_CPU_29"), std::string::npos);
+  }
 }
 
 TEST_F(Counting, FourRefusalsAreToldApartAndTheRestIsCounted) {

@@ -2,6 +2,7 @@
 
 import os
 import resource
+import select
 import shlex
 import shutil
 import signal
@@ -12,7 +13,7 @@ from pathlib import Path
 
 import pytest
 from cpus import UNKNOWN, ZEN5, ask, by_name, make_sysfs
-from harness import BUILD, CPUS, PATIENCE_S, PROGRAM, Process, run
+from harness import BUILD, CPUS, PATIENCE_S, PROGRAM, Process, run, strict_json
 
 PAGES = 5000
 TOUCH = f"""
@@ -177,13 +178,36 @@ def test_a_cgroup_counts_only_its_members():
         group.rmdir()
 
 
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGHUP])
 @pytest.mark.parametrize("rest", ["-- sleep 50", f"-p {os.getpid()}"])
-def test_ctrl_c_gives_what_was_counted(rest):
-    with Process(f"stat -e task-clock -I 20ms --json - {rest}") as stat:
+def test_ctrl_c_or_a_hang_up_gives_what_was_counted(rest, number):
+    with Process(f"stat -e task-clock -I 20ms --json - {rest}", prefix="env --default-signal=HUP") as stat:
         stat.await_text("task-clock")
-        stat.signal(signal.SIGINT)
-        result = stat.finish(130).json
+        stat.signal(number)
+        result = stat.finish(128 + number if "sleep" in rest else 130).json
     assert result["status"] == "interrupted" and result["counts"][0]["value"] is not None
+
+
+@pytest.mark.parametrize(
+    ("hang_up", "rest", "status", "ending"),
+    [
+        ("default", "-- sleep 50", 129, "interrupted"),
+        ("default", f"-p {os.getpid()}", 130, "interrupted"),
+        ("ignore", f"-p {os.getpid()} --duration 500ms", 0, "ok"),
+        ("ignore", "-- sleep 0.5", 0, "ok"),
+    ],
+)
+def test_a_terminal_that_closes_loses_no_count(tmp_path, hang_up, rest, status, ending):
+    ours, theirs = os.openpty()
+    line = f"stat -e task-clock -I 20ms --json {tmp_path}/out.json {rest}"
+    with Process(line, prefix=f"env --{hang_up}-signal=HUP setsid --ctty", stdin=theirs, stderr=theirs) as stat:
+        os.close(theirs)
+        assert select.select([ours], [], [], PATIENCE_S)[0]
+        os.close(ours)
+        stat.finish(status)
+    result = strict_json((tmp_path / "out.json").read_text())
+    assert result["status"] == ending and result["counts"][0]["value"] is not None and result["intervals"]
+    assert ending != "ok" or result["window_s"] > 0.49
 
 
 def test_without_a_pmu_the_rest_is_counted(tmp_path):

@@ -1,5 +1,7 @@
 #include "cpu/count/stat.h"
 
+#include <cerrno>
+
 #include "base/text.h"
 #include "bench/limits.h"
 #include "cli/cpu/shared.h"
@@ -117,8 +119,10 @@ ExitStatus count(const Arguments& arguments, const std::optional<OutputFile>& js
   plan.counts_the_command = target.starts_at_exec;
   cpu::Meter meter = meter_from(arguments, target, catalog);
   Console console(STDERR_FILENO);
-  cpu::run_stat(meter, child ? &*child : nullptr, plan, catalog.files(), result,
-                [&](const cpu::Sample& interval) { return console.print(interval_text(interval)); });
+  cpu::run_stat(meter, child ? &*child : nullptr, plan, catalog.files(), result, [&](const cpu::Sample& interval) {
+    // A lost terminal does not cut the JSON short. A pipe's reader that leaves ends a run which has no set length.
+    return console.print(interval_text(interval)) || (json && (errno != EPIPE || plan.duration));
+  });
 
   if (result.failure) {
     console.print_error(*result.failure);

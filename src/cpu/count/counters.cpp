@@ -7,6 +7,7 @@
 #include <map>
 #include <set>
 
+#include "cpu/count/holders.h"
 #include "cpu/layout.h"
 
 namespace rackgauge::cpu {
@@ -30,6 +31,7 @@ Counters::Counters(std::span<const Company> companies, const Target& target, con
       plan_(CountingPlan::make(companies, catalog)),
       open_(OpenPlan::open(plan_, target, catalog.files(), kernel)),
       readings_of_counter_(plan_.counters.size()),
+      overflowed_(plan_.counters.size()),
       interval_(plan_.wishes.size()),
       total_(plan_.wishes.size()) {
   size_t readings = 0;
@@ -52,6 +54,7 @@ Counters::Source Counters::source_of(const CountingPlan::Wish& wish, const Targe
     const Encoding& encoding = plan_.counters[counter].encoding;
     const bool on_core = encoding.source != nullptr && encoding.source->is_core;
     core_pmus += on_core ? 1 : 0;
+    source.is_split |= open_.split[counter];
     if (open_.obstacles[counter]) return {.obstacle = open_.obstacles[counter]};
     if (open_.user_mode_only[counter] && event.unit != "ns")
       source.note = "user mode only, as kernel.perf_event_paranoid forbids counting the kernel";
@@ -77,6 +80,7 @@ Counters::Source Counters::source_of(const CountingPlan::Wish& wish, const Targe
     source.scaled = false;
     source.note = "counted only on one kind of core, and not scaled";
   }
+  if (const std::string_view flaw = catalog.builtin().flaw_in(event.name); !flaw.empty()) source.note = flaw;
   if (source.pieces.empty() && !source.obstacle) {
     source.obstacle = {Obstacle::Kind::kUnsupported, "its PMU is on none of the chosen CPUs", "choose other CPUs"};
   }
@@ -91,12 +95,14 @@ void Counters::start() {
 
 void Counters::take_readings(std::vector<Reading>& readings) {
   size_t first = 0;
-  for (const OpenGroup& group : open_.groups) {
+  for (OpenGroup& group : open_.groups) {
     const std::span<Reading> members = std::span(readings).subspan(first, group.counters.size());
     const bool directly = read_directly(group, members);
-    const bool answered = directly || kernel_.read(group.descriptors.front(), members);
+    const bool answered = group.uncore ? group.uncore->read(kernel_, group.place, group.descriptors, members)
+                                       : directly || kernel_.read(group.descriptors.front(), members);
     for (const size_t counter : group.counters) {
       direct_[first++] = directly;
+      if (group.uncore && group.uncore->has_overflowed()) overflowed_[counter] = true;
       if (!answered)
         open_.obstacles[counter] = {Obstacle::Kind::kNeverRan, "the kernel took it off the PMU for good",
                                     "do not pin it, or pin fewer events"};
@@ -122,6 +128,23 @@ void Counters::read() {
   previous_ = current_;
 }
 
+void Counters::look_for_holders(const SystemFiles& files) {
+  const bool is_short = std::ranges::any_of(sources_, &Source::is_split) ||
+                        std::ranges::any_of(total_, [](const Tally& tally) { return !tally.value(); });
+  if (is_short) holders_ = counter_holders(files);
+}
+
+Obstacle Counters::why_it_never_ran(size_t event) const {
+  constexpr Obstacle::Kind kKind = Obstacle::Kind::kNeverRan;
+  if (std::ranges::any_of(plan_.wishes[event].counters, [&](size_t counter) { return bool{overflowed_[counter]}; }))
+    return {kKind, "its counter overflowed between two readings", "read it at least every few hours"};
+  if (!sources_[event].scaled)
+    return {kKind, "it never ran: only one kind of core has it", "pin the task to that kind, with taskset"};
+  return {kKind, "it never ran: it did not get a counter in the time",
+          "count for longer or count fewer events, and stop what else uses the PMU" +
+              (holders_.empty() ? ", such as perf or 'rackgauge agent -M'" : ": " + holders_)};
+}
+
 std::vector<Figure> Counters::figures(const std::vector<Tally>& tallies) const {
   std::vector<Figure> figures;
   for (size_t index = 0; index < sources_.size(); ++index) {
@@ -138,12 +161,13 @@ std::vector<Figure> Counters::figures(const std::vector<Tally>& tallies) const {
       figure.value = std::round(*count) * wish.event.scale;
       figure.is_scaled = sources_[index].scaled && figure.running_share < 1;
       figure.note = sources_[index].note;
-    } else if (!sources_[index].scaled) {
-      figure.obstacle = {Obstacle::Kind::kNeverRan, "it never ran: only one kind of core has it",
-                         "pin the task to that kind, with taskset"};
+      if (sources_[index].is_split) {
+        figure.note +=
+            fmt::format("{}its group was split, as some of the PMU's counters are taken{}{}",
+                        figure.note.empty() ? "" : "; ", holders_.empty() ? "" : "; it is in use by ", holders_);
+      }
     } else {
-      figure.obstacle = {Obstacle::Kind::kNeverRan, "it never ran: it did not get a counter in the time",
-                         "count for longer or count fewer events, and stop other programs that use the PMU"};
+      figure.obstacle = why_it_never_ran(index);
     }
   }
   return figures;

@@ -20,6 +20,10 @@ class Counters {
   void read();
   // Takes a reading and leaves out what came before it.
   void skip() { take_readings(previous_); }
+  // Keeps uncore counters from overflowing in an interval of hours, and does not end it.
+  void refresh() { take_readings(current_); }
+  // If an event was short of a counter, its note or remedy will name what holds the others. That can be slow.
+  void look_for_holders(const SystemFiles& files);
 
   // Both have one figure for each of the companies' events, in order. The total adds the scaled intervals.
   std::vector<Figure> last_interval() const { return figures(interval_); }
@@ -38,10 +42,12 @@ class Counters {
     std::optional<Obstacle> obstacle;
     std::string note;
     bool scaled = true;
+    bool is_split = false;
   };
 
   Source source_of(const CountingPlan::Wish& wish, const Target& target, const Catalog& catalog) const;
   void take_readings(std::vector<Reading>& readings);
+  Obstacle why_it_never_ran(size_t event) const;
   std::vector<Figure> figures(const std::vector<Tally>& tallies) const;
 
   Kernel& kernel_;
@@ -49,6 +55,8 @@ class Counters {
   OpenPlan open_;
   std::vector<std::vector<std::pair<size_t, Place>>> readings_of_counter_;
   std::vector<Source> sources_;
+  std::vector<bool> overflowed_;  // For each of the plan's counters.
+  std::string holders_;
   // For each member of each open group, in order:
   std::vector<Reading> previous_;
   std::vector<Reading> current_;

@@ -27,6 +27,8 @@ class Meter {
   // Up to the end of the last interval.
   Sample total() const { return sample_of(counters_.total(), 0, last_reading_ - started_); }
   std::optional<double> longest_enabled_s() const { return counters_.longest_enabled_s(); }
+  void refresh() { counters_.refresh(); }
+  void look_for_holders(const SystemFiles& files) { counters_.look_for_holders(files); }
 
   // For a caller that makes its own intervals: each counter's total, and what gains in that order come to.
   std::vector<Figure> read_totals() {

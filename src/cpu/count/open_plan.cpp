@@ -1,6 +1,7 @@
 #include "cpu/count/open_plan.h"
 
 #include <fcntl.h>
+#include <sched.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -49,6 +50,7 @@ class Opener {
       : plan_(plan), target_(target), files_(files), kernel_(kernel), waiting_(plan.groups.begin(), plan.groups.end()) {
     result_.obstacles.resize(plan.counters.size());
     result_.user_mode_only.resize(plan.counters.size());
+    result_.split.resize(plan.counters.size());
     for (const Group& group : plan.groups) descriptors_ += group.counters.size() * places_of(group).size();
   }
 
@@ -74,8 +76,51 @@ class Opener {
     return target_.places_for(plan_.counters[group.counters.front()].encoding.source);
   }
 
+  Counter as_permitted(size_t number) const {
+    Counter counter = plan_.counters[number];
+    counter.modifiers.user |= result_.user_mode_only[number];
+    return counter;
+  }
+
+  // The kernel places CPU-wide groups before a task's, and takes turns only within each kind. So a task's group that
+  // does not fit beside them opens without error, and never runs. Enabling it on this thread shows that at once.
+  bool would_starve(const Group& group) const {
+    const Counter& leader = plan_.counters[group.counters.front()];
+    if (!target_.follows_tasks() || !is_on_core(leader)) return false;
+    const int cpu = sched_getcpu();
+    // On a hybrid's other kind of core it would not run anyway.
+    const CpuList& cpus = leader.encoding.source->cpus;
+    if (!cpus.empty() && std::ranges::count(cpus, static_cast<unsigned>(cpu)) == 0) return false;
+    std::vector<Fd> trial;
+    for (const size_t number : group.counters) {
+      trial.push_back(kernel_.open(attributes_of(as_permitted(number), trial.empty()), {.pid = 0},
+                                   trial.empty() ? -1 : trial.front().get()));
+      if (!trial.back().valid()) return false;
+    }
+    kernel_.enable(trial.front());
+    std::vector<Reading> members(trial.size());
+    const bool has_waited =
+        kernel_.read(trial.front(), members) && members.front().enabled_ns > 0 && members.front().running_ns == 0;
+    return has_waited && (cpus.empty() || std::ranges::count(cpus, static_cast<unsigned>(sched_getcpu())) > 0);
+  }
+
+  // Moves its last members to a group of their own, until the rest get time.
+  void shrink_until_it_runs(Group& group) {
+    std::vector<size_t> moved;
+    while (group.counters.size() > 1) {
+      const auto last = std::find_if(group.counters.rbegin(), group.counters.rend(),
+                                     [&](size_t number) { return !plan_.counters[number].needs_slots; });
+      if (last == group.counters.rend() || !would_starve(group)) break;
+      for (const size_t number : group.counters) result_.split[number] = true;
+      moved.insert(moved.begin(), *last);
+      group.counters.erase(std::prev(last.base()));
+    }
+    if (!moved.empty()) waiting_.push_back({moved});
+  }
+
   // On failure the group has been changed so that another try gets further.
   bool try_to_open(Group& group) {
+    shrink_until_it_runs(group);
     std::vector<OpenGroup> opened;
     std::optional<Refusal> refusal;
     for (const Place place : places_of(group)) {
@@ -96,9 +141,9 @@ class Opener {
     const bool on_task = place.pid >= 0 && !place.is_cgroup;
     OpenGroup open{.place = place, .counters = group.counters, .starts_at_exec = on_task && target_.starts_at_exec};
     const bool directly = place.pid == 0 && on_task && !group.led_by_slots;
+    std::vector<perf_event_attr> of_uncore;
     for (const size_t number : group.counters) {
-      Counter counter = plan_.counters[number];
-      counter.modifiers.user |= result_.user_mode_only[number];
+      Counter counter = as_permitted(number);
       const Pmu* pmu = counter.encoding.source;
       // Arm's kernel wants to be asked.
       if (directly && pmu != nullptr && pmu->field("rdpmc")) pmu->apply({"rdpmc"}, counter.encoding.config);
@@ -108,8 +153,10 @@ class Opener {
       Fd descriptor = kernel_.open(attributes, place, open.descriptors.empty() ? -1 : open.descriptors.front().get());
       if (!descriptor.valid()) return Refusal{open.descriptors.size(), place, errno};
       if (directly && pmu != nullptr && pmu->is_core) open.direct.emplace_back(descriptor);
+      if (pmu != nullptr && pmu->is_uncore) of_uncore.push_back(attributes);
       open.descriptors.push_back(std::move(descriptor));
     }
+    if (!of_uncore.empty()) open.uncore.emplace(std::move(of_uncore));
     opened.push_back(std::move(open));
     return std::nullopt;
   }

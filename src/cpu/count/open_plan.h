@@ -6,6 +6,7 @@
 #include "cpu/count/direct_reader.h"
 #include "cpu/count/plan.h"
 #include "cpu/count/target.h"
+#include "cpu/count/uncore_reader.h"
 
 namespace rackgauge::cpu {
 
@@ -15,6 +16,7 @@ struct OpenGroup {
   std::vector<size_t> counters;
   std::vector<Fd> descriptors;
   std::vector<DirectReader> direct;  // Empty, or one for each.
+  std::optional<UncoreReader> uncore;
   bool starts_at_exec = false;
 };
 
@@ -26,6 +28,7 @@ struct OpenPlan {
   // For each of the plan's counters:
   std::vector<std::optional<Obstacle>> obstacles;
   std::vector<bool> user_mode_only;  // The kernel's part is forbidden.
+  std::vector<bool> split;           // Its group would have got no time, for others hold counters.
 };
 
 }  // namespace rackgauge::cpu

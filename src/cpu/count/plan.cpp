@@ -45,7 +45,7 @@ class Planner {
       if (event.obstacle) continue;
       for (const Encoding& encoding : event.encodings) {
         if (!encoding.type) continue;
-        const size_t counter = counter_for({encoding, event.modifiers});
+        const size_t counter = counter_for({encoding, event.modifiers, needs_slots(encoding)});
         wish.counters.push_back(counter);
         if (std::ranges::count(by_pmu[encoding.pmu], counter) == 0) by_pmu[encoding.pmu].push_back(counter);
       }
@@ -74,7 +74,7 @@ class Planner {
   // Those that have no group yet join that of a companion if all of them fit, and else fill new ones.
   void place(std::vector<size_t> counters) {
     for (const size_t counter : counters) {
-      if (!group_of_.contains(counter) && needs_slots(plan.counters[counter].encoding)) join_slots(counter);
+      if (!group_of_.contains(counter) && plan.counters[counter].needs_slots) join_slots(counter);
     }
     const auto companion = std::ranges::find_if(counters, [&](size_t counter) { return group_of_.contains(counter); });
     std::optional<size_t> group = companion == counters.end() ? std::nullopt : std::optional(group_of_.at(*companion));

@@ -17,6 +17,7 @@ struct CountingPlan {
   struct Counter {
     Encoding encoding;
     Modifiers modifiers;
+    bool needs_slots = false;  // It counts only in the group that Intel's slots lead.
   };
   // Its counters are of one PMU, and the first leads.
   struct Group {

@@ -1,16 +1,19 @@
 #include "cpu/count/stat.h"
 
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <csignal>
 
 #include "base/text.h"
+#include "cpu/count/hangup.h"
 
 namespace rackgauge::cpu {
 namespace {
 
 constexpr Nanos kWatchPeriod = 50 * kMillisecond;
+constexpr Nanos kRefreshPeriod = 10 * kMinute;
 
 // Takes the signals by waiting for them, so that none is lost between a check and a sleep.
 class Signals {
@@ -20,6 +23,8 @@ class Signals {
     std::signal(SIGCHLD, SIG_DFL);
     sigemptyset(&set_);
     for (const int signal : {SIGCHLD, SIGINT, SIGTERM, SIGQUIT}) sigaddset(&set_, signal);
+    // A blocked signal is kept for us even if it is ignored.
+    if (!ignores_hangup()) sigaddset(&set_, SIGHUP);
     pthread_sigmask(SIG_BLOCK, &set_, nullptr);
   }
 
@@ -32,6 +37,11 @@ class Signals {
  private:
   sigset_t set_{};
 };
+
+// A terminal sends its keys' signals to the whole foreground group, but its hang-up to the session's leader alone.
+bool has_reached_the_command(const siginfo_t& signal) {
+  return signal.si_code == SI_KERNEL && (signal.si_signo != SIGHUP || getsid(0) != getpid());
+}
 
 bool has_ended(pid_t task, const SystemFiles& files) {
   const std::string status = files.read_proc(fmt::format("{}/status", task));
@@ -84,12 +94,13 @@ void run_stat(Meter& meter, Child* child, const StatPlan& plan, const SystemFile
   }
   const Nanos end = result.start_monotonic_ns + plan.duration.value_or(kNever);
   Nanos next = result.start_monotonic_ns + plan.interval.value_or(kNever);
+  Nanos last_read = result.start_monotonic_ns;
   for (bool over = false; !over;) {
     const std::optional<siginfo_t> signal =
         signals.wait(std::min(std::min(next, end) - monotonic_ns(), plan.watched.empty() ? kMinute : kWatchPeriod));
     if (signal && signal->si_signo != SIGCHLD) {
       result.interrupted = true;
-      if (child != nullptr && signal->si_code != SI_KERNEL) kill(child->pid(), signal->si_signo);
+      if (child != nullptr && !has_reached_the_command(*signal)) kill(child->pid(), signal->si_signo);
     }
     const Nanos now = monotonic_ns();
     if (child != nullptr) {
@@ -100,7 +111,13 @@ void run_stat(Meter& meter, Child* child, const StatPlan& plan, const SystemFile
              (!plan.watched.empty() &&
               std::ranges::all_of(plan.watched, [&](pid_t task) { return has_ended(task, files); }));
     }
-    if (!over && now < next) continue;
+    const bool ends_interval = over || now >= next;
+    if (!ends_interval && now - last_read < kRefreshPeriod) continue;
+    last_read = now;
+    if (!ends_interval) {
+      meter.refresh();
+      continue;
+    }
     Sample interval = meter.next_interval();
     if (!plan.interval || result.failure) continue;
     // After a stall, the next one ends on the original grid.
@@ -109,6 +126,7 @@ void run_stat(Meter& meter, Child* child, const StatPlan& plan, const SystemFile
     if (plan.keep_intervals) keep(std::move(interval), result);
   }
   if (result.failure) return;
+  meter.look_for_holders(files);
   result.total = meter.total();
   if (plan.counts_the_command) check_coverage(meter.longest_enabled_s(), *result.ending, result.total);
 }

@@ -33,8 +33,8 @@ struct StatResult {
   bool interrupted = false;
 };
 
-// Counts until the command or the watched tasks end, the time is up, or a signal asks. Signals that do not come from
-// the terminal are passed on to the command, which decides whether to end. The calling thread must be the only one.
+// Counts until the command or the watched tasks end, the time is up, or a signal asks. Signals that the command has
+// not had too are passed on to it, and it decides whether to end. The calling thread must be the only one.
 // Without a command, it also ends when `on_interval` returns false, for nobody is listening.
 void run_stat(Meter& meter, Child* child, const StatPlan& plan, const SystemFiles& files, StatResult& result,
               const std::function<bool(const Sample&)>& on_interval);

@@ -28,6 +28,11 @@ class Reader {
         add_metric(subject, line);
       } else if (kind == "lacks") {
         for (const std::string_view metric : std::span(head).subspan(1)) excuses_[metric] = line.at(1);
+      } else if (kind == "flawed") {
+        for (const std::string_view event : std::span(head).subspan(1)) {
+          table_.events.erase(std::string(event));
+          table_.flaws[std::string(event)] = line.at(1);
+        }
       } else if (kind == "pmu") {
         table_.pmus[subject].counters = whole_number(line.at(1)).value();
         if (line.size() > 2) table_.pmus[subject].usual_layout = line[2];
@@ -42,7 +47,8 @@ class Reader {
   Table finish(std::string_view name) {
     for (auto& [key, metric] : table_.metrics) {
       const std::optional<std::string> formula = expand(metric.formula);
-      metric.formula = formula.value_or("");
+      metric.lacking = table_.flaw_in(formula.value_or(""));
+      metric.formula = metric.lacking.empty() ? formula.value_or("") : "";
       if (formula) continue;
       const auto excuse = excuses_.find(key);
       metric.lacking = excuse == excuses_.end() ? "the built-in table has no events for it" : excuse->second;

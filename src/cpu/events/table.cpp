@@ -2,13 +2,27 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "base/text.h"
+#include "cpu/parsing.h"
 
 namespace rackgauge::cpu {
 
 Error Problem::to_error() const {
   return Error(printable(fmt::format("{}: {:.200}{}{}", file, entry, entry.empty() ? "" : ": ", message)),
                "correct it, or do without it: the rest of the table can be used");
+}
+
+std::string_view Table::flaw_in(std::string_view text) const {
+  if (flaws.empty()) return {};
+  std::string names = to_lower(text);
+  std::ranges::replace_if(
+      names, [](char letter) { return std::string_view("():/,@").find(letter) != std::string_view::npos; }, ' ');
+  for (const std::string_view name : words_of(names)) {
+    if (const auto found = flaws.find(std::string(name)); found != flaws.end()) return found->second;
+  }
+  return {};
 }
 
 }  // namespace rackgauge::cpu

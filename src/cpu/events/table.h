@@ -59,10 +59,14 @@ struct PmuFacts {
 };
 
 struct Table {
+  // What is wrong with an event that a formula or an event's name mentions; empty if nothing is.
+  std::string_view flaw_in(std::string_view text) const;
+
   // Both are keyed by the name in lower case. A hybrid has an entry for each kind of core.
   std::multimap<std::string, EventEntry> events;
   std::multimap<std::string, MetricEntry> metrics;
   std::map<std::string, PmuFacts> pmus;
+  std::map<std::string, std::string> flaws;  // Why these events miscount on this CPU, by their names in lower case.
   std::map<std::string, std::string> group_descriptions;
   std::vector<Problem> problems;  // Those that belong to no named entry.
   std::string source;             // Empty if there is none for this CPU.
