@@ -234,6 +234,21 @@ def test_a_capture_is_waited_for_checked_and_mended(tmp_path):
     assert info(result["file"])["clocks"]["shader"]["hz"] == 2000 * MHZ
 
 
+def test_each_command_gets_the_capture_of_its_own_program(tmp_path):
+    content = bytes(Capture(shader=0).stream(timed_stream()))
+    line = f"trace rgp --folder {tmp_path} --json - --trigger {tmp_path}"
+    with (tmp_path / "earlier.rgp").open("wb") as earlier, Process(f"{line}/one") as first:
+        take(tmp_path / "one")
+        earlier.write(content)
+        earlier.close()
+        assert "another 'trace rgp'" in run(f"{line}/two --timeout 100ms", 1).err
+        with Process(f"{line}/two") as second:
+            (tmp_path / "one.rgp").write_bytes(content)
+            take(tmp_path / "two")
+            (tmp_path / "two.rgp").write_bytes(content)
+            assert [Path(each.finish().json["capture"]).name for each in (first, second)] == ["one.rgp", "two.rgp"]
+
+
 def test_why_there_is_no_capture(tmp_path):
     line = f"trace rgp --trigger {tmp_path}/trigger --folder {tmp_path} --timeout"
     assert "no driver took" in run(f"{line} 100ms", 1).err and not list(tmp_path.iterdir())

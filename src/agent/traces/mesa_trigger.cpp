@@ -7,7 +7,9 @@
 
 #include <array>
 #include <cstring>
+#include <set>
 
+#include "agent/serving/unix_socket.h"
 #include "base/error.h"
 #include "base/fd.h"
 #include "base/text.h"
@@ -20,6 +22,29 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::array kVariables = {"MESA_VK_TRACE_TRIGGER=", "RADV_THREAD_TRACE_TRIGGER=", "AMD_THREAD_TRACE_TRIGGER="};
+
+constexpr Nanos kTurnPause = 50 * kMillisecond;
+
+// Nothing in a capture says which program wrote it, so one user's commands take turns at a folder. The lock is an
+// abstract socket, which leaves nothing behind.
+Fd await_turn(const fs::path& folder, Deadline deadline) {
+  struct stat status {};
+  if (stat(folder.c_str(), &status) != 0) return {};
+  const UnixAddress name(fmt::format("{}rackgauge-trace-rgp-{}-{}-{}", '\0', geteuid(), status.st_dev, status.st_ino));
+  Fd lock = unix_socket(SOCK_STREAM);
+  bool has_waited = false;
+  while (bind(lock.get(), name.get(), name.length) != 0 && errno == EADDRINUSE) {
+    if (deadline.expired()) {
+      throw Error(fmt::format("another 'trace rgp' still waits for a capture in {}", printable(folder.string())),
+                  "let it end, or raise --timeout");
+    }
+    has_waited = true;
+    wait_until(deadline.or_sooner(Deadline::after(kTurnPause)));
+  }
+  // Mesa names a capture after the program and the second, so one taken at once could replace the other command's.
+  if (has_waited) wait_until(Deadline::after(kSecond));
+  return lock;
+}
 
 // Left behind, it would start a capture at some later time.
 class TriggerFile {
@@ -72,12 +97,15 @@ MesaTrigger MesaTrigger::of_process(pid_t pid, const SystemFiles& files) {
 }
 
 fs::path MesaTrigger::capture(Nanos timeout) const {
+  const Fd turn = await_turn(folder, Deadline::after(timeout));
   const Fd watch(inotify_init1(IN_NONBLOCK | IN_CLOEXEC));
-  if (inotify_add_watch(watch.get(), folder.c_str(), IN_MODIFY | IN_CLOSE_WRITE | IN_ONLYDIR) < 0)
+  if (inotify_add_watch(watch.get(), folder.c_str(), IN_OPEN | IN_MODIFY | IN_CLOSE_WRITE | IN_ONLYDIR) < 0)
     throw errno_error(fmt::format("cannot watch {}", printable(folder.string())),
                       "name the folder that the program sees as /tmp");
   const TriggerFile trigger(file);
   const Deadline deadline = Deadline::after(timeout);
+  // A capture that was opened before the trigger was made is another's.
+  std::set<fs::path> opened;
   std::string begun;
   std::array<char, 4096> events{};
   while (!deadline.expired() && wait_readable(watch.get(), deadline)) {
@@ -86,8 +114,12 @@ fs::path MesaTrigger::capture(Nanos timeout) const {
     for (ssize_t at = 0; at < size; at += static_cast<ssize_t>(sizeof event + event.len)) {
       std::memcpy(&event, &events[at], sizeof event);
       fs::path path = folder / (event.len == 0 ? "" : &events[at + sizeof event]);
+      if ((event.mask & IN_OPEN) != 0) {
+        if (path.extension() == ".rgp") opened.insert(path);
+        continue;
+      }
       struct stat status {};
-      const bool is_ours = path.extension() == ".rgp" && lstat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode) &&
+      const bool is_ours = opened.contains(path) && lstat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode) &&
                            (geteuid() == 0 || status.st_uid == geteuid()) && trigger.was_taken();
       if (is_ours && (event.mask & IN_CLOSE_WRITE) != 0) return path;
       if (is_ours) begun = path;
