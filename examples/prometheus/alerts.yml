@@ -30,7 +30,7 @@ groups:
         expr: rackgauge_nvidia_up == 0
         for: 1m
         annotations:
-          summary: "GPU {{ $labels.gpu }} on {{ $labels.instance }} does not answer"
+          summary: "GPU {{ $labels.gpu }} on {{ $labels.instance }} is lost or needs a reset; the agent's log says which"
       - alert: GpuMemoryErrors
         expr: increase(rackgauge_nvidia_ecc_errors_total{type="uncorrected"}[1h]) > 0
         annotations:

@@ -9,11 +9,13 @@
 #include "agent/outputs/recording.h"
 #include "agent/serving/calls.h"
 #include "agent/serving/http_server.h"
+#include "agent/state_log.h"
 #include "agent/traces/kineto_socket.h"
 #include "base/socket.h"
 #include "base/units.h"
 #include "base/version.h"
 #include "base/wait.h"
+#include "cpu/count/hangup.h"
 
 namespace rackgauge::agent {
 namespace {
@@ -23,6 +25,8 @@ using sources::Kind;
 constexpr Nanos kWaitForFirstSamples = 500 * kMillisecond;
 constexpr uint64_t kLeastHistory = 512 * kKiB;
 constexpr uint64_t kHistoryPerSeries = kKiB;
+// As often as Kineto polls.
+constexpr Nanos kKinetoRetryPause = 5 * kSecond;
 constexpr Nanos kOncePeriod = 150 * kMillisecond;
 constexpr Nanos kOncePatience = 10 * kSecond;
 
@@ -47,7 +51,8 @@ class Agent {
  public:
   Agent(const Plan& plan, const Log& log)
       : plan_(plan), log_(log), host_(HostInfo::read(plan.settings.files)), own_(plan.settings.files) {
-    for (const int signal : {SIGTERM, SIGINT}) {
+    for (const int signal : {SIGTERM, SIGINT, SIGHUP}) {
+      if (signal == SIGHUP && cpu::ignores_hangup()) continue;
       signals_
           .emplace_back(loop_, signal, EV_SIGNAL,
                         [this, signal] {
@@ -82,9 +87,8 @@ class Agent {
   }
 
   void open_outlets() {
-    for (const std::string& name : plan_.recordings) {
-      outlets_.emplace_back(name == "-" ? "stdout" : "record", plan_.queue_rounds,
-                            record_to(name, host_, plan_.dynolog_keys), log_);
+    for (const auto& [label, name] : plan_.recordings) {
+      outlets_.emplace_back(label, plan_.queue_rounds, record_to(name, host_, plan_.dynolog_keys), log_);
       log_("output: JSON lines to " + (name == "-" ? "standard output" : printable(name)));
     }
     if (plan_.otlp_url.empty()) return;
@@ -118,14 +122,28 @@ class Agent {
 
   void open_kineto() {
     if (!plan_.kineto) return;
-    if (!plan_.kineto_folder.empty()) {
-      kineto_.emplace_back(loop_, plan_.kineto_folder, processes_, log_);
-      log_("pytorch: jobs with KINETO_USE_DAEMON=1 KINETO_IPC_SOCKET_DIR=" + printable(plan_.kineto_folder));
-    }
+    if (!plan_.kineto_folder.empty()) open_kineto_folder();
     attempt(false, [&] {
       kineto_.emplace_back(loop_, "", processes_, log_);
       log_("pytorch: jobs with KINETO_USE_DAEMON=1");
     });
+  }
+
+  // Any user can leave a file of the socket's name in that folder, so that must not stop the telemetry.
+  void open_kineto_folder() {
+    try {
+      kineto_.emplace_back(loop_, plan_.kineto_folder, processes_, log_);
+      log_("pytorch: jobs with KINETO_USE_DAEMON=1 KINETO_IPC_SOCKET_DIR=" + printable(plan_.kineto_folder));
+    } catch (const Error& error) {
+      if (error.kind() == ErrorKind::kUsage) throw;
+      if (!kineto_retry_) {
+        log_(fmt::format(
+            "warning: {}; jobs that use that folder cannot be traced until it is writable and has no such file",
+            error.what()));
+        kineto_retry_.emplace(loop_, -1, 0, [this] { open_kineto_folder(); });
+      }
+      kineto_retry_->start(kKinetoRetryPause);
+    }
   }
 
   void open_dynolog() {
@@ -152,9 +170,7 @@ class Agent {
 
   void take(const Round& round) {
     for (const auto& sample : round) {
-      const auto [known, is_new] = states_.try_emplace(sample->source, sample->state);
-      if (is_new || known->second != sample->state) log_("source " + describe(*sample));
-      known->second = sample->state;
+      if (states_.is_news(*sample)) log_("source " + describe(*sample));
     }
     history_.add(round);
     for (Outlet& outlet : outlets_) outlet.add(round);
@@ -189,9 +205,10 @@ class Agent {
   std::optional<BoundSocket> control_socket_;
   std::optional<CallServer> control_;
   std::list<KinetoSocket> kineto_;
+  std::optional<Watch> kineto_retry_;
   std::vector<Fd> dynolog_listeners_;
   std::optional<CallServer> dynolog_;
-  std::map<std::string_view, sources::State> states_;
+  StateLog states_;
   std::optional<Sampler> sampler_;  // Last, so that it stops first.
 };
 

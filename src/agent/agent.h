@@ -14,6 +14,11 @@ struct Endpoint {
   bool is_required = false;
 };
 
+struct RecordingPlan {
+  std::string label;  // Of its output, in /metrics and the log.
+  std::string file;   // "-" is standard output.
+};
+
 // What is empty is off.
 struct Plan {
   sources::Settings settings;
@@ -23,7 +28,7 @@ struct Plan {
   bool kineto = true;
   std::string kineto_folder;
   std::vector<Address> dynolog;
-  std::vector<std::string> recordings;
+  std::vector<RecordingPlan> recordings;
   bool dynolog_keys = false;
   std::string otlp_url;
   std::vector<std::string> otlp_headers;
@@ -31,7 +36,7 @@ struct Plan {
   std::optional<uint64_t> history_bytes;  // Else by the number of series.
 };
 
-// Until SIGTERM or SIGINT; returns which. `log` must stay usable afterwards.
+// Until SIGTERM, SIGINT or SIGHUP; returns which. `log` must stay usable afterwards.
 int run_agent(const Plan& plan, const Log& log);
 
 // Two rounds, a moment apart, so that the second has what is measured over an interval.

@@ -89,6 +89,8 @@ class Sampler::Shared : public std::enable_shared_from_this<Shared> {
     set_timer(1);
     due_.notify_all();
     for (Lane& lane : lanes_) {
+      // What an unfinished round has read is kept.
+      if (!lane.round.empty()) on_round_(std::exchange(lane.round, {}));
       if (lane.running != nullptr) pthread_kill(lane.thread.native_handle(), kInterrupt);
     }
     progress_.wait_for(lock, kTimeToStop, [&] { return std::ranges::all_of(lanes_, &Lane::ended); });

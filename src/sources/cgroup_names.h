@@ -2,16 +2,19 @@
 
 #include <fnmatch.h>
 
+#include <unordered_set>
+
 #include "sources/source.h"
 
 namespace rackgauge::sources {
 
 inline constexpr size_t kMostCgroups = 1000;
 
-// The cgroups below `mount` that the patterns name. Each level of a pattern may have the shell's wildcards.
+// The cgroups below `mount` that the patterns name, once each. Each level of a pattern may have the shell's wildcards.
 inline std::vector<std::string> matching_cgroups(const std::string& mount, std::span<const std::string> patterns,
                                                  Reading& in) {
   std::vector<std::string> all;
+  std::unordered_set<std::string> seen;
   for (std::string_view rest : patterns) {
     std::vector<std::string> found = {""};
     while (!rest.empty()) {
@@ -27,7 +30,9 @@ inline std::vector<std::string> matching_cgroups(const std::string& mount, std::
       }
       found = std::move(below);
     }
-    for (const std::string& name : found) all.push_back(name.empty() ? "/" : name);
+    for (const std::string& name : found) {
+      if (seen.insert(name).second) all.push_back(name.empty() ? "/" : name);
+    }
   }
   if (all.size() > kMostCgroups) {
     in.note(State::kFailed,

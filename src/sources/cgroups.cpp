@@ -1,3 +1,5 @@
+#include <set>
+
 #include "sources/cgroup_names.h"
 #include "sources/pressure.h"
 #include "sources/registry.h"
@@ -32,11 +34,11 @@ void read_io(std::string_view rest, const std::string& name, Reading& in) {
   }
 }
 
-void read_unified(const std::string& mount, const std::string& name, Reading& in) {
+void read_unified(const std::string& mount, const std::string& name, bool with_cpu_time, Reading& in) {
   const std::string folder = mount + name + '/';
   const std::initializer_list<Label> labels = {{"cgroup", name}};
   const std::string_view cpu = in.text(folder, "cpu.stat");
-  in.add(kCpu, labels, divided(number_after("usage_usec", cpu), 1e6));
+  if (with_cpu_time) in.add(kCpu, labels, divided(number_after("usage_usec", cpu), 1e6));
   in.add(kThrottled, labels, divided(number_after("throttled_usec", cpu), 1e6));
   in.add(kMemory, labels, in.number(folder, "memory.current"));
   in.add(kLimit, labels, to_number(in.text(folder, "memory.max")));
@@ -49,9 +51,13 @@ void read_unified(const std::string& mount, const std::string& name, Reading& in
   }
 }
 
-void read_version_1(const std::string& mounts, std::span<const std::string> patterns, Reading& in) {
+// Returns the cgroups whose CPU time it gave.
+std::set<std::string> read_version_1(const std::string& mounts, std::span<const std::string> patterns, Reading& in) {
+  std::set<std::string> timed;
   for (const std::string& name : matching_cgroups(mounts + "/cpuacct", patterns, in)) {
-    in.add(kCpu, {{"cgroup", name}}, divided(in.number(mounts, "/cpuacct", name, "/cpuacct.usage"), 1e9));
+    const std::optional<double> usage = in.number(mounts, "/cpuacct", name, "/cpuacct.usage");
+    if (usage) timed.insert(name);
+    in.add(kCpu, {{"cgroup", name}}, divided(usage, 1e9));
     in.add(kThrottled, {{"cgroup", name}},
            divided(number_after("throttled_time", in.text(mounts, "/cpu", name, "/cpu.stat")), 1e9));
   }
@@ -62,6 +68,7 @@ void read_version_1(const std::string& mounts, std::span<const std::string> patt
       in.add(kLimit, {{"cgroup", name}}, limit);
     in.add(kKills, {{"cgroup", name}}, number_after("oom_kill", in.text(folder, "oom_control")));
   }
+  return timed;
 }
 
 }  // namespace
@@ -69,12 +76,14 @@ void read_version_1(const std::string& mounts, std::span<const std::string> patt
 Source cgroups(const Settings& settings) {
   return [patterns = settings.cgroups.empty() ? std::vector<std::string>{"*"} : settings.cgroups](Reading& in) {
     std::string mount = in.sys + "fs/cgroup";
-    // Where both versions are mounted, the first one's figures are kept.
+    // Where both versions are mounted, each controller is in one of them, but both keep the CPU time.
+    std::set<std::string> timed;
     if (access((mount + "/cpuacct").c_str(), F_OK) == 0) {
-      read_version_1(mount, patterns, in);
+      timed = read_version_1(mount, patterns, in);
       mount += "/unified";
     }
-    for (const std::string& name : matching_cgroups(mount, patterns, in)) read_unified(mount, name, in);
+    for (const std::string& name : matching_cgroups(mount, patterns, in))
+      read_unified(mount, name, !timed.contains(name), in);
   };
 }
 

@@ -51,6 +51,9 @@ class CpuMetrics {
   explicit CpuMetrics(Settings settings) : settings_(std::move(settings)) {}
 
   void operator()(Reading& in) {
+    if (settings_.metrics.empty())
+      return in.note(State::kAbsent,
+                     "it is off, to leave the CPU's counters to other programs; '-M general' turns it on");
     if (monotonic_ns() < retry_at_) return in.note(obstacle_.first, obstacle_.second);
     // Counters are opened for each CPU, and do not come back with one that was offline.
     if (const std::string_view online = in.text(in.sys, "devices/system/cpu/online"); online != online_) {

@@ -1,3 +1,6 @@
+#include <fmt/format.h>
+
+#include <bit>
 #include <map>
 
 #include "base/environment.h"
@@ -48,7 +51,40 @@ constexpr auto kThrottleReasons = std::to_array<Named<Count>>({{"power_cap", 0x4
 struct Trouble {
   State state = State::kAbsent;
   std::string reason;
+  bool gpus_are_down = false;  // The library as a whole says that a GPU is lost or needs a reset.
 };
+
+// Empty for a result that says nothing of the GPU as a whole.
+std::string_view fault_of(Result result) {
+  if (result == kGpuIsLost) return "GPU is lost; see dmesg, and reboot the node";
+  return result == kResetRequired ? "it needs a reset (nvidia-smi --gpu-reset)" : "";
+}
+
+std::string_view fault_of(RecoveryAction action) {
+  switch (action) {
+    case kNoAction:
+      return "";
+    case kResetGpu:
+      return fault_of(kResetRequired);
+    case kRebootNode:
+      return "it needs a reboot of the node";
+    case kDrainP2p:
+      return "it needs its peer-to-peer traffic stopped";
+    case kDrainAndReset:
+      return "it needs its jobs drained, and then a reset (nvidia-smi --gpu-reset)";
+  }
+  return "it needs to be recovered; 'nvidia-smi -q' says how";
+}
+
+unsigned small_number_in(const FieldValue& field) {
+  if (field.type == kDouble) return static_cast<unsigned>(std::bit_cast<double>(field.value));
+  return field.type == kUnsignedShort ? static_cast<uint16_t>(field.value) : static_cast<unsigned>(field.value);
+}
+
+void add_up(unsigned index, bool is_up, Reading& in) {
+  in.add({"rackgauge_nvidia_up", Kind::kGauge, "0 if the GPU is lost, does not answer, or needs a reset or a reboot"},
+         {{"gpu", std::to_string(index)}}, is_up ? 1 : 0);
+}
 
 Trouble without_driver(Reading& in) {
   for (const std::string& device : in.names_in(in.sys, "bus/pci/devices")) {
@@ -82,26 +118,28 @@ class Session {
     if (started_ == kSuccess) call<decltype(nvmlShutdown)>("nvmlShutdown");
   }
 
-  // Returns why, if the library is of no use like this.
-  std::optional<Trouble> read(Reading& in, bool gpm_is_paused) {
+  // Returns why, if the library is of no use like this. `most_gpus` is the most that the driver has ever listed.
+  std::optional<Trouble> read(Reading& in, bool gpm_is_paused, unsigned& most_gpus) {
     in_ = &in;
     gpu_.clear();
+    troubles_.clear();
     unsigned count = 0;
     const Result counted = started_ == kSuccess ? CALL(nvmlDeviceGetCount_v2, &count) : started_;
     if (counted == kDriverNotLoaded) return without_driver(in);
     if (counted != kSuccess) return trouble_of(counted);
+    if (count == 0 && most_gpus > 0) return Trouble{State::kFailed, "NVIDIA's driver no longer shows a GPU", true};
     if (count == 0) return Trouble{State::kAbsent, "NVIDIA's driver shows no GPU"};
+    most_gpus = std::max(most_gpus, count);
+    std::vector<std::string> faults;
     for (unsigned index = 0; index < count; ++index) {
-      gpu_ = std::to_string(index);
-      const std::optional<std::string> uuid = identify(index);
-      in.add({"rackgauge_nvidia_up", Kind::kGauge, "Whether the GPU answers"}, {{"gpu", gpu_}}, uuid ? 1 : 0);
-      if (!uuid) continue;
-      read_use();
-      read_health();
-      read_processes();
-      if (gpm_is_paused) gpm_[*uuid].taken_at = 0;
-      if (!gpm_is_paused) read_gpm(gpm_[*uuid]);
+      add_up(index, read_gpu(index, gpm_is_paused), in);
+      if (!fault_.empty()) faults.push_back(fmt::format("GPU {}: {}", index, fault_));
     }
+    for (unsigned index = count; index < most_gpus; ++index) add_up(index, false, in);
+    if (count < most_gpus) faults.push_back(fmt::format("the driver shows {} of its {} GPUs", count, most_gpus));
+    // The first note becomes the sample's reason, so GPUs that are down come before single calls that failed.
+    if (!faults.empty()) in.note(State::kFailed, fmt::format("NVML, {}", fmt::join(faults, "; ")));
+    for (const Trouble& trouble : troubles_) in.note(trouble.state, trouble.reason);
     return std::nullopt;
   }
 
@@ -124,14 +162,47 @@ class Session {
     decltype(&nvmlErrorString) describe = library_.optional("nvmlErrorString");
     return {result == kNoPermission ? State::kForbidden : State::kFailed,
             fmt::format("NVML{}{}: {}", gpu_.empty() ? "" : ", GPU ", gpu_,
-                        describe == nullptr ? "the library lacks its functions" : describe(result))};
+                        describe == nullptr ? "the library lacks its functions" : describe(result)),
+            !fault_of(result).empty()};
   }
 
   bool worked(Result result) {
+    answers_ += result == kSuccess ? 1 : 0;
     if (result == kSuccess || result == kNotSupported) return result == kSuccess;
-    const Trouble trouble = trouble_of(result);
-    in_->note(trouble.state, trouble.reason);
+    failures_ += result == kNoPermission ? 0 : 1;
+    if (fault_.empty()) fault_ = fault_of(result);
+    troubles_.push_back(trouble_of(result));
     return false;
+  }
+
+  // Returns whether it is up. A dead GPU may go on giving its handle and UUID, so only its live figures can show that.
+  bool read_gpu(unsigned index, bool gpm_is_paused) {
+    gpu_ = std::to_string(index);
+    fault_ = {};
+    const std::optional<std::string> uuid = identify(index);
+    if (!uuid) return false;
+    read_recovery_action();
+    answers_ = failures_ = 0;
+    read_use();
+    read_health();
+    if (fault_.empty() && answers_ == 0 && failures_ > 0) fault_ = "every query fails; see dmesg";
+    read_processes();
+    if (gpm_is_paused) gpm_[*uuid].taken_at = 0;
+    if (!gpm_is_paused) read_gpm(gpm_[*uuid]);
+    return fault_.empty();
+  }
+
+  void read_recovery_action() {
+    FieldValue field{.id = kRecoveryAction};
+    Result result = CALL(nvmlDeviceGetFieldValues, device_, 1, &field);
+    if (result == kSuccess) result = field.result;
+    // A driver that is older than the field may call its number invalid.
+    if (result == kInvalidArgument || !worked(result)) return;
+    const unsigned action = small_number_in(field);
+    in_->add({"rackgauge_nvidia_recovery_action_id", Kind::kGauge,
+              "0 none, 1 reset the GPU, 2 reboot the node, 3 stop peer-to-peer traffic, 4 drain and reset"},
+             {{"gpu", gpu_}}, action);
+    if (fault_.empty()) fault_ = fault_of(static_cast<RecoveryAction>(action));
   }
 
   // `value` is read only once the call has been made.
@@ -214,8 +285,14 @@ class Session {
       result = CALL(nvmlDeviceGetComputeRunningProcesses_v3, device_, &count, processes.data());
     }
     processes.resize(worked(result) ? std::min<size_t>(count, processes.size()) : 0);
+    // Under MIG a process may be listed for several instances.
+    std::map<unsigned, std::optional<double>> memory_by_pid;
     for (const Process& process : processes) {
-      const std::string pid = std::to_string(process.pid);
+      std::optional<double>& sum = memory_by_pid[process.pid];
+      if (process.memory != kNotAvailable) sum = sum.value_or(0) + static_cast<double>(process.memory);
+    }
+    for (const auto& [number, memory] : memory_by_pid) {
+      const std::string pid = std::to_string(number);
       const SlurmJob job = SlurmJob::of_process(pid, *in_);
       in_->add({"rackgauge_nvidia_process_info", Kind::kGauge, "Each process on the GPU, and its Slurm job"},
                {{"gpu", gpu_},
@@ -225,9 +302,8 @@ class Session {
                 {"slurm_partition", job.partition},
                 {"slurm_user", job.user}},
                1);
-      if (process.memory == kNotAvailable) continue;
       in_->add({"rackgauge_nvidia_process_memory_bytes", Kind::kGauge, "GPU memory of each process"},
-               {{"gpu", gpu_}, {"pid", pid}, {"slurm_job", job.id}}, static_cast<double>(process.memory));
+               {{"gpu", gpu_}, {"pid", pid}, {"slurm_job", job.id}}, memory);
     }
   }
 
@@ -244,7 +320,7 @@ class Session {
     pair.figures = {};
     GpmSupport support;
     if (!worked(CALL(nvmlGpmQueryDeviceSupport, device_, &support)) || support.is_supported == 0)
-      return in_->note(State::kAbsent, fmt::format("GPU {} has no GPM, which needs Hopper or later", gpu_));
+      return troubles_.push_back({State::kAbsent, fmt::format("GPU {} has no GPM, which needs Hopper or later", gpu_)});
     for (GpmSample& sample : pair.samples) {
       if (sample == nullptr && !worked(CALL(nvmlGpmSampleAlloc, &sample))) return;
     }
@@ -266,10 +342,14 @@ class Session {
   Result started_;
   std::map<std::string, GpmPair> gpm_;
   GpmQuery query_;
+  std::vector<Trouble> troubles_;  // Of this sample.
   // While one GPU is read:
   Reading* in_ = nullptr;
   Device device_ = nullptr;
   std::string gpu_;
+  std::string_view fault_;  // Why it is down.
+  unsigned answers_ = 0;
+  unsigned failures_ = 0;
 };
 
 class Nvidia {
@@ -279,13 +359,14 @@ class Nvidia {
   void operator()(Reading& in) {
     if (!session_ && monotonic_ns() >= retry_at_) load();
     if (session_) {
-      const std::optional<Trouble> trouble = session_->read(in, monotonic_ns() < *pause_end_);
+      const std::optional<Trouble> trouble = session_->read(in, monotonic_ns() < *pause_end_, most_gpus_);
       if (!trouble) {
         retry_pause_ = kFirstRetryPause;
         return;
       }
       rest(*trouble);
     }
+    for (unsigned index = 0; trouble_.gpus_are_down && index < most_gpus_; ++index) add_up(index, false, in);
     in.note(trouble_.state, trouble_.reason);
   }
 
@@ -311,6 +392,7 @@ class Nvidia {
   std::shared_ptr<std::atomic<Nanos>> pause_end_;
   std::shared_ptr<Session> session_;
   Trouble trouble_;
+  unsigned most_gpus_ = 0;
   Nanos retry_at_ = 0;
   Nanos retry_pause_ = kFirstRetryPause;
 };

@@ -14,12 +14,16 @@ enum Result : int {
   kInsufficientSize = 7,
   kDriverNotLoaded = 9,
   kGpuIsLost = 15,
+  kResetRequired = 16,
 };
 
 enum Clock : int { kClockSm = 1, kClockMemory = 2 };
 enum ErrorType : int { kCorrected = 0, kUncorrected = 1 };
 enum EccCounter : int { kSinceDriverLoad = 0 };
 enum Sensor : int { kGpuDie = 0 };
+enum FieldId : unsigned { kRecoveryAction = 230 };
+enum ValueType : int { kDouble = 0, kUnsigned = 1, kUnsignedShort = 6 };
+enum RecoveryAction : unsigned { kNoAction = 0, kResetGpu = 1, kRebootNode = 2, kDrainP2p = 3, kDrainAndReset = 4 };
 
 enum GpmMetricId : unsigned {
   kGraphics = 1,
@@ -61,6 +65,16 @@ struct Process {
   Count memory;
   unsigned gpu_instance;
   unsigned compute_instance;
+};
+
+struct FieldValue {
+  unsigned id = 0;
+  unsigned scope = 0;
+  long long timestamp = 0;
+  long long latency = 0;
+  ValueType type = kDouble;
+  Result result = kNotSupported;
+  Count value = 0;  // A union of the types, so a narrower one fills only the first bytes.
 };
 
 struct GpmSupport {
@@ -105,6 +119,7 @@ Result nvmlDeviceGetTotalEccErrors(Device, ErrorType, EccCounter, Count*);
 Result nvmlDeviceGetPcieReplayCounter(Device, unsigned*);
 Result nvmlDeviceGetCurrentClocksThrottleReasons(Device, Count*);
 Result nvmlDeviceGetComputeRunningProcesses_v3(Device, unsigned*, Process*);
+Result nvmlDeviceGetFieldValues(Device, int, FieldValue*);
 Result nvmlGpmQueryDeviceSupport(Device, GpmSupport*);
 Result nvmlGpmSampleAlloc(GpmSample*);
 Result nvmlGpmSampleFree(GpmSample);

@@ -2,7 +2,8 @@
 
 #include <algorithm>
 #include <cstring>
-#include <unordered_set>
+#include <numeric>
+#include <unordered_map>
 
 #include "base/safe_text.h"
 
@@ -78,11 +79,19 @@ Layout::Layout(std::string signature) : signature_(std::move(signature)) {
     key_starts.push_back(keys_.size());
   }
   keys_.shrink_to_fit();
-  std::unordered_set<std::string_view> seen;
-  for (uint32_t index = 0; index < given.size(); ++index) {
-    given[index].key = std::string_view(keys_).substr(key_starts[index], key_starts[index + 1] - key_starts[index]);
-    if (seen.insert(given[index].key).second) origins_.push_back(index);
+  std::unordered_map<std::string_view, unsigned> seen;
+  for (size_t index = 0; index < given.size(); ++index) {
+    Series& series = given[index];
+    series.key = std::string_view(keys_).substr(key_starts[index], key_starts[index + 1] - key_starts[index]);
+    const unsigned earlier = seen[series.key]++;
+    if (earlier == 0) continue;
+    series.packed_labels = duplicates_.emplace_front(std::string(series.packed_labels) + "duplicate" + '\0' +
+                                                     std::to_string(earlier) + '\0');
+    append_key(series, duplicates_.emplace_front());
+    series.key = duplicates_.front();
   }
+  origins_.resize(given.size());
+  std::iota(origins_.begin(), origins_.end(), 0);
   std::ranges::stable_sort(origins_, {}, [&](uint32_t index) { return given[index].family.name; });
   series_.reserve(origins_.size());
   for (const uint32_t index : origins_) series_.push_back(given[index]);

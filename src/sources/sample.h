@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <forward_list>
 #include <initializer_list>
 #include <memory>
 #include <optional>
@@ -48,7 +49,7 @@ class Layout {
   Layout& operator=(const Layout&) = delete;
 
   const std::string& signature() const { return signature_; }
-  // Each family's together, and none twice.
+  // Each family's together. One whose name and labels an earlier one has also gets the label `duplicate`, from 1 up.
   std::span<const Series> series() const { return series_; }
   // From the order of the signature to that of series().
   std::vector<double> arrange(std::span<const double> values) const;
@@ -56,6 +57,7 @@ class Layout {
  private:
   std::string signature_;
   std::string keys_;
+  std::forward_list<std::string> duplicates_;  // Their labels and keys.
   std::vector<Series> series_;
   std::vector<uint32_t> origins_;
 };

@@ -31,14 +31,34 @@ std::string cleaned(std::string_view text) {
   return name.erase(name.find_last_not_of('_') + 1);
 }
 
-void read_chip(const std::string& entry, Reading& in) {
-  const std::string folder = fmt::format("{}class/hwmon/{}/", in.sys, entry);
-  const std::string chip_name = cleaned(in.text(folder, "name"));
-  // The entries are numbered in no fixed order, so a chip goes by its device.
+struct Chip {
+  std::string entry;  // "hwmon3".
+  std::string folder;
+  std::string name;  // Its kind, which may be empty.
+  std::string label;
+};
+
+// The entries are numbered in no fixed order, so a chip goes by its device.
+Chip chip_at(const std::string& entry, Reading& in) {
+  Chip chip{entry, fmt::format("{}class/hwmon/{}/", in.sys, entry)};
+  chip.name = cleaned(in.text(chip.folder, "name"));
   std::error_code absent;
-  const std::filesystem::path device = std::filesystem::canonical(folder + "device", absent);
-  std::string chip = chip_name.empty() ? entry : chip_name;
-  if (!absent) chip = cleaned(device.parent_path().filename().string()) + '_' + cleaned(device.filename().string());
+  const std::filesystem::path device = std::filesystem::canonical(chip.folder + "device", absent);
+  chip.label = chip.name.empty() ? entry : chip.name;
+  if (!absent)
+    chip.label = cleaned(device.parent_path().filename().string()) + '_' + cleaned(device.filename().string());
+  return chip;
+}
+
+// As in node_exporter, chips that would share a label add their names to it, or their entries if those are alike too.
+std::string own_label(const Chip& chip, std::span<const Chip> all) {
+  if (std::ranges::count(all, chip.label, &Chip::label) == 1) return chip.label;
+  const auto is_alike = [&](const Chip& other) { return other.label == chip.label && other.name == chip.name; };
+  const bool name_tells = !chip.name.empty() && std::ranges::count_if(all, is_alike) == 1;
+  return chip.label + '_' + (name_tells ? chip.name : cleaned(chip.entry));
+}
+
+void read_chip(const std::string& folder, const std::string& chip, const std::string& chip_name, Reading& in) {
   if (!chip_name.empty())
     in.add({"node_hwmon_chip_names", Kind::kGauge, "The kind of each chip"}, {{"chip", chip}, {"chip_name", chip_name}},
            1);
@@ -60,7 +80,9 @@ void read_chip(const std::string& entry, Reading& in) {
 }
 
 void read_sensors(Reading& in) {
-  for (const std::string& entry : in.names_in(in.sys, "class/hwmon")) read_chip(entry, in);
+  std::vector<Chip> chips;
+  for (const std::string& entry : in.names_in(in.sys, "class/hwmon")) chips.push_back(chip_at(entry, in));
+  for (const Chip& chip : chips) read_chip(chip.folder, own_label(chip, chips), chip.name, in);
   for (const std::string& entry : in.names_in(in.sys, "class/thermal")) {
     const std::string_view zone = digits_after("thermal_zone", entry);
     if (zone.empty()) continue;

@@ -15,7 +15,8 @@ namespace rackgauge::sources {
 struct Settings {
   SystemFiles files;
   std::vector<std::string> cgroups;  // Patterns, below the mount. They get the CPU's metrics too.
-  std::vector<std::string> metrics = {"general"};
+  // None unless asked for: while the CPU's counters are held for them, other programs' groups may get none.
+  std::vector<std::string> metrics;
   // Until this monotonic time the GPUs' counters are left to another profiler.
   std::shared_ptr<std::atomic<Nanos>> gpu_pause_end = std::make_shared<std::atomic<Nanos>>(0);
 };

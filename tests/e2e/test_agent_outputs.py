@@ -44,6 +44,59 @@ def test_start_up_says_where_output_goes_and_each_state_and_the_end_is_clean(hos
     assert abs(first["unix_ns"] / 1e9 - time.time()) < 2 * PATIENCE_S
 
 
+def test_a_hang_up_keeps_the_recording_and_removes_the_sockets(host, tmp_path):
+    path = tmp_path / "run.jsonl"
+    line = f"agent {host.flags} --only load --interval 20ms --listen off --socket {tmp_path}/control"
+    with Process(f"{line} --kineto-dir {tmp_path} --record {path}", prefix="env --default-signal=HUP") as agent:
+        agent.await_text("ready")
+        agent.signal(signal.SIGHUP)
+        agent.finish(130)
+    assert loads(lines_of(path.read_text()))[0] == 0.25
+    assert not any(each.is_socket() for each in tmp_path.iterdir())
+
+
+def test_under_nohup_a_hang_up_changes_nothing(host):
+    samples = 'rackgauge_source_samples_total{source="load"}'
+    with Agent(f"{host.flags} --only load", prefix="env --ignore-signal=HUP") as agent:
+        agent.signal(signal.SIGHUP)
+        before = agent.await_series(samples)[samples]
+        agent.await_series(samples, lambda value: value > before + 3)
+
+
+def test_a_stray_file_in_the_jobs_folder_stops_no_telemetry_and_is_left_alone(host, tmp_path_factory):
+    # A socket's path is at most 107 bytes.
+    folder = tmp_path_factory.mktemp("k")
+    stray = folder / "dynolog"
+    stray.write_text("precious")
+    with Process(f"agent {host.flags} --only load --listen off --socket off --json - --kineto-dir {folder}") as agent:
+        agent.await_text("node_load1")
+        assert f"warning: cannot listen on {stray}" in agent.err and stray.read_text() == "precious"
+        stray.unlink()
+        agent.await_text("KINETO_IPC_SOCKET_DIR")
+        assert Kineto(folder).poll() == {}
+
+
+def test_one_sample_does_not_replace_a_recording(host, tmp_path):
+    path = tmp_path / "run.jsonl"
+    with Agent(f"{host.flags} --only load --json {path}") as agent:
+        agent.await_series('rackgauge_output_sent_total{output="record"}', bool)
+    before = path.read_text()
+    run(f"agent --once --only load --json {path}", 2)
+    assert path.read_text() == before
+    for _ in range(2):
+        run(f"agent --once --only load --json {tmp_path}/once.json")
+
+
+def test_two_files_are_counted_apart_and_one_file_is_written_once(host, tmp_path):
+    with Agent(f"{host.flags} --only load --json {tmp_path}/a --record {tmp_path}/b") as agent:
+        for output in ("json", "record"):
+            agent.await_series(f'rackgauge_output_sent_total{{output="{output}"}}', bool)
+    with Agent(f"{host.flags} --only load --json {tmp_path}/c --record {tmp_path}/./c"):
+        pass
+    times = [line["monotonic_ns"] for line in lines_of((tmp_path / "c").read_text())]
+    assert len(set(times)) == len(times) > 0
+
+
 def test_dynologs_keys_are_changes_and_survive_a_reset(host):
     put(host.proc, {"stat": proc_stat({0: [0] * 10})})
     with Agent(f"{host.flags} --json - --dynolog-keys") as agent:
@@ -86,6 +139,16 @@ def test_a_reader_that_stalls_delays_nothing_and_one_that_leaves_ends_it(host):
         assert series['rackgauge_output_queued{output="stdout"}'] == 3
         os.close(reading)
         agent.finish(0)
+
+
+def test_samples_that_a_stalled_reader_never_got_are_owned_up_to(host):
+    reading, writing = os.pipe()
+    with Agent(f"{host.flags} --json - --queue 3", stdout=writing) as agent:
+        os.close(writing)
+        agent.await_series('rackgauge_output_dropped_total{output="stdout"}', bool)
+        agent.signal(signal.SIGTERM)
+        assert "stdout: 4 samples did not go out" in agent.finish(0).err
+    os.close(reading)
 
 
 def test_history_gives_a_range_at_a_tenth_of_a_second(host):

@@ -11,7 +11,7 @@ import urllib.parse
 from pathlib import Path
 
 import pytest
-from agents import Agent, call, fetch, series_of
+from agents import Agent, call, fetch, once, series_of
 from canned_host import CannedHost, put, under
 from harness import BUILD, PATIENCE_S, PROGRAM, free_port, run, wait_for
 
@@ -104,6 +104,7 @@ def test_a_suspended_network_device_is_not_asked():
 def test_promtool_objects_only_to_node_exporters_own_names(tmp_path):
     host = CannedHost(tmp_path)
     gpu = {"uuid": "a", "busy": 1, "total": 1, "clock1": 1, "power": 1, "limit": 1, "energy": 1, "temperature": 1}
+    gpu["field230"] = 0
     put(
         tmp_path,
         under("gpus/0", gpu | {"ecc0": 0, "reasons": 0, "processes": "1 1"} | {f"gpm/{id}": 1 for id in range(62)}),
@@ -145,6 +146,31 @@ def test_prometheus_scrapes_it_with_the_example_and_answers_a_query(tmp_path):
         ):
             assert wait_for(lambda: query('count(node_cpu_seconds_total{mode="idle"})'), "a scrape") == ["4"]
             wait_for(lambda: query('ALERTS{alertname="SourceBroken",source="load"}'), "an alert")
+
+
+def test_the_shipped_alert_fires_for_the_gpu_that_needs_a_reset(tmp_path):
+    put(tmp_path, {"gpus/0/uuid": "a", "gpus/0/busy": 1, "gpus/1/uuid": "b", "gpus/1/broken": 16})
+    nvml = {
+        "RACKGAUGE_NVML_LIB": str(BUILD / "standin/libnvidia-ml.so.1"),
+        "RACKGAUGE_NVML_STANDIN": f"{tmp_path}/gpus",
+    }
+    values = once("--only nvidia", env=nvml)["nvidia"]["values"]
+    firing = {"labels": '{gpu="1"}', "value": 1}
+    case = {
+        "interval": "1m",
+        "input_series": [{"series": key, "values": f"{value}+0x5"} for key, value in values.items()],
+        "promql_expr_test": [
+            {
+                "expr": 'sum by (gpu) (ALERTS{alertname="GpuLost",alertstate="firing"})',
+                "eval_time": "3m",
+                "exp_samples": [firing],
+            }
+        ],
+    }
+    rules = str(ROOT / "examples/prometheus/alerts.yml")
+    put(tmp_path, {"case.yml": json.dumps({"rule_files": [rules], "tests": [case]})})
+    status, text = output_of("promtool", "test", "rules", tmp_path / "case.yml")
+    assert status == 0, text
 
 
 def test_systemd_accepts_the_unit_and_finds_it_hardened(tmp_path):
@@ -207,7 +233,11 @@ def test_otlp_is_retried_bounded_and_decodes(tmp_path):
 
 NVML_CONSTANTS = """kSuccess SUCCESS, kUninitialized ERROR_UNINITIALIZED, kInvalidArgument ERROR_INVALID_ARGUMENT,
 kNotSupported ERROR_NOT_SUPPORTED, kNoPermission ERROR_NO_PERMISSION, kInsufficientSize ERROR_INSUFFICIENT_SIZE,
-kDriverNotLoaded ERROR_DRIVER_NOT_LOADED, kGpuIsLost ERROR_GPU_IS_LOST, kClockSm CLOCK_SM, kClockMemory CLOCK_MEM,
+kDriverNotLoaded ERROR_DRIVER_NOT_LOADED, kGpuIsLost ERROR_GPU_IS_LOST, kResetRequired ERROR_RESET_REQUIRED,
+kRecoveryAction FI_DEV_GET_GPU_RECOVERY_ACTION, kDouble VALUE_TYPE_DOUBLE, kUnsigned VALUE_TYPE_UNSIGNED_INT,
+kUnsignedShort VALUE_TYPE_UNSIGNED_SHORT, kNoAction GPU_RECOVERY_ACTION_NONE, kResetGpu GPU_RECOVERY_ACTION_GPU_RESET,
+kRebootNode GPU_RECOVERY_ACTION_NODE_REBOOT, kDrainP2p GPU_RECOVERY_ACTION_DRAIN_P2P,
+kDrainAndReset GPU_RECOVERY_ACTION_DRAIN_AND_RESET, kClockSm CLOCK_SM, kClockMemory CLOCK_MEM,
 kCorrected MEMORY_ERROR_TYPE_CORRECTED, kUncorrected MEMORY_ERROR_TYPE_UNCORRECTED, kSinceDriverLoad VOLATILE_ECC,
 kGpuDie TEMPERATURE_GPU, kGraphics GPM_METRIC_GRAPHICS_UTIL, kSm GPM_METRIC_SM_UTIL, kDram GPM_METRIC_DRAM_BW_UTIL,
 kSmOccupancy GPM_METRIC_SM_OCCUPANCY, kTensor GPM_METRIC_ANY_TENSOR_UTIL, kFp64 GPM_METRIC_FP64_UTIL,
@@ -220,6 +250,7 @@ NVML_STRUCTS = {
     "Utilization Utilization": "gpu:gpu memory:memory",
     "Memory Memory_v2": "version:version total:total reserved:reserved free:free used:used",
     "Process ProcessInfo": "pid:pid memory:usedGpuMemory",
+    "FieldValue FieldValue": "id:fieldId scope:scopeId type:valueType result:nvmlReturn value:value",
     "GpmSupport GpmSupport": "version:version is_supported:isSupportedDevice",
     "GpmMetric GpmMetric": "id:metricId result:nvmlReturn value:value",
     "GpmQuery GpmMetricsGet": "version:version count:numMetrics earlier:sample1 later:sample2 metrics:metrics",

@@ -5,10 +5,12 @@ import os
 import shutil
 import tempfile
 import time
+from pathlib import Path
 
 import pytest
 from agents import Agent, call, connect, once
 from canned_host import CannedHost, amd_card, net_dev, proc_stat, put, rdma_device, under
+from cpus import make_sysfs
 from harness import BUILD, PROGRAM, run
 
 PORT = 'device="mlx5_0",port="1"'
@@ -106,6 +108,36 @@ def test_cgroups_of_both_versions(host):
     assert values(host, "cgroups") == {'rackgauge_cgroup_cpu_seconds_total{cgroup="/old"}': 3}
 
 
+def test_a_cgroup_is_given_once_however_it_is_reached(host):
+    put(host.sys / "fs/cgroup", {"cpuacct/a/cpuacct.usage": 3 * 10**9})
+    put(host.sys / "fs/cgroup/unified", {"a/cpu.stat": "usage_usec 1000000", "b/cpu.stat": "usage_usec 2000000"})
+    assert values(host, "cgroups", "--cgroup '*' --cgroup a --cgroup /b/") == {
+        'rackgauge_cgroup_cpu_seconds_total{cgroup="/a"}': 3,
+        'rackgauge_cgroup_cpu_seconds_total{cgroup="/b"}': 2,
+    }
+
+
+def test_chips_that_share_a_device_or_a_name_each_keep_their_readings(tmp_path):
+    chips = [("board", "cpu"), ("board", "dimm"), ("board", "dimm"), ("nic", "cpu"), (None, "acpi"), (None, "acpi")]
+    for number, (device, name) in enumerate(chips):
+        put(tmp_path, under(f"class/hwmon/hwmon{number}", {"name": name, "temp1_input": 1000 * number}))
+        if device:
+            (tmp_path / "platform" / device).mkdir(parents=True, exist_ok=True)
+            (tmp_path / f"class/hwmon/hwmon{number}/device").symlink_to(tmp_path / "platform" / device)
+    found = once(f"--only sensors --sysfs {tmp_path}")["sensors"]["values"]
+    labels = ["platform_board_cpu", "platform_board_hwmon1", "platform_board_hwmon2", "platform_nic"]
+    labels += ["acpi_hwmon4", "acpi_hwmon5"]
+    assert [found[f'node_hwmon_temp_celsius{{chip="{label}",sensor="temp1"}}'] for label in labels] == list(range(6))
+
+
+def test_two_counters_of_one_name_are_both_exported(host):
+    put(host.sys / "class/infiniband/mlx5_0/ports/1", {"counters/twin": 5, "hw_counters/twin": 6})
+    with Agent(f"{host.flags} --only rdma") as agent:
+        series = agent.await_state("rdma", "ok")
+    start = f'rackgauge_rdma_counter_total{{counter="twin",{PORT}'
+    assert (series[start + "}"], series[start + ',duplicate="1"}']) == (5, 6)
+
+
 def test_unified_bus_ports(host):
     put(host.sys, under("class/ubcore/udma0/port1", {"state": 4, "active_width": 4, "active_speed": 11}))
     found = values(host, "ub")
@@ -200,6 +232,21 @@ def test_each_source_has_its_own_period(host):
 
 
 @needs_root
+@pytest.mark.parametrize(
+    ("flags", "holds"),
+    [("", False), ("--cgroup '*'", False), ("-M general", True), ("--only pmu", True), ("--period pmu=1s", True)],
+)
+def test_counters_are_held_only_when_asked_for(tmp_path, flags, holds):
+    # The kernel's software events stand in for a PMU: with these fields, each of the CPU's events is its clock.
+    core = {"type": 1, "format/event": "config1:0-15", "format/umask": "config1:16-23"}
+    with Agent(f"--sysfs {make_sysfs(tmp_path, '0', cpu=core)} {flags}") as agent:
+        line = agent.await_text("source pmu: .*").group()
+        links = [os.path.realpath(path) for path in Path(f"/proc/{agent.pid}/fd").iterdir()]
+    assert ("it is off" in line) != holds
+    assert holds or not any("perf_event" in link for link in links)
+
+
+@needs_root
 def test_metrics_are_of_the_last_interval():
     faults = 'rackgauge_pmu_metric{cgroup="",metric="page_faults",unit="faults"}'
     with Agent("--only pmu -M page_faults,cpus_used", interval="200ms") as agent:
@@ -271,7 +318,7 @@ def nvidia(folder):
 def test_nvidia_gpus_and_their_jobs(host, tmp_path):
     gpu = {"uuid": "GPU-a", "name": "NVIDIA H100", "minor": 3, "busy": 87, "total": 80 << 30, "used": 20 << 30}
     gpu |= {"power": 350_500, "clock1": 1980, "clock2": 0, "reasons": 0x44, "gpm/2": 62.5, "gpm/5": 25, "gpm/61": 3}
-    gpu["processes"] = "\n".join(["7 4096", f"8 {2**64 - 1}"] + [f"{pid} 1" for pid in range(100, 140)])
+    gpu["processes"] = "\n".join(["7 4000", "7 96", f"8 {2**64 - 1}"] + [f"{pid} 1" for pid in range(100, 140)])
     put(
         tmp_path / "gpus", under("0", gpu) | under("1", {"uuid": "error 15"}) | under("2", {"uuid": "GPU-c", "busy": 1})
     )
@@ -304,6 +351,49 @@ def test_nvidia_gpus_and_their_jobs(host, tmp_path):
     assert "GPU 1: GPU is lost" in source["reason"]
     keys = ("minor_id", "gpu_memory_utilization", "sm_active_ratio", "gpu_frequency_mhz", "job_id")
     assert [document["gpus"][0][key] for key in keys] == [3, 25, 0.625, 1980, "4711"]
+
+
+@pytest.mark.parametrize(
+    ("files", "up"),
+    [
+        ({"field230": 0}, 1),
+        ({"field230": "error 2"}, 1),
+        ({"temperature": "error 999"}, 1),
+        ({"broken": 4}, 1),
+        ({"broken": 15}, 0),
+        ({"broken": 16}, 0),
+        ({"broken": 999}, 0),
+        ({"temperature": "error 16"}, 0),
+        ({"field230": "error 15"}, 0),
+        ({"field230": 1}, 0),
+        ({"field230": 2}, 0),
+        ({"field230": 4}, 0),
+    ],
+    ids=str,
+)
+def test_a_gpu_that_is_lost_or_needs_a_reset_is_down(host, tmp_path, files, up):
+    for number, more in enumerate([files, {}]):
+        put(tmp_path, under(f"gpus/{number}", {"uuid": f"GPU-{number}", "busy": 5} | more))
+    found = values(host, "nvidia", env=nvidia(tmp_path / "gpus"))
+    assert [found[f'rackgauge_nvidia_up{{gpu="{number}"}}'] for number in range(2)] == [up, 1]
+    action = files.get("field230")
+    assert found.get('rackgauge_nvidia_recovery_action_id{gpu="0"}') == (action if isinstance(action, int) else None)
+
+
+def test_a_gpu_that_fails_later_is_logged_and_one_that_vanishes_stays_down(host, tmp_path):
+    gpus = tmp_path / "gpus"
+    first, second = (f'rackgauge_nvidia_up{{gpu="{number}"}}' for number in range(2))
+    put(gpus, {"0/uuid": "GPU-a", "0/busy": 1, "0/power": "error 4", "1/uuid": "GPU-b", "1/busy": 1})
+    with Agent(f"{host.flags} --only nvidia", env=nvidia(gpus)) as agent:
+        agent.await_series(second, lambda value: value == 1)
+        put(gpus, {"1/broken": 16})
+        assert agent.await_series(second, lambda value: value == 0)[first] == 1
+        agent.await_text("GPU 1: it needs a reset")
+        put(gpus, {"broken": 15})
+        assert agent.await_series(first, lambda value: value == 0)[second] == 0
+        shutil.rmtree(gpus / "1")
+        (gpus / "broken").unlink()
+        assert agent.await_series(first, lambda value: value == 1)[second] == 0
 
 
 @pytest.mark.parametrize(

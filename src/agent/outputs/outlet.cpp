@@ -5,13 +5,16 @@
 #include <deque>
 #include <mutex>
 
+#include "base/text.h"
+
 namespace rackgauge::agent {
 namespace {
 
 constexpr Nanos kFirstPause = 250 * kMillisecond;
 constexpr Nanos kLongestPause = 30 * kSecond;
 constexpr Nanos kLongestAskedPause = 5 * kMinute;
-constexpr std::chrono::seconds kTimeToDrain(1);
+// Three outlets must end within the unit's TimeoutStopSec.
+constexpr std::chrono::seconds kTimeToDrain(2);
 
 }  // namespace
 
@@ -26,19 +29,21 @@ struct Outlet::Shared {
       }
       Round round = std::move(queue.front());
       queue.pop_front();
+      is_delivering = true;
       lock.unlock();
       const Delivery delivery = deliver(round);
       if (delivery.problem != problem)
         log(fmt::format("{}: {}", name, delivery.problem.empty() ? "works again" : delivery.problem));
       problem = delivery.problem;
       lock.lock();
+      is_delivering = false;
       if (problem.empty()) pause = kFirstPause;
       if (!delivery.retry_after) {
         ++(problem.empty() ? counts.sent : counts.dropped);
         continue;
       }
-      if (stopping) break;
       queue.push_front(std::move(round));
+      if (stopping) break;
       trim();
       const Nanos wait = std::clamp(*delivery.retry_after, pause, kLongestAskedPause);
       changed.wait_for(lock, std::chrono::nanoseconds(wait), [&] { return stopping; });
@@ -61,6 +66,7 @@ struct Outlet::Shared {
   std::condition_variable changed;
   std::deque<Round> queue;
   Counts counts;
+  bool is_delivering = false;
   bool stopping = false;
   bool ended = false;
 };
@@ -78,6 +84,8 @@ Outlet::~Outlet() {
   shared_->stopping = true;
   shared_->changed.notify_all();
   shared_->changed.wait_for(lock, kTimeToDrain, [&] { return shared_->ended; }) ? thread_.join() : thread_.detach();
+  if (const size_t left = shared_->queue.size() + (shared_->is_delivering ? 1 : 0); left > 0)
+    shared_->log(fmt::format("warning: {}: {} did not go out before the end", shared_->name, counted(left, "sample")));
 }
 
 void Outlet::add(const Round& round) {

@@ -21,7 +21,7 @@ class Outlet {
   Outlet(std::string name, size_t capacity, Deliver deliver, Log log);
   Outlet(const Outlet&) = delete;
   Outlet& operator=(const Outlet&) = delete;
-  // Gives what is queued a second to go out.
+  // Gives what is queued two seconds to go out, and logs how much did not.
   ~Outlet();
 
   void add(const Round& round);

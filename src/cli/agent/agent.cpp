@@ -3,6 +3,7 @@
 #include <fmt/chrono.h>
 
 #include <csignal>
+#include <filesystem>
 
 #include "agent/client.h"
 #include "agent/limits.h"
@@ -35,8 +36,9 @@ std::vector<OptionGroup> options() {
         {"--period", "SOURCE=TIME", "How often one is read; may repeat", true},
         {"--only", "LIST", "Read only these sources", true},
         {"--without", "LIST", "Leave these out", true},
-        {"--cgroup", "PATTERN", "Watch these cgroups (*), and count the CPU's metrics for them; may repeat", true},
-        {"--metric", "LIST", "The CPU's metrics, or groups of them (general)", true, 'M'}}},
+        {"--cgroup", "PATTERN", "Watch these cgroups (*), and count the metrics of -M for them; may repeat", true},
+        {"--metric", "LIST", "Hold the CPU's counters for these metrics or groups, such as general (none)", true,
+         'M'}}},
       {"Output",
        {{"--listen", "ADDRESS:PORT", "Serve /metrics here; ':9100' is everywhere, and 'off' nowhere (127.0.0.1:18610)"},
         {"--json", "FILE", "A line of JSON for each sample, or with --once a document; '-' is standard output"},
@@ -86,6 +88,13 @@ std::vector<agent::Scheduled> schedule_from(const Arguments& arguments) {
   return schedule;
 }
 
+// The CPU's counters are held only for a user who asks for them, or for the moment that --once takes.
+bool asks_for_counters(const Arguments& arguments) {
+  const auto is_pmu = [](std::string_view setting) { return to_lower(split(setting, '=').front()) == "pmu"; };
+  return arguments.has("--once") || std::ranges::any_of(names_from(arguments, "--only"), is_pmu) ||
+         std::ranges::any_of(arguments.all("--period", std::identity()), is_pmu);
+}
+
 sources::Settings settings_from(const Arguments& arguments) {
   sources::Settings settings{.files = system_files_from(arguments),
                              .cgroups = arguments.all("--cgroup", std::identity())};
@@ -93,6 +102,7 @@ sources::Settings settings_from(const Arguments& arguments) {
     constexpr std::string_view kMount = "/sys/fs/cgroup/";
     if (pattern.starts_with(kMount)) pattern.erase(0, kMount.size());
   }
+  if (asks_for_counters(arguments)) settings.metrics = {"general"};
   if (arguments.has("--metric")) settings.metrics = checked_metrics(arguments);
   return settings;
 }
@@ -124,11 +134,29 @@ std::string parse_header(const std::string& text) {
   return fmt::format("{}: {}", trim(text.substr(0, mark)), trim(text.substr(mark + 1)));
 }
 
-void add_outputs(const Arguments& arguments, agent::Plan& plan) {
-  for (const char* flag : {"--json", "--record"}) {
-    if (arguments.has(flag) && std::ranges::count(plan.recordings, *arguments.text(flag)) == 0)
-      plan.recordings.push_back(*arguments.text(flag));
+// Neither need exist yet.
+bool is_same_output(const std::string& one, const std::string& other) {
+  namespace fs = std::filesystem;
+  if (one == "-" || other == "-") return one == other;
+  std::error_code error;
+  const auto resolved = [&](const std::string& name) { return fs::weakly_canonical(fs::absolute(name, error), error); };
+  return one == other || fs::equivalent(one, other, error) || (resolved(one) == resolved(other) && !error);
+}
+
+// A file's label is "record", unless there are two: then that of --json is "json".
+std::vector<agent::RecordingPlan> recordings_from(const Arguments& arguments) {
+  std::vector<agent::RecordingPlan> recordings;
+  for (const char* flag : {"--record", "--json"}) {
+    const std::optional<std::string> file = arguments.text(flag);
+    if (!file || (!recordings.empty() && is_same_output(recordings.front().file, *file))) continue;
+    const char* const label = !recordings.empty() && recordings.front().file != "-" ? "json" : "record";
+    recordings.push_back({*file == "-" ? "stdout" : label, *file});
   }
+  return recordings;
+}
+
+void add_outputs(const Arguments& arguments, agent::Plan& plan) {
+  plan.recordings = recordings_from(arguments);
   plan.otlp_url = arguments.text("--otlp").value_or("");
   plan.otlp_headers = arguments.all("--otlp-header", parse_header);
   if (plan.dynolog_keys && plan.recordings.empty())

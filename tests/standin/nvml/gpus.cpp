@@ -1,9 +1,12 @@
 // Stands in for NVML. Each GPU is a numbered folder under $RACKGAUGE_NVML_STANDIN, with a file for each figure, in
 // NVML's units. A missing file is not supported, and one that holds "error N" fails with that result.
+// While a GPU has a file "broken", every live query fails with the result in it, but its handle, name, UUID and minor
+// number still answer. "broken" beside the folders makes the start and the count fail.
 // Each start adds a line to $RACKGAUGE_NVML_STARTS.
 #include <cstdio>
 #include <filesystem>
 #include <fstream>
+#include <span>
 #include <string>
 #include <utility>
 #include <vector>
@@ -26,11 +29,20 @@ struct OpaqueGpmSample {
 namespace {
 
 std::vector<OpaqueDevice> devices;
+std::filesystem::path root;
 bool started = false;
+
+Result health_of(const std::filesystem::path& folder) {
+  int result = kSuccess;
+  std::ifstream(folder / "broken") >> result;
+  return static_cast<Result>(result);
+}
 
 template <typename Value>
 Result read(Device device, const std::string& name, Value* value) {
   if (!started) return kUninitialized;
+  const bool is_live = name != "uuid" && name != "name" && name != "minor";
+  if (const Result health = health_of(device->folder); is_live && health != kSuccess) return health;
   std::ifstream file(device->folder / name);
   std::string word;
   int result = 0;
@@ -51,20 +63,25 @@ Result read_text(Device device, const char* name, char* text, unsigned size) {
 }  // namespace
 
 Result nvmlInit_v2() {
-  const std::filesystem::path root = environment("RACKGAUGE_NVML_STANDIN");
+  root = environment("RACKGAUGE_NVML_STANDIN");
   std::ofstream(std::string(environment("RACKGAUGE_NVML_STARTS")), std::ios::app) << '\n';
   devices.clear();
   while (exists(root / std::to_string(devices.size()))) devices.push_back({root / std::to_string(devices.size())});
+  if (const Result health = health_of(root); health != kSuccess) return health;
   started = exists(root);
   return started ? kSuccess : kDriverNotLoaded;
 }
 
 Result nvmlShutdown() { return std::exchange(started, false) ? kSuccess : kUninitialized; }
-const char* nvmlErrorString(Result result) { return result == kGpuIsLost ? "GPU is lost" : "Unknown Error"; }
+
+const char* nvmlErrorString(Result result) {
+  if (result == kResetRequired) return "GPU requires reset";
+  return result == kGpuIsLost ? "GPU is lost" : "Unknown Error";
+}
 
 Result nvmlDeviceGetCount_v2(unsigned* count) {
   *count = devices.size();
-  return started ? kSuccess : kUninitialized;
+  return started ? health_of(root) : kUninitialized;
 }
 
 Result nvmlDeviceGetHandleByIndex_v2(unsigned index, Device* device) {
@@ -105,11 +122,23 @@ Result nvmlDeviceGetMemoryInfo_v2(Device device, Memory* memory) {
 }
 
 Result nvmlDeviceGetComputeRunningProcesses_v3(Device device, unsigned* count, Process* processes) {
+  if (const Result health = health_of(device->folder); health != kSuccess) return health;
   std::ifstream file(device->folder / "processes");
   std::vector<Process> found;
   for (Process process{}; file >> process.pid >> process.memory;) found.push_back(process);
   if (std::exchange(*count, found.size()) < found.size()) return kInsufficientSize;
   std::copy(found.begin(), found.end(), processes);
+  return kSuccess;
+}
+
+// The call itself succeeds, and each field has a result of its own. The rest of the value's union is left unclean.
+Result nvmlDeviceGetFieldValues(Device device, int count, FieldValue* fields) {
+  for (FieldValue& field : std::span(fields, count)) {
+    unsigned value = 0;
+    field.result = read(device, "field" + std::to_string(field.id), &value);
+    field.type = kUnsigned;
+    field.value = (kNotAvailable << 32) | value;
+  }
   return kSuccess;
 }
 
