@@ -185,3 +185,14 @@ def test_doctor_names_the_layout_the_device_and_its_limits():
     assert re.search(r"port 0 active.*4096 jetties", checks["standin0"]["detail"])
     assert "simulated" in checks["transport urma"]["detail"]
     assert "locked memory" in checks
+
+
+@pytest.mark.parametrize(
+    "flags",
+    ["--op write --bw-only", "--op write --verify", "--op cas --verify", "--op send --verify", "--op echo --verify"],
+)
+def test_a_slow_queue_does_not_hold_back_the_others(flags):
+    line = f"{flags} --queues 4 --depth 32 --warmup 0 --duration 300ms"
+    [step] = urma(line, "rate=200,rate=20000,rate=20000,rate=20000").json["steps"]
+    # In step with the slow one, the four would carry 800 a second at most.
+    assert 2400 < step["ops_per_s"] <= 60_200

@@ -170,8 +170,9 @@ struct LocalJetty : Jetty {
   TargetJetty* bound = nullptr;
   bool failed = false;
   std::deque<Work> work;
-  size_t started = 0;   // Of `work`.
-  uint64_t posted = 0;  // Ever.
+  size_t started = 0;      // Of `work`.
+  uint64_t posted = 0;     // Ever.
+  int64_t busy_until = 0;  // Under a cap on its rate.
   uint64_t retired = 0;
   uint64_t freed = 0;  // Requests whose place in the queue a polled record has given back.
 };

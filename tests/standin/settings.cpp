@@ -20,6 +20,7 @@ void read_settings() {
     if (name == "device") settings.devices.push_back(value);
     if (name == "no_device") settings.devices.clear();
     if (name == "delay_ns") settings.delay_ns = static_cast<int64_t>(number);
+    if (name == "rate" && number > 0) settings.rates.push_back(static_cast<int64_t>(number));
     if (name == "status") settings.status = number;
     if (name == "after") settings.after = number;
     settings.flip |= name == "flip";

@@ -10,8 +10,9 @@ namespace rackgauge::urma {
 struct Settings {
   std::vector<std::string> devices = {"standin0"};
   int64_t delay_ns = 0;
-  uint32_t status = 0;  // Of a jetty's request number `after`.
-  bool flip = false;    // A bit of that request's data.
+  std::vector<int64_t> rates;  // The most requests a second, for a completion queue's first jetty, its second, ...
+  uint32_t status = 0;         // Of a jetty's request number `after`.
+  bool flip = false;           // A bit of that request's data.
   uint64_t after = 0;
   bool instant = false;  // Requests complete at once, unchecked, and move nothing.
   bool reorder = false;  // Each poll gives its records backwards.

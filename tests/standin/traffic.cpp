@@ -179,11 +179,22 @@ void retire(LocalJetty& jetty, uint32_t status, uint64_t user, bool signalled) {
   record.immediate = jetty.retired;
 }
 
+bool requests_take_time() { return settings.delay_ns > 0 || !settings.rates.empty(); }
+
+Nanos due_time_of_next(LocalJetty& jetty) {
+  if (!requests_take_time()) return 0;
+  const std::vector<LocalJetty*>& jetties = jetty.options.send.completions->jetties;
+  const size_t index = std::ranges::find(jetties, &jetty) - jetties.begin();
+  const Nanos service = index < settings.rates.size() ? kSecond / settings.rates[index] : 0;
+  jetty.busy_until = std::max(jetty.busy_until, monotonic_ns()) + service;
+  return jetty.busy_until + settings.delay_ns;
+}
+
 [[gnu::noinline]] Status post_checked(LocalJetty& local, SendRequest* first, SendRequest** refused) {
   if (refused == nullptr) return broken("a post has somewhere to return a bad request", EINVAL);
   for (*refused = first; *refused != nullptr; *refused = (*refused)->next) {
     if (local.posted - local.freed >= local.options.send.depth) return broken("a send queue does not overflow", ENOMEM);
-    Work work{.due = settings.delay_ns > 0 ? monotonic_ns() + settings.delay_ns : 0};
+    Work work{.due = due_time_of_next(local)};
     if (const char* rule = take_in(local, **refused, work)) return broken(rule, EINVAL);
     local.work.push_back(std::move(work));
     ++local.posted;
@@ -225,7 +236,7 @@ Record& CompletionQueue::push(uint32_t status, uint64_t user) {
 }
 
 void LocalJetty::advance() {
-  const Nanos now = settings.delay_ns > 0 ? monotonic_ns() : 0;
+  const Nanos now = requests_take_time() ? monotonic_ns() : 0;
   while (!failed && started < work.size() && work[started].due <= now &&
          start(*this, work[started], retired + started)) {
     failed = work[started++].status != 0;

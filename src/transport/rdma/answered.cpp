@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include "transport/content.h"
+#include "transport/rdma/dispatcher.h"
 #include "transport/rdma/endpoints.h"
 #include "transport/rdma/window.h"
 
@@ -20,14 +21,12 @@ class MessageEnd : public QueueEnd<Interface> {
     uint64_t arrived = 0;
   };
 
-  uint64_t number_of(uint32_t lane, uint64_t turn) const { return turn * lanes.size() + lane; }
-
   // Returns how many there was room for.
   uint32_t send_messages(uint32_t lane, uint64_t wanted) {
     const uint32_t count = std::min<uint64_t>(wanted, this->queues.room(lane));
     const uint64_t first = std::exchange(lanes[lane].sent, lanes[lane].sent + count);
     for (uint64_t turn = first; this->shape.verify && turn < first + count; ++turn) {
-      fill_content(Content::kPattern, number_of(lane, turn) * this->size,
+      fill_content(Content::kPattern, this->message_number(lane, turn) * this->size,
                    this->bytes_at(lane, this->message.offset_of(turn)));
     }
     if (count > 0) this->queues.post(this->message, {{Ticket::Kind::kCarrier, lane}, first, count});
@@ -37,7 +36,7 @@ class MessageEnd : public QueueEnd<Interface> {
   // For the next message of a lane. A write with immediate data lies in its slot, not in the receive's buffer.
   void check_message(uint32_t lane, uint64_t offset, uint32_t length) {
     const uint64_t turn = lanes[lane].arrived;
-    const uint64_t op = number_of(lane, turn);
+    const uint64_t op = this->message_number(lane, turn);
     if (this->shape.verb == Verb::kWrite) {
       offset = this->shape.area_bytes + this->message.offset_of(turn);
     } else if (length != this->size) {
@@ -52,31 +51,44 @@ class MessageEnd : public QueueEnd<Interface> {
   std::vector<Lane> lanes;
 };
 
+// With one lane an operation's turn is its number, and the dispatcher is not used.
+template <bool kSeveralLanes>
 class AnsweredInitiator final : public MessageEnd<Initiator> {
  public:
   AnsweredInitiator(Queues& on_queues, const Traffic& traffic)
-      : MessageEnd(on_queues, traffic), window_(shape), answered_(window_.size()) {}
+      : MessageEnd(on_queues, traffic), dispatcher_(shape), answered_(size_t{shape.lanes} * shape.lane_window) {}
 
   uint32_t post(uint64_t first, uint32_t count) override {
-    count = std::min(count, window_.room_from(first));
-    if (shape.lanes == 1) return send_messages(0, count);
-    uint32_t taken = 0;
-    while (taken < count && send_messages((first + taken) % shape.lanes, 1) == 1) ++taken;
-    return taken;
+    count = std::min<uint64_t>(count, reported_ + answered_.size() - first);
+    if constexpr (!kSeveralLanes) return send_messages(0, count);
+    return dispatcher_.deal(
+        first, count, 1,
+        [this](uint32_t lane) {
+          return std::min<uint32_t>(queues.room(lane), lanes[lane].arrived + shape.lane_window - lanes[lane].sent);
+        },
+        [this](uint32_t lane, uint32_t run) {
+          const uint64_t turn = lanes[lane].sent;
+          send_messages(lane, run);
+          return turn;
+        });
   }
 
   Reaped reap(std::span<Completion> batch) override {
-    queues.poll([](const Ticket&) {},
+    queues.poll([this](const Ticket& ticket) { mark_ready(ticket.lane); },
                 [this](uint32_t lane, uint64_t offset, uint32_t length) { take_answer(lane, offset, length); });
     const uint32_t completions = std::min<size_t>(unreported_, batch.size());
     for (Completion& completion : batch.first(completions)) {
       completion = answered_[--unreported_];
-      window_.retire(completion.first, completion.count);
+      reported_ += completion.count;
     }
     return {completions, progress(completions > 0)};
   }
 
  private:
+  void mark_ready(uint32_t lane) {
+    if constexpr (kSeveralLanes) dispatcher_.mark_ready(lane);
+  }
+
   void take_answer(uint32_t lane, uint64_t offset, uint32_t length) {
     const bool is_echo = shape.answer == Answer::kEcho;
     const uint32_t ops = is_echo ? 1 : length;
@@ -85,13 +97,17 @@ class AnsweredInitiator final : public MessageEnd<Initiator> {
       return;
     }
     if (is_echo && shape.verify) check_message(lane, offset, length);
-    for (uint32_t index = 0; index < ops; ++index)
-      append(answered_.data(), unreported_, number_of(lane, lanes[lane].arrived++), 1);
+    for (uint32_t index = 0; index < ops; ++index) {
+      const uint64_t turn = lanes[lane].arrived++;
+      append(answered_.data(), unreported_, kSeveralLanes ? dispatcher_.op_of(lane, turn) : turn, 1);
+    }
+    mark_ready(lane);
   }
 
-  Window window_;
+  Dispatcher dispatcher_;
   std::vector<Completion> answered_;  // Acknowledgements on several lanes can be more than a batch.
-  uint32_t unreported_ = 0;
+  uint32_t unreported_ = 0;           // Entries of it.
+  uint64_t reported_ = 0;             // Operations.
 };
 
 class MessageResponder final : public MessageEnd<Responder> {
@@ -147,7 +163,8 @@ class MessageResponder final : public MessageEnd<Responder> {
 }  // namespace
 
 std::unique_ptr<Initiator> make_answered_initiator(Queues& queues, const Traffic& traffic) {
-  return std::make_unique<AnsweredInitiator>(queues, traffic);
+  if (queues.shape().lanes > 1) return std::make_unique<AnsweredInitiator<true>>(queues, traffic);
+  return std::make_unique<AnsweredInitiator<false>>(queues, traffic);
 }
 
 std::unique_ptr<Responder> make_responder(Queues& queues, const Traffic& traffic, uint32_t acknowledge_every) {

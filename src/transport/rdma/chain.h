@@ -19,7 +19,7 @@ struct Ticket {
   Kind kind;
   uint32_t lane;
   uint32_t count;      // Requests since the last that was signalled.
-  uint64_t first = 0;  // Only the low bits of the first operation's number survive.
+  uint64_t first = 0;  // Only the low bits of the first request's turn on its lane survive.
 
   uint64_t id() const { return first << 40 | uint64_t{count} << 20 | lane << 4 | static_cast<uint8_t>(kind); }
   static Ticket of(uint64_t id) {

@@ -1,5 +1,4 @@
-// The ends of a step on RDMA queues. Wherever a message's number must be known to the other end, operation n
-// travels on lane n % lanes.
+// The ends of a step on RDMA queues.
 #pragma once
 
 #include "transport/rdma/queues.h"
@@ -37,6 +36,9 @@ class QueueEnd : public Interface {
 
  protected:
   std::span<std::byte> bytes_at(uint32_t lane, uint64_t offset) const { return {queues.lane(lane) + offset, size}; }
+
+  // Numbers a message by what both ends know of it, for --verify. With one lane it is the operation's number.
+  uint64_t message_number(uint32_t lane, uint64_t turn) const { return turn * shape.lanes + lane; }
 
   Progress progress(bool moved) {
     if (queues.fault()) [[unlikely]] {

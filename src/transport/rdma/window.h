@@ -6,15 +6,14 @@
 
 namespace rackgauge::rdma {
 
-// The operations in flight, which may complete in any order. One that is slow holds back those a window later.
+// The requests in flight on one lane, by their turns. They may complete in any order. One that is slow holds back
+// those a window later, which would use its buffer.
 class Window {
  public:
-  explicit Window(const Shape& shape)
-      : size_(shape.lanes * shape.lane_window), mask_(std::bit_ceil(size_) - 1), early_(mask_ + 1) {}
+  explicit Window(const Shape& shape) : size_(shape.lane_window), mask_(std::bit_ceil(size_) - 1), early_(mask_ + 1) {}
 
-  uint32_t size() const { return size_; }
   uint32_t room_from(uint64_t first) const { return oldest_ + size_ - first; }
-  uint64_t number_of(const Ticket& ticket) const { return oldest_ + ((ticket.first - oldest_) & Ticket::kFirstMask); }
+  uint64_t turn_of(const Ticket& ticket) const { return oldest_ + ((ticket.first - oldest_) & Ticket::kFirstMask); }
 
   // Call when the engine is told.
   void retire(uint64_t first, uint32_t count) {
@@ -32,7 +31,7 @@ class Window {
   uint32_t size_;
   uint32_t mask_;
   uint64_t oldest_ = 0;
-  std::vector<uint32_t> early_;  // The length of each run that completed before the oldest, by its first operation.
+  std::vector<uint32_t> early_;  // The length of each run that completed before the oldest, by its first turn.
   uint32_t early_runs_ = 0;
 };
 

@@ -24,7 +24,7 @@ TEST(Window, KnowsAnOperationFromTheLowBitsOfItsNumber) {
   constexpr uint64_t kOldest = (1ULL << 32) - 2;
   window.retire(0, kOldest);
   const Ticket ticket = Ticket::of(Ticket{Ticket::Kind::kWritten, 16383, 65536, kOldest + 5}.id());
-  EXPECT_EQ(window.number_of(ticket), kOldest + 5);
+  EXPECT_EQ(window.turn_of(ticket), kOldest + 5);
   EXPECT_EQ(std::tuple(ticket.kind, ticket.lane, ticket.count), std::tuple(Ticket::Kind::kWritten, 16383U, 65536U));
 }
 
