@@ -65,6 +65,10 @@ Tuning Tuning::for_peer() const {
 }
 
 void Tuning::adopt_local_knobs(const Tuning& own) {
+  // The other end has no say in how much memory this one sets aside.
+  for (const KnobName knob :
+       std::to_array<KnobName>({"huge-pages", "align", "completion-depth", "receive-depth", "receive-list"}))
+    values_.erase(std::string(knob.text));
   for (const KnobName knob : std::to_array<KnobName>({"ib-port",
                                                       "gid-index",
                                                       "eid-index",

@@ -1,5 +1,6 @@
 """Real command lines run, and whatever cannot be honoured is refused by name."""
 
+import contextlib
 import re
 import signal
 import socket
@@ -7,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from command_lines import FOR_GPU_MEMORY, PERFTEST, UB_BENCH, URMA_PERFTEST, shortened
-from fabric import await_listener, drop_in, pair, rows, run_pair, standin
+from fabric import await_listener, drop_in, pair, rows, run_pair, standin, with_host, with_port
 from harness import PATIENCE_S, Process, free_port, has_ipv6, run, wait_for
 
 DEVICES = standin("device=udma0,device=hrn0_0,device=bonding_dev_0")
@@ -155,6 +156,44 @@ def test_a_client_of_the_original_tool_ends_the_server_with_a_message():
             with socket.create_connection(("127.0.0.1", port), PATIENCE_S) as original:
                 original.sendall(greeting)
                 assert "run rackgauge's command of that name there too" in server.finish(1).err
+
+
+@pytest.mark.parametrize("line", ["ib_write_bw -d tcp -n 5", "urma_perftest write_bw -d tcp -n 5"])
+def test_a_server_says_where_it_listens_and_outlives_stray_connections(line):
+    port = free_port()
+    with drop_in(f"{with_port(line, port)} --bind_ip 127.0.0.1") as server:
+        server.await_text(f"listening on 127.0.0.1:{port}")
+        for stray in (b"GET /health HTTP/1.1\r\n\r\n", b"\x16\x03\x01\x02\x00\x01" + bytes(511), b"SSH-2.0-x\r\n"):
+            with socket.create_connection(("127.0.0.1", port), PATIENCE_S) as caller, contextlib.suppress(OSError):
+                caller.sendall(stray)
+                while caller.recv(4096):
+                    pass
+        run(with_host(with_port(line, port), "127.0.0.1"))
+        assert len(rows(server.finish().out)) == 1
+    assert server.err.count("dropped") == 1
+
+
+@pytest.mark.parametrize(
+    ("server_flags", "client_flags"),
+    [
+        ("-d tcp -s 64", "-d tcp -s 65"),
+        ("-d tcp", "-d tcp -s 16M"),
+        ("-d shm -s 64", "-d shm -s 8 --threads 2"),
+        ("-d tcp", "-d tcp -s 8 -B"),
+        ("-d standin0 -s 4K", "-d standin0 -s 8K"),
+        ("-d standin0 --mode pipeline --bw-only", "-d standin0 --mode pipeline --bw-only -J 2"),
+    ],
+)
+def test_a_client_gets_no_more_than_the_servers_flags_allow(server_flags, client_flags):
+    with pair(f"ub_bench write_bw {client_flags}", f"ub_bench write_bw {server_flags}", env=standin()) as ends:
+        for end in ends:
+            assert "the server's flags allow" in end.finish(1).err
+
+
+def test_a_clients_memory_flags_are_its_own():
+    line = "urma_perftest send_bw -d standin0 -s 64 -n 50"
+    server, _ = run_pair(f"{line} --page_size 1048576 -C 99999", line, env=standin("trace"))
+    assert len(rows(server.out)) == 1 and "99999" not in server.err
 
 
 def test_a_server_of_the_original_tool_ends_the_client_with_a_message():

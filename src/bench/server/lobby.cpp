@@ -16,10 +16,17 @@ namespace {
 
 // Few enough that a flood cannot push out a client between its challenge and its answer.
 constexpr int kAdmissionsPerRound = 16;
+constexpr size_t kOpeningBytes = 128;
 constexpr Nanos kLongestWait = kSecond;
 constexpr Nanos kPauseWithoutDescriptors = 20 * kMillisecond;
 
 Fd spare_descriptor() { return Fd(open("/", O_PATH | O_CLOEXEC)); }
+
+std::string peek(const Fd& socket) {
+  std::string bytes(kOpeningBytes, '\0');
+  bytes.resize(std::max<ssize_t>(recv(socket.get(), bytes.data(), bytes.size(), MSG_PEEK | MSG_DONTWAIT), 0));
+  return bytes;
+}
 
 }  // namespace
 
@@ -39,6 +46,7 @@ std::vector<Visitor> Lobby::wait(int wake_fd) {
   const Deadline latest = Deadline::after(kLongestWait);
   wait_for_any(descriptors, waiting_.empty() ? latest : latest.or_sooner(waiting_.front().deadline));
 
+  strangers_.clear();
   std::vector<Visitor> ready;
   std::deque<Waiting> still_waiting;
   for (size_t index = 0; index < waiting_.size(); ++index) {
@@ -53,6 +61,7 @@ std::vector<Visitor> Lobby::wait(int wake_fd) {
 }
 
 bool Lobby::attend(Waiting& waiting, bool readable, std::vector<Visitor>& ready) {
+  if (readable && waiting.opening.empty()) waiting.opening = peek(waiting.socket);
   try {
     std::optional<control::Message> opening = readable ? waiting.reader.read(waiting.socket) : std::nullopt;
     if (opening) {
@@ -62,7 +71,7 @@ bool Lobby::attend(Waiting& waiting, bool readable, std::vector<Visitor>& ready)
     if (waiting.deadline.expired()) throw Error(fmt::format("no greeting within {}", format_time(timeout_)));
     return true;
   } catch (const Error& error) {
-    if (waiting.reader.heard_junk() && !stranger_) stranger_ = error;
+    if (waiting.reader.heard_junk()) strangers_.push_back({waiting.address, waiting.opening, error});
     control::send_failure(waiting.socket, error);
     log_(fmt::format("{}: dropped: {}", waiting.address, error.what()));
     return false;

@@ -13,6 +13,13 @@ namespace rackgauge {
 
 using LogLine = std::function<void(const std::string&)>;
 
+// A connection that was dropped because it spoke another protocol.
+struct Stranger {
+  std::string address;
+  std::string opening;  // Its first few bytes.
+  Error error;
+};
+
 // A connection that has answered its challenge, truthfully or not.
 struct Visitor {
   Fd socket;
@@ -31,8 +38,8 @@ class Lobby {
   std::vector<Visitor> wait(int wake_fd);
   // Challenges a connection, however it was made.
   void admit(Fd socket);
-  // Why the first connection that spoke another protocol was dropped.
-  const std::optional<Error>& stranger() const { return stranger_; }
+  // Those of the last wait().
+  const std::vector<Stranger>& strangers() const { return strangers_; }
 
  private:
   struct Waiting {
@@ -41,6 +48,7 @@ class Lobby {
     std::string nonce;
     control::FrameReader reader;
     Deadline deadline;
+    std::string opening;
   };
 
   void admit_from(const Fd& listener);
@@ -53,7 +61,7 @@ class Lobby {
   Nanos timeout_;
   LogLine log_;
   Fd spare_;  // Given up when there is no other, to tell a caller so.
-  std::optional<Error> stranger_;
+  std::vector<Stranger> strangers_;
   std::deque<Waiting> waiting_;  // Oldest first.
 };
 

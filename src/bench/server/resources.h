@@ -43,6 +43,7 @@ struct SingleTest {
   std::string device;
   Tuning tuning;
   std::function<void(const control::Configure&)> admit;  // Throws to refuse.
+  std::function<void(const Stranger&)> stranger;  // Only before the first client. Throws to stop waiting for one.
   std::function<void(const LinkFacts&)> connected;
   std::function<void(const std::string&)> show;
 };

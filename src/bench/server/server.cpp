@@ -49,7 +49,7 @@ void receive(ServerResources& server, Sessions& sessions, Visitor& visitor) {
 }
 
 bool single_test_is_done(ServerResources& server, const Sessions& sessions, const Lobby& lobby) {
-  if (sessions.empty() && lobby.stranger()) throw Error(*lobby.stranger());
+  if (sessions.empty()) std::ranges::for_each(lobby.strangers(), server.options.single_test->stranger);
   for (const Session& session : sessions) {
     if (!session.over() || !session.failure()) continue;
     server.stopping = true;

@@ -10,6 +10,7 @@
 #include "bench/control/tunnel.h"
 #include "bench/run.h"
 #include "bench/server/server.h"
+#include "cli/compat/admission.h"
 #include "cli/console.h"
 #include "report/explanations.h"
 #include "report/table.h"
@@ -27,7 +28,16 @@ class Printer {
     if (!test.json_file.empty()) json_.emplace(test.json_file, FileKind::perftest_json());
   }
 
-  void waiting() { out_.print(waiting_banner(test_.format)); }
+  void waiting(const std::string& where) {
+    announce(fmt::format("listening {}, without a token", where));
+    out_.print(waiting_banner(test_.format));
+  }
+
+  // Only the first is named, since a health check comes again and again.
+  void dropped(const Stranger& stranger) {
+    if (!std::exchange(has_dropped_, true))
+      announce(fmt::format("dropped {}, which does not speak rackgauge's protocol; still waiting", stranger.address));
+  }
 
   void connected(const LinkFacts& link) {
     const std::scoped_lock lock(mutex_);
@@ -64,7 +74,12 @@ class Printer {
   }
 
  private:
+  void announce(const std::string& text) const {
+    if (test_.format.only == Only::kEverything) messages_.print_if_ready(fmt::format("rackgauge: {}\n", text));
+  }
+
   const Test& test_;
+  bool has_dropped_ = false;
   cli::Console out_{STDOUT_FILENO};
   cli::Console messages_{STDERR_FILENO};
   std::optional<OutputFile> json_;
@@ -125,26 +140,16 @@ std::optional<Error> run_client(const Machine& machine, const Test& test, Printe
   return run.failure ? std::optional(run.failure->error) : std::nullopt;
 }
 
-// The server runs only its own test, so it exposes nothing but that test's buffer.
 void admit(const Test& test, const control::Configure& request, Printer& printer) {
-  const Workload& ours = test.plan.workload;
-  const Workload& theirs = request.workload;
-  const bool same_test = (theirs.op == ours.op || (is_atomic(theirs.op) && is_atomic(ours.op))) &&
-                         theirs.tuning.text("echo-by", "send") == ours.tuning.text("echo-by", "send") &&
-                         (request.test.empty() || request.test == test.plan.test);
-  if (theirs.transport != ours.transport || !same_test) {
-    throw Error(fmt::format("the server is for {} over {}, and the client asks for {} over {}", test.plan.test,
-                            ours.transport->name, request.test.empty() ? name_of(kOps, theirs.op) : request.test,
-                            theirs.transport->name),
-                "run the same command at both ends");
-  }
-  const auto shape = [](const Workload& workload) {
-    return std::tuple(workload.op, workload.threads, workload.depth, workload.bidirectional,
-                      workload.tuning.text("link-mode"));
-  };
-  if (shape(ours) != shape(theirs) || (!test.sizes_are_defaults && ours.max_size != theirs.max_size)) {
+  check_request(test, request);
+  if (shapes_load_differently(test, request.workload))
     printer.remark("the client's flags differ from this end's, and it is the client's that shape the load");
-  }
+}
+
+// A client of the original tool gives up, and no other will come, so a script must not be left waiting for the server.
+void meet(const Test& test, const Stranger& stranger, Printer& printer) {
+  if (is_original_client(test.format.dialect, stranger.opening)) throw Error(stranger.error);
+  printer.dropped(stranger);
 }
 
 std::vector<Fd> listen_for(const PeerPlan& peer, Deadline deadline) {
@@ -152,6 +157,14 @@ std::vector<Fd> listen_for(const PeerPlan& peer, Deadline deadline) {
   // The first takes IPv4 too, wherever it can be had.
   const bool has_ipv6 = Fd(socket(AF_INET6, SOCK_STREAM | SOCK_CLOEXEC, 0)).valid();
   return open_listeners(Address::resolve(has_ipv6 ? "::" : "0.0.0.0", *peer.port, deadline));
+}
+
+std::string where_listening(const std::vector<Fd>& listeners, const PeerPlan& peer) {
+  std::vector<std::string> addresses;
+  addresses.reserve(listeners.size());
+  for (const Fd& listener : listeners) addresses.push_back(Address::local_end_of(listener.get()).to_string());
+  return fmt::format("on {}{}", fmt::join(addresses, " and "),
+                     peer.source.empty() ? " (every address; --bind_ip narrows that)" : "");
 }
 
 void run_server(const Machine& machine, const Test& test, Printer& printer) {
@@ -165,14 +178,15 @@ void run_server(const Machine& machine, const Test& test, Printer& printer) {
                                 .device = plan.device,
                                 .tuning = plan.workload.tuning,
                                 .admit = [&](const control::Configure& request) { admit(test, request, printer); },
+                                .stranger = [&](const Stranger& stranger) { meet(test, stranger, printer); },
                                 .connected = [&](const LinkFacts& link) { printer.connected(link); },
                                 .show = [&](const std::string& note) { printer.add(Row::parse(note)); }}};
   if (!plan.peer.control_over_fabric) {
     std::vector<Fd> listeners = listen_for(plan.peer, Deadline::after(plan.workload.timeout));
-    printer.waiting();
+    printer.waiting(where_listening(listeners, plan.peer));
     return serve(machine, options, std::move(listeners));
   }
-  printer.waiting();
+  printer.waiting(fmt::format("over {}, on port {}", transport.name, *plan.peer.port));
   control::Tunnel tunnel(
       transport.open_duct({.local = plan.peer.source, .port = *plan.peer.port}, Deadline::after(kLongestWait)));
   serve(machine, options, {}, tunnel.take_socket());
