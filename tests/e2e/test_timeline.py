@@ -1,5 +1,6 @@
 import gzip
 import json
+import re
 import subprocess
 from itertools import pairwise
 
@@ -234,3 +235,12 @@ def test_a_real_pytorch_trace_lands_on_the_monotonic_clock(merge, tmp_path):
     _, trace = merge(run("agent --once --json -").out, path.read_bytes())
     ((_, start, length),) = trace.slices["user_annotation"]
     assert start < inside < start + length
+
+
+def test_a_date_in_microseconds_keeps_its_nanoseconds(merge):
+    # Doubles are 250 ns apart there.
+    events = [event("outer", "1800000000000000.007", "0.301"), event("inner", "1.800000000000000008e15", "0.299")]
+    done, trace = merge(re.sub(r'"(\d[\d.e]+)"', r"\1", json.dumps({"traceEvents": events})))
+    [row] = done.json["inputs"]
+    assert (row["start_ns"], row["duration_ns"]) == (1_800_000_000 * S + 7, 301)
+    assert trace.slices["cpu_op"] == [("inner", 1_800_000_000 * S + 8, 299), ("outer", 1_800_000_000 * S + 7, 301)]

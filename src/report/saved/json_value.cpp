@@ -24,7 +24,9 @@ class Builder final : public Json::json_sax_t {
   bool boolean(bool truth) override { return add(truth); }
   bool number_integer(int64_t number) override { return add(number); }
   bool number_unsigned(uint64_t number) override { return add(number); }
-  bool number_float(double number, const std::string& /*text*/) override { return add(number); }
+  bool number_float(double number, const std::string& text) override {
+    return is_event_time() ? add(text) : add(number);
+  }
   bool string(std::string& text) override { return is_skipping() || add(text); }
   bool binary(binary_t& /*bytes*/) override { return false; }
   bool start_object(size_t /*size*/) override { return open(Json::value_t::object); }
@@ -44,6 +46,10 @@ class Builder final : public Json::json_sax_t {
   static constexpr size_t kRecordDepth = 2;
 
   bool is_skipping() const { return in_records_ && !take_; }
+
+  bool is_event_time() const {
+    return in_records_ && take_ && open_.size() == kRecordDepth + 1 && (key_ == "ts" || key_ == "dur");
+  }
 
   Json* place(Json&& item) {
     if (is_skipping()) return nullptr;

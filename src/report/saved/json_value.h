@@ -24,6 +24,7 @@ struct Parsed {
 };
 
 // The elements of a top-level "traceEvents" or "intervals" go to `take`, or are skipped if there is none.
+// Their "ts" and "dur" come as text if they have a fraction, since a double cannot hold a date to the nanosecond.
 Parsed parse_first_value(std::string_view text, Take take = {});
 
 }  // namespace rackgauge::saved

@@ -1,6 +1,8 @@
 // A PyTorch trace, which is in Chrome's trace event format.
 #include <cmath>
+#include <cstdlib>
 #include <deque>
+#include <limits>
 #include <unordered_set>
 
 #include "base/mix.h"
@@ -13,12 +15,16 @@ namespace {
 // No trace that has wall-clock times is from before 2001.
 constexpr Nanos kEarliestDate = 1'000'000'000 * kSecond;
 
-// The whole microseconds apart, since a double cannot hold a date in nanoseconds.
+// A trace's times are microseconds with three decimals. A date in nanoseconds takes 61 bits.
 Nanos micros_at(const Json& event, std::string_view key) {
-  constexpr double kFarthest = 4e15;
-  double whole = 0;
-  const double part = std::modf(std::clamp(optional_at<double>(event, key).value_or(0), -kFarthest, kFarthest), &whole);
-  return static_cast<Nanos>(whole) * kMicrosecond + std::llround(part * kMicrosecond);
+  static_assert(std::numeric_limits<long double>::digits >= 64);
+  constexpr long double kFarthest = 4e15;
+  const Json& value = member(event, key);
+  long double micros = 0;
+  char* end = nullptr;
+  if (value.is_string()) micros = std::strtold(value.get_ref<const std::string&>().c_str(), &end);
+  if (end == nullptr || *end != '\0' || std::isnan(micros)) micros = optional_at<double>(event, key).value_or(0);
+  return std::llround(std::clamp(micros, -kFarthest, kFarthest) * kMicrosecond);
 }
 
 struct Event {
