@@ -37,14 +37,7 @@ std::string valid_utf8(std::string_view text) {
   return valid;
 }
 
-std::string terminal_text(std::string_view text) {
-  std::string safe = printable(valid_utf8(text));
-  // U+0080 to U+009F are control characters too.
-  for (size_t at = 0; (at = safe.find('\xc2', at)) != std::string::npos; ++at) {
-    if (static_cast<unsigned char>(safe[at + 1]) < 0xa0) safe.replace(at, 2, 1, '?');
-  }
-  return safe;
-}
+std::string terminal_text(std::string_view text) { return printable(valid_utf8(text)); }
 
 std::string csv_text(std::string_view text) {
   std::string cell = terminal_text(text);
