@@ -55,6 +55,8 @@ struct Dispatch {
 };
 
 // A capture, an RDF container or a bare stream. Views stay valid while any copy of the reader lives.
+// The file is mapped. If it shrinks, what it lost reads as zeros: for that the first reader installs a handler of
+// SIGBUS, which passes other faults on to the one before it.
 class Reader {
  public:
   // Throws only if the file cannot be opened. A damaged one gives what can be read, and problems().
@@ -65,7 +67,7 @@ class Reader {
   std::vector<StreamView> streams() const;
   ClockReading shader_clock() const;
   ClockReading memory_clock() const;
-  // Decodes the streams again, so that a reader itself stays small.
+  // Decodes the streams again, so that a reader itself stays small. Throws if the file has shrunk.
   std::vector<Dispatch> dispatches() const;
 
  private:

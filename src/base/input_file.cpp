@@ -5,13 +5,14 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
-#include "base/error.h"
+#include <utility>
+
 #include "base/fd.h"
 #include "base/text.h"
 
 namespace rackgauge {
 
-InputFile::InputFile(const std::filesystem::path& path) {
+InputFile::InputFile(const std::filesystem::path& path) : path_(path) {
   const std::string action = fmt::format("cannot read '{}'", printable(path.native()));
   // Without blocking, so that a named pipe with no writer is an error and not a hang.
   const Fd file(open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
@@ -24,9 +25,27 @@ InputFile::InputFile(const std::filesystem::path& path) {
   const void* start = mmap(nullptr, status.st_size, PROT_READ, MAP_PRIVATE, file.get(), 0);
   if (start == MAP_FAILED) throw errno_error(action, "raise the limit on address space (ulimit -v)");
   bytes_ = {static_cast<const char*>(start), static_cast<size_t>(status.st_size)};
+  identity_ = {status.st_dev, status.st_ino};
+  guard_.emplace(bytes_);
+}
+
+std::optional<Error> InputFile::loss() const {
+  if (!guard_) return std::nullopt;
+  // A cut within a page raises no signal. The file is not kept open, since a command may read thousands.
+  struct stat status {};
+  const bool is_shorter = stat(path_.c_str(), &status) == 0 && std::pair(status.st_dev, status.st_ino) == identity_ &&
+                          std::cmp_less(status.st_size, bytes_.size());
+  if (!is_shorter && !guard_->lost_pages()) return std::nullopt;
+  return Error(fmt::format("'{}' shrank, or its disk failed, while it was being read", printable(path_.native())),
+               "run the command again, on a copy if another program is rotating or rewriting the file");
+}
+
+void InputFile::check_whole() const {
+  if (const std::optional<Error> error = loss()) throw Error(*error);
 }
 
 InputFile::~InputFile() {
+  guard_.reset();
   if (!bytes_.empty()) munmap(const_cast<char*>(bytes_.data()), bytes_.size());
 }
 

@@ -174,6 +174,11 @@ Analysis analyse(const Contents& contents, const AnalysisOptions& options) {
   for (size_t index = 0; index < contents.streams.size(); ++index) {
     check_stream(contents.streams[index], analysis.streams[index], options.on_trace != nullptr, analysis.problems);
   }
+  if (const std::optional<Error> loss = contents.source != nullptr ? contents.source->loss() : std::nullopt) {
+    // Any other problem may only be one of the zeros that were read.
+    analysis.problems = {};
+    analysis.problems.add(rules::kUnreadable, 0, loss->what(), loss->hint());
+  }
   return analysis;
 }
 

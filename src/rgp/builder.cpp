@@ -74,6 +74,7 @@ Builder::Builder(const Contents& capture)
     throw Error("the capture is damaged: " + printable(error.message), error.remedy);
   }
   file_ = capture.file;
+  if (capture.source != nullptr) capture.source->check_whole();
   for (const Stream& stream : capture.streams) generation_ = stream.generation ? stream.generation : generation_;
 }
 

@@ -71,4 +71,10 @@ Contents read_contents(Bytes file) {
   return contents;
 }
 
+Contents read_contents(const InputFile& file) {
+  Contents contents = read_contents(file.bytes());
+  contents.source = &file;
+  return contents;
+}
+
 }  // namespace rackgauge::rgp

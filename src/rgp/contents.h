@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "base/input_file.h"
 #include "rgp/bytes.h"
 #include "rgp/problems.h"
 #include "rgp/sqtt/header.h"
@@ -124,6 +125,7 @@ struct Edit {
 
 struct Contents {
   Bytes file;
+  const InputFile* source = nullptr;  // If `file` is mapped, and so may shrink.
   Container container = Container::kNone;
   std::string version;
   std::deque<Chunk> chunks;
@@ -149,5 +151,6 @@ Container container_of(Bytes file);
 
 // Never fails: damage becomes problems. The streams are not yet decoded.
 Contents read_contents(Bytes file);
+Contents read_contents(const InputFile& file);
 
 }  // namespace rackgauge::rgp

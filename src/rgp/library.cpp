@@ -11,7 +11,7 @@ struct Reader::State {
   explicit State(const std::filesystem::path& name)
       : path(std::filesystem::absolute(name)),
         file(name),
-        contents(read_contents(file.bytes())),
+        contents(read_contents(file)),
         analysis(analyse(contents, {})) {}
 
   std::filesystem::path path;
@@ -58,6 +58,7 @@ std::vector<Dispatch> Reader::dispatches() const {
     }
   };
   analyse(state_->contents, {.keep_every_mark = true, .on_trace = collect});
+  state_->file.check_whole();
   return dispatches;
 }
 

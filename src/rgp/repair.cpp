@@ -85,6 +85,7 @@ Repair repair(const Contents& contents, const RepairOptions& options) {
   }
   sort(result.changes);
   result.bytes = edited(contents.file, result.changes);
+  if (contents.source != nullptr) contents.source->check_whole();
 
   const Contents mended = read_contents(result.bytes);
   if (const Problem* left = mended.problems.first_error()) {

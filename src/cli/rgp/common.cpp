@@ -109,7 +109,7 @@ OpenCapture::OpenCapture(const std::string& name) : name_(name) {
     contents_.problems.add(rgp::rules::kUnreadable, 0, error.what(), error.hint());
     return;
   }
-  contents_ = rgp::read_contents(file_->bytes());
+  contents_ = rgp::read_contents(*file_);
 }
 
 const rgp::Contents& OpenCapture::require() const {

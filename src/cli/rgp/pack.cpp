@@ -63,8 +63,10 @@ void with_file(const std::string& name, Use use) {
   try {
     use(file.bytes());
   } catch (const Error& error) {
+    file.check_whole();
     throw Error(fmt::format("{}: {}", name, error.what()), error.hint(), error.kind());
   }
+  file.check_whole();
 }
 
 rgp::Writer gather(const std::vector<std::string>& streams, const std::vector<CodeFile>& code, Session& session) {

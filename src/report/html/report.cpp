@@ -98,7 +98,7 @@ std::string report_of_files(const std::vector<std::string>& paths,
        [&](const saved::File& file, const Result& result) { add_recording(page, result.name, records_of(file)); });
   each({Kind::kRgpInfo, Kind::kCapture}, [&](const saved::File& file, const Result& result) {
     if (file.kind() == Kind::kRgpInfo) return add_captures(page, result);
-    const saved::Json summary = summary_of_capture(file, result.name);
+    const saved::Json summary = file.read([&] { return summary_of_capture(file, result.name); });
     add_captures(page, {result.name, {summary, file.name()}});
   });
   return page.text();

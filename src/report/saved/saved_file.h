@@ -40,17 +40,19 @@ class File {
 
   // Of a recording, its first sample. Of a capture, null. Records are left out: see for_each_record().
   const Json& document() const { return document_; }
+  // Use them within read().
   std::string_view bytes() const { return bytes_; }
 
   // One at a time: a recording's samples, a stat result's intervals, or a PyTorch trace's events.
   // Returns a warning if lines of a recording were skipped, and else nothing.
   [[nodiscard]] std::string for_each_record(const Take& take) const;
 
-  // Calls `work`. If that finds a key missing or of the wrong type, the error names this file.
+  // Calls `work`. If that finds a key missing or of the wrong type, the error names this file. It is also an
+  // error if the file has shrunk.
   template <typename Work>
   decltype(auto) read(Work work) const {
     try {
-      return work();
+      return file_.read(work);
     } catch (const Json::exception& exception) {
       throw misshapen(exception);
     }

@@ -56,7 +56,7 @@ Input read_capture(const SharedFile& file) {
   }
   // The contents point into the file.
   input.draw = [file, contents](TraceWriter& writer, std::span<const Place> places) {
-    rgp::draw_capture(*contents, {}, writer, places.front().root);
+    file->read([&] { rgp::draw_capture(*contents, {}, writer, places.front().root); });
   };
   return input;
 }
