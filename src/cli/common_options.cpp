@@ -80,7 +80,16 @@ Nanos timeout_from(const Arguments& arguments) {
 
 std::optional<OutputFile> output_from(const Arguments& arguments, const std::string& flag,
                                       const std::optional<FileKind>& kind) {
-  return arguments.get(flag, [&](const std::string& name) { return OutputFile(name, kind); });
+  std::optional<OutputFile> output =
+      arguments.get(flag, [](const std::string& name) { return OutputFile(name, std::nullopt); });
+  if (!output || !kind) return output;
+  // Before the kind, whose remedy is to remove the file.
+  for (const std::string other : {"--json", "--csv", "--hlog", "--html", "--token-file", "--config"}) {
+    if (other != flag && arguments.has(other) && output->is_same_as(*arguments.text(other)))
+      throw usage_error(fmt::format("{} and {} name the same file", flag, other), "give each its own");
+  }
+  output->check_kind(*kind);
+  return output;
 }
 
 uint64_t parse_count_within(std::string_view text, uint64_t lowest, uint64_t highest) {
