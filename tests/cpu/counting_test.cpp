@@ -325,6 +325,7 @@ TEST_F(Counting, AmpereOnesSharesUseNoEventWithAnErratum) {
         open(midr, "", {"retiring", "bad_speculation", "backend_bound", "frontend_bound", "frontend_stall_ratio"})
             .next_interval();
     std::vector<std::optional<double>> values;
+    values.reserve(sample.metrics.size());
     for (const Figure& figure : sample.metrics) values.push_back(figure.value);
     EXPECT_EQ(values, (std::vector<std::optional<double>>{0.25, 0.125, 0.5, 0.125, std::nullopt}));
     EXPECT_EQ(sample.counts.size(), 4);
