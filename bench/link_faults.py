@@ -1,3 +1,246 @@
-from fault_case import Case
+"""Faults of one link and its two hosts, as `bench` meets them."""
 
-CASES: list[Case] = []
+import contextlib
+import json
+import os
+import random
+import signal
+import subprocess
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+from fault_case import Case, Reported
+from planted_causes import busy
+from shaped_link import Link, link, run, tcp_bytes_per_s
+from tools import TIMEOUT_S
+
+Result = dict[str, Any]
+SWEEP = "--op send --sweep-duration 400ms --warmup 50ms"
+# Time for the client to connect, so that a fault falls into the warm-up at the earliest.
+SETUP_S = 0.1
+
+
+def measure(
+    cable: Link, flags: str, folder: Path, meanwhile: Callable[[int], None] = lambda _: None
+) -> tuple[int, Result]:
+    with cable.start_bench(flags, folder / "run.json") as client:
+        meanwhile(client.pid)
+        status = client.wait(TIMEOUT_S)
+    return status, json.loads((folder / "run.json").read_text())
+
+
+def report(planted: str, status: int, folder: Path, *, code: str = "", wrong: str = "") -> Reported:
+    """`code` is the finding that names what was planted."""
+    reported = Reported.of(planted, status, folder / "run.json", wrong)
+    if wrong or not code or code in reported.codes:
+        return reported
+    return Reported.of(planted, status, folder / "run.json", f"no finding '{code}'")
+
+
+def off_capacity(point: Result | None, mbit: float, least: float = 0.85) -> str:
+    share = (point or {}).get("bytes_per_s") or 0
+    share /= tcp_bytes_per_s(mbit)
+    return "" if least <= share <= 1.02 else f"the answer is {share:.0%} of the link's capacity"
+
+
+def pause(pid: int, start_s: float, length_s: float) -> None:
+    time.sleep(start_s)
+    os.kill(pid, signal.SIGSTOP)
+    time.sleep(length_s)
+    os.kill(pid, signal.SIGCONT)
+
+
+@contextlib.contextmanager
+def busy_cpus(hogs_each: int) -> Iterator[None]:
+    with contextlib.ExitStack() as hogs:
+        for cpu in [*os.sched_getaffinity(0)] * hogs_each:
+            hogs.enter_context(busy(cpu))
+        yield
+
+
+@contextlib.contextmanager
+def cpu_quota(pid: int, share: float) -> Iterator[None]:
+    version_1 = Path("/sys/fs/cgroup/cpu/cpu.cfs_quota_us")
+    root = version_1.parent if version_1.exists() else Path("/sys/fs/cgroup")
+    group = root / f"rackgauge-{os.getpid()}"
+    group.mkdir()
+    try:
+        (group / (version_1.name if version_1.exists() else "cpu.max")).write_text(f"{share * 100_000:.0f}")
+        (group / "cgroup.procs").write_text(str(pid))
+        yield
+    finally:
+        (root / "cgroup.procs").write_text(str(pid))
+        group.rmdir()
+
+
+def frozen_end(draw: random.Random, folder: Path) -> Reported:
+    start_s, length_s, end = draw.uniform(SETUP_S, 1.3), draw.uniform(0.5, 2.5), draw.choice(["client", "server"])
+    with link() as cable:
+        status, _ = measure(
+            cable,
+            "--qps 2k --duration 1.5 --require 'p99<100ms'",
+            folder,
+            lambda client: pause(cable.server_pid if end == "server" else client, start_s, length_s),
+        )
+    return report(f"{end} frozen at {start_s:.2f} s for {length_s:.1f} s", status, folder)
+
+
+def black_hole(draw: random.Random, folder: Path) -> Reported:
+    start_s, length_s, threads = draw.uniform(SETUP_S, 0.7), draw.uniform(1, 3), draw.choice([1, 4])
+    load = draw.choice(["--qps 500", ""])
+
+    def cut(_: int) -> None:
+        time.sleep(start_s)
+        # Data connections are made after the control connection, and the last of them is broken.
+        listed = subprocess.run(
+            f"{cable.inside('client')} ss -Htnie".split(), capture_output=True, text=True, check=True
+        ).stdout
+        sockets = [line.split() for line in listed.splitlines() if line.startswith("ESTAB")]
+        newest = max(sockets, key=lambda words: next(int(word[4:]) for word in words if word.startswith("ino:")))
+        cable.drop(f"tcp sport {newest[3].rpartition(':')[2]}")
+        time.sleep(length_s)
+        cable.mend()
+
+    with link() as cable:
+        flags = f"{load} --threads {threads} --duration 1.5 --wait sleep --timeout 2 --require 'p99<100ms'"
+        status, _ = measure(cable, flags, folder, cut)
+    return report(f"1 of {threads} cut at {start_s:.2f} s for {length_s:.1f} s {load}", status, folder)
+
+
+def overload(draw: random.Random, folder: Path) -> Reported:
+    factor = draw.uniform(1.1, 2.5)
+    with link() as cable, busy_cpus(1):
+        cable.shape(100)
+        rate = factor * tcp_bytes_per_s(100) / 65536
+        flags = f"--op send --size 64K --qps {rate:.0f} --depth 128 --duration 1s --require 'p99<10s'"
+        status, result = measure(cable, flags, folder)
+    load = result["steps"][0]["tail"]["shares"]["load"]
+    wrong = "" if load > 0.5 else f"the load gets {load:.0%} of the tail"
+    return report(f"{factor:.1f} times the link's rate, on busy CPUs", status, folder, wrong=wrong)
+
+
+def lossy(draw: random.Random, folder: Path) -> Reported:
+    one_in = draw.randint(20, 100)
+    load = draw.choice(["--qps 2k --depth 16 --duration 1.5", f"{SWEEP} --sweep auto --size 4K"])
+    with link() as cable:
+        cable.shape(200)
+        cable.drop(f"ip daddr 192.0.2.2 numgen random mod {one_in} == 0")
+        status, _ = measure(cable, f"{load} --require 'loss<0.1%'", folder)
+    return report(
+        f"1 packet in {one_in} lost, {'sweep' if 'auto' in load else 'one rate'}", status, folder, code="loss"
+    )
+
+
+def loss_that_stalls(draw: random.Random, folder: Path) -> Reported:
+    one_in = draw.randint(100, 1000)
+    with link() as cable:
+        cable.drop(f"ip daddr 192.0.2.2 numgen random mod {one_in} == 0")
+        status, _ = measure(cable, "--duration 1.5 --require 'p99<1ms'", folder)
+    return report(f"1 packet in {one_in} lost, unpaced", status, folder, code="loss")
+
+
+def shallow_queue(draw: random.Random, folder: Path) -> Reported:
+    limit_kb, place = draw.randint(18, 40), draw.choice(["switch", "client"])
+    queue = f"burst 16kb limit {limit_kb}kb"
+    with link() as cable:
+        if place == "switch":
+            cable.shape(200, queue)
+        else:
+            run(f"{cable.inside('client')} tc qdisc add dev eth0 root tbf rate 200mbit {queue}")
+        flags = "--op send --size 16K --qps 700 --arrival burst:16 --depth 64 --duration 1s --require 'loss<0.1%'"
+        status, _ = measure(cable, flags, folder)
+    return report(f"a queue of {limit_kb} kB at the {place}", status, folder, code="loss")
+
+
+def slow_link(draw: random.Random, folder: Path) -> Reported:
+    mbit = draw.uniform(50, 160)
+    with link() as cable:
+        cable.shape(mbit)
+        status, result = measure(cable, f"{SWEEP} --size 16K --sweep auto --require 'bw>170Mbit/s'", folder)
+    return report(f"{mbit:.0f} Mbit/s in place of 200", status, folder, wrong=off_capacity(result["knee"], mbit))
+
+
+def busy_host(draw: random.Random, folder: Path) -> Reported:
+    hogs = draw.randint(1, 3)
+    with link() as cable, busy_cpus(hogs):
+        cable.shape(200)
+        status, result = measure(cable, f"{SWEEP} --size 64K --sweep auto --require 'p99<1s'", folder)
+    wrong = off_capacity(result["knee"], 200) if result["knee"] else ""
+    return report(f"{hogs} busy loops on each CPU", status, folder, code="busy-host", wrong=wrong)
+
+
+def throttled(draw: random.Random, folder: Path) -> Reported:
+    share = draw.uniform(0.2, 0.8)
+    with link() as cable, cpu_quota(cable.server_pid, share):
+        status, _ = measure(cable, "--qps 5k --duration 1s --require 'p99<10ms'", folder)
+    return report(f"the server has {share:.0%} of a CPU", status, folder, code="throttled")
+
+
+def link_lost(draw: random.Random, folder: Path) -> Reported:
+    start_s, how = draw.uniform(0.6, 1.5), draw.choice(["link down", "hangup"])
+
+    def strike(client: int) -> None:
+        time.sleep(start_s)
+        if how == "hangup":
+            os.kill(client, signal.SIGHUP)
+        else:
+            run(f"{cable.inside('switch')} ip link set server down")
+
+    with link() as cable:
+        status, result = measure(cable, "--qps 1k --timeout 500ms --wait sleep --require 'p99<1s'", folder, strike)
+    kept = (result["unfinished_step"] or {"ops": 0})["ops"]
+    wrong = "" if kept > 1000 * (start_s - 0.4) else f"only {kept} operations were kept"
+    return report(f"{how} at {start_s:.1f} s", status, folder, wrong=wrong)
+
+
+def sound_step(draw: random.Random, folder: Path) -> Reported:
+    mbit, load = draw.uniform(100, 400), draw.uniform(0.1, 0.7)
+    arrival, wait = draw.choice(["constant", "poisson", "burst:16"]), draw.choice(["spin", "sleep"])
+    with link() as cable:
+        cable.shape(mbit)
+        flags = f"--op send --size 16K --depth 64 --qps {load * tcp_bytes_per_s(mbit) / 16384:.0f} --duration 1.5"
+        limits = "--require 'p99<100ms' --require 'loss<0.1%'"
+        status, _ = measure(cable, f"{flags} --arrival {arrival} --wait {wait} {limits}", folder)
+    return report(f"{load:.0%} of {mbit:.0f} Mbit/s, {arrival}, {wait}", status, folder)
+
+
+def sound_sweep(draw: random.Random, folder: Path) -> Reported:
+    mbit, arrival = draw.uniform(100, 400), draw.choice(["constant", "poisson", f"burst:{draw.randint(20, 300)}"])
+    queue = draw.choice(["limit 8mb", "latency 50ms"]) if "burst" not in arrival else "limit 8mb"
+    limits = f"--require 'bw>{0.85 * mbit:.0f}Mbit/s' --require 'p99<1s' --require 'loss<0.1%'"
+    with link() as cable:
+        cable.shape(mbit, f"burst 32kb {queue}")
+        status, result = measure(cable, f"{SWEEP} --size 64K --sweep auto --arrival {arrival} {limits}", folder)
+    # Random arrivals queue long before a link is full, so its knee is lower.
+    wrong = off_capacity(result["knee"], mbit, 0.6 if arrival == "poisson" else 0.85) if result["knee"] else ""
+    return report(f"{mbit:.0f} Mbit/s, {queue}, {arrival}", status, folder, wrong=wrong)
+
+
+def slo_beside_a_stall(draw: random.Random, folder: Path) -> Reported:
+    start_s, length_s = draw.uniform(SETUP_S, 3), draw.uniform(0.3, 1)
+    with link() as cable:
+        cable.shape(100)
+        flags = f"{SWEEP} --size 16K --wait sleep --slo p99=100ms --require 'p99<100ms'"
+        status, result = measure(cable, flags, folder, lambda _: pause(cable.server_pid, start_s, length_s))
+    return report(
+        f"one pause at {start_s:.1f} s for {length_s:.1f} s", status, folder, wrong=off_capacity(result["slo"], 100)
+    )
+
+
+CASES = [
+    Case("link-frozen-end", True, frozen_end, 2),
+    Case("link-black-hole", True, black_hole, 2),
+    Case("link-overload", True, overload),
+    Case("link-lossy", True, lossy),
+    Case("link-loss-that-stalls", True, loss_that_stalls),
+    Case("link-shallow-queue", True, shallow_queue),
+    Case("link-slow", True, slow_link),
+    Case("link-busy-host", True, busy_host),
+    Case("link-throttled", True, throttled),
+    Case("link-lost", True, link_lost),
+    Case("link-sound-step", False, sound_step, 3),
+    Case("link-sound-sweep", False, sound_sweep),
+    Case("link-sound-slo", False, slo_beside_a_stall),
+]

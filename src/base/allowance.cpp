@@ -52,8 +52,10 @@ std::optional<double> quota_in(const fs::path& folder, const SystemFiles& files)
 Allowance Allowance::read(const SystemFiles& files) {
   Allowance least{.memory_bytes = static_cast<uint64_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE))};
   for (const fs::path& folder : folders_of("cpu", files)) {
-    if (const std::optional<double> quota = quota_in(folder, files))
-      least.cpus = std::min(*quota, least.cpus.value_or(*quota));
+    const std::optional<double> quota = quota_in(folder, files);
+    if (!quota) continue;
+    least.cpus = std::min(*quota, least.cpus.value_or(*quota));
+    least.quota_cgroups.push_back(folder);
   }
   for (const fs::path& folder : folders_of("memory", files)) {
     for (const char* name : {"memory.max", "memory.limit_in_bytes"})

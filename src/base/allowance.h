@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <vector>
 
 #include "base/system_files.h"
 
@@ -15,8 +16,9 @@ struct Allowance {
   // Whether this many workers can run all the time.
   bool can_run(size_t workers) const { return !cpus || static_cast<double>(workers) <= *cpus; }
 
-  std::optional<double> cpus;  // A quota of CPU time.
-  uint64_t memory_bytes = 0;   // The machine's, unless a cgroup gives less.
+  std::optional<double> cpus;                        // A quota of CPU time.
+  std::vector<std::filesystem::path> quota_cgroups;  // Those that have one, as folders below /sys.
+  uint64_t memory_bytes = 0;                         // The machine's, unless a cgroup gives less.
 };
 
 }  // namespace rackgauge

@@ -127,6 +127,20 @@ Nanos parse_time(std::string_view text) {
   return static_cast<Nanos>(rounded(*time, text));
 }
 
+Nanos parse_time_with_unit(std::string_view text) {
+  const std::optional<Quantity> quantity = split_quantity(text);
+  // "50m" would be minutes, where a slip for "50ms" is likelier.
+  if (!quantity || quantity->suffix.empty() || to_lower(quantity->suffix) == "m")
+    throw not_a("a time with its unit", trim(text), "50us, 100ms or 2s");
+  return parse_time(text);
+}
+
+double parse_percent(std::string_view text) {
+  const std::optional<Quantity> quantity = split_quantity(text);
+  if (!quantity || quantity->suffix != "%" || quantity->number > 100) throw not_a("a percentage", trim(text), "0.1%");
+  return quantity->number / 100;
+}
+
 double parse_bandwidth(std::string_view text) {
   const auto malformed = [&] { return not_a("a bandwidth", text, "90Gbit/s, 10GiB/s or 10GB/s"); };
   const std::optional<Quantity> quantity = split_quantity(text);
@@ -167,6 +181,8 @@ std::string format_time(double nanoseconds) {
   return format_scaled(
       nanoseconds, std::to_array<Unit>({{" ns", 1}, {" us", kMicrosecond}, {" ms", kMillisecond}, {" s", kSecond}}));
 }
+
+std::string format_percent(double share) { return fmt::format("{:.3g}%", 100 * share); }
 
 std::string format_bandwidth(double bytes_per_second) {
   return format_scaled(bytes_per_second,

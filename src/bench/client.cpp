@@ -2,7 +2,10 @@
 
 #include <fmt/core.h>
 
+#include <set>
+
 #include "base/allowance.h"
+#include "base/mix.h"
 #include "base/wait.h"
 
 namespace rackgauge {
@@ -30,6 +33,10 @@ uint64_t checked_ops(uint64_t served, std::span<const WorkerMeasurement> workers
   return ops;
 }
 
+Window window_from(Nanos start, const StepResult& step) {
+  return {start, step.window, step.intervals.front().length, step.intervals.size()};
+}
+
 void split_into(std::span<const unsigned> cpus, size_t count, CpuList& first, CpuList& rest) {
   first.insert(first.end(), cpus.begin(), cpus.begin() + static_cast<ptrdiff_t>(count));
   rest.insert(rest.end(), cpus.begin() + static_cast<ptrdiff_t>(count), cpus.end());
@@ -46,7 +53,7 @@ LinkSpec Client::link_spec() const {
 
 void Client::connect() {
   const Workload& workload = plan_.workload;
-  check_allowance();
+  check_memory();
   if (workload.reach() != Reach::kNowhere) {
     phase_ = "connect";
     if (plan_.peer.host.empty()) own_peer_.emplace(machine_, plan_.peer);
@@ -70,12 +77,10 @@ void Client::connect() {
 }
 
 // A peer that we start shares it with us.
-void Client::check_allowance() {
+void Client::check_memory() const {
   const Workload& workload = plan_.workload;
   const Allowance allowance = Allowance::read(machine_.files);
   const bool with_peer = workload.reach() != Reach::kNowhere && plan_.peer.host.empty();
-  over_quota_ =
-      !allowance.can_run(plan_.peer.count * workload.client_workers() + (with_peer ? workload.server_workers() : 0));
   const uint64_t needed = plan_.peer.count * workload.client_memory() + (with_peer ? workload.server_memory() : 0);
   if (needed <= allowance.memory_bytes) return;
   throw Error(fmt::format("the run needs {} MiB here, and this machine or container has {} MiB", needed / kMiB,
@@ -142,26 +147,37 @@ ConcludedStep Client::run_step(const StepRequest& request, const OnProgress& on_
   const std::optional<ClockPair> clocks = compare_clocks();
   const std::optional<Nanos> observe_after = plan_.explains ? std::optional(offer.warmup) : std::nullopt;
   StepWorkers workers(machine_, plan_.workload, inbound_, outbound_, request.size, crowded(), observe_after);
+  Offer theirs = offer;
   for (const auto& remote : remotes_) {
-    remote->begin_step({traffic, plan_.workload.bidirectional ? std::optional(offer) : std::nullopt, observe_after});
+    // Each sender has a random stream of its own.
+    if (theirs.load.pacing) theirs.load.pacing->seed = mix(theirs.load.pacing->seed);
+    remote->begin_step({traffic, plan_.workload.bidirectional ? std::optional(theirs) : std::nullopt, observe_after});
   }
-  StepCircumstances circumstances{.oversubscribed = crowded(),
+  StepCircumstances circumstances{.arrival = plan_.arrival,
+                                  .oversubscribed = crowded(),
                                   .simulated = plan_.workload.transport->simulated || link_.simulated};
   workers.set_crowded(crowded());
   workers.generate(outbound_, traffic, offer);
+  std::optional<Measurement> measurement;
+  std::optional<ConcludedStep> step;
   try {
     watch(workers, circumstances, on_progress);
     phase_ = "step end";
     workers.stop_observing();
-    Measurement measurement = end_step(workers, circumstances);
-    ConcludedStep step = conclude(request, measurement, circumstances);
-    if (plan_.explains) explain(step.result, measurement, workers, clocks);
-    return step;
-  } catch (const Error& error) {
+    end_step(workers, measurement, circumstances);
+    step = conclude(request, *measurement, circumstances);
+    if (plan_.explains) explain(step->result, *measurement, workers, review_server(step->result, clocks));
+    return std::move(*step);
+  } catch (const Error&) {
     if (phase_ == "step start") phase_ = workers.generators()->progress() ? "measurement" : "warm-up";
-    std::optional<Measurement> so_far =
-        error.kind() == ErrorKind::kInterrupted ? workers.generators()->finish() : std::nullopt;
-    if (so_far) unfinished_step_ = conclude(request, *so_far, circumstances).result;
+    workers.stop_observing();
+    if (!measurement) measurement = workers.generators()->finish();
+    if (!measurement) throw;
+    unfinished_step_ = step ? std::move(*step) : conclude(request, *measurement, circumstances);
+    if (plan_.explains) {
+      unfinished_step_->result.server_counters = no_counters("the run ended before the server was asked");
+      explain(unfinished_step_->result, *measurement, workers, std::nullopt);
+    }
     throw;
   }
 }
@@ -192,7 +208,8 @@ void Client::watch(StepWorkers& workers, StepCircumstances& circumstances, const
   if (fault) throw Error(*fault);
 }
 
-Measurement Client::end_step(StepWorkers& workers, StepCircumstances& circumstances) {
+// Sets `measurement` before it checks the counts, so that a mismatch does not lose it.
+void Client::end_step(StepWorkers& workers, std::optional<Measurement>& measurement, StepCircumstances& circumstances) {
   std::optional<uint64_t> served;
   Measurement theirs;
   for (const auto& remote : remotes_) {
@@ -202,13 +219,12 @@ Measurement Client::end_step(StepWorkers& workers, StepCircumstances& circumstan
   }
   if (theirs.workers.size() != inbound_.connections.size())
     throw Error("the server measured the wrong number of workers");
-  Measurement measurement = *workers.generators()->finish();
-  if (served) circumstances.peer_ops = checked_ops(*served, measurement.workers);
+  measurement = workers.generators()->finish();
+  if (served) circumstances.peer_ops = checked_ops(*served, measurement->workers);
   if (const std::optional<uint64_t> answered = workers.stop_answering()) {
     circumstances.peer_ops = circumstances.peer_ops.value_or(0) + checked_ops(*answered, theirs.workers);
   }
-  measurement.add(theirs);
-  return measurement;
+  measurement->add(theirs);
 }
 
 ConcludedStep Client::conclude(const StepRequest& request, Measurement& measurement,
@@ -236,33 +252,56 @@ std::optional<ClockPair> Client::compare_clocks() {
                                                                               : pair;
 }
 
-void Client::explain(StepResult& step, Measurement& measurement, StepWorkers& workers,
-                     const std::optional<ClockPair>& clocks_before) {
-  Window window{step.start_monotonic, step.window, step.intervals.front().length, step.intervals.size()};
-  step.client_counters = workers.review(window).counters;
-  std::optional<std::vector<Gaps>> their_gaps;
-  if (remotes_.empty()) their_gaps.emplace();
+// Sets the server's counters and clock, and returns the gaps of its workers if it can be observed.
+std::optional<std::vector<Gaps>> Client::review_server(StepResult& step,
+                                                       const std::optional<ClockPair>& clocks_before) {
   step.server_counters = no_counters(remotes_.empty() ? "there is no server" : "a perftest server cannot be observed");
-  if (clocks_before) {
-    const ClockMap to_ours{*clocks_before, compare_clocks().value()};
-    const Nanos their_start = std::max<Nanos>(to_ours.inverse()(window.start), 0);
-    step.server_clock = {window.start - their_start, to_ours.error()};
-    window.start = their_start;
-    EndReview theirs = remotes_.front()->review(window);
-    for (Gaps& gaps : theirs.gaps) {
-      for (Span& gap : gaps.spans) {
-        for (Nanos* time : {&gap.start, &gap.end}) *time = to_ours(their_start + *time) - step.start_monotonic;
-      }
+  if (!clocks_before) return remotes_.empty() ? std::optional(std::vector<Gaps>()) : std::nullopt;
+  const ClockMap to_ours{*clocks_before, compare_clocks().value()};
+  const Nanos their_start = std::max<Nanos>(to_ours.inverse()(step.start_monotonic), 0);
+  EndReview theirs = remotes_.front()->review(window_from(their_start, step));
+  for (Gaps& gaps : theirs.gaps) {
+    for (Span& gap : gaps.spans) {
+      for (Nanos* time : {&gap.start, &gap.end}) *time = to_ours(their_start + *time) - step.start_monotonic;
     }
-    step.server_counters = std::move(theirs.counters);
-    their_gaps = std::move(theirs.gaps);
   }
+  step.server_clock = {step.start_monotonic - their_start, to_ours.error()};
+  step.server_counters = std::move(theirs.counters);
+  return std::move(theirs.gaps);
+}
+
+void Client::explain(StepResult& step, Measurement& measurement, StepWorkers& workers,
+                     const std::optional<std::vector<Gaps>>& server_gaps) const {
+  step.client_counters = workers.review(window_from(step.start_monotonic, step)).counters;
+  const auto [ours, theirs] = workers_of_both_ends(step);
+  set_health(step, health_of(step.client_counters, ours, step.window),
+             health_of(step.server_counters, theirs, step.window));
   workers.count_from_start(measurement);
-  step.tail = attribute_tail(step.latencies, measurement.workers, their_gaps);
+  step.tail = attribute_tail(step.latencies, measurement.workers, server_gaps);
+}
+
+std::pair<EndWorkers, EndWorkers> Client::workers_of_both_ends(const StepResult& step) const {
+  const bool one_kernel = step.server_clock && machine_.host.shares_kernel_with(*peer_->host);
+  const auto workers_of = [&](const CpuList& cpus, const EndCounters& counters, const CpuList& other_cpus,
+                              const EndCounters& other_counters) {
+    EndWorkers workers{cpus.size()};
+    if (!step.has(Flag::kOversubscribed) || cpus.empty()) return workers;
+    // Workers that never sleep keep their CPUs busy, so what they did not get went to others.
+    std::set<unsigned> distinct(cpus.begin(), cpus.end());
+    if (one_kernel) distinct.insert(other_cpus.begin(), other_cpus.end());
+    const double got =
+        total_of(counters, "cpu_ns").value_or(0) + (one_kernel ? total_of(other_counters, "cpu_ns").value_or(0) : 0);
+    const bool sleeps = plan_.workload.wait == WaitMode::kSleep;
+    workers.share_of_others =
+        sleeps ? 0 : 1 - got / static_cast<double>(distinct.size()) / static_cast<double>(step.window);
+    return workers;
+  };
+  return {workers_of(placement_.client, step.client_counters, placement_.server, step.server_counters),
+          workers_of(placement_.server, step.server_counters, placement_.client, step.client_counters)};
 }
 
 bool Client::crowded() const {
-  return over_quota_ || (cpu_lease_ && cpu_lease_->crowded()) ||
+  return (cpu_lease_ && cpu_lease_->crowded()) ||
          std::ranges::any_of(remotes_, [](const auto& remote) { return remote->status().crowded; });
 }
 

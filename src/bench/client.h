@@ -35,21 +35,23 @@ class Client {
   const Placement& placement() const { return placement_; }
   const LinkFacts& link() const { return link_; }
   const std::string& phase() const { return phase_; }
-  const std::optional<StepResult>& unfinished_step() const { return unfinished_step_; }
+  const std::optional<ConcludedStep>& unfinished_step() const { return unfinished_step_; }
 
  private:
   LinkSpec link_spec() const;
-  void check_allowance();
+  void check_memory() const;
   void check_adapter(const PeerPlan& target);
   void meet(const PeerPlan& target, const Workload& workload);
   void place_workers();
   void watch(StepWorkers& workers, StepCircumstances& circumstances, const OnProgress& on_progress);
-  Measurement end_step(StepWorkers& workers, StepCircumstances& circumstances);
+  void end_step(StepWorkers& workers, std::optional<Measurement>& measurement, StepCircumstances& circumstances);
   ConcludedStep conclude(const StepRequest& request, Measurement& measurement,
                          const StepCircumstances& circumstances) const;
   std::optional<ClockPair> compare_clocks();
+  std::optional<std::vector<Gaps>> review_server(StepResult& step, const std::optional<ClockPair>& clocks_before);
   void explain(StepResult& step, Measurement& measurement, StepWorkers& workers,
-               const std::optional<ClockPair>& clocks_before);
+               const std::optional<std::vector<Gaps>>& server_gaps) const;
+  std::pair<EndWorkers, EndWorkers> workers_of_both_ends(const StepResult& step) const;
   bool crowded() const;
 
   const Machine& machine_;
@@ -58,9 +60,8 @@ class Client {
   std::optional<PeerInfo> peer_;
   Placement placement_;
   LinkFacts link_;
-  std::optional<StepResult> unfinished_step_;
+  std::optional<ConcludedStep> unfinished_step_;
 
-  bool over_quota_ = false;
   CpuLedger cpu_ledger_;
   std::optional<CpuLedger::Lease> cpu_lease_;  // Unless a server on this host places our workers.
   std::optional<OwnPeer> own_peer_;

@@ -26,6 +26,7 @@ Offer Plan::offer_for(const StepRequest& request) const {
     load.ops = *iters;
   } else {
     load.duration = procedure == Procedure::kSingle || request.role == StepRole::kConfirm ? duration : sweep_duration;
+    if (load.pacing) load.duration = load.pacing->whole_bursts(load.duration);
   }
   Offer offer{.load = load, .warmup = request.role == StepRole::kRepeat ? 0 : warmup, .cooldown = cooldown};
   if (workload.bidirectional) offer.earliest_start = offer.warmup + kLeadOfBothEnds + workload.threads * kLeadPerThread;

@@ -72,6 +72,8 @@ struct Plan {
   std::vector<std::string> command;  // As it was typed.
   std::string test;                  // What a drop-in command calls this, for its server.
 
+  // Whether the rates are our choice, and not the user's.
+  bool searches() const { return procedure == Procedure::kAutoSweep || procedure == Procedure::kSloSearch; }
   std::optional<double> single_rate(uint64_t size) const;
   Offer offer_for(const StepRequest& request) const;
   Traffic traffic_for(const StepRequest& request) const;

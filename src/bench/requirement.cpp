@@ -31,16 +31,19 @@ Requirement::Requirement(std::string_view text, std::string_view name, std::stri
       upper_limit_(!comparison.starts_with('>')),
       inclusive_(comparison.ends_with('=')) {
   if (statistic_) {
-    limit_ = static_cast<double>(parse_time(limit));
+    limit_ = static_cast<double>(parse_time_with_unit(limit));
   } else if (to_lower(name) == "bw") {
     quantity_ = Quantity::kBandwidth;
     limit_ = parse_bandwidth(limit);
   } else if (to_lower(name) == "rate") {
     quantity_ = Quantity::kRate;
     limit_ = parse_rate(limit);
+  } else if (to_lower(name) == "loss") {
+    quantity_ = Quantity::kLoss;
+    limit_ = parse_percent(limit);
   } else {
     throw usage_error(fmt::format("'{}' is not a figure that can be limited", name),
-                      "choose bw, rate, min, mean, max or a percentile such as p99.9");
+                      "choose bw, rate, loss, min, mean, max or a percentile such as p99.9");
   }
 }
 
@@ -65,29 +68,47 @@ Requirement Requirement::parse_slo(std::string_view text) {
 std::optional<double> Requirement::measured_in(const StepResult& step) const {
   if (quantity_ == Quantity::kBandwidth) return step.bytes_per_s();
   if (quantity_ == Quantity::kRate) return step.ops_per_s();
+  if (quantity_ == Quantity::kLoss) return step.loss() ? std::optional(step.loss()->share()) : std::nullopt;
   if (step.latencies.response.empty()) return std::nullopt;
   return statistic_->of(step.latencies.response);
 }
 
-bool Requirement::met_by(const StepResult& step) const {
+bool Requirement::missed_by(const StepResult& step) const {
   const std::optional<double> measured = measured_in(step);
+  if (needs_latency() && (!measured || !step.kept_up() || step.mostly_stalled())) return true;
   if (!measured) return false;
-  if (*measured == limit_) return inclusive_;
-  return (*measured < limit_) == upper_limit_;
+  if (*measured == limit_) return !inclusive_;
+  return (*measured < limit_) != upper_limit_;
+}
+
+std::string Requirement::unproven_by(const StepResult& step) const {
+  if (step.stalls.in_warmup > 0) return fmt::format("the warm-up stalled for {}", format_time(step.stalls.in_warmup));
+  if (quantity_ != Quantity::kLoss) return {};
+  // A perftest server has no clock of ours and sends no requests, so it has nothing to resend.
+  if (!step.client.loss || (step.server_clock && !step.server.loss))
+    return "an end counts no packets; tcp does, and so do verbs adapters that have retransmission counters";
+  const double packets = step.client.loss->sent + step.server.loss.value_or(Loss()).sent;
+  if (packets > 0 && (limit_ == 0 || packets * limit_ >= 1)) return {};
+  return fmt::format("{:.0f} packets are too few to show so small a loss", packets);
 }
 
 std::string Requirement::describe(const StepResult& step) const {
   const std::optional<double> measured = measured_in(step);
-  if (!measured) return "it has no samples";
+  if (!measured) return needs_latency() ? "it has no samples" : "no packets were counted";
+  if (quantity_ == Quantity::kLoss) return fmt::format("{} of the packets were lost", format_percent(*measured));
   if (quantity_ == Quantity::kRate) return fmt::format("the rate was {} ops/s", format_rate(*measured));
   if (quantity_ == Quantity::kBandwidth) {
     return fmt::format("the bandwidth was {} ({})", format_bandwidth(*measured), format_bit_rate(*measured));
   }
-  return fmt::format("{} was {}", statistic_->name(), format_time(*measured));
+  std::string words = fmt::format("{} was {}", statistic_->name(), format_time(*measured));
+  if (!step.kept_up()) return words + ", and it did not keep up: " + shortfall_words(step);
+  if (step.mostly_stalled()) return words + ", and it was stalled: " + stall_words(step);
+  return words;
 }
 
 std::string_view Requirement::measured_key() const {
   if (quantity_ == Quantity::kBandwidth) return "measured_bytes_per_s";
+  if (quantity_ == Quantity::kLoss) return "measured_share";
   return quantity_ == Quantity::kRate ? "measured_ops_per_s" : "measured_ns";
 }
 

@@ -9,20 +9,27 @@
 
 namespace rackgauge {
 
-// A limit that a step must meet: "p99<50us", "bw>90Gbit/s", "rate>1M".
+// A limit that a step must meet: "p99<50us", "bw>90Gbit/s", "rate>1M", "loss<0.1%".
 class Requirement {
  public:
+  enum class Quantity { kLatency, kBandwidth, kRate, kLoss };
+
   static Requirement parse(std::string_view text);
   // "p99=50us": an upper limit on the response time.
   static Requirement parse_slo(std::string_view text);
 
   const std::string& text() const { return text_; }
+  Quantity quantity() const { return quantity_; }
   bool needs_latency() const { return statistic_.has_value(); }
 
-  // The figure that is compared, in nanoseconds, bytes per second or operations per second. None for
-  // the latency of a step without samples, which meets no requirement.
+  // The figure that is compared, in nanoseconds, bytes per second, operations per second or as a share. None if it was
+  // not measured.
   std::optional<double> measured_in(const StepResult& step) const;
-  bool met_by(const StepResult& step) const;
+  // A step that has no samples, did not keep up or was mostly stalled misses every limit on the latency.
+  bool missed_by(const StepResult& step) const;
+  // Why a step that does not miss the limit has not earned a pass either; empty if it has.
+  std::string unproven_by(const StepResult& step) const;
+  bool met_by(const StepResult& step) const { return !missed_by(step) && unproven_by(step).empty(); }
 
   // "p99 was 63.1 us".
   std::string describe(const StepResult& step) const;
@@ -30,8 +37,6 @@ class Requirement {
   std::string_view measured_key() const;
 
  private:
-  enum class Quantity { kLatency, kBandwidth, kRate };
-
   Requirement(std::string_view text, std::string_view name, std::string_view comparison, std::string_view limit);
 
   std::string text_;

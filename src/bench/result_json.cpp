@@ -179,21 +179,29 @@ Json json_of(const Tail& tail) {
           {"reasons", reasons}};
 }
 
+Json json_of(const std::optional<Loss>& loss) {
+  if (!loss) return nullptr;
+  return {{"share", loss->share()}, {"lost_packets", number(loss->lost)}, {"sent_packets", number(loss->sent)}};
+}
+
+Json json_of(const Stalls& stalls) {
+  return {{"total_ns", stalls.total}, {"longest_ns", stalls.longest}, {"warmup_ns", stalls.in_warmup}};
+}
+
 // Why each null of a step is null.
 Json reasons_of(const StepResult& step, const Plan& plan) {
   Json reasons = Json::object();
   if (!step.request.rate) reasons["target_ops_per_s"] = "the step was not paced";
   if (!step.peer_ops) reasons["peer_ops"] = "no worker at the other end takes part";
-  if (step.latencies.response.empty()) {
-    for (const char* key : {"response_ns", "service_ns", "lag_ns", "histograms"}) {
-      reasons[key] = plan.timed ? "no samples: no operation completed" : "--bw-only takes no timestamps";
-    }
-  }
+  const char* const no_times = plan.timed ? "no samples: no operation completed" : "--bw-only takes no timestamps";
+  if (step.latencies.response.empty()) reasons["response_ns"] = reasons["histograms"] = no_times;
+  if (step.latencies.service.empty()) reasons["service_ns"] = reasons["lag_ns"] = no_times;
+  if (!plan.timed) reasons["stalls"] = no_times;
   if (step.client_counters.empty()) {
-    for (const char* key : {"counters", "server_clock", "tail"})
-      reasons[key] = plan.explains ? "the step was interrupted" : "--no-explain was given";
+    for (const char* key : {"counters", "server_clock", "tail", "loss"}) reasons[key] = "--no-explain was given";
     return reasons;
   }
+  if (!step.loss()) reasons["loss"] = "neither end counts the packets that it sent and resent";
   if (!step.server_clock) reasons["server_clock"] = step.server_counters.front().reason;
   if (!step.tail)
     reasons["tail"] = reasons.value("response_ns", "none of the sampled operations took longer than the median");
@@ -228,6 +236,9 @@ Json json_of(const StepResult& step, const RunResult& run) {
           {"service_ns", json_of(summarise(step.latencies.service))},
           {"lag_ns", json_of(summarise(step.latencies.lag))},
           {"flags", flags},
+          {"overfilled", step.overfilled},
+          {"loss", json_of(step.loss())},
+          {"stalls", run.plan.timed ? json_of(step.stalls) : Json()},
           {"worst_interval", json_of(step.slowest_interval())},
           {"intervals", intervals},
           {"workers", workers_of(step)},
@@ -242,15 +253,15 @@ Json json_of(const StepResult& step, const RunResult& run) {
           {"reasons", reasons_of(step, run.plan)}};
 }
 
-// A step as a point on a curve. Its rate is the one offered, which it kept up.
+// A step as a point on a curve, at the rate that it carried.
 Json point_of(const RunResult& run, std::optional<size_t> index) {
   const StepResult* step = index ? &run.steps[*index] : nullptr;
-  const std::optional<double> rate = step != nullptr ? step->target_ops_per_s() : std::nullopt;
   return {{"step", or_null(index)},
-          {"ops_per_s", number(rate)},
-          {"ops_per_s_per_thread", rate ? number(step->request.rate) : Json()},
-          {"bytes_per_s", rate ? number(*rate * static_cast<double>(step->request.size)) : Json()},
-          {"response_ns", rate ? json_of(summarise(step->latencies.response)) : Json()}};
+          {"ops_per_s", index ? Json(step->ops_per_s()) : Json()},
+          {"ops_per_s_per_thread", index ? Json(step->ops_per_s() / step->threads()) : Json()},
+          {"bytes_per_s", index ? Json(step->bytes_per_s()) : Json()},
+          {"target_ops_per_s", index ? number(step->target_ops_per_s()) : Json()},
+          {"response_ns", index ? json_of(summarise(step->latencies.response)) : Json()}};
 }
 
 Json json_of(const Curve& curve, const RunResult& run) {
@@ -268,12 +279,25 @@ Json json_of(const Curve& curve, const RunResult& run) {
 
 Json misses_of(const RunResult& run) {
   Json misses = Json::array();
-  for (const Miss& miss : run.misses()) {
+  for (const Miss& miss : run.verdict.misses) {
+    const Requirement& requirement = run.plan.requirements[miss.requirement];
     misses.push_back({{"step", miss.step},
-                      {"require", miss.requirement->text()},
-                      {miss.requirement->measured_key(), number(miss.requirement->measured_in(run.steps[miss.step]))}});
+                      {"require", requirement.text()},
+                      {requirement.measured_key(), number(requirement.measured_in(run.steps[miss.step]))}});
   }
   return misses;
+}
+
+Json json_of(const std::vector<Finding>& findings) {
+  Json list = Json::array();
+  for (const Finding& finding : findings) {
+    list.push_back({{"code", finding.code},
+                    {"severity", name_of(kSeverities, finding.severity)},
+                    {"message", finding.message},
+                    {"remedy", finding.remedy},
+                    {"subjects", finding.subjects}});
+  }
+  return list;
 }
 
 Json json_of(const std::optional<RunFailure>& failure) {
@@ -294,8 +318,12 @@ std::string to_json(const RunResult& run) {
   Json curves = Json::array();
   for (const Curve& curve : run.curves) curves.push_back(json_of(curve, run));
   Json first = json_of(run.curves.empty() ? Curve{.no_knee_reason = "the run ended early"} : run.curves.front(), run);
+  const std::optional<Outcome> outcome = run.verdict.judgement.outcome;
   const Json document = {{"schema", "rackgauge.bench/1"},
                          {"status", status_of(run)},
+                         {"outcome", outcome ? Json(name_of(kOutcomes, *outcome)) : Json()},
+                         {"outcome_reason", outcome ? run.verdict.headline : "no --require or --slo was given"},
+                         {"findings", json_of(run.verdict.judgement.findings)},
                          {"error", json_of(run.failure)},
                          {"version", kVersionText},
                          {"command", run.plan.command},
@@ -310,7 +338,8 @@ std::string to_json(const RunResult& run) {
                          {"knee_reason", first["knee_reason"]},
                          {"slo", first["slo"]},
                          {"curves", curves},
-                         {"missed", misses_of(run)}};
+                         {"missed", misses_of(run)},
+                         {"explained_step", or_null(run.verdict.explained_step)}};
   return document.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
 }
 

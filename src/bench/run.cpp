@@ -3,29 +3,18 @@
 #include <fmt/core.h>
 
 #include "bench/client.h"
-#include "bench/search/auto_sweep.h"
-#include "bench/search/slo_search.h"
+#include "bench/search/curve.h"
+#include "bench/search/overfill.h"
+#include "bench/verdict/verdict.h"
 
 namespace rackgauge {
 namespace {
-
-void find_knee(const RunResult& run, Curve& curve) {
-  const Bend bend = find_bend(run.steps_of(curve));
-  if (run.plan.procedure == Procedure::kSingle || run.plan.procedure == Procedure::kSloSearch) {
-    curve.no_knee_reason = "only a sweep looks for one";
-  } else if (bend.knee()) {
-    curve.knee = curve.first_step + *bend.knee();
-  } else if (bend.first_bent) {
-    curve.no_knee_reason = "no rate was kept up, so sweep lower rates";
-  } else {
-    curve.no_knee_reason = "the response time had not turned up by the highest rate, so sweep higher rates";
-  }
-}
 
 const StepResult& take_step(Client& client, RunResult& run, const StepRequest& request, RunObserver& observer) {
   ConcludedStep step =
       client.run_step(request, [&](std::optional<double> done) { observer.progressed(run, request, done); });
   if (request.role == StepRole::kRepeat) run.steps.pop_back();
+  if (run.plan.procedure != Procedure::kSingle) mark_if_overfilled(step.result, run.steps);
   run.steps.push_back(std::move(step.result));
   observer.step_finished(run, step.intervals);
   if (const std::string note = observer.note_for_peer(run); !note.empty()) client.show_to_peers(note);
@@ -42,33 +31,6 @@ void repeat_steps(Client& client, RunResult& run, RunObserver& observer) {
       take_step(client, run, request, observer);
     }
   }
-}
-
-Curve measure_curve(Client& client, RunResult& run, uint64_t size, RunObserver& observer) {
-  const StepRunner run_step = [&](StepRole role, std::optional<double> rate) {
-    return take_step(client, run, {.role = role, .size = size, .rate = rate}, observer);
-  };
-
-  const Plan& plan = run.plan;
-  Curve curve{.size = size, .first_step = run.steps.size()};
-  switch (plan.procedure) {
-    case Procedure::kSingle:
-      run_step(StepRole::kSingle, plan.single_rate(size));
-      for (uint64_t done = 1; done < plan.repeats; ++done) run_step(StepRole::kRepeat, plan.single_rate(size));
-      break;
-    case Procedure::kSweep:
-      for (const double rate : plan.rates) run_step(StepRole::kSweep, rate);
-      break;
-    case Procedure::kAutoSweep:
-      sweep_automatically(run_step);
-      break;
-    case Procedure::kSloSearch:
-      if (search_for_slo(*plan.slo, run_step)) curve.slo = run.steps.size() - 1;
-      break;
-  }
-  curve.step_count = run.steps.size() - curve.first_step;
-  find_knee(run, curve);
-  return curve;
 }
 
 std::string how_to_start_a_server(const Plan& plan) {
@@ -106,12 +68,19 @@ RunResult run_bench(const Machine& machine, const Plan& plan, RunObserver& obser
     run.placement = client.placement();
     run.link = client.link();
     observer.connected(run);
-    for (const uint64_t size : plan.sizes) run.curves.push_back(measure_curve(client, run, size, observer));
+    for (const uint64_t size : plan.sizes) {
+      run.curves.push_back(measure_curve(run, size, [&](StepRole role, std::optional<double> rate) {
+        return take_step(client, run, {.role = role, .size = size, .rate = rate}, observer);
+      }));
+    }
     repeat_steps(client, run, observer);
   } catch (const std::exception& exception) {
     error = as_error(exception);
     run.peer = client.peer();
-    run.unfinished_step = client.unfinished_step();
+    if (const std::optional<ConcludedStep>& cut_short = client.unfinished_step()) {
+      run.unfinished_step = cut_short->result;
+      observer.step_cut_short(run, cut_short->intervals);
+    }
     run.failure =
         describe_failure(*error, plan, client, connected ? std::optional(run.steps.size() + 1) : std::nullopt);
   }
@@ -120,6 +89,7 @@ RunResult run_bench(const Machine& machine, const Plan& plan, RunObserver& obser
   } else {
     client.finish(run.steps.back());
   }
+  run.verdict = judge_run(run);
   return run;
 }
 

@@ -23,6 +23,8 @@ class RunObserver {
   virtual std::string note_for_peer(const RunResult& /*run*/) { return {}; }
   // The step is run.steps.back(). Its intervals' histograms are not kept after this.
   virtual void step_finished(const RunResult& /*run*/, std::span<const Interval> /*intervals*/) {}
+  // The same for run.unfinished_step.
+  virtual void step_cut_short(const RunResult& /*run*/, std::span<const Interval> /*intervals*/) {}
 };
 
 // Carries out the plan. A failure or interruption does not throw: it is in the result, beside the steps

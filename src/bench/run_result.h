@@ -13,6 +13,7 @@
 #include "bench/plan.h"
 #include "bench/search/knee.h"
 #include "bench/step_result.h"
+#include "result/judgement.h"
 
 namespace rackgauge {
 
@@ -29,13 +30,21 @@ struct Curve {
   size_t step_count = 0;
   std::optional<size_t> knee;
   std::string no_knee_reason;
-  std::optional<size_t> slo;  // The step that confirmed it.
+  bool knee_is_obscured = false;  // By steps that were disturbed.
+  std::optional<size_t> slo;      // The step that confirmed it.
 };
 
 // A step that missed a requirement.
 struct Miss {
   size_t step;
-  const Requirement* requirement;
+  size_t requirement;  // An index into Plan::requirements.
+};
+
+struct RunVerdict {
+  Judgement judgement;
+  std::string headline;  // Why the outcome is what it is; empty without one.
+  std::vector<Miss> misses;
+  std::optional<size_t> explained_step;  // The step whose tail shows what went wrong, if anything did.
 };
 
 struct RunFailure {
@@ -51,17 +60,15 @@ struct RunResult {
   Placement placement;
   LinkFacts link;
   std::vector<StepResult> steps;
-  std::optional<StepResult> unfinished_step;  // What had been measured of the step that was interrupted.
+  std::optional<StepResult> unfinished_step;  // What had been measured when the run failed or was interrupted.
   std::vector<Curve> curves;                  // One for each size that was finished.
   std::optional<RunFailure> failure;
+  RunVerdict verdict;  // Set once the run is over.
 
   bool interrupted() const { return failure && failure->error.kind() == ErrorKind::kInterrupted; }
   std::span<const StepResult> steps_of(const Curve& curve) const {
     return std::span(steps).subspan(curve.first_step, curve.step_count);
   }
-  std::vector<Miss> misses() const;
-  // Whether a requirement was missed, or no rate keeps the SLO.
-  bool missed_a_limit() const;
 };
 
 }  // namespace rackgauge

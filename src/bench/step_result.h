@@ -7,6 +7,7 @@
 
 #include "base/names.h"
 #include "bench/explain/counters.h"
+#include "bench/explain/end_health.h"
 #include "bench/explain/tail.h"
 #include "load/measurement.h"
 #include "stats/statistic.h"
@@ -32,13 +33,25 @@ struct StepRequest {
 };
 
 // Reasons to read a step's figures with care. docs/method.md defines each.
-enum class Flag { kSaturated, kGeneratorBound, kFewSamples, kOversubscribed, kSimulated };
+enum class Flag {
+  kSaturated,
+  kGeneratorBound,
+  kFewSamples,
+  kOversubscribed,
+  kSimulated,
+  kLossy,
+  kBusyHost,
+  kThrottled
+};
 
 inline constexpr auto kFlags = std::to_array<Named<Flag>>({{"saturated", Flag::kSaturated},
                                                            {"generator-bound", Flag::kGeneratorBound},
                                                            {"few-samples", Flag::kFewSamples},
                                                            {"oversubscribed", Flag::kOversubscribed},
-                                                           {"simulated", Flag::kSimulated}});
+                                                           {"simulated", Flag::kSimulated},
+                                                           {"lossy", Flag::kLossy},
+                                                           {"busy-host", Flag::kBusyHost},
+                                                           {"throttled", Flag::kThrottled}});
 
 struct WorkerResult {
   bool at_peer = false;  // It offered load from the server.
@@ -69,6 +82,7 @@ struct ClockOffset {
 
 struct StepResult {
   StepRequest request;
+  Arrival arrival;  // The run's, also for an unpaced step.
   Nanos start_monotonic = 0;
   Nanos start_unix = 0;
   Nanos window = 0;
@@ -77,6 +91,10 @@ struct StepResult {
   std::optional<uint64_t> peer_ops;  // As the peer's workers counted them, if it has any.
   // The share of the offered load that the window did not carry, for whatever reason. 0 if unpaced.
   double shortfall = 0;
+  // Operations per second and thread that fell due: the target, but for the luck of Poisson arrivals. 0 if unpaced.
+  double offered_rate = 0;
+  Stalls stalls;            // Of the worker that had the most.
+  bool overfilled = false;  // A sweep or search filled the link's queue on purpose.
   uint64_t most_in_flight = 0;
   Latencies latencies;
   std::vector<Flag> flags;
@@ -84,6 +102,8 @@ struct StepResult {
   std::vector<IntervalResult> intervals;
   EndCounters client_counters;  // Empty unless the step is explained.
   EndCounters server_counters;
+  EndHealth client;
+  EndHealth server;
   std::optional<ClockOffset> server_clock;
   std::optional<Tail> tail;
 
@@ -95,6 +115,12 @@ struct StepResult {
   }
   bool has(Flag flag) const;
   bool kept_up() const;
+  bool mostly_stalled() const { return stalls.total + stalls.in_warmup > window / 2; }
+  // Of the end that lost the larger share. None if neither was counted.
+  std::optional<Loss> loss() const;
+  bool lost_packets() const { return loss().value_or(Loss()).is_notable(); }
+  // Something other than the load held the step back, so its falling short says nothing about the link's capacity.
+  bool was_disturbed() const;
   const IntervalResult& slowest_interval() const;
   // The best rate of operations that were both posted and completed within one interval, or else of the window.
   double peak_ops_per_s() const;
@@ -102,6 +128,7 @@ struct StepResult {
 
 // What the measurement itself cannot tell.
 struct StepCircumstances {
+  Arrival arrival;
   bool oversubscribed = false;
   bool simulated = false;
   std::optional<uint64_t> peer_ops;
@@ -116,5 +143,13 @@ struct ConcludedStep {
 // It takes the intervals out of the measurement.
 ConcludedStep conclude_step(const StepRequest& request, Measurement& measurement,
                             const StepCircumstances& circumstances);
+
+// Sets each end's health, and the flags that follow from it.
+void set_health(StepResult& step, const EndHealth& client, const EndHealth& server);
+
+// "2.00k ops/s were offered and 412 carried, 79.4% short".
+std::string shortfall_words(const StepResult& step);
+// "nothing completed for 2.20 s of 3.00 s".
+std::string stall_words(const StepResult& step);
 
 }  // namespace rackgauge

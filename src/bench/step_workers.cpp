@@ -18,6 +18,11 @@ CountedEnd counted_end(const Machine& machine, const Workload& workload, const F
   for (const auto& [name, value] : flow.connections.front()->facts().entries) {
     if (name == "device") end.device = std::get<std::string>(value);
   }
+  for (const Flow* each : {&outbound, &inbound}) {
+    for (const auto& connection : each->connections) {
+      if (const std::optional<int> socket = connection->tcp_socket()) end.tcp_sockets.push_back(*socket);
+    }
+  }
   return end;
 }
 

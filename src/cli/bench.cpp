@@ -81,6 +81,10 @@ class LiveView final : public RunObserver {
     if (keep_log_) log_.add_step(run.steps.size(), run.steps.back(), intervals);
   }
 
+  void step_cut_short(const RunResult& run, std::span<const Interval> intervals) override {
+    if (keep_log_) log_.add_step(run.steps.size() + 1, *run.unfinished_step, intervals);
+  }
+
   // Two wider than the bar, for the ^C that a terminal echoes after it.
   void erase_bar() {
     if (bar_width_ > 0) messages_.print(fmt::format("\r{:{}}\r", "", std::exchange(bar_width_, 0) + 2));
@@ -132,7 +136,7 @@ ExitStatus run(const Arguments& arguments) {
   if (result.failure) throw Error(result.failure->error);
   table.check_written();
   if (!all_written) return kExitFailed;
-  return result.missed_a_limit() ? kExitLimitMissed : kExitDone;
+  return exit_status_of(result.verdict.judgement.outcome);
 }
 
 }  // namespace

@@ -8,6 +8,7 @@
 #include "base/units.h"
 #include "bench/limits.h"
 #include "bench/remote/perftest_server.h"
+#include "bench/search/auto_sweep.h"
 #include "cli/common_options.h"
 #include "cli/cpu/metric_names.h"
 #include "cli/tuning_options.h"
@@ -19,7 +20,6 @@ namespace {
 constexpr uint64_t kDefaultSize = 64;
 constexpr uint32_t kDefaultDepth = 128;
 constexpr int kConfirmationSteps = 3;
-constexpr size_t kAutoSweepSteps = 16;
 constexpr auto kModes = std::to_array<Named<bool>>({{"sequential", false}, {"pipeline", true}});
 
 auto one_of(const auto& table) {
@@ -107,7 +107,7 @@ void read_offered_load(const Arguments& arguments, Plan& plan) {
 void read_depth(const Arguments& arguments, Plan& plan) {
   const std::optional<bool> pipeline = arguments.get("--mode", one_of(kModes));
   const std::optional<uint64_t> depth = arguments.get("--depth", count_up_to(limits::kMaxDepth));
-  const bool searches = plan.procedure == Procedure::kAutoSweep || plan.procedure == Procedure::kSloSearch;
+  const bool searches = plan.searches();
   if (pipeline == false && depth.value_or(1) > 1) {
     throw usage_error(
         fmt::format("--mode sequential has one operation in flight, which contradicts --depth {}", *depth),
@@ -214,7 +214,7 @@ void check_whole(const Arguments& arguments, const Plan& plan) {
   }
   for (const uint64_t size : plan.sizes) plan.workload.check_size(size);
   if (plan.sizes.size() *
-          std::max<size_t>(plan.rates.size(), plan.procedure == Procedure::kAutoSweep ? kAutoSweepSteps : 1) *
+          std::max<size_t>(plan.rates.size(), plan.procedure == Procedure::kAutoSweep ? kMaxAutoSweepSteps : 1) *
           plan.passes >
       limits::kMaxSteps)
     throw too_many_steps("--size, --sweep and --repeat make");
@@ -229,6 +229,8 @@ void check_whole(const Arguments& arguments, const Plan& plan) {
   if (!plan.timed && std::ranges::any_of(plan.requirements, &Requirement::needs_latency)) {
     throw usage_error("--require limits a latency, which --bw-only does not measure", "leave out --bw-only");
   }
+  if (!plan.explains && std::ranges::count(plan.requirements, Requirement::Quantity::kLoss, &Requirement::quantity) > 0)
+    throw usage_error("--require limits the loss, which --no-explain does not count", "leave out --no-explain");
   for (const char* flag : {"HOST", "--port", "--token-file", "--peer-cpus", "--bidirectional"}) {
     if (plan.workload.reach() == Reach::kNowhere && arguments.has(flag)) {
       throw usage_error(
@@ -279,7 +281,9 @@ std::vector<OptionGroup> plan_options() {
        {{"--metric", "LIST", "Also count these of 'rackgauge metrics' at both ends", true, 'M'},
         {"--no-explain", "", "Keep no counters, and do not attribute the tail"}}},
       {"Verdict",
-       {{"--require", "LIMIT", "Exit 3 unless every step meets 'p99<50us', 'bw>90Gbit/s' or 'rate>1M'; may repeat",
+       {{"--require", "LIMIT",
+         "Exit 3 unless every step, or a search's answer, meets 'p99<50us', 'bw>90Gbit/s', 'rate>1M' or 'loss<0.1%'; "
+         "may repeat",
          true}}}};
 }
 

@@ -18,7 +18,7 @@ Examples:
   rackgauge bench --sweep auto    the curve of this machine's shared memory
   rackgauge bench --help          the flags of a command, with more examples
 
-Exit status: 0 done, 1 failed, 2 wrong usage, 3 a limit was missed, 130 interrupted.)";
+Exit status: 0 done, 1 failed, 2 wrong usage, 3 a limit was missed, 4 inconclusive, 130 interrupted.)";
 
 struct Invocation {
   const Command* command = nullptr;  // Null if only `text` was asked for: the help or the version.

@@ -30,7 +30,10 @@ void Generators::work(unsigned index) {
   Recorder forgetful(nullptr);
   run_unmeasured(index, warmup_, forgetful, warmup_gate_);
   if (crew_.signals().stopping()) return;
+  worker.warmup_silence = forgetful.stall_meter().longest_silence();
+  worker.warmup_service = (load_.pacing ? forgetful.service() : forgetful.response()).take();
   worker.measurement.outcome = run_one_window(index, load_, *worker.recorder, window_gate_);
+  throw_if_failed(index, worker.measurement.outcome);
   run_unmeasured(index, cooldown_, forgetful, cooldown_gate_);
 }
 
@@ -39,26 +42,28 @@ void Generators::run_unmeasured(unsigned index, Nanos length, Recorder& recorder
   Load load = load_;
   load.duration = length;
   load.ops = kAnyNumberOfOps;
-  const uint64_t ops = run_one_window(index, load, recorder, gate).ops;
-  workers_[index].measurement.unmeasured_ops += ops;
+  const WindowOutcome outcome = run_one_window(index, load, recorder, gate);
+  workers_[index].measurement.unmeasured_ops += outcome.ops;
+  throw_if_failed(index, outcome);
 }
 
 WindowOutcome Generators::run_one_window(unsigned index, const Load& load, Recorder& recorder, StartGate& gate) {
   Worker& worker = workers_[index];
   RealTime time{clock_};
-  const WindowOutcome outcome =
-      run_window(LoopParts<RealTime>{time, *worker.link, recorder, crew_.signals()}, load, index, workers_.size(),
-                 worker.measurement.unmeasured_ops + worker.measurement.outcome.ops, [&] {
-                   if (roster_ != nullptr && !std::exchange(worker.is_listed, true)) roster_->add_this_thread();
-                   return gate.arrive(time, crew_.signals(), load.wait);
-                 });
-  if (outcome.end == WindowOutcome::End::kLinkFailed) throw Error(*worker.link->fault());
+  return run_window(LoopParts<RealTime>{time, *worker.link, recorder, crew_.signals()}, load, index, workers_.size(),
+                    worker.measurement.unmeasured_ops + worker.measurement.outcome.ops, [&] {
+                      if (roster_ != nullptr && !std::exchange(worker.is_listed, true)) roster_->add_this_thread();
+                      return gate.arrive(time, crew_.signals(), load.wait);
+                    });
+}
+
+void Generators::throw_if_failed(unsigned index, const WindowOutcome& outcome) const {
+  if (outcome.end == WindowOutcome::End::kLinkFailed) throw Error(*workers_[index].link->fault());
   if (outcome.end == WindowOutcome::End::kTimedOut) {
-    throw Error(fmt::format("worker {} had no answer for {}", index, format_time(load.timeout)),
+    throw Error(fmt::format("worker {} had no answer for {}", index, format_time(load_.timeout)),
                 "the other end may be frozen or the link down; if it is only slow, raise --timeout",
                 ErrorCode::kTimeout);
   }
-  return outcome;
 }
 
 void Generators::collect() {
@@ -83,6 +88,9 @@ std::optional<Measurement> Generators::finish() {
       .start_monotonic = start->monotonic, .start_unix = start->since_epoch, .series = std::move(series_)};
   for (Worker& worker : workers_) {
     worker.measurement.latencies = take_latencies(load_, *worker.recorder, worker.mailbox);
+    Distribution service = worker.warmup_service;
+    service.merge(worker.measurement.latencies.service);
+    worker.measurement.stalls = worker.recorder->stall_meter().stalls(service, worker.warmup_silence);
     worker.measurement.gaps = worker.recorder->gaps().take();
     worker.measurement.sample = worker.recorder->sampler().take();
     measurement.workers.push_back(std::move(worker.measurement));

@@ -37,11 +37,14 @@ class Generators {
     IntervalMailbox mailbox;
     std::optional<Recorder> recorder;
     WorkerMeasurement measurement;
+    Nanos warmup_silence = 0;
+    Distribution warmup_service;
     bool is_listed = false;
   };
 
   void work(unsigned index);
   void run_unmeasured(unsigned index, Nanos length, Recorder& recorder, StartGate& gate);
+  void throw_if_failed(unsigned index, const WindowOutcome& outcome) const;
   WindowOutcome run_one_window(unsigned index, const Load& load, Recorder& recorder, StartGate& gate);
 
   Clock clock_;

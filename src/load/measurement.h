@@ -12,7 +12,7 @@ namespace rackgauge {
 
 // All empty if operations were not timed.
 struct Latencies {
-  Distribution response;  // From due to completed.
+  Distribution response;  // From due to completed; for what was never sent, its wait so far.
   Distribution service;   // From posted to completed.
   Distribution lag;       // From due to posted.
 
@@ -23,6 +23,7 @@ struct WorkerMeasurement {
   WindowOutcome outcome;
   uint64_t unmeasured_ops = 0;
   Latencies latencies;
+  Stalls stalls;
   Gaps gaps;  // These two are on the workers' clock, until someone counts them from the window's start.
   OpSample sample;
 };

@@ -49,6 +49,13 @@ void OpSampler::keep(const SampledOp& op, Nanos mass, uint64_t count) {
         static_cast<Nanos>(std::min(-std::log(uniform()) / ranks_.front().first, static_cast<double>(kNever)));
 }
 
+void OpSampler::add_unsent(uint64_t count, Nanos due, Nanos end) {
+  const double exact = static_cast<double>(std::max<Nanos>(end - due, 0)) * static_cast<double>(count);
+  const auto mass = static_cast<Nanos>(std::min(exact, static_cast<double>(kNever)));
+  mass_to_next_ -= mass;
+  if (mass_to_next_ < 0) keep({due, end, end, due < last_done_ ? backlog_since_ : due, true}, mass, count);
+}
+
 void OpSampler::keep_silence(const Span& silence) {
   silences_.add(silence);
   shortest_silence_ = std::max(shortest_silence_, silences_.floor());

@@ -70,6 +70,9 @@ class OpSampler {
     if (!was_late_) backlog_since_ = last_due;
   }
 
+  // Operations that were due together, and had not been posted when the worker stopped at `end`.
+  void add_unsent(uint64_t count, Nanos due, Nanos end);
+
   OpSample take();
 
  private:

@@ -7,6 +7,8 @@ namespace {
 
 // Enough for a reader that comes every 250 ms, so that the worker never has to allocate.
 constexpr size_t kSpareHistograms = 4;
+// More unsent operations than this are recorded in groups, each far narrower than a bucket of the longest wait.
+constexpr uint64_t kMostUnsentGroups = 65'536;
 
 }  // namespace
 
@@ -58,7 +60,20 @@ Recorder::Recorder(IntervalMailbox* mailbox, size_t explained_workers, unsigned 
 
 void Recorder::begin(Nanos start) {
   start_ = start;
+  stall_meter_.begin(start);
   if (mailbox_ != nullptr) interval_end_ = start + IntervalSeries::kBaseLength;
+}
+
+void Recorder::record_unsent(Nanos due, Nanos now, uint64_t count) {
+  // One that fell due at the last moment would still have taken as long as the quickest.
+  response_->record(std::max(now - due, static_cast<Nanos>(service_.least())), count);
+  sampler_.add_unsent(count, due, now);
+}
+
+void Recorder::record_unsent(Schedule schedule, Nanos now, uint64_t count) {
+  const uint64_t group = count / kMostUnsentGroups + 1;
+  for (uint64_t done = 0; done < count; done += group, schedule.skip(group))
+    record_unsent(start_ + schedule.next(), now, std::min(group, count - done));
 }
 
 void Recorder::end() {

@@ -8,6 +8,8 @@
 #include "base/time.h"
 #include "load/gap_watch.h"
 #include "load/op_sampler.h"
+#include "load/schedule.h"
+#include "load/stall_meter.h"
 #include "stats/histogram.h"
 #include "stats/interval_series.h"
 
@@ -62,6 +64,13 @@ class Recorder {
   Histogram& lag() { return lag_; }
   GapWatch& gaps() { return gaps_; }
   OpSampler& sampler() { return sampler_; }
+  StallMeter& stall_meter() { return stall_meter_; }
+
+  // Operations that fell due at `due` and were still unsent at `now`. Left out, a dead link would have only the good
+  // response times from before it died.
+  void record_unsent(Nanos due, Nanos now, uint64_t count);
+  // The same for the next `count` of that schedule.
+  void record_unsent(Schedule schedule, Nanos now, uint64_t count);
 
   // Posts the last interval. After this response() may not be used.
   void end();
@@ -75,6 +84,7 @@ class Recorder {
   Nanos start_ = 0;
   Nanos interval_end_ = kNever;
   uint64_t interval_ops_ = 0;
+  StallMeter stall_meter_;
   GapWatch gaps_;
   OpSampler sampler_;
   Histogram service_;

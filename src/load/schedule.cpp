@@ -2,6 +2,9 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <bit>
+
 #include "base/error.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -31,18 +34,39 @@ std::string Arrival::to_string() const {
   return kind == Kind::kPoisson ? "poisson" : "constant";
 }
 
+Nanos Pacing::whole_bursts(Nanos length) const {
+  if (arrival.burst == 1) return length;
+  const double period = static_cast<double>(arrival.burst) * kSecond / rate;
+  // The margin keeps a length that is already whole.
+  const double periods = std::max(std::ceil(static_cast<double>(length) / period - 1e-6), 1.0);
+  return static_cast<Nanos>(std::min(periods * period + 0.5, static_cast<double>(kNever)));
+}
+
 Schedule::Schedule(const Pacing& pacing, unsigned worker, unsigned workers)
     : poisson_(pacing.arrival.kind == Arrival::Kind::kPoisson),
       burst_(pacing.arrival.burst),
       period_(static_cast<double>(burst_) * kSecond / pacing.rate),
       offset_(period_ * worker / workers),
-      stream_(mix(mix(pacing.seed) + worker)),
+      // With the rate mixed in, the steps of a sweep do not all repeat the luck of one stream.
+      stream_(mix(mix(mix(pacing.seed) + std::bit_cast<uint64_t>(pacing.rate)) + worker)),
       left_in_burst_(burst_) {
   if (poisson_) {
     add_random_gap();
   } else {
     next_ = burst_time(0);
   }
+}
+
+void Schedule::skip(uint64_t count) {
+  if (count == 1) return advance();
+  index_ += count;
+  if (poisson_) {
+    next_ = to_nanos(static_cast<double>(next_) + static_cast<double>(count) * period_);
+    return;
+  }
+  burst_index_ = index_ / burst_;
+  left_in_burst_ = burst_ - index_ % burst_;
+  next_ = burst_time(burst_index_);
 }
 
 uint64_t Schedule::count_before(Nanos end) const {

@@ -24,6 +24,10 @@ struct Arrival {
 };
 
 struct Pacing {
+  // `length`, rounded up to whole periods if arrivals come in bursts. The last burst then has as long to be carried as
+  // the others, and the window is offered exactly the rate.
+  Nanos whole_bursts(Nanos length) const;
+
   double rate = 0;  // Operations per second and worker.
   Arrival arrival;
   uint64_t seed = 0;
@@ -53,6 +57,9 @@ class Schedule {
       next_ = burst_time(++burst_index_);
     }
   }
+
+  // Like `count` calls of advance(), except that several Poisson arrivals are passed at their mean rate.
+  void skip(uint64_t count);
 
   // How many operations from next() on are due before `end`. Exact, except that Poisson arrivals
   // beyond the first million are counted at their mean rate: drawing them could outlast the run.

@@ -59,8 +59,10 @@ class WorkerLoop {
       // After the post, so that the link does not wait for the bookkeeping.
       record_batch();
     } while ((open_ || in_flight() > 0) && await());
+    const WindowOutcome result = outcome();
+    if constexpr (kTimed) record_unfinished(result.unsent);
     recorder_.end();
-    return outcome();
+    return result;
   }
 
  private:
@@ -157,6 +159,7 @@ class WorkerLoop {
       const Nanos posted_at = times.posted_at[op & mask];
       ++op;
       while (op < times.end && times.posted_at[op & mask] == posted_at) ++op;
+      recorder_.stall_meter().note(kPaced ? due[first & mask] : 0, now);
       if constexpr (kPaced) {
         recorder_.sampler().add_paced(op - first, posted_at, now,
                                       [=](uint64_t each) { return due[(first + each) & mask]; });
@@ -169,6 +172,16 @@ class WorkerLoop {
         recorder_.lag().record_each(first, op, [=](uint64_t each) { return elapsed(due[each & mask], posted_at); });
       }
     }
+  }
+
+  // What was still waiting when the loop ended.
+  [[gnu::noinline]] void record_unfinished(uint64_t unsent) {
+    if (in_flight() > 0) recorder_.stall_meter().note(last_progress_, now_);
+    if (unsent == 0) return;
+    recorder_.stall_meter().note(next_due(), now_);
+    recorder_.advance_to(now_);
+    for (uint64_t op = posted_; op < staged_; ++op) recorder_.record_unsent(due_[op & mask_], now_, 1);
+    recorder_.record_unsent(schedule_, now_, unsent - (staged_ - posted_));
   }
 
   // Two unordered readings of the cycle counter can pass each other.

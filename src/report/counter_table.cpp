@@ -31,6 +31,7 @@ std::string counter_table(const RunResult& run, size_t step_index, Style style) 
         cells_of(step.client_counters, figure, step.ops) + cells_of(step.server_counters, figure, step.ops);
     const bool is_empty = cells.find_first_not_of(" -") == std::string::npos;
     if (is_empty && !figure.is_metric) continue;
+    if (figure.name == "worst_run_queue_wait_ns" && step.threads() == 1) continue;
     std::string label =
         figure.name.substr(0, figure.name.size() - (!figure.is_metric && figure.name.ends_with("_ns") ? 3 : 0));
     if (!figure.is_metric) std::ranges::replace(label, '_', ' ');

@@ -25,7 +25,8 @@ std::string header() {
 }
 
 std::string row(const RunResult& run, size_t index) {
-  const StepResult& step = run.steps[index];
+  const bool unfinished = index == run.steps.size();
+  const StepResult& step = unfinished ? *run.unfinished_step : run.steps[index];
   const Workload& workload = run.plan.workload;
   std::string line =
       fmt::format("{},{},{},{},{},{},{},{},{},{},{},{},{},{}", index + 1, name_of(kStepRoles, step.request.role),
@@ -37,7 +38,8 @@ std::string row(const RunResult& run, size_t index) {
     line += summary ? fmt::format(",{}", fmt::join(*summary, ",")) : std::string(kStatisticNames.size(), ',');
   }
   const bool is_knee = std::ranges::any_of(run.curves, [&](const Curve& curve) { return curve.knee == index; });
-  return line + fmt::format(",{:d},{}\n", is_knee, flag_names(step, " "));
+  const std::string_view mark = !unfinished ? "" : step.flags.empty() ? "unfinished" : "unfinished ";
+  return line + fmt::format(",{:d},{}{}\n", is_knee, mark, flag_names(step, " "));
 }
 
 }  // namespace
@@ -45,6 +47,7 @@ std::string row(const RunResult& run, size_t index) {
 std::string to_csv(const RunResult& run) {
   std::string text = header();
   for (size_t index = 0; index < run.steps.size(); ++index) text += row(run, index);
+  if (run.unfinished_step) text += row(run, run.steps.size());
   return text;
 }
 

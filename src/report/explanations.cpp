@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/units.h"
+#include "bench/verdict/verdict.h"
 #include "report/judgement_text.h"
 
 namespace rackgauge {
@@ -29,15 +30,10 @@ struct Remark {
 
 double p99(const Distribution& distribution) { return static_cast<double>(distribution.percentile(99)); }
 
-std::string shortfall_words(const StepResult& step) {
-  return fmt::format("{} ops/s were offered and {} carried, {:.1f}% short", format_rate(*step.target_ops_per_s()),
-                     format_rate(step.ops_per_s()), 100 * step.shortfall);
-}
-
 std::string flag_words(Flag flag, const StepResult& step) {
   switch (flag) {
     case Flag::kSaturated:
-      return fmt::format("operations fell due faster than they were sent. At worst {}, with {} unsent.",
+      return fmt::format("operations fell due faster than they were carried. At worst {}, with {} unsent.",
                          shortfall_words(step), step.unsent_ops);
     case Flag::kGeneratorBound:
       return "the link had room, but our own worker was too busy to post on time (over shm and tcp it also moves "
@@ -52,13 +48,19 @@ std::string flag_words(Flag flag, const StepResult& step) {
              "or more CPUs; beside other busy programs, add --wait sleep.";
     case Flag::kSimulated:
       return "software stood in for the link, so the figures say nothing about any hardware.";
+    case Flag::kLossy:
+      return "packets were lost, and not because the link was filled on purpose.";
+    case Flag::kBusyHost:
+      return "a worker waited for its CPU for over a tenth of the time.";
+    case Flag::kThrottled:
+      return "an end used up its CPU quota, and was paused.";
   }
   return {};
 }
 
 bool has_hidden_backlog(const StepResult& step) {
   const Latencies& latencies = step.latencies;
-  if (latencies.response.empty() || step.has(Flag::kSaturated)) return false;
+  if (latencies.service.empty() || step.has(Flag::kSaturated)) return false;
   return latencies.response.percentile(99) >
          std::max(kBacklogFactor * latencies.service.percentile(99), kNoticeableBacklog);
 }
@@ -73,12 +75,6 @@ std::vector<Remark> remarks() {
                      return flag == Flag::kSaturated ? step.shortfall : -static_cast<double>(step.ops);
                    }});
   }
-  all.push_back({"queued", [](const StepResult& step) { return !step.kept_up() && !step.has(Flag::kSaturated); },
-                 [](const StepResult& step) {
-                   return fmt::format("everything was sent, but it was still queued when time was up: {}.",
-                                      shortfall_words(step));
-                 },
-                 [](const StepResult& step) { return step.shortfall; }});
   all.push_back({"uneven",
                  [](const StepResult& step) {
                    return step.request.rate && step.ops_per_s() > kNoticeableExcess * *step.target_ops_per_s();
@@ -116,11 +112,9 @@ std::string which_steps(const std::vector<size_t>& numbers, size_t all_steps) {
 }
 
 std::string point_words(const StepResult& step) {
-  const double rate = *step.target_ops_per_s();
-  const double bandwidth = rate * static_cast<double>(step.request.size);
-  std::string words = fmt::format("{} ops/s", format_rate(rate));
-  if (step.threads() > 1) words += fmt::format(" ({} per thread)", format_rate(*step.request.rate));
-  words += fmt::format(", {} ({})", format_bandwidth(bandwidth), format_bit_rate(bandwidth));
+  std::string words = fmt::format("{} ops/s", format_rate(step.ops_per_s()));
+  if (step.threads() > 1) words += fmt::format(" ({} per thread)", format_rate(step.ops_per_s() / step.threads()));
+  words += fmt::format(", {} ({})", format_bandwidth(step.bytes_per_s()), format_bit_rate(step.bytes_per_s()));
   const Distribution& response = step.latencies.response;
   if (response.empty()) return words;
   return words + fmt::format(", p50 {}, p99 {}", format_time(static_cast<double>(response.percentile(50))),
@@ -157,33 +151,22 @@ std::string explain_curve(const RunResult& run, const Curve& curve, Style style)
     const StepResult& last = run.steps_of(curve).back();
     return fmt::format("{} At {} ops/s {}.\n",
                        style.bad(fmt::format("No rate keeps {}{}.", run.plan.slo->text(), at_size)),
-                       format_rate(*last.target_ops_per_s()),
-                       last.kept_up() ? run.plan.slo->describe(last) : "the link did not keep up");
+                       format_rate(*last.target_ops_per_s()), run.plan.slo->describe(last));
   }
   if (curve.knee) return found("Knee", *curve.knee);
   return fmt::format("{} {}.\n", style.caution("No knee" + at_size + ':'), curve.no_knee_reason);
 }
 
 std::string explain_tail(const RunResult& run) {
-  if (run.steps.empty()) return {};
-  const auto threshold = [](const StepResult& step) { return step.tail ? step.tail->threshold : -1; };
-  size_t index = std::ranges::max_element(run.steps, {}, threshold) - run.steps.begin();
-  if (!run.curves.empty()) index = run.curves.front().slo.value_or(run.curves.front().knee.value_or(index));
-  if (const std::vector<Miss> misses = run.misses(); !misses.empty()) index = misses.front().step;
-  if (!run.steps[index].tail) return {};
-  return fmt::format("{}{}.\n", run.steps.size() > 1 ? fmt::format("In step {}, ", index + 1) : "",
-                     run.steps[index].tail->verdict());
+  const std::optional<size_t> index = run.verdict.explained_step;
+  if (!index || !run.steps[*index].tail) return {};
+  return fmt::format("{}{}.\n", run.steps.size() > 1 ? fmt::format("In step {}, ", *index + 1) : "",
+                     run.steps[*index].tail->verdict());
 }
 
 std::string explain_misses(const RunResult& run) {
   std::string text;
-  for (const Miss& miss : run.misses()) {
-    const StepResult& step = run.steps[miss.step];
-    const std::optional<double> target = step.target_ops_per_s();
-    text += fmt::format("step {} ({}, {}) missed {}: {}\n", miss.step + 1, format_size(step.request.size),
-                        target ? format_rate(*target) + " ops/s" : "unpaced", miss.requirement->text(),
-                        miss.requirement->describe(step));
-  }
+  for (const Miss& miss : run.verdict.misses) text += miss_words(run, miss) + '\n';
   return text;
 }
 

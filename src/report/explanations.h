@@ -13,7 +13,7 @@ std::string explain_flags(const RunResult& run, Style style);
 // A sentence on the curve's knee or SLO, whichever was looked for.
 std::string explain_curve(const RunResult& run, const Curve& curve, Style style);
 
-// The cause of the tail: of the step that matters most, if there are several.
+// The cause of the tail, if the verdict has a step that needs explaining.
 std::string explain_tail(const RunResult& run);
 
 // A line for each requirement that a step missed.

@@ -3,6 +3,7 @@
 #include "report/chart.h"
 #include "report/counter_table.h"
 #include "report/explanations.h"
+#include "report/judgement_text.h"
 #include "report/table.h"
 
 namespace rackgauge {
@@ -13,8 +14,12 @@ std::string run_summary(const RunResult& run, Style style) {
     if (!paragraph.empty()) text += '\n' + paragraph;
   };
   if (run.unfinished_step) {
-    add_paragraph("Measured before the interruption:\n" + table_row(run.steps.size() + 1, *run.unfinished_step, style));
+    add_paragraph(fmt::format("Measured before the {}:\n{}", run.interrupted() ? "interruption" : "failure",
+                              table_row(run.steps.size() + 1, *run.unfinished_step, style)));
   }
+  // A run that measured nothing has only its error, which follows.
+  if (!run.steps.empty() || run.unfinished_step || run.verdict.judgement.outcome)
+    add_paragraph(judgement_text(run.verdict.judgement, run.verdict.headline, style));
   if (run.steps.size() == 1) add_paragraph(step_details(run.steps.front(), style));
   if (run.steps.size() == 1 || !run.plan.workload.metrics.empty()) {
     for (size_t index = 0; index < run.steps.size(); ++index) add_paragraph(counter_table(run, index, style));
@@ -25,9 +30,6 @@ std::string run_summary(const RunResult& run, Style style) {
       add_paragraph(draw_chart(run, curve, style));
       add_paragraph(explain_curve(run, curve, style));
     }
-  }
-  if (!run.plan.requirements.empty() && !run.failure && run.misses().empty()) {
-    add_paragraph(style.good("Every step met every requirement.") + '\n');
   }
   add_paragraph(explain_tail(run));
   return text;

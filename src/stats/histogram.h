@@ -33,6 +33,8 @@ class alignas(kNoFalseSharing) Histogram {
   }
 
   void add(const Histogram& other);
+  // The least that has been recorded; 0 if nothing has.
+  uint64_t least() const { return moments_.count == 0 ? 0 : moments_.min; }
 
   // Everything recorded so far, leaving the histogram empty.
   Distribution take();

@@ -130,6 +130,8 @@ class Connection {
   virtual ~Connection() = default;
 
   virtual LinkFacts facts() const { return {}; }
+  // The socket that carries its data, if that is TCP: the kernel counts resent segments for each.
+  virtual std::optional<int> tcp_socket() const { return std::nullopt; }
 
   // Each step begins with nothing in flight: first respond() at one end, then initiate() at the other.
   // respond() gives null if the operation needs no worker there.

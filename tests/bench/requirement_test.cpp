@@ -26,6 +26,12 @@ TEST(Requirement, AStepWithoutSamplesMeetsNoLatencyLimit) {
   EXPECT_FALSE(Requirement::parse("p99<1h").met_by({.window = kSecond}));
 }
 
+TEST(Requirement, ALimitWithoutItsUnitIsRefused) {
+  for (const char* text : {"p99<50", "p99<50m", "loss<0.1", "loss<101%"})
+    EXPECT_THAT(usage_error_of([=] { Requirement::parse(text); }), HasSubstr("write it like")) << text;
+  EXPECT_THAT(usage_error_of([] { Requirement::parse_slo("p99=50"); }), HasSubstr("unit"));
+}
+
 TEST(Requirement, AShellThatAteTheSignIsExplained) {
   EXPECT_THAT(usage_error_of([] { Requirement::parse("bw"); }), HasSubstr("in quotes"));
   EXPECT_THAT(usage_error_of([] { Requirement::parse("jitter<1us"); }), HasSubstr("'jitter'"));

@@ -80,6 +80,58 @@ TEST(Step, AStallShowsInTheResponseTimeOfAllThatFellDueInIt) {
   EXPECT_NEAR(step.latencies.service.max(), 10'002'000, 100);
 }
 
+// The link stops at 0.8 s of 3 s, and answers again at 3.8 s. What fell due at t has waited 3.8 s - t by then.
+TEST(Step, WhatWasNeverSentCountsAsItsWaitSoFar) {
+  for (const char* arrival : {"constant", "poisson", "burst:4"}) {
+    const Queue link{.service = 50 * kUs, .stall = {800 * kMs, 3 * kSecond}};
+    const StepResult step =
+        Simulation{{link}, paced(2000, 3 * kSecond, 1, Arrival::parse(arrival)), {.tick = 5 * kUs}}.run();
+    EXPECT_NEAR(step.unsent_ops, 4400, 200);
+    EXPECT_EQ(step.latencies.response.count(), step.ops + step.unsent_ops);
+    EXPECT_EQ(step.latencies.service.count(), step.ops);
+    EXPECT_NEAR(percentile(step.latencies.response, 99), 2.97e9, 0.02e9) << arrival;
+    EXPECT_NEAR(percentile(step.latencies.response, 50), 1.5e9, 0.1e9) << arrival;
+    EXPECT_NEAR(step.stalls.total, 3e9, 1e7);
+  }
+}
+
+TEST(Step, BillionsOfUnsentOperationsAreAllCounted) {
+  const StepResult step = Simulation{{{.service = kMs}}, paced(1e10, kSecond), {.tick = 10 * kUs}}.run();
+  // Due times are whole nanoseconds, so the last few round up to the close.
+  EXPECT_NEAR(step.latencies.response.count(), 1e10, 10);
+  EXPECT_NEAR(percentile(step.latencies.response, 50), 0.5e9, 2e6);
+  EXPECT_NEAR(step.latencies.response.min(), kMs, 50 * kUs);
+}
+
+TEST(Step, AWorkerThatIsPausedToTheEndHasThatInItsTail) {
+  const FakeTime time{.tick = kUs, .descheduled = {500 * kMs + 500 * kUs, kSecond}};
+  const StepResult step = Simulation{{{.service = 10 * kUs}}, paced(1000, kSecond), time, true}.run();
+  EXPECT_NEAR(percentile(step.latencies.response, 99), 0.99e9, 2e6);
+  EXPECT_GT(step.tail.value().shares[Cause::kClient], 0.99);
+}
+
+TEST(Step, AnUnpacedStallIsMeasuredThoughThePercentilesHideIt) {
+  const Queue link{.service = 50 * kUs, .stall = {100 * kMs, 800 * kMs}};
+  const StepResult step = Simulation{{link}, {.duration = kSecond}, {.tick = kUs}}.run();
+  EXPECT_LT(percentile(step.latencies.response, 99), 60e3);
+  EXPECT_NEAR(step.stalls.total, 800e6, 1e5);
+  EXPECT_TRUE(step.mostly_stalled());
+}
+
+TEST(Step, ALinkThatIsSlowOrLongOrIdleIsNotStalled) {
+  const FakeTime time{.tick = 50 * kUs};
+  EXPECT_EQ((Simulation{{{.service = 700 * kMs}}, {.depth = 4, .duration = 3 * kSecond}, time}.run().stalls.total), 0);
+  EXPECT_EQ(
+      (Simulation{{{.service = kUs, .delay = 80 * kMs}}, {.depth = 128, .duration = kSecond}, time}.run().stalls.total),
+      0);
+  EXPECT_EQ((Simulation{{{.service = 100 * kUs}}, paced(2, 3 * kSecond), time}.run().stalls.total), 0);
+}
+
+// The last operation falls due 4 ms before the close, and takes 20 ms.
+TEST(Step, ASlowOperationJustBeforeTheCloseIsNoShortfall) {
+  EXPECT_TRUE((Simulation{{{.service = 20 * kMs}}, paced(45.2, kSecond), {.tick = 10 * kUs}}.run().kept_up()));
+}
+
 TEST(Step, APausedGeneratorCatchesUpAndReportsItsLag) {
   const FakeTime time{.tick = 100, .descheduled = {300 * kMs + 50 * kUs, 100 * kMs}};
   const StepResult step = Simulation{{{.delay = 2 * kUs}}, paced(10'000, kSecond, 128), time}.run();
@@ -128,7 +180,7 @@ TEST(Step, BytesWaitingInABufferAreNotGoodput) {
   const StepResult step = Simulation{{{.service = 20 * kUs}}, paced(100'000, 100 * kMs, 65536)}.run();
   EXPECT_EQ(step.ops, 10'000);
   EXPECT_NEAR(step.ops_per_s(), 50'000, 10);
-  EXPECT_FALSE(step.kept_up());
+  EXPECT_THAT(step.flags, ElementsAre(Flag::kSaturated));
 }
 
 TEST(Step, AFewSlowOperationsAreNotCalledFast) {

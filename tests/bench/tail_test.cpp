@@ -64,6 +64,18 @@ TEST(Tail, ABacklogBelongsToItsStall) {
   EXPECT_GT(tail_of(queue, paced(99'000, kSecond, 1024)).shares[Cause::kServer], 0.98);
 }
 
+// 128 operations of 5 ms are queued, so the link works on through a gap of 30 ms, but only through 640 ms of a longer
+// one.
+TEST(Tail, AGapInWhichTheLinkHadWorkAnywayGetsNoBlame) {
+  const auto client_share = [](Nanos gap) {
+    const FakeTime time{.tick = 10 * kMicrosecond, .descheduled = {800 * kMillisecond, gap}};
+    const Simulation overloaded{{{.service = 5 * kMillisecond}}, paced(440, 3 * kSecond, 128), time, true};
+    return overloaded.run().tail.value().shares[Cause::kClient];
+  };
+  EXPECT_LT(client_share(30 * kMillisecond), 0.001);
+  EXPECT_GT(client_share(2 * kSecond), 0.4);
+}
+
 TEST(Tail, AStallThatHasBeenWorkedOffIsNotBlamedForALaterOne) {
   // The link is so long that something is always in flight.
   const Queue queue = stalled(false, {.service = 10 * kMicrosecond, .delay = 5 * kMillisecond});
@@ -121,6 +133,29 @@ TEST(Tail, GapsThatLeaveTheLinkNoTimeAllCount) {
   const Tail tail = attribute_tail(worker.latencies, {&worker, 1}, server).value();
   EXPECT_NEAR(tail.shares[Cause::kClient], 0.4, 0.001);
   EXPECT_NEAR(tail.shares[Cause::kServer], 0.6, 0.001);
+}
+
+TEST(Tail, AnOverloadIsNotBlamedOnEndsThatTakeTurns) {
+  // The link carries an operation every 5 ms, of one that is due every 2.5 ms. Each is posted 150 ms before it is done.
+  WorkerMeasurement worker{.outcome = {.last_completion = 2 * kSecond}};
+  Histogram response;
+  Histogram service;
+  for (Nanos op = 1; op <= 400; ++op) {
+    const Nanos due = (op - 1) * 2500 * kMicrosecond;
+    const Nanos done = op * 5 * kMillisecond;
+    const Nanos posted = std::max(due, done - 150 * kMillisecond);
+    worker.sample.ops.push_back({due, posted, done, 0, true, 1});
+    response.record(done - due);
+    service.record(done - posted);
+  }
+  worker.sample.mean_silence = 5 * kMillisecond;
+  worker.latencies = {response.take(), service.take()};
+  std::vector<Gaps> server(1);
+  for (Nanos start = 0; start < 2 * kSecond; start += 8 * kMillisecond) {
+    worker.gaps.spans.push_back({start, start + 4 * kMillisecond, true});
+    server[0].spans.push_back({start + 4 * kMillisecond, start + 8 * kMillisecond, true});
+  }
+  EXPECT_GT(attribute_tail(worker.latencies, {&worker, 1}, server).value().shares[Cause::kLoad], 0.9);
 }
 
 TEST(Tail, EarlierGapsDoNotDiluteTheStallThatAnOperationSatThrough) {

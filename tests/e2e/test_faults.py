@@ -70,11 +70,52 @@ def test_finished_steps_are_still_written(tmp_path, blow):
         client.await_text(SECOND_ROW)
         os.kill(peer, blow)
         client.finish(1)
-    steps = strict_json((tmp_path / "run.json").read_text())["steps"]
+    result = strict_json((tmp_path / "run.json").read_text())
+    steps = result["steps"] + ([result["unfinished_step"]] if result["unfinished_step"] else [])
     assert [step["target_ops_per_s"] for step in steps[:2]] == [1000, 2000]
     assert len((tmp_path / "run.csv").read_text().splitlines()) == len(steps) + 1
     assert (tmp_path / "run.hlog").read_text().count("#[Step") == len(steps)
     assert not is_running(peer)
+
+
+@pytest.mark.parametrize("blow", ["peer-frozen", "peer-killed", "hangup"])
+def test_a_step_that_is_cut_short_is_in_every_output(tmp_path, blow):
+    line = "--qps 1k --duration 50 --warmup 0 --wait sleep --timeout 1 --require 'p99<1h'"
+    with Process(f"bench {line} --json r.json --csv r.csv --hlog r.hlog --html r.html", cwd=tmp_path) as client:
+        peer = int(client.await_text(r"pid (\d+)").group(1))
+        time.sleep(0.7)
+        if blow == "hangup":
+            client.signal(signal.SIGHUP)
+        else:
+            os.kill(peer, signal.SIGSTOP if blow == "peer-frozen" else signal.SIGKILL)
+        client.finish(130 if blow == "hangup" else 1)
+    result = strict_json((tmp_path / "r.json").read_text())
+    step = result["unfinished_step"]
+    assert result["outcome"] == ("inconclusive" if blow == "hangup" else "fail")
+    assert step["ops"] > 100 and step["counters"]["client"]["cpu_ns"] > 0
+    assert f",{step['ops']},{step['unsent_ops']}," in (tmp_path / "r.csv").read_text().splitlines()[1]
+    assert (tmp_path / "r.hlog").read_text().count(",HISTF") == len(step["intervals"])
+    assert "unfinished" in (tmp_path / "r.html").read_text()
+
+
+@pytest.mark.parametrize("load", ["--qps 2k", ""], ids=["paced", "unpaced"])
+def test_a_peer_that_is_frozen_past_the_windows_end_fails_a_latency_limit(server, load):
+    line = f"bench {server.address} {load} --warmup 0 --duration 1.5 --wait sleep --require 'p99<100ms' --json -"
+    with Process(line) as client:
+        client.await_text("achieved")
+        time.sleep(0.4)
+        server.signal(signal.SIGSTOP)
+        time.sleep(1.5)
+        server.signal(signal.SIGCONT)
+        [step] = client.finish(3).json["steps"]
+    assert step["stalls"]["total_ns"] > 1.2e9
+    assert not load or step["response_ns"]["p99"] > 1e9
+
+
+def test_the_two_ends_have_poisson_streams_of_their_own():
+    line = "--bidirectional --arrival poisson --sweep 1k,2k,3k --sweep-duration 200ms --warmup 0 --wait sleep"
+    due = [[worker["ops"] + worker["unsent_ops"] for worker in step["workers"]] for step in bench(line)["steps"]]
+    assert any(ours != theirs for ours, theirs in due)
 
 
 def test_ctrl_c_keeps_the_steps_and_exits_130():

@@ -62,8 +62,10 @@ def test_the_main_job_ends_with_the_curve(tmp_path):
     result = strict_json((tmp_path / "run.json").read_text())
     assert len(re.findall(r"^ +\d+ +64 B ", out, re.MULTILINE)) == len(result["steps"]) >= 9
     assert "Response time against achieved bandwidth" in out
-    assert out.splitlines()[-3].startswith("Knee: " if result["knee"] else "No knee: ")
-    assert "% of the tail: " in out.splitlines()[-1]
+    blames = result["explained_step"] is not None and result["steps"][result["explained_step"]]["tail"] is not None
+    assert out.splitlines()[-3 if blames else -1].startswith("Knee: " if result["knee"] else "No knee: ")
+    assert ("% of the tail: " in out) == blames
+    assert result["outcome"] is None
 
 
 def test_a_rate_far_beyond_the_link_makes_a_knee():
@@ -78,7 +80,13 @@ def test_a_missed_requirement_exits_3_and_names_the_row():
     assert "step 1 (64 B, 100 ops/s) missed rate>1k" in process.err
     assert process.json["missed"][0]["step"] == 0
     run(f"bench {BRIEF} --require 'bw>900Gbit/s'", 3)
-    run(f"bench {BRIEF} --require 'bw>1kB/s' --require 'p50<10s'")
+    assert (process.json["outcome"], process.json["findings"][0]["code"]) == ("fail", "limit-missed")
+    assert bench("--warmup 10ms --duration 500ms --require 'bw>1kB/s' --require 'p50<10s'")["outcome"] == "pass"
+
+
+def test_a_limit_that_cannot_be_judged_exits_4():
+    result = bench(f"{BRIEF} --require 'loss<1%'", 4)
+    assert (result["outcome"], result["findings"][0]["code"]) == ("inconclusive", "not-judged")
 
 
 def test_an_slo_is_confirmed_or_exits_3():

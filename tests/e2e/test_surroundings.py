@@ -308,18 +308,10 @@ def container(folder, files, membership="0::/job/step"):
     return f"--procfs {folder}/proc --sysfs {folder}/sys"
 
 
-@pytest.mark.skipif(len(CPUS) < 2, reason="needs two CPUs")
-@pytest.mark.parametrize(("quota", "flagged"), [("100000", True), ("200000", False), ("max", False)])
-def test_a_quota_of_one_cpu_is_not_taken_for_two(tmp_path, quota, flagged):
-    flags = container(tmp_path, {"job/cpu.max": f"{quota} 100000"})
+def test_a_quota_that_is_never_used_up_is_no_finding_but_doctor_names_it(tmp_path):
+    flags = container(tmp_path, {"cpu.max": "50000 100000", "cpu.stat": "nr_throttled 7\nthrottled_usec 900000"})
     [step] = bench(f"{BRIEF} {flags}")["steps"]
-    assert ("oversubscribed" in step["flags"]) == flagged
-
-
-def test_a_servers_quota_is_flagged_and_doctor_names_it(tmp_path):
-    flags = container(tmp_path, {"cpu.max": "50000 100000"})
-    with Server(flags) as server:
-        assert "oversubscribed" in bench(f"{server.address} {BRIEF}")["steps"][0]["flags"]
+    assert step["counters"]["client"]["throttled_ns"] == 0 and "throttled" not in step["flags"]
     [cpus] = [check for check in run(f"doctor {flags} --json -").json["checks"] if check["name"] == "cpus"]
     assert cpus["state"] == "warning" and "a quota of 0.5" in cpus["detail"]
 

@@ -151,6 +151,8 @@ def agent_messages():
 
 
 def system_text():
+    route = struct.pack("<IHHII12xHHI", 36, 24, 0, 0, 0, 8, 4, 2)
+    yield route + struct.pack("<IHHIIIiIIIHHQII24x", 80, 36, 0, 0, 0, 0, 2, 0, 0xFFFFFFFF, 1, 44, 3, 9000, 6, 3)
     files = canned_host.under("proc", canned_host.proc_files(2)) | canned_host.under(
         "sys", canned_host.sys_files(1, 1, 1)
     )

@@ -59,6 +59,27 @@ TEST(Schedule, TheSeedAndTheWorkerFixThePoissonStream) {
   EXPECT_NE(first_times(pacing, 10, 0, 2), first_times(pacing, 10, 1, 2));
 }
 
+TEST(Schedule, EachRateHasAPoissonStreamOfItsOwn) {
+  const Nanos slow = first_times({.rate = 1000, .arrival = kPoisson}, 10).back();
+  const Nanos fast = first_times({.rate = 2000, .arrival = kPoisson}, 10).back();
+  EXPECT_GT(std::abs(slow - 2 * fast), 100);
+}
+
+TEST(Schedule, SkippingAgreesWithWalking) {
+  const Pacing pacing{.rate = 700, .arrival = Arrival::parse("burst:5")};
+  const std::vector<Nanos> times = first_times(pacing, 100);
+  Schedule schedule(pacing, 0, 1);
+  for (size_t index = 0; index < times.size(); index += 8, schedule.skip(7), schedule.advance())
+    EXPECT_EQ(schedule.next(), times[index]);
+}
+
+TEST(Pacing, AWindowHoldsWholeBursts) {
+  const Pacing pacing{.rate = 500, .arrival = Arrival::parse("burst:400")};
+  EXPECT_EQ(pacing.whole_bursts(kSecond), 1600 * kMillisecond);
+  EXPECT_EQ(pacing.whole_bursts(2400 * kMillisecond), 2400 * kMillisecond);
+  EXPECT_EQ(Pacing{.rate = 0.3}.whole_bursts(kSecond), kSecond);
+}
+
 TEST(Schedule, CountingAgreesWithWalking) {
   EXPECT_TRUE(rc::check([] {
     const Pacing pacing{.rate = *rc::gen::inRange(1, 10'000'000) / 7.0,

@@ -72,8 +72,10 @@ StepResult Simulation::run(StepRole role) const {
     const WindowOutcome outcome = run_window(LoopParts<FakeTime>{own_time, link, recorder, signals}, load, worker,
                                              queues.size(), 0, [] { return Nanos{0}; });
     mailbox.collect_into(measurement.series);
+    const Latencies latencies = take_latencies(load, recorder, mailbox);
     measurement.workers.push_back({.outcome = outcome,
-                                   .latencies = take_latencies(load, recorder, mailbox),
+                                   .latencies = latencies,
+                                   .stalls = recorder.stall_meter().stalls(latencies.service, 0),
                                    .gaps = recorder.gaps().take(),
                                    .sample = recorder.sampler().take()});
     const Stall& stall = queues[worker].stall;
@@ -82,7 +84,9 @@ StepResult Simulation::run(StepRole role) const {
   }
   const StepRequest request{
       .role = role, .size = kMessageSize, .rate = load.pacing ? std::optional(load.pacing->rate) : std::nullopt};
-  StepResult step = conclude_step(request, measurement, {}).result;
+  StepResult step =
+      conclude_step(request, measurement, {.arrival = load.pacing ? load.pacing->arrival : arrival_when_unpaced})
+          .result;
   step.tail =
       attribute_tail(step.latencies, measurement.workers, sees_server ? std::optional(server_gaps) : std::nullopt);
   return step;
@@ -94,9 +98,12 @@ StepRunner Simulation::runner(std::vector<StepResult>& steps) const {
     if (rate) {
       step.load.pacing->rate = *rate;
     } else {
+      step.arrival_when_unpaced = load.pacing->arrival;
       step.load.pacing.reset();
     }
     if (role == StepRole::kConfirm) step.load.duration *= 3;
+    if (rate) step.load.duration = step.load.pacing->whole_bursts(step.load.duration);
+    before_step(steps.size(), step);
     return steps.emplace_back(step.run(role));
   };
 }

@@ -27,6 +27,9 @@ struct Simulation {
   bool explains = false;
   bool sees_server = true;
   std::function<void(unsigned worker, Nanos when)> on_post = [](unsigned, Nanos) {};
+  // For runner(): may change the link for the step with that index.
+  std::function<void(size_t index, Simulation& step)> before_step = [](size_t, Simulation&) {};
+  Arrival arrival_when_unpaced;
 
   StepResult run(StepRole role = StepRole::kSingle) const;
   // Runs at each rate that a search asks for, and keeps the steps.

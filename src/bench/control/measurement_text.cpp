@@ -94,6 +94,10 @@ void fields(auto& archive, auto& worker) {
     archive.distribution(*times);
 }
 
+void stall_fields(auto& archive, auto& worker) {
+  for (auto* time : {&worker.stalls.total, &worker.stalls.longest, &worker.stalls.in_warmup}) archive.number(*time);
+}
+
 }  // namespace
 
 std::string to_text(const Measurement& measurement) {
@@ -107,6 +111,7 @@ std::string to_text(const Measurement& measurement) {
     writer.number(interval.ops);
     writer.distribution(interval.response);
   }
+  for (const WorkerMeasurement& worker : measurement.workers) stall_fields(writer, worker);
   return writer.take();
 }
 
@@ -124,6 +129,7 @@ Measurement measurement_from(std::string_view text) {
     reader.distribution(interval.response);
     measurement.series.add(interval.start, interval.ops, interval.response);
   }
+  for (WorkerMeasurement& worker : measurement.workers) stall_fields(reader, worker);
   return measurement;
 }
 

@@ -3,6 +3,7 @@
 
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "base/time.h"
@@ -26,6 +27,9 @@ struct Window {
   Nanos interval = 0;
   uint64_t intervals = 0;
 };
+
+// None if there is no such counter, or it was not counted.
+std::optional<double> total_of(const EndCounters& counters, std::string_view name);
 
 // Every counter, each with that reason.
 EndCounters no_counters(const std::string& reason);

@@ -1,5 +1,7 @@
 #include "bench/explain/kernel_counters.h"
 
+#include "base/allowance.h"
+
 namespace rackgauge {
 namespace {
 
@@ -13,31 +15,42 @@ using Values = std::vector<std::optional<double>>;
 enum Counter : size_t {
   kCpu,
   kQueued,
+  kWorstQueued,
   kSwitches,
   kInvoluntary,
   kFaults,
   kSteal,
+  kThrottled,
   kInterrupts,
+  kSegments,
   kRetransmits,
+  kSpurious,
+  kQdiscDrops,
   kDrops,
   kFirstRdma
 };
 
 constexpr std::array kNames = {"cpu_ns",
                                "run_queue_wait_ns",
+                               "worst_run_queue_wait_ns",
                                "context_switches",
                                "involuntary_context_switches",
                                "page_faults",
                                "steal_ns",
+                               "throttled_ns",
                                "interrupts",
+                               "tcp_segments_sent",
                                "tcp_retransmits",
+                               "tcp_spurious_retransmits",
+                               "qdisc_drops",
                                "network_drops",
                                "rdma_cnp_sent",
                                "rdma_cnp_handled",
                                "rdma_ecn_marked",
                                "rdma_transmit_wait",
                                "rdma_retransmits",
-                               "rdma_drops"};
+                               "rdma_drops",
+                               "rdma_packets_sent"};
 
 constexpr auto kRdmaFiles = std::to_array<Named<size_t>>({
     {"hw_counters/np_cnp_sent", 0},
@@ -49,6 +62,8 @@ constexpr auto kRdmaFiles = std::to_array<Named<size_t>>({
     {"hw_counters/completer_retry_err", 4},
     {"counters/port_xmit_discards", 5},
     {"hw_counters/out_of_buffer", 5},
+    {"counters/port_xmit_packets", 6},
+    {"hw_counters/sent_pkts", 6},
 });
 
 void add(std::optional<double>& sum, std::optional<double> value, double less = 0) {
@@ -73,13 +88,25 @@ EndCounters no_counters(const std::string& reason) {
   return counters;
 }
 
+std::optional<double> total_of(const EndCounters& counters, std::string_view name) {
+  const auto figure = std::ranges::find(counters, name, &CounterFigure::name);
+  return figure == counters.end() ? std::nullopt : figure->total;
+}
+
+KernelCounters::KernelCounters(const CountedEnd& end)
+    : end_(end), in_(end.files), quota_cgroups_(Allowance::read(end.files).quota_cgroups) {
+  if (!end.tcp_sockets.empty()) tcp_.emplace(end.tcp_sockets);
+}
+
 EndCounters KernelCounters::describe() const {
   EndCounters counters = no_counters("the kernel does not count it, or /proc cannot be read");
   counters.resize(kNames.size());
   for (size_t index = 0; index < counters.size(); ++index) {
     std::string& reason = counters[index].reason;
-    if (index <= kSteal && end_.cpus.empty()) reason = "no worker at this end takes part";
-    if (index >= kRetransmits && !end_.uses_network) reason = "the transport uses no network";
+    if (index == kThrottled && quota_cgroups_.empty()) reason = "no cgroup that we can see has a CPU quota";
+    if (index <= kThrottled && end_.cpus.empty()) reason = "no worker at this end takes part";
+    if (index >= kSegments && index < kDrops && !tcp_) reason = "the transport uses no TCP";
+    if (index >= kSegments && !end_.uses_network) reason = "the transport uses no network";
     if (index >= kFirstRdma)
       reason = end_.uses_rdma ? "the adapter has no such counter" : "the transport uses no RDMA verbs";
   }
@@ -89,6 +116,7 @@ EndCounters KernelCounters::describe() const {
 Values KernelCounters::read(const Roster& workers) {
   Values values(kNames.size());
   if (!end_.cpus.empty()) read_workers(workers, values);
+  if (!end_.cpus.empty()) read_throttling(values);
   read_host(values);
   if (end_.uses_network) read_network(values);
   if (end_.uses_rdma) read_rdma(values);
@@ -101,7 +129,10 @@ void KernelCounters::read_workers(const Roster& workers, Values& values) {
   for (const ThreadUsage& first : threads) {
     const std::string task = fmt::format("/proc/self/task/{}/", first.id);
     add(values[kCpu], read_system_clock(cpu_clock_of(first.id)) - first.cpu);
-    add(values[kQueued], field(in_.text_if_any(task, "schedstat"), 1), first.queued);
+    if (const std::optional<double> queued = field(in_.text_if_any(task, "schedstat"), 1)) {
+      add(values[kQueued], queued, first.queued);
+      values[kWorstQueued] = std::max(values[kWorstQueued].value_or(0), *queued - first.queued);
+    }
     const std::string_view status = in_.text_if_any(task, "status");
     const std::optional<double> involuntary = number_after("nonvoluntary_ctxt_switches:", status);
     add(values[kInvoluntary], involuntary, first.involuntary_switches);
@@ -111,6 +142,15 @@ void KernelCounters::read_workers(const Roster& workers, Values& values) {
     const std::string_view stat = in_.text_if_any(task, "stat");
     add(values[kFaults], field(stat.substr(stat.rfind(')') + 1), 7), first.page_faults);
     add(values[kFaults], field(stat.substr(stat.rfind(')') + 1), 9));
+  }
+}
+
+void KernelCounters::read_throttling(Values& values) {
+  for (const std::filesystem::path& cgroup : quota_cgroups_) {
+    // Version 2 counts microseconds, and version 1 nanoseconds.
+    const std::string_view stat = in_.text_if_any(in_.sys, cgroup.native(), "/cpu.stat");
+    add(values[kThrottled], sources::scaled(number_after("throttled_usec", stat), kMicrosecond));
+    add(values[kThrottled], number_after("throttled_time", stat));
   }
 }
 
@@ -126,13 +166,12 @@ void KernelCounters::read_host(Values& values) {
 }
 
 void KernelCounters::read_network(Values& values) {
-  for (std::string_view rest = in_.text_if_any(in_.proc, "net/snmp"); !rest.empty();) {
-    std::string_view names = take_line(rest);
-    std::string_view numbers = take_line(rest);
-    for (std::string_view name; !(name = take_word(names)).empty();) {
-      const std::optional<double> number = take_number(numbers);
-      if (name == "RetransSegs") values[kRetransmits] = number;
-    }
+  if (tcp_) {
+    const TcpCounters::Totals totals = tcp_->read();
+    values[kSegments] = totals.sent;
+    values[kRetransmits] = totals.resent;
+    values[kSpurious] = totals.spurious;
+    values[kDrops] = values[kQdiscDrops] = totals.qdisc_drops;
   }
   for (std::string_view rest = in_.text_if_any(in_.proc, "net/dev"); !rest.empty();) {
     const std::string_view line = take_line(rest);

@@ -2,6 +2,7 @@
 
 #include "base/topology.h"
 #include "bench/explain/counters.h"
+#include "bench/explain/tcp_counters.h"
 #include "load/roster.h"
 #include "sources/source.h"
 
@@ -14,12 +15,13 @@ struct CountedEnd {
   bool uses_rdma = false;
   std::string device;  // Empty for all.
   std::string metrics;
+  std::vector<int> tcp_sockets;
 };
 
 // What /proc and /sys say of an end's workers and its host.
 class KernelCounters {
  public:
-  explicit KernelCounters(const CountedEnd& end) : end_(end), in_(end.files) {}
+  explicit KernelCounters(const CountedEnd& end);
 
   // Without values, and with the reasons that apply where read() gives none.
   EndCounters describe() const;
@@ -28,12 +30,15 @@ class KernelCounters {
 
  private:
   void read_workers(const Roster& workers, std::vector<std::optional<double>>& values);
+  void read_throttling(std::vector<std::optional<double>>& values);
   void read_host(std::vector<std::optional<double>>& values);
   void read_network(std::vector<std::optional<double>>& values);
   void read_rdma(std::vector<std::optional<double>>& values);
 
   const CountedEnd& end_;
   sources::Reading in_;
+  std::vector<std::filesystem::path> quota_cgroups_;
+  std::optional<TcpCounters> tcp_;
 };
 
 }  // namespace rackgauge

@@ -13,6 +13,7 @@ constexpr size_t kSlowestOps = 10;
 constexpr double kWorthAMention = 0.25;
 // Both ends ran for this many usual service times, and nothing came: then the link held something.
 constexpr Nanos kProofOfHolding = 20;
+constexpr Nanos kLeastCoveredPart = 10;
 
 double sum_of(const Shares& shares) { return std::reduce(shares.parts.begin(), shares.parts.end()); }
 
@@ -82,6 +83,65 @@ void add_gaps(std::vector<Tail::Stall>& stalls, Cause cause, unsigned index, std
   }
 }
 
+// How much work the link had queued at a gap: the time that the last operation posted before the gap still needed after
+// it. That operation can also have waited for one more gap at each end, which is no work.
+class QueuedWork {
+ public:
+  QueuedWork(const WorkerMeasurement& worker, const Gaps& server, std::span<const Span> holds)
+      : ops_(worker.sample.ops),
+        quickest_(worker.latencies.service.empty() ? 0 : static_cast<Nanos>(worker.latencies.service.min())),
+        ends_{End::of(worker.gaps), End::of(server)} {
+    std::ranges::sort(ops_, {}, [](const SampledOp& op) { return std::pair(op.posted, op.done); });
+    for (const Span& hold : holds) hold_ends_.push_back(hold.end);
+    std::ranges::sort(hold_ends_);
+  }
+
+  Nanos at(const Span& gap) const {
+    const auto after = std::ranges::upper_bound(ops_, gap.start, {}, &SampledOp::posted);
+    // One operation alone is no queue: it may be passing between the ends piece by piece.
+    if (after - ops_.begin() < 2 || after[-2].done <= gap.start) return 0;
+    const Nanos done = after[-1].done;
+    // Nor is a message that the link held, and add_gaps() has dealt with the gaps beside it.
+    const auto hold_end = std::ranges::upper_bound(hold_ends_, gap.start);
+    if (done <= gap.end || (hold_end != hold_ends_.end() && *hold_end <= done)) return 0;
+    Nanos work = done - gap.end - quickest_;
+    for (const End& end : ends_)
+      work -= std::min(static_cast<Nanos>(sum_of(end.gaps.between(gap.end, done))), end.longest);
+    return std::max<Nanos>(work, 0);
+  }
+
+ private:
+  struct End {
+    static End of(const Gaps& gaps) {
+      std::vector<Tail::Stall> stalls;
+      add_gaps(stalls, Cause::kClient, 0, gaps.spans, {});
+      return {Timeline(std::move(stalls)),
+              gaps.spans.empty() ? 0 : std::ranges::max(gaps.spans, {}, &Span::length).length()};
+    }
+
+    Timeline gaps;
+    Nanos longest;
+  };
+
+  std::vector<SampledOp> ops_;
+  std::vector<Nanos> hold_ends_;
+  Nanos quickest_;
+  std::array<End, 2> ends_;
+};
+
+// While the link works off its queue, a gap at either end costs nothing. Takes those parts out, and returns them.
+std::vector<Tail::Stall> take_covered_parts(std::vector<Tail::Stall>& gaps, const QueuedWork& queued) {
+  std::vector<Tail::Stall> covered;
+  for (Tail::Stall& gap : gaps) {
+    const Nanos until = std::min(gap.span.start + queued.at(gap.span), gap.span.end);
+    // A trifle is not worth moving the start of a stall for.
+    if (until - gap.span.start < gap.span.length() / kLeastCoveredPart) continue;
+    covered.push_back({gap.cause, gap.worker, {std::exchange(gap.span.start, until), until}});
+  }
+  std::erase_if(gaps, [](const Tail::Stall& gap) { return gap.span.length() <= 0; });
+  return covered;
+}
+
 std::vector<Tail::Stall> stalls_of(unsigned index, const WorkerMeasurement& worker, const Gaps& server) {
   const auto service = static_cast<Nanos>(worker.latencies.service.percentile(50));
   const auto gaps_despite = [&](std::span<const Span> holds) {
@@ -101,10 +161,13 @@ std::vector<Tail::Stall> stalls_of(unsigned index, const WorkerMeasurement& work
   });
 
   std::vector<Tail::Stall> stalls = gaps_despite(holds);
+  const Timeline covered(take_covered_parts(stalls, QueuedWork(worker, server, holds)));
   // What every operation takes, or what lies between any two batches, is no stall.
   const Nanos usual = is_paced ? std::min(2 * service, 4 * worker.sample.mean_silence) : service;
   for (const Span& silence : is_paced ? worker.sample.silences : holds) {
-    if (silence.length() > usual) stalls.push_back({Cause::kLink, index, {silence.start + usual, silence.end}});
+    const auto hidden = static_cast<Nanos>(sum_of(covered.between(silence.start, silence.end)));
+    if (silence.length() - hidden > usual)
+      stalls.push_back({Cause::kLink, index, {silence.start + usual, silence.end}});
   }
   return stalls;
 }
@@ -187,7 +250,7 @@ std::optional<Tail> attribute_tail(const Latencies& step, std::span<const Worker
     const Timeline timeline(stalls_of(index, worker, theirs));
     tail.gap_floor = std::max({tail.gap_floor, worker.gaps.floor, theirs.floor});
     for (const Tail::Stall& piece : timeline.pieces()) {
-      if (piece.span.end > 0 && piece.span.start < worker.outcome.last_completion)
+      if (piece.span.end > 0 && piece.span.start < std::max(worker.outcome.last_completion, worker.outcome.offered_for))
         tail.stalls.push_back(
             {piece.cause, index, {std::max<Nanos>(piece.span.start, 0), piece.span.end, piece.span.off_cpu}});
     }

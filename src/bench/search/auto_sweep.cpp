@@ -1,5 +1,6 @@
 #include "bench/search/auto_sweep.h"
 
+#include <algorithm>
 #include <array>
 #include <vector>
 
@@ -15,7 +16,9 @@ constexpr double kKneeResolution = 1.03;
 // The next rate worth a step, if there is one.
 std::optional<double> rate_to_refine(const std::vector<StepResult>& steps) {
   const Bend bend = find_bend(steps);
-  const auto rate_at = [&](size_t index) { return *steps[index].request.rate; };
+  const auto rate_at = [&](size_t index) { return steps[index].offered_rate; };
+  // The disturbance may have passed.
+  if (bend.first_doubtful && !(bend.last_flat && bend.first_bent)) return rate_at(*bend.first_doubtful);
   if (!bend.last_flat) return bend.first_bent ? std::optional(rate_at(*bend.first_bent) / 4) : std::nullopt;
   const double flat = rate_at(*bend.last_flat);
   // The link has become faster since its peak was measured.
@@ -27,19 +30,28 @@ std::optional<double> rate_to_refine(const std::vector<StepResult>& steps) {
 }  // namespace
 
 void sweep_automatically(const StepRunner& run) {
-  std::vector<StepResult> steps;
-  const auto sample = [&](StepRole role, double rate) { return steps.emplace_back(run(role, tidy_rate(rate))); };
+  std::vector<StepResult> steps = {run(StepRole::kPeak, std::nullopt)};
+  const double peak = rate_per_thread(steps.front());
+  const double lowest = lowest_rate_for_bursts(steps.front());
+  const auto times_tried = [&](double rate) {
+    return std::ranges::count(steps, rate, [](const StepResult& step) { return step.request.rate; });
+  };
 
-  const double peak = rate_per_thread(steps.emplace_back(run(StepRole::kPeak, std::nullopt)));
-  // Keeping a schedule costs more per operation than not, so on the fastest links less can be paced
-  // than the peak. An overload shows how much.
-  const double paced_peak = rate_per_thread(sample(StepRole::kSweep, peak * kOverload));
-  for (const double share : kLadder) sample(StepRole::kSweep, paced_peak * share);
+  // Keeping a schedule costs more per operation than not, so on the fastest links less can be paced than the peak. An
+  // overload shows how much, unless by chance too few Poisson arrivals fell due to make it one.
+  steps.push_back(run(StepRole::kSweep, tidy_rate(peak * kOverload)));
+  const double paced_peak = std::max(rate_per_thread(steps.back()), steps.back().kept_up() ? peak : 0);
+  for (const double share : kLadder) {
+    const double rate = tidy_rate(std::max(paced_peak * share, lowest));
+    if (times_tried(rate) == 0) steps.push_back(run(StepRole::kSweep, rate));
+  }
 
+  // A rate comes up again if its step was neither flat nor surely bent. It gets a second try.
   while (steps.size() < kMaxAutoSweepSteps) {
-    const std::optional<double> rate = rate_to_refine(steps);
-    if (!rate || tidy_rate(*rate) == steps.back().request.rate) return;
-    sample(StepRole::kRefine, *rate);
+    const std::optional<double> wanted = rate_to_refine(steps);
+    const double rate = tidy_rate(std::max(wanted.value_or(0), lowest));
+    if (!wanted || times_tried(rate) > 1) return;
+    steps.push_back(run(StepRole::kRefine, rate));
   }
 }
 

@@ -8,6 +8,8 @@ namespace {
 // Falling 1% short all along makes the median wait 0.5% of the window. A stall just before the window
 // closes also leaves operations unsent, but hardly moves the median.
 constexpr double kLastingBacklog = 0.0025;
+// A knee that is known to within this factor stands, whatever happened between its bounds.
+constexpr double kCloseBounds = 1.1;
 
 std::optional<double> median_of(const StepResult& step) {
   const Distribution& response = step.latencies.response;
@@ -28,6 +30,7 @@ bool is_bent(const StepResult& step, double floor) {
   if (*median > kKneeFactor * floor) return true;
   if (step.kept_up()) return false;
   // Where every step falls short, the floor is itself a backlog.
+  if (step.latencies.service.empty()) return true;
   const auto quickest = static_cast<double>(step.latencies.service.min());
   return *median - std::min(floor, quickest) > kLastingBacklog * static_cast<double>(step.window);
 }
@@ -37,7 +40,7 @@ bool is_bent(const StepResult& step, double floor) {
 Bend find_bend(std::span<const StepResult> steps) {
   const double floor = lowest_median(steps);
   Bend bend;
-  const auto rate_at = [&](size_t index) { return *steps[index].request.rate; };
+  const auto rate_at = [&](size_t index) { return steps[index].offered_rate; };
   for (size_t index = 0; index < steps.size(); ++index) {
     if (!steps[index].request.rate || !steps[index].kept_up() || is_bent(steps[index], floor)) continue;
     if (!bend.last_flat || rate_at(index) > rate_at(*bend.last_flat)) bend.last_flat = index;
@@ -45,7 +48,12 @@ Bend find_bend(std::span<const StepResult> steps) {
   for (size_t index = 0; index < steps.size(); ++index) {
     if (!steps[index].request.rate || !is_bent(steps[index], floor)) continue;
     if (bend.last_flat && rate_at(index) <= rate_at(*bend.last_flat)) continue;
-    if (!bend.first_bent || rate_at(index) < rate_at(*bend.first_bent)) bend.first_bent = index;
+    std::optional<size_t>& first = steps[index].was_disturbed() ? bend.first_doubtful : bend.first_bent;
+    if (!first || rate_at(index) < rate_at(*first)) first = index;
+  }
+  if (bend.first_bent && bend.first_doubtful) {
+    const bool is_close = bend.last_flat && rate_at(*bend.first_bent) <= kCloseBounds * rate_at(*bend.last_flat);
+    if (is_close || rate_at(*bend.first_doubtful) >= rate_at(*bend.first_bent)) bend.first_doubtful.reset();
   }
   return bend;
 }

@@ -12,15 +12,17 @@ namespace rackgauge {
 // virtual machine's idle latency jumps when its CPUs are moved.
 inline constexpr double kKneeFactor = 5;
 
-// Where a curve bends, as indexes into its steps. There is a knee only if both are present.
+// Where a curve bends, as indexes into its steps.
 struct Bend {
   std::optional<size_t> last_flat;   // The highest rate that was kept up and is not past the knee.
-  std::optional<size_t> first_bent;  // The lowest rate above that which is past the knee.
+  std::optional<size_t> first_bent;  // The lowest rate above that which is past the knee, and was not disturbed.
+  // The lowest rate between those two that is bent, but was disturbed. The knee may lie on either side of it.
+  std::optional<size_t> first_doubtful;
 
-  std::optional<size_t> knee() const { return first_bent ? last_flat : std::nullopt; }
+  std::optional<size_t> knee() const { return first_bent && !first_doubtful ? last_flat : std::nullopt; }
 };
 
-// Steps may come in any order. Unpaced ones are passed over: they have no rate to place them by.
+// Steps may come in any order, and are placed by the rate that fell due in them. Unpaced ones are passed over.
 Bend find_bend(std::span<const StepResult> steps);
 
 }  // namespace rackgauge

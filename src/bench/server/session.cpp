@@ -69,15 +69,13 @@ struct Session::Run {
   Run(ServerResources& server, const control::Configure& request)
       : workload(checked(request.workload)),
         memory(server.memory, workload),
-        cpus(server.cpus, client_wish(request), server_wish(server, workload)),
-        over_quota(!server.allowance.can_run(workload.server_workers())) {}
+        cpus(server.cpus, client_wish(request), server_wish(server, workload)) {}
 
-  bool crowded() const { return over_quota || cpus.crowded(); }
+  bool crowded() const { return cpus.crowded(); }
 
   Workload workload;
   MemoryBudget::Share memory;
   CpuLedger::Lease cpus;
-  bool over_quota;
 };
 
 Session::Session(ServerResources& server, Visitor client, control::Welcome welcome, std::string run_key)

@@ -56,6 +56,8 @@ class TcpConnection final : public Connection {
   TcpConnection(const LinkSpec& spec, Role role, Peer& peer)
       : spec_(spec), buffers_(spec, role), socket_(peer.open_stream()) {}
 
+  std::optional<int> tcp_socket() const override { return socket_.get(); }
+
   std::unique_ptr<Responder> respond(const Traffic& traffic) override {
     return stream::make_responder(SocketPipe(socket_), buffers_, spec_, traffic.size);
   }

@@ -45,6 +45,66 @@ TEST(AutoSweep, FindsTheKneeOfAnEvenLoadAtCapacity) {
   EXPECT_NEAR(knee_of(steps), 0.985 * kCapacity, 0.016 * kCapacity);
 }
 
+// 729 operations a second.
+Simulation slow_link(const char* arrival = "constant", Nanos duration = kSecond) {
+  return {{{.service = 1372 * kMicrosecond}},
+          paced(1, duration, 128, Arrival::parse(arrival)),
+          {.tick = 20 * kMicrosecond}};
+}
+
+double carried_at_knee(const Simulation& link) {
+  std::vector<StepResult> steps;
+  sweep_automatically(link.runner(steps));
+  return steps.at(find_bend(steps).knee().value()).ops_per_s();
+}
+
+TEST(AutoSweep, TheKneeUnderBurstsIsTheLinksAndNotTheWindows) {
+  EXPECT_NEAR(carried_at_knee(slow_link("burst:400")), 715, 15);
+  EXPECT_NEAR(carried_at_knee(slow_link("burst:200", 400 * kMillisecond)), 715, 15);
+  EXPECT_NEAR(carried_at_knee(slow_link("burst:2000")), 715, 15);
+  EXPECT_THROW(carried_at_knee(slow_link("burst:100k")), Error);
+}
+
+TEST(AutoSweep, AFewPoissonArrivalsGiveAKneeThatWasCarried) {
+  Simulation link = slow_link("poisson");
+  link.queues[0].service = 22 * kMillisecond;
+  for (uint64_t seed = 1; seed <= 20; ++seed) {
+    link.load.pacing->seed = seed;
+    EXPECT_THAT(carried_at_knee(link), testing::AllOf(testing::Gt(0.6 / 0.022), testing::Lt(1.01 / 0.022))) << seed;
+  }
+}
+
+TEST(AutoSweep, AStallInAnyOneStepLeavesTheKneeWhereItWas) {
+  for (size_t spoilt = 0; spoilt < kMaxAutoSweepSteps; ++spoilt) {
+    Simulation link = slow_link();
+    link.before_step = [=](size_t index, Simulation& step) {
+      if (index == spoilt) step.queues[0].stall = {100 * kMillisecond, 800 * kMillisecond};
+    };
+    EXPECT_NEAR(carried_at_knee(link), 700, 30) << spoilt;
+  }
+}
+
+TEST(SloSearch, AStallInAnyOneStepLeavesTheAnswerWhereItWas) {
+  for (size_t spoilt = 0; spoilt < 10; ++spoilt) {
+    for (const Nanos length : {150 * kMillisecond, 450 * kMillisecond, 900 * kMillisecond}) {
+      Simulation link = slow_link();
+      link.before_step = [=](size_t index, Simulation& step) {
+        if (index == spoilt) step.queues[0].stall = {300 * kMillisecond, length};
+      };
+      std::vector<StepResult> steps;
+      ASSERT_TRUE(search_for_slo(Requirement::parse_slo("p99=100ms"), link.runner(steps)));
+      EXPECT_NEAR(steps.back().ops_per_s(), 710, 20) << spoilt << ' ' << length;
+    }
+  }
+}
+
+TEST(SloSearch, FindsTheLinksRateUnderBursts) {
+  std::vector<StepResult> steps;
+  const Simulation link = slow_link("burst:400");
+  ASSERT_TRUE(search_for_slo(Requirement::parse_slo("p99=1s"), link.runner(steps)));
+  EXPECT_NEAR(steps.back().ops_per_s(), 715, 15);
+}
+
 TEST(Knee, DoesNotDependOnTheOrderOfSteps) {
   EXPECT_EQ(knee_of(sweep(fixed_service(), {120e3, 20e3, 90e3, 150e3, 50e3})), 90e3);
 }

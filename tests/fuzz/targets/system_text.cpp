@@ -42,6 +42,8 @@ void read_as_other_commands_do(const SystemFiles& files) {
 }  // namespace
 
 void system_text(std::string_view input) {
+  // The same bytes, as replies of rtnetlink.
+  drops_of_root_qdisc(input, interface_of_route(input).value_or(1));
   const FileTree tree(sources::take_until(input, '\v'));
   read_as_other_commands_do(tree.system());
   std::vector<std::unique_ptr<sources::Collector>> collectors;

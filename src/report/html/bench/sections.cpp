@@ -14,11 +14,14 @@ constexpr size_t kMostViews = 150;
 constexpr size_t kMostIntervals = 12'000;
 
 constexpr auto kFlagWords = std::to_array<Named<std::string_view>>(
-    {{"saturated", "over 1% of what fell due was never sent"},
+    {{"saturated", "over 1% of what fell due was not carried in time"},
      {"generator-bound", "the link had room, but our own worker was too busy to post on time"},
      {"few-samples", "the high percentiles only repeat the maximum"},
      {"oversubscribed", "workers outnumbered their CPUs, so the times include waiting for one"},
-     {"simulated", "software stood in for the link"}});
+     {"simulated", "software stood in for the link"},
+     {"lossy", "packets were lost, and not because the link was filled on purpose"},
+     {"busy-host", "a worker waited for its CPU for over a tenth of the time"},
+     {"throttled", "an end used up its CPU quota, and was paused"}});
 
 // The steps that missed a limit come first, and then those whose worst operation was slowest.
 void choose_views(std::vector<SavedRun>& runs) {

@@ -125,7 +125,9 @@ Verdict verdict_of(const SavedRun& run) {
   Verdict verdict{.name = run.name, .about = about(run)};
   const std::string status = run.document["status"].text();
   const bool ended_early = !status.empty() && status != "ok";
-  std::vector<std::string> lines = misses_of(run);
+  // A result without findings has only its list of misses to conclude from.
+  const bool is_judged = static_cast<bool>(run.document["findings"]);
+  std::vector<std::string> lines = is_judged ? std::vector<std::string>() : misses_of(run);
   bool missed = !lines.empty();
   for (const SavedCurve& curve : run.curves) {
     if (curve.missed_slo && ended_early) continue;
@@ -142,11 +144,16 @@ Verdict verdict_of(const SavedRun& run) {
   if (lines.empty()) lines.emplace_back(ended_early ? "" : "The result has no steps");
 
   const std::string required = run.document["plan"]["require"].text();
-  if (missed || !required.empty() || run.curves.front().slo) {
+  if (is_judged) {
+    verdict.show_judgement(run.document);
+    const std::string reason = run.document["outcome_reason"].text();
+    if (run.document["outcome"] && !reason.empty() && !ended_early)
+      lines.insert(lines.begin(), verdict.outcome + ": " + reason);
+  } else if (missed || !required.empty() || run.curves.front().slo) {
     verdict.tone = missed ? Tone::kBad : Tone::kGood;
     verdict.outcome = missed ? "Missed" : "Met";
+    if (!missed && !ended_early && !required.empty()) lines.insert(lines.begin() + 1, "Every step met " + required);
   }
-  if (!missed && !ended_early && !required.empty()) lines.insert(lines.begin() + 1, "Every step met " + required);
   verdict.headline = lines.front();
   for (size_t index = 1; index < std::min(lines.size(), kMostLines); ++index)
     verdict.details += paragraph(lines[index] + '.');
@@ -159,8 +166,10 @@ Verdict verdict_of(const SavedRun& run) {
     verdict.details += paragraph("These are direct accesses to the peer's memory, and cross no link.");
   if (step != nullptr) {
     verdict.figures = figures_of(*step, run.steps.size() == 1);
-    verdict.details += tail_of(*step, run.steps.size() > 1 ? fmt::format("In step {}, ", step->number) : "");
   }
+  const std::optional<size_t> explained = run.document["explained_step"].index(run.steps.size());
+  if (const SavedStep* const blamed = explained ? &run.steps[*explained] : is_judged ? nullptr : step)
+    verdict.details += tail_of(*blamed, run.steps.size() > 1 ? fmt::format("In step {}, ", blamed->number) : "");
   verdict.heed_status(run.document);
   return verdict;
 }

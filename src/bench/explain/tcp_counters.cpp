@@ -1,0 +1,40 @@
+#include "bench/explain/tcp_counters.h"
+
+#include <linux/tcp.h>
+#include <netinet/in.h>
+#include <sys/socket.h>
+
+#include <cstddef>
+
+namespace rackgauge {
+
+double TcpCounters::Unwrapped::total_at(uint32_t reading) {
+  total_ += reading - last_.value_or(reading);
+  last_ = reading;
+  return total_;
+}
+
+TcpCounters::TcpCounters(const std::vector<int>& sockets) : qdisc_(sockets.front()) {
+  for (const int fd : sockets) sockets_.push_back({fd});
+}
+
+TcpCounters::Totals TcpCounters::read() {
+  Totals totals{0, 0, 0};
+  for (Socket& socket : sockets_) {
+    tcp_info info{};
+    socklen_t length = sizeof info;
+    // A kernel fills in only the fields that it has. The last of ours came with Linux 4.19.
+    if (getsockopt(socket.fd, IPPROTO_TCP, TCP_INFO, &info, &length) != 0 ||
+        length <= offsetof(tcp_info, tcpi_dsack_dups)) {
+      totals = {};
+      break;
+    }
+    *totals.sent += socket.sent.total_at(info.tcpi_data_segs_out);
+    *totals.resent += socket.resent.total_at(info.tcpi_total_retrans);
+    *totals.spurious += socket.spurious.total_at(info.tcpi_dsack_dups);
+  }
+  if (const std::optional<uint32_t> drops = qdisc_.drops()) totals.qdisc_drops = qdisc_drops_.total_at(*drops);
+  return totals;
+}
+
+}  // namespace rackgauge

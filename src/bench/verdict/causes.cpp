@@ -1,0 +1,201 @@
+#include "bench/verdict/causes.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/units.h"
+
+namespace rackgauge {
+namespace {
+
+// Any host stops a program for some milliseconds now and then. A finding takes more.
+constexpr Nanos kLeastStallTime = 100 * kMillisecond;
+constexpr double kLeastStallShare = 0.03;
+constexpr Nanos kStallThatAlwaysCounts = kSecond;
+// A passing disturbance of a step that nothing rests on only flags that step.
+constexpr double kShareOfStepsThatIsLasting = 1.0 / 3;
+
+struct End {
+  std::string_view name;
+  EndHealth StepResult::*health;
+  std::string host;
+};
+
+// The steps in which something was seen.
+struct Sightings {
+  size_t count = 0;
+  const StepResult* worst = nullptr;
+  std::string where;  // " in step 3, the worst of 4", unless the run has only one.
+  bool in_an_answer = false;
+};
+
+class CauseFinder {
+ public:
+  CauseFinder(Judgement& judgement, const RunResult& run, std::span<const size_t> answers)
+      : judgement_(judgement), run_(run), is_answer_(run.steps.size() + 1, run.plan.procedure == Procedure::kSingle) {
+    for (const StepResult& step : run.steps) steps_.push_back(&step);
+    if (run.unfinished_step) steps_.push_back(&*run.unfinished_step);
+    for (const size_t index : answers) is_answer_[index] = true;
+  }
+
+  void find() {
+    if (steps_.empty()) return;
+    const bool lossy = find_loss();
+    bool starved = false;
+    for (const End& end : {End{"client", &StepResult::client, run_.host.name},
+                           End{"server", &StepResult::server, hosts_of(run_).back()}}) {
+      starved |= find_throttling(end);
+      starved |= find_starvation(end);
+    }
+    // Those causes stall a link, and a stalled link falls behind: one cause gets one finding.
+    if (lossy || starved || find_stall() || run_.failure) return;
+    if (run_.plan.procedure == Procedure::kSingle) find_saturation();
+  }
+
+ private:
+  // `amount` is 0 for a step in which it was not seen.
+  template <typename Amount>
+  Sightings sightings_of(Amount amount) const {
+    Sightings seen;
+    size_t number = 0;
+    for (size_t index = 0; index < steps_.size(); ++index) {
+      if (amount(*steps_[index]) <= 0) continue;
+      ++seen.count;
+      seen.in_an_answer |= is_answer_[index];
+      if (seen.worst != nullptr && amount(*steps_[index]) <= amount(*seen.worst)) continue;
+      seen.worst = steps_[index];
+      number = index + 1;
+    }
+    if (steps_.size() > 1) seen.where = fmt::format(" in step {}", number);
+    if (seen.count > 1) seen.where += fmt::format(", the worst of {}", seen.count);
+    return seen;
+  }
+
+  bool matters(const Sightings& seen) const {
+    const bool lasted =
+        static_cast<double>(seen.count) >= kShareOfStepsThatIsLasting * static_cast<double>(steps_.size());
+    return seen.count > 0 &&
+           (seen.in_an_answer || lasted || std::ranges::any_of(run_.curves, &Curve::knee_is_obscured));
+  }
+
+  bool find_loss() {
+    const auto lost_if = [](bool overfilled) {
+      return [=](const StepResult& step) {
+        return step.overfilled == overfilled && step.lost_packets() ? step.loss()->share() : 0;
+      };
+    };
+    const Sightings below_capacity = sightings_of(lost_if(false));
+    const Sightings seen = below_capacity.count > 0 ? below_capacity : sightings_of(lost_if(true));
+    if (seen.count == 0) return false;
+    const StepResult& step = *seen.worst;
+    const Loss loss = *step.loss();
+    const std::string_view end = step.server.loss && step.server.loss->share() == loss.share() ? "server" : "client";
+    const bool in_own_qdisc = loss.in_own_qdisc > loss.lost / 2;
+    Finding finding{"loss", Severity::kWarning,
+                    fmt::format("{} of the {}'s packets were {}{} ({:.0f} of {:.0f})", format_percent(loss.share()),
+                                end, in_own_qdisc ? "dropped by its own queue discipline" : "lost and resent",
+                                seen.where, loss.lost, loss.sent),
+                    remedy_for_loss(step, in_own_qdisc ? end : ""), hosts_of(run_)};
+    if (step.overfilled) {
+      finding.severity = Severity::kNote;
+      finding.message += ", only while the link was filled on purpose";
+      finding.remedy = "none is needed, unless the link must take an overload without loss; then deepen its queue";
+    }
+    judgement_.add(std::move(finding));
+    return !step.overfilled;
+  }
+
+  static std::string remedy_for_loss(const StepResult& step, std::string_view dropping_end) {
+    if (!dropping_end.empty())
+      return fmt::format("deepen the queue that 'tc -s qdisc' shows on the {}, or pace the bursts", dropping_end);
+    constexpr std::string_view kHardware = "check the cables, optics and the switch ports' error counters";
+    if (!step.request.rate || !step.kept_up()) {
+      return fmt::format("try a --qps below the link's capacity: if the loss stays, {}; if it goes, a queue overflowed",
+                         kHardware);
+    }
+    if (step.arrival.kind == Arrival::Kind::kConstant)
+      return fmt::format("{}, and that each queue on the path can hold a whole message", kHardware);
+    return fmt::format("deepen the queue on the path, or pace the bursts; if even arrivals lose too, {}", kHardware);
+  }
+
+  bool find_throttling(const End& end) {
+    const Sightings seen = sightings_of([&](const StepResult& step) { return (step.*end.health).throttled; });
+    if (!matters(seen)) return false;
+    const bool sleeps = run_.plan.workload.wait == WaitMode::kSleep;
+    judgement_.add(
+        {"throttled",
+         Severity::kWarning,
+         fmt::format("the {} was throttled by its cgroup's CPU quota for {} of the time{}", end.name,
+                     format_percent((seen.worst->*end.health).throttled), seen.where),
+         fmt::format("raise the {}'s quota (cpu.max, or the container's CPU limit) above one CPU for each "
+                     "worker{}",
+                     end.name, sleeps ? "" : ", or add --wait sleep, since a polling worker uses a whole CPU"),
+         {end.host}});
+    return true;
+  }
+
+  bool find_starvation(const End& end) {
+    const Sightings seen = sightings_of([&](const StepResult& step) { return (step.*end.health).starved; });
+    if (!matters(seen)) return false;
+    const std::string_view flag = end.name == "client"     ? "--cpus"
+                                  : run_.peer->own_process ? "--peer-cpus"
+                                                           : "'serve --cpus'";
+    judgement_.add(
+        {"busy-host",
+         Severity::kWarning,
+         fmt::format("the {}'s host is busy: a worker waited for its CPU for {} of the time{}, so the figures "
+                     "may be partly the host's",
+                     end.name, format_percent((seen.worst->*end.health).starved), seen.where),
+         fmt::format("stop the other work on {}, or choose idle CPUs with {}", end.host, flag),
+         {end.host}});
+    return true;
+  }
+
+  bool find_stall() {
+    const Sightings seen = sightings_of([](const StepResult& step) {
+      const Stalls& stalls = step.stalls;
+      const bool adds_up =
+          stalls.total >= kLeastStallTime && to_seconds(stalls.total) >= kLeastStallShare * to_seconds(step.window);
+      const bool notable = adds_up || stalls.longest >= kStallThatAlwaysCounts || stalls.in_warmup > 0;
+      return notable && !(step.overfilled && step.lost_packets()) ? stalls.total + stalls.in_warmup : 0;
+    });
+    if (seen.count == 0) return false;
+    judgement_.add({"stall", Severity::kWarning, stall_words(*seen.worst) + seen.where,
+                    "look for what paused the link or either end; each step's tail lists its stalls, with their times",
+                    hosts_of(run_)});
+    return true;
+  }
+
+  void find_saturation() {
+    const Sightings seen = sightings_of([](const StepResult& step) { return step.kept_up() ? 0 : step.shortfall; });
+    if (seen.count == 0) return;
+    judgement_.add({"saturated", Severity::kWarning, shortfall_words(*seen.worst) + seen.where,
+                    seen.worst->has(Flag::kGeneratorBound)
+                        ? "our own worker was the limit, so add --threads"
+                        : "offer less, or keep more in flight with --depth; --sweep auto finds what the link carries",
+                    hosts_of(run_)});
+  }
+
+  Judgement& judgement_;
+  const RunResult& run_;
+  std::vector<const StepResult*> steps_;  // With the unfinished one.
+  std::vector<bool> is_answer_;
+};
+
+}  // namespace
+
+void add_causes(Judgement& judgement, const RunResult& run, std::span<const size_t> answers) {
+  CauseFinder(judgement, run, answers).find();
+}
+
+std::vector<std::string> hosts_of(const RunResult& run) {
+  std::vector<std::string> hosts = {run.host.name};
+  if (!run.peer) return hosts;
+  const bool has_name = run.peer->host && !run.peer->host->name.empty();
+  const std::string& other = has_name ? run.peer->host->name : run.peer->address;
+  if (other != hosts.front()) hosts.push_back(other);
+  return hosts;
+}
+
+}  // namespace rackgauge
