@@ -2,6 +2,10 @@
 
 #include <fmt/core.h>
 
+#include "mesh/verdict/inquiry.h"
+#include "mesh/verdict/outages.h"
+#include "mesh/verdict/references.h"
+
 namespace rackgauge::mesh {
 namespace {
 
@@ -16,11 +20,66 @@ void check_fit(const SurveyPlan& plan, const Fleet& fleet, const Schedule& sched
   }
 }
 
+// The end of the path whose port is down, if there is one.
+std::optional<Rank> end_that_is_down(const Fleet& fleet, const Path& path) {
+  const Rail& rail = fleet.rails()[path.rail];
+  if (!rail.ports[path.from]) return path.from;
+  return rail.ports[path.to] ? std::nullopt : std::optional(path.to);
+}
+
 // No node is to blame if the transport works nowhere.
-void check_any_ran(const Cells& cells) {
-  if (!std::ranges::all_of(cells.all, [](const Cell& cell) { return cell.status == CellStatus::kFailed; })) return;
-  throw Error("no pair could be measured: " + cells.notes[cells.all.front().note],
+void check_any_ran(const Fleet& fleet, const Cells& cells) {
+  const Cell* failed = nullptr;
+  for (const Cell& cell : cells.all) {
+    if (end_that_is_down(fleet, cell.path)) continue;
+    if (cell.status != CellStatus::kFailed) return;
+    if (failed == nullptr) failed = &cell;
+  }
+  if (failed == nullptr) return;
+  throw Error("no pair could be measured: " + cells.notes[failed->note],
               "run 'rackgauge doctor' on a host, or 'rackgauge bench' with the same flags between two");
+}
+
+// A path whose port is down gets its cell without being tried.
+void run_round(std::span<const Batch> batches, Purpose purpose, const Measure& measure, Survey& survey) {
+  Cells& cells = survey.cells;
+  const size_t round = cells.batches.empty() ? 1 : cells.batches.back().round + 1;
+  for (const Batch& batch : batches) {
+    cells.batches.push_back({cells.all.size(), round, purpose, batch.together});
+    Batch possible{.together = batch.together};
+    for (const Path& path : batch.paths) {
+      const std::optional<Rank> down = end_that_is_down(survey.fleet, path);
+      if (!down) {
+        possible.paths.push_back(path);
+        continue;
+      }
+      const std::string why = why_down(survey.fleet, *down, survey.fleet.rails()[path.rail].down.at(*down));
+      cells.all.push_back({.path = path,
+                           .batch = static_cast<uint32_t>(cells.batches.size() - 1),
+                           .note = cells.notes.number_of(why),
+                           .status = CellStatus::kUnreachable});
+    }
+    measure(possible, cells);
+  }
+}
+
+void find_suspects(const SurveyPlan& plan, const Measure& measure, const TakeInventory& take_inventory,
+                   Survey& survey) {
+  const Fleet& fleet = survey.fleet;
+  const bool many_to_one = plan.schedule.pattern == Pattern::kManyToOne;
+  const Retests retests{
+      plan.retests, plan.schedule.parallel.value_or(kMaxRanks),
+      [&](std::span<const Batch> batches, Purpose purpose) { run_round(batches, purpose, measure, survey); }};
+  Yardstick yardstick(survey.cells, fleet, survey.tolerance);
+  References references(fleet, survey.cells, yardstick, retests);
+  references.raise_norms();
+  survey.norms = yardstick.norms();
+  if (many_to_one) references.check_targets(survey.verdicts);
+  if (plan.load && survey.tolerance.bandwidth_ratio > 0)
+    references.check_line_rates(*plan.load, many_to_one, survey.verdicts);
+  inquire(fleet, survey.cells, yardstick, retests, survey.verdicts);
+  if (take_inventory) name_changed_ports(fleet, take_inventory(), survey.verdicts);
+  name_outages(fleet, survey.cells, survey.verdicts);
 }
 
 }  // namespace
@@ -32,33 +91,27 @@ Tolerance SurveyPlan::tolerance_for(const Fleet& fleet) const {
           tail_ratio.value_or(usual.tail_ratio),           tail_floor.value_or(usual.tail_floor)};
 }
 
-void run_survey(const SurveyPlan& plan, const Measure& measure, Survey& survey) {
+void run_survey(const SurveyPlan& plan, const Measure& measure, Survey& survey,
+                const TakeInventory& take_inventory) try {
   const Fleet& fleet = survey.fleet;
-  Cells& cells = survey.cells;
   const Schedule schedule(fleet, plan.schedule);
   check_fit(plan, fleet, schedule);
   survey.planned_rounds = schedule.rounds();
   survey.tolerance = plan.tolerance_for(fleet);
+  name_down_ports(fleet, survey.verdicts);
 
-  size_t round = 0;
-  const auto run_round = [&](std::span<const Batch> batches, bool retest) {
-    ++round;
-    for (const Batch& batch : batches) {
-      cells.batches.push_back({cells.all.size(), round, retest, batch.together});
-      measure(batch, cells);
-    }
-  };
   survey.phase = "scan";
   for (; survey.finished_rounds < schedule.rounds(); ++survey.finished_rounds)
-    run_round(schedule.round(survey.finished_rounds), false);
+    run_round(schedule.round(survey.finished_rounds), Purpose::kScan, measure, survey);
+  check_any_ran(fleet, survey.cells);
 
-  check_any_ran(cells);
   survey.phase = "retests";
-  const Yardstick yardstick(cells, fleet, survey.tolerance);
-  survey.norms = yardstick.norms();
-  const Retests retests{plan.retests, plan.schedule.parallel.value_or(kMaxRanks),
-                        [&](std::span<const Batch> batches) { run_round(batches, true); }};
-  survey.verdicts = inquire(fleet, cells, yardstick, retests);
+  find_suspects(plan, measure, take_inventory, survey);
+  survey.verdicts.merge_rails();
+} catch (...) {
+  // What was found before the failure stands.
+  survey.verdicts.merge_rails();
+  throw;
 }
 
 double Group::fairness() const {
@@ -69,7 +122,7 @@ double Group::fairness() const {
 
 void for_each_group(const Cells& cells, const std::function<void(const Group&)>& visit) {
   for (size_t batch = 0; batch < cells.batches.size(); ++batch) {
-    if (!cells.batches[batch].together || cells.batches[batch].retest) continue;
+    if (!cells.batches[batch].together || cells.batches[batch].purpose != Purpose::kScan) continue;
     std::map<uint16_t, Group> steps;
     for (size_t index = cells.batches[batch].first_cell; index < cells.end_of(batch); ++index) {
       const Cell& cell = cells.all[index];

@@ -5,14 +5,16 @@
 #include <optional>
 
 #include "base/error.h"
-#include "mesh/verdict/inquiry.h"
+#include "mesh/verdict/line_rate.h"
+#include "mesh/verdict/verdicts.h"
 
 namespace rackgauge::mesh {
 
 struct SurveyPlan {
   ScheduleWish schedule;
   unsigned retests = 3;
-  size_t steps = 1;  // For each path, at most.
+  size_t steps = 1;                             // For each path, at most.
+  std::optional<LoadShape> load = LoadShape();  // None if the ports' rates are not to be the measure.
   // Those that were given; the rest are Tolerance::usual's.
   std::optional<double> bandwidth_ratio;
   std::optional<double> bandwidth_floor;
@@ -40,11 +42,15 @@ struct Survey {
   Nanos elapsed = 0;
 };
 
-// Adds the cells of the latest batch of `cells`. Throws if the job cannot go on.
+// Adds the cells of the latest batch of `cells`, whose paths' ports are all up. Throws if the job cannot go on.
 using Measure = std::function<void(const Batch& batch, Cells& cells)>;
 
-// Of survey.fleet. Throws what `measure` throws, and a usage error for a plan that does not fit the fleet.
-void run_survey(const SurveyPlan& plan, const Measure& measure, Survey& survey);
+// Each rank's inventory, as it is at the time of the call.
+using TakeInventory = std::function<std::vector<Node>()>;
+
+// Of survey.fleet. Throws what its callbacks throw, and a usage error for a plan that does not fit the fleet.
+void run_survey(const SurveyPlan& plan, const Measure& measure, Survey& survey,
+                const TakeInventory& take_inventory = {});
 
 // Paths that contended in one step of the scan.
 struct Group {

@@ -72,7 +72,8 @@ def test_each_direction_of_each_pair_is_measured_and_saved(tmp_path):
         assert pair["bytes_per_s"] > 0
         assert 0 < pair["p50_ns"] <= pair["p99_ns"]
     assert {rank["address"] for rank in result["ranks"]} == {"127.0.0.1"}
-    assert summary[-1] == result["verdict"]
+    assert (result["outcome"], result["findings"]) == ("pass", [])
+    assert (summary[0].split()[0], summary[-1]) == ("PASS:", result["verdict"])
     rows = list(csv.DictReader((tmp_path / "mesh.csv").read_text().splitlines()))
     assert sum(row["retest"] == "0" for row in rows) == 20
     assert len(rows) == len(result["pairs"]) + len(result["earlier"])
@@ -85,6 +86,17 @@ def test_a_limit_that_nobody_meets_fails_every_node():
     assert named(result) == [("node", [0]), ("node", [1]), ("node", [2])]
     assert {pair["reason"] for pair in result["pairs"]} == {"misses p50<1ns"}
     assert "3 of 3 nodes fall short" in result["verdict"]
+
+
+@mpi
+def test_an_automatic_sweep_compares_peaks_of_one_size_and_is_judged_by_its_answer():
+    line = f"--sweep auto --sweep-duration 20ms --warmup 0 --size 64,128 --wait sleep --retests 1 {NO_OUTLIERS}"
+    result = mesh(f"{line} --require 'rate>1G' --require 'min>1h'", on_this_host(2), 3)
+    assert [(norm["step"], norm["pairs"]) for norm in result["fleet"]] == [(1, 2), (15, 2)]
+    for sender, size in itertools.product((0, 1), (64, 128)):
+        steps = [pair for pair in result["pairs"] if (pair["from"], pair["size_bytes"]) == (sender, size)]
+        missed = [(pair["peak"], pair["reason"]) for pair in steps if pair["reason"]]
+        assert missed == [(True, "misses rate>1G"), (False, "misses min>1h")]
 
 
 @mpi
@@ -156,15 +168,28 @@ def test_a_frozen_rank_0_ends_the_run_too(tmp_path):
 
 
 @mpi
-def test_an_interrupted_run_keeps_what_it_has_and_blames_nobody(tmp_path):
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGHUP], ids=["SIGINT", "SIGHUP"])
+def test_an_interrupted_run_keeps_what_it_has_and_blames_nobody(stop, tmp_path):
     with Job("--qps 1k --json mesh.json", on_this_host(4), cwd=tmp_path) as job:
         await_cells(tmp_path / "mesh.json.journal", 2)
-        job.signal(signal.SIGINT)
+        job.signal(stop)
         job.popen.wait(20)
     result = strict_json((tmp_path / "mesh.json").read_text())
-    assert (result["status"], result["suspects"]) == ("interrupted", [])
+    assert (result["status"], result["outcome"], result["suspects"]) == ("interrupted", "inconclusive", [])
     assert len(result["pairs"]) >= 2
     assert {pair["status"] for pair in result["pairs"]} == {"ok"}
+
+
+@mpi
+def test_a_hang_up_keeps_the_step_that_was_under_way(tmp_path):
+    with Job("--qps 1k --warmup 0 --duration 30 --json mesh.json", on_this_host(2), cwd=tmp_path) as job:
+        sender, _ = wait_for(lambda: journal_lines(tmp_path / "mesh.json.journal")[1:], "a round")[0]["measuring"][0]
+        time.sleep(0.7)
+        for pid in [job.pid_of_rank(rank) for rank in {sender, 0}]:
+            os.kill(pid, signal.SIGHUP)
+        job.popen.wait(20)
+    [pair] = strict_json((tmp_path / "mesh.json").read_text())["pairs"]
+    assert (pair["status"], pair["bytes_per_s"]) == ("ok", pytest.approx(64_000, rel=0.5))
 
 
 @mpi

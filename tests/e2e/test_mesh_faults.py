@@ -1,9 +1,20 @@
-"""Eight network namespaces on a bridge, with faults planted by nftables and tc."""
+"""Network namespaces on a bridge, with faults planted by nftables and tc."""
 
 import itertools
 
 import pytest
-from clusters import NO_OUTLIERS, ONLY_TENFOLD, Cluster, Job, from_rank, journal_lines, mesh, named
+from clusters import (
+    NO_OUTLIERS,
+    ONLY_TENFOLD,
+    Cluster,
+    Job,
+    await_cells,
+    findings,
+    from_rank,
+    journal_lines,
+    mesh,
+    named,
+)
 from harness import wait_for
 from pages import report
 
@@ -15,12 +26,19 @@ PACED += f" {ONLY_TENFOLD}"
 BYTES_PER_S = 16_384_000
 A_TENTH_OF_THE_RATE = "13mbit"
 A_TENTH_OF_THE_LOAD = "meta length > 1400 numgen random mod 10 == 0"
+LIGHT = f"--qps 1k --warmup 0 --duration 30ms {NO_OUTLIERS}"
 ALL_PAIRS = sorted(itertools.permutations(range(8), 2))
 
 
 @pytest.fixture
 def cluster(tmp_path):
     with Cluster(8, tmp_path) as running:
+        yield running
+
+
+@pytest.fixture
+def four(tmp_path):
+    with Cluster(4, tmp_path) as running:
         yield running
 
 
@@ -32,6 +50,7 @@ def test_a_clean_mesh_has_no_suspect_and_an_odd_mtu_is_listed(cluster):
     cluster.ip("node6", "link set dev data mtu 1400")
     result = mesh(PACED, cluster.launcher())
     assert (result["status"], result["suspects"], paths(result)) == ("ok", [], ALL_PAIRS)
+    assert (result["outcome"], result["findings"]) == ("pass", [])
     assert [rank["host"] for rank in result["ranks"]] == cluster.hosts
     assert result["fleet"][0]["bytes_per_s"] == pytest.approx(BYTES_PER_S, rel=0.2)
     assert result["differences"] == [
@@ -45,6 +64,7 @@ def test_a_node_that_loses_packets_is_named_once(cluster):
     assert named(result) == [("node", [5])]
     assert (result["suspects"][0]["hosts"], result["suspects"][0]["devices"]) == (["node5"], ["data"])
     assert result["verdict"].startswith("replace node5 [data]: ")
+    assert ("loss", ["node5", "data"]) in findings(result)
 
 
 def test_a_slow_node_and_a_slow_link_are_told_apart_and_drawn(cluster, tmp_path):
@@ -87,10 +107,72 @@ def test_a_blocked_pair_does_not_stop_the_rest(cluster):
 
 def test_rails_are_found_and_tested_in_turn_and_a_port_that_is_down_is_named(cluster):
     cluster.ip("node2", "link set dev data down")
-    result = mesh(f"--qps 1k --warmup 0 --duration 30ms {NO_OUTLIERS}", cluster.launcher(4), 3)
+    result = mesh(LIGHT, cluster.launcher(4), 3)
     assert [rail["device"] for rail in result["rails"]] == ["mgmt", "data"]
     assert len(result["pairs"]) == 2 * 4 * 3
     for pair in result["pairs"]:
         assert (pair["status"] == "ok") == (pair["device"] == "mgmt" or 2 not in (pair["from"], pair["to"]))
     assert (named(result), result["suspects"][0]["devices"]) == ([("node", [2])], ["data"])
     assert "node2 has no data that is up" in result["verdict"]
+
+
+def test_a_rail_that_is_down_on_most_hosts_fails_and_a_spare_port_is_only_named(four, tmp_path):
+    four.add_spare_ports()
+    four.set_switch_port(1, "down")
+    four.ip("node2", "link set dev data down")
+    four.ip("node3", "address flush dev data")
+    result = mesh(LIGHT, four.launcher(), 3)
+    assert (result["outcome"], findings(result)) == ("fail", [("rail-down", ["node1", "node2", "node3", "data"])])
+    assert [port["state"] for port in result["rails"][1]["ports"]] == ["up", "no-link", "disabled", "no-address"]
+    assert [(rail["device"], rail["reason"]) for rail in result["skipped_rails"]] == [("spare", "unconfigured")]
+    assert "rail-down" in report(tmp_path, result).text
+
+
+def test_a_rail_that_only_one_host_has_set_up_is_inconclusive(four):
+    four.add_spare_ports()
+    four.ip("node0", "address add 203.0.113.1/24 dev spare")
+    result = mesh(f"{LIGHT} --rounds 1", four.launcher(), 4)
+    assert (result["outcome"], findings(result)) == ("inconclusive", [("untested", [*four.hosts, "spare"])])
+
+
+def test_one_sound_pair_shows_that_most_nodes_are_slow(cluster):
+    for rank in range(2, 6):
+        cluster.limit_both_ways(rank, A_TENTH_OF_THE_RATE)
+    result = mesh(f"{PACED} --retests 1", cluster.launcher(6), 3)
+    assert named(result) == [("node", [rank]) for rank in range(2, 6)]
+    assert result["fleet"][0]["bytes_per_s"] > BYTES_PER_S / 2
+
+
+def test_the_ports_rate_shows_that_all_nodes_are_slow(four):
+    for rank in range(3):
+        four.limit(rank, A_TENTH_OF_THE_RATE)
+    result = mesh(f"{PACED} --retests 1", four.launcher(3), 3)
+    assert ("below-line-rate", [*four.hosts[:3], "data"]) in findings(result)
+
+
+def test_a_slow_target_of_many_to_one_is_named(four):
+    four.limit(0, A_TENTH_OF_THE_RATE)
+    result = mesh(f"{PACED.replace('--parallel 2', '')} --pattern many-to-one --retests 1", four.launcher(), 3)
+    assert named(result) == [("node", [0])]
+
+
+def test_no_node_behind_a_slow_uplink_is_to_be_replaced(cluster):
+    cluster.move_behind_uplink([0, 1, 2], A_TENTH_OF_THE_RATE)
+    result = mesh(f"{PACED} --retests 1", cluster.launcher(6), 3)
+    assert all(suspect["partial"] for suspect in result["suspects"] if suspect["kind"] == "node")
+    assert {name for _, subjects in findings(result) for name in subjects} == {*cluster.hosts[:6], "data"}
+    assert "replace" not in result["verdict"]
+
+
+def test_a_node_that_was_cut_off_for_the_scan_is_flapping_and_so_is_a_link_that_bounced(four, tmp_path):
+    four.drop(3)
+    journal = tmp_path / "journal"
+    with Job(f"{LIGHT} --device data --timeout 400ms --journal {journal} --json -", four.launcher()) as job:
+        await_cells(journal, 1)
+        four.set_switch_port(0, "down")
+        four.set_switch_port(0, "up")
+        await_cells(journal, 12)
+        four.mend(3)
+        result = job.finish(3).json
+    assert {("flapping", "node0"), ("flapping", "node3")} <= {(code, names[0]) for code, names in findings(result)}
+    assert ("node", [3]) in named(result)

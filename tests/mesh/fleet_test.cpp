@@ -71,17 +71,93 @@ TEST(MeshFleet, EachFactThatDiffersFromMostIsListed) {
               ElementsAre("cpu zen3 0", "kernel 5.15 1,5", "mtu 1500 2", "link_rate 25.0 Gbit/s 3", "firmware 0.9 4"));
 }
 
-TEST(MeshInventory, HasTheActivePortsOfEachAdapter) {
+std::vector<std::string> skipped_of(const Fleet& fleet) {
+  std::vector<std::string> rails;
+  for (const SkippedRail& rail : fleet.skipped_rails())
+    rails.push_back(fmt::format("{} {}", rail.name, name_of(kSkipReasons, rail.reason)));
+  return rails;
+}
+
+// Six hosts, of which the first `affected` have their eth1 in that state, and without its address unless it `stays`.
+std::vector<Node> with_eth1(size_t affected, PortState state, bool stays) {
+  std::vector<Node> nodes = simulated_nodes(6, 2);
+  for (Node& node : std::span(nodes).first(affected)) {
+    Port& port = node.interfaces.back();
+    port.state = state;
+    if (!stays) port.address = port.subnet = "";
+    if (state == PortState::kMissing) node.interfaces.pop_back();
+  }
+  return nodes;
+}
+
+TEST(MeshFleet, AConfiguredRailIsKeptHoweverManyOfItsPortsAreDown) {
+  for (const PortState state : {PortState::kNoLink, PortState::kDisabled}) {
+    for (size_t down = 1; down <= 6; ++down) {
+      const Fleet fleet(with_eth1(down, state, true), {});
+      ASSERT_EQ(fleet.rails().size(), 2);
+      EXPECT_EQ(fleet.rails()[1].down.size(), down);
+      EXPECT_EQ(Fleet(with_eth1(down, state, true), {.devices = {"eth1"}}).rails()[0].down.size(), down);
+    }
+  }
+}
+
+TEST(MeshFleet, CabledPortsThatHaveLostTheirAddressesAreDown) {
+  for (size_t down = 1; down <= 5; ++down)
+    EXPECT_EQ(Fleet(with_eth1(down, PortState::kNoAddress, false), {}).rails().at(1).down.size(), down);
+}
+
+TEST(MeshFleet, EveryRailThatIsLeftOutIsNamed) {
+  EXPECT_THAT(skipped_of(Fleet(with_eth1(6, PortState::kNoLink, false), {})), ElementsAre("eth1 unconfigured"));
+  EXPECT_THAT(skipped_of(Fleet(with_eth1(6, PortState::kNoAddress, false), {})), ElementsAre("eth1 unconfigured"));
+  EXPECT_THAT(skipped_of(Fleet(with_eth1(5, PortState::kNoLink, false), {})), ElementsAre("eth1 few-hosts"));
+  EXPECT_THAT(skipped_of(Fleet(with_eth1(5, PortState::kMissing, false), {})), ElementsAre("eth1 one-host"));
+  EXPECT_THAT(skipped_of(Fleet(with_eth1(4, PortState::kMissing, false), {})), ElementsAre("eth1 few-hosts"));
+  EXPECT_THAT(skipped_of(Fleet(with_eth1(3, PortState::kMissing, false), {})), ElementsAre());
+  EXPECT_THAT(skipped_of(Fleet(simulated_nodes(6, 2), {.devices = {"eth0"}})), ElementsAre("eth1 not-chosen"));
+}
+
+TEST(MeshFleet, AnAdapterThatIsActiveAnywhereIsARailAndOneThatIsNowhereIsASpare) {
+  const auto fleet_with = [](PortState first, PortState second, PortState second_on_rank_0) {
+    std::vector<Node> nodes = simulated_nodes(6);
+    for (Node& node : nodes)
+      node.adapters = {{.device = "mlx5_0", .number = 1, .state = first},
+                       {.device = "mlx5_1", .number = 1, .state = second}};
+    nodes[0].adapters[1].state = second_on_rank_0;
+    return Fleet(nodes, {.adapters = true});
+  };
+  using enum PortState;
+  EXPECT_EQ(fleet_with(kUp, kNoLink, kUp).rails().at(1).down.size(), 5);
+  EXPECT_EQ(fleet_with(kUp, kNotActive, kNotActive).rails().at(1).down.size(), 6);
+  EXPECT_THAT(skipped_of(fleet_with(kUp, kNoLink, kNoLink)), ElementsAre("mlx5_1:1 unconfigured"));
+  EXPECT_EQ(fleet_with(kNoLink, kNoLink, kNoLink).rails().at(1).down.size(), 6);
+}
+
+TEST(MeshInventory, AUbDeviceIsUpWithTheRateOfItsActivePorts) {
+  const ScratchFolder sysfs;
+  for (const auto& [port, state] : {std::pair("udma0/port0", "4"), {"udma0/port1", "1"}, {"udma1/port0", "1"}}) {
+    sysfs.write(fmt::format("class/ubcore/{}/state", port), state);
+    sysfs.write(fmt::format("class/ubcore/{}/active_speed", port), "12");
+  }
+  const std::vector<Port> devices = read_node(Machine({.sysfs = sysfs.path()}), "urma").adapters;
+  ASSERT_EQ(devices.size(), 2);
+  EXPECT_EQ(std::tuple(devices[0].state, devices[0].bits_per_s, devices[1].state),
+            std::tuple(PortState::kUp, 400'000'000'000, PortState::kNoLink));
+}
+
+TEST(MeshInventory, HasEveryPortOfEachAdapter) {
   const ScratchFolder sysfs;
   sysfs.write("class/infiniband/mlx5_0/fw_ver", "28.39.1002\n");
   sysfs.write("class/infiniband/mlx5_0/ports/1/state", "1: DOWN\n");
   sysfs.write("class/infiniband/mlx5_0/ports/2/state", "4: ACTIVE\n");
   sysfs.write("class/infiniband/mlx5_0/ports/2/rate", "400 Gb/sec (4X NDR)\n");
   sysfs.write("class/infiniband/mlx5_0/ports/2/gid_attrs/ndevs/0", "eth7\n");
+  sysfs.write("class/infiniband/mlx5_0/ports/2/counters/link_downed", "3\n");
   sysfs.write("class/net/eth7/mtu", "4200\n");
   const Node node = read_node(Machine({.sysfs = sysfs.path()}), "verbs");
-  ASSERT_EQ(node.adapters.size(), 1);
-  const Port& port = node.adapters.front();
+  ASSERT_EQ(node.adapters.size(), 2);
+  EXPECT_EQ(node.adapters.front().state, PortState::kNoLink);
+  const Port& port = node.adapters.back();
+  EXPECT_EQ(std::pair(port.state, port.link_downs), std::pair(PortState::kUp, uint64_t{3}));
   EXPECT_EQ(std::tuple(port.label(), port.mtu, port.bits_per_s, port.firmware),
             std::tuple("mlx5_0:2", 4200, 400'000'000'000, "28.39.1002"));
 }

@@ -11,9 +11,8 @@ namespace {
 // Rank 0's post, behind which it plays every member, that of rank 0 too.
 class PlayedJob final : public Post {
  public:
-  explicit PlayedJob(size_t ranks) : ranks_(ranks) {
-    const std::vector<Node> nodes = simulated_nodes(ranks);
-    for (size_t rank = 0; rank < ranks; ++rank) answer(rank, Hello{nodes[rank]});
+  explicit PlayedJob(size_t ranks) : ranks_(ranks), nodes_(simulated_nodes(ranks)) {
+    for (size_t rank = 0; rank < ranks; ++rank) answer(rank, Hello{nodes_[rank]});
   }
 
   size_t rank() const override { return 0; }
@@ -53,6 +52,7 @@ class PlayedJob final : public Post {
   std::optional<size_t> slow;
   std::optional<size_t> freezes_at_second_order;
   std::optional<size_t> cannot_listen;
+  std::optional<size_t> loses_its_link;
 
   size_t longest_letter = 0;
   std::set<std::string> secrets;
@@ -80,6 +80,8 @@ class PlayedJob final : public Post {
 
   void take(size_t rank, Word word) {
     if (word == Word::kPing) answer(rank, Word::kAlive);
+    if (word == Word::kInventory && rank == loses_its_link) ++nodes_[rank].interfaces[0].link_downs;
+    if (word == Word::kInventory) answer(rank, Hello{nodes_[rank]});
     if (word != Word::kGo) return;
     ready_at_each_go.push_back(ready_);
     report(orders_.at(rank));
@@ -88,6 +90,7 @@ class PlayedJob final : public Post {
   static void take(size_t /*rank*/, const auto& /*message*/) { ADD_FAILURE() << "that is a member's message"; }
 
   size_t ranks_;
+  std::vector<Node> nodes_;
   std::deque<Letter> letters_;
   std::map<size_t, Path> orders_;
   size_t ready_ = 0;
@@ -104,6 +107,15 @@ TEST(MeshLeader, NamesASlowNodeAndTellsEachRankNoMoreInALargeJob) {
   // 8 rounds, and 3 retests both ways.
   EXPECT_EQ(survey.cells.all.size(), 8 * 512 + 3 * 2);
   EXPECT_LT(job.longest_letter, 512);
+}
+
+TEST(MeshLeader, ALinkThatWentDownBetweenItsMeasurementsIsFlapping) {
+  PlayedJob job(4);
+  job.loses_its_link = 2;
+  const std::vector<Suspect> suspects = job.run().verdicts.suspects;
+  ASSERT_EQ(suspects.size(), 1);
+  EXPECT_THAT(suspects.front().ranks, ElementsAre(2));
+  EXPECT_EQ(suspects.front().defect, Defect::kFlapping);
 }
 
 TEST(MeshLeader, EachJobHasOneSecretOfItsOwn) {

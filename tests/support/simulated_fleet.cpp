@@ -13,7 +13,7 @@ constexpr float kPackets = 1e6;
 bool strikes(const Planted& fault, Rank near, const Cell& cell, size_t round) {
   const bool outward = cell.path.from == near;
   if (fault.way == (outward ? Planted::Way::kInward : Planted::Way::kOutward)) return false;
-  if (fault.rail != cell.path.rail || round > fault.last_round) return false;
+  if (fault.rail != cell.path.rail || round < fault.first_round || round > fault.last_round) return false;
   return fault.ranks.size() == 1 || fault.ranks.back() == (outward ? cell.path.to : cell.path.from);
 }
 
@@ -30,7 +30,8 @@ std::vector<Node> simulated_nodes(size_t ranks, size_t rails) {
                                         .subnet = fmt::format("2001:db8:{:x}::", rail),
                                         .mtu = 9000,
                                         .bits_per_s = 100'000'000'000,
-                                        .firmware = "1.0"});
+                                        .firmware = "1.0",
+                                        .is_hardware = true});
     }
   }
   return nodes;
@@ -38,6 +39,10 @@ std::vector<Node> simulated_nodes(size_t ranks, size_t rails) {
 
 Harm slowed_to(float share) {
   return [=](Cell& cell) { cell.bytes_per_s *= share; };
+}
+
+Harm limited_to(float bytes_per_s) {
+  return [=](Cell& cell) { cell.bytes_per_s = std::min(cell.bytes_per_s, bytes_per_s); };
 }
 
 Harm delayed_by(float factor) {
@@ -50,6 +55,7 @@ Harm delayed_by(float factor) {
 Harm losing(float share) {
   return [=](Cell& cell) {
     cell.resent = share;
+    cell.resent_many = share * kPackets >= kFewestSigns;
     cell.sender.retransmits = share * kPackets;
   };
 }

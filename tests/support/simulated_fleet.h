@@ -20,6 +20,7 @@ using Harm = std::function<void(Cell&)>;
 
 Harm slowed_to(float share);
 Harm delayed_by(float factor);
+Harm limited_to(float bytes_per_s);
 Harm losing(float share);
 Harm blocked();
 
@@ -31,6 +32,7 @@ struct Planted {
   Way way = Way::kBoth;
   size_t last_round = std::numeric_limits<size_t>::max();
   uint8_t rail = 0;
+  size_t first_round = 0;
 };
 
 // Each figure of each measurement is off by normal noise with the relative deviation `noise`.

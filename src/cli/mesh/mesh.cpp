@@ -18,7 +18,7 @@ constexpr const char* kExamples = R"(Examples:
   mpirun ... rackgauge mesh --pattern many-to-one --probe beside
       Each sender's share of one receiver, and the latency meanwhile.
 
-Exits with 3 if there is a suspect.)";
+Exits with 0 for a pass, 3 for a fail, and 4 if something could not be tested or judged.)";
 
 // Rank 0 usually has the same complaint, and the launcher then ends the others before they repeat it.
 constexpr Nanos kDeference = 3 * kSecond;

@@ -5,6 +5,7 @@
 #include <tuple>
 
 #include "cli/common_options.h"
+#include "mesh/judge.h"
 #include "report/mesh/csv.h"
 #include "report/mesh/json.h"
 #include "report/mesh/text.h"
@@ -68,9 +69,9 @@ void MeshOutputs::batch_begins(const mesh::Survey& survey, const mesh::Batch& ba
   const Nanos elapsed = monotonic_ns() - start_;
   if (elapsed < next_progress_) return;
   next_progress_ = 2 * elapsed;
-  messages_.print_if_ready(fmt::format("{} of {} after {}{}\n", survey.finished_rounds,
-                                       counted(survey.planned_rounds, "round"), format_time(elapsed),
-                                       survey.cells.batches.back().retest ? "; retesting" : ""));
+  messages_.print_if_ready(fmt::format(
+      "{} of {} after {}{}\n", survey.finished_rounds, counted(survey.planned_rounds, "round"), format_time(elapsed),
+      survey.cells.batches.back().purpose != mesh::Purpose::kScan ? "; retesting" : ""));
 }
 
 void MeshOutputs::batch_ended(const mesh::Survey& survey) {
@@ -90,12 +91,14 @@ ExitStatus MeshOutputs::finish(const mesh::Survey& survey) {
       all_written_ = false;
     }
   };
+  const Judgement judgement = mesh::judge(survey);
   // The files come first: the launcher may be about to kill us.
-  if (json_) attempt([&] { json_->write_pieces([&](const Sink& sink) { write_json(plan_, survey, sink); }); });
+  if (json_)
+    attempt([&] { json_->write_pieces([&](const Sink& sink) { write_json(plan_, survey, judgement, sink); }); });
   if (csv_) attempt([&] { csv_->write_pieces([&](const Sink& sink) { write_csv(survey, sink); }); });
   const bool output_is_taken = (json_ && json_->is_standard_output()) || (csv_ && csv_->is_standard_output());
   Console table(output_is_taken ? STDERR_FILENO : STDOUT_FILENO);
-  table.print(summary_of(plan_, survey));
+  table.print(summary_of(plan_, survey, judgement));
   attempt([&] { table.check_written(); });
 
   if (survey.failure) {
@@ -104,7 +107,7 @@ ExitStatus MeshOutputs::finish(const mesh::Survey& survey) {
   }
   if (!all_written_) return kExitFailed;
   if (!keep_journal_ && journal_.valid()) unlink(journal_name_.c_str());
-  return survey.verdicts.suspects.empty() ? kExitDone : kExitLimitMissed;
+  return exit_status_of(judgement.outcome);
 }
 
 }  // namespace rackgauge::cli

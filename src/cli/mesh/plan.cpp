@@ -34,7 +34,7 @@ constexpr auto kForProbe = std::to_array<std::string_view>(
 
 constexpr auto kOtherHelp = std::to_array<Named<std::string_view>>({
     {"--transport", "tcp, verbs, urma, or shm on one host (tcp)"},
-    {"--device", "The rails, such as eth2,eth3 or mlx5_0:1 (all that most ranks have)"},
+    {"--device", "The rails, such as eth2,eth3 or mlx5_0:1 (all that are in use)"},
     {"--timeout", "Give up on a silent pair (2s); a silent rank has 5s more"},
     {"--op", "echo, send, write, read, cas, faa (send; write over verbs and urma; echo when paced)"},
     {"--size", "1 to 64MiB; a list gives one step each (64K; 64 when paced)"},
@@ -164,6 +164,14 @@ void read_tolerance(const Arguments& arguments, mesh::SurveyPlan& plan) {
   plan.tail_floor = arguments.get("--tail-floor", time);
 }
 
+// A limit on the bandwidth says what is expected in place of the ports' rates, and checking data is slow.
+std::optional<mesh::LoadShape> load_shape_of(const MeshPlan& plan) {
+  const Workload& workload = plan.load.workload;
+  const auto limits_bandwidth = [](const Requirement& limit) { return !limit.needs_latency(); };
+  if (std::ranges::any_of(plan.load.requirements, limits_bandwidth) || workload.verify) return std::nullopt;
+  return mesh::LoadShape{workload.threads, workload.depth, plan.rails.adapters, plan.probe == Probe::kBefore};
+}
+
 void read_rails(const Arguments& arguments, MeshPlan& plan) {
   const Transport& transport = *plan.load.workload.transport;
   if (plan.load.workload.reach() == Reach::kNowhere)
@@ -219,6 +227,7 @@ MeshPlan mesh_plan_from(const Arguments& arguments, const Topology& topology) {
   read_schedule(arguments, plan);
   read_probe(arguments, plan);
   read_tolerance(arguments, plan.survey);
+  plan.survey.load = load_shape_of(plan);
   plan.echoes = probe_plan(load, plan, topology);
   plan.survey.steps =
       plan.load.sizes.size() *

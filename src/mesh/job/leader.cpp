@@ -23,6 +23,12 @@ std::string list_ranks(const Fleet& fleet, std::span<const Rank> ranks) {
   return fmt::to_string(fmt::join(names, ", "));
 }
 
+void add_to_batch(Cells& cells, Cell cell, const std::string& note) {
+  cell.batch = cells.batches.size() - 1;
+  cell.note = cells.notes.number_of(note);
+  cells.all.push_back(cell);
+}
+
 }  // namespace
 
 Survey Leader::run(const BatchObserver& observer) {
@@ -31,7 +37,8 @@ Survey Leader::run(const BatchObserver& observer) {
     observer.begins(survey_, batch);
     try {
       measure(batch, cells);
-    } catch (const Error&) {
+    } catch (const Error& error) {
+      if (error.kind() == ErrorKind::kInterrupted) gather_last_reports(cells);
       observer.ended(survey_);
       throw;
     }
@@ -39,7 +46,10 @@ Survey Leader::run(const BatchObserver& observer) {
   };
   try {
     assemble();
-    run_survey(plan_.survey, observed, survey_);
+    run_survey(plan_.survey, observed, survey_, [&] {
+      for (size_t rank = 0; rank < post_.size(); ++rank) tell(rank, Word::kInventory);
+      return gather_nodes();
+    });
     survey_.phase = "shut-down";
     roll_call(plan_.patience());
     if (!lost_.empty()) throw Error("a rank is lost");
@@ -54,18 +64,22 @@ void Leader::dismiss() {
   for (size_t rank = 1; rank < post_.size(); ++rank) tell(rank, Word::kEnd);
 }
 
-void Leader::assemble() {
-  if (post_.size() > kMaxRanks) {
-    throw usage_error(fmt::format("the job has {} ranks, over the limit of {}", post_.size(), kMaxRanks),
-                      "start one rank on each host");
-  }
+std::vector<Node> Leader::gather_nodes() {
   std::vector<Node> nodes(post_.size());
   for (size_t rank = 0; rank < post_.size(); ++rank) awaited_.insert(rank);
   await([&](Rank rank, Message& message) {
     nodes[rank] = std::move(std::get<Hello>(message).node);
     awaited_.erase(rank);
   });
-  survey_.fleet = Fleet(std::move(nodes), plan_.rails);
+  return nodes;
+}
+
+void Leader::assemble() {
+  if (post_.size() > kMaxRanks) {
+    throw usage_error(fmt::format("the job has {} ranks, over the limit of {}", post_.size(), kMaxRanks),
+                      "start one rank on each host");
+  }
+  survey_.fleet = Fleet(gather_nodes(), plan_.rails);
 
   Listen request{.secret = random_hex()};
   for (size_t rank = 0; rank < post_.size(); ++rank) {
@@ -88,11 +102,6 @@ void Leader::assemble() {
 
 void Leader::measure(const Batch& batch, Cells& cells) {
   const Fleet& fleet = survey_.fleet;
-  const auto add = [&](Cell cell, const std::string& note) {
-    cell.batch = cells.batches.size() - 1;
-    cell.note = cells.notes.number_of(note);
-    cells.all.push_back(cell);
-  };
   const ScheduleWish& wish = plan_.survey.schedule;
   const bool take_turns = wish.pattern == Pattern::kPairs && wish.parallel.value_or(1) == 1;
   const auto is_crowded = [&](Rank rank) {
@@ -101,13 +110,8 @@ void Leader::measure(const Batch& batch, Cells& cells) {
   };
   for (const Path& path : batch.paths) {
     const Rail& rail = fleet.rails()[path.rail];
-    if (!rail.ports[path.from] || !rail.ports[path.to]) {
-      add({.path = path, .status = CellStatus::kUnreachable},
-          fmt::format("{} has no {} that is up", fleet.name_of(rail.ports[path.from] ? path.to : path.from),
-                      rail.name.empty() ? "interface" : rail.name));
-      continue;
-    }
-    tell(path.from, Order{path, *rail.ports[path.from], *rail.ports[path.to], ports_[path.to][path.rail],
+    tell(path.from, Order{path, rail.ports[path.from].value_or(Port()), rail.ports[path.to].value_or(Port()),
+                          ports_[path.to][path.rail],
                           plan_.rails.adapters || fleet.rails().size() > 1 || !plan_.rails.devices.empty(),
                           batch.together, is_crowded(path.from) || is_crowded(path.to)});
     awaited_.insert(path.from);
@@ -116,14 +120,32 @@ void Leader::measure(const Batch& batch, Cells& cells) {
   std::vector<Rank> ready;
   await([&](Rank rank, Message& message) {
     if (const auto* report = std::get_if<Report>(&message)) {
-      for (size_t index = 0; index < report->cells.size(); ++index) add(report->cells[index], report->notes[index]);
-      awaited_.erase(rank);
+      for (size_t index = 0; index < report->cells.size(); ++index)
+        add_to_batch(cells, report->cells[index], report->notes[index]);
+      // A rank that was told to stop has not finished its path, and is about to leave the job.
+      if (report->is_whole) awaited_.erase(rank);
     } else {
       ready.push_back(rank);
     }
     if (ready.size() < awaited_.size()) return;
     for (const Rank waiting : std::exchange(ready, {})) tell(waiting, Word::kGo);
   });
+}
+
+// The senders that were interrupted too report the steps that they had finished. Their failures are the signal's doing.
+void Leader::gather_last_reports(Cells& cells) {
+  std::set<Rank> silent = awaited_;
+  for (const Deadline deadline = Deadline::after(kLastRollCall); !silent.empty() && !deadline.expired();) {
+    self_.attend(kMillisecond);
+    read_letters([&](Rank rank, Message& message) {
+      const auto* report = std::get_if<Report>(&message);
+      if (report == nullptr) return;
+      silent.erase(rank);
+      for (size_t index = 0; index < report->cells.size(); ++index) {
+        if (report->cells[index].ok()) add_to_batch(cells, report->cells[index], report->notes[index]);
+      }
+    });
+  }
 }
 
 void Leader::await(const Take& take) {
@@ -199,10 +221,13 @@ void Leader::give_up(const Error& error) {
             "look for a crash or a hang there, or run again without that host; if MPI uses the network under test, "
             "move it to the management network (docs/mesh.md)");
   for (const Rank rank : fleet.size() > 0 ? lost_ : std::vector<Rank>()) {
-    std::erase_if(survey_.verdicts.suspects, [&](const Suspect& known) { return known.ranks == std::vector{rank}; });
-    survey_.verdicts.suspects.push_back(
-        {{rank}, {}, "it stopped answering during " + when, Side::kUnknown, "it died, froze or lost MPI's network"});
+    std::erase_if(survey_.verdicts.by_rail, [&](const Suspect& known) { return known.ranks == std::vector{rank}; });
+    survey_.verdicts.by_rail.push_back({.ranks = {rank},
+                                        .reason = "it stopped answering during " + when,
+                                        .evidence = "it died, froze or lost MPI's network",
+                                        .defect = Defect::kLostRank});
   }
+  survey_.verdicts.merge_rails();
 }
 
 }  // namespace rackgauge::mesh

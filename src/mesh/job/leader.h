@@ -28,7 +28,9 @@ class Leader {
   using Take = std::function<void(Rank, Message&)>;
 
   void assemble();
+  std::vector<Node> gather_nodes();
   void measure(const Batch& batch, Cells& cells);
+  void gather_last_reports(Cells& cells);
   void roll_call(Nanos patience);
   void await(const Take& take);
   void read_letters(const Take& take);

@@ -24,8 +24,10 @@ constexpr int kLongestSetUp = 6;
 
 Member::Member(Post& post, const Machine& machine, const MeshPlan& plan)
     : post_(post), machine_(machine), plan_(plan), leader_is_lost_(Deadline::after(plan.startup_timeout)) {
-  tell(Hello{read_node(machine, plan.load.workload.transport->name)});
+  say_hello();
 }
+
+void Member::say_hello() { tell(Hello{read_node(machine_, plan_.load.workload.transport->name)}); }
 
 void Member::attend(Nanos rest) {
   while (const std::optional<Letter> letter = post_.receive(Box::kMember)) {
@@ -41,8 +43,13 @@ void Member::attend(Nanos rest) {
   if (!report_.valid()) return sleep_for(rest);
   if (report_.wait_for(std::chrono::nanoseconds(rest)) != std::future_status::ready) return;
   Report report = report_.get();
-  // A run that a signal cut short says nothing about the path.
-  if (caught_signal() == 0) tell(std::move(report));
+  report.is_whole = caught_signal() == 0;
+  // A failure that a signal caused says nothing about the path, but the steps before it do.
+  if (!report.is_whole && !report.cells.empty() && !report.cells.back().ok()) {
+    report.cells.pop_back();
+    report.notes.pop_back();
+  }
+  tell(std::move(report));
 }
 
 void Member::follow() {
@@ -68,6 +75,7 @@ void Member::take(Message message) {
     last_progress_ = monotonic_ns();
     go_.release();
   }
+  if (word == Word::kInventory) say_hello();
   ended_ |= word == Word::kEnd;
 }
 

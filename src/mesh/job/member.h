@@ -25,6 +25,7 @@ class Member {
   void follow();
 
  private:
+  void say_hello();
   void take(Message message);
   void listen(const Listen& request);
   void start(Order order);

@@ -53,14 +53,17 @@ class Archive {
     for (Item& item : items) field(item);
   }
 
-  void field(Port& it) { fields(it.device, it.number, it.address, it.subnet, it.mtu, it.bits_per_s, it.firmware); }
+  void field(Port& it) {
+    fields(it.device, it.number, it.address, it.subnet, it.mtu, it.bits_per_s, it.firmware, it.state, it.is_hardware,
+           it.link_downs);
+  }
   void field(HostInfo& it) { fields(it.name, it.boot_id, it.kernel, it.architecture); }
   void field(Node& it) { fields(it.host, it.cpu, it.cpus, it.network_namespace, it.interfaces, it.adapters); }
   void field(Hello& it) { fields(it.node); }
   void field(Listen& it) { fields(it.secret, it.addresses); }
   void field(Listening& it) { fields(it.ports, it.error); }
   void field(Order& it) { fields(it.path, it.ours, it.theirs, it.port, it.bind, it.together, it.crowded); }
-  void field(Report& it) { fields(it.cells, it.notes); }
+  void field(Report& it) { fields(it.cells, it.notes, it.is_whole); }
 
   bool reading_ = false;
   std::string_view input_;

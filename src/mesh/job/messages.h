@@ -41,10 +41,11 @@ struct Order {
 struct Report {
   std::vector<Cell> cells;
   std::vector<std::string> notes;
+  bool is_whole = true;  // Else a signal cut the path short.
 };
 
-// Go, Ping and End are the leader's; Ready and Alive answer.
-enum class Word : uint8_t { kReady, kGo, kPing, kAlive, kEnd };
+// Go, Ping, Inventory and End are the leader's. Alive answers Ping, and a new Hello answers Inventory.
+enum class Word : uint8_t { kReady, kGo, kPing, kAlive, kEnd, kInventory };
 
 using Message = std::variant<Hello, Listen, Listening, Order, Report, Word>;
 

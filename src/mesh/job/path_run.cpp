@@ -3,19 +3,27 @@
 #include <algorithm>
 #include <future>
 
+#include "base/mix.h"
 #include "bench/client.h"
 #include "bench/search/auto_sweep.h"
 #include "bench/search/slo_search.h"
+#include "mesh/job/limits.h"
+#include "mesh/job/outage_watch.h"
+#include "mesh/job/step_cell.h"
 
 namespace rackgauge::mesh {
 namespace {
 
-constexpr double kPacketBytes = 1500;
+// TCP resends a lone packet no sooner than this, and an idle link has no other reason to take so long.
+constexpr Nanos kShortestResend = 200 * kMillisecond;
+// An operation that took this many times the median was held up, and did not merely queue.
+constexpr Nanos kHeldUpFactor = 10;
 // The load runs on for this long, so that a window that opened a little later is contended to its end.
 constexpr Nanos kOverhang = 25 * kMillisecond;
 
 Plan aimed(Plan plan, const MeshPlan& mesh, const std::string& secret, const Order& order) {
   plan.peer = {.host = order.theirs.address, .port = order.port, .token = secret};
+  plan.seed = seed_for(order.path, plan.seed);
   if (order.crowded && !mesh.wait_is_given) plan.workload.wait = WaitMode::kSleep;
   if (order.together || mesh.probe == Probe::kBeside) plan.cooldown = kOverhang;
   if (order.bind) plan.device = order.ours.device;
@@ -27,19 +35,16 @@ Plan aimed(Plan plan, const MeshPlan& mesh, const std::string& secret, const Ord
   return plan;
 }
 
-float sum_of(const EndCounters& counters, std::initializer_list<std::string_view> names) {
-  std::optional<double> sum;
-  for (const CounterFigure& figure : counters) {
-    if (figure.total && std::ranges::count(names, figure.name) > 0) sum = sum.value_or(0) + *figure.total;
-  }
-  return sum ? static_cast<float>(*sum) : kUnmeasured;
+Nanos longest_hold_up(const StepResult& step) {
+  const Distribution& service = step.latencies.service;
+  if (service.empty()) return 0;
+  const auto longest = static_cast<Nanos>(service.max());
+  return longest > kHeldUpFactor * static_cast<Nanos>(service.percentile(50)) ? longest : 0;
 }
 
-EndSigns signs_of(const EndCounters& counters, const StepResult& step, bool rdma) {
-  return {sum_of(counters, {"run_queue_wait_ns", "steal_ns"}) / static_cast<float>(step.window * step.threads()),
-          sum_of(counters, {rdma ? "rdma_retransmits" : "tcp_retransmits"}),
-          sum_of(counters, {rdma ? "rdma_drops" : "network_drops"}),
-          sum_of(counters, {"rdma_cnp_sent", "rdma_cnp_handled", "rdma_ecn_marked"})};
+CellStatus status_for(const Error& error) {
+  if (error.code() == ErrorCode::kTimeout) return CellStatus::kTimeout;
+  return error.code() == ErrorCode::kUnreachable ? CellStatus::kUnreachable : CellStatus::kFailed;
 }
 
 class PathRun {
@@ -48,20 +53,26 @@ class PathRun {
           const PathHooks& hooks)
       : machine_(machine),
         probe_(mesh.probe),
-        path_(order.path),
+        order_(order),
         hooks_(hooks),
         plan_(aimed(mesh.load, mesh, secret, order)),
         echo_plan_(aimed(mesh.echoes, mesh, secret, order)),
-        load_(machine, plan_) {}
+        load_(machine, plan_) {
+    // Senders that contend overfill queues and wait for each other, and with adapters TCP runs on another network.
+    if (!order.together && plan_.workload.transport->name == "tcp") outages_.emplace(machine.files);
+  }
 
   Report run() && {
     try {
       if (probe_ == Probe::kBefore) probe_idle_link();
       load_.connect();
       if (probe_ == Probe::kBeside) connect_probe_beside_load();
+      end_phase();
       for (const uint64_t size : plan_.sizes) measure(size);
       load_.finish({});
       if (echoes_) echoes_->finish({});
+      end_phase();
+      report_.cells.front().had_outage = outages_ && outages_->saw_outage();
     } catch (const std::exception& exception) {
       const Error error = as_error(exception);
       add_failure(error);
@@ -72,6 +83,17 @@ class PathRun {
   }
 
  private:
+  void end_phase() {
+    if (outages_) outages_->end_phase();
+  }
+
+  void end_phase(const Plan& plan, const StepResult& step) {
+    const Offer offer = plan.offer_for(step.request);
+    if (outages_)
+      outages_->end_phase(offer.warmup + std::min(offer.load.duration, step.window) + offer.cooldown,
+                          longest_hold_up(step));
+  }
+
   StepResult run_echoes() {
     const uint64_t size = echo_plan_.sizes.front();
     return echoes_->run_step({.size = size, .rate = echo_plan_.single_rate(size)}, [](std::optional<double>) {}).result;
@@ -81,6 +103,8 @@ class PathRun {
     echoes_.emplace(machine_, echo_plan_).connect();
     hooks_.before_step();
     echoed_ = run_echoes();
+    end_phase(echo_plan_, *echoed_);
+    lost_when_idle_ = outages_ && longest_hold_up(*echoed_) >= kShortestResend;
     echoes_->finish({});
     echoes_.reset();
   }
@@ -100,21 +124,35 @@ class PathRun {
     if (probe_ == Probe::kBeside) beside = std::async(std::launch::async, [this] { return run_echoes(); });
     StepResult step = load_.run_step(request, [&](std::optional<double>) { hooks_.progressed(); }).result;
     if (beside.valid()) echoed_ = beside.get();
+    end_phase(plan_, step);
     return step;
   }
 
   void measure(uint64_t size) {
     if (plan_.procedure == Procedure::kSloSearch) return search(size);
     const bool automatic = plan_.procedure == Procedure::kAutoSweep;
-    const StepRunner run_and_add = [&](StepRole role, std::optional<double> rate) {
-      StepResult step = run_step({role, size, rate});
-      Cell& cell = add(step);
-      cell.compare_bandwidth = !automatic || role == StepRole::kPeak;
-      cell.compare_latency = role != StepRole::kSweep || (!automatic && rate == std::ranges::min(plan_.rates));
-      return step;
+    const size_t first_cell = report_.cells.size();
+    const uint16_t first_step = next_step_;
+    std::vector<MeasuredStep> steps;
+    const auto judge = [&](std::span<const MeasuredStep> some, size_t from_cell) {
+      std::ranges::move(missed_limits(plan_.requirements, some, automatic), &report_.notes[from_cell]);
     };
-    if (automatic) return sweep_automatically(run_and_add);
-    if (plan_.procedure == Procedure::kSingle) {
+    const StepRunner run_and_add = [&](StepRole role, std::optional<double> rate) {
+      MeasuredStep step{run_step({role, size, rate})};
+      step.probe = echoed_;
+      Cell& cell = add(step.load);
+      cell.is_peak = role == StepRole::kPeak;
+      cell.compare_bandwidth = !automatic || cell.is_peak;
+      cell.compare_latency = role != StepRole::kSweep || (!automatic && rate == std::ranges::min(plan_.rates));
+      if (automatic) return steps.emplace_back(std::move(step)).load;
+      judge({&step, 1}, report_.cells.size() - 1);
+      return step.load;
+    };
+    if (automatic) {
+      sweep_automatically(run_and_add);
+      judge(steps, first_cell);
+      next_step_ = first_step + kMaxAutoSweepSteps;
+    } else if (plan_.procedure == Procedure::kSingle) {
       run_and_add(StepRole::kSingle, plan_.single_rate(size));
     } else {
       for (const double rate : plan_.rates) run_and_add(StepRole::kSweep, rate);
@@ -123,63 +161,61 @@ class PathRun {
 
   // The cell is the step that confirmed the rate.
   void search(uint64_t size) {
-    StepResult last;
+    MeasuredStep last;
     const bool found = search_for_slo(*plan_.slo, [&](StepRole role, std::optional<double> rate) {
-      return last = run_step({role, size, rate});
+      return last.load = run_step({role, size, rate});
     });
-    add(last).compare_latency = false;
-    if (!found) report_.notes.back() = "no rate keeps " + plan_.slo->text();
+    add(last.load).compare_latency = false;
+    report_.notes.back() =
+        found ? missed_limits(plan_.requirements, {&last, 1}, false).front() : "no rate keeps " + plan_.slo->text();
   }
 
-  Cell& add_cell(std::string note) {
-    report_.notes.push_back(std::move(note));
-    return report_.cells.emplace_back(Cell{.path = path_, .step = static_cast<uint16_t>(report_.cells.size())});
+  Cell& add(Cell cell) {
+    cell.path = order_.path;
+    cell.step = next_step_++;
+    report_.notes.emplace_back();
+    return report_.cells.emplace_back(cell);
   }
 
   Cell& add(const StepResult& step) {
-    const StepResult& timed = echoed_ ? *echoed_ : step;
-    const auto missed = std::ranges::find_if(plan_.requirements, [&](const Requirement& requirement) {
-      return !requirement.met_by(requirement.needs_latency() ? timed : step);
-    });
-    Cell& cell = add_cell(missed == plan_.requirements.end() ? "" : "misses " + missed->text());
-    cell.size = step.request.size;
-    cell.target_ops_per_s = static_cast<float>(step.target_ops_per_s().value_or(kUnmeasured));
-    cell.bytes_per_s = static_cast<float>(step.bytes_per_s());
-    if (const Distribution& response = timed.latencies.response; !response.empty()) {
-      cell.p50 = static_cast<float>(response.percentile(50));
-      cell.p99 = static_cast<float>(response.percentile(99));
-    }
-    for (const Flag flag : step.flags) cell.flags |= 1U << static_cast<unsigned>(flag);
-    for (size_t cause = 0; step.tail && cause < kCauses.size(); ++cause)
-      cell.tail_percent[cause] = static_cast<uint8_t>(std::lround(100 * step.tail->shares.parts[cause]));
     const bool rdma = plan_.workload.transport->has_adapters();
-    cell.sender = signs_of(step.client_counters, step, rdma);
-    cell.receiver = signs_of(step.server_counters, step, rdma);
-    const double packets = static_cast<double>(step.ops) * std::ceil(cell.size / kPacketBytes);
-    cell.resent = (cell.sender.retransmits + cell.receiver.retransmits) / static_cast<float>(std::max(packets, 1.0));
-    return cell;
+    Cell cell = cell_of(step, echoed_ ? &*echoed_ : nullptr, rdma,
+                        packet_payload(order_, rdma, plan_.workload.tuning.number("mtu")));
+    const bool was_carried = step.request.rate && step.kept_up() && !order_.together;
+    cell.lost_without_overload = lost_when_idle_ || (was_carried && plan_.procedure != Procedure::kSloSearch);
+    return add(cell);
   }
 
+  // The step that it cut short keeps its figures. After a signal that step is as good as any, only shorter.
   void add_failure(const Error& error) {
-    CellStatus status = CellStatus::kFailed;
-    if (error.code() == ErrorCode::kTimeout) status = CellStatus::kTimeout;
-    if (error.code() == ErrorCode::kUnreachable) status = CellStatus::kUnreachable;
-    add_cell(error.what()).status = status;
+    const auto& unfinished = load_.unfinished_step();
+    Cell& cell = unfinished && unfinished->result.ops > 0 ? add(unfinished->result) : add(Cell());
+    cell.compare_bandwidth = false;
+    if (error.kind() == ErrorKind::kInterrupted && cell.size > 0) return;
+    cell.status = status_for(error);
+    report_.notes.back() = error.what();
   }
 
   const Machine& machine_;
   Probe probe_;
-  Path path_;
+  const Order& order_;
   const PathHooks& hooks_;
   Plan plan_;
   Plan echo_plan_;
   Client load_;
   std::optional<Client> echoes_;
   std::optional<StepResult> echoed_;
+  std::optional<OutageWatch> outages_;
+  bool lost_when_idle_ = false;
+  uint16_t next_step_ = 0;
   Report report_;
 };
 
 }  // namespace
+
+uint64_t seed_for(const Path& path, uint64_t seed) {
+  return mix(mix(seed) ^ (uint64_t{path.rail} << 32 | uint64_t{path.from} << 16 | path.to));
+}
 
 Report run_path(const Machine& machine, const MeshPlan& plan, const std::string& secret, const Order& order,
                 const PathHooks& hooks) {

@@ -14,6 +14,9 @@ struct PathHooks {
   std::function<void()> progressed;
 };
 
+// The seed of a path's arrivals, so that no two senders have the same bursts.
+uint64_t seed_for(const Path& path, uint64_t seed);
+
 // A failure does not throw: it is the last cell.
 Report run_path(const Machine& machine, const MeshPlan& plan, const std::string& secret, const Order& order,
                 const PathHooks& hooks);

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <numeric>
 #include <set>
 
 namespace rackgauge::mesh {
@@ -13,6 +12,8 @@ namespace {
 constexpr size_t kLinksOfABadNode = 3;
 // It bounds the time that a pass takes.
 constexpr size_t kMostRetestedPathsOfARank = 16;
+// A node that is sound with this many partners is not the cause of its bad paths.
+constexpr size_t kSoundPartnersOfASoundNode = 2;
 
 using CellList = std::vector<const Cell*>;
 
@@ -27,8 +28,9 @@ using Counts = std::array<size_t, 2>;
 
 // What the scan showed of one rail.
 struct Scan {
-  explicit Scan(size_t ranks) : tested(ranks), dips_of(ranks) {}
+  explicit Scan(size_t ranks) : is_left_out(ranks), tested(ranks), dips_of(ranks) {}
 
+  std::vector<bool> is_left_out;  // By rank: it is a suspect already, and its paths are not counted here.
   std::vector<Counts> tested;
   std::vector<Dip> dips;
   std::vector<std::vector<uint32_t>> dips_of;  // By rank, into `dips`.
@@ -50,11 +52,14 @@ bool is_beyond_chance(double count, double mean, double ranks) {
   return count > mean && count * std::log(count / mean) - count + mean > std::log(ranks / kRisk);
 }
 
-std::vector<Scan> scans_of(const Fleet& fleet, const Cells& cells, const Yardstick& yardstick) {
+std::vector<Scan> scans_of(const Fleet& fleet, const Cells& cells, const Yardstick& yardstick,
+                           std::span<const Suspect> known) {
   std::vector<Scan> scans(fleet.rails().size(), Scan(fleet.size()));
+  for (const Suspect& node : known) scans[node.rail].is_left_out[node.ranks.front()] = true;
   bool path_has_dip = false;
   for (const Cell& cell : cells.all) {
     Scan& scan = scans[cell.path.rail];
+    if (cells.is_retest(cell) || scan.is_left_out[cell.path.from] || scan.is_left_out[cell.path.to]) continue;
     if (cell.step == 0) {
       path_has_dip = false;
       ++scan.tested[cell.path.from][0];
@@ -71,6 +76,12 @@ std::vector<Scan> scans_of(const Fleet& fleet, const Cells& cells, const Yardsti
   return scans;
 }
 
+// Finds the bad nodes and links of one rail, in this order:
+//  1. A rank whose paths mostly dipped, or more than chance explains, is a candidate. It is retested with ranks that
+//     are known to be good, and named if it falls short again.
+//  2. Each dip that no named node accounts for is retested as a link. Lasting ones that meet in one node name that node
+//     as partial; the rest are named as links.
+//  3. What is left did not last, and is listed as unstable.
 class RailInquiry {
  public:
   RailInquiry(const Fleet& fleet, const Cells& cells, const Yardstick& yardstick, const Retests& retests, Scan scan,
@@ -84,7 +95,11 @@ class RailInquiry {
         rail_(scan_.dips.front().cell->path.rail),
         verdicts_(verdicts),
         is_named_(fleet.size()),
-        nobody_(fleet.size()) {}
+        nobody_(fleet.size()) {
+    for (size_t rank = 0; rank < fleet.size(); ++rank) {
+      if (!scan_.is_left_out[rank]) members_.push_back(rank);
+    }
+  }
 
   void run() {
     find_candidates();
@@ -92,6 +107,7 @@ class RailInquiry {
     const std::map<Path, const Cell*> doubtful = doubtful_paths();
     const std::map<Path, const Cell*> lasting = retest_links(doubtful);
     name(lasting, true);
+    if (lasting.empty()) note_recovered();
     std::map<Path, const Cell*> passing = doubtful;
     std::erase_if(passing, [&](const auto& entry) {
       return lasting.contains(entry.first) || lasting.contains(entry.first.reversed()) || touches_named(entry.first);
@@ -117,7 +133,7 @@ class RailInquiry {
 
   // A bad switch gives every node some bad paths. `all` counts the rail's dips that no culprit accounts for.
   bool stands_out(const Counts& bad, size_t all) const {
-    const auto ranks = static_cast<double>(fleet_.size());
+    const auto ranks = static_cast<double>(members_.size());
     const size_t own = std::ranges::max(bad);
     return own >= kLinksOfABadNode &&
            is_beyond_chance(static_cast<double>(own), static_cast<double>(all - bad[0] - bad[1]) / (ranks - 1), ranks);
@@ -129,16 +145,15 @@ class RailInquiry {
 
   // The worst rank first, so that its partners are not blamed for it.
   void find_candidates() {
-    std::vector<Rank> ranks(fleet_.size());
-    std::iota(ranks.begin(), ranks.end(), 0);
+    std::vector<Rank> ranks = members_;
     std::vector<bool> culprits(fleet_.size());
-    std::vector<std::pair<double, size_t>> gravity;
+    std::vector<std::pair<double, size_t>> gravity(fleet_.size());
     for (const Rank rank : ranks) {
       const Counts bad = dips_of(rank, culprits);
       const auto share = [&](size_t way) {
         return static_cast<double>(bad[way]) / static_cast<double>(std::max<size_t>(scan_.tested[rank][way], 1));
       };
-      gravity.emplace_back(std::max(share(0), share(1)), bad[0] + bad[1]);
+      gravity[rank] = {std::max(share(0), share(1)), bad[0] + bad[1]};
     }
     const bool any_sound = std::ranges::any_of(ranks, [&](Rank rank) { return has_a_sound_path(rank); });
     std::ranges::stable_sort(ranks, std::greater(), [&](Rank rank) { return gravity[rank]; });
@@ -151,7 +166,7 @@ class RailInquiry {
         const size_t sound = scan_.tested[rank][way] - all[way];
         return bad[way] > sound || (sound == 0 && all[way] > 0);
       };
-      if (fleet_.size() > 2 && (is_most(0) || is_most(1) || stands_out(bad, unexplained))) {
+      if (members_.size() > 2 && (is_most(0) || is_most(1) || stands_out(bad, unexplained))) {
         candidates_.push_back(rank);
         culprits[rank] = any_sound && std::max(bad[0], bad[1]) > 1;
         if (culprits[rank]) unexplained -= bad[0] + bad[1];
@@ -166,7 +181,11 @@ class RailInquiry {
   // Another one in each pass, and on another host if there is one.
   Rank partner_for(size_t candidate, unsigned pass) const {
     const Rank rank = candidates_[candidate];
-    if (known_good_.empty()) return (rank + 1 + pass % (fleet_.size() - 1)) % fleet_.size();
+    // A few good ranks would take hours to meet thousands of candidates, so those then meet their neighbours.
+    if (candidates_.size() > kMostRetestedPathsOfARank * known_good_.size()) {
+      const size_t place = std::ranges::lower_bound(members_, rank) - members_.begin();
+      return members_[(place + 1 + pass % (members_.size() - 1)) % members_.size()];
+    }
     const size_t start = candidate + pass * std::max<size_t>(known_good_.size() / retests_.passes, 1);
     for (size_t index = start; index < start + known_good_.size(); ++index) {
       if (const Rank partner = known_good_[index % known_good_.size()]; !fleet_.are_local(rank, partner))
@@ -194,7 +213,7 @@ class RailInquiry {
   // The gravest cell of each path that falls short again.
   std::map<Path, const Cell*> measure(std::span<const Batch> batches, std::optional<Path> control) const {
     const size_t first = cells_.all.size();
-    retests_.run(batches);
+    retests_.run(batches, Purpose::kRetest);
     std::map<uint16_t, const Cell*> controls;
     for (size_t index = first; index < cells_.all.size(); ++index) {
       const Cell& cell = cells_.all[index];
@@ -216,16 +235,31 @@ class RailInquiry {
     return measure(pack(std::move(paths), fleet_, retests_.parallel, true), control);
   }
 
-  // What showed under contention is retested under the same.
-  std::map<Path, const Cell*> measure_in_company(const std::set<uint32_t>& scanned) const {
-    std::vector<Batch> batches;
-    for (const uint32_t batch : scanned) {
-      std::vector<Path>& paths = batches.emplace_back(Batch{.together = true}).paths;
-      for (size_t index = cells_.batches[batch].first_cell; index < cells_.end_of(batch); ++index) {
-        if (cells_.all[index].step == 0) paths.push_back(cells_.all[index].path);
-      }
+  // For each rank and direction, how many sound paths the scan had between it and other candidates.
+  std::vector<Counts> sound_paths_among_candidates() const {
+    std::vector<Counts> counts(fleet_.size());
+    std::vector<bool> is_candidate(fleet_.size());
+    for (const Rank rank : candidates_) is_candidate[rank] = true;
+    const auto is_among_them = [&](const Path& path) {
+      return path.rail == rail_ && is_candidate[path.from] && is_candidate[path.to];
+    };
+    for (const Cell& cell : cells_.all) {
+      if (cell.step != 0 || !is_among_them(cell.path) || cells_.is_retest(cell)) continue;
+      ++counts[cell.path.from][0];
+      ++counts[cell.path.to][1];
     }
-    return measure(batches, std::nullopt);
+    for (const Dip& dip : scan_.dips) {
+      if (!is_among_them(dip.cell->path)) continue;
+      --counts[dip.cell->path.from][0];
+      --counts[dip.cell->path.to][1];
+    }
+    return counts;
+  }
+
+  std::set<Rank> bad_partners_of(Rank rank) const {
+    std::set<Rank> partners;
+    for (const uint32_t dip : scan_.dips_of[rank]) partners.insert(partner_of(rank, scan_.dips[dip].cell->path));
+    return partners;
   }
 
   void retest_nodes() {
@@ -244,20 +278,45 @@ class RailInquiry {
     }
     // On shared CPUs, dips are too common for a majority to prove anything.
     const size_t needed = fleet_.shares_cpus() ? retests_.passes : retests_.passes / 2 + 1;
+    const std::vector<Counts> sound_among_them = sound_paths_among_candidates();
     for (size_t index = 0; index < candidates_.size(); ++index) {
       const Rank rank = candidates_[index];
+      const Counts bad = dips_of(rank, nobody_);
       CellList lasting;
       size_t repeats = 0;
-      for (const CellList& direction : faulty[index]) {
-        repeats = std::max(repeats, direction.size());
-        if (direction.size() >= needed) std::ranges::copy(direction, std::back_inserter(lasting));
+      bool partial = true;
+      for (const size_t way : {0, 1}) {
+        const CellList& again = faulty[index][way];
+        repeats = std::max(repeats, again.size());
+        if (again.size() < needed) continue;
+        std::ranges::copy(again, std::back_inserter(lasting));
+        // Two bad nodes are not sound with each other, but two behind one bad uplink are.
+        partial &= scan_.tested[rank][way] - bad[way] >= kSoundPartnersOfASoundNode || sound_among_them[rank][way] > 0;
       }
       if (lasting.empty()) continue;
       is_named_[rank] = true;
-      const std::string extent =
-          fmt::format("with {} of {} partners and in {} of {} retests", std::ranges::max(dips_of(rank, nobody_)),
-                      std::ranges::max(scan_.tested[rank]), repeats, retests_.passes);
-      verdicts_.suspects.push_back(describer_.describe({rank}, std::move(lasting), extent));
+      const std::string extent = fmt::format("with {} of {} partners and in {} of {} retests", std::ranges::max(bad),
+                                             std::ranges::max(scan_.tested[rank]), repeats, retests_.passes);
+      Suspect& node = verdicts_.by_rail.emplace_back(describer_.describe({rank}, std::move(lasting), extent));
+      node.partial = partial;
+      if (partial) node.bad_partners = bad_partners_of(rank);
+    }
+  }
+
+  // One dip may be noise, but a rank that was slow with most of its partners has not earned a pass. Outages are named
+  // elsewhere, and the shares of paths that contend vary.
+  void note_recovered() {
+    for (const Rank rank : members_) {
+      Counts slow{};
+      for (const uint32_t dip : scan_.dips_of[rank]) {
+        const Cell& cell = *scan_.dips[dip].cell;
+        if (cell.ok() && !touches_named(cell.path) && !cells_.batches[cell.batch].together)
+          ++slow[direction_of(rank, cell.path)];
+      }
+      const auto is_most = [&](size_t way) {
+        return slow[way] >= kLinksOfABadNode && 2 * slow[way] > scan_.tested[rank][way];
+      };
+      if (is_most(0) || is_most(1)) verdicts_.recovered[rail_].push_back(rank);
     }
   }
 
@@ -278,7 +337,8 @@ class RailInquiry {
     return paths;
   }
 
-  // A link has no other witness than itself, so it must fall short every time.
+  // No other path can confirm that a link is bad, so it must fall short every time. What showed under contention is
+  // retested under the same.
   std::map<Path, const Cell*> retest_links(std::map<Path, const Cell*> doubtful) {
     for (unsigned pass = 0; pass < retests_.passes && !doubtful.empty(); ++pass) {
       std::vector<Path> paths;
@@ -287,7 +347,8 @@ class RailInquiry {
         paths.push_back(path);
         if (cells_.batches[cell->batch].together) company.insert(cell->batch);
       }
-      std::map<Path, const Cell*> again = company.empty() ? measure_apart(paths) : measure_in_company(company);
+      std::map<Path, const Cell*> again =
+          company.empty() ? measure_apart(paths) : measure(cells_.repeat_of(company), std::nullopt);
       std::erase_if(again, [&](const auto& entry) { return !doubtful.contains(entry.first); });
       doubtful = std::move(again);
     }
@@ -296,7 +357,7 @@ class RailInquiry {
 
   // As links, unless many of them meet in one node.
   void name(const std::map<Path, const Cell*>& paths, bool lasting) {
-    std::vector<Suspect>& list = lasting ? verdicts_.suspects : verdicts_.unstable;
+    std::vector<Suspect>& list = lasting ? verdicts_.by_rail : verdicts_.unstable;
     const std::string extent =
         lasting ? fmt::format("in the scan and in {0} of {0} retests", retests_.passes) : "but not in every retest";
     std::map<Rank, CellList> cells_of;
@@ -318,7 +379,9 @@ class RailInquiry {
       unexplained -= bad[0] + bad[1];
       const std::string partners =
           fmt::format("with {} of {} partners", std::ranges::max(bad), std::ranges::max(scan_.tested[rank]));
-      list.emplace_back(describer_.describe({rank}, own, fmt::format("{}, {}", partners, extent))).partial = true;
+      Suspect& node = list.emplace_back(describer_.describe({rank}, own, fmt::format("{}, {}", partners, extent)));
+      node.partial = true;
+      for (const Cell* cell : own) node.bad_partners.insert(partner_of(rank, cell->path));
     }
     std::map<std::pair<Rank, Rank>, CellList> links;
     for (const auto& [path, cell] : paths) {
@@ -345,6 +408,7 @@ class RailInquiry {
   Scan scan_;
   uint8_t rail_;
   Verdicts& verdicts_;
+  std::vector<Rank> members_;  // Those that are not left out.
   std::vector<Rank> candidates_;
   std::vector<Rank> known_good_;
   std::vector<bool> is_named_;
@@ -352,29 +416,13 @@ class RailInquiry {
   size_t next_control_ = 0;
 };
 
-// A node that is bad on several rails becomes one entry, with each device.
-std::vector<Suspect> merged(std::vector<Suspect> list) {
-  std::ranges::stable_sort(list, {}, [](const Suspect& entry) { return std::pair(entry.ranks.size(), entry.ranks); });
-  std::vector<Suspect> once;
-  for (Suspect& entry : list) {
-    if (!once.empty() && entry.is_node() && once.back().ranks == entry.ranks) {
-      std::ranges::move(entry.devices, std::back_inserter(once.back().devices));
-      once.back().partial &= entry.partial;
-    } else {
-      once.push_back(std::move(entry));
-    }
-  }
-  return once;
-}
-
 }  // namespace
 
-Verdicts inquire(const Fleet& fleet, const Cells& cells, const Yardstick& yardstick, const Retests& retests) {
-  Verdicts verdicts;
-  for (Scan& scan : scans_of(fleet, cells, yardstick)) {
+void inquire(const Fleet& fleet, const Cells& cells, const Yardstick& yardstick, const Retests& retests,
+             Verdicts& verdicts) {
+  for (Scan& scan : scans_of(fleet, cells, yardstick, verdicts.by_rail)) {
     if (!scan.dips.empty()) RailInquiry(fleet, cells, yardstick, retests, std::move(scan), verdicts).run();
   }
-  return {merged(std::move(verdicts.suspects)), merged(std::move(verdicts.unstable)), verdicts.not_retested};
 }
 
 }  // namespace rackgauge::mesh

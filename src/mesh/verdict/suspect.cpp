@@ -25,9 +25,10 @@ double tail_of(const Cell& cell, Cause cause) { return cell.tail_percent[static_
 
 uint64_t rate_of(const std::optional<Port>& port) { return port ? port->bits_per_s : 0; }
 
-bool is_slower_than_most(uint64_t rate, const Rail& rail) {
+// One faster port among many may be a storage or login node's.
+bool is_slower_than_others(uint64_t rate, const Rail& rail) {
   const size_t faster = std::ranges::count_if(rail.ports, [&](const auto& port) { return rate_of(port) > rate; });
-  return rate > 0 && 2 * faster >= rail.ports.size();
+  return rate > 0 && faster >= 2;
 }
 
 std::string direction_of(std::span<const Rank> ranks, std::span<const Cell* const> faulty) {
@@ -37,17 +38,44 @@ std::string direction_of(std::span<const Rank> ranks, std::span<const Cell* cons
   return outward > 0 ? "from the first to the second" : "from the second to the first";
 }
 
+Defect defect_for(Symptom symptom, const Cell& cell) {
+  switch (symptom) {
+    case Symptom::kNoResult:
+      return cell.was_cut_off() ? Defect::kUnreachable : Defect::kFailed;
+    case Symptom::kMissedLimit:
+      return Defect::kMissedLimit;
+    case Symptom::kLatency:
+    case Symptom::kTail:
+      return Defect::kHighLatency;
+    case Symptom::kLoss:
+      return Defect::kLoss;
+    default:
+      return Defect::kLowBandwidth;
+  }
+}
+
 }  // namespace
+
+Suspect Suspect::on_rail(const Fleet& fleet, std::vector<Rank> ranks, size_t rail, Defect defect) {
+  Suspect suspect{.ranks = std::move(ranks), .defect = defect, .rail = static_cast<uint8_t>(rail)};
+  for (const Rank rank : suspect.ranks) {
+    if (std::string device = fleet.rails()[rail].label_of(rank); !device.empty())
+      suspect.devices.push_back(std::move(device));
+  }
+  return suspect;
+}
+
+bool Suspect::is_to_be_replaced() const {
+  constexpr std::array kOfTheNodeItself = {Defect::kUnreachable, Defect::kLoss, Defect::kMissedLimit,
+                                           Defect::kLowBandwidth, Defect::kHighLatency};
+  return is_node() && !partial && std::ranges::count(kOfTheNodeItself, defect) > 0;
+}
 
 Suspect Describer::describe(std::vector<Rank> ranks, std::vector<const Cell*> faulty, const std::string& extent) const {
   std::ranges::stable_sort(faulty, {}, [&](const Cell* cell) { return yardstick_.fault_of(*cell); });
   const Cell& typical = *faulty[faulty.size() / 2];
-  Suspect suspect{std::move(ranks)};
-  for (const Rank rank : suspect.ranks) {
-    const Rail& rail = fleet_.rails()[typical.path.rail];
-    const std::string device = rail.ports[rank] ? rail.ports[rank]->label() : rail.name;
-    if (!device.empty()) suspect.devices.push_back(device);
-  }
+  Suspect suspect = Suspect::on_rail(fleet_, std::move(ranks), typical.path.rail,
+                                     defect_for(yardstick_.fault_of(typical).symptom, typical));
   suspect.reason = fmt::format("{} {}, {}", symptom_of(typical), direction_of(suspect.ranks, faulty), extent);
   take_side(suspect, faulty, typical);
   return suspect;
@@ -70,6 +98,7 @@ std::string Describer::symptom_of(const Cell& cell) const {
     case Symptom::kTail:
       return fmt::format("p99 of {} against the fleet's {}", time(cell.p99), time(usual.p99));
     default:
+      if (cell.lost_without_overload) return fmt::format("{:.2g}% of packets resent", 100 * cell.resent);
       return fmt::format("{:.2g}% of packets resent against the fleet's {:.2g}%", 100 * cell.resent,
                          100 * usual.resent);
   }
@@ -78,6 +107,7 @@ std::string Describer::symptom_of(const Cell& cell) const {
 void Describer::take_side(Suspect& suspect, std::span<const Cell* const> faulty, const Cell& typical) const {
   const auto decide = [&](Side side, std::string evidence) {
     suspect.side = side;
+    if (side == Side::kHost) suspect.defect = Defect::kBusyHost;
     suspect.evidence = std::move(evidence);
   };
   if (typical.status == CellStatus::kFailed) return decide(Side::kUnknown, "the pair's set-up or its transport failed");
@@ -87,7 +117,8 @@ void Describer::take_side(Suspect& suspect, std::span<const Cell* const> faulty,
 
   const Rail& rail = fleet_.rails()[typical.path.rail];
   if (const uint64_t own = rate_of(rail.ports[suspect.ranks.front()]);
-      suspect.is_node() && is_slower_than_most(own, rail)) {
+      suspect.is_node() && is_slower_than_others(own, rail)) {
+    suspect.defect = Defect::kPortRate;
     return decide(Side::kNetwork, fmt::format("its link runs at {}", format_bit_rate(static_cast<double>(own) / 8)));
   }
 
@@ -109,9 +140,12 @@ void Describer::take_side(Suspect& suspect, std::span<const Cell* const> faulty,
     return median_of(measured, [&](const Cell& cell) { return cell.sender.*sign + cell.receiver.*sign; });
   };
   const double resent = median_of(measured, [](const Cell& cell) { return cell.resent; });
-  const double retransmits = at_both_ends(&EndSigns::retransmits);
-  if (retransmits >= kFewestSigns && resent > 2 * std::fmax(yardstick_.usual_for(typical).resent, 0.0F))
-    return decide(Side::kNetwork, counted(std::llround(retransmits), "retransmission") + " in a typical run");
+  const bool mostly_resent = median_of(measured, [](const Cell& cell) { return cell.resent_many ? 1.0 : 0.0; }) > 0;
+  if (mostly_resent && !fleet_.are_local(typical.path.from, typical.path.to) &&
+      (typical.lost_without_overload || resent > 2 * std::fmax(yardstick_.usual_for(typical).resent, 0.0F))) {
+    suspect.defect = Defect::kLoss;
+    return decide(Side::kNetwork, fmt::format("{:.2g}% of the packets of a typical run were resent", 100 * resent));
+  }
 
   // An unpaced load has a tail of a few stalls, which does not explain its bandwidth; and it always queues.
   const bool is_paced = !std::isnan(typical.target_ops_per_s);
@@ -141,8 +175,7 @@ void Describer::take_side(Suspect& suspect, std::span<const Cell* const> faulty,
     return decide(Side::kNetwork, fmt::format("{:.0f}% of the tail is on the link", on_link));
   const double stalled = median_of(
       measured, [](const Cell& cell) { return tail_of(cell, Cause::kClient) + tail_of(cell, Cause::kServer); });
-  const double waited =
-      median_of(measured, [](const Cell& cell) { return std::fmax(cell.sender.cpu_wait, cell.receiver.cpu_wait); });
+  const double waited = median_of(measured, [](const Cell& cell) { return cell.cpu_wait(); });
   if (mostly(Flag::kSaturated) && !mostly(Flag::kGeneratorBound) && stalled <= kMostOfTheTail && waited <= kStarved)
     return decide(Side::kNetwork, "operations queued for the link, while neither end lacked a CPU");
   decide(Side::kUnknown, "neither the tail nor the counters tell host from network");

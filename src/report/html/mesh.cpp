@@ -2,6 +2,7 @@
 
 #include <array>
 #include <map>
+#include <set>
 
 #include "base/text.h"
 #include "base/units.h"
@@ -61,6 +62,10 @@ struct SavedMesh {
         host_of(rank_of(rank));
         if (suspect["kind"].text() == "node") suspect_nodes.push_back(rank_of(rank));
       }
+      for (const Field& device : suspect["devices"].items()) devices_with_findings.insert(device.text());
+    }
+    for (const Field& finding : document["findings"].items()) {
+      for (const Field& subject : finding["subjects"].items()) devices_with_findings.insert(subject.text());
     }
   }
 
@@ -78,6 +83,7 @@ struct SavedMesh {
   std::vector<std::string> hosts;
   std::vector<SavedPair> pairs;
   std::vector<size_t> suspect_nodes;
+  std::set<std::string> devices_with_findings;  // And their hosts.
 };
 
 // Pairs that can be compared: those of one device under one load.
@@ -91,10 +97,12 @@ struct Series {
   }
 
   std::string label;
+  bool is_peak = false;
   std::vector<const SavedPair*> pairs;
 };
 
-// The last step comes first, since it has the heaviest load.
+// The last step comes first, since it has the heaviest load. Of an automatic sweep the peaks do, since its other steps
+// have different rates for each pair. Rails with findings come before the rest.
 std::vector<Series> series_of(const SavedMesh& mesh) {
   std::map<std::pair<double, std::string>, Series> by_key;
   for (const SavedPair& pair : mesh.pairs) {
@@ -105,11 +113,16 @@ std::vector<Series> series_of(const SavedMesh& mesh) {
                              size_text(saved["size_bytes"].number()),
                              with_unit(rate_text(saved["target_ops_per_s"].number()), "ops/s")});
     }
+    series.is_peak |= saved["peak"].is_true();
     series.pairs.push_back(&pair);
   }
   std::vector<Series> all;
   all.reserve(by_key.size());
   for (auto& [key, series] : by_key) all.push_back(std::move(series));
+  std::ranges::stable_partition(all, &Series::is_peak);
+  std::ranges::stable_partition(all, [&](const Series& series) {
+    return mesh.devices_with_findings.contains(series.pairs.front()->saved["device"].text());
+  });
   return all;
 }
 
@@ -126,8 +139,9 @@ Verdict verdict_of(const std::string& name, const SavedMesh& mesh, const std::ve
                   .outcome = suspects.empty() ? "No suspect" : counted(suspects.size(), "suspect"),
                   .headline = mesh.document["verdict"].text(),
                   .figures = {{"measured", mesh.pairs.size() - failed}, {"failed", failed}}};
-  // The table has the reason.
-  if (suspects.size() == 1) verdict.headline = verdict.headline.substr(0, verdict.headline.find(": "));
+  // The findings, or else the table, have the reason.
+  if (suspects.size() == 1 || !mesh.document["findings"].items().empty())
+    verdict.headline = verdict.headline.substr(0, verdict.headline.find(": "));
   if (verdict.headline.empty())
     verdict.headline = fmt::format("{} among {}", verdict.outcome, counted(mesh.hosts.size(), "rank"));
   if (!series.empty()) {
@@ -149,6 +163,7 @@ Verdict verdict_of(const std::string& name, const SavedMesh& mesh, const std::ve
     return pair.saved["flags"].text().find("simulated") != std::string::npos;
   };
   if (std::ranges::any_of(mesh.pairs, is_simulated)) verdict.details += paragraph(kSimulatedWords);
+  verdict.show_judgement(mesh.document);
   verdict.heed_status(mesh.document);
   return verdict;
 }
@@ -239,6 +254,16 @@ Html differences_of(const SavedMesh& mesh) {
   return titled("Differences", table.html());
 }
 
+Html skipped_rails_of(const SavedMesh& mesh) {
+  Table table({"Device", "Why", "*Set up on"}, kMostRows);
+  for (const Field& rail : mesh.document["skipped_rails"].items()) {
+    const size_t hosts = rail["hosts"].items().size();
+    table.add({rail["device"].text(), rail["reason"].text(),
+               hosts == 0 || hosts > kMostHostsNamed ? counted(hosts, "host") : rail["hosts"].text()});
+  }
+  return titled("Rails that were not tested", table.html());
+}
+
 // For each fact, the usual value, and who has another. Facts that most ranks have to themselves are left out.
 Html machines_of(const SavedMesh& mesh) {
   std::map<std::string, std::map<std::string, std::vector<std::string>>> holders;
@@ -299,6 +324,7 @@ void add_mesh(Page& page, const Result& result) {
         note(fmt::format("Of {} devices and steps, the {} of the last steps are here.", series.size(), views.size()));
   section += groups_of(mesh);
   section += failed_pairs(mesh);
+  section += skipped_rails_of(mesh);
   section += differences_of(mesh);
   page.add("Mesh", result.name, section += titled("Machines and command line", machines_of(mesh)));
 }

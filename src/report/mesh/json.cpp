@@ -2,7 +2,7 @@
 
 #include "base/json_writer.h"
 #include "base/version.h"
-#include "report/mesh/text.h"
+#include "mesh/judge.h"
 
 namespace rackgauge::mesh {
 namespace {
@@ -64,9 +64,12 @@ void add_cell(JsonWriter& json, const Survey& survey, const Cell& cell) {
   add_figure(json, "bytes_per_s", cell.bytes_per_s);
   add_figure(json, "p50_ns", cell.p50);
   add_figure(json, "p99_ns", cell.p99);
+  add_figure(json, "resent_share", cell.resent);
+  json.add("outage", cell.was_cut_off());
   json.add("retest", survey.cells.is_retest(cell));
   json.add("round", survey.cells.batches[cell.batch].round);
   json.add("step", cell.step + 1);
+  json.add("peak", bool{cell.is_peak});
   json.add_known("size_bytes", cell.size);
   add_figure(json, "target_ops_per_s", cell.target_ops_per_s);
   json.add_known("reason", survey.cells.notes[cell.note]);
@@ -79,13 +82,17 @@ void add_cells(JsonWriter& json, const Survey& survey) {
   const Cells& cells = survey.cells;
   std::map<Path, uint32_t> last_retest;
   for (const Cell& cell : cells.all) {
-    if (cells.is_retest(cell)) last_retest[cell.path] = cell.batch;
+    if (cells.purpose_of(cell) == Purpose::kRetest) last_retest[cell.path] = cell.batch;
   }
-  for (const bool latest : {true, false}) {
-    json.open_array(latest ? "pairs" : "earlier");
+  const auto list_of = [&](const Cell& cell) -> std::string_view {
+    if (cells.purpose_of(cell) == Purpose::kReference) return "references";
+    const auto retest = last_retest.find(cell.path);
+    return retest == last_retest.end() || retest->second == cell.batch ? "pairs" : "earlier";
+  };
+  for (const std::string_view list : {"pairs", "earlier", "references"}) {
+    json.open_array(list);
     for (const Cell& cell : cells.all) {
-      const auto retest = last_retest.find(cell.path);
-      if ((retest == last_retest.end() || retest->second == cell.batch) == latest) add_cell(json, survey, cell);
+      if (list_of(cell) == list) add_cell(json, survey, cell);
     }
     json.close();
   }
@@ -96,6 +103,7 @@ void add_suspects(JsonWriter& json, std::string_view key, const Fleet& fleet, st
   for (const Suspect& suspect : suspects) {
     json.open_row();
     json.add("kind", suspect.is_node() ? "node" : "link");
+    json.add("code", name_of(kDefects, suspect.defect));
     add_hosts(json, fleet, suspect.ranks);
     add_list(json, "devices", suspect.devices);
     json.add("reason", suspect.reason);
@@ -134,12 +142,23 @@ void add_fleet(JsonWriter& json, const Fleet& fleet) {
     json.open_object();
     json.add_known("device", rail.name);
     json.open_array("ports");
-    for (const std::optional<Port>& port : rail.ports) {
+    for (size_t rank = 0; rank < fleet.size(); ++rank) {
       json.open_row();
-      add_port_facts(json, port.value_or(Port()));
+      add_port_facts(json, rail.ports[rank].value_or(Port()));
+      json.add("state", name_of(kPortStates, rail.ports[rank] ? PortState::kUp : rail.down.at(rank).state));
       json.close();
     }
     json.close();
+    json.close();
+  }
+  json.close();
+
+  json.open_array("skipped_rails");
+  for (const SkippedRail& rail : fleet.skipped_rails()) {
+    json.open_row();
+    json.add("device", rail.name);
+    json.add("reason", name_of(kSkipReasons, rail.reason));
+    add_hosts(json, fleet, rail.ranks);
     json.close();
   }
   json.close();
@@ -188,7 +207,7 @@ void add_groups(JsonWriter& json, const Survey& survey) {
       json.open_row();
       json.add("from", cell->path.from);
       json.add("to", cell->path.to);
-      add_figure(json, "share", static_cast<float>(cell->bytes_per_s / group.bytes_per_s));
+      add_figure(json, "share", cell->ok() ? static_cast<float>(cell->bytes_per_s / group.bytes_per_s) : kUnmeasured);
       json.close();
     }
     json.close();
@@ -219,7 +238,7 @@ void add_plan(JsonWriter& json, const MeshPlan& plan, const Survey& survey) {
   json.close();
 }
 
-void add_outcome(JsonWriter& json, const Survey& survey) {
+void add_status(JsonWriter& json, const Survey& survey) {
   if (!survey.failure) {
     json.add("status", "ok");
     return json.add("error", std::nullopt);
@@ -241,15 +260,16 @@ void write_with(const Sink& sink, const std::function<void(JsonWriter&)>& write)
 
 }  // namespace
 
-void write_json(const MeshPlan& plan, const Survey& survey, const Sink& sink) {
+void write_json(const MeshPlan& plan, const Survey& survey, const Judgement& judgement, const Sink& sink) {
   write_with(sink, [&](JsonWriter& json) {
     json.open_object();
     json.add("schema", "rackgauge.mesh/1");
-    add_outcome(json, survey);
+    add_status(json, survey);
+    write_judgement(json, judgement);
     add_list(json, "waiting_for", survey.waiting_for);
     json.add("version", kVersionText);
     add_list(json, "command", plan.load.command);
-    json.add("verdict", verdict_of(survey));
+    json.add("verdict", verdict_of(survey, judgement));
     add_suspects(json, "suspects", survey.fleet, survey.verdicts.suspects);
     add_suspects(json, "unstable", survey.fleet, survey.verdicts.unstable);
     json.add("not_retested", survey.verdicts.not_retested);

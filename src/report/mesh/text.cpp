@@ -5,49 +5,23 @@
 #include <algorithm>
 
 #include "base/safe_text.h"
+#include "mesh/judge.h"
+#include "mesh/wording.h"
+#include "report/judgement_text.h"
 
 namespace rackgauge::mesh {
 namespace {
 
 using Lines = std::vector<std::string>;
 
-constexpr size_t kColumns = 120;
-constexpr size_t kMostNamed = 3;
+constexpr size_t kMostFindings = 6;
 // The lines that each part may take.
-constexpr size_t kNormLines = 5;
-constexpr size_t kGroupLines = 2;
+constexpr size_t kNormLines = 8;
+constexpr size_t kSkippedLines = 4;
 constexpr size_t kDifferenceLines = 3;
 constexpr size_t kUnstableLines = 2;
-constexpr size_t kSuspectLines = 5;
-constexpr size_t kVerdictLines = 3;
-
-// "a, b, c and 5 more".
-std::string some_of(size_t count, const std::function<std::string(size_t)>& name_at) {
-  Lines names(std::min(count, kMostNamed));
-  for (size_t index = 0; index < names.size(); ++index) names[index] = name_at(index);
-  if (count > kMostNamed) names.push_back(fmt::format("{} more", count - kMostNamed));
-  if (names.size() == 1) return names.front();
-  return fmt::format("{} and {}", fmt::join(names.begin(), names.end() - 1, ", "), names.back());
-}
-
-std::string name_with_devices(const Fleet& fleet, const Suspect& suspect) {
-  if (suspect.is_node()) {
-    const std::string name = fleet.name_of(suspect.ranks.front());
-    return suspect.devices.empty() ? name : fmt::format("{} [{}]", name, fmt::join(suspect.devices, ", "));
-  }
-  const auto end = [&](size_t index) {
-    return fleet.name_of(suspect.ranks[index]) +
-           (suspect.devices.size() == 2 ? " [" + suspect.devices[index] + "]" : "");
-  };
-  return fmt::format("{} - {}", end(0), end(1));
-}
 
 std::string time_or_dash(double nanoseconds) { return std::isnan(nanoseconds) ? "-" : format_time(nanoseconds); }
-
-std::string clipped(const std::string& text, size_t columns) {
-  const std::string safe = terminal_text(text);
-  return safe.size() <= columns ? safe : valid_utf8(safe.substr(0, columns - 3)) + "...";
-}
 
 // Keeps `most` lines, the last of which then says what is left out.
 Lines limited(Lines lines, size_t most) {
@@ -123,19 +97,33 @@ Lines group_lines(const Survey& survey) {
 Lines difference_lines(const Fleet& fleet) {
   Lines lines;
   for (const Difference& odd : fleet.differences()) {
-    lines.push_back(fmt::format(
-        "differs   {}{} is {}, not {}, on {}", odd.fact, odd.device.empty() ? "" : " of " + odd.device, odd.value,
-        odd.usual, some_of(odd.ranks.size(), [&](size_t index) { return fleet.name_of(odd.ranks[index]); })));
+    lines.push_back(fmt::format("differs   {}{} is {}, not {}, on {}", odd.fact,
+                                odd.device.empty() ? "" : " of " + odd.device, odd.value, odd.usual,
+                                names_of(fleet, odd.ranks)));
   }
   return lines;
 }
 
-Lines suspect_lines(std::string_view title, const Fleet& fleet, std::span<const Suspect> suspects) {
+Lines unstable_lines(const Survey& survey) {
   Lines lines;
-  for (const Suspect& suspect : suspects) {
-    lines.push_back(fmt::format(
-        "{:<9} {} {}{}: {}", title, suspect.is_node() ? "node" : "link", name_with_devices(fleet, suspect),
-        suspect.side == Side::kUnknown ? "" : fmt::format(", {}", name_of(kSides, suspect.side)), suspect.reason));
+  for (const Suspect& dip : survey.verdicts.unstable)
+    lines.push_back(fmt::format("unstable  {}: {}", name_with_devices(survey.fleet, dip), dip.reason));
+  return lines;
+}
+
+// One line for each reason.
+Lines skipped_lines(const Fleet& fleet) {
+  // In the order of SkippedRail::Reason.
+  constexpr auto kWhy = std::to_array<std::string_view>(
+      {"not among --device", "set up on no host", "set up on one host only", "set up on fewer than half of the hosts"});
+  static_assert(kWhy.size() == kSkipReasons.size());
+  std::map<SkippedRail::Reason, Lines> names;
+  for (const SkippedRail& rail : fleet.skipped_rails()) names[rail.reason].push_back(rail.name);
+  Lines lines;
+  for (const auto& [reason, some] : names) {
+    lines.push_back(fmt::format("untested  {}: {}",
+                                some_of(some.size(), [&all = some](size_t index) { return all[index]; }),
+                                kWhy[static_cast<size_t>(reason)]));
   }
   return lines;
 }
@@ -153,78 +141,35 @@ std::string tolerance_line(const Tolerance& tolerance) {
                        : fmt::format("outliers  {}", fmt::join(tests, "; "));
 }
 
-// It says how far the scan bears that out.
-std::string no_suspect(const Survey& survey) {
-  const size_t ranks = survey.fleet.size();
-  const size_t paths = survey.fleet.rails().size() * ranks * (ranks - 1);
-  const size_t tested = std::ranges::count_if(
-      survey.cells.all, [&](const Cell& cell) { return cell.step == 0 && !survey.cells.is_retest(cell); });
-  std::string text = fmt::format("no suspect among {} ranks", ranks);
-  if (tested < paths) text += fmt::format(", on the {} of {} paths that were tested", tested, paths);
-  if (ranks == 2) text += ", which have only each other to be compared with";
-  if (const size_t dips = survey.verdicts.unstable.size(); dips > 0)
-    text += fmt::format("; {} did not last", counted(dips, "dip"));
-  if (const size_t left = survey.verdicts.not_retested; left > 0) text += fmt::format("; {} more had no retest", left);
-  return text;
-}
-
-std::string remedy_for(const Suspect& suspect) {
-  if (!suspect.is_node()) return "check the link";
-  return suspect.partial ? "check" : "replace";
-}
-
-std::string one_suspect(const Fleet& fleet, const Suspect& suspect) {
-  std::string text = fmt::format("{} {}: {}; ", remedy_for(suspect), name_with_devices(fleet, suspect), suspect.reason);
-  if (suspect.side == Side::kHost) text += "the signs point to the host: ";
-  if (suspect.side == Side::kNetwork)
-    text += suspect.is_node() ? "the signs point to its adapter, cable or switch port: "
-                              : "the signs point to the network: ";
-  return text + suspect.evidence + (fleet.size() == 2 ? "; a third rank would tell a node from the link" : "");
+std::string outcome_lines(const Survey& survey, Judgement judgement) {
+  const Fleet& fleet = survey.fleet;
+  const size_t suspects = survey.verdicts.suspects.size();
+  const std::string rails = some_of(fleet.rails().size(), [&](size_t rail) { return fleet.rails()[rail].name; });
+  std::string headline = fmt::format("{} ranks{}", fleet.size(), rails.empty() ? "" : " on " + rails);
+  if (suspects > 0) headline = fmt::format("{} among {}", counted(suspects, "suspect"), headline);
+  const size_t left_out = std::max(judgement.findings.size(), kMostFindings) - kMostFindings;
+  judgement.findings.resize(judgement.findings.size() - left_out);
+  return judgement_text(judgement, terminal_text(headline), Style()) +
+         (left_out > 0 ? fmt::format("and {} more, which --json lists\n", left_out) : "");
 }
 
 }  // namespace
 
-std::string verdict_of(const Survey& survey) {
-  const Fleet& fleet = survey.fleet;
-  if (survey.failure) return fmt::format("no verdict: {}", survey.failure->what());
-  const std::span<const Suspect> suspects = survey.verdicts.suspects;
-  if (suspects.empty()) return no_suspect(survey);
-  if (suspects.size() == 1) return one_suspect(fleet, suspects.front());
-  if (const size_t nodes = std::ranges::count_if(suspects, &Suspect::is_node); 2 * nodes > fleet.size()) {
-    return fmt::format("check the fabric, the flags or the limits: {} of {} nodes fall short; {}: {}", nodes,
-                       fleet.size(), fleet.name_of(suspects.front().ranks.front()), suspects.front().reason);
-  }
-  Lines parts;
-  for (const std::string_view remedy : {"replace", "check", "check the link"}) {
-    std::vector<const Suspect*> some;
-    for (const Suspect& suspect : suspects) {
-      if (remedy_for(suspect) == remedy) some.push_back(&suspect);
-    }
-    if (some.empty()) continue;
-    parts.push_back(
-        fmt::format("{}{} {}", remedy, some.size() > 1 && !some.front()->is_node() ? "s" : "",
-                    some_of(some.size(), [&](size_t index) { return name_with_devices(fleet, *some[index]); })));
-  }
-  return fmt::to_string(fmt::join(parts, "; "));
-}
-
-std::string summary_of(const MeshPlan& plan, const Survey& survey) {
+std::string summary_of(const MeshPlan& plan, const Survey& survey, const Judgement& judgement) {
   if (survey.cells.batches.empty()) return {};
-  std::string text;
-  const auto add = [&](const Lines& lines, size_t most) {
-    for (const std::string& line : limited(lines, most)) text += clipped(line, kColumns) + '\n';
+  std::string text = outcome_lines(survey, judgement) + '\n';
+  const auto add = [&](const Lines& lines) {
+    for (const std::string& line : lines) text += terminal_text(line) + '\n';
   };
-  add(heading(plan, survey), 2);
-  add(norm_table(survey), kNormLines + 1);
-  add(group_lines(survey), kGroupLines);
-  add({tolerance_line(survey.tolerance)}, 1);
-  add(difference_lines(survey.fleet), kDifferenceLines);
-  add(suspect_lines("unstable", survey.fleet, survey.verdicts.unstable), kUnstableLines);
-  // The verdict has all of a single one.
-  if (survey.verdicts.suspects.size() > 1)
-    add(suspect_lines("suspect", survey.fleet, survey.verdicts.suspects), kSuspectLines);
-  if (survey.failure) return text;
-  return text + clipped(verdict_of(survey), kVerdictLines * kColumns) + '\n';
+  add(heading(plan, survey));
+  add(norm_table(survey));
+  add(group_lines(survey));
+  add({tolerance_line(survey.tolerance)});
+  add(limited(skipped_lines(survey.fleet), kSkippedLines));
+  add(limited(difference_lines(survey.fleet), kDifferenceLines));
+  add(limited(unstable_lines(survey), kUnstableLines));
+  if (!survey.failure) add({"", verdict_of(survey, judgement)});
+  return text;
 }
 
 }  // namespace rackgauge::mesh

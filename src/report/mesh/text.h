@@ -3,14 +3,13 @@
 #include <string>
 
 #include "mesh/plan.h"
+#include "result/judgement.h"
 
 namespace rackgauge::mesh {
 
-// One sentence, such as "replace node317: ...".
-std::string verdict_of(const Survey& survey);
-
-// At most 24 lines of 120 columns, whatever the size of the job. It ends with the verdict.
+// The outcome and the findings, then the figures, and last the verdict. Its length is bounded whatever the size of the
+// job, by leaving out whole entries, which the JSON has.
 // It has no colour, since mpirun gives ranks a terminal even when its own output is a file.
-std::string summary_of(const MeshPlan& plan, const Survey& survey);
+std::string summary_of(const MeshPlan& plan, const Survey& survey, const Judgement& judgement);
 
 }  // namespace rackgauge::mesh

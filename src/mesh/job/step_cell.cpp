@@ -1,0 +1,65 @@
+#include "mesh/job/step_cell.h"
+
+#include <algorithm>
+#include <bit>
+
+namespace rackgauge::mesh {
+namespace {
+
+float sum_of(const EndCounters& counters, std::initializer_list<std::string_view> names) {
+  std::optional<double> sum;
+  for (const CounterFigure& figure : counters) {
+    if (figure.total && std::ranges::count(names, figure.name) > 0) sum = sum.value_or(0) + *figure.total;
+  }
+  return sum ? static_cast<float>(*sum) : kUnmeasured;
+}
+
+EndSigns signs_of(const EndCounters& counters, const StepResult& step, bool rdma) {
+  return {sum_of(counters, {"run_queue_wait_ns", "steal_ns"}) / static_cast<float>(step.window * step.threads()),
+          sum_of(counters, {rdma ? "rdma_retransmits" : "tcp_retransmits"}),
+          sum_of(counters, {rdma ? "rdma_drops" : "network_drops"}),
+          sum_of(counters, {"rdma_cnp_sent", "rdma_cnp_handled", "rdma_ecn_marked"})};
+}
+
+}  // namespace
+
+uint64_t packet_payload(const Order& order, bool rdma, std::optional<uint64_t> path_mtu) {
+  // With the timestamp option, which Linux turns on.
+  constexpr uint64_t kTcpHeader = 32;
+  // What the kernel takes off an interface's MTU before it picks RoCE's, which is a power of two.
+  constexpr uint64_t kRoceHeaders = 96;
+  constexpr uint64_t kSmallestRdmaMtu = 256;
+  constexpr uint64_t kLargestRdmaMtu = 4096;
+  constexpr uint64_t kEthernetMtu = 1500;
+  const uint64_t mtu = std::min(order.ours.mtu, order.theirs.mtu);
+  if (rdma) {
+    if (path_mtu || mtu == 0) return path_mtu.value_or(kLargestRdmaMtu);
+    return std::bit_floor(std::clamp(mtu, kSmallestRdmaMtu + kRoceHeaders, kLargestRdmaMtu + kRoceHeaders) -
+                          kRoceHeaders);
+  }
+  const uint64_t headers = kTcpHeader + (order.theirs.address.find(':') == std::string::npos ? 20 : 40);
+  return (mtu > headers ? mtu : kEthernetMtu) - headers;
+}
+
+Cell cell_of(const StepResult& load, const StepResult* probe, bool rdma, uint64_t payload) {
+  Cell cell{.size = static_cast<uint32_t>(load.request.size),
+            .target_ops_per_s = static_cast<float>(load.target_ops_per_s().value_or(kUnmeasured)),
+            .bytes_per_s = static_cast<float>(load.bytes_per_s()),
+            .sender = signs_of(load.client_counters, load, rdma),
+            .receiver = signs_of(load.server_counters, load, rdma)};
+  if (const Distribution& response = (probe != nullptr ? *probe : load).latencies.response; !response.empty()) {
+    cell.p50 = static_cast<float>(response.percentile(50));
+    cell.p99 = static_cast<float>(response.percentile(99));
+  }
+  for (const Flag flag : load.flags) cell.flags |= 1U << static_cast<unsigned>(flag);
+  for (size_t cause = 0; load.tail && cause < kCauses.size(); ++cause)
+    cell.tail_percent[cause] = static_cast<uint8_t>(std::lround(100 * load.tail->shares.parts[cause]));
+
+  const float resent = cell.sender.retransmits + cell.receiver.retransmits;
+  const uint64_t packets = load.ops * ((load.request.size + payload - 1) / payload);
+  cell.resent = resent / static_cast<float>(std::max<uint64_t>(packets, 1));
+  cell.resent_many = resent >= kFewestSigns;
+  return cell;
+}
+
+}  // namespace rackgauge::mesh
