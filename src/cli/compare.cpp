@@ -3,6 +3,7 @@
 
 #include "base/safe_text.h"
 #include "cli/rgp/common.h"
+#include "report/compare/findings.h"
 #include "report/compare/views.h"
 
 namespace rackgauge::cli {
@@ -16,7 +17,8 @@ constexpr const char* kExamples = R"(Examples:
   rackgauge compare old.json new.json --tolerance 10% --figures rate,p99.9
   rackgauge compare before/ after/                each .json file of a folder is one repeat
 
-Exits with 3 on a regression, and with 1 if nothing could be compared or the new run ended early.)";
+Exits with 3 on a regression; with 4 if noise may hide one, or part of what was to be compared is missing; and with 1 if
+a new run failed or ended early, or nothing could be compared.)";
 
 double parse_tolerance(std::string_view text) {
   std::string_view number = trim(text);
@@ -56,6 +58,7 @@ std::vector<std::string> results_in(const std::string& name) {
 
 compare::Side read_runs(const std::string& name, const std::vector<std::string>& files) {
   if (files.empty()) throw Error(fmt::format("'{}' holds no .json file", name), "name a result, or a folder of them");
+  if (files.front() == name) return compare::read_side(name);
   std::vector<compare::Side> runs;
   std::ranges::transform(files, std::back_inserter(runs), compare::read_side);
   return compare::pool(terminal_text(name), runs);
@@ -73,26 +76,32 @@ ExitStatus run(const Arguments& arguments) {
   files.insert(files.end(), new_files.begin(), new_files.end());
 
   Session session(arguments, files);
-  bool regressed = false;
+  std::optional<Outcome> outcome;
   session.run("rackgauge.compare/1", [&](JsonWriter& json) {
     json.add("old", old_name);
     json.add("new", new_name);
-    const compare::Side before = read_runs(old_name, old_files);
-    compare::Comparison comparison = compare::compare(before, read_runs(new_name, new_files), rules);
+    compare::Comparison comparison;
+    try {
+      const compare::Side before = read_runs(old_name, old_files);
+      comparison = compare::compare(before, read_runs(new_name, new_files), rules);
+    } catch (const std::exception& exception) {
+      write_judgement(json, compare::judgement_of(as_error(exception)));
+      throw;
+    }
     if (rules.tolerance > 0 && rules.tolerance < 0.01 &&
         arguments.text("--tolerance")->find('%') == std::string::npos) {
       comparison.warnings.push_back(
           fmt::format("--tolerance {0:g} means {0:g}%, not {1:g}%", 100 * rules.tolerance, 1e4 * rules.tolerance));
     }
+    session.print(compare::comparison_table(comparison, session.style()));
     for (const std::string& warning : comparison.warnings)
       session.warn(fmt::format("{} {}\n", session.warning_style().caution("warning:"), warning));
-    session.print(compare::comparison_table(comparison, session.style()));
     compare::add_comparison(json, comparison);
-    regressed = comparison.count(compare::Verdict::kRegression) > 0;
-    if (!regressed && comparison.gap) throw Error(*comparison.gap);
+    outcome = comparison.judgement.outcome;
+    if (comparison.failure) throw Error(*comparison.failure);
     return kExitDone;
   });
-  return regressed ? kExitLimitMissed : kExitDone;
+  return exit_status_of(outcome);
 }
 
 }  // namespace

@@ -19,6 +19,16 @@ def verdicts(done):
     return {row["figure"]: row["verdict"] for row in done.json["changes"]}
 
 
+def judged(done):
+    findings = done.json["findings"]
+    assert all(finding["message"] and finding["remedy"] for finding in findings)
+    return done.json["outcome"], [finding["code"] for finding in findings]
+
+
+def repeated(*times, **more):
+    return result(*(step(p99=time, repeat=index) for index, time in enumerate(times)), **more)
+
+
 def stat(**values):
     return {"schema": "rackgauge.stat/1", "metrics": [{"name": name, "value": value} for name, value in values.items()]}
 
@@ -39,8 +49,13 @@ def stat(**values):
     ],
 )
 def test_the_exit_status_follows_the_tolerance(compare, new, flags, status):
-    done = compare(result(step()), result(new), status, flags).json
-    assert (done["status"], done["verdict"]) == ("ok", "regression" if status else "pass")
+    done = compare(result(step()), result(new), status, flags)
+    assert (done.json["status"], done.json["verdict"]) == ("ok", "regression" if status else "pass")
+    assert judged(done)[0] == ("fail" if status else "pass")
+    assert [(finding["code"], finding["subjects"]) for finding in done.json["findings"][:1]] == (
+        [("regression", ["a"])] if status else []
+    )
+    assert done.err.startswith("FAIL:" if status else "PASS:")
 
 
 def test_steps_match_in_any_order_and_the_rest_are_named(compare):
@@ -52,20 +67,21 @@ def test_steps_match_in_any_order_and_the_rest_are_named(compare):
     assert [row["size_bytes"] for row in done.json["only_old"]] == [8]
     assert "+25.0%" in done.err
     assert " 50x " in compare(result(step()), result(step(p99=100_000)), 3).err
-    assert "no match for 1 step" in done.err
+    assert judged(done) == ("fail", ["regression", "missing-steps"])
 
 
 def test_comparing_nothing_is_no_pass(compare):
     for cause, new in {"nothing could be compared": result(step(size=8)), "early": result(status="failed")}.items():
         done = compare(result(step()), new, 1)
         assert cause in done.json["error"]["message"]
-        assert "No regression" not in done.err
+        assert (done.json["outcome"], done.json["verdict"]) == ("fail", "incomplete")
 
 
 def test_a_run_that_ended_early_is_shown_but_does_not_pass(compare):
     whole, part = result(step(), step(size=128)), result(step(), status="interrupted")
     assert verdicts(compare(whole, part, 1)) == {"rate": "same", "p50": "same", "p99": "same"}
-    assert "was interrupted" in compare(part, whole).err
+    assert judged(compare(part, part | {"status": "failed"}, 1)) == ("fail", ["run-failed", "broken-baseline"])
+    assert judged(compare(part, whole, 4)) == ("inconclusive", ["broken-baseline"])
     assert "ended early" in compare(stat(cycles=9), stat(cycles=1) | {"status": "interrupted"}, 1).err
 
 
@@ -74,16 +90,57 @@ def test_a_command_that_fails_sooner_is_not_better(compare):
         return stat(cycles=seconds) | {"window_s": seconds, "command": {"exit_status": status}}
 
     assert "failed, so it may have done less" in compare(counted(9, 0), counted(1, 139), 1).err
-    assert verdicts(compare(counted(9, 1), counted(1, 1))) == {"elapsed": "better", "cycles": "better"}
+    assert verdicts(compare(counted(9, 1), counted(1, 1), 4)) == {"elapsed": "better", "cycles": "better"}
 
 
 def test_repeats_tell_noise_from_change(compare):
-    def repeated(*times):
-        return result(*(step(p99=time, repeat=index) for index, time in enumerate(times)))
-
     assert verdicts(compare(repeated(1000, 2000, 4000), repeated(1200, 2400, 4800)))["p99"] == "unsure"
     row = compare(repeated(1990, 2000, 2010), repeated(2388, 2400, 2412), 3).json["changes"][2]
     assert 0.15 < row["change_low"] < 0.2 < row["change_high"] < 0.25
+
+
+def test_an_erratic_link_is_a_regression_and_a_large_doubt_is_no_pass(compare):
+    erratic = repeated(3000, 4000, 6000, 20_000, 100_000)
+    assert judged(compare(repeated(2000, 2100, 1900, 2200, 1800), erratic, 3)) == ("fail", ["erratic"])
+    done = compare(repeated(1000, 2000, 4000), repeated(3000, 6000, 12_000), 4)
+    assert judged(done) == ("inconclusive", ["noisy"])
+    assert (done.json["status"], done.json["verdict"]) == ("ok", "inconclusive")
+
+
+FIVE = repeated(*[2000] * 5, plan={"repeat": 5})
+MISSING = {
+    "a step": (result(step(), step(size=8)), result(step()), "", "missing-steps"),
+    "the knee": (result(step(), knee={"ops_per_s": 9}), result(step()), "", "missing-steps"),
+    "a repeat": (FIVE, FIVE | {"steps": FIVE["steps"][:4]}, "", "missing-repeats"),
+    "a repeat's times": (FIVE, FIVE | {"steps": [*FIVE["steps"][:4], step(response_ns=None)]}, "", "missing-repeats"),
+    "the times": (result(step()), result(step(response_ns=None)), "", "missing-figures"),
+    "a metric": (stat(cycles=1, ipc=1), stat(cycles=1), "", "missing-figures"),
+    "a named metric": (stat(cycles=1), stat(cycles=1, ipc=1), "--figures cycles,ipc", "missing-figures"),
+    "a named time": (result(step()), result(step()), "--figures rate,p99.9", "missing-figures"),
+}
+
+
+@pytest.mark.parametrize("part", MISSING)
+def test_what_is_missing_is_no_pass(compare, part):
+    old, new, flags, code = MISSING[part]
+    done = compare(old, new, 4, flags)
+    assert (*judged(done), done.json["verdict"]) == ("inconclusive", [code], "incomplete")
+
+
+def test_a_sweep_that_outgrew_its_knee_passes(compare):
+    sweep = result(step(target=1000, rate=1000))
+    assert judged(compare(sweep | {"knee": {"ops_per_s": 1000}}, sweep)) == ("pass", [])
+
+
+def test_failed_and_absent_runs_of_a_folder_are_no_pass(tmp_path):
+    whole, failed = result(step()), result(status="failed")
+    for side, runs in {"old": [whole] * 3, "failed": [failed, whole, failed], "fewer": [whole]}.items():
+        (tmp_path / side).mkdir()
+        for index, content in enumerate(runs):
+            write(tmp_path / side / f"{index}.json", content)
+    assert judged(run("compare old failed --json -", 1, cwd=tmp_path)) == ("fail", ["run-failed"])
+    assert judged(run("compare old fewer --json -", 4, cwd=tmp_path)) == ("inconclusive", ["missing-repeats"])
+    assert judged(run("compare old fewer/0.json --json -", cwd=tmp_path)) == ("pass", [])
 
 
 def test_each_file_of_a_folder_is_one_repeat(tmp_path):
@@ -155,7 +212,7 @@ def test_metrics_are_judged_in_their_own_direction(compare):
         "page_faults": "regression",
         "mips": "not judged",
     }
-    assert "lacks 1 figure" in done.err
+    assert judged(done) == ("fail", ["regression", "missing-figures"])
 
 
 def test_what_the_program_writes(compare):
@@ -209,6 +266,8 @@ def test_a_result_that_was_saved_again_reads_the_same(compare, form):
 
 @pytest.mark.parametrize("cause", BAD)
 def test_a_bad_result_is_named_with_its_fault(compare, cause):
-    message = compare(TEXT, BAD[cause], 1).json["error"]["message"]
+    done = compare(TEXT, BAD[cause], 1)
+    assert judged(done) == ("fail", ["unreadable"])
+    message = done.json["error"]["message"]
     assert cause in message
     assert "new.json" in message

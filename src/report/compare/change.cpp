@@ -29,19 +29,80 @@ Spread spread_of(std::span<const double> values, bool logarithmic) {
   return spread;
 }
 
-// Half the width of the interval for the difference of the means.
-double margin_of(const Spread& one, const Spread& other, double risk) {
-  // A lone measurement is taken to scatter as the other side's do.
-  if (one.count == 1 || other.count == 1) {
-    const Spread& many = one.count == 1 ? other : one;
-    return critical_t(many.count - 1, risk) * std::sqrt(many.variance * (1 + 1 / many.count));
+// 1 where more is worse, and -1 where less is.
+double sign_of(Better better) { return better == Better::kHigher ? -1 : 1; }
+
+double worst_of(Better better, const std::vector<double>& values) {
+  return better == Better::kHigher ? std::ranges::min(values) : std::ranges::max(values);
+}
+
+double best_of(Better better, const std::vector<double>& values) {
+  return better == Better::kHigher ? std::ranges::max(values) : std::ranges::min(values);
+}
+
+// Each repeat's value, made better by that part of it.
+std::vector<double> without(const Figure& figure, double Repeat::*part) {
+  std::vector<double> values;
+  values.reserve(figure.repeats.size());
+  for (const Repeat& repeat : figure.repeats) values.push_back(repeat.value - sign_of(figure.better) * (repeat.*part));
+  return values;
+}
+
+bool has_scatter(const Figure& figure) {
+  return std::ranges::all_of(figure.repeats, [](const Repeat& repeat) { return repeat.scatter.has_value(); });
+}
+
+bool knows_its_noise(const Figure& figure) {
+  return figure.repeats.size() > 1 || has_scatter(figure) || figure.is_rare_event;
+}
+
+// Student's one-sided prediction limit for the typical value of `count` more repeats.
+double prediction_limit(const Figure& figure, size_t count, double risk) {
+  const std::vector<double> values = figure.values();
+  const bool logarithmic = has_logarithms(values);
+  const Spread spread = spread_of(values, logarithmic);
+  const double error = std::sqrt(spread.variance * (1 / spread.count + 1 / static_cast<double>(count)));
+  const double margin = sign_of(figure.better) * critical_t(spread.count - 1, 2 * risk) * error;
+  return logarithmic ? typical(values) * std::exp(margin) : spread.mean + margin;
+}
+
+// The worst typical value that `count` more repeats would have if nothing had changed. It depends on the baseline
+// alone: if the other side's scatter widened it, a link would pass the more surely the more erratic it became.
+double noise_limit(const Figure& baseline, size_t count, double risk) {
+  const double sign = sign_of(baseline.better);
+  const double usual = typical(baseline.values());
+  std::vector<double> limits;
+  if (baseline.repeats.size() > 1) limits.push_back(prediction_limit(baseline, count, risk));
+  if (has_scatter(baseline)) {
+    std::vector<double> each;
+    each.reserve(baseline.repeats.size());
+    for (const Repeat& repeat : baseline.repeats) each.push_back(repeat.value + sign * *repeat.scatter);
+    limits.push_back(worst_of(baseline.better, each));
   }
-  const double variance = one.variance / one.count + other.variance / other.count;
-  if (variance == 0 || !std::isfinite(variance)) return variance;
-  const double part = one.variance / one.count / variance;
-  const double freedom = 1 / (part * part / (one.count - 1) + (1 - part) * (1 - part) / (other.count - 1));
-  // With few repeats on just one side, the estimate above is too bold far out in the tail.
-  return critical_t(std::min(freedom, 2 * (std::min(one.count, other.count) - 1)), risk) * std::sqrt(variance);
+  const double limit = limits.empty() ? usual : best_of(baseline.better, limits);
+  const double floor = baseline.is_rare_event ? poisson_limit(usual, std::min(count, baseline.repeats.size()))
+                                              : usual * (1 + sign * baseline.drift);
+  return worst_of(baseline.better, {limit, floor});
+}
+
+// The two values between which a change is at its mildest.
+struct Bound {
+  double from;
+  double to;
+};
+
+Bound mildest_change(const Figure& before, const Figure& after, double risk) {
+  // Fewer repeats fall apart by chance too often.
+  constexpr size_t kRepeatsThatPart = 3;
+  const Better better = before.better;
+  const double limit = noise_limit(before, after.repeats.size(), risk);
+  const double calm = typical(without(after, &Repeat::allowance));
+  const bool are_repeated = std::min(before.repeats.size(), after.repeats.size()) >= kRepeatsThatPart;
+  if (!are_repeated || worsening(better, worst_of(better, before.values()), best_of(better, after.values())) <= 0)
+    return {limit, calm};
+  // Every new repeat is worse than every old one, so what both sides were allowed is no reason for the difference.
+  const double shared = std::min(as_one_repeat(before).allowance, as_one_repeat(after).allowance);
+  return {limit, calm + sign_of(better) * shared};
 }
 
 // The regularised incomplete beta function at (half, 1/2), but for its constant factor (DLMF 8.17.8).
@@ -56,6 +117,12 @@ double beta_series(double x, double half) {
 }
 
 }  // namespace
+
+double poisson_limit(double count, size_t repeats) {
+  // Solves (limit - count)^2 = 3^2 (limit + count) / repeats.
+  const double part = 9 / static_cast<double>(repeats);
+  return count + part / 2 + std::sqrt(2 * part * std::max(count, 0.0) + part * part / 4);
+}
 
 double critical_t(double freedom, double risk) {
   // More would lower the answer by under 1%, and slow the series.
@@ -78,21 +145,55 @@ double typical(std::span<const double> values) {
   return has_logarithms(values) ? std::exp(spread_of(values, true).mean) : spread_of(values, false).mean;
 }
 
-Change estimate_change(std::span<const double> before, std::span<const double> after, double risk) {
-  const bool logarithmic = has_logarithms(before) && has_logarithms(after);
-  const Spread from = spread_of(before, logarithmic);
-  const Spread to = spread_of(after, logarithmic);
-  const auto share_of = [&](double difference) {
-    if (logarithmic) return std::expm1(difference);
-    if (from.mean == 0) return difference == 0 ? 0 : std::copysign(HUGE_VAL, difference);
-    return difference / std::abs(from.mean);
+Repeat as_one_repeat(const Figure& figure) {
+  if (figure.repeats.size() == 1) return figure.repeats.front();
+  const double value = typical(figure.values());
+  const auto typical_part = [&](double Repeat::*part) { return std::abs(value - typical(without(figure, part))); };
+  Repeat one{value, typical_part(&Repeat::allowance), typical_part(&Repeat::excused)};
+  for (const Repeat& repeat : figure.repeats) one.scatter = std::max(one.scatter, repeat.scatter);
+  return one;
+}
+
+double worsening(Better better, double from, double to) {
+  const double difference = sign_of(better) * (to - from);
+  if (from == 0) return difference == 0 ? 0 : std::copysign(HUGE_VAL, difference);
+  return std::isinf(from) ? std::copysign(1, difference) : difference / std::abs(from);
+}
+
+Change estimate_change(const Figure& before, const Figure& after, double risk) {
+  const std::vector<double> old_values = before.values();
+  const std::vector<double> new_values = after.values();
+  const Better better = before.better;
+  Change change{typical(old_values), typical(new_values)};
+  change.share = worsening(Better::kLower, change.before, change.after);
+
+  // Only stalls beyond those of the old side can explain a change.
+  const auto net_of = [&](double Repeat::*part) {
+    const double more = as_one_repeat(after).*part - as_one_repeat(before).*part;
+    return worsening(better, change.before, change.after - sign_of(better) * std::max(more, 0.0));
   };
-  const double difference = to.mean - from.mean;
-  Change change{logarithmic ? typical(before) : from.mean, logarithmic ? typical(after) : to.mean,
-                share_of(difference)};
-  if (before.size() > 1 || after.size() > 1) {
-    const double margin = margin_of(from, to, risk);
-    change.interval = {share_of(difference - margin), share_of(difference + margin)};
+  change.unexplained = net_of(&Repeat::excused);
+  change.beyond_allowance = net_of(&Repeat::allowance);
+
+  const Bound mildest = mildest_change(before, after, risk);
+  const Bound harshest = mildest_change(after, before, risk);
+  change.proven = worsening(better, mildest.from, mildest.to);
+  change.proven_gain = -worsening(better, harshest.to, harshest.from);
+  if (knows_its_noise(before) || knows_its_noise(after)) {
+    const double one = worsening(Better::kLower, mildest.from, mildest.to);
+    const double other = worsening(Better::kLower, harshest.to, harshest.from);
+    change.interval = {std::min(one, other), std::max(one, other)};
+  }
+
+  // Rare events come in bursts, so one repeat with many of them says nothing.
+  if (new_values.size() > 1 && !before.is_rare_event) {
+    // All the repeats together get a third as much risk again.
+    const double lone_limit = noise_limit(before, 1, risk / 3 / static_cast<double>(new_values.size()));
+    const double limit = worst_of(better, {lone_limit, worst_of(better, old_values)});
+    change.worst_repeat = worsening(better, limit, worst_of(better, without(after, &Repeat::allowance)));
+    change.worst_unexplained =
+        worsening(better, worst_of(better, old_values), worst_of(better, without(after, &Repeat::excused)));
+    change.new_range = worsening(better, best_of(better, new_values), worst_of(better, new_values));
   }
   return change;
 }

@@ -6,13 +6,32 @@
 #include <cmath>
 
 #include "base/safe_text.h"
+#include "report/compare/findings.h"
 
 namespace rackgauge::compare {
 namespace {
 
+constexpr const char* kErraticReason = "erratic";
+constexpr const char* kLargeReason = "too large to pass";
+
 bool is_paced_twin(const Subject& one, const Subject& other) {
   return one.kind == Subject::kStep && other.kind == Subject::kStep && one.size == other.size &&
          one.threads == other.threads && one.rate && other.rate;
+}
+
+Repeat between(const Repeat& low, const Repeat& high, double part) {
+  Repeat repeat{std::lerp(low.value, high.value, part), std::lerp(low.allowance, high.allowance, part),
+                std::lerp(low.excused, high.excused, part)};
+  if (low.scatter && high.scatter) repeat.scatter = std::lerp(*low.scatter, *high.scatter, part);
+  return repeat;
+}
+
+// Close to the knee a slightly higher load gives a far longer queue, so response times there do not repeat.
+bool is_near_knee(const Side& side, const Subject& subject) {
+  constexpr double kNear = 0.9;
+  const auto knee = side.groups.find({Subject::kKnee, subject.size, subject.threads});
+  return subject.is_paced_step() && knee != side.groups.end() &&
+         *subject.rate > kNear * typical(knee->second.figures().front().values());
 }
 
 // The response times that `side` would have had at a rate between two of its own, up to its knee. Curves bend upwards,
@@ -26,47 +45,96 @@ std::optional<Group> interpolate(const Side& side, const Subject& subject) {
       high_group.is_saturated)
     return std::nullopt;
   const auto knee = side.groups.find({Subject::kKnee, subject.size, subject.threads});
-  if (knee != side.groups.end() && *high.rate > typical(knee->second.figures().front().values)) return std::nullopt;
+  if (knee != side.groups.end() && *high.rate > typical(knee->second.figures().front().values())) return std::nullopt;
   const double part = (*subject.rate - *low.rate) / (*high.rate - *low.rate);
   Group group;
   for (Figure figure : low_group.figures()) {
     const Figure* upper = high_group.find(figure.name);
     if (figure.name == kRateName || upper == nullptr) continue;
-    figure.values.resize(std::min(figure.values.size(), upper->values.size()));
-    for (size_t pass = 0; pass < figure.values.size(); ++pass)
-      figure.values[pass] = std::lerp(figure.values[pass], upper->values[pass], part);
+    figure.repeats.resize(std::min(figure.repeats.size(), upper->repeats.size()));
+    for (size_t pass = 0; pass < figure.repeats.size(); ++pass)
+      figure.repeats[pass] = between(figure.repeats[pass], upper->repeats[pass], part);
     group.add(figure);
   }
   return group;
 }
 
-std::string why_not_judged(const Row& row, bool are_saturated, bool are_repeated) {
-  for (const auto& [figure, side] : {std::pair(&row.before, "old"), std::pair(&row.after, "new")}) {
-    if (figure->values.empty())
-      return fmt::format("not in the {} result{}{}", side, figure->reason.empty() ? "" : ": ", figure->reason);
+// Gives the row a reason if it cannot be judged. `is_asked_for` is true of a figure that the user named.
+void screen(Row& row, bool are_backlogs, bool is_asked_for) {
+  const auto lack = [](const Figure& figure, std::string_view side) {
+    return fmt::format("not in the {} result{}{}", side, figure.reason.empty() ? "" : ": ", figure.reason);
+  };
+  const bool has_direction = row.before.better != Better::kUnknown;
+  bool is_needed = is_asked_for;
+  if (row.before.repeats.empty()) {
+    row.reason = lack(row.before, "old");
+  } else if (row.after.repeats.empty()) {
+    row.reason = lack(row.after, "new");
+    is_needed |= has_direction;
+  } else if (row.before.unit != row.after.unit) {
+    row.reason = "the units differ";
+    is_needed |= has_direction;
+  } else if (!has_direction) {
+    row.reason = "neither more nor less is known to be better";
+  } else {
+    if (are_backlogs && row.before.name != kRateName) row.reason = "both are saturated, so this is only their backlog";
+    is_needed = false;
   }
-  if (row.before.unit != row.after.unit) return "the units differ";
-  if (row.before.better == Better::kUnknown) return "neither more nor less is known to be better";
-  if (are_saturated && row.before.name != kRateName) return "both are saturated, so this is only their backlog";
-  if (are_repeated && row.before.values.size() == 1 && row.after.values.size() == 1) return "it was not repeated";
-  return {};
+  if (is_needed) row.concern = Concern::kMissing;
 }
 
-bool could_be_chance(const Row& row) {
-  constexpr double kDeviations = 3;
+// A worsening that must not pass, even if noise could account for it. Times scatter more than rates, and tails most.
+double large_change(const Figure& figure) {
+  if (figure.better == Better::kHigher) return 0.17;
+  return figure.is_tail ? 0.9 : 0.45;
+}
+
+bool has_stalls(const Figure& figure) {
+  return std::ranges::any_of(figure.repeats, [](const Repeat& repeat) { return repeat.excused > 0; });
+}
+
+bool is_in_doubt(const Row& row, double large) {
   const Change& change = *row.change;
-  if (change.interval) return change.interval->low <= 0 && change.interval->high >= 0;
-  return row.before.is_rare_event &&
-         std::abs(change.after - change.before) <= kDeviations * std::sqrt(change.after + change.before);
+  const size_t repeats = std::min(row.before.repeats.size(), row.after.repeats.size());
+  if (row.before.is_rare_event && change.after <= poisson_limit(change.before, repeats)) return false;
+  return std::max(change.unexplained, change.worst_unexplained) > large;
 }
 
-Verdict verdict_of(const Row& row, double tolerance) {
+void judge_row(Row& row, double tolerance) {
   // So that exactly 5% is not beyond 5%.
-  constexpr double kRounding = 1e-9;
-  const double worse = row.before.better == Better::kLower ? row.change->share : -row.change->share;
-  if (std::abs(worse) <= tolerance + kRounding) return Verdict::kSame;
-  if (could_be_chance(row)) return Verdict::kUnsure;
-  return worse > 0 ? Verdict::kRegression : Verdict::kBetter;
+  tolerance += 1e-9;
+  const Change& change = *row.change;
+  const double worse = worsening(row.before.better, change.before, change.after);
+  const double large = std::max(large_change(row.before), tolerance);
+  // The variation within one run is a weaker guide than repeats are, so the tolerance is added to it.
+  const auto least_for = [&](const Figure& baseline) { return baseline.repeats.size() > 1 ? 0 : tolerance; };
+  const bool has_outlier = change.worst_repeat > large;
+  if (has_outlier || (worse > tolerance && change.proven > least_for(row.before))) {
+    row.verdict = Verdict::kRegression;
+    row.concern = has_outlier && change.new_range > large ? Concern::kErratic : Concern::kWorse;
+    if (row.concern == Concern::kErratic) row.reason = kErraticReason;
+  } else if (is_in_doubt(row, large)) {
+    row.verdict = Verdict::kUnsure;
+    const bool is_the_hosts = change.unexplained > large && change.beyond_allowance <= large && has_stalls(row.after);
+    row.concern = is_the_hosts ? Concern::kBusyHost : Concern::kNoisy;
+    row.reason = kLargeReason;
+  } else if (std::abs(worse) <= tolerance) {
+    row.verdict = Verdict::kSame;
+  } else if (worse < 0) {
+    row.verdict = change.proven_gain > least_for(row.after) ? Verdict::kBetter : Verdict::kUnsure;
+  } else {
+    row.verdict = Verdict::kUnsure;
+  }
+}
+
+// The figures are maxima. Shorter waits also come from the hosts' network stacks, whose stalls are not measured.
+// `part` is what is taken off each new one.
+bool shows_outage(const Figure& before, const Figure& after, double Repeat::*part, double tolerance) {
+  constexpr double kShortestNs = 25e6;
+  if (before.repeats.empty()) return false;
+  const double usual = std::ranges::max(before.values());
+  const double limit = usual + std::max(kShortestNs, usual * std::max(large_change(before), tolerance));
+  return std::ranges::any_of(after.repeats, [&](const Repeat& repeat) { return repeat.value - repeat.*part > limit; });
 }
 
 class Judge {
@@ -77,8 +145,9 @@ class Judge {
   Comparison run() && {
     match();
     estimate();
+    if (rules_.figures.empty()) find_outages();
     warn();
-    find_gap();
+    conclude(result_, before_, after_, rules_);
     return std::move(result_);
   }
 
@@ -87,7 +156,9 @@ class Judge {
 
   void match() {
     for (const auto& [subject, group] : after_.groups) {
-      if (const auto twin = before_.groups.find(subject); twin != before_.groups.end()) {
+      if (interpolates() && is_near_knee(before_, subject)) {
+        if (!before_.groups.contains(subject)) result_.only_after.push_back(subject);
+      } else if (const auto twin = before_.groups.find(subject); twin != before_.groups.end()) {
         add_rows(subject, twin->second, group, false);
       } else if (const std::optional<Group> made = interpolates() ? interpolate(before_, subject) : std::nullopt) {
         add_rows(subject, *made, group, true);
@@ -104,10 +175,9 @@ class Judge {
     const auto add = [&](const Figure& from, const Figure& to) {
       const bool is_wanted =
           rules_.figures.empty() ? from.is_usual : std::ranges::count(rules_.figures, to_lower(from.name)) > 0;
-      if (!is_wanted || (rules_.figures.empty() && from.values.empty() && to.values.empty())) return;
+      if (!is_wanted || (rules_.figures.empty() && from.repeats.empty() && to.repeats.empty())) return;
       Row& row = result_.rows.emplace_back(Row{subject, from, to, is_interpolated});
-      row.reason =
-          why_not_judged(row, before.is_saturated && after.is_saturated, before_.is_repeated && after_.is_repeated);
+      screen(row, before.is_saturated && after.is_saturated, !rules_.figures.empty());
     };
     const auto without_values = [](const Figure& figure) {
       return Figure{figure.name, figure.unit, figure.better, figure.is_usual};
@@ -126,9 +196,31 @@ class Judge {
     // Bonferroni's correction.
     const double risk = kRisk / std::max(1.0, static_cast<double>(judged));
     for (Row& row : result_.rows) {
-      if (row.before.values.empty() || row.after.values.empty() || row.before.unit != row.after.unit) continue;
-      row.change = estimate_change(row.before.values, row.after.values, risk);
-      if (row.reason.empty()) row.verdict = verdict_of(row, rules_.tolerance);
+      if (row.before.repeats.empty() || row.after.repeats.empty() || row.before.unit != row.after.unit) continue;
+      row.change = estimate_change(row.before, row.after, risk);
+      if (row.reason.empty()) judge_row(row, rules_.tolerance);
+    }
+  }
+
+  // An unpaced worker posts nothing while it waits, so an outage delays too few operations to reach the p99, and the
+  // fewer the worse it is. The maximum still shows it, and gets a row if nothing else of its step does.
+  void find_outages() {
+    std::vector<Row>& rows = result_.rows;
+    for (const auto& [subject, group] : after_.groups) {
+      const auto twin = before_.groups.find(subject);
+      if (subject.kind != Subject::kStep || subject.rate || twin == before_.groups.end()) continue;
+      const Figure* from = twin->second.find("max");
+      const Figure* to = group.find("max");
+      if (from == nullptr || to == nullptr || !shows_outage(*from, *to, &Repeat::excused, rules_.tolerance)) continue;
+      const auto own = std::ranges::equal_range(rows, subject, {}, &Row::subject);
+      if (std::ranges::count(own, Verdict::kRegression, &Row::verdict) > 0) continue;
+      Row row{subject, *from, *to, false, estimate_change(*from, *to, kRisk)};
+      row.change->interval.reset();
+      const bool is_the_links = shows_outage(*from, *to, &Repeat::allowance, rules_.tolerance);
+      row.verdict = is_the_links ? Verdict::kRegression : Verdict::kUnsure;
+      row.concern = is_the_links ? Concern::kErratic : Concern::kBusyHost;
+      row.reason = is_the_links ? kErraticReason : kLargeReason;
+      rows.insert(own.end(), std::move(row));
     }
   }
 
@@ -142,31 +234,9 @@ class Judge {
         warnings.push_back("the machines differ: " + text);
     }
     std::ranges::set_union(before_.warnings, after_.warnings, std::back_inserter(warnings));
-    const auto is_lost = [](const Row& row) { return !row.before.values.empty() && row.after.values.empty(); };
-    if (const auto lost = std::ranges::count_if(result_.rows, is_lost); lost > 0)
-      warnings.push_back(fmt::format("the new result lacks {} that the old one has", counted(lost, "figure")));
-    if (interpolates()) return;
-    for (const auto& [subjects, side] : {std::pair(&result_.only_before, &before_), {&result_.only_after, &after_}}) {
-      const auto steps = std::ranges::count(*subjects, Subject::kStep, &Subject::kind);
-      if (steps > 0) warnings.push_back(fmt::format("no match for {} of '{}'", counted(steps, "step"), side->name));
-    }
-  }
-
-  void find_gap() {
-    const bool lacks_part = after_.kind == "stat" || !result_.only_before.empty();
-    if (after_.command_failed && !before_.command_failed) {
-      result_.gap = Error(fmt::format("the command of '{}' failed, so it may have done less", after_.name),
-                          "mend the command, and repeat the new run");
-    } else if (!after_.is_complete && lacks_part) {
-      result_.gap =
-          Error(fmt::format("'{}' ended early, and lacks part of what '{}' measured", after_.name, before_.name),
-                "repeat the new run");
-    } else if (result_.judged() == 0) {
-      result_.gap = Error(fmt::format("nothing could be compared between '{}' and '{}'", before_.name, after_.name),
-                          before_.kind == "bench"
-                              ? "steps match by size, threads and target rate; run both with the same flags"
-                              : "both need a value for the same event or metric, of which more or less is better");
-    }
+    const auto added = std::ranges::count(result_.only_after, Subject::kStep, &Subject::kind);
+    if (added > 0 && !interpolates())
+      warnings.push_back(fmt::format("no match for {} of '{}'", counted(added, "step"), after_.name));
   }
 
   const Side& before_;

@@ -3,7 +3,7 @@
 
 #include <string_view>
 
-#include "report/compare/side.h"
+#include "report/compare/figure.h"
 
 namespace rackgauge::compare {
 

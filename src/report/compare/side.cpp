@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "base/safe_text.h"
 #include "base/units.h"
 #include "report/compare/change.h"
@@ -19,8 +21,9 @@ std::string Subject::label() const {
 void Group::add(const Figure& figure) {
   const auto [place, is_new] = places_.try_emplace(figure.name, figures_.size());
   if (is_new) return figures_.push_back(figure);
-  std::vector<double>& values = figures_[place->second].values;
-  values.insert(values.end(), figure.values.begin(), figure.values.end());
+  Figure& known = figures_[place->second];
+  known.repeats.insert(known.repeats.end(), figure.repeats.begin(), figure.repeats.end());
+  known.drift = std::max(known.drift, figure.drift);
 }
 
 const Figure* Group::find(const std::string& name) const {
@@ -28,28 +31,58 @@ const Figure* Group::find(const std::string& name) const {
   return place == places_.end() ? nullptr : &figures_[place->second];
 }
 
+std::vector<Subject> short_of_repeats(const Side& side) {
+  std::vector<Subject> subjects;
+  for (const auto& [subject, group] : side.groups) {
+    if (subject.kind == Subject::kKnee || (side.is_folder && side.chose_its_rates && subject.is_paced_step())) continue;
+    size_t most = 0;
+    for (const Figure& figure : group.figures()) most = std::max(most, figure.repeats.size());
+    if (most > 0 && most < side.planned_repeats) subjects.push_back(subject);
+  }
+  return subjects;
+}
+
 Side pool(const std::string& name, const std::vector<Side>& runs) {
+  // Fewer runs say too little of how runs differ.
+  constexpr size_t kRunsThatShowDrift = 3;
   const Side& first = runs.front();
-  if (runs.size() == 1) return first;
-  Side pooled{.name = name, .kind = first.kind, .plan = first.plan, .machine = first.machine, .is_repeated = true};
+  if (runs.size() == 1) {
+    Side only = first;
+    only.is_folder = true;
+    if (!short_of_repeats(first).empty()) only.cut_short = {first.name};
+    only.planned_repeats = 1;
+    return only;
+  }
+  Side pooled{.name = name, .kind = first.kind, .planned_repeats = runs.size(), .is_folder = true};
+  // A run that measured nothing may not have met its peer.
+  const auto measured = std::ranges::find_if(runs, [](const Side& run) { return !run.groups.empty(); });
+  pooled.plan = (measured == runs.end() ? first : *measured).plan;
+  pooled.machine = (measured == runs.end() ? first : *measured).machine;
+  const auto append = [](std::vector<std::string>& all, const std::vector<std::string>& more) {
+    all.insert(all.end(), more.begin(), more.end());
+  };
   for (const Side& run : runs) {
     if (run.kind != first.kind) {
       throw Error(
           fmt::format("'{}' is of another kind than '{}': {}, not {}", run.name, first.name, run.kind, first.kind),
           "keep only repeats of one run in a folder");
     }
-    if (run.plan != first.plan || run.machine != first.machine)
+    if (!run.groups.empty() && (run.plan != pooled.plan || run.machine != pooled.machine))
       pooled.warnings.insert(fmt::format("the results in '{}' differ in their plans or machines", name));
     pooled.chose_its_rates |= run.chose_its_rates;
-    pooled.is_complete &= run.is_complete;
-    pooled.command_failed |= run.command_failed;
+    append(pooled.failed, run.failed);
+    append(pooled.interrupted, run.interrupted);
+    append(pooled.command_failed, run.command_failed);
+    if (!short_of_repeats(run).empty()) pooled.cut_short.push_back(run.name);
+    pooled.hosts_and_adapters.insert(run.hosts_and_adapters.begin(), run.hosts_and_adapters.end());
     pooled.warnings.insert(run.warnings.begin(), run.warnings.end());
     for (const auto& [subject, group] : run.groups) {
       const auto [place, is_new] = pooled.groups.try_emplace(subject);
       Group& all = place->second;
       all.is_saturated = group.is_saturated && (is_new || all.is_saturated);
       for (Figure figure : group.figures()) {
-        if (!figure.values.empty()) figure.values = {typical(figure.values)};
+        if (!figure.repeats.empty()) figure.repeats = {as_one_repeat(figure)};
+        if (runs.size() >= kRunsThatShowDrift) figure.drift = 0;
         all.add(figure);
       }
     }

@@ -8,30 +8,16 @@
 #include <string>
 #include <vector>
 
-#include "base/names.h"
+#include "report/compare/figure.h"
 
 namespace rackgauge::compare {
-
-enum class Better { kUnknown, kHigher, kLower };
-
-inline constexpr auto kDirectionNames = std::to_array<Named<Better>>(
-    {{"unknown", Better::kUnknown}, {"higher", Better::kHigher}, {"lower", Better::kLower}});
-
-struct Figure {
-  std::string name;
-  std::string unit;
-  Better better = Better::kUnknown;
-  bool is_usual = true;        // Else it is compared only when asked for.
-  bool is_rare_event = false;  // A count that chance alone moves by its square root.
-  std::vector<double> values;  // One for each repeat.
-  std::string reason;          // Why there are none.
-};
 
 // What a group of figures is about. The sides' groups are matched by this.
 struct Subject {
   enum Kind { kStep, kKnee, kSlo, kCommand, kCounts, kMetrics };
 
   auto operator<=>(const Subject&) const = default;
+  bool is_paced_step() const { return kind == kStep && rate; }
   // "64 B, 2 threads, 100k/s".
   std::string label() const;
 
@@ -71,10 +57,15 @@ struct Side {
   std::map<Subject, Group> groups;
   Facts plan;
   Facts machine;
-  bool is_repeated = false;
+  std::set<std::string> hosts_and_adapters;
+  size_t planned_repeats = 1;  // What --repeat asked for; of a folder, its files.
+  bool is_folder = false;
   bool chose_its_rates = false;
-  bool is_complete = true;
-  bool command_failed = false;  // That of stat.
+  // The names of the results that are not whole.
+  std::vector<std::string> failed;
+  std::vector<std::string> interrupted;
+  std::vector<std::string> command_failed;  // That of stat.
+  std::vector<std::string> cut_short;       // Files of a folder that lack repeats, though their status is ok.
   std::set<std::string> warnings;
 };
 
@@ -84,7 +75,10 @@ inline constexpr const char* kRateName = "rate";
 // A bench or stat result.
 Side read_side(const std::string& path);
 
-// Each run becomes one repeat, since its own repeats share whatever set that run apart.
+// The subjects that some repeat of the side did not measure. A search's own rates and its knee are not expected again.
+std::vector<Subject> short_of_repeats(const Side& side);
+
+// The results of a folder. Each run becomes one repeat, since its own repeats share whatever set that run apart.
 Side pool(const std::string& name, const std::vector<Side>& runs);
 
 // "NAME was A, and is B", for each fact that differs.

@@ -4,7 +4,9 @@
 
 #include "base/safe_text.h"
 #include "base/units.h"
+#include "report/compare/findings.h"
 #include "report/cpu/text.h"
+#include "report/judgement_text.h"
 
 namespace rackgauge::compare {
 namespace {
@@ -16,7 +18,7 @@ std::optional<double> finite(double value) { return std::isfinite(value) ? std::
 
 std::optional<double> value_of(const Row& row, bool is_after) {
   if (row.change) return finite(is_after ? row.change->after : row.change->before);
-  const std::vector<double>& values = (is_after ? row.after : row.before).values;
+  const std::vector<double> values = (is_after ? row.after : row.before).values();
   return values.empty() ? std::nullopt : finite(typical(values));
 }
 
@@ -26,31 +28,25 @@ std::string value_text(std::optional<double> value, const std::string& unit) {
   return format_figure(*value, unit == "ns" || unit == "B/s" ? unit : "");
 }
 
-std::string percent(double share) {
-  constexpr double kTenfold = 9;
-  constexpr double kMost = 1e6;
-  if (std::abs(share) >= kMost) return share > 0 ? "+huge" : "-huge";
-  return share >= kTenfold ? fmt::format("{:.0f}x", 1 + share) : fmt::format("{:+.1f}%", 100 * share);
-}
-
 Cells cells_of(const Row& row) {
   Cells cells = {row.subject.label(), terminal_text(row.before.name),
                  fmt::format("{}{}", row.is_interpolated ? "~" : "", value_text(value_of(row, false), row.before.unit)),
                  value_text(value_of(row, true), row.after.unit)};
   if (!row.change) return cells;
   const bool is_from_zero = row.change->before == 0 && row.change->after != 0;
-  cells[kChange] = is_from_zero ? "from 0" : percent(row.change->share);
+  cells[kChange] = is_from_zero ? "from 0" : change_text(row.change->share);
   if (const auto& interval = row.change->interval; interval && !is_from_zero)
-    cells[kInterval] = percent(interval->low) + " to " + percent(interval->high);
+    cells[kInterval] = change_text(interval->low) + " to " + change_text(interval->high);
   return cells;
 }
 
 std::string verdict_text(const Row& row, Style style) {
   const std::string_view name = name_of(kVerdicts, row.verdict);
-  if (row.verdict == Verdict::kRegression) return style.bad(name);
-  if (row.verdict == Verdict::kBetter) return style.good(name);
-  if (row.verdict == Verdict::kUnsure) return style.caution(name);
-  return row.reason.empty() ? std::string(name) : fmt::format("{}: {}", name, terminal_text(row.reason));
+  const std::string text =
+      row.reason.empty() ? std::string(name) : fmt::format("{}: {}", name, terminal_text(row.reason));
+  if (row.verdict == Verdict::kRegression) return style.bad(text);
+  if (row.verdict == Verdict::kBetter) return style.good(text);
+  return row.concern == Concern::kNone ? std::string(text) : style.caution(text);
 }
 
 bool has_intervals(const Comparison& comparison) {
@@ -59,7 +55,7 @@ bool has_intervals(const Comparison& comparison) {
 
 std::string rows_text(const Comparison& comparison, Style style) {
   if (comparison.rows.empty()) return {};
-  std::vector<Cells> lines = {{"", "figure", "old", "new", "change", has_intervals(comparison) ? "95% interval" : ""}};
+  std::vector<Cells> lines = {{"", "figure", "old", "new", "change", has_intervals(comparison) ? "with noise" : ""}};
   for (const Row* last = nullptr; const Row& row : comparison.rows) {
     lines.push_back(cells_of(row));
     if (last != nullptr && last->subject == row.subject) lines.back()[kSubject].clear();
@@ -81,7 +77,7 @@ std::string rows_text(const Comparison& comparison, Style style) {
     }
     text += (index == 0 ? style.bold(line + "verdict") : line + verdict_text(comparison.rows[index - 1], style)) + '\n';
   }
-  return text + '\n';
+  return '\n' + text;
 }
 
 std::string unmatched_text(std::string_view side, const std::vector<Subject>& subjects) {
@@ -98,13 +94,26 @@ std::string notes_of(const Comparison& comparison) {
   std::string text = unmatched_text("old", comparison.only_before) + unmatched_text("new", comparison.only_after);
   if (std::ranges::any_of(comparison.rows, &Row::is_interpolated))
     text += "~ is interpolated between the old sweep's rates. To match every step, give both runs one --sweep list.\n";
-  if (const size_t unsure = comparison.count(Verdict::kUnsure); unsure > 0) {
-    text += fmt::format("{} moved beyond the tolerance, but could be noise. More repeats would tell.\n",
-                        counted(unsure, "figure"));
-  }
-  if (!has_intervals(comparison) && comparison.judged() > 0)
-    text += "Without repeats, noise cannot be told from change: use 'bench --repeat 5', or two folders of results.\n";
-  return text;
+  if (comparison.count(Verdict::kUnsure) > 0) text += "'unsure' is beyond the tolerance, but within the noise.\n";
+  const auto lacks_noise = [](const Row& row) { return row.change && !row.change->interval && row.reason.empty(); };
+  if (std::ranges::any_of(comparison.rows, lacks_noise))
+    text += "Where no noise is shown, only the tolerance was applied. Two folders of repeats would measure it.\n";
+  return text.empty() ? text : '\n' + text;
+}
+
+std::string headline_of(const Comparison& comparison) {
+  const size_t regressions = comparison.count(Verdict::kRegression);
+  const std::string among =
+      fmt::format(" beyond {:g}% in {}", 100 * comparison.tolerance, counted(comparison.judged(), "figure"));
+  if (regressions > 0) return counted(regressions, "regression") + among;
+  if (!comparison.is_whole) return "the comparison is incomplete";
+  return (comparison.judgement.outcome == Outcome::kPass ? "no regression" : "noise may hide a regression") + among;
+}
+
+std::string_view verdict_name(const Comparison& comparison) {
+  if (comparison.count(Verdict::kRegression) > 0) return "regression";
+  if (!comparison.is_whole) return "incomplete";
+  return comparison.judgement.outcome == Outcome::kPass ? "pass" : "inconclusive";
 }
 
 void add_subject(JsonWriter& json, const Subject& subject) {
@@ -126,8 +135,8 @@ void add_row(JsonWriter& json, const Row& row) {
   json.add("better", name_of(kDirectionNames, row.before.better));
   json.add("old", value_of(row, false));
   json.add("new", value_of(row, true));
-  json.add("old_repeats", row.before.values.size());
-  json.add("new_repeats", row.after.values.size());
+  json.add("old_repeats", row.before.repeats.size());
+  json.add("new_repeats", row.after.repeats.size());
   json.add("interpolated", row.is_interpolated);
   json.add("change", finite(change.share));
   json.add("change_low", finite(interval.low));
@@ -150,19 +159,14 @@ void add_subjects(JsonWriter& json, std::string_view key, const std::vector<Subj
 }  // namespace
 
 std::string comparison_table(const Comparison& comparison, Style style) {
-  std::string text = rows_text(comparison, style) + notes_of(comparison);
-  const size_t regressions = comparison.count(Verdict::kRegression);
-  const std::string among =
-      fmt::format(" beyond {:g}% in {}.", 100 * comparison.tolerance, counted(comparison.judged(), "figure"));
-  if (regressions > 0) return text + style.bad(counted(regressions, "regression") + among) + '\n';
-  if (comparison.gap) return text;
-  const bool is_sure = comparison.count(Verdict::kUnsure) == 0;
-  return text + (is_sure ? style.good("No regression" + among) : style.caution("No proven regression" + among)) + '\n';
+  return judgement_text(comparison.judgement, headline_of(comparison), style) + rows_text(comparison, style) +
+         notes_of(comparison);
 }
 
 void add_comparison(JsonWriter& json, const Comparison& comparison) {
   const size_t regressions = comparison.count(Verdict::kRegression);
-  json.add("verdict", regressions > 0 ? "regression" : comparison.gap ? "incomplete" : "pass");
+  write_judgement(json, comparison.judgement);
+  json.add("verdict", verdict_name(comparison));
   json.add("tolerance", comparison.tolerance);
   json.add("judged", comparison.judged());
   json.add("regressions", regressions);

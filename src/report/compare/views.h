@@ -7,7 +7,7 @@
 
 namespace rackgauge::compare {
 
-// It ends with the verdict.
+// It starts with the outcome and the findings.
 std::string comparison_table(const Comparison& comparison, Style style);
 void add_comparison(JsonWriter& json, const Comparison& comparison);
 
