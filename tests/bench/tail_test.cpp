@@ -64,8 +64,7 @@ TEST(Tail, ABacklogBelongsToItsStall) {
   EXPECT_GT(tail_of(queue, paced(99'000, kSecond, 1024)).shares[Cause::kServer], 0.98);
 }
 
-// 128 operations of 5 ms are queued, so the link works on through a gap of 30 ms, but only through 640 ms of a longer
-// one.
+// 128 operations of 5 ms are queued, so the link works on through a gap of 30 ms, but not through one of 2 s.
 TEST(Tail, AGapInWhichTheLinkHadWorkAnywayGetsNoBlame) {
   const auto client_share = [](Nanos gap) {
     const FakeTime time{.tick = 10 * kMicrosecond, .descheduled = {800 * kMillisecond, gap}};

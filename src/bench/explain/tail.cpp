@@ -1,9 +1,8 @@
 #include "bench/explain/tail.h"
 
-#include <map>
-#include <numeric>
-
 #include "base/units.h"
+#include "bench/explain/queued_work.h"
+#include "bench/explain/stall_timeline.h"
 
 namespace rackgauge {
 namespace {
@@ -13,58 +12,6 @@ constexpr size_t kSlowestOps = 10;
 constexpr double kWorthAMention = 0.25;
 // Both ends ran for this many usual service times, and nothing came: then the link held something.
 constexpr Nanos kProofOfHolding = 20;
-constexpr Nanos kLeastCoveredPart = 10;
-
-double sum_of(const Shares& shares) { return std::reduce(shares.parts.begin(), shares.parts.end()); }
-
-// Each moment of a worker's window, given to at most one cause.
-class Timeline {
- public:
-  // Where stalls overlap, an end's goes before the link's, and else the longer one.
-  explicit Timeline(std::vector<Tail::Stall> stalls) {
-    std::ranges::sort(stalls, std::greater(), [](const Tail::Stall& stall) {
-      return std::pair(stall.cause != Cause::kLink, stall.span.length());
-    });
-    std::map<Nanos, Tail::Stall> by_end;
-    for (const Tail::Stall& stall : stalls) {
-      auto next = by_end.upper_bound(stall.span.start);
-      for (Nanos start = stall.span.start; start < stall.span.end; ++next) {
-        const Nanos end = next == by_end.end() ? stall.span.end : std::min(stall.span.end, next->second.span.start);
-        if (end > start)
-          by_end.emplace_hint(next, end, Tail::Stall{stall.cause, stall.worker, {start, end, stall.span.off_cpu}});
-        if (next == by_end.end()) break;
-        start = next->first;
-      }
-    }
-    Shares sum;
-    for (const auto& [end, piece] : by_end) {
-      pieces_.push_back(piece);
-      before_.push_back(sum);
-      sum[piece.cause] += static_cast<double>(piece.span.length());
-    }
-    before_.push_back(sum);
-  }
-
-  Shares between(Nanos start, Nanos end) const {
-    Shares time = until(end);
-    std::ranges::transform(time.parts, until(start).parts, time.parts.begin(), std::minus());
-    return time;
-  }
-
-  std::span<const Tail::Stall> pieces() const { return pieces_; }
-
- private:
-  Shares until(Nanos time) const {
-    const auto piece =
-        std::ranges::upper_bound(pieces_, time, {}, [](const Tail::Stall& each) { return each.span.end; });
-    Shares sum = before_[piece - pieces_.begin()];
-    if (piece != pieces_.end()) sum[piece->cause] += static_cast<double>(std::max<Nanos>(time - piece->span.start, 0));
-    return sum;
-  }
-
-  std::vector<Tail::Stall> pieces_;
-  std::vector<Shares> before_;
-};
 
 // A message that the link held can have waited for only one gap at each end, so the others in that time did no harm.
 void add_gaps(std::vector<Tail::Stall>& stalls, Cause cause, unsigned index, std::span<const Span> gaps,
@@ -83,65 +30,6 @@ void add_gaps(std::vector<Tail::Stall>& stalls, Cause cause, unsigned index, std
   }
 }
 
-// How much work the link had queued at a gap: the time that the last operation posted before the gap still needed after
-// it. That operation can also have waited for one more gap at each end, which is no work.
-class QueuedWork {
- public:
-  QueuedWork(const WorkerMeasurement& worker, const Gaps& server, std::span<const Span> holds)
-      : ops_(worker.sample.ops),
-        quickest_(worker.latencies.service.empty() ? 0 : static_cast<Nanos>(worker.latencies.service.min())),
-        ends_{End::of(worker.gaps), End::of(server)} {
-    std::ranges::sort(ops_, {}, [](const SampledOp& op) { return std::pair(op.posted, op.done); });
-    for (const Span& hold : holds) hold_ends_.push_back(hold.end);
-    std::ranges::sort(hold_ends_);
-  }
-
-  Nanos at(const Span& gap) const {
-    const auto after = std::ranges::upper_bound(ops_, gap.start, {}, &SampledOp::posted);
-    // One operation alone is no queue: it may be passing between the ends piece by piece.
-    if (after - ops_.begin() < 2 || after[-2].done <= gap.start) return 0;
-    const Nanos done = after[-1].done;
-    // Nor is a message that the link held, and add_gaps() has dealt with the gaps beside it.
-    const auto hold_end = std::ranges::upper_bound(hold_ends_, gap.start);
-    if (done <= gap.end || (hold_end != hold_ends_.end() && *hold_end <= done)) return 0;
-    Nanos work = done - gap.end - quickest_;
-    for (const End& end : ends_)
-      work -= std::min(static_cast<Nanos>(sum_of(end.gaps.between(gap.end, done))), end.longest);
-    return std::max<Nanos>(work, 0);
-  }
-
- private:
-  struct End {
-    static End of(const Gaps& gaps) {
-      std::vector<Tail::Stall> stalls;
-      add_gaps(stalls, Cause::kClient, 0, gaps.spans, {});
-      return {Timeline(std::move(stalls)),
-              gaps.spans.empty() ? 0 : std::ranges::max(gaps.spans, {}, &Span::length).length()};
-    }
-
-    Timeline gaps;
-    Nanos longest;
-  };
-
-  std::vector<SampledOp> ops_;
-  std::vector<Nanos> hold_ends_;
-  Nanos quickest_;
-  std::array<End, 2> ends_;
-};
-
-// While the link works off its queue, a gap at either end costs nothing. Takes those parts out, and returns them.
-std::vector<Tail::Stall> take_covered_parts(std::vector<Tail::Stall>& gaps, const QueuedWork& queued) {
-  std::vector<Tail::Stall> covered;
-  for (Tail::Stall& gap : gaps) {
-    const Nanos until = std::min(gap.span.start + queued.at(gap.span), gap.span.end);
-    // A trifle is not worth moving the start of a stall for.
-    if (until - gap.span.start < gap.span.length() / kLeastCoveredPart) continue;
-    covered.push_back({gap.cause, gap.worker, {std::exchange(gap.span.start, until), until}});
-  }
-  std::erase_if(gaps, [](const Tail::Stall& gap) { return gap.span.length() <= 0; });
-  return covered;
-}
-
 std::vector<Tail::Stall> stalls_of(unsigned index, const WorkerMeasurement& worker, const Gaps& server) {
   const auto service = static_cast<Nanos>(worker.latencies.service.percentile(50));
   const auto gaps_despite = [&](std::span<const Span> holds) {
@@ -156,16 +44,16 @@ std::vector<Tail::Stall> stalls_of(unsigned index, const WorkerMeasurement& work
   if (!is_paced) {
     for (const SampledOp& op : worker.sample.ops) holds.push_back({op.posted, op.done});
   }
-  std::erase_if(holds, [&, ends = Timeline(gaps_despite({}))](const Span& wait) {
-    return wait.length() - sum_of(ends.between(wait.start, wait.end)) <= static_cast<double>(kProofOfHolding * service);
+  std::erase_if(holds, [&, ends = StallTimeline(gaps_despite({}))](const Span& wait) {
+    return wait.length() - ends.between(wait.start, wait.end).sum() <= static_cast<double>(kProofOfHolding * service);
   });
 
   std::vector<Tail::Stall> stalls = gaps_despite(holds);
-  const Timeline covered(take_covered_parts(stalls, QueuedWork(worker, server, holds)));
+  const StallTimeline covered(QueuedWork(worker, server, holds).take_covered_parts(stalls));
   // What every operation takes, or what lies between any two batches, is no stall.
   const Nanos usual = is_paced ? std::min(2 * service, 4 * worker.sample.mean_silence) : service;
   for (const Span& silence : is_paced ? worker.sample.silences : holds) {
-    const auto hidden = static_cast<Nanos>(sum_of(covered.between(silence.start, silence.end)));
+    const auto hidden = static_cast<Nanos>(covered.between(silence.start, silence.end).sum());
     if (silence.length() - hidden > usual)
       stalls.push_back({Cause::kLink, index, {silence.start + usual, silence.end}});
   }
@@ -173,17 +61,17 @@ std::vector<Tail::Stall> stalls_of(unsigned index, const WorkerMeasurement& work
 }
 
 // A queue that keeps up cannot fall further behind than the stalls since it was last on time.
-Shares split(const SampledOp& op, Nanos usual, Nanos median, const Timeline& timeline) {
+Shares split(const SampledOp& op, Nanos usual, Nanos median, const StallTimeline& timeline) {
   const auto delay = static_cast<double>(op.response() - usual);
   Shares time = timeline.between(op.due, op.done);
   // Stalls from before it was due explain only what those that it sat through do not.
   const Shares earlier = timeline.between(std::min(op.backlog_since, op.due), op.due);
-  const double inherited = std::clamp(delay - sum_of(time), 0.0, sum_of(earlier));
+  const double inherited = std::clamp(delay - time.sum(), 0.0, earlier.sum());
   for (const auto& [name, cause] : kCauses)
-    time[cause] += inherited > 0 ? inherited * earlier[cause] / sum_of(earlier) : 0;
-  time[op.was_queued ? Cause::kLoad : Cause::kLink] += std::max(delay - sum_of(time), 0.0);
+    time[cause] += inherited > 0 ? inherited * earlier[cause] / earlier.sum() : 0;
+  time[op.was_queued ? Cause::kLoad : Cause::kLink] += std::max(delay - time.sum(), 0.0);
   // The median may itself be a backlog, with the same causes.
-  const double scale = static_cast<double>(op.response() - median) / sum_of(time);
+  const double scale = static_cast<double>(op.response() - median) / time.sum();
   for (double& part : time.parts) part *= scale;
   return time;
 }
@@ -247,7 +135,7 @@ std::optional<Tail> attribute_tail(const Latencies& step, std::span<const Worker
     if (worker.sample.ops.empty()) continue;
     const Gaps none;
     const Gaps& theirs = server && index < server->size() ? (*server)[index] : none;
-    const Timeline timeline(stalls_of(index, worker, theirs));
+    const StallTimeline timeline(stalls_of(index, worker, theirs));
     tail.gap_floor = std::max({tail.gap_floor, worker.gaps.floor, theirs.floor});
     for (const Tail::Stall& piece : timeline.pieces()) {
       if (piece.span.end > 0 && piece.span.start < std::max(worker.outcome.last_completion, worker.outcome.offered_for))
@@ -268,7 +156,7 @@ std::optional<Tail> attribute_tail(const Latencies& step, std::span<const Worker
   tail.slowest.resize(std::min(tail.slowest.size(), kSlowestOps));
   tail.slowest.shrink_to_fit();
   tail.stalls.shrink_to_fit();
-  const double total = sum_of(tail.shares);
+  const double total = tail.shares.sum();
   for (double& part : tail.shares.parts) part /= total;
   return tail;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <numeric>
 #include <optional>
 #include <span>
 #include <string>
@@ -19,6 +20,7 @@ inline constexpr auto kCauses = std::to_array<Named<Cause>>(
 struct Shares {
   double& operator[](Cause cause) { return parts[static_cast<size_t>(cause)]; }
   double operator[](Cause cause) const { return parts[static_cast<size_t>(cause)]; }
+  double sum() const { return std::reduce(parts.begin(), parts.end()); }
   Cause largest() const { return static_cast<Cause>(std::ranges::max_element(parts) - parts.begin()); }
 
   std::array<double, kCauses.size()> parts{};
