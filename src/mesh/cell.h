@@ -60,6 +60,7 @@ struct Cell {
   bool resent_many : 1 = false;  // At least kFewestSigns packets.
   // Packets were resent although no queue can have been overfilled by our own load.
   bool lost_without_overload : 1 = false;
+  bool loss_is_unproven : 1 = false;      // See LimitCheck.
   std::array<uint8_t, 4> tail_percent{};  // By Cause; all 0 if there is no tail.
   uint32_t size = 0;
   float target_ops_per_s = kUnmeasured;

@@ -86,6 +86,7 @@ class Judge {
       for (size_t rail = 0; rail < fleet_.rails().size(); ++rail) {
         if (!rails_with_findings_.contains(rail)) add_doubts(rail);
       }
+      add_unproven_loss();
       if (judgement_.findings.empty()) add_gaps();
     }
     judgement_.outcome = Outcome::kPass;
@@ -278,6 +279,21 @@ class Judge {
                             "run again with --qps below the link's rate: loss that remains is the fabric's, and "
                             "otherwise this load overfilled a shallow queue"});
       }
+    }
+  }
+
+  void add_unproven_loss() {
+    std::map<uint8_t, std::set<Rank>> ends;
+    for (const Cell& cell : survey_.cells.all) {
+      if (cell.loss_is_unproven && !rails_with_findings_.contains(cell.path.rail))
+        ends[cell.path.rail].insert({cell.path.from, cell.path.to});
+    }
+    for (const auto& [rail, ranks] : ends) {
+      add_on_rail(
+          rail, std::vector(ranks.begin(), ranks.end()),
+          {"not-judged", Severity::kWarning,
+           fmt::format("the limit on loss could not be judged on {}: too few packets were counted", rail_name(rail)),
+           "use a longer --duration or a higher rate; urma, and some verbs adapters, count no packets at all"});
     }
   }
 

@@ -54,6 +54,11 @@ size_t any_from(size_t lowest, size_t highest) {
   return *rc::gen::resize(rc::kNominalSize, rc::gen::inRange<size_t>(lowest, highest + 1));
 }
 
+TEST(MeshJudge, ALimitOnLossThatCouldNotBeJudgedEarnsNoPass) {
+  const Harm unproven = [](Cell& cell) { cell.loss_is_unproven = true; };
+  EXPECT_EQ(gist(judged(4, {{{1, 2}, unproven}})), "inconclusive: not-judged node1 node2 eth0");
+}
+
 TEST(MeshJudge, ASoundRackPassesWithoutAFinding) {
   EXPECT_TRUE(rc::check([] {
     const size_t ranks = any_from(2, 40);

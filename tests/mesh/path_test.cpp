@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "mesh/job/limits.h"
 #include "mesh/job/outage_watch.h"
 #include "mesh/job/path_run.h"
 #include "mesh/job/step_cell.h"
@@ -20,17 +21,14 @@ TEST(MeshPath, EachPathAndSeedHasArrivalsOfItsOwn) {
   EXPECT_EQ(seeds.size(), 20 * 20 * 3);
 }
 
-TEST(MeshPath, APacketHoldsWhatTheSmallerMtuLeaves) {
-  const auto payload = [](uint64_t ours, uint64_t theirs, bool rdma, const char* address = "192.0.2.1") {
-    return packet_payload({.ours = {.mtu = ours}, .theirs = {.address = address, .mtu = theirs}}, rdma, std::nullopt);
+TEST(MeshPath, AnRdmaPacketHoldsWhatTheSmallerMtuLeaves) {
+  const auto payload = [](uint64_t ours, uint64_t theirs) {
+    return rdma_packet_payload({.ours = {.mtu = ours}, .theirs = {.mtu = theirs}}, std::nullopt);
   };
-  EXPECT_EQ(payload(9000, 1500, false), 1448);
-  EXPECT_EQ(payload(9000, 9000, false), 8948);
-  EXPECT_EQ(payload(1500, 1500, false, "2001:db8::1"), 1428);
-  EXPECT_EQ(payload(1500, 1500, true), 1024);
-  EXPECT_EQ(payload(4191, 9000, true), 2048);
-  EXPECT_EQ(payload(9000, 9000, true), 4096);
-  EXPECT_EQ(packet_payload({}, true, 512), 512);
+  EXPECT_EQ(payload(1500, 1500), 1024);
+  EXPECT_EQ(payload(4191, 9000), 2048);
+  EXPECT_EQ(payload(9000, 9000), 4096);
+  EXPECT_EQ(rdma_packet_payload({}, 512), 512);
 }
 
 TEST(MeshPath, TheResentShareIsOfThePacketsThatWereSent) {
@@ -39,6 +37,46 @@ TEST(MeshPath, TheResentShareIsOfThePacketsThatWereSent) {
   step.client_counters = {{.name = "rdma_retransmits", .total = 10}};
   step.server_counters = {{.name = "rdma_retransmits", .total = 0}};
   EXPECT_FLOAT_EQ(cell_of(step, nullptr, true, 4096).resent, 0.01F);
+  step.client.loss = Loss{.sent = 250, .lost = 10};
+  EXPECT_FLOAT_EQ(cell_of(step, nullptr, true, 4096).resent, 0.04F);
+}
+
+// One thread for a second, which carried what it was offered.
+StepResult step_that_lost(std::optional<double> rate, Loss loss) {
+  return {.request = {rate ? StepRole::kSweep : StepRole::kPeak, 1000, rate},
+          .window = kSecond,
+          .ops = static_cast<uint64_t>(rate.value_or(1000)),
+          .offered_rate = rate.value_or(0),
+          .overfilled = !rate,
+          .workers = std::vector<WorkerResult>(1),
+          .client = {.loss = loss}};
+}
+
+TEST(MeshPath, LimitsBesideASweepJudgeItsAnswer) {
+  PathSteps steps{
+      {step_that_lost(std::nullopt, {5000, 500}), step_that_lost(50, {5000, 0}), step_that_lost(800, {5000, 0})},
+      {{}, {}, {}}};
+  const auto missed = [&](std::string_view limit) {
+    std::string marks;
+    for (const LimitCheck& check : check_limits(std::array{Requirement::parse(limit)}, steps, true))
+      marks += check.missed.empty() ? '.' : 'x';
+    return marks;
+  };
+  EXPECT_EQ(missed("rate>900"), "...");
+  EXPECT_EQ(missed("rate>1100"), "x..");
+  EXPECT_EQ(missed("loss<0.1%"), "...");
+  steps.loads[2].client.loss = Loss{5000, 6};
+  EXPECT_EQ(missed("loss<0.1%"), "..x");
+}
+
+TEST(MeshPath, TooFewPacketsNeitherMeetNorMissALimitOnLoss) {
+  const auto check = [](double packets) {
+    return check_limits(std::array{Requirement::parse("loss<0.1%")}, {{step_that_lost(50, {packets, 0})}, {{}}},
+                        false)[0];
+  };
+  EXPECT_TRUE(check(999).loss_is_unproven);
+  EXPECT_EQ(check(999).missed, "");
+  EXPECT_FALSE(check(1001).loss_is_unproven);
 }
 
 TEST(MeshPath, AnRdmaPathWhoseRetriesRanOutHasTimedOut) {

@@ -62,14 +62,12 @@ struct ServerResources {
   ServerResources(const Machine& this_machine, ServerOptions server_options)
       : machine(this_machine),
         options(std::move(server_options)),
-        allowance(Allowance::read(this_machine.files)),
         cpus(this_machine.topology),
-        memory(allowance.memory_bytes / 2),
+        memory(Allowance::read(this_machine.files).memory_bytes / 2),
         start_line(options.single_test ? options.single_test->clients : 0) {}
 
   const Machine& machine;
   const ServerOptions options;
-  const Allowance allowance;
   CpuLedger cpus;
   MemoryBudget memory;
   StartLine start_line;

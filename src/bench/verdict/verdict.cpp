@@ -5,38 +5,13 @@
 #include <algorithm>
 
 #include "base/units.h"
+#include "bench/search/answer.h"
 #include "bench/verdict/causes.h"
 
 namespace rackgauge {
 namespace {
 
 using Quantity = Requirement::Quantity;
-
-// The step of a search that a limit is about.
-struct Answer {
-  std::optional<size_t> step;
-  bool is_certain = true;  // Else the step can miss the limit, but cannot earn a pass.
-};
-
-template <typename Merit>
-std::optional<size_t> best_step(const RunResult& run, const Curve& curve, Merit merit) {
-  const std::span<const StepResult> steps = run.steps_of(curve);
-  return curve.first_step + (std::ranges::max_element(steps, {}, merit) - steps.begin());
-}
-
-Answer answer_of(const RunResult& run, const Curve& curve, Quantity quantity) {
-  if (run.plan.slo) return {curve.slo};
-  if (quantity == Quantity::kBandwidth || quantity == Quantity::kRate) return {curve.first_step};
-  const auto lowest_rate = [](const StepResult& step) { return -step.request.rate.value_or(HUGE_VAL); };
-  if (quantity == Quantity::kLoss) {
-    return {best_step(run, curve, [&](const StepResult& step) {
-      return std::pair(!step.overfilled, step.overfilled ? lowest_rate(step) : step.offered_rate);
-    })};
-  }
-  if (curve.knee) return {curve.knee};
-  const std::optional<size_t> flat = find_bend(run.steps_of(curve)).last_flat;
-  return {flat ? curve.first_step + *flat : best_step(run, curve, lowest_rate), false};
-}
 
 std::string step_words(const RunResult& run, size_t index) {
   const StepResult& step = run.steps[index];
@@ -109,9 +84,13 @@ class RunJudge {
     const size_t pass_length =
         std::ranges::count(run_.steps, 0, [](const StepResult& step) { return step.request.pass; });
     for (const Curve& curve : run_.curves) {
-      const Answer answer = answer_of(run_, curve, requirement.quantity());
-      if (!answer.is_certain) doubt = "there is no knee, since " + curve.no_knee_reason;
-      for (size_t index = answer.step.value_or(run_.steps.size()); index < run_.steps.size(); index += pass_length)
+      std::optional<size_t> judged = curve.slo;
+      if (!run_.plan.slo) {
+        const SweepAnswer answer = answer_of_sweep(run_.steps_of(curve), requirement.quantity());
+        judged = curve.first_step + answer.step;
+        if (!answer.is_certain) doubt = "there is no knee, since " + curve.no_knee_reason;
+      }
+      for (size_t index = judged.value_or(run_.steps.size()); index < run_.steps.size(); index += pass_length)
         steps.push_back(index);
     }
     return steps;

@@ -1,39 +1,28 @@
 #include "mesh/job/limits.h"
 
-#include "bench/search/knee.h"
+#include "bench/search/answer.h"
 
 namespace rackgauge::mesh {
-namespace {
 
-// The highest rate that was carried without a backlog, or else the lowest that was tried.
-size_t knee_among(std::span<const MeasuredStep> steps) {
-  std::vector<StepResult> loads;
-  size_t lightest = steps.size() - 1;
-  for (const MeasuredStep& step : steps) {
-    if (step.load.request.rate && step.load.request.rate < steps[lightest].load.request.rate) lightest = loads.size();
-    loads.push_back(step.load);
-  }
-  return find_bend(loads).last_flat.value_or(lightest);
-}
-
-}  // namespace
-
-std::vector<std::string> missed_limits(std::span<const Requirement> limits, std::span<const MeasuredStep> steps,
-                                       bool is_automatic_sweep) {
-  std::vector<std::string> notes(steps.size());
-  if (limits.empty() || steps.empty()) return notes;
-  const size_t knee = is_automatic_sweep ? knee_among(steps) : 0;
+std::vector<LimitCheck> check_limits(std::span<const Requirement> limits, const PathSteps& steps,
+                                     bool is_automatic_sweep) {
+  std::vector<LimitCheck> checks(steps.loads.size());
   for (const Requirement& limit : limits) {
-    const bool is_of_the_peak = !limit.needs_latency();
-    for (size_t index = 0; index < steps.size(); ++index) {
-      const MeasuredStep& step = steps[index];
-      const bool answers = is_of_the_peak ? step.load.request.role == StepRole::kPeak : index == knee;
-      if ((is_automatic_sweep && !answers) || !notes[index].empty()) continue;
-      if (!limit.met_by(limit.needs_latency() && step.probe ? *step.probe : step.load))
-        notes[index] = "misses " + limit.text();
+    const size_t first = is_automatic_sweep ? answer_of_sweep(steps.loads, limit.quantity()).step : 0;
+    const size_t end = is_automatic_sweep ? first + 1 : checks.size();
+    for (size_t index = first; index < end; ++index) {
+      const std::optional<StepResult>& probe = steps.probes[index];
+      const StepResult& step = limit.needs_latency() && probe ? *probe : steps.loads[index];
+      if (limit.met_by(step)) continue;
+      // A stalled warm-up is the path's own fault, and a retest settles it. Too few packets are not.
+      if (!limit.missed_by(step) && step.stalls.in_warmup == 0) {
+        checks[index].loss_is_unproven = true;
+      } else if (checks[index].missed.empty()) {
+        checks[index].missed = "misses " + limit.text();
+      }
     }
   }
-  return notes;
+  return checks;
 }
 
 }  // namespace rackgauge::mesh

@@ -1,4 +1,4 @@
-// Which steps of a path answer for a --require.
+// Holds the steps of a path to the limits of --require.
 #pragma once
 
 #include <span>
@@ -9,14 +9,19 @@
 
 namespace rackgauge::mesh {
 
-struct MeasuredStep {
-  StepResult load;
-  std::optional<StepResult> probe;  // Its latency stands in for the load's.
+// The steps of one size on one path.
+struct PathSteps {
+  std::vector<StepResult> loads;
+  std::vector<std::optional<StepResult>> probes;  // One for each load. Its latency stands in for the load's.
 };
 
-// For each step of one size, the first limit that it misses, in words; empty if there is none. Of an automatic sweep
-// only the answer is judged: bandwidth and rate at its peak, and the rest at its knee.
-std::vector<std::string> missed_limits(std::span<const Requirement> limits, std::span<const MeasuredStep> steps,
-                                       bool is_automatic_sweep);
+struct LimitCheck {
+  std::string missed;             // The first limit that the step misses, in words; empty if there is none.
+  bool loss_is_unproven = false;  // Its packets were too few for a limit on loss, or were not counted.
+};
+
+// One check for each step. Of an automatic sweep only the answer is judged, as in bench.
+std::vector<LimitCheck> check_limits(std::span<const Requirement> limits, const PathSteps& steps,
+                                     bool is_automatic_sweep);
 
 }  // namespace rackgauge::mesh

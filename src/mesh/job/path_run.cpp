@@ -6,6 +6,7 @@
 #include "base/mix.h"
 #include "bench/client.h"
 #include "bench/search/auto_sweep.h"
+#include "bench/search/overfill.h"
 #include "bench/search/slo_search.h"
 #include "mesh/job/limits.h"
 #include "mesh/job/outage_watch.h"
@@ -128,29 +129,40 @@ class PathRun {
     return step;
   }
 
+  // Runs a step, and adds it to those of its size.
+  const StepResult& run_step_of(PathSteps& steps, const StepRequest& request) {
+    StepResult step = run_step(request);
+    if (plan_.procedure != Procedure::kSingle) mark_if_overfilled(step, steps.loads);
+    steps.probes.push_back(echoed_);
+    return steps.loads.emplace_back(std::move(step));
+  }
+
+  // `steps` are those of the last cells.
+  void note_limits(const PathSteps& steps, bool is_automatic_sweep) {
+    size_t cell = report_.cells.size() - steps.loads.size();
+    for (LimitCheck& check : check_limits(plan_.requirements, steps, is_automatic_sweep)) {
+      report_.cells[cell].loss_is_unproven = check.loss_is_unproven;
+      report_.notes[cell++] = std::move(check.missed);
+    }
+  }
+
   void measure(uint64_t size) {
     if (plan_.procedure == Procedure::kSloSearch) return search(size);
     const bool automatic = plan_.procedure == Procedure::kAutoSweep;
-    const size_t first_cell = report_.cells.size();
     const uint16_t first_step = next_step_;
-    std::vector<MeasuredStep> steps;
-    const auto judge = [&](std::span<const MeasuredStep> some, size_t from_cell) {
-      std::ranges::move(missed_limits(plan_.requirements, some, automatic), &report_.notes[from_cell]);
-    };
+    PathSteps steps;
     const StepRunner run_and_add = [&](StepRole role, std::optional<double> rate) {
-      MeasuredStep step{run_step({role, size, rate})};
-      step.probe = echoed_;
-      Cell& cell = add(step.load);
+      const StepResult& step = run_step_of(steps, {role, size, rate});
+      Cell& cell = add(step);
       cell.is_peak = role == StepRole::kPeak;
       cell.compare_bandwidth = !automatic || cell.is_peak;
       cell.compare_latency = role != StepRole::kSweep || (!automatic && rate == std::ranges::min(plan_.rates));
-      if (automatic) return steps.emplace_back(std::move(step)).load;
-      judge({&step, 1}, report_.cells.size() - 1);
-      return step.load;
+      if (!automatic) note_limits({{step}, {echoed_}}, false);
+      return step;
     };
     if (automatic) {
       sweep_automatically(run_and_add);
-      judge(steps, first_cell);
+      note_limits(steps, true);
       next_step_ = first_step + kMaxAutoSweepSteps;
     } else if (plan_.procedure == Procedure::kSingle) {
       run_and_add(StepRole::kSingle, plan_.single_rate(size));
@@ -161,13 +173,13 @@ class PathRun {
 
   // The cell is the step that confirmed the rate.
   void search(uint64_t size) {
-    MeasuredStep last;
+    PathSteps steps;
     const bool found = search_for_slo(*plan_.slo, [&](StepRole role, std::optional<double> rate) {
-      return last.load = run_step({role, size, rate});
+      return run_step_of(steps, {role, size, rate});
     });
-    add(last.load).compare_latency = false;
-    report_.notes.back() =
-        found ? missed_limits(plan_.requirements, {&last, 1}, false).front() : "no rate keeps " + plan_.slo->text();
+    add(steps.loads.back()).compare_latency = false;
+    note_limits({{steps.loads.back()}, {std::nullopt}}, false);
+    if (!found) report_.notes.back() = "no rate keeps " + plan_.slo->text();
   }
 
   Cell& add(Cell cell) {
@@ -180,9 +192,9 @@ class PathRun {
   Cell& add(const StepResult& step) {
     const bool rdma = plan_.workload.transport->has_adapters();
     Cell cell = cell_of(step, echoed_ ? &*echoed_ : nullptr, rdma,
-                        packet_payload(order_, rdma, plan_.workload.tuning.number("mtu")));
+                        rdma_packet_payload(order_, plan_.workload.tuning.number("mtu")));
     const bool was_carried = step.request.rate && step.kept_up() && !order_.together;
-    cell.lost_without_overload = lost_when_idle_ || (was_carried && plan_.procedure != Procedure::kSloSearch);
+    cell.lost_without_overload = lost_when_idle_ || (was_carried && !step.overfilled);
     return add(cell);
   }
 

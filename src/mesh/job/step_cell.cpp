@@ -23,22 +23,14 @@ EndSigns signs_of(const EndCounters& counters, const StepResult& step, bool rdma
 
 }  // namespace
 
-uint64_t packet_payload(const Order& order, bool rdma, std::optional<uint64_t> path_mtu) {
-  // With the timestamp option, which Linux turns on.
-  constexpr uint64_t kTcpHeader = 32;
+uint64_t rdma_packet_payload(const Order& order, std::optional<uint64_t> path_mtu) {
   // What the kernel takes off an interface's MTU before it picks RoCE's, which is a power of two.
   constexpr uint64_t kRoceHeaders = 96;
-  constexpr uint64_t kSmallestRdmaMtu = 256;
-  constexpr uint64_t kLargestRdmaMtu = 4096;
-  constexpr uint64_t kEthernetMtu = 1500;
+  constexpr uint64_t kSmallestMtu = 256;
+  constexpr uint64_t kLargestMtu = 4096;
   const uint64_t mtu = std::min(order.ours.mtu, order.theirs.mtu);
-  if (rdma) {
-    if (path_mtu || mtu == 0) return path_mtu.value_or(kLargestRdmaMtu);
-    return std::bit_floor(std::clamp(mtu, kSmallestRdmaMtu + kRoceHeaders, kLargestRdmaMtu + kRoceHeaders) -
-                          kRoceHeaders);
-  }
-  const uint64_t headers = kTcpHeader + (order.theirs.address.find(':') == std::string::npos ? 20 : 40);
-  return (mtu > headers ? mtu : kEthernetMtu) - headers;
+  if (path_mtu || mtu == 0) return path_mtu.value_or(kLargestMtu);
+  return std::bit_floor(std::clamp(mtu, kSmallestMtu + kRoceHeaders, kLargestMtu + kRoceHeaders) - kRoceHeaders);
 }
 
 Cell cell_of(const StepResult& load, const StepResult* probe, bool rdma, uint64_t payload) {
@@ -55,6 +47,13 @@ Cell cell_of(const StepResult& load, const StepResult* probe, bool rdma, uint64_
   for (size_t cause = 0; load.tail && cause < kCauses.size(); ++cause)
     cell.tail_percent[cause] = static_cast<uint8_t>(std::lround(100 * load.tail->shares.parts[cause]));
 
+  if (const std::optional<Loss> loss = load.loss()) {
+    cell.resent = static_cast<float>(loss->share());
+    cell.resent_many = loss->lost >= kFewestSigns;
+    return cell;
+  }
+  if (!rdma) return cell;
+  // Some adapters count what they resend, but not what they send.
   const float resent = cell.sender.retransmits + cell.receiver.retransmits;
   const uint64_t packets = load.ops * ((load.request.size + payload - 1) / payload);
   cell.resent = resent / static_cast<float>(std::max<uint64_t>(packets, 1));
