@@ -51,7 +51,7 @@ def main() -> int:
     print(f"seed {options.seed}")
     generator = random.Random(options.seed)
     trials = []
-    for case in [case for case in chosen for _ in range(case.weight)] * options.rounds:
+    for case in [each for each in chosen for _ in range(each.weight)] * options.rounds:
         with tempfile.TemporaryDirectory() as folder:
             reported = case.run(generator, Path(folder))
         trials.append((case, reported))

@@ -32,7 +32,9 @@ def test_the_json_keeps_the_contract(end):
         assert list(times) == STATISTICS
         ordered = [value for name, value in times.items() if name != "mean"]
         assert ordered == sorted(ordered)
-    assert step["response_ns"]["mean"] == pytest.approx(step["service_ns"]["mean"] + step["lag_ns"]["mean"], abs=50)
+    # An unsent operation has only a response time.
+    if step["unsent_ops"] == 0:
+        assert step["response_ns"]["mean"] == pytest.approx(step["service_ns"]["mean"] + step["lag_ns"]["mean"], abs=50)
     assert sum(interval["ops"] for interval in step["intervals"]) == step["ops"]
     assert max(interval["max_ns"] or 0 for interval in step["intervals"]) == step["response_ns"]["max"]
 
@@ -69,7 +71,7 @@ def test_the_main_job_ends_with_the_curve(tmp_path):
 
 
 def test_a_rate_far_beyond_the_link_makes_a_knee():
-    process = run("bench --transport tcp --sweep 2,1G --sweep-duration 1 --json -")
+    process = run("bench --transport tcp --sweep 2,1G --sweep-duration 1 --no-explain --json -")
     assert "saturated" in process.json["steps"][1]["flags"]
     assert "saturated (step 2)" in process.err
     assert process.json["knee"]["ops_per_s"] == 2

@@ -79,7 +79,7 @@ def test_bench_writes_the_page_that_report_would(tmp_path):
     )
     page = Page(tmp_path / "now.html")
     assert page.source == report(tmp_path, result, names=["bench"]).source
-    assert "Step 1 missed p99<1ns" in page.text
+    assert "ops/s) missed p99<1ns" in page.text
     assert "--require 'p99<1ns'" in page.text
     # The curve comes from the encoded histogram, and must pass through the saved percentiles.
     line = page.line("Percentiles", "response")

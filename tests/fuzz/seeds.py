@@ -66,7 +66,7 @@ def control_protocol():
 
     # Three samples of 5 ns: the sum's halves, the count, the least, the most, and then five empty buckets and a 3.
     times = f"0 15 3 5 5 {base64.b64encode(bytes([9, 6])).decode()} "
-    yield from (f"{pace}1 3 0 0 1000 900 10 5 0 {times * 3}1 0 3 {times}" for pace in "up")
+    yield from (f"{pace}1 3 0 0 1000 900 10 5 0 {times * 3}1 0 3 {times}20 10 0 " for pace in "up")
     counter = {"name": "cpu_ns", "is_metric": False, "total": 5, "reason": "", "intervals": [2, None]}
     yield b"r" + as_bytes({"counters": [counter], "workers": [{"gaps": [[10, 5000, True]], "floor_ns": 1}]})
     yield "odevice=a;ethernet=1;wants_gid=0;mtu=4096;gids=1;index0=0;gid0=::ffff:192.0.2.1;type0=2;control0=1;"
