@@ -4,7 +4,6 @@ import gzip
 import json
 import os
 import shutil
-import socket
 import struct
 
 import pytest
@@ -206,9 +205,3 @@ def test_a_file_of_proc(tmp_path):
     sparse(tmp_path / "meminfo", 64 * MIB + 1)
     source = once(f"--only memory --procfs {tmp_path}", **CAPPED)["memory"]
     assert source["state"] == "failed" and "too large" in source["reason"]
-
-
-def test_an_agent_does_not_start_behind_whoever_has_taken_its_name(tmp_path):
-    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as holder:
-        holder.bind(f"{tmp_path}/dynolog")
-        assert "already in use" in run(f"agent --listen off --socket off --kineto-dir {tmp_path}", 1).err

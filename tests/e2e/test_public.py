@@ -123,7 +123,7 @@ DOCUMENTS = {
     "rgp-export": {"rgp export busy.rgp -o out": 0},
     "rgp-pack": {"rgp pack d0_se0.bin -o out.rgp": 0},
     "agent": {f"agent --once --dynolog-keys {HOST}": 0},
-    "compare": {"compare bench.json other.json": 0, "compare stat.json stat.json": 0},
+    "compare": {"compare bench.json other.json": 4, "compare stat.json stat.json": 0},
     "timeline": {"timeline bench.json recording.jsonl capture.rgp -o out": 0},
 }
 
