@@ -33,8 +33,8 @@ double p99(const Distribution& distribution) { return static_cast<double>(distri
 std::string flag_words(Flag flag, const StepResult& step) {
   switch (flag) {
     case Flag::kSaturated:
-      return fmt::format("operations fell due faster than they were carried. At worst {}, with {} unsent.",
-                         shortfall_words(step), step.unsent_ops);
+      return fmt::format("operations fell due faster than they were carried. At worst {}{}.", shortfall_words(step),
+                         step.unsent_ops > 0 ? fmt::format(", with {} unsent", step.unsent_ops) : "");
     case Flag::kGeneratorBound:
       return "the link had room, but our own worker was too busy to post on time (over shm and tcp it also moves "
              "the bytes). More --threads offer more.";

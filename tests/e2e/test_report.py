@@ -88,6 +88,11 @@ def test_bench_writes_the_page_that_report_would(tmp_path):
     assert 0.5 in line["x"]
 
 
+def test_the_step_that_missed_is_not_called_the_fastest(tmp_path):
+    bench(f"--sweep 100,2k --warmup 0 --sweep-duration 100ms --require 'rate>500' --html {tmp_path}/page.html", 3)
+    assert "Highest bandwidth" not in Page(tmp_path / "page.html").text
+
+
 def test_a_failed_run_has_a_page(tmp_path):
     result = bench(f"127.0.0.1:{free_port()} --timeout 200ms --html {tmp_path}/page.html", 1)
     assert f"Failed: {result['error']['message']}" in Page(tmp_path / "page.html").text

@@ -137,11 +137,11 @@ Verdict verdict_of(const SavedRun& run) {
   }
   const SavedStep* const step = run.focus();
   if (lines.empty() && step != nullptr) {
-    lines.push_back(words_for(*step, run));
+    // After a miss the focus is the step that missed, which a finding describes.
+    if (run.document["missed"].items().empty()) lines.push_back(words_for(*step, run));
     const bool swept = static_cast<bool>(run.document["plan"]["sweep_ops_per_s_per_thread"]);
     if (swept && run.document["knee_reason"]) lines.push_back("No knee: " + run.document["knee_reason"].text());
   }
-  if (lines.empty()) lines.emplace_back(ended_early ? "" : "The result has no steps");
 
   const std::string required = run.document["plan"]["require"].text();
   if (is_judged) {
@@ -152,8 +152,10 @@ Verdict verdict_of(const SavedRun& run) {
   } else if (missed || !required.empty() || run.curves.front().slo) {
     verdict.tone = missed ? Tone::kBad : Tone::kGood;
     verdict.outcome = missed ? "Missed" : "Met";
-    if (!missed && !ended_early && !required.empty()) lines.insert(lines.begin() + 1, "Every step met " + required);
+    if (!missed && !ended_early && !required.empty() && step != nullptr)
+      lines.insert(lines.begin() + 1, "Every step met " + required);
   }
+  if (lines.empty()) lines.emplace_back(ended_early || step != nullptr ? "" : "The result has no steps");
   verdict.headline = lines.front();
   for (size_t index = 1; index < std::min(lines.size(), kMostLines); ++index)
     verdict.details += paragraph(lines[index] + '.');
