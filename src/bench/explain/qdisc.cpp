@@ -6,7 +6,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cstring>
 #include <vector>
 
 #include "base/address.h"
@@ -21,7 +20,7 @@ template <typename Value>
 std::optional<Value> read_struct(std::string_view bytes) {
   if (bytes.size() < sizeof(Value)) return std::nullopt;
   Value value;
-  std::memcpy(&value, bytes.data(), sizeof value);
+  bytes.copy(reinterpret_cast<char*>(&value), sizeof value);
   return value;
 }
 
