@@ -29,6 +29,13 @@ Planted random_fault(std::vector<Rank> ranks, Random& random) {
   return {std::move(ranks), harms[random() % harms.size()], static_cast<Planted::Way>(random() % 3)};
 }
 
+// A link that was cut off is a suspect even if it came back, which no other dip is.
+bool is_outage(const Planted& fault) {
+  Cell cell;
+  fault.harm(cell);
+  return cell.status == CellStatus::kTimeout;
+}
+
 // No two share a rank. The links are among those that the schedule has, since nothing can find the others.
 std::vector<Planted> plant(const Fleet& fleet, const Schedule& schedule, Random& random) {
   std::vector<Planted> faults;
@@ -56,19 +63,26 @@ void simulate(size_t ranks, size_t rounds, uint64_t seed) {
   const Nanos elapsed = monotonic_ns() - start;
 
   std::set<std::vector<Rank>> lasting;
+  std::set<std::vector<Rank>> flapping;
   for (const Planted& fault : faults) {
-    if (fault.last_round > survey.planned_rounds) lasting.insert(fault.ranks);
+    if (fault.last_round > survey.planned_rounds)
+      lasting.insert(fault.ranks);
+    else if (is_outage(fault))
+      flapping.insert(fault.ranks);
   }
   const std::vector<Suspect>& suspects = survey.verdicts.suspects;
-  const size_t found = std::ranges::count_if(suspects, [&](const Suspect& one) { return lasting.contains(one.ranks); });
+  const size_t found = std::ranges::count_if(suspects, [&](const Suspect& one) {
+    return (one.defect == Defect::kFlapping ? flapping : lasting).contains(one.ranks);
+  });
+  const auto is_retest = [](const BatchRecord& batch) { return batch.purpose != Purpose::kScan; };
   rusage usage{};
   getrusage(RUSAGE_SELF, &usage);
   fmt::print(R"({{"results": {}, "retest_batches": {}, "planted": {}, "found": {}, "false": {}, "unstable": {}, )"
              R"("elapsed_s": {}, "peak_bytes": {}}})"
              "\n",
-             survey.cells.all.size(), std::ranges::count(survey.cells.batches, true, &BatchRecord::retest),
-             lasting.size(), found, suspects.size() - found, survey.verdicts.unstable.size(), to_seconds(elapsed),
-             usage.ru_maxrss * 1024);
+             survey.cells.all.size(), std::ranges::count_if(survey.cells.batches, is_retest),
+             lasting.size() + flapping.size(), found, suspects.size() - found, survey.verdicts.unstable.size(),
+             to_seconds(elapsed), usage.ru_maxrss * 1024);
 }
 
 }  // namespace

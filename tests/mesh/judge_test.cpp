@@ -1,5 +1,6 @@
 #include "mesh/judge.h"
 
+#include <gmock/gmock.h>
 #include <rapidcheck.h>
 
 #include <numeric>
@@ -171,6 +172,13 @@ TEST(MeshJudge, ANodeThatWasCutOffAndCameBackIsFlapping) {
   EXPECT_EQ(gist(judged(8, {{{2, 6}, blocked(), Way::kBoth, 7}})), "fail: flapping node2 node6 eth0");
   EXPECT_EQ(gist(judged(8, {{{3}, [](Cell& cell) { cell.had_outage = true; }, Way::kBoth, 2}})),
             "fail: flapping node3 eth0");
+}
+
+TEST(MeshJudge, NodesThatAreCutOffInOneDirectionDoNotMakeEachOtherFlap) {
+  for (const Way way : {Way::kOutward, Way::kInward}) {
+    EXPECT_EQ(gist(judged(12, {{{3}, blocked(), way}, {{7}, blocked(), way}})),
+              "fail: unreachable node3 eth0: unreachable node7 eth0");
+  }
 }
 
 TEST(MeshJudge, AnOutageOfTheWholeFabricBlamesNoNode) {

@@ -106,6 +106,9 @@ class OutageInquiry {
   void take_those_of_suspects() {
     std::map<std::pair<uint8_t, std::vector<Rank>>, Suspect*> suspects;
     for (Suspect& suspect : verdicts_.by_rail) suspects[{suspect.rail, suspect.ranks}] = &suspect;
+    // For each way in which an unreachable suspect failed, outward or inward, whether it also worked that way. A node
+    // that can never send has not come back by receiving, though a partner's fault broke one of those paths too.
+    std::map<Suspect*, std::map<bool, bool>> worked;
     std::erase_if(outages_, [&](const auto& entry) {
       const auto& [path, outage] = entry;
       bool explained = false;
@@ -114,12 +117,16 @@ class OutageInquiry {
         if (found == suspects.end()) continue;
         explained = true;
         Suspect& suspect = *found->second;
-        if (suspect.defect != Defect::kUnreachable || !came_back(suspect, path, outage)) continue;
-        suspect.defect = Defect::kFlapping;
-        suspect.reason += ", but it worked at other times";
+        if (suspect.defect == Defect::kUnreachable)
+          worked[&suspect][path.from == ranks.front()] |= came_back(suspect, path, outage);
       }
       return explained;
     });
+    for (const auto& [suspect, ways] : worked) {
+      if (!std::ranges::all_of(ways, [](const auto& way) { return way.second; })) continue;
+      suspect->defect = Defect::kFlapping;
+      suspect->reason += ", but it worked at other times";
+    }
     for (const auto& [path, outage] : outages_) {
       paths_of_[{path.rail, path.from}][path.to].push_back(path);
       paths_of_[{path.rail, path.to}][path.from].push_back(path);
