@@ -162,6 +162,24 @@ def slow_link(draw: random.Random, folder: Path) -> Reported:
     return report(f"{mbit:.0f} Mbit/s in place of 200", status, folder, wrong=off_capacity(result["knee"], mbit))
 
 
+def fault_during_a_sweep(draw: random.Random, folder: Path) -> Reported:
+    start_s, how = draw.uniform(0.7, 2), draw.choice(["cut", "slowed", "lossy"])
+
+    def strike(_: int) -> None:
+        time.sleep(start_s)
+        if how == "slowed":
+            return cable.shape(draw.uniform(20, 80))
+        cable.drop("" if how == "cut" else "ip daddr 192.0.2.2 numgen random mod 20 == 0")
+        time.sleep(draw.uniform(1.5, 2.5))
+        return cable.mend()
+
+    with link() as cable:
+        cable.shape(200)
+        flags = f"{SWEEP} --size 16K --sweep auto --require 'bw>170Mbit/s' --require 'loss<0.1%'"
+        status, _ = measure(cable, flags, folder, strike)
+    return report(f"{how} {start_s:.1f} s into a sweep", status, folder)
+
+
 def busy_host(draw: random.Random, folder: Path) -> Reported:
     hogs = draw.randint(1, 3)
     with link() as cable, busy_cpus(hogs):
@@ -237,6 +255,7 @@ CASES = [
     Case("link-loss-that-stalls", True, loss_that_stalls),
     Case("link-shallow-queue", True, shallow_queue),
     Case("link-slow", True, slow_link),
+    Case("link-fault-during-sweep", True, fault_during_a_sweep, 2),
     Case("link-busy-host", True, busy_host),
     Case("link-throttled", True, throttled),
     Case("link-lost", True, link_lost),

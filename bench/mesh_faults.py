@@ -124,6 +124,14 @@ def lossy_node(generator: random.Random, rack: Cluster) -> Plant:
     return Plant(f"{rank} loses {percent}% of large packets", ON_DATA, ("loss",), [rank], may_replace=True)
 
 
+def lossy_rail(generator: random.Random, rack: Cluster) -> Plant:
+    one_in = generator.randint(30, 80)
+    for rank in range(len(rack.hosts)):
+        rack.limit_both_ways(rank, "1gbit")
+        rack.drop(rank, f"meta length > 1400 numgen random mod {one_in} == 0")
+    return Plant(f"every node loses 1 large packet in {one_in}", "--device data --warmup 10ms", ("loss",))
+
+
 def cut_off_node(generator: random.Random, rack: Cluster) -> Plant:
     rank = generator.randrange(len(rack.hosts))
     # A round of 4 hosts has 4 measurements, so any 5 in a row include one of each host, whatever is under way.
@@ -159,6 +167,7 @@ CASES = [
     case("slow-nodes", 6, slow_nodes),
     case("slow-target", 4, slow_target),
     case("lossy-node", 4, lossy_node),
+    case("lossy-rail", 4, lossy_rail),
     case("cut-off", 4, cut_off_node),
     case("bouncing-port", 4, bouncing_port),
     case("slow-uplink", 6, slow_uplink),

@@ -68,6 +68,11 @@ class Cluster:
             self.ip("switch", f"link add name spare{rank} type veth peer name spare netns {self.prefix}-{host}")
             self.ip(host, "link set dev spare up")
 
+    def answer_arp_strictly(self, host: str) -> None:
+        """Each of that host's interfaces then answers for its own addresses only."""
+        command(f"ip netns exec {self.prefix}-{host} sh -c 'echo 1 > /proc/sys/net/ipv4/conf/all/arp_ignore'")
+        self.ip(host, "neighbour flush all")
+
     def set_switch_port(self, rank: int, state: str) -> None:
         self.ip("switch", f"link set dev data{rank} {state}")
 

@@ -14,6 +14,9 @@ constexpr double kToleratedShortfall = 0.01;
 constexpr double kUsualPoissonQueue = 3;
 constexpr double kMostToleratedShortfall = 0.25;
 constexpr double kDisturbingStalls = 0.1;
+// TCP takes 0.6 s to get past two losses of one packet. Without any loss, it was more likely a host that paused.
+constexpr Nanos kOutageWithLoss = kSecond;
+constexpr Nanos kOutage = 2 * kSecond;
 constexpr uint64_t kEnoughSamples = 1000;  // With fewer, p99.9 is just the maximum.
 constexpr Nanos kNegligibleLag = kMicrosecond;
 constexpr double kRarelyBlocked = 0.1;
@@ -120,6 +123,10 @@ bool StepResult::kept_up() const {
   if (shortfall <= kToleratedShortfall) return true;
   return arrival.kind == Arrival::Kind::kPoisson && shortfall <= kMostToleratedShortfall &&
          shortfall * due_ops(*this) <= kUsualPoissonQueue * threads();
+}
+
+bool StepResult::had_outage() const {
+  return std::max(stalls.longest, stalls.in_warmup) >= (lost_packets() ? kOutageWithLoss : kOutage);
 }
 
 std::optional<Loss> StepResult::loss() const {

@@ -116,6 +116,8 @@ struct StepResult {
   bool has(Flag flag) const;
   bool kept_up() const;
   bool mostly_stalled() const { return stalls.total + stalls.in_warmup > window / 2; }
+  // It was silent for longer than a pause of a host, or a resend or two, explains.
+  bool had_outage() const;
   // Of the end that lost the larger share. None if neither was counted.
   std::optional<Loss> loss() const;
   bool lost_packets() const { return loss().value_or(Loss()).is_notable(); }

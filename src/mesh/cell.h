@@ -61,6 +61,7 @@ struct Cell {
   // Packets were resent although no queue can have been overfilled by our own load.
   bool lost_without_overload : 1 = false;
   bool loss_is_unproven : 1 = false;      // See LimitCheck.
+  bool is_read : 1 = false;               // The data flows against the path.
   std::array<uint8_t, 4> tail_percent{};  // By Cause; all 0 if there is no tail.
   uint32_t size = 0;
   float target_ops_per_s = kUnmeasured;

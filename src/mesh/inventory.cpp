@@ -117,6 +117,28 @@ bool is_an_empty_bridge(const std::string& device, const SystemFiles& files) {
   return sysfs_has(files, members) && names_in(files.sysfs / members).empty();
 }
 
+// By default Linux answers on every interface for all of the host's IPv4 addresses. A member of a VRF does not. Of each
+// setting, the kernel takes the higher of the interface's and that for all.
+bool answers_arp_for_others(const Port& port, const SystemFiles& files) {
+  const auto setting = [&](const char* name) {
+    const fs::path folder = "sys/net/ipv4/conf";
+    return std::max(count_in(files.read_proc(folder / "all" / name)),
+                    count_in(files.read_proc(folder / port.device / name)));
+  };
+  constexpr std::array<uint64_t, 3> kOnlyOwnOrNone = {1, 2, 8};
+  return port.is_up() && port.address.find('.') != std::string::npos && setting("arp_filter") == 0 &&
+         std::ranges::count(kOnlyOwnOrNone, setting("arp_ignore")) == 0 &&
+         !sysfs_has(files, fs::path("class/net") / port.device / "master");
+}
+
+void mark_arp_flux(std::span<Port> ports, const SystemFiles& files) {
+  for (Port& port : ports) {
+    port.has_arp_flux = std::ranges::any_of(ports, [&](const Port& other) {
+      return other.subnet == port.subnet && other.address != port.address && answers_arp_for_others(other, files);
+    });
+  }
+}
+
 // Each with its first IPv4 address, or else its first IPv6 address that is not link-local, or else none.
 std::vector<Port> read_interfaces(const SystemFiles& files) {
   ifaddrs* first = nullptr;
@@ -136,6 +158,7 @@ std::vector<Port> read_interfaces(const SystemFiles& files) {
       }
     }
   }
+  mark_arp_flux(ports, files);
   return ports;
 }
 

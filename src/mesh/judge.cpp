@@ -79,6 +79,7 @@ class Judge {
     for (const SlowRail& slow : survey_.verdicts.slow_rails) add_slow_rail(slow);
     for (size_t rail = 0; rail < fleet_.rails().size(); ++rail) add_port_rates(rail);
     add_doubtful_rails();
+    for (size_t rail = 0; rail < fleet_.rails().size(); ++rail) add_arp_flux(rail);
     if (survey_.failure) {
       add_timeouts();
     } else {
@@ -191,6 +192,12 @@ class Judge {
     } else if (slow.kind == SlowRail::Kind::kHostsBusy) {
       finding = {"busy-host", Severity::kWarning, finding.message + ", while the hosts waited for CPUs",
                  "stop the other work on the hosts, and run again"};
+    } else if (slow.kind == SlowRail::Kind::kSaturated) {
+      finding = {
+          "saturated", Severity::kWarning,
+          fmt::format("even the best pairs of {} carry only {} of the {} that they are offered", rail_name(slow.rail),
+                      format_bit_rate(slow.bytes_per_s), format_bit_rate(slow.offered_bytes_per_s)),
+          "offer less, or add --threads or --depth; if the rail should carry that much, check its switches"};
     }
     add_on_rail(slow.rail, everyone_, std::move(finding));
   }
@@ -233,6 +240,18 @@ class Judge {
                                   rail.name, names_of(fleet_, rail.ranks)),
                       "name the rails that all hosts should have with --device", subjects.take()});
     }
+  }
+
+  void add_arp_flux(size_t rail) {
+    const std::vector<Rank> ranks = fleet_.rails()[rail].with_arp_flux();
+    if (ranks.empty()) return;
+    add_on_rail(rail, ranks,
+                {"arp-flux", Severity::kWarning,
+                 fmt::format("on {}, another interface in the subnet of {} may answer ARP for it and take its traffic, "
+                             "so the rail's paths were not judged",
+                             names_of(fleet_, ranks), rail_name(rail)),
+                 "give each rail a subnet of its own, or set net.ipv4.conf.all.arp_ignore=1 and arp_announce=2, route "
+                 "by source address, and flush the neighbour tables"});
   }
 
   // A run that ended early has not accounted for them, but every timeout fails a rack.

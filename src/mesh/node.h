@@ -49,8 +49,9 @@ struct Port {
   uint64_t bits_per_s = 0;
   std::string firmware;
   PortState state = PortState::kUp;
-  bool is_hardware = false;  // Otherwise `bits_per_s` is only nominal.
-  uint64_t link_downs = 0;   // How often the link has been lost.
+  bool is_hardware = false;   // Otherwise `bits_per_s` is only nominal.
+  uint64_t link_downs = 0;    // How often the link has been lost.
+  bool has_arp_flux = false;  // Another interface of the host answers ARP requests for this one's address.
 };
 
 struct Node {

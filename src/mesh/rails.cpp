@@ -251,6 +251,14 @@ RailChoice adapter_rails(std::span<const Node> nodes, std::span<const Rank> stac
 
 }  // namespace
 
+std::vector<Rank> Rail::with_arp_flux() const {
+  std::vector<Rank> ranks;
+  for (size_t rank = 0; rank < ports.size(); ++rank) {
+    if (ports[rank] && ports[rank]->has_arp_flux) ranks.push_back(rank);
+  }
+  return ranks;
+}
+
 RailChoice choose_rails(std::span<const Node> nodes, std::span<const Rank> stacks, const RailWish& wish) {
   RailChoice choice = wish.adapters ? adapter_rails(nodes, stacks, wish) : interface_rails(nodes, stacks, wish.devices);
   if (choice.tested.size() <= kMaxRails) return choice;

@@ -15,6 +15,8 @@ inline constexpr size_t kMaxRails = 64;
 struct Rail {
   // The name of that rank's port, in whichever state. Empty if it has none.
   std::string label_of(Rank rank) const { return ports[rank] ? ports[rank]->label() : down.at(rank).label(); }
+  // The ranks whose traffic on this rail may arrive by another port.
+  std::vector<Rank> with_arp_flux() const;
 
   std::string name;                        // Empty for loopback, and where the transport chooses.
   std::vector<std::optional<Port>> ports;  // By rank: those that are up, each with the address to listen on.

@@ -63,6 +63,16 @@ void run_round(std::span<const Batch> batches, Purpose purpose, const Measure& m
   }
 }
 
+// Where traffic may arrive by another port, a bad path is no evidence against the ports that it was meant for.
+void drop_misdirected(const Fleet& fleet, std::vector<Suspect>& suspects) {
+  for (size_t rail = 0; rail < fleet.rails().size(); ++rail) {
+    if (fleet.rails()[rail].with_arp_flux().empty()) continue;
+    std::erase_if(suspects, [&](const Suspect& suspect) {
+      return suspect.rail == rail && suspect.defect != Defect::kRailDown && suspect.defect != Defect::kPortRate;
+    });
+  }
+}
+
 void find_suspects(const SurveyPlan& plan, const Measure& measure, const TakeInventory& take_inventory,
                    Survey& survey) {
   const Fleet& fleet = survey.fleet;
@@ -72,6 +82,7 @@ void find_suspects(const SurveyPlan& plan, const Measure& measure, const TakeInv
       [&](std::span<const Batch> batches, Purpose purpose) { run_round(batches, purpose, measure, survey); }};
   Yardstick yardstick(survey.cells, fleet, survey.tolerance);
   References references(fleet, survey.cells, yardstick, retests);
+  references.check_loss_norms();
   references.raise_norms();
   survey.norms = yardstick.norms();
   if (many_to_one) references.check_targets(survey.verdicts);
@@ -80,6 +91,7 @@ void find_suspects(const SurveyPlan& plan, const Measure& measure, const TakeInv
   inquire(fleet, survey.cells, yardstick, retests, survey.verdicts);
   if (take_inventory) name_changed_ports(fleet, take_inventory(), survey.verdicts);
   name_outages(fleet, survey.cells, survey.verdicts);
+  drop_misdirected(fleet, survey.verdicts.by_rail);
 }
 
 }  // namespace

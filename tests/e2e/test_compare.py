@@ -85,6 +85,15 @@ def test_a_run_that_ended_early_is_shown_but_does_not_pass(compare):
     assert "ended early" in compare(stat(cycles=9), stat(cycles=1) | {"status": "interrupted"}, 1).err
 
 
+def test_a_run_that_no_longer_meets_its_own_limits_does_not_pass(compare):
+    met, missed, unproven = (result(step()) | {"outcome": word} for word in ("pass", "fail", "inconclusive"))
+    worse = compare(met, missed, 3)
+    assert (judged(worse), worse.json["verdict"]) == (("fail", ["limit-missed"]), "regression")
+    assert judged(compare(met, unproven, 4)) == ("inconclusive", ["not-judged"])
+    for old, new in ((met, met), (missed, missed), (missed, met)):
+        assert judged(compare(old, new)) == ("pass", [])
+
+
 def test_a_command_that_fails_sooner_is_not_better(compare):
     def counted(seconds, status):
         return stat(cycles=seconds) | {"window_s": seconds, "command": {"exit_status": status}}

@@ -135,6 +135,26 @@ def test_a_rail_that_only_one_host_has_set_up_is_inconclusive(four):
     assert (result["outcome"], findings(result)) == ("inconclusive", [("untested", [*four.hosts, "spare"])])
 
 
+def test_two_rails_in_one_subnet_are_judged_only_if_each_port_answers_arp_for_itself_alone(four):
+    four.add_spare_ports()
+    for rank, host in enumerate(four.hosts):
+        four.ip("switch", f"link set dev spare{rank} master data up")
+        four.ip(host, f"address add 192.0.2.{101 + rank}/24 dev spare")
+    flags = f"{LIGHT} --device data --rounds 1 --timeout 500ms"
+    result = mesh(flags, four.launcher(), 4)
+    assert (findings(result), result["suspects"]) == ([("arp-flux", [*four.hosts, "data"])], [])
+    for host in four.hosts:
+        four.answer_arp_strictly(host)
+    assert mesh(flags, four.launcher())["outcome"] == "pass"
+
+
+def test_a_limit_on_loss_does_not_excuse_a_rack_that_is_slow_throughout(four):
+    for rank in range(4):
+        four.limit_both_ways(rank, "100mbit")
+    result = mesh("--device data --rounds 1 --retests 1 --duration 50ms --require 'loss<5%'", four.launcher(), 3)
+    assert "below-line-rate" in dict(findings(result))
+
+
 def test_one_sound_pair_shows_that_most_nodes_are_slow(cluster):
     for rank in range(2, 6):
         cluster.limit_both_ways(rank, A_TENTH_OF_THE_RATE)

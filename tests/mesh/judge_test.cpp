@@ -161,6 +161,48 @@ TEST(MeshJudge, LossOrBusyHostsThroughoutDoNotPass) {
             "inconclusive: busy-host node0 node1 node2 eth0");
 }
 
+TEST(MeshJudge, BurstsOfLossThroughoutBlameNoNodeThoughSomePathsAreLucky) {
+  for (uint64_t seed = 0; seed < 20; ++seed) {
+    // Each measurement loses 0.4% three times on average, and one in twenty loses nothing.
+    const Harm bursts = [random = std::make_shared<std::mt19937_64>(seed)](Cell& cell) {
+      losing(0.004F * static_cast<float>(std::poisson_distribution(3.0)(*random)))(cell);
+    };
+    EXPECT_EQ(gist(judged(4, on_nodes(0, 4, bursts))), "inconclusive: loss node0 node1 node2 node3 eth0") << seed;
+  }
+  EXPECT_EQ(gist(judged(4, on_nodes(2, 4, losing(0.01F)))), "fail: loss node2 eth0: loss node3 eth0");
+}
+
+TEST(MeshJudge, BusyHostsDoNotHideALossyNode) {
+  std::vector<Planted> faults = on_nodes(0, 4, [](Cell& cell) { cell.sender.cpu_wait = 0.4F; });
+  faults.push_back({{2}, losing(0.005F)});
+  EXPECT_EQ(gist(judged(4, faults)), "fail: loss node2 eth0");
+}
+
+TEST(MeshJudge, APacedLoadThatNoPairCarriesDoesNotPass) {
+  const auto carrying = [](float share) {
+    return on_nodes(0, 3, [=](Cell& cell) {
+      cell.target_ops_per_s = kSoundBytesPerS / share / static_cast<float>(cell.size);
+      cell.flags |= 1U << static_cast<unsigned>(Flag::kSaturated);
+    });
+  };
+  EXPECT_EQ(gist(judged(3, carrying(0.61F), kOffloaded)), "inconclusive: saturated node0 node1 node2 eth0");
+  EXPECT_EQ(gist(judged(3, carrying(0.97F), kOffloaded)), "pass");
+}
+
+TEST(MeshJudge, ANodeWhoseOnlyPartnersAreSlowIsNotNamed) {
+  EXPECT_EQ(gist(judged(3, {{{1}, slowed_to(0.2F), Way::kOutward}, {{2}, slowed_to(0.2F), Way::kOutward}})),
+            "fail: low-bandwidth node1 node2 eth0");
+}
+
+TEST(MeshJudge, TheDirectionOfAReadIsThatOfItsData) {
+  const Harm slow_read = [](Cell& cell) {
+    slowed_to(0.1F)(cell);
+    cell.is_read = true;
+  };
+  EXPECT_THAT(scanned(simulated_nodes(6), {{{2}, slow_read, Way::kInward}}).verdicts.suspects,
+              ElementsAre(testing::Field(&Suspect::reason, HasSubstr("when it sends"))));
+}
+
 TEST(MeshJudge, ANodeThatWasCutOffAndCameBackIsFlapping) {
   // The scan of 8 ranks has 7 rounds, and 3 passes of retests follow.
   for (const size_t last_round : {2, 7, 8, 9, 10}) {

@@ -48,8 +48,9 @@ class CauseFinder {
       starved |= find_throttling(end);
       starved |= find_starvation(end);
     }
-    // Those causes stall a link, and a stalled link falls behind: one cause gets one finding.
-    if (lossy || starved || find_stall() || run_.failure) return;
+    // Those causes stall a link, and a stalled link falls behind: one cause gets one finding. None explains an outage.
+    const bool explained = (lossy || starved) && std::ranges::none_of(steps_, &StepResult::had_outage);
+    if (explained || find_stall() || run_.failure) return;
     if (run_.plan.procedure == Procedure::kSingle) find_saturation();
   }
 
@@ -158,7 +159,8 @@ class CauseFinder {
       const bool adds_up =
           stalls.total >= kLeastStallTime && to_seconds(stalls.total) >= kLeastStallShare * to_seconds(step.window);
       const bool notable = adds_up || stalls.longest >= kStallThatAlwaysCounts || stalls.in_warmup > 0;
-      return notable && !(step.overfilled && step.lost_packets()) ? stalls.total + stalls.in_warmup : 0;
+      const bool is_expected = step.overfilled && step.lost_packets() && !step.had_outage();
+      return notable && !is_expected ? stalls.total + stalls.in_warmup : 0;
     });
     if (seen.count == 0) return false;
     judgement_.add({"stall", Severity::kWarning, stall_words(*seen.worst) + seen.where,

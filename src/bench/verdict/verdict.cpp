@@ -7,6 +7,7 @@
 #include "base/units.h"
 #include "bench/search/answer.h"
 #include "bench/verdict/causes.h"
+#include "bench/verdict/contradiction.h"
 
 namespace rackgauge {
 namespace {
@@ -32,6 +33,7 @@ class RunJudge {
       if (curve.knee) answers_.push_back(*curve.knee);
     }
     for (size_t index = 0; index < run_.plan.requirements.size(); ++index) judge_requirement(index);
+    if (verdict_.judgement.outcome == Outcome::kPass) judge_outages();
     std::ranges::stable_sort(verdict_.misses, {}, &Miss::step);
     add_causes(verdict_.judgement, run_, answers_);
     if (verdict_.judgement.outcome == Outcome::kPass) verdict_.headline = pass_words();
@@ -74,6 +76,17 @@ class RunJudge {
                    "remove what delays operations even at a light load, or loosen the limit"});
   }
 
+  // Percentiles can miss an outage of an unpaced step, and a search steps around one.
+  void judge_outages() {
+    const auto step = std::ranges::find_if(run_.steps, &StepResult::had_outage);
+    if (step == run_.steps.end()) return;
+    count_against(
+        Outcome::kInconclusive, "the run had an outage",
+        {"not-judged", Severity::kError,
+         fmt::format("the limits were met, but {} had an outage", step_words(run_, step - run_.steps.begin())),
+         "find its cause, and run it again"});
+  }
+
   // Every step that the user chose; of a search, its answer and that step's repeats.
   std::vector<size_t> steps_to_judge(const Requirement& requirement, std::string& doubt) const {
     std::vector<size_t> steps;
@@ -90,6 +103,7 @@ class RunJudge {
         judged = curve.first_step + answer.step;
         if (!answer.is_certain) doubt = "there is no knee, since " + curve.no_knee_reason;
       }
+      if (const std::string other = contradiction_in(run_.steps_of(curve), requirement); !other.empty()) doubt = other;
       for (size_t index = judged.value_or(run_.steps.size()); index < run_.steps.size(); index += pass_length)
         steps.push_back(index);
     }

@@ -167,7 +167,9 @@ void read_tolerance(const Arguments& arguments, mesh::SurveyPlan& plan) {
 // A limit on the bandwidth says what is expected in place of the ports' rates, and checking data is slow.
 std::optional<mesh::LoadShape> load_shape_of(const MeshPlan& plan) {
   const Workload& workload = plan.load.workload;
-  const auto limits_bandwidth = [](const Requirement& limit) { return !limit.needs_latency(); };
+  const auto limits_bandwidth = [](const Requirement& limit) {
+    return limit.quantity() == Requirement::Quantity::kBandwidth || limit.quantity() == Requirement::Quantity::kRate;
+  };
   if (std::ranges::any_of(plan.load.requirements, limits_bandwidth) || workload.verify) return std::nullopt;
   return mesh::LoadShape{workload.threads, workload.depth, plan.rails.adapters, plan.probe == Probe::kBefore};
 }

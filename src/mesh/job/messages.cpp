@@ -55,7 +55,7 @@ class Archive {
 
   void field(Port& it) {
     fields(it.device, it.number, it.address, it.subnet, it.mtu, it.bits_per_s, it.firmware, it.state, it.is_hardware,
-           it.link_downs);
+           it.link_downs, it.has_arp_flux);
   }
   void field(HostInfo& it) { fields(it.name, it.boot_id, it.kernel, it.architecture); }
   void field(Node& it) { fields(it.host, it.cpu, it.cpus, it.network_namespace, it.interfaces, it.adapters); }

@@ -185,6 +185,7 @@ class PathRun {
   Cell& add(Cell cell) {
     cell.path = order_.path;
     cell.step = next_step_++;
+    cell.is_read = plan_.workload.op == Op::kRead;
     report_.notes.emplace_back();
     return report_.cells.emplace_back(cell);
   }

@@ -262,6 +262,13 @@ class RailInquiry {
     return partners;
   }
 
+  // With too few sound ranks to retest it with, a sound one shares the faults of its partners.
+  bool had_only_worse_partners(Rank rank, const std::vector<bool>& has_lasting_fault) const {
+    return known_good_.empty() && std::ranges::all_of(bad_partners_of(rank), [&](Rank partner) {
+             return has_lasting_fault[partner] && scan_.dips_of[partner].size() > scan_.dips_of[rank].size();
+           });
+  }
+
   void retest_nodes() {
     std::vector<std::array<CellList, 2>> faulty(candidates_.size());
     for (unsigned pass = 0; pass < retests_.passes && !candidates_.empty(); ++pass) {
@@ -279,6 +286,9 @@ class RailInquiry {
     // On shared CPUs, dips are too common for a majority to prove anything.
     const size_t needed = fleet_.shares_cpus() ? retests_.passes : retests_.passes / 2 + 1;
     const std::vector<Counts> sound_among_them = sound_paths_among_candidates();
+    std::vector<bool> has_lasting_fault(fleet_.size());
+    for (size_t index = 0; index < candidates_.size(); ++index)
+      has_lasting_fault[candidates_[index]] = std::max(faulty[index][0].size(), faulty[index][1].size()) >= needed;
     for (size_t index = 0; index < candidates_.size(); ++index) {
       const Rank rank = candidates_[index];
       const Counts bad = dips_of(rank, nobody_);
@@ -293,7 +303,7 @@ class RailInquiry {
         // Two bad nodes are not sound with each other, but two behind one bad uplink are.
         partial &= scan_.tested[rank][way] - bad[way] >= kSoundPartnersOfASoundNode || sound_among_them[rank][way] > 0;
       }
-      if (lasting.empty()) continue;
+      if (lasting.empty() || had_only_worse_partners(rank, has_lasting_fault)) continue;
       is_named_[rank] = true;
       const std::string extent = fmt::format("with {} of {} partners and in {} of {} retests", std::ranges::max(bad),
                                              std::ranges::max(scan_.tested[rank]), repeats, retests_.passes);

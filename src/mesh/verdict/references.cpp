@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <numeric>
 #include <set>
 
 namespace rackgauge::mesh {
@@ -12,6 +13,8 @@ namespace {
 constexpr size_t kMostCheckedTargets = 8;
 // A host that waits for a CPU for more of the time than this cannot be expected to fill any link.
 constexpr double kTooBusyToJudge = 0.5;
+constexpr size_t kMostPathsForLossNorm = 4;
+constexpr double kLeastShareOfOffer = 0.9;
 
 const Cell* cell_if_ok(const auto& pass, const Path& path, uint16_t step) {
   const auto found = pass.find({path, step});
@@ -33,6 +36,36 @@ References::Pass References::measure(std::span<const Batch> batches) const {
 
 References::Pass References::measure_apart(std::vector<Path> paths) const {
   return measure(pack(std::move(paths), fleet_, retests_.parallel, true));
+}
+
+void References::check_loss_norms() {
+  struct Tally {
+    size_t lossy = 0;
+    std::vector<Path> best;
+  };
+  const auto may_be_lossy = [](const auto& entry) { return entry.second.worst.resent > kLossFloor; };
+  if (std::ranges::none_of(yardstick_.norms(), may_be_lossy)) return;
+  std::map<Series, Tally> tallies;
+  for (const Cell& cell : cells_.all) {
+    if (!cell.ok() || !cell.compare_bandwidth || cells_.is_retest(cell)) continue;
+    Tally& tally = tallies[Series::of(cell, fleet_)];
+    tally.lossy += cell.resent_many && cell.resent > kLossFloor ? 1 : 0;
+    if (tally.best.size() < kMostPathsForLossNorm && cell.resent <= yardstick_.usual_for(cell).resent)
+      tally.best.push_back(cell.path);
+  }
+  for (const auto& [series, tally] : tallies) {
+    const Norm& norm = yardstick_.norms().at(series);
+    if (series.local || norm.overloads_on_purpose || 3 * tally.lossy < norm.cells) continue;
+    std::vector<float> shares;
+    for (unsigned count = 0; count < retests_.passes; ++count) {
+      for (const auto& [key, cell] : measure_apart(tally.best)) {
+        if (cell->ok() && cell->step == series.step && !std::isnan(cell->resent)) shares.push_back(cell->resent);
+      }
+    }
+    // One lossy measurement may be an accident.
+    if (std::ranges::count_if(shares, [](float share) { return share > kLossFloor; }) < 2) continue;
+    yardstick_.set_usual_loss(series, std::reduce(shares.begin(), shares.end()) / static_cast<float>(shares.size()));
+  }
 }
 
 void References::raise_norms() {
@@ -112,9 +145,13 @@ void References::check_line_rates(const LoadShape& load, bool many_to_one, Verdi
     const Cell& fastest = cells_.all[norm.fastest_cell];
     const double carried = many_to_one ? totals[{fastest.batch, fastest.step}] : norm.usual.bytes_per_s;
     const double least = least_bandwidth(fastest, fleet_, load);
-    if (least - carried <= yardstick_.tolerance().bandwidth_floor || !explained.insert(series.rail).second) continue;
-    verdicts.slow_rails.push_back(
-        {series.rail, confirm_slowness(fastest, least), carried, line_rate_of(fastest.path, fleet_)});
+    const double offered = double{norm.target_ops_per_s} * norm.size;
+    const bool is_slow = least - carried > yardstick_.tolerance().bandwidth_floor;
+    const bool is_saturated =
+        !norm.overloads_on_purpose && fastest.has(Flag::kSaturated) && carried < kLeastShareOfOffer * offered;
+    if (!(is_slow || is_saturated) || !explained.insert(series.rail).second) continue;
+    verdicts.slow_rails.push_back({series.rail, is_slow ? confirm_slowness(fastest, least) : SlowRail::Kind::kSaturated,
+                                   carried, line_rate_of(fastest.path, fleet_), offered});
   }
 }
 

@@ -12,11 +12,15 @@ class References {
   References(const Fleet& fleet, const Cells& cells, Yardstick& yardstick, const Retests& retests)
       : fleet_(fleet), cells_(cells), yardstick_(yardstick), retests_(retests) {}
 
+  // Packets are lost in bursts, so when many paths lose some, the best may only have been lucky. Their loss in new
+  // measurements becomes the norm.
+  void check_loss_norms();
   // Where the norm falls short of a few paths in the scan and in every repeat, those paths become the norm.
   void raise_norms();
   // Every path of many-to-one ends at its target, so a slow target is compared with a path between two senders.
   void check_targets(Verdicts& verdicts) const;
-  // Compares the norm of each rail, or with `many_to_one` the senders' total, with the ports' rate.
+  // Compares the norm of each rail, or with `many_to_one` the senders' total, with the ports' rate and with what
+  // was offered.
   void check_line_rates(const LoadShape& load, bool many_to_one, Verdicts& verdicts) const;
 
  private:

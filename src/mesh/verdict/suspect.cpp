@@ -32,7 +32,8 @@ bool is_slower_than_others(uint64_t rate, const Rail& rail) {
 }
 
 std::string direction_of(std::span<const Rank> ranks, std::span<const Cell* const> faulty) {
-  const size_t outward = std::ranges::count(faulty, ranks.front(), [](const Cell* cell) { return cell->path.from; });
+  const auto source_of = [](const Cell* cell) { return cell->is_read ? cell->path.to : cell->path.from; };
+  const size_t outward = std::ranges::count(faulty, ranks.front(), source_of);
   if (outward > 0 && outward < faulty.size()) return "in both directions";
   if (ranks.size() == 1) return outward > 0 ? "when it sends" : "when it receives";
   return outward > 0 ? "from the first to the second" : "from the second to the first";

@@ -8,18 +8,20 @@
 
 namespace rackgauge::mesh {
 
-// A rail whose pairs agree with each other, and all carry far less than its ports' rate.
+// A rail whose pairs agree with each other, and all carry far less than its ports' rate or than they were offered.
 struct SlowRail {
   enum class Kind {
     kLasting,
     kOnlyInScan,  // A pair by itself was fast enough.
     kHostsBusy,   // The hosts waited for CPUs, so the links were not put to the test.
+    kSaturated,   // The ports' rate proves no fault, but the load that was asked for was not carried.
   };
 
   uint8_t rail = 0;
   Kind kind = Kind::kLasting;
   double bytes_per_s = 0;
   uint64_t line_bits_per_s = 0;
+  double offered_bytes_per_s = 0;
 };
 
 struct Verdicts {

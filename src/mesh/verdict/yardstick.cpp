@@ -10,8 +10,7 @@ namespace {
 // A quantile of this many is within 0.5 percentiles of the whole's.
 constexpr size_t kMostSamples = 65'536;
 constexpr double kLossRatio = 10;
-constexpr double kLossFloor = 0.001;
-constexpr double kLossFloorWhenStarved = 0.01;
+constexpr double kLossFloorWhenStarved = 0.002;
 // Switch hops alone can make near pairs twice as quick as the rest of a sound fabric, but not by this much.
 constexpr Nanos kSpreadOfHops = 20 * kMicrosecond;
 constexpr size_t kLeadersOfASeries = 4;
@@ -109,7 +108,8 @@ Fault Yardstick::fault_of(const Cell& cell, const Cell* control) const {
     return {Symptom::kTail, cell.p99 / usual.p99};
   // Loss that our own load cannot have caused is a fault however many paths share it.
   const float usual_loss = cell.lost_without_overload ? 0 : usual.resent;
-  // A starved end provokes some retransmissions, and ranks in one network stack count everybody's.
+  // A starved end provokes retransmissions, of which a few are not reported as spurious, and ranks in one network stack
+  // count everybody's.
   if (is_far_above(cell.resent, usual_loss, kLossRatio,
                    cell.cpu_wait() > kStarved ? kLossFloorWhenStarved : kLossFloor) &&
       cell.resent_many && !fleet_.are_local(cell.path.from, cell.path.to))
@@ -164,6 +164,8 @@ void Yardstick::raise_norm(const Cell& cell, const Figures& figures) {
   Figures& usual = norms_.at(Series::of(cell, fleet_)).usual;
   usual = usual.or_better(far_ahead_of(usual, figures, cell.compare_latency));
 }
+
+void Yardstick::set_usual_loss(const Series& series, float share) { norms_.at(series).usual.resent = share; }
 
 void Yardstick::set_norm(const Cell& cell) { norms_[Series::of(cell, fleet_)].usual = Figures::of(cell); }
 

@@ -11,6 +11,8 @@ namespace rackgauge::mesh {
 
 // The share of the time for which an end may wait for a CPU, before that explains anything.
 inline constexpr double kStarved = 0.2;
+// A smaller share of resent packets is never a fault.
+inline constexpr double kLossFloor = 0.001;
 
 // A figure is an outlier if it is off by both the ratio and the floor.
 struct Tolerance {
@@ -88,6 +90,7 @@ class Yardstick {
   std::vector<const Cell*> leaders_among(const Cells& cells) const;
   // The norm for `cell` takes on each of the figures that it falls short of.
   void raise_norm(const Cell& cell, const Figures& figures);
+  void set_usual_loss(const Series& series, float share);
   // The norm for `cell` becomes that cell's figures.
   void set_norm(const Cell& cell);
 

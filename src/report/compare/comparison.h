@@ -49,6 +49,7 @@ struct Row {
 struct Comparison {
   size_t count(Verdict verdict) const;
   size_t judged() const { return rows.size() - count(Verdict::kNotJudged); }
+  bool got_worse() const { return count(Verdict::kRegression) > 0 || judgement.find("limit-missed") != nullptr; }
 
   double tolerance = 0;
   std::vector<Row> rows;  // In the order of their subjects.

@@ -60,6 +60,7 @@ class Conclusion {
     if (comparison_.is_whole) find_missing_steps();
     if (comparison_.is_whole) find_missing_repeats();
     if (comparison_.is_whole) find_missing_figures(rules);
+    find_missed_limits();
     find_doubts();
   }
 
@@ -143,6 +144,20 @@ class Conclusion {
               fmt::format("the command of {} failed, so it may have done less", listed_files(before_.command_failed)),
               "repeat the old run; if the command is meant to exit with that status, wrap it so that it exits with 0",
               before_);
+    }
+  }
+
+  // A limit can be on what no row compares, such as loss.
+  void find_missed_limits() {
+    if (before_.met_limits.empty() || !before_.missed_limits.empty()) return;
+    if (!after_.missed_limits.empty()) {
+      add(Outcome::kFail, "limit-missed",
+          fmt::format("{} missed a limit, and the old side missed none", listed_files(after_.missed_limits)),
+          "mend what that result's own findings name", after_);
+    } else if (!after_.unproven_limits.empty() && before_.unproven_limits.empty()) {
+      add_gap("not-judged",
+              fmt::format("{} was inconclusive, and the old side passed", listed_files(after_.unproven_limits)),
+              "mend what that result's own findings name, and repeat the new run", after_);
     }
   }
 

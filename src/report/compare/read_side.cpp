@@ -232,6 +232,12 @@ void read_bench(Side& side, const Json& document) {
   add_facts(side.machine, "peer", member(member(document, "peer"), "host"));
 }
 
+void read_outcome(Side& side, const std::string& outcome) {
+  if (outcome.empty()) return;
+  (outcome == "pass" ? side.met_limits : outcome == "fail" ? side.missed_limits : side.unproven_limits) = {side.name};
+  if (outcome != "pass") side.warnings.insert(fmt::format("'{}' did not pass its own limits", side.name));
+}
+
 void read_stat(Side& side, const Json& document) {
   for (const Subject::Kind kind : {Subject::kCounts, Subject::kMetrics}) {
     for (const Json& row : list_at(document, name_of(kSubjectKinds, kind))) {
@@ -270,6 +276,7 @@ Side read_side(const std::string& path) {
     Side side{.name = file.name(), .kind = std::string(name_of(saved::kKinds, file.kind()))};
     const std::string status = optional_at<std::string>(document, "status").value_or("ok");
     if (status != "ok") (status == "interrupted" ? side.interrupted : side.failed) = {side.name};
+    if (status == "ok") read_outcome(side, text_at(document, "outcome"));
     file.kind() == saved::Kind::kBench ? read_bench(side, document) : read_stat(side, document);
     for (const char* key : {"host", "link", "clock_source", "cpuid"})
       add_facts(side.machine, key, member(document, key));

@@ -73,6 +73,9 @@ Side pool(const std::string& name, const std::vector<Side>& runs) {
     append(pooled.failed, run.failed);
     append(pooled.interrupted, run.interrupted);
     append(pooled.command_failed, run.command_failed);
+    append(pooled.met_limits, run.met_limits);
+    append(pooled.missed_limits, run.missed_limits);
+    append(pooled.unproven_limits, run.unproven_limits);
     if (!short_of_repeats(run).empty()) pooled.cut_short.push_back(run.name);
     pooled.hosts_and_adapters.insert(run.hosts_and_adapters.begin(), run.hosts_and_adapters.end());
     pooled.warnings.insert(run.warnings.begin(), run.warnings.end());

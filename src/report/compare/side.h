@@ -66,6 +66,10 @@ struct Side {
   std::vector<std::string> interrupted;
   std::vector<std::string> command_failed;  // That of stat.
   std::vector<std::string> cut_short;       // Files of a folder that lack repeats, though their status is ok.
+  // The names of the results that met their own limits, and of those that ran to their end and did not.
+  std::vector<std::string> met_limits;
+  std::vector<std::string> missed_limits;
+  std::vector<std::string> unproven_limits;
   std::set<std::string> warnings;
 };
 

@@ -106,12 +106,13 @@ std::string headline_of(const Comparison& comparison) {
   const std::string among =
       fmt::format(" beyond {:g}% in {}", 100 * comparison.tolerance, counted(comparison.judged(), "figure"));
   if (regressions > 0) return counted(regressions, "regression") + among;
+  if (comparison.got_worse()) return "a limit is no longer met";
   if (!comparison.is_whole) return "the comparison is incomplete";
   return (comparison.judgement.outcome == Outcome::kPass ? "no regression" : "noise may hide a regression") + among;
 }
 
 std::string_view verdict_name(const Comparison& comparison) {
-  if (comparison.count(Verdict::kRegression) > 0) return "regression";
+  if (comparison.got_worse()) return "regression";
   if (!comparison.is_whole) return "incomplete";
   return comparison.judgement.outcome == Outcome::kPass ? "pass" : "inconclusive";
 }

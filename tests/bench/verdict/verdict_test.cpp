@@ -153,6 +153,46 @@ TEST(RunVerdict, LossThatWasNotCountedOrIsTooSmallToShowIsInconclusive) {
   EXPECT_EQ(outcome_with("loss<0.003%"), Outcome::kInconclusive);
 }
 
+// A sweep in which `harm` strikes the steps from `first` to `last`, counted from 0.
+RunResult sweep_harmed_in(size_t first, size_t last, const std::string& limit,
+                          const std::function<void(StepResult&)>& harm) {
+  size_t next = 0;
+  return run_of(slow_link(), plan_of(Procedure::kAutoSweep, {limit}), [&](StepResult& step) {
+    losing(0)(step);
+    if (const size_t index = next++; index >= first && index <= last) harm(step);
+  });
+}
+
+TEST(RunVerdict, AnOutageInAnyStepOfASearchEarnsNoPass) {
+  const auto run_with = [](Nanos silence, double loss) {
+    return sweep_harmed_in(3, 3, "rate>900", [=](StepResult& step) {
+      losing(loss)(step);
+      step.stalls.in_warmup = silence;
+    });
+  };
+  const RunResult cut = run_with(1100 * kMs, 0.001);
+  EXPECT_EQ(outcome_of(cut), Outcome::kInconclusive);
+  EXPECT_THAT(codes_of(cut), ElementsAre("not-judged", "loss", "stall"));
+  EXPECT_EQ(outcome_of(run_with(1100 * kMs, 0)), Outcome::kPass);
+  EXPECT_EQ(outcome_of(run_with(3 * kSecond, 0)), Outcome::kInconclusive);
+}
+
+TEST(RunVerdict, APeakThatALaterOverloadContradictsEarnsNoPass) {
+  const auto quartered = [](StepResult& step) {
+    step.ops = std::min<uint64_t>(step.ops, 250);
+    step.shortfall = std::max(1 - step.ops_per_s() / step.offered_rate, 0.0);
+  };
+  EXPECT_EQ(outcome_of(sweep_harmed_in(1, 99, "rate>900", quartered)), Outcome::kInconclusive);
+  EXPECT_EQ(outcome_of(sweep_harmed_in(8, 99, "rate>900", quartered)), Outcome::kInconclusive);
+  EXPECT_EQ(outcome_of(sweep_harmed_in(1, 99, "rate>200", quartered)), Outcome::kPass);
+}
+
+TEST(RunVerdict, NorDoesLossThatEndedBeforeTheJudgedStep) {
+  EXPECT_EQ(outcome_of(sweep_harmed_in(3, 5, "loss<0.1%", losing(0.02))), Outcome::kInconclusive);
+  // The step at a twentieth of the rate has a fiftieth of the packets below capacity.
+  EXPECT_EQ(outcome_of(sweep_harmed_in(2, 2, "loss<0.1%", losing(0.02))), Outcome::kPass);
+}
+
 TEST(RunVerdict, AStarvedEndIsNamedAndLeavesNoKnee) {
   const auto run_with = [](const EndHealth& client, const EndHealth& server) {
     return run_of(slow_link(), plan_of(Procedure::kAutoSweep, {"p99<1s"}),
