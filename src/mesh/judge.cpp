@@ -15,8 +15,6 @@ namespace {
 
 // More suspects than this with one defect on one rail are taken to have one cause.
 constexpr size_t kMostSeparateFindings = 3;
-// An unpaced load overfills a shallow queue now and then, but a sound fabric does not resend this much.
-constexpr double kLossOfAWholeRail = 0.005;
 
 // Host and adapter names, each once, in the order in which they were added.
 class Subjects {
@@ -290,7 +288,7 @@ class Judge {
                                         rail_name(rail), 100 * norm.usual.cpu_wait),
                             "stop the other work on the hosts, start the ranks unbound, or use fewer --threads"});
       }
-      if (norm.usual.resent > kLossOfAWholeRail && !norm.overloads_on_purpose) {
+      if (norm.usual.resent > kLossFloor && !norm.overloads_on_purpose) {
         return add_on_rail(rail, everyone_,
                            {"loss", Severity::kWarning,
                             fmt::format("even the best pairs of {} resent {:.2g}% of their packets", rail_name(rail),

@@ -151,7 +151,8 @@ TEST(MeshJudge, ASlowTargetOfManyToOneIsNamed) {
 }
 
 TEST(MeshJudge, LossOrBusyHostsThroughoutDoNotPass) {
-  EXPECT_EQ(gist(judged(3, on_nodes(0, 3, losing(0.01F)))), "inconclusive: loss node0 node1 node2 eth0");
+  for (const float share : {0.002F, 0.01F})
+    EXPECT_EQ(gist(judged(3, on_nodes(0, 3, losing(share)))), "inconclusive: loss node0 node1 node2 eth0");
   const Harm loses_when_idle = [](Cell& cell) {
     losing(0.01F)(cell);
     cell.lost_without_overload = true;

@@ -16,9 +16,8 @@ std::string fall_in_capacity(std::span<const StepResult> steps, const Requiremen
   for (const StepResult& step : steps)
     expected = std::max(expected, step.ops_per_s() * (step.request.rate ? kShareOfPacedBest : kShareOfUnpacedBest));
   for (const StepResult& step : steps) {
-    const bool shows_capacity =
-        step.shortfall > kClearOverload && !step.was_disturbed() && !step.has(Flag::kGeneratorBound);
-    if (shows_capacity && step.ops_per_s() < expected && limit.missed_by(step))
+    const bool was_held_back = step.was_disturbed() || step.had_outage() || step.has(Flag::kGeneratorBound);
+    if (step.shortfall > kClearOverload && !was_held_back && step.ops_per_s() < expected && limit.missed_by(step))
       return "the link's capacity changed, and under another overload " + limit.describe(step);
   }
   return {};

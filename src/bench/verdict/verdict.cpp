@@ -134,7 +134,7 @@ class RunJudge {
       count_against(
           Outcome::kInconclusive, requirement.text() + " could not be judged",
           {"not-judged", Severity::kError, fmt::format("{} could not be judged: {}", requirement.text(), doubt),
-           "remove that obstacle, and run it again"});
+           "remove the cause, and run it again"});
     }
   }
 
