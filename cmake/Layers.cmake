@@ -1,12 +1,28 @@
-# rackgauge_layer(NAME [HOT|COLD] [JOINED] [USES layer...] [PUBLIC lib...] [PRIVATE lib...] [WITHOUT regex])
+# rackgauge_join(TARGET PREFIX SOURCE...)
+#
+# Compiles each folder of the sources as one unit, since most of the time goes to templates that its files share. Names
+# in their unnamed namespaces must then differ within a folder.
+function(rackgauge_join target prefix)
+  if(NOT RACKGAUGE_JOIN)
+    return()
+  endif()
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP
+                        UNITY_BUILD_CODE_BEFORE_INCLUDE "// NOLINTNEXTLINE(bugprone-suspicious-include)")
+  foreach(source IN LISTS ARGN)
+    cmake_path(GET source PARENT_PATH parent)
+    cmake_path(GET parent FILENAME folder)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${prefix}_${folder})
+  endforeach()
+endfunction()
+
+# rackgauge_layer(NAME [HOT|COLD] [USES layer...] [PUBLIC lib...] [PRIVATE lib...] [WITHOUT regex])
 #
 # Makes the folder src/NAME the library rackgauge_NAME. Its include path shows only its own folder, through
 # a link, and those of the layers that it uses, so including a header from any other does not compile.
-# A HOT layer is optimised even in a quick build. A COLD one is never timed, so it is optimised only lightly.
-# A JOINED one compiles each folder as one unit, since most of the time goes to templates that its files share. Names
-# in their unnamed namespaces must then differ within a folder.
+# A HOT layer is optimised even in a quick build, and is not joined, so that a file's neighbours do not change what is
+# inlined in it. A COLD one is never timed, so it is optimised only lightly.
 function(rackgauge_layer name)
-  cmake_parse_arguments(LAYER "HOT;COLD;JOINED" "WITHOUT" "USES;PUBLIC;PRIVATE" ${ARGN})
+  cmake_parse_arguments(LAYER "HOT;COLD" "WITHOUT" "USES;PUBLIC;PRIVATE" ${ARGN})
   set(folder ${PROJECT_SOURCE_DIR}/src/${name})
   set(view ${PROJECT_BINARY_DIR}/layers/${name})
   file(MAKE_DIRECTORY ${view})
@@ -32,13 +48,9 @@ function(rackgauge_layer name)
     target_compile_options(rackgauge_${name} PRIVATE $<$<CONFIG:Release>:-O1>)
   endif()
 
-  if(LAYER_JOINED AND RACKGAUGE_JOIN)
-    set_target_properties(rackgauge_${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
-    foreach(source IN LISTS sources)
-      cmake_path(GET source PARENT_PATH parent)
-      cmake_path(GET parent FILENAME group)
-      set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
-    endforeach()
+  if(NOT LAYER_HOT)
+    # Clang's path analyser follows included sources only from a file with this in its name.
+    rackgauge_join(rackgauge_${name} UnifiedSource ${sources})
   endif()
 
   # A precompiled header fits one level of optimisation. The first layer at each makes it for the rest, except where

@@ -4,6 +4,7 @@ find_package(rapidcheck REQUIRED)
 file(GLOB_RECURSE unit_tests CONFIGURE_DEPENDS *_test.cpp)
 file(GLOB support CONFIGURE_DEPENDS support/*.cpp)
 add_executable(unit-tests ${unit_tests} ${support})
+rackgauge_join(unit-tests tests ${unit_tests})
 target_include_directories(unit-tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(unit-tests PRIVATE rackgauge_cli rapidcheck GTest::gmock GTest::gtest_main)
 # Tests compile in half the time like this, and the simulations are still quick.

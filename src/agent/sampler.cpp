@@ -23,6 +23,8 @@ constexpr Nanos kLongestPatience = 30 * kSecond;
 constexpr std::chrono::milliseconds kTimeToStop(500);
 constexpr int kInterrupt = SIGURG;
 
+}  // namespace
+
 struct Slot {
   Slot(const Scheduled& scheduled, const sources::Settings& settings, Nanos start)
       : collector(*scheduled.source, settings),
@@ -51,8 +53,6 @@ struct Lane {
   Nanos interrupted_at = 0;
   bool declared_stale = false;
 };
-
-}  // namespace
 
 // A thread that is stuck in the kernel outlives the Sampler, and keeps this.
 class Sampler::Shared : public std::enable_shared_from_this<Shared> {

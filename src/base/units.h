@@ -12,6 +12,7 @@ namespace rackgauge {
 inline constexpr uint64_t kKiB = 1024;
 inline constexpr uint64_t kMiB = 1024 * kKiB;
 inline constexpr uint64_t kGiB = 1024 * kMiB;
+inline constexpr double kBytesPerGigabit = 125e6;
 
 uint64_t parse_size(std::string_view text);         // 64, 4K, 1MiB: powers of 1024.
 double parse_rate(std::string_view text);           // 50000, 50k, 1.5M: powers of 1000.

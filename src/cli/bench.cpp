@@ -17,7 +17,7 @@
 namespace rackgauge::cli {
 namespace {
 
-constexpr const char* kExamples = R"(Examples:
+constexpr const char* kBenchExamples = R"(Examples:
   rackgauge bench --sweep auto
       The curve and knee of shared memory, against a peer that it starts.
   rackgauge bench node7 --token-file token --op send --size 64K --threads 4 --sweep auto
@@ -118,7 +118,7 @@ bool write_outputs(const Outputs& outputs, const RunResult& run, const IntervalL
   return all_written;
 }
 
-ExitStatus run(const Arguments& arguments) {
+ExitStatus execute_bench(const Arguments& arguments) {
   const Machine machine(system_files_from(arguments));
   const Plan plan = plan_from(arguments, machine.topology);
   refuse_together(arguments, "--bw-only", "--hlog", "--hlog needs the timestamps that --bw-only leaves out");
@@ -150,7 +150,7 @@ Command bench_command() {
                      {"--html", "FILE", "One page with the verdict and charts, as 'report' writes it"}}});
   std::ranges::copy(tuning_options(), std::back_inserter(groups));
   groups.push_back(system_file_options());
-  return {"bench", "Load a link, and measure its bandwidth and latency", groups, kExamples, run};
+  return {"bench", "Load a link, and measure its bandwidth and latency", groups, kBenchExamples, execute_bench};
 }
 
 }  // namespace rackgauge::cli

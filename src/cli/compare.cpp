@@ -11,7 +11,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr const char* kExamples = R"(Examples:
+constexpr const char* kCompareExamples = R"(Examples:
   rackgauge bench --repeat 5 --json old.json      and again, after the change, to new.json
   rackgauge compare old.json new.json
   rackgauge compare old.json new.json --tolerance 10% --figures rate,p99.9
@@ -64,7 +64,7 @@ compare::Side read_runs(const std::string& name, const std::vector<std::string>&
   return compare::pool(terminal_text(name), runs);
 }
 
-ExitStatus run(const Arguments& arguments) {
+ExitStatus execute_compare(const Arguments& arguments) {
   const std::string old_name = files_from(arguments, "OLD").front();
   const std::string new_name = files_from(arguments, "NEW").front();
   compare::Rules rules;
@@ -115,7 +115,11 @@ Command compare_command() {
        {"--figures", "LIST",
         "Compare only these: rate, min, mean, p50 to p99.999, max; or stat's names (rate,p50,p99; all)"},
        json_option()}};
-  return {"compare", "Say whether a saved result is worse than an earlier one", {options}, kExamples, run};
+  return {"compare",
+          "Say whether a saved result is worse than an earlier one",
+          {options},
+          kCompareExamples,
+          execute_compare};
 }
 
 }  // namespace rackgauge::cli

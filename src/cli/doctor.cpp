@@ -9,13 +9,13 @@
 namespace rackgauge::cli {
 namespace {
 
-constexpr const char* kExamples = R"(Examples:
+constexpr const char* kDoctorExamples = R"(Examples:
   rackgauge doctor
   rackgauge doctor --json -
 
 Exits with 1 if a check fails, and with 0 if there are only warnings.)";
 
-ExitStatus run(const Arguments& arguments) {
+ExitStatus execute_doctor(const Arguments& arguments) {
   const SystemFiles files = system_files_from(arguments);
   const std::optional<OutputFile> json = output_from(arguments, "--json", FileKind::json("doctor"));
   std::vector<CheckResult> results = check_machine(Machine(files), files);
@@ -35,8 +35,8 @@ Command doctor_command() {
   return {"doctor",
           "Say what works on this machine, what does not, and the remedy",
           {output, system_file_options()},
-          kExamples,
-          run};
+          kDoctorExamples,
+          execute_doctor};
 }
 
 }  // namespace rackgauge::cli

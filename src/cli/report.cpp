@@ -8,7 +8,7 @@
 namespace rackgauge::cli {
 namespace {
 
-constexpr const char* kExamples = R"(Examples:
+constexpr const char* kReportExamples = R"(Examples:
   rackgauge report run.json -o run.html
   rackgauge report before.json after.json -o change.html
       Bench results overlay.
@@ -16,7 +16,7 @@ constexpr const char* kExamples = R"(Examples:
 
 The page holds all that it shows, and uses no network. Exits with 0 once it is written, whatever the results say.)";
 
-ExitStatus run(const Arguments& arguments) {
+ExitStatus execute_report(const Arguments& arguments) {
   const std::vector<std::string> files = files_from(arguments, "RESULT");
   const std::optional<OutputFile> output = output_from(arguments, "--output", std::nullopt);
   if (!output) throw usage_error("-o is missing", "name the page to write, as in '-o report.html'");
@@ -44,7 +44,7 @@ Command report_command() {
       "Options",
       {{"RESULT", "", "The JSON of bench, mesh, stat or rgp info; an agent's recording; or a GPU capture", true},
        output_option("The page; '-' is standard output")}};
-  return {"report", "Turn saved results into one HTML page", {options}, kExamples, run};
+  return {"report", "Turn saved results into one HTML page", {options}, kReportExamples, execute_report};
 }
 
 }  // namespace rackgauge::cli

@@ -12,7 +12,7 @@
 namespace rackgauge::cli {
 namespace {
 
-constexpr const char* kExamples = R"(Examples:
+constexpr const char* kServeExamples = R"(Examples:
   rackgauge serve
       For clients on this host.
   head -c 32 /dev/urandom | base64 > token
@@ -41,7 +41,7 @@ std::vector<Address> addresses_from(const Arguments& arguments, Nanos timeout) {
   return addresses;
 }
 
-ExitStatus run(const Arguments& arguments) {
+ExitStatus execute_serve(const Arguments& arguments) {
   refuse_together(arguments, "--token-file", "--no-auth", "choose one");
   const Machine machine(system_files_from(arguments));
   const Console messages(STDERR_FILENO);
@@ -83,8 +83,8 @@ Command serve_command() {
   return {"serve",
           "Be the other end for any number of 'bench' clients, which configure it",
           {options, system_file_options()},
-          kExamples,
-          run};
+          kServeExamples,
+          execute_serve};
 }
 
 }  // namespace rackgauge::cli

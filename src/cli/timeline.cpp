@@ -6,7 +6,7 @@
 namespace rackgauge::cli {
 namespace {
 
-constexpr const char* kExamples = R"(Examples:
+constexpr const char* kTimelineExamples = R"(Examples:
   rackgauge timeline bench.json node7.jsonl node8.jsonl -o run.pftrace
       A trace to open in Perfetto's UI or query with its trace processor.
   rackgauge timeline node7.jsonl torch.json.gz frame.rgp --captured-with node7.jsonl -o step.pftrace
@@ -25,7 +25,7 @@ std::optional<size_t> companion_from(const Arguments& arguments, const std::vect
   });
 }
 
-ExitStatus run(const Arguments& arguments) {
+ExitStatus execute_timeline(const Arguments& arguments) {
   const std::vector<std::string> files = files_from(arguments, "FILE");
   const std::optional<size_t> companion = companion_from(arguments, files);
   Session session(arguments, files, FileKind::perfetto());
@@ -60,7 +60,11 @@ Command timeline_command() {
        output_option("The Perfetto trace to write; '-' is standard output"),
        {"--captured-with", "FILE", "The input on whose host and boot the RGP captures were taken (inferred)"},
        json_option()}};
-  return {"timeline", "Merge saved results, recordings and traces into one Perfetto trace", {options}, kExamples, run};
+  return {"timeline",
+          "Merge saved results, recordings and traces into one Perfetto trace",
+          {options},
+          kTimelineExamples,
+          execute_timeline};
 }
 
 }  // namespace rackgauge::cli

@@ -4,7 +4,7 @@
 namespace rackgauge::sources {
 namespace {
 
-constexpr auto kFiles = std::to_array<Named<Family>>({
+constexpr auto kAmdgpuFiles = std::to_array<Named<Family>>({
     {"gpu_busy_percent", {"node_drm_gpu_busy_percent", Kind::kGauge, "Share of the time that the GPU was busy"}},
     {"mem_info_vram_total", {"node_drm_memory_vram_size_bytes", Kind::kGauge, "The GPU's memory"}},
     {"mem_info_vram_used", {"node_drm_memory_vram_used_bytes", Kind::kGauge, "The part that is in use"}},
@@ -37,7 +37,7 @@ class Card {
     in_.add({"rackgauge_amdgpu_awake", Kind::kGauge, "0 while the card is suspended, and so not read"},
             {{"card", name_}}, sleeps ? 0 : 1);
     if (sleeps) return;
-    for (const auto& [file, family] : kFiles) in_.add(family, {{"card", name_}}, number(file));
+    for (const auto& [file, family] : kAmdgpuFiles) in_.add(family, {{"card", name_}}, number(file));
     in_.add({"rackgauge_amdgpu_memory_busy_ratio", Kind::kGauge, "Share of the time that its memory was busy"},
             {{"card", name_}}, divided(number("mem_busy_percent"), 100));
     const std::vector<std::string> sensors = in_.names_in(device_, "hwmon");

@@ -7,7 +7,7 @@
 namespace rackgauge::sources {
 namespace {
 
-constexpr Family kCpu{"rackgauge_cgroup_cpu_seconds_total", Kind::kCounter, "CPU time of the cgroup"};
+constexpr Family kCgroupCpu{"rackgauge_cgroup_cpu_seconds_total", Kind::kCounter, "CPU time of the cgroup"};
 constexpr Family kThrottled{"rackgauge_cgroup_cpu_throttled_seconds_total", Kind::kCounter,
                             "Time held back by its quota"};
 constexpr Family kMemory{"rackgauge_cgroup_memory_bytes", Kind::kGauge, "Memory charged to the cgroup"};
@@ -38,7 +38,7 @@ void read_unified(const std::string& mount, const std::string& name, bool with_c
   const std::string folder = mount + name + '/';
   const std::initializer_list<Label> labels = {{"cgroup", name}};
   const std::string_view cpu = in.text(folder, "cpu.stat");
-  if (with_cpu_time) in.add(kCpu, labels, divided(number_after("usage_usec", cpu), 1e6));
+  if (with_cpu_time) in.add(kCgroupCpu, labels, divided(number_after("usage_usec", cpu), 1e6));
   in.add(kThrottled, labels, divided(number_after("throttled_usec", cpu), 1e6));
   in.add(kMemory, labels, in.number(folder, "memory.current"));
   in.add(kLimit, labels, to_number(in.text(folder, "memory.max")));
@@ -57,7 +57,7 @@ std::set<std::string> read_version_1(const std::string& mounts, std::span<const 
   for (const std::string& name : matching_cgroups(mounts + "/cpuacct", patterns, in)) {
     const std::optional<double> usage = in.number(mounts, "/cpuacct", name, "/cpuacct.usage");
     if (usage) timed.insert(name);
-    in.add(kCpu, {{"cgroup", name}}, divided(usage, 1e9));
+    in.add(kCgroupCpu, {{"cgroup", name}}, divided(usage, 1e9));
     in.add(kThrottled, {{"cgroup", name}},
            divided(number_after("throttled_time", in.text(mounts, "/cpu", name, "/cpu.stat")), 1e9));
   }

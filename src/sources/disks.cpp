@@ -12,7 +12,7 @@ struct Column {
 };
 
 // Older kernels stop early.
-constexpr auto kColumns = std::to_array<Column>({
+constexpr auto kDiskColumns = std::to_array<Column>({
     {{"node_disk_reads_completed_total", Kind::kCounter, "Reads"}},
     {{"node_disk_reads_merged_total", Kind::kCounter, "Reads that joined another"}},
     {{"node_disk_read_bytes_total", Kind::kCounter, "Bytes read"}, kSectors},
@@ -48,7 +48,7 @@ void read_disks(Reading& in) {
     take_word(line);
     const std::string_view device = take_word(line);
     if (is_left_out(device)) continue;
-    for (const Column& column : kColumns)
+    for (const Column& column : kDiskColumns)
       in.add(column.family, {{"device", device}}, divided(take_number(line), column.per_unit));
   }
 }

@@ -15,7 +15,7 @@ namespace {
 // Older kernels write as many as the driver has by then, whatever room there is.
 constexpr size_t kSpareStatistics = 8192;
 
-constexpr auto kCounters = std::to_array<std::string_view>(
+constexpr auto kEthtoolCounters = std::to_array<std::string_view>(
     {"rx_bytes", "rx_dropped", "rx_errors", "rx_packets", "tx_bytes", "tx_errors", "tx_packets"});
 
 template <size_t kSize>
@@ -35,9 +35,9 @@ std::string name_for(std::string_view statistic) {
   return name;
 }
 
-class Device {
+class EthtoolDevice {
  public:
-  Device(const Fd& socket, const std::string& name) : socket_(socket), name_(name) {}
+  EthtoolDevice(const Fd& socket, const std::string& name) : socket_(socket), name_(name) {}
 
   void read(Reading& in) const {
     ethtool_drvinfo driver{.cmd = ETHTOOL_GDRVINFO};
@@ -83,7 +83,7 @@ class Device {
     for (uint32_t index = 0; index < count; ++index) {
       const char* const text = reinterpret_cast<const char*>(names.get() + 1) + size_t{index} * ETH_GSTRING_LEN;
       const std::string_view statistic(text, strnlen(text, ETH_GSTRING_LEN));
-      const bool is_counter = std::ranges::count(kCounters, statistic) > 0;
+      const bool is_counter = std::ranges::count(kEthtoolCounters, statistic) > 0;
       in.add({name_for(statistic) + (is_counter ? "_total" : ""), is_counter ? Kind::kCounter : Kind::kUntyped,
               "From the network device's driver"},
              {{"device", name_}}, static_cast<double>(reinterpret_cast<const uint64_t*>(values.get() + 1)[index]));
@@ -102,7 +102,7 @@ Source ethtool(const Settings& settings) {
     const Fd socket(::socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0));
     if (!socket.valid()) return in.note_errno("the statistics of network devices", errno);
     for (const std::string& name : in.names_in(in.sys, "class/net")) {
-      if (!is_suspended(in, in.sys, "class/net/", name, "/device/")) Device(socket, name).read(in);
+      if (!is_suspended(in, in.sys, "class/net/", name, "/device/")) EthtoolDevice(socket, name).read(in);
     }
   };
 }

@@ -3,7 +3,7 @@
 namespace rackgauge::sources {
 namespace {
 
-constexpr auto kFiles = std::to_array<Named<Family>>({
+constexpr auto kFrequencyFiles = std::to_array<Named<Family>>({
     {"scaling_cur_freq", {"node_cpu_scaling_frequency_hertz", Kind::kGauge, "The clock of each CPU"}},
     {"scaling_min_freq", {"node_cpu_scaling_frequency_min_hertz", Kind::kGauge, "The lowest clock that it may take"}},
     {"scaling_max_freq", {"node_cpu_scaling_frequency_max_hertz", Kind::kGauge, "The highest clock that it may take"}},
@@ -14,7 +14,7 @@ void read_frequencies(Reading& in) {
   for (const std::string& name : in.names_in(cpus)) {
     const std::string_view number = digits_after("cpu", name);
     if (number.empty()) continue;
-    for (const auto& [file, family] : kFiles) {
+    for (const auto& [file, family] : kFrequencyFiles) {
       // An offline CPU's files fail, and a driver that cannot tell writes 0 or "<unknown>".
       const std::string_view text = in.text_if_any(cpus, name, "/cpufreq/", file);
       if (text.empty()) break;

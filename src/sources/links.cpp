@@ -5,7 +5,7 @@ namespace {
 
 constexpr double kBytesPerMegabit = 125'000;
 
-constexpr auto kFiles = std::to_array<Named<Family>>({
+constexpr auto kLinkFiles = std::to_array<Named<Family>>({
     {"mtu", {"node_network_mtu_bytes", Kind::kGauge, "The largest packet"}},
     {"carrier", {"node_network_carrier", Kind::kGauge, "Whether the link has a signal"}},
     {"carrier_changes", {"node_network_carrier_changes_total", Kind::kCounter, "Times that the signal came or went"}},
@@ -17,7 +17,7 @@ void read_links(Reading& in) {
     const std::string_view state = in.text(folder, "operstate");
     if (state.empty()) continue;
     in.add({"node_network_up", Kind::kGauge, "Whether its state is up"}, {{"device", device}}, state == "up" ? 1 : 0);
-    for (const auto& [file, family] : kFiles)
+    for (const auto& [file, family] : kLinkFiles)
       in.add(family, {{"device", device}}, to_number(in.text_if_any(folder, file)));
     // An unknown speed reads -1.
     if (const std::optional<double> speed = to_number(in.text_if_any(folder, "speed")); speed > 0) {

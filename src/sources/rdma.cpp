@@ -1,3 +1,4 @@
+#include "base/units.h"
 #include "sources/registry.h"
 
 namespace rackgauge::sources {
@@ -61,7 +62,6 @@ static_assert(std::ranges::is_sorted(kKnown, {}, &Named<std::string_view>::name)
 
 // InfiniBand counts data in words.
 constexpr double kBytesPerWord = 4;
-constexpr double kBytesPerGigabit = 125e6;
 
 constexpr Family kOther{"rackgauge_rdma_counter_total", Kind::kCounter, "Any other file of counters or hw_counters"};
 
@@ -100,7 +100,7 @@ void read_port(const std::string& folder, std::string_view device, std::string_v
   for (const char* kind : {"counters/", "hw_counters/"}) read_counters(folder + kind, device, port, in);
 }
 
-void read_devices(Reading& in) {
+void read_adapters(Reading& in) {
   for (const std::string& device : in.names_in(in.sys, "class/infiniband")) {
     const std::string folder = fmt::format("{}class/infiniband/{}/", in.sys, device);
     const auto text = [&](const char* file) { return std::string(in.text_if_any(folder, file)); };
@@ -118,6 +118,6 @@ void read_devices(Reading& in) {
 
 }  // namespace
 
-Source rdma(const Settings& /*settings*/) { return read_devices; }
+Source rdma(const Settings& /*settings*/) { return read_adapters; }
 
 }  // namespace rackgauge::sources

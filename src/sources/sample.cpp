@@ -12,7 +12,7 @@ namespace {
 
 constexpr size_t kHeadBytes = 1 + sizeof(const char*);
 
-std::string_view take_word(std::string_view& rest) {
+std::string_view take_terminated(std::string_view& rest) {
   const std::string_view word = rest.substr(0, rest.find('\0'));
   rest.remove_prefix(word.size() + 1);
   return word;
@@ -23,9 +23,9 @@ Series unpack(std::string_view& rest) {
   series.family.kind = static_cast<Kind>(rest.front());
   std::memcpy(static_cast<void*>(&series.family.help), &rest[1], sizeof series.family.help);
   rest.remove_prefix(kHeadBytes);
-  series.family.name = take_word(rest);
+  series.family.name = take_terminated(rest);
   const std::string_view labels = rest;
-  while (!take_word(rest).empty()) take_word(rest);
+  while (!take_terminated(rest).empty()) take_terminated(rest);
   series.packed_labels = labels.substr(0, labels.size() - rest.size() - 1);
   return series;
 }
@@ -48,13 +48,14 @@ void append_key(const Series& series, std::string& keys) {
 
 std::vector<Label> Series::labels() const {
   std::vector<Label> labels;
-  for (std::string_view rest = packed_labels; !rest.empty();) labels.push_back({take_word(rest), take_word(rest)});
+  for (std::string_view rest = packed_labels; !rest.empty();)
+    labels.push_back({take_terminated(rest), take_terminated(rest)});
   return labels;
 }
 
 std::string_view Series::label(std::string_view name) const {
   for (std::string_view rest = packed_labels; !rest.empty();) {
-    const Label label{take_word(rest), take_word(rest)};
+    const Label label{take_terminated(rest), take_terminated(rest)};
     if (label.name == name) return label.value;
   }
   return {};

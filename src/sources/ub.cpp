@@ -1,3 +1,4 @@
+#include "base/units.h"
 #include "sources/registry.h"
 #include "sources/ub_speed.h"
 #include "sources/ub_statistics.h"
@@ -5,11 +6,9 @@
 namespace rackgauge::sources {
 namespace {
 
-constexpr double kBytesPerGigabit = 125e6;
-
-constexpr std::array kCounters = {"rackgauge_ub_transmit_packets_total", "rackgauge_ub_receive_packets_total",
-                                  "rackgauge_ub_transmit_bytes_total",   "rackgauge_ub_receive_bytes_total",
-                                  "rackgauge_ub_transmit_errors_total",  "rackgauge_ub_receive_errors_total"};
+constexpr std::array kUbCounters = {"rackgauge_ub_transmit_packets_total", "rackgauge_ub_receive_packets_total",
+                                    "rackgauge_ub_transmit_bytes_total",   "rackgauge_ub_receive_bytes_total",
+                                    "rackgauge_ub_transmit_errors_total",  "rackgauge_ub_receive_errors_total"};
 
 void read_ports(const std::string& device, Reading& in) {
   const std::string folder = fmt::format("{}class/ubcore/{}/", in.sys, device);
@@ -37,7 +36,7 @@ void read_traffic(std::span<const std::string> devices, Reading& in) {
     try {
       const UbStatistics counts = ask_ub_statistics(device, *ubcore, exchange);
       for (size_t index = 0; index < counts.size(); ++index) {
-        in.add({kCounters[index], Kind::kCounter, "Traffic of the UnifiedBus device"}, {{"device", device}},
+        in.add({kUbCounters[index], Kind::kCounter, "Traffic of the UnifiedBus device"}, {{"device", device}},
                static_cast<double>(counts[index]));
       }
     } catch (const Error& error) {

@@ -3,6 +3,7 @@ option(RACKGAUGE_FUZZ "Build the fuzzers, which needs Clang" OFF)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp targets/*.cpp)
 add_executable(fuzz ${sources} ../support/capture_checks.cpp)
+rackgauge_join(fuzz fuzz ${sources})
 target_include_directories(fuzz PRIVATE ..)
 target_link_libraries(fuzz PRIVATE rackgauge_report nlohmann_json::nlohmann_json)
 target_precompile_headers(fuzz PRIVATE ${RACKGAUGE_COMMON_HEADERS})

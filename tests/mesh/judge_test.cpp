@@ -6,6 +6,7 @@
 #include <numeric>
 #include <random>
 
+#include "support/generators.h"
 #include "support/simulated_fleet.h"
 
 namespace rackgauge::mesh {
@@ -49,10 +50,6 @@ std::string gist(const Judgement& judgement) {
     for (const std::string& subject : finding.subjects) text += ' ' + subject;
   }
   return text;
-}
-
-size_t any_from(size_t lowest, size_t highest) {
-  return *rc::gen::resize(rc::kNominalSize, rc::gen::inRange<size_t>(lowest, highest + 1));
 }
 
 TEST(MeshJudge, ALimitOnLossThatCouldNotBeJudgedEarnsNoPass) {

@@ -6,14 +6,11 @@
 #include <set>
 
 #include "support/errors.h"
+#include "support/generators.h"
 #include "support/simulated_fleet.h"
 
 namespace rackgauge::mesh {
 namespace {
-
-size_t any_from(size_t lowest, size_t highest) {
-  return *rc::gen::resize(rc::kNominalSize, rc::gen::inRange(lowest, highest + 1));
-}
 
 std::vector<Batch> batches_of(const Fleet& fleet, const ScheduleWish& wish) {
   const Schedule schedule(fleet, wish);

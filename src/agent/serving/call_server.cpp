@@ -11,8 +11,6 @@
 namespace rackgauge::agent {
 namespace {
 
-constexpr Nanos kPauseWithoutDescriptors = 100 * kMillisecond;
-
 std::optional<uid_t> user_of(const Fd& socket) {
   ucred credentials{};
   socklen_t size = sizeof credentials;

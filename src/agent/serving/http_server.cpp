@@ -12,7 +12,6 @@ namespace {
 constexpr size_t kLongestHeaders = 16 * kKiB;
 // Prometheus keeps its connection from one scrape to the next.
 constexpr int kIdleSeconds = 120;
-constexpr Nanos kPauseWithoutDescriptors = 100 * kMillisecond;
 
 // 0 if it is not open.
 ino_t inode_of(int fd) {

@@ -11,6 +11,9 @@
 
 namespace rackgauge::agent {
 
+// How long a listener rests when accept() finds no free descriptor.
+inline constexpr Nanos kPauseWithoutDescriptors = 100 * kMillisecond;
+
 template <auto kFree>
 struct Freed {
   void operator()(auto* object) const { kFree(object); }

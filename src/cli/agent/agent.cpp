@@ -17,7 +17,7 @@
 namespace rackgauge::cli {
 namespace {
 
-constexpr const char* kExamples = R"(Examples:
+constexpr const char* kAgentExamples = R"(Examples:
   rackgauge agent --once                              one sample, and what each source can read
   rackgauge agent --listen :9100                      in place of node_exporter
   rackgauge agent --interval 100ms --record run.jsonl --cgroup 'system.slice/slurmstepd.scope/job_*'
@@ -203,7 +203,7 @@ ExitStatus print_once(const Arguments& arguments, const agent::Plan& plan) {
   return show(json, [&](Style style) { return agent::sample_table(rounds[1], style); }, document, {});
 }
 
-ExitStatus run(const Arguments& given) {
+ExitStatus execute_agent(const Arguments& given) {
   const Arguments arguments = with_config_file(given, options());
   agent::Plan plan{.settings = settings_from(arguments),
                    .schedule = schedule_from(arguments),
@@ -222,8 +222,8 @@ ExitStatus run(const Arguments& given) {
 }  // namespace
 
 Command agent_command() {
-  return {"agent", "Watch this node: serve /metrics, record, and pass on requests for traces", options(), kExamples,
-          run};
+  return {"agent", "Watch this node: serve /metrics, record, and pass on requests for traces", options(),
+          kAgentExamples, execute_agent};
 }
 
 }  // namespace rackgauge::cli

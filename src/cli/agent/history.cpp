@@ -8,7 +8,7 @@
 namespace rackgauge::cli {
 namespace {
 
-constexpr const char* kExamples = R"(Examples:
+constexpr const char* kHistoryExamples = R"(Examples:
   rackgauge history --last 30s -o just-now.jsonl
   rackgauge history --from $(date -d 14:05 +%s) --to $(date -d 14:06 +%s) --only rdma,cpu
 
@@ -21,7 +21,7 @@ Nanos parse_unix_time(std::string_view text) {
   return std::llround(*seconds * kSecond);
 }
 
-ExitStatus run(const Arguments& arguments) {
+ExitStatus execute_history(const Arguments& arguments) {
   refuse_together(arguments, "--last", "--from", "give one of them");
   refuse_together(arguments, "--output", "--json", "they mean the same");
   const std::optional<Nanos> last = arguments.get("--last", parse_time);
@@ -52,7 +52,8 @@ Command history_command() {
                                 {"--output", "FILE", "Where the lines go (standard output)", false, 'o'},
                                 {"--json", "FILE", "The same"},
                                 {"--socket", "PATH", "The agent's control socket"}}};
-  return {"history", "Fetch what the agent saw just now, as lines of JSON", {options}, kExamples, run};
+  return {
+      "history", "Fetch what the agent saw just now, as lines of JSON", {options}, kHistoryExamples, execute_history};
 }
 
 }  // namespace rackgauge::cli

@@ -9,7 +9,7 @@
 namespace rackgauge::cli {
 namespace {
 
-constexpr const char* kExamples = R"(Examples:
+constexpr const char* kTracePytorchExamples = R"(Examples:
   KINETO_USE_DAEMON=1 python train.py &
   rackgauge trace pytorch --pid $! --duration 2s
   rackgauge trace pytorch --job 4711 --iterations 3 --processes 1 -o /tmp/steps.json
@@ -165,7 +165,7 @@ Command trace_pytorch_command() {
   return {"trace pytorch",
           "Profile a running PyTorch job, through the agent",
           {selection_options(), what},
-          kExamples,
+          kTracePytorchExamples,
           trace};
 }
 

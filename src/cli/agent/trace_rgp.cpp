@@ -8,7 +8,7 @@
 namespace rackgauge::cli {
 namespace {
 
-constexpr const char* kExamples = R"(Examples:
+constexpr const char* kTraceRgpExamples = R"(Examples:
   MESA_VK_TRACE=rgp MESA_VK_TRACE_TRIGGER=/tmp/trigger ./game &
   rackgauge trace rgp --pid $! -o frame.rgp
   rackgauge trace rgp --trigger /tmp/trigger
@@ -53,7 +53,7 @@ std::string mend(const std::string& taken, const Arguments& arguments, const rgp
   return name;
 }
 
-ExitStatus run(const Arguments& arguments) {
+ExitStatus execute_trace_rgp(const Arguments& arguments) {
   refuse_together(arguments, "--pid", "--trigger", "give one of them");
   if (!arguments.has("--pid") && !arguments.has("--trigger"))
     throw usage_error("there is no program to capture", "give its --pid, or its --trigger file");
@@ -88,8 +88,8 @@ Command trace_rgp_command() {
   return {"trace rgp",
           "Make a running Mesa program write a GPU capture, then check and mend it",
           {options, written_clock_options(), system_file_options()},
-          kExamples,
-          run};
+          kTraceRgpExamples,
+          execute_trace_rgp};
 }
 
 }  // namespace rackgauge::cli

@@ -8,10 +8,11 @@ using enum Flag::Use;
 constexpr std::string_view kHostMemory = "rackgauge's buffers are in host memory, so it would measure something else";
 constexpr std::string_view kRawEthernet = "rackgauge has no raw Ethernet tests";
 constexpr std::string_view kInBench = "see 'rackgauge bench --help' for limits, histograms, checking and placement";
-constexpr std::string_view kLacking = "rackgauge lacks this feature; leave it out, or use perftest for this test";
+constexpr std::string_view kPerftestLacking =
+    "rackgauge lacks this feature; leave it out, or use perftest for this test";
 
 // clang-format off
-constexpr auto kFlags = std::to_array<Flag>({
+constexpr auto kPerftestFlags = std::to_array<Flag>({
     {'d', "ib-dev", "NAME", kTranslated, "--device", "The adapter (the first active one); shm or tcp picks a software transport"},
     {'i', "ib-port", "N", kRenamed, "--ib-port", "Its port (the first active one)"},
     {'x', "gid-index", "N", kRenamed, "--gid-index", "Our GID (chosen so that both ends agree)"},
@@ -138,37 +139,37 @@ constexpr auto kFlags = std::to_array<Flag>({
     {0, "data_validation_debug", "", kRefused, "", kInBench},
     {0, "numa_node", "X", kRefused, "", kInBench},
     {0, "disable_numa", "", kRefused, "", kInBench},
-    {'O', "dualport", "", kRefused, "", kLacking},
-    {'g', "mcg", "", kRefused, "", kLacking},
-    {'M', "MGID", "X", kRefused, "", kLacking},
-    {'X', "vector", "X", kRefused, "", kLacking},
-    {0, "ipv6", "", kRefused, "", kLacking},
-    {0, "force-link", "X", kRefused, "", kLacking},
-    {0, "use-srq", "", kRefused, "", kLacking},
-    {0, "no_lock", "", kRefused, "", kLacking},
-    {0, "pkey_index", "X", kRefused, "", kLacking},
-    {0, "dlid", "X", kRefused, "", kLacking},
-    {0, "typical_pkt_size", "X", kRefused, "", kLacking},
-    {0, "dont_xchg_versions", "", kRefused, "", kLacking},
-    {0, "wait_destroy", "X", kRefused, "", kLacking},
-    {0, "log_dci_streams", "X", kRefused, "", kLacking},
-    {0, "log_active_dci_streams", "X", kRefused, "", kLacking},
-    {0, "use_ooo", "", kRefused, "", kLacking},
-    {0, "congest_type", "X", kRefused, "", kLacking},
-    {0, "no_enhanced_reorder", "", kRefused, "", kLacking},
-    {0, "unsolicited_write", "", kRefused, "", kLacking},
-    {0, "connectionless", "", kRefused, "", kLacking},
-    {0, "cqe_poll", "X", kRefused, "", kLacking},
-    {0, "tph_mem", "X", kRefused, "", kLacking},
-    {0, "cpu_id", "X", kRefused, "", kLacking},
-    {0, "ph", "X", kRefused, "", kLacking},
-    {0, "disable_dynamic_polling", "", kRefused, "", kLacking},
-    {0, "sig_offload", "", kRefused, "", kLacking},
+    {'O', "dualport", "", kRefused, "", kPerftestLacking},
+    {'g', "mcg", "", kRefused, "", kPerftestLacking},
+    {'M', "MGID", "X", kRefused, "", kPerftestLacking},
+    {'X', "vector", "X", kRefused, "", kPerftestLacking},
+    {0, "ipv6", "", kRefused, "", kPerftestLacking},
+    {0, "force-link", "X", kRefused, "", kPerftestLacking},
+    {0, "use-srq", "", kRefused, "", kPerftestLacking},
+    {0, "no_lock", "", kRefused, "", kPerftestLacking},
+    {0, "pkey_index", "X", kRefused, "", kPerftestLacking},
+    {0, "dlid", "X", kRefused, "", kPerftestLacking},
+    {0, "typical_pkt_size", "X", kRefused, "", kPerftestLacking},
+    {0, "dont_xchg_versions", "", kRefused, "", kPerftestLacking},
+    {0, "wait_destroy", "X", kRefused, "", kPerftestLacking},
+    {0, "log_dci_streams", "X", kRefused, "", kPerftestLacking},
+    {0, "log_active_dci_streams", "X", kRefused, "", kPerftestLacking},
+    {0, "use_ooo", "", kRefused, "", kPerftestLacking},
+    {0, "congest_type", "X", kRefused, "", kPerftestLacking},
+    {0, "no_enhanced_reorder", "", kRefused, "", kPerftestLacking},
+    {0, "unsolicited_write", "", kRefused, "", kPerftestLacking},
+    {0, "connectionless", "", kRefused, "", kPerftestLacking},
+    {0, "cqe_poll", "X", kRefused, "", kPerftestLacking},
+    {0, "tph_mem", "X", kRefused, "", kPerftestLacking},
+    {0, "cpu_id", "X", kRefused, "", kPerftestLacking},
+    {0, "ph", "X", kRefused, "", kPerftestLacking},
+    {0, "disable_dynamic_polling", "", kRefused, "", kPerftestLacking},
+    {0, "sig_offload", "", kRefused, "", kPerftestLacking},
 });
 // clang-format on
 
 }  // namespace
 
-std::vector<Flag> perftest_flags() { return {kFlags.begin(), kFlags.end()}; }
+std::vector<Flag> perftest_flags() { return {kPerftestFlags.begin(), kPerftestFlags.end()}; }
 
 }  // namespace rackgauge::compat

@@ -5,14 +5,14 @@ namespace {
 
 using Verb = Kind::Verb;
 
-constexpr uint64_t kDepth = 128;
-constexpr uint64_t kModeration = 100;
+constexpr uint64_t kPerftestDepth = 128;
+constexpr uint64_t kPerftestModeration = 100;
 constexpr uint64_t kLargestModeratedSize = 8192;
 constexpr uint64_t kHighestPower = 23;
-constexpr uint64_t kMostItersWithPeak = 20'000;
-constexpr Nanos kEndlessPeriod = 5 * kSecond;
+constexpr uint64_t kPerftestMostItersWithPeak = 20'000;
+constexpr Nanos kPerftestEndlessPeriod = 5 * kSecond;
 
-void read_link(Translation& line) {
+void read_perftest_link(Translation& line) {
   if (line.operands().size() > 1)
     throw usage_error(fmt::format("'{}' is a second host", line.operands()[1]), "give one");
   line.choose_link("verbs", line.text("ib-dev").value_or(""), line.operands().empty() ? "" : line.operands().front(),
@@ -34,7 +34,7 @@ void read_link(Translation& line) {
   if (line.has("write_with_imm") || line.has("send_with_imm")) line.pass("--immediate");
 }
 
-void read_queues(Translation& line, uint64_t queues, uint64_t depth) {
+void read_perftest_queues(Translation& line, uint64_t queues, uint64_t depth) {
   const uint64_t post_list = line.count("post_list").value_or(1);
   line.choose_queues(queues, depth);
   line.choose_inline(line.kind.latency ? std::nullopt : std::optional<uint64_t>(0));
@@ -45,12 +45,12 @@ void read_queues(Translation& line, uint64_t queues, uint64_t depth) {
   } else if (!line.kind.latency && !line.has("all")) {
     const bool large =
         line.get("size", parse_size).value_or(line.kind.verb == Verb::kAtomic ? 0 : UINT64_MAX) > kLargestModeratedSize;
-    line.pass("--signal-every", post_list > 1 ? post_list : (large ? 1 : kModeration));
+    line.pass("--signal-every", post_list > 1 ? post_list : (large ? 1 : kPerftestModeration));
   }
   if (!line.kind.latency) line.pass("--bw-only");
 }
 
-Translation::Length read_length(const Translation& line, uint64_t queues) {
+Translation::Length read_perftest_length(const Translation& line, uint64_t queues) {
   line.refuse_together("iters", "duration");
   line.refuse_together("iters", "run_infinitely");
   line.refuse_together("all", "run_infinitely");
@@ -59,7 +59,7 @@ Translation::Length read_length(const Translation& line, uint64_t queues) {
   const Nanos warmup = line.has("perform_warm_up") ? kBriefWarmup : 0;
   const std::optional<Nanos> duration = line.time("duration");
   if (line.has("run_infinitely"))
-    return {.warmup = warmup, .window = duration.value_or(kEndlessPeriod), .repeats = UINT64_MAX};
+    return {.warmup = warmup, .window = duration.value_or(kPerftestEndlessPeriod), .repeats = UINT64_MAX};
   if (!duration)
     return {.iters = queues * line.count("iters").value_or(line.kind.name == "write_bw" ? 5000 : 1000),
             .warmup = warmup};
@@ -69,7 +69,7 @@ Translation::Length read_length(const Translation& line, uint64_t queues) {
   return {.warmup = margin + warmup, .window = *duration - 2 * margin, .cooldown = margin};
 }
 
-Format read_format(const Translation& line, bool fetch_and_add, uint64_t queues) {
+Format read_perftest_format(const Translation& line, bool fetch_and_add, uint64_t queues) {
   constexpr auto kOutputs = std::to_array<Named<Only>>(
       {{"bandwidth", Only::kBandwidth}, {"message_rate", Only::kMessageRate}, {"latency", Only::kLatency}});
   Format format{.only = line.choice("output", kOutputs).value_or(Only::kEverything), .queues = queues};
@@ -90,7 +90,7 @@ Test translate_perftest(Translation& line, const Topology& topology) {
   constexpr auto kRateUnits =
       std::to_array<Named<Translation::RateUnit>>({{"g", {1e9 / 8, true}}, {"m", {kMiB, true}}, {"p", {1, false}}});
   const uint64_t queues = line.count("qp").value_or(1);
-  const uint64_t queue_depth = line.count("tx-depth").value_or(kDepth);
+  const uint64_t queue_depth = line.count("tx-depth").value_or(kPerftestDepth);
   const uint64_t depth = line.kind.latency ? 1 : queue_depth;
   if (line.kind.latency && queues > 1) line.refuse("qp", "is for the bandwidth tests");
   for (const char* flag : {"bidirectional", "run_infinitely"}) {
@@ -99,16 +99,17 @@ Test translate_perftest(Translation& line, const Topology& topology) {
   if (to_lower(line.text("rate_limit_type").value_or("sw")) != "sw") line.refuse("rate_limit_type", "can only be SW");
 
   const bool fetch_and_add = line.choice("atomic_type", kAtomics).value_or(true);
-  read_link(line);
+  read_perftest_link(line);
   line.choose_operation(fetch_and_add);
   line.choose_sizes(line.has("all") ? std::optional(kHighestPower) : std::nullopt, true);
-  read_queues(line, queues, depth);
-  const Translation::Length length = read_length(line, queues);
+  read_perftest_queues(line, queues, depth);
+  const Translation::Length length = read_perftest_length(line, queues);
   line.choose_length(length);
   line.choose_rate(line.choice("rate_units", kRateUnits).value_or(kRateUnits.front().value), depth, 1);
 
-  Test test = line.finish(topology, {.format = read_format(line, fetch_and_add, queues)});
-  test.convention.has_peak = !line.has("noPeak") && length.iters > 0 && length.iters / queues <= kMostItersWithPeak;
+  Test test = line.finish(topology, {.format = read_perftest_format(line, fetch_and_add, queues)});
+  test.convention.has_peak =
+      !line.has("noPeak") && length.iters > 0 && length.iters / queues <= kPerftestMostItersWithPeak;
   PeerPlan& peer = test.plan.peer;
   peer.kind = line.kind.latency ? PeerKind::kPerftestLatency : PeerKind::kPerftestBandwidth;
   peer.reported_bytes_per_unit = test.format.unit.bytes;

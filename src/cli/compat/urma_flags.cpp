@@ -5,11 +5,12 @@ namespace {
 
 using enum Flag::Use;
 
-constexpr std::string_view kLacking = "rackgauge lacks this feature; leave it out, or use urma_perftest for this test";
+constexpr std::string_view kUrmaLacking =
+    "rackgauge lacks this feature; leave it out, or use urma_perftest for this test";
 constexpr std::string_view kUserPaths = "user-managed transport paths are refused by urma_perftest too";
 
 // clang-format off
-constexpr auto kFlags = std::to_array<Flag>({
+constexpr auto kUrmaFlags = std::to_array<Flag>({
     {'d', "dev", "NAME", kTranslated, "--device", "The device (required); shm or tcp picks a software transport"},
     {0, "eid_idx", "N", kRenamed, "--eid-index", "Which of its EIDs (0)"},
     {'S', "server", "ADDRESS", kTranslated, "HOST", "Be the client of this server"},
@@ -79,21 +80,21 @@ constexpr auto kFlags = std::to_array<Flag>({
     {0, "timeout", "TIME", kRenamed, "--timeout", "Give up on a silent peer (5s); rackgauge's own"},
     {0, "cpus", "LIST", kRenamed, "--cpus", "The CPUs for the workers (chosen for you); rackgauge's own"},
 
-    {'b', "simplex_mode", "", kRefused, "", kLacking},
-    {'f', "use_flat_api", "", kRefused, "", kLacking},
-    {'K', "token_policy", "X", kRefused, "", kLacking},
-    {'z', "use_bonding", "", kRefused, "", kLacking},
-    {0, "min_size", "X", kRefused, "", kLacking},
-    {0, "max_size", "X", kRefused, "", kLacking},
-    {0, "share_jfs", "", kRefused, "", kLacking},
-    {0, "enable_notify", "", kRefused, "", kLacking},
-    {0, "enable_sync_stream", "", kRefused, "", kLacking},
-    {0, "enable_err_continue", "", kRefused, "", kLacking},
-    {0, "enable_write_dirty", "X", kRefused, "", kLacking},
-    {0, "tp_reuse", "", kRefused, "", kLacking},
-    {0, "async_import", "", kRefused, "", kLacking},
-    {0, "jetty_id", "X", kRefused, "", kLacking},
-    {0, "va", "X", kRefused, "", kLacking},
+    {'b', "simplex_mode", "", kRefused, "", kUrmaLacking},
+    {'f', "use_flat_api", "", kRefused, "", kUrmaLacking},
+    {'K', "token_policy", "X", kRefused, "", kUrmaLacking},
+    {'z', "use_bonding", "", kRefused, "", kUrmaLacking},
+    {0, "min_size", "X", kRefused, "", kUrmaLacking},
+    {0, "max_size", "X", kRefused, "", kUrmaLacking},
+    {0, "share_jfs", "", kRefused, "", kUrmaLacking},
+    {0, "enable_notify", "", kRefused, "", kUrmaLacking},
+    {0, "enable_sync_stream", "", kRefused, "", kUrmaLacking},
+    {0, "enable_err_continue", "", kRefused, "", kUrmaLacking},
+    {0, "enable_write_dirty", "X", kRefused, "", kUrmaLacking},
+    {0, "tp_reuse", "", kRefused, "", kUrmaLacking},
+    {0, "async_import", "", kRefused, "", kUrmaLacking},
+    {0, "jetty_id", "X", kRefused, "", kUrmaLacking},
+    {0, "va", "X", kRefused, "", kUrmaLacking},
     {0, "enable_user_tp", "", kRefused, "", kUserPaths},
     {0, "oor_en", "", kRefused, "", kUserPaths},
     {0, "spray_en", "", kRefused, "", kUserPaths},
@@ -120,7 +121,7 @@ constexpr Flag kOnlyUrmaPerftest = {0, "mgmt", "NAME", kTranslated, "", "Only tc
 }  // namespace
 
 std::vector<Flag> urma_flags(bool of_ub_bench) {
-  std::vector<Flag> flags(kFlags.begin(), kFlags.end());
+  std::vector<Flag> flags(kUrmaFlags.begin(), kUrmaFlags.end());
   if (of_ub_bench) {
     flags.insert(flags.begin(), kOnlyUbBench.begin(), kOnlyUbBench.end());
   } else {

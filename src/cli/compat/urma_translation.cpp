@@ -10,12 +10,12 @@ using Verb = Kind::Verb;
 using Words = Named<const char*>;
 
 constexpr uint16_t kPort = 21115;
-constexpr uint64_t kDepth = 128;
+constexpr uint64_t kUrmaDepth = 128;
 constexpr uint64_t kReceiveDepth = 512;
-constexpr uint64_t kModeration = 100;
-constexpr uint64_t kMostItersWithPeak = 50'000;
+constexpr uint64_t kUrmaModeration = 100;
+constexpr uint64_t kUrmaMostItersWithPeak = 50'000;
 constexpr uint64_t kHighestJettyOfControl = 1023;
-constexpr Nanos kEndlessPeriod = 2 * kSecond;
+constexpr Nanos kUrmaEndlessPeriod = 2 * kSecond;
 
 // How the messages of a test are spread over threads and jetties.
 struct Spread {
@@ -48,7 +48,7 @@ Spread read_spread(Translation& line, Dialect dialect) {
   if (!pipeline && depth.value_or(1) > 1)
     line.refuse("jfs_depth", "has no effect with one message in flight", "add --mode pipeline");
   Spread spread{.threads = line.count("threads").value_or(1),
-                .depth = pipeline ? depth.value_or(kDepth) : 1,
+                .depth = pipeline ? depth.value_or(kUrmaDepth) : 1,
                 .timed = dialect == Dialect::kUbBench && !line.has("bw-only")};
   if (spread.threads > 1 && jetties > 1 && jetties != spread.threads)
     line.refuse("jettys", "differs from --threads", "each thread has one jetty");
@@ -67,7 +67,7 @@ Spread read_spread(Translation& line, Dialect dialect) {
   return spread;
 }
 
-void read_link(Translation& line) {
+void read_urma_link(Translation& line) {
   constexpr auto kModes = std::to_array<Words>({{"0", "rm"}, {"1", "rc"}, {"2", "um"}});
   constexpr auto kOrders =
       std::to_array<Words>({{"0", nullptr}, {"1", "target"}, {"2", "initiator"}, {"3", "layer"}, {"4", "none"}});
@@ -93,7 +93,7 @@ void read_link(Translation& line) {
   }
 }
 
-void read_queues(Translation& line, Spread spread) {
+void read_urma_queues(Translation& line, Spread spread) {
   line.refuse_without("credit_threshold", "enable_credit");
   line.refuse_without("credit_notify_cnt", "enable_credit");
   if (line.has("enable_credit")) {
@@ -109,12 +109,12 @@ void read_queues(Translation& line, Spread spread) {
   line.pass("--post-list", post_list);
   line.pass("--receive-list", line.count("jfr_post_list").value_or(1));
   // As there, 0 means one completion for each post.
-  const uint64_t moderation = line.get("cq_mod", parse_count).value_or(spread.timed ? 1 : kModeration);
+  const uint64_t moderation = line.get("cq_mod", parse_count).value_or(spread.timed ? 1 : kUrmaModeration);
   line.pass("--signal-every", moderation == 0 ? post_list : moderation);
   if (!spread.timed) line.pass("--bw-only");
 }
 
-Translation::Length read_length(const Translation& line, uint64_t queues) {
+Translation::Length read_urma_length(const Translation& line, uint64_t queues) {
   line.refuse_together("iters", "duration");
   line.refuse_together("iters", "infinite");
   line.refuse_together("all", "infinite");
@@ -122,7 +122,7 @@ Translation::Length read_length(const Translation& line, uint64_t queues) {
   const Nanos warmup = line.has("warm_up") ? kBriefWarmup : 0;
   const std::optional<Nanos> duration = line.time("duration");
   if (line.has("infinite")) {
-    Nanos period = line.text("infinite")->empty() ? kEndlessPeriod : *line.time("infinite");
+    Nanos period = line.text("infinite")->empty() ? kUrmaEndlessPeriod : *line.time("infinite");
     if (line.has("inf_period_ms")) period = static_cast<Nanos>(*line.count("inf_period_ms")) * kMillisecond;
     if (period < limits::kMinDuration || duration.value_or(kNever) < period)
       line.refuse("infinite", "has a period of 0, or longer than -D", "change it");
@@ -154,7 +154,7 @@ uint64_t read_load(Translation& line, const Spread& spread) {
     line.pass("--sweep-duration", line.text("sweep-duration").value_or("10"));
     return 0;
   }
-  const Translation::Length length = read_length(line, spread.queues);
+  const Translation::Length length = read_urma_length(line, spread.queues);
   line.choose_length(length);
   return length.iters;
 }
@@ -185,7 +185,7 @@ void read_control(const Translation& line, Test& test) {
   peer.source = *line.text("mgmt_addr");
 }
 
-Format read_format(const Translation& line, Dialect dialect, bool fetch_and_add, const Spread& spread) {
+Format read_urma_format(const Translation& line, Dialect dialect, bool fetch_and_add, const Spread& spread) {
   constexpr auto kUnits =
       std::to_array<Named<BandwidthUnit>>({{"kb", {"KB", kKiB}}, {"mb", {"MB", kMiB}}, {"gb", {"GB", kGiB}}});
   const std::array verbs = {"URMA_WRITE", "URMA_READ", "URMA_SEND",
@@ -204,19 +204,19 @@ Test translate_urma(Translation& line, const Topology& topology, Dialect dialect
   constexpr auto kAtomics = std::to_array<Named<bool>>({{"cas", false}, {"faa", true}});
   constexpr auto kTruths = std::to_array<Named<bool>>({{"true", true}, {"false", false}});
   const bool fetch_and_add = line.choice("atomic_type", kAtomics).value_or(false);
-  read_link(line);
+  read_urma_link(line);
   const Spread spread = read_spread(line, dialect);
   line.choose_operation(fetch_and_add);
   const auto parse_power = [&](std::string_view text) {
     return text.empty() ? (line.kind.verb == Verb::kSend ? 12 : 16) : cli::parse_count_within(text, 1, 23);
   };
   line.choose_sizes(line.get("all", parse_power), line.text("all").value_or("").empty());
-  read_queues(line, spread);
+  read_urma_queues(line, spread);
   const uint64_t iters = read_load(line, spread);
 
-  Test test = line.finish(
-      topology, {.format = read_format(line, dialect, fetch_and_add, spread), .convention = {.table = spread.table}});
-  test.convention.has_peak = !line.has("no_peak") && iters > 0 && iters / spread.queues <= kMostItersWithPeak;
+  Test test = line.finish(topology, {.format = read_urma_format(line, dialect, fetch_and_add, spread),
+                                     .convention = {.table = spread.table}});
+  test.convention.has_peak = !line.has("no_peak") && iters > 0 && iters / spread.queues <= kUrmaMostItersWithPeak;
   if (line.choice("share_jfr", kTruths) == false)
     test.notices.emplace_back("a UB jetty always has a shared receive queue, so -j is true");
   read_control(line, test);

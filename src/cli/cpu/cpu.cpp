@@ -5,7 +5,7 @@
 namespace rackgauge::cli {
 namespace {
 
-constexpr const char* kExamples = R"(Examples:
+constexpr const char* kCpuExamples = R"(Examples:
   rackgauge cpu
   rackgauge cpu --cpuid AuthenticAMD-26-58-0 --json -)";
 
@@ -22,7 +22,7 @@ Command cpu_command() {
   return {"cpu",
           "Say which CPU this is, and which PMUs it has",
           {{"CPU", {cpuid_option()}}, json_options(), system_file_options()},
-          kExamples,
+          kCpuExamples,
           [](const Arguments& arguments) { return with_json(arguments, "cpu", {}, identify); }};
 }
 

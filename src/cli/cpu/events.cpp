@@ -6,7 +6,7 @@
 namespace rackgauge::cli {
 namespace {
 
-constexpr const char* kExamples = R"(Examples:
+constexpr const char* kEventsExamples = R"(Examples:
   rackgauge events
   rackgauge events ex_ret_instr:u cpu/event=0x1a0,umask=0x1e/ r00c0 --cpuid AuthenticAMD-26-2-1
   rackgauge events --tables linux/tools/perf/pmu-events/arch)";
@@ -40,7 +40,7 @@ Command events_command() {
   return {"events",
           "List events, and show how each is encoded",
           {what, json_options(), system_file_options()},
-          kExamples,
+          kEventsExamples,
           [](const Arguments& arguments) { return with_json(arguments, "events", {"events"}, list_events); }};
 }
 

@@ -11,7 +11,7 @@
 namespace rackgauge::cli {
 namespace {
 
-constexpr const char* kExamples = R"(Examples:
+constexpr const char* kMetricsExamples = R"(Examples:
   rackgauge metrics
   rackgauge metrics topdown --cpuid AuthenticAMD-26-2-1
   rackgauge metrics mips --set instructions=6G --set duration_time=2)";
@@ -89,7 +89,7 @@ Command metrics_command() {
   return {"metrics",
           "List metrics and their formulas, or work them out from given counts",
           {what, json_options(), system_file_options()},
-          kExamples,
+          kMetricsExamples,
           [](const Arguments& arguments) { return with_json(arguments, "metrics", {"metrics"}, list_metrics); }};
 }
 

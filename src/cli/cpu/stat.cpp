@@ -12,7 +12,7 @@
 namespace rackgauge::cli {
 namespace {
 
-constexpr const char* kExamples = R"(Examples:
+constexpr const char* kStatExamples = R"(Examples:
   rackgauge stat -- make -j8
   rackgauge stat -M topdown,flops -- ./train
   rackgauge stat -a -M dram_bytes_per_s -I 1s
@@ -158,7 +158,7 @@ Command stat_command() {
   return {"stat",
           "Count events and metrics for a command, a process, a cgroup or the machine",
           {what, where, when, json_options(), system_file_options()},
-          kExamples,
+          kStatExamples,
           [](const Arguments& arguments) {
             reserve_standard_descriptors();
             return with_json(arguments, "stat", {"counts", "metrics"}, count);

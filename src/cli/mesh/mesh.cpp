@@ -10,7 +10,7 @@
 namespace rackgauge::cli {
 namespace {
 
-constexpr const char* kExamples = R"(Examples:
+constexpr const char* kMeshExamples = R"(Examples:
   mpirun --hostfile hosts -N 1 --bind-to none --quiet rackgauge mesh --json mesh.json
       Every node over TCP, ending with the one to replace.
   srun --mpi=pmix --ntasks-per-node 1 --cpu-bind none rackgauge mesh --transport verbs --require 'bw>360Gbit/s'
@@ -21,7 +21,7 @@ constexpr const char* kExamples = R"(Examples:
 Exits with 0 for a pass, 3 for a fail, and 4 if something could not be tested or judged.)";
 
 // Rank 0 usually has the same complaint, and the launcher then ends the others before they repeat it.
-constexpr Nanos kDeference = 3 * kSecond;
+constexpr Nanos kDelayOfComplaint = 3 * kSecond;
 
 void check_request(const Arguments& arguments, size_t rank) try {
   const mesh::MeshPlan plan = mesh_plan_from(arguments, Topology());
@@ -30,14 +30,14 @@ void check_request(const Arguments& arguments, size_t rank) try {
   mesh::helper_program();
 } catch (const Error& error) {
   if (rank == 0) throw;
-  sleep_for(kDeference);
+  sleep_for(kDelayOfComplaint);
   if (caught_signal() != 0) _exit(kExitInterrupted);
   throw Error(fmt::format("rank {} on {}: {}", rank, HostInfo::read({}).name, error.what()), error.hint(),
               error.kind());
 }
 
 // Only the helper links MPI, so no other command loads it.
-ExitStatus run(const Arguments& arguments) {
+ExitStatus execute_mesh(const Arguments& arguments) {
   const std::optional<size_t> rank = mesh::launched_rank();
   check_request(arguments, rank.value_or(0));
   if (!rank) throw usage_error("mesh was not started by an MPI launcher", kHowToLaunch);
@@ -60,7 +60,8 @@ Command mesh_command() {
        {"--journal", "FILE", "Append each round as it ends (the JSON's name + .journal, kept only if the run fails)"}}};
   groups.insert(groups.begin() + 2, output);
   groups.push_back(system_file_options());
-  return {"mesh", "Test every pair of hosts under MPI, and name the bad node or link", groups, kExamples, run};
+  return {"mesh", "Test every pair of hosts under MPI, and name the bad node or link", groups, kMeshExamples,
+          execute_mesh};
 }
 
 }  // namespace rackgauge::cli

@@ -5,13 +5,13 @@
 namespace rackgauge::cli {
 namespace {
 
-constexpr const char* kExamples = R"(Examples:
+constexpr const char* kCheckExamples = R"(Examples:
   rackgauge rgp check frame.rgp
   rackgauge rgp check captures/ --json -
 
 Exits with 1 if any problem is an error, and with 0 if there are only warnings.)";
 
-ExitStatus run(const Arguments& arguments) {
+ExitStatus execute_check(const Arguments& arguments) {
   const std::vector<std::string> files = captures_from(arguments, "FILE");
   Session session(arguments, files);
   return session.run("rackgauge.rgp-check/1", [&](JsonWriter& json) {
@@ -40,7 +40,7 @@ ExitStatus run(const Arguments& arguments) {
 Command rgp_check_command() {
   const OptionGroup options = {"Options",
                                {{"FILE", "", "Captures, bare streams, or folders of them", true}, json_option()}};
-  return {"rgp check", "Name each problem of a GPU capture, and its remedy", {options}, kExamples, run};
+  return {"rgp check", "Name each problem of a GPU capture, and its remedy", {options}, kCheckExamples, execute_check};
 }
 
 }  // namespace rackgauge::cli

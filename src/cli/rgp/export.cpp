@@ -7,7 +7,7 @@
 namespace rackgauge::cli {
 namespace {
 
-constexpr const char* kExamples = R"(Examples:
+constexpr const char* kExportExamples = R"(Examples:
   rackgauge rgp export frame.rgp -o frame.pftrace
       A trace to open in Perfetto's UI or query with its trace processor.
   rackgauge rgp export frame.rgp --format csv -o dispatches.csv
@@ -34,7 +34,7 @@ FileKind kind_of(Format format) {
   return format == Format::kCsv ? FileKind::csv("rgp") : FileKind::json("rgp");
 }
 
-ExitStatus run(const Arguments& arguments) {
+ExitStatus execute_export(const Arguments& arguments) {
   const std::vector<std::string> files = files_from(arguments, "FILE");
   const Format format = format_from(arguments);
   const rgp::Rows rows =
@@ -88,7 +88,11 @@ Command rgp_export_command() {
        {"--rows", "NAME", "For csv and json: dispatches or waves (dispatches)"},
        timing_clock_option(),
        json_option()}};
-  return {"rgp export", "Turn a GPU capture into a Perfetto trace, CSV or JSON", {options}, kExamples, run};
+  return {"rgp export",
+          "Turn a GPU capture into a Perfetto trace, CSV or JSON",
+          {options},
+          kExportExamples,
+          execute_export};
 }
 
 }  // namespace rackgauge::cli

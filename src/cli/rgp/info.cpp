@@ -7,7 +7,7 @@
 namespace rackgauge::cli {
 namespace {
 
-constexpr const char* kExamples = R"(Examples:
+constexpr const char* kInfoExamples = R"(Examples:
   rackgauge rgp info frame.rgp
   rackgauge rgp info captures/ --json all.json
 
@@ -31,7 +31,7 @@ bool describe(const std::string& file, rgp::SummaryOptions options, Session& ses
   return !analysis.problems.lost_contents();
 }
 
-ExitStatus run(const Arguments& arguments) {
+ExitStatus execute_info(const Arguments& arguments) {
   const auto parse_top = [](std::string_view text) { return parse_count_within(text, 1, kMostTop); };
   const std::vector<std::string> files = captures_from(arguments, "FILE");
   Session session(arguments, files);
@@ -67,7 +67,7 @@ Command rgp_info_command() {
                                 {"--top", "N", "How many of the longest dispatches and barriers to show (10)"},
                                 timing_clock_option(),
                                 json_option()}};
-  return {"rgp info", "Say what is in a GPU capture, and where its time went", {options}, kExamples, run};
+  return {"rgp info", "Say what is in a GPU capture, and where its time went", {options}, kInfoExamples, execute_info};
 }
 
 }  // namespace rackgauge::cli

@@ -11,7 +11,7 @@
 namespace rackgauge::cli {
 namespace {
 
-constexpr const char* kExamples = R"(Examples:
+constexpr const char* kPackExamples = R"(Examples:
   rackgauge rgp pack d0_se*.bin --code-object kernel.hsaco -o frame.rgp
   rackgauge rgp pack se0.att se1.att --code-object kernel.co@0x7f0000200000 --shader-clock 2100MHz -o frame.rgp
 
@@ -99,7 +99,7 @@ rgp::Writer gather(const std::vector<std::string>& streams, const std::vector<Co
   return writer;
 }
 
-ExitStatus run(const Arguments& arguments) {
+ExitStatus execute_pack(const Arguments& arguments) {
   const std::vector<std::string> streams = files_from(arguments, "STREAM");
   const std::vector<CodeFile> code = arguments.all("--code-object", parse_code_file);
   std::vector<std::string> inputs = streams;
@@ -140,7 +140,11 @@ Command rgp_pack_command() {
        json_option()}};
   OptionGroup clocks = written_clock_options();
   clocks.options.push_back({"--card", "N", "The GPU in /sys/class/drm to take clocks from (the first that has any)"});
-  return {"rgp pack", "Make a GPU capture of bare streams", {options, clocks, system_file_options()}, kExamples, run};
+  return {"rgp pack",
+          "Make a GPU capture of bare streams",
+          {options, clocks, system_file_options()},
+          kPackExamples,
+          execute_pack};
 }
 
 }  // namespace rackgauge::cli

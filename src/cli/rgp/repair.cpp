@@ -8,14 +8,14 @@
 namespace rackgauge::cli {
 namespace {
 
-constexpr const char* kExamples = R"(Examples:
+constexpr const char* kRepairExamples = R"(Examples:
   rackgauge rgp repair frame.rgp -o mended.rgp
   rackgauge rgp repair frame.rgp -o mended.rgp --shader-clock 2200MHz --memory-clock 945MHz
 
 It mends zero and substituted clocks, missing padding, wrong offsets and sizes, and a cut-off tail, and touches
 nothing else. If an error would remain, it writes nothing and exits with 1.)";
 
-ExitStatus run(const Arguments& arguments) {
+ExitStatus execute_repair(const Arguments& arguments) {
   const std::vector<std::string> files = files_from(arguments, "FILE");
   Session session(arguments, files, FileKind::capture());
   const rgp::RepairOptions options{.shader = {clock_from(arguments, "--shader-clock")},
@@ -42,7 +42,11 @@ ExitStatus run(const Arguments& arguments) {
 
 Command rgp_repair_command() {
   const OptionGroup options = {"Options", {{"FILE", "", "A capture"}, output_option("The mended copy"), json_option()}};
-  return {"rgp repair", "Write a mended copy of a GPU capture", {options, written_clock_options()}, kExamples, run};
+  return {"rgp repair",
+          "Write a mended copy of a GPU capture",
+          {options, written_clock_options()},
+          kRepairExamples,
+          execute_repair};
 }
 
 }  // namespace rackgauge::cli

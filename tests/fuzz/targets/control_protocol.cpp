@@ -19,7 +19,7 @@ namespace {
 
 void take_frames(std::string_view bytes) {
   const Conversation conversation(bytes);
-  control::FrameReader reader(limits::kMaxControlMessage);
+  control::FrameReader reader(rackgauge::limits::kMaxControlMessage);
   for (size_t reads = 0; reads <= bytes.size(); ++reads) reader.read(conversation.ours);
   require(false, "the end of the stream is noticed");
 }
@@ -32,7 +32,8 @@ void take_message(std::string_view text) {
   const auto* const request = std::get_if<control::Configure>(&message);
   if (request == nullptr || request->workload.transport == nullptr) return;
   request->workload.check();
-  require(request->workload.buffer_bytes() <= limits::kMaxRegisteredBytes, "a checked workload is within the limit");
+  require(request->workload.buffer_bytes() <= rackgauge::limits::kMaxRegisteredBytes,
+          "a checked workload is within the limit");
 }
 
 // A second in which one operation of 100 took a tenth of it.

@@ -41,7 +41,7 @@ double end_of(const LinkRun& run, double start, double work_ns) {
   return start + work_ns + during * (run.slowdown - 1);
 }
 
-Side side_of(const LinkRun& run) {
+Side side_of_run(const LinkRun& run) {
   std::mt19937_64 random(run.seed);
   std::uniform_real_distribution<double> chance;
   Histogram histogram;
@@ -78,11 +78,11 @@ Side side_of(const LinkRun& run) {
 }
 
 Outcome outcome_of(const LinkRun& before, const LinkRun& after) {
-  return *compare(side_of(before), side_of(after), {}).judgement.outcome;
+  return *compare(side_of_run(before), side_of_run(after), {}).judgement.outcome;
 }
 
 TEST(SingleRuns, ShortStallsOfAHostAreNoFindingThoughTheyTripleTheTail) {
-  const Comparison comparison = compare(side_of({}), side_of({.stall_chance = 0.1, .seed = 2}), {});
+  const Comparison comparison = compare(side_of_run({}), side_of_run({.stall_chance = 0.1, .seed = 2}), {});
   EXPECT_NEAR(comparison.rows.back().change->share, 2, 0.05);
   EXPECT_EQ(comparison.judgement.outcome, Outcome::kPass);
   EXPECT_TRUE(comparison.judgement.findings.empty());
@@ -104,16 +104,16 @@ TEST(SingleRuns, StarvedAndFrozenHostsDoNotPass) {
 }
 
 TEST(SingleRuns, OneLongStallOfAHostIsNeitherPassedNorBlamedOnTheLink) {
-  Side stalled = side_of({});
+  Side stalled = side_of_run({});
   stalled.groups.begin()->second.add({.name = "max", .repeats = {{200 * kMs, 199 * kMs, 25 * kMs}}});
-  const Judgement judgement = compare(side_of({}), stalled, {}).judgement;
+  const Judgement judgement = compare(side_of_run({}), stalled, {}).judgement;
   EXPECT_EQ(judgement.outcome, Outcome::kInconclusive);
   EXPECT_NE(judgement.find("busy-host"), nullptr);
 }
 
 TEST(SingleRuns, AnOutageThatMissesThePercentilesIsARegression) {
   const LinkRun outage{.slowdown = 1e6, .fault_start_ns = 500 * kMs, .fault_length_ns = 40 * kMs};
-  const Comparison comparison = compare(side_of({}), side_of(outage), {});
+  const Comparison comparison = compare(side_of_run({}), side_of_run(outage), {});
   EXPECT_EQ(comparison.count(Verdict::kSame), 3);
   EXPECT_EQ(comparison.rows.back().before.name, "max");
   EXPECT_NE(comparison.judgement.find("erratic"), nullptr);
@@ -123,13 +123,13 @@ TEST(SingleRuns, ALongerOrWorseFaultNeverGivesABetterOutcome) {
   EXPECT_TRUE(rc::check([] {
     const auto any = [](int low, int high) { return *rc::gen::resize(rc::kNominalSize, rc::gen::inRange(low, high)); };
     const double stall_chance = 0.01 * any(0, 10);
-    const Side before = side_of({.stall_chance = stall_chance});
+    const Side before = side_of_run({.stall_chance = stall_chance});
     LinkRun run{.slowdown = 1 + 0.01 * any(0, 100),
                 .fault_start_ns = any(0, 500) * kMs,
                 .fault_length_ns = any(60, 500) * kMs,
                 .stall_chance = stall_chance,
                 .seed = 2};
-    const auto rank = [&] { return static_cast<int>(*compare(before, side_of(run), {}).judgement.outcome); };
+    const auto rank = [&] { return static_cast<int>(*compare(before, side_of_run(run), {}).judgement.outcome); };
     const int first = rank();
     (any(0, 2) == 0 ? run.slowdown : run.fault_length_ns) *= any(2, 50);
     RC_ASSERT(rank() >= first);
