@@ -46,7 +46,7 @@ def every_kind(folder, name):
 
 
 def test_a_real_run(browser, tmp_path):
-    line = "--transport tcp --sweep 1k,2k,4k --sweep-duration 300ms --warmup 10ms --require 'p99<10s'"
+    line = "--transport tcp --sweep 1k,2k,4k --sweep-duration 300ms --warmup 10ms --require 'rate>1'"
     bench(f"{line} --html {tmp_path}/page.html")
     charts = {chart["title"]: chart for chart in browser.open(tmp_path / "page.html").charts}
     assert faults_of(browser) == {}
