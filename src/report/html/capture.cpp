@@ -17,7 +17,10 @@ std::string shortened_name(const std::string& name) {
   return name.size() <= kLongestLabel ? name : name.substr(0, kLongestLabel) + "…";
 }
 
-std::string hz_text(const Field& hz) { return hz ? number_text(*hz.number() / 1e6) + " MHz" : ""; }
+std::string hz_text(const Field& hz) {
+  const std::optional<double> value = hz.number();
+  return value ? number_text(*value / 1e6) + " MHz" : "";
+}
 
 std::string clock_text(const Field& clock) {
   return joined({joined({hz_text(clock["hz"]), clock["origin"].text()}),

@@ -186,9 +186,10 @@ class HostRecording {
     for (const Field& saved : values.members()) {
       const ChartedFamily* const family = family_of(saved.key());
       if (family == nullptr) add_facts(saved.key());
-      if (family == nullptr || !saved) continue;
+      const std::optional<double> number = family == nullptr ? std::nullopt : saved.number();
+      if (!number) continue;
       Series& series = series_of(saved.key(), *family);
-      const double value = *saved.number() * family->scale;
+      const double value = *number * family->scale;
       const double gain = value - std::exchange(series.value, value);
       const double seconds = read_at - std::exchange(series.read_at, read_at).value_or(read_at);
       const bool has_rate = seconds > 0 && gain >= 0;
