@@ -23,8 +23,8 @@ endif()
 # Otherwise ccache never finds a precompiled header again.
 add_compile_options("$<$<CXX_COMPILER_ID:Clang>:SHELL:-Xclang -fno-pch-timestamp>")
 
-# Reading these is half of the work of compiling most files. They are precompiled, except for the linter, which so
-# notices a missing include.
+# Reading these is half of the work of compiling most files. They are precompiled, except for the linter, which
+# reads the sources without building anything.
 set(RACKGAUGE_COMMON_HEADERS <algorithm> <array> <atomic> <charconv> <cmath> <deque> <filesystem> <functional> <map>
     <memory> <mutex> <optional> <set> <span> <string> <thread> <variant> <vector> <fmt/format.h>)
 

@@ -60,9 +60,9 @@ TEST(Expression, RefusesWhatIsNotInTheLanguage) {
 }
 
 TEST(Expression, LimitsDepthButNotLength) {
-  EXPECT_EQ(value_of(std::string(kMaxNesting, '(') + '1' + std::string(kMaxNesting, ')')), 1);
+  EXPECT_EQ(value_of(std::string(kMaxNesting, '(').append("1").append(kMaxNesting, ')')), 1);
   EXPECT_THROW(parse_expression(std::string(100'000, '(')), Error);
-  EXPECT_THROW(parse_expression(std::string(100'000, '-') + '1'), Error);
+  EXPECT_THROW(parse_expression(std::string(100'000, '-').append("1")), Error);
   std::string sum = "0";
   for (int term = 0; term < 100'000; ++term) sum += "+1";
   EXPECT_EQ(value_of(sum), 100'000);
