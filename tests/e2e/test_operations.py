@@ -66,7 +66,9 @@ def test_one_flipped_byte_on_the_wire_is_named_at_both_ends(server, op, to_serve
 
 @pytest.mark.parametrize("op", OPS)
 def test_damage_to_shared_memory_is_found(op):
-    with Process(f"bench --op {op} --verify --depth 64 --duration 50 --json -") as client:
+    # At exit the leak checker may map its own memory where the segment was, and get the last of the damage.
+    no_leak_check = {"LSAN_OPTIONS": "detect_leaks=0"}
+    with Process(f"bench --op {op} --verify --depth 64 --duration 50 --json -", env=no_leak_check) as client:
         client.await_text("achieved")
         [segment] = re.findall(r"(\w+)-(\w+) .*memfd:rackgauge", Path(f"/proc/{client.pid}/maps").read_text())
         start, end = (int(address, 16) for address in segment)
