@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import random
+import re
 import signal
 import subprocess
 import time
@@ -13,13 +14,15 @@ from typing import Any
 
 from fault_case import Case, Reported
 from planted_causes import busy
-from shaped_link import Link, link, run, tcp_bytes_per_s
+from shaped_link import ADDRESSES, Link, link, run, tcp_bytes_per_s
 from tools import TIMEOUT_S
 
 Result = dict[str, Any]
 SWEEP = "--op send --sweep-duration 400ms --warmup 50ms"
 # Time for the client to connect, so that a fault falls into the warm-up at the earliest.
 SETUP_S = 0.1
+# The control connection sends about ten before a step starts.
+MOST_CONTROL_SEGMENTS = 30
 
 
 def measure(
@@ -87,19 +90,25 @@ def frozen_end(draw: random.Random, folder: Path) -> Reported:
     return report(f"{end} frozen at {start_s:.2f} s for {length_s:.1f} s", status, folder)
 
 
+def busiest_port(cable: Link) -> int:
+    """The client's port of a data connection. Cutting the idle control connection would plant no fault."""
+    for _ in range(100):
+        listed = subprocess.check_output(f"{cable.inside('client')} ss -HOtni".split(), text=True)
+        sent = re.findall(rf"{ADDRESSES['client']}:(\d+) .* data_segs_out:(\d+)", listed)
+        port, segments = max(sent, key=lambda found: int(found[1]), default=(0, 0))
+        if int(segments) > MOST_CONTROL_SEGMENTS:
+            return int(port)
+        time.sleep(0.01)
+    raise RuntimeError("no connection carries a load")
+
+
 def black_hole(draw: random.Random, folder: Path) -> Reported:
     start_s, length_s, threads = draw.uniform(SETUP_S, 0.7), draw.uniform(1, 3), draw.choice([1, 4])
     load = draw.choice(["--qps 500", ""])
 
     def cut(_: int) -> None:
         time.sleep(start_s)
-        # Data connections are made after the control connection, and the last of them is broken.
-        listed = subprocess.run(
-            f"{cable.inside('client')} ss -Htnie".split(), capture_output=True, text=True, check=True
-        ).stdout
-        sockets = [line.split() for line in listed.splitlines() if line.startswith("ESTAB")]
-        newest = max(sockets, key=lambda words: next(int(word[4:]) for word in words if word.startswith("ino:")))
-        cable.drop(f"tcp sport {newest[3].rpartition(':')[2]}")
+        cable.drop(f"tcp sport {busiest_port(cable)}")
         time.sleep(length_s)
         cable.mend()
 
@@ -225,9 +234,12 @@ def sound_step(draw: random.Random, folder: Path) -> Reported:
 
 
 def sound_sweep(draw: random.Random, folder: Path) -> Reported:
-    mbit, arrival = draw.uniform(100, 400), draw.choice(["constant", "poisson", f"burst:{draw.randint(20, 300)}"])
+    mbit, burst = draw.uniform(100, 400), draw.randint(20, 300)
+    arrival = draw.choice(["constant", "poisson", f"burst:{burst}"])
     queue = draw.choice(["limit 8mb", "latency 50ms"]) if "burst" not in arrival else "limit 8mb"
-    limits = f"--require 'bw>{0.85 * mbit:.0f}Mbit/s' --require 'p99<1s' --require 'loss<0.1%'"
+    # On any link the last operation of a burst waits for the rest to cross.
+    p99_s = 1 + (burst * 65536 / tcp_bytes_per_s(mbit) if "burst" in arrival else 0)
+    limits = f"--require 'bw>{0.85 * mbit:.0f}Mbit/s' --require 'p99<{p99_s:.2f}s' --require 'loss<0.1%'"
     with link() as cable:
         cable.shape(mbit, f"burst 32kb {queue}")
         status, result = measure(cable, f"{SWEEP} --size 64K --sweep auto --arrival {arrival} {limits}", folder)
