@@ -75,6 +75,15 @@ TEST(Tail, AGapInWhichTheLinkHadWorkAnywayGetsNoBlame) {
   EXPECT_GT(client_share(2 * kSecond), 0.4);
 }
 
+// At 110% load the queue grows by 100 ms in a second. An early gap adds the same to the median and to the slowest.
+TEST(Tail, AnEarlyGapIsNotBlamedForAQueueThatKeptGrowing) {
+  for (const Nanos gap : {10 * kMillisecond, 40 * kMillisecond}) {
+    const FakeTime time{.tick = 10 * kMicrosecond, .descheduled = {10 * kMillisecond, gap}};
+    const Simulation overloaded{{{.service = 5 * kMillisecond}}, paced(220, kSecond, 128), time, true};
+    EXPECT_GT(overloaded.run().tail.value().shares[Cause::kLoad], 0.99) << gap;
+  }
+}
+
 TEST(Tail, AStallThatHasBeenWorkedOffIsNotBlamedForALaterOne) {
   // The link is so long that something is always in flight.
   const Queue queue = stalled(false, {.service = 10 * kMicrosecond, .delay = 5 * kMillisecond});

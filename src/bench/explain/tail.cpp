@@ -60,12 +60,29 @@ std::vector<Tail::Stall> stalls_of(unsigned index, const WorkerMeasurement& work
   return stalls;
 }
 
+// When the operations that took no longer than usual were due, in order.
+std::vector<Nanos> on_time_dues(const OpSample& sample, Nanos usual) {
+  std::vector<Nanos> dues;
+  for (const SampledOp& op : sample.ops) {
+    if (op.response() <= usual) dues.push_back(op.due);
+  }
+  std::ranges::sort(dues);
+  return dues;
+}
+
+// In a deep queue the usual time may itself hold a backlog. The stalls behind that one explain no delay beyond it.
+Nanos last_on_time(const SampledOp& op, std::span<const Nanos> on_time) {
+  const auto after = std::ranges::upper_bound(on_time, op.due);
+  const Nanos since = std::min(op.backlog_since, op.due);
+  return after == on_time.begin() ? since : std::max(since, after[-1]);
+}
+
 // A queue that keeps up cannot fall further behind than the stalls since it was last on time.
-Shares split(const SampledOp& op, Nanos usual, Nanos median, const StallTimeline& timeline) {
+Shares split(const SampledOp& op, Nanos on_time_at, Nanos usual, Nanos median, const StallTimeline& timeline) {
   const auto delay = static_cast<double>(op.response() - usual);
   Shares time = timeline.between(op.due, op.done);
   // Stalls from before it was due explain only what those that it sat through do not.
-  const Shares earlier = timeline.between(std::min(op.backlog_since, op.due), op.due);
+  const Shares earlier = timeline.between(on_time_at, op.due);
   const double inherited = std::clamp(delay - time.sum(), 0.0, earlier.sum());
   for (const auto& [name, cause] : kCauses)
     time[cause] += inherited > 0 ? inherited * earlier[cause] / earlier.sum() : 0;
@@ -143,9 +160,10 @@ std::optional<Tail> attribute_tail(const Latencies& step, std::span<const Worker
             {piece.cause, index, {std::max<Nanos>(piece.span.start, 0), piece.span.end, piece.span.off_cpu}});
     }
     keep_longest_stalls(tail.stalls);
+    const std::vector<Nanos> on_time = on_time_dues(worker.sample, usual);
     for (const SampledOp& op : worker.sample.ops) {
       if (op.response() < lowest) continue;
-      const Shares time = split(op, usual, median, timeline);
+      const Shares time = split(op, last_on_time(op, on_time), usual, median, timeline);
       for (const auto& [name, cause] : kCauses) tail.shares[cause] += op.stands_for * time[cause];
       tail.slowest.push_back({index, op, time.largest()});
     }
