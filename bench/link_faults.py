@@ -6,7 +6,6 @@ import os
 import random
 import re
 import signal
-import subprocess
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -15,7 +14,7 @@ from typing import Any
 from fault_case import Case, Reported
 from planted_causes import busy
 from shaped_link import ADDRESSES, Link, link, run, tcp_bytes_per_s
-from tools import TIMEOUT_S
+from tools import TIMEOUT_S, output_of
 
 Result = dict[str, Any]
 SWEEP = "--op send --sweep-duration 400ms --warmup 50ms"
@@ -93,7 +92,7 @@ def frozen_end(draw: random.Random, folder: Path) -> Reported:
 def busiest_port(cable: Link) -> int:
     """The client's port of a data connection. Cutting the idle control connection would plant no fault."""
     for _ in range(100):
-        listed = subprocess.check_output(f"{cable.inside('client')} ss -HOtni".split(), text=True)
+        listed = output_of(f"{cable.inside('client')} ss -HOtni")
         sent = re.findall(rf"{ADDRESSES['client']}:(\d+) .* data_segs_out:(\d+)", listed)
         port, segments = max(sent, key=lambda found: int(found[1]), default=(0, 0))
         if int(segments) > MOST_CONTROL_SEGMENTS:

@@ -60,7 +60,7 @@ std::vector<Tail::Stall> stalls_of(unsigned index, const WorkerMeasurement& work
   return stalls;
 }
 
-// When the operations that took no longer than usual were due, in order.
+// The sorted due times of the operations that took no longer than usual.
 std::vector<Nanos> on_time_dues(const OpSample& sample, Nanos usual) {
   std::vector<Nanos> dues;
   for (const SampledOp& op : sample.ops) {
@@ -70,7 +70,8 @@ std::vector<Nanos> on_time_dues(const OpSample& sample, Nanos usual) {
   return dues;
 }
 
-// In a deep queue the usual time may itself hold a backlog. The stalls behind that one explain no delay beyond it.
+// When the worker was last on time before `op`. In a deep queue the usual time already includes a backlog, so the
+// stalls that caused that backlog must not be counted again for a delay beyond the usual.
 Nanos last_on_time(const SampledOp& op, std::span<const Nanos> on_time) {
   const auto after = std::ranges::upper_bound(on_time, op.due);
   const Nanos since = std::min(op.backlog_since, op.due);
