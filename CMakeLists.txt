@@ -34,7 +34,10 @@ endif()
 
 find_path(RACKGAUGE_MSGPACK_HEADERS msgpack.hpp REQUIRED)
 find_path(RACKGAUGE_PROTOZERO_HEADERS protozero/pbf_writer.hpp REQUIRED)
-include_directories(SYSTEM ${RACKGAUGE_MSGPACK_HEADERS} ${RACKGAUGE_PROTOZERO_HEADERS})
+find_path(RACKGAUGE_UTF8_HEADERS utf8.h PATH_SUFFIXES utf8cpp REQUIRED)
+find_path(RACKGAUGE_BOOST_HEADERS boost/math/distributions/students_t.hpp REQUIRED)
+include_directories(SYSTEM ${RACKGAUGE_MSGPACK_HEADERS} ${RACKGAUGE_PROTOZERO_HEADERS} ${RACKGAUGE_UTF8_HEADERS}
+                    ${RACKGAUGE_BOOST_HEADERS})
 find_path(RACKGAUGE_CURL_HEADERS curl/curl.h REQUIRED)
 find_path(RACKGAUGE_TOML_HEADERS toml++/toml.h REQUIRED)
 find_path(RACKGAUGE_LIBPFM_HEADERS perfmon/pfmlib_perf_event.h REQUIRED)

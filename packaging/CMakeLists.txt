@@ -43,7 +43,7 @@ function(install_licences component root)
   endforeach()
 endfunction()
 install_licences(licences "${CMAKE_SYSROOT}" libcli11-dev libfmt-dev libmsgpack-cxx-dev libprotozero-dev
-                 libtomlplusplus-dev nlohmann-json3-dev)
+                 libtomlplusplus-dev libutfcpp-dev libboost-dev nlohmann-json3-dev)
 if(RACKGAUGE_CHART_JS)
   install_licences(licences "" libjs-chart.js)
 endif()

@@ -1,4 +1,4 @@
-// Draws what report/html/heat_map.cpp describes. It needs no Chart.js.
+// Draws what view/html/heat_map.cpp describes. It needs no Chart.js.
 "use strict";
 
 // From better than the median, through the median, to the worst. Lightness falls with each step beyond the median.

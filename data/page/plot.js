@@ -1,4 +1,4 @@
-// Draws what report/html/plot.cpp describes, with Chart.js.
+// Draws what view/html/plot.cpp describes, with Chart.js.
 "use strict";
 
 const cssValue = (name) => getComputedStyle(document.documentElement).getPropertyValue(name).trim();

@@ -1,4 +1,4 @@
-// Numbers as people read them. Each unit is a ladder of [factor, name], by the names of report/html/plot.h.
+// Numbers as people read them. Each unit is a ladder of [factor, name], by the names of view/html/plot.h.
 "use strict";
 
 const decimal = (name) => ["", "k", "M", "G", "T"].map((prefix, power) => [1000 ** power, prefix + name]);

@@ -11,6 +11,7 @@
 #include "agent/serving/http_server.h"
 #include "agent/state_log.h"
 #include "agent/traces/kineto_socket.h"
+#include "base/safe_text.h"
 #include "base/socket.h"
 #include "base/units.h"
 #include "base/version.h"
@@ -30,19 +31,6 @@ constexpr Nanos kKinetoRetryPause = 5 * kSecond;
 constexpr Nanos kOncePeriod = 150 * kMillisecond;
 constexpr Nanos kOncePatience = 10 * kSecond;
 
-// An address of a family that the host lacks is passed over, if another one works.
-std::vector<Fd> listen_on_all(std::span<const Address> addresses, std::string_view flag) {
-  std::vector<Fd> listeners;
-  for (Address address : addresses) {
-    if (!listeners.empty()) address = address.with_port(Address::local_end_of(listeners.front().get()).port());
-    Fd listener = listen_on(address);
-    if (!listener.valid() && (listeners.empty() || errno == EADDRINUSE))
-      throw errno_error("cannot listen on " + address.to_string(), fmt::format("choose another with {}", flag));
-    if (listener.valid()) listeners.push_back(std::move(listener));
-  }
-  return listeners;
-}
-
 std::string address_of(const std::vector<Fd>& listeners) {
   return Address::local_end_of(listeners.front().get()).to_string();
 }
@@ -61,7 +49,7 @@ class Agent {
                         })
           .start();
     }
-    log(fmt::format("rackgauge {} on {}", kVersionText, printable(host_.name)));
+    log(fmt::format("rackgauge {} on {}", kVersionText, terminal_text(host_.name)));
     open_outlets();
     attempt(plan.metrics.is_required, [&] { open_metrics(); });
     attempt(plan.socket.is_required, [&] { open_control(); });
@@ -89,13 +77,13 @@ class Agent {
   void open_outlets() {
     for (const auto& [label, name] : plan_.recordings) {
       outlets_.emplace_back(label, plan_.queue_rounds, record_to(name, host_, plan_.dynolog_keys), log_);
-      log_("output: JSON lines to " + (name == "-" ? "standard output" : printable(name)));
+      log_("output: JSON lines to " + (name == "-" ? "standard output" : terminal_text(name)));
     }
     if (plan_.otlp_url.empty()) return;
     outlets_.emplace_back("otlp", plan_.queue_rounds, export_to(plan_.otlp_url, plan_.otlp_headers, host_), log_);
     // Without what may be a password.
     const size_t at = plan_.otlp_url.rfind('@');
-    log_("output: OTLP to " + printable(at == std::string::npos ? plan_.otlp_url : plan_.otlp_url.substr(at + 1)));
+    log_("output: OTLP to " + terminal_text(at == std::string::npos ? plan_.otlp_url : plan_.otlp_url.substr(at + 1)));
   }
 
   void open_metrics() {
@@ -117,7 +105,7 @@ class Agent {
                   error.kind());
     }
     control_.emplace(loop_, std::span(&control_socket_->fd(), 1), control_calls(processes_, history_, host_));
-    log_("control: " + printable(path.string()));
+    log_("control: " + terminal_text(path.string()));
   }
 
   void open_kineto() {
@@ -133,7 +121,7 @@ class Agent {
   void open_kineto_folder() {
     try {
       kineto_.emplace_back(loop_, plan_.kineto_folder, processes_, log_);
-      log_("pytorch: jobs with KINETO_USE_DAEMON=1 KINETO_IPC_SOCKET_DIR=" + printable(plan_.kineto_folder));
+      log_("pytorch: jobs with KINETO_USE_DAEMON=1 KINETO_IPC_SOCKET_DIR=" + terminal_text(plan_.kineto_folder));
     } catch (const Error& error) {
       if (error.kind() == ErrorKind::kUsage) throw;
       if (!kineto_retry_) {

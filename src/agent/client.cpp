@@ -9,6 +9,7 @@
 #include "agent/serving/unix_socket.h"
 #include "agent/traces/process_json.h"
 #include "base/environment.h"
+#include "base/safe_text.h"
 #include "base/socket.h"
 #include "base/text.h"
 #include "base/wait.h"
@@ -28,7 +29,7 @@ class Call {
     int code = connect(socket_.get(), address.get(), address.length) == 0 ? 0 : errno;
     if (code == 0) code = send_all(socket_, framed(request.dump()), Deadline::after(limits::kPatience));
     if (code != 0) {
-      throw Error(fmt::format("no agent answers on {}: {}", printable(path), errno_text(code)),
+      throw Error(fmt::format("no agent answers on {}: {}", terminal_text(path), errno_text(code)),
                   "start 'rackgauge agent', or give its --socket");
     }
   }
@@ -42,7 +43,7 @@ class Call {
     Json reply = Json::parse(bytes_.substr(sizeof length, length), nullptr, false);
     bytes_.erase(0, sizeof length + length);
     if (!reply.is_object()) throw not_an_agent();
-    if (reply.contains("error")) throw Error("the agent refuses: " + printable(reply["error"].get<std::string>()));
+    if (reply.contains("error")) throw Error("the agent refuses: " + terminal_text(reply["error"].get<std::string>()));
     return reply;
   }
 

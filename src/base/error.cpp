@@ -5,6 +5,8 @@
 #include <cerrno>
 #include <system_error>
 
+#include "base/names.h"
+
 namespace rackgauge {
 
 Error usage_error(const std::string& cause, std::string hint) {
@@ -15,6 +17,12 @@ Error errno_error(std::string_view action, std::string hint) {
   const int code = errno;
   if (code == EMFILE) hint = "raise the limit on open files (ulimit -n), or use fewer threads";
   return Error(fmt::format("{}: {}", action, errno_text(code)), std::move(hint));
+}
+
+std::span<const Named<ErrorCode>> names_of(ErrorCode /*code*/) {
+  static constexpr auto kCodes = std::to_array<Named<ErrorCode>>(
+      {{"other", ErrorCode::kOther}, {"timeout", ErrorCode::kTimeout}, {"unreachable", ErrorCode::kUnreachable}});
+  return kCodes;
 }
 
 ErrorCode network_error_code(int errno_value) {

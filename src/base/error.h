@@ -1,12 +1,16 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <stdexcept>
 #include <string>
 #include <string_view>
 #include <utility>
 
 namespace rackgauge {
+
+template <typename Value>
+struct Named;
 
 enum class ErrorKind {
   kFailed,       // The run failed or the input is damaged.
@@ -20,6 +24,8 @@ enum class ErrorCode : uint8_t {
   kTimeout = 1,      // What was sent got no answer, or no acknowledgement.
   kUnreachable = 2,  // There is no route, the connection was refused, or the port is down.
 };
+
+std::span<const Named<ErrorCode>> names_of(ErrorCode);
 
 // The code of an errno value that a connection failed with.
 ErrorCode network_error_code(int errno_value);

@@ -7,6 +7,7 @@
 #include <filesystem>
 
 #include "base/error.h"
+#include "base/safe_text.h"
 #include "base/text.h"
 
 namespace rackgauge {
@@ -125,13 +126,13 @@ void check_kind_of_output(const FileKind& output, std::string_view name, std::st
   const std::optional<FileKind> old = FileKind::of_contents(old_start);
   const bool is_empty = old_start.find_first_not_of(kBlanks) == std::string_view::npos;
   if (!is_empty && (old ? *old != output : !is_named_as_output)) {
-    throw usage_error(fmt::format("'{}' holds {}, and is not replaced by {}", printable(name),
+    throw usage_error(fmt::format("'{}' holds {}, and is not replaced by {}", terminal_text(name),
                                   old.value_or(FileKind{Format::kOther}).description(), output.description()),
                       "name another file, or remove this one first");
   }
   if (promised != kEndings.end() && !has_own_ending) {
     throw usage_error(
-        fmt::format("'{}' ends in {}, and the output is {}", printable(name), ending, output.description()),
+        fmt::format("'{}' ends in {}, and the output is {}", terminal_text(name), ending, output.description()),
         fmt::format("end the name in {}", std::ranges::find(kEndings, output.format, &Ending::format)->text));
   }
 }

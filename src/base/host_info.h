@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "base/json/fields.h"
 #include "base/system_files.h"
 
 namespace rackgauge {
@@ -12,6 +13,7 @@ struct HostInfo {
   std::string boot_id;  // Equal for two processes that share a kernel, and so its CPUs. Empty if unknown.
   std::string kernel;
   std::string architecture;
+  RACKGAUGE_FIELDS(name, or_null(boot_id), kernel, architecture)
 
   static HostInfo read(const SystemFiles& files);
 

@@ -8,12 +8,13 @@
 #include <utility>
 
 #include "base/fd.h"
+#include "base/safe_text.h"
 #include "base/text.h"
 
 namespace rackgauge {
 
 InputFile::InputFile(const std::filesystem::path& path) : path_(path) {
-  const std::string action = fmt::format("cannot read '{}'", printable(path.native()));
+  const std::string action = fmt::format("cannot read '{}'", terminal_text(path.native()));
   // Without blocking, so that a named pipe with no writer is an error and not a hang.
   const Fd file(open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
   struct stat status {};
@@ -36,7 +37,7 @@ std::optional<Error> InputFile::loss() const {
   const bool is_shorter = stat(path_.c_str(), &status) == 0 && std::pair(status.st_dev, status.st_ino) == identity_ &&
                           std::cmp_less(status.st_size, bytes_.size());
   if (!is_shorter && !guard_->lost_pages()) return std::nullopt;
-  return Error(fmt::format("'{}' shrank, or its disk failed, while it was being read", printable(path_.native())),
+  return Error(fmt::format("'{}' shrank, or its disk failed, while it was being read", terminal_text(path_.native())),
                "run the command again, on a copy if another program is rotating or rewriting the file");
 }
 

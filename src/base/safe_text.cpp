@@ -1,5 +1,7 @@
 #include "base/safe_text.h"
 
+#include <utf8.h>
+
 #include <algorithm>
 
 #include "base/text.h"
@@ -7,37 +9,30 @@
 namespace rackgauge {
 namespace {
 
-// The length of the character that `text` starts with, by table 3-7 of the Unicode standard; 0 if there is none.
-size_t character_length(std::string_view text) {
-  const auto within = [&](size_t at, unsigned low, unsigned high) {
-    return at < text.size() && static_cast<unsigned char>(text[at]) >= low &&
-           static_cast<unsigned char>(text[at]) <= high;
-  };
-  if (within(0, 0, 0x7f)) return 1;
-  if (!within(0, 0xc2, 0xf4)) return 0;
-  const auto lead = static_cast<unsigned char>(text.front());
-  const size_t length = lead < 0xe0 ? 2 : lead < 0xf0 ? 3 : 4;
-  if (!within(1, lead == 0xe0 ? 0xa0 : lead == 0xf0 ? 0x90 : 0x80, lead == 0xed ? 0x9f : lead == 0xf4 ? 0x8f : 0xbf))
-    return 0;
-  for (size_t at = 2; at < length; ++at) {
-    if (!within(at, 0x80, 0xbf)) return 0;
-  }
-  return length;
+// The C0 and C1 controls, Unicode's Bidi_Control characters, and its line and paragraph separators.
+bool steers_a_terminal(uint32_t character) {
+  const auto within = [&](uint32_t first, uint32_t last) { return character >= first && character <= last; };
+  return character < 0x20 || within(0x7f, 0x9f) || character == 0x61c || within(0x200e, 0x200f) ||
+         within(0x2028, 0x202e) || within(0x2066, 0x2069);
 }
 
 }  // namespace
 
 std::string valid_utf8(std::string_view text) {
   std::string valid;
-  while (!text.empty()) {
-    const size_t length = character_length(text);
-    valid += length == 0 ? "\uFFFD" : text.substr(0, length);
-    text.remove_prefix(std::max<size_t>(length, 1));
-  }
+  utf8::unchecked::replace_invalid(text.begin(), text.end(), std::back_inserter(valid));
   return valid;
 }
 
-std::string terminal_text(std::string_view text) { return printable(valid_utf8(text)); }
+std::string terminal_text(std::string_view text) {
+  const std::string valid = valid_utf8(text);
+  std::string safe;
+  for (auto next = valid.begin(); next != valid.end();) {
+    const uint32_t character = utf8::unchecked::next(next);
+    utf8::unchecked::append(steers_a_terminal(character) ? '?' : character, std::back_inserter(safe));
+  }
+  return safe;
+}
 
 std::string csv_text(std::string_view text) {
   std::string cell = terminal_text(text);

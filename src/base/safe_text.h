@@ -6,9 +6,9 @@
 
 namespace rackgauge {
 
-// With U+FFFD for each byte that is not part of valid UTF-8.
+// With U+FFFD for each sequence that is not valid UTF-8.
 std::string valid_utf8(std::string_view text);
-// Valid, and without anything that could steer a terminal.
+// Valid, and without anything that could steer a terminal or forge a line.
 std::string terminal_text(std::string_view text);
 // Valid, quoted if need be, and never taken for a formula by a spreadsheet.
 std::string csv_text(std::string_view text);

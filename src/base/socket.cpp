@@ -51,6 +51,24 @@ Fd listen_on(const Address& address) {
   return fd;
 }
 
+std::vector<Fd> listen_on_all(std::span<const Address> addresses, std::string_view option) {
+  std::vector<Fd> listeners;
+  uint16_t port = addresses.front().port();
+  for (const Address& address : addresses) {
+    Fd listener = listen_on(address.with_port(port));
+    if (listener.valid()) {
+      port = Address::local_end_of(listener.get()).port();
+      listeners.push_back(std::move(listener));
+      continue;
+    }
+    const bool host_lacks_it = errno == EAFNOSUPPORT || errno == EADDRNOTAVAIL;
+    if (host_lacks_it && (!listeners.empty() || &address != &addresses.back())) continue;
+    throw errno_error("cannot listen on " + address.with_port(port).to_string(),
+                      host_lacks_it ? fmt::format("give {} an address of this host", option) : "choose another port");
+  }
+  return listeners;
+}
+
 Fd accept_from(const Fd& listener) { return Fd(accept4(listener.get(), nullptr, nullptr, kSocketFlags)); }
 
 Fd connect_to(std::span<const Address> addresses, Deadline deadline, const std::string& interface,

@@ -5,6 +5,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/address.h"
 #include "base/fd.h"
@@ -13,6 +14,10 @@ namespace rackgauge {
 
 // Invalid, with errno set, if the address cannot be listened on.
 Fd listen_on(const Address& address);
+
+// Listens on one port at all the addresses; port 0 takes a free one. An address that this host lacks, as one without
+// IPv6 does, is passed over if another works. `option` is the flag that chose them, for the error.
+std::vector<Fd> listen_on_all(std::span<const Address> addresses, std::string_view option);
 
 // Invalid, with errno set, if no connection could be taken.
 Fd accept_from(const Fd& listener);

@@ -7,6 +7,7 @@
 #include <set>
 #include <vector>
 
+#include "base/safe_text.h"
 #include "base/text.h"
 
 namespace rackgauge {
@@ -54,7 +55,7 @@ std::string did_you_mean(std::string_view typed, std::span<const std::string> kn
   for (const auto& [edits, name] : near) {
     if (edits == near.begin()->first && best.size() < kMostSuggestions) best.push_back(name);
   }
-  return best.empty() ? "" : printable(fmt::format("did you mean {}?", fmt::join(best, " or ")));
+  return best.empty() ? "" : terminal_text(fmt::format("did you mean {}?", fmt::join(best, " or ")));
 }
 
 }  // namespace rackgauge

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <charconv>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -13,11 +15,16 @@ std::string to_lower(std::string_view text);
 // Every piece, trimmed; empty ones too.
 std::vector<std::string_view> split(std::string_view text, char separator);
 
-// `text` with control characters replaced, so that a peer's words cannot steer a terminal or forge a line.
-std::string printable(std::string_view text);
-
 // Of JSON, which need not be sound. Ask before a parser that recurses sees it.
 bool nests_deeper_than(size_t limit, std::string_view json);
+
+// None unless all of `text` is one number that fits. An integer may be followed by its base.
+template <typename Number>
+std::optional<Number> parse_number(std::string_view text, auto... base) {
+  Number number{};
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number, base...);
+  return error == std::errc() && end == text.data() + text.size() ? std::optional(number) : std::nullopt;
+}
 
 // "1 thread", "2 threads".
 std::string counted(uint64_t count, std::string_view noun);

@@ -60,6 +60,10 @@ void leave_interrupts_to_parent() {
 
 int caught_signal() { return interrupt_signal; }
 
+void stop_if_interrupted() {
+  if (caught_signal() != 0) throw Error("interrupted", {}, ErrorKind::kInterrupted);
+}
+
 bool wait_for_any(std::span<pollfd> descriptors, Deadline deadline) {
   std::vector<pollfd> all(descriptors.begin(), descriptors.end());
   all.push_back({.fd = interrupt_event ? interrupt_event->fd() : -1, .events = POLLIN, .revents = 0});

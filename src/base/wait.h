@@ -18,6 +18,9 @@ void leave_interrupts_to_parent();
 // The first signal that was caught, or 0.
 int caught_signal();
 
+// For long work that never waits. Throws an Error of kind kInterrupted once a signal has been caught.
+void stop_if_interrupted();
+
 // Fills in `revents`, and returns whether any descriptor is ready. Negative descriptors are passed over.
 bool wait_for_any(std::span<pollfd> descriptors, Deadline deadline);
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cerrno>
 
-#include "base/allowance.h"
+#include "base/cgroup_limits.h"
 #include "base/socket.h"
 #include "bench/limits.h"
 #include "bench/run.h"
@@ -31,13 +31,13 @@ CheckResult check_clock(const Clock& clock) {
           "results stay right but timing costs more; in a virtual machine, expose invtsc"};
 }
 
-CheckResult check_cpus(const Topology& topology, const Allowance& allowance) {
+CheckResult check_cpus(const Topology& topology, const CgroupLimits& cgroup_limits) {
   const CpuList& cpus = topology.available();
   const std::string detail = fmt::format("{} ({})", counted(cpus.size(), "CPU"), format_cpu_list(cpus));
-  if (!allowance.can_run(cpus.size())) {
+  if (!cgroup_limits.can_run(cpus.size())) {
     return {"cpus", State::kWarning,
             fmt::format("{}, but a quota of {:g}; the kernel stalls all the workers if more than that are busy", detail,
-                        *allowance.cpus),
+                        *cgroup_limits.cpus),
             "give the container whole CPUs (--cpuset-cpus) in place of a quota (--cpus)"};
   }
   if (cpus.size() < 2) {
@@ -111,7 +111,7 @@ bool survey_adapters(const Transport& transport, std::vector<CheckResult>& resul
 std::vector<CheckResult> check_machine(const Machine& machine, const SystemFiles& files) {
   std::vector<CheckResult> results = {
       check_clock(machine.clock),
-      check_cpus(machine.topology, Allowance::read(files)),
+      check_cpus(machine.topology, CgroupLimits::read(files)),
       check_governor(machine.topology, files),
       check_open_files(),
       check_listening(fmt::format("port {}", kDefaultPort), "127.0.0.1", kDefaultPort,

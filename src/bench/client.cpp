@@ -4,7 +4,7 @@
 
 #include <set>
 
-#include "base/allowance.h"
+#include "base/cgroup_limits.h"
 #include "base/mix.h"
 #include "base/wait.h"
 
@@ -54,7 +54,7 @@ LinkSpec Client::link_spec() const {
 void Client::connect() {
   const Workload& workload = plan_.workload;
   check_memory();
-  if (workload.reach() != Reach::kNowhere) {
+  if (workload.completion_source() != CompletionSource::kNowhere) {
     phase_ = "connect";
     if (plan_.peer.host.empty()) own_peer_.emplace(machine_, plan_.peer);
     PeerPlan target = own_peer_ ? own_peer_->plan() : plan_.peer;
@@ -79,12 +79,12 @@ void Client::connect() {
 // A peer that we start shares it with us.
 void Client::check_memory() const {
   const Workload& workload = plan_.workload;
-  const Allowance allowance = Allowance::read(machine_.files);
-  const bool with_peer = workload.reach() != Reach::kNowhere && plan_.peer.host.empty();
+  const CgroupLimits cgroup_limits = CgroupLimits::read(machine_.files);
+  const bool with_peer = workload.completion_source() != CompletionSource::kNowhere && plan_.peer.host.empty();
   const uint64_t needed = plan_.peer.count * workload.client_memory() + (with_peer ? workload.server_memory() : 0);
-  if (needed <= allowance.memory_bytes) return;
+  if (needed <= cgroup_limits.memory_bytes) return;
   throw Error(fmt::format("the run needs {} MiB here, and this machine or container has {} MiB", needed / kMiB,
-                          allowance.memory_bytes / kMiB),
+                          cgroup_limits.memory_bytes / kMiB),
               "use fewer threads or smaller messages");
 }
 
@@ -121,11 +121,11 @@ void Client::place_workers() {
   const Workload& workload = plan_.workload;
   const size_t ends = std::max<size_t>(remotes_.size(), 1);
   const bool exact = !plan_.cpus.empty();
-  CpuWish wish{.workers = static_cast<unsigned>(ends * workload.client_workers()),
-               .cpus = exact ? plan_.cpus : machine_.topology.available(),
-               .exact = exact};
+  CpuRequest wish{.workers = static_cast<unsigned>(ends * workload.client_workers()),
+                  .cpus = exact ? plan_.cpus : machine_.topology.available(),
+                  .exact = exact};
   const bool one_host = own_peer_ || (peer_ && machine_.host.shares_kernel_with(*peer_->host));
-  if (!one_host || ends > 1) placement_.client = cpu_lease_.emplace(cpu_ledger_, wish, CpuWish{}).placement().client;
+  if (!one_host || ends > 1) placement_.client = cpu_lease_.emplace(cpu_ledger_, wish, CpuRequest{}).placement().client;
   if (ends > 1) wish = {.cpus = placement_.client, .exact = true};
 
   for (const auto& remote : remotes_) {
@@ -142,21 +142,21 @@ void Client::place_workers() {
 
 ConcludedStep Client::run_step(const StepRequest& request, const OnProgress& on_progress) {
   phase_ = "step start";
-  const Offer offer = plan_.offer_for(request);
-  const Traffic traffic = plan_.traffic_for(request);
+  const StepSchedule offer = plan_.schedule_for(request);
+  const StepParams traffic = plan_.params_for(request);
   const std::optional<ClockPair> clocks = compare_clocks();
   const std::optional<Nanos> observe_after = plan_.explains ? std::optional(offer.warmup) : std::nullopt;
-  StepWorkers workers(machine_, plan_.workload, inbound_, outbound_, request.size, crowded(), observe_after);
-  Offer theirs = offer;
+  StepWorkers workers(machine_, plan_.workload, inbound_, outbound_, request.size, oversubscribed(), observe_after);
+  StepSchedule theirs = offer;
   for (const auto& remote : remotes_) {
     // Each sender has a random stream of its own.
     if (theirs.load.pacing) theirs.load.pacing->seed = mix(theirs.load.pacing->seed);
     remote->begin_step({traffic, plan_.workload.bidirectional ? std::optional(theirs) : std::nullopt, observe_after});
   }
   StepCircumstances circumstances{.arrival = plan_.arrival,
-                                  .oversubscribed = crowded(),
+                                  .oversubscribed = oversubscribed(),
                                   .simulated = plan_.workload.transport->simulated || link_.simulated};
-  workers.set_crowded(crowded());
+  workers.set_oversubscribed(oversubscribed());
   workers.generate(outbound_, traffic, offer);
   std::optional<Measurement> measurement;
   std::optional<ConcludedStep> step;
@@ -199,8 +199,8 @@ void Client::watch(StepWorkers& workers, StepCircumstances& circumstances, const
     if (remotes_.empty() && waits) wait_readable(news, until);
     for (const auto& remote : remotes_)
       remote->watch(waits && remote == remotes_.back() ? until : Deadline::after(0), news);
-    workers.set_crowded(crowded());
-    circumstances.oversubscribed |= crowded();
+    workers.set_oversubscribed(oversubscribed());
+    circumstances.oversubscribed |= oversubscribed();
   } while (!workers.first_fault() && (workers.is_generating() || peers_generate()));
 
   const std::optional<Error> fault = workers.first_fault();
@@ -259,7 +259,7 @@ std::optional<std::vector<Gaps>> Client::review_server(StepResult& step,
   if (!clocks_before) return remotes_.empty() ? std::optional(std::vector<Gaps>()) : std::nullopt;
   const ClockMap to_ours{*clocks_before, compare_clocks().value()};
   const Nanos their_start = std::max<Nanos>(to_ours.inverse()(step.start_monotonic), 0);
-  EndReview theirs = remotes_.front()->review(window_from(their_start, step));
+  EndStats theirs = remotes_.front()->review(window_from(their_start, step));
   for (Gaps& gaps : theirs.gaps) {
     for (Span& gap : gaps.spans) {
       for (Nanos* time : {&gap.start, &gap.end}) *time = to_ours(their_start + *time) - step.start_monotonic;
@@ -300,9 +300,9 @@ std::pair<EndWorkers, EndWorkers> Client::workers_of_both_ends(const StepResult&
           workers_of(placement_.server, step.server_counters, placement_.client, step.client_counters)};
 }
 
-bool Client::crowded() const {
-  return (cpu_lease_ && cpu_lease_->crowded()) ||
-         std::ranges::any_of(remotes_, [](const auto& remote) { return remote->status().crowded; });
+bool Client::oversubscribed() const {
+  return (cpu_lease_ && cpu_lease_->oversubscribed()) ||
+         std::ranges::any_of(remotes_, [](const auto& remote) { return remote->status().oversubscribed; });
 }
 
 void Client::show_to_peers(const std::string& note) {

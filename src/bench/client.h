@@ -52,7 +52,7 @@ class Client {
   void explain(StepResult& step, Measurement& measurement, StepWorkers& workers,
                const std::optional<std::vector<Gaps>>& server_gaps) const;
   std::pair<EndWorkers, EndWorkers> workers_of_both_ends(const StepResult& step) const;
-  bool crowded() const;
+  bool oversubscribed() const;
 
   const Machine& machine_;
   const Plan& plan_;

@@ -9,7 +9,7 @@ namespace rackgauge {
 
 // One end while it is being placed.
 struct CpuLedger::End {
-  End(const CpuWish& end_wish, CpuList& end_cpus, const CoreOf& core_of) : wish(end_wish), placed(end_cpus) {
+  End(const CpuRequest& end_wish, CpuList& end_cpus, const CoreOf& core_of) : wish(end_wish), placed(end_cpus) {
     for (const unsigned cpu : wish.cpus) {
       if (wish.workers > 0) wanted.set(cpu);
       cores.push_back(core_of(cpu));
@@ -18,7 +18,7 @@ struct CpuLedger::End {
 
   bool complete() const { return placed.size() == wish.workers; }
 
-  const CpuWish& wish;
+  const CpuRequest& wish;
   CpuList& placed;
   std::vector<unsigned> cores;  // Of wish.cpus.
   std::bitset<kMaxCpus> wanted;
@@ -48,7 +48,8 @@ void CpuLedger::adjust(unsigned cpu, int workers) {
   workers_on_core_[core_of_(cpu)] += workers;
 }
 
-CpuLedger::Lease::Lease(CpuLedger& ledger, const CpuWish& client_wish, const CpuWish& server_wish) : ledger_(ledger) {
+CpuLedger::Lease::Lease(CpuLedger& ledger, const CpuRequest& client_wish, const CpuRequest& server_wish)
+    : ledger_(ledger) {
   End client(client_wish, placement_.client, ledger.core_of_);
   End server(server_wish, placement_.server, ledger.core_of_);
   const std::scoped_lock lock(ledger.mutex_);
@@ -68,7 +69,7 @@ CpuLedger::Lease::~Lease() {
   for (const unsigned cpu : placement_.server) ledger_.adjust(cpu, -1);
 }
 
-bool CpuLedger::Lease::crowded() const {
+bool CpuLedger::Lease::oversubscribed() const {
   const std::scoped_lock lock(ledger_.mutex_);
   const auto shared = [&](unsigned cpu) { return ledger_.workers_on_cpu_[cpu] > 1; };
   return std::ranges::any_of(placement_.client, shared) || std::ranges::any_of(placement_.server, shared);

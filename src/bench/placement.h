@@ -10,7 +10,7 @@
 namespace rackgauge {
 
 // What one end asks for.
-struct CpuWish {
+struct CpuRequest {
   unsigned workers = 0;
   CpuList cpus;        // Best first.
   bool exact = false;  // Worker i must have cpus[i], starting over if there are too few.
@@ -35,7 +35,7 @@ class CpuLedger {
    public:
     // The two ends share a CPU only if there is no other way. Then a free CPU comes before a busy one,
     // and a free core before a second hardware thread. Worker i and its peer get neighbouring CPUs.
-    Lease(CpuLedger& ledger, const CpuWish& client, const CpuWish& server);
+    Lease(CpuLedger& ledger, const CpuRequest& client, const CpuRequest& server);
     Lease(const Lease&) = delete;
     Lease& operator=(const Lease&) = delete;
     ~Lease();
@@ -43,7 +43,7 @@ class CpuLedger {
     const Placement& placement() const { return placement_; }
 
     // Whether any of its workers shares a CPU right now, with this run's workers or another's.
-    bool crowded() const;
+    bool oversubscribed() const;
 
    private:
     CpuLedger& ledger_;

@@ -19,8 +19,8 @@ std::optional<double> Plan::single_rate(uint64_t size) const {
   return rates.empty() ? std::nullopt : std::optional(rates.front());
 }
 
-Offer Plan::offer_for(const StepRequest& request) const {
-  Load load{.depth = workload.depth, .timed = timed, .wait = workload.wait, .timeout = workload.timeout};
+StepSchedule Plan::schedule_for(const StepRequest& request) const {
+  LoadSpec load{.depth = workload.depth, .timed = timed, .wait = workload.wait, .timeout = workload.timeout};
   if (request.rate) load.pacing = Pacing{.rate = *request.rate, .arrival = arrival, .seed = seed};
   if (iters) {
     load.ops = *iters;
@@ -28,12 +28,12 @@ Offer Plan::offer_for(const StepRequest& request) const {
     load.duration = procedure == Procedure::kSingle || request.role == StepRole::kConfirm ? duration : sweep_duration;
     if (load.pacing) load.duration = load.pacing->whole_bursts(load.duration);
   }
-  Offer offer{.load = load, .warmup = request.role == StepRole::kRepeat ? 0 : warmup, .cooldown = cooldown};
+  StepSchedule offer{.load = load, .warmup = request.role == StepRole::kRepeat ? 0 : warmup, .cooldown = cooldown};
   if (workload.bidirectional) offer.earliest_start = offer.warmup + kLeadOfBothEnds + workload.threads * kLeadPerThread;
   return offer;
 }
 
-Traffic Plan::traffic_for(const StepRequest& request) const {
+StepParams Plan::params_for(const StepRequest& request) const {
   // Two signals per queue keep it from running dry. A paced queue may never fill, so it needs every one.
   const uint64_t queue_depth = workload.depth / workload.tuning.number("queues").value_or(1);
   const uint64_t usual = timed || request.rate ? 1 : std::min(queue_depth / 2, kMostBytesPerSignal / request.size);

@@ -8,7 +8,7 @@
 #include "base/topology.h"
 #include "bench/requirement.h"
 #include "bench/workload.h"
-#include "load/load.h"
+#include "load/load_spec.h"
 
 namespace rackgauge {
 
@@ -75,8 +75,8 @@ struct Plan {
   // Whether the rates are our choice, and not the user's.
   bool searches() const { return procedure == Procedure::kAutoSweep || procedure == Procedure::kSloSearch; }
   std::optional<double> single_rate(uint64_t size) const;
-  Offer offer_for(const StepRequest& request) const;
-  Traffic traffic_for(const StepRequest& request) const;
+  StepSchedule schedule_for(const StepRequest& request) const;
+  StepParams params_for(const StepRequest& request) const;
 };
 
 }  // namespace rackgauge

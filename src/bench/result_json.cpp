@@ -57,7 +57,7 @@ Json json_of(const Plan& plan) {
   return {{"transport", workload.transport->name},
           {"device", plan.device.empty() ? Json() : Json(plan.device)},
           {"op", name_of(kOps, workload.op)},
-          {"direct_access", workload.reach() == Reach::kDirectAccess},
+          {"direct_access", workload.completion_source() == CompletionSource::kDirectAccess},
           {"sizes_bytes", plan.sizes},
           {"threads", workload.threads},
           {"mode", plan.pipeline ? "pipeline" : "sequential"},

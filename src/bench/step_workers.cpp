@@ -41,41 +41,42 @@ void Flow::connect(const Machine& machine, const Workload& workload, const LinkS
 }
 
 StepWorkers::StepWorkers(const Machine& machine, const Workload& workload, const Flow& inbound, const Flow& outbound,
-                         uint64_t size, bool crowded, std::optional<Nanos> observe_after)
-    : machine_(machine), crowded_(crowded), to_monotonic_{ClockPair::of(machine.clock)} {
+                         uint64_t size, bool oversubscribed, std::optional<Nanos> observe_after)
+    : machine_(machine), oversubscribed_(oversubscribed), to_monotonic_{ClockPair::of(machine.clock)} {
   if (observe_after) counters_.emplace(counted_end(machine, workload, inbound, outbound), *observe_after);
   std::vector<std::unique_ptr<Responder>> links;
   for (const auto& connection : inbound.connections) {
     if (auto link = connection->respond({.size = size})) links.push_back(std::move(link));
   }
   if (!links.empty())
-    responders_.emplace(machine, std::move(links), inbound.cpus, workload.wait, workload.timeout, crowded, roster());
+    responders_.emplace(machine, std::move(links), inbound.cpus, workload.wait, workload.timeout, oversubscribed,
+                        registry());
 }
 
-void StepWorkers::generate(const Flow& outbound, const Traffic& traffic, const Offer& offer) {
+void StepWorkers::generate(const Flow& outbound, const StepParams& traffic, const StepSchedule& offer) {
   std::vector<std::unique_ptr<Initiator>> links(outbound.connections.size());
   for (size_t index = 0; index < links.size(); ++index) links[index] = outbound.connections[index]->initiate(traffic);
-  generators_.emplace(machine_, std::move(links), outbound.cpus, offer, crowded_, roster());
+  generators_.emplace(machine_, std::move(links), outbound.cpus, offer, oversubscribed_, registry());
 }
 
 bool StepWorkers::is_generating() {
-  return generators_ && !wait_readable(generators_->crew().ended_fd(), Deadline::after(0));
+  return generators_ && !wait_readable(generators_->pool().ended_fd(), Deadline::after(0));
 }
 
 int StepWorkers::news_fd() {
-  if (is_generating()) return generators_->crew().ended_fd();
-  return responders_ ? responders_->crew().ended_fd() : -1;
+  if (is_generating()) return generators_->pool().ended_fd();
+  return responders_ ? responders_->pool().ended_fd() : -1;
 }
 
 std::optional<Error> StepWorkers::first_fault() {
-  std::optional<Error> fault = responders_ ? responders_->crew().first_fault() : std::nullopt;
-  return fault || !generators_ ? fault : generators_->crew().first_fault();
+  std::optional<Error> fault = responders_ ? responders_->pool().first_fault() : std::nullopt;
+  return fault || !generators_ ? fault : generators_->pool().first_fault();
 }
 
-void StepWorkers::set_crowded(bool crowded) {
-  crowded_ = crowded;
-  if (responders_) responders_->crew().set_crowded(crowded);
-  if (generators_) generators_->crew().set_crowded(crowded);
+void StepWorkers::set_oversubscribed(bool oversubscribed) {
+  oversubscribed_ = oversubscribed;
+  if (responders_) responders_->pool().set_oversubscribed(oversubscribed);
+  if (generators_) generators_->pool().set_oversubscribed(oversubscribed);
 }
 
 void StepWorkers::stop_observing() {
@@ -83,9 +84,9 @@ void StepWorkers::stop_observing() {
   to_monotonic_.last = ClockPair::of(machine_.clock);
 }
 
-EndReview StepWorkers::review(const Window& window) {
+EndStats StepWorkers::review(const Window& window) {
   if (!counters_) throw Error("the step was not observed");
-  EndReview review{counters_->figures(window), responders_ ? responders_->take_gaps() : std::vector<Gaps>()};
+  EndStats review{counters_->figures(window), responders_ ? responders_->take_gaps() : std::vector<Gaps>()};
   for (Gaps& gaps : review.gaps) convert(gaps.spans, [&](Nanos time) { return to_monotonic_(time) - window.start; });
   return review;
 }

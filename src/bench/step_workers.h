@@ -4,7 +4,7 @@
 
 #include "bench/explain/clock_map.h"
 #include "bench/explain/counter_watch.h"
-#include "bench/explain/review.h"
+#include "bench/explain/server_stats.h"
 #include "bench/workload.h"
 #include "load/generators.h"
 #include "load/responders.h"
@@ -25,17 +25,17 @@ class StepWorkers {
  public:
   // With `observe_after`, which is the warm-up, the end keeps counters and gaps.
   StepWorkers(const Machine& machine, const Workload& workload, const Flow& inbound, const Flow& outbound,
-              uint64_t size, bool crowded, std::optional<Nanos> observe_after);
+              uint64_t size, bool oversubscribed, std::optional<Nanos> observe_after);
 
   // The other end must be answering by now.
-  void generate(const Flow& outbound, const Traffic& traffic, const Offer& offer);
+  void generate(const Flow& outbound, const StepParams& traffic, const StepSchedule& offer);
 
   std::optional<Generators>& generators() { return generators_; }
   bool is_generating();
   // Readable when there is news: the load has ended, or a worker has failed.
   int news_fd();
   std::optional<Error> first_fault();
-  void set_crowded(bool crowded);
+  void set_oversubscribed(bool oversubscribed);
 
   // Returns the operations that this end's workers answered, if it has any.
   std::optional<uint64_t> stop_answering();
@@ -43,15 +43,15 @@ class StepWorkers {
   // Before any of the workers is stopped.
   void stop_observing();
   // These two come after that. What the answering workers saw can be had once.
-  EndReview review(const Window& window);
+  EndStats review(const Window& window);
   // Makes the gaps and slow operations count from the start of the window, in CLOCK_MONOTONIC's seconds.
   void count_from_start(Measurement& measurement) const;
 
  private:
-  Roster* roster() { return counters_ ? &counters_->roster() : nullptr; }
+  ThreadRegistry* registry() { return counters_ ? &counters_->registry() : nullptr; }
 
   const Machine& machine_;
-  bool crowded_;
+  bool oversubscribed_;
   ClockMap to_monotonic_;
   std::optional<CounterWatch> counters_;
   std::optional<Responders> responders_;

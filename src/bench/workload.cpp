@@ -30,7 +30,7 @@ uint64_t Workload::server_memory() const {
 }
 
 uint64_t Workload::client_memory() const {
-  if (reach() == Reach::kNowhere) return threads * kBytesPerWorker;
+  if (completion_source() == CompletionSource::kNowhere) return threads * kBytesPerWorker;
   const bool keeps_replies_apart = op == Op::kEcho && !transport->has_adapters();
   return buffer_bytes() + (keeps_replies_apart ? threads * max_size : 0) + client_workers() * kBytesPerWorker;
 }

@@ -23,9 +23,9 @@ struct Workload {
   Tuning tuning;
   std::string metrics;  // Of each end's CPU, with commas between.
 
-  Reach reach() const { return transport->reach(link_spec()); }
+  CompletionSource completion_source() const { return transport->completion_source(link_spec()); }
   // Workers that answer, in one direction.
-  unsigned responders() const { return reach() == Reach::kPeerWorker ? threads : 0; }
+  unsigned responders() const { return completion_source() == CompletionSource::kPeerWorker ? threads : 0; }
   // Each end lists first those of the direction from client to server.
   unsigned client_workers() const { return threads + (bidirectional ? responders() : 0); }
   unsigned server_workers() const { return responders() + (bidirectional ? threads : 0); }

@@ -1,18 +1,19 @@
+#include "view/csv/bench.h"
+
 #include <array>
 
 #include "bench/result_json.h"
 #include "bench/run.h"
 #include "cli/bench_plan.h"
 #include "cli/common_options.h"
-#include "cli/console.h"
 #include "cli/tuning_options.h"
-#include "report/csv.h"
-#include "report/explanations.h"
-#include "report/html/report.h"
-#include "report/interval_log.h"
-#include "report/progress_bar.h"
-#include "report/summary.h"
-#include "report/table.h"
+#include "runner/console.h"
+#include "view/csv/interval_log.h"
+#include "view/html/report.h"
+#include "view/text/bench/explanations.h"
+#include "view/text/bench/progress_bar.h"
+#include "view/text/bench/summary.h"
+#include "view/text/bench/table.h"
 
 namespace rackgauge::cli {
 namespace {
@@ -141,7 +142,7 @@ ExitStatus execute_bench(const Arguments& arguments) {
 
 }  // namespace
 
-Command bench_command() {
+OldCommand bench_command() {
   std::vector<OptionGroup> groups = plan_options();
   groups.push_back({"Output ('-' is standard output; the table then goes to standard error)",
                     {{"--json", "FILE", "The whole result"},

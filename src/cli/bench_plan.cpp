@@ -232,7 +232,7 @@ void check_whole(const Arguments& arguments, const Plan& plan) {
   if (!plan.explains && std::ranges::count(plan.requirements, Requirement::Quantity::kLoss, &Requirement::quantity) > 0)
     throw usage_error("--require limits the loss, which --no-explain does not count", "leave out --no-explain");
   for (const char* flag : {"HOST", "--port", "--token-file", "--peer-cpus", "--bidirectional"}) {
-    if (plan.workload.reach() == Reach::kNowhere && arguments.has(flag)) {
+    if (plan.workload.completion_source() == CompletionSource::kNowhere && arguments.has(flag)) {
       throw usage_error(
           fmt::format("--transport {} has no peer, so {} has no effect", plan.workload.transport->name, flag),
           fmt::format("leave out {}", flag));

@@ -4,7 +4,7 @@
 
 #include "base/topology.h"
 #include "bench/plan.h"
-#include "cli/command.h"
+#include "cli/old_command.h"
 
 namespace rackgauge::cli {
 

@@ -1,18 +1,20 @@
 #include "cli/commands.h"
 
-#include <algorithm>
-#include <iterator>
+#include "cli/old_command.h"
 
 namespace rackgauge::cli {
 
+// Until every command has a Definition.
+inline Command adapt(Command command) { return command; }
+
 std::vector<Command> all_commands() {
-  std::vector commands = {bench_command(),  serve_command(),   cpu_command(),
-                          events_command(), metrics_command(), stat_command()};
-  std::ranges::move(rgp_commands(), std::back_inserter(commands));
-  for (const auto make : {agent_command, history_command, trace_pytorch_command, trace_rgp_command, trace_list_command,
-                          report_command, compare_command, timeline_command, mesh_command, doctor_command})
-    commands.push_back(make());
-  return commands;
+  return {adapt(bench_command()),      adapt(serve_command()),         adapt(cpu_command()),
+          adapt(events_command()),     adapt(metrics_command()),       adapt(stat_command()),
+          adapt(rgp_info_command()),   adapt(rgp_check_command()),     adapt(rgp_repair_command()),
+          adapt(rgp_export_command()), adapt(rgp_pack_command()),      adapt(agent_command()),
+          adapt(history_command()),    adapt(trace_pytorch_command()), adapt(trace_rgp_command()),
+          adapt(trace_list_command()), adapt(report_command()),        adapt(compare_command()),
+          adapt(timeline_command()),   adapt(mesh_command()),          adapt(doctor_command())};
 }
 
 }  // namespace rackgauge::cli

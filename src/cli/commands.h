@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "cli/command.h"
+#include "runner/command.h"
 
 namespace rackgauge::cli {
 

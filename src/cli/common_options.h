@@ -9,7 +9,7 @@
 #include "base/system_files.h"
 #include "base/time.h"
 #include "base/topology.h"
-#include "cli/command.h"
+#include "cli/old_command.h"
 
 namespace rackgauge::cli {
 

@@ -3,8 +3,8 @@
 
 #include "base/safe_text.h"
 #include "cli/rgp/common.h"
-#include "report/compare/findings.h"
-#include "report/compare/views.h"
+#include "compare/findings.h"
+#include "compare/views.h"
 
 namespace rackgauge::cli {
 namespace {
@@ -106,7 +106,7 @@ ExitStatus execute_compare(const Arguments& arguments) {
 
 }  // namespace
 
-Command compare_command() {
+OldCommand compare_command() {
   const OptionGroup options = {
       "Options",
       {{"OLD", "", "A result of bench or stat, or a folder of repeats of one"},

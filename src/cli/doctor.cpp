@@ -1,10 +1,10 @@
-#include "report/doctor.h"
+#include "view/text/doctor.h"
 
 #include "bench/checkup.h"
 #include "cli/common_options.h"
-#include "cli/console.h"
 #include "mesh/launcher.h"
-#include "report/html/report.h"
+#include "runner/console.h"
+#include "view/html/report.h"
 
 namespace rackgauge::cli {
 namespace {
@@ -30,7 +30,7 @@ ExitStatus execute_doctor(const Arguments& arguments) {
 
 }  // namespace
 
-Command doctor_command() {
+OldCommand doctor_command() {
   const OptionGroup output = {"Output", {{"--json", "FILE", "The findings; '-' is standard output"}}};
   return {"doctor",
           "Say what works on this machine, what does not, and the remedy",

@@ -4,11 +4,12 @@
 #include <filesystem>
 
 #include "base/wait.h"
-#include "cli/command_line.h"
 #include "cli/commands.h"
 #include "cli/compat/drop_in.h"
-#include "cli/console.h"
-#include "cli/process_setup.h"
+#include "runner/command_line.h"
+#include "runner/console.h"
+#include "runner/process_setup.h"
+#include "runner/runner.h"
 
 namespace rackgauge::cli {
 namespace {
@@ -19,6 +20,7 @@ void take_over_process() {
 }
 
 ExitStatus run(int argc, const char* const* argv) {
+  reserve_standard_descriptors();
   // A drop-in command is chosen by the program's own name, or by the first argument.
   std::vector<std::string> words(argv, argv + argc);
   if (!words.empty()) words.front() = std::filesystem::path(words.front()).filename();
@@ -31,28 +33,18 @@ ExitStatus run(int argc, const char* const* argv) {
 
   const std::vector<Command> commands = all_commands();
   const Invocation invocation = parse_command_line(commands, argc, argv);
-  if (invocation.command == nullptr || !invocation.command->runs_a_program) take_over_process();
-  if (invocation.command == nullptr) {
+  if (!invocation.job || !invocation.job->info.runs_a_program) take_over_process();
+  if (!invocation.job) {
     Console(STDOUT_FILENO).print(invocation.text);
     return kExitDone;
   }
-  return invocation.command->run(invocation.arguments);
-}
-
-ExitStatus exit_status_for(const Error& error) {
-  if (error.kind() == ErrorKind::kUsage) return kExitUsage;
-  return error.kind() == ErrorKind::kInterrupted ? kExitInterrupted : kExitFailed;
+  if (ExitStatus status{}; run_if_old(*invocation.job, {argv, argv + argc}, status)) return status;
+  return Runner(*invocation.job, {argv, argv + argc}).run();
 }
 
 }  // namespace
 }  // namespace rackgauge::cli
 
 int main(int argc, char** argv) {
-  try {
-    return rackgauge::cli::run(argc, argv);
-  } catch (const std::exception& exception) {
-    const rackgauge::Error error = rackgauge::as_error(exception);
-    rackgauge::cli::Console(STDERR_FILENO).print_error(error);
-    return rackgauge::cli::exit_status_for(error);
-  }
+  return rackgauge::cli::run_main([&] { return rackgauge::cli::run(argc, argv); });
 }

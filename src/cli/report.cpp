@@ -1,9 +1,9 @@
-#include "report/html/report.h"
+#include "view/html/report.h"
 
 #include "base/safe_text.h"
 #include "cli/common_options.h"
-#include "cli/console.h"
 #include "cli/rgp/common.h"
+#include "runner/console.h"
 
 namespace rackgauge::cli {
 namespace {
@@ -39,7 +39,7 @@ ExitStatus execute_report(const Arguments& arguments) {
 
 }  // namespace
 
-Command report_command() {
+OldCommand report_command() {
   const OptionGroup options = {
       "Options",
       {{"RESULT", "", "The JSON of bench, mesh, stat or rgp info; an agent's recording; or a GPU capture", true},

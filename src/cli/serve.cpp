@@ -3,11 +3,12 @@
 #include <algorithm>
 #include <csignal>
 
+#include "base/socket.h"
 #include "base/wait.h"
 #include "bench/plan.h"
 #include "bench/server/server.h"
 #include "cli/common_options.h"
-#include "cli/console.h"
+#include "runner/console.h"
 
 namespace rackgauge::cli {
 namespace {
@@ -52,7 +53,7 @@ ExitStatus execute_serve(const Arguments& arguments) {
                         .cpus = cpus_from(arguments, "--cpus", machine.topology),
                         .timeout = timeout_from(arguments),
                         .log = log};
-  std::vector<Fd> listeners = open_listeners(addresses_from(arguments, options.timeout));
+  std::vector<Fd> listeners = listen_on_all(addresses_from(arguments, options.timeout), "--listen");
   std::vector<std::string> announcements;
   announcements.reserve(listeners.size());
   for (const Fd& listener : listeners) {
@@ -71,7 +72,7 @@ ExitStatus execute_serve(const Arguments& arguments) {
 
 }  // namespace
 
-Command serve_command() {
+OldCommand serve_command() {
   const OptionGroup options = {
       "Server",
       {{"--listen", "ADDRESS", "Where to listen; 0.0.0.0 or :: is everywhere (loopback)"},

@@ -1,4 +1,4 @@
-#include "report/timeline/timeline.h"
+#include "view/timeline/timeline.h"
 
 #include "base/safe_text.h"
 #include "cli/rgp/common.h"
@@ -34,7 +34,7 @@ ExitStatus execute_timeline(const Arguments& arguments) {
     uint64_t written = 0;
     session.output().write_pieces([&](const Sink& sink) {
       Buffer out([&](std::string_view piece) {
-        rgp::stop_if_interrupted();
+        stop_if_interrupted();
         written += piece.size();
         sink(piece);
       });
@@ -53,7 +53,7 @@ ExitStatus execute_timeline(const Arguments& arguments) {
 
 }  // namespace
 
-Command timeline_command() {
+OldCommand timeline_command() {
   const OptionGroup options = {
       "Options",
       {{"FILE", "", "Results of bench or stat, agent recordings, RGP captures, PyTorch traces", true},

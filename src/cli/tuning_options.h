@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cli/command.h"
+#include "cli/old_command.h"
 #include "transport/tuning.h"
 
 namespace rackgauge::cli {

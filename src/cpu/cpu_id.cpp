@@ -8,6 +8,7 @@
 
 #include "base/arch.h"
 #include "base/error.h"
+#include "base/safe_text.h"
 #include "base/text.h"
 #include "cpu/parsing.h"
 
@@ -25,7 +26,7 @@ CpuId ask_the_cpu() {
   unsigned unused = 0;
   __get_cpuid(0, &unused, vendor.data(), &vendor[2], &vendor[1]);
   __get_cpuid(1, &signature, &unused, &unused, &unused);
-  return CpuId::from_signature(printable(trim({reinterpret_cast<const char*>(vendor.data()), sizeof vendor})),
+  return CpuId::from_signature(terminal_text(trim({reinterpret_cast<const char*>(vendor.data()), sizeof vendor})),
                                signature);
 #else
   // The kernel answers this instruction for us, if it says so.
@@ -54,7 +55,7 @@ CpuId CpuId::parse(std::string_view text) {
   const auto number = [&](size_t index, int base, uint64_t highest) {
     const std::optional<uint64_t> value = index < parts.size() ? whole_number(parts[index], base) : std::nullopt;
     if (!value || *value > highest || parts.size() > 4 || parts.front().empty()) {
-      throw usage_error(fmt::format("'{}' is not a CPU's id", printable(text)),
+      throw usage_error(fmt::format("'{}' is not a CPU's id", terminal_text(text)),
                         "write vendor-family-model-stepping like AuthenticAMD-26-2-1 (the family in decimal, the rest "
                         "in hexadecimal), or an Arm MIDR like 0x410fd4f0");
     }
@@ -64,7 +65,7 @@ CpuId CpuId::parse(std::string_view text) {
   // perf writes the stepping in hexadecimal, but 10 to 15 can only be decimal.
   const bool decimal_stepping = parts.size() == 4 && parts[3].size() == 2 && parts[3].starts_with('1');
   const auto* known = std::ranges::find(kVendors, to_lower(parts.front()), to_lower);
-  return {printable(known == kVendors.end() ? parts.front() : *known), number(1, 10, 15 + 255), number(2, 16, 255),
+  return {terminal_text(known == kVendors.end() ? parts.front() : *known), number(1, 10, 15 + 255), number(2, 16, 255),
           parts.size() == 3 ? 0 : number(3, decimal_stepping ? 10 : 16, 15)};
 }
 

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "base/error.h"
+#include "base/safe_text.h"
 #include "base/text.h"
 
 namespace rackgauge::cpu {
@@ -37,7 +38,7 @@ CpuList read_cpu_list(const SystemFiles& files, const std::filesystem::path& rel
   try {
     return text.empty() ? CpuList() : parse_cpu_list(text);
   } catch (const Error& error) {
-    throw Error(printable(fmt::format("{}: {}", (files.sysfs / relative).string(), error.what())), error.hint());
+    throw Error(terminal_text(fmt::format("{}: {}", (files.sysfs / relative).string(), error.what())), error.hint());
   }
 }
 

@@ -8,6 +8,7 @@
 #include <thread>
 
 #include "base/arch.h"
+#include "base/safe_text.h"
 #include "base/text.h"
 
 namespace rackgauge::cpu {
@@ -28,7 +29,7 @@ std::string letters_of(const Registers& registers, Register first) {
   return {reinterpret_cast<const char*>(&registers[first]), sizeof(unsigned) * (registers.size() - first)};
 }
 
-std::string tidy(const std::string& letters) { return printable(trim(letters.substr(0, letters.find('\0')))); }
+std::string tidy(const std::string& letters) { return terminal_text(trim(letters.substr(0, letters.find('\0')))); }
 
 std::string read_brand() {
   constexpr unsigned kFirstLeaf = 0x80000002;
@@ -65,7 +66,7 @@ std::string read_brand() { return {}; }
 
 // No register says so, but the firmware's tables may.
 std::optional<std::string> read_hypervisor(const SystemFiles& files) {
-  const std::string product = printable(files.read_sys("class/dmi/id/product_name"));
+  const std::string product = terminal_text(files.read_sys("class/dmi/id/product_name"));
   return product.find("Virtual") == std::string::npos ? std::nullopt : std::optional(product);
 }
 

@@ -8,9 +8,9 @@
 namespace rackgauge {
 
 Generators::Generators(const Machine& machine, std::vector<std::unique_ptr<Initiator>> links, const CpuList& cpus,
-                       const Offer& offer, bool crowded, Roster* observed)
+                       const StepSchedule& offer, bool oversubscribed, ThreadRegistry* observed)
     : clock_(machine.clock),
-      roster_(observed),
+      registry_(observed),
       load_(offer.load),
       warmup_(offer.warmup),
       cooldown_(offer.cooldown),
@@ -18,18 +18,18 @@ Generators::Generators(const Machine& machine, std::vector<std::unique_ptr<Initi
       warmup_gate_(links.size()),
       window_gate_(links.size(), offer.earliest_start),
       cooldown_gate_(links.size()),
-      crew_(crowded) {
+      pool_(oversubscribed) {
   for (size_t index = 0; index < links.size(); ++index) workers_[index].link = std::move(links[index]);
-  crew_.start(machine.topology, cpus, [this](unsigned index) { work(index); });
+  pool_.start(machine.topology, cpus, [this](unsigned index) { work(index); });
 }
 
 void Generators::work(unsigned index) {
   Worker& worker = workers_[index];
   // Made here so that its memory is near this CPU, and before the warm-up so that no pause follows that.
-  worker.recorder.emplace(&worker.mailbox, roster_ != nullptr && load_.timed ? workers_.size() : 0, index);
+  worker.recorder.emplace(&worker.mailbox, registry_ != nullptr && load_.timed ? workers_.size() : 0, index);
   Recorder forgetful(nullptr);
   run_unmeasured(index, warmup_, forgetful, warmup_gate_);
-  if (crew_.signals().stopping()) return;
+  if (pool_.signals().stopping()) return;
   worker.warmup_silence = forgetful.stall_meter().longest_silence();
   worker.warmup_service = (load_.pacing ? forgetful.service() : forgetful.response()).take();
   worker.measurement.outcome = run_one_window(index, load_, *worker.recorder, window_gate_);
@@ -37,9 +37,9 @@ void Generators::work(unsigned index) {
   run_unmeasured(index, cooldown_, forgetful, cooldown_gate_);
 }
 
-void Generators::run_unmeasured(unsigned index, Nanos length, Recorder& recorder, StartGate& gate) {
-  if (length == 0 || crew_.signals().stopping()) return;
-  Load load = load_;
+void Generators::run_unmeasured(unsigned index, Nanos length, Recorder& recorder, WorkerBarrier& gate) {
+  if (length == 0 || pool_.signals().stopping()) return;
+  LoadSpec load = load_;
   load.duration = length;
   load.ops = kAnyNumberOfOps;
   const WindowOutcome outcome = run_one_window(index, load, recorder, gate);
@@ -47,13 +47,14 @@ void Generators::run_unmeasured(unsigned index, Nanos length, Recorder& recorder
   throw_if_failed(index, outcome);
 }
 
-WindowOutcome Generators::run_one_window(unsigned index, const Load& load, Recorder& recorder, StartGate& gate) {
+WindowOutcome Generators::run_one_window(unsigned index, const LoadSpec& load, Recorder& recorder,
+                                         WorkerBarrier& gate) {
   Worker& worker = workers_[index];
   RealTime time{clock_};
-  return run_window(LoopParts<RealTime>{time, *worker.link, recorder, crew_.signals()}, load, index, workers_.size(),
+  return run_window(LoopParts<RealTime>{time, *worker.link, recorder, pool_.signals()}, load, index, workers_.size(),
                     worker.measurement.unmeasured_ops + worker.measurement.outcome.ops, [&] {
-                      if (roster_ != nullptr && !std::exchange(worker.is_listed, true)) roster_->add_this_thread();
-                      return gate.arrive(time, crew_.signals(), load.wait);
+                      if (registry_ != nullptr && !std::exchange(worker.is_listed, true)) registry_->add_this_thread();
+                      return gate.arrive(time, pool_.signals(), load.wait);
                     });
 }
 
@@ -71,7 +72,7 @@ void Generators::collect() {
 }
 
 std::optional<double> Generators::progress() const {
-  const std::optional<StartGate::Start> start = window_gate_.start();
+  const std::optional<WorkerBarrier::Start> start = window_gate_.start();
   if (!start) return std::nullopt;
   const double by_time = to_seconds(clock_.now() - start->on_clock) / to_seconds(load_.duration);
   const double by_count =
@@ -80,8 +81,8 @@ std::optional<double> Generators::progress() const {
 }
 
 std::optional<Measurement> Generators::finish() {
-  crew_.stop();
-  const std::optional<StartGate::Start> start = window_gate_.start();
+  pool_.stop();
+  const std::optional<WorkerBarrier::Start> start = window_gate_.start();
   if (!start) return std::nullopt;
   collect();
   Measurement measurement{

@@ -5,22 +5,22 @@
 #include <vector>
 
 #include "base/machine.h"
-#include "load/crew.h"
 #include "load/measurement.h"
-#include "load/roster.h"
-#include "load/start_gate.h"
+#include "load/thread_registry.h"
+#include "load/worker_barrier.h"
+#include "load/worker_pool.h"
 #include "transport/transport.h"
 
 namespace rackgauge {
 
 // The workers that offer one step's load: a warm-up, drained and forgotten, the window, and perhaps a cool-down.
-// They start when this is made. With a roster they join it, and keep their gaps and slow operations.
+// They start when this is made. With a registry they join it, and keep their gaps and slow operations.
 class Generators {
  public:
   Generators(const Machine& machine, std::vector<std::unique_ptr<Initiator>> links, const CpuList& cpus,
-             const Offer& offer, bool crowded, Roster* observed);
+             const StepSchedule& offer, bool oversubscribed, ThreadRegistry* observed);
 
-  Crew& crew() { return crew_; }
+  WorkerPool& pool() { return pool_; }
 
   // Takes over the intervals that have ended. Call a few times a second.
   void collect();
@@ -43,22 +43,22 @@ class Generators {
   };
 
   void work(unsigned index);
-  void run_unmeasured(unsigned index, Nanos length, Recorder& recorder, StartGate& gate);
+  void run_unmeasured(unsigned index, Nanos length, Recorder& recorder, WorkerBarrier& gate);
   void throw_if_failed(unsigned index, const WindowOutcome& outcome) const;
-  WindowOutcome run_one_window(unsigned index, const Load& load, Recorder& recorder, StartGate& gate);
+  WindowOutcome run_one_window(unsigned index, const LoadSpec& load, Recorder& recorder, WorkerBarrier& gate);
 
   Clock clock_;
-  Roster* roster_;
-  Load load_;
+  ThreadRegistry* registry_;
+  LoadSpec load_;
   Nanos warmup_;
   Nanos cooldown_;
   std::vector<Worker> workers_;
-  StartGate warmup_gate_;
-  StartGate window_gate_;
-  StartGate cooldown_gate_;
+  WorkerBarrier warmup_gate_;
+  WorkerBarrier window_gate_;
+  WorkerBarrier cooldown_gate_;
   IntervalSeries series_;
   uint64_t collected_ops_ = 0;
-  Crew crew_;  // Last, so that the threads end before what they use.
+  WorkerPool pool_;  // Last, so that the threads end before what they use.
 };
 
 }  // namespace rackgauge

@@ -13,7 +13,7 @@ void Measurement::add(const Measurement& other) {
   for (const Interval& interval : other.series.so_far()) series.add(interval.start, interval.ops, interval.response);
 }
 
-Latencies take_latencies(const Load& load, Recorder& recorder, IntervalMailbox& mailbox) {
+Latencies take_latencies(const LoadSpec& load, Recorder& recorder, IntervalMailbox& mailbox) {
   const Distribution response = mailbox.take_total();
   if (load.pacing) return {.response = response, .service = recorder.service().take(), .lag = recorder.lag().take()};
   // Unpaced, an operation is due when it is posted, so the loop records one time where it would three.

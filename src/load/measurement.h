@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "load/load.h"
+#include "load/load_spec.h"
 #include "load/recorder.h"
 #include "stats/distribution.h"
 #include "stats/interval_series.h"
@@ -40,6 +40,6 @@ struct Measurement {
 };
 
 // A worker's latencies, once its window is over and its mailbox has been collected.
-Latencies take_latencies(const Load& load, Recorder& recorder, IntervalMailbox& mailbox);
+Latencies take_latencies(const LoadSpec& load, Recorder& recorder, IntervalMailbox& mailbox);
 
 }  // namespace rackgauge

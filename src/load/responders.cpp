@@ -9,14 +9,14 @@ constexpr Nanos kLongestWaitForWork = 5 * kMillisecond;
 }  // namespace
 
 Responders::Responders(const Machine& machine, std::vector<std::unique_ptr<Responder>> links, const CpuList& cpus,
-                       WaitMode wait, Nanos timeout, bool crowded, Roster* observed)
+                       WaitMode wait, Nanos timeout, bool oversubscribed, ThreadRegistry* observed)
     : clock_(machine.clock),
       gaps_(links.size()),
       links_(std::move(links)),
       wait_(wait),
       longest_sleep_(std::min(kLongestWaitForWork, timeout / 8)),
-      crew_(crowded) {
-  crew_.start(machine.topology, cpus, [this, observed](unsigned index) {
+      pool_(oversubscribed) {
+  pool_.start(machine.topology, cpus, [this, observed](unsigned index) {
     GapWatch gaps(GapWatch::capacity_for(observed != nullptr ? links_.size() : 0));
     if (observed != nullptr) observed->add_this_thread();
     work(*links_[index], gaps);
@@ -26,7 +26,7 @@ Responders::Responders(const Machine& machine, std::vector<std::unique_ptr<Respo
 
 void Responders::work(Responder& link, GapWatch& gaps) const {
   constexpr uint32_t kPollsPerClockCheck = 32;
-  const Signals& signals = crew_.signals();
+  const Signals& signals = pool_.signals();
   RealTime time{clock_};
   const auto beat = [&](GapWatch::Turn turn) {
     gaps.beat(time, time.now_unordered(), turn, [&] { return link.served(); });
@@ -58,8 +58,8 @@ void Responders::work(Responder& link, GapWatch& gaps) const {
 }
 
 uint64_t Responders::finish() {
-  crew_.stop();
-  if (const std::optional<Error> fault = crew_.first_fault()) throw Error(*fault);
+  pool_.stop();
+  if (const std::optional<Error> fault = pool_.first_fault()) throw Error(*fault);
   uint64_t served = 0;
   for (const auto& link : links_) served += link->served();
   return served;

@@ -4,9 +4,9 @@
 #include <vector>
 
 #include "base/machine.h"
-#include "load/crew.h"
 #include "load/gap_watch.h"
-#include "load/roster.h"
+#include "load/thread_registry.h"
+#include "load/worker_pool.h"
 #include "transport/transport.h"
 
 namespace rackgauge {
@@ -15,9 +15,9 @@ namespace rackgauge {
 class Responders {
  public:
   Responders(const Machine& machine, std::vector<std::unique_ptr<Responder>> links, const CpuList& cpus, WaitMode wait,
-             Nanos timeout, bool crowded, Roster* observed);
+             Nanos timeout, bool oversubscribed, ThreadRegistry* observed);
 
-  Crew& crew() { return crew_; }
+  WorkerPool& pool() { return pool_; }
 
   // Returns the operations served. Throws if a worker failed.
   uint64_t finish();
@@ -32,7 +32,7 @@ class Responders {
   std::vector<std::unique_ptr<Responder>> links_;
   WaitMode wait_;
   Nanos longest_sleep_;  // Stopping waits for it, and the other end waits for that.
-  Crew crew_;            // Last, so that the threads end before what they use.
+  WorkerPool pool_;      // Last, so that the threads end before what they use.
 };
 
 }  // namespace rackgauge

@@ -27,10 +27,12 @@ inline constexpr Nanos kLongestSleep = 50 * kMillisecond;
 // other data, so every access is relaxed.
 struct alignas(kNoFalseSharing) Signals {
   std::atomic<bool> stop = false;
-  std::atomic<bool> crowded = false;  // Some worker shares its CPU with another.
+  std::atomic<bool> oversubscribed = false;  // Some worker shares its CPU with another.
 
   bool stopping() const { return stop.load(std::memory_order_relaxed); }
-  bool must_yield(WaitMode mode) const { return mode != WaitMode::kSpin || crowded.load(std::memory_order_relaxed); }
+  bool must_yield(WaitMode mode) const {
+    return mode != WaitMode::kSpin || oversubscribed.load(std::memory_order_relaxed);
+  }
 };
 
 // The worker loop's view of time and the scheduler. Tests give the loop a fake with the same members.

@@ -9,7 +9,7 @@
 #include <utility>
 #include <vector>
 
-#include "load/load.h"
+#include "load/load_spec.h"
 #include "load/overtaken_ops.h"
 #include "load/recorder.h"
 #include "transport/transport.h"
@@ -29,7 +29,7 @@ template <typename Time, bool kPaced, bool kTimed>
 class WorkerLoop {
  public:
   // `first_op` is the number of operations that the link has carried in this step so far.
-  WorkerLoop(const LoopParts<Time>& parts, const Load& load, const Schedule& schedule, uint64_t first_op)
+  WorkerLoop(const LoopParts<Time>& parts, const LoadSpec& load, const Schedule& schedule, uint64_t first_op)
       : time_(parts.time),
         link_(parts.link),
         recorder_(parts.recorder),
@@ -322,7 +322,7 @@ class WorkerLoop {
   Initiator& link_;
   Recorder& recorder_;
   const Signals& signals_;
-  const Load load_;
+  const LoadSpec load_;
   Schedule schedule_;
 
   // Operation numbers, with completed_ <= posted_ <= staged_. A staged operation has its due time in `due_`.
@@ -356,7 +356,7 @@ class WorkerLoop {
 
 // Runs one window of worker `worker` of `workers`. `agree_on_start` is called once all is allocated.
 template <typename Time, typename StartGiver>
-WindowOutcome run_window(const LoopParts<Time>& parts, const Load& load, unsigned worker, unsigned workers,
+WindowOutcome run_window(const LoopParts<Time>& parts, const LoadSpec& load, unsigned worker, unsigned workers,
                          uint64_t first_op, StartGiver agree_on_start) {
   // An unpaced loop never looks at its schedule.
   const Schedule schedule(load.pacing.value_or(Pacing{.rate = 1}), worker, workers);

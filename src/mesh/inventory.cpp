@@ -103,7 +103,7 @@ Port with_address(Port port, const ifaddrs& entry) {
   return port;
 }
 
-// Whether an interface that has no address is a port that could have one: not a tunnel, and not a member of a bond or
+// Whether an interface that has no address is a port that could have one: not a bridge, and not a member of a bond or
 // a bridge.
 bool could_have_an_address(const ifaddrs& link, const SystemFiles& files) {
   const unsigned type = reinterpret_cast<const sockaddr_ll*>(link.ifa_addr)->sll_hatype;

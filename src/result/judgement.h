@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/json/fields.h"
 #include "base/names.h"
 
 namespace rackgauge {
@@ -18,12 +19,14 @@ enum class Outcome { kPass, kInconclusive, kFail };
 
 inline constexpr auto kOutcomes = std::to_array<Named<Outcome>>(
     {{"pass", Outcome::kPass}, {"inconclusive", Outcome::kInconclusive}, {"fail", Outcome::kFail}});
+constexpr const auto& names_of(Outcome) { return kOutcomes; }
 
 // An error stands against a pass, a warning qualifies the figures, and a note is only for information.
 enum class Severity { kError, kWarning, kNote };
 
 inline constexpr auto kSeverities = std::to_array<Named<Severity>>(
     {{"error", Severity::kError}, {"warning", Severity::kWarning}, {"note", Severity::kNote}});
+constexpr const auto& names_of(Severity) { return kSeverities; }
 
 // One cause. Its message and remedy start in lower case and have no final full stop, like an Error's.
 struct Finding {
@@ -32,6 +35,7 @@ struct Finding {
   std::string message;
   std::string remedy;
   std::vector<std::string> subjects;  // Every host, adapter name and PCI address that it affects.
+  RACKGAUGE_FIELDS(code, severity, message, remedy, subjects)
 };
 
 struct Judgement {
@@ -42,6 +46,7 @@ struct Judgement {
 
   std::optional<Outcome> outcome;  // None where nothing was asked to be judged.
   std::vector<Finding> findings;
+  RACKGAUGE_FIELDS(outcome, findings)
 };
 
 // Adds `outcome` and `findings` to the object that is open.

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "base/safe_text.h"
 #include "rgp/code_object.h"
 #include "rgp/container/layout.h"
 #include "rgp/limits.h"
@@ -71,7 +72,7 @@ Builder::Builder(const Contents& capture)
     : is_new_(false), is_chunked_(capture.container == Container::kChunked), streams_(capture.streams.size()) {
   if (capture.problems.lost_contents()) {
     const Problem& error = *capture.problems.first_error();
-    throw Error("the capture is damaged: " + printable(error.message), error.remedy);
+    throw Error("the capture is damaged: " + terminal_text(error.message), error.remedy);
   }
   file_ = capture.file;
   if (capture.source != nullptr) capture.source->check_whole();

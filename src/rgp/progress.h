@@ -11,10 +11,6 @@ namespace rackgauge::rgp {
 // Hears, on the caller's thread, what share of the work is done.
 using Progress = std::function<void(double done)>;
 
-inline void stop_if_interrupted() {
-  if (caught_signal() != 0) throw Error("interrupted", {}, ErrorKind::kInterrupted);
-}
-
 // Ctrl-C leaves a file as it was.
 inline void write_interruptibly(const OutputFile& output, std::string_view bytes) {
   constexpr size_t kPiece = 1 << 20;

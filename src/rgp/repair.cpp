@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "base/safe_text.h"
 #include "rgp/analysis.h"
 #include "rgp/container/layout.h"
 
@@ -89,9 +90,9 @@ Repair repair(const Contents& contents, const RepairOptions& options) {
 
   const Contents mended = read_contents(result.bytes);
   if (const Problem* left = mended.problems.first_error()) {
-    throw Error(
-        fmt::format("this cannot be mended: {} ({}, at offset {})", printable(left->message), left->rule, left->offset),
-        left->remedy.find("rgp repair") == std::string::npos ? left->remedy : std::string(rules::kCopyAgain));
+    throw Error(fmt::format("this cannot be mended: {} ({}, at offset {})", terminal_text(left->message), left->rule,
+                            left->offset),
+                left->remedy.find("rgp repair") == std::string::npos ? left->remedy : std::string(rules::kCopyAgain));
   }
   if (!contents.device && (options.shader.given_hz != 0 || options.memory.given_hz != 0)) {
     throw usage_error("this file has no place for a clock", "'rackgauge rgp pack' makes a capture of bare streams");

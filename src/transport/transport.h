@@ -17,7 +17,7 @@
 #include "base/fd.h"
 #include "base/system_files.h"
 #include "base/time.h"
-#include "transport/duct.h"
+#include "transport/fabric_stream.h"
 #include "transport/op.h"
 #include "transport/tuning.h"
 
@@ -48,7 +48,7 @@ struct LinkFacts {
 };
 
 // What holds for one step.
-struct Traffic {
+struct StepParams {
   uint64_t size = 0;
   // The engine needs to hear of completions only after this many operations, and after flush().
   // At most the depth, and above 1 only when operations are not timed.
@@ -135,8 +135,8 @@ class Connection {
 
   // Each step begins with nothing in flight: first respond() at one end, then initiate() at the other.
   // respond() gives null if the operation needs no worker there.
-  virtual std::unique_ptr<Responder> respond(const Traffic& traffic) = 0;
-  virtual std::unique_ptr<Initiator> initiate(const Traffic& traffic) = 0;
+  virtual std::unique_ptr<Responder> respond(const StepParams& traffic) = 0;
+  virtual std::unique_ptr<Initiator> initiate(const StepParams& traffic) = 0;
 };
 
 enum class Role { kInitiator, kResponder };
@@ -161,7 +161,7 @@ class Peer {
 };
 
 // What completes an operation.
-enum class Reach {
+enum class CompletionSource {
   kPeerWorker,    // A thread at the other end answers.
   kPeerAdapter,   // The adapter there answers by itself.
   kDirectAccess,  // Our own CPU reads or writes the peer's memory; no link is crossed.
@@ -182,7 +182,7 @@ struct Transport {
   bool simulated = false;  // No payload moves.
   // Throws a usage error if there is no such device. Null if the transport has no devices.
   void (*check_device)(const std::string& name) = nullptr;
-  Reach (*reach)(const LinkSpec& spec) = nullptr;
+  CompletionSource (*completion_source)(const LinkSpec& spec) = nullptr;
   // `peer` is null if the reach is kNowhere.
   std::unique_ptr<Connection> (*connect)(const LinkSpec& spec, Role role, Peer* peer) = nullptr;
 
@@ -196,7 +196,7 @@ struct Transport {
   uint64_t (*probe)(const LinkSpec& spec) = nullptr;
   // Throws if there is no library or device.
   std::vector<HardwareNote> (*survey)() = nullptr;
-  std::unique_ptr<Duct> (*open_duct)(const DuctEnds& ends, Deadline deadline) = nullptr;
+  std::unique_ptr<FabricStream> (*open_fabric_stream)(const FabricAddresses& ends, Deadline deadline) = nullptr;
 
   bool has_adapters() const { return check != nullptr; }
 };

@@ -12,7 +12,7 @@ using testing::HasSubstr;
 constexpr Stall kStall{.start = 300 * kMillisecond, .length = 200 * kMillisecond};
 constexpr Queue kLink{.service = 10 * kMicrosecond, .delay = 20 * kMicrosecond};
 
-Tail tail_of(const Queue& queue, const Load& load, Stall descheduled = {}) {
+Tail tail_of(const Queue& queue, const LoadSpec& load, Stall descheduled = {}) {
   const StepResult step =
       Simulation{.queues = {queue}, .load = load, .time = {.tick = 200, .descheduled = descheduled}, .explains = true}
           .run();
@@ -32,7 +32,7 @@ Queue stalled(bool is_a_gap, Queue queue = kLink) {
 
 class PlantedCause : public testing::TestWithParam<uint32_t> {
  protected:
-  static Load load(double rate) { return paced(rate, kSecond, GetParam()); }
+  static LoadSpec load(double rate) { return paced(rate, kSecond, GetParam()); }
 };
 
 INSTANTIATE_TEST_SUITE_P(Depths, PlantedCause, testing::Values(1, 128, 65'536));
@@ -54,7 +54,7 @@ TEST_P(PlantedCause, ASilentLink) { EXPECT_GT(tail_of(stalled(false), load(15'00
 TEST_P(PlantedCause, TooMuchLoad) { EXPECT_GT(tail_of(kLink, load(150'000)).shares[Cause::kLoad], 0.99); }
 
 TEST_P(PlantedCause, Bursts) {
-  const Load bursts = paced(5000, kSecond, GetParam(), {.kind = Arrival::Kind::kBurst, .burst = 100});
+  const LoadSpec bursts = paced(5000, kSecond, GetParam(), {.kind = Arrival::Kind::kBurst, .burst = 100});
   EXPECT_GT(tail_of(kLink, bursts).shares[Cause::kLoad], 0.95);
 }
 
@@ -93,7 +93,7 @@ TEST(Tail, AStallThatHasBeenWorkedOffIsNotBlamedForALaterOne) {
 
 TEST(Tail, SharesFollowTheTimeThatEachCauseCost) {
   // Unpaced, each stall holds up one operation, and the rest take the median.
-  Load load{.duration = kSecond};
+  LoadSpec load{.duration = kSecond};
   const Tail tail = tail_of(stalled(true), load, {.start = 700 * kMillisecond, .length = 100 * kMillisecond});
   EXPECT_NEAR(tail.shares[Cause::kServer], 2.0 / 3, 0.01);
   EXPECT_NEAR(tail.shares[Cause::kClient], 1.0 / 3, 0.01);

@@ -6,7 +6,7 @@
 
 #include "base/text.h"
 #include "bench/result_json.h"
-#include "cli/command_line.h"
+#include "runner/command_line.h"
 #include "support/errors.h"
 
 namespace rackgauge::cli {
@@ -20,8 +20,9 @@ Plan plan_of(std::string_view line) {
   }
   std::vector<const char*> argv;
   std::ranges::transform(words, std::back_inserter(argv), &std::string::c_str);
-  const std::array commands = {bench_command()};
-  return plan_from(parse_command_line(commands, static_cast<int>(argv.size()), argv.data()).arguments, topology);
+  const std::array commands = {adapt(bench_command())};
+  return plan_from(old_arguments(*parse_command_line(commands, static_cast<int>(argv.size()), argv.data()).job, words),
+                   topology);
 }
 
 TEST(BenchPlan, HasTheDocumentedDefaults) {

@@ -27,7 +27,7 @@ struct ScriptedLink final : Initiator {
 
 class WorkerLoopTest : public testing::Test {
  protected:
-  WindowOutcome run(Initiator& initiator, const Load& load) {
+  WindowOutcome run(Initiator& initiator, const LoadSpec& load) {
     return run_window(LoopParts<FakeTime>{time, initiator, recorder, signals}, load, 0, 1, 0, [] { return Nanos{0}; });
   }
 
@@ -79,7 +79,7 @@ TEST_F(WorkerLoopTest, TimesEachOperationWhenTheyCompleteOutOfOrder) {
     completions.pop_back();
     return Reaped{1, Progress::kMoved};
   };
-  Load load = paced(10'000, kNever, 2);
+  LoadSpec load = paced(10'000, kNever, 2);
   load.ops = 2;
   run(link, load);
   mailbox.collect_into(series);
@@ -101,7 +101,7 @@ TEST_F(WorkerLoopTest, TimesOperationsThatHundredsOvertake) {
     batch[0] = {.first = completions.extract(completions.begin()).mapped(), .count = 1};
     return Reaped{1, Progress::kMoved};
   };
-  Load load = paced(100'000, kNever, 80);
+  LoadSpec load = paced(100'000, kNever, 80);
   load.ops = 7000;
   run(link, load);
   mailbox.collect_into(series);
@@ -143,14 +143,14 @@ TEST_F(WorkerLoopTest, ThirtyDaysGiveExactTotalsBeyond32Bits) {
   EXPECT_EQ(in_intervals, step.ops);
 }
 
-TEST_F(WorkerLoopTest, YieldsOnlyWhileCrowded) {
+TEST_F(WorkerLoopTest, YieldsOnlyWhileOversubscribed) {
   LinkPair null("null", {});
   null.begin_step({.size = 64});
   run(*null.initiator, paced(1000, 10 * kMillisecond));
   EXPECT_EQ(time.yields, 0);
 
   Recorder another(nullptr);
-  signals.crowded = true;
+  signals.oversubscribed = true;
   null.begin_step({.size = 64});
   run_window(LoopParts<FakeTime>{time, *null.initiator, another, signals}, paced(1000, 10 * kMillisecond), 0, 1, 0,
              [&] { return time.current; });
@@ -160,7 +160,7 @@ TEST_F(WorkerLoopTest, YieldsOnlyWhileCrowded) {
 TEST_F(WorkerLoopTest, SleepsThroughNearlyAllOfALowRate) {
   LinkPair null("null", {});
   null.begin_step({.size = 64});
-  Load load = paced(100, kSecond);
+  LoadSpec load = paced(100, kSecond);
   load.wait = WaitMode::kSleep;
   EXPECT_EQ(run(*null.initiator, load).ops, 100);
   EXPECT_GT(to_seconds(time.slept), 0.98);

@@ -5,9 +5,9 @@
 #include "base/text.h"
 #include "bench/explain/tail.h"
 #include "mesh/judge.h"
-#include "report/mesh/text.h"
 #include "support/errors.h"
 #include "support/simulated_fleet.h"
+#include "view/text/mesh/summary.h"
 
 namespace rackgauge::mesh {
 namespace {

@@ -1,10 +1,10 @@
 #include "support/capture_checks.h"
 
 #include "base/safe_text.h"
-#include "report/rgp/exports.h"
-#include "report/rgp/json.h"
-#include "report/rgp/table.h"
 #include "support/require.h"
+#include "view/perfetto/exports.h"
+#include "view/text/rgp/json.h"
+#include "view/text/rgp/table.h"
 
 namespace rackgauge::rgp {
 namespace {

@@ -51,7 +51,7 @@ LinkPair::LinkPair(std::string_view transport, const LinkSpec& spec) : depth(spe
   far = answering.get();
 }
 
-void LinkPair::begin_step(const Traffic& traffic) {
+void LinkPair::begin_step(const StepParams& traffic) {
   responder = far->respond(traffic);
   initiator = near->initiate(traffic);
 }

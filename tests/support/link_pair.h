@@ -10,7 +10,7 @@ namespace rackgauge {
 struct LinkPair {
   LinkPair(std::string_view transport, const LinkSpec& spec);
 
-  void begin_step(const Traffic& traffic);
+  void begin_step(const StepParams& traffic);
   // Returns how many operations completed.
   uint64_t reap() const;
   // Takes turns at both ends until `ops` have completed, a fault occurs, or nothing has moved for a second.

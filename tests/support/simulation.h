@@ -22,7 +22,7 @@ struct Queue {
 
 struct Simulation {
   std::vector<Queue> queues;  // One for each worker.
-  Load load;
+  LoadSpec load;
   FakeTime time;
   bool explains = false;
   bool sees_server = true;
@@ -36,7 +36,7 @@ struct Simulation {
   StepRunner runner(std::vector<StepResult>& steps) const;
 };
 
-inline Load paced(double rate, Nanos duration, uint32_t depth = 1, Arrival arrival = {}) {
+inline LoadSpec paced(double rate, Nanos duration, uint32_t depth = 1, Arrival arrival = {}) {
   return {.pacing = Pacing{.rate = rate, .arrival = arrival, .seed = 1}, .depth = depth, .duration = duration};
 }
 

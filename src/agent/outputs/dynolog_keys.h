@@ -3,7 +3,7 @@
 #include <map>
 
 #include "agent/round.h"
-#include "base/json_writer.h"
+#include "base/json/writer.h"
 
 namespace rackgauge::agent {
 

@@ -7,6 +7,7 @@
 #include <cstring>
 
 #include "base/error.h"
+#include "base/safe_text.h"
 #include "base/text.h"
 
 namespace rackgauge::agent {
@@ -32,7 +33,7 @@ Fd unix_socket(int type) {
 
 UnixAddress::UnixAddress(std::string_view name) : address{.sun_family = AF_UNIX}, length(kNameAt + name.size()) {
   if (name.empty() || name.size() >= sizeof address.sun_path)
-    throw usage_error(fmt::format("'{}' cannot be a socket's path", printable(name)), "use 1 to 107 bytes");
+    throw usage_error(fmt::format("'{}' cannot be a socket's path", terminal_text(name)), "use 1 to 107 bytes");
   name.copy(address.sun_path, name.size());
 }
 
@@ -52,7 +53,7 @@ BoundSocket::BoundSocket(const std::string& name, int type) : name_(name), fd_(u
   umask(usual_mask);
   if (code != 0 || (type == SOCK_STREAM && listen(fd_.get(), SOMAXCONN) != 0)) {
     throw Error(
-        fmt::format("cannot listen on {}: {}", is_file ? printable(name) : '@' + std::string(name.c_str() + 1),
+        fmt::format("cannot listen on {}: {}", is_file ? terminal_text(name) : '@' + std::string(name.c_str() + 1),
                     errno_text(code)),
         code == EADDRINUSE ? "stop what has it, or choose another" : "choose a folder that exists and is writable");
   }

@@ -9,6 +9,7 @@
 
 #include "agent/limits.h"
 #include "base/crypto.h"
+#include "base/safe_text.h"
 
 namespace rackgauge::agent {
 namespace {
@@ -70,7 +71,7 @@ bool KinetoSocket::can_be_answered(std::string_view name) {
   if (name.substr(0, slash) == folder_) return true;
   if (!std::exchange(has_warned_, true)) {
     log_(fmt::format("warning: a process with KINETO_IPC_SOCKET_DIR={} gets no answer; spell it exactly {}",
-                     printable(name.substr(0, slash)), folder_));
+                     terminal_text(name.substr(0, slash)), folder_));
   }
   return false;
 }

@@ -12,6 +12,7 @@
 #include "agent/serving/unix_socket.h"
 #include "base/error.h"
 #include "base/fd.h"
+#include "base/safe_text.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "base/wait.h"
@@ -35,7 +36,7 @@ Fd await_turn(const fs::path& folder, Deadline deadline) {
   bool has_waited = false;
   while (bind(lock.get(), name.get(), name.length) != 0 && errno == EADDRINUSE) {
     if (deadline.expired()) {
-      throw Error(fmt::format("another 'trace rgp' still waits for a capture in {}", printable(folder.string())),
+      throw Error(fmt::format("another 'trace rgp' still waits for a capture in {}", terminal_text(folder.string())),
                   "let it end, or raise --timeout");
     }
     has_waited = true;
@@ -52,7 +53,7 @@ class TriggerFile {
   explicit TriggerFile(const fs::path& path) : path_(path) {
     const Fd file(open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
     if (!file.valid()) {
-      throw errno_error(fmt::format("cannot make the trigger file {}", printable(path.string())),
+      throw errno_error(fmt::format("cannot make the trigger file {}", terminal_text(path.string())),
                         errno == EEXIST
                             ? "no driver has taken it; check that the program draws frames, and remove the file"
                             : "run as the program's user");
@@ -100,7 +101,7 @@ fs::path MesaTrigger::capture(Nanos timeout) const {
   const Fd turn = await_turn(folder, Deadline::after(timeout));
   const Fd watch(inotify_init1(IN_NONBLOCK | IN_CLOEXEC));
   if (inotify_add_watch(watch.get(), folder.c_str(), IN_OPEN | IN_MODIFY | IN_CLOSE_WRITE | IN_ONLYDIR) < 0)
-    throw errno_error(fmt::format("cannot watch {}", printable(folder.string())),
+    throw errno_error(fmt::format("cannot watch {}", terminal_text(folder.string())),
                       "name the folder that the program sees as /tmp");
   const TriggerFile trigger(file);
   const Deadline deadline = Deadline::after(timeout);
@@ -130,9 +131,10 @@ fs::path MesaTrigger::capture(Nanos timeout) const {
     throw Error(fmt::format("no driver took the trigger file {}", within),
                 "the program must be drawing frames, with tracing on and that path as its trigger");
   }
-  if (!begun.empty()) throw Error(fmt::format("{} was not finished {}", printable(begun), within), "raise --timeout");
-  throw Error(fmt::format("the driver took the trigger file, but wrote no capture to {} {}", printable(folder.string()),
-                          within),
+  if (!begun.empty())
+    throw Error(fmt::format("{} was not finished {}", terminal_text(begun), within), "raise --timeout");
+  throw Error(fmt::format("the driver took the trigger file, but wrote no capture to {} {}",
+                          terminal_text(folder.string()), within),
               "read the program's standard error: RADV needs a 'profile' level in power_dpm_force_performance_level, "
               "and libelf");
 }

@@ -4,6 +4,7 @@
 #include <limits>
 #include <nlohmann/json.hpp>
 
+#include "base/safe_text.h"
 #include "transport/registry.h"
 
 namespace rackgauge::control {
@@ -30,24 +31,24 @@ void fields(auto& f, Configured& m) { f("client_cpus", m.placement.client); f("s
 void fields(auto& f, Blob& m) { f("text", m.text); }
 void fields(auto& f, BeginStep& m) { f("size_bytes", m.traffic.size); f("signal_every", m.traffic.signal_every); f("offer", m.offer); f("observe_after_ns", m.observe_after); }
 void fields(auto& /*f*/, Ping& /*m*/) {}
-void fields(auto& f, Status& m) { f("crowded", m.crowded); f("holding", m.holding); f("generating", m.generating); }
+void fields(auto& f, Status& m) { f("crowded", m.oversubscribed); f("holding", m.holding); f("generating", m.generating); }
 void fields(auto& /*f*/, EndStep& /*m*/) {}
 void fields(auto& f, StepEnded& m) { f("served_ops", m.served); f("measurement_bytes", m.measurement_bytes); }
 void fields(auto& f, Note& m) { f("text", m.text); }
 void fields(auto& /*f*/, Goodbye& /*m*/) {}
 void fields(auto& f, Failure& m) { f("cause", m.cause); f("hint", m.hint); f("interrupted", m.interrupted); f("code", m.code); }
 void fields(auto& f, Time& m) { f("monotonic_ns", m.monotonic); }
-void fields(auto& f, Review& m) {
+void fields(auto& f, GetStats& m) {
   f("start_ns", m.window.start); f("length_ns", m.window.length); f("interval_ns", m.window.interval);
   f("intervals", m.window.intervals);
 }
-void fields(auto& f, Reviewed& m) { f("bytes", m.bytes); }
+void fields(auto& f, StatsReply& m) { f("bytes", m.bytes); }
 void fields(auto& f, Pacing& m) { f("ops_per_s", m.rate); f("arrival", m.arrival); f("seed", m.seed); }
-void fields(auto& f, Offer& m) {
+void fields(auto& f, StepSchedule& m) {
   f("pacing", m.load.pacing); f("duration_ns", m.load.duration); f("ops", m.load.ops); f("timed", m.load.timed);
   f("warmup_ns", m.warmup); f("cooldown_ns", m.cooldown); f("earliest_start_ns", m.earliest_start);
 }
-void fields(auto& f, CpuWish& m) { f("cpus", m.cpus); f("exact", m.exact); }
+void fields(auto& f, CpuRequest& m) { f("cpus", m.cpus); f("exact", m.exact); }
 void fields(auto& f, HostInfo& m) {
   f("name", m.name); f("boot_id", m.boot_id); f("kernel", m.kernel); f("architecture", m.architecture);
 }
@@ -106,13 +107,14 @@ void read(const json& source, T& value) {
   } else if constexpr (std::is_same_v<T, Arrival>) {
     value = Arrival::parse(source.get<std::string>());
   } else if constexpr (std::is_same_v<T, Tuning>) {
-    for (const auto& knob : source.items()) value.set(knob.key(), printable(knob.value().template get<std::string>()));
+    for (const auto& knob : source.items())
+      value.set(knob.key(), terminal_text(knob.value().template get<std::string>()));
   } else if constexpr (std::is_same_v<T, bool> || std::is_same_v<T, double>) {
     value = source.get<T>();
   } else if constexpr (std::is_integral_v<T>) {
     value = static_cast<T>(whole_number(source, std::numeric_limits<T>::max()));
   } else if constexpr (std::is_same_v<T, std::string>) {
-    value = printable(source.get<std::string>());
+    value = terminal_text(source.get<std::string>());
   } else if constexpr (std::is_same_v<T, CpuList>) {
     if (source.size() > kMaxCpus) throw Error("a list of CPUs is too long");
     for (const json& cpu : source) value.push_back(whole_number(cpu, kMaxCpus - 1));
@@ -151,9 +153,9 @@ Message decode(std::string_view text) {
     std::visit([&](auto& alternative) { read(object, alternative); }, message);
     return message;
   } catch (const std::exception& exception) {
-    throw Error(
-        "a control message makes no sense: " + printable(std::string_view(exception.what()).substr(0, kLongestReason)),
-        "run the same release of rackgauge at both ends");
+    throw Error("a control message makes no sense: " +
+                    terminal_text(std::string_view(exception.what()).substr(0, kLongestReason)),
+                "run the same release of rackgauge at both ends");
   }
 }
 

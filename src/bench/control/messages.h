@@ -12,7 +12,7 @@
 #include "bench/explain/counters.h"
 #include "bench/placement.h"
 #include "bench/workload.h"
-#include "load/load.h"
+#include "load/load_spec.h"
 
 namespace rackgauge::control {
 
@@ -49,7 +49,7 @@ struct Welcome {
 // Client: what to set up. `cpus` is there if both ends are on one host; the server then places both.
 struct Configure {
   Workload workload;
-  std::optional<CpuWish> cpus;
+  std::optional<CpuRequest> cpus;
   std::string device;  // The client's.
   std::string test;
 };
@@ -66,8 +66,8 @@ struct Blob {
 
 // Client.
 struct BeginStep {
-  Traffic traffic;
-  std::optional<Offer> offer;          // For the server to make in a bidirectional run.
+  StepParams traffic;
+  std::optional<StepSchedule> offer;   // For the server to make in a bidirectional run.
   std::optional<Nanos> observe_after;  // The warm-up, if the server is to keep counters and gaps.
 };
 
@@ -75,7 +75,7 @@ struct BeginStep {
 struct Ping {};
 
 struct Status {
-  bool crowded = false;
+  bool oversubscribed = false;
   bool holding = false;  // It waits for other clients before the step, and another Status will follow.
   bool generating = false;
 };
@@ -95,12 +95,12 @@ struct Time {
 };
 
 // Client, after a step that the server has observed.
-struct Review {
+struct GetStats {
   Window window;
 };
 
-// Server: blobs follow, with that much of an EndReview.
-struct Reviewed {
+// Server: blobs follow, with that much of an EndStats.
+struct StatsReply {
   uint64_t bytes = 0;
 };
 
@@ -121,7 +121,7 @@ struct Failure {
 };
 
 using Message = std::variant<Challenge, Hello, Join, Welcome, Configure, Configured, Blob, BeginStep, Ping, Status,
-                             EndStep, StepEnded, Note, Goodbye, Failure, Time, Review, Reviewed>;
+                             EndStep, StepEnded, Note, Goodbye, Failure, Time, GetStats, StatsReply>;
 
 std::string encode(const Message& message);
 

@@ -91,7 +91,7 @@ void CounterWatch::run() {
 }
 
 void CounterWatch::take_reading() {
-  Reading reading{monotonic_ns(), kernel_.read(roster_)};
+  Reading reading{monotonic_ns(), kernel_.read(registry_)};
   for (const cpu::Figure& count : hardware_->meter.read_totals()) reading.values.push_back(count.value);
   readings_.push_back(std::move(reading));
 }

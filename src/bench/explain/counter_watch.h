@@ -16,7 +16,7 @@ class CounterWatch {
   CounterWatch(CountedEnd end, Nanos warmup);
   ~CounterWatch();
 
-  Roster& roster() { return roster_; }
+  ThreadRegistry& registry() { return registry_; }
 
   // Takes a last reading. The workers must still be there.
   void stop();
@@ -36,7 +36,7 @@ class CounterWatch {
   EndCounters figures_between(Nanos start, Nanos end) const;
 
   CountedEnd end_;
-  Roster roster_;
+  ThreadRegistry registry_;
   KernelCounters kernel_;
   EndCounters kernel_figures_;
   std::unique_ptr<Hardware> hardware_;

@@ -1,6 +1,6 @@
 #include "bench/explain/kernel_counters.h"
 
-#include "base/allowance.h"
+#include "base/cgroup_limits.h"
 
 namespace rackgauge {
 namespace {
@@ -94,7 +94,7 @@ std::optional<double> total_of(const EndCounters& counters, std::string_view nam
 }
 
 KernelCounters::KernelCounters(const CountedEnd& end)
-    : end_(end), in_(end.files), quota_cgroups_(Allowance::read(end.files).quota_cgroups) {
+    : end_(end), in_(end.files), quota_cgroups_(CgroupLimits::read(end.files).quota_cgroups) {
   if (!end.tcp_sockets.empty()) tcp_.emplace(end.tcp_sockets);
 }
 
@@ -113,7 +113,7 @@ EndCounters KernelCounters::describe() const {
   return counters;
 }
 
-Values KernelCounters::read(const Roster& workers) {
+Values KernelCounters::read(const ThreadRegistry& workers) {
   Values values(kNames.size());
   if (!end_.cpus.empty()) read_workers(workers, values);
   if (!end_.cpus.empty()) read_throttling(values);
@@ -123,7 +123,7 @@ Values KernelCounters::read(const Roster& workers) {
   return values;
 }
 
-void KernelCounters::read_workers(const Roster& workers, Values& values) {
+void KernelCounters::read_workers(const ThreadRegistry& workers, Values& values) {
   const std::vector<ThreadUsage> threads = workers.threads();
   if (threads.empty()) std::fill_n(values.begin(), kSteal, 0);
   for (const ThreadUsage& first : threads) {

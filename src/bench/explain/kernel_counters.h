@@ -3,7 +3,7 @@
 #include "base/topology.h"
 #include "bench/explain/counters.h"
 #include "bench/explain/tcp_counters.h"
-#include "load/roster.h"
+#include "load/thread_registry.h"
 #include "sources/source.h"
 
 namespace rackgauge {
@@ -26,10 +26,10 @@ class KernelCounters {
   // Without values, and with the reasons that apply where read() gives none.
   EndCounters describe() const;
   // Running totals, in that order.
-  std::vector<std::optional<double>> read(const Roster& workers);
+  std::vector<std::optional<double>> read(const ThreadRegistry& workers);
 
  private:
-  void read_workers(const Roster& workers, std::vector<std::optional<double>>& values);
+  void read_workers(const ThreadRegistry& workers, std::vector<std::optional<double>>& values);
   void read_throttling(std::vector<std::optional<double>>& values);
   void read_host(std::vector<std::optional<double>>& values);
   void read_network(std::vector<std::optional<double>>& values);

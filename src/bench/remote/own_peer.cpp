@@ -6,6 +6,7 @@
 #include <csignal>
 
 #include "base/crypto.h"
+#include "base/socket.h"
 #include "base/wait.h"
 #include "bench/limits.h"
 #include "bench/server/server.h"
@@ -33,7 +34,8 @@ namespace {
 OwnPeer::OwnPeer(const Machine& machine, const PeerPlan& plan) : plan_(plan) {
   plan_.host = "127.0.0.1";
   if (plan_.token.empty()) plan_.token = random_hex();
-  std::vector<Fd> listeners = open_listeners(Address::resolve(plan_.host, plan.port.value_or(0), Deadline::after(0)));
+  std::vector<Fd> listeners =
+      listen_on_all(Address::resolve(plan_.host, plan.port.value_or(0), Deadline::after(0)), "--port");
   plan_.port = Address::local_end_of(listeners.front().get()).port();
   const pid_t parent = getpid();
   pid_ = fork();

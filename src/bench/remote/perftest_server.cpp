@@ -199,7 +199,8 @@ std::unique_ptr<Remote> make_perftest_server(Fd socket, const PeerPlan& peer, Na
 
 std::string beyond_perftest(const Workload& workload) {
   if (workload.transport->name != "verbs") return fmt::format("--transport {}", workload.transport->name);
-  if (workload.reach() != Reach::kPeerAdapter) return "sends, echoes, write latency or --immediate";
+  if (workload.completion_source() != CompletionSource::kPeerAdapter)
+    return "sends, echoes, write latency or --immediate";
   if (workload.bidirectional) return "--bidirectional";
   if (workload.verify) return "--verify";
   for (const auto& [name, value] : workload.tuning.values()) {

@@ -5,7 +5,7 @@
 
 #include "bench/control/messages.h"
 #include "bench/explain/clock_map.h"
-#include "bench/explain/review.h"
+#include "bench/explain/server_stats.h"
 #include "bench/plan.h"
 #include "load/measurement.h"
 
@@ -34,7 +34,7 @@ class Remote : public Peer {
   // From its CLOCK_MONOTONIC to ours, by the quickest of that many exchanges. Nothing if it cannot be observed.
   virtual std::optional<ClockPair> compare_clocks(unsigned /*exchanges*/) { return std::nullopt; }
   // Of the last step, if it can be observed. `window` is on its clock.
-  virtual EndReview review(const Window& /*window*/) { return {}; }
+  virtual EndStats review(const Window& /*window*/) { return {}; }
   // For its user to see.
   virtual void show(const std::string& /*note*/) {}
 

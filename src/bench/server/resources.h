@@ -4,12 +4,12 @@
 #include <cstdint>
 #include <string>
 
-#include "base/allowance.h"
+#include "base/cgroup_limits.h"
 #include "base/event.h"
 #include "base/machine.h"
 #include "bench/placement.h"
-#include "bench/server/lobby.h"
-#include "bench/server/start_line.h"
+#include "bench/server/acceptor.h"
+#include "bench/server/client_barrier.h"
 #include "bench/workload.h"
 
 namespace rackgauge {
@@ -63,14 +63,14 @@ struct ServerResources {
       : machine(this_machine),
         options(std::move(server_options)),
         cpus(this_machine.topology),
-        memory(Allowance::read(this_machine.files).memory_bytes / 2),
-        start_line(options.single_test ? options.single_test->clients : 0) {}
+        memory(CgroupLimits::read(this_machine.files).memory_bytes / 2),
+        client_barrier(options.single_test ? options.single_test->clients : 0) {}
 
   const Machine& machine;
   const ServerOptions options;
   CpuLedger cpus;
   MemoryBudget memory;
-  StartLine start_line;
+  ClientBarrier client_barrier;
   Event news;  // A single test has failed, or all of its clients have finished.
   std::atomic<unsigned> finished = 0;
   std::atomic<bool> stopping = false;

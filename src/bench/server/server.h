@@ -9,9 +9,6 @@
 
 namespace rackgauge {
 
-// Listens on one port of each address that this host has; port 0 is any free one.
-std::vector<Fd> open_listeners(std::span<const Address> addresses);
-
 // Serves clients, in turn or together, until interrupted; then throws that. For a single test it returns when that
 // is done, or throws why it failed. `caller` is a connection that has already been made, if it is valid.
 void serve(const Machine& machine, ServerOptions options, std::vector<Fd> listeners, Fd caller = {});

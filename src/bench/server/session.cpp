@@ -16,13 +16,13 @@ namespace {
 constexpr size_t kBlobBytes = 60 * kKiB;
 constexpr Nanos kLongestHold = kHour;
 
-CpuWish client_wish(const control::Configure& request) {
+CpuRequest client_wish(const control::Configure& request) {
   if (!request.cpus) return {};
   if (request.cpus->cpus.empty()) throw Error("the client offers no CPU");
   return {.workers = request.workload.client_workers(), .cpus = request.cpus->cpus, .exact = request.cpus->exact};
 }
 
-CpuWish server_wish(const ServerResources& server, const Workload& workload) {
+CpuRequest server_wish(const ServerResources& server, const Workload& workload) {
   const CpuList& given = server.options.cpus;
   return {.workers = workload.server_workers(), .cpus = given.empty() ? server.machine.topology.available() : given};
 }
@@ -30,12 +30,12 @@ CpuWish server_wish(const ServerResources& server, const Workload& workload) {
 Workload checked(Workload workload) {
   if (workload.transport == nullptr) throw Error("the client names no transport");
   workload.check();
-  if (workload.reach() == Reach::kNowhere) throw Error("that transport has no server side");
+  if (workload.completion_source() == CompletionSource::kNowhere) throw Error("that transport has no server side");
   return workload;
 }
 
-Offer checked(const control::BeginStep& step, const Workload& workload) {
-  Offer offer = step.offer.value_or(Offer());
+StepSchedule checked(const control::BeginStep& step, const Workload& workload) {
+  StepSchedule offer = step.offer.value_or(StepSchedule());
   const double rate = offer.load.pacing ? offer.load.pacing->rate : 1;
   const bool rate_is_sound = rate >= limits::kMinRate && rate <= limits::kMaxRate;
   if (!step.offer || !rate_is_sound || offer.load.duration > kNever ||
@@ -71,14 +71,14 @@ struct Session::Run {
         memory(server.memory, workload),
         cpus(server.cpus, client_wish(request), server_wish(server, workload)) {}
 
-  bool crowded() const { return cpus.crowded(); }
+  bool oversubscribed() const { return cpus.oversubscribed(); }
 
   Workload workload;
   MemoryBudget::Share memory;
   CpuLedger::Lease cpus;
 };
 
-Session::Session(ServerResources& server, Visitor client, control::Welcome welcome, std::string run_key)
+Session::Session(ServerResources& server, PendingConnection client, control::Welcome welcome, std::string run_key)
     : server_(server),
       address_(client.address),
       welcome_(std::move(welcome)),
@@ -153,7 +153,7 @@ void Session::serve_run() {
       channel_.send(control::Time{monotonic_ns()});
       continue;
     }
-    if (const auto* review = std::get_if<control::Review>(&*message); review != nullptr && workers) {
+    if (const auto* review = std::get_if<control::GetStats>(&*message); review != nullptr && workers) {
       review_step(*workers, review->window);
       workers.reset();
       continue;
@@ -174,9 +174,9 @@ void Session::connect(const Run& run, const control::Configure& request) {
 }
 
 void Session::hold_for_other_clients(const Run& run) {
-  server_.start_line.arrive();
+  server_.client_barrier.arrive();
   const Deadline deadline = Deadline::after(kLongestHold);
-  while (!server_.start_line.wait(std::min(run.workload.timeout / 8, 100 * kMillisecond))) {
+  while (!server_.client_barrier.wait(std::min(run.workload.timeout / 8, 100 * kMillisecond))) {
     if (deadline.expired())
       throw Error("the other clients did not come within an hour", "start as many as the server expects");
     check_not_stopping();
@@ -193,11 +193,11 @@ void Session::serve_step(const Run& run, const control::BeginStep& step, std::op
   run.workload.check_size(step.traffic.size);
   if (step.observe_after > limits::kMaxDuration) throw Error("the client's warm-up is out of range");
   StepWorkers& workers = place.emplace(server_.machine, run.workload, inbound_, outbound_, step.traffic.size,
-                                       run.crowded(), step.observe_after);
+                                       run.oversubscribed(), step.observe_after);
   const bool generates = run.workload.bidirectional;
-  const Offer offer = generates ? checked(step, run.workload) : Offer();
+  const StepSchedule offer = generates ? checked(step, run.workload) : StepSchedule();
   channel_.set_timeout(run.workload.timeout);
-  channel_.send(control::Status{.crowded = run.crowded(), .generating = generates});
+  channel_.send(control::Status{.oversubscribed = run.oversubscribed(), .generating = generates});
   if (generates) workers.generate(outbound_, step.traffic, offer);
 
   while (true) {
@@ -208,8 +208,8 @@ void Session::serve_step(const Run& run, const control::BeginStep& step, std::op
     control::Channel::as<control::Ping>(std::move(*message));
     check_not_stopping();
     if (generates) workers.generators()->collect();
-    workers.set_crowded(run.crowded());
-    channel_.send(control::Status{.crowded = run.crowded(), .generating = workers.is_generating()});
+    workers.set_oversubscribed(run.oversubscribed());
+    channel_.send(control::Status{.oversubscribed = run.oversubscribed(), .generating = workers.is_generating()});
   }
   report_step(workers);
 }
@@ -230,7 +230,7 @@ void Session::review_step(StepWorkers& workers, const Window& window) {
       window.interval > window.length / static_cast<Nanos>(std::max<uint64_t>(window.intervals, 2) - 1))
     throw Error("the client's window is out of range");
   const std::string text = workers.review(window).to_text();
-  channel_.send(control::Reviewed{text.size()});
+  channel_.send(control::StatsReply{text.size()});
   send_in_blobs(text);
 }
 
@@ -257,14 +257,14 @@ Fd Session::open_stream() {
   return stream;
 }
 
-void Session::join(Visitor& visitor, const control::Join& join) {
+void Session::join(PendingConnection& pending, const control::Join& join) {
   const std::scoped_lock lock(stream_mutex_);
-  if (!secrets_equal(join.proof, control::join_proof(run_key_, visitor.nonce)) || !expects_streams_ ||
+  if (!secrets_equal(join.proof, control::join_proof(run_key_, pending.nonce)) || !expects_streams_ ||
       joined_stream_.valid()) {
     throw Error("this data connection does not belong to a run that is being set up");
   }
-  if (control::send_if_possible(visitor.socket, control::Status{})) {
-    joined_stream_ = std::move(visitor.socket);
+  if (control::send_if_possible(pending.socket, control::Status{})) {
+    joined_stream_ = std::move(pending.socket);
   }
 }
 

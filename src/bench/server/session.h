@@ -16,7 +16,7 @@ namespace rackgauge {
 // The server's side of one authenticated run, on a thread of its own.
 class Session final : private Peer {
  public:
-  Session(ServerResources& server, Visitor client, control::Welcome welcome, std::string run_key);
+  Session(ServerResources& server, PendingConnection client, control::Welcome welcome, std::string run_key);
   ~Session() override { thread_.join(); }
 
   const std::string& run() const { return welcome_.run; }
@@ -25,7 +25,7 @@ class Session final : private Peer {
   const std::optional<Error>& failure() const { return failure_; }
 
   // Takes a data connection. Throws unless it proves that it belongs to this run, and one is expected.
-  void join(Visitor& visitor, const control::Join& join);
+  void join(PendingConnection& pending, const control::Join& join);
 
  private:
   struct Run;

@@ -9,10 +9,11 @@
 #include "agent/limits.h"
 #include "agent/outputs/round_json.h"
 #include "base/environment.h"
+#include "base/safe_text.h"
 #include "cli/agent/config_file.h"
 #include "cli/cpu/metric_names.h"
 #include "cli/cpu/shared.h"
-#include "report/agent/text.h"
+#include "view/text/agent/history.h"
 
 namespace rackgauge::cli {
 namespace {
@@ -129,7 +130,7 @@ std::vector<Address> addresses_from(const Arguments& arguments, const std::strin
 
 std::string parse_header(const std::string& text) {
   const size_t mark = text.find_first_of("=:");
-  if (mark == 0 || mark == std::string::npos || printable(text) != text)
+  if (mark == 0 || mark == std::string::npos || terminal_text(text) != text)
     throw usage_error("it is not NAME=VALUE on one line", "write it like 'Authorization=Bearer abc'");
   return fmt::format("{}: {}", trim(text.substr(0, mark)), trim(text.substr(mark + 1)));
 }
@@ -221,7 +222,7 @@ ExitStatus execute_agent(const Arguments& given) {
 
 }  // namespace
 
-Command agent_command() {
+OldCommand agent_command() {
   return {"agent", "Watch this node: serve /metrics, record, and pass on requests for traces", options(),
           kAgentExamples, execute_agent};
 }

@@ -19,7 +19,7 @@ class ConfigFile {
  public:
   ConfigFile(std::string name, const std::vector<OptionGroup>& groups) : name_(std::move(name)) {
     for (const OptionGroup& group : groups) {
-      for (const Option& option : group.options) {
+      for (const OldOption& option : group.options) {
         if (option.name != "--config") options_[option.name.substr(2)] = &option;
       }
     }
@@ -58,14 +58,14 @@ class ConfigFile {
         fill_in(*node.as_table(), arguments);
         continue;
       }
-      const Option& option = option_for(key, typed.source());
+      const OldOption& option = option_for(key, typed.source());
       const std::vector<std::string> values = values_of(option, node);
       if (arguments.has(option.name)) continue;
       for (const std::string& value : values) arguments.add(option.name, value);
     }
   }
 
-  const Option& option_for(const std::string& key, const toml::source_region& where) {
+  const OldOption& option_for(const std::string& key, const toml::source_region& where) {
     if (!options_.contains(key)) {
       std::vector<std::string> names;
       names.reserve(options_.size());
@@ -78,7 +78,7 @@ class ConfigFile {
     return *options_.at(key);
   }
 
-  std::vector<std::string> values_of(const Option& option, const toml::node& node) const {
+  std::vector<std::string> values_of(const OldOption& option, const toml::node& node) const {
     if (option.value.empty()) {
       if (!node.is_boolean()) throw fault(node.source(), option.name.substr(2) + " is a switch", "write true or false");
       return std::vector<std::string>(node.as_boolean()->get() ? 1 : 0);
@@ -94,10 +94,10 @@ class ConfigFile {
     return values;
   }
 
-  std::string text_of(const Option& option, const toml::node& node) const {
+  std::string text_of(const OldOption& option, const toml::node& node) const {
     if (node.is_string()) {
       std::string text(trim(node.as_string()->get()));
-      if (printable(text) == text) return text;
+      if (terminal_text(text) == text) return text;
       throw fault(node.source(), option.name.substr(2) + " has a control character",
                   "for a backslash, write the text in single quotes");
     }
@@ -108,7 +108,7 @@ class ConfigFile {
   }
 
   std::string name_;
-  std::map<std::string, const Option*> options_;
+  std::map<std::string, const OldOption*> options_;
   std::set<std::string> seen_;
 };
 

@@ -43,7 +43,7 @@ ExitStatus execute_history(const Arguments& arguments) {
 
 }  // namespace
 
-Command history_command() {
+OldCommand history_command() {
   const OptionGroup options = {"Options",
                                {{"--last", "TIME", "This long before now, or before --to (all that it has)"},
                                 {"--from", "SECONDS", "From this Unix time"},

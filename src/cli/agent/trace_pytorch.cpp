@@ -4,7 +4,7 @@
 #include "base/safe_text.h"
 #include "cli/common_options.h"
 #include "cli/rgp/common.h"
-#include "report/agent/text.h"
+#include "view/text/agent/history.h"
 
 namespace rackgauge::cli {
 namespace {
@@ -146,7 +146,7 @@ ExitStatus list(const Arguments& arguments) {
 
 }  // namespace
 
-Command trace_pytorch_command() {
+OldCommand trace_pytorch_command() {
   const OptionGroup what = {"Trace",
                             {{"--duration", "TIME", "Trace for this long (500ms)"},
                              {"--iterations", "N", "Or for this many optimizer steps"},
@@ -169,7 +169,7 @@ Command trace_pytorch_command() {
           trace};
 }
 
-Command trace_list_command() {
+OldCommand trace_list_command() {
   return {"trace list", "List the PyTorch processes that you can trace", {selection_options()}, "", list};
 }
 

@@ -2,8 +2,8 @@
 #include "base/safe_text.h"
 #include "cli/common_options.h"
 #include "cli/rgp/common.h"
-#include "report/rgp/json.h"
-#include "report/rgp/table.h"
+#include "view/text/rgp/json.h"
+#include "view/text/rgp/table.h"
 
 namespace rackgauge::cli {
 namespace {
@@ -76,7 +76,7 @@ ExitStatus execute_trace_rgp(const Arguments& arguments) {
 
 }  // namespace
 
-Command trace_rgp_command() {
+OldCommand trace_rgp_command() {
   const OptionGroup options = {
       "Options",
       {{"--pid", "PID", "The program; its environment names its trigger file", false, 'p'},

@@ -5,7 +5,7 @@
 
 #include "base/version.h"
 #include "cli/compat/ends.h"
-#include "cli/console.h"
+#include "runner/console.h"
 
 namespace rackgauge::compat {
 namespace {
@@ -54,7 +54,7 @@ std::vector<std::string> drop_in_names() {
   return names;
 }
 
-cli::Command describe_drop_in(const std::string& name) {
+cli::OldCommand describe_drop_in(const std::string& name) {
   cli::OptionGroup group = {"Options"};
   for (const Flag& flag : flags_of(name)) {
     if (flag.use == Flag::Use::kRefused) continue;

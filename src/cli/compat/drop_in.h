@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "cli/command.h"
+#include "cli/old_command.h"
 
 namespace rackgauge::compat {
 
@@ -12,7 +12,7 @@ namespace rackgauge::compat {
 std::vector<std::string> drop_in_names();
 
 // For the manual. It cannot be run.
-cli::Command describe_drop_in(const std::string& name);
+cli::OldCommand describe_drop_in(const std::string& name);
 
 cli::ExitStatus run_drop_in(const std::string& name, std::span<const std::string> words);
 

@@ -6,14 +6,15 @@
 #include <mutex>
 
 #include "base/output_file.h"
+#include "base/socket.h"
 #include "base/wait.h"
-#include "bench/control/tunnel.h"
+#include "bench/control/socket_bridge.h"
 #include "bench/run.h"
 #include "bench/server/server.h"
 #include "cli/compat/admission.h"
-#include "cli/console.h"
-#include "report/explanations.h"
-#include "report/table.h"
+#include "runner/console.h"
+#include "view/text/bench/explanations.h"
+#include "view/text/bench/table.h"
 
 namespace rackgauge::compat {
 namespace {
@@ -153,10 +154,10 @@ void meet(const Test& test, const Stranger& stranger, Printer& printer) {
 }
 
 std::vector<Fd> listen_for(const PeerPlan& peer, Deadline deadline) {
-  if (!peer.source.empty()) return open_listeners(Address::resolve(peer.source, *peer.port, deadline));
+  if (!peer.source.empty()) return listen_on_all(Address::resolve(peer.source, *peer.port, deadline), "--bind_ip");
   // The first takes IPv4 too, wherever it can be had.
   const bool has_ipv6 = Fd(socket(AF_INET6, SOCK_STREAM | SOCK_CLOEXEC, 0)).valid();
-  return open_listeners(Address::resolve(has_ipv6 ? "::" : "0.0.0.0", *peer.port, deadline));
+  return listen_on_all(Address::resolve(has_ipv6 ? "::" : "0.0.0.0", *peer.port, deadline), "--bind_ip");
 }
 
 std::string where_listening(const std::vector<Fd>& listeners, const PeerPlan& peer) {
@@ -187,9 +188,9 @@ void run_server(const Machine& machine, const Test& test, Printer& printer) {
     return serve(machine, options, std::move(listeners));
   }
   printer.waiting(fmt::format("over {}, on port {}", transport.name, *plan.peer.port));
-  control::Tunnel tunnel(
-      transport.open_duct({.local = plan.peer.source, .port = *plan.peer.port}, Deadline::after(kLongestWait)));
-  serve(machine, options, {}, tunnel.take_socket());
+  control::SocketBridge bridge(transport.open_fabric_stream({.local = plan.peer.source, .port = *plan.peer.port},
+                                                            Deadline::after(kLongestWait)));
+  serve(machine, options, {}, bridge.take_socket());
 }
 
 }  // namespace

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "cli/command.h"
+#include "cli/old_command.h"
 
 namespace rackgauge::compat {
 

@@ -4,7 +4,7 @@
 #include "base/topology.h"
 #include "bench/plan.h"
 #include "cli/compat/flags.h"
-#include "report/compat/tables.h"
+#include "cli/compat/tables.h"
 
 namespace rackgauge::compat {
 

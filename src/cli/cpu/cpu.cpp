@@ -1,6 +1,6 @@
 #include "cli/cpu/shared.h"
-#include "report/cpu/json.h"
-#include "report/cpu/text.h"
+#include "view/text/cpu/json.h"
+#include "view/text/cpu/text.h"
 
 namespace rackgauge::cli {
 namespace {
@@ -18,7 +18,7 @@ ExitStatus identify(const Arguments& arguments, const std::optional<OutputFile>&
 
 }  // namespace
 
-Command cpu_command() {
+OldCommand cpu_command() {
   return {"cpu",
           "Say which CPU this is, and which PMUs it has",
           {{"CPU", {cpuid_option()}}, json_options(), system_file_options()},

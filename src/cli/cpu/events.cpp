@@ -1,7 +1,8 @@
+#include "base/safe_text.h"
 #include "base/text.h"
 #include "cli/cpu/shared.h"
-#include "report/cpu/json.h"
-#include "report/cpu/text.h"
+#include "view/text/cpu/json.h"
+#include "view/text/cpu/text.h"
 
 namespace rackgauge::cli {
 namespace {
@@ -24,7 +25,7 @@ ExitStatus list_events(const Arguments& arguments, const std::optional<OutputFil
   for (const cpu::Event& event : listing.events) {
     if (listing.everything || listing.failure || !event.encodings.empty()) continue;
     listing.failure =
-        Error(printable(fmt::format("{} cannot be encoded: {}", event.name, event.obstacle.value().cause)),
+        Error(terminal_text(fmt::format("{} cannot be encoded: {}", event.name, event.obstacle.value().cause)),
               event.obstacle->remedy);
   }
   conclude(listing, arguments);
@@ -34,7 +35,7 @@ ExitStatus list_events(const Arguments& arguments, const std::optional<OutputFil
 
 }  // namespace
 
-Command events_command() {
+OldCommand events_command() {
   const OptionGroup what = {
       "Events", {{"NAME", "", "Events in perf's syntax (all of them)", true}, cpuid_option(), tables_option()}};
   return {"events",

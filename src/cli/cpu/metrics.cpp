@@ -2,11 +2,12 @@
 #include <cmath>
 #include <set>
 
+#include "base/safe_text.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "cli/cpu/shared.h"
-#include "report/cpu/json.h"
-#include "report/cpu/text.h"
+#include "view/text/cpu/json.h"
+#include "view/text/cpu/text.h"
 
 namespace rackgauge::cli {
 namespace {
@@ -22,7 +23,7 @@ using Setting = std::pair<std::string, double>;
 Setting parse_setting(const std::string& text) {
   const size_t equals = text.rfind('=');
   if (equals == std::string::npos || equals == 0)
-    throw usage_error(fmt::format("'{}' gives no count", printable(text)), "write it like ex_ret_instr=1000000");
+    throw usage_error(fmt::format("'{}' gives no count", terminal_text(text)), "write it like ex_ret_instr=1000000");
   const std::string name = to_lower(trim(text.substr(0, equals)));
   const std::string count(trim(text.substr(equals + 1)));
   double value = 0;
@@ -70,7 +71,7 @@ ExitStatus list_metrics(const Arguments& arguments, const std::optional<OutputFi
   }
   for (const auto& [name, value] : settings) {
     if (!name.starts_with('#') && !used.contains(name))
-      Console(STDERR_FILENO).print(fmt::format("warning: no formula here has the event '{}'\n", printable(name)));
+      Console(STDERR_FILENO).print(fmt::format("warning: no formula here has the event '{}'\n", terminal_text(name)));
   }
   conclude(listing, arguments);
   return show(
@@ -79,7 +80,7 @@ ExitStatus list_metrics(const Arguments& arguments, const std::optional<OutputFi
 
 }  // namespace
 
-Command metrics_command() {
+OldCommand metrics_command() {
   const OptionGroup what = {
       "Metrics",
       {{"NAME", "", "Metrics, or groups of them (all that the CPU can measure)", true},

@@ -1,7 +1,7 @@
 #include "cli/cpu/shared.h"
 
 #include "base/text.h"
-#include "report/cpu/json.h"
+#include "view/text/cpu/json.h"
 
 namespace rackgauge::cli {
 namespace {
@@ -17,11 +17,11 @@ bool is_table_file(const std::string& file, const std::string& folder) {
 
 }  // namespace
 
-Option cpuid_option() {
+OldOption cpuid_option() {
   return {"--cpuid", "ID", "Take the CPU to be this: AuthenticAMD-26-2-1, or an Arm MIDR such as 0x410fd4f0"};
 }
 
-Option tables_option() {
+OldOption tables_option() {
   return {"--tables", "DIR", "Add perf's events and metrics, from a copy of Linux's tools/perf/pmu-events/arch"};
 }
 

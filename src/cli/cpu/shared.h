@@ -4,13 +4,13 @@
 #include <initializer_list>
 
 #include "cli/common_options.h"
-#include "cli/console.h"
-#include "report/cpu/listings.h"
+#include "runner/console.h"
+#include "view/text/cpu/listings.h"
 
 namespace rackgauge::cli {
 
-Option cpuid_option();
-Option tables_option();
+OldOption cpuid_option();
+OldOption tables_option();
 OptionGroup json_options();
 
 cpu::CatalogSources sources_from(const Arguments& arguments);

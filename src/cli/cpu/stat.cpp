@@ -5,9 +5,9 @@
 #include "base/text.h"
 #include "bench/limits.h"
 #include "cli/cpu/shared.h"
-#include "cli/process_setup.h"
-#include "report/cpu/json.h"
-#include "report/cpu/stat_text.h"
+#include "runner/process_setup.h"
+#include "view/text/cpu/json.h"
+#include "view/text/cpu/stat_text.h"
 
 namespace rackgauge::cli {
 namespace {
@@ -138,7 +138,7 @@ ExitStatus count(const Arguments& arguments, const std::optional<OutputFile>& js
 
 }  // namespace
 
-Command stat_command() {
+OldCommand stat_command() {
   const OptionGroup what = {
       "What to count",
       {{"--event", "LIST", "Events in perf's syntax (a few of the kernel's and the CPU's)", true, 'e'},

@@ -25,10 +25,8 @@ complete -o default -F _rackgauge rackgauge
 
 std::string flags_of(const Command& command) {
   std::set<std::string> flags = {"--help"};
-  for (const OptionGroup& group : command.groups) {
-    for (const Option& option : group.options) {
-      if (option.name.starts_with("--")) flags.insert(option.name);
-    }
+  for (const std::unique_ptr<Job> job = command.make_job(); const Option& option : job->options.all()) {
+    if (!option.is_positional()) flags.insert(option.name);
   }
   return fmt::format("{}", fmt::join(flags, " "));
 }
@@ -40,10 +38,11 @@ std::string bash_completion(std::span<const Command> commands) {
   std::map<std::string_view, std::vector<std::string_view>> families;
   std::string cases;
   for (const Command& command : commands) {
-    const std::vector<std::string_view> words = split(command.name, ' ');
+    const std::vector<std::string_view> words = split(command.info.name, ' ');
     first_words.insert(words.front());
     if (words.size() > 1) families[words.front()].push_back(words.back());
-    cases += fmt::format("    \"{} \"*) [[ $word == -* ]] && choices=\"{}\" ;;\n", command.name, flags_of(command));
+    cases +=
+        fmt::format("    \"{} \"*) [[ $word == -* ]] && choices=\"{}\" ;;\n", command.info.name, flags_of(command));
   }
   for (const auto& [family, members] : families) {
     cases += fmt::format("    \"{} \") choices=\"{}\" ;;\n", family, fmt::join(members, " "));

@@ -3,7 +3,7 @@
 #include <span>
 #include <string>
 
-#include "cli/command.h"
+#include "runner/command.h"
 
 namespace rackgauge::cli {
 

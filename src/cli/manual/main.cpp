@@ -6,16 +6,17 @@
 #include "base/output_file.h"
 #include "cli/commands.h"
 #include "cli/compat/drop_in.h"
-#include "cli/console.h"
 #include "cli/manual/completion.h"
 #include "cli/manual/man_page.h"
+#include "runner/console.h"
 
 int main(int argc, char** argv) try {
   using namespace rackgauge;
   if (argc != 2) throw usage_error("no folder is given", "run write-manual FOLDER");
   const std::filesystem::path folder = argv[1];
   std::vector<cli::Command> commands = cli::all_commands();
-  for (const std::string& name : compat::drop_in_names()) commands.push_back(compat::describe_drop_in(name));
+  for (const std::string& name : compat::drop_in_names())
+    commands.push_back(cli::adapt(compat::describe_drop_in(name)));
 
   std::filesystem::create_directories(folder / "man1");
   OutputFile(folder / "man1/rackgauge.1", std::nullopt).write(cli::main_man_page(commands));

@@ -6,7 +6,7 @@
 
 #include "base/text.h"
 #include "base/version.h"
-#include "cli/command_line.h"
+#include "runner/command_line.h"
 
 namespace rackgauge::cli {
 namespace {
@@ -45,14 +45,12 @@ std::string head(const std::string& name, std::string_view summary, const std::s
                      escaped(name), kVersionText, escaped(summary), synopsis);
 }
 
-bool is_positional(const Option& option) { return !option.name.starts_with("--"); }
-
 std::string spelling(const Option& option) {
-  if (is_positional(option)) return italic(option.name) + (option.repeats ? "..." : "");
+  if (option.is_positional()) return italic(option.name) + (option.repeats ? "..." : "");
   std::string text = option.letter == 0 ? "" : bold(std::string{'-', option.letter}) + ", ";
   text += bold(option.name);
-  if (option.value.empty()) return text;
-  return text + (option.value.starts_with('[') ? "" : " ") + italic(option.value);
+  if (option.placeholder.empty()) return text;
+  return text + (option.placeholder.starts_with('[') ? "" : " ") + italic(option.placeholder);
 }
 
 // In the help, a single word with a colon is a heading. A line indented by two is something to type, and what
@@ -82,23 +80,24 @@ std::string examples(const std::string& help) {
 }  // namespace
 
 std::string man_page_name(const Command& command) {
-  std::string name = "rackgauge-" + command.name;
+  std::string name = "rackgauge-" + command.info.name;
   std::ranges::replace(name, ' ', '-');
   return name;
 }
 
 std::string man_page(const Command& command) {
-  std::string synopsis = fmt::format("{} [{}]", bold("rackgauge " + command.name), italic("OPTIONS"));
+  std::string synopsis = fmt::format("{} [{}]", bold("rackgauge " + command.info.name), italic("OPTIONS"));
   std::string options = section("Options");
-  for (const OptionGroup& group : command.groups) {
-    if (command.groups.size() > 1) options += fmt::format(".SS {}\n", escaped(group.title));
-    for (const Option& option : group.options) {
-      if (is_positional(option)) synopsis += fmt::format(" [{}]", spelling(option));
-      options += fmt::format(".TP\n{}\n{}\n", spelling(option), escaped(option.help));
-    }
+  std::string group = "Options";
+  for (const std::unique_ptr<Job> job = command.make_job(); const Option& option : job->options.all()) {
+    if (option.name == kProgram) continue;
+    if (std::exchange(group, option.group) != option.group) options += fmt::format(".SS {}\n", escaped(group));
+    if (option.is_positional())
+      synopsis += option.is_required ? ' ' + spelling(option) : fmt::format(" [{}]", spelling(option));
+    options += fmt::format(".TP\n{}\n{}\n", spelling(option), escaped(option.description()));
   }
-  if (command.runs_a_program) synopsis += fmt::format(" [{} {}]", bold("--"), italic(kProgram));
-  return head(man_page_name(command), command.summary, synopsis) + options + examples(command.examples) +
+  if (command.info.runs_a_program) synopsis += fmt::format(" [{} {}]", bold("--"), italic(kProgram));
+  return head(man_page_name(command), command.info.summary, synopsis) + options + examples(command.info.examples) +
          section("See also") + bold("rackgauge") + "(1)\n";
 }
 
@@ -107,7 +106,7 @@ std::string main_man_page(std::span<const Command> commands) {
   std::string roff = head("rackgauge", "Measure a cluster's links, CPUs and GPUs", synopsis);
   roff += section("Description") + escaped(kProgramSummary) + '\n' + section("Commands");
   for (const Command& command : commands) {
-    roff += fmt::format(".TP\n{}\n{}. See {}(1).\n", bold(command.name), escaped(command.summary),
+    roff += fmt::format(".TP\n{}\n{}. See {}(1).\n", bold(command.info.name), escaped(command.info.summary),
                         bold(man_page_name(command)));
   }
   const std::string help = kProgramExamples;

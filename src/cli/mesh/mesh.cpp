@@ -51,7 +51,7 @@ ExitStatus execute_mesh(const Arguments& arguments) {
 
 }  // namespace
 
-Command mesh_command() {
+OldCommand mesh_command() {
   std::vector<OptionGroup> groups = mesh_plan_options();
   const OptionGroup output = {
       "Output, on rank 0's host ('-' is standard output; the summary then goes to standard error)",

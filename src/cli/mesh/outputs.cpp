@@ -6,9 +6,9 @@
 
 #include "cli/common_options.h"
 #include "mesh/judge.h"
-#include "report/mesh/csv.h"
-#include "report/mesh/json.h"
-#include "report/mesh/text.h"
+#include "view/csv/mesh.h"
+#include "view/text/mesh/json.h"
+#include "view/text/mesh/summary.h"
 
 namespace rackgauge::cli {
 namespace {

@@ -1,9 +1,9 @@
 #pragma once
 
 #include "base/output_file.h"
-#include "cli/command.h"
-#include "cli/console.h"
+#include "cli/old_command.h"
 #include "mesh/plan.h"
+#include "runner/console.h"
 
 namespace rackgauge::cli {
 

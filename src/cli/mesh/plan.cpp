@@ -49,8 +49,9 @@ constexpr auto kOtherHelp = std::to_array<Named<std::string_view>>({
 
 std::vector<OptionGroup> for_mesh(std::vector<OptionGroup> groups) {
   for (OptionGroup& group : groups) {
-    std::erase_if(group.options, [](const Option& option) { return std::ranges::count(kNotForMesh, option.name) > 0; });
-    for (Option& option : group.options) {
+    std::erase_if(group.options,
+                  [](const OldOption& option) { return std::ranges::count(kNotForMesh, option.name) > 0; });
+    for (OldOption& option : group.options) {
       const auto other = std::ranges::find(kOtherHelp, option.name, &Named<std::string_view>::name);
       if (other != kOtherHelp.end()) option.help = other->value;
     }
@@ -62,7 +63,7 @@ std::vector<OptionGroup> for_mesh(std::vector<OptionGroup> groups) {
 Arguments load_arguments(const Arguments& given) {
   Arguments load;
   for (const OptionGroup& group : mesh_plan_options()) {
-    for (const Option& option : group.options) {
+    for (const OldOption& option : group.options) {
       if (option.name == "--device") continue;
       for (std::string& value : given.all(option.name, std::identity())) load.add(option.name, std::move(value));
     }
@@ -176,7 +177,7 @@ std::optional<mesh::LoadShape> load_shape_of(const MeshPlan& plan) {
 
 void read_rails(const Arguments& arguments, MeshPlan& plan) {
   const Transport& transport = *plan.load.workload.transport;
-  if (plan.load.workload.reach() == Reach::kNowhere)
+  if (plan.load.workload.completion_source() == CompletionSource::kNowhere)
     throw usage_error(fmt::format("--transport {} has no other end", transport.name), "use tcp, verbs or urma");
   plan.rails.adapters = transport.has_adapters();
   plan.rails.control_device = arguments.text("--control-device").value_or("");

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/topology.h"
-#include "cli/command.h"
+#include "cli/old_command.h"
 #include "mesh/plan.h"
 
 namespace rackgauge::cli {

@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "cli/command.h"
+#include "cli/old_command.h"
 #include "mesh/job/post.h"
 
 namespace rackgauge::cli {

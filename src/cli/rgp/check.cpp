@@ -1,6 +1,6 @@
 #include "cli/rgp/common.h"
-#include "report/rgp/json.h"
-#include "report/rgp/table.h"
+#include "view/text/rgp/json.h"
+#include "view/text/rgp/table.h"
 
 namespace rackgauge::cli {
 namespace {
@@ -21,7 +21,7 @@ ExitStatus execute_check(const Arguments& arguments) {
     json.open_array("problems");
     require_captures(files);
     for (const std::string& file : files) {
-      rgp::stop_if_interrupted();
+      stop_if_interrupted();
       const OpenCapture capture(file);
       const rgp::Problems problems = analyse(capture.contents(), {.progress = session.progress(file)}).problems;
       session.print(problem_lines(file, problems, session.style()));
@@ -37,7 +37,7 @@ ExitStatus execute_check(const Arguments& arguments) {
 
 }  // namespace
 
-Command rgp_check_command() {
+OldCommand rgp_check_command() {
   const OptionGroup options = {"Options",
                                {{"FILE", "", "Captures, bare streams, or folders of them", true}, json_option()}};
   return {"rgp check", "Name each problem of a GPU capture, and its remedy", {options}, kCheckExamples, execute_check};

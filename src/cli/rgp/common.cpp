@@ -6,8 +6,8 @@
 #include "base/safe_text.h"
 #include "base/version.h"
 #include "cli/common_options.h"
-#include "report/rgp/table.h"
 #include "rgp/limits.h"
+#include "view/text/rgp/table.h"
 
 namespace rackgauge::cli {
 namespace {
@@ -50,7 +50,7 @@ std::vector<std::string> captures_in(const std::string& folder) {
   std::vector<std::string> found;
   std::error_code ignored;
   for (const auto& entry : fs::recursive_directory_iterator(folder, fs::directory_options::skip_permission_denied)) {
-    rgp::stop_if_interrupted();
+    stop_if_interrupted();
     if (entry.is_regular_file(ignored) && is_capture(entry.path())) found.push_back(entry.path());
   }
   std::ranges::sort(found);
@@ -61,15 +61,11 @@ bool takes_standard_output(const std::optional<OutputFile>& file) { return file 
 
 }  // namespace
 
-std::vector<Command> rgp_commands() {
-  return {rgp_info_command(), rgp_check_command(), rgp_repair_command(), rgp_export_command(), rgp_pack_command()};
-}
+OldOption json_option() { return {"--json", "FILE", "The result; '-' is standard output"}; }
 
-Option json_option() { return {"--json", "FILE", "The result; '-' is standard output"}; }
+OldOption output_option(std::string help) { return {"--output", "OUT", std::move(help), false, 'o'}; }
 
-Option output_option(std::string help) { return {"--output", "OUT", std::move(help), false, 'o'}; }
-
-Option timing_clock_option() {
+OldOption timing_clock_option() {
   return {"--shader-clock", "HZ", "The clock to time a trace by if it has no real-time tokens, like 2200MHz"};
 }
 

@@ -7,23 +7,17 @@
 #include <vector>
 
 #include "base/input_file.h"
-#include "base/json_writer.h"
-#include "cli/command.h"
-#include "cli/console.h"
+#include "base/json/writer.h"
+#include "cli/old_command.h"
 #include "rgp/clocks.h"
 #include "rgp/progress.h"
+#include "runner/console.h"
 
 namespace rackgauge::cli {
 
-Command rgp_info_command();
-Command rgp_check_command();
-Command rgp_repair_command();
-Command rgp_export_command();
-Command rgp_pack_command();
-
-Option json_option();
-Option output_option(std::string help);
-Option timing_clock_option();
+OldOption json_option();
+OldOption output_option(std::string help);
+OldOption timing_clock_option();
 OptionGroup written_clock_options();
 
 // 0 if the flag is not given.

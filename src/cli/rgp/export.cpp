@@ -1,8 +1,8 @@
 #include "base/safe_text.h"
 #include "cli/rgp/common.h"
-#include "report/rgp/exports.h"
-#include "report/rgp/json.h"
-#include "report/rgp/table.h"
+#include "view/perfetto/exports.h"
+#include "view/text/rgp/json.h"
+#include "view/text/rgp/table.h"
 
 namespace rackgauge::cli {
 namespace {
@@ -53,7 +53,7 @@ ExitStatus execute_export(const Arguments& arguments) {
     uint64_t written = 0;
     session.output().write_pieces([&](const Sink& sink) {
       Buffer out([&](std::string_view piece) {
-        rgp::stop_if_interrupted();
+        stop_if_interrupted();
         written += piece.size();
         sink(piece);
       });
@@ -79,7 +79,7 @@ ExitStatus execute_export(const Arguments& arguments) {
 
 }  // namespace
 
-Command rgp_export_command() {
+OldCommand rgp_export_command() {
   const OptionGroup options = {
       "Options",
       {{"FILE", "", "A capture or a bare stream"},

@@ -1,8 +1,8 @@
 #include "cli/common_options.h"
 #include "cli/rgp/common.h"
-#include "report/rgp/json.h"
-#include "report/rgp/table.h"
 #include "rgp/limits.h"
+#include "view/text/rgp/json.h"
+#include "view/text/rgp/table.h"
 
 namespace rackgauge::cli {
 namespace {
@@ -47,7 +47,7 @@ ExitStatus execute_info(const Arguments& arguments) {
     require_captures(files);
     bool all_read = true;
     for (const std::string& file : files) {
-      rgp::stop_if_interrupted();
+      stop_if_interrupted();
       if (&file != files.data()) session.print("\n");
       json.open_object();
       const bool read = describe(file, options, session, json);
@@ -61,7 +61,7 @@ ExitStatus execute_info(const Arguments& arguments) {
 
 }  // namespace
 
-Command rgp_info_command() {
+OldCommand rgp_info_command() {
   const OptionGroup options = {"Options",
                                {{"FILE", "", "Captures, bare streams, or folders of them", true},
                                 {"--top", "N", "How many of the longest dispatches and barriers to show (10)"},

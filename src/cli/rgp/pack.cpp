@@ -5,8 +5,8 @@
 #include "cli/common_options.h"
 #include "cli/rgp/common.h"
 #include "rackgauge/rgp.h"
-#include "report/rgp/json.h"
-#include "report/rgp/table.h"
+#include "view/text/rgp/json.h"
+#include "view/text/rgp/table.h"
 
 namespace rackgauge::cli {
 namespace {
@@ -58,7 +58,7 @@ std::optional<unsigned> engine_in_name(const std::string& path) {
 // An error from `use` gets the file's name in front.
 template <typename Use>
 void with_file(const std::string& name, Use use) {
-  rgp::stop_if_interrupted();
+  stop_if_interrupted();
   const InputFile file(name);
   try {
     use(file.bytes());
@@ -131,7 +131,7 @@ ExitStatus execute_pack(const Arguments& arguments) {
 
 }  // namespace
 
-Command rgp_pack_command() {
+OldCommand rgp_pack_command() {
   const OptionGroup options = {
       "Options",
       {{"STREAM", "", "Bare SQTT streams", true},

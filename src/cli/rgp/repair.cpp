@@ -2,8 +2,8 @@
 
 #include "base/safe_text.h"
 #include "cli/rgp/common.h"
-#include "report/rgp/json.h"
-#include "report/rgp/table.h"
+#include "view/text/rgp/json.h"
+#include "view/text/rgp/table.h"
 
 namespace rackgauge::cli {
 namespace {
@@ -40,7 +40,7 @@ ExitStatus execute_repair(const Arguments& arguments) {
 
 }  // namespace
 
-Command rgp_repair_command() {
+OldCommand rgp_repair_command() {
   const OptionGroup options = {"Options", {{"FILE", "", "A capture"}, output_option("The mended copy"), json_option()}};
   return {"rgp repair",
           "Write a mended copy of a GPU capture",

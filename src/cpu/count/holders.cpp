@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "base/safe_text.h"
 #include "base/text.h"
 #include "cpu/layout.h"
 #include "cpu/parsing.h"
@@ -33,7 +34,7 @@ std::string describe_if_holder(const std::string& pid, const SystemFiles& files)
   });
   if (!counts) return "";
   return fmt::format("{} (pid {})",
-                     is_agent(pid, files) ? "rackgauge agent" : printable(files.read_proc(pid + "/comm")), pid);
+                     is_agent(pid, files) ? "rackgauge agent" : terminal_text(files.read_proc(pid + "/comm")), pid);
 }
 
 }  // namespace

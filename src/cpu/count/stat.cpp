@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <csignal>
 
+#include "base/safe_text.h"
 #include "base/text.h"
 #include "cpu/count/hangup.h"
 
@@ -89,7 +90,7 @@ void run_stat(Meter& meter, Child* child, const StatPlan& plan, const SystemFile
   result.start_monotonic_ns = monotonic_ns();
   result.start_unix_ns = unix_ns();
   if (const int error = child == nullptr ? 0 : child->release(); error != 0) {
-    result.failure = Error(fmt::format("cannot run '{}': {}", printable(result.command.front()), errno_text(error)),
+    result.failure = Error(fmt::format("cannot run '{}': {}", terminal_text(result.command.front()), errno_text(error)),
                            "check its name, its permissions and PATH");
   }
   const Nanos end = result.start_monotonic_ns + plan.duration.value_or(kNever);

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <set>
 
+#include "base/safe_text.h"
 #include "base/text.h"
 #include "cpu/layout.h"
 #include "cpu/parsing.h"
@@ -65,7 +66,7 @@ Target Target::on_cpus(const CpuList& cpus, const SystemFiles& files) {
 
 Target Target::cgroup(const std::string& name, const CpuList& cpus, const SystemFiles& files) {
   Target target = on_cpus(cpus, files);
-  target.description = printable("cgroup " + name) + (cpus.empty() ? "" : " on " + target.description);
+  target.description = terminal_text("cgroup " + name) + (cpus.empty() ? "" : " on " + target.description);
   target.is_whole_machine = false;
   // The controller is in a hierarchy of its own if that is mounted, and else in the unified one.
   const std::filesystem::path mounts = files.sysfs / "fs/cgroup";
@@ -77,7 +78,7 @@ Target Target::cgroup(const std::string& name, const CpuList& cpus, const System
     if (!target.cgroup_folder->valid()) throw errno_error("cannot open " + target.description, "run as root");
     return target;
   }
-  throw Error(printable(fmt::format("there is no cgroup '{}'", name)),
+  throw Error(terminal_text(fmt::format("there is no cgroup '{}'", name)),
               "name one below " + mounts.string() + ", such as system.slice");
 }
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 
+#include "base/safe_text.h"
 #include "base/spelling.h"
 #include "base/text.h"
 #include "cpu/events/perf_tables.h"
@@ -113,7 +114,8 @@ Event Catalog::get(std::string_view text) const {
   std::string hint = did_you_mean(name, colon == std::string::npos ? names() : tracepoints().matching("*"));
   if (hint.empty()) hint = "'rackgauge events' lists them, and --tables adds perf's";
   throw usage_error(
-      fmt::format("'{:.200}' is not an event that is known for this CPU ({})", printable(text), model_.uarch), hint);
+      fmt::format("'{:.200}' is not an event that is known for this CPU ({})", terminal_text(text), model_.uarch),
+      hint);
 }
 
 std::vector<std::vector<Event>> Catalog::get_list(std::string_view list) const {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <charconv>
 
+#include "base/safe_text.h"
 #include "base/text.h"
 #include "cpu/events/catalog.h"
 #include "cpu/events/libpfm.h"
@@ -248,7 +249,7 @@ std::optional<Event> Catalog::with_terms(const std::string& head, std::vector<Te
       for (Encoding& encoding : event->encodings) {
         if (encoding.source == nullptr || encoding.type != encoding.source->type) {
           throw usage_error(
-              fmt::format("the kernel encodes this event itself, so it cannot take '{:.80}'", printable(term.name)),
+              fmt::format("the kernel encodes this event itself, so it cannot take '{:.80}'", terminal_text(term.name)),
               "use one of the CPU's own events");
         }
         encoding.source->apply(term, encoding.config);

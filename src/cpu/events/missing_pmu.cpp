@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "base/safe_text.h"
 #include "base/text.h"
 
 namespace rackgauge::cpu {
@@ -20,7 +21,7 @@ Obstacle missing_pmu(std::string_view name) {
   } else if (name.starts_with("uncore_")) {
     remedy = "modprobe intel_uncore; virtual machines seldom have it";
   }
-  return {Obstacle::Kind::kNoPmu, fmt::format("this machine has no PMU '{:.80}'", printable(name)), remedy};
+  return {Obstacle::Kind::kNoPmu, fmt::format("this machine has no PMU '{:.80}'", terminal_text(name)), remedy};
 }
 
 }  // namespace rackgauge::cpu

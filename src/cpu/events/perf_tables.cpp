@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/safe_text.h"
 #include "base/text.h"
 #include "cpu/events/perf_entries.h"
 #include "cpu/model.h"
@@ -29,7 +30,7 @@ fs::path architecture_folder(const fs::path& root, const CpuId& id) {
   const fs::path arch = is_there(root / "arch") ? root / "arch" : root;
   if (is_there(root / "mapfile.csv")) return root;
   if (is_there(arch / "x86") || is_there(arch / "arm64")) return arch / (id.midr ? "arm64" : "x86");
-  throw usage_error(fmt::format("'{}' has no folder x86 or arm64", printable(root.string())),
+  throw usage_error(fmt::format("'{}' has no folder x86 or arm64", terminal_text(root.string())),
                     "name a copy of Linux's tools/perf/pmu-events/arch");
 }
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/safe_text.h"
 #include "base/text.h"
 
 namespace rackgauge::cpu {
@@ -15,7 +16,7 @@ constexpr const char* kForms = "write events like cycles:u,{r00c0,cpu/event=0x76
 constexpr size_t kMostEvents = 100'000;
 
 Error malformed(std::string_view text, std::string_view fault) {
-  return usage_error(fmt::format("'{:.200}' {}", printable(text), fault), kForms);
+  return usage_error(fmt::format("'{:.200}' {}", terminal_text(text), fault), kForms);
 }
 
 // At the commas that are outside slashes and braces.
@@ -58,7 +59,7 @@ std::string with_modifiers(std::string_view event, std::string_view letters) {
 void Modifiers::add(std::string_view letters) {
   if (!letters.empty() && !is_modifiers(letters)) {
     throw usage_error(
-        fmt::format("'{:.80}' is not made of modifiers", printable(letters)),
+        fmt::format("'{:.80}' is not made of modifiers", terminal_text(letters)),
         "use u (user), k (kernel), h (hypervisor), G (guest), H (host), I (not idle), D (pinned) or e (exclusive)");
   }
   const auto has = [&](std::string_view any) { return letters.find_first_of(any) != std::string_view::npos; };

@@ -4,13 +4,14 @@
 
 #include <algorithm>
 
+#include "base/safe_text.h"
 #include "base/text.h"
 #include "cpu/parsing.h"
 
 namespace rackgauge::cpu {
 
 Error Problem::to_error() const {
-  return Error(printable(fmt::format("{}: {:.200}{}{}", file, entry, entry.empty() ? "" : ": ", message)),
+  return Error(terminal_text(fmt::format("{}: {:.200}{}{}", file, entry, entry.empty() ? "" : ": ", message)),
                "correct it, or do without it: the rest of the table can be used");
 }
 

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <set>
 
+#include "base/safe_text.h"
 #include "base/spelling.h"
 #include "base/text.h"
 
@@ -119,7 +120,7 @@ Error Metrics::unknown(const std::string& name) const {
     names.insert(names.end(), entry->groups.begin(), entry->groups.end());
   }
   const std::string hint = did_you_mean(name, names);
-  return usage_error(fmt::format("'{:.200}' is neither a metric nor a group of them", printable(name)),
+  return usage_error(fmt::format("'{:.200}' is neither a metric nor a group of them", terminal_text(name)),
                      hint.empty() ? "'rackgauge metrics' lists them, and with --tables also perf's" : hint);
 }
 

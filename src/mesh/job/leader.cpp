@@ -104,7 +104,7 @@ void Leader::measure(const Batch& batch, Cells& cells) {
   const Fleet& fleet = survey_.fleet;
   const ScheduleWish& wish = plan_.survey.schedule;
   const bool take_turns = wish.pattern == Pattern::kPairs && wish.parallel.value_or(1) == 1;
-  const auto is_crowded = [&](Rank rank) {
+  const auto is_oversubscribed = [&](Rank rank) {
     const size_t ranks = fleet.ranks_on_kernel_of(rank);
     return ranks > 1 && (!take_turns || 2 * ranks > fleet.node(rank).cpus);
   };
@@ -113,7 +113,7 @@ void Leader::measure(const Batch& batch, Cells& cells) {
     tell(path.from, Order{path, rail.ports[path.from].value_or(Port()), rail.ports[path.to].value_or(Port()),
                           ports_[path.to][path.rail],
                           plan_.rails.adapters || fleet.rails().size() > 1 || !plan_.rails.devices.empty(),
-                          batch.together, is_crowded(path.from) || is_crowded(path.to)});
+                          batch.together, is_oversubscribed(path.from) || is_oversubscribed(path.to)});
     awaited_.insert(path.from);
   }
 

@@ -4,6 +4,7 @@
 
 #include <thread>
 
+#include "base/socket.h"
 #include "base/wait.h"
 #include "bench/server/server.h"
 #include "mesh/inventory.h"
@@ -85,7 +86,8 @@ void Member::listen(const Listen& request) try {
   std::vector<Fd> listeners;
   for (const std::string& address : request.addresses) {
     if (!address.empty())
-      listeners.push_back(std::move(open_listeners(Address::resolve(address, 0, Deadline::after(0))).front()));
+      listeners.push_back(
+          std::move(listen_on_all(Address::resolve(address, 0, Deadline::after(0)), "--device").front()));
     answer.ports.push_back(address.empty() ? 0 : Address::local_end_of(listeners.back().get()).port());
   }
   std::thread([this, sockets = std::move(listeners)]() mutable {

@@ -62,7 +62,7 @@ class Archive {
   void field(Hello& it) { fields(it.node); }
   void field(Listen& it) { fields(it.secret, it.addresses); }
   void field(Listening& it) { fields(it.ports, it.error); }
-  void field(Order& it) { fields(it.path, it.ours, it.theirs, it.port, it.bind, it.together, it.crowded); }
+  void field(Order& it) { fields(it.path, it.ours, it.theirs, it.port, it.bind, it.together, it.oversubscribed); }
   void field(Report& it) { fields(it.cells, it.notes, it.is_whole); }
 
   bool reading_ = false;

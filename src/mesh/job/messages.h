@@ -32,9 +32,9 @@ struct Order {
   Port ours;
   Port theirs;
   uint16_t port = 0;
-  bool bind = false;      // Routing might choose another interface than ours.
-  bool together = false;  // Say Ready before each step, and wait for Go.
-  bool crowded = false;   // Spinning workers would keep others from their CPUs.
+  bool bind = false;            // Routing might choose another interface than ours.
+  bool together = false;        // Say Ready before each step, and wait for Go.
+  bool oversubscribed = false;  // Spinning workers would keep others from their CPUs.
 };
 
 // Member: a cell for each step, and a note for each cell.

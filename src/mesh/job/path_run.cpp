@@ -25,7 +25,7 @@ constexpr Nanos kOverhang = 25 * kMillisecond;
 Plan aimed(Plan plan, const MeshPlan& mesh, const std::string& secret, const Order& order) {
   plan.peer = {.host = order.theirs.address, .port = order.port, .token = secret};
   plan.seed = seed_for(order.path, plan.seed);
-  if (order.crowded && !mesh.wait_is_given) plan.workload.wait = WaitMode::kSleep;
+  if (order.oversubscribed && !mesh.wait_is_given) plan.workload.wait = WaitMode::kSleep;
   if (order.together || mesh.probe == Probe::kBeside) plan.cooldown = kOverhang;
   if (order.bind) plan.device = order.ours.device;
   if (!plan.workload.transport->has_adapters()) return plan;
@@ -89,7 +89,7 @@ class PathRun {
   }
 
   void end_phase(const Plan& plan, const StepResult& step) {
-    const Offer offer = plan.offer_for(step.request);
+    const StepSchedule offer = plan.schedule_for(step.request);
     if (outages_)
       outages_->end_phase(offer.warmup + std::min(offer.load.duration, step.window) + offer.cooldown,
                           longest_hold_up(step));

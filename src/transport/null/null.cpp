@@ -35,8 +35,8 @@ class NullInitiator final : public Initiator {
 
 class NullConnection final : public Connection {
  public:
-  std::unique_ptr<Responder> respond(const Traffic& /*traffic*/) override { return nullptr; }
-  std::unique_ptr<Initiator> initiate(const Traffic& traffic) override {
+  std::unique_ptr<Responder> respond(const StepParams& /*traffic*/) override { return nullptr; }
+  std::unique_ptr<Initiator> initiate(const StepParams& traffic) override {
     return std::make_unique<NullInitiator>(traffic.signal_every);
   }
 };
@@ -47,7 +47,7 @@ Transport null_transport() {
   return {.name = "null",
           .summary = "no link at all; measures rackgauge itself",
           .simulated = true,
-          .reach = [](const LinkSpec&) { return Reach::kNowhere; },
+          .completion_source = [](const LinkSpec&) { return CompletionSource::kNowhere; },
           .connect = [](const LinkSpec&, Role, Peer*) -> std::unique_ptr<Connection> {
             return std::make_unique<NullConnection>();
           }};

@@ -12,7 +12,7 @@ namespace {
 template <typename Interface>
 class MessageEnd : public QueueEnd<Interface> {
  public:
-  MessageEnd(Queues& on_queues, const Traffic& traffic)
+  MessageEnd(Queues& on_queues, const StepParams& traffic)
       : QueueEnd<Interface>(on_queues, traffic), lanes(this->shape.lanes) {}
 
  protected:
@@ -55,7 +55,7 @@ class MessageEnd : public QueueEnd<Interface> {
 template <bool kSeveralLanes>
 class AnsweredInitiator final : public MessageEnd<Initiator> {
  public:
-  AnsweredInitiator(Queues& on_queues, const Traffic& traffic)
+  AnsweredInitiator(Queues& on_queues, const StepParams& traffic)
       : MessageEnd(on_queues, traffic), dispatcher_(shape), answered_(size_t{shape.lanes} * shape.lane_window) {}
 
   uint32_t post(uint64_t first, uint32_t count) override {
@@ -112,7 +112,7 @@ class AnsweredInitiator final : public MessageEnd<Initiator> {
 
 class MessageResponder final : public MessageEnd<Responder> {
  public:
-  MessageResponder(Queues& on_queues, const Traffic& traffic, uint32_t acknowledge_every)
+  MessageResponder(Queues& on_queues, const StepParams& traffic, uint32_t acknowledge_every)
       : MessageEnd(on_queues, traffic),
         acknowledge_every_(acknowledge_every),
         // Nothing holds back a plain write, so its slot may already have been overwritten.
@@ -162,12 +162,12 @@ class MessageResponder final : public MessageEnd<Responder> {
 
 }  // namespace
 
-std::unique_ptr<Initiator> make_answered_initiator(Queues& queues, const Traffic& traffic) {
+std::unique_ptr<Initiator> make_answered_initiator(Queues& queues, const StepParams& traffic) {
   if (queues.shape().lanes > 1) return std::make_unique<AnsweredInitiator<true>>(queues, traffic);
   return std::make_unique<AnsweredInitiator<false>>(queues, traffic);
 }
 
-std::unique_ptr<Responder> make_responder(Queues& queues, const Traffic& traffic, uint32_t acknowledge_every) {
+std::unique_ptr<Responder> make_responder(Queues& queues, const StepParams& traffic, uint32_t acknowledge_every) {
   return std::make_unique<MessageResponder>(queues, traffic, acknowledge_every);
 }
 

@@ -16,17 +16,17 @@ class QueueConnection final : public Connection {
 
   LinkFacts facts() const override { return facts_; }
 
-  std::unique_ptr<Responder> respond(const Traffic& traffic) override {
+  std::unique_ptr<Responder> respond(const StepParams& traffic) override {
     const Shape& shape = queues_.shape();
     for (uint32_t lane = 0; is_atomic(spec_.op) && lane < shape.lanes; ++lane) {
       std::memset(queues_.lane(lane) + shape.area_bytes, 0, shape.area_bytes);
     }
-    if (reach_of(spec_) != Reach::kPeerWorker) return nullptr;
+    if (completion_source_of(spec_) != CompletionSource::kPeerWorker) return nullptr;
     if (shape.answer == Answer::kEchoInMemory) return make_watching_responder(queues_, traffic);
     return make_responder(queues_, traffic, spec_.tuning.number("acknowledge").value_or(1));
   }
 
-  std::unique_ptr<Initiator> initiate(const Traffic& traffic) override {
+  std::unique_ptr<Initiator> initiate(const StepParams& traffic) override {
     const Answer answer = queues_.shape().answer;
     if (answer == Answer::kCompletion) return make_one_way_initiator(queues_, traffic);
     if (answer == Answer::kEchoInMemory) return make_watching_initiator(queues_, traffic);

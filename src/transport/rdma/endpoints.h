@@ -6,21 +6,21 @@
 namespace rackgauge::rdma {
 
 // For operations that the adapter itself completes.
-std::unique_ptr<Initiator> make_one_way_initiator(Queues& queues, const Traffic& traffic);
+std::unique_ptr<Initiator> make_one_way_initiator(Queues& queues, const StepParams& traffic);
 
 // For those that the peer's worker answers, or at least counts.
-std::unique_ptr<Initiator> make_answered_initiator(Queues& queues, const Traffic& traffic);
-std::unique_ptr<Responder> make_responder(Queues& queues, const Traffic& traffic, uint32_t acknowledge_every);
+std::unique_ptr<Initiator> make_answered_initiator(Queues& queues, const StepParams& traffic);
+std::unique_ptr<Responder> make_responder(Queues& queues, const StepParams& traffic, uint32_t acknowledge_every);
 
 // For echoes that are written into the other end's memory.
-std::unique_ptr<Initiator> make_watching_initiator(Queues& queues, const Traffic& traffic);
-std::unique_ptr<Responder> make_watching_responder(Queues& queues, const Traffic& traffic);
+std::unique_ptr<Initiator> make_watching_initiator(Queues& queues, const StepParams& traffic);
+std::unique_ptr<Responder> make_watching_responder(Queues& queues, const StepParams& traffic);
 
 // What they all have.
 template <typename Interface>
 class QueueEnd : public Interface {
  public:
-  QueueEnd(Queues& on_queues, const Traffic& traffic)
+  QueueEnd(Queues& on_queues, const StepParams& traffic)
       : queues(on_queues),
         shape(on_queues.shape()),
         size(traffic.size),

@@ -11,7 +11,7 @@ namespace {
 // The usual case: one lane, on which an operation's turn is its number, and nothing to verify.
 class SingleLaneInitiator final : public QueueEnd<Initiator> {
  public:
-  SingleLaneInitiator(Queues& on_queues, const Traffic& traffic)
+  SingleLaneInitiator(Queues& on_queues, const StepParams& traffic)
       : QueueEnd(on_queues, traffic), signal_every_(traffic.signal_every), window_(shape) {}
 
   uint32_t post(uint64_t first, uint32_t count) override {
@@ -40,7 +40,7 @@ class SingleLaneInitiator final : public QueueEnd<Initiator> {
 // Any number of lanes, each with a window of its own.
 class OneWayInitiator final : public QueueEnd<Initiator> {
  public:
-  OneWayInitiator(Queues& on_queues, const Traffic& traffic)
+  OneWayInitiator(Queues& on_queues, const StepParams& traffic)
       : QueueEnd(on_queues, traffic),
         signal_every_(shape.verify ? 1 : traffic.signal_every),
         kind_(shape.verify && shape.verb == Verb::kWrite ? Ticket::Kind::kWritten : Ticket::Kind::kOperation),
@@ -117,7 +117,7 @@ class OneWayInitiator final : public QueueEnd<Initiator> {
 
 }  // namespace
 
-std::unique_ptr<Initiator> make_one_way_initiator(Queues& queues, const Traffic& traffic) {
+std::unique_ptr<Initiator> make_one_way_initiator(Queues& queues, const StepParams& traffic) {
   if (queues.shape().lanes > 1 || queues.shape().verify) return std::make_unique<OneWayInitiator>(queues, traffic);
   return std::make_unique<SingleLaneInitiator>(queues, traffic);
 }

@@ -125,9 +125,9 @@ uint32_t Shape::slots_for(uint64_t size) const {
   return verify ? std::bit_ceil(lane_window) : std::bit_floor(std::max<uint64_t>(kCycleBytes / stride_of(size), 1));
 }
 
-Reach reach_of(const LinkSpec& spec) {
+CompletionSource completion_source_of(const LinkSpec& spec) {
   const bool has_worker = spec.op == Op::kEcho || spec.op == Op::kSend || spec.tuning.has("immediate");
-  return has_worker ? Reach::kPeerWorker : Reach::kPeerAdapter;
+  return has_worker ? CompletionSource::kPeerWorker : CompletionSource::kPeerAdapter;
 }
 
 uint64_t memory_of(const LinkSpec& spec) {

@@ -57,7 +57,7 @@ struct Shape {
 };
 
 // For the transport table.
-Reach reach_of(const LinkSpec& spec);
+CompletionSource completion_source_of(const LinkSpec& spec);
 uint64_t memory_of(const LinkSpec& spec);
 
 }  // namespace rackgauge::rdma

@@ -11,7 +11,7 @@ namespace {
 template <typename Interface>
 class WatchingEnd : public QueueEnd<Interface> {
  public:
-  WatchingEnd(Queues& on_queues, const Traffic& traffic)
+  WatchingEnd(Queues& on_queues, const StepParams& traffic)
       : QueueEnd<Interface>(on_queues, traffic),
         out_(this->bytes_at(0, 0)),
         in_(this->bytes_at(0, this->shape.area_bytes)) {
@@ -78,11 +78,11 @@ class WatchingResponder final : public WatchingEnd<Responder> {
 
 }  // namespace
 
-std::unique_ptr<Initiator> make_watching_initiator(Queues& queues, const Traffic& traffic) {
+std::unique_ptr<Initiator> make_watching_initiator(Queues& queues, const StepParams& traffic) {
   return std::make_unique<WatchingInitiator>(queues, traffic);
 }
 
-std::unique_ptr<Responder> make_watching_responder(Queues& queues, const Traffic& traffic) {
+std::unique_ptr<Responder> make_watching_responder(Queues& queues, const StepParams& traffic) {
   return std::make_unique<WatchingResponder>(queues, traffic);
 }
 

@@ -95,12 +95,12 @@ class DirectConnection final : public Connection {
     fill_content(Content::kPattern, 0, (role == Role::kInitiator ? local_ : remote_).bytes());
   }
 
-  std::unique_ptr<Responder> respond(const Traffic& /*traffic*/) override {
+  std::unique_ptr<Responder> respond(const StepParams& /*traffic*/) override {
     if (is_atomic(spec_.op)) *remote_.as<uint64_t>() = 0;
     return nullptr;
   }
 
-  std::unique_ptr<Initiator> initiate(const Traffic& traffic) override {
+  std::unique_ptr<Initiator> initiate(const StepParams& traffic) override {
     return std::make_unique<DirectInitiator>(local_.bytes().first(traffic.size), remote_.bytes().first(traffic.size),
                                              spec_);
   }

@@ -6,19 +6,22 @@
 namespace rackgauge {
 namespace {
 
-Reach reach(const LinkSpec& spec) {
-  return spec.op == Op::kEcho || spec.op == Op::kSend ? Reach::kPeerWorker : Reach::kDirectAccess;
+CompletionSource completion_source(const LinkSpec& spec) {
+  return spec.op == Op::kEcho || spec.op == Op::kSend ? CompletionSource::kPeerWorker : CompletionSource::kDirectAccess;
 }
 
 std::unique_ptr<Connection> connect(const LinkSpec& spec, Role role, Peer* peer) {
-  return reach(spec) == Reach::kPeerWorker ? shm::connect_for_messages(spec, role, *peer)
-                                           : shm::connect_for_direct_access(spec, role, *peer);
+  return completion_source(spec) == CompletionSource::kPeerWorker ? shm::connect_for_messages(spec, role, *peer)
+                                                                  : shm::connect_for_direct_access(spec, role, *peer);
 }
 
 }  // namespace
 
 Transport shm_transport() {
-  return {.name = "shm", .summary = "shared memory between two processes", .reach = reach, .connect = connect};
+  return {.name = "shm",
+          .summary = "shared memory between two processes",
+          .completion_source = completion_source,
+          .connect = connect};
 }
 
 }  // namespace rackgauge

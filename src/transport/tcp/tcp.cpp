@@ -58,11 +58,11 @@ class TcpConnection final : public Connection {
 
   std::optional<int> tcp_socket() const override { return socket_.get(); }
 
-  std::unique_ptr<Responder> respond(const Traffic& traffic) override {
+  std::unique_ptr<Responder> respond(const StepParams& traffic) override {
     return stream::make_responder(SocketPipe(socket_), buffers_, spec_, traffic.size);
   }
 
-  std::unique_ptr<Initiator> initiate(const Traffic& traffic) override {
+  std::unique_ptr<Initiator> initiate(const StepParams& traffic) override {
     return std::make_unique<stream::StreamInitiator<SocketPipe>>(SocketPipe(socket_), buffers_, spec_, traffic.size);
   }
 
@@ -84,7 +84,7 @@ Transport tcp_transport() {
   return {.name = "tcp",
           .summary = "TCP over IPv4 or IPv6",
           .check_device = check_interface,
-          .reach = [](const LinkSpec&) { return Reach::kPeerWorker; },
+          .completion_source = [](const LinkSpec&) { return CompletionSource::kPeerWorker; },
           .connect = [](const LinkSpec& spec, Role role, Peer* peer) -> std::unique_ptr<Connection> {
             return std::make_unique<TcpConnection>(spec, role, *peer);
           }};

@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "transport/urma/adapter.h"
-#include "transport/urma/duct.h"
+#include "transport/urma/fabric_stream.h"
 
 namespace rackgauge {
 namespace urma {
@@ -52,13 +52,13 @@ std::unique_ptr<Connection> connect(const LinkSpec& spec, Role role, Peer* peer)
 Transport urma_transport() {
   return {.name = "urma",
           .summary = "UnifiedBus, through liburma",
-          .reach = rdma::reach_of,
+          .completion_source = rdma::completion_source_of,
           .connect = urma::connect,
           .check = urma::check_knobs,
           .memory = rdma::memory_of,
           .probe = urma::probe,
           .survey = urma::survey,
-          .open_duct = urma::open_duct};
+          .open_fabric_stream = urma::open_fabric_stream};
 }
 
 }  // namespace rackgauge

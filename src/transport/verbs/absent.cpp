@@ -13,6 +13,8 @@ Error absent() {
 std::unique_ptr<Connection> connect(const LinkSpec& /*spec*/, Role /*role*/, Peer* /*peer*/) { throw absent(); }
 uint64_t probe(const LinkSpec& /*spec*/) { throw absent(); }
 std::vector<HardwareNote> survey() { throw absent(); }
-std::unique_ptr<Duct> open_duct(const DuctEnds& /*ends*/, Deadline /*deadline*/) { throw absent(); }
+std::unique_ptr<FabricStream> open_fabric_stream(const FabricAddresses& /*ends*/, Deadline /*deadline*/) {
+  throw absent();
+}
 
 }  // namespace rackgauge::verbs

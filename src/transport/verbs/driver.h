@@ -8,6 +8,6 @@ namespace rackgauge::verbs {
 std::unique_ptr<Connection> connect(const LinkSpec& spec, Role role, Peer* peer);
 uint64_t probe(const LinkSpec& spec);
 std::vector<HardwareNote> survey();
-std::unique_ptr<Duct> open_duct(const DuctEnds& ends, Deadline deadline);
+std::unique_ptr<FabricStream> open_fabric_stream(const FabricAddresses& ends, Deadline deadline);
 
 }  // namespace rackgauge::verbs

@@ -16,7 +16,7 @@ namespace {
 constexpr std::array kTypeNames = {"InfiniBand", "RoCE v1", "RoCE v2"};
 
 // Only two of one kind can talk. Routable ones rank higher.
-int reach_of(const Gid& gid) {
+int completion_source_of(const Gid& gid) {
   if (gid.is_ipv4()) return 2;
   return IN6_IS_ADDR_LINKLOCAL(&gid.address) ? 0 : 1;
 }
@@ -91,13 +91,13 @@ Path choose_path(const PortOffer& ours, const PortOffer& theirs, bool we_initiat
                 "choose adapters on one fabric");
   }
   const auto merit = [](const Gid& a, const Gid& b) {
-    return std::tuple(a.type, (a.carries_control ? 1 : 0) + (b.carries_control ? 1 : 0), reach_of(a),
+    return std::tuple(a.type, (a.carries_control ? 1 : 0) + (b.carries_control ? 1 : 0), completion_source_of(a),
                       common_bytes(a, b));
   };
   std::optional<std::pair<Gid, Gid>> best;
   for (const Gid& a : client.gids) {
     for (const Gid& b : server.gids) {
-      if (a.type != b.type || (client.ethernet && reach_of(a) != reach_of(b))) continue;
+      if (a.type != b.type || (client.ethernet && completion_source_of(a) != completion_source_of(b))) continue;
       if (!best || merit(a, b) > merit(best->first, best->second)) best = {a, b};
     }
   }

@@ -22,13 +22,13 @@ void check_knobs(const LinkSpec& spec) {
 Transport verbs_transport() {
   return {.name = "verbs",
           .summary = "InfiniBand and RoCE, through libibverbs",
-          .reach = rdma::reach_of,
+          .completion_source = rdma::completion_source_of,
           .connect = verbs::connect,
           .check = check_knobs,
           .memory = rdma::memory_of,
           .probe = verbs::probe,
           .survey = verbs::survey,
-          .open_duct = verbs::open_duct};
+          .open_fabric_stream = verbs::open_fabric_stream};
 }
 
 }  // namespace rackgauge

@@ -53,7 +53,7 @@ TEST_F(FrameTest, AnOversizedFrameIsRefusedBeforeItsBody) {
 }
 
 TEST(Messages, UnknownKeysArePassedOver) {
-  EXPECT_TRUE(std::get<Status>(decode(R"({"type":"status","crowded":true,"newer":[1]})")).crowded);
+  EXPECT_TRUE(std::get<Status>(decode(R"({"type":"status","crowded":true,"newer":[1]})")).oversubscribed);
 }
 
 TEST(Messages, APeersWordsCannotSteerATerminal) {
@@ -69,7 +69,8 @@ TEST(Messages, MalformedOnesAreRefused) {
 }
 
 TEST(Messages, ADamagedOneIsRefusedOrReadsBackTheSame) {
-  const std::string sound = encode(Configure{{.transport = transports().data(), .max_size = 64}, CpuWish{.cpus = {1}}});
+  const std::string sound =
+      encode(Configure{{.transport = transports().data(), .max_size = 64}, CpuRequest{.cpus = {1}}});
   EXPECT_TRUE(rc::check([&] {
     std::string damaged = sound;
     damaged[*rc::gen::resize(rc::kNominalSize, rc::gen::inRange<size_t>(0, sound.size()))] =

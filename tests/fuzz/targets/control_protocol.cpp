@@ -1,18 +1,18 @@
 // The first byte says what the other end sent: frames, a message, or what blobs carry.
 #include "bench/control/frame.h"
 #include "bench/control/measurement_text.h"
-#include "bench/explain/review.h"
+#include "bench/explain/server_stats.h"
 #include "bench/limits.h"
 #include "bench/result_json.h"
 #include "fuzz/checks.h"
 #include "fuzz/targets.h"
-#include "report/counter_table.h"
-#include "report/explanations.h"
-#include "report/table.h"
 #include "stats/histogram.h"
 #include "support/conversation.h"
 #include "transport/registry.h"
 #include "transport/verbs/offer.h"
+#include "view/text/bench/counter_table.h"
+#include "view/text/bench/explanations.h"
+#include "view/text/bench/table.h"
 
 namespace rackgauge::fuzz {
 namespace {
@@ -50,7 +50,7 @@ Measurement our_half() {
   return ours;
 }
 
-void show(Measurement measurement, const EndReview& review, std::optional<double> rate) {
+void show(Measurement measurement, const EndStats& review, std::optional<double> rate) {
   StepResult step = conclude_step({.size = 64, .rate = rate}, measurement, {}).result;
   step.client_counters = no_counters("none");
   step.server_counters = review.counters;
@@ -86,7 +86,7 @@ void control_protocol(std::string_view input) {
     if (input.front() == 'm') take_message(rest);
     if (input.front() == 'u') take_measurement(rest, std::nullopt);
     if (input.front() == 'p') take_measurement(rest, 100);
-    if (input.front() == 'r') show(our_half(), EndReview::from_text(rest), std::nullopt);
+    if (input.front() == 'r') show(our_half(), EndStats::from_text(rest), std::nullopt);
     if (input.front() == 'o') take_port(rest);
     if (input.front() == 'q') verbs::QueueOffer::parse(rest);
   });

@@ -1,8 +1,8 @@
 // Event lists, formulas, and the files of sysfs and perf that define them. Nothing is counted.
 #include "fuzz/file_tree.h"
 #include "fuzz/targets.h"
-#include "report/cpu/json.h"
-#include "report/cpu/text.h"
+#include "view/text/cpu/json.h"
+#include "view/text/cpu/text.h"
 
 namespace rackgauge::fuzz {
 namespace {

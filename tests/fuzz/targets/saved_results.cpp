@@ -1,10 +1,10 @@
 // Each part is a file. The first and the last are the old and new sides of a comparison.
+#include "compare/views.h"
 #include "fuzz/checks.h"
 #include "fuzz/targets.h"
-#include "report/compare/views.h"
-#include "report/html/report.h"
-#include "report/timeline/timeline.h"
 #include "support/scratch_folder.h"
+#include "view/html/report.h"
+#include "view/timeline/timeline.h"
 
 namespace rackgauge::fuzz {
 namespace {

@@ -33,7 +33,7 @@ void require_prometheus_text(const Sample& sample) {
 
 void read_as_other_commands_do(const SystemFiles& files) {
   const CountedEnd end{.files = files, .cpus = {0}, .uses_network = true, .uses_rdma = true};
-  KernelCounters(end).read(Roster());
+  KernelCounters(end).read(ThreadRegistry());
   accepts([&] { cpu::Layout::read(files); });
   require(rgp::amdgpu_clock_hz(files.sysfs, std::nullopt, rgp::ClockKind::kShader) <= rgp::limits::kMaxClockHz,
           "a clock is within the limit");

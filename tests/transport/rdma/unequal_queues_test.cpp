@@ -95,7 +95,7 @@ Carried carry(const Case& run, const std::vector<int>& rates, Nanos duration) {
   if (run.acknowledged) spec.tuning.set("acknowledge", "1");
   FakeTime time;
   Queues queues(std::make_unique<CappedAdapter>(spec, rates, time), kNever);
-  const Traffic traffic{.size = 8, .signal_every = run.signal_every};
+  const StepParams traffic{.size = 8, .signal_every = run.signal_every};
   const auto link = queues.shape().answer == Answer::kCompletion ? make_one_way_initiator(queues, traffic)
                                                                  : make_answered_initiator(queues, traffic);
   IntervalMailbox mailbox;

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "bench/explain/counters.h"
+#include "load/gap_watch.h"
+
+namespace rackgauge {
+
+// What the server saw of a step, with times from the start of the window.
+struct EndStats {
+  // Throws if it is malformed.
+  static EndStats from_text(std::string_view text);
+  std::string to_text() const;
+
+  EndCounters counters;
+  std::vector<Gaps> gaps;  // Of each worker that answered.
+};
+
+}  // namespace rackgauge

@@ -1,0 +1,13 @@
+// Which way a counter or metric is better, judged by its name.
+#pragma once
+
+#include <string_view>
+
+#include "compare/figure.h"
+
+namespace rackgauge::compare {
+
+Better better_for(std::string_view name);
+bool is_rare_event(std::string_view name);
+
+}  // namespace rackgauge::compare

@@ -1,0 +1,19 @@
+// Turns the judged figures of a comparison, and what its sides lack, into an outcome and findings.
+#pragma once
+
+#include <string>
+
+#include "compare/comparison.h"
+
+namespace rackgauge::compare {
+
+// Fills in `judgement`, `is_whole` and `failure`.
+void conclude(Comparison& comparison, const Side& before, const Side& after, const Rules& rules);
+
+// For a comparison that `error` stopped before it began.
+Judgement judgement_of(const Error& error);
+
+// "+12.5%", or "11x".
+std::string change_text(double share);
+
+}  // namespace rackgauge::compare

@@ -1,0 +1,91 @@
+// One side of a comparison: the figures of a result, or of a folder of results.
+#pragma once
+
+#include <array>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "compare/figure.h"
+
+namespace rackgauge::compare {
+
+// What a group of figures is about. The sides' groups are matched by this.
+struct Subject {
+  enum Kind { kStep, kKnee, kSlo, kCommand, kCounts, kMetrics };
+
+  auto operator<=>(const Subject&) const = default;
+  bool is_paced_step() const { return kind == kStep && rate; }
+  // "64 B, 2 threads, 100k/s".
+  std::string label() const;
+
+  Kind kind = kStep;
+  int64_t size = 0;
+  int64_t threads = 0;
+  std::optional<double> rate;
+  std::string limit;
+};
+
+inline constexpr auto kSubjectKinds = std::to_array<Named<Subject::Kind>>({{"step", Subject::kStep},
+                                                                           {"knee", Subject::kKnee},
+                                                                           {"slo", Subject::kSlo},
+                                                                           {"command", Subject::kCommand},
+                                                                           {"counts", Subject::kCounts},
+                                                                           {"metrics", Subject::kMetrics}});
+
+class Group {
+ public:
+  // A figure that is already there gains the values, as repeats.
+  void add(const Figure& figure);
+  const Figure* find(const std::string& name) const;
+  const std::vector<Figure>& figures() const { return figures_; }
+
+  bool is_saturated = false;
+
+ private:
+  std::vector<Figure> figures_;
+  std::map<std::string, size_t> places_;
+};
+
+struct Side {
+  using Facts = std::map<std::string, std::string>;
+
+  std::string name;
+  std::string kind;  // "bench" or "stat".
+  std::map<Subject, Group> groups;
+  Facts plan;
+  Facts machine;
+  std::set<std::string> hosts_and_adapters;
+  size_t planned_repeats = 1;  // What --repeat asked for; of a folder, its files.
+  bool is_folder = false;
+  bool chose_its_rates = false;
+  // The names of the results that are not whole.
+  std::vector<std::string> failed;
+  std::vector<std::string> interrupted;
+  std::vector<std::string> command_failed;  // That of stat.
+  std::vector<std::string> cut_short;       // Files of a folder that lack repeats, though their status is ok.
+  // The names of the results that met their own limits, and of those that ran to their end and did not.
+  std::vector<std::string> met_limits;
+  std::vector<std::string> missed_limits;
+  std::vector<std::string> unproven_limits;
+  std::set<std::string> warnings;
+};
+
+// A step's rate goes by this name, and its response times by their statistic's.
+inline constexpr const char* kRateName = "rate";
+
+// A bench or stat result.
+Side read_side(const std::string& path);
+
+// The subjects that some repeat of the side did not measure. A search's own rates and its knee are not expected again.
+std::vector<Subject> short_of_repeats(const Side& side);
+
+// The results of a folder. Each run becomes one repeat, since its own repeats share whatever set that run apart.
+Side pool(const std::string& name, const std::vector<Side>& runs);
+
+// "NAME was A, and is B", for each fact that differs.
+std::vector<std::string> differences(const Side::Facts& before, const Side::Facts& after);
+
+}  // namespace rackgauge::compare

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <optional>
+
+#include "base/time.h"
+#include "load/schedule.h"
+#include "load/waiting.h"
+
+namespace rackgauge {
+
+inline constexpr uint64_t kAnyNumberOfOps = std::numeric_limits<uint64_t>::max();
+
+// What each worker offers in one window. The window closes at whichever of `duration` and `ops` comes first.
+struct LoadSpec {
+  std::optional<Pacing> pacing;  // Without it, an operation is due whenever there is room for one.
+  uint32_t depth = 1;
+  Nanos duration = kNever;
+  uint64_t ops = kAnyNumberOfOps;
+  bool timed = true;  // Else operations are only counted.
+  WaitMode wait = WaitMode::kSpin;
+  Nanos timeout = 5 * kSecond;  // For a link on which nothing moves.
+};
+
+// A step's window, and the unmeasured load on either side of it.
+struct StepSchedule {
+  LoadSpec load;
+  Nanos warmup = 0;
+  Nanos cooldown = 0;
+  Nanos earliest_start = 0;  // From now, so that two ends can open their windows together.
+};
+
+// How one worker's window went. Times count from the start of the window.
+struct WindowOutcome {
+  enum class End { kTimeUp, kCountReached, kStopped, kTimedOut, kLinkFailed };
+
+  End end = End::kTimeUp;
+  uint64_t ops = 0;       // Posted and completed.
+  uint64_t unsent = 0;    // Due, but not posted when the window closed.
+  Nanos offered_for = 0;  // How long the schedule meant these operations to take.
+  Nanos last_completion = 0;
+  Nanos behind = 0;   // Time in which an operation was overdue.
+  Nanos blocked = 0;  // The part of it in which the link took no more and gave nothing back.
+};
+
+}  // namespace rackgauge

@@ -1,0 +1,53 @@
+#include "load/worker_pool.h"
+
+#include <fmt/core.h>
+#include <sys/prctl.h>
+
+#include <system_error>
+
+namespace rackgauge {
+
+void WorkerPool::start(const Topology& topology, const CpuList& cpus, const std::function<void(unsigned)>& work) {
+  running_ = cpus.size();
+  const auto thread_main = [this, &topology, work](unsigned index, unsigned cpu) {
+    try {
+      topology.pin_this_thread(cpu);
+      // By default the kernel may let any sleep run 50 us over.
+      prctl(PR_SET_TIMERSLACK, 1);
+      work(index);
+    } catch (const std::exception& exception) {
+      report(as_error(exception));
+    }
+    if (--running_ == 0) ended_.set();
+    // What the kernel has counted for a thread goes with it.
+    dismissed_.wait(false);
+  };
+  try {
+    for (unsigned index = 0; index < cpus.size(); ++index) threads_.emplace_back(thread_main, index, cpus[index]);
+  } catch (const std::system_error& error) {
+    report(Error(fmt::format("cannot start worker {} of {}: {}", threads_.size() + 1, cpus.size(), error.what()),
+                 "use fewer threads, or raise the limits on processes and memory (ulimit -u, ulimit -v)"));
+  }
+}
+
+void WorkerPool::stop() {
+  signals_.stop = true;
+  dismissed_ = true;
+  dismissed_.notify_all();
+  for (std::thread& thread : threads_) thread.join();
+  threads_.clear();
+}
+
+std::optional<Error> WorkerPool::first_fault() const {
+  const std::scoped_lock lock(fault_mutex_);
+  return fault_;
+}
+
+void WorkerPool::report(const Error& fault) {
+  const std::scoped_lock lock(fault_mutex_);
+  if (!fault_) fault_ = fault;
+  signals_.stop = true;
+  ended_.set();
+}
+
+}  // namespace rackgauge

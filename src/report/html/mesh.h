@@ -1,9 +1,0 @@
-#pragma once
-
-#include "report/html/page.h"
-
-namespace rackgauge::html {
-
-void add_mesh(Page& page, const Result& result);
-
-}  // namespace rackgauge::html

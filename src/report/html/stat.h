@@ -1,9 +1,0 @@
-#pragma once
-
-#include "report/html/page.h"
-
-namespace rackgauge::html {
-
-void add_stat(Page& page, const Result& result, const Records& intervals);
-
-}  // namespace rackgauge::html

@@ -1,0 +1,212 @@
+#include "result/saved_file.h"
+
+#define ZLIB_CONST
+#include <zlib.h>
+
+#include <algorithm>
+
+#include "base/input_file.h"
+#include "base/safe_text.h"
+#include "base/text_file.h"
+#include "base/units.h"
+#include "base/wait.h"
+
+namespace rackgauge {
+namespace {
+
+constexpr uint64_t kMostInflated = 2 * kGiB;
+constexpr std::string_view kSchemaPrefix = "rackgauge.";
+constexpr std::string_view kRecording = "agent";
+constexpr const char* kKnownKinds = "name what --json or the agent's --record wrote, an RGP capture or a PyTorch trace";
+
+// The keys that tell one kind of file from another.
+struct KindKeys {
+  JsonValue schema;
+  std::optional<Rows<JsonValue>> trace_events;  // Never walked.
+  RACKGAUGE_FIELDS(schema, keyed("traceEvents", trace_events))
+};
+
+// Files that were joined may each start with a byte-order mark, and a power cut may have left zeros.
+std::string_view from_next_value(std::string_view text) {
+  return text.substr(std::min(text.size(), text.find_first_not_of(std::string_view(" \t\r\n\0\xEF\xBB\xBF", 8))));
+}
+
+std::string_view from_next_line(std::string_view text) { return text.substr(std::min(text.size(), text.find("\n{"))); }
+
+std::string gunzipped(std::string_view packed) {
+  constexpr int kGzipWindow = 16 + MAX_WBITS;
+  z_stream stream{};
+  if (inflateInit2(&stream, kGzipWindow) != Z_OK) throw std::bad_alloc();
+  const std::unique_ptr<z_stream, decltype(&inflateEnd)> owner(&stream, inflateEnd);
+  std::string piece(kMiB, '\0');
+  std::string unpacked;
+  for (int status = Z_OK; status != Z_STREAM_END || !packed.empty();) {
+    stop_if_interrupted();
+    if (status == Z_STREAM_END) inflateReset(&stream);
+    const size_t offered = std::min<size_t>(packed.size(), kMiB);
+    stream.next_in = reinterpret_cast<const Bytef*>(packed.data());
+    stream.avail_in = offered;
+    stream.next_out = reinterpret_cast<Bytef*>(piece.data());
+    stream.avail_out = piece.size();
+    status = inflate(&stream, Z_NO_FLUSH);
+    if (status != Z_OK && status != Z_STREAM_END)
+      throw Error(status == Z_BUF_ERROR ? "is cut short" : "is a damaged gzip file", "copy it again from its source");
+    packed.remove_prefix(offered - stream.avail_in);
+    const size_t made = piece.size() - stream.avail_out;
+    if (unpacked.size() + made > kMostInflated)
+      throw Error(fmt::format("unpacks to more than {}", format_size(kMostInflated)), "unpack it with gunzip first");
+    unpacked.append(piece, 0, made);
+  }
+  return unpacked;
+}
+
+}  // namespace
+
+struct SavedFile::Contents {
+  explicit Contents(const std::string& path) : name(terminal_text(path)), file(path), bytes(file.bytes()) {}
+
+  size_t line_at(const char* position) const { return 1 + std::count(bytes.data(), position, '\n'); }
+
+  std::string name;
+  InputFile file;
+  std::string inflated;
+  std::string_view bytes;
+  std::string_view json;
+};
+
+SavedFile::SavedFile(const std::string& path, bool (*is_capture)(std::string_view))
+    : contents_(std::make_shared<Contents>(path)) {
+  Contents& contents = *contents_;
+  contents.file.read([&] {
+    try {
+      if (contents.bytes.starts_with("\x1F\x8B")) contents.bytes = contents.inflated = gunzipped(contents.bytes);
+      if (is_capture != nullptr && is_capture(contents.bytes)) return void(kind_ = kCapture);
+      contents.json = from_next_value(utf8_text(contents.bytes));
+    } catch (const Error& fault) {
+      if (fault.kind() == ErrorKind::kInterrupted) throw;
+      throw error(fault.what(), fault.hint());
+    }
+    kind_ = find_kind();
+  });
+}
+
+std::string SavedFile::find_kind() const {
+  const std::string_view json = contents_->json;
+  if (json.empty()) throw error("is empty", "check that the command which wrote it ran to its end");
+  if (!json.starts_with('{') && !json.starts_with('[')) throw error("is neither JSON nor a GPU capture", kKnownKinds);
+  KindKeys keys;
+  const auto fault_in = [&](std::string_view text) -> std::optional<JsonError> {
+    try {
+      JsonValue any;
+      const bool is_object = from_next_value(text).starts_with('{');
+      read_json_prefix(text, is_object ? json_type<KindKeys>() : json_type<JsonValue>(),
+                       is_object ? static_cast<void*>(&keys) : &any, [](const auto& read) { read(); });
+      return std::nullopt;
+    } catch (const JsonError& fault) {
+      return fault;
+    }
+  };
+  // Our files name their schema first, which spares a pass over all the rest.
+  fault_in(json.substr(0, kKindBytes));
+  if (keys.schema.is_null()) {
+    const std::optional<JsonError> fault = fault_in(json);
+    // A recording goes on after a line that a power cut left unfinished.
+    if (fault && (fault_in(from_next_line(json)) || kind_of_schema(keys.schema.text) != kRecording))
+      throw explained(*fault);
+  }
+  if (keys.schema.text.starts_with(kSchemaPrefix)) return kind_of_schema(keys.schema.text);
+  if (keys.trace_events) return std::string(kPytorchTrace);
+  throw error("is JSON of another kind: it has no rackgauge \"schema\"", kKnownKinds);
+}
+
+std::string SavedFile::kind_of_schema(std::string_view schema) const {
+  if (!schema.starts_with(kSchemaPrefix)) return {};
+  const std::vector<std::string_view> parts = split(schema.substr(kSchemaPrefix.size()), '/');
+  std::string kind = fmt::format("{:.80}", terminal_text(parts.front()));
+  if (parts.size() == 2 && parts.back() == "1" && kind != kCapture && kind != kPytorchTrace) return kind;
+  const bool newer = parts.size() == 2 && parts.back() > "1" && parts.back() < ":";
+  throw error(fmt::format("has {} schema, {:.80}; this release reads rackgauge.{}/1", newer ? "a newer" : "an unknown",
+                          terminal_text(schema), kind),
+              "upgrade rackgauge to the version that wrote it");
+}
+
+const std::string& SavedFile::name() const { return contents_->name; }
+
+std::string SavedFile::description() const {
+  if (kind_ == kRecording) return "an agent recording";
+  if (kind_ == "rgp-info") return "a GPU capture's summary";
+  if (kind_.empty()) return "a result";
+  return "a " + kind_ + (kind_ == kCapture || kind_ == kPytorchTrace ? "" : " result");
+}
+
+void SavedFile::require(std::initializer_list<std::string_view> kinds, const std::string& hint) const {
+  if (std::ranges::count(kinds, kind_) == 0) throw error("is of another kind: " + description(), hint);
+}
+
+void SavedFile::with_bytes(const std::function<void(std::string_view)>& work) const {
+  contents_->file.read([&] { work(contents_->bytes); });
+}
+
+void SavedFile::read_into(const JsonType& type, void* result) const {
+  const TextKeeper keeper = [file = *this](const std::function<void()>& read) {
+    try {
+      file.contents_->file.read(read);
+    } catch (const JsonError& fault) {
+      throw file.explained(fault);
+    }
+  };
+  keeper([&] {
+    const std::string_view rest = contents_->json.substr(read_json_prefix(contents_->json, type, result, keeper));
+    if (from_next_value(rest).empty()) return;
+    throw error(fmt::format("goes on after its JSON ends at line {}", contents_->line_at(rest.data())),
+                "keep each result in a file of its own, without other output");
+  });
+}
+
+std::string SavedFile::read_lines(const JsonType& type, void* line, const std::string* schema,
+                                  const std::function<void(bool)>& parsed) const {
+  size_t skipped = 0;
+  size_t first_line = 0;
+  bool is_cut = false;
+  with_bytes([&](std::string_view) {
+    for (std::string_view rest = contents_->json; !rest.empty(); rest = from_next_value(rest)) {
+      stop_if_interrupted();
+      size_t length = 0;
+      try {
+        length = read_json_prefix(rest, type, line);
+      } catch (const JsonError& fault) {
+        // An agent that was upgraded may have added to the file, which kind_of_schema() refuses.
+        if (fault.fault == JsonError::Fault::kWrongType && kind_of_schema(*schema) == kind_) throw explained(fault);
+        is_cut = fault.fault == JsonError::Fault::kCutShort && from_next_line(rest).empty();
+      }
+      const bool is_sound = length > 0 && kind_of_schema(*schema) == kind_;
+      if (!is_sound && skipped++ == 0) first_line = contents_->line_at(rest.data());
+      rest = is_sound ? rest.substr(length) : from_next_line(rest);
+      parsed(is_sound);
+    }
+  });
+  if (skipped == 0) return {};
+  if (skipped == 1 && is_cut) return fmt::format("'{}' is cut short: its last sample is left out", name());
+  return fmt::format("'{}': left out {} that cannot be read, the first at line {}", name(), counted(skipped, "sample"),
+                     first_line);
+}
+
+Error SavedFile::error(std::string_view what, std::string hint) const {
+  return Error(fmt::format("'{}' {}", name(), what), std::move(hint));
+}
+
+Error SavedFile::explained(const JsonError& fault) const {
+  if (fault.fault == JsonError::Fault::kCutShort)
+    return error("is cut short", "copy it again, or repeat the run that wrote it");
+  if (fault.fault == JsonError::Fault::kTooDeep)
+    return error(fmt::format("is nested more than {} deep, as no result is", kDeepestJson), kKnownKinds);
+  if (fault.fault == JsonError::Fault::kWrongType) {
+    return error(fmt::format("is not laid out as {} is: {}", description(), fault.what()),
+                 "use the file as it was written, or undo the edit");
+  }
+  return error(
+      fmt::format("is not valid JSON at line {}", contents_->line_at(contents_->json.data() + fault.offset - 1)),
+      "undo the edit there, or copy it again");
+}
+
+}  // namespace rackgauge

@@ -1,0 +1,20 @@
+#include "runner/command.h"
+
+#include "base/json/codec.h"
+
+namespace rackgauge::cli {
+
+void Job::add_json_view(std::string_view result_name, const JsonType& type, const void* result) {
+  envelope().schema = schema_of(result_name);
+  add_file_view({"--json", FileKind::json(result_name),
+                 [&type, result](const Sink& sink) { write_json(type, result, JsonLayout::kIndented, sink); }},
+                "The whole result");
+}
+
+void Job::add_file_view(FileView view, const char* help) {
+  options.group("Output ('-' is standard output; the text then goes to standard error)");
+  options.add_action(view.option, "FILE", help, [](std::string_view) {});
+  file_views.push_back(std::move(view));
+}
+
+}  // namespace rackgauge::cli

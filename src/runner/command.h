@@ -1,0 +1,125 @@
+// A command is typed options, and a function from a plan to a result. The Runner does everything else.
+#pragma once
+
+#include <memory>
+
+#include "base/json/type.h"
+#include "base/options.h"
+#include "result/envelope.h"
+#include "runner/exit_status.h"
+#include "runner/files.h"
+#include "view/text/terminal.h"
+
+namespace rackgauge::cli {
+
+class Runner;
+
+// A view of the result that a flag sends to a file.
+template <typename Result>
+struct Output {
+  const char* option;
+  const char* help;
+  FileKind kind;
+  void (*write)(const Result& result, const Sink& sink);
+};
+
+// For a command that has no --json, such as `serve`.
+struct NoResult : Envelope {};
+
+struct CommandInfo {
+  std::string name;  // "bench"; or two words, such as "rgp info", for one of a family.
+  std::string summary;
+  std::string examples;
+  // The words after "--" go to the option kProgram as they are. The program would inherit our handling of signals, so
+  // `run` forks it first and then calls set_up_process() itself.
+  bool runs_a_program = false;
+  bool prints_to_standard_error = false;
+};
+
+inline constexpr const char* kProgram = "COMMAND";
+
+template <typename Plan, typename Result>
+struct Definition {
+  CommandInfo info;
+  void (*declare)(Options& options, Plan& plan) = nullptr;
+  // Once the options are set: checks them against each other, fills in what follows from them, and names further
+  // files. It throws usage errors.
+  void (*complete)(Plan& plan, Options& options, Files& files) = nullptr;
+  // It fills in `result` as it goes, so that what was measured is kept if it throws.
+  void (*run)(const Plan& plan, Result& result, Runner& runner) = nullptr;
+  void (*print)(const Result& result, Terminal& terminal) = nullptr;
+  std::vector<Output<Result>> outputs;  // Besides --json.
+  // For a command whose status is not its outcome's. It is asked only if nothing failed.
+  ExitStatus (*exit_status)(const Result& result) = nullptr;
+};
+
+// One use of a command: a plan and a result, without their types.
+class Job {
+ public:
+  struct FileView {
+    std::string option;
+    FileKind kind;
+    std::function<void(const Sink&)> write;
+  };
+
+  virtual ~Job() = default;
+  virtual void complete(Files& files) = 0;
+  virtual void run(Runner& runner) = 0;
+  virtual void print(Terminal& terminal) const = 0;
+  virtual Envelope& envelope() = 0;
+  virtual ExitStatus exit_status() const = 0;
+
+  CommandInfo info;
+  Options options;
+  std::vector<FileView> file_views;
+
+ protected:
+  void add_json_view(std::string_view result_name, const JsonType& type, const void* result);
+  void add_file_view(FileView view, const char* help);
+};
+
+struct Command {
+  CommandInfo info;
+  // Only the command that was chosen declares its options, which for `bench` takes time that `stat` should not pay.
+  std::function<std::unique_ptr<Job>()> make_job;
+};
+
+template <typename Plan, typename Result>
+class TypedJob final : public Job {
+ public:
+  explicit TypedJob(Definition<Plan, Result> definition) : definition_(std::move(definition)) {
+    info = definition_.info;
+    definition_.declare(options, plan);
+    if constexpr (!std::is_same_v<Result, NoResult>) add_json_view(Result::kName, json_type<Result>(), &result);
+    for (const Output<Result>& output : definition_.outputs)
+      add_file_view({output.option, output.kind, [this, &output](const Sink& to) { output.write(result, to); }},
+                    output.help);
+  }
+
+  void complete(Files& files) override {
+    if (definition_.complete != nullptr) definition_.complete(plan, options, files);
+  }
+  void run(Runner& runner) override { definition_.run(plan, result, runner); }
+  void print(Terminal& terminal) const override {
+    if (definition_.print != nullptr) definition_.print(result, terminal);
+  }
+  Envelope& envelope() override { return result; }
+  ExitStatus exit_status() const override {
+    if (definition_.exit_status != nullptr) return definition_.exit_status(result);
+    if constexpr (std::is_base_of_v<Judgement, Result>) return exit_status_of(result.outcome);
+    return kExitDone;
+  }
+
+  Plan plan{};
+  Result result{};
+
+ private:
+  Definition<Plan, Result> definition_;
+};
+
+template <typename Plan, typename Result>
+Command make_command(const Definition<Plan, Result>& definition) {
+  return {definition.info, [definition] { return std::make_unique<TypedJob<Plan, Result>>(definition); }};
+}
+
+}  // namespace rackgauge::cli

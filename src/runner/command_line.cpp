@@ -1,0 +1,89 @@
+#include "runner/command_line.h"
+
+#include <CLI/CLI.hpp>
+#include <algorithm>
+
+#include "base/names.h"
+#include "base/version.h"
+
+namespace rackgauge::cli {
+namespace {
+
+void add_option(CLI::App& parser, const Option& option) {
+  const std::string names = option.letter != 0 ? fmt::format("-{},{}", option.letter, option.name) : option.name;
+  CLI::Option* added = option.is_switch()
+                           ? parser.add_flag(names)->disable_flag_override()
+                           : parser.add_option(names)->type_name(option.is_positional() ? "" : option.placeholder);
+  added->description(option.description())
+      ->group(option.group)
+      ->allow_extra_args(option.is_positional() && option.repeats);
+  // Options::set() judges repeats, and can say what is wrong.
+  added->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
+}
+
+// Adds the family too, when its first command comes.
+CLI::App& add_command(CLI::App& root, const CommandInfo& command) {
+  const std::vector<std::string_view> words = split(command.name, ' ');
+  CLI::App* parent = &root;
+  if (words.size() > 1) {
+    const std::string family(words.front());
+    const auto known = root.get_subcommands([&](const CLI::App* app) { return app->get_name() == family; });
+    parent = known.empty() ? root.add_subcommand(family, "One of:")->footer("") : known.front();
+    parent->description(fmt::format("{} {}", parent->get_description(), words.back()));
+  }
+  return *parent->add_subcommand(std::string(words.back()), command.summary)->footer(command.examples);
+}
+
+}  // namespace
+
+Invocation parse_command_line(std::span<const Command> commands, int argc, const char* const* argv) {
+  CLI::App root(kProgramSummary, "rackgauge");
+  root.footer(kProgramExamples)
+      ->require_subcommand(0, 1)
+      ->set_version_flag("--version", fmt::format("rackgauge {}", kVersionText));
+  root.get_formatter()->column_width(30);
+
+  const std::vector<std::string> words(argv, argv + argc);
+  std::unique_ptr<Job> job;
+  CLI::App* parser = nullptr;
+  std::string names;
+  for (const Command& command : commands) {
+    CLI::App& added = add_command(root, command.info);
+    names.append(names.empty() ? "" : ", ").append(command.info.name);
+    const std::vector<std::string_view> name = split(command.info.name, ' ');
+    if (words.size() <= name.size() || !std::equal(name.begin(), name.end(), words.begin() + 1)) continue;
+    job = command.make_job();
+    parser = &added;
+    for (const Option& option : job->options.all()) {
+      if (option.name != kProgram) add_option(added, option);
+    }
+  }
+  const bool runs_a_program = job && job->info.runs_a_program;
+  const auto dashes = runs_a_program ? std::ranges::find(words, "--") : words.end();
+
+  try {
+    root.parse(static_cast<int>(dashes - words.begin()), argv);
+  } catch (const CLI::CallForVersion& version) {
+    return {.text = fmt::format("{}\n", version.what())};
+  } catch (const CLI::CallForHelp&) {
+    return {.text = root.help()};
+  } catch (const CLI::ParseError& error) {
+    if (!job) throw usage_error(error.what(), "the commands, which come first, are " + names);
+    throw usage_error(error.what(),
+                      fmt::format("{}see 'rackgauge {} --help'",
+                                  runs_a_program ? "put -- before the command to run; " : "", job->info.name));
+  }
+  if (!job) {
+    throw usage_error("no command is given",
+                      fmt::format("the commands are {}; try 'rackgauge bench --sweep auto' or --help", names));
+  }
+  // In the order of their declaration, so that the order in which they were typed cannot matter.
+  for (const Option& option : job->options.all()) {
+    if (option.name == kProgram) continue;
+    for (const std::string& value : parser->get_option(option.name)->results()) job->options.set(option.name, value);
+  }
+  for (auto word = dashes; word != words.end() && ++word != words.end();) job->options.set(kProgram, *word);
+  return {std::move(job), {}};
+}
+
+}  // namespace rackgauge::cli

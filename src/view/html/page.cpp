@@ -1,0 +1,134 @@
+#include "view/html/page.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/version.h"
+#include "view/html/assets.h"
+
+namespace rackgauge::html {
+namespace {
+
+constexpr size_t kMostPartsInARow = 3;
+constexpr size_t kMostFullVerdicts = 4;
+
+Html name_of(const Verdict& verdict) {
+  return markup("<b>{}{}</b>", verdict.colour ? key(*verdict.colour) : Html(), verdict.name);
+}
+
+Html card_of(const Verdict& verdict) {
+  return markup("<div class=\"verdict {}\"><div class=\"about\">{}{}<span>{}</span></div><h2>{}</h2>{}{}{}</div>\n",
+                class_of(verdict.tone), tag(verdict.tone, verdict.outcome), name_of(verdict), verdict.about,
+                verdict.headline, verdict.findings, list_of(verdict.figures, "figures"), verdict.details);
+}
+
+Html html_of(std::vector<Verdict> verdicts) {
+  Html cards;
+  if (verdicts.size() > kMostFullVerdicts) std::ranges::stable_sort(verdicts, {}, &Verdict::tone);
+  for (const Verdict& verdict : verdicts) cards += card_of(verdict);
+  if (verdicts.size() <= kMostFullVerdicts) return cards;
+  Table table({"Outcome", "*Result", "*Verdict"}, verdicts.size());
+  for (const Verdict& verdict : verdicts)
+    table.add({tag(verdict.tone, verdict.outcome), name_of(verdict), verdict.headline});
+  return markup("<section><h2>{} results, the worst first</h2>{}{}</section>", verdicts.size(), table.html(),
+                folded("Each verdict in full", cards));
+}
+
+Html html_of(const std::vector<View>& parts) {
+  if (parts.size() > kMostPartsInARow) return picker(parts, 0);
+  Html all;
+  for (const View& part : parts)
+    all += parts.size() == 1 ? part.content : markup(R"(<h3 class="part">{}</h3>{})", part.label, part.content);
+  return all;
+}
+
+Html built_in(std::string_view name) { return Html::verbatim(std::string(asset(name))); }
+
+Html scripts() {
+  Html all;
+  if (has_charts())
+    all += markup("<!--\n{}-->\n<script>{}</script>\n", built_in("chart_licence.txt"), built_in(kChartLibrary));
+  for (const char* name : {"units.js", "plot.js", "heat_map.js", "page.js"})
+    all += markup("<script>{}</script>\n", built_in(name));
+  return all;
+}
+
+}  // namespace
+
+void Verdict::heed_status(const Field& document) {
+  const std::string status = document["status"].text();
+  if (status.empty() || status == "ok") return;
+  const bool interrupted = status == "interrupted";
+  const Field error = document["error"];
+  const auto part = [&](std::string_view key) { return error.is_object() ? error[key].text() : ""; };
+  const std::string message = error.is_object() ? part("message") : error.text();
+  tone = interrupted ? Tone::kCaution : Tone::kBad;
+  outcome = interrupted ? "Interrupted" : "Failed";
+  Html first = paragraph(part("hint").empty() ? "" : "Hint: " + part("hint"));
+  first += paragraph(headline.empty() ? "" : "Until then: " + headline);
+  details = first += details;
+  if (message.starts_with("interrupted")) {
+    headline = 'I' + message.substr(1);
+    return;
+  }
+  const bool names_phase = message.find(part("phase")) != std::string::npos;
+  headline = joined({joined({outcome, names_phase ? "" : part("phase")}, " in "), message}, ": ");
+}
+
+void Verdict::show_judgement(const Field& document) {
+  for (const Field& finding : document["findings"].items()) {
+    const std::string severity = finding["severity"].text();
+    const Tone level = severity == "error" ? Tone::kBad : severity == "warning" ? Tone::kCaution : Tone::kPlain;
+    findings += markup(R"(<p class="finding">{} {}. <span>Remedy: {}.</span></p>)", tag(level, finding["code"].text()),
+                       finding["message"].text(), finding["remedy"].text());
+    if (level != Tone::kPlain && tone == Tone::kPlain) tone = Tone::kCaution;
+  }
+  const std::string judged = document["outcome"].text();
+  if (judged.empty()) return;
+  tone = judged == "pass" ? Tone::kGood : judged == "fail" ? Tone::kBad : Tone::kCaution;
+  outcome = judged == "pass" ? "Pass" : judged == "fail" ? "Fail" : "Inconclusive";
+}
+
+void Page::add(const std::string& title, const std::string& name, Html content) {
+  if (content.empty()) return;
+  auto section = std::ranges::find(sections_, title, &Section::title);
+  if (section == sections_.end()) section = sections_.insert(section, {title});
+  section->parts.push_back({new_id(), name, std::move(content)});
+}
+
+std::string Page::text() const {
+  Html links;
+  Html body;
+  for (size_t number = 1; const Section& section : sections_) {
+    links += markup(R"(<a href="#section{}">{}</a> )", number, section.title);
+    body += markup("<section id=\"section{}\"><h2>{}</h2>\n{}</section>\n", number++, section.title,
+                   html_of(section.parts));
+  }
+  const bool several = verdicts_.size() > 1;
+  const std::string title =
+      verdicts_.size() == 1 ? verdicts_.front().name : fmt::format("{} results", verdicts_.size());
+  return markup(R"(<!DOCTYPE html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; base-uri 'none'; form-action 'none'">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<title>{} - rackgauge</title>
+<style>{}</style>
+</head>
+<body>
+<header><h1>rackgauge report</h1><nav>{}</nav></header>
+<div id="verdict" class="{}">{}</div>
+{}{}<noscript><p>The charts need scripts, which are off here. Save the page, and open it in a browser.</p></noscript>
+<footer>Written by rackgauge {}. This page holds all that it shows, and uses no network.</footer>
+{}</body>
+</html>
+)",
+                title, built_in("page.css"), links, several ? "several" : "one", html_of(verdicts_), body,
+                paragraph(has_charts() ? "" : "There are no charts, since this rackgauge was built without Chart.js."),
+                kVersionText, scripts())
+      .source();
+}
+
+}  // namespace rackgauge::html

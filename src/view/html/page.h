@@ -1,0 +1,64 @@
+// The whole document: a verdict for each result, and then the sections.
+#pragma once
+
+#include <fmt/core.h>
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "view/html/parts.h"
+
+namespace rackgauge::html {
+
+struct Result {
+  std::string name;
+  Field document;
+};
+
+// Hands over a file's samples or intervals one by one, and returns whether some were left out.
+using Records = std::function<bool(const std::function<void(const Field&)>& take)>;
+
+inline constexpr std::string_view kSimulatedWords =
+    "Software stood in for the link, so the figures say nothing about any hardware.";
+
+struct Verdict {
+  // Puts what went wrong first, if the document says that it failed or was interrupted.
+  void heed_status(const Field& document);
+  // Takes the tone and the tag from the document's `outcome`, and lists its `findings` below the headline. A document
+  // without those keys changes nothing.
+  void show_judgement(const Field& document);
+
+  std::string name;
+  std::string about;
+  Tone tone = Tone::kPlain;
+  std::string outcome = "Measured";
+  std::string headline;
+  Html findings;
+  Facts figures;
+  Html details;
+  std::optional<size_t> colour;  // Of its lines, where results overlay.
+};
+
+class Page {
+ public:
+  void add(Verdict verdict) { verdicts_.push_back(std::move(verdict)); }
+  // Parts under one title follow one another, or are chosen from a list by their names if they are many.
+  void add(const std::string& title, const std::string& name, Html content);
+
+  std::string new_id() { return fmt::format("view{}", ++ids_); }
+  std::string text() const;
+
+ private:
+  struct Section {
+    std::string title;
+    std::vector<View> parts;
+  };
+
+  std::vector<Verdict> verdicts_;
+  std::vector<Section> sections_;
+  size_t ids_ = 0;
+};
+
+}  // namespace rackgauge::html

@@ -1,0 +1,120 @@
+#include "view/html/report.h"
+
+#include <filesystem>
+#include <list>
+#include <map>
+
+#include "rgp/progress.h"
+#include "view/html/assets.h"
+#include "view/html/bench/sections.h"
+#include "view/html/capture.h"
+#include "view/html/mesh.h"
+#include "view/html/recording.h"
+#include "view/html/stat.h"
+#include "view/saved/saved_file.h"
+#include "view/text/rgp/json.h"
+
+namespace rackgauge::html {
+namespace {
+
+using saved::Kind;
+
+constexpr size_t kLongestListed = 10;
+constexpr size_t kListedDispatches = 100'000;
+
+// The file's own name where that tells it from the others, since a folder's may be private.
+std::vector<std::string> names_of(const std::vector<std::string>& paths) {
+  std::vector<std::filesystem::path> folders;
+  std::vector<std::string> names;
+  for (const std::filesystem::path path : paths) {
+    folders.push_back(path.parent_path());
+    names.push_back(path.filename());
+  }
+  for (bool lengthened = true; lengthened;) {
+    lengthened = false;
+    std::map<std::string, std::vector<size_t>> uses;
+    for (size_t index = 0; index < names.size(); ++index) uses[names[index]].push_back(index);
+    for (const auto& [name, users] : uses) {
+      if (std::ranges::all_of(users, [&](size_t user) { return paths[user] == paths[users.front()]; })) continue;
+      for (const size_t user : users) {
+        if (!folders[user].has_filename()) continue;
+        names[user] = folders[user].filename() / name;
+        folders[user] = folders[user].parent_path();
+        lengthened = true;
+      }
+    }
+  }
+  return names;
+}
+
+// What `rgp info --json` would have saved.
+saved::Json summary_of_capture(const saved::File& file, const std::string& name) {
+  const rgp::Contents contents = rgp::read_contents(file.bytes());
+  const rgp::Summary summary = summarise(contents, {.longest = kLongestListed, .listed_dispatches = kListedDispatches});
+  std::string text;
+  Buffer buffer([&](std::string_view piece) { text += piece; });
+  JsonWriter json(buffer);
+  json.open_object();
+  add_summary(json, name, contents, summary);
+  json.close();
+  buffer.flush();
+  return saved::Json::parse(text);
+}
+
+}  // namespace
+
+std::string report_of_files(const std::vector<std::string>& paths,
+                            const std::function<void(const std::string&)>& warn) {
+  // All are opened first, so that a bad one is refused before a long one is read.
+  std::list<saved::File> files;
+  for (const std::string& path : paths) {
+    files.emplace_back(path).require(
+        {Kind::kBench, Kind::kMesh, Kind::kStat, Kind::kRgpInfo, Kind::kCapture, Kind::kRecording},
+        "report shows results of bench, mesh, stat and rgp info, GPU captures, and the agent's recordings");
+  }
+  const std::vector<std::string> names = names_of(paths);
+  const auto each = [&](std::initializer_list<Kind> kinds, const auto& work) {
+    for (size_t index = 0; const saved::File& file : files) {
+      stop_if_interrupted();
+      const Result result{names[index++], {file.document(), file.name()}};
+      if (std::ranges::count(kinds, file.kind()) > 0) work(file, result);
+    }
+  };
+  const auto records_of = [&](const saved::File& file) -> Records {
+    return [&file, &warn](const std::function<void(const Field&)>& take) {
+      const std::string warning = file.for_each_record([&](const saved::Json& record) { take({record, file.name()}); });
+      if (!warning.empty()) warn(warning);
+      return !warning.empty();
+    };
+  };
+
+  Page page;
+  each({Kind::kMesh}, [&](const saved::File&, const Result& result) { add_mesh(page, result); });
+  std::vector<Result> benches;
+  each({Kind::kBench}, [&](const saved::File&, const Result& result) { benches.push_back(result); });
+  add_benches(page, benches);
+  each({Kind::kStat}, [&](const saved::File& file, const Result& result) { add_stat(page, result, records_of(file)); });
+  each({Kind::kRecording},
+       [&](const saved::File& file, const Result& result) { add_recording(page, result.name, records_of(file)); });
+  each({Kind::kRgpInfo, Kind::kCapture}, [&](const saved::File& file, const Result& result) {
+    if (file.kind() == Kind::kRgpInfo) return add_captures(page, result);
+    const saved::Json summary = file.read([&] { return summary_of_capture(file, result.name); });
+    add_captures(page, {result.name, {summary, file.name()}});
+  });
+  return page.text();
+}
+
+std::string report_of_bench(const std::string& json) {
+  const saved::Json document = saved::Json::parse(json);
+  Page page;
+  add_benches(page, {{"bench", {document, "the result"}}});
+  return page.text();
+}
+
+CheckResult check_charts() {
+  if (has_charts()) return {"charts", CheckResult::State::kOk, "Chart.js is built in, for report and bench --html"};
+  return {"charts", CheckResult::State::kWarning, "Chart.js was missing at build time, so pages have no charts",
+          "install libjs-chart.js, and build again"};
+}
+
+}  // namespace rackgauge::html

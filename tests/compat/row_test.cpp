@@ -1,0 +1,45 @@
+#include "cli/compat/row.h"
+
+#include <gtest/gtest.h>
+
+#include <cmath>
+
+#include "stats/histogram.h"
+
+namespace rackgauge::compat {
+namespace {
+
+// 998 round trips of 1 us, and two of 1.9 us and 1 ms, which the original tools would leave out.
+TEST(DropInRow, HalvesAPingPongAndDropsNoSample) {
+  Histogram histogram;
+  histogram.record(1000, 998);
+  histogram.record(1900);
+  histogram.record(1'000'000);
+  const StepResult step{.window = kSecond, .ops = 1000, .latencies = {.service = histogram.take()}, .workers = {{}}};
+  const Row row = Row::parse(Row::of(step, {.table = Table::kLatency, .halved = true}).to_string());
+  EXPECT_EQ(row.median, 0.5);
+  EXPECT_EQ(row.p99_9, 0.95);
+  EXPECT_EQ(row.max, 500);
+  EXPECT_DOUBLE_EQ(row.mean, 0.99995);
+  EXPECT_NEAR(row.deviation, std::sqrt((998 * 0.25 + 0.95 * 0.95 + 250'000 - 1000 * 0.99995 * 0.99995) / 999), 0.016);
+}
+
+TEST(DropInRow, KeepsJitterBelowAMicrosecond) {
+  Histogram histogram;
+  for (const uint64_t time : {1000, 1100, 1200}) histogram.record(time);
+  EXPECT_DOUBLE_EQ(
+      Row::of({.window = kSecond, .latencies = {.service = histogram.take()}, .workers = {{}}}, {}).deviation, 0.1);
+}
+
+// What completes in an interval may have been posted before it.
+TEST(DropInRow, ThePeakIsNotRaisedByABacklogThatCompletesAtOnce) {
+  StepResult step{
+      .window = 2 * kSecond, .ops = 1000, .workers = {{}}, .intervals = {{0, kSecond, 100}, {kSecond, kSecond, 900}}};
+  step.most_in_flight = 128;
+  EXPECT_EQ(Row::of(step, {.has_peak = true}).peak_ops_per_s, 772);
+  step.most_in_flight = 900;
+  EXPECT_EQ(Row::of(step, {.has_peak = true}).peak_ops_per_s, 500);
+}
+
+}  // namespace
+}  // namespace rackgauge::compat
