@@ -90,6 +90,37 @@ void Verdict::show_judgement(const Field& document) {
   outcome = judged == "pass" ? "Pass" : judged == "fail" ? "Fail" : "Inconclusive";
 }
 
+void Verdict::apply_status(Status status, const std::optional<Failure>& error) {
+  if (status == Status::kOk) return;
+  const bool interrupted = status == Status::kInterrupted;
+  const Failure failure = error.value_or(Failure());
+  tone = interrupted ? Tone::kCaution : Tone::kBad;
+  outcome = interrupted ? "Interrupted" : "Failed";
+  Html first = paragraph(failure.hint.empty() ? "" : "Hint: " + failure.hint);
+  first += paragraph(headline.empty() ? "" : "Until then: " + headline);
+  details = first += details;
+  if (interrupted && failure.message.starts_with("interrupted")) {
+    headline = 'I' + failure.message.substr(1);
+    return;
+  }
+  const std::string phase(failure.phase ? rackgauge::name_of(kPhases, *failure.phase) : "");
+  const bool names_phase = failure.message.find(phase) != std::string::npos;
+  headline = joined({joined({outcome, names_phase ? "" : phase}, " in "), failure.message}, ": ");
+}
+
+void Verdict::apply_judgement(const Judgement& judgement) {
+  for (const Finding& finding : judgement.findings) {
+    const Tone level = std::array{Tone::kBad, Tone::kCaution, Tone::kPlain}.at(static_cast<size_t>(finding.severity));
+    findings += markup(R"(<p class="finding">{} {}. <span>Remedy: {}.</span></p>)", tag(level, finding.code),
+                       finding.message, finding.remedy);
+    if (level != Tone::kPlain && tone == Tone::kPlain) tone = Tone::kCaution;
+  }
+  if (!judgement.outcome) return;
+  const auto index = static_cast<size_t>(*judgement.outcome);
+  tone = std::array{Tone::kGood, Tone::kCaution, Tone::kBad}.at(index);
+  outcome = std::array{"Pass", "Inconclusive", "Fail"}.at(index);
+}
+
 void Page::add(const std::string& title, const std::string& name, Html content) {
   if (content.empty()) return;
   auto section = std::ranges::find(sections_, title, &Section::title);

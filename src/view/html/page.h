@@ -8,6 +8,8 @@
 #include <string>
 #include <vector>
 
+#include "result/envelope.h"
+#include "result/judgement.h"
 #include "view/html/parts.h"
 
 namespace rackgauge::html {
@@ -29,6 +31,11 @@ struct Verdict {
   // Takes the tone and the tag from the document's `outcome`, and lists its `findings` below the headline. A document
   // without those keys changes nothing.
   void show_judgement(const Field& document);
+
+  // Puts what went wrong first, if the run failed or was interrupted. Call it last.
+  void apply_status(Status status, const std::optional<Failure>& error);
+  // Takes the tone and the tag from the outcome, if there is one, and lists the findings below the headline.
+  void apply_judgement(const Judgement& judgement);
 
   std::string name;
   std::string about;

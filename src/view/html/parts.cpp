@@ -23,6 +23,13 @@ std::string shell_word(std::string_view word) {
   return quoted + '\'';
 }
 
+std::string in_words(const JsonValue& value) {
+  if (value.type == JsonValue::Type::kBoolean) return value.text == "true" ? "yes" : "no";
+  std::vector<std::string> words = {value.text};
+  for (const JsonValue& item : value.items) words.push_back(joined({item.key, in_words(item)}, " "));
+  return joined(words);
+}
+
 }  // namespace
 
 std::string_view class_of(Tone tone) {
@@ -71,6 +78,12 @@ Html list_of(const Facts& facts, std::string_view style) {
 Facts facts_of(const Field& object) {
   Facts facts;
   for (const Field& member : object.members()) facts.emplace_back(member.key(), member.text());
+  return facts;
+}
+
+Facts facts_of(const JsonValue& object) {
+  Facts facts;
+  for (const JsonValue& member : object.items) facts.emplace_back(member.key, in_words(member));
   return facts;
 }
 
@@ -159,6 +172,12 @@ std::string joined(const std::vector<std::string>& parts, std::string_view betwe
 
 std::string with_unit(const std::string& number, std::string_view unit) {
   return number.empty() ? "" : joined({number, std::string(unit)}, " ");
+}
+
+Html command_line(const std::vector<std::string>& words) {
+  std::vector<std::string> quoted(words.size());
+  std::ranges::transform(words, quoted.begin(), shell_word);
+  return words.empty() ? Html() : markup("<code>{}</code>", joined(quoted, " "));
 }
 
 Html command_line(const Field& words) {

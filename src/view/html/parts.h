@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "base/json/value.h"
 #include "view/html/field.h"
 #include "view/html/markup.h"
 
@@ -28,6 +29,8 @@ Html columns(const std::vector<Html>& cells);
 using Facts = std::vector<std::pair<std::string, Html>>;
 Html list_of(const Facts& facts, std::string_view style = "facts");
 Facts facts_of(const Field& object);
+// Each member of an object in words, as in `facts_of(from_json<JsonValue>(to_json(plan)))`.
+Facts facts_of(const JsonValue& object);
 
 class Table {
  public:
@@ -69,5 +72,6 @@ std::string joined(const std::vector<std::string>& parts, std::string_view betwe
 std::string with_unit(const std::string& number, std::string_view unit);
 // Quoted for a shell, so that it can be pasted.
 Html command_line(const Field& words);
+Html command_line(const std::vector<std::string>& words);
 
 }  // namespace rackgauge::html
