@@ -62,6 +62,17 @@ T from_json(std::string_view text) {
   return value;
 }
 
+// For what another host sent. Strings and keys pass through terminal_text(), and an integer must be written as one.
+// Rows stay in `text`, which must outlive them, so that the caller can stop at its own limit.
+void read_peer_json(std::string_view text, const JsonType& type, void* value);
+
+template <typename T>
+T from_peer_json(std::string_view text) {
+  T value{};
+  read_peer_json(text, json_type<T>(), &value);
+  return value;
+}
+
 // A JSON Schema, draft 2020-12, of what write_json() gives for the type.
 void write_json_schema(const JsonType& type, std::string_view schema_name, const Sink& sink);
 

@@ -66,8 +66,8 @@ Slot slot_of_key(const JsonType& type, void* object, std::string_view key) {
 
 class Decoder {
  public:
-  Decoder(std::string_view text, Slot root, const TextKeeper& keeper)
-      : text_(text), at_(text.data()), root_(root), keeper_(keeper) {}
+  Decoder(std::string_view text, Slot root, const TextKeeper& keeper, bool from_peer)
+      : text_(text), at_(text.data()), root_(root), keeper_(keeper), from_peer_(from_peer) {}
 
   // Reads one value, and returns its length.
   size_t read() {
@@ -102,11 +102,14 @@ class Decoder {
 
   bool number_float(double number, const std::string& spelling) {
     const Slot slot = slot_for(Token::kNumber, [&] { return spelling; });
+    if (from_peer_ && slot.type != nullptr && slot.type->shape == Shape::kInteger && !slot.in_seconds)
+      refuse("is not a whole number");
     if (slot.type != nullptr) store_number(slot, number);
     return value_ended();
   }
 
   bool string(std::string& text) {
+    if (from_peer_) text = terminal_text(text);
     const Slot slot = slot_for(Token::kString, [&] { return text; });
     if (slot.type != nullptr && slot.type->load == nullptr) {
       *static_cast<std::string*>(slot.value) = text;
@@ -127,7 +130,7 @@ class Decoder {
   bool end_array() { return close(); }
 
   bool key(std::string& name) {
-    open_.back().key = name;
+    open_.back().key = from_peer_ ? terminal_text(name) : name;
     return true;
   }
 
@@ -243,11 +246,12 @@ class Decoder {
     open_.pop_back();
     if (rows.type != nullptr) {
       rows.type->defer(rows.value, [text = text_.substr(start, offset() - start), type = rows.type->item_types.front(),
-                                    keeper = keeper_, path = path()](void* row, const std::function<void()>& parsed) {
-        keeper([&] { Decoder(text, {type, row}, keeper).read_rows(path, parsed); });
+                                    keeper = keeper_, from_peer = from_peer_,
+                                    path = path()](void* row, const std::function<void()>& parsed) {
+        keeper([&] { Decoder(text, {type, row}, keeper, from_peer).read_rows(path, parsed); });
       });
     }
-    if (keeper_) stop_if_interrupted();
+    if (keeper_ && !from_peer_) stop_if_interrupted();
     return value_ended();
   }
 
@@ -260,25 +264,34 @@ class Decoder {
   const char* at_;
   Slot root_;
   const TextKeeper& keeper_;
+  bool from_peer_;
   std::vector<OpenValue> open_;
   std::string rows_path_;
   const std::function<void()>* row_parsed_ = nullptr;
 };
 
-}  // namespace
-
-size_t read_json_prefix(std::string_view text, const JsonType& type, void* value, const TextKeeper& keeper) {
-  return Decoder(text, {&type, value}, keeper).read();
-}
-
-void read_json(std::string_view text, const JsonType& type, void* value) {
-  size_t length = read_json_prefix(text, type, value);
+void refuse_more_after(size_t length, std::string_view text) {
   // The parser has to read one byte beyond a bare number.
   const size_t first = text.find_first_not_of(" \t\r\n");
   const auto is_digit = [&](size_t at) { return text[at] >= '0' && text[at] <= '9'; };
   if ((text[first] == '-' || is_digit(first)) && !is_digit(length - 1)) --length;
   if (const size_t more = text.find_first_not_of(" \t\r\n", length); more != std::string_view::npos)
     throw JsonError("more follows the JSON", Fault::kSyntax, more + 1);
+}
+
+}  // namespace
+
+size_t read_json_prefix(std::string_view text, const JsonType& type, void* value, const TextKeeper& keeper) {
+  return Decoder(text, {&type, value}, keeper, false).read();
+}
+
+void read_json(std::string_view text, const JsonType& type, void* value) {
+  refuse_more_after(read_json_prefix(text, type, value), text);
+}
+
+void read_peer_json(std::string_view text, const JsonType& type, void* value) {
+  const TextKeeper caller_keeps_text = [](const std::function<void()>& read) { read(); };
+  refuse_more_after(Decoder(text, {&type, value}, caller_keeps_text, true).read(), text);
 }
 
 }  // namespace rackgauge
