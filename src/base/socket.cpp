@@ -53,9 +53,12 @@ Fd listen_on(const Address& address) {
 
 std::vector<Fd> listen_on_all(std::span<const Address> addresses, std::string_view option) {
   std::vector<Fd> listeners;
-  uint16_t port = addresses.front().port();
+  uint16_t port = addresses.empty() ? 0 : addresses.front().port();
   for (const Address& address : addresses) {
     Fd listener = listen_on(address.with_port(port));
+    // "::" means every address, also on a host without IPv6.
+    if (!listener.valid() && errno == EAFNOSUPPORT && address.host() == "::")
+      listener = listen_on(Address::resolve("0.0.0.0", port, Deadline::after(kSecond)).front());
     if (listener.valid()) {
       port = Address::local_end_of(listener.get()).port();
       listeners.push_back(std::move(listener));

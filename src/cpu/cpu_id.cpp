@@ -70,7 +70,7 @@ CpuId CpuId::parse(std::string_view text) {
 }
 
 CpuId CpuId::read(const SystemFiles& files) {
-  const std::optional<uint32_t> midr = midr_of(0, files);
+  const std::optional<uint32_t> midr = read_midr(0, files);
   return midr ? from_midr(*midr) : ask_the_cpu();
 }
 
@@ -89,7 +89,7 @@ bool CpuId::matches(const std::string& pattern) const {
   return earliest.vendor == vendor && earliest.model == model && earliest.stepping <= stepping;
 }
 
-std::optional<uint32_t> midr_of(unsigned cpu, const SystemFiles& files) {
+std::optional<uint32_t> read_midr(unsigned cpu, const SystemFiles& files) {
   return whole_number(files.read_sys(fmt::format("devices/system/cpu/cpu{}/regs/identification/midr_el1", cpu)), 16);
 }
 

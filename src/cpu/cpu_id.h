@@ -32,6 +32,6 @@ struct CpuId {
   bool operator==(const CpuId&) const = default;
 };
 
-std::optional<uint32_t> midr_of(unsigned cpu, const SystemFiles& files);
+std::optional<uint32_t> read_midr(unsigned cpu, const SystemFiles& files);
 
 }  // namespace rackgauge::cpu

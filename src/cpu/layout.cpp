@@ -26,7 +26,7 @@ Layout Layout::read(const SystemFiles& files) {
     const std::string package = files.read_sys(topology_file(cpu, "physical_package_id"));
     if (package.empty()) continue;
     packages.insert(package);
-    dies.insert(package_and_die_of(cpu, files));
+    dies.insert(read_package_and_die(cpu, files));
     cores.insert(threads_of_core(cpu, files));
   }
   return {online,          read_cpu_list(files, "devices/system/cpu/present").size(), cores.size(), dies.size(),
@@ -49,7 +49,7 @@ CpuList threads_of_core(unsigned cpu, const SystemFiles& files) {
   return threads.empty() ? CpuList{cpu} : threads;
 }
 
-std::string package_and_die_of(unsigned cpu, const SystemFiles& files) {
+std::string read_package_and_die(unsigned cpu, const SystemFiles& files) {
   return files.read_sys(topology_file(cpu, "physical_package_id")) + '/' + files.read_sys(topology_file(cpu, "die_id"));
 }
 

@@ -24,7 +24,7 @@ struct Layout {
 CpuList read_cpu_list(const SystemFiles& files, const std::filesystem::path& relative);
 CpuList online_cpus(const SystemFiles& files);
 CpuList threads_of_core(unsigned cpu, const SystemFiles& files);
-std::string package_and_die_of(unsigned cpu, const SystemFiles& files);
+std::string read_package_and_die(unsigned cpu, const SystemFiles& files);
 bool smt_is_on(const SystemFiles& files);
 // It keeps a counter on each CPU for itself.
 bool watchdog_is_on(const SystemFiles& files);

@@ -13,7 +13,7 @@ enum Column { kVendor, kFamily, kModels, kSteppings, kUarch, kTable, kPerfTable,
 
 // No ranges at all stand for every value.
 bool within(unsigned value, std::string_view ranges, int base) {
-  return ranges.empty() || std::ranges::any_of(words_of(ranges), [&](std::string_view range) {
+  return ranges.empty() || std::ranges::any_of(split_words(ranges), [&](std::string_view range) {
            const std::vector<std::string_view> ends = split(range, '-');
            return whole_number(ends.front(), base).value() <= value && value <= whole_number(ends.back(), base).value();
          });

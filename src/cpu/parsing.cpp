@@ -22,7 +22,7 @@ std::optional<uint64_t> whole_number(std::string_view text, int base) {
   return error == std::errc() && end == text.end() ? std::optional(number) : std::nullopt;
 }
 
-std::vector<std::string_view> words_of(std::string_view text) {
+std::vector<std::string_view> split_words(std::string_view text) {
   std::vector<std::string_view> words = split(text, ' ');
   std::erase(words, "");
   return words;

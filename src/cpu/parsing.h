@@ -1,4 +1,4 @@
-// Small pieces that sysfs, the tables and the event syntax share.
+// Parsing that sysfs, the tables and the event syntax share.
 #pragma once
 
 #include <cstdint>
@@ -14,7 +14,7 @@ namespace rackgauge::cpu {
 std::optional<uint64_t> whole_number(std::string_view text, int base = 10);
 
 // What lies between spaces.
-std::vector<std::string_view> words_of(std::string_view text);
+std::vector<std::string_view> split_words(std::string_view text);
 
 // In natural order, so that x_2 comes before x_10. Empty if the folder cannot be read.
 std::vector<std::string> names_in(const std::filesystem::path& folder);

@@ -25,7 +25,7 @@ Registers cpuid(unsigned leaf) {
   return registers;
 }
 
-std::string letters_of(const Registers& registers, Register first) {
+std::string register_text(const Registers& registers, Register first) {
   return {reinterpret_cast<const char*>(&registers[first]), sizeof(unsigned) * (registers.size() - first)};
 }
 
@@ -34,13 +34,13 @@ std::string tidy(const std::string& letters) { return terminal_text(trim(letters
 std::string read_brand() {
   constexpr unsigned kFirstLeaf = 0x80000002;
   if (__get_cpuid_max(0x80000000, nullptr) < kFirstLeaf + 2) return {};
-  return tidy(letters_of(cpuid(kFirstLeaf), kEax) + letters_of(cpuid(kFirstLeaf + 1), kEax) +
-              letters_of(cpuid(kFirstLeaf + 2), kEax));
+  return tidy(register_text(cpuid(kFirstLeaf), kEax) + register_text(cpuid(kFirstLeaf + 1), kEax) +
+              register_text(cpuid(kFirstLeaf + 2), kEax));
 }
 
 std::optional<std::string> read_hypervisor(const SystemFiles& /*files*/) {
   if (cpuid(1)[kEcx] >> 31 == 0) return "";
-  const std::string name = tidy(letters_of(cpuid(0x40000000), kEbx));
+  const std::string name = tidy(register_text(cpuid(0x40000000), kEbx));
   return name.empty() ? "unnamed" : name;
 }
 
@@ -74,7 +74,7 @@ CpuList cpus_of_size(bool /*big*/, const CpuList& /*online*/) { return {}; }
 
 #endif
 
-std::vector<CoreType> core_types_of(const Survey& survey, const SystemFiles& files) {
+std::vector<CoreType> find_core_types(const Survey& survey, const SystemFiles& files) {
   const std::vector<std::string_view> uarchs = split(survey.model.uarch, '+');
   const CpuList online = survey.layout ? survey.layout->online : CpuList();
   const std::vector<Pmu> pmus = survey.pmus.value_or(std::vector<Pmu>());
@@ -85,7 +85,7 @@ std::vector<CoreType> core_types_of(const Survey& survey, const SystemFiles& fil
         types.emplace_back(CoreType{std::string(survey.model.uarch), pmu.cpus.empty() ? online : pmu.cpus, pmu.name});
     const auto rank = static_cast<size_t>(std::ranges::find(kHybridPmus, pmu.name) - kHybridPmus.begin());
     if (rank < uarchs.size() && rank < kHybridPmus.size()) type.uarch = uarchs[rank];
-    const std::optional<uint32_t> midr = type.cpus.empty() ? std::nullopt : midr_of(type.cpus.front(), files);
+    const std::optional<uint32_t> midr = type.cpus.empty() ? std::nullopt : read_midr(type.cpus.front(), files);
     if (midr && !survey.assumed) type.uarch = Model::of(CpuId::from_midr(*midr)).uarch;
   }
   if (types.size() >= uarchs.size()) return types;
@@ -114,7 +114,7 @@ Survey Survey::take(const SystemFiles& files, const std::optional<CpuId>& assume
     survey.layout = Layout::read(files);
     survey.pmus = discover_pmus(files);
   }
-  survey.core_types = core_types_of(survey, files);
+  survey.core_types = find_core_types(survey, files);
   return survey;
 }
 

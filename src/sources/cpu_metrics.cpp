@@ -23,7 +23,7 @@ constexpr Family kShare{"rackgauge_pmu_metric_running_ratio", Kind::kGauge,
 // The lowest free descriptor is always the next, so this leaves the highest to clients and the other sources.
 class SparingKernel : public cpu::Kernel {
  public:
-  Fd open(const perf_event_attr& attributes, cpu::Place place, int leader) override {
+  Fd open(const perf_event_attr& attributes, cpu::AttachPoint place, int leader) override {
     rlimit limit{};
     getrlimit(RLIMIT_NOFILE, &limit);
     const rlim_t first_reserved = limit.rlim_cur - std::min(kReservedDescriptors, limit.rlim_cur / 2);
@@ -35,14 +35,14 @@ class SparingKernel : public cpu::Kernel {
 };
 
 std::pair<State, std::string> trouble_of(const std::string& metric, const cpu::Obstacle& obstacle) {
-  using Why = cpu::Obstacle::Kind;
+  using Why = cpu::Obstacle::Code;
   // Its own remedy has a number that allows for neither the other cgroups nor the reserve.
-  if (obstacle.kind == Why::kTooFewDescriptors) {
+  if (obstacle.code == Why::kTooFewDescriptors) {
     return {State::kFailed, metric +
                                 ": too few file descriptors for each event, CPU and cgroup; raise the limit "
                                 "(LimitNOFILE, or ulimit -n), or narrow --cgroup or -M"};
   }
-  return {obstacle.kind == Why::kForbidden ? State::kForbidden : State::kAbsent,
+  return {obstacle.code == Why::kForbidden ? State::kForbidden : State::kAbsent,
           fmt::format("{}: {}; {}", metric, obstacle.cause, obstacle.remedy)};
 }
 
@@ -128,11 +128,11 @@ class CpuMetrics {
   }
 
   // A new meter's first interval is far too short to mean anything, but shows what cannot be counted.
-  void report(const cpu::Sample& interval, const std::string& cgroup, bool is_new, Reading& in) {
-    using Why = cpu::Obstacle::Kind;
+  void report(const cpu::Interval& interval, const std::string& cgroup, bool is_new, Reading& in) {
+    using Why = cpu::Obstacle::Code;
     for (const cpu::Figure& figure : interval.metrics) {
       const std::optional<cpu::Obstacle>& obstacle = figure.obstacle;
-      if (obstacle && obstacle->kind != Why::kNeverRan && obstacle->kind != Why::kUndefined) {
+      if (obstacle && obstacle->code != Why::kNeverRan && obstacle->code != Why::kUndefined) {
         obstacle_ = trouble_of(figure.name, *obstacle);
         in.note(obstacle_.first, obstacle_.second);
         continue;

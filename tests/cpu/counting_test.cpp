@@ -11,17 +11,17 @@
 namespace rackgauge::cpu {
 namespace {
 
-using Kind = Obstacle::Kind;
+using Code = Obstacle::Code;
 
 class FakeKernel final : public Kernel {
  public:
   struct Opened {
     perf_event_attr attributes;
-    Place place;
+    AttachPoint place;
     unsigned number = 0;  // How many were opened before it.
   };
 
-  Fd open(const perf_event_attr& attributes, Place place, int leader) override {
+  Fd open(const perf_event_attr& attributes, AttachPoint place, int leader) override {
     errno = refusal({attributes, place}, leader < 0 ? 0 : groups[leader].size());
     if (errno != 0) return {};
     Fd descriptor(::open("/", O_PATH));
@@ -30,11 +30,11 @@ class FakeKernel final : public Kernel {
     return descriptor;
   }
   void enable(const Fd& /*leader*/) override {}
-  bool read(const Fd& leader, std::span<Reading> members) override {
+  bool read(const Fd& leader, std::span<CounterValues> members) override {
     for (size_t index = 0; index < members.size(); ++index) members[index] = reading(groups.at(leader.get()).at(index));
     // Linux places CPU-wide groups first, and never gives a task's group that does not fit beside them a turn.
     if (groups.at(leader.get()).front().place.pid >= 0 && members.size() > free_counters)
-      std::ranges::fill(members, Reading{0, members.front().enabled_ns, 0});
+      std::ranges::fill(members, CounterValues{0, members.front().enabled_ns, 0});
     return true;
   }
 
@@ -51,7 +51,7 @@ class FakeKernel final : public Kernel {
   size_t free_counters = SIZE_MAX;
   std::map<int, std::vector<Opened>> groups;
   std::function<int(const Opened&, size_t)> refusal = [](const Opened&, size_t) { return 0; };
-  std::function<Reading(const Opened&)> reading = [](const Opened&) { return Reading{100, 10, 10}; };
+  std::function<CounterValues(const Opened&)> reading = [](const Opened&) { return CounterValues{100, 10, 10}; };
 };
 
 class Counting : public testing::Test {
@@ -83,7 +83,7 @@ class Counting : public testing::Test {
     catalog.emplace(CatalogSources{files(), CpuId::parse(cpu)});
     Literals literals(*catalog);
     std::vector<Problem> problems;
-    return meter.emplace(*events == '\0' ? std::vector<Company>() : catalog->get_list(events),
+    return meter.emplace(*events == '\0' ? std::vector<EventGroup>() : catalog->get_list(events),
                          Metrics(*catalog, literals).select(metrics, problems), target, *catalog, kernel);
   }
 
@@ -111,7 +111,7 @@ TEST_F(Counting, TheWatchdogTakesOneCounterAndZensFlopEventTwo) {
 
 TEST_F(Counting, MetricsShareTheirEventsAndOneGroupIfTheyFit) {
   add_pmu("cpu", 4);
-  const Sample sample = open(kZen5, "", {"topdown"}).next_interval();
+  const Interval sample = open(kZen5, "", {"topdown"}).next_interval();
   ASSERT_EQ(kernel.groups.size(), 1);
   EXPECT_EQ(kernel.configs().front().size(), 6);
   EXPECT_EQ(sample.counts.size(), 6);
@@ -127,7 +127,7 @@ TEST_F(Counting, UncoreEventsAreOpenedOnTheirMaskAndSummedOverInstances) {
   add_pmu("amd_umc_0", 20, {{"cpumask", "0"}});
   add_pmu("amd_umc_1", 21, {{"cpumask", "2"}});
   kernel.reading = [](const auto& opened) {
-    return Reading{opened.attributes.type * 100 + static_cast<unsigned>(opened.place.cpu), 5, 5};
+    return CounterValues{opened.attributes.type * 100 + static_cast<unsigned>(opened.place.cpu), 5, 5};
   };
   const Figure figure = open(kZen5, "umc_cas_cmd.all").next_interval().counts.at(0);
   EXPECT_EQ(figure.value, 2000 + 2102);
@@ -145,21 +145,21 @@ TEST_F(Counting, Zen3sEightChannelsMakeTwoGroups) {
 TEST_F(Counting, HalfTheTimeIsScaledAndNeverIsNull) {
   add_pmu("cpu", 4);
   kernel.reading = [](const auto& opened) {
-    return opened.attributes.config == 0xc0 ? Reading{700, 1000, 500} : Reading{0, 1000, 0};
+    return opened.attributes.config == 0xc0 ? CounterValues{700, 1000, 500} : CounterValues{0, 1000, 0};
   };
-  const Sample sample = open(kZen5, "ex_ret_instr,ls_not_halted_cyc", {"ipc"}).next_interval();
+  const Interval sample = open(kZen5, "ex_ret_instr,ls_not_halted_cyc", {"ipc"}).next_interval();
   EXPECT_EQ(sample.counts.at(0).value, 1400);
   EXPECT_EQ(sample.counts.at(0).running_share, 0.5);
   EXPECT_TRUE(sample.counts.at(0).is_scaled);
   EXPECT_EQ(sample.counts.at(1).value, std::nullopt);
   EXPECT_EQ(sample.counts.at(1).running_share, 0);
-  EXPECT_EQ(sample.metrics.at(0).obstacle.value().kind, Kind::kNeverRan);
+  EXPECT_EQ(sample.metrics.at(0).obstacle.value().code, Code::kNeverRan);
 }
 
 TEST_F(Counting, EachIntervalIsScaledByItsOwnShare) {
   add_pmu("cpu", 4);
   Meter& counted = open(kZen5, "ex_ret_instr");
-  const auto gain_at = [&](Reading totals) {
+  const auto gain_at = [&](CounterValues totals) {
     kernel.reading = [totals](const auto&) { return totals; };
     return counted.next_interval().counts.at(0).value;
   };
@@ -176,15 +176,15 @@ TEST_F(Counting, BothPmusOfAnUnknownHybridCountAndATasksTimeIsNotDoubled) {
   add_pmu("cpu_atom", 9, {{"cpus", "1-3"}});
   // A quarter of the task's time on the big core.
   kernel.reading = [](const auto& opened) {
-    return opened.attributes.config >> 32 == 4 ? Reading{500, 100, 25} : Reading{30, 100, 75};
+    return opened.attributes.config >> 32 == 4 ? CounterValues{500, 100, 25} : CounterValues{30, 100, 75};
   };
-  Sample sample = open(kUnknown, "instructions,cpu_core/instructions/").next_interval();
+  Interval sample = open(kUnknown, "instructions,cpu_core/instructions/").next_interval();
   EXPECT_EQ(sample.counts.at(0).value, 530);
   EXPECT_EQ(sample.counts.at(0).running_share, 1);
   EXPECT_EQ(sample.counts.at(1).value, 500);
 
   kernel.reading = [](const auto& opened) {
-    return Reading{opened.attributes.config >> 32 == 4 ? 500U : 30U, 100, 100};
+    return CounterValues{opened.attributes.config >> 32 == 4 ? 500U : 30U, 100, 100};
   };
   sample = open(kUnknown, "instructions", {}, Target::on_cpus({}, files())).next_interval();
   EXPECT_EQ(sample.counts.at(0).value, 500 + 3 * 30);
@@ -199,7 +199,7 @@ TEST_F(Counting, AGroupThatTheKernelFindsTooLargeIsSplit) {
 TEST_F(Counting, ATasksGroupIsSplitToFitBesideOthersCounters) {
   add_pmu("cpu", 4);
   kernel.free_counters = 2;
-  const Sample sample = open(kZen5, "{r1,r2,r4,r5,r6}").next_interval();
+  const Interval sample = open(kZen5, "{r1,r2,r4,r5,r6}").next_interval();
   EXPECT_EQ(kernel.configs(), (Configs{{1, 2}, {4, 5}, {6}}));
   for (const Figure& figure : sample.counts) EXPECT_EQ(figure.value, 100);
 
@@ -243,7 +243,7 @@ TEST_F(Counting, WithNoCounterLeftTheRemedyNamesWhatHoldsThem) {
   counted.next_interval();
   counted.look_for_holders(files());
   const Obstacle obstacle = counted.total().counts.at(0).obstacle.value();
-  EXPECT_EQ(obstacle.kind, Kind::kNeverRan);
+  EXPECT_EQ(obstacle.code, Code::kNeverRan);
   for (const char* holder : {"perf (pid 5000001)", "rackgauge agent (pid 5000003"})
     EXPECT_NE(obstacle.remedy.find(holder), std::string::npos) << obstacle.remedy;
   for (const char* other : {"5000002", "5000004", "5000005", "watchdog"})
@@ -267,7 +267,7 @@ class StickingCounter : public Counting {
       const uint64_t age_s = now_s - opened_at_s_;
       const uint64_t before = std::exchange(register_, std::min(age_s * kPerSecond, (uint64_t{1} << 48) - 1));
       count_ += static_cast<int64_t>((register_ - before) << 16) >> 16;
-      return Reading{count_, age_s * kSecond, age_s * kSecond};
+      return CounterValues{count_, age_s * kSecond, age_s * kSecond};
     };
     open(kZen5, "umc_mem_clk", {}, Target::on_cpus({}, files()));
   }
@@ -319,9 +319,9 @@ TEST_F(Counting, AmpereOnesSharesUseNoEventWithAnErratum) {
            {"events/stall_frontend", "event=0x23"}});
   const std::map<uint64_t, uint64_t> counts = {
       {kCycles, 1000}, {kRetired, 1000}, {kSpeculated, 1500}, {kBackendSlots, 2000}, {0x23, 7}};
-  kernel.reading = [&](const auto& opened) { return Reading{counts.at(opened.attributes.config), 10, 10}; };
+  kernel.reading = [&](const auto& opened) { return CounterValues{counts.at(opened.attributes.config), 10, 10}; };
   for (const char* midr : {"0xc00fac30", "0xc00fac40"}) {
-    const Sample sample =
+    const Interval sample =
         open(midr, "", {"retiring", "bad_speculation", "backend_bound", "frontend_bound", "frontend_stall_ratio"})
             .next_interval();
     std::vector<std::optional<double>> values;
@@ -340,12 +340,12 @@ TEST_F(Counting, FourRefusalsAreToldApartAndTheRestIsCounted) {
     return opened.attributes.type == 4 ? static_cast<int>(opened.attributes.config) : 0;
   };
   static_assert(ENOENT == 2 && EACCES == 0xd && EMFILE == 0x18);
-  const Sample sample = open(kZen5, "{r2,rd,r18,r0},l3_lookup_state.l3_miss,task-clock").next_interval();
-  EXPECT_EQ(sample.counts.at(0).obstacle.value().kind, Kind::kUnsupported);
-  EXPECT_EQ(sample.counts.at(1).obstacle.value().kind, Kind::kForbidden);
-  EXPECT_EQ(sample.counts.at(2).obstacle.value().kind, Kind::kTooFewDescriptors);
+  const Interval sample = open(kZen5, "{r2,rd,r18,r0},l3_lookup_state.l3_miss,task-clock").next_interval();
+  EXPECT_EQ(sample.counts.at(0).obstacle.value().code, Code::kUnsupported);
+  EXPECT_EQ(sample.counts.at(1).obstacle.value().code, Code::kForbidden);
+  EXPECT_EQ(sample.counts.at(2).obstacle.value().code, Code::kTooFewDescriptors);
   EXPECT_EQ(sample.counts.at(3).value, 100);
-  EXPECT_EQ(sample.counts.at(4).obstacle.value().kind, Kind::kNoPmu);
+  EXPECT_EQ(sample.counts.at(4).obstacle.value().code, Code::kNoPmu);
   EXPECT_NE(sample.counts.at(4).obstacle.value().remedy.find("amd_uncore"), std::string::npos);
   EXPECT_EQ(sample.counts.at(5).value, 100);
 }
@@ -355,7 +355,7 @@ TEST_F(Counting, ManyCpusUnderALowLimitStateWhatIsNeeded) {
   write("sys/devices/system/cpu/online", "0-255");
   int left = 600;
   kernel.refusal = [&](const auto&, size_t) { return --left < 0 ? EMFILE : 0; };
-  const Sample sample = open(kZen5, "r1,r2,r4,r5,r6", {}, Target::on_cpus({}, files())).next_interval();
+  const Interval sample = open(kZen5, "r1,r2,r4,r5,r6", {}, Target::on_cpus({}, files())).next_interval();
   EXPECT_EQ(sample.counts.at(1).value, 256 * 100);
   EXPECT_EQ(sample.counts.at(2).value, std::nullopt);
   EXPECT_NE(sample.counts.at(2).obstacle.value().cause.find("1280"), std::string::npos);

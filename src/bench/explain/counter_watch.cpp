@@ -36,7 +36,7 @@ struct CounterWatch::Hardware {
         unknown.push_back({.name = std::string(name), .is_metric = true, .reason = error.what()});
       }
     }
-    cpu::Company events;
+    cpu::EventGroup events;
     for (const auto& event : kEvents) events.push_back(catalog.get(event.value));
     return {{events}, std::move(metrics), {.tasks = {gettid()}, .with_children = true}, catalog};
   }
@@ -119,7 +119,7 @@ EndCounters CounterWatch::figures_between(Nanos start, Nanos end) const {
   for (CounterFigure& figure : figures) figure.total = gain(counter++, start, end);
   std::vector<cpu::Figure> counts = hardware_->meter.totals();
   for (cpu::Figure& count : counts) count.value = gain(counter++, start, end);
-  const cpu::Sample sample = hardware_->meter.sample_of(std::move(counts), 0, end - start);
+  const cpu::Interval sample = hardware_->meter.make_interval(std::move(counts), 0, end - start);
   for (size_t index = 0; index < kEvents.size(); ++index) {
     figures.push_back(figure_of(sample.counts[index], kEvents[index].name, false));
     if (end_.cpus.empty()) figures.back() = {.name = figures.back().name, .reason = kernel_figures_.front().reason};

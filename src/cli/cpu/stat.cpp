@@ -73,7 +73,7 @@ cpu::Target target_from(const Arguments& arguments, const cpu::StatPlan& plan, c
 }
 
 // The CPU's own events under the names that everybody knows, so that they share their counters with the metrics.
-std::vector<cpu::Company> usual_hardware_events(const cpu::Catalog& catalog, cpu::Literals& literals) {
+std::vector<cpu::EventGroup> usual_hardware_events(const cpu::Catalog& catalog, cpu::Literals& literals) {
   const auto own = [&](const char* metric, const char* name) {
     const cpu::MetricEntry& entry = catalog.builtin().metrics.find(metric)->second;
     cpu::Event event = cpu::Formula(entry.formula, entry, catalog, literals).inputs().front();
@@ -88,7 +88,7 @@ cpu::Meter meter_from(const Arguments& arguments, const cpu::Target& target, con
   const bool by_default = !arguments.has("--event") && !arguments.has("--metric");
   cpu::Literals literals(catalog);
   literals.set("#core_wide", target.is_core_wide(catalog.files()) ? 1 : 0);
-  std::vector<cpu::Company> events;
+  std::vector<cpu::EventGroup> events;
   std::vector<cpu::Metric> metrics;
   std::vector<cpu::Problem> problems = catalog.loaded().problems;
   looking_up(catalog, arguments, [&] {
@@ -119,7 +119,7 @@ ExitStatus count(const Arguments& arguments, const std::optional<OutputFile>& js
   plan.counts_the_command = target.starts_at_exec;
   cpu::Meter meter = meter_from(arguments, target, catalog);
   Console console(STDERR_FILENO);
-  cpu::run_stat(meter, child ? &*child : nullptr, plan, catalog.files(), result, [&](const cpu::Sample& interval) {
+  cpu::run_stat(meter, child ? &*child : nullptr, plan, catalog.files(), result, [&](const cpu::Interval& interval) {
     // A lost terminal does not cut the JSON short. A pipe's reader that leaves ends a run which has no set length.
     return console.print(interval_text(interval)) || (json && (errno != EPIPE || plan.duration));
   });
@@ -131,8 +131,8 @@ ExitStatus count(const Arguments& arguments, const std::optional<OutputFile>& js
   }
   if (json) json->write(to_json(result, catalog, HostInfo::read(catalog.files())));
   // Results that were lost must not pass for success.
-  if (!json && (!result.ending || result.ending->status == 0)) console.check_written();
-  if (result.ending) return static_cast<ExitStatus>(result.ending->status);
+  if (!json && (!result.exit_info || result.exit_info->status == 0)) console.check_written();
+  if (result.exit_info) return static_cast<ExitStatus>(result.exit_info->status);
   return result.interrupted ? kExitInterrupted : kExitDone;
 }
 

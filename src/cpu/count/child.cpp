@@ -25,7 +25,7 @@ constexpr int kNotRunnable = 126;
   _exit(error == ENOENT ? kNotFound : kNotRunnable);
 }
 
-double seconds_of(timeval time) { return static_cast<double>(time.tv_sec) + static_cast<double>(time.tv_usec) / 1e6; }
+double in_seconds(timeval time) { return static_cast<double>(time.tv_sec) + static_cast<double>(time.tv_usec) / 1e6; }
 
 }  // namespace
 
@@ -53,14 +53,14 @@ int Child::release() {
   return TEMP_FAILURE_RETRY(read(line_.get(), &error, sizeof error)) == sizeof error ? error : 0;
 }
 
-std::optional<Ending> Child::ending() const {
+std::optional<ExitInfo> Child::exit_info() const {
   constexpr int kSignalled = 128;
   int status = 0;
   rusage usage{};
   if (wait4(pid_, &status, WNOHANG, &usage) != pid_) return std::nullopt;
   const int signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
-  return Ending{signal != 0 ? kSignalled + signal : WEXITSTATUS(status), signal, seconds_of(usage.ru_utime),
-                seconds_of(usage.ru_stime)};
+  return ExitInfo{signal != 0 ? kSignalled + signal : WEXITSTATUS(status), signal, in_seconds(usage.ru_utime),
+                  in_seconds(usage.ru_stime)};
 }
 
 }  // namespace rackgauge::cpu

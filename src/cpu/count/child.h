@@ -10,7 +10,7 @@
 
 namespace rackgauge::cpu {
 
-struct Ending {
+struct ExitInfo {
   int status = 0;  // As a shell gives it.
   int signal = 0;
   double user_s = 0;
@@ -27,7 +27,7 @@ class Child {
   // Returns 0 once the command has started, and else the errno of its exec.
   int release();
   // Does not wait.
-  std::optional<Ending> ending() const;
+  std::optional<ExitInfo> exit_info() const;
 
  private:
   Fd line_;

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "cpu/count/open_plan.h"
-#include "cpu/count/tally.h"
+#include "cpu/count/scaled_sum.h"
 #include "cpu/metrics/metric.h"
 
 namespace rackgauge::cpu {
@@ -12,7 +12,7 @@ namespace rackgauge::cpu {
 // Counts events on a target. An event that cannot be counted gets a reason, and the others go on.
 class Counters {
  public:
-  Counters(std::span<const Company> companies, const Target& target, const Catalog& catalog,
+  Counters(std::span<const EventGroup> event_groups, const Target& target, const Catalog& catalog,
            Kernel& kernel = Kernel::real());
 
   void start();
@@ -25,10 +25,10 @@ class Counters {
   // If an event was short of a counter, its note or remedy will name what holds the others. That can be slow.
   void look_for_holders(const SystemFiles& files);
 
-  // Both have one figure for each of the companies' events, in order. The total adds the scaled intervals.
+  // Both have one figure for each of the groups' events, in order. The total adds the scaled intervals.
   std::vector<Figure> last_interval() const { return figures(interval_); }
   std::vector<Figure> total() const { return figures(total_); }
-  bool repeats_an_earlier_event(size_t event) const { return plan_.wishes[event].is_repeat; }
+  bool repeats_an_earlier_event(size_t event) const { return plan_.requests[event].is_repeat; }
   // For a task, that is its CPU time. Nothing if no counter is open.
   std::optional<double> longest_enabled_s() const;
   // Whether the last reading of that event needed no system call.
@@ -36,34 +36,35 @@ class Counters {
 
  private:
   // The readings that are added before they are scaled: one, or a task's on each PMU of a hybrid.
-  using Piece = std::vector<size_t>;
-  struct Source {
-    std::vector<Piece> pieces;
+  using Summand = std::vector<size_t>;
+  struct Aggregation {
+    std::vector<Summand> summands;
     std::optional<Obstacle> obstacle;
     std::string note;
     bool scaled = true;
     bool is_split = false;
   };
 
-  Source source_of(const CountingPlan::Wish& wish, const Target& target, const Catalog& catalog) const;
-  void take_readings(std::vector<Reading>& readings);
+  Aggregation make_aggregation(const CountingPlan::Request& request, const Target& target,
+                               const Catalog& catalog) const;
+  void take_readings(std::vector<CounterValues>& readings);
   Obstacle why_it_never_ran(size_t event) const;
-  std::vector<Figure> figures(const std::vector<Tally>& tallies) const;
+  std::vector<Figure> figures(const std::vector<ScaledSum>& sums) const;
 
   Kernel& kernel_;
   CountingPlan plan_;
   OpenPlan open_;
-  std::vector<std::vector<std::pair<size_t, Place>>> readings_of_counter_;
-  std::vector<Source> sources_;
+  std::vector<std::vector<std::pair<size_t, AttachPoint>>> readings_of_counter_;
+  std::vector<Aggregation> aggregations_;
   std::vector<bool> overflowed_;  // For each of the plan's counters.
   std::string holders_;
   // For each member of each open group, in order:
-  std::vector<Reading> previous_;
-  std::vector<Reading> current_;
+  std::vector<CounterValues> previous_;
+  std::vector<CounterValues> current_;
   std::vector<bool> direct_;
   // For each event:
-  std::vector<Tally> interval_;
-  std::vector<Tally> total_;
+  std::vector<ScaledSum> interval_;
+  std::vector<ScaledSum> total_;
 };
 
 }  // namespace rackgauge::cpu

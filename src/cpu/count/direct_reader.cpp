@@ -64,7 +64,7 @@ DirectReader::DirectReader(const Fd& event) {
            }};
 }
 
-std::optional<Reading> DirectReader::read() const {
+std::optional<CounterValues> DirectReader::read() const {
   if (!page_) return std::nullopt;
   const volatile perf_event_mmap_page& page = *page_;
   // The kernel changes `lock` when it rewrites the page, which it does on this CPU while we are interrupted.
@@ -80,9 +80,9 @@ std::optional<Reading> DirectReader::read() const {
     if (!raw) break;
     const int unused_bits = 64 - page.pmc_width;
     const uint64_t elapsed = has_clock ? nanoseconds_since_update(page) : 0;
-    const Reading reading{static_cast<uint64_t>(page.offset) +
-                              static_cast<uint64_t>(static_cast<int64_t>(*raw << unused_bits) >> unused_bits),
-                          page.time_enabled + elapsed, page.time_running + elapsed};
+    const CounterValues reading{static_cast<uint64_t>(page.offset) +
+                                    static_cast<uint64_t>(static_cast<int64_t>(*raw << unused_bits) >> unused_bits),
+                                page.time_enabled + elapsed, page.time_running + elapsed};
     std::atomic_signal_fence(std::memory_order_seq_cst);
     if (page.lock == version) return reading;
   }

@@ -13,7 +13,7 @@ class DirectReader {
   explicit DirectReader(const Fd& event);
 
   // Nothing if the kernel does not allow it, or the event is not on a counter just now.
-  std::optional<Reading> read() const;
+  std::optional<CounterValues> read() const;
 
  private:
   std::shared_ptr<const volatile perf_event_mmap_page> page_;

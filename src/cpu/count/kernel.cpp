@@ -15,7 +15,7 @@ Kernel& Kernel::real() {
   return kernel;
 }
 
-Fd Kernel::open(const perf_event_attr& attributes, Place place, int leader) {
+Fd Kernel::open(const perf_event_attr& attributes, AttachPoint place, int leader) {
   perf_event_attr request = attributes;
   request.size = sizeof request;
   request.read_format = PERF_FORMAT_GROUP | PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
@@ -25,7 +25,7 @@ Fd Kernel::open(const perf_event_attr& attributes, Place place, int leader) {
 
 void Kernel::enable(const Fd& leader) { ioctl(leader.get(), PERF_EVENT_IOC_ENABLE, 0); }
 
-bool Kernel::read(const Fd& leader, std::span<Reading> members) {
+bool Kernel::read(const Fd& leader, std::span<CounterValues> members) {
   enum Word { kCount, kEnabled, kRunning, kFirstValue };
   thread_local std::vector<uint64_t> words;
   words.resize(kFirstValue + members.size());

@@ -12,14 +12,14 @@
 namespace rackgauge::cpu {
 
 // Whom an event is opened on.
-struct Place {
+struct AttachPoint {
   int pid = -1;  // A thread, a cgroup's descriptor, or -1 for whatever runs.
   int cpu = -1;
   bool is_cgroup = false;
 };
 
 // Totals since an event was opened.
-struct Reading {
+struct CounterValues {
   uint64_t value = 0;
   uint64_t enabled_ns = 0;
   uint64_t running_ns = 0;
@@ -35,10 +35,10 @@ class Kernel {
   virtual ~Kernel() = default;
 
   // Invalid, with errno set, on failure. `leader` is -1 for an event that starts a group.
-  virtual Fd open(const perf_event_attr& attributes, Place place, int leader);
+  virtual Fd open(const perf_event_attr& attributes, AttachPoint place, int leader);
   virtual void enable(const Fd& leader);
   // One reading for each member. False if the kernel gives none, as for a pinned group that found no counters.
-  virtual bool read(const Fd& leader, std::span<Reading> members);
+  virtual bool read(const Fd& leader, std::span<CounterValues> members);
 };
 
 }  // namespace rackgauge::cpu

@@ -9,10 +9,10 @@
 namespace rackgauge::cpu {
 namespace {
 
-bool must_be_apart(MetricEntry::Apart rule, const SystemFiles& files) {
-  using Apart = MetricEntry::Apart;
-  return rule == Apart::kAlways || (rule == Apart::kWithWatchdog && watchdog_is_on(files)) ||
-         (rule == Apart::kWithSmt && smt_is_on(files));
+bool forbids_grouping(MetricEntry::GroupConstraint rule, const SystemFiles& files) {
+  using GroupConstraint = MetricEntry::GroupConstraint;
+  return rule == GroupConstraint::kAlways || (rule == GroupConstraint::kWithWatchdog && watchdog_is_on(files)) ||
+         (rule == GroupConstraint::kWithSmt && smt_is_on(files));
 }
 
 // A hybrid has a metric for each kind of core, and the same name then means different counters.
@@ -22,42 +22,42 @@ std::string key_of(const Event& event, const Metric& metric) {
   return narrowed ? metric.entry->pmu + '/' + event.name + '/' : event.name;
 }
 
-std::vector<Company> companies_for(std::vector<Company> companies, std::span<const Metric> metrics,
-                                   const SystemFiles& files) {
+std::vector<EventGroup> with_metric_groups(std::vector<EventGroup> event_groups, std::span<const Metric> metrics,
+                                           const SystemFiles& files) {
   for (const Metric& metric : metrics) {
-    const bool apart = must_be_apart(metric.entry->apart, files);
-    companies.emplace_back();
+    const bool apart = forbids_grouping(metric.entry->constraint, files);
+    event_groups.emplace_back();
     for (Event event : metric.inputs()) {
-      if (apart) companies.emplace_back();
+      if (apart) event_groups.emplace_back();
       event.name = key_of(event, metric);
-      companies.back().push_back(std::move(event));
+      event_groups.back().push_back(std::move(event));
     }
   }
-  return companies;
+  return event_groups;
 }
 
 }  // namespace
 
-Meter::Meter(std::vector<Company> events, std::vector<Metric> metrics, const Target& target, const Catalog& catalog,
+Meter::Meter(std::vector<EventGroup> events, std::vector<Metric> metrics, const Target& target, const Catalog& catalog,
              Kernel& kernel)
     : metrics_(std::move(metrics)),
       asked_for_(std::transform_reduce(events.begin(), events.end(), size_t{0}, std::plus(),
-                                       [](const Company& company) { return company.size(); })),
-      counters_(companies_for(std::move(events), metrics_, catalog.files()), target, catalog, kernel) {}
+                                       [](const EventGroup& event_group) { return event_group.size(); })),
+      counters_(with_metric_groups(std::move(events), metrics_, catalog.files()), target, catalog, kernel) {}
 
 void Meter::start() {
   counters_.start();
   started_ = last_reading_ = monotonic_ns();
 }
 
-Sample Meter::next_interval() {
+Interval Meter::next_interval() {
   const Nanos start = std::exchange(last_reading_, monotonic_ns());
   counters_.read();
-  return sample_of(counters_.last_interval(), start - started_, last_reading_ - start);
+  return make_interval(counters_.last_interval(), start - started_, last_reading_ - start);
 }
 
-Sample Meter::sample_of(std::vector<Figure> counts, Nanos start, Nanos length) const {
-  Sample sample{start, length};
+Interval Meter::make_interval(std::vector<Figure> counts, Nanos start, Nanos length) const {
+  Interval sample{start, length};
   std::map<std::string, const Figure*> for_metrics;
   for (size_t index = 0; index < counts.size(); ++index) {
     Figure& count = counts[index];

@@ -8,7 +8,7 @@
 
 namespace rackgauge::cpu {
 
-struct Sample {
+struct Interval {
   Nanos start = 0;  // Since counting began.
   Nanos length = 0;
   std::vector<Figure> counts;  // The events that were asked for, then the others that the metrics need.
@@ -18,14 +18,14 @@ struct Sample {
 // Counts events, and works out metrics from them.
 class Meter {
  public:
-  Meter(std::vector<Company> events, std::vector<Metric> metrics, const Target& target, const Catalog& catalog,
+  Meter(std::vector<EventGroup> events, std::vector<Metric> metrics, const Target& target, const Catalog& catalog,
         Kernel& kernel = Kernel::real());
 
   void start();
   // Since the last call, or the start.
-  Sample next_interval();
+  Interval next_interval();
   // Up to the end of the last interval.
-  Sample total() const { return sample_of(counters_.total(), 0, last_reading_ - started_); }
+  Interval total() const { return make_interval(counters_.total(), 0, last_reading_ - started_); }
   std::optional<double> longest_enabled_s() const { return counters_.longest_enabled_s(); }
   void refresh() { counters_.refresh(); }
   void look_for_holders(const SystemFiles& files) { counters_.look_for_holders(files); }
@@ -36,7 +36,7 @@ class Meter {
     return totals();
   }
   std::vector<Figure> totals() const { return counters_.total(); }
-  Sample sample_of(std::vector<Figure> counts, Nanos start, Nanos length) const;
+  Interval make_interval(std::vector<Figure> counts, Nanos start, Nanos length) const;
 
  private:
   std::vector<Metric> metrics_;

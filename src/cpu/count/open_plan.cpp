@@ -24,7 +24,7 @@ bool happens_only_in_kernel(const Encoding& encoding) {
            code == PERF_COUNT_SW_CGROUP_SWITCHES));
 }
 
-perf_event_attr attributes_of(const Counter& counter, bool leads) {
+perf_event_attr make_attributes(const Counter& counter, bool leads) {
   const Modifiers& modifiers = counter.modifiers;
   const auto flag = [](bool set) { return set ? 1U : 0U; };
   perf_event_attr attributes{};
@@ -51,7 +51,7 @@ class Opener {
     result_.obstacles.resize(plan.counters.size());
     result_.user_mode_only.resize(plan.counters.size());
     result_.split.resize(plan.counters.size());
-    for (const Group& group : plan.groups) descriptors_ += group.counters.size() * places_of(group).size();
+    for (const Group& group : plan.groups) descriptors_ += group.counters.size() * attach_points(group).size();
   }
 
   OpenPlan open() {
@@ -68,12 +68,12 @@ class Opener {
  private:
   struct Refusal {
     size_t member;
-    Place place;
+    AttachPoint place;
     int error;
   };
 
-  std::vector<Place> places_of(const Group& group) const {
-    return target_.places_for(plan_.counters[group.counters.front()].encoding.source);
+  std::vector<AttachPoint> attach_points(const Group& group) const {
+    return target_.attach_points(plan_.counters[group.counters.front()].encoding.source);
   }
 
   Counter as_permitted(size_t number) const {
@@ -93,12 +93,12 @@ class Opener {
     if (!cpus.empty() && std::ranges::count(cpus, static_cast<unsigned>(cpu)) == 0) return false;
     std::vector<Fd> trial;
     for (const size_t number : group.counters) {
-      trial.push_back(kernel_.open(attributes_of(as_permitted(number), trial.empty()), {.pid = 0},
+      trial.push_back(kernel_.open(make_attributes(as_permitted(number), trial.empty()), {.pid = 0},
                                    trial.empty() ? -1 : trial.front().get()));
       if (!trial.back().valid()) return false;
     }
     kernel_.enable(trial.front());
-    std::vector<Reading> members(trial.size());
+    std::vector<CounterValues> members(trial.size());
     const bool has_waited =
         kernel_.read(trial.front(), members) && members.front().enabled_ns > 0 && members.front().running_ns == 0;
     return has_waited && (cpus.empty() || std::ranges::count(cpus, static_cast<unsigned>(sched_getcpu())) > 0);
@@ -123,7 +123,7 @@ class Opener {
     shrink_until_it_runs(group);
     std::vector<OpenGroup> opened;
     std::optional<Refusal> refusal;
-    for (const Place place : places_of(group)) {
+    for (const AttachPoint place : attach_points(group)) {
       refusal = open_on(place, group, opened);
       // A thread may end while we work through the list.
       if (refusal && refusal->error != ESRCH) break;
@@ -133,11 +133,11 @@ class Opener {
       return true;
     }
     opened.clear();
-    yield_to(*refusal, group);
+    handle_refusal(*refusal, group);
     return false;
   }
 
-  std::optional<Refusal> open_on(Place place, const Group& group, std::vector<OpenGroup>& opened) {
+  std::optional<Refusal> open_on(AttachPoint place, const Group& group, std::vector<OpenGroup>& opened) {
     const bool on_task = place.pid >= 0 && !place.is_cgroup;
     OpenGroup open{.place = place, .counters = group.counters, .starts_at_exec = on_task && target_.starts_at_exec};
     const bool directly = place.pid == 0 && on_task && !group.led_by_slots;
@@ -147,7 +147,7 @@ class Opener {
       const Pmu* pmu = counter.encoding.source;
       // Arm's kernel wants to be asked.
       if (directly && pmu != nullptr && pmu->field("rdpmc")) pmu->apply({"rdpmc"}, counter.encoding.config);
-      perf_event_attr attributes = attributes_of(counter, open.descriptors.empty());
+      perf_event_attr attributes = make_attributes(counter, open.descriptors.empty());
       attributes.inherit = on_task && target_.with_children ? 1 : 0;
       attributes.enable_on_exec = open.starts_at_exec && open.descriptors.empty() ? 1 : 0;
       Fd descriptor = kernel_.open(attributes, place, open.descriptors.empty() ? -1 : open.descriptors.front().get());
@@ -161,7 +161,7 @@ class Opener {
     return std::nullopt;
   }
 
-  void yield_to(const Refusal& refusal, Group& group) {
+  void handle_refusal(const Refusal& refusal, Group& group) {
     const size_t number = group.counters[refusal.member];
     const Counter& counter = plan_.counters[number];
     if (refusal.error == EACCES && !result_.user_mode_only[number] && !counter.modifiers.chooses_privilege() &&

@@ -12,7 +12,7 @@ namespace rackgauge::cpu {
 
 // A group as the kernel took it, on one place.
 struct OpenGroup {
-  Place place;
+  AttachPoint place;
   std::vector<size_t> counters;
   std::vector<Fd> descriptors;
   std::vector<DirectReader> direct;  // Empty, or one for each.

@@ -37,16 +37,16 @@ class Planner {
  public:
   explicit Planner(const Catalog& catalog) : catalog_(catalog), watchdog_(watchdog_is_on(catalog.files())) {}
 
-  void add(const Company& company) {
+  void add(const EventGroup& event_group) {
     std::map<std::string, std::vector<size_t>> by_pmu;
-    for (const Event& event : company) {
-      CountingPlan::Wish& wish = plan.wishes.emplace_back(CountingPlan::Wish{event});
-      wish.is_repeat = is_repeat(event);
+    for (const Event& event : event_group) {
+      CountingPlan::Request& request = plan.requests.emplace_back(CountingPlan::Request{event});
+      request.is_repeat = is_repeat(event);
       if (event.obstacle) continue;
       for (const Encoding& encoding : event.encodings) {
         if (!encoding.type) continue;
         const size_t counter = counter_for({encoding, event.modifiers, needs_slots(encoding)});
-        wish.counters.push_back(counter);
+        request.counters.push_back(counter);
         if (std::ranges::count(by_pmu[encoding.pmu], counter) == 0) by_pmu[encoding.pmu].push_back(counter);
       }
     }
@@ -78,14 +78,14 @@ class Planner {
     }
     const auto companion = std::ranges::find_if(counters, [&](size_t counter) { return group_of_.contains(counter); });
     std::optional<size_t> group = companion == counters.end() ? std::nullopt : std::optional(group_of_.at(*companion));
-    const unsigned capacity = capacity_of(plan.counters[counters.front()].encoding);
+    const unsigned capacity = group_capacity(plan.counters[counters.front()].encoding);
     std::erase_if(counters, [&](size_t counter) { return group_of_.contains(counter); });
     unsigned total = 0;
-    for (const size_t counter : counters) total += cost_of(counter);
+    for (const size_t counter : counters) total += counters_needed(counter);
     if (group && plan.groups[*group].cost + total > capacity) group.reset();
     for (const size_t counter : counters) {
-      if (!group || plan.groups[*group].cost + cost_of(counter) > capacity) group = new_group();
-      join(*group, counter, cost_of(counter));
+      if (!group || plan.groups[*group].cost + counters_needed(counter) > capacity) group = new_group();
+      join(*group, counter, counters_needed(counter));
     }
   }
 
@@ -113,17 +113,17 @@ class Planner {
   }
 
   // The kernel checks a group against an empty PMU, and so accepts one that the watchdog will keep from ever running.
-  unsigned capacity_of(const Encoding& encoding) const {
+  unsigned group_capacity(const Encoding& encoding) const {
     const Pmu* pmu = encoding.source;
     if (pmu == nullptr || !(pmu->is_core || pmu->is_uncore)) return kLargestGroup;
-    const unsigned known = catalog_.facts_of(*pmu).counters;
+    const unsigned known = catalog_.pmu_facts(*pmu).counters;
     return std::min(known == 0 ? kFewestCounters : known, kLargestGroup) - (pmu->is_core && watchdog_ ? 1 : 0);
   }
 
-  unsigned cost_of(size_t counter) const {
+  unsigned counters_needed(size_t counter) const {
     const Encoding& encoding = plan.counters[counter].encoding;
     if (encoding.source == nullptr || encoding.type != encoding.source->type) return 1;
-    for (const Term& term : parse_terms(catalog_.facts_of(*encoding.source).paired)) {
+    for (const Term& term : parse_terms(catalog_.pmu_facts(*encoding.source).paired)) {
       const std::optional<BitField> field = encoding.source->field(term.name);
       if (field && field->get(encoding.config) == whole_number(term.value.value_or("1"))) return 2;
     }
@@ -140,9 +140,9 @@ class Planner {
 
 }  // namespace
 
-CountingPlan CountingPlan::make(std::span<const Company> companies, const Catalog& catalog) {
+CountingPlan CountingPlan::make(std::span<const EventGroup> event_groups, const Catalog& catalog) {
   Planner planner(catalog);
-  for (const Company& company : companies) planner.add(company);
+  for (const EventGroup& event_group : event_groups) planner.add(event_group);
   return std::move(planner.plan);
 }
 

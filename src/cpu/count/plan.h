@@ -10,7 +10,7 @@
 namespace rackgauge::cpu {
 
 // Events that should be on the PMU at the same moments, as far as they fit.
-using Company = std::vector<Event>;
+using EventGroup = std::vector<Event>;
 
 struct CountingPlan {
   // Each is opened once on each place, however many events want it.
@@ -25,17 +25,17 @@ struct CountingPlan {
     unsigned cost = 0;
     bool led_by_slots = false;
   };
-  struct Wish {
+  struct Request {
     Event event;
     std::vector<size_t> counters;  // One for each encoding.
     bool is_repeat = false;        // An earlier one has the same name, or the same encodings.
   };
 
-  static CountingPlan make(std::span<const Company> companies, const Catalog& catalog);
+  static CountingPlan make(std::span<const EventGroup> event_groups, const Catalog& catalog);
 
   std::vector<Counter> counters;
   std::vector<Group> groups;
-  std::vector<Wish> wishes;  // The companies' events, in order.
+  std::vector<Request> requests;  // The groups' events, in order.
 };
 
 }  // namespace rackgauge::cpu

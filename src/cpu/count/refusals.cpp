@@ -13,21 +13,21 @@
 namespace rackgauge::cpu {
 namespace {
 
-using Kind = Obstacle::Kind;
+using Code = Obstacle::Code;
 
-Obstacle forbidden(Place place, bool user_mode, const SystemFiles& files) {
+Obstacle forbidden(AttachPoint place, bool user_mode, const SystemFiles& files) {
   const bool wide = place.pid == -1 || place.is_cgroup;
   const int needed_for_a_task = user_mode ? 2 : 1;
   const int needed = wide ? 0 : needed_for_a_task;
   const std::optional<int> level = paranoia_level(files);
   if (has_perf_capability(files) || level.value_or(needed) <= needed) {
     return {
-        Kind::kForbidden,
+        Code::kForbidden,
         "permission to count is denied: the process is another user's, or a container or security module forbids it",
         "run as its user or as root; give a container --cap-add PERFMON, and let its seccomp profile allow "
         "perf_event_open"};
   }
-  return {Kind::kForbidden,
+  return {Code::kForbidden,
           fmt::format("permission to count {} is denied, as kernel.perf_event_paranoid is {}",
                       wide ? "whole CPUs" : "this", *level),
           fmt::format("sysctl kernel.perf_event_paranoid={}, or give the program CAP_PERFMON (setcap cap_perfmon+ep)",
@@ -36,7 +36,7 @@ Obstacle forbidden(Place place, bool user_mode, const SystemFiles& files) {
 
 }  // namespace
 
-Obstacle explain_refusal(int error, Place place, bool user_mode, size_t descriptors, const SystemFiles& files) {
+Obstacle explain_refusal(int error, AttachPoint place, bool user_mode, size_t descriptors, const SystemFiles& files) {
   switch (error) {
     case EACCES:
     case EPERM:
@@ -46,21 +46,21 @@ Obstacle explain_refusal(int error, Place place, bool user_mode, size_t descript
       constexpr size_t kOtherFiles = 32;
       rlimit limit{};
       getrlimit(RLIMIT_NOFILE, &limit);
-      return {Kind::kTooFewDescriptors,
+      return {Code::kTooFewDescriptors,
               fmt::format("too few file descriptors: the events need {} besides our own files, and the {}", descriptors,
                           error == ENFILE ? "system has no more" : fmt::format("limit is {}", limit.rlim_cur)),
               fmt::format("raise the limit to {} (ulimit -n), or count fewer events, CPUs or threads",
                           descriptors + kOtherFiles)};
     }
     case ENOSYS:
-      return {Kind::kNoPmu, "this kernel has no perf events",
+      return {Code::kNoPmu, "this kernel has no perf events",
               "use one built with CONFIG_PERF_EVENTS, outside any emulator or sandbox"};
     case ESRCH:
-      return {Kind::kNeverRan, "it ended before counting began", "count it earlier"};
+      return {Code::kNeverRan, "it ended before counting began", "count it earlier"};
     case EBUSY:
-      return {Kind::kUnsupported, "another program has the PMU to itself", "stop the other profiler"};
+      return {Code::kUnsupported, "another program has the PMU to itself", "stop the other profiler"};
     default:
-      return {Kind::kUnsupported,
+      return {Code::kUnsupported,
               fmt::format("the event is not supported here, or not with these modifiers or this target ({})",
                           errno_text(error)),
               "choose another from 'rackgauge events'"};

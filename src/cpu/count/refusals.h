@@ -7,7 +7,7 @@
 namespace rackgauge::cpu {
 
 // An errno of perf_event_open, in words. `descriptors` is how many the whole plan needs.
-Obstacle explain_refusal(int error, Place place, bool user_mode, size_t descriptors, const SystemFiles& files);
+Obstacle explain_refusal(int error, AttachPoint place, bool user_mode, size_t descriptors, const SystemFiles& files);
 
 // kernel.perf_event_paranoid; nothing if the kernel has no perf events.
 std::optional<int> paranoia_level(const SystemFiles& files);

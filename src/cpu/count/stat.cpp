@@ -51,7 +51,7 @@ bool has_ended(pid_t task, const SystemFiles& files) {
          (status.find("State:\tZ") != std::string::npos && status.find("Threads:\t1\n") != std::string::npos);
 }
 
-void keep(Sample interval, StatResult& result) {
+void keep(Interval interval, StatResult& result) {
   if ((result.intervals.size() + 1) * (interval.counts.size() + interval.metrics.size()) > kMaxKeptFigures) {
     ++result.intervals_dropped;
   } else {
@@ -60,10 +60,10 @@ void keep(Sample interval, StatResult& result) {
 }
 
 // The kernel takes the counters off a process when it runs a setuid program, and they then read next to nothing.
-void check_coverage(std::optional<double> enabled_s, const Ending& ending, Sample& total) {
+void check_coverage(std::optional<double> enabled_s, const ExitInfo& exit_info, Interval& total) {
   constexpr double kNextToNothing = 0.02;
   constexpr double kLongEnoughToTellS = 0.05;
-  const double used_s = ending.user_s + ending.system_s;
+  const double used_s = exit_info.user_s + exit_info.system_s;
   if (!enabled_s || *enabled_s >= used_s / 2) return;
   for (std::vector<Figure>* figures : {&total.counts, &total.metrics}) {
     for (Figure& figure : *figures) {
@@ -71,7 +71,7 @@ void check_coverage(std::optional<double> enabled_s, const Ending& ending, Sampl
       if (*enabled_s < kNextToNothing * used_s) {
         figure = {.name = figure.name,
                   .unit = figure.unit,
-                  .obstacle = Obstacle{Obstacle::Kind::kForbidden,
+                  .obstacle = Obstacle{Obstacle::Code::kForbidden,
                                        "the kernel ended the counting at once, as it does for a setuid program",
                                        "run rackgauge as the user that the command becomes"}};
       } else if (used_s > kLongEnoughToTellS) {
@@ -84,7 +84,7 @@ void check_coverage(std::optional<double> enabled_s, const Ending& ending, Sampl
 }  // namespace
 
 void run_stat(Meter& meter, Child* child, const StatPlan& plan, const SystemFiles& files, StatResult& result,
-              const std::function<bool(const Sample&)>& on_interval) {
+              const std::function<bool(const Interval&)>& on_interval) {
   const Signals signals;
   meter.start();
   result.start_monotonic_ns = monotonic_ns();
@@ -105,8 +105,8 @@ void run_stat(Meter& meter, Child* child, const StatPlan& plan, const SystemFile
     }
     const Nanos now = monotonic_ns();
     if (child != nullptr) {
-      result.ending = child->ending();
-      over = result.ending.has_value();
+      result.exit_info = child->exit_info();
+      over = result.exit_info.has_value();
     } else {
       over = result.interrupted || now >= end ||
              (!plan.watched.empty() &&
@@ -119,7 +119,7 @@ void run_stat(Meter& meter, Child* child, const StatPlan& plan, const SystemFile
       meter.refresh();
       continue;
     }
-    Sample interval = meter.next_interval();
+    Interval interval = meter.next_interval();
     if (!plan.interval || result.failure) continue;
     // After a stall, the next one ends on the original grid.
     next += (std::max<Nanos>(now - next, 0) / *plan.interval + 1) * *plan.interval;
@@ -129,7 +129,7 @@ void run_stat(Meter& meter, Child* child, const StatPlan& plan, const SystemFile
   if (result.failure) return;
   meter.look_for_holders(files);
   result.total = meter.total();
-  if (plan.counts_the_command) check_coverage(meter.longest_enabled_s(), *result.ending, result.total);
+  if (plan.counts_the_command) check_coverage(meter.longest_enabled_s(), *result.exit_info, result.total);
 }
 
 }  // namespace rackgauge::cpu

@@ -25,10 +25,10 @@ struct StatResult {
   std::vector<std::string> command;
   Nanos start_monotonic_ns = 0;
   Nanos start_unix_ns = 0;
-  Sample total;
-  std::vector<Sample> intervals;  // The first ones, up to kMaxKeptFigures.
+  Interval total;
+  std::vector<Interval> intervals;  // The first ones, up to kMaxKeptFigures.
   size_t intervals_dropped = 0;
-  std::optional<Ending> ending;
+  std::optional<ExitInfo> exit_info;
   std::optional<Error> failure;
   bool interrupted = false;
 };
@@ -37,6 +37,6 @@ struct StatResult {
 // not had too are passed on to it, and it decides whether to end. The calling thread must be the only one.
 // Without a command, it also ends when `on_interval` returns false, for nobody is listening.
 void run_stat(Meter& meter, Child* child, const StatPlan& plan, const SystemFiles& files, StatResult& result,
-              const std::function<bool(const Sample&)>& on_interval);
+              const std::function<bool(const Interval&)>& on_interval);
 
 }  // namespace rackgauge::cpu

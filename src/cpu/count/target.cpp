@@ -89,8 +89,8 @@ bool Target::is_core_wide(const SystemFiles& files) const {
                                                 }));
 }
 
-std::vector<Place> Target::places_for(const Pmu* pmu) const {
-  std::vector<Place> places;
+std::vector<AttachPoint> Target::attach_points(const Pmu* pmu) const {
+  std::vector<AttachPoint> places;
   if (pmu != nullptr && pmu->is_uncore) {
     for (const unsigned cpu : pmu->cpus) places.push_back({.cpu = static_cast<int>(cpu)});
     return places;

@@ -28,7 +28,7 @@ struct Target {
   // Whether all that runs on each counted core is counted.
   bool is_core_wide(const SystemFiles& files) const;
   // Where to open an event of that PMU, which is null for the kernel's own events.
-  std::vector<Place> places_for(const Pmu* pmu) const;
+  std::vector<AttachPoint> attach_points(const Pmu* pmu) const;
 
   std::string description;
   std::vector<pid_t> tasks;

@@ -20,15 +20,16 @@ bool is_overflow(uint64_t count, uint64_t before) {
 UncoreReader::UncoreReader(std::vector<perf_event_attr> attributes)
     : attributes_(std::move(attributes)), last_(attributes_.size()), totals_(attributes_.size()) {}
 
-bool UncoreReader::read(Kernel& kernel, Place place, std::vector<Fd>& descriptors, std::span<Reading> members) {
+bool UncoreReader::read(Kernel& kernel, AttachPoint place, std::vector<Fd>& descriptors,
+                        std::span<CounterValues> members) {
   if (!kernel.read(descriptors.front(), members)) return false;
   for (size_t index = 0; index < members.size(); ++index)
     is_stuck_ |= is_overflow(members[index].value, last_[index].value);
   has_overflowed_ |= is_stuck_;
   for (size_t index = 0; index < members.size(); ++index) {
-    const Reading now = members[index];
-    const Reading before = std::exchange(last_[index], now);
-    Reading& total = totals_[index];
+    const CounterValues now = members[index];
+    const CounterValues before = std::exchange(last_[index], now);
+    CounterValues& total = totals_[index];
     total.enabled_ns += now.enabled_ns - before.enabled_ns;
     if (!is_stuck_) {
       total.value += now.value - before.value;
@@ -41,7 +42,7 @@ bool UncoreReader::read(Kernel& kernel, Place place, std::vector<Fd>& descriptor
 }
 
 // If the kernel refuses, the old descriptors stay, and the next read tries again.
-void UncoreReader::reopen(Kernel& kernel, Place place, std::vector<Fd>& descriptors) {
+void UncoreReader::reopen(Kernel& kernel, AttachPoint place, std::vector<Fd>& descriptors) {
   std::vector<Fd> fresh;
   for (const perf_event_attr& attributes : attributes_) {
     fresh.push_back(kernel.open(attributes, place, fresh.empty() ? -1 : fresh.front().get()));
@@ -49,7 +50,7 @@ void UncoreReader::reopen(Kernel& kernel, Place place, std::vector<Fd>& descript
   }
   descriptors = std::move(fresh);
   kernel.enable(descriptors.front());
-  std::ranges::fill(last_, Reading());
+  std::ranges::fill(last_, CounterValues());
   is_stuck_ = false;
 }
 

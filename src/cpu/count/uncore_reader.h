@@ -17,16 +17,16 @@ class UncoreReader {
 
   // As Kernel::read, and it may replace the descriptors. Time in which a counter overflowed is given as time in which
   // the group did not run, so that it is never taken for a count of 0.
-  bool read(Kernel& kernel, Place place, std::vector<Fd>& descriptors, std::span<Reading> members);
+  bool read(Kernel& kernel, AttachPoint place, std::vector<Fd>& descriptors, std::span<CounterValues> members);
   bool has_overflowed() const { return has_overflowed_; }
 
  private:
-  void reopen(Kernel& kernel, Place place, std::vector<Fd>& descriptors);
+  void reopen(Kernel& kernel, AttachPoint place, std::vector<Fd>& descriptors);
 
   std::vector<perf_event_attr> attributes_;
-  std::vector<Reading> last_;    // What the open descriptors last gave.
-  std::vector<Reading> totals_;  // Over all the descriptors that the group has had.
-  bool is_stuck_ = false;        // Until it is opened afresh.
+  std::vector<CounterValues> last_;    // What the open descriptors last gave.
+  std::vector<CounterValues> totals_;  // Over all the descriptors that the group has had.
+  bool is_stuck_ = false;              // Until it is opened afresh.
   bool has_overflowed_ = false;
 };
 

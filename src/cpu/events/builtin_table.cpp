@@ -15,7 +15,7 @@ class Reader {
   // A later line overrides an earlier one.
   void include(std::string_view name) {
     for (const Fields& line : data_file(fmt::format("tables/{}.txt", name))) {
-      const std::vector<std::string_view> head = words_of(line.front());
+      const std::vector<std::string_view> head = split_words(line.front());
       const std::string_view kind = head.front();
       const std::string subject(head.at(1));
       if (kind == "include") {
@@ -67,7 +67,7 @@ class Reader {
 
   void add_metric(const std::string& name, const Fields& line) {
     MetricEntry metric{{name, std::string(line.at(4)), kBuiltIn, "", 1, std::string(line[2])}, std::string(line[1])};
-    for (const std::string_view group : words_of(line[3])) metric.groups.emplace_back(group);
+    for (const std::string_view group : split_words(line[3])) metric.groups.emplace_back(group);
     table_.metrics.erase(name);
     table_.metrics.emplace(name, std::move(metric));
   }

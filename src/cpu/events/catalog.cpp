@@ -56,7 +56,7 @@ Catalog::Catalog(const CatalogSources& sources)
   if (sources.tables) loaded_ = load_perf_table(*sources.tables, id_, pmus_);
 }
 
-PmuFacts Catalog::facts_of(const Pmu& pmu) const {
+PmuFacts Catalog::pmu_facts(const Pmu& pmu) const {
   PmuFacts facts;
   for (const Table* table : {&loaded_, &builtin_}) {
     for (const auto& [pattern, known] : table->pmus) {
@@ -92,11 +92,11 @@ std::optional<Event> Catalog::find(std::string_view text, std::string_view core)
   if (event->name.empty()) event->name = trim(text);
   if (parsed.modifiers != Modifiers()) event->modifiers = parsed.modifiers;
   if (needs_schedstats(parsed.head) && !event->obstacle && files_.read_proc("sys/kernel/sched_schedstats") == "0") {
-    event->obstacle = {Obstacle::Kind::kUnsupported, "the kernel keeps no scheduler statistics, so it would read 0",
+    event->obstacle = {Obstacle::Code::kUnsupported, "the kernel keeps no scheduler statistics, so it would read 0",
                        "sysctl kernel.sched_schedstats=1"};
   }
   if (parsed.modifiers.retire_latency) {
-    event->obstacle = {Obstacle::Kind::kUnsupported, "a retire latency has to be sampled, and cannot be counted",
+    event->obstacle = {Obstacle::Code::kUnsupported, "a retire latency has to be sampled, and cannot be counted",
                        "use perf stat --record-tpebs"};
   }
   return event;

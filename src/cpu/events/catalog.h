@@ -33,7 +33,7 @@ class Catalog {
   std::span<const Pmu> pmus() const { return pmus_; }
   const Table& builtin() const { return builtin_; }
   const Table& loaded() const { return loaded_; }
-  PmuFacts facts_of(const Pmu& pmu) const;
+  PmuFacts pmu_facts(const Pmu& pmu) const;
 
   // One event in perf's syntax; nothing if its name is unknown. Throws if it is malformed, or its entry is damaged.
   // `core` narrows it to one of a hybrid's PMUs.

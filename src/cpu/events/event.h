@@ -12,9 +12,9 @@ namespace rackgauge::cpu {
 
 // Why something cannot be counted.
 struct Obstacle {
-  enum class Kind { kNoPmu, kForbidden, kUnsupported, kTooFewDescriptors, kNeverRan, kUndefined };
+  enum class Code { kNoPmu, kForbidden, kUnsupported, kTooFewDescriptors, kNeverRan, kUndefined };
 
-  Kind kind;
+  Code code;
   std::string cause;
   std::string remedy;
 };

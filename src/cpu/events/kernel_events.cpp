@@ -92,7 +92,7 @@ Tracepoints::Tracepoints(const SystemFiles& files) {
   if (files.sysfs == SystemFiles().sysfs) private_mount_ = mount_tracefs();
   folder_ = fmt::format("/proc/self/fd/{}/events", private_mount_.get());
   if (private_mount_.valid()) return;
-  obstacle_ = {Obstacle::Kind::kForbidden, "the kernel's list of tracepoints cannot be read",
+  obstacle_ = {Obstacle::Code::kForbidden, "the kernel's list of tracepoints cannot be read",
                "run as root, or have tracefs mounted at /sys/kernel/tracing and readable by you"};
 }
 

@@ -51,7 +51,7 @@ bool add_encoding(const EventEntry& entry, const Pmu& pmu, Event& event) {
     for (const Term& term : parse_terms(entry.terms)) {
       if (is_idle(term) || pmu.field(term.name)) continue;
       const std::string cause = fmt::format("the PMU {} has no field '{}'", pmu.name, term.name);
-      event.obstacle = {Obstacle::Kind::kUnsupported, entry.problem(cause).to_error().what(),
+      event.obstacle = {Obstacle::Code::kUnsupported, entry.problem(cause).to_error().what(),
                         "a newer kernel or a bare-metal machine may have it"};
       event.encodings.clear();
       return false;
@@ -63,7 +63,7 @@ bool add_encoding(const EventEntry& entry, const Pmu& pmu, Event& event) {
     return false;
   }
   if (is_unimplemented(event.encodings.back(), to_lower(entry.name))) {
-    event.obstacle = {Obstacle::Kind::kUnsupported, "this core does not implement the event", "use another event"};
+    event.obstacle = {Obstacle::Code::kUnsupported, "this core does not implement the event", "use another event"};
   }
   return true;
 }
@@ -81,7 +81,7 @@ Catalog::Pmus Catalog::pmus_named(std::string_view pattern) const {
 std::optional<Obstacle> Catalog::obstacle_for(std::string_view pattern) const {
   const Pmus found = pmus_named(pattern);
   if (is_other_cpu_ && (found.empty() || found.front()->is_assumed())) {
-    return Obstacle{Obstacle::Kind::kUnsupported, "--cpuid names another kind of CPU than this machine has",
+    return Obstacle{Obstacle::Code::kUnsupported, "--cpuid names another kind of CPU than this machine has",
                     "leave it out to count"};
   }
   if (found.empty()) return missing_pmu(pattern);

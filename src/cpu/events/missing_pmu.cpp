@@ -10,7 +10,7 @@ namespace rackgauge::cpu {
 Obstacle missing_pmu(std::string_view name) {
   if (name == "cpu") {
     return {
-        Obstacle::Kind::kNoPmu, "this machine has no core PMU",
+        Obstacle::Code::kNoPmu, "this machine has no core PMU",
         "in a virtual machine, enable the virtual PMU (with QEMU, -cpu host) or use a bare-metal one; software events "
         "count without it"};
   }
@@ -21,7 +21,7 @@ Obstacle missing_pmu(std::string_view name) {
   } else if (name.starts_with("uncore_")) {
     remedy = "modprobe intel_uncore; virtual machines seldom have it";
   }
-  return {Obstacle::Kind::kNoPmu, fmt::format("this machine has no PMU '{:.80}'", terminal_text(name)), remedy};
+  return {Obstacle::Code::kNoPmu, fmt::format("this machine has no PMU '{:.80}'", terminal_text(name)), remedy};
 }
 
 }  // namespace rackgauge::cpu

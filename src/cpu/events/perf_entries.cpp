@@ -13,7 +13,7 @@ namespace rackgauge::cpu {
 namespace {
 
 using Pair = Named<std::string_view>;
-using Apart = MetricEntry::Apart;
+using GroupConstraint = MetricEntry::GroupConstraint;
 
 constexpr auto kTermKeys = std::to_array<Pair>({{"UMask", "umask"},
                                                 {"CounterMask", "cmask"},
@@ -52,10 +52,11 @@ constexpr auto kFixedEvents = std::to_array<Pair>({{"inst_retired.any", "event=0
 constexpr auto kExtraRegisters = std::to_array<Named<uint64_t>>(
     {{"offcore_rsp", 0x1a6}, {"offcore_rsp", 0x1a7}, {"ldlat", 0x3f6}, {"frontend", 0x3f7}});
 
-constexpr auto kConstraints = std::to_array<Named<Apart>>({{"no_group_events", Apart::kAlways},
-                                                           {"no_group_events_nmi", Apart::kWithWatchdog},
-                                                           {"no_nmi_watchdog", Apart::kWithWatchdog},
-                                                           {"no_group_events_smt", Apart::kWithSmt}});
+constexpr auto kConstraints =
+    std::to_array<Named<GroupConstraint>>({{"no_group_events", GroupConstraint::kAlways},
+                                           {"no_group_events_nmi", GroupConstraint::kWithWatchdog},
+                                           {"no_nmi_watchdog", GroupConstraint::kWithWatchdog},
+                                           {"no_group_events_smt", GroupConstraint::kWithSmt}});
 
 template <typename Rows>
 auto value_for(const Rows& rows, std::string_view name) {
@@ -150,7 +151,7 @@ MetricEntry metric_from(const JsonEntry& keys, const std::string& file) {
   key.read_common("MetricName", file);
   metric.formula = key.text("MetricExpr");
   metric.threshold = key.text("MetricThreshold");
-  metric.apart = value_for(kConstraints, to_lower(key.text("MetricConstraint"))).value_or(Apart::kNever);
+  metric.constraint = value_for(kConstraints, to_lower(key.text("MetricConstraint"))).value_or(GroupConstraint::kNever);
   const std::string groups = key.text("MetricGroup");
   for (const std::string_view group : split(groups, ';')) {
     if (!group.empty()) metric.groups.emplace_back(group);

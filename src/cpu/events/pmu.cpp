@@ -38,7 +38,7 @@ Pmu Pmu::assumed(std::string_view name, std::string_view layout) {
   if (name == "cpu") pmu.type = PERF_TYPE_RAW;
   pmu.events_.emplace();
   pmu.formats_.emplace();
-  for (const std::string_view word : words_of(layout)) {
+  for (const std::string_view word : split_words(layout)) {
     pmu.formats_->emplace(word.substr(0, word.find('=')), word.substr(word.find('=') + 1));
   }
   return pmu;
@@ -101,7 +101,7 @@ const std::map<std::string, std::string>& Pmu::events() const {
   if (events_) return *events_;
   events_.emplace();
   for (const std::string& file : names_in(folder / "events")) {
-    const auto describes_another = [&](const char* ending) { return file.ends_with(ending); };
+    const auto describes_another = [&](const char* exit_info) { return file.ends_with(exit_info); };
     if (std::ranges::none_of(std::array{".scale", ".unit", ".per-pkg", ".snapshot"}, describes_another))
       events_->emplace(to_lower(file), file);
   }

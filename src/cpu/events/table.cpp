@@ -20,7 +20,7 @@ std::string_view Table::flaw_in(std::string_view text) const {
   std::string names = to_lower(text);
   std::ranges::replace_if(
       names, [](char letter) { return std::string_view("():/,@").find(letter) != std::string_view::npos; }, ' ');
-  for (const std::string_view name : words_of(names)) {
+  for (const std::string_view name : split_words(names)) {
     if (const auto found = flaws.find(std::string(name)); found != flaws.end()) return found->second;
   }
   return {};

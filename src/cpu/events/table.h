@@ -42,13 +42,13 @@ struct EventEntry : Entry {
 
 struct MetricEntry : Entry {
   // When its events must not share a group.
-  enum class Apart { kNever, kAlways, kWithWatchdog, kWithSmt };
+  enum class GroupConstraint { kNever, kAlways, kWithWatchdog, kWithSmt };
 
   std::string formula;
   std::string threshold;
   std::vector<std::string> groups;
   std::string lacking;  // Why this CPU cannot measure it, in place of a formula.
-  Apart apart = Apart::kNever;
+  GroupConstraint constraint = GroupConstraint::kNever;
 };
 
 // What sysfs does not say about a kind of PMU.

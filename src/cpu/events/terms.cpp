@@ -19,11 +19,11 @@ constexpr uint64_t lowest_bit(uint64_t mask) { return mask & -mask; }
 
 std::vector<Term> parse_terms(std::string_view text) {
   std::vector<Term> terms;
-  for (const std::string_view piece : split(text, ',')) {
-    if (piece.empty()) continue;
-    const size_t equals = piece.find('=');
-    Term& term = terms.emplace_back(Term{to_lower(trim(piece.substr(0, equals)))});
-    if (equals != std::string_view::npos) term.value = trim(piece.substr(equals + 1));
+  for (const std::string_view summand : split(text, ',')) {
+    if (summand.empty()) continue;
+    const size_t equals = summand.find('=');
+    Term& term = terms.emplace_back(Term{to_lower(trim(summand.substr(0, equals)))});
+    if (equals != std::string_view::npos) term.value = trim(summand.substr(equals + 1));
   }
   return terms;
 }

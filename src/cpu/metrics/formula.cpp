@@ -141,7 +141,7 @@ Event input_named(const std::string& name, const MetricEntry& entry, const Catal
   // Such names are the kernel's, which has them only on the CPU itself and in a release that knows it.
   if (entry.file == kBuiltIn || name.find_first_of("-/") != std::string::npos) {
     return {.name = name,
-            .obstacle = Obstacle{Obstacle::Kind::kUnsupported, "this kernel does not offer the event",
+            .obstacle = Obstacle{Obstacle::Code::kUnsupported, "this kernel does not offer the event",
                                  "use a newer kernel, on bare metal"}};
   }
   return catalog.get(name);

@@ -13,7 +13,7 @@
 namespace rackgauge::cpu {
 namespace {
 
-using Kind = Obstacle::Kind;
+using Code = Obstacle::Code;
 
 Figure evaluate_formula(const Formula& formula, const std::function<const Figure*(const Event&)>& count_of) {
   Figure result;
@@ -21,7 +21,7 @@ Figure evaluate_formula(const Formula& formula, const std::function<const Figure
   for (const Event& input : formula.inputs()) {
     const Figure* count = count_of(input);
     if (count == nullptr)
-      return {.obstacle = Obstacle{Kind::kUndefined, input.name + " has no count", "give it one with --set"}};
+      return {.obstacle = Obstacle{Code::kUndefined, input.name + " has no count", "give it one with --set"}};
     if (!count->value) return {.obstacle = count->obstacle};
     values.push_back(*count->value);
     if (count->running_share) result.running_share = std::min(result.running_share.value_or(1), *count->running_share);
@@ -29,12 +29,12 @@ Figure evaluate_formula(const Formula& formula, const std::function<const Figure
     if (result.note.empty()) result.note = count->note;
   }
   if (const std::optional<std::string>& literal = formula.unknown_literal()) {
-    return {.obstacle = Obstacle{Kind::kUndefined, "this machine does not tell " + *literal, "use a newer kernel"}};
+    return {.obstacle = Obstacle{Code::kUndefined, "this machine does not tell " + *literal, "use a newer kernel"}};
   }
   const double value = formula.evaluate(values);
   if (!std::isfinite(value))
     return {.obstacle =
-                Obstacle{Kind::kUndefined, "the formula divides by zero, or gives no number", "count more work"}};
+                Obstacle{Code::kUndefined, "the formula divides by zero, or gives no number", "count more work"}};
   result.value = value;
   return result;
 }
@@ -44,7 +44,7 @@ Figure evaluate_formula(const Formula& formula, const std::function<const Figure
 Figure Metric::evaluate(const std::function<const Figure*(const Event&)>& count_of) const {
   Figure figure = formula
                       ? evaluate_formula(*formula, count_of)
-                      : Figure{.obstacle = Obstacle{Kind::kUnsupported, "this CPU cannot measure it: " + entry->lacking,
+                      : Figure{.obstacle = Obstacle{Code::kUnsupported, "this CPU cannot measure it: " + entry->lacking,
                                                     "'rackgauge metrics' lists what it can"}};
   figure.name = entry->name;
   figure.unit = entry->unit;
@@ -122,6 +122,14 @@ Error Metrics::unknown(const std::string& name) const {
   const std::string hint = did_you_mean(name, names);
   return usage_error(fmt::format("'{:.200}' is neither a metric nor a group of them", terminal_text(name)),
                      hint.empty() ? "'rackgauge metrics' lists them, and with --tables also perf's" : hint);
+}
+
+void check_metric_names(std::span<const std::string> names, const SystemFiles& files) {
+  if (names.empty()) return;
+  const Catalog catalog({files});
+  Literals literals(catalog);
+  std::vector<Problem> problems;
+  Metrics(catalog, literals).select(names, problems);
 }
 
 }  // namespace rackgauge::cpu

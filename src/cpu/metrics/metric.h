@@ -54,4 +54,7 @@ class Metrics {
   Literals& literals_;
 };
 
+// Throws a usage error if a name is neither a metric of this machine's CPU nor a group of them.
+void check_metric_names(std::span<const std::string> names, const SystemFiles& files);
+
 }  // namespace rackgauge::cpu

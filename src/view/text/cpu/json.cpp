@@ -12,7 +12,7 @@ namespace rackgauge {
 namespace {
 
 using Json = nlohmann::ordered_json;
-using Kind = cpu::Obstacle::Kind;
+using Kind = cpu::Obstacle::Code;
 
 constexpr auto kObstacles = std::to_array<Named<Kind>>({{"no-pmu", Kind::kNoPmu},
                                                         {"forbidden", Kind::kForbidden},
@@ -42,7 +42,7 @@ Json document(std::string_view command, const std::optional<Error>& failure) {
 std::string text_of(const Json& json) { return json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n'; }
 
 void add_obstacle(Json& json, const cpu::Obstacle& obstacle) {
-  json["obstacle"] = name_of(kObstacles, obstacle.kind);
+  json["obstacle"] = name_of(kObstacles, obstacle.code);
   json["reason"] = obstacle.cause;
   json["remedy"] = obstacle.remedy;
 }
@@ -199,7 +199,7 @@ std::string to_json(const cpu::StatResult& result, const cpu::Catalog& catalog, 
   Json json = document("stat", result.failure);
   if (result.interrupted && !result.failure) json["status"] = "interrupted";
   Json command;
-  if (const std::optional<cpu::Ending>& ending = result.ending) {
+  if (const std::optional<cpu::ExitInfo>& ending = result.exit_info) {
     command = {{"words", result.command},
                {"exit_status", ending->status},
                {"user_s", ending->user_s},
@@ -220,7 +220,7 @@ std::string to_json(const cpu::StatResult& result, const cpu::Catalog& catalog, 
   // One to a line, and never all as a tree, which would take ten times the memory.
   std::string text = text_of(json);
   text.resize(text.rfind(']'));
-  for (const cpu::Sample& interval : result.intervals) {
+  for (const cpu::Interval& interval : result.intervals) {
     const Json line = {{"start_s", to_seconds(interval.start)},
                        {"length_s", to_seconds(interval.length)},
                        {"counts", json_of(interval.counts)},

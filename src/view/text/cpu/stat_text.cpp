@@ -32,11 +32,11 @@ std::string row_of(const Figure& figure, bool is_metric, std::string_view mark) 
 
 }  // namespace
 
-std::string interval_text(const cpu::Sample& interval) {
+std::string interval_text(const cpu::Interval& interval) {
   std::string text;
   for (const std::vector<Figure>* figures : {&interval.counts, &interval.metrics}) {
     for (const Figure& figure : *figures) {
-      if (figure.obstacle && figure.obstacle->kind != Kind::kNeverRan && figure.obstacle->kind != Kind::kUndefined)
+      if (figure.obstacle && figure.obstacle->code != Kind::kNeverRan && figure.obstacle->code != Kind::kUndefined)
         continue;
       text += fmt::format("{:>10.3f} s{}", to_seconds(interval.start + interval.length),
                           row_of(figure, figures == &interval.metrics, ""));
@@ -68,7 +68,7 @@ std::string stat_text(const cpu::StatResult& result, Style style) {
                      footnote.empty() ? "" : style.caution(fmt::format(" [{}]", number + 1)));
     }
   }
-  if (const std::optional<cpu::Ending>& ending = result.ending) {
+  if (const std::optional<cpu::ExitInfo>& ending = result.exit_info) {
     text += fmt::format("\nThe command took {} in user mode and {} in the kernel, and {}.\n",
                         format_time(ending->user_s * kSecond), format_time(ending->system_s * kSecond),
                         ending->signal == 0 ? fmt::format("exited with {}", ending->status)

@@ -8,7 +8,7 @@
 namespace rackgauge {
 
 // A line for each figure that has a value now or may have one later.
-std::string interval_text(const cpu::Sample& interval);
+std::string interval_text(const cpu::Interval& interval);
 
 // The totals, then each reason and remedy once.
 std::string stat_text(const cpu::StatResult& result, Style style);

@@ -8,10 +8,10 @@
 
 namespace rackgauge::cpu {
 
-// Adds up what counters gained, each piece scaled by its own share of the time.
-class Tally {
+// Adds up what counters gained, each gain scaled by its own share of the time.
+class ScaledSum {
  public:
-  void add(const Reading& gain) {
+  void add(const CounterValues& gain) {
     counted_ += gain.value;
     enabled_ns_ += gain.enabled_ns;
     running_ns_ += std::min(gain.running_ns, gain.enabled_ns);

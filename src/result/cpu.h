@@ -1,0 +1,162 @@
+// rackgauge.cpu/1, events/1 and metrics/1. docs/cpu.md describes them.
+#pragma once
+
+#include "base/metric_traits.h"
+#include "result/envelope.h"
+
+namespace rackgauge {
+
+// Lists of CPUs are in the kernel's form, "0-3,8". What is empty or 0 is not known.
+struct CpuResult : Envelope {
+  static constexpr std::string_view kName = "cpu";
+
+  struct CoreType {
+    std::string uarch;
+    std::string cpus;
+    std::string pmu;
+    RACKGAUGE_FIELDS(uarch, or_null(cpus), or_null(pmu))
+  };
+  struct Topology {
+    size_t cpus = 0;
+    std::string online;
+    size_t cores = 0;
+    size_t dies = 0;
+    size_t packages = 0;
+    size_t numa_nodes = 0;
+    RACKGAUGE_FIELDS(or_null(cpus), or_null(online), or_null(cores), or_null(dies), or_null(packages),
+                     or_null(numa_nodes))
+  };
+  struct Pmu {
+    std::string name;
+    std::optional<uint32_t> type;
+    std::string kind;  // "core", "uncore" or "other".
+    std::string cpus;
+    RACKGAUGE_FIELDS(name, type, kind, or_null(cpus))
+  };
+
+  std::string cpuid;
+  bool assumed = false;            // It was named with --cpuid.
+  std::string vendor;              // On Arm, "arm:" and the implementer.
+  std::optional<unsigned> family;  // Arm has none.
+  std::optional<unsigned> model;
+  std::optional<unsigned> stepping;
+  std::string uarch;
+  std::string product;
+  std::string brand;
+  std::string builtin_table;
+  std::string perf_table;
+  std::vector<CoreType> core_types;
+  std::optional<bool> is_virtual;
+  std::string hypervisor;
+  std::optional<Topology> topology;
+  std::optional<std::vector<Pmu>> pmus;
+  Dictionary<std::string> reasons;  // Why a key is null.
+  RACKGAUGE_FIELDS(inherited<Envelope>(*this), cpuid, assumed, vendor, family, model, stepping, uarch, or_null(product),
+                   or_null(brand), or_null(builtin_table), or_null(perf_table), core_types,
+                   keyed("virtual", is_virtual), or_null(hypervisor), topology, pmus, reasons)
+};
+
+// Which CPU's tables the events and metrics came from, and what is wrong with those tables.
+struct EventTables {
+  struct Problem {
+    std::string file;
+    std::string entry;  // Empty for the file as a whole.
+    std::string message;
+    RACKGAUGE_FIELDS(file, or_null(entry), message)
+  };
+
+  std::string cpuid;
+  std::string uarch;
+  std::string table;  // The folder of --tables that was used.
+  std::vector<Problem> problems;
+  std::vector<std::string> warnings;
+  RACKGAUGE_FIELDS(cpuid, uarch, or_null(table), problems, if_set(warnings))
+};
+
+// Why an event or a metric has no value.
+struct Unavailable {
+  std::string obstacle;  // A code, such as "no-pmu".
+  std::string reason;
+  std::string remedy;
+  RACKGAUGE_FIELDS(obstacle, reason, remedy)
+};
+
+struct EventsResult : Envelope, EventTables {
+  static constexpr std::string_view kName = "events";
+
+  struct PmuInstance {
+    std::string pmu;
+    std::optional<uint32_t> type;
+    RACKGAUGE_FIELDS(pmu, type)
+  };
+  // An event on one kind of PMU, so a hybrid's event has several.
+  struct Encoding {
+    std::string name;
+    size_t position = 0;  // Of its event among all that are listed, encoded or not.
+    std::string pmu;
+    std::optional<uint32_t> type;
+    std::string config;  // These three are in hexadecimal.
+    std::string config1;
+    std::string config2;
+    bool exclude_user = false;
+    bool exclude_kernel = false;
+    std::string description;
+    std::string origin;
+    bool layout_assumed = false;
+    double scale = 1;
+    std::string unit;
+    bool deprecated = false;
+    std::vector<PmuInstance> instances;
+    RACKGAUGE_FIELDS(name, position, pmu, type, config, config1, config2, exclude_user, exclude_kernel, description,
+                     origin, layout_assumed, scale, or_null(unit), deprecated, instances)
+  };
+  struct Unencoded {
+    std::string name;
+    size_t position = 0;
+    std::string description;
+    bool deprecated = false;
+    Unavailable why;
+    RACKGAUGE_FIELDS(name, position, description, deprecated, flattened(why))
+  };
+
+  bool lists_all = false;  // No name was given.
+  std::vector<Encoding> events;
+  std::vector<Unencoded> unavailable;
+  RACKGAUGE_FIELDS(inherited<Envelope>(*this), inherited<EventTables>(*this), lists_all, events, unavailable)
+};
+
+struct MetricsResult : Envelope, EventTables {
+  static constexpr std::string_view kName = "metrics";
+
+  struct Evaluation {
+    std::optional<double> value;
+    RACKGAUGE_FIELDS(value)
+  };
+  struct Metric {
+    std::string name;
+    std::string formula;  // Empty if this CPU cannot measure it.
+    double scale = 1;
+    std::string unit;
+    std::optional<MetricType> kind;
+    std::optional<Better> better;
+    std::vector<std::string> events;
+    std::vector<std::string> groups;
+    std::string description;
+    std::string threshold;
+    std::string pmu;
+    std::string origin;
+    std::optional<Evaluation> evaluation;  // None if the formula needs counts and none were given.
+    std::optional<Unavailable> unavailable;
+    std::optional<bool> attention;  // What its threshold says.
+    RACKGAUGE_FIELDS(name, or_null(formula), scale, unit, if_set(kind), if_set(better), events, groups, description,
+                     or_null(threshold), or_null(pmu), origin, flattened(evaluation), flattened(unavailable),
+                     if_set(attention))
+  };
+
+  bool lists_all = false;  // No name was given.
+  std::vector<Metric> metrics;
+  Dictionary<std::string> group_descriptions;
+  RACKGAUGE_FIELDS(inherited<Envelope>(*this), inherited<EventTables>(*this), lists_all, metrics, group_descriptions)
+};
+
+}  // namespace rackgauge
