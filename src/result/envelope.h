@@ -19,8 +19,22 @@ inline constexpr auto kStatuses = std::to_array<Named<Status>>(
     {{"ok", Status::kOk}, {"failed", Status::kFailed}, {"interrupted", Status::kInterrupted}});
 constexpr const auto& names_of(Status) { return kStatuses; }
 
-// How far a run between two ends had come.
-enum class Phase { kConnect, kHandshake, kSetup, kStepStart, kWarmUp, kMeasurement, kStepEnd };
+// How far a run had come.
+enum class Phase {
+  // Between two ends.
+  kConnect,
+  kHandshake,
+  kSetup,
+  kStepStart,
+  kWarmUp,
+  kMeasurement,
+  kStepEnd,
+  // Of a mesh.
+  kStartUp,
+  kScan,
+  kRetests,
+  kShutDown
+};
 
 inline constexpr auto kPhases = std::to_array<Named<Phase>>({{"connect", Phase::kConnect},
                                                              {"handshake", Phase::kHandshake},
@@ -28,7 +42,11 @@ inline constexpr auto kPhases = std::to_array<Named<Phase>>({{"connect", Phase::
                                                              {"step start", Phase::kStepStart},
                                                              {"warm-up", Phase::kWarmUp},
                                                              {"measurement", Phase::kMeasurement},
-                                                             {"step end", Phase::kStepEnd}});
+                                                             {"step end", Phase::kStepEnd},
+                                                             {"start-up", Phase::kStartUp},
+                                                             {"scan", Phase::kScan},
+                                                             {"retests", Phase::kRetests},
+                                                             {"shut-down", Phase::kShutDown}});
 constexpr const auto& names_of(Phase) { return kPhases; }
 
 // An Error, as a result keeps it.
