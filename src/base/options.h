@@ -133,6 +133,16 @@ class Options {
     return option;
   }
 
+  // One that may be given many times, each time with commas between several values.
+  template <typename Value>
+  Option& add_lists(std::string name, std::vector<Value>& members, Parser<Value> parser, std::string help) {
+    Option& option = add_many(std::move(name), members, {"LIST", parser.parse}, std::move(help));
+    option.store = [store = option.store](std::string_view text) {
+      for (const std::string_view piece : split(text, ',')) store(piece);
+    };
+    return option;
+  }
+
   // A switch turns its member to the opposite of its present value.
   Option& add_switch(std::string name, bool& member, std::string help);
 

@@ -49,7 +49,8 @@ struct Definition {
   void (*run)(const Plan& plan, Result& result, Runner& runner) = nullptr;
   void (*print)(const Result& result, Terminal& terminal) = nullptr;
   std::vector<Output<Result>> outputs;  // Besides --json.
-  // For a command whose status is not its outcome's. It is asked only if nothing failed.
+  // For a command whose status is not its outcome's. It is asked only if nothing failed, unless the command
+  // runs a program, whose status counts whatever happened.
   ExitStatus (*exit_status)(const Result& result) = nullptr;
 };
 

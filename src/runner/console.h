@@ -23,6 +23,8 @@ class Console {
   void print_if_ready(std::string_view text) const;
   void print_error(const Error& error);
 
+  // The errno of the last write that failed, or 0.
+  int write_error() const { return write_error_; }
   // Throws if anything was lost, other than to a reader that chose to stop, such as `head` or a closed terminal.
   void check_written() const;
 

@@ -90,6 +90,7 @@ ExitStatus Runner::finish() {
 
   const Envelope& envelope = job_.envelope();
   if (envelope.error) messages_.print_error(Error(envelope.error->message, envelope.error->hint));
+  if (job_.info.runs_a_program && (all_written || job_.exit_status() != kExitDone)) return job_.exit_status();
   if (envelope.status == Status::kInterrupted || (!all_written && caught_signal() != 0)) return kExitInterrupted;
   return envelope.status == Status::kOk && all_written ? job_.exit_status() : kExitFailed;
 }

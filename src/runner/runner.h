@@ -25,6 +25,7 @@ class Runner final : public Observer {
 
   // Where the result's text goes.
   const Console& text_console() const { return text_; }
+  const Files& files() const { return files_; }
 
  private:
   std::vector<const OutputFile*> open_files();
