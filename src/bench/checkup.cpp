@@ -119,9 +119,9 @@ std::vector<CheckResult> check_machine(const Machine& machine, const SystemFiles
       check_listening("IPv6", "::1", 0, "use IPv4 addresses, or set net.ipv6.conf.lo.disable_ipv6=0")};
   bool any_adapter = false;
   for (const Transport& transport : transports()) {
-    const bool usable = !transport.has_adapters() || survey_adapters(transport, results);
+    const bool usable = survey_adapters(transport, results);
     if (usable) results.push_back(check_transport(machine, transport));
-    any_adapter |= usable && transport.has_adapters();
+    any_adapter |= usable && transport.capabilities.registers_memory;
   }
   const std::string locked = rdma::locked_memory_limit();
   const bool may_bite = any_adapter && locked != "unlimited";

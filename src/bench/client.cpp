@@ -90,7 +90,6 @@ void Client::check_memory() const {
 
 // Before looking for the peer, so that its absence does not hide ours. If it is there, it hears the cause too.
 void Client::check_adapter(const PeerPlan& target) {
-  if (!plan_.workload.transport->has_adapters()) return;
   try {
     plan_.workload.transport->probe(link_spec());
   } catch (const Error&) {

@@ -6,13 +6,7 @@ namespace rackgauge {
 namespace {
 
 CountedEnd counted_end(const Machine& machine, const Workload& workload, const Flow& inbound, const Flow& outbound) {
-  const Transport& transport = *workload.transport;
-  CountedEnd end{machine.files,
-                 outbound.cpus,
-                 transport.check_device != nullptr || transport.has_adapters(),
-                 transport.name == "verbs",
-                 {},
-                 workload.metrics};
+  CountedEnd end{machine.files, outbound.cpus, workload.transport, {}, workload.metrics};
   end.cpus.insert(end.cpus.end(), inbound.cpus.begin(), inbound.cpus.end());
   const Flow& flow = outbound.connections.empty() ? inbound : outbound;
   for (const auto& [name, value] : flow.connections.front()->facts().entries) {

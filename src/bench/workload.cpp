@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "base/units.h"
 #include "bench/limits.h"
 
 namespace rackgauge {
@@ -18,11 +19,11 @@ LinkSpec Workload::link_spec() const {
           .depth = depth,
           .verify = verify,
           .may_sleep = wait == WaitMode::kSleep,
-          .tuning = tuning};
+          .options = tuning};
 }
 
 uint64_t Workload::buffer_bytes() const {
-  return (bidirectional ? 2 : 1) * threads * (transport->has_adapters() ? transport->memory(link_spec()) : max_size);
+  return (bidirectional ? 2 : 1) * threads * transport->buffer_bytes(link_spec());
 }
 
 uint64_t Workload::server_memory() const {
@@ -31,7 +32,7 @@ uint64_t Workload::server_memory() const {
 
 uint64_t Workload::client_memory() const {
   if (completion_source() == CompletionSource::kNowhere) return threads * kBytesPerWorker;
-  const bool keeps_replies_apart = op == Op::kEcho && !transport->has_adapters();
+  const bool keeps_replies_apart = op == Op::kEcho && !transport->capabilities.registers_memory;
   return buffer_bytes() + (keeps_replies_apart ? threads * max_size : 0) + client_workers() * kBytesPerWorker;
 }
 
@@ -52,15 +53,8 @@ void Workload::check() const {
                                   format_size(threads * max_size), format_size(kMaxBufferBytes)),
                       "lower one of them");
   }
-  for (const auto& [name, value] : tuning.values()) {
-    const std::string_view owner = find_named(kKnobs, name).transport;
-    if (!transport->has_adapters() || (!owner.empty() && owner != transport->name)) {
-      throw usage_error(fmt::format("--{} has no effect on --transport {}", name, transport->name),
-                        fmt::format("it is for {}", owner.empty() ? "verbs and urma" : owner));
-    }
-  }
-  if (transport->has_adapters()) {
-    transport->check(link_spec());
+  transport->check(link_spec());
+  if (transport->capabilities.registers_memory) {
     if (buffer_bytes() > kMaxRegisteredBytes) {
       throw usage_error(fmt::format("--threads, --queues and --size need {} MiB of buffers, over the limit of {}",
                                     buffer_bytes() / kMiB, format_size(kMaxRegisteredBytes)),

@@ -20,7 +20,7 @@ struct Workload {
   WaitMode wait = WaitMode::kSpin;
   Nanos timeout = kDefaultTimeout;
   bool bidirectional = false;  // The server offers the same load back, over connections of its own.
-  Tuning tuning;
+  TransportOptions tuning;
   std::string metrics;  // Of each end's CPU, with commas between.
 
   CompletionSource completion_source() const { return transport->completion_source(link_spec()); }

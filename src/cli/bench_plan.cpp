@@ -157,11 +157,6 @@ void read_link(const Arguments& arguments, const Topology& topology, Plan& plan)
   plan.device = arguments
                     .get("--device",
                          [&](const std::string& name) {
-                           if (transport.has_adapters()) return name;
-                           if (transport.check_device == nullptr) {
-                             throw usage_error(fmt::format("--transport {} has no devices", transport.name),
-                                               "leave out --device");
-                           }
                            transport.check_device(name);
                            return name;
                          })

@@ -1,12 +1,12 @@
 #pragma once
 
 #include "cli/old_command.h"
-#include "transport/tuning.h"
+#include "transport/options.h"
 
 namespace rackgauge::cli {
 
 // A flag for each knob.
 std::vector<OptionGroup> tuning_options();
-Tuning tuning_from(const Arguments& arguments);
+TransportOptions tuning_from(const Arguments& arguments);
 
 }  // namespace rackgauge::cli

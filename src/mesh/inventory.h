@@ -1,13 +1,12 @@
 #pragma once
 
-#include <string_view>
-
 #include "base/machine.h"
-#include "mesh/fleet.h"
+#include "mesh/node.h"
+#include "transport/transport.h"
 
 namespace rackgauge::mesh {
 
-// This rank's host, with the adapters that the transport of that name can use.
-Node read_node(const Machine& machine, std::string_view transport);
+// This rank's host, with the adapters that the transport can use.
+Node read_node(const Machine& machine, const Transport& transport);
 
 }  // namespace rackgauge::mesh

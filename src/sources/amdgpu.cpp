@@ -28,8 +28,7 @@ std::optional<double> starred_level(std::string_view levels) {
 
 class Card {
  public:
-  Card(const std::string& name, Reading& in)
-      : name_(name), device_(fmt::format("{}class/drm/{}/device/", in.sys, name)), in_(in) {}
+  Card(const inventory::Entry& gpu, Reading& in) : name_(gpu.name), device_(gpu.folder + "device/"), in_(in) {}
 
   void read() {
     if (in_.text(device_, "vendor") != "0x1002") return;
@@ -76,9 +75,7 @@ class Card {
 
 Source amdgpu(const Settings& /*settings*/) {
   return [](Reading& in) {
-    for (const std::string& name : in.names_in(in.sys, "class/drm")) {
-      if (!digits_after("card", name).empty()) Card(name, in).read();
-    }
+    for (const inventory::Entry& gpu : in.devices().gpus()) Card(gpu, in).read();
   };
 }
 

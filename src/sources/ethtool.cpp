@@ -101,8 +101,8 @@ Source ethtool(const Settings& settings) {
     if (!is_real) return in.note(State::kAbsent, "the devices of --sysfs cannot be asked");
     const Fd socket(::socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0));
     if (!socket.valid()) return in.note_errno("the statistics of network devices", errno);
-    for (const std::string& name : in.names_in(in.sys, "class/net")) {
-      if (!is_suspended(in, in.sys, "class/net/", name, "/device/")) EthtoolDevice(socket, name).read(in);
+    for (const auto& [name, folder] : in.devices().interfaces()) {
+      if (!is_suspended(in, folder, "device/")) EthtoolDevice(socket, name).read(in);
     }
   };
 }

@@ -12,8 +12,7 @@ constexpr auto kLinkFiles = std::to_array<Named<Family>>({
 });
 
 void read_links(Reading& in) {
-  for (const std::string& device : in.names_in(in.sys, "class/net")) {
-    const std::string folder = fmt::format("{}class/net/{}/", in.sys, device);
+  for (const auto& [device, folder] : in.devices().interfaces()) {
     const std::string_view state = in.text(folder, "operstate");
     if (state.empty()) continue;
     in.add({"node_network_up", Kind::kGauge, "Whether its state is up"}, {{"device", device}}, state == "up" ? 1 : 0);

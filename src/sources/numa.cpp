@@ -5,7 +5,7 @@ namespace {
 
 void read_node(const std::string& folder, std::string_view node, Reading& in) {
   std::string name;
-  for (std::string_view rest = in.text(folder, "/meminfo"); !rest.empty();) {
+  for (std::string_view rest = in.text(folder, "meminfo"); !rest.empty();) {
     std::string_view line = take_line(rest);
     if (take_word(line) != "Node" || take_word(line).empty()) continue;
     append_name(name = "node_memory_numa_", take_word(line));
@@ -13,7 +13,7 @@ void read_node(const std::string& folder, std::string_view node, Reading& in) {
     in.add({name, Kind::kGauge, "From the node's meminfo, in bytes or huge pages"}, {{"node", node}},
            scaled(value, take_word(line) == "kB" ? 1024 : 1));
   }
-  for (std::string_view rest = in.text(folder, "/numastat"); !rest.empty();) {
+  for (std::string_view rest = in.text(folder, "numastat"); !rest.empty();) {
     std::string_view line = take_line(rest);
     append_name(name = "node_memory_numa_", take_word(line)) += "_total";
     in.add({name, Kind::kCounter, "From the node's numastat, in pages"}, {{"node", node}}, take_number(line));
@@ -24,10 +24,7 @@ void read_node(const std::string& folder, std::string_view node, Reading& in) {
 
 Source numa(const Settings& /*settings*/) {
   return [](Reading& in) {
-    const std::string nodes = in.sys + "devices/system/node/";
-    for (const std::string& name : in.names_in(nodes)) {
-      if (const std::string_view node = digits_after("node", name); !node.empty()) read_node(nodes + name, node, in);
-    }
+    for (const inventory::Entry& node : in.devices().numa_nodes()) read_node(node.folder, node.name, in);
   };
 }
 

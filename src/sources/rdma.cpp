@@ -101,18 +101,18 @@ void read_port(const std::string& folder, std::string_view device, std::string_v
 }
 
 void read_adapters(Reading& in) {
-  for (const std::string& device : in.names_in(in.sys, "class/infiniband")) {
-    const std::string folder = fmt::format("{}class/infiniband/{}/", in.sys, device);
-    const auto text = [&](const char* file) { return std::string(in.text_if_any(folder, file)); };
+  const inventory::Sysfs sysfs = in.devices();
+  for (const inventory::Entry& adapter : sysfs.rdma_adapters()) {
+    const std::string& device = adapter.name;
+    const auto text = [&](const char* file) { return std::string(in.text_if_any(adapter.folder, file)); };
     in.add({"node_infiniband_info", Kind::kGauge, "The board and firmware of each RDMA device"},
            {{"board_id", text("board_id")},
             {"device", device},
             {"firmware_version", text("fw_ver")},
             {"hca_type", text("hca_type")}},
            1);
-    read_counters(folder + "hw_counters/", device, "", in);
-    for (const std::string& port : in.names_in(folder, "ports"))
-      read_port(fmt::format("{}ports/{}/", folder, port), device, port, in);
+    read_counters(adapter.folder + "hw_counters/", device, "", in);
+    for (const inventory::Entry& port : sysfs.rdma_ports(adapter)) read_port(port.folder, device, port.name, in);
   }
 }
 

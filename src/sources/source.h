@@ -7,6 +7,7 @@
 
 #include "base/fd.h"
 #include "base/system_files.h"
+#include "inventory/sysfs.h"
 #include "sources/sample.h"
 #include "sources/scan.h"
 
@@ -49,6 +50,11 @@ class Reading {
   template <typename... Pieces>
   std::vector<std::string> folders_in(const Pieces&... pieces) {
     return list(path_of(pieces...), true);
+  }
+
+  // Lists the devices. A folder that cannot be listed counts like a file that cannot be read.
+  inventory::Sysfs devices() {
+    return {sys, [this](const std::string& folder, int code) { note_errno(folder, code); }};
   }
 
   // Nothing is added for what is not a finite number.

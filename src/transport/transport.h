@@ -17,9 +17,10 @@
 #include "base/fd.h"
 #include "base/system_files.h"
 #include "base/time.h"
+#include "inventory/port.h"
 #include "transport/fabric_stream.h"
 #include "transport/op.h"
-#include "transport/tuning.h"
+#include "transport/options.h"
 
 namespace rackgauge {
 
@@ -32,7 +33,7 @@ struct LinkSpec {
   bool may_sleep = false;        // An end may be in wait(), so the other has to wake it.
   std::string device;            // Empty leaves the choice to the transport,
   std::string preferred_device;  // which takes this one if it can.
-  Tuning tuning;
+  TransportOptions options;
   SystemFiles files;
 };
 
@@ -175,30 +176,73 @@ struct HardwareNote {
   std::string remedy;  // Empty if all is well.
 };
 
-// A row of the transport table: what the transport can do, which is checked before a run, and its factory.
+// What --device names, and so what the rails of a mesh are.
+enum class DeviceKind {
+  kNone,       // No network is crossed.
+  kInterface,  // The kernel's network interfaces.
+  kAdapter,    // The transport's own devices. Each end chooses one, and the two meet over an interface.
+};
+
+// What callers may ask of a transport. They never ask for its name.
+struct Capabilities {
+  bool crosses_network() const { return devices != DeviceKind::kNone; }
+
+  std::span<const Named<Op>> operations = kOps;
+  Op bandwidth_op = Op::kSend;  // The default where the aim is to fill the link.
+  DeviceKind devices = DeviceKind::kNone;
+  bool registers_memory = false;  // Its buffers are pinned, and count against the locked-memory limit.
+  bool uses_tcp = false;          // Its data goes through the kernel's TCP.
+  bool meets_perftest = false;    // A stock perftest server can be its other end.
+};
+
+// A count that is reported for each step: the sum of those of the files that exist, over a device's ports.
+struct DeviceCounter {
+  std::string_view name;  // Its key in results. Transports that count the same thing use the same name.
+  std::array<std::string_view, 3> files;
+};
+
+struct DeviceCounters {
+  std::span<const DeviceCounter> table;
+  // The folders in which the files are, each ending in a slash.
+  std::vector<std::string> (*port_folders)(const SystemFiles& files, const std::string& device) = nullptr;
+  std::string_view reason_elsewhere;  // Why a run over another transport has no value for them.
+};
+
+// A row of the registry. Only `name`, `summary` and `connect` have no default.
 struct Transport {
+  bool takes(const TransportOption& option) const;
+  bool can_carry_control() const { return open_fabric_stream != nullptr; }
+  // Throws a usage error for an operation or option that it lacks, or options that cannot work together. Touches no
+  // hardware.
+  void check(const LinkSpec& spec) const;
+  // Throws a usage error if the transport has no devices, or there is no such interface. probe() looks for adapters.
+  void check_device(const std::string& device) const;
+
   std::string_view name;
   std::string_view summary;
   bool simulated = false;  // No payload moves.
-  // Throws a usage error if there is no such device. Null if the transport has no devices.
-  void (*check_device)(const std::string& name) = nullptr;
-  CompletionSource (*completion_source)(const LinkSpec& spec) = nullptr;
-  // `peer` is null if the reach is kNowhere.
+  Capabilities capabilities;
+  std::vector<std::span<const TransportOption>> options;
+  DeviceCounters counters;
+
+  CompletionSource (*completion_source)(const LinkSpec& spec) = [](const LinkSpec&) {
+    return CompletionSource::kPeerWorker;
+  };
+  // `peer` is null if the completion source is kNowhere.
   std::unique_ptr<Connection> (*connect)(const LinkSpec& spec, Role role, Peer* peer) = nullptr;
-
-  // The rest are for transports with adapters, which take the knobs of tuning.h.
-
-  // Throws a usage error for knobs that cannot work together. Touches no hardware.
-  void (*check)(const LinkSpec& spec) = nullptr;
-  // The buffers of one connection, in bytes.
-  uint64_t (*memory)(const LinkSpec& spec) = nullptr;
-  // Returns the largest message that the local adapter takes. Throws if there is no usable one.
-  uint64_t (*probe)(const LinkSpec& spec) = nullptr;
-  // Throws if there is no library or device.
-  std::vector<HardwareNote> (*survey)() = nullptr;
+  // The transport's own part of check().
+  void (*check_options)(const LinkSpec& spec) = nullptr;
+  // The size of one connection's buffers.
+  uint64_t (*buffer_bytes)(const LinkSpec& spec) = [](const LinkSpec& spec) { return spec.max_size; };
+  // Returns the largest message that this end can carry. Throws if it has no usable device.
+  uint64_t (*probe)(const LinkSpec& spec) = [](const LinkSpec&) { return UINT64_MAX; };
+  // This host's ports, in any state.
+  std::vector<inventory::Port> (*devices)(const SystemFiles& files) = [](const SystemFiles&) {
+    return std::vector<inventory::Port>();
+  };
+  // What `doctor` shows of its library and devices. Throws if there are none.
+  std::vector<HardwareNote> (*survey)() = [] { return std::vector<HardwareNote>(); };
   std::unique_ptr<FabricStream> (*open_fabric_stream)(const FabricAddresses& ends, Deadline deadline) = nullptr;
-
-  bool has_adapters() const { return check != nullptr; }
 };
 
 }  // namespace rackgauge

@@ -2,9 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "mesh/inventory.h"
 #include "support/errors.h"
-#include "support/scratch_folder.h"
 #include "support/simulated_fleet.h"
 
 namespace rackgauge::mesh {
@@ -130,36 +128,6 @@ TEST(MeshFleet, AnAdapterThatIsActiveAnywhereIsARailAndOneThatIsNowhereIsASpare)
   EXPECT_EQ(fleet_with(kUp, kNotActive, kNotActive).rails().at(1).down.size(), 6);
   EXPECT_THAT(skipped_of(fleet_with(kUp, kNoLink, kNoLink)), ElementsAre("mlx5_1:1 unconfigured"));
   EXPECT_EQ(fleet_with(kNoLink, kNoLink, kNoLink).rails().at(1).down.size(), 6);
-}
-
-TEST(MeshInventory, AUbDeviceIsUpWithTheRateOfItsActivePorts) {
-  const ScratchFolder sysfs;
-  for (const auto& [port, state] : {std::pair("udma0/port0", "4"), {"udma0/port1", "1"}, {"udma1/port0", "1"}}) {
-    sysfs.write(fmt::format("class/ubcore/{}/state", port), state);
-    sysfs.write(fmt::format("class/ubcore/{}/active_speed", port), "12");
-  }
-  const std::vector<Port> devices = read_node(Machine({.sysfs = sysfs.path()}), "urma").adapters;
-  ASSERT_EQ(devices.size(), 2);
-  EXPECT_EQ(std::tuple(devices[0].state, devices[0].bits_per_s, devices[1].state),
-            std::tuple(PortState::kUp, 400'000'000'000, PortState::kNoLink));
-}
-
-TEST(MeshInventory, HasEveryPortOfEachAdapter) {
-  const ScratchFolder sysfs;
-  sysfs.write("class/infiniband/mlx5_0/fw_ver", "28.39.1002\n");
-  sysfs.write("class/infiniband/mlx5_0/ports/1/state", "1: DOWN\n");
-  sysfs.write("class/infiniband/mlx5_0/ports/2/state", "4: ACTIVE\n");
-  sysfs.write("class/infiniband/mlx5_0/ports/2/rate", "400 Gb/sec (4X NDR)\n");
-  sysfs.write("class/infiniband/mlx5_0/ports/2/gid_attrs/ndevs/0", "eth7\n");
-  sysfs.write("class/infiniband/mlx5_0/ports/2/counters/link_downed", "3\n");
-  sysfs.write("class/net/eth7/mtu", "4200\n");
-  const Node node = read_node(Machine({.sysfs = sysfs.path()}), "verbs");
-  ASSERT_EQ(node.adapters.size(), 2);
-  EXPECT_EQ(node.adapters.front().state, PortState::kNoLink);
-  const Port& port = node.adapters.back();
-  EXPECT_EQ(std::pair(port.state, port.link_downs), std::pair(PortState::kUp, uint64_t{3}));
-  EXPECT_EQ(std::tuple(port.label(), port.mtu, port.bits_per_s, port.firmware),
-            std::tuple("mlx5_0:2", 4200, 400'000'000'000, "28.39.1002"));
 }
 
 }  // namespace

@@ -76,7 +76,7 @@ json write(T& value) {
     return name_of(kWaitModes, value);
   } else if constexpr (std::is_same_v<T, Arrival>) {
     return value.to_string();
-  } else if constexpr (std::is_same_v<T, Tuning>) {
+  } else if constexpr (std::is_same_v<T, TransportOptions>) {
     return value.values();
   } else if constexpr (std::is_constructible_v<json, T>) {
     return value;
@@ -106,7 +106,7 @@ void read(const json& source, T& value) {
     value = find_named(kWaitModes, source.get<std::string>()).value;
   } else if constexpr (std::is_same_v<T, Arrival>) {
     value = Arrival::parse(source.get<std::string>());
-  } else if constexpr (std::is_same_v<T, Tuning>) {
+  } else if constexpr (std::is_same_v<T, TransportOptions>) {
     for (const auto& knob : source.items())
       value.set(knob.key(), terminal_text(knob.value().template get<std::string>()));
   } else if constexpr (std::is_same_v<T, bool> || std::is_same_v<T, double>) {

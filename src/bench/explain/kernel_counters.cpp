@@ -1,70 +1,80 @@
 #include "bench/explain/kernel_counters.h"
 
 #include "base/cgroup_limits.h"
+#include "transport/registry.h"
 
 namespace rackgauge {
+
+struct KernelTotals {
+  std::optional<double> cpu_ns;
+  std::optional<double> run_queue_wait_ns;
+  std::optional<double> worst_run_queue_wait_ns;
+  std::optional<double> context_switches;
+  std::optional<double> involuntary_context_switches;
+  std::optional<double> page_faults;
+  std::optional<double> steal_ns;
+  std::optional<double> throttled_ns;
+  std::optional<double> interrupts;
+  std::optional<double> tcp_segments_sent;
+  std::optional<double> tcp_retransmits;
+  std::optional<double> tcp_spurious_retransmits;
+  std::optional<double> qdisc_drops;
+  std::optional<double> network_drops;
+};
+
 namespace {
 
 using sources::number_after;
 using sources::take_line;
 using sources::take_number;
 using sources::take_word;
-using Values = std::vector<std::optional<double>>;
 
-// The places of the values.
-enum Counter : size_t {
-  kCpu,
-  kQueued,
-  kWorstQueued,
-  kSwitches,
-  kInvoluntary,
-  kFaults,
-  kSteal,
-  kThrottled,
-  kInterrupts,
-  kSegments,
-  kRetransmits,
-  kSpurious,
-  kQdiscDrops,
-  kDrops,
-  kFirstRdma
+// What an end must have for a counter to apply to it.
+enum class Needs { kNothing, kWorkers, kQuota, kTcp, kNetwork };
+
+struct KernelCounter {
+  const char* name;
+  std::optional<double> KernelTotals::*total;
+  Needs needs;
 };
 
-constexpr std::array kNames = {"cpu_ns",
-                               "run_queue_wait_ns",
-                               "worst_run_queue_wait_ns",
-                               "context_switches",
-                               "involuntary_context_switches",
-                               "page_faults",
-                               "steal_ns",
-                               "throttled_ns",
-                               "interrupts",
-                               "tcp_segments_sent",
-                               "tcp_retransmits",
-                               "tcp_spurious_retransmits",
-                               "qdisc_drops",
-                               "network_drops",
-                               "rdma_cnp_sent",
-                               "rdma_cnp_handled",
-                               "rdma_ecn_marked",
-                               "rdma_transmit_wait",
-                               "rdma_retransmits",
-                               "rdma_drops",
-                               "rdma_packets_sent"};
-
-constexpr auto kRdmaFiles = std::to_array<Named<size_t>>({
-    {"hw_counters/np_cnp_sent", 0},
-    {"hw_counters/rp_cnp_handled", 1},
-    {"hw_counters/np_ecn_marked_roce_packets", 2},
-    {"counters/port_xmit_wait", 3},
-    {"hw_counters/packet_seq_err", 4},
-    {"hw_counters/local_ack_timeout_err", 4},
-    {"hw_counters/completer_retry_err", 4},
-    {"counters/port_xmit_discards", 5},
-    {"hw_counters/out_of_buffer", 5},
-    {"counters/port_xmit_packets", 6},
-    {"hw_counters/sent_pkts", 6},
+constexpr auto kKernelCounters = std::to_array<KernelCounter>({
+    {"cpu_ns", &KernelTotals::cpu_ns, Needs::kWorkers},
+    {"run_queue_wait_ns", &KernelTotals::run_queue_wait_ns, Needs::kWorkers},
+    {"worst_run_queue_wait_ns", &KernelTotals::worst_run_queue_wait_ns, Needs::kWorkers},
+    {"context_switches", &KernelTotals::context_switches, Needs::kWorkers},
+    {"involuntary_context_switches", &KernelTotals::involuntary_context_switches, Needs::kWorkers},
+    {"page_faults", &KernelTotals::page_faults, Needs::kWorkers},
+    {"steal_ns", &KernelTotals::steal_ns, Needs::kWorkers},
+    {"throttled_ns", &KernelTotals::throttled_ns, Needs::kQuota},
+    {"interrupts", &KernelTotals::interrupts, Needs::kNothing},
+    {"tcp_segments_sent", &KernelTotals::tcp_segments_sent, Needs::kTcp},
+    {"tcp_retransmits", &KernelTotals::tcp_retransmits, Needs::kTcp},
+    {"tcp_spurious_retransmits", &KernelTotals::tcp_spurious_retransmits, Needs::kTcp},
+    {"qdisc_drops", &KernelTotals::qdisc_drops, Needs::kTcp},
+    {"network_drops", &KernelTotals::network_drops, Needs::kNetwork},
 });
+
+// The device counters of all transports, so that every result has the same keys. Each comes with the reason why a
+// transport that does not declare it has no value.
+const std::vector<Named<std::string_view>>& device_counters() {
+  static const std::vector kAll = [] {
+    std::vector<Named<std::string_view>> all;
+    for (const Transport& transport : transports()) {
+      for (const DeviceCounter& counter : transport.counters.table) {
+        if (std::ranges::count(all, counter.name, &Named<std::string_view>::name) == 0)
+          all.push_back({counter.name, transport.counters.reason_elsewhere});
+      }
+    }
+    return all;
+  }();
+  return kAll;
+}
+
+const DeviceCounter* find_counter(const Transport& transport, std::string_view name) {
+  const auto counter = std::ranges::find(transport.counters.table, name, &DeviceCounter::name);
+  return counter == transport.counters.table.end() ? nullptr : &*counter;
+}
 
 void add(std::optional<double>& sum, std::optional<double> value, double less = 0) {
   if (value) sum = sum.value_or(0) + *value - less;
@@ -82,7 +92,9 @@ clockid_t cpu_clock_of(pid_t thread) { return static_cast<clockid_t>(~static_cas
 
 EndCounters no_counters(const std::string& reason) {
   EndCounters counters;
-  for (const char* name : kNames) counters.push_back({.name = name, .reason = reason});
+  for (const KernelCounter& counter : kKernelCounters) counters.push_back({.name = counter.name, .reason = reason});
+  for (const auto& counter : device_counters())
+    counters.push_back({.name = std::string(counter.name), .reason = reason});
   for (const char* name : {"cycles", "instructions", "cache_misses"})
     counters.push_back({.name = name, .reason = reason});
   return counters;
@@ -96,100 +108,115 @@ std::optional<double> total_of(const EndCounters& counters, std::string_view nam
 KernelCounters::KernelCounters(const CountedEnd& end)
     : end_(end), in_(end.files), quota_cgroups_(CgroupLimits::read(end.files).quota_cgroups) {
   if (!end.tcp_sockets.empty()) tcp_.emplace(end.tcp_sockets);
+  const DeviceCounters& counters = end.transport->counters;
+  if (!counters.table.empty()) port_folders_ = counters.port_folders(end.files, end.device);
 }
 
 EndCounters KernelCounters::describe() const {
-  EndCounters counters = no_counters("the kernel does not count it, or /proc cannot be read");
-  counters.resize(kNames.size());
-  for (size_t index = 0; index < counters.size(); ++index) {
-    std::string& reason = counters[index].reason;
-    if (index == kThrottled && quota_cgroups_.empty()) reason = "no cgroup that we can see has a CPU quota";
-    if (index <= kThrottled && end_.cpus.empty()) reason = "no worker at this end takes part";
-    if (index >= kSegments && index < kDrops && !tcp_) reason = "the transport uses no TCP";
-    if (index >= kSegments && !end_.uses_network) reason = "the transport uses no network";
-    if (index >= kFirstRdma)
-      reason = end_.uses_rdma ? "the adapter has no such counter" : "the transport uses no RDMA verbs";
+  const auto reason_for = [&](Needs needs) {
+    if ((needs == Needs::kWorkers || needs == Needs::kQuota) && end_.cpus.empty())
+      return "no worker at this end takes part";
+    if (needs == Needs::kQuota && quota_cgroups_.empty()) return "no cgroup that we can see has a CPU quota";
+    if ((needs == Needs::kTcp || needs == Needs::kNetwork) && !end_.transport->capabilities.crosses_network())
+      return "the transport uses no network";
+    if (needs == Needs::kTcp && !tcp_) return "the transport uses no TCP";
+    return "the kernel does not count it, or /proc cannot be read";
+  };
+  EndCounters counters;
+  for (const KernelCounter& counter : kKernelCounters)
+    counters.push_back({.name = counter.name, .reason = reason_for(counter.needs)});
+  for (const auto& [name, reason_elsewhere] : device_counters()) {
+    const bool declared = find_counter(*end_.transport, name) != nullptr;
+    counters.push_back({.name = std::string(name),
+                        .reason = std::string(declared ? "the adapter has no such counter" : reason_elsewhere)});
   }
   return counters;
 }
 
-Values KernelCounters::read(const ThreadRegistry& workers) {
-  Values values(kNames.size());
-  if (!end_.cpus.empty()) read_workers(workers, values);
-  if (!end_.cpus.empty()) read_throttling(values);
-  read_host(values);
-  if (end_.uses_network) read_network(values);
-  if (end_.uses_rdma) read_rdma(values);
+std::vector<std::optional<double>> KernelCounters::read(const ThreadRegistry& workers) {
+  KernelTotals totals;
+  if (!end_.cpus.empty()) read_workers(workers, totals);
+  if (!end_.cpus.empty()) read_throttling(totals);
+  read_host(totals);
+  if (end_.transport->capabilities.crosses_network()) read_network(totals);
+  std::vector<std::optional<double>> values;
+  values.reserve(kKernelCounters.size() + device_counters().size());
+  for (const KernelCounter& counter : kKernelCounters) values.push_back(totals.*counter.total);
+  for (const auto& counter : device_counters()) values.push_back(read_device(counter.name));
   return values;
 }
 
-void KernelCounters::read_workers(const ThreadRegistry& workers, Values& values) {
+void KernelCounters::read_workers(const ThreadRegistry& workers, KernelTotals& totals) {
   const std::vector<ThreadUsage> threads = workers.threads();
-  if (threads.empty()) std::fill_n(values.begin(), kSteal, 0);
+  if (threads.empty()) {
+    totals.cpu_ns = totals.run_queue_wait_ns = totals.worst_run_queue_wait_ns = 0;
+    totals.context_switches = totals.involuntary_context_switches = totals.page_faults = 0;
+  }
   for (const ThreadUsage& first : threads) {
     const std::string task = fmt::format("/proc/self/task/{}/", first.id);
-    add(values[kCpu], read_system_clock(cpu_clock_of(first.id)) - first.cpu);
+    add(totals.cpu_ns, read_system_clock(cpu_clock_of(first.id)) - first.cpu);
     if (const std::optional<double> queued = field(in_.text_if_any(task, "schedstat"), 1)) {
-      add(values[kQueued], queued, first.queued);
-      values[kWorstQueued] = std::max(values[kWorstQueued].value_or(0), *queued - first.queued);
+      add(totals.run_queue_wait_ns, queued, first.queued);
+      totals.worst_run_queue_wait_ns = std::max(totals.worst_run_queue_wait_ns.value_or(0), *queued - first.queued);
     }
     const std::string_view status = in_.text_if_any(task, "status");
     const std::optional<double> involuntary = number_after("nonvoluntary_ctxt_switches:", status);
-    add(values[kInvoluntary], involuntary, first.involuntary_switches);
-    add(values[kSwitches], involuntary, first.involuntary_switches);
-    add(values[kSwitches], number_after("voluntary_ctxt_switches:", status), first.voluntary_switches);
+    add(totals.involuntary_context_switches, involuntary, first.involuntary_switches);
+    add(totals.context_switches, involuntary, first.involuntary_switches);
+    add(totals.context_switches, number_after("voluntary_ctxt_switches:", status), first.voluntary_switches);
     // After its name come its state, six other fields, and then minor faults; two later, major ones.
     const std::string_view stat = in_.text_if_any(task, "stat");
-    add(values[kFaults], field(stat.substr(stat.rfind(')') + 1), 7), first.page_faults);
-    add(values[kFaults], field(stat.substr(stat.rfind(')') + 1), 9));
+    add(totals.page_faults, field(stat.substr(stat.rfind(')') + 1), 7), first.page_faults);
+    add(totals.page_faults, field(stat.substr(stat.rfind(')') + 1), 9));
   }
 }
 
-void KernelCounters::read_throttling(Values& values) {
+void KernelCounters::read_throttling(KernelTotals& totals) {
   for (const std::filesystem::path& cgroup : quota_cgroups_) {
     // Version 2 counts microseconds, and version 1 nanoseconds.
     const std::string_view stat = in_.text_if_any(in_.sys, cgroup.native(), "/cpu.stat");
-    add(values[kThrottled], sources::scaled(number_after("throttled_usec", stat), kMicrosecond));
-    add(values[kThrottled], number_after("throttled_time", stat));
+    add(totals.throttled_ns, sources::scaled(number_after("throttled_usec", stat), kMicrosecond));
+    add(totals.throttled_ns, number_after("throttled_time", stat));
   }
 }
 
-void KernelCounters::read_host(Values& values) {
+void KernelCounters::read_host(KernelTotals& totals) {
   for (std::string_view rest = in_.text_if_any(in_.proc, "stat"); !rest.empty();) {
     std::string_view line = take_line(rest);
     const std::string_view name = take_word(line);
-    if (name == "intr") values[kInterrupts] = take_number(line);
+    if (name == "intr") totals.interrupts = take_number(line);
     const std::optional<double> cpu = sources::to_number(sources::digits_after("cpu", name));
     if (cpu && std::ranges::count(end_.cpus, *cpu) > 0)
-      add(values[kSteal], sources::scaled(field(line, 7), 1e9 / static_cast<double>(sysconf(_SC_CLK_TCK))));
+      add(totals.steal_ns, sources::scaled(field(line, 7), 1e9 / static_cast<double>(sysconf(_SC_CLK_TCK))));
   }
 }
 
-void KernelCounters::read_network(Values& values) {
+void KernelCounters::read_network(KernelTotals& totals) {
   if (tcp_) {
-    const TcpCounters::Totals totals = tcp_->read();
-    values[kSegments] = totals.sent;
-    values[kRetransmits] = totals.resent;
-    values[kSpurious] = totals.spurious;
-    values[kDrops] = values[kQdiscDrops] = totals.qdisc_drops;
+    const TcpCounters::Totals tcp = tcp_->read();
+    totals.tcp_segments_sent = tcp.sent;
+    totals.tcp_retransmits = tcp.resent;
+    totals.tcp_spurious_retransmits = tcp.spurious;
+    totals.network_drops = totals.qdisc_drops = tcp.qdisc_drops;
   }
   for (std::string_view rest = in_.text_if_any(in_.proc, "net/dev"); !rest.empty();) {
     const std::string_view line = take_line(rest);
     const size_t colon = line.rfind(':');
     if (colon == std::string_view::npos) continue;
-    for (const size_t column : {3, 11}) add(values[kDrops], field(line.substr(colon + 1), column));
+    for (const size_t column : {3, 11}) add(totals.network_drops, field(line.substr(colon + 1), column));
   }
 }
 
-void KernelCounters::read_rdma(Values& values) {
-  const std::string devices = in_.sys + "class/infiniband/";
-  for (const std::string& device : end_.device.empty() ? in_.names_in(devices) : std::vector{end_.device}) {
-    for (const std::string& port : in_.names_in(devices, device, "/ports")) {
-      for (const auto& [file, place] : kRdmaFiles)
-        add(values[kFirstRdma + place],
-            sources::to_number(in_.text_if_any(devices, device, "/ports/", port, "/", file)));
+std::optional<double> KernelCounters::read_device(std::string_view name) {
+  const DeviceCounter* const counter = find_counter(*end_.transport, name);
+  if (counter == nullptr) return std::nullopt;
+  std::optional<double> sum;
+  for (const std::string& folder : port_folders_) {
+    for (const std::string_view file : counter->files) {
+      if (!file.empty()) add(sum, sources::to_number(in_.text_if_any(folder, file)));
     }
   }
+  return sum;
 }
 
 }  // namespace rackgauge

@@ -5,18 +5,20 @@
 #include "bench/explain/tcp_counters.h"
 #include "load/thread_registry.h"
 #include "sources/source.h"
+#include "transport/transport.h"
 
 namespace rackgauge {
 
 struct CountedEnd {
   SystemFiles files;
   CpuList cpus;  // Of its workers.
-  bool uses_network = false;
-  bool uses_rdma = false;
-  std::string device;  // Empty for all.
+  const Transport* transport = nullptr;
+  std::string device;
   std::string metrics;
   std::vector<int> tcp_sockets;
 };
+
+struct KernelTotals;
 
 // What /proc and /sys say of an end's workers and its host.
 class KernelCounters {
@@ -29,15 +31,16 @@ class KernelCounters {
   std::vector<std::optional<double>> read(const ThreadRegistry& workers);
 
  private:
-  void read_workers(const ThreadRegistry& workers, std::vector<std::optional<double>>& values);
-  void read_throttling(std::vector<std::optional<double>>& values);
-  void read_host(std::vector<std::optional<double>>& values);
-  void read_network(std::vector<std::optional<double>>& values);
-  void read_rdma(std::vector<std::optional<double>>& values);
+  void read_workers(const ThreadRegistry& workers, KernelTotals& totals);
+  void read_throttling(KernelTotals& totals);
+  void read_host(KernelTotals& totals);
+  void read_network(KernelTotals& totals);
+  std::optional<double> read_device(std::string_view name);
 
   const CountedEnd& end_;
   sources::Reading in_;
   std::vector<std::filesystem::path> quota_cgroups_;
+  std::vector<std::string> port_folders_;
   std::optional<TcpCounters> tcp_;
 };
 

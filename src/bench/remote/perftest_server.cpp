@@ -9,6 +9,7 @@
 #include "base/socket.h"
 #include "base/wait.h"
 #include "bench/control/frame.h"
+#include "transport/registry.h"
 #include "transport/verbs/offer.h"
 
 namespace rackgauge {
@@ -198,13 +199,13 @@ std::unique_ptr<Remote> make_perftest_server(Fd socket, const PeerPlan& peer, Na
 }
 
 std::string beyond_perftest(const Workload& workload) {
-  if (workload.transport->name != "verbs") return fmt::format("--transport {}", workload.transport->name);
+  if (!workload.transport->capabilities.meets_perftest) return fmt::format("--transport {}", workload.transport->name);
   if (workload.completion_source() != CompletionSource::kPeerAdapter)
     return "sends, echoes, write latency or --immediate";
   if (workload.bidirectional) return "--bidirectional";
   if (workload.verify) return "--verify";
   for (const auto& [name, value] : workload.tuning.values()) {
-    if (name == "rdma-cm" || name.starts_with("peer-")) return "--" + name;
+    if (name == "rdma-cm" || find_transport_option(name)->scope == Scope::kPeerEnd) return "--" + name;
   }
   return {};
 }

@@ -41,7 +41,7 @@ class MemoryBudget {
 struct SingleTest {
   unsigned clients = 1;  // They start together.
   std::string device;
-  Tuning tuning;
+  TransportOptions tuning;
   std::function<void(const control::Configure&)> admit;  // Throws to refuse.
   std::function<void(const Stranger&)> stranger;  // Only before the first client. Throws to stop waiting for one.
   std::function<void(const LinkFacts&)> connected;

@@ -51,12 +51,12 @@ StepSchedule checked(const control::BeginStep& step, const Workload& workload) {
 
 LinkSpec spec_for(const ServerResources& server, const control::Configure& request) {
   LinkSpec spec = request.workload.link_spec();
-  spec.tuning = spec.tuning.for_peer();
-  spec.device = spec.tuning.text("peer-device");
+  spec.options = spec.options.for_peer();
+  spec.device = spec.options.text("peer-device");
   spec.preferred_device = request.device;
   spec.files = server.machine.files;
   if (const std::optional<SingleTest>& own = server.options.single_test) {
-    spec.tuning.adopt_local_knobs(own->tuning);
+    spec.options.adopt_own_end(own->tuning);
     if (!own->device.empty()) spec.device = own->device;
   }
   return spec;

@@ -40,7 +40,7 @@ void check_request(const Test& server, const control::Configure& request) {
   Workload most = server.plan.workload;
   if (server.sizes_are_defaults && !is_atomic(most.op)) most.max_size = kLargestUnnamedSize;
   Workload asked = request.workload;
-  asked.tuning.adopt_local_knobs(most.tuning);
+  asked.tuning.adopt_own_end(most.tuning);
   if (asked.threads > most.threads || queues_of(asked) > queues_of(most) ||
       (asked.bidirectional && !most.bidirectional) || asked.buffer_bytes() > most.buffer_bytes()) {
     throw Error(fmt::format("the server's flags allow {}; the client asks for {}", in_words(most), in_words(asked)),

@@ -128,7 +128,7 @@ void fit_sizes_to_adapter(Plan& plan) {
 
 std::optional<Error> run_client(const Machine& machine, const Test& test, Printer& printer) {
   Plan plan = test.plan;
-  if (test.sizes_are_defaults && plan.workload.transport->has_adapters()) fit_sizes_to_adapter(plan);
+  if (test.sizes_are_defaults) fit_sizes_to_adapter(plan);
   RowObserver observer(test, printer);
   const RunResult run = run_bench(machine, plan, observer);
   if (std::ranges::any_of(run.steps,
@@ -171,7 +171,7 @@ std::string where_listening(const std::vector<Fd>& listeners, const PeerPlan& pe
 void run_server(const Machine& machine, const Test& test, Printer& printer) {
   const Plan& plan = test.plan;
   const Transport& transport = *plan.workload.transport;
-  if (transport.has_adapters()) transport.probe(own_spec(plan));
+  transport.probe(own_spec(plan));
   const ServerOptions options{
       .cpus = plan.cpus,
       .timeout = plan.workload.timeout,

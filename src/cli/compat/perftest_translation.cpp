@@ -115,7 +115,7 @@ Test translate_perftest(Translation& line, const Topology& topology) {
   peer.reported_bytes_per_unit = test.format.unit.bytes;
   for (const char* flag : {"bind_ip", "bind_source_ip", "source_ip"})
     peer.source = line.text(flag).value_or(peer.source);
-  if (line.has("comm_rdma_cm") && !test.plan.workload.transport->has_adapters()) {
+  if (line.has("comm_rdma_cm") && !test.plan.workload.transport->can_carry_control()) {
     test.notices.emplace_back("without an adapter, -z/--comm_rdma_cm leaves control traffic on TCP");
   } else {
     peer.control_over_fabric = line.has("comm_rdma_cm");

@@ -5,6 +5,7 @@
 #include "bench/limits.h"
 #include "cli/bench_plan.h"
 #include "cli/common_options.h"
+#include "transport/registry.h"
 
 namespace rackgauge::compat {
 namespace {
@@ -16,8 +17,8 @@ constexpr auto kVerbs = std::to_array<Named<Kind::Verb>>({{"write", Kind::Verb::
 constexpr uint64_t kBandwidthSize = 65536;
 constexpr uint64_t kLatencySize = 2;
 
-bool is_knob(std::string_view bench_flag) {
-  return bench_flag.starts_with("--") && std::ranges::count(kKnobs, bench_flag.substr(2), &Knob::name) > 0;
+bool is_transport_option(std::string_view bench_flag) {
+  return bench_flag.starts_with("--") && find_transport_option(bench_flag.substr(2)) != nullptr;
 }
 
 }  // namespace
@@ -61,12 +62,13 @@ void Translation::refuse_without(std::string_view flag, std::string_view needed)
 }
 
 void Translation::pass(const std::string& bench_flag, const std::string& value) {
-  if (!in_software_ || !is_knob(bench_flag)) bench_.add(bench_flag, value);
+  if (!in_software_ || !is_transport_option(bench_flag)) bench_.add(bench_flag, value);
 }
 
 void Translation::choose_link(std::string_view transport, const std::string& device, const std::string& host,
                               uint16_t usual_port) {
-  in_software_ = device == "shm" || device == "tcp";
+  const Transport* const named = find_transport(device);
+  in_software_ = named != nullptr && !named->simulated && named->capabilities.devices != DeviceKind::kAdapter;
   pass("--transport", in_software_ ? device : std::string(transport));
   if (!in_software_ && !device.empty()) pass("--device", device);
   // In brackets, so that nothing in it is taken for a port.
@@ -176,7 +178,7 @@ Test Translation::finish(const Topology& topology, Test test) {
 
   std::vector<std::string> idle;
   for (const Flag& flag : flags_) {
-    if (in_software_ && is_knob(flag.bench) && has(flag.name)) idle.push_back(flag.spelling());
+    if (in_software_ && is_transport_option(flag.bench) && has(flag.name)) idle.push_back(flag.spelling());
   }
   if (!idle.empty()) {
     test.notices.push_back(fmt::format("{} has no adapter, so there is nothing for these to tune: {}",

@@ -175,7 +175,7 @@ void read_control(const Translation& line, Test& test) {
     if (line.has("mgmt_addr")) line.refuse("mgmt_addr", "has no effect without --mgmt_proto ub");
     return;
   }
-  if (!test.plan.workload.transport->has_adapters()) line.refuse("mgmt_proto", "ub needs a UB device");
+  if (!test.plan.workload.transport->can_carry_control()) line.refuse("mgmt_proto", "ub needs a UB device");
   line.refuse_together("mgmt_proto", "bind_ip");
   if (peer.count > 1) line.refuse("pair_num", "needs control traffic on TCP");
   if (!line.has("mgmt_addr") || *peer.port > kHighestJettyOfControl) {

@@ -7,6 +7,7 @@
 #include "cli/bench_plan.h"
 #include "cli/common_options.h"
 #include "cli/tuning_options.h"
+#include "transport/registry.h"
 
 namespace rackgauge::cli {
 namespace {
@@ -21,16 +22,8 @@ constexpr double kProbeRateBesideLoad = 2000;
 constexpr unsigned kMostRetests = 99;
 
 // The job finds its own peers, ports and secret, and repeats what needs it.
-constexpr auto kNotForMesh = std::to_array<std::string_view>({"HOST", "--port", "--peer", "--token-file", "--peer-cpus",
-                                                              "--repeat", "--metric", "--peer-device", "--ib-port",
-                                                              "--peer-ib-port", "--source-ip", "--dest-ip", "--uboe"});
-
-// What chooses a path or the waiting, and so holds for the probe as well.
-constexpr auto kForProbe = std::to_array<std::string_view>(
-    {"--transport",   "--timeout",        "--wait",       "--link-mode",      "--ack-timeout", "--service-level",
-     "--gid-index",   "--peer-gid-index", "--mtu",        "--tclass",         "--hop-limit",   "--flow-label",
-     "--retry-count", "--rdma-cm",        "--eid-index",  "--peer-eid-index", "--ctp",         "--priority",
-     "--order-type",  "--bond-mode",      "--bond-level", "--tp-aware"});
+constexpr auto kNotForMesh = std::to_array<std::string_view>(
+    {"HOST", "--port", "--peer", "--token-file", "--peer-cpus", "--repeat", "--metric"});
 
 constexpr auto kOtherHelp = std::to_array<Named<std::string_view>>({
     {"--transport", "tcp, verbs, urma, or shm on one host (tcp)"},
@@ -49,8 +42,11 @@ constexpr auto kOtherHelp = std::to_array<Named<std::string_view>>({
 
 std::vector<OptionGroup> for_mesh(std::vector<OptionGroup> groups) {
   for (OptionGroup& group : groups) {
-    std::erase_if(group.options,
-                  [](const OldOption& option) { return std::ranges::count(kNotForMesh, option.name) > 0; });
+    std::erase_if(group.options, [](const OldOption& option) {
+      const TransportOption* const declared = find_transport_option(option.name.substr(2));
+      return declared != nullptr ? declared->has(TransportOption::kNamesEndpoint)
+                                 : std::ranges::count(kNotForMesh, option.name) > 0;
+    });
     for (OldOption& option : group.options) {
       const auto other = std::ranges::find(kOtherHelp, option.name, &Named<std::string_view>::name);
       if (other != kOtherHelp.end()) option.help = other->value;
@@ -80,7 +76,9 @@ Arguments load_arguments(const Arguments& given) {
   if (has_steps || load.has("--qps")) return load;
 
   const auto word = [&](const char* flag) { return to_lower(trim(*load.text(flag))); };
-  by_default("--op", word("--transport") == "verbs" || word("--transport") == "urma" ? "write" : "send");
+  const Transport* const transport = find_transport(word("--transport"));
+  const Op op = transport != nullptr ? transport->capabilities.bandwidth_op : Op::kSend;
+  by_default("--op", std::string(name_of(kOps, op)).c_str());
   if (word("--op") != "cas" && word("--op") != "faa") by_default("--size", "64K");
   if (!load.has("--mode") || word("--mode") == "pipeline") by_default("--depth", "16");
   return load;
@@ -88,10 +86,11 @@ Arguments load_arguments(const Arguments& given) {
 
 Plan probe_plan(const Arguments& load, const MeshPlan& plan, const Topology& topology) {
   Arguments echoes;
-  for (const std::string_view name : kForProbe) {
+  for (const std::string_view name : {"--transport", "--timeout", "--wait"}) {
     if (const std::optional<std::string> value = load.text(std::string(name))) echoes.add(std::string(name), *value);
   }
   Plan probe = plan_from(echoes, topology);
+  probe.workload.tuning = plan.load.workload.tuning.only(TransportOption::kChoosesPath);
   probe.explains = false;
   probe.cpus = plan.load.cpus;
   probe.warmup = plan.load.warmup;
@@ -179,13 +178,13 @@ void read_rails(const Arguments& arguments, MeshPlan& plan) {
   const Transport& transport = *plan.load.workload.transport;
   if (plan.load.workload.completion_source() == CompletionSource::kNowhere)
     throw usage_error(fmt::format("--transport {} has no other end", transport.name), "use tcp, verbs or urma");
-  plan.rails.adapters = transport.has_adapters();
+  plan.rails.adapters = transport.capabilities.devices == DeviceKind::kAdapter;
   plan.rails.control_device = arguments.text("--control-device").value_or("");
   if (arguments.has("--control-device") && !plan.rails.adapters)
     throw usage_error("--control-device is for verbs and urma", "for tcp, --device chooses the interfaces");
   const std::optional<std::string> list = arguments.text("--device");
   if (!list) return;
-  if (!plan.rails.adapters && transport.check_device == nullptr)
+  if (transport.capabilities.devices == DeviceKind::kNone)
     throw usage_error(fmt::format("--transport {} has no devices", transport.name), "leave out --device");
   for (const std::string_view name : split(*list, ',')) {
     if (name.empty() || std::ranges::count(plan.rails.devices, name) > 0)

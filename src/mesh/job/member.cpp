@@ -28,7 +28,7 @@ Member::Member(Post& post, const Machine& machine, const MeshPlan& plan)
   say_hello();
 }
 
-void Member::say_hello() { tell(Hello{read_node(machine_, plan_.load.workload.transport->name)}); }
+void Member::say_hello() { tell(Hello{read_node(machine_, *plan_.load.workload.transport)}); }
 
 void Member::attend(Nanos rest) {
   while (const std::optional<Letter> letter = post_.receive(Box::kMember)) {

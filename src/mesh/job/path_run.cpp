@@ -28,8 +28,8 @@ Plan aimed(Plan plan, const MeshPlan& mesh, const std::string& secret, const Ord
   if (order.oversubscribed && !mesh.wait_is_given) plan.workload.wait = WaitMode::kSleep;
   if (order.together || mesh.probe == Probe::kBeside) plan.cooldown = kOverhang;
   if (order.bind) plan.device = order.ours.device;
-  if (!plan.workload.transport->has_adapters()) return plan;
-  Tuning& tuning = plan.workload.tuning;
+  if (plan.workload.transport->capabilities.devices != DeviceKind::kAdapter) return plan;
+  TransportOptions& tuning = plan.workload.tuning;
   if (!order.theirs.device.empty()) tuning.set("peer-device", order.theirs.device);
   if (order.ours.number != 0) tuning.set("ib-port", std::to_string(order.ours.number));
   if (order.theirs.number != 0) tuning.set("peer-ib-port", std::to_string(order.theirs.number));
@@ -60,7 +60,7 @@ class PathRun {
         echo_plan_(aimed(mesh.echoes, mesh, secret, order)),
         load_(machine, plan_) {
     // Senders that contend overfill queues and wait for each other, and with adapters TCP runs on another network.
-    if (!order.together && plan_.workload.transport->name == "tcp") outages_.emplace(machine.files);
+    if (!order.together && plan_.workload.transport->capabilities.uses_tcp) outages_.emplace(machine.files);
   }
 
   Report run() && {
@@ -191,7 +191,7 @@ class PathRun {
   }
 
   Cell& add(const StepResult& step) {
-    const bool rdma = plan_.workload.transport->has_adapters();
+    const bool rdma = plan_.workload.transport->capabilities.devices == DeviceKind::kAdapter;
     Cell cell = cell_of(step, echoed_ ? &*echoed_ : nullptr, rdma,
                         rdma_packet_payload(order_, plan_.workload.tuning.number("mtu")));
     const bool was_carried = step.request.rate && step.kept_up() && !order_.together;

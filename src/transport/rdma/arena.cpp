@@ -5,14 +5,15 @@
 
 #include <charconv>
 
+#include "base/units.h"
 #include "transport/content.h"
 
 namespace rackgauge::rdma {
 namespace {
 
 Mapping map_buffers(uint64_t bytes, const LinkSpec& spec) {
-  const std::string huge = spec.tuning.text("huge-pages");
-  bytes += spec.tuning.number("align").value_or(0);
+  const std::string huge = spec.options.text("huge-pages");
+  bytes += spec.options.number("align").value_or(0);
   if (huge.empty()) return Mapping::anonymous(bytes, 0);
   if (huge != "any") return Mapping::huge(bytes, parse_size(huge));
   const std::string memory = spec.files.read_proc("meminfo");
@@ -35,9 +36,9 @@ Arena::Arena(const Shape& shape, const LinkSpec& spec, const std::filesystem::pa
     : lane_bytes_(shape.lane_bytes()),
       mapping_(map_buffers(shape.lanes * lane_bytes_, spec)),
       bytes_(mapping_.bytes().subspan(
-          -reinterpret_cast<uintptr_t>(mapping_.bytes().data()) % spec.tuning.number("align").value_or(1),
+          -reinterpret_cast<uintptr_t>(mapping_.bytes().data()) % spec.options.number("align").value_or(1),
           shape.lanes * lane_bytes_)),
-      region_bytes_(spec.tuning.has("region-per-queue") ? lane_bytes_ : bytes_.size()),
+      region_bytes_(spec.options.has("region-per-queue") ? lane_bytes_ : bytes_.size()),
       numa_node_(numa_node_of(spec.files, device)) {
   if (numa_node_ && !mapping_.prefer_numa_node(*numa_node_)) numa_node_.reset();
   for (uint32_t index = 0; index < shape.lanes; ++index) {

@@ -12,7 +12,7 @@ class QueueConnection final : public Connection {
   QueueConnection(std::unique_ptr<Adapter> adapter, const LinkSpec& spec, LinkFacts facts)
       : spec_(spec),
         facts_(std::move(facts)),
-        queues_(std::move(adapter), spec.tuning.number("event-timeout").value_or(kNever)) {}
+        queues_(std::move(adapter), spec.options.number("event-timeout").value_or(kNever)) {}
 
   LinkFacts facts() const override { return facts_; }
 
@@ -23,7 +23,7 @@ class QueueConnection final : public Connection {
     }
     if (completion_source_of(spec_) != CompletionSource::kPeerWorker) return nullptr;
     if (shape.answer == Answer::kEchoInMemory) return make_watching_responder(queues_, traffic);
-    return make_responder(queues_, traffic, spec_.tuning.number("acknowledge").value_or(1));
+    return make_responder(queues_, traffic, spec_.options.number("acknowledge").value_or(1));
   }
 
   std::unique_ptr<Initiator> initiate(const StepParams& traffic) override {

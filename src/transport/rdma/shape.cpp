@@ -5,6 +5,8 @@
 
 #include <bit>
 
+#include "base/units.h"
+
 namespace rackgauge::rdma {
 namespace {
 
@@ -18,12 +20,12 @@ constexpr uint32_t kUsualPostList = 64;
 
 uint64_t round_up(uint64_t value, uint64_t unit) { return (value + unit - 1) / unit * unit; }
 
-bool is_reliable(const Tuning& tuning) { return !tuning.text("link-mode").starts_with('u'); }
+bool is_reliable(const TransportOptions& options) { return !options.text("link-mode").starts_with('u'); }
 
 Verb verb_of(const LinkSpec& spec) {
   switch (spec.op) {
     case Op::kEcho:
-      return spec.tuning.text("echo-by") == "write" ? Verb::kWrite : Verb::kSend;
+      return spec.options.text("echo-by") == "write" ? Verb::kWrite : Verb::kSend;
     case Op::kSend:
       return Verb::kSend;
     case Op::kWrite:
@@ -40,10 +42,10 @@ Verb verb_of(const LinkSpec& spec) {
 
 Answer answer_of(const LinkSpec& spec) {
   if (spec.op == Op::kEcho) {
-    return verb_of(spec) == Verb::kWrite && !spec.tuning.has("immediate") ? Answer::kEchoInMemory : Answer::kEcho;
+    return verb_of(spec) == Verb::kWrite && !spec.options.has("immediate") ? Answer::kEchoInMemory : Answer::kEcho;
   }
   // An unreliable send's completion says only that it has left.
-  return spec.tuning.has("acknowledge") || !is_reliable(spec.tuning) ? Answer::kAcknowledgement : Answer::kCompletion;
+  return spec.options.has("acknowledge") || !is_reliable(spec.options) ? Answer::kAcknowledgement : Answer::kCompletion;
 }
 
 void refuse_if(bool wrong, const std::string& cause, const std::string& hint) {
@@ -51,17 +53,17 @@ void refuse_if(bool wrong, const std::string& cause, const std::string& hint) {
 }
 
 void check(const LinkSpec& spec, const Shape& shape) {
-  const Tuning& tuning = spec.tuning;
+  const TransportOptions& options = spec.options;
   refuse_if(!shape.reliable && shape.verb != Verb::kSend,
-            fmt::format("--link-mode {} carries only sends", tuning.text("link-mode")), "use a reliable mode");
+            fmt::format("--link-mode {} carries only sends", options.text("link-mode")), "use a reliable mode");
   refuse_if(shape.immediate && shape.verb != Verb::kSend && shape.verb != Verb::kWrite,
             "--immediate goes only with sends and writes", "leave it out");
-  refuse_if(tuning.has("echo-by") && spec.op != Op::kEcho, "--echo-by goes only with --op echo", "leave it out");
-  refuse_if(tuning.has("acknowledge") && spec.op != Op::kSend, "--acknowledge goes only with sends", "leave it out");
+  refuse_if(options.has("echo-by") && spec.op != Op::kEcho, "--echo-by goes only with --op echo", "leave it out");
+  refuse_if(options.has("acknowledge") && spec.op != Op::kSend, "--acknowledge goes only with sends", "leave it out");
   refuse_if(shape.pieces > 1 && is_atomic(spec.op), "--pieces cannot split an atomic word", "leave it out");
-  refuse_if(tuning.has("event-timeout") && !spec.may_sleep, "--event-timeout has no effect without events",
+  refuse_if(options.has("event-timeout") && !spec.may_sleep, "--event-timeout has no effect without events",
             "add --wait sleep");
-  refuse_if(!std::has_single_bit(tuning.number("align").value_or(1)), "--align is not a power of two",
+  refuse_if(!std::has_single_bit(options.number("align").value_or(1)), "--align is not a power of two",
             "use 4K, 64K, 2M");
   if (shape.answer == Answer::kEchoInMemory) {
     refuse_if(spec.depth > 1 || shape.lanes > 1 || spec.may_sleep,
@@ -80,17 +82,17 @@ void check(const LinkSpec& spec, const Shape& shape) {
 
 Shape::Shape(const LinkSpec& spec, Role role, uint32_t prefix)
     : verify(spec.verify),
-      reliable(is_reliable(spec.tuning)),
-      immediate(spec.tuning.has("immediate")),
+      reliable(is_reliable(spec.options)),
+      immediate(spec.options.has("immediate")),
       verb(verb_of(spec)),
       answer(answer_of(spec)),
       exposed(verb != Verb::kSend && (role == Role::kResponder || spec.op == Op::kEcho)),
-      lanes(spec.tuning.number("queues").value_or(1)),
+      lanes(spec.options.number("queues").value_or(1)),
       lane_window((spec.depth + lanes - 1) / lanes),
-      post_list(spec.tuning.number("post-list").value_or(kUsualPostList)),
-      pieces(spec.tuning.number("pieces").value_or(1)),
-      lanes_per_receiver(spec.tuning.number("queues-per-receiver").value_or(1)),
-      receive_list(spec.tuning.number("receive-list").value_or(0)),
+      post_list(spec.options.number("post-list").value_or(kUsualPostList)),
+      pieces(spec.options.number("pieces").value_or(1)),
+      lanes_per_receiver(spec.options.number("queues-per-receiver").value_or(1)),
+      receive_list(spec.options.number("receive-list").value_or(0)),
       receive_prefix(prefix) {
   check(spec, *this);
   if (verify) {
@@ -102,7 +104,7 @@ Shape::Shape(const LinkSpec& spec, Role role, uint32_t prefix)
 
   // Receives are replaced only after they have been answered.
   const uint32_t enough = 2 * lane_window + receive_list;
-  receive_depth = spec.tuning.number("receive-depth").value_or(verify ? enough : std::max(enough, kUsualReceiveDepth));
+  receive_depth = spec.options.number("receive-depth").value_or(verify ? enough : std::max(enough, kUsualReceiveDepth));
   refuse_if(receive_list > receive_depth, "--receive-list is longer than --receive-depth", "change one of them");
   refuse_if(!reliable && receive_depth < enough,
             fmt::format("--receive-depth {} would let an unreliable link drop messages", receive_depth),
@@ -113,9 +115,9 @@ Shape::Shape(const LinkSpec& spec, Role role, uint32_t prefix)
   receive_length = prefix + std::max<uint64_t>(verb == Verb::kSend ? spec.max_size : 0, kLongestAcknowledgement);
   receive_slots = verify ? receive_depth : std::max<uint64_t>(kCycleBytes / stride_of(receive_length), 1);
   completion_depth = std::max<uint64_t>(uint64_t{lanes} * (send_depth + 1) + uint64_t{receivers()} * receive_depth,
-                                        spec.tuning.number("completion-depth").value_or(0));
+                                        spec.options.number("completion-depth").value_or(0));
 
-  const uint64_t alignment = std::max<uint64_t>(spec.tuning.number("align").value_or(0), sysconf(_SC_PAGESIZE));
+  const uint64_t alignment = std::max<uint64_t>(spec.options.number("align").value_or(0), sysconf(_SC_PAGESIZE));
   area_bytes = round_up(std::max(slots_for(spec.max_size) * stride_of(spec.max_size), kCycleBytes), alignment);
   receive_bytes = receives ? round_up(receive_slots * stride_of(receive_length), alignment) : 0;
 }
@@ -126,13 +128,8 @@ uint32_t Shape::slots_for(uint64_t size) const {
 }
 
 CompletionSource completion_source_of(const LinkSpec& spec) {
-  const bool has_worker = spec.op == Op::kEcho || spec.op == Op::kSend || spec.tuning.has("immediate");
+  const bool has_worker = spec.op == Op::kEcho || spec.op == Op::kSend || spec.options.has("immediate");
   return has_worker ? CompletionSource::kPeerWorker : CompletionSource::kPeerAdapter;
-}
-
-uint64_t memory_of(const LinkSpec& spec) {
-  const Shape shape(spec, Role::kResponder);
-  return shape.lanes * shape.lane_bytes();
 }
 
 }  // namespace rackgauge::rdma

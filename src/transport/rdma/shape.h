@@ -56,8 +56,6 @@ struct Shape {
   uint64_t receive_bytes;
 };
 
-// For the transport table.
 CompletionSource completion_source_of(const LinkSpec& spec);
-uint64_t memory_of(const LinkSpec& spec);
 
 }  // namespace rackgauge::rdma

@@ -1,7 +1,5 @@
 #include "transport/tcp/tcp.h"
 
-#include <fmt/core.h>
-#include <net/if.h>
 #include <poll.h>
 #include <sys/socket.h>
 
@@ -72,22 +70,16 @@ class TcpConnection final : public Connection {
   Fd socket_;
 };
 
-void check_interface(const std::string& name) {
-  if (if_nametoindex(name.c_str()) == 0) {
-    throw usage_error(fmt::format("there is no network interface '{}'", name), "'ip link' lists the interfaces");
-  }
-}
-
 }  // namespace
 
 Transport tcp_transport() {
   return {.name = "tcp",
           .summary = "TCP over IPv4 or IPv6",
-          .check_device = check_interface,
-          .completion_source = [](const LinkSpec&) { return CompletionSource::kPeerWorker; },
+          .capabilities = {.devices = DeviceKind::kInterface, .uses_tcp = true},
           .connect = [](const LinkSpec& spec, Role role, Peer* peer) -> std::unique_ptr<Connection> {
             return std::make_unique<TcpConnection>(spec, role, *peer);
-          }};
+          },
+          .devices = inventory::read_interfaces};
 }
 
 }  // namespace rackgauge

@@ -5,6 +5,7 @@
 
 #include <cstring>
 
+#include "base/units.h"
 #include "transport/rdma/shape.h"
 
 namespace rackgauge::urma {
@@ -28,25 +29,25 @@ uint64_t mtu_bytes(const PortState& port) { return uint64_t{128} << std::min(por
 
 }  // namespace
 
-Mode mode_of(const Tuning& tuning) {
-  const std::string mode = tuning.text("link-mode");
+Mode mode_of(const TransportOptions& options) {
+  const std::string mode = options.text("link-mode");
   if (mode == "um") return Mode::kUm;
   return mode == "rc" ? Mode::kRc : Mode::kRm;
 }
 
-Order order_of(const Tuning& tuning) {
+Order order_of(const TransportOptions& options) {
   constexpr auto kOrders = std::to_array<Named<Order>>(
       {{"target", Order::kTarget}, {"initiator", Order::kInitiator}, {"layer", Order::kLayer}, {"none", Order::kNone}});
-  return tuning.has("order-type") ? find_named(kOrders, tuning.text("order-type")).value : Order::kByMode;
+  return options.has("order-type") ? find_named(kOrders, options.text("order-type")).value : Order::kByMode;
 }
 
-PathType path_type_of(const Tuning& tuning) {
-  if (tuning.has("ctp")) return PathType::kCtp;
-  return mode_of(tuning) == Mode::kUm ? PathType::kUtp : PathType::kRtp;
+PathType path_type_of(const TransportOptions& options) {
+  if (options.has("ctp")) return PathType::kCtp;
+  return mode_of(options) == Mode::kUm ? PathType::kUtp : PathType::kRtp;
 }
 
-std::string bond_level_of(const Tuning& tuning) {
-  return tuning.text("bond-level", tuning.has("ctp") ? "iodie" : "port");
+std::string bond_level_of(const TransportOptions& options) {
+  return options.text("bond-level", options.has("ctp") ? "iodie" : "port");
 }
 
 std::string format_eid(const Eid& eid) {
@@ -67,7 +68,7 @@ Device::Device(std::shared_ptr<const Library> library, DeviceHandle* handle)
 
 Device Device::choose(const LinkSpec& spec) {
   const std::shared_ptr<const Library> library = Library::load();
-  if (spec.tuning.has("library-log")) library->log_to_standard_error();
+  if (spec.options.has("library-log")) library->log_to_standard_error();
   const std::vector<DeviceHandle*> handles = library->devices();
   std::vector<std::string> names;
   for (DeviceHandle* handle : handles) {
@@ -126,18 +127,18 @@ uint64_t Device::largest_message(const LinkSpec& spec) const {
   if (verb == rdma::Verb::kRead) return or_any(limits_.read_bytes);
   if (verb != rdma::Verb::kSend) return or_any(limits_.write_bytes);
   uint64_t largest =
-      std::min(or_any(limits_.message_bytes), spec.tuning.has("ctp") ? kLargestCtpSend : kLargestRtpSend);
+      std::min(or_any(limits_.message_bytes), spec.options.has("ctp") ? kLargestCtpSend : kLargestRtpSend);
   for (const PortState& port : ports()) {
-    if (mode_of(spec.tuning) == Mode::kUm && port.mtu != 0) largest = std::min(largest, mtu_bytes(port));
+    if (mode_of(spec.options) == Mode::kUm && port.mtu != 0) largest = std::min(largest, mtu_bytes(port));
   }
   return largest;
 }
 
 // A device lists the priorities of RTP and of CTP; unreliable traffic goes with RTP's.
-uint8_t Device::priority_for(const Tuning& tuning) const {
-  const std::optional<uint64_t> given = tuning.number("priority");
+uint8_t Device::priority_for(const TransportOptions& options) const {
+  const std::optional<uint64_t> given = options.number("priority");
   const size_t table = library_->layout().priority_table;
-  const uint32_t wanted = 1U << static_cast<uint32_t>(tuning.has("ctp") ? PathType::kCtp : PathType::kRtp);
+  const uint32_t wanted = 1U << static_cast<uint32_t>(options.has("ctp") ? PathType::kCtp : PathType::kRtp);
   const std::vector<std::byte> bytes = attributes();
   std::vector<uint64_t> suitable;
   for (uint64_t priority = 0; table != 0 && priority <= kHighestPriority; ++priority) {
@@ -146,16 +147,17 @@ uint8_t Device::priority_for(const Tuning& tuning) const {
   }
   if (suitable.empty()) return given.value_or(table == 0 ? kHighestPriority : 0);
   if (given && std::ranges::count(suitable, *given) == 0) {
-    throw Error(fmt::format("{} does not list --priority {} for {}", name(), *given, tuning.has("ctp") ? "CTP" : "RTP"),
-                fmt::format("choose from {}", fmt::join(suitable, ", ")));
+    throw Error(
+        fmt::format("{} does not list --priority {} for {}", name(), *given, options.has("ctp") ? "CTP" : "RTP"),
+        fmt::format("choose from {}", fmt::join(suitable, ", ")));
   }
   return given.value_or(suitable.front());
 }
 
 void Device::check_usable(const LinkSpec& spec) const {
-  const Tuning& tuning = spec.tuning;
+  const TransportOptions& options = spec.options;
   if (is_down()) throw Error(fmt::format("every port of {} is down", name()), kPortHint, ErrorCode::kUnreachable);
-  const uint64_t index = tuning.number("eid-index").value_or(0);
+  const uint64_t index = options.number("eid-index").value_or(0);
   const std::vector<EidEntry> table = eids();
   if (std::ranges::count(table, index, &EidEntry::index) == 0) {
     std::string choices;
@@ -166,34 +168,34 @@ void Device::check_usable(const LinkSpec& spec) const {
   const auto lacks = [&](std::string_view what) {
     return Error(fmt::format("{} {}", name(), what), "change that flag or the device");
   };
-  if (limits_.modes != 0 && (limits_.modes & static_cast<uint32_t>(mode_of(tuning))) == 0) {
-    throw lacks("does not have --link-mode " + tuning.text("link-mode", "rm"));
+  if (limits_.modes != 0 && (limits_.modes & static_cast<uint32_t>(mode_of(options))) == 0) {
+    throw lacks("does not have --link-mode " + options.text("link-mode", "rm"));
   }
-  if (tuning.has("inline-completions") && (limits_.features & DeviceLimits::kHasInlineCompletions) == 0) {
+  if (options.has("inline-completions") && (limits_.features & DeviceLimits::kHasInlineCompletions) == 0) {
     throw lacks("does not have --inline-completions");
   }
-  if (!is_bonding() && (tuning.has("bond-mode") || tuning.has("bond-level"))) {
+  if (!is_bonding() && (options.has("bond-mode") || options.has("bond-level"))) {
     throw lacks("is not a bonding device, so --bond-mode and --bond-level have no effect");
   }
 }
 
 Owned<Context> Device::open(const LinkSpec& spec) const {
   check_usable(spec);
-  const Tuning& tuning = spec.tuning;
+  const TransportOptions& options = spec.options;
   Owned<Context> context = own("cannot open " + name(), library_->delete_context, [&] {
-    return library_->create_context(handle_, tuning.number("eid-index").value_or(0));
+    return library_->create_context(handle_, options.number("eid-index").value_or(0));
   });
   if (!is_bonding()) return context;
 
   constexpr auto kBondModes = std::to_array<Named<uint32_t>>({{"standalone", 0}, {"active_backup", 1}, {"balance", 2}});
-  Bonding bonding{.mode = find_named(kBondModes, tuning.text("bond-mode", "standalone")).value,
-                  .level = bond_level_of(tuning) == "port" ? 1U : 0U};
+  Bonding bonding{.mode = find_named(kBondModes, options.text("bond-mode", "standalone")).value,
+                  .level = bond_level_of(options) == "port" ? 1U : 0U};
   Control in{reinterpret_cast<uintptr_t>(&bonding), sizeof bonding, Control::kSetBonding};
   Control out{};
   // Before 26.06 the mode was an option of the context, and the level a flag of each jetty.
   if (library_->get_rjetty != nullptr) {
     check(library_->user_ctl(context.get(), &in, &out), "cannot set the bonding mode");
-  } else if (tuning.has("bond-mode")) {
+  } else if (options.has("bond-mode")) {
     check(library_->set_context_opt(context.get(), 0, &bonding.mode, sizeof bonding.mode),
           "cannot set the bonding mode");
   }

@@ -5,9 +5,9 @@
 
 namespace rackgauge::urma {
 
-Mode mode_of(const Tuning& tuning);
-Order order_of(const Tuning& tuning);
-PathType path_type_of(const Tuning& tuning);
+Mode mode_of(const TransportOptions& options);
+Order order_of(const TransportOptions& options);
+PathType path_type_of(const TransportOptions& options);
 
 std::string format_eid(const Eid& eid);
 // Written like an IPv6 or IPv4 address.
@@ -32,7 +32,7 @@ class Device {
   std::vector<PortState> ports() const;
   bool is_down() const;
   uint64_t largest_message(const LinkSpec& spec) const;
-  uint8_t priority_for(const Tuning& tuning) const;
+  uint8_t priority_for(const TransportOptions& options) const;
 
   // Throws, with the remedy, if the device cannot do what `spec` asks.
   void check_usable(const LinkSpec& spec) const;
@@ -47,7 +47,7 @@ class Device {
 };
 
 // "iodie" or "port".
-std::string bond_level_of(const Tuning& tuning);
+std::string bond_level_of(const TransportOptions& options);
 
 std::vector<HardwareNote> survey();
 

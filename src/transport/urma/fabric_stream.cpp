@@ -35,8 +35,8 @@ std::unique_ptr<UrmaAdapter> open_adapter(const FabricAddresses& ends) {
       if (entry.eid != local || device.is_bonding()) continue;
       // Verified connections give each receive its own buffer.
       LinkSpec spec{.max_size = kMessageBytes, .depth = 4, .verify = true};
-      spec.tuning.set("ctp", "");
-      spec.tuning.set("eid-index", std::to_string(entry.index));
+      spec.options.set("ctp", "");
+      spec.options.set("eid-index", std::to_string(entry.index));
       return std::make_unique<UrmaAdapter>(device, spec, Role::kInitiator, ends.remote.empty() ? ends.port : 0);
     }
   }

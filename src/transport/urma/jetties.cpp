@@ -50,12 +50,12 @@ std::vector<unsigned char> ask_library(Object* object, Status (*get)(Object*, De
 
 Jetties::Jetties(Device chosen, const LinkSpec& spec, Role role, uint32_t number)
     : device(std::move(chosen)),
-      tuning(spec.tuning),
+      options(spec.options),
       shape(spec, role),
       arena(shape, spec, device.sysfs_folder()),
-      inline_bytes(tuning.number("inline").value_or(0)),
+      inline_bytes(options.number("inline").value_or(0)),
       urma_(device.library()),
-      priority_(device.priority_for(tuning)),
+      priority_(device.priority_for(options)),
       context_(device.open(spec)) {
   check_limits(spec);
   create_completion_queue(spec.may_sleep);
@@ -81,69 +81,69 @@ void Jetties::create_completion_queue(bool with_events) {
     events_ =
         own("cannot create an event channel", urma_.delete_jfce, [&] { return urma_.create_jfce(context_.get()); });
   }
-  CompletionQueueOptions options{.depth = shape.completion_depth, .events = events_.get()};
-  if (tuning.has("lock-free")) options.flags |= CompletionQueueOptions::kLockFree;
-  if (tuning.has("inline-completions")) options.flags |= CompletionQueueOptions::kInline;
+  CompletionQueueOptions config{.depth = shape.completion_depth, .events = events_.get()};
+  if (options.has("lock-free")) config.flags |= CompletionQueueOptions::kLockFree;
+  if (options.has("inline-completions")) config.flags |= CompletionQueueOptions::kInline;
   completions_ = own("cannot create a completion queue", urma_.delete_jfc,
-                     [&] { return urma_.create_jfc(context_.get(), &options); });
+                     [&] { return urma_.create_jfc(context_.get(), &config); });
 }
 
 void Jetties::register_arena() {
   for (uint32_t index = 0; index < arena.regions(); ++index) {
-    SegmentOptions options{.address = reinterpret_cast<uintptr_t>(arena.region(index).data()),
-                           .length = arena.region(index).size(),
-                           .flags = (shape.exposed ? remote_access_for(shape) : kLocalOnly)
-                                    << SegmentOptions::kAccessShift};
-    Segment* segment = urma_.register_seg(context_.get(), &options);
+    SegmentOptions config{.address = reinterpret_cast<uintptr_t>(arena.region(index).data()),
+                          .length = arena.region(index).size(),
+                          .flags = (shape.exposed ? remote_access_for(shape) : kLocalOnly)
+                                   << SegmentOptions::kAccessShift};
+    Segment* segment = urma_.register_seg(context_.get(), &config);
     if (segment == nullptr) throw arena.registration_error();
     segments_.emplace_back(segment, urma_.unregister_seg);
   }
 }
 
 void Jetties::create_lanes(uint32_t number) {
-  const auto order = static_cast<uint32_t>(order_of(tuning));
-  const bool lock_free = tuning.has("lock-free");
-  const bool multi_path = device.is_bonding() && urma_.get_rjetty == nullptr && bond_level_of(tuning) == "iodie";
+  const auto order = static_cast<uint32_t>(order_of(options));
+  const bool lock_free = options.has("lock-free");
+  const bool multi_path = device.is_bonding() && urma_.get_rjetty == nullptr && bond_level_of(options) == "iodie";
   for (uint32_t lane = 0; lane < shape.lanes; ++lane) {
     // A UB jetty needs a shared receive queue even if it receives nothing.
     if (lane % (shape.receivers() == 0 ? shape.lanes : shape.lanes_per_receiver) == 0) {
-      ReceiveQueueOptions options{
+      ReceiveQueueOptions config{
           .depth = std::max(shape.receive_depth, 1U),
           .flags = order << ReceiveQueueOptions::kOrderShift | (lock_free ? ReceiveQueueOptions::kLockFree : 0),
-          .mode = mode_of(tuning),
+          .mode = mode_of(options),
           .pieces = 1,
           .rnr_timer = kUsualRnrTimer,
           .completions = completions_.get()};
       receive_queues_.push_back(own("cannot create a receive queue", urma_.delete_jfr,
-                                    [&] { return urma_.create_jfr(context_.get(), &options); }));
+                                    [&] { return urma_.create_jfr(context_.get(), &config); }));
     }
-    JettyOptions options{
+    JettyOptions config{
         .number = number,
         .flags = JettyOptions::kSharedReceiveQueue,
         .send = {.depth = shape.send_depth,
                  .flags = order << SendQueueOptions::kOrderShift | (lock_free ? SendQueueOptions::kLockFree : 0) |
                           (multi_path ? SendQueueOptions::kMultiPath : 0),
-                 .mode = mode_of(tuning),
+                 .mode = mode_of(options),
                  .priority = priority_,
                  .pieces = static_cast<uint8_t>(shape.pieces),
                  .remote_pieces = 1,
                  .inline_bytes = inline_bytes,
                  .rnr_retry = kEndlessRnrRetry,
-                 .ack_timeout = static_cast<uint8_t>(tuning.number("ack-timeout").value_or(kUsualAckTimeout)),
+                 .ack_timeout = static_cast<uint8_t>(options.number("ack-timeout").value_or(kUsualAckTimeout)),
                  .completions = completions_.get()},
         .receive_queue = receive_queues_.back().get(),
         .receive_completions = completions_.get()};
     lanes_.push_back(
-        {own("cannot create a jetty", urma_.delete_jetty, [&] { return urma_.create_jetty(context_.get(), &options); }),
+        {own("cannot create a jetty", urma_.delete_jetty, [&] { return urma_.create_jetty(context_.get(), &config); }),
          segments_[arena.region_of(lane)].get(), arena.lane(lane)});
   }
 }
 
 std::vector<unsigned char> Jetties::description_of(const JettyId& id) const {
   std::vector<unsigned char> bytes(urma_.layout().remote_jetty_size);
-  const RemoteJetty start{.id = id, .mode = mode_of(tuning), .type = kTargetIsJetty};
+  const RemoteJetty start{.id = id, .mode = mode_of(options), .type = kTargetIsJetty};
   std::memcpy(bytes.data(), &start, offsetof(RemoteJetty, type) + sizeof start.type);
-  word_at(bytes, urma_.layout().remote_jetty_flags) = static_cast<uint32_t>(order_of(tuning))
+  word_at(bytes, urma_.layout().remote_jetty_flags) = static_cast<uint32_t>(order_of(options))
                                                       << RemoteJetty::kOrderShift;
   return bytes;
 }
@@ -196,12 +196,12 @@ LinkFacts Jetties::join(Peer& peer) {
   facts.add("eid", format_eid(lanes_.front().jetty->id.eid));
   facts.add("peer_device", theirs.text("device"));
   facts.add("peer_eid", theirs.text("eid"));
-  facts.add("link_mode", tuning.text("link-mode", "rm"));
-  facts.add("path", std::array{"rtp", "ctp", "utp"}[static_cast<size_t>(path_type_of(tuning))]);
+  facts.add("link_mode", options.text("link-mode", "rm"));
+  facts.add("path", std::array{"rtp", "ctp", "utp"}[static_cast<size_t>(path_type_of(options))]);
   facts.add("priority", priority_);
   facts.add("inline_bytes", inline_bytes);
   if (device.is_bonding())
-    facts.add("bonding", tuning.text("bond-mode", "standalone") + " by " + bond_level_of(tuning));
+    facts.add("bonding", options.text("bond-mode", "standalone") + " by " + bond_level_of(options));
   return facts;
 }
 
@@ -210,13 +210,13 @@ void Jetties::join_by_id(const JettyId& remote) { import_jetty(lanes_.front(), d
 void Jetties::import_jetty(Lane& lane, std::vector<unsigned char> description, Peer* peer) {
   const Layout& layout = urma_.layout();
   check_description(description, layout.remote_jetty_size, layout.remote_jetty_flags, RemoteJetty::kExtended);
-  word_at(description, layout.remote_jetty_path_type) = static_cast<uint32_t>(path_type_of(tuning));
-  if (order_of(tuning) == Order::kTarget) word_at(description, layout.remote_jetty_flags) |= RemoteJetty::kSharedPath;
+  word_at(description, layout.remote_jetty_path_type) = static_cast<uint32_t>(path_type_of(options));
+  if (order_of(options) == Order::kTarget) word_at(description, layout.remote_jetty_flags) |= RemoteJetty::kSharedPath;
   auto* remote = reinterpret_cast<RemoteJetty*>(description.data());
 
   std::optional<ActivePath> path;
-  if (peer != nullptr && (tuning.has("tp-aware") || tuning.has("uboe"))) {
-    path = agree_on_path(urma_, context_.get(), tuning, lane.jetty->id.eid, remote->id.eid, *peer);
+  if (peer != nullptr && (options.has("tp-aware") || options.has("uboe"))) {
+    path = agree_on_path(urma_, context_.get(), options, lane.jetty->id.eid, remote->id.eid, *peer);
   }
   lane.target = own("cannot import the jetty of " + format_eid(remote->id.eid), urma_.unimport_jetty, [&] {
     return path ? urma_.import_jetty_ex(context_.get(), remote, &token_, &*path)
@@ -224,10 +224,10 @@ void Jetties::import_jetty(Lane& lane, std::vector<unsigned char> description, P
   });
 
   Status status = 0;
-  if (mode_of(tuning) == Mode::kRc) {
+  if (mode_of(options) == Mode::kRc) {
     status = path ? urma_.bind_jetty_ex(lane.jetty.get(), lane.target.get(), &*path)
                   : urma_.bind_jetty(lane.jetty.get(), lane.target.get());
-  } else if (mode_of(tuning) == Mode::kRm && !device.is_ub()) {
+  } else if (mode_of(options) == Mode::kRm && !device.is_ub()) {
     status = urma_.advise_jetty(lane.jetty.get(), lane.target.get());
   } else {
     return;
@@ -263,7 +263,7 @@ Jetties::~Jetties() {
   drain();
   for (const Lane& lane : lanes_) {
     if (!lane.attached) continue;
-    if (mode_of(tuning) == Mode::kRc) {
+    if (mode_of(options) == Mode::kRc) {
       urma_.unbind_jetty(lane.jetty.get());
     } else {
       urma_.unadvise_jetty(lane.jetty.get(), lane.target.get());

@@ -30,7 +30,7 @@ class Jetties {
   };
 
   const Device device;
-  const Tuning tuning;
+  const TransportOptions options;
   const rdma::Shape shape;
   const rdma::Arena arena;
   const uint32_t inline_bytes;

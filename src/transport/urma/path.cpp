@@ -23,49 +23,49 @@ std::array<uint8_t, 16> as_path_address(NetAddress address) {
   return address.ip;
 }
 
-void route_over_ethernet(const Library& urma, Context* context, const Tuning& tuning, uint64_t handle) {
+void route_over_ethernet(const Library& urma, Context* context, const TransportOptions& options, uint64_t handle) {
   if (urma.get_smac == nullptr || urma.get_dmac == nullptr) {
     throw Error("this liburma cannot look up Ethernet addresses, which --uboe needs", "use UMDK 26.06 or later");
   }
-  const NetAddress source = parse_address(tuning.text("source-ip"));
-  const NetAddress destination = parse_address(tuning.text("dest-ip"));
+  const NetAddress source = parse_address(options.text("source-ip"));
+  const NetAddress destination = parse_address(options.text("dest-ip"));
   Mac source_mac{};
   check(urma.get_smac(context, source_mac.data()), "cannot find our Ethernet address");
   Mac destination_mac = source_mac;
   if (source.ip != destination.ip) {
     check(urma.get_dmac(context, &destination, destination_mac.data()),
-          "cannot find the Ethernet address of " + tuning.text("dest-ip"));
+          "cannot find the Ethernet address of " + options.text("dest-ip"));
   }
   const PathAttributes values{
       .source_ip = as_path_address(source),
       .destination_ip = as_path_address(destination),
       .source_mac = source_mac,
       .destination_mac = destination_mac,
-      .bits = static_cast<uint32_t>(tuning.number("vlan").value_or(0) |
-                                    (tuning.has("vlan") ? PathAttributes::kHasVlan : 0) |
-                                    tuning.number("dscp").value_or(0) << PathAttributes::kDscpShift |
-                                    tuning.number("service-level").value_or(0) << PathAttributes::kServiceLevelShift)};
+      .bits = static_cast<uint32_t>(options.number("vlan").value_or(0) |
+                                    (options.has("vlan") ? PathAttributes::kHasVlan : 0) |
+                                    options.number("dscp").value_or(0) << PathAttributes::kDscpShift |
+                                    options.number("service-level").value_or(0) << PathAttributes::kServiceLevelShift)};
   const uint32_t members =
-      PathAttributes::kEthernetMembers | (tuning.has("service-level") ? PathAttributes::kServiceLevelMember : 0);
+      PathAttributes::kEthernetMembers | (options.has("service-level") ? PathAttributes::kServiceLevelMember : 0);
   check(urma.set_tp_attr(context, handle, std::popcount(members), members, &values),
         "cannot route the path over Ethernet");
 }
 
 }  // namespace
 
-ActivePath agree_on_path(const Library& urma, Context* context, const Tuning& tuning, const Eid& local,
+ActivePath agree_on_path(const Library& urma, Context* context, const TransportOptions& options, const Eid& local,
                          const Eid& remote, Peer& peer) {
-  const PathType type = path_type_of(tuning);
+  const PathType type = path_type_of(options);
   PathQuery query{.flags = std::array{PathQuery::kRtp, PathQuery::kCtp, PathQuery::kUtp}[static_cast<size_t>(type)] |
-                           (tuning.has("uboe") ? PathQuery::kOverEthernet : 0),
-                  .mode = mode_of(tuning),
+                           (options.has("uboe") ? PathQuery::kOverEthernet : 0),
+                  .mode = mode_of(options),
                   .local = local,
                   .remote = remote};
   ActivePath path{.send_sequence = std::random_device()() & 0xffffff};
   uint32_t count = 1;
   check(urma.get_tp_list(context, &query, &count, &path.handle), "cannot get a transport path");
   if (count != 1) throw Error("there is no transport path to " + format_eid(remote), kLogHint, ErrorCode::kUnreachable);
-  if (tuning.has("uboe")) route_over_ethernet(urma, context, tuning, path.handle);
+  if (options.has("uboe")) route_over_ethernet(urma, context, options, path.handle);
 
   const Card theirs =
       Card::parse(peer.exchange(Card().set("path", path.handle).set("sequence", path.send_sequence).to_string()));

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "transport/rdma/rdma.h"
 #include "transport/urma/adapter.h"
 #include "transport/urma/fabric_stream.h"
 
@@ -9,28 +10,55 @@ namespace rackgauge {
 namespace urma {
 namespace {
 
-void check_knobs(const LinkSpec& spec) {
-  const Tuning& tuning = spec.tuning;
-  if (tuning.text("link-mode") == "ud") throw usage_error("--link-mode ud is not one of urma's", "use rm, rc or um");
-  const Mode mode = mode_of(tuning);
-  const Order order = order_of(tuning);
+using enum Scope;
+using enum TransportOption::Trait;
+
+// clang-format off
+constexpr auto kOptions = std::to_array<TransportOption>({
+    {"eid-index", "N", "Which of the device's EIDs (0)", 0, 1023, kOwnEnd, kChoosesPath, "peer-eid-index"},
+    {"peer-eid-index", "N", "The same for the peer", 0, 1023, kPeerEnd, kChoosesPath},
+    {"ctp", "", "Use CTP in place of RTP", 0, 0, kBothEnds, kChoosesPath},
+    {"priority", "N", "0 to 15 (the first that the device lists for RTP or CTP)", 0, 15, kOwnEnd, kChoosesPath},
+    {"order-type", "target|initiator|layer|none", "Who keeps requests in order (by --link-mode)",
+     0, 0, kBothEnds, kChoosesPath},
+    {"queues-per-receiver", "N", "Jetties that share a receive queue (1)", 1, 16384},
+    {"lock-free", "", "Leave out the provider's locks", 0, 0, kOwnEnd},
+    {"inline-completions", "", "Let small receives arrive inside their completion", 0, 0, kOwnEnd},
+    {"bond-mode", "standalone|active_backup|balance", "For a bonding device (standalone)",
+     0, 0, kBothEnds, kChoosesPath},
+    {"bond-level", "iodie|port", "For a bonding device (iodie with --ctp, else port)", 0, 0, kBothEnds, kChoosesPath},
+    {"library-log", "", "Show liburma's log on standard error", 0, 0, kOwnEnd},
+    {"tp-aware", "", "Choose and activate the transport path ourselves", 0, 0, kBothEnds, kChoosesPath},
+    {"uboe", "", "UB over Ethernet; implies --tp-aware", 0, 0, kBothEnds, kNamesEndpoint},
+    {"source-ip", "IP", "Our address, for --uboe", 0, 0, kOwnEnd, kNamesEndpoint, "dest-ip"},
+    {"dest-ip", "IP", "The peer's address, for --uboe", 0, 0, kOwnEnd, kNamesEndpoint, "source-ip"},
+    {"dscp", "N", "For --uboe (0)", 0, 63, kOwnEnd},
+    {"vlan", "N", "For --uboe (none)", 0, 4095, kOwnEnd},
+});
+// clang-format on
+
+void check_options(const LinkSpec& spec) {
+  const TransportOptions& options = spec.options;
+  if (options.text("link-mode") == "ud") throw usage_error("--link-mode ud is not one of urma's", "use rm, rc or um");
+  const Mode mode = mode_of(options);
+  const Order order = order_of(options);
   if (((order == Order::kTarget || order == Order::kLayer) && mode != Mode::kRc) ||
       (order == Order::kInitiator && mode != Mode::kRm) || (order == Order::kNone && mode == Mode::kRm)) {
-    throw usage_error(fmt::format("--order-type {} does not go with --link-mode {}", tuning.text("order-type"),
-                                  tuning.text("link-mode", "rm")),
+    throw usage_error(fmt::format("--order-type {} does not go with --link-mode {}", options.text("order-type"),
+                                  options.text("link-mode", "rm")),
                       "rm takes initiator; rc takes target, layer or none; um takes none");
   }
-  if (tuning.text("bond-level") == "iodie" && !tuning.has("ctp")) {
+  if (options.text("bond-level") == "iodie" && !options.has("ctp")) {
     throw usage_error("--bond-level iodie needs --ctp", "add it, or bond by port");
   }
-  if (tuning.has("uboe")) {
-    if (tuning.has("ctp")) throw usage_error("--uboe does not carry --ctp", "leave out one of them");
-    if (!tuning.has("source-ip") || !tuning.has("dest-ip"))
+  if (options.has("uboe")) {
+    if (options.has("ctp")) throw usage_error("--uboe does not carry --ctp", "leave out one of them");
+    if (!options.has("source-ip") || !options.has("dest-ip"))
       throw usage_error("--uboe needs --source-ip and --dest-ip", "give both");
     return;
   }
-  for (const KnobName knob : std::to_array<KnobName>({"source-ip", "dest-ip", "dscp", "vlan", "service-level"})) {
-    if (tuning.has(knob)) throw usage_error(fmt::format("--{} has no effect without --uboe", knob.text), "add it");
+  for (const std::string name : {"source-ip", "dest-ip", "dscp", "vlan", "service-level"}) {
+    if (options.has(name)) throw usage_error(fmt::format("--{} has no effect without --uboe", name), "add it");
   }
 }
 
@@ -50,15 +78,15 @@ std::unique_ptr<Connection> connect(const LinkSpec& spec, Role role, Peer* peer)
 }  // namespace urma
 
 Transport urma_transport() {
-  return {.name = "urma",
-          .summary = "UnifiedBus, through liburma",
-          .completion_source = rdma::completion_source_of,
-          .connect = urma::connect,
-          .check = urma::check_knobs,
-          .memory = rdma::memory_of,
-          .probe = urma::probe,
-          .survey = urma::survey,
-          .open_fabric_stream = urma::open_fabric_stream};
+  return rdma::complete({.name = "urma",
+                         .summary = "UnifiedBus, through liburma",
+                         .options = {urma::kOptions},
+                         .connect = urma::connect,
+                         .check_options = urma::check_options,
+                         .probe = urma::probe,
+                         .devices = inventory::read_ub_devices,
+                         .survey = urma::survey,
+                         .open_fabric_stream = urma::open_fabric_stream});
 }
 
 }  // namespace rackgauge

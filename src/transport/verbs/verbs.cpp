@@ -2,17 +2,58 @@
 
 #include <fmt/core.h>
 
-#include "transport/rdma/shape.h"
+#include "inventory/sysfs.h"
+#include "transport/rdma/rdma.h"
 #include "transport/verbs/driver.h"
 
 namespace rackgauge {
 namespace {
 
-void check_knobs(const LinkSpec& spec) {
-  const std::string mode = spec.tuning.text("link-mode", "rc");
+using enum Scope;
+using enum TransportOption::Trait;
+
+// clang-format off
+constexpr auto kOptions = std::to_array<TransportOption>({
+    {"ib-port", "N", "The adapter's port (the first active one)", 1, 255, kOwnEnd, kNamesEndpoint, "peer-ib-port"},
+    {"peer-ib-port", "N", "The same for the peer", 1, 255, kPeerEnd, kNamesEndpoint},
+    {"gid-index", "N", "Our GID (chosen so that both ends agree)", 0, 1023, kOwnEnd, kChoosesPath, "peer-gid-index"},
+    {"peer-gid-index", "N", "The same for the peer", 0, 1023, kPeerEnd, kChoosesPath},
+    {"mtu", "256|512|1024|2048|4096", "The path's MTU (the smaller of the two ports')", 0, 0, kOwnEnd, kChoosesPath},
+    {"tclass", "N", "Traffic class, or type of service (0)", 0, 255, kOwnEnd, kChoosesPath},
+    {"hop-limit", "N", "For routed packets (64)", 0, 255, kOwnEnd, kChoosesPath},
+    {"flow-label", "N", "Picks RoCE v2's UDP source port, and so the path (0)", 0, 0xfffff, kBothEnds, kChoosesPath},
+    {"retry-count", "N", "Retransmissions before giving up (7)", 0, 7, kBothEnds, kChoosesPath},
+    {"outstanding-reads", "N", "Reads and atomics on the wire per queue (the adapters' most)", 1, 255},
+    {"rdma-cm", "", "Connect the queues through librdmacm", 0, 0, kBothEnds, kChoosesPath},
+    {"on-demand-paging", "", "Register buffers without pinning them", 0, 0, kOwnEnd},
+    {"strict-ordering", "", "Do not ask for PCIe relaxed ordering", 0, 0, kOwnEnd},
+});
+// clang-format on
+
+// Each driver has only some of a row's files.
+constexpr auto kCounters = std::to_array<DeviceCounter>({
+    {"rdma_cnp_sent", {"hw_counters/np_cnp_sent"}},
+    {"rdma_cnp_handled", {"hw_counters/rp_cnp_handled"}},
+    {"rdma_ecn_marked", {"hw_counters/np_ecn_marked_roce_packets"}},
+    {"rdma_transmit_wait", {"counters/port_xmit_wait"}},
+    {"rdma_retransmits",
+     {"hw_counters/packet_seq_err", "hw_counters/local_ack_timeout_err", "hw_counters/completer_retry_err"}},
+    {"rdma_drops", {"counters/port_xmit_discards", "hw_counters/out_of_buffer"}},
+    {"rdma_packets_sent", {"counters/port_xmit_packets", "hw_counters/sent_pkts"}},
+});
+
+std::vector<std::string> port_folders(const SystemFiles& files, const std::string& device) {
+  const inventory::Sysfs sysfs(files);
+  std::vector<std::string> folders;
+  for (const inventory::Entry& port : sysfs.rdma_ports(sysfs.rdma_adapter(device))) folders.push_back(port.folder);
+  return folders;
+}
+
+void check_options(const LinkSpec& spec) {
+  const std::string mode = spec.options.text("link-mode", "rc");
   if (mode != "rc" && mode != "ud")
     throw usage_error(fmt::format("--link-mode {} is not one of verbs'", mode), "use rc or ud");
-  if (mode == "ud" && spec.tuning.has("rdma-cm")) {
+  if (mode == "ud" && spec.options.has("rdma-cm")) {
     throw usage_error("--rdma-cm connects only reliable queues, not those of --link-mode ud", "leave it out");
   }
 }
@@ -20,15 +61,17 @@ void check_knobs(const LinkSpec& spec) {
 }  // namespace
 
 Transport verbs_transport() {
-  return {.name = "verbs",
-          .summary = "InfiniBand and RoCE, through libibverbs",
-          .completion_source = rdma::completion_source_of,
-          .connect = verbs::connect,
-          .check = check_knobs,
-          .memory = rdma::memory_of,
-          .probe = verbs::probe,
-          .survey = verbs::survey,
-          .open_fabric_stream = verbs::open_fabric_stream};
+  return rdma::complete({.name = "verbs",
+                         .summary = "InfiniBand and RoCE, through libibverbs",
+                         .capabilities = {.meets_perftest = true},
+                         .options = {kOptions},
+                         .counters = {kCounters, port_folders, "the transport uses no RDMA verbs"},
+                         .connect = verbs::connect,
+                         .check_options = check_options,
+                         .probe = verbs::probe,
+                         .devices = inventory::read_rdma_ports,
+                         .survey = verbs::survey,
+                         .open_fabric_stream = verbs::open_fabric_stream});
 }
 
 }  // namespace rackgauge

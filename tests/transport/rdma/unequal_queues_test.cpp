@@ -91,8 +91,8 @@ constexpr uint32_t kLaneDepth = 32;
 
 Carried carry(const Case& run, const std::vector<int>& rates, Nanos duration) {
   LinkSpec spec{.op = run.op, .max_size = 8, .depth = static_cast<uint32_t>(kLaneDepth * rates.size())};
-  spec.tuning.set("queues", std::to_string(rates.size()));
-  if (run.acknowledged) spec.tuning.set("acknowledge", "1");
+  spec.options.set("queues", std::to_string(rates.size()));
+  if (run.acknowledged) spec.options.set("acknowledge", "1");
   FakeTime time;
   Queues queues(std::make_unique<CappedAdapter>(spec, rates, time), kNever);
   const StepParams traffic{.size = 8, .signal_every = run.signal_every};

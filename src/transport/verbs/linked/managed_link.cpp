@@ -35,9 +35,9 @@ sockaddr* for_library(const Address& address) { return const_cast<sockaddr*>(add
 
 }  // namespace
 
-ManagedLink::ManagedLink(const Port& port, const Path& path, const Tuning& tuning, Role role, Peer& peer)
+ManagedLink::ManagedLink(const Port& port, const Path& path, const TransportOptions& options, Role role, Peer& peer)
     : device_(port.device()),
-      service_type_(tuning.number("tclass")),
+      service_type_(options.number("tclass")),
       local_(local_address(path, peer)),
       channel_(manager_.create_event_channel(), manager_.destroy_event_channel) {
   check(channel_ ? 0 : -1, "start");

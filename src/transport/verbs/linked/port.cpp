@@ -54,7 +54,7 @@ std::vector<Port> Port::all(const std::string& device) {
 
 Port Port::choose(const LinkSpec& spec, const std::optional<Address>& control) {
   std::vector<Port> ports = all(spec.device);
-  if (const std::optional<uint64_t> number = spec.tuning.number("ib-port")) {
+  if (const std::optional<uint64_t> number = spec.options.number("ib-port")) {
     const std::string first = ports.front().device();
     std::erase_if(ports, [&](const Port& port) { return port.number() != *number; });
     if (ports.empty())
@@ -96,15 +96,15 @@ std::vector<Gid> Port::gids(const std::optional<Address>& control) const {
   return table;
 }
 
-PortOffer Port::offer(const Tuning& tuning, const std::optional<Address>& control) const {
+PortOffer Port::offer(const TransportOptions& options, const std::optional<Address>& control) const {
   const ibv_port_attr port = attributes();
-  PortOffer offer{device_, port.link_layer == IBV_LINK_LAYER_ETHERNET, tuning.has("gid-index"),
-                  static_cast<uint32_t>(tuning.number("mtu").value_or(mtu_bytes(port.active_mtu))), gids(control)};
+  PortOffer offer{device_, port.link_layer == IBV_LINK_LAYER_ETHERNET, options.has("gid-index"),
+                  static_cast<uint32_t>(options.number("mtu").value_or(mtu_bytes(port.active_mtu))), gids(control)};
   if (offer.mtu > mtu_bytes(port.active_mtu)) {
     throw Error(fmt::format("--mtu {} is over the {} of {}", offer.mtu, mtu_bytes(port.active_mtu), device_),
                 "lower it, or raise the interface's MTU");
   }
-  if (const std::optional<uint64_t> index = tuning.number("gid-index")) {
+  if (const std::optional<uint64_t> index = options.number("gid-index")) {
     std::string choices;
     for (const Gid& gid : offer.gids) choices += fmt::format(" {} ({})", gid.index, gid.describe());
     std::erase_if(offer.gids, [&](const Gid& gid) { return gid.index != *index; });
@@ -114,11 +114,11 @@ PortOffer Port::offer(const Tuning& tuning, const std::optional<Address>& contro
   return offer;
 }
 
-uint64_t Port::largest_message(const Tuning& tuning) const {
-  return tuning.text("link-mode") == "ud" ? offer(tuning, std::nullopt).mtu : attributes().max_msg_sz;
+uint64_t Port::largest_message(const TransportOptions& options) const {
+  return options.text("link-mode") == "ud" ? offer(options, std::nullopt).mtu : attributes().max_msg_sz;
 }
 
-uint64_t probe(const LinkSpec& spec) { return Port::choose(spec, std::nullopt).largest_message(spec.tuning); }
+uint64_t probe(const LinkSpec& spec) { return Port::choose(spec, std::nullopt).largest_message(spec.options); }
 
 std::vector<HardwareNote> survey() {
   std::vector<HardwareNote> notes;

@@ -24,8 +24,8 @@ class Port {
   std::vector<Gid> gids(const std::optional<Address>& control) const;
 
   bool is_active() const { return attributes().state >= IBV_PORT_ACTIVE; }
-  PortOffer offer(const Tuning& tuning, const std::optional<Address>& control) const;
-  uint64_t largest_message(const Tuning& tuning) const;
+  PortOffer offer(const TransportOptions& options, const std::optional<Address>& control) const;
+  uint64_t largest_message(const TransportOptions& options) const;
 
  private:
   Port(std::shared_ptr<ibv_context> context, const ibv_device_attr& limits, uint8_t number);

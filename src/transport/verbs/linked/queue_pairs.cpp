@@ -24,22 +24,22 @@ ibv_mtu mtu_code(uint32_t bytes) { return static_cast<ibv_mtu>(std::countr_zero(
 
 uint32_t inline_wish(const LinkSpec& spec, Verb verb) {
   if (verb != Verb::kSend && verb != Verb::kWrite) return 0;
-  return spec.tuning.number("inline").value_or(std::min<uint64_t>(kUsualInline, spec.max_size));
+  return spec.options.number("inline").value_or(std::min<uint64_t>(kUsualInline, spec.max_size));
 }
 
 }  // namespace
 
 QueuePairs::QueuePairs(const LinkSpec& spec, Role role, Peer& peer)
-    : tuning(spec.tuning),
+    : options(spec.options),
       port(Port::choose(spec, peer.local_address())),
-      shape(spec, role, tuning.text("link-mode") == "ud" ? kRoutingHeaderBytes : 0),
+      shape(spec, role, options.text("link-mode") == "ud" ? kRoutingHeaderBytes : 0),
       arena(shape, spec, "class/infiniband/" + port.device()),
       inline_bytes_(inline_wish(spec, shape.verb)),
       reads_(
-          tuning.number("outstanding-reads")
+          options.number("outstanding-reads")
               .value_or(std::clamp(std::min(port.limits().max_qp_rd_atom, port.limits().max_qp_init_rd_atom), 1, 255))),
       domain_(own(verbs_.alloc_pd(port.context()), verbs_.dealloc_pd, "cannot allocate a protection domain")) {
-  const PortOffer ours = port.offer(tuning, peer.local_address());
+  const PortOffer ours = port.offer(options, peer.local_address());
   const PortOffer theirs = PortOffer::parse(peer.exchange(ours.to_string()));
   peer_device_ = theirs.device;
   path_ = choose_path(ours, theirs, role == Role::kInitiator);
@@ -52,7 +52,7 @@ QueuePairs::QueuePairs(const LinkSpec& spec, Role role, Peer& peer)
   completions_ =
       own(verbs_.create_cq(port.context(), static_cast<int>(shape.completion_depth), nullptr, events_.get(), 0),
           verbs_.destroy_cq, "cannot create a completion queue");
-  if (tuning.has("rdma-cm")) managed_.emplace(port, path_, tuning, role, peer);
+  if (options.has("rdma-cm")) managed_.emplace(port, path_, options, role, peer);
 
   for (uint32_t index = 0; index < shape.lanes; ++index) {
     Lane& lane = lanes_.emplace_back(Lane{create_pair(), regions_[arena.region_of(index)].get(), arena.lane(index)});
@@ -72,12 +72,12 @@ void QueuePairs::check_limits(const LinkSpec& spec) const {
   const ibv_device_attr& limits = port.limits();
   const std::string& name = port.device();
   rdma::check_device_limit(name, shape.reliable ? "messages" : "datagrams", spec.max_size,
-                           shape.reliable ? port.largest_message(tuning) : path_.mtu, "--size");
+                           shape.reliable ? port.largest_message(options) : path_.mtu, "--size");
   rdma::check_device_limit(name, "a send queue", shape.send_depth, limits.max_qp_wr, "--depth");
   rdma::check_device_limit(name, "a receive queue", shape.receive_depth, limits.max_qp_wr, "--receive-depth");
   rdma::check_device_limit(name, "a completion queue", shape.completion_depth, limits.max_cqe, "--depth or --queues");
   rdma::check_device_limit(name, "a number of pieces", shape.pieces, limits.max_sge, "--pieces");
-  rdma::check_device_limit(name, "a number of reads at once", tuning.number("outstanding-reads").value_or(0),
+  rdma::check_device_limit(name, "a number of reads at once", options.number("outstanding-reads").value_or(0),
                            limits.max_qp_rd_atom, "--outstanding-reads");
   if (is_atomic(shape.verb) && limits.atomic_cap == IBV_ATOMIC_NONE) {
     throw Error(name + " has no atomic operations", "choose another operation");
@@ -94,15 +94,15 @@ unsigned QueuePairs::remote_access() const {
 
 void QueuePairs::register_arena() {
   unsigned access = IBV_ACCESS_LOCAL_WRITE | remote_access();
-  if (tuning.has("on-demand-paging")) access |= IBV_ACCESS_ON_DEMAND;
+  if (options.has("on-demand-paging")) access |= IBV_ACCESS_ON_DEMAND;
   // An adapter without relaxed ordering passes over the request. Watching a last byte needs strict order.
-  if (!tuning.has("strict-ordering") && shape.answer != rdma::Answer::kEchoInMemory)
+  if (!options.has("strict-ordering") && shape.answer != rdma::Answer::kEchoInMemory)
     access |= IBV_ACCESS_RELAXED_ORDERING;
   for (uint32_t index = 0; index < arena.regions(); ++index) {
     const std::span<std::byte> bytes = arena.region(index);
     ibv_mr* region = verbs_.reg_mr_iova2(domain_.get(), bytes.data(), bytes.size(),
                                          reinterpret_cast<uintptr_t>(bytes.data()), access);
-    if (region == nullptr && tuning.has("on-demand-paging")) {
+    if (region == nullptr && options.has("on-demand-paging")) {
       throw errno_error(port.device() + " refused --on-demand-paging", "leave it out");
     }
     if (region == nullptr) throw arena.registration_error();
@@ -122,7 +122,7 @@ Owned<ibv_qp> QueuePairs::create_pair() {
                                     .max_inline_data = inline_bytes_},
                             .qp_type = shape.reliable ? IBV_QPT_RC : IBV_QPT_UD};
     if (ibv_qp* pair = verbs_.create_qp(domain_.get(), &wanted)) return {pair, verbs_.destroy_qp};
-    if (inline_bytes_ == 0 || tuning.has("inline")) {
+    if (inline_bytes_ == 0 || options.has("inline")) {
       throw errno_error(
           fmt::format("cannot create a queue pair of depth {} with {} bytes inline", shape.send_depth, inline_bytes_),
           errno == ENOMEM ? rdma::kLockedMemoryRemedy : "lower --inline, --depth or --pieces");
@@ -143,7 +143,7 @@ QueueOffer QueuePairs::offer_of(const Lane& lane) const {
 
 ibv_ah_attr QueuePairs::route_to(const QueueOffer& remote) const {
   ibv_ah_attr route{.dlid = remote.lid,
-                    .sl = static_cast<uint8_t>(tuning.number("service-level").value_or(0)),
+                    .sl = static_cast<uint8_t>(options.number("service-level").value_or(0)),
                     .port_num = port.number()};
   if (!path_.global) return route;
   if (path_.ours.is_ipv4() != Gid{.address = remote.gid}.is_ipv4()) {
@@ -154,9 +154,9 @@ ibv_ah_attr QueuePairs::route_to(const QueueOffer& remote) const {
   route.is_global = 1;
   std::memcpy(route.grh.dgid.raw, &remote.gid, sizeof remote.gid);
   route.grh.sgid_index = path_.ours.index;
-  route.grh.hop_limit = tuning.number("hop-limit").value_or(kUsualHopLimit);
-  route.grh.traffic_class = tuning.number("tclass").value_or(0);
-  route.grh.flow_label = tuning.number("flow-label").value_or(0);
+  route.grh.hop_limit = options.number("hop-limit").value_or(kUsualHopLimit);
+  route.grh.traffic_class = options.number("tclass").value_or(0);
+  route.grh.flow_label = options.number("flow-label").value_or(0);
   return route;
 }
 
@@ -182,8 +182,8 @@ void QueuePairs::connect_by_hand(Lane& lane, const QueueOffer& ours) {
                          .max_dest_rd_atomic = reads_,
                          .min_rnr_timer = kUsualRnrTimer,
                          .port_num = port.number(),
-                         .timeout = static_cast<uint8_t>(tuning.number("ack-timeout").value_or(kUsualAckTimeout)),
-                         .retry_cnt = static_cast<uint8_t>(tuning.number("retry-count").value_or(kMostRetries)),
+                         .timeout = static_cast<uint8_t>(options.number("ack-timeout").value_or(kUsualAckTimeout)),
+                         .retry_cnt = static_cast<uint8_t>(options.number("retry-count").value_or(kMostRetries)),
                          .rnr_retry = kMostRetries};
   modify(lane, attributes, IBV_QP_PKEY_INDEX | IBV_QP_PORT | (shape.reliable ? IBV_QP_ACCESS_FLAGS : IBV_QP_QKEY));
   attributes.qp_state = IBV_QPS_RTR;
@@ -207,18 +207,18 @@ void QueuePairs::connect_managed(Lane& lane, Role role, Peer& peer) {
   const rdma_conn_param parameters{
       .responder_resources = reads,
       .initiator_depth = reads,
-      .retry_count = static_cast<uint8_t>(tuning.number("retry-count").value_or(kMostRetries)),
+      .retry_count = static_cast<uint8_t>(options.number("retry-count").value_or(kMostRetries)),
       .rnr_retry_count = kMostRetries,
       .qp_num = lane.pair->qp_num};
   managed_->connect(parameters, role, peer, [&](ibv_qp_attr attributes, int mask) {
     attributes.qp_access_flags = remote_access();
     attributes.min_rnr_timer = kUsualRnrTimer;
-    attributes.timeout = tuning.number("ack-timeout").value_or(attributes.timeout);
+    attributes.timeout = options.number("ack-timeout").value_or(attributes.timeout);
     if (attributes.qp_state == IBV_QPS_RTR) {
       ibv_ah_attr& route = attributes.ah_attr;
-      route.sl = tuning.number("service-level").value_or(route.sl);
-      route.grh.hop_limit = tuning.number("hop-limit").value_or(route.grh.hop_limit);
-      route.grh.flow_label = tuning.number("flow-label").value_or(route.grh.flow_label);
+      route.sl = options.number("service-level").value_or(route.sl);
+      route.grh.hop_limit = options.number("hop-limit").value_or(route.grh.hop_limit);
+      route.grh.flow_label = options.number("flow-label").value_or(route.grh.flow_label);
       path_.mtu = std::min(path_.mtu, mtu_bytes(attributes.path_mtu));
       attributes.path_mtu = mtu_code(path_.mtu);
       for (const Gid& gid : port.gids(std::nullopt)) {

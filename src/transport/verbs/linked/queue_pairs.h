@@ -20,7 +20,7 @@ class QueuePairs {
     QueueOffer remote;
   };
 
-  const Tuning tuning;
+  const TransportOptions options;
   const Port port;
   const rdma::Shape shape;
   const rdma::Arena arena;

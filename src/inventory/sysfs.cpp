@@ -1,0 +1,92 @@
+#include "inventory/sysfs.h"
+
+#include <dirent.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdlib>
+#include <memory>
+
+#include "base/text.h"
+
+namespace rackgauge::inventory {
+namespace {
+
+constexpr const char* kInterfaces = "class/net/";
+constexpr const char* kRdmaAdapters = "class/infiniband/";
+constexpr const char* kUbDevices = "class/ubcore/";
+
+bool is_numbered(std::string_view name, std::string_view prefix) {
+  return name.starts_with(prefix) && parse_number<unsigned>(name.substr(prefix.size())).has_value();
+}
+
+Entry entry_in(const std::string& folder, const std::string& name) { return {name, folder + name + '/'}; }
+
+}  // namespace
+
+std::string Entry::read(std::string_view file) const { return SystemFiles{.sysfs = folder}.read_sys(file); }
+
+bool Entry::has(std::string_view file) const { return access(std::string(folder).append(file).c_str(), F_OK) == 0; }
+
+std::optional<int> Entry::numa_node() const {
+  const std::optional<int> node = parse_number<int>(read("device/numa_node"));
+  return node >= 0 ? node : std::nullopt;
+}
+
+double leading_number(const std::string& text) { return std::max(std::strtod(text.c_str(), nullptr), 0.0); }
+
+std::vector<Entry> Sysfs::list(const std::string& folder) const {
+  const std::unique_ptr<DIR, int (*)(DIR*)> stream(opendir(folder.c_str()), closedir);
+  if (!stream) {
+    if (on_error_ && errno != ENOENT && errno != ENOTDIR && errno != ENODEV) on_error_(folder, errno);
+    return {};
+  }
+  std::vector<std::string> names;
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): the stream is ours alone.
+  while (const dirent* entry = readdir(stream.get())) {
+    const std::string_view name = entry->d_name;
+    if (name != "." && name != "..") names.emplace_back(name);
+  }
+  std::sort(names.begin(), names.end());
+  std::vector<Entry> entries;
+  entries.reserve(names.size());
+  for (const std::string& name : names) entries.push_back(entry_in(folder, name));
+  return entries;
+}
+
+std::vector<Entry> Sysfs::list_numbered(const std::string& folder, std::string_view prefix) const {
+  std::vector<Entry> entries;
+  for (Entry& entry : list(folder)) {
+    if (is_numbered(entry.name, prefix)) entries.push_back({entry.name.substr(prefix.size()), std::move(entry.folder)});
+  }
+  return entries;
+}
+
+std::vector<Entry> Sysfs::interfaces() const { return list(root_ + kInterfaces); }
+Entry Sysfs::interface(const std::string& name) const { return entry_in(root_ + kInterfaces, name); }
+std::vector<Entry> Sysfs::bridge_members(const Entry& interface) const { return list(interface.folder + "brif/"); }
+std::vector<Entry> Sysfs::interfaces_beside(const Entry& device) const { return list(device.folder + "device/net/"); }
+
+std::vector<Entry> Sysfs::rdma_adapters() const { return list(root_ + kRdmaAdapters); }
+Entry Sysfs::rdma_adapter(const std::string& name) const { return entry_in(root_ + kRdmaAdapters, name); }
+std::vector<Entry> Sysfs::rdma_ports(const Entry& adapter) const { return list(adapter.folder + "ports/"); }
+
+std::vector<Entry> Sysfs::ub_devices() const {
+  std::vector<Entry> devices = list(root_ + kUbDevices);
+  // The folder also holds the driver's own entry.
+  std::erase_if(devices, [](const Entry& entry) { return entry.name == "ubcore"; });
+  return devices;
+}
+Entry Sysfs::ub_device(const std::string& name) const { return entry_in(root_ + kUbDevices, name); }
+std::vector<Entry> Sysfs::ub_ports(const Entry& device) const { return list_numbered(device.folder, "port"); }
+
+std::vector<Entry> Sysfs::gpus() const {
+  std::vector<Entry> cards = list_numbered(root_ + "class/drm/", "card");
+  for (Entry& card : cards) card.name.insert(0, "card");
+  return cards;
+}
+
+std::vector<Entry> Sysfs::numa_nodes() const { return list_numbered(root_ + "devices/system/node/", "node"); }
+
+}  // namespace rackgauge::inventory

@@ -1,0 +1,68 @@
+// Where this host's adapters, GPUs and NUMA nodes are in sysfs. Listing them opens no file, so a sampler can afford to
+// list them for each sample, and so follow hot-plugging.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/system_files.h"
+
+namespace rackgauge::inventory {
+
+// A device, a port or a NUMA node.
+struct Entry {
+  // The file's text without surrounding white space; empty if it cannot be read.
+  std::string read(std::string_view file) const;
+  bool has(std::string_view file) const;
+  // The NUMA node of the PCI function behind a device, if the firmware names one.
+  std::optional<int> numa_node() const;
+
+  std::string name;    // "mlx5_0" or "card1"; for a port or a NUMA node, its number.
+  std::string folder;  // It ends in a slash.
+};
+
+// The number that starts a text such as "100 Gb/sec (4X EDR)" or "4: ACTIVE". 0 if there is none, and for the kernel's
+// "unknown", which is -1.
+double leading_number(const std::string& text);
+
+// Each list is sorted by name.
+class Sysfs {
+ public:
+  // Hears of a folder that exists and cannot be listed, with errno.
+  using OnError = std::function<void(const std::string& folder, int code)>;
+
+  explicit Sysfs(const SystemFiles& files) : root_(files.sysfs.string() + '/') {}
+  // `root` ends in a slash.
+  Sysfs(std::string root, OnError on_error) : root_(std::move(root)), on_error_(std::move(on_error)) {}
+
+  std::vector<Entry> interfaces() const;
+  Entry interface(const std::string& name) const;
+  std::vector<Entry> bridge_members(const Entry& interface) const;
+  // The interfaces on the same PCI function as the device.
+  std::vector<Entry> interfaces_beside(const Entry& device) const;
+
+  std::vector<Entry> rdma_adapters() const;
+  Entry rdma_adapter(const std::string& name) const;
+  std::vector<Entry> rdma_ports(const Entry& adapter) const;
+
+  std::vector<Entry> ub_devices() const;
+  Entry ub_device(const std::string& name) const;
+  std::vector<Entry> ub_ports(const Entry& device) const;
+
+  // The DRM cards of any vendor, without their connectors and render nodes.
+  std::vector<Entry> gpus() const;
+  std::vector<Entry> numa_nodes() const;
+
+ private:
+  std::vector<Entry> list(const std::string& folder) const;
+  // The entries that are named by the prefix and a number. They are given the number as their name.
+  std::vector<Entry> list_numbered(const std::string& folder, std::string_view prefix) const;
+
+  std::string root_;
+  OnError on_error_;
+};
+
+}  // namespace rackgauge::inventory

@@ -1,0 +1,43 @@
+#include "transport/transport.h"
+
+#include <net/if.h>
+
+#include <algorithm>
+
+#include "transport/registry.h"
+
+namespace rackgauge {
+
+bool Transport::takes(const TransportOption& option) const {
+  for (const std::span<const TransportOption> table : options) {
+    for (const TransportOption& row : table) {
+      if (&row == &option) return true;
+    }
+  }
+  return false;
+}
+
+void Transport::check(const LinkSpec& spec) const {
+  if (std::ranges::find(capabilities.operations, spec.op, &Named<Op>::value) == capabilities.operations.end()) {
+    throw usage_error(
+        fmt::format("{} {} has no {} {}", flag("--transport"), name, flag("--op"), name_of(kOps, spec.op)),
+        "choose one of " + list_names(capabilities.operations));
+  }
+  for (const auto& [given, value] : spec.options.values()) {
+    const TransportOption& option = *find_transport_option(given);
+    if (takes(option)) continue;
+    throw usage_error(fmt::format("{} has no effect on {} {}", flag("--" + given), flag("--transport"), name),
+                      "it is for " + transports_that_take(option));
+  }
+  if (check_options != nullptr) check_options(spec);
+}
+
+void Transport::check_device(const std::string& device) const {
+  if (capabilities.devices == DeviceKind::kNone) {
+    throw usage_error(fmt::format("{} {} has no devices", flag("--transport"), name), "leave out " + flag("--device"));
+  }
+  if (capabilities.devices == DeviceKind::kInterface && if_nametoindex(device.c_str()) == 0)
+    throw usage_error(fmt::format("there is no network interface '{}'", device), "'ip link' lists the interfaces");
+}
+
+}  // namespace rackgauge
