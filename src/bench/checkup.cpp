@@ -79,16 +79,17 @@ CheckResult check_transport(const Machine& machine, const Transport& transport) 
   plan.sizes.push_back(kTrialSize);
   plan.warmup = 10 * kMillisecond;
   plan.duration = 50 * kMillisecond;
-  RunObserver silent;
-  const RunResult run = run_bench(machine, plan, silent);
+  Observer silent;
+  BenchResult run;
+  run_bench(machine, plan, run, silent);
   const std::string name = fmt::format("transport {}", transport.name);
-  if (run.interrupted()) throw Error(run.failure->error);
-  if (run.failure) return {name, State::kFailed, run.failure->error.what(), run.failure->error.hint()};
-  const Distribution& response = run.steps.front().latencies.response;
+  if (run.status == Status::kInterrupted) throw Error(run.error->message, {}, ErrorKind::kInterrupted);
+  if (run.error) return {name, State::kFailed, run.error->message, run.error->hint};
+  const Distribution& response = run.steps.front().latencies().response;
   if (response.empty())
     return {name, State::kFailed, "no echo completed in 50 ms", "run doctor when the machine is less busy"};
   return {name, State::kOk,
-          fmt::format("{}; a {}64 B echo takes {}", transport.summary, run.link.simulated ? "simulated " : "",
+          fmt::format("{}; a {}64 B echo takes {}", transport.summary, run.link_is_simulated ? "simulated " : "",
                       format_time(static_cast<double>(response.percentile(50))))};
 }
 

@@ -7,6 +7,7 @@
 #include "base/cgroup_limits.h"
 #include "base/mix.h"
 #include "base/wait.h"
+#include "bench/explain/tail.h"
 
 namespace rackgauge {
 namespace {
@@ -55,7 +56,7 @@ void Client::connect() {
   const Workload& workload = plan_.workload;
   check_memory();
   if (workload.completion_source() != CompletionSource::kNowhere) {
-    phase_ = "connect";
+    phase_ = Phase::kConnect;
     if (plan_.peer.host.empty()) own_peer_.emplace(machine_, plan_.peer);
     PeerPlan target = own_peer_ ? own_peer_->plan() : plan_.peer;
     check_adapter(target);
@@ -65,7 +66,7 @@ void Client::connect() {
     }
     if (plan_.peer.count > 1) peer_->address += fmt::format(" and the {} below", counted(plan_.peer.count - 1, "port"));
   }
-  phase_ = "setup";
+  phase_ = Phase::kSetup;
   place_workers();
   if (remotes_.empty()) outbound_.connect(machine_, workload, link_spec(), Role::kInitiator, nullptr);
   for (const auto& remote : remotes_) {
@@ -101,17 +102,17 @@ void Client::check_adapter(const PeerPlan& target) {
       // The first cause is the one to report.
     }
     peer_.reset();
-    phase_ = "setup";
+    phase_ = Phase::kSetup;
     throw;
   }
 }
 
 void Client::meet(const PeerPlan& target, const Workload& workload) {
-  phase_ = "connect";
+  phase_ = Phase::kConnect;
   peer_ = {.address = join_host_port(target.host, target.port.value_or(kDefaultPort))};
   if (own_peer_) peer_->own_process = own_peer_->pid();
   remotes_.push_back(reach_remote(target, workload, plan_.device));
-  phase_ = "handshake";
+  phase_ = Phase::kHandshake;
   peer_->host = remotes_.back()->greet(target.token);
 }
 
@@ -139,8 +140,8 @@ void Client::place_workers() {
   split_into(placement_.client, ends * workload.threads, outbound_.cpus, inbound_.cpus);
 }
 
-ConcludedStep Client::run_step(const StepRequest& request, const OnProgress& on_progress) {
-  phase_ = "step start";
+StepResult Client::run_step(const StepRequest& request, const OnProgress& on_progress) {
+  phase_ = Phase::kStepStart;
   const StepSchedule offer = plan_.schedule_for(request);
   const StepParams traffic = plan_.params_for(request);
   const std::optional<ClockPair> clocks = compare_clocks();
@@ -153,30 +154,32 @@ ConcludedStep Client::run_step(const StepRequest& request, const OnProgress& on_
     remote->begin_step({traffic, plan_.workload.bidirectional ? std::optional(theirs) : std::nullopt, observe_after});
   }
   StepCircumstances circumstances{.arrival = plan_.arrival,
+                                  .timed = plan_.timed,
+                                  .keeps_interval_histograms = plan_.keeps_interval_histograms,
                                   .oversubscribed = oversubscribed(),
                                   .simulated = plan_.workload.transport->simulated || link_.simulated};
   workers.set_oversubscribed(oversubscribed());
   workers.generate(outbound_, traffic, offer);
   std::optional<Measurement> measurement;
-  std::optional<ConcludedStep> step;
+  std::optional<StepResult> step;
   try {
     watch(workers, circumstances, on_progress);
-    phase_ = "step end";
+    phase_ = Phase::kStepEnd;
     workers.stop_observing();
     end_step(workers, measurement, circumstances);
     step = conclude(request, *measurement, circumstances);
-    if (plan_.explains) explain(step->result, *measurement, workers, review_server(step->result, clocks));
+    if (plan_.explains) explain(*step, *measurement, workers, review_server(*step, clocks));
+    set_reasons(*step);
     return std::move(*step);
   } catch (const Error&) {
-    if (phase_ == "step start") phase_ = workers.generators()->progress() ? "measurement" : "warm-up";
+    if (phase_ == Phase::kStepStart) phase_ = workers.generators()->progress() ? Phase::kMeasurement : Phase::kWarmUp;
     workers.stop_observing();
     if (!measurement) measurement = workers.generators()->finish();
     if (!measurement) throw;
     unfinished_step_ = step ? std::move(*step) : conclude(request, *measurement, circumstances);
-    if (plan_.explains) {
-      unfinished_step_->result.server_counters = no_counters("the run ended before the server was asked");
-      explain(unfinished_step_->result, *measurement, workers, std::nullopt);
-    }
+    if (plan_.explains)
+      explain(*unfinished_step_, *measurement, workers, {no_counters("the run ended before the server was asked")});
+    set_reasons(*unfinished_step_);
     throw;
   }
 }
@@ -226,16 +229,17 @@ void Client::end_step(StepWorkers& workers, std::optional<Measurement>& measurem
   measurement->add(theirs);
 }
 
-ConcludedStep Client::conclude(const StepRequest& request, Measurement& measurement,
-                               const StepCircumstances& circumstances) const {
-  ConcludedStep step = conclude_step(request, measurement, circumstances);
-  step.result.most_in_flight = uint64_t{step.result.threads()} * plan_.workload.depth;
-  for (size_t index = 0; index < step.result.workers.size(); ++index) {
-    WorkerResult& worker = step.result.workers[index];
-    worker.at_peer = index >= outbound_.cpus.size();
+StepResult Client::conclude(const StepRequest& request, Measurement& measurement,
+                            const StepCircumstances& circumstances) const {
+  StepResult step = conclude_step(request, measurement, circumstances);
+  step.most_in_flight = uint64_t{step.threads} * plan_.workload.depth;
+  for (size_t index = 0; index < step.workers.size(); ++index) {
+    WorkerResult& worker = step.workers[index];
+    const bool at_peer = index >= outbound_.cpus.size();
+    worker.end = at_peer ? RunEnd::kServer : RunEnd::kClient;
     const size_t own = index % outbound_.cpus.size();
-    const CpuList& answering = worker.at_peer ? inbound_.cpus : peer_answering_cpus_;
-    worker.cpu = (worker.at_peer ? peer_offering_cpus_ : outbound_.cpus)[own];
+    const CpuList& answering = at_peer ? inbound_.cpus : peer_answering_cpus_;
+    worker.cpu = (at_peer ? peer_offering_cpus_ : outbound_.cpus)[own];
     if (!answering.empty()) worker.peer_cpu = answering[own];
   }
   return step;
@@ -251,35 +255,34 @@ std::optional<ClockPair> Client::compare_clocks() {
                                                                               : pair;
 }
 
-// Sets the server's counters and clock, and returns the gaps of its workers if it can be observed.
-std::optional<std::vector<Gaps>> Client::review_server(StepResult& step,
-                                                       const std::optional<ClockPair>& clocks_before) {
-  step.server_counters = no_counters(remotes_.empty() ? "there is no server" : "a perftest server cannot be observed");
-  if (!clocks_before) return remotes_.empty() ? std::optional(std::vector<Gaps>()) : std::nullopt;
+// Also sets the step's `server_clock`.
+Client::ServerView Client::review_server(StepResult& step, const std::optional<ClockPair>& clocks_before) {
+  if (remotes_.empty()) return {no_counters("there is no server"), std::vector<Gaps>()};
+  if (!clocks_before) return {no_counters("a perftest server cannot be observed")};
+  const Nanos our_start = step.start_monotonic.value();
   const ClockMap to_ours{*clocks_before, compare_clocks().value()};
-  const Nanos their_start = std::max<Nanos>(to_ours.inverse()(step.start_monotonic), 0);
+  const Nanos their_start = std::max<Nanos>(to_ours.inverse()(our_start), 0);
   EndStats theirs = remotes_.front()->review(window_from(their_start, step));
   for (Gaps& gaps : theirs.gaps) {
     for (Span& gap : gaps.spans) {
-      for (Nanos* time : {&gap.start, &gap.end}) *time = to_ours(their_start + *time) - step.start_monotonic;
+      for (Nanos* time : {&gap.start, &gap.end}) *time = to_ours(their_start + *time) - our_start;
     }
   }
-  step.server_clock = {step.start_monotonic - their_start, to_ours.error()};
-  step.server_counters = std::move(theirs.counters);
-  return std::move(theirs.gaps);
+  step.server_clock = {our_start - their_start, to_ours.error()};
+  return {std::move(theirs.counters), std::move(theirs.gaps)};
 }
 
-void Client::explain(StepResult& step, Measurement& measurement, StepWorkers& workers,
-                     const std::optional<std::vector<Gaps>>& server_gaps) const {
-  step.client_counters = workers.review(window_from(step.start_monotonic, step)).counters;
-  const auto [ours, theirs] = workers_of_both_ends(step);
-  set_health(step, health_of(step.client_counters, ours, step.window),
-             health_of(step.server_counters, theirs, step.window));
+void Client::explain(StepResult& step, Measurement& measurement, StepWorkers& workers, const ServerView& server) const {
+  const EndCounters counters = workers.review(window_from(measurement.start_monotonic, step)).counters;
+  set_counters(step, counters, server.counters);
+  const auto [ours, theirs] = workers_of_both_ends(step, counters, server.counters);
+  step.set_health(assess_end(counters, ours, step.window), assess_end(server.counters, theirs, step.window));
   workers.count_from_start(measurement);
-  step.tail = attribute_tail(step.latencies, measurement.workers, server_gaps);
+  step.tail = attribute_tail(step.latencies(), measurement.workers, server.gaps);
 }
 
-std::pair<EndWorkers, EndWorkers> Client::workers_of_both_ends(const StepResult& step) const {
+std::pair<EndWorkers, EndWorkers> Client::workers_of_both_ends(const StepResult& step, const EndCounters& client,
+                                                               const EndCounters& server) const {
   const bool one_kernel = step.server_clock && machine_.host.shares_kernel_with(*peer_->host);
   const auto workers_of = [&](const CpuList& cpus, const EndCounters& counters, const CpuList& other_cpus,
                               const EndCounters& other_counters) {
@@ -295,8 +298,8 @@ std::pair<EndWorkers, EndWorkers> Client::workers_of_both_ends(const StepResult&
         sleeps ? 0 : 1 - got / static_cast<double>(distinct.size()) / static_cast<double>(step.window);
     return workers;
   };
-  return {workers_of(placement_.client, step.client_counters, placement_.server, step.server_counters),
-          workers_of(placement_.server, step.server_counters, placement_.client, step.client_counters)};
+  return {workers_of(placement_.client, client, placement_.server, server),
+          workers_of(placement_.server, server, placement_.client, client)};
 }
 
 bool Client::oversubscribed() const {

@@ -7,10 +7,13 @@
 #include <vector>
 
 #include "base/machine.h"
+#include "bench/conclude_step.h"
+#include "bench/explain/end_health.h"
+#include "bench/plan.h"
 #include "bench/remote/own_peer.h"
 #include "bench/remote/remote.h"
-#include "bench/run_result.h"
 #include "bench/step_workers.h"
+#include "result/bench/result.h"
 
 namespace rackgauge {
 
@@ -24,7 +27,7 @@ class Client {
 
   // Starts or finds the peers, and connects every worker.
   void connect();
-  ConcludedStep run_step(const StepRequest& request, const OnProgress& on_progress);
+  StepResult run_step(const StepRequest& request, const OnProgress& on_progress);
   void show_to_peers(const std::string& note);
   // One of these tells the peers that the run is over.
   void finish(const StepResult& last);
@@ -34,10 +37,16 @@ class Client {
   const std::optional<PeerInfo>& peer() const { return peer_; }
   const Placement& placement() const { return placement_; }
   const LinkFacts& link() const { return link_; }
-  const std::string& phase() const { return phase_; }
-  const std::optional<ConcludedStep>& unfinished_step() const { return unfinished_step_; }
+  Phase phase() const { return phase_; }
+  const std::optional<StepResult>& unfinished_step() const { return unfinished_step_; }
 
  private:
+  // What the server saw of a step.
+  struct ServerView {
+    EndCounters counters;
+    std::optional<std::vector<Gaps>> gaps;  // None if it cannot be observed.
+  };
+
   LinkSpec link_spec() const;
   void check_memory() const;
   void check_adapter(const PeerPlan& target);
@@ -45,22 +54,22 @@ class Client {
   void place_workers();
   void watch(StepWorkers& workers, StepCircumstances& circumstances, const OnProgress& on_progress);
   void end_step(StepWorkers& workers, std::optional<Measurement>& measurement, StepCircumstances& circumstances);
-  ConcludedStep conclude(const StepRequest& request, Measurement& measurement,
-                         const StepCircumstances& circumstances) const;
+  StepResult conclude(const StepRequest& request, Measurement& measurement,
+                      const StepCircumstances& circumstances) const;
   std::optional<ClockPair> compare_clocks();
-  std::optional<std::vector<Gaps>> review_server(StepResult& step, const std::optional<ClockPair>& clocks_before);
-  void explain(StepResult& step, Measurement& measurement, StepWorkers& workers,
-               const std::optional<std::vector<Gaps>>& server_gaps) const;
-  std::pair<EndWorkers, EndWorkers> workers_of_both_ends(const StepResult& step) const;
+  ServerView review_server(StepResult& step, const std::optional<ClockPair>& clocks_before);
+  void explain(StepResult& step, Measurement& measurement, StepWorkers& workers, const ServerView& server) const;
+  std::pair<EndWorkers, EndWorkers> workers_of_both_ends(const StepResult& step, const EndCounters& client,
+                                                         const EndCounters& server) const;
   bool oversubscribed() const;
 
   const Machine& machine_;
   const Plan& plan_;
-  std::string phase_ = "setup";
+  Phase phase_ = Phase::kSetup;
   std::optional<PeerInfo> peer_;
   Placement placement_;
   LinkFacts link_;
-  std::optional<ConcludedStep> unfinished_step_;
+  std::optional<StepResult> unfinished_step_;
 
   CpuLedger cpu_ledger_;
   std::optional<CpuLedger::Lease> cpu_lease_;  // Unless a server on this host places our workers.

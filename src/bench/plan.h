@@ -6,9 +6,9 @@
 #include <vector>
 
 #include "base/topology.h"
-#include "bench/requirement.h"
 #include "bench/workload.h"
 #include "load/load_spec.h"
+#include "result/bench/requirement.h"
 
 namespace rackgauge {
 
@@ -52,7 +52,8 @@ struct Plan {
   std::vector<uint64_t> sizes;
   bool pipeline = false;
   bool timed = true;
-  bool explains = false;  // With counters, and the causes of the tail.
+  bool explains = false;                   // With counters, and the causes of the tail.
+  bool keeps_interval_histograms = false;  // For an interval log.
 
   Procedure procedure = Procedure::kSingle;
   std::vector<double> rates;          // Operations per second and thread.

@@ -2,95 +2,121 @@
 
 #include <fmt/core.h>
 
+#include "base/units.h"
 #include "bench/client.h"
 #include "bench/search/curve.h"
 #include "bench/search/overfill.h"
-#include "bench/verdict/verdict.h"
 
 namespace rackgauge {
 namespace {
 
-const StepResult& take_step(Client& client, RunResult& run, const StepRequest& request, RunObserver& observer) {
-  ConcludedStep step =
-      client.run_step(request, [&](std::optional<double> done) { observer.progressed(run, request, done); });
-  if (request.role == StepRole::kRepeat) run.steps.pop_back();
-  if (run.plan.procedure != Procedure::kSingle) mark_if_overfilled(step.result, run.steps);
-  run.steps.push_back(std::move(step.result));
-  observer.step_finished(run, step.intervals);
-  if (const std::string note = observer.note_for_peer(run); !note.empty()) client.show_to_peers(note);
-  return run.steps.back();
-}
+class BenchRun {
+ public:
+  BenchRun(const Machine& machine, const Plan& plan, BenchResult& result, Observer& observer,
+           const NoteForPeer& note_for_peer)
+      : plan_(plan), result_(result), observer_(observer), note_for_peer_(note_for_peer), client_(machine, plan) {}
 
-// Whole passes, so that a busy minute does not spoil all the repeats of one step.
-void repeat_steps(Client& client, RunResult& run, RunObserver& observer) {
-  const size_t count = run.steps.size();
-  for (uint64_t pass = 1; pass < run.plan.passes; ++pass) {
-    for (size_t index = 0; index < count; ++index) {
-      StepRequest request = run.steps[index].request;
-      request.pass = pass;
-      take_step(client, run, request, observer);
+  void run() {
+    try {
+      connect();
+      for (const uint64_t size : plan_.sizes) {
+        result_.curves.push_back(
+            measure_curve(plan_, result_.steps, size, [&](StepRole role, std::optional<double> rate) {
+              return run_step({.role = role, .size = size, .rate = rate});
+            }));
+      }
+      repeat_steps();
+    } catch (const std::exception& exception) {
+      const Error error = as_error(exception);
+      result_.peer = client_.peer();
+      result_.unfinished_step = client_.unfinished_step();
+      result_.fail(in_context(error), client_.phase());
+      return client_.abandon(error);
+    }
+    client_.finish(result_.steps.back());
+  }
+
+ private:
+  void connect() {
+    client_.connect();
+    is_connected_ = true;
+    result_.peer = client_.peer();
+    result_.client_cpus = client_.placement().client;
+    result_.server_cpus = client_.placement().server;
+    result_.link = client_.link().entries;
+    result_.link_is_simulated = client_.link().simulated;
+    observer_.result_grew();
+  }
+
+  // "step 2 of 5, 2.00k ops/s".
+  std::string describe_next(const StepRequest& request) const {
+    const size_t planned = plan_.sizes.size() * std::max<size_t>(plan_.rates.size(), 1) * plan_.passes;
+    return fmt::format("step {}{}, {}", result_.steps.size() + 1,
+                       plan_.searches() ? "" : fmt::format(" of {}", planned),
+                       request.rate ? format_rate(*request.rate * plan_.workload.threads) + " ops/s" : "unpaced");
+  }
+
+  const StepResult& run_step(const StepRequest& request) {
+    const std::string name = describe_next(request);
+    StepResult step = client_.run_step(
+        request, [&](std::optional<double> done) { observer_.progress(done ? name : "warm-up of " + name, done); });
+    std::vector<StepResult>& steps = result_.steps;
+    if (request.role == StepRole::kRepeat) steps.pop_back();
+    if (plan_.procedure != Procedure::kSingle) mark_if_overfilled(step, steps);
+    steps.push_back(std::move(step));
+    observer_.result_grew();
+    if (note_for_peer_) client_.show_to_peers(note_for_peer_(steps.back()));
+    return steps.back();
+  }
+
+  // Whole passes, so that a busy minute does not spoil all the repeats of one step.
+  void repeat_steps() {
+    const size_t count = result_.steps.size();
+    for (uint64_t pass = 1; pass < plan_.passes; ++pass) {
+      for (size_t index = 0; index < count; ++index) {
+        StepRequest request = result_.steps[index].request;
+        request.pass = pass;
+        run_step(request);
+      }
     }
   }
-}
 
-std::string how_to_start_a_server(const Plan& plan) {
-  if (plan.peer.kind == PeerKind::kRackgauge && plan.test.empty()) {
-    return "start 'rackgauge serve' there, with --listen if that is another host; check --port and firewalls";
+  std::string how_to_start_a_server() const {
+    if (plan_.peer.kind == PeerKind::kRackgauge && plan_.test.empty())
+      return "start 'rackgauge serve' there, with --listen if that is another host; check --port and firewalls";
+    return plan_.workload.tuning.has("rdma-cm")
+               ? "start rackgauge's server there first: perftest's own, with -R, does not listen on TCP"
+               : "start the server there first; check the port and firewalls";
   }
-  return plan.workload.tuning.has("rdma-cm")
-             ? "start rackgauge's server there first: perftest's own, with -R, does not listen on TCP"
-             : "start the server there first; check the port and firewalls";
-}
 
-RunFailure describe_failure(const Error& error, const Plan& plan, const Client& client, std::optional<size_t> step) {
-  const std::string when = step ? fmt::format("{} (step {})", client.phase(), *step) : client.phase();
-  if (error.kind() == ErrorKind::kInterrupted) {
-    return {Error("interrupted during " + when, {}, error.kind()), client.phase()};
+  // The error, with the peer, the phase and the step in its text.
+  Error in_context(const Error& error) const {
+    std::string when(name_of(kPhases, client_.phase()));
+    if (is_connected_) when += fmt::format(" (step {})", result_.steps.size() + 1);
+    if (error.kind() == ErrorKind::kInterrupted) return Error("interrupted during " + when, {}, error.kind());
+    const std::string with_whom = result_.peer ? " with peer " + result_.peer->address : "";
+    const bool nobody_there = client_.phase() == Phase::kConnect && error.hint().empty();
+    return {fmt::format("the run{} failed during {}: {}", with_whom, when, error.what()),
+            nobody_there ? how_to_start_a_server() : error.hint(), error.code()};
   }
-  const std::string with_whom = client.peer() ? " with peer " + client.peer()->address : "";
-  const bool nobody_there = client.phase() == "connect" && error.hint().empty();
-  return {Error(fmt::format("the run{} failed during {}: {}", with_whom, when, error.what()),
-                nobody_there ? how_to_start_a_server(plan) : error.hint()),
-          client.phase()};
-}
+
+  const Plan& plan_;
+  BenchResult& result_;
+  Observer& observer_;
+  const NoteForPeer& note_for_peer_;
+  Client client_;
+  bool is_connected_ = false;
+};
 
 }  // namespace
 
-RunResult run_bench(const Machine& machine, const Plan& plan, RunObserver& observer) {
-  RunResult run{.plan = plan, .host = machine.host, .clock_source = std::string(machine.clock.source())};
-  Client client(machine, plan);
-  std::optional<Error> error;
-  bool connected = false;
-  try {
-    client.connect();
-    connected = true;
-    run.peer = client.peer();
-    run.placement = client.placement();
-    run.link = client.link();
-    observer.connected(run);
-    for (const uint64_t size : plan.sizes) {
-      run.curves.push_back(measure_curve(run, size, [&](StepRole role, std::optional<double> rate) {
-        return take_step(client, run, {.role = role, .size = size, .rate = rate}, observer);
-      }));
-    }
-    repeat_steps(client, run, observer);
-  } catch (const std::exception& exception) {
-    error = as_error(exception);
-    run.peer = client.peer();
-    if (const std::optional<ConcludedStep>& cut_short = client.unfinished_step()) {
-      run.unfinished_step = cut_short->result;
-      observer.step_cut_short(run, cut_short->intervals);
-    }
-    run.failure =
-        describe_failure(*error, plan, client, connected ? std::optional(run.steps.size() + 1) : std::nullopt);
-  }
-  if (error) {
-    client.abandon(*error);
-  } else {
-    client.finish(run.steps.back());
-  }
-  run.verdict = judge_run(run);
-  return run;
+void run_bench(const Machine& machine, const Plan& plan, BenchResult& result, Observer& observer,
+               const NoteForPeer& note_for_peer) {
+  result.host = machine.host;
+  result.clock_source = machine.clock.source();
+  result.plan = record_plan(plan);
+  BenchRun(machine, plan, result, observer, note_for_peer).run();
+  analyse(result);
 }
 
 }  // namespace rackgauge

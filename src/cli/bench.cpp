@@ -2,18 +2,15 @@
 
 #include <array>
 
-#include "bench/result_json.h"
+#include "base/json/codec.h"
+#include "base/version.h"
 #include "bench/run.h"
 #include "cli/bench_plan.h"
 #include "cli/common_options.h"
 #include "cli/tuning_options.h"
 #include "runner/console.h"
-#include "view/csv/interval_log.h"
 #include "view/html/report.h"
-#include "view/text/bench/explanations.h"
-#include "view/text/bench/progress_bar.h"
-#include "view/text/bench/summary.h"
-#include "view/text/bench/table.h"
+#include "view/text/bench.h"
 
 namespace rackgauge::cli {
 namespace {
@@ -62,82 +59,84 @@ struct Outputs {
 };
 
 // Shows rows as steps finish, with a progress bar beneath them on a terminal.
-class LiveView final : public RunObserver {
+class LiveView final : public Observer {
  public:
-  LiveView(Console& table, Console& messages, bool keep_log)
-      : table_(table), messages_(messages), keep_log_(keep_log) {}
+  LiveView(const BenchResult& result, Console& table, Console& messages)
+      : result_(result),
+        messages_(messages),
+        terminal_{.print = [&](std::string_view text) { table.print(text); },
+                  .style = table.style(),
+                  .warn = [&](std::string_view text) { messages.print(text); },
+                  .result_is_final = false} {}
 
-  void connected(const RunResult& run) override { table_.print(table_heading(run, table_.style())); }
-
-  void progressed(const RunResult& run, const StepRequest& request, std::optional<double> done) override {
+  void progress(std::string_view what, std::optional<double> done) override {
+    constexpr size_t kBarWidth = 24;
     if (!messages_.is_terminal()) return;
-    const std::string bar = progress_bar(run, request, done);
+    const std::string filled(static_cast<size_t>(done.value_or(0) * kBarWidth), '#');
+    const std::string bar = fmt::format("[{:.<{}}] {:>3.0f}% of {}", filled, kBarWidth, 100 * done.value_or(0), what);
     bar_width_ = std::max(bar_width_, bar.size());
     messages_.print_if_ready(fmt::format("\r{:<{}}", bar, bar_width_));
   }
 
-  void step_finished(const RunResult& run, std::span<const Interval> intervals) override {
-    erase_bar();
-    table_.print(table_row(run.steps.size(), run.steps.back(), table_.style()));
-    if (keep_log_) log_.add_step(run.steps.size(), run.steps.back(), intervals);
-  }
-
-  void step_cut_short(const RunResult& run, std::span<const Interval> intervals) override {
-    if (keep_log_) log_.add_step(run.steps.size() + 1, *run.unfinished_step, intervals);
-  }
-
-  // Two wider than the bar, for the ^C that a terminal echoes after it.
-  void erase_bar() {
+  void result_grew() override {
+    // Two wider than the bar, for the ^C that a terminal echoes after it.
     if (bar_width_ > 0) messages_.print(fmt::format("\r{:{}}\r", "", std::exchange(bar_width_, 0) + 2));
+    print(result_, terminal_);
   }
 
-  const IntervalLog& log() const { return log_; }
+  void finish() {
+    terminal_.result_is_final = true;
+    result_grew();
+  }
 
  private:
-  Console& table_;
+  const BenchResult& result_;
   Console& messages_;
-  bool keep_log_;
-  IntervalLog log_{unix_ns()};
+  Terminal terminal_;
   size_t bar_width_ = 0;
 };
 
 // Returns whether all were written. One that fails does not cost the others.
-bool write_outputs(const Outputs& outputs, const RunResult& run, const IntervalLog& log, Console& messages) {
+bool write_outputs(const Outputs& outputs, const BenchResult& run, Console& messages) {
   bool all_written = true;
-  const auto write = [&](const std::optional<OutputFile>& file, const auto& make_content) {
+  const auto write = [&](const std::optional<OutputFile>& file, const std::function<void(const Sink&)>& view) {
     try {
-      if (file) file->write(make_content());
+      if (file) file->write_pieces(view);
     } catch (const Error& error) {
       messages.print_error(error);
       all_written = false;
     }
   };
-  write(outputs.json, [&] { return to_json(run); });
-  write(outputs.csv, [&] { return to_csv(run); });
-  write(outputs.hlog, [&] { return std::string_view(log.text()); });
-  write(outputs.html, [&] { return html::report_of_bench(to_json(run)); });
+  write(outputs.json, [&](const Sink& sink) { write_json(run, JsonLayout::kIndented, sink); });
+  write(outputs.csv, [&](const Sink& sink) { write_csv(run, sink); });
+  write(outputs.hlog, [&](const Sink& sink) { write_interval_log(run, sink); });
+  write(outputs.html, [&](const Sink& sink) { sink(html::report_of_bench(run)); });
   return all_written;
 }
 
 ExitStatus execute_bench(const Arguments& arguments) {
   const Machine machine(system_files_from(arguments));
-  const Plan plan = plan_from(arguments, machine.topology);
+  Plan plan = plan_from(arguments, machine.topology);
   refuse_together(arguments, "--bw-only", "--hlog", "--hlog needs the timestamps that --bw-only leaves out");
   const Outputs outputs(arguments);
+  plan.keeps_interval_histograms = outputs.hlog.has_value();
 
   Console messages(STDERR_FILENO);
   Console table(outputs.take_standard_output ? STDERR_FILENO : STDOUT_FILENO);
-  LiveView view(table, messages, outputs.hlog.has_value());
-  const RunResult result = run_bench(machine, plan, view);
-  view.erase_bar();
-  table.print(run_summary(result, table.style()));
-  const bool all_written = write_outputs(outputs, result, view.log(), messages);
-  messages.print(explain_misses(result));
+  BenchResult result{
+      {.schema = schema_of(BenchResult::kName), .version = std::string(kVersionText), .command = plan.command}};
+  LiveView view(result, table, messages);
+  run_bench(machine, plan, result, view);
+  view.finish();
+  const bool all_written = write_outputs(outputs, result, messages);
 
-  if (result.failure) throw Error(result.failure->error);
+  if (result.error) {
+    throw Error(result.error->message, result.error->hint,
+                result.status == Status::kInterrupted ? ErrorKind::kInterrupted : ErrorKind::kFailed);
+  }
   table.check_written();
   if (!all_written) return kExitFailed;
-  return exit_status_of(result.verdict.judgement.outcome);
+  return exit_status_of(result.outcome);
 }
 
 }  // namespace

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "bench/search/knee.h"
+#include "result/bench/knee.h"
 
 namespace rackgauge::compare {
 namespace {

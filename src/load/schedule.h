@@ -2,26 +2,12 @@
 
 #include <cmath>
 #include <cstdint>
-#include <string>
-#include <string_view>
 
 #include "base/mix.h"
 #include "base/time.h"
+#include "stats/arrival.h"
 
 namespace rackgauge {
-
-// How operations are spread in time.
-struct Arrival {
-  enum class Kind { kConstant, kPoisson, kBurst };
-
-  static constexpr uint64_t kMaxBurst = 1'000'000;
-
-  static Arrival parse(std::string_view text);  // constant, poisson or burst:N
-  std::string to_string() const;
-
-  Kind kind = Kind::kConstant;
-  uint64_t burst = 1;  // Operations that fall due together.
-};
 
 struct Pacing {
   // `length`, rounded up to whole periods if arrivals come in bursts. The last burst then has as long to be carried as

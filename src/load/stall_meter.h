@@ -8,14 +8,9 @@
 
 #include "base/time.h"
 #include "stats/distribution.h"
+#include "stats/stalls.h"
 
 namespace rackgauge {
-
-struct Stalls {
-  Nanos total = 0;  // In the window.
-  Nanos longest = 0;
-  Nanos in_warmup = 0;  // The longest there, if it was too long for a cold start.
-};
 
 class StallMeter {
  public:

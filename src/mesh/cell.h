@@ -10,8 +10,8 @@
 #include <string>
 #include <vector>
 
-#include "bench/step_result.h"
 #include "mesh/schedule.h"
+#include "result/bench/step.h"
 
 namespace rackgauge::mesh {
 

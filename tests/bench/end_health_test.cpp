@@ -8,7 +8,7 @@ namespace {
 EndHealth health_with(std::initializer_list<std::pair<const char*, double>> totals, const EndWorkers& workers = {1}) {
   EndCounters counters;
   for (const auto& [name, total] : totals) counters.push_back({.name = name, .total = total});
-  return health_of(counters, workers, kSecond);
+  return assess_end(counters, workers, kSecond);
 }
 
 TEST(EndHealth, OneStarvedWorkerAmongManyCounts) {
@@ -35,7 +35,7 @@ TEST(EndHealth, LossLeavesOutSpuriousResendsAndCountsNoPacketTwice) {
                         {"tcp_spurious_retransmits", spurious},
                         {"qdisc_drops", dropped}})
         .loss.value()
-        .share();
+        .share;
   };
   EXPECT_DOUBLE_EQ(share_with(30, 20, 0), 0.01);
   EXPECT_EQ(share_with(5, 6, 0), 0);
@@ -44,7 +44,7 @@ TEST(EndHealth, LossLeavesOutSpuriousResendsAndCountsNoPacketTwice) {
 
 TEST(EndHealth, LossIsUnknownWithoutBothCounts) {
   EXPECT_FALSE(health_with({{"rdma_packets_sent", 1000}}).loss);
-  EXPECT_DOUBLE_EQ(health_with({{"rdma_packets_sent", 1000}, {"rdma_retransmits", 10}}).loss.value().share(), 0.01);
+  EXPECT_DOUBLE_EQ(health_with({{"rdma_packets_sent", 1000}, {"rdma_retransmits", 10}}).loss.value().share, 0.01);
 }
 
 }  // namespace

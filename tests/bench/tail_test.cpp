@@ -1,4 +1,6 @@
 // Planted causes, on a fake clock.
+#include "bench/explain/tail.h"
+
 #include <gmock/gmock.h>
 
 #include "bench/explain/clock_map.h"
@@ -17,11 +19,15 @@ Tail tail_of(const Queue& queue, const LoadSpec& load, Stall descheduled = {}) {
       Simulation{.queues = {queue}, .load = load, .time = {.tick = 200, .descheduled = descheduled}, .explains = true}
           .run();
   const Tail& tail = step.tail.value();
-  EXPECT_EQ(tail.threshold, step.latencies.response.percentile(99));
+  EXPECT_EQ(tail.threshold, step.latencies().response.percentile(99));
   EXPECT_NEAR(
       tail.shares[Cause::kClient] + tail.shares[Cause::kServer] + tail.shares[Cause::kLink] + tail.shares[Cause::kLoad],
       1, 1e-9);
   return tail;
+}
+
+std::optional<Tail> tail_of(const WorkerMeasurement& worker, const std::optional<std::vector<Gaps>>& server) {
+  return attribute_tail({{worker.latencies.response}, {worker.latencies.service}}, {&worker, 1}, server);
 }
 
 Queue stalled(bool is_a_gap, Queue queue = kLink) {
@@ -40,13 +46,13 @@ INSTANTIATE_TEST_SUITE_P(Depths, PlantedCause, testing::Values(1, 128, 65'536));
 TEST_P(PlantedCause, AStoppedServer) {
   const Tail tail = tail_of(stalled(true), load(15'000));
   EXPECT_GT(tail.shares[Cause::kServer], 0.99);
-  EXPECT_EQ(tail.verdict(), "100% of the tail: the server's worker was descheduled (longest 200 ms, at 300 ms)");
+  EXPECT_EQ(tail.verdict, "100% of the tail: the server's worker was descheduled (longest 200 ms, at 300 ms)");
 }
 
 TEST_P(PlantedCause, AStoppedClient) {
   const Tail tail = tail_of(kLink, load(15'000), kStall);
   EXPECT_GT(tail.shares[Cause::kClient], 0.99);
-  EXPECT_THAT(tail.verdict(), HasSubstr("the client's worker was descheduled (longest 200 ms"));
+  EXPECT_THAT(tail.verdict, HasSubstr("the client's worker was descheduled (longest 200 ms"));
 }
 
 TEST_P(PlantedCause, ASilentLink) { EXPECT_GT(tail_of(stalled(false), load(15'000)).shares[Cause::kLink], 0.99); }
@@ -126,10 +132,10 @@ TEST(Tail, AMessageThatTheLinkHeldWaitedForOneGapAtEachEnd) {
     WorkerMeasurement worker = with_one_slow_operation(is_paced);
     worker.gaps = beside_other_work(kMillisecond, 2 * kSecond);
     const std::vector server = {beside_other_work(5 * kMillisecond, 2 * kSecond)};
-    const Tail tail = attribute_tail(worker.latencies, {&worker, 1}, server).value();
+    const Tail tail = tail_of(worker, server).value();
     EXPECT_NEAR(tail.shares[Cause::kClient], 4.0 / 200, 0.001);
     EXPECT_NEAR(tail.shares[Cause::kServer], 4.0 / 200, 0.001);
-    EXPECT_THAT(tail.verdict(), HasSubstr("96% of the tail: the time went between the two ends (longest silence"));
+    EXPECT_THAT(tail.verdict, HasSubstr("96% of the tail: the time went between the two ends (longest silence"));
   }
 }
 
@@ -138,7 +144,7 @@ TEST(Tail, GapsThatLeaveTheLinkNoTimeAllCount) {
   worker.gaps = beside_other_work(kSecond, kSecond + kStall.length);
   std::vector<Gaps> server(1);
   for (const Span& gap : worker.gaps.spans) server[0].spans.push_back({gap.end, gap.end + 6 * kMillisecond, true});
-  const Tail tail = attribute_tail(worker.latencies, {&worker, 1}, server).value();
+  const Tail tail = tail_of(worker, server).value();
   EXPECT_NEAR(tail.shares[Cause::kClient], 0.4, 0.001);
   EXPECT_NEAR(tail.shares[Cause::kServer], 0.6, 0.001);
 }
@@ -163,14 +169,14 @@ TEST(Tail, AnOverloadIsNotBlamedOnEndsThatTakeTurns) {
     worker.gaps.spans.push_back({start, start + 4 * kMillisecond, true});
     server[0].spans.push_back({start + 4 * kMillisecond, start + 8 * kMillisecond, true});
   }
-  EXPECT_GT(attribute_tail(worker.latencies, {&worker, 1}, server).value().shares[Cause::kLoad], 0.9);
+  EXPECT_GT(tail_of(worker, server).value().shares[Cause::kLoad], 0.9);
 }
 
 TEST(Tail, EarlierGapsDoNotDiluteTheStallThatAnOperationSatThrough) {
   WorkerMeasurement worker = with_one_slow_operation(true, 0);
   worker.gaps = beside_other_work(0, kSecond);
   const std::vector server = {Gaps{{{kSecond, kSecond + kStall.length, true}}}};
-  EXPECT_NEAR(attribute_tail(worker.latencies, {&worker, 1}, server).value().shares[Cause::kServer], 1, 0.001);
+  EXPECT_NEAR(tail_of(worker, server).value().shares[Cause::kServer], 1, 0.001);
 }
 
 TEST(Tail, ASampleThatMissesTheTailStillGivesAVerdict) {
@@ -180,7 +186,7 @@ TEST(Tail, ASampleThatMissesTheTailStillGivesAVerdict) {
   times.record(kSecond, 100);
   worker.latencies.response = times.take();
   worker.gaps.spans = {{0, kSecond + kStall.length, true}};
-  EXPECT_EQ(attribute_tail(worker.latencies, {&worker, 1}, std::nullopt).value().shares[Cause::kClient], 1);
+  EXPECT_EQ(tail_of(worker, std::nullopt).value().shares[Cause::kClient], 1);
 }
 
 TEST(Tail, AServerThatCannotBeSeenIsNotGuessedAt) {
@@ -189,7 +195,7 @@ TEST(Tail, AServerThatCannotBeSeenIsNotGuessedAt) {
                               .time = {.tick = 200},
                               .explains = true,
                               .sees_server = false};
-  EXPECT_THAT(simulation.run().tail.value().verdict(), HasSubstr("or at the server, which cannot be observed"));
+  EXPECT_THAT(simulation.run().tail.value().verdict, HasSubstr("or at the server, which cannot be observed"));
 }
 
 TEST(OpSampler, TheSampleAddsUpToTheWhole) {

@@ -4,8 +4,9 @@
 
 #include <algorithm>
 
+#include "base/json/codec.h"
 #include "base/text.h"
-#include "bench/result_json.h"
+#include "bench/run.h"
 #include "runner/command_line.h"
 #include "support/errors.h"
 
@@ -60,11 +61,7 @@ TEST(BenchPlan, AHostMayCarryItsPort) {
 
 TEST(BenchPlan, TheOrderOfFlagsDoesNotMatter) {
   std::array<std::string, 6> parts = {"--depth 4", "--op=SEND", "--size 4k,1", "--sweep auto", "--verify", "node7"};
-  const auto described = [&] {
-    Plan plan = plan_of(fmt::format("{}", fmt::join(parts, " ")));
-    plan.command.clear();
-    return to_json({.plan = plan});
-  };
+  const auto described = [&] { return to_json(record_plan(plan_of(fmt::format("{}", fmt::join(parts, " "))))); };
   const std::string first = described();
   while (std::ranges::next_permutation(parts).found) ASSERT_EQ(described(), first);
 }

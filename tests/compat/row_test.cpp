@@ -15,7 +15,8 @@ TEST(DropInRow, HalvesAPingPongAndDropsNoSample) {
   histogram.record(1000, 998);
   histogram.record(1900);
   histogram.record(1'000'000);
-  const StepResult step{.window = kSecond, .ops = 1000, .latencies = {.service = histogram.take()}, .workers = {{}}};
+  const StepResult step{
+      .window = kSecond, .ops = 1000, .workers = {{}}, .histograms = StepHistograms{.service = {histogram.take()}}};
   const Row row = Row::parse(Row::of(step, {.table = Table::kLatency, .halved = true}).to_string());
   EXPECT_EQ(row.median, 0.5);
   EXPECT_EQ(row.p99_9, 0.95);
@@ -28,13 +29,16 @@ TEST(DropInRow, KeepsJitterBelowAMicrosecond) {
   Histogram histogram;
   for (const uint64_t time : {1000, 1100, 1200}) histogram.record(time);
   EXPECT_DOUBLE_EQ(
-      Row::of({.window = kSecond, .latencies = {.service = histogram.take()}, .workers = {{}}}, {}).deviation, 0.1);
+      Row::of({.window = kSecond, .workers = {{}}, .histograms = StepHistograms{.service = {histogram.take()}}}, {})
+          .deviation,
+      0.1);
 }
 
 // What completes in an interval may have been posted before it.
 TEST(DropInRow, ThePeakIsNotRaisedByABacklogThatCompletesAtOnce) {
   StepResult step{
-      .window = 2 * kSecond, .ops = 1000, .workers = {{}}, .intervals = {{0, kSecond, 100}, {kSecond, kSecond, 900}}};
+      .window = 2 * kSecond, .ops = 1000, .intervals = {{0, kSecond, 100}, {kSecond, kSecond, 900}}, .workers = {{}}};
+  step.update_rates();
   step.most_in_flight = 128;
   EXPECT_EQ(Row::of(step, {.has_peak = true}).peak_ops_per_s, 772);
   step.most_in_flight = 900;

@@ -5,7 +5,7 @@
 
 #include <map>
 
-#include "bench/step_result.h"
+#include "bench/conclude_step.h"
 #include "support/allocations.h"
 #include "support/fake_time.h"
 #include "support/link_pair.h"
@@ -132,11 +132,11 @@ TEST_F(WorkerLoopTest, ThirtyDaysGiveExactTotalsBeyond32Bits) {
   const WindowOutcome outcome = run(link, {.depth = 65536, .duration = 30 * kDay, .timed = false, .timeout = kHour});
   mailbox.collect_into(series);
   Measurement measurement{.workers = {{.outcome = outcome}}, .series = std::move(series)};
-  const StepResult step = conclude_step({.size = 1 << 20}, measurement, {}).result;
+  const StepResult step = conclude_step({.size = 1 << 20}, measurement, {});
 
   EXPECT_EQ(step.ops, 86'400ULL * 65'536);
   EXPECT_EQ(step.window, 30 * kDay);
-  EXPECT_DOUBLE_EQ(step.bytes_per_s(), 0x1p36 / 30);
+  EXPECT_DOUBLE_EQ(step.bytes_per_s, 0x1p36 / 30);
   EXPECT_LE(step.intervals.size(), 1000);
   uint64_t in_intervals = 0;
   for (const IntervalResult& interval : step.intervals) in_intervals += interval.ops;

@@ -33,24 +33,26 @@ TEST(MeshPath, AnRdmaPacketHoldsWhatTheSmallerMtuLeaves) {
 }
 
 TEST(MeshPath, TheResentShareIsOfThePacketsThatWereSent) {
-  StepResult step{.request = {.size = 8192}, .window = kSecond, .ops = 500, .workers = std::vector<WorkerResult>(1)};
+  StepResult step{.request = {.size = 8192}, .threads = 1, .window = kSecond, .ops = 500};
   EXPECT_TRUE(std::isnan(cell_of(step, nullptr, true, 4096).resent));
-  step.client_counters = {{.name = "rdma_retransmits", .total = 10}};
-  step.server_counters = {{.name = "rdma_retransmits", .total = 0}};
+  step.counters.emplace().client.counts = {{"rdma_retransmits", 10}};
+  step.counters->server.counts = {{"rdma_retransmits", 0}};
   EXPECT_FLOAT_EQ(cell_of(step, nullptr, true, 4096).resent, 0.01F);
-  step.client.loss = Loss{.sent = 250, .lost = 10};
+  step.set_health({.loss = PacketLoss{.sent = 250, .lost = 10}}, {});
   EXPECT_FLOAT_EQ(cell_of(step, nullptr, true, 4096).resent, 0.04F);
 }
 
 // One thread for a second, which carried what it was offered.
-StepResult step_that_lost(std::optional<double> rate, Loss loss) {
-  return {.request = {rate ? StepRole::kSweep : StepRole::kPeak, 1000, rate},
-          .window = kSecond,
-          .ops = static_cast<uint64_t>(rate.value_or(1000)),
-          .offered_rate = rate.value_or(0),
-          .overfilled = !rate,
-          .workers = std::vector<WorkerResult>(1),
-          .client = {.loss = loss}};
+StepResult step_that_lost(std::optional<double> rate, PacketLoss loss) {
+  StepResult step{.request = {rate ? StepRole::kSweep : StepRole::kPeak, 1000, rate},
+                  .threads = 1,
+                  .window = kSecond,
+                  .ops = static_cast<uint64_t>(rate.value_or(1000)),
+                  .offered_rate = rate.value_or(0),
+                  .overfilled = !rate};
+  step.update_rates();
+  step.set_health({.loss = loss}, {});
+  return step;
 }
 
 TEST(MeshPath, LimitsBesideASweepJudgeItsAnswer) {
@@ -66,7 +68,7 @@ TEST(MeshPath, LimitsBesideASweepJudgeItsAnswer) {
   EXPECT_EQ(missed("rate>900"), "...");
   EXPECT_EQ(missed("rate>1100"), "x..");
   EXPECT_EQ(missed("loss<0.1%"), "...");
-  steps.loads[2].client.loss = Loss{5000, 6};
+  steps.loads[2] = step_that_lost(800, {5000, 6});
   EXPECT_EQ(missed("loss<0.1%"), "..x");
 }
 

@@ -3,8 +3,8 @@
 
 #include "base/mix.h"
 #include "base/text.h"
-#include "bench/explain/tail.h"
 #include "mesh/judge.h"
+#include "result/bench/tail.h"
 #include "support/errors.h"
 #include "support/simulated_fleet.h"
 #include "view/text/mesh/summary.h"

@@ -3,6 +3,7 @@
 #include <deque>
 #include <random>
 
+#include "bench/explain/tail.h"
 #include "load/worker_loop.h"
 
 namespace rackgauge {
@@ -85,10 +86,9 @@ StepResult Simulation::run(StepRole role) const {
   const StepRequest request{
       .role = role, .size = kMessageSize, .rate = load.pacing ? std::optional(load.pacing->rate) : std::nullopt};
   StepResult step =
-      conclude_step(request, measurement, {.arrival = load.pacing ? load.pacing->arrival : arrival_when_unpaced})
-          .result;
+      conclude_step(request, measurement, {.arrival = load.pacing ? load.pacing->arrival : arrival_when_unpaced});
   step.tail =
-      attribute_tail(step.latencies, measurement.workers, sees_server ? std::optional(server_gaps) : std::nullopt);
+      attribute_tail(step.latencies(), measurement.workers, sees_server ? std::optional(server_gaps) : std::nullopt);
   return step;
 }
 

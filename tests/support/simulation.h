@@ -4,8 +4,8 @@
 #include <functional>
 #include <vector>
 
+#include "bench/conclude_step.h"
 #include "bench/search/step_runner.h"
-#include "bench/step_result.h"
 #include "support/fake_time.h"
 
 namespace rackgauge {

@@ -1,4 +1,4 @@
-// What one end counted in a step's window.
+// What one end counted in a step's window, counter by counter, as it is read and as a server sends it.
 #pragma once
 
 #include <optional>
@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/json/fields.h"
 #include "base/time.h"
 
 namespace rackgauge {
@@ -14,8 +15,9 @@ struct CounterFigure {
   std::string name;
   bool is_metric = false;  // Else it is a count, which can be divided by the operations.
   std::optional<double> total;
-  std::string reason;  // Why there is none.
+  std::string reason;  // Why there is no total.
   std::vector<std::optional<double>> intervals;
+  RACKGAUGE_FIELDS(name, is_metric, total, reason, intervals)
 };
 
 using EndCounters = std::vector<CounterFigure>;
@@ -31,7 +33,7 @@ struct Window {
 // None if there is no such counter, or it was not counted.
 std::optional<double> total_of(const EndCounters& counters, std::string_view name);
 
-// Every counter, each with that reason.
+// Every counter without a value, each with that reason.
 EndCounters no_counters(const std::string& reason);
 
 }  // namespace rackgauge

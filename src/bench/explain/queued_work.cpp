@@ -6,7 +6,7 @@
 namespace rackgauge {
 
 QueuedWork::End QueuedWork::End::of(const Gaps& gaps) {
-  std::vector<Tail::Stall> stalls;
+  std::vector<BlamedSpan> stalls;
   Nanos longest = 0;
   for (const Span& gap : gaps.spans) {
     stalls.push_back({Cause::kClient, 0, gap});
@@ -39,16 +39,16 @@ Nanos QueuedWork::queued_at(const Span& gap) const {
   return std::max<Nanos>(work, 0);
 }
 
-std::vector<Tail::Stall> QueuedWork::take_covered_parts(std::vector<Tail::Stall>& gaps) const {
+std::vector<BlamedSpan> QueuedWork::take_covered_parts(std::vector<BlamedSpan>& gaps) const {
   // Less than a tenth of a gap is not worth moving its start for.
   constexpr Nanos kLeastCoveredPart = 10;
-  std::vector<Tail::Stall> covered;
-  for (Tail::Stall& gap : gaps) {
+  std::vector<BlamedSpan> covered;
+  for (BlamedSpan& gap : gaps) {
     const Nanos until = std::min(gap.span.start + queued_at(gap.span), gap.span.end);
     if (until - gap.span.start < gap.span.length() / kLeastCoveredPart) continue;
     covered.push_back({gap.cause, gap.worker, {std::exchange(gap.span.start, until), until}});
   }
-  std::erase_if(gaps, [](const Tail::Stall& gap) { return gap.span.length() <= 0; });
+  std::erase_if(gaps, [](const BlamedSpan& gap) { return gap.span.length() <= 0; });
   return covered;
 }
 

@@ -15,7 +15,7 @@ class QueuedWork {
   QueuedWork(const WorkerMeasurement& worker, const Gaps& server, std::span<const Span> holds);
 
   // Takes the parts in which the link had work out of the gaps, and returns them.
-  std::vector<Tail::Stall> take_covered_parts(std::vector<Tail::Stall>& gaps) const;
+  std::vector<BlamedSpan> take_covered_parts(std::vector<BlamedSpan>& gaps) const;
 
  private:
   struct End {

@@ -1,28 +1,47 @@
 // Each moment of a worker's window, given to at most one cause.
 #pragma once
 
+#include <numeric>
 #include <span>
 #include <vector>
 
-#include "bench/explain/tail.h"
+#include "load/measurement.h"
+#include "result/bench/tail.h"
 
 namespace rackgauge {
 
+// Nanoseconds, by cause.
+struct CauseTimes {
+  double& operator[](Cause cause) { return parts[static_cast<size_t>(cause)]; }
+  double operator[](Cause cause) const { return parts[static_cast<size_t>(cause)]; }
+  double sum() const { return std::reduce(parts.begin(), parts.end()); }
+  Cause largest() const { return static_cast<Cause>(std::ranges::max_element(parts) - parts.begin()); }
+
+  std::array<double, kCauses.size()> parts{};
+};
+
+// A gap of a worker, or a silence of the link.
+struct BlamedSpan {
+  Cause cause;
+  unsigned worker;
+  Span span;
+};
+
 class StallTimeline {
  public:
-  // Where stalls overlap, an end's goes before the link's, and else the longer one.
-  explicit StallTimeline(std::vector<Tail::Stall> stalls);
+  // Where stalls overlap, the time goes to an end and not to the link, and otherwise to the longer stall.
+  explicit StallTimeline(std::vector<BlamedSpan> stalls);
 
   // The nanoseconds that each cause has in that time.
-  Shares between(Nanos start, Nanos end) const;
-  // In order, and without overlaps.
-  std::span<const Tail::Stall> pieces() const { return pieces_; }
+  CauseTimes between(Nanos start, Nanos end) const;
+  // The stalls in order of time, cut so that none overlap.
+  std::span<const BlamedSpan> pieces() const { return pieces_; }
 
  private:
-  Shares until(Nanos time) const;
+  CauseTimes until(Nanos time) const;
 
-  std::vector<Tail::Stall> pieces_;
-  std::vector<Shares> before_;  // The sums before each piece, and then those of all.
+  std::vector<BlamedSpan> pieces_;
+  std::vector<CauseTimes> before_;  // The sums before each piece, and then those of all.
 };
 
 }  // namespace rackgauge

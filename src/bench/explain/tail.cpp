@@ -1,6 +1,5 @@
 #include "bench/explain/tail.h"
 
-#include "base/units.h"
 #include "bench/explain/queued_work.h"
 #include "bench/explain/stall_timeline.h"
 
@@ -9,12 +8,11 @@ namespace {
 
 constexpr size_t kStallsOfACause = 20;
 constexpr size_t kSlowestOps = 10;
-constexpr double kWorthAMention = 0.25;
-// Both ends ran for this many usual service times, and nothing came: then the link held something.
+// A silence is a hold if both ends ran through it for this many median service times.
 constexpr Nanos kProofOfHolding = 20;
 
 // A message that the link held can have waited for only one gap at each end, so the others in that time did no harm.
-void add_gaps(std::vector<Tail::Stall>& stalls, Cause cause, unsigned index, std::span<const Span> gaps,
+void add_gaps(std::vector<BlamedSpan>& stalls, Cause cause, unsigned index, std::span<const Span> gaps,
               std::span<const Span> holds) {
   std::vector<bool> is_harmless(gaps.size());
   for (const Span& hold : holds) {
@@ -30,10 +28,10 @@ void add_gaps(std::vector<Tail::Stall>& stalls, Cause cause, unsigned index, std
   }
 }
 
-std::vector<Tail::Stall> stalls_of(unsigned index, const WorkerMeasurement& worker, const Gaps& server) {
+std::vector<BlamedSpan> find_stalls(unsigned index, const WorkerMeasurement& worker, const Gaps& server) {
   const auto service = static_cast<Nanos>(worker.latencies.service.percentile(50));
   const auto gaps_despite = [&](std::span<const Span> holds) {
-    std::vector<Tail::Stall> gaps;
+    std::vector<BlamedSpan> gaps;
     add_gaps(gaps, Cause::kClient, index, worker.gaps.spans, holds);
     add_gaps(gaps, Cause::kServer, index, server.spans, holds);
     return gaps;
@@ -48,7 +46,7 @@ std::vector<Tail::Stall> stalls_of(unsigned index, const WorkerMeasurement& work
     return wait.length() - ends.between(wait.start, wait.end).sum() <= static_cast<double>(kProofOfHolding * service);
   });
 
-  std::vector<Tail::Stall> stalls = gaps_despite(holds);
+  std::vector<BlamedSpan> stalls = gaps_despite(holds);
   const StallTimeline covered(QueuedWork(worker, server, holds).take_covered_parts(stalls));
   // What every operation takes, or what lies between any two batches, is no stall.
   const Nanos usual = is_paced ? std::min(2 * service, 4 * worker.sample.mean_silence) : service;
@@ -78,12 +76,14 @@ Nanos last_on_time(const SampledOp& op, std::span<const Nanos> on_time) {
   return after == on_time.begin() ? since : std::max(since, after[-1]);
 }
 
-// A queue that keeps up cannot fall further behind than the stalls since it was last on time.
-Shares split(const SampledOp& op, Nanos on_time_at, Nanos usual, Nanos median, const StallTimeline& timeline) {
+// Divides an operation's time beyond the median among the causes. A queue that keeps up cannot fall further behind
+// than the stalls since it was last on time.
+CauseTimes split_delay(const SampledOp& op, Nanos on_time_at, Nanos usual, Nanos median,
+                       const StallTimeline& timeline) {
   const auto delay = static_cast<double>(op.response() - usual);
-  Shares time = timeline.between(op.due, op.done);
+  CauseTimes time = timeline.between(op.due, op.done);
   // Stalls from before it was due explain only what those that it sat through do not.
-  const Shares earlier = timeline.between(on_time_at, op.due);
+  const CauseTimes earlier = timeline.between(on_time_at, op.due);
   const double inherited = std::clamp(delay - time.sum(), 0.0, earlier.sum());
   for (const auto& [name, cause] : kCauses)
     time[cause] += inherited > 0 ? inherited * earlier[cause] / earlier.sum() : 0;
@@ -102,47 +102,27 @@ Nanos slowest_sampled(std::span<const WorkerMeasurement> workers) {
   return slowest;
 }
 
-void keep_longest_stalls(std::vector<Tail::Stall>& stalls) {
-  std::ranges::sort(stalls, std::greater(), [](const Tail::Stall& stall) { return stall.span.length(); });
-  Shares seen;
-  std::erase_if(stalls, [&](const Tail::Stall& stall) { return ++seen[stall.cause] > kStallsOfACause; });
-}
-
-std::string words_for(Cause cause, const Tail& tail) {
-  const auto longest = std::ranges::find(tail.stalls, cause, &Tail::Stall::cause);
-  const std::string where = longest == tail.stalls.end()
-                                ? ""
-                                : fmt::format(" (longest {}{}, at {})", cause == Cause::kLink ? "silence " : "",
-                                              format_time(longest->span.length()), format_time(longest->span.start));
-  if (cause == Cause::kLoad) return "more was offered than the link can carry";
-  if (cause == Cause::kLink)
-    return (tail.saw_server ? "the time went between the two ends"
-                            : "the time went in the link or at the server, which cannot be observed") +
-           where;
-  return fmt::format("the {}'s worker was {}{}", name_of(kCauses, cause),
-                     longest != tail.stalls.end() && longest->span.off_cpu ? "descheduled" : "interrupted", where);
+void add_longest_stalls(std::vector<TailStall>& stalls, const StallTimeline& timeline, Nanos window_end) {
+  for (const auto& [cause, worker, span] : timeline.pieces()) {
+    if (span.end <= 0 || span.start >= window_end) continue;
+    const StallKind of_a_worker = span.off_cpu ? StallKind::kDescheduled : StallKind::kInterrupted;
+    const Nanos start = std::max<Nanos>(span.start, 0);
+    stalls.push_back(
+        {cause, cause == Cause::kLink ? StallKind::kSilent : of_a_worker, worker, start, span.end - start});
+  }
+  std::ranges::sort(stalls, std::greater(), &TailStall::length);
+  std::array<size_t, kCauses.size()> seen{};
+  std::erase_if(stalls,
+                [&](const TailStall& stall) { return ++seen[static_cast<size_t>(stall.cause)] > kStallsOfACause; });
 }
 
 }  // namespace
 
-std::string Tail::verdict() const {
-  const Cause first = shares.largest();
-  std::string text = fmt::format("{:.0f}% of the tail: {}", 100 * shares[first], words_for(first, *this));
-  Shares rest = shares;
-  rest[first] = 0;
-  if (const Cause second = rest.largest(); rest[second] >= kWorthAMention)
-    text += fmt::format("; {:.0f}%: {}", 100 * rest[second], words_for(second, *this));
-  if (!saw_server && first != Cause::kLink && rest[Cause::kLink] < kWorthAMention)
-    text += "; the server cannot be observed";
-  if (first == Cause::kLink && gap_floor > 0)
-    text += fmt::format("; gaps of under {} were too many to keep, and count as that", format_time(gap_floor));
-  return text;
-}
-
-std::optional<Tail> attribute_tail(const Latencies& step, std::span<const WorkerMeasurement> workers,
+std::optional<Tail> attribute_tail(const StepHistograms& step, std::span<const WorkerMeasurement> workers,
                                    const std::optional<std::vector<Gaps>>& server) {
   if (step.response.empty()) return std::nullopt;
-  Tail tail{.threshold = static_cast<Nanos>(step.response.percentile(99)), .saw_server = server.has_value()};
+  Tail tail{.threshold = static_cast<Nanos>(step.response.percentile(99))};
+  CauseTimes total;
   const auto median = static_cast<Nanos>(step.response.percentile(50));
   const Nanos usual = std::min(median, static_cast<Nanos>(step.service.percentile(50)));
   // A percentile is the top of its bucket, so it may lie above the operation that it stands for. And where the tail
@@ -153,30 +133,30 @@ std::optional<Tail> attribute_tail(const Latencies& step, std::span<const Worker
     if (worker.sample.ops.empty()) continue;
     const Gaps none;
     const Gaps& theirs = server && index < server->size() ? (*server)[index] : none;
-    const StallTimeline timeline(stalls_of(index, worker, theirs));
+    const StallTimeline timeline(find_stalls(index, worker, theirs));
     tail.gap_floor = std::max({tail.gap_floor, worker.gaps.floor, theirs.floor});
-    for (const Tail::Stall& piece : timeline.pieces()) {
-      if (piece.span.end > 0 && piece.span.start < std::max(worker.outcome.last_completion, worker.outcome.offered_for))
-        tail.stalls.push_back(
-            {piece.cause, index, {std::max<Nanos>(piece.span.start, 0), piece.span.end, piece.span.off_cpu}});
-    }
-    keep_longest_stalls(tail.stalls);
+    add_longest_stalls(tail.stalls, timeline, std::max(worker.outcome.last_completion, worker.outcome.offered_for));
     const std::vector<Nanos> on_time = on_time_dues(worker.sample, usual);
     for (const SampledOp& op : worker.sample.ops) {
       if (op.response() < lowest) continue;
-      const Shares time = split(op, last_on_time(op, on_time), usual, median, timeline);
-      for (const auto& [name, cause] : kCauses) tail.shares[cause] += op.stands_for * time[cause];
-      tail.slowest.push_back({index, op, time.largest()});
+      const CauseTimes time = split_delay(op, last_on_time(op, on_time), usual, median, timeline);
+      for (const auto& [name, cause] : kCauses) total[cause] += op.stands_for * time[cause];
+      tail.slowest.push_back({index, op.due, op.response(), std::max<Nanos>(op.posted - op.due, 0), time.largest()});
     }
   }
   tail.sampled_ops = tail.slowest.size();
   if (tail.slowest.empty()) return std::nullopt;
-  std::ranges::sort(tail.slowest, std::greater(), [](const Tail::SlowOp& slow) { return slow.op.response(); });
+  std::ranges::sort(tail.slowest, std::greater(), &SlowOp::response);
   tail.slowest.resize(std::min(tail.slowest.size(), kSlowestOps));
   tail.slowest.shrink_to_fit();
   tail.stalls.shrink_to_fit();
-  const double total = tail.shares.sum();
-  for (double& part : tail.shares.parts) part /= total;
+  const auto share = [&](Cause cause) { return total[cause] / total.sum(); };
+  tail.shares = {share(Cause::kClient), share(Cause::kServer), share(Cause::kLink), share(Cause::kLoad)};
+  if (!server) {
+    tail.shares.server.reset();
+    tail.reasons = {{"server", "the server cannot be observed, so what it took is in the link's share"}};
+  }
+  tail.verdict = describe_tail(tail);
   return tail;
 }
 

@@ -1,60 +1,40 @@
-// Whose fault the slow operations were. docs/explaining.md has the rules.
+// Tail attribution: divides the time that a step's slowest operations took beyond the median among four causes.
+// docs/explaining.md gives the rules for users.
+//
+// The evidence, for each worker that offered load:
+//   a gap       a span in which its loop, or that of the server's worker that answered it, did not run;
+//   a silence   a span in which it waited for a completion and got none;
+//   a sample    of its operations, in which slow ones are likelier, each weighted by how many it stands for.
+//
+// A StallTimeline puts each moment of the worker's window in one state:
+//   client, server   A gap at that end. Two kinds of gap cost nothing and are left out: the part in which the link
+//                    still had queued work (QueuedWork), and all but the longest within a hold. A hold is a silence
+//                    through which both ends ran for so long that the link must have been holding a message.
+//   link             A silence, beyond the usual wait for a completion, that no gap covers.
+//   running          Everything else.
+//
+// A sampled operation at or above the p99 is then charged, in this order and until its delay is explained, with the
+// stalls that it sat through, with those since its worker was last on time (whose backlog it inherited), and last with
+// `load` if it was queued behind other operations, or else `link`.
+//
+// Invariants:
+//   - No moment has two causes, so no time is blamed twice on one operation.
+//   - An operation's parts add up to its response time less the median, and the step's shares add up to 1.
+//   - A stall whose backlog has been worked off is never blamed for a later operation.
+//   - An end is blamed only for gaps that were seen. A server that cannot be observed has no share, not a share of 0.
 #pragma once
 
-#include <array>
-#include <numeric>
 #include <optional>
 #include <span>
-#include <string>
 
-#include "base/names.h"
 #include "load/measurement.h"
+#include "result/bench/step.h"
 
 namespace rackgauge {
 
-enum class Cause : size_t { kClient, kServer, kLink, kLoad };
-
-inline constexpr auto kCauses = std::to_array<Named<Cause>>(
-    {{"client", Cause::kClient}, {"server", Cause::kServer}, {"link", Cause::kLink}, {"load", Cause::kLoad}});
-
-struct Shares {
-  double& operator[](Cause cause) { return parts[static_cast<size_t>(cause)]; }
-  double operator[](Cause cause) const { return parts[static_cast<size_t>(cause)]; }
-  double sum() const { return std::reduce(parts.begin(), parts.end()); }
-  Cause largest() const { return static_cast<Cause>(std::ranges::max_element(parts) - parts.begin()); }
-
-  std::array<double, kCauses.size()> parts{};
-};
-
-// Times count from the start of the window.
-struct Tail {
-  // Of a worker, or of the link.
-  struct Stall {
-    Cause cause;
-    unsigned worker;
-    Span span;
-  };
-  struct SlowOp {
-    unsigned worker;
-    SampledOp op;
-    Cause cause;
-  };
-
-  // "83% of the tail: the server's worker was descheduled (longest 41 ms, at 1.2 s)".
-  std::string verdict() const;
-
-  Nanos threshold = 0;
-  Shares shares;
-  bool saw_server = true;  // Else what it took is in the link's share.
-  size_t sampled_ops = 0;
-  Nanos gap_floor = 0;
-  std::vector<Stall> stalls;  // The longest of each cause, longest first.
-  std::vector<SlowOp> slowest;
-};
-
-// `server` has the gaps of the worker that answered each of `workers`, if there are any, and is nothing if that end
-// was not observed. The result is nothing if no operation took longer than the median.
-std::optional<Tail> attribute_tail(const Latencies& step, std::span<const WorkerMeasurement> workers,
+// `server` has the gaps of the worker that answered each of `workers`, if there are any, and is none if that end was
+// not observed. All times count from the start of the window. None if no operation took longer than the median.
+std::optional<Tail> attribute_tail(const StepHistograms& step, std::span<const WorkerMeasurement> workers,
                                    const std::optional<std::vector<Gaps>>& server);
 
 }  // namespace rackgauge

@@ -137,8 +137,8 @@ class PerftestServer final : public Remote {
         trade(big_endian(last.request.size));
         trade(big_endian(last.ops));
         trade(big_endian(last.peak_ops_per_s() * unit));
-        trade(big_endian(last.ops_per_s() * unit));
-        trade(big_endian(last.ops_per_s() / 1e6));
+        trade(big_endian(last.ops_per_s * unit));
+        trade(big_endian(last.ops_per_s / 1e6));
       }
       trade_keys(queues_.front().first);
       send_all(socket_, {"done", sizeof "done"}, Deadline::after(timeout_));

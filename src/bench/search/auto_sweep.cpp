@@ -4,20 +4,20 @@
 #include <array>
 #include <vector>
 
-#include "bench/search/knee.h"
+#include "result/bench/knee.h"
 
 namespace rackgauge {
 namespace {
 
 constexpr double kOverload = 1.2;
-constexpr std::array kLadder = {0.05, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9};
+constexpr std::array kSharesOfPeak = {0.05, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9};
 constexpr double kKneeResolution = 1.03;
 
 // The next rate worth a step, if there is one.
 std::optional<double> rate_to_refine(const std::vector<StepResult>& steps) {
   const Bend bend = find_bend(steps);
   const auto rate_at = [&](size_t index) { return steps[index].offered_rate; };
-  // The disturbance may have passed.
+  // A disturbed step is run again, since the disturbance may have passed.
   if (bend.first_doubtful && !(bend.last_flat && bend.first_bent)) return rate_at(*bend.first_doubtful);
   if (!bend.last_flat) return bend.first_bent ? std::optional(rate_at(*bend.first_bent) / 4) : std::nullopt;
   const double flat = rate_at(*bend.last_flat);
@@ -41,7 +41,7 @@ void sweep_automatically(const StepRunner& run) {
   // overload shows how much, unless by chance too few Poisson arrivals fell due to make it one.
   steps.push_back(run(StepRole::kSweep, tidy_rate(peak * kOverload)));
   const double paced_peak = std::max(rate_per_thread(steps.back()), steps.back().kept_up() ? peak : 0);
-  for (const double share : kLadder) {
+  for (const double share : kSharesOfPeak) {
     const double rate = tidy_rate(std::max(paced_peak * share, lowest));
     if (times_tried(rate) == 0) steps.push_back(run(StepRole::kSweep, rate));
   }

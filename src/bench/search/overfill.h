@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "bench/step_result.h"
+#include "result/bench/step.h"
 
 namespace rackgauge {
 

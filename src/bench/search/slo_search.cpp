@@ -25,12 +25,13 @@ bool search_for_slo(const Requirement& limit, const StepRunner& run) {
     const StepResult step = run(role, rate);
     if (limit.met_by(step)) return true;
     // A passing stall says nothing about the rate, so that gets a second try.
-    const bool stalled = step.stalls.in_warmup > 0 || (step.stalls.total > 0 && step.was_disturbed());
+    const Stalls stalls = step.stall_times();
+    const bool stalled = stalls.in_warmup > 0 || (stalls.total > 0 && step.was_disturbed());
     return stalled && limit.met_by(run(role, rate));
   };
 
   const StepResult peak = run(StepRole::kPeak, std::nullopt);
-  const double fewest = kFewestSamples / to_seconds(peak.window) / peak.threads();
+  const double fewest = kFewestSamples / to_seconds(peak.window) / peak.threads;
   const double lowest = std::max(tidy_rate(std::min(fewest, rate_per_thread(peak) / 16)), lowest_rate_for_bursts(peak));
 
   const double above_peak = tidy_rate(rate_per_thread(peak) * kAbovePeak);
@@ -41,7 +42,7 @@ bool search_for_slo(const Requirement& limit, const StepRunner& run) {
     failed = passes;
     passes = std::max(tidy_rate(passes / 8), lowest);
   }
-  // The peak is one step's word, and a stall may have cut it. Only a rate that has failed is an upper bound.
+  // The peak comes from one step, which a stall may have slowed. Only a rate that has failed is an upper bound.
   double fails = failed.value_or(above_peak);
   while (!failed && passes < limits::kMaxRate && holds(StepRole::kProbe, fails))
     passes = std::exchange(fails, tidy_rate(fails * kClimb));

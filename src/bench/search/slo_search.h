@@ -1,7 +1,7 @@
 #pragma once
 
-#include "bench/requirement.h"
 #include "bench/search/step_runner.h"
+#include "result/bench/requirement.h"
 
 namespace rackgauge {
 

@@ -19,8 +19,8 @@ double tidy_rate(double rate) {
 }
 
 double rate_per_thread(const StepResult& step) {
-  const double stalled = step.was_disturbed() ? to_seconds(step.stalls.total) / to_seconds(step.window) : 0;
-  return step.ops_per_s() / step.threads() / (1 - std::min(stalled, kMostStalledShare));
+  const double stalled = step.was_disturbed() ? to_seconds(step.stall_times().total) / to_seconds(step.window) : 0;
+  return step.ops_per_s / step.threads / (1 - std::min(stalled, kMostStalledShare));
 }
 
 double lowest_rate_for_bursts(const StepResult& peak) {

@@ -3,7 +3,7 @@
 #include <functional>
 #include <optional>
 
-#include "bench/step_result.h"
+#include "result/bench/step.h"
 
 namespace rackgauge {
 

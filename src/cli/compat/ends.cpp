@@ -13,8 +13,7 @@
 #include "bench/server/server.h"
 #include "cli/compat/admission.h"
 #include "runner/console.h"
-#include "view/text/bench/explanations.h"
-#include "view/text/bench/table.h"
+#include "view/text/bench.h"
 
 namespace rackgauge::compat {
 namespace {
@@ -63,7 +62,7 @@ class Printer {
   void finish(const std::optional<Error>& failure) {
     const LinkFacts link = link_.value_or(LinkFacts());
     if (!rows_.empty()) out_.print(closing_rule(test_.format));
-    if (!link.entries.empty() && test_.format.only == Only::kEverything) remarks_.push_back(link_in_words(link));
+    if (!link.entries.empty() && test_.format.only == Only::kEverything) remarks_.push_back(link_text(link.entries));
     if (link.simulated)
       remarks_.emplace_back("these figures are simulated: a stand-in library took the place of the hardware");
     for (const std::string& text : remarks_) messages_.print(fmt::format("rackgauge: {}\n", text));
@@ -90,20 +89,19 @@ class Printer {
   std::vector<std::string> remarks_;
 };
 
-class RowObserver final : public RunObserver {
+class RowObserver final : public Observer {
  public:
-  RowObserver(const Test& test, Printer& printer) : convention_(test.convention), printer_(printer) {}
+  RowObserver(const Test& test, const BenchResult& run, Printer& printer)
+      : convention_(test.convention), run_(run), printer_(printer) {}
 
-  void connected(const RunResult& run) override { printer_.connected(run.link); }
-  std::string note_for_peer(const RunResult& run) override {
-    return Row::of(run.steps.back(), convention_).to_string();
-  }
-  void step_finished(const RunResult& run, std::span<const Interval> /*intervals*/) override {
-    printer_.add(Row::of(run.steps.back(), convention_), caveats(run.steps.back(), convention_));
+  void result_grew() override {
+    if (run_.steps.empty()) return printer_.connected({run_.link, run_.link_is_simulated});
+    printer_.add(Row::of(run_.steps.back(), convention_), caveats(run_.steps.back(), convention_));
   }
 
  private:
   Row::Convention convention_;
+  const BenchResult& run_;
   Printer& printer_;
 };
 
@@ -129,16 +127,20 @@ void fit_sizes_to_adapter(Plan& plan) {
 std::optional<Error> run_client(const Machine& machine, const Test& test, Printer& printer) {
   Plan plan = test.plan;
   if (test.sizes_are_defaults) fit_sizes_to_adapter(plan);
-  RowObserver observer(test, printer);
-  const RunResult run = run_bench(machine, plan, observer);
+  BenchResult run;
+  RowObserver observer(test, run, printer);
+  run_bench(machine, plan, run, observer,
+            [&](const StepResult& step) { return Row::of(step, test.convention).to_string(); });
   if (std::ranges::any_of(run.steps,
                           [](const StepResult& step) { return step.has(rackgauge::Flag::kOversubscribed); })) {
     printer.remark("workers outnumbered their CPUs, so the figures include waiting for one");
   }
   for (const Curve& curve : run.curves) {
-    if (plan.procedure != Procedure::kSingle) printer.remark(std::string(trim(explain_curve(run, curve, {}))));
+    if (plan.procedure != Procedure::kSingle) printer.remark(std::string(trim(curve_text(run, curve, {}))));
   }
-  return run.failure ? std::optional(run.failure->error) : std::nullopt;
+  if (!run.error) return std::nullopt;
+  return Error(run.error->message, run.error->hint,
+               run.status == Status::kInterrupted ? ErrorKind::kInterrupted : ErrorKind::kFailed);
 }
 
 void admit(const Test& test, const control::Configure& request, Printer& printer) {

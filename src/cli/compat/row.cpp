@@ -22,11 +22,11 @@ constexpr std::array kFigures = {&Row::ops_per_s, &Row::peak_ops_per_s, &Row::ta
 Row Row::of(const StepResult& step, const Convention& convention) {
   Row row{.table = convention.table,
           .size = step.request.size,
-          .iterations = step.workers.back().at_peer ? step.ops / 2 : step.ops,
-          .ops_per_s = step.ops_per_s(),
+          .iterations = step.workers.back().end == RunEnd::kServer ? step.ops / 2 : step.ops,
+          .ops_per_s = step.ops_per_s,
           .peak_ops_per_s = convention.has_peak ? step.peak_ops_per_s() : 0,
-          .target_ops_per_s = step.target_ops_per_s().value_or(0)};
-  const Distribution& times = step.latencies.service;
+          .target_ops_per_s = step.target_ops_per_s.value_or(0)};
+  const Distribution& times = step.latencies().service;
   if (times.empty()) return row;
   const auto in_column = [&](auto nanoseconds) {
     return static_cast<double>(nanoseconds) / kMicrosecond / (convention.halved ? 2 : 1);
@@ -64,11 +64,11 @@ Row Row::parse(std::string_view text) {
 
 std::string caveats(const StepResult& step, const Row::Convention& convention) {
   std::string text;
-  const Latencies& times = step.latencies;
+  const StepHistograms& times = step.latencies();
   if (step.ops == 0) text += "rackgauge: no operation completed, so the zeros above are not measurements\n";
   if (!step.kept_up()) {
     text += fmt::format("rackgauge: {} ops/s were asked for, but only {} carried\n",
-                        format_rate(*step.target_ops_per_s()), format_rate(step.ops_per_s()));
+                        format_rate(*step.target_ops_per_s), format_rate(step.ops_per_s));
   }
   if (times.response.empty() || convention.halved) return text;
   for (const double percent : {99.0, 99.9}) {
@@ -78,7 +78,7 @@ std::string caveats(const StepResult& step, const Row::Convention& convention) {
     return text + fmt::format(
                       "rackgauge: at {} ops/s, p{} is {} from when an operation was due; the table shows {}, from when "
                       "it was posted\n",
-                      format_rate(*step.target_ops_per_s()), percent, format_time(static_cast<Nanos>(from_due)),
+                      format_rate(*step.target_ops_per_s), percent, format_time(static_cast<Nanos>(from_due)),
                       format_time(static_cast<Nanos>(from_post)));
   }
   return text;

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "bench/step_result.h"
+#include "result/bench/step.h"
 
 namespace rackgauge::compat {
 

@@ -1,6 +1,6 @@
 #include "mesh/job/limits.h"
 
-#include "bench/search/answer.h"
+#include "result/bench/knee.h"
 
 namespace rackgauge::mesh {
 
@@ -15,7 +15,7 @@ std::vector<LimitCheck> check_limits(std::span<const Requirement> limits, const 
       const StepResult& step = limit.needs_latency() && probe ? *probe : steps.loads[index];
       if (limit.met_by(step)) continue;
       // A stalled warm-up is the path's own fault, and a retest settles it. Too few packets are not.
-      if (!limit.missed_by(step) && step.stalls.in_warmup == 0) {
+      if (!limit.missed_by(step) && step.stall_times().in_warmup == 0) {
         checks[index].loss_is_unproven = true;
       } else if (checks[index].missed.empty()) {
         checks[index].missed = "misses " + limit.text();

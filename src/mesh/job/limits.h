@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "bench/requirement.h"
+#include "result/bench/requirement.h"
 
 namespace rackgauge::mesh {
 

@@ -37,7 +37,7 @@ Plan aimed(Plan plan, const MeshPlan& mesh, const std::string& secret, const Ord
 }
 
 Nanos longest_hold_up(const StepResult& step) {
-  const Distribution& service = step.latencies.service;
+  const Distribution& service = step.latencies().service;
   if (service.empty()) return 0;
   const auto longest = static_cast<Nanos>(service.max());
   return longest > kHeldUpFactor * static_cast<Nanos>(service.percentile(50)) ? longest : 0;
@@ -97,7 +97,7 @@ class PathRun {
 
   StepResult run_echoes() {
     const uint64_t size = echo_plan_.sizes.front();
-    return echoes_->run_step({.size = size, .rate = echo_plan_.single_rate(size)}, [](std::optional<double>) {}).result;
+    return echoes_->run_step({.size = size, .rate = echo_plan_.single_rate(size)}, [](std::optional<double>) {});
   }
 
   void probe_idle_link() {
@@ -123,7 +123,7 @@ class PathRun {
     hooks_.before_step();
     std::future<StepResult> beside;
     if (probe_ == Probe::kBeside) beside = std::async(std::launch::async, [this] { return run_echoes(); });
-    StepResult step = load_.run_step(request, [&](std::optional<double>) { hooks_.progressed(); }).result;
+    StepResult step = load_.run_step(request, [&](std::optional<double>) { hooks_.progressed(); });
     if (beside.valid()) echoed_ = beside.get();
     end_phase(plan_, step);
     return step;
@@ -202,7 +202,7 @@ class PathRun {
   // The step that it cut short keeps its figures. After a signal that step is as good as any, only shorter.
   void add_failure(const Error& error) {
     const auto& unfinished = load_.unfinished_step();
-    Cell& cell = unfinished && unfinished->result.ops > 0 ? add(unfinished->result) : add(Cell());
+    Cell& cell = unfinished && unfinished->ops > 0 ? add(*unfinished) : add(Cell());
     cell.compare_bandwidth = false;
     if (error.kind() == ErrorKind::kInterrupted && cell.size > 0) return;
     cell.status = status_for(error);

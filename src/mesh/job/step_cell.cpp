@@ -6,16 +6,16 @@
 namespace rackgauge::mesh {
 namespace {
 
-float sum_of(const EndCounters& counters, std::initializer_list<std::string_view> names) {
+float sum_of(const CounterTotals& counters, std::initializer_list<std::string_view> names) {
   std::optional<double> sum;
-  for (const CounterFigure& figure : counters) {
-    if (figure.total && std::ranges::count(names, figure.name) > 0) sum = sum.value_or(0) + *figure.total;
+  for (const std::string_view name : names) {
+    if (const std::optional<double> total = counters.count(name)) sum = sum.value_or(0) + *total;
   }
   return sum ? static_cast<float>(*sum) : kUnmeasured;
 }
 
-EndSigns signs_of(const EndCounters& counters, const StepResult& step, bool rdma) {
-  return {sum_of(counters, {"run_queue_wait_ns", "steal_ns"}) / static_cast<float>(step.window * step.threads()),
+EndSigns signs_of(const CounterTotals& counters, const StepResult& step, bool rdma) {
+  return {sum_of(counters, {"run_queue_wait_ns", "steal_ns"}) / static_cast<float>(step.window * step.threads),
           sum_of(counters, {rdma ? "rdma_retransmits" : "tcp_retransmits"}),
           sum_of(counters, {rdma ? "rdma_drops" : "network_drops"}),
           sum_of(counters, {"rdma_cnp_sent", "rdma_cnp_handled", "rdma_ecn_marked"})};
@@ -35,20 +35,22 @@ uint64_t rdma_packet_payload(const Order& order, std::optional<uint64_t> path_mt
 
 Cell cell_of(const StepResult& load, const StepResult* probe, bool rdma, uint64_t payload) {
   Cell cell{.size = static_cast<uint32_t>(load.request.size),
-            .target_ops_per_s = static_cast<float>(load.target_ops_per_s().value_or(kUnmeasured)),
-            .bytes_per_s = static_cast<float>(load.bytes_per_s()),
-            .sender = signs_of(load.client_counters, load, rdma),
-            .receiver = signs_of(load.server_counters, load, rdma)};
-  if (const Distribution& response = (probe != nullptr ? *probe : load).latencies.response; !response.empty()) {
+            .target_ops_per_s = static_cast<float>(load.target_ops_per_s.value_or(kUnmeasured)),
+            .bytes_per_s = static_cast<float>(load.bytes_per_s)};
+  if (load.counters) {
+    cell.sender = signs_of(load.counters->client, load, rdma);
+    cell.receiver = signs_of(load.counters->server, load, rdma);
+  }
+  if (const Distribution& response = (probe != nullptr ? *probe : load).latencies().response; !response.empty()) {
     cell.p50 = static_cast<float>(response.percentile(50));
     cell.p99 = static_cast<float>(response.percentile(99));
   }
   for (const Flag flag : load.flags) cell.flags |= 1U << static_cast<unsigned>(flag);
   for (size_t cause = 0; load.tail && cause < kCauses.size(); ++cause)
-    cell.tail_percent[cause] = static_cast<uint8_t>(std::lround(100 * load.tail->shares.parts[cause]));
+    cell.tail_percent[cause] = static_cast<uint8_t>(std::lround(100 * load.tail->shares[kCauses[cause].value]));
 
-  if (const std::optional<Loss> loss = load.loss()) {
-    cell.resent = static_cast<float>(loss->share());
+  if (const std::optional<PacketLoss> loss = load.loss) {
+    cell.resent = static_cast<float>(loss->share);
     cell.resent_many = loss->lost >= kFewestSigns;
     return cell;
   }

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "base/units.h"
-#include "bench/explain/tail.h"
+#include "result/bench/tail.h"
 
 namespace rackgauge::mesh {
 namespace {

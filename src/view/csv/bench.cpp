@@ -1,54 +1,61 @@
 #include "view/csv/bench.h"
 
+#include <fmt/chrono.h>
 #include <fmt/format.h>
-
-#include <algorithm>
-
-#include "view/text/bench/table.h"
 
 namespace rackgauge {
 namespace {
 
-template <typename Number>
-std::string cell(const std::optional<Number>& value) {
-  return value ? fmt::to_string(*value) : "";
-}
-
-std::string header() {
-  std::string line =
-      "step,role,transport,op,size_bytes,threads,depth,target_ops_per_s,ops_per_s,bytes_per_s,ops,unsent_ops,window_s,"
-      "start_unix_ns";
-  for (const std::string_view time : {"response", "service", "lag"}) {
-    for (const std::string_view statistic : kStatisticNames) line += fmt::format(",{}_{}_ns", time, statistic);
+std::string step_csv_row(const BenchResult& run, size_t index) {
+  const auto cell = [](const auto& value) { return value ? fmt::to_string(*value) : ""; };
+  const StepResult& step = run.started_step(index);
+  std::string line = fmt::format(
+      "{},{},{},{},{},{},{},{},{},{},{},{},{},{}", index + 1, name_of(kStepRoles, step.request.role),
+      run.plan.transport, run.plan.op, step.request.size, step.threads, run.plan.depth, cell(step.target_ops_per_s),
+      step.ops_per_s, step.bytes_per_s, step.ops, step.unsent_ops, to_seconds(step.window), cell(step.start_unix));
+  for (const auto* times : {&step.response_ns, &step.service_ns, &step.lag_ns}) {
+    for (const std::optional<double> value : times->value_or(Percentiles()).all()) line += ',' + cell(value);
   }
-  return line + ",knee,flags\n";
-}
-
-std::string row(const RunResult& run, size_t index) {
-  const bool unfinished = index == run.steps.size();
-  const StepResult& step = unfinished ? *run.unfinished_step : run.steps[index];
-  const Workload& workload = run.plan.workload;
-  std::string line =
-      fmt::format("{},{},{},{},{},{},{},{},{},{},{},{},{},{}", index + 1, name_of(kStepRoles, step.request.role),
-                  workload.transport->name, name_of(kOps, workload.op), step.request.size, step.threads(),
-                  workload.depth, cell(step.target_ops_per_s()), step.ops_per_s(), step.bytes_per_s(), step.ops,
-                  step.unsent_ops, to_seconds(step.window), step.start_unix);
-  for (const Distribution* time : {&step.latencies.response, &step.latencies.service, &step.latencies.lag}) {
-    const std::optional<Summary> summary = summarise(*time);
-    line += summary ? fmt::format(",{}", fmt::join(*summary, ",")) : std::string(kStatisticNames.size(), ',');
-  }
-  const bool is_knee = std::ranges::any_of(run.curves, [&](const Curve& curve) { return curve.knee == index; });
-  const std::string_view mark = !unfinished ? "" : step.flags.empty() ? "unfinished" : "unfinished ";
-  return line + fmt::format(",{:d},{}{}\n", is_knee, mark, flag_names(step, " "));
+  const bool is_knee = std::ranges::any_of(run.curves, [&](const Curve& curve) { return curve.knee_step() == index; });
+  const std::string_view mark = index < run.steps.size() ? "" : step.flags.empty() ? "unfinished" : "unfinished ";
+  return line + fmt::format(",{:d},{}{}\n", is_knee, mark, flag_names(step));
 }
 
 }  // namespace
 
-std::string to_csv(const RunResult& run) {
-  std::string text = header();
-  for (size_t index = 0; index < run.steps.size(); ++index) text += row(run, index);
-  if (run.unfinished_step) text += row(run, run.steps.size());
-  return text;
+void write_csv(const BenchResult& result, const Sink& sink) {
+  std::string text =
+      "step,role,transport,op,size_bytes,threads,depth,target_ops_per_s,ops_per_s,bytes_per_s,ops,unsent_ops,window_s,"
+      "start_unix_ns";
+  for (const std::string_view time : {"response", "service", "lag"}) {
+    for (const std::string_view statistic : kStatisticNames) text += fmt::format(",{}_{}_ns", time, statistic);
+  }
+  text += ",knee,flags\n";
+  for (size_t index = 0; index < result.started_steps(); ++index) text += step_csv_row(result, index);
+  sink(text);
+}
+
+void write_interval_log(const BenchResult& result, const Sink& sink) {
+  const Nanos start = result.started_steps() > 0 ? result.started_step(0).start_unix.value_or(0) : unix_ns();
+  const Nanos base = start - start % kMillisecond;
+  sink(
+      fmt::format("#[Histogram log format version 1.3]\n"
+                  "#[StartTime: {0:.3f} (seconds since epoch), {1:%a %b %d %H:%M:%S UTC %Y}]\n"
+                  "#[BaseTime: {0:.3f} (seconds since epoch)]\n"
+                  "\"StartTimestamp\",\"Interval_Length\",\"Interval_Max\",\"Interval_Compressed_Histogram\"\n",
+                  to_seconds(base), fmt::gmtime(base / kSecond)));
+  for (size_t index = 0; index < result.started_steps(); ++index) {
+    const StepResult& step = result.started_step(index);
+    std::string text = fmt::format("#[Step {}: {} bytes, {}]\n", index + 1, step.request.size,
+                                   step.target_ops_per_s ? fmt::format("{} ops/s", *step.target_ops_per_s) : "unpaced");
+    for (const IntervalResult& interval : step.intervals) {
+      // The maximum is in milliseconds, as Java's writer has it.
+      text += fmt::format("{:.3f},{:.3f},{:.3f},{}\n", to_seconds(step.start_unix.value_or(0) - base + interval.start),
+                          to_seconds(interval.length), static_cast<double>(interval.max_ns.value_or(0)) / kMillisecond,
+                          interval.encoded_response);
+    }
+    sink(text);
+  }
 }
 
 }  // namespace rackgauge

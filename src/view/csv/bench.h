@@ -1,13 +1,16 @@
 #pragma once
 
-#include <string>
-
-#include "bench/run_result.h"
+#include "base/output_file.h"
+#include "result/bench/result.h"
 
 namespace rackgauge {
 
 // A row for each step, with the same columns whatever the run. What was not measured is an empty cell.
 // Every cell is a number or one of our own words, so none needs quoting.
-std::string to_csv(const RunResult& run);
+void write_csv(const BenchResult& result, const Sink& sink);
+
+// Response times in nanoseconds as an HdrHistogram interval log, in the form that its Java library writes. The run must
+// have kept its intervals' histograms.
+void write_interval_log(const BenchResult& result, const Sink& sink);
 
 }  // namespace rackgauge

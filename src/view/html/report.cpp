@@ -4,6 +4,7 @@
 #include <list>
 #include <map>
 
+#include "base/json/codec.h"
 #include "rgp/progress.h"
 #include "view/html/assets.h"
 #include "view/html/bench/sections.h"
@@ -90,8 +91,17 @@ std::string report_of_files(const std::vector<std::string>& paths,
 
   Page page;
   each({Kind::kMesh}, [&](const saved::File&, const Result& result) { add_mesh(page, result); });
-  std::vector<Result> benches;
-  each({Kind::kBench}, [&](const saved::File&, const Result& result) { benches.push_back(result); });
+  std::list<BenchResult> runs;
+  std::vector<NamedBench> benches;
+  each({Kind::kBench}, [&](const saved::File& file, const Result& result) {
+    try {
+      complete_saved(runs.emplace_back(from_json<BenchResult>(file.document().dump())));
+    } catch (const JsonError& error) {
+      throw Error(fmt::format("'{}' is not laid out as a result is: {}", file.name(), error.what()),
+                  "use the file as it was written, or undo the edit");
+    }
+    benches.push_back({result.name, &runs.back()});
+  });
   add_benches(page, benches);
   each({Kind::kStat}, [&](const saved::File& file, const Result& result) { add_stat(page, result, records_of(file)); });
   each({Kind::kRecording},
@@ -104,10 +114,9 @@ std::string report_of_files(const std::vector<std::string>& paths,
   return page.text();
 }
 
-std::string report_of_bench(const std::string& json) {
-  const saved::Json document = saved::Json::parse(json);
+std::string report_of_bench(const BenchResult& result) {
   Page page;
-  add_benches(page, {{"bench", {document, "the result"}}});
+  add_benches(page, std::array{NamedBench{"bench", &result}});
   return page.text();
 }
 

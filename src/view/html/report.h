@@ -6,14 +6,15 @@
 #include <vector>
 
 #include "bench/checkup.h"
+#include "result/bench/result.h"
 
 namespace rackgauge::html {
 
 // Throws if any file cannot be shown. `warn` hears of parts that were left out.
 std::string report_of_files(const std::vector<std::string>& paths, const std::function<void(const std::string&)>& warn);
 
-// From the JSON of a run that has just ended.
-std::string report_of_bench(const std::string& json);
+// Of a run that has just ended.
+std::string report_of_bench(const BenchResult& result);
 
 // Whether pages will have charts.
 CheckResult check_charts();

@@ -1,7 +1,7 @@
 // In an M/M/1 queue with capacity c and load r, response times are exponential with mean 1 / (c - r).
 #include "bench/search/auto_sweep.h"
-#include "bench/search/knee.h"
 #include "bench/search/slo_search.h"
+#include "result/bench/knee.h"
 #include "support/errors.h"
 #include "support/simulation.h"
 
@@ -33,7 +33,7 @@ TEST(AutoSweep, FindsTheKneeOfAnMm1QueueAt81Percent) {
   std::vector<StepResult> steps;
   const Simulation queue = mm1();
   sweep_automatically(queue.runner(steps));
-  EXPECT_NEAR(steps.front().ops_per_s(), kCapacity, 0.01 * kCapacity);
+  EXPECT_NEAR(steps.front().ops_per_s, kCapacity, 0.01 * kCapacity);
   EXPECT_NEAR(knee_of(steps), 0.81 * kCapacity, 0.035 * kCapacity);
   EXPECT_LE(steps.size(), kMaxAutoSweepSteps);
 }
@@ -55,7 +55,7 @@ Simulation slow_link(const char* arrival = "constant", Nanos duration = kSecond)
 double carried_at_knee(const Simulation& link) {
   std::vector<StepResult> steps;
   sweep_automatically(link.runner(steps));
-  return steps.at(find_bend(steps).knee().value()).ops_per_s();
+  return steps.at(find_bend(steps).knee().value()).ops_per_s;
 }
 
 TEST(AutoSweep, TheKneeUnderBurstsIsTheLinksAndNotTheWindows) {
@@ -93,7 +93,7 @@ TEST(SloSearch, AStallInAnyOneStepLeavesTheAnswerWhereItWas) {
       };
       std::vector<StepResult> steps;
       ASSERT_TRUE(search_for_slo(Requirement::parse_slo("p99=100ms"), link.runner(steps)));
-      EXPECT_NEAR(steps.back().ops_per_s(), 710, 20) << spoilt << ' ' << length;
+      EXPECT_NEAR(steps.back().ops_per_s, 710, 20) << spoilt << ' ' << length;
     }
   }
 }
@@ -102,7 +102,7 @@ TEST(SloSearch, FindsTheLinksRateUnderBursts) {
   std::vector<StepResult> steps;
   const Simulation link = slow_link("burst:400");
   ASSERT_TRUE(search_for_slo(Requirement::parse_slo("p99=1s"), link.runner(steps)));
-  EXPECT_NEAR(steps.back().ops_per_s(), 715, 15);
+  EXPECT_NEAR(steps.back().ops_per_s, 715, 15);
 }
 
 TEST(Knee, DoesNotDependOnTheOrderOfSteps) {
@@ -137,8 +137,8 @@ TEST(Knee, IsFoundWithoutTimestamps) {
 }
 
 TEST(Step, AgreesAloneAndInASweep) {
-  EXPECT_EQ(percentile(sweep(mm1(), {90e3, 50e3}).back().latencies.response, 99),
-            percentile(sweep(mm1(), {50e3}).back().latencies.response, 99));
+  EXPECT_EQ(percentile(sweep(mm1(), {90e3, 50e3}).back().latencies().response, 99),
+            percentile(sweep(mm1(), {50e3}).back().latencies().response, 99));
 }
 
 TEST(SloSearch, FindsTheRateAtWhichAnMm1QueueMeetsItsP99) {
@@ -147,7 +147,7 @@ TEST(SloSearch, FindsTheRateAtWhichAnMm1QueueMeetsItsP99) {
   ASSERT_TRUE(search_for_slo(Requirement::parse_slo("p99=100us"), queue.runner(steps)));
   EXPECT_NEAR(*steps.back().request.rate, kCapacity - std::log(100) / 100e-6, 0.04 * kCapacity);
   EXPECT_EQ(steps.back().request.role, StepRole::kConfirm);
-  EXPECT_LE(percentile(steps.back().latencies.response, 99), 100e3);
+  EXPECT_LE(percentile(steps.back().latencies().response, 99), 100e3);
 }
 
 TEST(SloSearch, ALooseLimitIsBoundedByCapacity) {

@@ -1,18 +1,17 @@
 // The first byte says what the other end sent: frames, a message, or what blobs carry.
+#include "base/json/codec.h"
+#include "bench/conclude_step.h"
 #include "bench/control/frame.h"
 #include "bench/control/measurement_text.h"
 #include "bench/explain/server_stats.h"
+#include "bench/explain/tail.h"
 #include "bench/limits.h"
-#include "bench/result_json.h"
 #include "fuzz/checks.h"
 #include "fuzz/targets.h"
 #include "stats/histogram.h"
 #include "support/conversation.h"
-#include "transport/registry.h"
 #include "transport/verbs/offer.h"
-#include "view/text/bench/counter_table.h"
-#include "view/text/bench/explanations.h"
-#include "view/text/bench/table.h"
+#include "view/text/bench.h"
 
 namespace rackgauge::fuzz {
 namespace {
@@ -51,18 +50,17 @@ Measurement our_half() {
 }
 
 void show(Measurement measurement, const EndStats& review, std::optional<double> rate) {
-  StepResult step = conclude_step({.size = 64, .rate = rate}, measurement, {}).result;
-  step.client_counters = no_counters("none");
-  step.server_counters = review.counters;
+  StepResult step = conclude_step({.size = 64, .rate = rate}, measurement, {});
+  set_counters(step, no_counters("none"), review.counters);
   step.server_clock.emplace();
-  step.tail = attribute_tail(step.latencies, measurement.workers, review.gaps);
-  const RunResult run{.plan = {.workload = {.transport = &transports().front()}, .sizes = {64}}, .steps = {step}};
+  step.tail = attribute_tail(step.latencies(), measurement.workers, review.gaps);
+  set_reasons(step);
+  BenchResult run{.steps = {step}};
+  analyse(run);
+  run.explained_step = 0;
   require_json(to_json(run));
-  table_row(1, step, {});
-  step_details(step, {});
-  explain_flags(run, {});
-  explain_tail(run);
-  counter_table(run, 0, {});
+  Terminal terminal{.print = [](std::string_view) {}, .warn = [](std::string_view) {}};
+  print(run, terminal);
 }
 
 void take_measurement(std::string_view text, std::optional<double> rate) {

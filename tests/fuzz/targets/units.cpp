@@ -4,11 +4,11 @@
 #include <cmath>
 
 #include "base/topology.h"
-#include "bench/requirement.h"
 #include "cpu/cpu_id.h"
 #include "fuzz/checks.h"
 #include "fuzz/targets.h"
 #include "load/schedule.h"
+#include "result/bench/requirement.h"
 
 namespace rackgauge::fuzz {
 namespace {

@@ -2,16 +2,13 @@
 
 #include <span>
 
-#include "view/html/bench/run.h"
+#include "view/html/bench/shown_run.h"
 
 namespace rackgauge::html {
 
-// A statistic such as "p99.5": as it was saved, or else from the step's histogram.
-std::optional<double> response_at(const SavedStep& step, const std::string& statistic);
-
 // Response, service and lag.
-Plot percentiles_of(const SavedStep& step, const SavedRun& run);
+Plot step_percentiles(const ShownStep& step, const ShownRun& run);
 // Of one run, steps from light load to heavy; of several, the step that each verdict is about.
-Plot percentiles_across(std::span<const SavedRun> runs);
+Plot percentiles_across(std::span<const ShownRun> runs);
 
 }  // namespace rackgauge::html

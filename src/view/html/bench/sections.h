@@ -1,12 +1,18 @@
 #pragma once
 
-#include <vector>
+#include <span>
 
+#include "result/bench/result.h"
 #include "view/html/page.h"
 
 namespace rackgauge::html {
 
-// All at once, since they overlay.
-void add_benches(Page& page, const std::vector<Result>& results);
+struct NamedBench {
+  std::string name;
+  const BenchResult* result;
+};
+
+// All at once, since they overlay. One that was read from a file must have been through complete_saved().
+void add_benches(Page& page, std::span<const NamedBench> results);
 
 }  // namespace rackgauge::html

@@ -1,0 +1,214 @@
+#include "bench/conclude_step.h"
+
+#include <algorithm>
+
+#include "stats/hdr_encoding.h"
+
+namespace rackgauge {
+namespace {
+
+constexpr double kToleratedShortfall = 0.01;
+// Under Poisson arrivals a queue that keeps up still holds a few operations at any moment, such as the window's end.
+constexpr double kUsualPoissonQueue = 3;
+constexpr double kMostToleratedShortfall = 0.25;
+constexpr uint64_t kEnoughSamples = 1000;  // With fewer, p99.9 is just the maximum.
+constexpr Nanos kNegligibleLag = kMicrosecond;
+constexpr double kRarelyBlocked = 0.1;
+
+// The workers' outcomes as one.
+struct Totals {
+  WindowOutcome sum;
+  double behind_s = 0;  // Summed in nanoseconds, these could overflow.
+  double blocked_s = 0;
+  Nanos shortest_offer = kNever;
+  Nanos longest_offer = 0;
+  uint64_t most_ops = 0;
+};
+
+Totals add_up(const std::vector<WorkerMeasurement>& workers) {
+  Totals totals;
+  for (const WorkerMeasurement& worker : workers) {
+    const WindowOutcome& outcome = worker.outcome;
+    totals.sum.ops += outcome.ops;
+    totals.most_ops = std::max(totals.most_ops, outcome.ops);
+    totals.sum.unsent += outcome.unsent;
+    totals.behind_s += to_seconds(outcome.behind);
+    totals.blocked_s += to_seconds(outcome.blocked);
+    totals.sum.last_completion = std::max(totals.sum.last_completion, outcome.last_completion);
+    totals.shortest_offer = std::min(totals.shortest_offer, outcome.offered_for);
+    totals.longest_offer = std::max(totals.longest_offer, outcome.offered_for);
+  }
+  return totals;
+}
+
+double due_ops(const StepResult& step) { return static_cast<double>(step.ops) + static_cast<double>(step.unsent_ops); }
+
+double unsent_share(const StepResult& step) {
+  return step.unsent_ops == 0 ? 0 : static_cast<double>(step.unsent_ops) / due_ops(step);
+}
+
+// With Poisson arrivals, the rate that really fell due differs from the target by chance.
+double offered_rate(const StepResult& step, const Totals& totals) {
+  if (step.arrival.kind != Arrival::Kind::kPoisson || !step.request.rate) return step.request.rate.value_or(0);
+  return due_ops(step) / step.threads / to_seconds(std::max<Nanos>(totals.longest_offer, 1));
+}
+
+// The window stretches until the last operation has completed, so that bytes waiting in a buffer never
+// count as carried. A link that keeps its schedule is not charged for its own delay: were it, a long
+// link would seem to fall short of every rate.
+Nanos carrying_window(const StepResult& step, const Totals& totals) {
+  const Distribution& service = step.latencies().service;
+  const bool on_schedule = step.request.rate && !service.empty() && unsent_share(step) <= kToleratedShortfall;
+  Nanos taken = totals.sum.last_completion;
+  if (on_schedule && totals.most_ops > 1) {
+    // That delay may be all transfer time, so what is left spans one operation fewer than were carried.
+    const Nanos rest = taken - static_cast<Nanos>(service.min());
+    taken = std::min(taken, rest + rest / static_cast<Nanos>(totals.most_ops - 1));
+  }
+  return std::max({totals.shortest_offer, taken, Nanos{1}});
+}
+
+double shortfall(const StepResult& step, const Totals& totals) {
+  if (!step.request.rate) return 0;
+  // An operation that falls due just before the close has the whole of its turn, even where that reaches past it.
+  const double turns_s = step.offered_rate > 0 ? due_ops(step) / step.threads / step.offered_rate : 0;
+  const double on_time = std::min(std::max(to_seconds(totals.longest_offer), turns_s) / to_seconds(step.window), 1.0);
+  return 1 - (1 - unsent_share(step)) * on_time;
+}
+
+bool is_saturated(const StepResult& step) {
+  if (step.shortfall <= kToleratedShortfall) return false;
+  return step.arrival.kind != Arrival::Kind::kPoisson || step.shortfall > kMostToleratedShortfall ||
+         step.shortfall * due_ops(step) > kUsualPoissonQueue * step.threads;
+}
+
+// Operations were late although the link had room for them.
+bool is_generator_bound(const StepResult& step, const Totals& totals) {
+  if (!step.request.rate || totals.blocked_s > kRarelyBlocked * totals.behind_s) return false;
+  if (step.latencies().lag.empty()) return is_saturated(step);
+  return step.latencies().lag.percentile(50) >
+         std::max<uint64_t>(step.latencies().service.percentile(50), kNegligibleLag);
+}
+
+std::vector<Flag> load_flags(const StepResult& step, const Totals& totals, const StepCircumstances& circumstances) {
+  std::vector<Flag> flags;
+  if (is_saturated(step)) flags.push_back(Flag::kSaturated);
+  if (is_generator_bound(step, totals)) flags.push_back(Flag::kGeneratorBound);
+  if (step.ops < kEnoughSamples) flags.push_back(Flag::kFewSamples);
+  if (circumstances.oversubscribed) flags.push_back(Flag::kOversubscribed);
+  if (circumstances.simulated) flags.push_back(Flag::kSimulated);
+  return flags;
+}
+
+WorkerResult conclude_worker(const WorkerMeasurement& worker, Nanos window) {
+  return {.ops = worker.outcome.ops,
+          .unsent_ops = worker.outcome.unsent,
+          .ops_per_s = static_cast<double>(worker.outcome.ops) / to_seconds(window),
+          .response_ns = Percentiles::of(worker.latencies.response),
+          .service_ns = Percentiles::of(worker.latencies.service),
+          .lag_ns = Percentiles::of(worker.latencies.lag)};
+}
+
+IntervalResult conclude_interval(const Interval& interval) {
+  IntervalResult result{.start = interval.start,
+                        .length = interval.length,
+                        .ops = interval.ops,
+                        .ops_per_s = static_cast<double>(interval.ops) / to_seconds(interval.length)};
+  if (!interval.response.empty()) {
+    result.p99_ns = interval.response.percentile(99);
+    result.max_ns = interval.response.max();
+  }
+  return result;
+}
+
+CounterTotals counter_totals(const EndCounters& counters, uint64_t ops) {
+  CounterTotals totals;
+  for (const CounterFigure& figure : counters) {
+    (figure.is_metric ? totals.metrics : totals.counts).emplace_back(figure.name, figure.total);
+    if (!figure.total) totals.reasons.emplace_back(figure.name, figure.reason);
+    if (figure.is_metric) continue;
+    totals.per_op.emplace_back(
+        figure.name, figure.total && ops > 0 ? std::optional(*figure.total / static_cast<double>(ops)) : std::nullopt);
+  }
+  return totals;
+}
+
+CounterSample counter_sample(const EndCounters& counters, size_t interval) {
+  CounterSample sample;
+  for (const CounterFigure& figure : counters) {
+    if (interval < figure.intervals.size())
+      (figure.is_metric ? sample.metrics : sample.counts).emplace_back(figure.name, figure.intervals[interval]);
+  }
+  sample.counts.shrink_to_fit();
+  return sample;
+}
+
+}  // namespace
+
+void set_latencies(StepResult& step, Latencies latencies) {
+  step.response_ns = Percentiles::of(latencies.response);
+  step.service_ns = Percentiles::of(latencies.service);
+  step.lag_ns = Percentiles::of(latencies.lag);
+  if (step.response_ns || step.service_ns)
+    step.histograms = {{std::move(latencies.response)}, {std::move(latencies.service)}, {std::move(latencies.lag)}};
+}
+
+StepResult conclude_step(const StepRequest& request, Measurement& measurement, const StepCircumstances& circumstances) {
+  const Totals totals = add_up(measurement.workers);
+  StepResult step{.request = request,
+                  .threads = static_cast<unsigned>(measurement.workers.size()),
+                  .start_monotonic = measurement.start_monotonic,
+                  .start_unix = measurement.start_unix,
+                  .ops = totals.sum.ops,
+                  .unsent_ops = totals.sum.unsent,
+                  .peer_ops = circumstances.peer_ops,
+                  .arrival = circumstances.arrival};
+  Latencies latencies;
+  Stalls most;
+  for (const WorkerMeasurement& worker : measurement.workers) {
+    latencies.merge(worker.latencies);
+    if (worker.stalls.total + worker.stalls.in_warmup > most.total + most.in_warmup) most = worker.stalls;
+  }
+  set_latencies(step, std::move(latencies));
+  if (circumstances.timed) step.stalls = most;
+  step.offered_rate = offered_rate(step, totals);
+  step.window = carrying_window(step, totals);
+  step.update_rates();
+  step.shortfall = shortfall(step, totals);
+  step.flags = load_flags(step, totals, circumstances);
+  for (const WorkerMeasurement& worker : measurement.workers)
+    step.workers.push_back(conclude_worker(worker, step.window));
+  for (const Interval& interval : std::move(measurement.series).finish(step.window)) {
+    IntervalResult& result = step.intervals.emplace_back(conclude_interval(interval));
+    if (!step.worst_interval || result.ops_per_s < step.worst_interval->ops_per_s) step.worst_interval = result;
+    if (circumstances.keeps_interval_histograms) result.encoded_response = encode_hdr(interval.response);
+  }
+  return step;
+}
+
+void set_counters(StepResult& step, const EndCounters& client, const EndCounters& server) {
+  step.counters = {counter_totals(client, step.ops), counter_totals(server, step.ops)};
+  for (size_t index = 0; index < step.intervals.size(); ++index)
+    step.intervals[index].counters = {counter_sample(client, index), counter_sample(server, index)};
+}
+
+void set_reasons(StepResult& step) {
+  StepReasons& why = step.reasons;
+  if (!step.is_paced()) why.target_ops_per_s = "the step was not paced";
+  if (!step.peer_ops) why.peer_ops = "no worker at the other end takes part";
+  const char* const no_times = step.stalls ? "no samples: no operation completed" : "--bw-only takes no timestamps";
+  if (!step.response_ns) why.response_ns = why.histograms = no_times;
+  if (!step.service_ns) why.service_ns = why.lag_ns = no_times;
+  if (!step.stalls) why.stalls = no_times;
+  if (!step.counters) {
+    why.counters = why.server_clock = why.tail = why.loss = "--no-explain was given";
+    return;
+  }
+  if (!step.loss) why.loss = "neither end counts the packets that it sent and resent";
+  // Whatever kept the server's clock from us kept all its counters too.
+  const Dictionary<std::string>& of_server = step.counters->server.reasons;
+  if (!step.server_clock && !of_server.empty()) why.server_clock = of_server.front().second;
+  if (!step.tail) why.tail = step.response_ns ? "none of the sampled operations took longer than the median" : no_times;
+}
+
+}  // namespace rackgauge

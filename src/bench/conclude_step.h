@@ -1,0 +1,30 @@
+// From what the workers measured in a step to the step's result.
+#pragma once
+
+#include "bench/explain/counters.h"
+#include "load/measurement.h"
+#include "result/bench/step.h"
+
+namespace rackgauge {
+
+// What the measurement itself cannot tell.
+struct StepCircumstances {
+  Arrival arrival;
+  bool timed = true;
+  bool keeps_interval_histograms = false;
+  bool oversubscribed = false;
+  bool simulated = false;
+  std::optional<uint64_t> peer_ops;
+};
+
+// Takes the intervals out of the measurement.
+StepResult conclude_step(const StepRequest& request, Measurement& measurement, const StepCircumstances& circumstances);
+
+// Sets the step's histograms and their percentiles.
+void set_latencies(StepResult& step, Latencies latencies);
+// Sets the counters of the step and of its intervals.
+void set_counters(StepResult& step, const EndCounters& client, const EndCounters& server);
+// Says why each member that has no value has none. Call it last.
+void set_reasons(StepResult& step);
+
+}  // namespace rackgauge

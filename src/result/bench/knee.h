@@ -1,0 +1,39 @@
+// Where a sweep's curve turns up, and which of its steps a limit is about.
+#pragma once
+
+#include <optional>
+#include <span>
+
+#include "result/bench/requirement.h"
+
+namespace rackgauge {
+
+// A step is past the knee when its median response time is over this many times the sweep's lowest.
+// On an M/M/1 queue that happens at about 80% of capacity. It is above the factor of four by which a
+// virtual machine's idle latency jumps when its CPUs are moved.
+inline constexpr double kKneeFactor = 5;
+
+// Where a curve bends, as indexes into its steps.
+struct Bend {
+  std::optional<size_t> last_flat;   // The highest rate that was kept up and is not past the knee.
+  std::optional<size_t> first_bent;  // The lowest rate above that which is past the knee, and was not disturbed.
+  // The lowest rate between those two that is bent, but was disturbed. The knee may lie on either side of it.
+  std::optional<size_t> first_doubtful;
+
+  std::optional<size_t> knee() const { return first_bent && !first_doubtful ? last_flat : std::nullopt; }
+};
+
+// Steps may come in any order, and are placed by the rate that fell due in them. Unpaced ones are passed over.
+Bend find_bend(std::span<const StepResult> steps);
+
+struct SweepAnswer {
+  size_t step = 0;
+  // False for the latency of a sweep that has no knee. The step can then miss a limit, but it is not the answer.
+  bool is_certain = true;
+};
+
+// The peak for a bandwidth or rate, the knee for a latency, and the highest rate that was not overfilled for loss.
+// `steps` are those of one size, and start with the peak.
+SweepAnswer answer_of_sweep(std::span<const StepResult> steps, Requirement::Quantity quantity);
+
+}  // namespace rackgauge

@@ -1,0 +1,100 @@
+#include "result/bench/step.h"
+
+#include "base/units.h"
+#include "stats/hdr_decoding.h"
+#include "stats/hdr_encoding.h"
+
+namespace rackgauge {
+namespace {
+
+// A step is disturbed if it was stalled for more than this share of its window.
+constexpr double kDisturbingStalls = 0.1;
+// TCP takes 0.6 s to get past two losses of one packet. Without any loss, it was more likely a host that paused.
+constexpr Nanos kOutageWithLoss = kSecond;
+constexpr Nanos kOutage = 2 * kSecond;
+
+}  // namespace
+
+std::optional<Percentiles> Percentiles::of(const Distribution& times) {
+  const std::optional<Summary> summary = summarise(times);
+  if (!summary) return std::nullopt;
+  return std::apply([](auto... figures) { return Percentiles{figures...}; }, *summary);
+}
+
+std::string JsonText<StoredHistogram>::save(const StoredHistogram& histogram) { return encode_hdr(histogram); }
+
+StoredHistogram JsonText<StoredHistogram>::load(std::string_view text) {
+  return {decode_hdr(text).value_or(Distribution())};
+}
+
+void StepResult::update_rates() {
+  target_ops_per_s = request.rate ? std::optional(*request.rate * threads) : std::nullopt;
+  ops_per_s = static_cast<double>(ops) / to_seconds(window);
+  bytes_per_s = ops_per_s * static_cast<double>(request.size);
+}
+
+void StepResult::set_health(const EndHealth& client, const EndHealth& server) {
+  health = {client, server};
+  loss = !client.loss || (server.loss && server.loss->share > client.loss->share) ? server.loss : client.loss;
+  if (lost_packets()) flags.push_back(Flag::kLossy);
+  if (client.starved + server.starved > 0) flags.push_back(Flag::kBusyHost);
+  if (client.throttled + server.throttled > 0) flags.push_back(Flag::kThrottled);
+}
+
+const StepHistograms& StepResult::latencies() const {
+  static const StepHistograms kNoSamples;
+  return histograms ? *histograms : kNoSamples;
+}
+
+std::optional<double> StepResult::response_at(const Statistic& statistic) const {
+  const auto stored = response().all();
+  for (size_t index = 0; index < stored.size(); ++index) {
+    if (stored[index] && kStatisticNames[index] == statistic.name()) return stored[index];
+  }
+  if (latencies().response.empty()) return std::nullopt;
+  return std::min(statistic.of(latencies().response), response().max.value_or(HUGE_VAL));
+}
+
+bool StepResult::has(Flag flag) const { return std::ranges::find(flags, flag) != flags.end(); }
+
+bool StepResult::had_outage() const {
+  return std::max(stall_times().longest, stall_times().in_warmup) >= (lost_packets() ? kOutageWithLoss : kOutage);
+}
+
+// The stalls of a link that loses packets are its retransmission timeouts, and so part of its capacity.
+bool StepResult::was_disturbed() const {
+  return has(Flag::kBusyHost) || has(Flag::kThrottled) ||
+         (to_seconds(stall_times().total) > kDisturbingStalls * to_seconds(window) && !lost_packets());
+}
+
+double StepResult::peak_ops_per_s() const {
+  double peak = ops_per_s;
+  for (const IntervalResult& interval : intervals) {
+    peak = std::max(
+        peak, static_cast<double>(interval.ops - std::min(interval.ops, most_in_flight)) / to_seconds(interval.length));
+  }
+  return peak;
+}
+
+std::string describe_shortfall(const StepResult& step) {
+  if (!step.is_paced() || !if_known(step.ops_per_s)) return "less was carried than was offered";
+  return fmt::format("{} ops/s were offered and {} carried, {:.1f}% short",
+                     format_rate(step.offered_rate * std::max(step.threads, 1U)), format_rate(step.ops_per_s),
+                     100 * step.shortfall);
+}
+
+std::string describe_stalls(const StepResult& step) {
+  const Stalls stalls = step.stall_times();
+  if (stalls.in_warmup > stalls.total)
+    return fmt::format("nothing completed for {} of the warm-up", format_time(stalls.in_warmup));
+  return fmt::format("nothing completed{} for {} of {}", step.threads > 1 ? " on one connection" : "",
+                     format_time(stalls.total), step.window > 0 ? format_time(step.window) : "the window");
+}
+
+std::string flag_names(const StepResult& step) {
+  std::string names;
+  for (const Flag flag : step.flags) names.append(names.empty() ? "" : " ").append(name_of(kFlags, flag));
+  return names;
+}
+
+}  // namespace rackgauge

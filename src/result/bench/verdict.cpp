@@ -1,0 +1,254 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/units.h"
+#include "result/bench/analysis.h"
+#include "result/bench/knee.h"
+
+namespace rackgauge {
+namespace {
+
+using Quantity = Requirement::Quantity;
+
+// A step that fell this far short carried all that the link could. A smaller shortfall may be one late moment.
+constexpr double kClearOverload = 0.2;
+constexpr double kShareOfPacedBest = 0.8;
+// On the fastest links, keeping a schedule costs much of the rate.
+constexpr double kShareOfUnpacedBest = 0.5;
+
+std::string fall_in_capacity(std::span<const StepResult> steps, const Requirement& limit) {
+  double expected = 0;
+  for (const StepResult& step : steps)
+    expected = std::max(expected, step.ops_per_s * (step.is_paced() ? kShareOfPacedBest : kShareOfUnpacedBest));
+  for (const StepResult& step : steps) {
+    const bool was_held_back = step.was_disturbed() || step.had_outage() || step.has(Flag::kGeneratorBound);
+    if (step.shortfall > kClearOverload && !was_held_back && step.ops_per_s < expected && limit.missed_by(step))
+      return "the link's capacity changed, and under another overload " + limit.describe(step);
+  }
+  return {};
+}
+
+// The steps are taken together, so that one burst after a stall of the sender does not count for much.
+std::string loss_below_capacity(std::span<const StepResult> steps, const Requirement& limit) {
+  const auto summed = [&](EndHealth BothEnds<EndHealth>::*end) {
+    PacketLoss sum;
+    for (const StepResult& step : steps) {
+      const PacketLoss own = step.overfilled ? PacketLoss() : (step.end_health().*end).loss.value_or(PacketLoss());
+      sum = {sum.sent + own.sent, sum.lost + own.lost};
+    }
+    return EndHealth{.loss = sum};
+  };
+  StepResult all;
+  all.set_health(summed(&BothEnds<EndHealth>::client), summed(&BothEnds<EndHealth>::server));
+  return all.lost_packets() && limit.missed_by(all) ? "over all the steps below capacity, " + limit.describe(all) : "";
+}
+
+// A limit beside a search judges one step, but the link may have been worse while the others ran. This gives what they
+// show against the limit, in words; empty if nothing.
+std::string contradiction_in(std::span<const StepResult> steps, const Requirement& limit) {
+  if (limit.needs_latency()) return {};
+  return limit.quantity() == Quantity::kLoss ? loss_below_capacity(steps, limit) : fall_in_capacity(steps, limit);
+}
+
+std::string step_words(const BenchResult& run, size_t index) {
+  const StepResult& step = run.steps[index];
+  return fmt::format("step {} ({}{})", index + 1, step.request.size > 0 ? format_size(step.request.size) + ", " : "",
+                     step.target_ops_per_s ? format_rate(*step.target_ops_per_s) + " ops/s" : "unpaced");
+}
+
+Miss make_miss(const BenchResult& run, size_t step, const Requirement& limit) {
+  Miss miss{step, limit};
+  (limit.quantity() == Quantity::kBandwidth ? miss.measured_bytes_per_s
+   : limit.quantity() == Quantity::kRate    ? miss.measured_ops_per_s
+   : limit.quantity() == Quantity::kLoss    ? miss.measured_share
+                                            : miss.measured_ns) = limit.measured_in(run.steps[step]).value_or(NAN);
+  miss.message = describe_miss(run, miss);
+  return miss;
+}
+
+class RunJudge {
+ public:
+  explicit RunJudge(BenchResult& run) : run_(run) {}
+
+  void judge() {
+    const bool has_limits = run_.plan.slo || !run_.plan.require.empty() || !run_.missed.empty();
+    run_.outcome = has_limits ? std::optional(Outcome::kPass) : std::nullopt;
+    run_.outcome_reason = has_limits ? pass_words() : "no --require or --slo was given";
+    run_.findings.clear();
+    if (run_.status != Status::kOk) judge_early_end();
+    for (const Curve& curve : run_.curves) {
+      if (run_.plan.slo) judge_slo(curve, *run_.plan.slo);
+      if (const std::optional<size_t> knee = curve.knee_step()) judged_steps_.push_back(*knee);
+    }
+    if (run_.missed.empty()) {
+      for (const Requirement& requirement : run_.plan.require) judge_requirement(requirement);
+    } else {
+      count_stored_misses();
+    }
+    if (run_.outcome == Outcome::kPass) judge_outages();
+    add_causes(run_, judged_steps_);
+    run_.explained_step = step_to_explain();
+  }
+
+ private:
+  // The first of the worst reasons becomes the outcome's.
+  void count_against(Outcome outcome, std::string reason, Finding finding) {
+    if (run_.outcome && outcome > *run_.outcome) {
+      run_.outcome = outcome;
+      run_.outcome_reason = std::move(reason);
+    }
+    finding.subjects = host_names(run_);
+    run_.add(std::move(finding));
+  }
+
+  void judge_early_end() {
+    const Failure error = run_.error.value_or(Failure{"the run ended early"});
+    if (run_.status == Status::kInterrupted) {
+      return count_against(Outcome::kInconclusive, "the run was interrupted",
+                           {"interrupted", Severity::kWarning, error.message, "run it again, to its end"});
+    }
+    count_against(Outcome::kFail, "the run did not finish",
+                  {"run-failed", Severity::kError, error.message,
+                   error.hint.empty() ? "check the link and the other end, and run it again" : error.hint});
+  }
+
+  void judge_slo(const Curve& curve, const Requirement& limit) {
+    if (const std::optional<size_t> confirmed = curve.slo_step()) return judged_steps_.push_back(*confirmed);
+    if (!curve.missed_slo() || curve.step_count == 0) return;
+    const size_t last = curve.last_step();
+    judged_steps_.push_back(last);
+    count_against(Outcome::kFail, "no rate keeps " + limit.text(),
+                  {"slo-missed", Severity::kError,
+                   fmt::format("no rate keeps {}: in {}, {}", limit.text(), step_words(run_, last),
+                               limit.describe(run_.steps[last])),
+                   "remove what delays operations even at a light load, or loosen the limit"});
+  }
+
+  // Percentiles can miss an outage of an unpaced step, and a search steps around one.
+  void judge_outages() {
+    const auto step = std::ranges::find_if(run_.steps, &StepResult::had_outage);
+    if (step == run_.steps.end()) return;
+    count_against(
+        Outcome::kInconclusive, "the run had an outage",
+        {"not-judged", Severity::kError,
+         fmt::format("the limits were met, but {} had an outage", step_words(run_, step - run_.steps.begin())),
+         "find its cause, and run it again"});
+  }
+
+  // Every step that the user chose; of a search, its answer and that step's repeats.
+  std::vector<size_t> steps_to_judge(const Requirement& requirement, std::string& doubt) const {
+    std::vector<size_t> steps;
+    if (!run_.plan.searches()) {
+      for (size_t index = 0; index < run_.steps.size(); ++index) steps.push_back(index);
+      return steps;
+    }
+    const size_t pass_length = std::max<size_t>(
+        std::ranges::count(run_.steps, 0, [](const StepResult& step) { return step.request.pass; }), 1);
+    for (const Curve& curve : run_.curves) {
+      if (curve.step_count == 0) continue;
+      std::optional<size_t> judged = curve.slo_step();
+      if (!run_.plan.slo) {
+        const SweepAnswer answer = answer_of_sweep(run_.steps_of(curve), requirement.quantity());
+        judged = curve.first_step + answer.step;
+        if (!answer.is_certain) doubt = "there is no knee, since " + curve.knee_reason;
+      }
+      if (const std::string other = contradiction_in(run_.steps_of(curve), requirement); !other.empty()) doubt = other;
+      for (size_t index = judged.value_or(run_.steps.size()); index < run_.steps.size(); index += pass_length)
+        steps.push_back(index);
+    }
+    return steps;
+  }
+
+  void count_misses(const Miss& first, size_t count) {
+    const std::string more = count > 1 ? fmt::format("; so did {}", counted(count - 1, "more step")) : "";
+    count_against(Outcome::kFail, first.require.text() + " was missed",
+                  {"limit-missed", Severity::kError, first.message + more,
+                   "mend any cause that is named below; else check the link, or offer it less"});
+  }
+
+  void count_stored_misses() {
+    std::map<std::string_view, size_t> counts;
+    for (const Miss& miss : run_.missed) ++counts[miss.require.text()];
+    for (const Miss& miss : run_.missed) {
+      judged_steps_.push_back(miss.step);
+      if (const size_t count = std::exchange(counts[miss.require.text()], 0); count > 0) count_misses(miss, count);
+    }
+  }
+
+  void judge_requirement(const Requirement& requirement) {
+    std::string doubt;
+    std::vector<Miss>& missed = run_.missed;
+    const size_t earlier = missed.size();
+    for (const size_t index : steps_to_judge(requirement, doubt)) {
+      const StepResult& step = run_.steps[index];
+      judged_steps_.push_back(index);
+      if (requirement.missed_by(step)) {
+        missed.push_back(make_miss(run_, index, requirement));
+      } else if (const std::string unproven = requirement.unproven_by(step); !unproven.empty()) {
+        doubt = fmt::format("in {}, {}", step_words(run_, index), unproven);
+      }
+    }
+    if (missed.size() > earlier) {
+      count_misses(missed[earlier], missed.size() - earlier);
+      std::ranges::stable_sort(missed, {}, &Miss::step);
+    } else if (!doubt.empty()) {
+      count_against(
+          Outcome::kInconclusive, requirement.text() + " could not be judged",
+          {"not-judged", Severity::kError, fmt::format("{} could not be judged: {}", requirement.text(), doubt),
+           "remove the cause, and run it again"});
+    }
+  }
+
+  std::string pass_words() const {
+    std::vector<std::string> clauses;
+    if (run_.plan.slo) clauses.push_back("a rate keeps " + run_.plan.slo->text());
+    for (const Requirement& requirement : run_.plan.require)
+      clauses.push_back(fmt::format("{} met {}", judged_words(requirement.quantity()), requirement.text()));
+    return fmt::to_string(fmt::join(clauses, "; "));
+  }
+
+  std::string_view judged_words(Quantity quantity) const {
+    if (!run_.plan.searches()) return "every step";
+    if (run_.plan.slo) return "that rate";
+    if (quantity == Quantity::kLoss) return "the highest rate below capacity";
+    return quantity == Quantity::kLatency ? "the knee" : "the peak";
+  }
+
+  // Every step has a tail, and on any host most of it is someone's stall. It is blame only where something went wrong,
+  // and where packets were lost, they are the better explanation.
+  std::optional<size_t> step_to_explain() const {
+    const Finding* const loss = run_.find("loss");
+    if (run_.steps.empty() || (loss != nullptr && loss->severity != Severity::kNote)) return std::nullopt;
+    for (const Miss& miss : run_.missed) {
+      if (miss.require.needs_latency()) return miss.step;
+    }
+    const auto worst_by = [&](auto badness) {
+      return std::ranges::max_element(run_.steps, {}, badness) - run_.steps.begin();
+    };
+    for (const Curve& curve : run_.curves) {
+      if (curve.missed_slo() && curve.step_count > 0) return curve.last_step();
+    }
+    if (run_.find("stall") != nullptr) return worst_by([](const StepResult& step) { return step.stall_times().total; });
+    if (run_.find("saturated") != nullptr) return worst_by(&StepResult::shortfall);
+    if (run_.find("busy-host") == nullptr && run_.find("throttled") == nullptr) return std::nullopt;
+    return worst_by([](const StepResult& step) {
+      const auto [client, server] = step.end_health();
+      return client.starved + client.throttled + server.starved + server.throttled;
+    });
+  }
+
+  BenchResult& run_;
+  std::vector<size_t> judged_steps_;  // The steps that the run's conclusions rest on.
+};
+
+}  // namespace
+
+void judge_run(BenchResult& run) { RunJudge(run).judge(); }
+
+std::string describe_miss(const BenchResult& run, const Miss& miss) {
+  return fmt::format("{} missed {}: {}", step_words(run, miss.step), miss.require.text(),
+                     miss.require.describe(run.steps[miss.step]));
+}
+
+}  // namespace rackgauge

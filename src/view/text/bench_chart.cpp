@@ -1,0 +1,142 @@
+#include "view/text/bench_chart.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <functional>
+#include <vector>
+
+#include "base/units.h"
+
+namespace rackgauge {
+namespace {
+
+constexpr int kChartWidth = 69;
+constexpr int kTickEvery = 17;
+constexpr int kRoughHeight = 16;
+constexpr int kChartMargin = 10;
+constexpr char kMainMark = 'o';
+constexpr char kTailMark = '+';
+constexpr char kKneeMark = 'K';
+constexpr char kKneeLine = ':';
+
+struct ChartPoint {
+  double x;
+  double y;
+  char mark;
+};
+
+// The vertical axis: where a value lies, in rows from the bottom, and what stands beside a row.
+struct ChartScale {
+  int top_row;
+  std::function<double(double)> row_of;
+  std::function<std::string(int)> label_of;
+};
+
+struct Chart {
+  std::string title;
+  std::vector<ChartPoint> points;  // Later ones cover earlier ones.
+  std::function<std::string(double)> x_label;
+  std::function<std::string(double)> x_sublabel;
+};
+
+ChartScale log_time_scale(const std::vector<ChartPoint>& points) {
+  const auto [lowest, highest] = std::ranges::minmax(points, {}, &ChartPoint::y);
+  const double bottom = std::floor(std::log10(lowest.y));
+  const int decades = std::max(static_cast<int>(std::ceil(std::log10(highest.y) - bottom)), 1);
+  const int rows_per_decade = std::clamp((kRoughHeight + decades - 1) / decades, 2, 8);
+  return {.top_row = decades * rows_per_decade,
+          .row_of = [=](double time) { return (std::log10(time) - bottom) * rows_per_decade; },
+          .label_of =
+              [=](int row) {
+                const std::div_t decade = std::div(row, rows_per_decade);
+                return decade.rem == 0 ? format_time(std::pow(10, bottom + decade.quot)) : "";
+              }};
+}
+
+ChartScale linear_rate_scale(const std::vector<ChartPoint>& points) {
+  const double per_row = std::max(std::ranges::max(points, {}, &ChartPoint::y).y, 1e-9) / kRoughHeight;
+  return {.top_row = kRoughHeight,
+          .row_of = [=](double rate) { return rate / per_row; },
+          .label_of = [=](int row) { return row % 4 == 0 ? format_rate(row * per_row) + "/s" : ""; }};
+}
+
+Chart make_chart(const BenchResult& run, const Curve& curve) {
+  const auto size = static_cast<double>(curve.size);
+  const bool timed = !run.plan.bw_only;
+  Chart chart{.title = timed ? "Response time against achieved bandwidth" : "Achieved rate against offered bandwidth",
+              .x_label = [=](double rate) { return format_bandwidth(rate * size); },
+              .x_sublabel = [](double rate) { return format_rate(rate) + "/s"; }};
+  chart.title += fmt::format(", {}   ({}{})", format_size(curve.size), timed ? "o p50   + p99" : "o step",
+                             curve.knee ? "   K knee" : "");
+  for (size_t index = curve.first_step; index < curve.first_step + curve.step_count; ++index) {
+    const StepResult& step = run.steps[index];
+    const Percentiles response = step.response();
+    const char mark = index == curve.knee_step() ? kKneeMark : kMainMark;
+    // An unpaced step's times leave out the wait for a turn, so they do not belong on the same curve.
+    if (!step.target_ops_per_s || !if_known(step.ops_per_s) || step.request.size != curve.size) continue;
+    if (!timed) chart.points.push_back({*step.target_ops_per_s, step.ops_per_s, mark});
+    if (timed && response.p99) chart.points.push_back({step.ops_per_s, std::max(*response.p99, 1.0), kTailMark});
+    if (timed && response.p50) chart.points.push_back({step.ops_per_s, std::max(*response.p50, 1.0), mark});
+  }
+  std::ranges::stable_sort(chart.points, {}, [](const ChartPoint& point) {
+    return std::pair(point.mark == kKneeMark, point.mark == kMainMark);
+  });
+  return chart;
+}
+
+std::string styled_marks(const std::string& row, Style style) {
+  std::string text;
+  for (const char& mark : std::string_view(row).substr(0, row.find_last_not_of(' ') + 1)) {
+    const std::string_view letter(&mark, 1);
+    if (mark == kKneeMark || mark == kKneeLine) {
+      text += style.good(letter);
+    } else {
+      text += mark == kMainMark ? style.accent(letter) : std::string(letter);
+    }
+  }
+  return text;
+}
+
+std::string tick_labels(const std::function<std::string(double)>& label, double right_edge) {
+  std::string line(kChartMargin + 2, ' ');
+  line += '0';
+  for (int column = kTickEvery; column < kChartWidth; column += kTickEvery) {
+    const std::string text = label(right_edge * column / (kChartWidth - 1));
+    line.resize(kChartMargin + 2 + column - std::min<size_t>(text.size() / 2, kTickEvery), ' ');
+    line += text;
+  }
+  return line + '\n';
+}
+
+}  // namespace
+
+std::string draw_chart(const BenchResult& run, const Curve& curve, Style style) {
+  const Chart chart = make_chart(run, curve);
+  if (std::ranges::count_if(chart.points, [](const ChartPoint& point) { return point.mark != kTailMark; }) < 2)
+    return {};
+  const ChartScale scale = run.plan.bw_only ? linear_rate_scale(chart.points) : log_time_scale(chart.points);
+  const double right_edge = std::ranges::max(chart.points, {}, &ChartPoint::x).x;
+  if (right_edge <= 0) return {};
+
+  std::vector<std::string> rows(scale.top_row + 1, std::string(kChartWidth, ' '));
+  for (const ChartPoint& point : chart.points) {
+    const auto column = std::lround(point.x / right_edge * (kChartWidth - 1));
+    if (point.mark == kKneeMark) {
+      for (std::string& row : rows) row[column] = row[column] == ' ' ? kKneeLine : row[column];
+    }
+    rows[std::lround(scale.row_of(point.y))][column] = point.mark;
+  }
+
+  std::string text = style.bold(chart.title) + '\n';
+  for (int row = scale.top_row; row >= 0; --row) {
+    text += fmt::format("{:>{}} |{}\n", scale.label_of(row), kChartMargin, styled_marks(rows[row], style));
+  }
+  std::string axis(kChartWidth, '-');
+  for (int column = 0; column < kChartWidth; column += kTickEvery) axis[column] = '\'';
+  return text + fmt::format("{:>{}} +{}\n", "", kChartMargin, axis) + tick_labels(chart.x_label, right_edge) +
+         tick_labels(chart.x_sublabel, right_edge);
+}
+
+}  // namespace rackgauge
