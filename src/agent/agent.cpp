@@ -4,6 +4,8 @@
 #include <filesystem>
 #include <list>
 
+#include "agent/limits.h"
+#include "agent/outputs/json_line.h"
 #include "agent/outputs/otlp.h"
 #include "agent/outputs/prometheus.h"
 #include "agent/outputs/recording.h"
@@ -11,60 +13,98 @@
 #include "agent/serving/http_server.h"
 #include "agent/state_log.h"
 #include "agent/traces/kineto_socket.h"
+#include "base/hangup.h"
+#include "base/json/codec.h"
 #include "base/safe_text.h"
 #include "base/socket.h"
 #include "base/units.h"
+#include "base/utc.h"
 #include "base/version.h"
 #include "base/wait.h"
-#include "cpu/count/hangup.h"
 
 namespace rackgauge::agent {
 namespace {
 
-using sources::Kind;
-
+constexpr uint16_t kMetricsPort = 18610;
 constexpr Nanos kWaitForFirstSamples = 500 * kMillisecond;
 constexpr uint64_t kLeastHistory = 512 * kKiB;
 constexpr uint64_t kHistoryPerSeries = kKiB;
 // As often as Kineto polls.
 constexpr Nanos kKinetoRetryPause = 5 * kSecond;
 constexpr Nanos kOncePeriod = 150 * kMillisecond;
-constexpr Nanos kOncePatience = 10 * kSecond;
+constexpr Nanos kOnceTimeout = 10 * kSecond;
 
-std::string address_of(const std::vector<Fd>& listeners) {
+std::string local_address(const std::vector<Fd>& listeners) {
   return Address::local_end_of(listeners.front().get()).to_string();
+}
+
+std::vector<Scheduled> make_schedule(const Plan& plan) {
+  std::vector<Scheduled> schedule;
+  for (const sources::SourceInfo& source : sources::all_sources()) {
+    if (!plan.only.empty() && std::ranges::count(plan.only, &source) == 0) continue;
+    if (std::ranges::count(plan.without, &source) > 0) continue;
+    const auto chosen = std::ranges::find(plan.periods, &source, &Scheduled::source);
+    // A slow source's period is a multiple of the interval, so that it needs no wake-up of its own.
+    const Nanos usual = plan.interval * std::max<Nanos>(1, (source.least_period + plan.interval - 1) / plan.interval);
+    schedule.push_back({&source, chosen == plan.periods.end() ? usual : chosen->period});
+  }
+  if (schedule.empty()) throw usage_error("no source is left", "shorten --without");
+  return schedule;
+}
+
+// None if the host is empty.
+std::vector<Fd> listen_at(const HostAndPort& where, uint16_t usual_port, std::string_view option) {
+  if (where.host.empty()) return {};
+  const auto resolve = [&](const std::string& host) {
+    return Address::resolve(host, where.port.value_or(usual_port), Deadline::after(limits::kTimeout));
+  };
+  if (where.host != "localhost") return listen_on_all(resolve(where.host), option);
+  return listen_on_all(std::array{resolve("127.0.0.1").front(), resolve("::1").front()}, option);
+}
+
+// Neither file need exist yet.
+bool is_same_output(const std::string& one, const std::string& other) {
+  namespace fs = std::filesystem;
+  if (one == "-" || other == "-") return one == other;
+  std::error_code error;
+  const auto resolved = [&](const std::string& name) { return fs::weakly_canonical(fs::absolute(name, error), error); };
+  return one == other || fs::equivalent(one, other, error) || (resolved(one) == resolved(other) && !error);
 }
 
 class Agent {
  public:
-  Agent(const Plan& plan, const Log& log)
-      : plan_(plan), log_(log), host_(HostInfo::read(plan.settings.files)), own_(plan.settings.files) {
+  Agent(const Plan& plan, Observer& observer)
+      : plan_(plan),
+        schedule_(make_schedule(plan)),
+        log_([&observer](const std::string& line) { observer.log(fmt::format("{} {}", format_utc(unix_ns()), line)); }),
+        host_(HostInfo::read(plan.settings.files)),
+        own_(plan.settings.files) {
     for (const int signal : {SIGTERM, SIGINT, SIGHUP}) {
-      if (signal == SIGHUP && cpu::ignores_hangup()) continue;
-      signals_
-          .emplace_back(loop_, signal, EV_SIGNAL,
-                        [this, signal] {
-                          signal_ = signal;
-                          event_base_loopbreak(loop_.get());
-                        })
-          .start();
+      if (signal != SIGHUP || !ignores_hangup())
+        stoppers_.emplace_back(loop_, signal, EV_SIGNAL, [this, signal] { stop(signal != SIGTERM); }).start();
     }
-    log(fmt::format("rackgauge {} on {}", kVersionText, terminal_text(host_.name)));
-    open_outlets();
-    attempt(plan.metrics.is_required, [&] { open_metrics(); });
-    attempt(plan.socket.is_required, [&] { open_control(); });
+    stoppers_.emplace_back(loop_, reader_left_->fd(), EV_READ, [this] { stop(false); }).start();
+    log_(fmt::format("rackgauge {} on {}", kVersionText, terminal_text(host_.name)));
+    open_exporters();
+    attempt(plan.listen_is_required, [&] { open_metrics(); });
+    attempt(plan.socket_is_required, [&] { open_control(); });
     open_kineto();
     open_dynolog();
     start_sampling();
   }
 
-  int run() {
-    if (caught_signal() != 0) return caught_signal();
+  bool run() {
+    if (caught_signal() != 0) return caught_signal() != SIGTERM;
     event_base_dispatch(loop_.get());
-    return signal_;
+    return is_interrupted_;
   }
 
  private:
+  void stop(bool is_interrupted) {
+    is_interrupted_ = is_interrupted;
+    event_base_loopbreak(loop_.get());
+  }
+
   void attempt(bool is_required, const std::function<void()>& open) const {
     try {
       open();
@@ -74,30 +114,37 @@ class Agent {
     }
   }
 
-  void open_outlets() {
-    for (const auto& [label, name] : plan_.recordings) {
-      outlets_.emplace_back(label, plan_.queue_rounds, record_to(name, host_, plan_.dynolog_keys), log_);
-      log_("output: JSON lines to " + (name == "-" ? "standard output" : terminal_text(name)));
-    }
+  // `label` names the output in /metrics and the log.
+  void open_recording(const std::string& name, const char* label) {
+    exporters_.emplace_back(name == "-" ? "stdout" : label, plan_.queue_length,
+                            record_to(name, host_, plan_.dynolog_keys, reader_left_), log_);
+    log_("output: JSON lines to " + (name == "-" ? "standard output" : terminal_text(name)));
+  }
+
+  void open_exporters() {
+    const std::string& record = plan_.record_file;
+    if (!record.empty()) open_recording(record, "record");
+    if (!plan_.json_file.empty() && (record.empty() || !is_same_output(record, plan_.json_file)))
+      open_recording(plan_.json_file, record.empty() || record == "-" ? "record" : "json");
     if (plan_.otlp_url.empty()) return;
-    outlets_.emplace_back("otlp", plan_.queue_rounds, export_to(plan_.otlp_url, plan_.otlp_headers, host_), log_);
-    // Without what may be a password.
+    exporters_.emplace_back("otlp", plan_.queue_length, export_to(plan_.otlp_url, plan_.otlp_headers, host_), log_);
+    // The log leaves out the user and password of the URL.
     const size_t at = plan_.otlp_url.rfind('@');
     log_("output: OTLP to " + terminal_text(at == std::string::npos ? plan_.otlp_url : plan_.otlp_url.substr(at + 1)));
   }
 
   void open_metrics() {
-    http_listeners_ = listen_on_all(plan_.metrics.value, "--listen");
+    http_listeners_ = listen_at(plan_.listen, kMetricsPort, "--listen");
     if (http_listeners_.empty()) return;
     http_.emplace(loop_, http_listeners_, [this](std::string& text) { write_metrics(text); });
-    log_(fmt::format("output: listening on http://{}/metrics", address_of(http_listeners_)));
+    log_(fmt::format("output: listening on http://{}/metrics", local_address(http_listeners_)));
   }
 
   void open_control() {
-    const std::filesystem::path path = plan_.socket.value;
+    const std::filesystem::path path = plan_.socket;
     if (path.empty()) return;
     std::error_code ignored;
-    if (!plan_.socket.is_required) std::filesystem::create_directory(path.parent_path(), ignored);
+    if (!plan_.socket_is_required) std::filesystem::create_directory(path.parent_path(), ignored);
     try {
       control_socket_.emplace(path, SOCK_STREAM);
     } catch (const Error& error) {
@@ -121,7 +168,8 @@ class Agent {
   void open_kineto_folder() {
     try {
       kineto_.emplace_back(loop_, plan_.kineto_folder, processes_, log_);
-      log_("pytorch: jobs with KINETO_USE_DAEMON=1 KINETO_IPC_SOCKET_DIR=" + terminal_text(plan_.kineto_folder));
+      log_("pytorch: jobs with KINETO_USE_DAEMON=1 KINETO_IPC_SOCKET_DIR=" +
+           terminal_text(plan_.kineto_folder.native()));
     } catch (const Error& error) {
       if (error.kind() == ErrorKind::kUsage) throw;
       if (!kineto_retry_) {
@@ -135,19 +183,19 @@ class Agent {
   }
 
   void open_dynolog() {
-    dynolog_listeners_ = listen_on_all(plan_.dynolog, "--dyno-port");
+    if (plan_.dynolog_port) dynolog_listeners_ = listen_at(plan_.dynolog_listen, *plan_.dynolog_port, "--dyno-listen");
     if (dynolog_listeners_.empty()) return;
     dynolog_.emplace(loop_, dynolog_listeners_, dynolog_calls(processes_, plan_.settings));
     log_(
         fmt::format("warning: dynolog's RPC on {} has no authentication; whoever reaches it can make any user's "
                     "PyTorch job write a trace",
-                    address_of(dynolog_listeners_)));
+                    local_address(dynolog_listeners_)));
   }
 
   void start_sampling() {
-    sampler_.emplace(plan_.schedule, plan_.settings, [this](const Round& round) { take(round); });
+    sampler_.emplace(schedule_, plan_.settings, [this](const SampleBatch& batch) { take(batch); });
     sampler_->await_samples(1, kWaitForFirstSamples);
-    const Round first = sampler_->latest();
+    const SampleBatch first = sampler_->latest();
     size_t series = 0;
     for (const auto& sample : first) series += sample->values.size();
     const uint64_t bytes = plan_.history_bytes.value_or(std::max(kLeastHistory, kHistoryPerSeries * series));
@@ -156,38 +204,42 @@ class Agent {
     log_(fmt::format("ready, with {} series", series));
   }
 
-  void take(const Round& round) {
-    for (const auto& sample : round) {
-      if (states_.is_news(*sample)) log_("source " + describe(*sample));
+  void take(const SampleBatch& batch) {
+    for (const auto& sample : batch) {
+      if (states_.should_log(*sample)) log_("source " + describe(*sample));
     }
-    history_.add(round);
-    for (Outlet& outlet : outlets_) outlet.add(round);
+    history_.add(batch);
+    for (Exporter& exporter : exporters_) exporter.add(batch);
   }
 
   void write_metrics(std::string& text) {
-    const Round latest = sampler_->latest();
+    const SampleBatch latest = sampler_->latest();
     for (const auto& sample : latest) append_prometheus(*sample, text);
     add_health(latest, own_);
-    for (const Outlet& outlet : outlets_) {
-      const Outlet::Counts counts = outlet.counts();
-      const std::initializer_list<sources::Label> output = {{"output", outlet.name()}};
-      own_.add({"rackgauge_output_sent_total", Kind::kCounter, "Rounds of samples that went out"}, output, counts.sent);
-      own_.add({"rackgauge_output_dropped_total", Kind::kCounter, "Rounds that were lost"}, output, counts.dropped);
-      own_.add({"rackgauge_output_queued", Kind::kGauge, "Rounds that wait"}, output, counts.queued);
+    for (const Exporter& exporter : exporters_) {
+      const Exporter::Counts counts = exporter.counts();
+      const std::initializer_list<sources::Label> output = {{"output", exporter.name()}};
+      own_.add({"rackgauge_output_sent_total", MetricType::kCounter, "Rounds of samples that went out"}, output,
+               counts.sent);
+      own_.add({"rackgauge_output_dropped_total", MetricType::kCounter, "Rounds that were lost"}, output,
+               counts.dropped);
+      own_.add({"rackgauge_output_queued", MetricType::kGauge, "Rounds that wait"}, output, counts.queued);
     }
     append_prometheus(own_.finish(), text);
   }
 
   const Plan& plan_;
-  const Log& log_;
+  std::vector<Scheduled> schedule_;
+  Log log_;
   HostInfo host_;
-  sources::Reading own_;
-  Loop loop_{made(event_base_new())};
-  std::list<Watch> signals_;
-  int signal_ = 0;
+  sources::ScrapeContext own_;
+  Loop loop_{non_null(event_base_new())};
+  std::shared_ptr<const Event> reader_left_ = std::make_shared<Event>();
+  std::list<Watch> stoppers_;
+  bool is_interrupted_ = false;
   ProcessTable processes_;
   History history_;
-  std::list<Outlet> outlets_;
+  std::list<Exporter> exporters_;
   std::vector<Fd> http_listeners_;
   std::optional<HttpServer> http_;
   std::optional<BoundSocket> control_socket_;
@@ -202,16 +254,29 @@ class Agent {
 
 }  // namespace
 
-int run_agent(const Plan& plan, const Log& log) { return Agent(plan, log).run(); }
+bool run_agent(const Plan& plan, Observer& observer) { return Agent(plan, observer).run(); }
 
-std::array<Round, 2> sample_once(const Plan& plan) {
-  std::vector<Scheduled> schedule = plan.schedule;
+void sample_once(const Plan& plan, AgentSample& result) {
+  std::vector<Scheduled> schedule = make_schedule(plan);
   for (Scheduled& scheduled : schedule) scheduled.period = kOncePeriod;
-  const Sampler sampler(schedule, plan.settings, [](const Round&) {});
-  sampler.await_samples(1, kOncePatience);
-  Round first = sampler.latest();
-  sampler.await_samples(2, kOncePatience);
-  return {std::move(first), sampler.latest()};
+  const Sampler sampler(schedule, plan.settings, [](const SampleBatch&) {});
+  DynologKeys keys;
+  sampler.await_samples(1, kOnceTimeout);
+  if (plan.dynolog_keys) json_line(sampler.latest(), {}, &keys);
+  sampler.await_samples(2, kOnceTimeout);
+  const SampleBatch batch = sampler.latest();
+  // dynolog's keys are made only as part of a line.
+  if (plan.dynolog_keys) result.dynolog_keys = from_json<AgentSample>(json_line(batch, {}, &keys)).dynolog_keys;
+  result.host = HostInfo::read(plan.settings.files);
+  for (const auto& sample : batch) {
+    if (result.unix_ns == 0)
+      std::tie(result.unix_ns, result.monotonic_ns) = std::pair(sample->unix_ns, sample->monotonic_ns);
+    SourceSample& source = result.sources.emplace_back(
+        SourceSample{std::string(sample->source), sample->state, sample->reason, sample->monotonic_ns,
+                     sample->costs.errors, sample->costs.last_duration_ns});
+    for (size_t index = 0; const sources::TimeSeries& series : sample->series())
+      source.values.emplace_back(series.key, sample->values[index++]);
+  }
 }
 
 }  // namespace rackgauge::agent

@@ -1,45 +1,43 @@
 #pragma once
 
-#include <optional>
-
 #include "agent/sampler.h"
-#include "base/address.h"
+#include "base/host_and_port.h"
+#include "base/observer.h"
 
 namespace rackgauge::agent {
-
-// One that the user did not ask for is only warned about if it cannot be had.
-template <typename Value>
-struct Endpoint {
-  Value value;
-  bool is_required = false;
-};
-
-struct RecordingPlan {
-  std::string label;  // Of its output, in /metrics and the log.
-  std::string file;   // "-" is standard output.
-};
 
 // What is empty is off.
 struct Plan {
   sources::Settings settings;
-  std::vector<Scheduled> schedule;
-  Endpoint<std::vector<Address>> metrics;
-  Endpoint<std::string> socket;
-  bool kineto = true;
-  std::string kineto_folder;
-  std::vector<Address> dynolog;
-  std::vector<RecordingPlan> recordings;
+  Nanos interval = kSecond;
+  std::vector<Scheduled> periods;  // Of sources that do not follow the interval.
+  std::vector<const sources::SourceInfo*> only;
+  std::vector<const sources::SourceInfo*> without;
+
+  // Where these two are only defaults, the agent warns if it cannot listen there, and goes on.
+  HostAndPort listen{"localhost"};
+  bool listen_is_required = false;
+  std::string socket;
+  bool socket_is_required = false;
+
+  std::string record_file;  // For these two, "-" is standard output.
+  std::string json_file;
   bool dynolog_keys = false;
   std::string otlp_url;
   std::vector<std::string> otlp_headers;
-  size_t queue_rounds = 0;
+  size_t queue_length = 600;
   std::optional<uint64_t> history_bytes;  // Else by the number of series.
+
+  bool kineto = true;
+  std::filesystem::path kineto_folder;
+  std::optional<uint16_t> dynolog_port;
+  HostAndPort dynolog_listen{"localhost"};
 };
 
-// Until SIGTERM, SIGINT or SIGHUP; returns which. `log` must stay usable afterwards.
-int run_agent(const Plan& plan, const Log& log);
+// Runs until a signal comes, or standard output has no reader left. Returns whether SIGINT or SIGHUP interrupted it.
+bool run_agent(const Plan& plan, Observer& observer);
 
-// Two rounds, a moment apart, so that the second has what is measured over an interval.
-std::array<Round, 2> sample_once(const Plan& plan);
+// Reads every source twice, a moment apart, so that the result also has what is measured over an interval.
+void sample_once(const Plan& plan, AgentSample& result);
 
 }  // namespace rackgauge::agent

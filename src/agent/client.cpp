@@ -6,9 +6,10 @@
 
 #include "agent/limits.h"
 #include "agent/serving/call_server.h"
+#include "agent/serving/control_messages.h"
 #include "agent/serving/unix_socket.h"
-#include "agent/traces/process_json.h"
 #include "base/environment.h"
+#include "base/json/codec.h"
 #include "base/safe_text.h"
 #include "base/socket.h"
 #include "base/text.h"
@@ -17,33 +18,35 @@
 namespace rackgauge::agent {
 namespace {
 
-using Json = nlohmann::json;
-
 constexpr const char* kSystemSocket = "/run/rackgauge/agent.sock";
 constexpr size_t kLongestReply = 64 * kMiB;
 
 class Call {
  public:
-  Call(const std::string& path, const Json& request) : socket_(unix_socket(SOCK_STREAM)) {
+  Call(const std::string& path, const ControlRequest& request) : socket_(unix_socket(SOCK_STREAM)) {
     const UnixAddress address(path);
     int code = connect(socket_.get(), address.get(), address.length) == 0 ? 0 : errno;
-    if (code == 0) code = send_all(socket_, framed(request.dump()), Deadline::after(limits::kPatience));
+    if (code == 0) code = send_all(socket_, framed(to_json(request)), Deadline::after(limits::kTimeout));
     if (code != 0) {
       throw Error(fmt::format("no agent answers on {}: {}", terminal_text(path), errno_text(code)),
                   "start 'rackgauge agent', or give its --socket");
     }
   }
 
-  Json reply() {
+  ControlReply reply() {
     uint32_t length = 0;
     while (bytes_.size() < sizeof length) receive();
     std::memcpy(&length, bytes_.data(), sizeof length);
     if (length > kLongestReply) throw not_an_agent();
     while (bytes_.size() < sizeof length + length) receive();
-    Json reply = Json::parse(bytes_.substr(sizeof length, length), nullptr, false);
+    ControlReply reply;
+    try {
+      reply = from_peer_json<ControlReply>(std::string_view(bytes_).substr(sizeof length, length));
+    } catch (const JsonError&) {
+      throw not_an_agent();
+    }
     bytes_.erase(0, sizeof length + length);
-    if (!reply.is_object()) throw not_an_agent();
-    if (reply.contains("error")) throw Error("the agent refuses: " + terminal_text(reply["error"].get<std::string>()));
+    if (!reply.error.empty()) throw Error("the agent refuses: " + reply.error);
     return reply;
   }
 
@@ -58,9 +61,8 @@ class Call {
   static Error not_an_agent() { return Error("what answers on that socket is not an agent", "check --socket"); }
 
   void receive() {
-    if (!wait_readable(socket_.get(), Deadline::after(limits::kPatience)))
-      throw Error("the agent has not answered within " + format_time(limits::kPatience),
-                  "check that it is not stopped");
+    if (!wait_readable(socket_.get(), Deadline::after(limits::kTimeout)))
+      throw Error("the agent has not answered within " + format_time(limits::kTimeout), "check that it is not stopped");
     std::array<char, 64 * kKiB> piece{};
     const ssize_t size = recv(socket_.get(), piece.data(), piece.size(), 0);
     if (size <= 0)
@@ -73,11 +75,8 @@ class Call {
   std::string bytes_;
 };
 
-Json request_for(const char* name, const Selection& selection) {
-  return {{"fn", name},
-          {"pids", selection.pids},
-          {"job", selection.job ? Json(*selection.job) : Json()},
-          {"limit", std::min(selection.limit, limits::kProcesses)}};
+ControlRequest request_for(const char* name, const Selection& selection, std::optional<std::string> config = {}) {
+  return {name, selection.pids, selection.job, std::min(selection.limit, limits::kProcesses), std::move(config)};
 }
 
 }  // namespace
@@ -92,32 +91,31 @@ Client::Client(std::string path) : path_(std::move(path)) {
 }
 
 std::vector<Process> Client::processes(const Selection& selection) const {
-  return Call(path_, request_for("processes", selection)).reply().at("processes");
+  return Call(path_, request_for("processes", selection)).reply().processes;
 }
 
 Triggered Client::trace(const Selection& selection, const std::string& config) const {
-  Json request = request_for("trace", selection);
-  request["config"] = config;
-  const Json reply = Call(path_, request).reply();
-  return {reply.at("matched"), reply.at("started")};
+  const ControlReply reply = Call(path_, request_for("trace", selection, config)).reply();
+  return {reply.matched, reply.started};
 }
 
-void Client::withdraw(const std::set<std::string>& trace_ids) const {
+void Client::withdraw(const std::vector<std::string>& trace_ids) const {
   try {
-    Call(path_, {{"fn", "withdraw"}, {"trace_ids", trace_ids}}).reply();
+    Call(path_, {.fn = "withdraw", .trace_ids = trace_ids}).reply();
   } catch (const Error&) {
-    // It was sent, or else the agent has gone and the requests with it.
+    // Either the request was sent, or the agent has gone, and its traces with it.
   }
 }
 
-size_t Client::history(Nanos from_unix_ns, Nanos to_unix_ns, const std::vector<std::string>& sources,
-                       const Sink& sink) const {
-  Call call(path_,
-            {{"fn", "history"}, {"from_unix_ns", from_unix_ns}, {"to_unix_ns", to_unix_ns}, {"sources", sources}});
+void Client::history(Nanos from_unix_ns, Nanos to_unix_ns, const std::vector<std::string>& sources,
+                     const Sink& sink) const {
+  Call call(path_, {.fn = "history", .from_unix_ns = from_unix_ns, .to_unix_ns = to_unix_ns, .sources = sources});
   call.reply();
   size_t lines = 0;
   for (std::string line = call.line(); line != "\n"; line = call.line(), ++lines) sink(line);
-  return lines;
+  if (lines == 0)
+    throw Error("the agent has no sample of that time",
+                "ask for a later or longer one, or give the agent more --history");
 }
 
 }  // namespace rackgauge::agent

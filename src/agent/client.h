@@ -17,9 +17,9 @@ class Client {
   std::vector<Process> processes(const Selection& selection) const;
   Triggered trace(const Selection& selection, const std::string& config) const;
   // Works also after Ctrl-C, and never throws.
-  void withdraw(const std::set<std::string>& trace_ids) const;
-  // Gives lines of JSON, and returns how many. No `sources` means all.
-  size_t history(Nanos from_unix_ns, Nanos to_unix_ns, const std::vector<std::string>& sources, const Sink& sink) const;
+  void withdraw(const std::vector<std::string>& trace_ids) const;
+  // Gives lines of JSON, and throws if there are none. No `sources` means all.
+  void history(Nanos from_unix_ns, Nanos to_unix_ns, const std::vector<std::string>& sources, const Sink& sink) const;
 
  private:
   std::string path_;

@@ -11,18 +11,16 @@ inline constexpr Nanos kLongestPeriod = kDay;
 inline constexpr uint64_t kLargestHistory = kGiB;
 inline constexpr size_t kHistoryReaders = 4;
 
-// For each listening socket. The oldest makes room for a new one.
+// These apply to each listening socket. At a limit, the oldest connection is closed.
 inline constexpr size_t kConnections = 128;
 inline constexpr size_t kUnsentBytes = 64 * kMiB;
 inline constexpr size_t kRequestBytes = 256 * kKiB;
-inline constexpr Nanos kPatience = 10 * kSecond;
+inline constexpr Nanos kTimeout = 10 * kSecond;
 
 inline constexpr size_t kTraceConfigBytes = 16 * kKiB;
-inline constexpr size_t kProcessesOfAUser = 2048;
+inline constexpr size_t kProcessesPerUser = 2048;
 inline constexpr size_t kProcesses = 16'384;
 inline constexpr size_t kAncestors = 64;
-inline constexpr Nanos kSilenceOfAProcess = kMinute;
-
-inline constexpr uint64_t kConfigFileBytes = kMiB;
+inline constexpr Nanos kProcessTimeout = kMinute;
 
 }  // namespace rackgauge::agent::limits

@@ -1,3 +1,19 @@
+// Workers are the threads that read sources. Each source belongs to exactly one, and is in one of three states:
+//
+//   shared     The main worker reads it, with all others that are due, and hands their samples on as one batch.
+//   isolated   The watchdog found a read that had taken kSlowRead. The blocked thread keeps this source alone, and a
+//   new
+//              main worker takes over the others and their unfinished batch. After enough quick reads in a row the
+//              source is shared again and its thread ends. That number doubles each time, so an erratic source settles.
+//   stale      A read has lasted kStaleAfter. The watchdog publishes a sample that says so, and from kInterruptAfter on
+//              it signals the thread. The result of an interrupted read is dropped.
+//
+// Invariants:
+//   - `mutex_` guards everything here. A worker lets go of it only to wait, and to read a source.
+//   - There is one main worker until the end, and every other live worker has exactly one source.
+//   - A source's due times lie on a grid of its period from one common start, so sources stay in step wherever they
+//   run.
+//   - The watchdog's timer runs only while some worker is busy, so an idle agent has no extra wake-ups.
 #include "agent/sampler.h"
 
 #include <sys/timerfd.h>
@@ -5,6 +21,7 @@
 #include <condition_variable>
 #include <csignal>
 #include <deque>
+#include <list>
 #include <mutex>
 
 #include "base/units.h"
@@ -13,73 +30,77 @@ namespace rackgauge::agent {
 namespace {
 
 using sources::Sample;
-using sources::State;
 
 constexpr Nanos kCheckPeriod = 100 * kMillisecond;
-// Each of these two is at least twice the source's period.
+constexpr Nanos kSlowRead = kCheckPeriod / 2;
+constexpr unsigned kFewestQuickReads = 4;
+constexpr unsigned kMostQuickReads = 256;
+// These two timeouts grow to twice the source's period, up to kLongestTimeout.
 constexpr Nanos kStaleAfter = kSecond;
 constexpr Nanos kInterruptAfter = 5 * kSecond;
-constexpr Nanos kLongestPatience = 30 * kSecond;
+constexpr Nanos kLongestTimeout = 30 * kSecond;
 constexpr std::chrono::milliseconds kTimeToStop(500);
 constexpr int kInterrupt = SIGURG;
 
 }  // namespace
 
-struct Slot {
-  Slot(const Scheduled& scheduled, const sources::Settings& settings, Nanos start)
+struct SampledSource {
+  SampledSource(const Scheduled& scheduled, size_t place, const sources::Settings& settings, Nanos start)
       : collector(*scheduled.source, settings),
+        position(place),
         period(scheduled.period),
         due(start),
         latest(
             std::make_shared<Sample>(Sample{.source = scheduled.source->name, .reason = "it has not answered yet"})) {}
 
-  Nanos patience(Nanos least) const { return std::clamp(2 * period, least, kLongestPatience); }
+  Nanos timeout(Nanos least) const { return std::clamp(2 * period, least, kLongestTimeout); }
 
   sources::Collector collector;
+  size_t position;  // In the schedule.
   Nanos period;
   Nanos due;
   std::shared_ptr<const Sample> latest;
   uint64_t timeouts = 0;
+  unsigned quick_reads = 0;  // In a row.
+  unsigned quick_reads_to_rejoin = 0;
 };
 
-struct Lane {
-  std::vector<Slot*> slots;
+struct SamplerWorker {
+  std::vector<SampledSource*> sources;
   std::thread thread;
-  Round round;
+  SampleBatch batch;
   bool ended = false;
   // While it reads a source:
-  Slot* running = nullptr;
+  SampledSource* running = nullptr;
   Nanos since = 0;
   Nanos interrupted_at = 0;
   bool declared_stale = false;
 };
 
-// A thread that is stuck in the kernel outlives the Sampler, and keeps this.
+// A worker that is stuck in the kernel outlives the Sampler, and keeps this alive.
 class Sampler::Shared : public std::enable_shared_from_this<Shared> {
  public:
   Shared(std::span<const Scheduled> schedule, const sources::Settings& settings,
-         std::function<void(const Round&)> on_round)
-      : on_round_(std::move(on_round)), timer_(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC)) {
+         std::function<void(const SampleBatch&)> on_batch)
+      : on_batch_(std::move(on_batch)), timer_(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC)) {
     if (!timer_.valid()) throw errno_error("cannot make a timer");
     const Nanos start = monotonic_ns();
-    for (const Scheduled& scheduled : schedule) slots_.emplace_back(scheduled, settings, start);
+    for (const Scheduled& scheduled : schedule) sources_.emplace_back(scheduled, sources_.size(), settings, start);
   }
 
   void start() {
     const std::scoped_lock lock(mutex_);
-    Lane& lane = start_lane();
-    for (Slot& slot : slots_) lane.slots.push_back(&slot);
+    start_main_worker();
+    for (SampledSource& source : sources_) main_->sources.push_back(&source);
   }
 
-  // Its timer runs only during a round, so it sleeps unless a source is slow.
-  void watch() {
+  void run_watchdog() {
     while (true) {
       uint64_t ticks = 0;
       if (read(timer_.get(), &ticks, sizeof ticks) < 0 && errno != EINTR) return;
       const std::scoped_lock lock(mutex_);
       if (stopping_) return;
-      // NOLINTNEXTLINE(modernize-loop-convert): a check may add a lane, which ends the life of every iterator.
-      for (size_t index = 0, count = lanes_.size(); index < count; ++index) check(lanes_[index]);
+      for (SamplerWorker& worker : workers_) check(worker);
     }
   }
 
@@ -88,50 +109,65 @@ class Sampler::Shared : public std::enable_shared_from_this<Shared> {
     stopping_ = true;
     set_timer(1);
     due_.notify_all();
-    for (Lane& lane : lanes_) {
-      // What an unfinished round has read is kept.
-      if (!lane.round.empty()) on_round_(std::exchange(lane.round, {}));
-      if (lane.running != nullptr) pthread_kill(lane.thread.native_handle(), kInterrupt);
+    for (SamplerWorker& worker : workers_) {
+      // What an unfinished batch has read is kept.
+      if (!worker.batch.empty()) on_batch_(std::exchange(worker.batch, {}));
+      if (worker.running != nullptr) pthread_kill(worker.thread.native_handle(), kInterrupt);
     }
-    progress_.wait_for(lock, kTimeToStop, [&] { return std::ranges::all_of(lanes_, &Lane::ended); });
-    for (Lane& lane : lanes_) lane.ended ? lane.thread.join() : lane.thread.detach();
+    progress_.wait_for(lock, kTimeToStop, [&] { return std::ranges::all_of(workers_, &SamplerWorker::ended); });
+    for (SamplerWorker& worker : workers_) worker.ended ? worker.thread.join() : worker.thread.detach();
   }
 
-  Round latest() {
+  SampleBatch latest() {
     const std::scoped_lock lock(mutex_);
-    Round round(slots_.size());
-    std::ranges::transform(slots_, round.begin(), &Slot::latest);
-    return round;
+    SampleBatch batch(sources_.size());
+    std::ranges::transform(sources_, batch.begin(), &SampledSource::latest);
+    return batch;
   }
 
   void await_samples(uint64_t count, Nanos limit) {
     std::unique_lock lock(mutex_);
     progress_.wait_for(lock, std::chrono::nanoseconds(limit), [&] {
-      return std::ranges::all_of(
-          slots_, [&](const Slot& slot) { return slot.latest->costs.samples >= count || slot.timeouts > 0; });
+      return std::ranges::all_of(sources_, [&](const SampledSource& source) {
+        return source.latest->costs.samples >= count || source.timeouts > 0;
+      });
     });
   }
 
  private:
-  // The caller fills it before letting go of the mutex.
-  Lane& start_lane() {
-    Lane& lane = lanes_.emplace_back();
+  // The caller gives it its sources before letting go of the mutex.
+  void start_main_worker() {
+    workers_.remove_if([](SamplerWorker& worker) {
+      if (worker.ended) worker.thread.join();
+      return worker.ended;
+    });
+    SamplerWorker& worker = workers_.emplace_back();
     try {
-      lane.thread = std::thread([self = shared_from_this(), &lane] { self->run(lane); });
+      worker.thread = std::thread([self = shared_from_this(), &worker] { self->run(worker); });
     } catch (const std::system_error&) {
-      lanes_.pop_back();
+      workers_.pop_back();
       throw;
     }
-    return lane;
+    main_ = &worker;
   }
 
-  void leave_alone(Slot* slow, Lane& lane) try {
-    Lane& others = start_lane();
-    std::erase(lane.slots, slow);
-    others.slots = std::exchange(lane.slots, {slow});
-    others.round = std::exchange(lane.round, {});
+  void isolate(SampledSource* slow, SamplerWorker& blocked) try {
+    start_main_worker();
+    std::erase(blocked.sources, slow);
+    main_->sources = std::exchange(blocked.sources, {slow});
+    main_->batch = std::exchange(blocked.batch, {});
+    slow->quick_reads_to_rejoin = std::clamp(2 * slow->quick_reads_to_rejoin, kFewestQuickReads, kMostQuickReads);
   } catch (const std::system_error&) {
     // Without a further thread the others wait, until a later check gets one or interrupts the slow source.
+  }
+
+  void rejoin_if_quick(SamplerWorker& isolated) {
+    SampledSource* const source = isolated.sources.front();
+    if (source->quick_reads < source->quick_reads_to_rejoin) return;
+    isolated.sources.clear();
+    main_->sources.insert(std::ranges::upper_bound(main_->sources, source->position, {}, &SampledSource::position),
+                          source);
+    due_.notify_all();
   }
 
   void set_timer(Nanos period) const {
@@ -139,97 +175,101 @@ class Sampler::Shared : public std::enable_shared_from_this<Shared> {
     timerfd_settime(timer_.get(), 0, &setting, nullptr);
   }
 
-  void run(Lane& lane) {
+  void run(SamplerWorker& worker) {
     std::unique_lock lock(mutex_);
-    while (!stopping_ && !lane.slots.empty()) {
-      const Nanos due = (*std::ranges::min_element(lane.slots, {}, &Slot::due))->due;
+    while (!stopping_ && !worker.sources.empty()) {
+      const Nanos due = (*std::ranges::min_element(worker.sources, {}, &SampledSource::due))->due;
       const Nanos now = monotonic_ns();
-      if (due > now && lane.round.empty()) {
+      if (due > now && worker.batch.empty()) {
         due_.wait_for(lock, std::chrono::nanoseconds(due - now));
         continue;
       }
-      if (busy_lanes_++ == 0) set_timer(kCheckPeriod);
-      const auto is_due = [&](const Slot* slot) { return slot->due <= now; };
-      for (auto next = lane.slots.begin(); !stopping_ && next != lane.slots.end();) {
-        if (is_due(*next)) collect(lane, **next, lock);
-        // The watchdog may have taken the others away meanwhile.
-        next = std::ranges::find_if(lane.slots, is_due);
+      if (busy_workers_++ == 0) set_timer(kCheckPeriod);
+      const auto is_due = [&](const SampledSource* source) { return source->due <= now; };
+      for (auto next = worker.sources.begin(); !stopping_ && next != worker.sources.end();) {
+        if (is_due(*next)) collect(worker, **next, lock);
+        // Sources may have left or joined the worker during the read.
+        next = std::ranges::find_if(worker.sources, is_due);
       }
       if (stopping_) break;
-      if (--busy_lanes_ == 0) set_timer(0);
-      if (!lane.round.empty()) on_round_(std::exchange(lane.round, {}));
+      if (--busy_workers_ == 0) set_timer(0);
+      if (!worker.batch.empty()) on_batch_(std::exchange(worker.batch, {}));
+      if (&worker != main_) rejoin_if_quick(worker);
       progress_.notify_all();
     }
-    lane.ended = true;
+    worker.ended = true;
     progress_.notify_all();
   }
 
-  void collect(Lane& lane, Slot& slot, std::unique_lock<std::mutex>& lock) {
-    lane.running = &slot;
-    lane.since = monotonic_ns();
-    lane.interrupted_at = 0;
-    lane.declared_stale = false;
+  void collect(SamplerWorker& worker, SampledSource& source, std::unique_lock<std::mutex>& lock) {
+    worker.running = &source;
+    worker.since = monotonic_ns();
+    worker.interrupted_at = 0;
+    worker.declared_stale = false;
     lock.unlock();
-    const auto sample = std::make_shared<Sample>(slot.collector.collect());
+    const auto sample = std::make_shared<Sample>(source.collector.collect());
     lock.lock();
-    lane.running = nullptr;
-    // Missed periods are skipped, and the sources stay in step.
-    slot.due += ((monotonic_ns() - slot.due) / slot.period + 1) * slot.period;
-    if (lane.interrupted_at != 0) return;
-    sample->costs.errors += slot.timeouts;
-    lane.round.push_back(slot.latest = sample);
-  }
-
-  void check(Lane& lane) {
-    Slot* const slot = lane.running;
+    worker.running = nullptr;
     const Nanos now = monotonic_ns();
-    if (slot == nullptr || now - lane.since < kCheckPeriod / 2) return;
-    if (lane.slots.size() > 1) leave_alone(slot, lane);
-    if (!lane.declared_stale && now - lane.since >= slot->patience(kStaleAfter)) {
-      lane.declared_stale = true;
-      declare_stale(*slot);
+    source.quick_reads = now - worker.since < kSlowRead ? source.quick_reads + 1 : 0;
+    // Missed periods are skipped.
+    source.due += ((now - source.due) / source.period + 1) * source.period;
+    if (worker.interrupted_at != 0) return;
+    sample->costs.errors += source.timeouts;
+    worker.batch.push_back(source.latest = sample);
+  }
+
+  void check(SamplerWorker& worker) {
+    SampledSource* const source = worker.running;
+    const Nanos now = monotonic_ns();
+    if (source == nullptr || now - worker.since < kSlowRead) return;
+    if (worker.sources.size() > 1) isolate(source, worker);
+    if (!worker.declared_stale && now - worker.since >= source->timeout(kStaleAfter)) {
+      worker.declared_stale = true;
+      declare_stale(*source);
     }
-    // That ends most waits in the kernel, so that the source can be tried afresh.
-    if (now - std::max(lane.since, lane.interrupted_at) >= slot->patience(kInterruptAfter)) {
-      lane.interrupted_at = now;
-      pthread_kill(lane.thread.native_handle(), kInterrupt);
+    // A signal ends most waits in the kernel, so that the source can be tried afresh.
+    if (now - std::max(worker.since, worker.interrupted_at) >= source->timeout(kInterruptAfter)) {
+      worker.interrupted_at = now;
+      pthread_kill(worker.thread.native_handle(), kInterrupt);
     }
   }
 
-  void declare_stale(Slot& slot) {
-    Sample stale{.source = slot.latest->source,
-                 .state = State::kStale,
-                 .reason = fmt::format("it has not answered within {}", format_time(slot.patience(kStaleAfter))),
+  void declare_stale(SampledSource& source) {
+    Sample stale{.source = source.latest->source,
+                 .state = SourceState::kStale,
+                 .reason = fmt::format("it has not answered within {}", format_time(source.timeout(kStaleAfter))),
                  .monotonic_ns = monotonic_ns(),
                  .unix_ns = unix_ns(),
-                 .costs = slot.latest->costs};
+                 .costs = source.latest->costs};
     ++stale.costs.errors;
-    ++slot.timeouts;
-    slot.latest = std::make_shared<Sample>(std::move(stale));
-    on_round_({slot.latest});
+    ++source.timeouts;
+    source.latest = std::make_shared<Sample>(std::move(stale));
+    on_batch_({source.latest});
     progress_.notify_all();
   }
 
-  std::function<void(const Round&)> on_round_;
+  std::function<void(const SampleBatch&)> on_batch_;
   Fd timer_;
   std::mutex mutex_;
   std::condition_variable due_;
   std::condition_variable progress_;
-  std::deque<Slot> slots_;
-  std::deque<Lane> lanes_;
-  size_t busy_lanes_ = 0;
+  std::deque<SampledSource> sources_;
+  std::list<SamplerWorker> workers_;
+  SamplerWorker* main_ = nullptr;
+  size_t busy_workers_ = 0;
   bool stopping_ = false;
 };
 
 Sampler::Sampler(std::span<const Scheduled> schedule, const sources::Settings& settings,
-                 std::function<void(const Round&)> on_round)
-    : shared_(std::make_shared<Shared>(schedule, settings, std::move(on_round))) {
+                 std::function<void(const SampleBatch&)> on_batch)
+    : shared_(std::make_shared<Shared>(schedule, settings, std::move(on_batch))) {
   struct sigaction action {};
   action.sa_handler = [](int) {};
   sigaction(kInterrupt, &action, nullptr);
   shared_->start();
   try {
-    watchdog_ = std::thread([this] { shared_->watch(); });
+    watchdog_ = std::thread([this] { shared_->run_watchdog(); });
   } catch (const std::system_error&) {
     shared_->stop();
     throw;
@@ -241,7 +281,7 @@ Sampler::~Sampler() {
   watchdog_.join();
 }
 
-Round Sampler::latest() const { return shared_->latest(); }
+SampleBatch Sampler::latest() const { return shared_->latest(); }
 
 void Sampler::await_samples(uint64_t count, Nanos limit) const { shared_->await_samples(count, limit); }
 

@@ -3,7 +3,7 @@
 #include <memory>
 #include <thread>
 
-#include "agent/round.h"
+#include "agent/sample_batch.h"
 #include "sources/registry.h"
 
 namespace rackgauge::agent {
@@ -13,20 +13,20 @@ struct Scheduled {
   Nanos period;
 };
 
-// Reads each source when it is due. One thread reads them all, so that a round costs one wake-up. A source that holds
-// it up keeps that thread for itself, and the others move to a new one.
+// Reads each source when it is due. One thread reads them all, so that a batch costs one wake-up; a slow source gets
+// a thread of its own for as long as it is slow.
 class Sampler {
  public:
-  // `on_round` is called from one thread at a time, must not wait, and is not called once this is destroyed.
+  // `on_batch` is called from one thread at a time, must not wait, and is not called once this is destroyed.
   Sampler(std::span<const Scheduled> schedule, const sources::Settings& settings,
-          std::function<void(const Round&)> on_round);
+          std::function<void(const SampleBatch&)> on_batch);
   Sampler(const Sampler&) = delete;
   Sampler& operator=(const Sampler&) = delete;
   ~Sampler();
 
-  // Of every source, in the schedule's order.
-  Round latest() const;
-  // Until each source has been read that often, or is stale.
+  // The latest sample of every source, in the schedule's order.
+  SampleBatch latest() const;
+  // Waits until each source has been read that often, or is stale.
   void await_samples(uint64_t count, Nanos limit) const;
 
  private:

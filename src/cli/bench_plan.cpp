@@ -10,8 +10,8 @@
 #include "bench/remote/perftest_server.h"
 #include "bench/search/auto_sweep.h"
 #include "cli/common_options.h"
-#include "cli/cpu/metric_names.h"
 #include "cli/tuning_options.h"
+#include "cpu/metrics/metric.h"
 #include "transport/registry.h"
 
 namespace rackgauge::cli {
@@ -186,7 +186,11 @@ void read_explanation(const Arguments& arguments, Plan& plan) {
   refuse_together(arguments, "--no-explain", "--metric", "leave out one of them");
   plan.explains = !arguments.has("--no-explain");
   plan.command = arguments.all(kTyped, std::identity());
-  const std::vector<std::string> metrics = checked_metrics(arguments);
+  std::vector<std::string> metrics;
+  for (const std::string& list : arguments.all("--metric", std::identity())) {
+    for (const std::string_view name : split(list, ',')) metrics.emplace_back(name);
+  }
+  cpu::check_metric_names(metrics, system_files_from(arguments));
   plan.workload.metrics = fmt::to_string(fmt::join(metrics, ","));
 }
 

@@ -83,13 +83,13 @@ OldCommand bench_command();
 
 OldCommand serve_command();
 
-OldCommand cpu_command();
+Command cpu_command();
 
-OldCommand events_command();
+Command events_command();
 
-OldCommand metrics_command();
+Command metrics_command();
 
-OldCommand stat_command();
+Command stat_command();
 
 OldCommand rgp_info_command();
 
@@ -101,15 +101,15 @@ OldCommand rgp_export_command();
 
 OldCommand rgp_pack_command();
 
-OldCommand agent_command();
+Command agent_command();
 
-OldCommand history_command();
+Command history_command();
 
-OldCommand trace_pytorch_command();
+Command trace_pytorch_command();
 
 OldCommand trace_rgp_command();
 
-OldCommand trace_list_command();
+Command trace_list_command();
 
 OldCommand report_command();
 

@@ -5,7 +5,7 @@
 #include "base/safe_text.h"
 #include "base/units.h"
 #include "compare/findings.h"
-#include "view/text/cpu/text.h"
+#include "view/text/cpu.h"
 #include "view/text/judgement.h"
 
 namespace rackgauge::compare {

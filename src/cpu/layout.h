@@ -26,7 +26,7 @@ CpuList online_cpus(const SystemFiles& files);
 CpuList threads_of_core(unsigned cpu, const SystemFiles& files);
 std::string read_package_and_die(unsigned cpu, const SystemFiles& files);
 bool smt_is_on(const SystemFiles& files);
-// It keeps a counter on each CPU for itself.
+// The NMI watchdog keeps a counter on each CPU for itself.
 bool watchdog_is_on(const SystemFiles& files);
 
 }  // namespace rackgauge::cpu

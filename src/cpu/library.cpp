@@ -9,7 +9,7 @@
 namespace rackgauge {
 namespace {
 
-// Tells a child from its parent without a system call.
+// Tells a forked child from its parent without a system call.
 unsigned forks_so_far() {
   static unsigned forks = 0;
   [[maybe_unused]] static const int registered = pthread_atfork(nullptr, nullptr, [] { ++forks; });

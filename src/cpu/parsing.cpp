@@ -4,7 +4,6 @@
 #include <regex.h>
 
 #include <algorithm>
-#include <charconv>
 #include <cstring>
 
 #include "base/error.h"
@@ -17,9 +16,7 @@ std::optional<uint64_t> whole_number(std::string_view text, int base) {
     text.remove_prefix(2);
     base = 16;
   }
-  uint64_t number = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), number, base);
-  return error == std::errc() && end == text.end() ? std::optional(number) : std::nullopt;
+  return parse_number<uint64_t>(text, base);
 }
 
 std::vector<std::string_view> split_words(std::string_view text) {

@@ -4,13 +4,13 @@
 namespace rackgauge::sources {
 namespace {
 
-constexpr auto kAmdgpuFiles = std::to_array<Named<Family>>({
-    {"gpu_busy_percent", {"node_drm_gpu_busy_percent", Kind::kGauge, "Share of the time that the GPU was busy"}},
-    {"mem_info_vram_total", {"node_drm_memory_vram_size_bytes", Kind::kGauge, "The GPU's memory"}},
-    {"mem_info_vram_used", {"node_drm_memory_vram_used_bytes", Kind::kGauge, "The part that is in use"}},
-    {"mem_info_gtt_total", {"node_drm_memory_gtt_size_bytes", Kind::kGauge, "Host memory that the GPU may map"}},
-    {"mem_info_gtt_used", {"node_drm_memory_gtt_used_bytes", Kind::kGauge, "The part that is mapped"}},
-    {"pcie_replay_count", {"rackgauge_amdgpu_pcie_replays_total", Kind::kCounter, "Packets that PCIe sent again"}},
+constexpr auto kAmdgpuFiles = std::to_array<Named<MetricFamily>>({
+    {"gpu_busy_percent", {"node_drm_gpu_busy_percent", kGauge, "Share of the time that the GPU was busy"}},
+    {"mem_info_vram_total", {"node_drm_memory_vram_size_bytes", kGauge, "The GPU's memory"}},
+    {"mem_info_vram_used", {"node_drm_memory_vram_used_bytes", kGauge, "The part that is in use"}},
+    {"mem_info_gtt_total", {"node_drm_memory_gtt_size_bytes", kGauge, "Host memory that the GPU may map"}},
+    {"mem_info_gtt_used", {"node_drm_memory_gtt_used_bytes", kGauge, "The part that is mapped"}},
+    {"pcie_replay_count", {"rackgauge_amdgpu_pcie_replays_total", kCounter, "Packets that PCIe sent again"}},
 });
 
 // From lines like "2: 900Mhz *". An idle card may star 0, even twice.
@@ -28,28 +28,28 @@ std::optional<double> starred_level(std::string_view levels) {
 
 class Card {
  public:
-  Card(const inventory::Entry& gpu, Reading& in) : name_(gpu.name), device_(gpu.folder + "device/"), in_(in) {}
+  Card(const inventory::Entry& gpu, ScrapeContext& in) : name_(gpu.name), device_(gpu.folder + "device/"), in_(in) {}
 
   void read() {
     if (in_.text(device_, "vendor") != "0x1002") return;
     const bool sleeps = is_suspended(in_, device_);
-    in_.add({"rackgauge_amdgpu_awake", Kind::kGauge, "0 while the card is suspended, and so not read"},
-            {{"card", name_}}, sleeps ? 0 : 1);
+    in_.add({"rackgauge_amdgpu_awake", kGauge, "0 while the card is suspended, and so not read"}, {{"card", name_}},
+            sleeps ? 0 : 1);
     if (sleeps) return;
     for (const auto& [file, family] : kAmdgpuFiles) in_.add(family, {{"card", name_}}, number(file));
-    in_.add({"rackgauge_amdgpu_memory_busy_ratio", Kind::kGauge, "Share of the time that its memory was busy"},
+    in_.add({"rackgauge_amdgpu_memory_busy_ratio", kGauge, "Share of the time that its memory was busy"},
             {{"card", name_}}, divided(number("mem_busy_percent"), 100));
     const std::vector<std::string> sensors = in_.names_in(device_, "hwmon");
     const std::string sensor = fmt::format("hwmon/{}/", sensors.empty() ? "" : sensors.front());
     add_clock("shader", sensor + "freq1_input", "pp_dpm_sclk");
     add_clock("memory", sensor + "freq2_input", "pp_dpm_mclk");
     const std::optional<double> mean_power = number(sensor + "power1_average");
-    in_.add({"rackgauge_amdgpu_power_watts", Kind::kGauge, "Power; on an APU, with the CPU's"}, {{"card", name_}},
+    in_.add({"rackgauge_amdgpu_power_watts", kGauge, "Power; on an APU, with the CPU's"}, {{"card", name_}},
             divided(mean_power ? mean_power : number(sensor + "power1_input"), 1e6));
     for (const auto& [place, file] :
          {std::pair{"edge", "temp1_input"}, {"junction", "temp2_input"}, {"memory", "temp3_input"}}) {
-      in_.add({"rackgauge_amdgpu_temperature_celsius", Kind::kGauge, "Temperature"},
-              {{"card", name_}, {"sensor", place}}, divided(number(sensor + file), 1e3));
+      in_.add({"rackgauge_amdgpu_temperature_celsius", kGauge, "Temperature"}, {{"card", name_}, {"sensor", place}},
+              divided(number(sensor + file), 1e3));
     }
   }
 
@@ -61,20 +61,19 @@ class Card {
     std::optional<double> hertz = number(sensor_file);
     if (hertz <= 0) hertz = starred_level(in_.text_if_any(device_, levels_file));
     const std::initializer_list<Label> labels = {{"card", name_}, {"clock", clock}};
-    in_.add({"rackgauge_amdgpu_clock_hertz", Kind::kGauge, "The clock, if it is known"}, labels, hertz);
-    in_.add({"rackgauge_amdgpu_clock_known", Kind::kGauge, "0 if the card gives no clock, or zero"}, labels,
-            hertz ? 1 : 0);
+    in_.add({"rackgauge_amdgpu_clock_hertz", kGauge, "The clock, if it is known"}, labels, hertz);
+    in_.add({"rackgauge_amdgpu_clock_known", kGauge, "0 if the card gives no clock, or zero"}, labels, hertz ? 1 : 0);
   }
 
   const std::string& name_;
   std::string device_;
-  Reading& in_;
+  ScrapeContext& in_;
 };
 
 }  // namespace
 
 Source amdgpu(const Settings& /*settings*/) {
-  return [](Reading& in) {
+  return [](ScrapeContext& in) {
     for (const inventory::Entry& gpu : in.devices().gpus()) Card(gpu, in).read();
   };
 }

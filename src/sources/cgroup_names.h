@@ -12,7 +12,7 @@ inline constexpr size_t kMostCgroups = 1000;
 
 // The cgroups below `mount` that the patterns name, once each. Each level of a pattern may have the shell's wildcards.
 inline std::vector<std::string> matching_cgroups(const std::string& mount, std::span<const std::string> patterns,
-                                                 Reading& in) {
+                                                 ScrapeContext& in) {
   std::vector<std::string> all;
   std::unordered_set<std::string> seen;
   for (std::string_view rest : patterns) {
@@ -35,7 +35,7 @@ inline std::vector<std::string> matching_cgroups(const std::string& mount, std::
     }
   }
   if (all.size() > kMostCgroups) {
-    in.note(State::kFailed,
+    in.note(SourceState::kFailed,
             fmt::format("{} cgroups match, and only {} are read; narrow --cgroup", all.size(), kMostCgroups));
     all.resize(kMostCgroups);
   }

@@ -7,22 +7,22 @@
 namespace rackgauge::sources {
 namespace {
 
-constexpr Family kCgroupCpu{"rackgauge_cgroup_cpu_seconds_total", Kind::kCounter, "CPU time of the cgroup"};
-constexpr Family kThrottled{"rackgauge_cgroup_cpu_throttled_seconds_total", Kind::kCounter,
-                            "Time held back by its quota"};
-constexpr Family kMemory{"rackgauge_cgroup_memory_bytes", Kind::kGauge, "Memory charged to the cgroup"};
-constexpr Family kLimit{"rackgauge_cgroup_memory_limit_bytes", Kind::kGauge, "Its limit, if it has one"};
-constexpr Family kKills{"rackgauge_cgroup_oom_kills_total", Kind::kCounter, "Processes ended for lack of memory"};
-constexpr Family kTasks{"rackgauge_cgroup_tasks", Kind::kGauge, "Its processes and threads"};
-constexpr Family kRead{"rackgauge_cgroup_read_bytes_total", Kind::kCounter, "Bytes that it read from each disk"};
-constexpr Family kWritten{"rackgauge_cgroup_written_bytes_total", Kind::kCounter, "Bytes that it wrote to each disk"};
-constexpr Family kWaiting{"rackgauge_cgroup_pressure_waiting_seconds_total", Kind::kCounter,
-                          "Time in which one of its threads waited for the resource"};
+constexpr MetricFamily kCgroupCpu{"rackgauge_cgroup_cpu_seconds_total", kCounter, "CPU time of the cgroup"};
+constexpr MetricFamily kThrottled{"rackgauge_cgroup_cpu_throttled_seconds_total", kCounter,
+                                  "Time held back by its quota"};
+constexpr MetricFamily kMemory{"rackgauge_cgroup_memory_bytes", kGauge, "Memory charged to the cgroup"};
+constexpr MetricFamily kLimit{"rackgauge_cgroup_memory_limit_bytes", kGauge, "Its limit, if it has one"};
+constexpr MetricFamily kKills{"rackgauge_cgroup_oom_kills_total", kCounter, "Processes ended for lack of memory"};
+constexpr MetricFamily kTasks{"rackgauge_cgroup_tasks", kGauge, "Its processes and threads"};
+constexpr MetricFamily kRead{"rackgauge_cgroup_read_bytes_total", kCounter, "Bytes that it read from each disk"};
+constexpr MetricFamily kWritten{"rackgauge_cgroup_written_bytes_total", kCounter, "Bytes that it wrote to each disk"};
+constexpr MetricFamily kWaiting{"rackgauge_cgroup_pressure_waiting_seconds_total", kCounter,
+                                "Time in which one of its threads waited for the resource"};
 
-// Version 1 writes nearly 2^63 for none.
+// Cgroup v1 writes nearly 2^63 for no limit.
 constexpr double kNoLimit = 1e18;
 
-void read_io(std::string_view rest, const std::string& name, Reading& in) {
+void read_io(std::string_view rest, const std::string& name, ScrapeContext& in) {
   while (!rest.empty()) {
     std::string_view line = take_line(rest);
     const std::string_view device = take_word(line);
@@ -34,7 +34,7 @@ void read_io(std::string_view rest, const std::string& name, Reading& in) {
   }
 }
 
-void read_unified(const std::string& mount, const std::string& name, bool with_cpu_time, Reading& in) {
+void read_unified(const std::string& mount, const std::string& name, bool with_cpu_time, ScrapeContext& in) {
   const std::string folder = mount + name + '/';
   const std::initializer_list<Label> labels = {{"cgroup", name}};
   const std::string_view cpu = in.text(folder, "cpu.stat");
@@ -52,7 +52,8 @@ void read_unified(const std::string& mount, const std::string& name, bool with_c
 }
 
 // Returns the cgroups whose CPU time it gave.
-std::set<std::string> read_version_1(const std::string& mounts, std::span<const std::string> patterns, Reading& in) {
+std::set<std::string> read_version_1(const std::string& mounts, std::span<const std::string> patterns,
+                                     ScrapeContext& in) {
   std::set<std::string> timed;
   for (const std::string& name : matching_cgroups(mounts + "/cpuacct", patterns, in)) {
     const std::optional<double> usage = in.number(mounts, "/cpuacct", name, "/cpuacct.usage");
@@ -74,7 +75,7 @@ std::set<std::string> read_version_1(const std::string& mounts, std::span<const 
 }  // namespace
 
 Source cgroups(const Settings& settings) {
-  return [patterns = settings.cgroups.empty() ? std::vector<std::string>{"*"} : settings.cgroups](Reading& in) {
+  return [patterns = settings.cgroups.empty() ? std::vector<std::string>{"*"} : settings.cgroups](ScrapeContext& in) {
     std::string mount = in.sys + "fs/cgroup";
     // Where both versions are mounted, each controller is in one of them, but both keep the CPU time.
     std::set<std::string> timed;

@@ -15,10 +15,10 @@ constexpr size_t kMostCountedCgroups = 64;
 constexpr Nanos kRetryPause = kMinute;
 constexpr rlim_t kReservedDescriptors = 512;
 
-constexpr Family kCounted{"rackgauge_pmu_metric_info", Kind::kGauge, "The metrics whose counters are open"};
-constexpr Family kValue{"rackgauge_pmu_metric", Kind::kGauge, "A metric of 'rackgauge metrics', over the last period"};
-constexpr Family kShare{"rackgauge_pmu_metric_running_ratio", Kind::kGauge,
-                        "The share of that period in which it had its counters; below 1 it is scaled"};
+constexpr MetricFamily kCounted{"rackgauge_pmu_metric_info", kGauge, "The metrics whose counters are open"};
+constexpr MetricFamily kValue{"rackgauge_pmu_metric", kGauge, "A metric of 'rackgauge metrics', over the last period"};
+constexpr MetricFamily kShare{"rackgauge_pmu_metric_running_ratio", kGauge,
+                              "The share of that period in which it had its counters; below 1 it is scaled"};
 
 // The lowest free descriptor is always the next, so this leaves the highest to clients and the other sources.
 class SparingKernel : public cpu::Kernel {
@@ -34,15 +34,15 @@ class SparingKernel : public cpu::Kernel {
   }
 };
 
-std::pair<State, std::string> trouble_of(const std::string& metric, const cpu::Obstacle& obstacle) {
+std::pair<SourceState, std::string> describe_problem(const std::string& metric, const cpu::Obstacle& obstacle) {
   using Why = cpu::Obstacle::Code;
   // Its own remedy has a number that allows for neither the other cgroups nor the reserve.
   if (obstacle.code == Why::kTooFewDescriptors) {
-    return {State::kFailed, metric +
-                                ": too few file descriptors for each event, CPU and cgroup; raise the limit "
-                                "(LimitNOFILE, or ulimit -n), or narrow --cgroup or -M"};
+    return {SourceState::kFailed, metric +
+                                      ": too few file descriptors for each event, CPU and cgroup; raise the limit "
+                                      "(LimitNOFILE, or ulimit -n), or narrow --cgroup or -M"};
   }
-  return {obstacle.code == Why::kForbidden ? State::kForbidden : State::kAbsent,
+  return {obstacle.code == Why::kForbidden ? SourceState::kForbidden : SourceState::kAbsent,
           fmt::format("{}: {}; {}", metric, obstacle.cause, obstacle.remedy)};
 }
 
@@ -50,9 +50,9 @@ class CpuMetrics {
  public:
   explicit CpuMetrics(Settings settings) : settings_(std::move(settings)) {}
 
-  void operator()(Reading& in) {
+  void operator()(ScrapeContext& in) {
     if (settings_.metrics.empty())
-      return in.note(State::kAbsent,
+      return in.note(SourceState::kAbsent,
                      "it is off, to leave the CPU's counters to other programs; '-M general' turns it on");
     if (monotonic_ns() < retry_at_) return in.note(obstacle_.first, obstacle_.second);
     // Counters are opened for each CPU, and do not come back with one that was offline.
@@ -73,7 +73,7 @@ class CpuMetrics {
         if (is_new) meter.start();
         report(meter.next_interval(), key.first, is_new, in);
       } catch (const Error& error) {
-        in.note(State::kFailed, fmt::format("{}; {}", error.what(), error.hint()));
+        in.note(SourceState::kFailed, fmt::format("{}; {}", error.what(), error.hint()));
         can_count_ = true;
       }
     }
@@ -88,7 +88,7 @@ class CpuMetrics {
   // A cgroup's name, empty for the host, and its inode, since another may take the name.
   using Key = std::pair<std::string, ino_t>;
 
-  std::vector<Key> targets(Reading& in) const {
+  std::vector<Key> targets(ScrapeContext& in) const {
     std::vector<Key> keys = {{}};
     std::string mount = in.sys + "fs/cgroup";
     for (const char* hierarchy : {"/perf_event", "/unified"}) {
@@ -98,7 +98,7 @@ class CpuMetrics {
       struct stat status {};
       if (stat((mount + name).c_str(), &status) != 0 || std::ranges::count(keys, name, &Key::first) > 0) continue;
       if (keys.size() > kMostCountedCgroups) {
-        in.note(State::kFailed, fmt::format("only {} cgroups are counted; narrow --cgroup", kMostCountedCgroups));
+        in.note(SourceState::kFailed, fmt::format("only {} cgroups are counted; narrow --cgroup", kMostCountedCgroups));
         break;
       }
       keys.emplace_back(name, status.st_ino);
@@ -128,12 +128,12 @@ class CpuMetrics {
   }
 
   // A new meter's first interval is far too short to mean anything, but shows what cannot be counted.
-  void report(const cpu::Interval& interval, const std::string& cgroup, bool is_new, Reading& in) {
+  void report(const cpu::Interval& interval, const std::string& cgroup, bool is_new, ScrapeContext& in) {
     using Why = cpu::Obstacle::Code;
     for (const cpu::Figure& figure : interval.metrics) {
       const std::optional<cpu::Obstacle>& obstacle = figure.obstacle;
       if (obstacle && obstacle->code != Why::kNeverRan && obstacle->code != Why::kUndefined) {
-        obstacle_ = trouble_of(figure.name, *obstacle);
+        obstacle_ = describe_problem(figure.name, *obstacle);
         in.note(obstacle_.first, obstacle_.second);
         continue;
       }
@@ -152,14 +152,14 @@ class CpuMetrics {
   std::map<Key, cpu::Meter> meters_;
   std::string online_;
   bool can_count_ = false;
-  std::pair<State, std::string> obstacle_ = {State::kAbsent, ""};
+  std::pair<SourceState, std::string> obstacle_ = {SourceState::kAbsent, ""};
   Nanos retry_at_ = 0;
 };
 
 }  // namespace
 
 Source cpu_metrics(const Settings& settings) {
-  return [metrics = std::make_shared<CpuMetrics>(settings)](Reading& in) { (*metrics)(in); };
+  return [metrics = std::make_shared<CpuMetrics>(settings)](ScrapeContext& in) { (*metrics)(in); };
 }
 
 }  // namespace rackgauge::sources

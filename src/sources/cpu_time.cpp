@@ -14,31 +14,31 @@ constexpr double kRestartSeconds = 3;
 
 using Ticks = std::array<double, kModes.size()>;
 
-constexpr Family kCpu{"node_cpu_seconds_total", Kind::kCounter, "Time of each CPU in each mode"};
-constexpr Family kGuest{"node_cpu_guest_seconds_total", Kind::kCounter, "Time of each CPU in virtual machines"};
-constexpr Family kSocket{"rackgauge_socket_cpu_seconds_total", Kind::kCounter,
-                         "Time of each socket's CPUs in each mode"};
-constexpr Family kHost{"rackgauge_host_cpu_seconds_total", Kind::kCounter, "Time of all CPUs in each mode"};
-constexpr Family kPlace{"rackgauge_cpu_topology_info", Kind::kGauge, "The core and socket of each online CPU"};
+constexpr MetricFamily kCpu{"node_cpu_seconds_total", kCounter, "Time of each CPU in each mode"};
+constexpr MetricFamily kGuest{"node_cpu_guest_seconds_total", kCounter, "Time of each CPU in virtual machines"};
+constexpr MetricFamily kSocket{"rackgauge_socket_cpu_seconds_total", kCounter,
+                               "Time of each socket's CPUs in each mode"};
+constexpr MetricFamily kHost{"rackgauge_host_cpu_seconds_total", kCounter, "Time of all CPUs in each mode"};
+constexpr MetricFamily kPlace{"rackgauge_cpu_topology_info", kGauge, "The core and socket of each online CPU"};
 
-constexpr auto kOthers = std::to_array<Named<Family>>({
-    {"intr", {"node_intr_total", Kind::kCounter, "Interrupts"}},
-    {"ctxt", {"node_context_switches_total", Kind::kCounter, "Context switches"}},
-    {"btime", {"node_boot_time_seconds", Kind::kGauge, "The Unix time of the boot"}},
-    {"processes", {"node_forks_total", Kind::kCounter, "Processes and threads started"}},
-    {"procs_running", {"node_procs_running", Kind::kGauge, "Threads that can run"}},
-    {"procs_blocked", {"node_procs_blocked", Kind::kGauge, "Threads that wait for I/O"}},
+constexpr auto kOthers = std::to_array<Named<MetricFamily>>({
+    {"intr", {"node_intr_total", kCounter, "Interrupts"}},
+    {"ctxt", {"node_context_switches_total", kCounter, "Context switches"}},
+    {"btime", {"node_boot_time_seconds", kGauge, "The Unix time of the boot"}},
+    {"processes", {"node_forks_total", kCounter, "Processes and threads started"}},
+    {"procs_running", {"node_procs_running", kGauge, "Threads that can run"}},
+    {"procs_blocked", {"node_procs_blocked", kGauge, "Threads that wait for I/O"}},
 });
 
 class CpuTime {
  public:
-  void operator()(Reading& in) {
+  void operator()(ScrapeContext& in) {
     text_ = in.text(in.proc, "stat");
     for (std::string_view rest = text_; !rest.empty();) {
       std::string_view line = take_line(rest);
       const std::string_view name = take_word(line);
       if (const std::string_view number = digits_after("cpu", name); !number.empty()) add_cpu(number, line, in);
-      const auto* const other = std::ranges::find(kOthers, name, &Named<Family>::name);
+      const auto* const other = std::ranges::find(kOthers, name, &Named<MetricFamily>::name);
       if (other != kOthers.end()) in.add(other->value, take_number(line));
     }
     if (text_.empty() || sockets_.empty()) return;
@@ -60,19 +60,19 @@ class CpuTime {
   };
 
   // Sums grow by each CPU's gains, so they do not fall when one goes offline.
-  void add_cpu(std::string_view number, std::string_view line, Reading& in) {
+  void add_cpu(std::string_view number, std::string_view line, ScrapeContext& in) {
     Ticks now{};
     size_t modes = 0;
     for (std::optional<double> ticks; modes < now.size() && (ticks = take_number(line));) now[modes++] = *ticks;
     if (modes <= kIdle)
-      return in.note(State::kFailed, fmt::format("{}stat has a broken line for CPU {}", in.proc, number));
+      return in.note(SourceState::kFailed, fmt::format("{}stat has a broken line for CPU {}", in.proc, number));
     const auto [found, is_new] = cpus_.try_emplace(std::string(number));
     Cpu& cpu = found->second;
     if (is_new) {
       cpu.core = in.text(in.sys, "devices/system/cpu/cpu", number, "/topology/core_id");
       cpu.socket = in.text(in.sys, "devices/system/cpu/cpu", number, "/topology/physical_package_id");
     }
-    // The kernel moves small amounts back and forth between idle and iowait. Only a long way back is a restart.
+    // The kernel moves small amounts back and forth between idle and iowait. Only a large fall is a restart.
     const bool has_restarted = cpu.ticks[kIdle] - now[kIdle] >= kRestartSeconds * tick_rate_;
     Ticks& sum = sockets_[cpu.socket];
     for (size_t mode = 0; mode < modes; ++mode) {

@@ -7,7 +7,7 @@ namespace {
 
 class Energy {
  public:
-  void operator()(Reading& in) {
+  void operator()(ScrapeContext& in) {
     std::map<std::string, unsigned> seen;
     for (const std::string& entry : in.names_in(in.sys, "class/powercap")) {
       const std::string path = fmt::format("{}class/powercap/{}", in.sys, entry);
@@ -18,7 +18,7 @@ class Energy {
       const std::string zone(take_until(rest, '-'));
       const std::string index = rest.empty() ? std::to_string(seen[zone]++) : std::string(take_until(rest, '-'));
       std::string name = "node_rapl_";
-      in.add({append_name(name, zone) += "_joules_total", Kind::kCounter, "Energy that the zone has used"},
+      in.add({append_name(name, zone) += "_joules_total", kCounter, "Energy that the zone has used"},
              {{"index", index}, {"path", path}}, divided(unwrapped(path, in), 1e6));
     }
   }
@@ -29,8 +29,8 @@ class Energy {
     double wrapped = 0;
   };
 
-  // A busy package goes round in a few minutes.
-  std::optional<double> unwrapped(const std::string& path, Reading& in) {
+  // The counter of a busy package wraps in a few minutes.
+  std::optional<double> unwrapped(const std::string& path, ScrapeContext& in) {
     const std::optional<double> now = in.number(path, "/energy_uj");
     if (!now) return std::nullopt;
     Zone& zone = zones_[path];

@@ -39,10 +39,10 @@ class EthtoolDevice {
  public:
   EthtoolDevice(const Fd& socket, const std::string& name) : socket_(socket), name_(name) {}
 
-  void read(Reading& in) const {
+  void read(ScrapeContext& in) const {
     ethtool_drvinfo driver{.cmd = ETHTOOL_GDRVINFO};
     if (!ask(&driver, in)) return;
-    in.add({"node_ethtool_info", Kind::kGauge, "The driver and firmware of each network device"},
+    in.add({"node_ethtool_info", kGauge, "The driver and firmware of each network device"},
            {{"bus_info", field_text(driver.bus_info)},
             {"device", name_},
             {"driver", field_text(driver.driver)},
@@ -62,7 +62,7 @@ class EthtoolDevice {
     return reply;
   }
 
-  bool ask(void* command, Reading& in) const {
+  bool ask(void* command, ScrapeContext& in) const {
     ifreq request{};
     name_.copy(request.ifr_name, IFNAMSIZ - 1);
     request.ifr_data = static_cast<char*>(command);
@@ -71,7 +71,7 @@ class EthtoolDevice {
     return false;
   }
 
-  void read_statistics(uint32_t count, Reading& in) const {
+  void read_statistics(uint32_t count, ScrapeContext& in) const {
     const auto names = allocate<ethtool_gstrings>((count + kSpareStatistics) * ETH_GSTRING_LEN);
     const auto values = allocate<ethtool_stats>((count + kSpareStatistics) * sizeof(uint64_t));
     names->cmd = ETHTOOL_GSTRINGS;
@@ -84,7 +84,7 @@ class EthtoolDevice {
       const char* const text = reinterpret_cast<const char*>(names.get() + 1) + size_t{index} * ETH_GSTRING_LEN;
       const std::string_view statistic(text, strnlen(text, ETH_GSTRING_LEN));
       const bool is_counter = std::ranges::count(kEthtoolCounters, statistic) > 0;
-      in.add({name_for(statistic) + (is_counter ? "_total" : ""), is_counter ? Kind::kCounter : Kind::kUntyped,
+      in.add({name_for(statistic) + (is_counter ? "_total" : ""), is_counter ? kCounter : kUntyped,
               "From the network device's driver"},
              {{"device", name_}}, static_cast<double>(reinterpret_cast<const uint64_t*>(values.get() + 1)[index]));
     }
@@ -97,8 +97,8 @@ class EthtoolDevice {
 }  // namespace
 
 Source ethtool(const Settings& settings) {
-  return [is_real = settings.files.sysfs == SystemFiles().sysfs](Reading& in) {
-    if (!is_real) return in.note(State::kAbsent, "the devices of --sysfs cannot be asked");
+  return [is_real = settings.files.sysfs == SystemFiles().sysfs](ScrapeContext& in) {
+    if (!is_real) return in.note(SourceState::kAbsent, "the devices of --sysfs cannot be asked");
     const Fd socket(::socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0));
     if (!socket.valid()) return in.note_errno("the statistics of network devices", errno);
     for (const auto& [name, folder] : in.devices().interfaces()) {

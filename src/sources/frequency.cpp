@@ -3,13 +3,13 @@
 namespace rackgauge::sources {
 namespace {
 
-constexpr auto kFrequencyFiles = std::to_array<Named<Family>>({
-    {"scaling_cur_freq", {"node_cpu_scaling_frequency_hertz", Kind::kGauge, "The clock of each CPU"}},
-    {"scaling_min_freq", {"node_cpu_scaling_frequency_min_hertz", Kind::kGauge, "The lowest clock that it may take"}},
-    {"scaling_max_freq", {"node_cpu_scaling_frequency_max_hertz", Kind::kGauge, "The highest clock that it may take"}},
+constexpr auto kFrequencyFiles = std::to_array<Named<MetricFamily>>({
+    {"scaling_cur_freq", {"node_cpu_scaling_frequency_hertz", kGauge, "The clock of each CPU"}},
+    {"scaling_min_freq", {"node_cpu_scaling_frequency_min_hertz", kGauge, "The lowest clock that it may take"}},
+    {"scaling_max_freq", {"node_cpu_scaling_frequency_max_hertz", kGauge, "The highest clock that it may take"}},
 });
 
-void read_frequencies(Reading& in) {
+void read_frequencies(ScrapeContext& in) {
   const std::string cpus = in.sys + "devices/system/cpu/";
   for (const std::string& name : in.names_in(cpus)) {
     const std::string_view number = digits_after("cpu", name);

@@ -8,18 +8,18 @@ namespace rackgauge::sources {
 
 Source identity(const Settings& settings) {
   const cpu::CpuId id = cpu::CpuId::read(settings.files);
-  return [id, uarch = cpu::Model::of(id).uarch](Reading& in) {
+  return [id, uarch = cpu::Model::of(id).uarch](ScrapeContext& in) {
     utsname host{};
     uname(&host);
-    in.add({"rackgauge_build_info", Kind::kGauge, "The release of rackgauge"}, {{"version", kVersionText}}, 1);
-    in.add({"rackgauge_cpu_info", Kind::kGauge, "Which CPU this is"},
+    in.add({"rackgauge_build_info", kGauge, "The release of rackgauge"}, {{"version", kVersionText}}, 1);
+    in.add({"rackgauge_cpu_info", kGauge, "Which CPU this is"},
            {{"family", std::to_string(id.family)},
             {"model", std::to_string(id.model)},
             {"stepping", std::to_string(id.stepping)},
             {"uarch", uarch},
             {"vendor", id.vendor}},
            1);
-    in.add({"node_uname_info", Kind::kGauge, "The names of the host and its kernel"},
+    in.add({"node_uname_info", kGauge, "The names of the host and its kernel"},
            {{"domainname", host.domainname},
             {"machine", host.machine},
             {"nodename", host.nodename},
@@ -27,7 +27,7 @@ Source identity(const Settings& settings) {
             {"sysname", host.sysname},
             {"version", host.version}},
            1);
-    in.add({"node_time_seconds", Kind::kGauge, "The Unix time of the sample"}, to_seconds(unix_ns()));
+    in.add({"node_time_seconds", kGauge, "The Unix time of the sample"}, to_seconds(unix_ns()));
   };
 }
 

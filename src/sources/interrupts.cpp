@@ -4,10 +4,10 @@
 namespace rackgauge::sources {
 namespace {
 
-constexpr Family kInterrupts{"node_interrupts_total", Kind::kCounter,
-                             "Interrupts of each kind on each CPU that had any"};
+constexpr MetricFamily kInterrupts{"node_interrupts_total", kCounter,
+                                   "Interrupts of each kind on each CPU that had any"};
 
-void read_interrupts(Reading& in) {
+void read_interrupts(ScrapeContext& in) {
   std::string_view rest = in.text(in.proc, "interrupts");
   const std::vector<std::string_view> cpus = take_cpu_heading(rest);
   std::vector<std::optional<double>> counts(cpus.size());
@@ -15,14 +15,14 @@ void read_interrupts(Reading& in) {
     std::string_view line = take_line(rest);
     const std::string_view type = trim(take_until(line, ':'));
     for (std::optional<double>& count : counts) count = take_number(line);
-    // A numbered one names its controller and then its devices. The others are described, unless they are totals.
+    // A numbered interrupt names its controller and then its devices. The others have a description, except totals.
     const bool is_numbered = to_number(type).has_value();
     if (trim(line).empty()) continue;
     const std::string_view info = is_numbered ? take_word(line) : "";
     std::string words;
     for (std::string_view word; !(word = take_word(line)).empty();) words.append(words.empty() ? "" : " ").append(word);
     for (size_t column = 0; column < cpus.size(); ++column) {
-      // A large host has hundreds of thousands of zeros.
+      // Zeros are left out, since a large host has hundreds of thousands.
       if (counts[column] == 0) continue;
       in.add(kInterrupts,
              {{"cpu", cpus[column]},

@@ -9,7 +9,7 @@ bool is_wanted(std::string_view name) {
          name.starts_with("allocstall") || name == "compact_stall";
 }
 
-void read_memory(Reading& in) {
+void read_memory(ScrapeContext& in) {
   std::string name;
   for (std::string_view rest = in.text(in.proc, "meminfo"); !rest.empty();) {
     std::string_view line = take_line(rest);
@@ -17,13 +17,13 @@ void read_memory(Reading& in) {
     const std::optional<double> value = take_number(line);
     const bool has_unit = take_word(line) == "kB";
     if (has_unit) name += "_bytes";
-    in.add({name, Kind::kGauge, "From /proc/meminfo"}, scaled(value, has_unit ? 1024 : 1));
+    in.add({name, kGauge, "From /proc/meminfo"}, scaled(value, has_unit ? 1024 : 1));
   }
   for (std::string_view rest = in.text(in.proc, "vmstat"); !rest.empty();) {
     std::string_view line = take_line(rest);
     const std::string_view field = take_word(line);
     if (!is_wanted(field)) continue;
-    in.add({append_name(name = "node_vmstat_", field), Kind::kUntyped, "From /proc/vmstat"}, take_number(line));
+    in.add({append_name(name = "node_vmstat_", field), kUntyped, "From /proc/vmstat"}, take_number(line));
   }
 }
 

@@ -13,7 +13,7 @@ constexpr std::array kNetworkColumns = {
     "node_network_transmit_fifo_total",      "node_network_transmit_colls_total",
     "node_network_transmit_carrier_total",   "node_network_transmit_compressed_total"};
 
-void read_interfaces(Reading& in) {
+void read_interfaces(ScrapeContext& in) {
   for (std::string_view rest = in.text(in.proc, "net/dev"); !rest.empty();) {
     std::string_view line = take_line(rest);
     const size_t colon = line.rfind(':');
@@ -21,7 +21,7 @@ void read_interfaces(Reading& in) {
     const std::string_view device = trim(line.substr(0, colon));
     line.remove_prefix(colon + 1);
     for (const char* name : kNetworkColumns)
-      in.add({name, Kind::kCounter, "From /proc/net/dev"}, {{"device", device}}, take_number(line));
+      in.add({name, kCounter, "From /proc/net/dev"}, {{"device", device}}, take_number(line));
   }
 }
 

@@ -4,9 +4,7 @@
 #include <map>
 
 #include "base/environment.h"
-#include "base/shared_library.h"
-#include "base/units.h"
-#include "sources/nvml.h"
+#include "sources/nvidia_gpm.h"
 #include "sources/registry.h"
 #include "sources/slurm_job.h"
 
@@ -15,32 +13,9 @@ namespace {
 
 using namespace nvml;
 
-// It doubles from one to the other.
+// The pause before NVML is loaded again doubles from the first of these to the second.
 constexpr Nanos kFirstRetryPause = 500 * kMillisecond;
 constexpr Nanos kLongestRetryPause = 10 * kSecond;
-// The GPU refreshes these counters every 100 ms.
-constexpr Nanos kShortestGpmPeriod = 110 * kMillisecond;
-
-struct GpmFigure {
-  GpmMetricId id;
-  const char* name;
-  double factor;  // From percent, or MiB/s.
-};
-
-constexpr auto kGpmFigures = std::to_array<GpmFigure>({
-    {kGraphics, "rackgauge_nvidia_engine_active_ratio", 0.01},
-    {kSm, "rackgauge_nvidia_sm_active_ratio", 0.01},
-    {kSmOccupancy, "rackgauge_nvidia_sm_occupancy_ratio", 0.01},
-    {kTensor, "rackgauge_nvidia_tensor_active_ratio", 0.01},
-    {kDram, "rackgauge_nvidia_memory_bandwidth_ratio", 0.01},
-    {kFp64, "rackgauge_nvidia_fp64_active_ratio", 0.01},
-    {kFp32, "rackgauge_nvidia_fp32_active_ratio", 0.01},
-    {kFp16, "rackgauge_nvidia_fp16_active_ratio", 0.01},
-    {kPcieTx, "rackgauge_nvidia_pcie_transmit_bytes_per_second", kMiB},
-    {kPcieRx, "rackgauge_nvidia_pcie_receive_bytes_per_second", kMiB},
-    {kNvlinkTx, "rackgauge_nvidia_nvlink_transmit_bytes_per_second", kMiB},
-    {kNvlinkRx, "rackgauge_nvidia_nvlink_receive_bytes_per_second", kMiB},
-});
 
 constexpr auto kThrottleReasons = std::to_array<Named<Count>>({{"power_cap", 0x4},
                                                                {"hardware", 0x8},
@@ -48,24 +23,24 @@ constexpr auto kThrottleReasons = std::to_array<Named<Count>>({{"power_cap", 0x4
                                                                {"hardware_thermal", 0x40},
                                                                {"power_brake", 0x80}});
 
-struct Trouble {
-  State state = State::kAbsent;
+struct SourceProblem {
+  SourceState state = SourceState::kAbsent;
   std::string reason;
   bool gpus_are_down = false;  // The library as a whole says that a GPU is lost or needs a reset.
 };
 
 // Empty for a result that says nothing of the GPU as a whole.
-std::string_view fault_of(Result result) {
+std::string_view describe_fault(Result result) {
   if (result == kGpuIsLost) return "GPU is lost; see dmesg, and reboot the node";
   return result == kResetRequired ? "it needs a reset (nvidia-smi --gpu-reset)" : "";
 }
 
-std::string_view fault_of(RecoveryAction action) {
+std::string_view describe_fault(RecoveryAction action) {
   switch (action) {
     case kNoAction:
       return "";
     case kResetGpu:
-      return fault_of(kResetRequired);
+      return describe_fault(kResetRequired);
     case kRebootNode:
       return "it needs a reboot of the node";
     case kDrainP2p:
@@ -81,54 +56,45 @@ unsigned small_number_in(const FieldValue& field) {
   return field.type == kUnsignedShort ? static_cast<uint16_t>(field.value) : static_cast<unsigned>(field.value);
 }
 
-void add_up(unsigned index, bool is_up, Reading& in) {
-  in.add({"rackgauge_nvidia_up", Kind::kGauge, "0 if the GPU is lost, does not answer, or needs a reset or a reboot"},
+void add_up(unsigned index, bool is_up, ScrapeContext& in) {
+  in.add({"rackgauge_nvidia_up", kGauge, "0 if the GPU is lost, does not answer, or needs a reset or a reboot"},
          {{"gpu", std::to_string(index)}}, is_up ? 1 : 0);
 }
 
-Trouble without_driver(Reading& in) {
+SourceProblem without_driver(ScrapeContext& in) {
   for (const std::string& device : in.names_in(in.sys, "bus/pci/devices")) {
     // Class 3 has the display controllers, and with them the GPUs that have no output.
     if (in.text(in.sys, "bus/pci/devices/", device, "/vendor") == "0x10de" &&
         in.text(in.sys, "bus/pci/devices/", device, "/class").starts_with("0x03")) {
       return {
-          State::kFailed,
+          SourceState::kFailed,
           fmt::format("NVIDIA's driver is not loaded, though {} is an NVIDIA GPU; see dmesg, and try 'modprobe nvidia'",
                       device)};
     }
   }
-  return {State::kAbsent, "NVIDIA's driver is not loaded, and PCI shows no NVIDIA GPU"};
+  return {SourceState::kAbsent, "NVIDIA's driver is not loaded, and PCI shows no NVIDIA GPU"};
 }
 
-// A call that the driver is too old or too new to have counts as not supported.
-#define CALL(function, ...) call<decltype(function)>(#function, __VA_ARGS__)
+#define CALL(function, ...) NVML_CALL(library_, function, __VA_ARGS__)
 
-class Session {
+// Reads every GPU through one initialisation of NVML.
+class GpuReader {
  public:
-  explicit Session(SharedLibrary library)
-      : library_(std::move(library)), started_(call<decltype(nvmlInit_v2)>("nvmlInit_v2")) {}
-  Session(const Session&) = delete;
-  Session& operator=(const Session&) = delete;
-  ~Session() {
-    for (const auto& [uuid, pair] : gpm_) {
-      for (GpmSample sample : pair.samples) {
-        if (sample != nullptr) CALL(nvmlGpmSampleFree, sample);
-      }
-    }
-    if (started_ == kSuccess) call<decltype(nvmlShutdown)>("nvmlShutdown");
-  }
+  explicit GpuReader(SharedLibrary file) : library_(std::move(file)) {}
 
-  // Returns why, if the library is of no use like this. `most_gpus` is the most that the driver has ever listed.
-  std::optional<Trouble> read(Reading& in, bool gpm_is_paused, unsigned& most_gpus) {
+  // Returns a problem if NVML must be loaded afresh. `most_gpus` is the most that the driver has ever listed.
+  std::optional<SourceProblem> read(ScrapeContext& in, bool gpm_is_paused, unsigned& most_gpus) {
     in_ = &in;
     gpu_.clear();
-    troubles_.clear();
+    problems_.clear();
     unsigned count = 0;
-    const Result counted = started_ == kSuccess ? CALL(nvmlDeviceGetCount_v2, &count) : started_;
+    const Result counted =
+        library_.init_result() == kSuccess ? CALL(nvmlDeviceGetCount_v2, &count) : library_.init_result();
     if (counted == kDriverNotLoaded) return without_driver(in);
-    if (counted != kSuccess) return trouble_of(counted);
-    if (count == 0 && most_gpus > 0) return Trouble{State::kFailed, "NVIDIA's driver no longer shows a GPU", true};
-    if (count == 0) return Trouble{State::kAbsent, "NVIDIA's driver shows no GPU"};
+    if (counted != kSuccess) return describe_problem(counted);
+    if (count == 0 && most_gpus > 0)
+      return SourceProblem{SourceState::kFailed, "NVIDIA's driver no longer shows a GPU", true};
+    if (count == 0) return SourceProblem{SourceState::kAbsent, "NVIDIA's driver shows no GPU"};
     most_gpus = std::max(most_gpus, count);
     std::vector<std::string> faults;
     for (unsigned index = 0; index < count; ++index) {
@@ -138,40 +104,24 @@ class Session {
     for (unsigned index = count; index < most_gpus; ++index) add_up(index, false, in);
     if (count < most_gpus) faults.push_back(fmt::format("the driver shows {} of its {} GPUs", count, most_gpus));
     // The first note becomes the sample's reason, so GPUs that are down come before single calls that failed.
-    if (!faults.empty()) in.note(State::kFailed, fmt::format("NVML, {}", fmt::join(faults, "; ")));
-    for (const Trouble& trouble : troubles_) in.note(trouble.state, trouble.reason);
+    if (!faults.empty()) in.note(SourceState::kFailed, fmt::format("NVML, {}", fmt::join(faults, "; ")));
+    for (const SourceProblem& problem : problems_) in.note(problem.state, problem.reason);
     return std::nullopt;
   }
 
  private:
-  struct GpmPair {
-    std::array<GpmSample, 2> samples{};
-    Nanos taken_at = 0;
-    std::array<std::optional<double>, kGpmFigures.size()> figures;
-  };
-
-  template <typename Function, typename... Arguments>
-  Result call(const char* name, Arguments... arguments) {
-    const auto [found, is_new] = symbols_.try_emplace(name);
-    if (is_new) found->second = library_.optional(name);
-    Function* function = found->second;
-    return function == nullptr ? kNotSupported : function(arguments...);
-  }
-
-  Trouble trouble_of(Result result) const {
-    decltype(&nvmlErrorString) describe = library_.optional("nvmlErrorString");
-    return {result == kNoPermission ? State::kForbidden : State::kFailed,
-            fmt::format("NVML{}{}: {}", gpu_.empty() ? "" : ", GPU ", gpu_,
-                        describe == nullptr ? "the library lacks its functions" : describe(result)),
-            !fault_of(result).empty()};
+  SourceProblem describe_problem(Result result) const {
+    return {result == kNoPermission ? SourceState::kForbidden : SourceState::kFailed,
+            fmt::format("NVML{}{}: {}", gpu_.empty() ? "" : ", GPU ", gpu_, library_.describe(result)),
+            !describe_fault(result).empty()};
   }
 
   bool worked(Result result) {
     answers_ += result == kSuccess ? 1 : 0;
     if (result == kSuccess || result == kNotSupported) return result == kSuccess;
     failures_ += result == kNoPermission ? 0 : 1;
-    if (fault_.empty()) fault_ = fault_of(result);
-    troubles_.push_back(trouble_of(result));
+    if (fault_.empty()) fault_ = describe_fault(result);
+    problems_.push_back(describe_problem(result));
     return false;
   }
 
@@ -187,8 +137,12 @@ class Session {
     read_health();
     if (fault_.empty() && answers_ == 0 && failures_ > 0) fault_ = "every query fails; see dmesg";
     read_processes();
-    if (gpm_is_paused) gpm_[*uuid].taken_at = 0;
-    if (!gpm_is_paused) read_gpm(gpm_[*uuid]);
+    if (gpm_is_paused) {
+      gpm_.pause(*uuid);
+    } else if (!gpm_.read(
+                   device_, *uuid, gpu_, [this](Result result) { return worked(result); }, *in_)) {
+      problems_.push_back({SourceState::kAbsent, fmt::format("GPU {} has no GPM, which needs Hopper or later", gpu_)});
+    }
     return fault_.empty();
   }
 
@@ -199,15 +153,15 @@ class Session {
     // A driver that is older than the field may call its number invalid.
     if (result == kInvalidArgument || !worked(result)) return;
     const unsigned action = small_number_in(field);
-    in_->add({"rackgauge_nvidia_recovery_action_id", Kind::kGauge,
+    in_->add({"rackgauge_nvidia_recovery_action_id", kGauge,
               "0 none, 1 reset the GPU, 2 reboot the node, 3 stop peer-to-peer traffic, 4 drain and reset"},
              {{"gpu", gpu_}}, action);
-    if (fault_.empty()) fault_ = fault_of(static_cast<RecoveryAction>(action));
+    if (fault_.empty()) fault_ = describe_fault(static_cast<RecoveryAction>(action));
   }
 
-  // `value` is read only once the call has been made.
+  // `value` is a reference, since the call that gives `result` fills it in.
   template <typename Value>
-  void add(const Family& family, Result result, const Value& value, double per_unit = 1, Label more = {}) {
+  void add(const MetricFamily& family, Result result, const Value& value, double per_unit = 1, Label more = {}) {
     if (!worked(result)) return;
     const double number = static_cast<double>(value) / per_unit;
     more.name.empty() ? in_->add(family, {{"gpu", gpu_}}, number) : in_->add(family, {{"gpu", gpu_}, more}, number);
@@ -222,7 +176,7 @@ class Session {
       return std::nullopt;
     worked(CALL(nvmlDeviceGetName, device_, name.data(), kTextSize));
     const bool has_minor = worked(CALL(nvmlDeviceGetMinorNumber, device_, &minor));
-    in_->add({"rackgauge_nvidia_info", Kind::kGauge, "The model and identity of each GPU"},
+    in_->add({"rackgauge_nvidia_info", kGauge, "The model and identity of each GPU"},
              {{"gpu", gpu_},
               {"minor", has_minor ? std::to_string(minor) : ""},
               {"model", name.data()},
@@ -234,43 +188,42 @@ class Session {
   void read_use() {
     Utilization busy{};
     const Result has_busy = CALL(nvmlDeviceGetUtilizationRates, device_, &busy);
-    add({"rackgauge_nvidia_busy_ratio", Kind::kGauge, "Share of the time that a kernel ran"}, has_busy, busy.gpu, 100);
-    add({"rackgauge_nvidia_memory_busy_ratio", Kind::kGauge, "Share of the time that memory was read or written"},
-        has_busy, busy.memory, 100);
+    add({"rackgauge_nvidia_busy_ratio", kGauge, "Share of the time that a kernel ran"}, has_busy, busy.gpu, 100);
+    add({"rackgauge_nvidia_memory_busy_ratio", kGauge, "Share of the time that memory was read or written"}, has_busy,
+        busy.memory, 100);
     Memory memory;
     const Result has_memory = CALL(nvmlDeviceGetMemoryInfo_v2, device_, &memory);
-    add({"rackgauge_nvidia_memory_size_bytes", Kind::kGauge, "The GPU's memory"}, has_memory, memory.total);
-    add({"rackgauge_nvidia_memory_used_bytes", Kind::kGauge, "The part that is allocated"}, has_memory, memory.used);
+    add({"rackgauge_nvidia_memory_size_bytes", kGauge, "The GPU's memory"}, has_memory, memory.total);
+    add({"rackgauge_nvidia_memory_used_bytes", kGauge, "The part that is allocated"}, has_memory, memory.used);
     for (const auto& [name, clock] : {std::pair{"sm", kClockSm}, {"memory", kClockMemory}}) {
       unsigned megahertz = 0;
       if (worked(CALL(nvmlDeviceGetClockInfo, device_, clock, &megahertz)) && megahertz > 0)
-        in_->add({"rackgauge_nvidia_clock_hertz", Kind::kGauge, "The clock"}, {{"clock", name}, {"gpu", gpu_}},
+        in_->add({"rackgauge_nvidia_clock_hertz", kGauge, "The clock"}, {{"clock", name}, {"gpu", gpu_}},
                  megahertz * 1e6);
     }
     unsigned small = 0;
     Count large = 0;
-    add({"rackgauge_nvidia_power_watts", Kind::kGauge, "Power"}, CALL(nvmlDeviceGetPowerUsage, device_, &small), small,
-        1e3);
-    add({"rackgauge_nvidia_power_limit_watts", Kind::kGauge, "The limit on power"},
+    add({"rackgauge_nvidia_power_watts", kGauge, "Power"}, CALL(nvmlDeviceGetPowerUsage, device_, &small), small, 1e3);
+    add({"rackgauge_nvidia_power_limit_watts", kGauge, "The limit on power"},
         CALL(nvmlDeviceGetEnforcedPowerLimit, device_, &small), small, 1e3);
-    add({"rackgauge_nvidia_energy_joules_total", Kind::kCounter, "Energy"},
+    add({"rackgauge_nvidia_energy_joules_total", kCounter, "Energy"},
         CALL(nvmlDeviceGetTotalEnergyConsumption, device_, &large), large, 1e3);
   }
 
   void read_health() {
     unsigned small = 0;
     Count large = 0;
-    add({"rackgauge_nvidia_temperature_celsius", Kind::kGauge, "Temperature"},
+    add({"rackgauge_nvidia_temperature_celsius", kGauge, "Temperature"},
         CALL(nvmlDeviceGetTemperature, device_, kGpuDie, &small), small);
-    add({"rackgauge_nvidia_pcie_replays_total", Kind::kCounter, "Packets that PCIe sent again"},
+    add({"rackgauge_nvidia_pcie_replays_total", kCounter, "Packets that PCIe sent again"},
         CALL(nvmlDeviceGetPcieReplayCounter, device_, &small), small);
     for (const auto& [name, type] : {std::pair{"corrected", kCorrected}, {"uncorrected", kUncorrected}}) {
-      add({"rackgauge_nvidia_ecc_errors_total", Kind::kCounter, "Memory errors since the driver was loaded"},
+      add({"rackgauge_nvidia_ecc_errors_total", kCounter, "Memory errors since the driver was loaded"},
           CALL(nvmlDeviceGetTotalEccErrors, device_, type, kSinceDriverLoad, &large), large, 1, {"type", name});
     }
     if (!worked(CALL(nvmlDeviceGetCurrentClocksThrottleReasons, device_, &large))) return;
     for (const auto& [reason, bit] : kThrottleReasons) {
-      in_->add({"rackgauge_nvidia_throttled", Kind::kGauge, "Whether this holds the clock down"},
+      in_->add({"rackgauge_nvidia_throttled", kGauge, "Whether this holds the clock down"},
                {{"gpu", gpu_}, {"reason", reason}}, (large & bit) != 0 ? 1 : 0);
     }
   }
@@ -294,7 +247,7 @@ class Session {
     for (const auto& [number, memory] : memory_by_pid) {
       const std::string pid = std::to_string(number);
       const SlurmJob job = SlurmJob::of_process(pid, *in_);
-      in_->add({"rackgauge_nvidia_process_info", Kind::kGauge, "Each process on the GPU, and its Slurm job"},
+      in_->add({"rackgauge_nvidia_process_info", kGauge, "Each process on the GPU, and its Slurm job"},
                {{"gpu", gpu_},
                 {"pid", pid},
                 {"slurm_account", job.account},
@@ -302,49 +255,16 @@ class Session {
                 {"slurm_partition", job.partition},
                 {"slurm_user", job.user}},
                1);
-      in_->add({"rackgauge_nvidia_process_memory_bytes", Kind::kGauge, "GPU memory of each process"},
+      in_->add({"rackgauge_nvidia_process_memory_bytes", kGauge, "GPU memory of each process"},
                {{"gpu", gpu_}, {"pid", pid}, {"slurm_job", job.id}}, memory);
     }
   }
 
-  void read_gpm(GpmPair& pair) {
-    if (monotonic_ns() - pair.taken_at >= kShortestGpmPeriod) refresh(pair);
-    for (size_t index = 0; index < kGpmFigures.size(); ++index) {
-      in_->add({kGpmFigures[index].name, Kind::kGauge, "From the GPU's counters, over the last period"},
-               {{"gpu", gpu_}}, scaled(pair.figures[index], kGpmFigures[index].factor));
-    }
-  }
-
-  void refresh(GpmPair& pair) {
-    const bool has_earlier = std::exchange(pair.taken_at, 0) != 0;
-    pair.figures = {};
-    GpmSupport support;
-    if (!worked(CALL(nvmlGpmQueryDeviceSupport, device_, &support)) || support.is_supported == 0)
-      return troubles_.push_back({State::kAbsent, fmt::format("GPU {} has no GPM, which needs Hopper or later", gpu_)});
-    for (GpmSample& sample : pair.samples) {
-      if (sample == nullptr && !worked(CALL(nvmlGpmSampleAlloc, &sample))) return;
-    }
-    std::swap(pair.samples[0], pair.samples[1]);
-    if (!worked(CALL(nvmlGpmSampleGet, device_, pair.samples[1]))) return;
-    pair.taken_at = monotonic_ns();
-    query_.count = kGpmFigures.size();
-    query_.earlier = pair.samples[0];
-    query_.later = pair.samples[1];
-    for (size_t index = 0; index < kGpmFigures.size(); ++index) query_.metrics[index] = {.id = kGpmFigures[index].id};
-    if (!has_earlier || !worked(CALL(nvmlGpmMetricsGet, &query_))) return;
-    for (size_t index = 0; index < kGpmFigures.size(); ++index) {
-      if (query_.metrics[index].result == kSuccess) pair.figures[index] = query_.metrics[index].value;
-    }
-  }
-
-  SharedLibrary library_;
-  std::map<std::string_view, SharedLibrary::Symbol> symbols_;
-  Result started_;
-  std::map<std::string, GpmPair> gpm_;
-  GpmQuery query_;
-  std::vector<Trouble> troubles_;  // Of this sample.
+  NvmlLibrary library_;
+  GpmSampler gpm_{library_};
+  std::vector<SourceProblem> problems_;  // Of this sample.
   // While one GPU is read:
-  Reading* in_ = nullptr;
+  ScrapeContext* in_ = nullptr;
   Device device_ = nullptr;
   std::string gpu_;
   std::string_view fault_;  // Why it is down.
@@ -352,29 +272,29 @@ class Session {
   unsigned failures_ = 0;
 };
 
+// Loads NVML, and lets go of it for a while whenever it fails as a whole, so that the driver can be reloaded.
 class Nvidia {
  public:
   explicit Nvidia(const Settings& settings) : pause_end_(settings.gpu_pause_end) {}
 
-  void operator()(Reading& in) {
-    if (!session_ && monotonic_ns() >= retry_at_) load();
-    if (session_) {
-      const std::optional<Trouble> trouble = session_->read(in, monotonic_ns() < *pause_end_, most_gpus_);
-      if (!trouble) {
+  void operator()(ScrapeContext& in) {
+    if (!reader_ && monotonic_ns() >= retry_at_) load();
+    if (reader_) {
+      const std::optional<SourceProblem> problem = reader_->read(in, monotonic_ns() < *pause_end_, most_gpus_);
+      if (!problem) {
         retry_pause_ = kFirstRetryPause;
         return;
       }
-      rest(*trouble);
+      unload(*problem);
     }
     for (unsigned index = 0; trouble_.gpus_are_down && index < most_gpus_; ++index) add_up(index, false, in);
     in.note(trouble_.state, trouble_.reason);
   }
 
  private:
-  void rest(Trouble trouble) {
-    // A session holds the driver open, which would keep it from being reloaded.
-    session_.reset();
-    trouble_ = std::move(trouble);
+  void unload(SourceProblem problem) {
+    reader_.reset();
+    trouble_ = std::move(problem);
     retry_at_ = monotonic_ns() + retry_pause_;
     retry_pause_ = std::min(2 * retry_pause_, kLongestRetryPause);
   }
@@ -382,16 +302,17 @@ class Nvidia {
   void load() {
     const std::string_view named = environment("RACKGAUGE_NVML_LIB");
     try {
-      session_ = std::make_shared<Session>(SharedLibrary(std::string(named.empty() ? "libnvidia-ml.so.1" : named), ""));
+      reader_ =
+          std::make_shared<GpuReader>(SharedLibrary(std::string(named.empty() ? "libnvidia-ml.so.1" : named), ""));
     } catch (const Error& error) {
-      rest(
-          {State::kAbsent, named.empty() ? "NVIDIA's driver, with libnvidia-ml.so.1, is not installed" : error.what()});
+      unload({SourceState::kAbsent,
+              named.empty() ? "NVIDIA's driver, with libnvidia-ml.so.1, is not installed" : error.what()});
     }
   }
 
   std::shared_ptr<std::atomic<Nanos>> pause_end_;
-  std::shared_ptr<Session> session_;
-  Trouble trouble_;
+  std::shared_ptr<GpuReader> reader_;
+  SourceProblem trouble_;
   unsigned most_gpus_ = 0;
   Nanos retry_at_ = 0;
   Nanos retry_pause_ = kFirstRetryPause;

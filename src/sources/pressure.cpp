@@ -5,16 +5,16 @@
 namespace rackgauge::sources {
 
 Source pressure(const Settings& /*settings*/) {
-  return [](Reading& in) {
+  return [](ScrapeContext& in) {
     for (const std::string resource : {"cpu", "io", "memory", "irq"}) {
       // A kernel that was booted without psi has the files, and refuses to read them.
       const std::string_view lines = in.text_if_any(in.proc, "pressure/", resource);
       const std::string prefix = "node_pressure_" + resource;
-      in.add({prefix + "_waiting_seconds_total", Kind::kCounter, "Time in which some thread waited for it"},
+      in.add({prefix + "_waiting_seconds_total", kCounter, "Time in which some thread waited for it"},
              pressure_total("some", lines));
-      // For the whole machine's CPUs this is not defined.
+      // The line "full" is not defined for the whole machine's CPUs.
       if (resource == "cpu") continue;
-      in.add({prefix + "_stalled_seconds_total", Kind::kCounter, "Time in which all threads waited for it"},
+      in.add({prefix + "_stalled_seconds_total", kCounter, "Time in which all threads waited for it"},
              pressure_total("full", lines));
     }
   };

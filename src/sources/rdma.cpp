@@ -63,49 +63,49 @@ static_assert(std::ranges::is_sorted(kKnown, {}, &Named<std::string_view>::name)
 // InfiniBand counts data in words.
 constexpr double kBytesPerWord = 4;
 
-constexpr Family kOther{"rackgauge_rdma_counter_total", Kind::kCounter, "Any other file of counters or hw_counters"};
+constexpr MetricFamily kOther{"rackgauge_rdma_counter_total", kCounter, "Any other file of counters or hw_counters"};
 
 // `port` is empty for the device's own.
-void read_counters(const std::string& folder, std::string_view device, std::string_view port, Reading& in) {
+void read_counters(const std::string& folder, std::string_view device, std::string_view port, ScrapeContext& in) {
   std::string name;
   for (const std::string& file : in.names_in(folder)) {
     const std::optional<double> value = in.number(folder, file);
     const auto* const known = std::ranges::lower_bound(kKnown, file, {}, &Named<std::string_view>::name);
     if (file == "lifespan") {
-      in.add({"node_infiniband_lifespan_seconds", Kind::kGauge, "How long the kernel reuses a reading of hw_counters"},
+      in.add({"node_infiniband_lifespan_seconds", kGauge, "How long the kernel reuses a reading of hw_counters"},
              {{"device", device}, {"port", port}}, divided(value, 1000));
     } else if (known == kKnown.end() || known->name != file || port.empty()) {
       in.add(kOther, {{"counter", file}, {"device", device}, {"port", port}}, value);
     } else {
       (name = "node_infiniband_").append(known->value).append("_total");
-      in.add({name, Kind::kCounter, "A counter of the RDMA port"}, {{"device", device}, {"port", port}},
+      in.add({name, kCounter, "A counter of the RDMA port"}, {{"device", device}, {"port", port}},
              scaled(value, file.ends_with("_data") ? kBytesPerWord : 1));
     }
   }
 }
 
-void read_port(const std::string& folder, std::string_view device, std::string_view port, Reading& in) {
+void read_port(const std::string& folder, std::string_view device, std::string_view port, ScrapeContext& in) {
   // Such as "4: ACTIVE" and "100 Gb/sec (4X EDR)". A port without a cable may refuse to give a rate.
   const auto leading_number = [&](const char* file) {
     const std::string_view text = in.text_if_any(folder, file);
     return to_number(text.substr(0, text.find_first_of(": ")));
   };
   const std::initializer_list<Label> labels = {{"device", device}, {"port", port}};
-  in.add({"node_infiniband_state_id", Kind::kGauge, "1 down, 2 initialising, 3 armed, 4 active"}, labels,
+  in.add({"node_infiniband_state_id", kGauge, "1 down, 2 initialising, 3 armed, 4 active"}, labels,
          leading_number("state"));
-  in.add({"node_infiniband_physical_state_id", Kind::kGauge, "2 polling, 3 disabled, 5 up, 6 recovering"}, labels,
+  in.add({"node_infiniband_physical_state_id", kGauge, "2 polling, 3 disabled, 5 up, 6 recovering"}, labels,
          leading_number("phys_state"));
-  in.add({"node_infiniband_rate_bytes_per_second", Kind::kGauge, "The link's rate"}, labels,
+  in.add({"node_infiniband_rate_bytes_per_second", kGauge, "The link's rate"}, labels,
          scaled(leading_number("rate"), kBytesPerGigabit));
   for (const char* kind : {"counters/", "hw_counters/"}) read_counters(folder + kind, device, port, in);
 }
 
-void read_adapters(Reading& in) {
+void read_adapters(ScrapeContext& in) {
   const inventory::Sysfs sysfs = in.devices();
   for (const inventory::Entry& adapter : sysfs.rdma_adapters()) {
     const std::string& device = adapter.name;
     const auto text = [&](const char* file) { return std::string(in.text_if_any(adapter.folder, file)); };
-    in.add({"node_infiniband_info", Kind::kGauge, "The board and firmware of each RDMA device"},
+    in.add({"node_infiniband_info", kGauge, "The board and firmware of each RDMA device"},
            {{"board_id", text("board_id")},
             {"device", device},
             {"firmware_version", text("fw_ver")},

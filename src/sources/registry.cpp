@@ -37,13 +37,14 @@ Sample Collector::collect() {
   const Nanos unix_start = unix_ns();
   const Nanos cpu_start = read_system_clock(CLOCK_THREAD_CPUTIME_ID);
   try {
-    source_(reading_);
+    source_(scrape_);
   } catch (const std::exception& exception) {
     const Error error = as_error(exception);
-    reading_.note(State::kFailed, fmt::format("{}{}{}", error.what(), error.hint().empty() ? "" : "; ", error.hint()));
+    scrape_.note(SourceState::kFailed,
+                 fmt::format("{}{}{}", error.what(), error.hint().empty() ? "" : "; ", error.hint()));
   }
-  Sample sample = reading_.finish();
-  if (sample.state == State::kAbsent && sample.reason.empty()) sample.reason = info_.when_absent;
+  Sample sample = scrape_.finish();
+  if (sample.state == SourceState::kAbsent && sample.reason.empty()) sample.reason = info_.when_absent;
   sample.source = info_.name;
   sample.monotonic_ns = start;
   sample.unix_ns = unix_start;

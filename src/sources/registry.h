@@ -8,7 +8,7 @@ struct SourceInfo {
   std::string_view name;
   Source (*make)(const Settings&);
   std::string_view when_absent;
-  // Reading it is costly or disturbs a device, so it is not read more often unless the user says so.
+  // ScrapeContext it is costly or disturbs a device, so it is not read more often unless the user says so.
   Nanos least_period = 0;
 };
 
@@ -18,7 +18,7 @@ std::span<const SourceInfo> all_sources();
 class Collector {
  public:
   Collector(const SourceInfo& info, const Settings& settings)
-      : info_(info), source_(info.make(settings)), reading_(settings.files) {}
+      : info_(info), source_(info.make(settings)), scrape_(settings.files) {}
 
   // A failure is a state of the sample.
   Sample collect();
@@ -26,7 +26,7 @@ class Collector {
  private:
   const SourceInfo& info_;
   Source source_;
-  Reading reading_;
+  ScrapeContext scrape_;
   Costs costs_;
 };
 

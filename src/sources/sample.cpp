@@ -18,9 +18,9 @@ std::string_view take_terminated(std::string_view& rest) {
   return word;
 }
 
-Series unpack(std::string_view& rest) {
-  Series series{};
-  series.family.kind = static_cast<Kind>(rest.front());
+TimeSeries unpack(std::string_view& rest) {
+  TimeSeries series{};
+  series.family.type = static_cast<MetricType>(rest.front());
   std::memcpy(static_cast<void*>(&series.family.help), &rest[1], sizeof series.family.help);
   rest.remove_prefix(kHeadBytes);
   series.family.name = take_terminated(rest);
@@ -30,7 +30,7 @@ Series unpack(std::string_view& rest) {
   return series;
 }
 
-void append_key(const Series& series, std::string& keys) {
+void append_key(const TimeSeries& series, std::string& keys) {
   keys += series.family.name;
   char separator = '{';
   for (const Label& label : series.labels()) {
@@ -46,14 +46,14 @@ void append_key(const Series& series, std::string& keys) {
 
 }  // namespace
 
-std::vector<Label> Series::labels() const {
+std::vector<Label> TimeSeries::labels() const {
   std::vector<Label> labels;
   for (std::string_view rest = packed_labels; !rest.empty();)
     labels.push_back({take_terminated(rest), take_terminated(rest)});
   return labels;
 }
 
-std::string_view Series::label(std::string_view name) const {
+std::string_view TimeSeries::label(std::string_view name) const {
   for (std::string_view rest = packed_labels; !rest.empty();) {
     const Label label{take_terminated(rest), take_terminated(rest)};
     if (label.name == name) return label.value;
@@ -61,8 +61,8 @@ std::string_view Series::label(std::string_view name) const {
   return {};
 }
 
-void Layout::pack(const Family& family, std::initializer_list<Label> labels, std::string& signature) {
-  std::array<char, kHeadBytes> head = {static_cast<char>(family.kind)};
+void SeriesLayout::pack(const MetricFamily& family, std::initializer_list<Label> labels, std::string& signature) {
+  std::array<char, kHeadBytes> head = {static_cast<char>(family.type)};
   std::memcpy(&head[1], static_cast<const void*>(&family.help), sizeof family.help);
   signature.append(head.data(), head.size()).append(family.name) += '\0';
   for (const Label& label : labels) {
@@ -72,8 +72,8 @@ void Layout::pack(const Family& family, std::initializer_list<Label> labels, std
   signature += '\0';
 }
 
-Layout::Layout(std::string signature) : signature_(std::move(signature)) {
-  std::vector<Series> given;
+SeriesLayout::SeriesLayout(std::string signature) : signature_(std::move(signature)) {
+  std::vector<TimeSeries> given;
   std::vector<size_t> key_starts = {0};
   for (std::string_view rest = signature_; !rest.empty();) {
     append_key(given.emplace_back(unpack(rest)), keys_);
@@ -82,7 +82,7 @@ Layout::Layout(std::string signature) : signature_(std::move(signature)) {
   keys_.shrink_to_fit();
   std::unordered_map<std::string_view, unsigned> seen;
   for (size_t index = 0; index < given.size(); ++index) {
-    Series& series = given[index];
+    TimeSeries& series = given[index];
     series.key = std::string_view(keys_).substr(key_starts[index], key_starts[index + 1] - key_starts[index]);
     const unsigned earlier = seen[series.key]++;
     if (earlier == 0) continue;
@@ -98,17 +98,17 @@ Layout::Layout(std::string signature) : signature_(std::move(signature)) {
   for (const uint32_t index : origins_) series_.push_back(given[index]);
 }
 
-std::vector<double> Layout::arrange(std::span<const double> values) const {
+std::vector<double> SeriesLayout::arrange(std::span<const double> values) const {
   std::vector<double> arranged(origins_.size());
   std::ranges::transform(origins_, arranged.begin(), [&](uint32_t index) { return values[index]; });
   return arranged;
 }
 
-std::optional<double> Sample::value_of(std::string_view key) const {
-  const std::span<const Series> all = series();
+std::optional<double> Sample::find_value(std::string_view key) const {
+  const std::span<const TimeSeries> all = series();
   const std::string_view name = key.substr(0, key.find('{'));
-  const auto family = std::ranges::equal_range(all, name, {}, [](const Series& each) { return each.family.name; });
-  const auto found = std::ranges::find(family, key, &Series::key);
+  const auto family = std::ranges::equal_range(all, name, {}, [](const TimeSeries& each) { return each.family.name; });
+  const auto found = std::ranges::find(family, key, &TimeSeries::key);
   return found == family.end() ? std::nullopt : std::optional(values[found - all.begin()]);
 }
 

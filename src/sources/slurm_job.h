@@ -8,7 +8,7 @@ namespace rackgauge::sources {
 struct SlurmJob {
   // The id comes from the process's cgroup, which anyone can read and the job cannot change. The rest, and the id
   // where Slurm uses no cgroups, comes from its environment, which only root and its owner can read.
-  static SlurmJob of_process(std::string_view pid, Reading& in) {
+  static SlurmJob of_process(std::string_view pid, ScrapeContext& in) {
     SlurmJob job;
     for (std::string_view rest = in.text_if_any(in.proc, pid, "/environ"); !rest.empty();) {
       std::string_view value = take_until(rest, '\0');

@@ -27,7 +27,7 @@ bool can_spare(const Fd& fd) {
 
 }  // namespace
 
-std::optional<std::string_view> Reading::read_whole(const OpenFile& file, bool from_start) {
+std::optional<std::string_view> ScrapeContext::read_whole(const OpenFile& file, bool from_start) {
   for (size_t size = 0;;) {
     if (size == buffer_.size()) buffer_.resize(std::max(kFirstBuffer, 2 * size));
     const size_t room = buffer_.size() - size;
@@ -43,7 +43,7 @@ std::optional<std::string_view> Reading::read_whole(const OpenFile& file, bool f
 
 // The kernel's files stay open, which saves most of the cost: they are made afresh for each read, and fail once
 // their device has gone. Any other file may have been replaced.
-std::string_view Reading::read(const std::string& path, bool must_work) {
+std::string_view ScrapeContext::read(const std::string& path, bool must_work) {
   std::optional<std::string_view> text;
   if (const auto known = open_.find(path); known != open_.end()) {
     known->second.used = true;
@@ -67,7 +67,7 @@ std::string_view Reading::read(const std::string& path, bool must_work) {
   return *text;
 }
 
-std::vector<std::string> Reading::list(const std::string& path, bool only_folders) {
+std::vector<std::string> ScrapeContext::list(const std::string& path, bool only_folders) {
   std::vector<std::string> names;
   const std::unique_ptr<DIR, int (*)(DIR*)> folder(opendir(path.c_str()), closedir);
   if (!folder && !is_missing(errno)) note_errno(path, errno);
@@ -80,34 +80,34 @@ std::vector<std::string> Reading::list(const std::string& path, bool only_folder
   return names;
 }
 
-std::optional<double> Reading::checked_number(std::string_view text) {
+std::optional<double> ScrapeContext::checked_number(std::string_view text) {
   const std::optional<double> number = to_number(text);
   if (!number && !text.empty())
-    note(State::kFailed, fmt::format("{} holds '{}', not a number", path_, text.substr(0, 40)));
+    note(SourceState::kFailed, fmt::format("{} holds '{}', not a number", path_, text.substr(0, 40)));
   return number;
 }
 
-void Reading::add(const Family& family, std::initializer_list<Label> labels, std::optional<double> value) {
+void ScrapeContext::add(const MetricFamily& family, std::initializer_list<Label> labels, std::optional<double> value) {
   if (!value || !std::isfinite(*value)) return;
-  Layout::pack(family, labels, signature_);
+  SeriesLayout::pack(family, labels, signature_);
   values_.push_back(*value);
 }
 
-void Reading::note(State state, std::string reason) {
-  if (state == State::kFailed) ++errors_;
+void ScrapeContext::note(SourceState state, std::string reason) {
+  if (state == SourceState::kFailed) ++errors_;
   if (state <= trouble_) return;
   trouble_ = state;
   reason_ = std::move(reason);
 }
 
-void Reading::note_errno(std::string_view what, int code) {
-  note(code == EACCES || code == EPERM ? State::kForbidden : State::kFailed,
+void ScrapeContext::note_errno(std::string_view what, int code) {
+  note(code == EACCES || code == EPERM ? SourceState::kForbidden : SourceState::kFailed,
        fmt::format("cannot read {}: {}", what, errno_text(code)));
 }
 
-Sample Reading::finish() {
-  if (!layout_ || layout_->signature() != signature_) layout_ = std::make_shared<const Layout>(signature_);
-  Sample sample{.state = values_.empty() ? std::max(trouble_, State::kAbsent) : State::kOk,
+Sample ScrapeContext::finish() {
+  if (!layout_ || layout_->signature() != signature_) layout_ = std::make_shared<const SeriesLayout>(signature_);
+  Sample sample{.state = values_.empty() ? std::max(trouble_, SourceState::kAbsent) : SourceState::kOk,
                 .reason = terminal_text(reason_),
                 .costs = {.errors = errors_},
                 .layout = layout_,
@@ -117,7 +117,7 @@ Sample Reading::finish() {
   signature_.clear();
   values_.clear();
   reason_.clear();
-  trouble_ = State::kOk;
+  trouble_ = SourceState::kOk;
   return sample;
 }
 

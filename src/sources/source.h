@@ -24,14 +24,15 @@ struct Settings {
 
 // A source reads files and writes series through this. What is missing is passed over in silence; what is there but
 // cannot be read is counted, and the rest goes on.
-class Reading {
+class ScrapeContext {
  public:
-  explicit Reading(const SystemFiles& files) : sys(files.sysfs.string() + '/'), proc(files.procfs.string() + '/') {}
+  explicit ScrapeContext(const SystemFiles& files)
+      : sys(files.sysfs.string() + '/'), proc(files.procfs.string() + '/') {}
 
   // These take a path in pieces. The text is trimmed, and lasts until the next file is read.
   template <typename... Pieces>
   std::string_view text(const Pieces&... pieces) {
-    return read(path_of(pieces...), true);
+    return read(join_path(pieces...), true);
   }
   template <typename... Pieces>
   std::optional<double> number(const Pieces&... pieces) {
@@ -40,16 +41,16 @@ class Reading {
   // For files that fail in the ordinary course of things, like the speed of a link that is down.
   template <typename... Pieces>
   std::string_view text_if_any(const Pieces&... pieces) {
-    return read(path_of(pieces...), false);
+    return read(join_path(pieces...), false);
   }
   // Sorted.
   template <typename... Pieces>
   std::vector<std::string> names_in(const Pieces&... pieces) {
-    return list(path_of(pieces...), false);
+    return list(join_path(pieces...), false);
   }
   template <typename... Pieces>
   std::vector<std::string> folders_in(const Pieces&... pieces) {
-    return list(path_of(pieces...), true);
+    return list(join_path(pieces...), true);
   }
 
   // Lists the devices. A folder that cannot be listed counts like a file that cannot be read.
@@ -58,11 +59,11 @@ class Reading {
   }
 
   // Nothing is added for what is not a finite number.
-  void add(const Family& family, std::initializer_list<Label> labels, std::optional<double> value);
-  void add(const Family& family, std::optional<double> value) { add(family, {}, value); }
+  void add(const MetricFamily& family, std::initializer_list<Label> labels, std::optional<double> value);
+  void add(const MetricFamily& family, std::optional<double> value) { add(family, {}, value); }
 
   // Neither keeps series from being added. They decide the state of a source that has none.
-  void note(State state, std::string reason);
+  void note(SourceState state, std::string reason);
   void note_errno(std::string_view what, int code);
 
   // Ends one sample, and begins the next.
@@ -79,7 +80,7 @@ class Reading {
   };
 
   template <typename... Pieces>
-  const std::string& path_of(const Pieces&... pieces) {
+  const std::string& join_path(const Pieces&... pieces) {
     path_.clear();
     ((path_ += pieces), ...);
     return path_;
@@ -94,13 +95,13 @@ class Reading {
   std::unordered_map<std::string, OpenFile> open_;
   std::string signature_;
   std::vector<double> values_;
-  std::shared_ptr<const Layout> layout_;
-  State trouble_ = State::kOk;
+  std::shared_ptr<const SeriesLayout> layout_;
+  SourceState trouble_ = SourceState::kOk;
   std::string reason_;
   uint64_t errors_ = 0;
 };
 
 // It may throw, and may keep what it likes from one call to the next.
-using Source = std::function<void(Reading&)>;
+using Source = std::function<void(ScrapeContext&)>;
 
 }  // namespace rackgauge::sources

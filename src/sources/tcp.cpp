@@ -12,7 +12,7 @@ constexpr auto kWanted = std::to_array<std::string_view>(
 static_assert(std::ranges::is_sorted(kWanted));
 
 // Lines come in pairs: a protocol and its names, then the protocol and its numbers.
-void read_pairs(std::string_view rest, Reading& in) {
+void read_pairs(std::string_view rest, ScrapeContext& in) {
   std::string name;
   while (!rest.empty()) {
     std::string_view names = take_line(rest);
@@ -24,7 +24,7 @@ void read_pairs(std::string_view rest, Reading& in) {
       const std::string_view number = take_word(numbers);
       if (!std::ranges::binary_search(kWanted, field)) continue;
       (name = "node_netstat_").append(protocol).append("_").append(field);
-      in.add({name, Kind::kUntyped, "From /proc/net/snmp or netstat"}, to_number(number));
+      in.add({name, kUntyped, "From /proc/net/snmp or netstat"}, to_number(number));
     }
   }
 }
@@ -32,7 +32,7 @@ void read_pairs(std::string_view rest, Reading& in) {
 }  // namespace
 
 Source tcp(const Settings& /*settings*/) {
-  return [](Reading& in) {
+  return [](ScrapeContext& in) {
     for (const char* file : {"net/snmp", "net/netstat"}) read_pairs(in.text(in.proc, file), in);
   };
 }

@@ -10,30 +10,30 @@ constexpr std::array kUbCounters = {"rackgauge_ub_transmit_packets_total", "rack
                                     "rackgauge_ub_transmit_bytes_total",   "rackgauge_ub_receive_bytes_total",
                                     "rackgauge_ub_transmit_errors_total",  "rackgauge_ub_receive_errors_total"};
 
-void read_ports(const inventory::Entry& device, Reading& in) {
+void read_ports(const inventory::Entry& device, ScrapeContext& in) {
   for (const auto& [port, folder] : in.devices().ub_ports(device)) {
     const std::initializer_list<Label> labels = {{"device", device.name}, {"port", port}};
-    in.add({"rackgauge_ub_port_state_id", Kind::kGauge, "1 down, 2 initialising, 3 armed, 4 active"}, labels,
+    in.add({"rackgauge_ub_port_state_id", kGauge, "1 down, 2 initialising, 3 armed, 4 active"}, labels,
            in.number(folder, "state"));
-    in.add({"rackgauge_ub_port_lanes", Kind::kGauge, "The link's width"}, labels, in.number(folder, "active_width"));
-    in.add({"rackgauge_ub_port_speed_bytes_per_second", Kind::kGauge, "The link's speed"}, labels,
+    in.add({"rackgauge_ub_port_lanes", kGauge, "The link's width"}, labels, in.number(folder, "active_width"));
+    in.add({"rackgauge_ub_port_speed_bytes_per_second", kGauge, "The link's speed"}, labels,
            scaled(inventory::ub_gigabits(in.number(folder, "active_speed")), kBytesPerGigabit));
   }
 }
 
-void read_traffic(std::span<const inventory::Entry> devices, Reading& in) {
+void read_traffic(std::span<const inventory::Entry> devices, ScrapeContext& in) {
   const NetlinkExchange exchange = generic_netlink();
   const std::optional<NetlinkFamily> ubcore = NetlinkFamily::find("UBCORE_GENL", exchange);
-  if (!ubcore) return in.note(State::kAbsent, "the kernel has no UBCORE_GENL, so there are no traffic counters");
+  if (!ubcore) return in.note(SourceState::kAbsent, "the kernel has no UBCORE_GENL, so there are no traffic counters");
   for (const inventory::Entry& device : devices) {
     try {
       const UbStatistics counts = ask_ub_statistics(device.name, *ubcore, exchange);
       for (size_t index = 0; index < counts.size(); ++index) {
-        in.add({kUbCounters[index], Kind::kCounter, "Traffic of the UnifiedBus device"}, {{"device", device.name}},
+        in.add({kUbCounters[index], kCounter, "Traffic of the UnifiedBus device"}, {{"device", device.name}},
                static_cast<double>(counts[index]));
       }
     } catch (const Error& error) {
-      in.note(State::kFailed, error.what());
+      in.note(SourceState::kFailed, error.what());
     }
   }
 }
@@ -41,7 +41,7 @@ void read_traffic(std::span<const inventory::Entry> devices, Reading& in) {
 }  // namespace
 
 Source ub(const Settings& /*settings*/) {
-  return [](Reading& in) {
+  return [](ScrapeContext& in) {
     const std::vector<inventory::Entry> devices = in.devices().ub_devices();
     for (const inventory::Entry& device : devices) read_ports(device, in);
     if (!devices.empty()) read_traffic(devices, in);

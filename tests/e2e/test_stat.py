@@ -298,3 +298,23 @@ def test_a_setuid_command_gives_no_false_zero(tmp_path):
     busy = "i=0; while [ $i -lt 50000 ]; do i=$((i+1)); done"
     [count] = ask("stat", "-e", "task-clock", "--", shell, "-c", busy)["counts"]
     assert count["value"] is None and "setuid" in count["reason"]
+
+
+def test_totals_say_what_kind_they_are_and_which_way_is_better():
+    result = ask("stat", "-e", "faults:u,dummy", "-M", "cpus_used,page_faults,ipc", "--", "true")
+    traits = {row["name"]: (row["kind"], row.get("better")) for row in result["counts"] + result["metrics"]}
+    assert [traits[name] for name in ("faults:u", "dummy", "cpus_used", "page_faults", "ipc")] == [
+        ("counter", "lower"),
+        ("counter", None),
+        ("gauge", None),
+        ("counter", "lower"),
+        ("gauge", "higher"),
+    ]
+
+
+def test_a_command_that_outlives_a_signal_keeps_its_own_status():
+    script = "trap 'exit 0' TERM; echo ready >&2; while :; do sleep 0.01; done"
+    with Process(f"stat -e faults --json - -- sh -c {shlex.quote(script)}") as stat:
+        stat.await_text("ready")
+        stat.signal(signal.SIGTERM)
+        assert stat.finish(0).json["status"] == "interrupted"

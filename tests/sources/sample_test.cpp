@@ -6,8 +6,8 @@ namespace rackgauge::sources {
 namespace {
 
 TEST(Sample, ReadingsThatShareANameAndLabelsAreAllKept) {
-  constexpr Family kFamily{"drops", Kind::kCounter, ""};
-  Reading in({});
+  constexpr MetricFamily kFamily{"drops", MetricType::kCounter, ""};
+  ScrapeContext in({});
   // The second round reuses the first one's layout.
   for (const double first : {1, 11}) {
     in.add(kFamily, {{"device", "a\xff"}}, first);
@@ -18,10 +18,10 @@ TEST(Sample, ReadingsThatShareANameAndLabelsAreAllKept) {
     in.add(kFamily, 5);
     const Sample sample = in.finish();
     EXPECT_EQ(sample.values, (std::vector<double>{first, 2, 3, 4, 5}));
-    EXPECT_EQ(sample.value_of("drops{device=\"a\uFFFD\"}"), first);
-    EXPECT_EQ(sample.value_of("drops{device=\"a\uFFFD\",duplicate=\"1\"}"), 3);
-    EXPECT_EQ(sample.value_of("drops{device=\"a\uFFFD\",duplicate=\"2\"}"), 4);
-    EXPECT_EQ(sample.value_of("drops{duplicate=\"1\"}"), 5);
+    EXPECT_EQ(sample.find_value("drops{device=\"a\uFFFD\"}"), first);
+    EXPECT_EQ(sample.find_value("drops{device=\"a\uFFFD\",duplicate=\"1\"}"), 3);
+    EXPECT_EQ(sample.find_value("drops{device=\"a\uFFFD\",duplicate=\"2\"}"), 4);
+    EXPECT_EQ(sample.find_value("drops{duplicate=\"1\"}"), 5);
     EXPECT_EQ(sample.series()[3].label("duplicate"), "2");
   }
 }

@@ -8,7 +8,7 @@ namespace rackgauge::agent {
 namespace {
 
 using sources::Sample;
-using sources::Series;
+using sources::TimeSeries;
 
 constexpr auto kModeLetters = std::to_array<Named<std::string_view>>({{"user", "u"},
                                                                       {"system", "s"},
@@ -57,8 +57,9 @@ constexpr auto kGpuKeys = std::to_array<GpuKey>({
 template <typename Visit>
 void for_each_gain(const Sample& now, const Sample& before, Visit visit) {
   for (size_t index = 0; index < now.values.size(); ++index) {
-    const Series& series = now.series()[index];
-    const std::optional<double> was = now.layout == before.layout ? before.values[index] : before.value_of(series.key);
+    const TimeSeries& series = now.series()[index];
+    const std::optional<double> was =
+        now.layout == before.layout ? before.values[index] : before.find_value(series.key);
     if (was) visit(series, now.values[index] - (now.values[index] < *was ? 0 : *was));
   }
 }
@@ -67,10 +68,10 @@ void add_cpu(const Sample& now, const Sample& before, JsonWriter& json) {
   // By socket, which is empty for the host, and then by mode.
   std::map<std::string_view, std::map<std::string, double>> gains;
   std::map<std::string_view, double> totals;
-  for_each_gain(now, before, [&](const Series& series, double gain) {
+  for_each_gain(now, before, [&](const TimeSeries& series, double gain) {
     if (series.family.name == "node_cpu_guest_seconds_total")
       gains[""][series.label("mode") == "nice" ? "guest_nice" : "guest"] += gain;
-    if (!series.family.name.starts_with("rackgauge_") || series.family.kind != sources::Kind::kCounter) return;
+    if (!series.family.name.starts_with("rackgauge_") || series.family.type != MetricType::kCounter) return;
     gains[series.label("socket")]
          [std::string(std::ranges::find(kModeLetters, series.label("mode"), &Named<std::string_view>::name)->value)] =
              gain;
@@ -89,7 +90,7 @@ void add_cpu(const Sample& now, const Sample& before, JsonWriter& json) {
 }
 
 void add_network(const Sample& now, const Sample& before, JsonWriter& json) {
-  for_each_gain(now, before, [&](const Series& series, double gain) {
+  for_each_gain(now, before, [&](const TimeSeries& series, double gain) {
     const auto* const known = std::ranges::find(kNetworkKeys, series.family.name, &Named<std::string_view>::name);
     if (known != kNetworkKeys.end()) json.add_named(fmt::format("{}.{}", known->value, series.label("device")), gain);
   });
@@ -97,17 +98,17 @@ void add_network(const Sample& now, const Sample& before, JsonWriter& json) {
 
 void add_pmu(const Sample& now, JsonWriter& json) {
   for (size_t index = 0; index < now.values.size(); ++index) {
-    const Series& series = now.series()[index];
+    const TimeSeries& series = now.series()[index];
     if (series.family.name != "rackgauge_pmu_metric" || !series.label("cgroup").empty()) continue;
     if (series.label("metric") == "mips") json.add("mips", now.values[index]);
     if (series.label("metric") == "busy_clock_hz") json.add("mega_cycles_per_second", now.values[index] / 1e6);
   }
 }
 
-void add_gpu(const Sample& now, const Series& info, JsonWriter& json) {
+void add_gpu(const Sample& now, const TimeSeries& info, JsonWriter& json) {
   const std::string_view gpu = info.label("gpu");
   const auto value = [&](std::string_view name, std::string_view labels = "") {
-    return now.value_of(fmt::format("rackgauge_nvidia_{}{{{}gpu=\"{}\"}}", name, labels, gpu));
+    return now.find_value(fmt::format("rackgauge_nvidia_{}{{{}gpu=\"{}\"}}", name, labels, gpu));
   };
   json.open_row();
   json.add("minor_id", sources::to_number(info.label("minor")));
@@ -118,7 +119,7 @@ void add_gpu(const Sample& now, const Series& info, JsonWriter& json) {
   const std::optional<double> size = value("memory_size_bytes");
   json.add("gpu_memory_utilization",
            size > 0 ? sources::divided(value("memory_used_bytes"), *size / 100) : std::nullopt);
-  const auto job = std::ranges::find_if(now.series(), [&](const Series& each) {
+  const auto job = std::ranges::find_if(now.series(), [&](const TimeSeries& each) {
     return each.family.name == "rackgauge_nvidia_process_info" && each.label("gpu") == gpu &&
            !each.label("slurm_job").empty();
   });
@@ -133,17 +134,17 @@ void add_gpu(const Sample& now, const Series& info, JsonWriter& json) {
 
 }  // namespace
 
-void DynologKeys::add(const Round& round, JsonWriter& json) {
-  for (const auto& sample : round) {
+void DynologKeys::add(const SampleBatch& batch, JsonWriter& json) {
+  for (const auto& sample : batch) {
     const auto before = std::exchange(earlier_[sample->source], sample);
-    if (const std::optional<double> boot = sample->value_of("node_boot_time_seconds"))
+    if (const std::optional<double> boot = sample->find_value("node_boot_time_seconds"))
       json.add("uptime", std::llround(to_seconds(sample->unix_ns) - *boot));
     if (before && sample->source == "cpu") add_cpu(*sample, *before, json);
     if (before && sample->source == "network") add_network(*sample, *before, json);
     if (sample->source == "pmu") add_pmu(*sample, json);
     if (sample->source != "nvidia" || sample->values.empty()) continue;
     json.open_array("gpus", JsonWriter::kOneLine);
-    for (const Series& series : sample->series()) {
+    for (const TimeSeries& series : sample->series()) {
       if (series.family.name == "rackgauge_nvidia_info") add_gpu(*sample, series, json);
     }
     json.close();

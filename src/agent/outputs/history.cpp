@@ -7,7 +7,8 @@ namespace {
 
 using sources::Sample;
 
-// A record is its length, and then for each sample this, a new signature if any, the reason, and the changes.
+// A record is its length, and then for each sample: this head, the layout's signature if it is new, the reason, and an
+// index and a value for each series that changed.
 struct Head {
   std::string_view source;
   Nanos monotonic_ns;
@@ -16,7 +17,7 @@ struct Head {
   uint32_t values;
   uint32_t changes;
   uint16_t reason_bytes;
-  sources::State state;
+  SourceState state;
   bool has_new_layout;
 };
 
@@ -67,10 +68,10 @@ void encode(const Sample& sample, const Sample* before, std::string& record) {
 
 }  // namespace
 
-void History::replay(std::string_view record, States& states, const std::function<void(Sample, bool)>& visit) {
+void History::replay(std::string_view record, ValuesBySource& states, const std::function<void(Sample, bool)>& visit) {
   while (!record.empty()) {
     const auto head = take<Head>(record);
-    SourceState& state = states[head.source];
+    LastValues& state = states[head.source];
     if (head.has_new_layout)
       state = {std::string(take_bytes(record, head.signature_bytes)), std::vector<double>(head.values)};
     const std::string_view reason = take_bytes(record, head.reason_bytes);
@@ -107,15 +108,15 @@ void History::drop_oldest() {
   used_ -= sizeof(Length) + bytes;
 }
 
-void History::add(const Round& round) {
+void History::add(const SampleBatch& batch) {
   const std::scoped_lock lock(mutex_);
   if (ring_.empty()) return;
   record_.assign(sizeof(Length), '\0');
-  for (const auto& sample : round) {
+  for (const auto& sample : batch) {
     std::shared_ptr<const Sample>& newest = newest_[sample->source];
     // With some slack, so that a late sample does not cost the next one.
     const bool is_close = newest && sample->monotonic_ns - newest->monotonic_ns < kResolution * 3 / 4;
-    if (sample->state == sources::State::kAbsent || (is_close && sample->state == newest->state)) continue;
+    if (sample->state == SourceState::kAbsent || (is_close && sample->state == newest->state)) continue;
     encode(*sample, newest.get(), record_);
     newest = sample;
   }
@@ -138,21 +139,21 @@ History::Cursor History::snapshot() const {
   return cursor;
 }
 
-Round History::Cursor::next() {
-  Round round;
+SampleBatch History::Cursor::next() {
+  SampleBatch batch;
   std::string_view rest = std::string_view(bytes_).substr(at_);
-  if (rest.empty()) return round;
+  if (rest.empty()) return batch;
   const auto length = take<Length>(rest);
   at_ += sizeof length + length;
   replay(rest.substr(0, length), states_, [&](Sample sample, bool has_new_layout) {
-    const SourceState& state = states_[sample.source];
-    std::shared_ptr<const sources::Layout>& layout = layouts_[sample.source];
-    if (has_new_layout || !layout) layout = std::make_shared<const sources::Layout>(state.signature);
+    const LastValues& state = states_[sample.source];
+    std::shared_ptr<const sources::SeriesLayout>& layout = layouts_[sample.source];
+    if (has_new_layout || !layout) layout = std::make_shared<const sources::SeriesLayout>(state.signature);
     sample.layout = layout;
     sample.values = state.values;
-    round.push_back(std::make_shared<const Sample>(std::move(sample)));
+    batch.push_back(std::make_shared<const Sample>(std::move(sample)));
   });
-  return round;
+  return batch;
 }
 
 }  // namespace rackgauge::agent

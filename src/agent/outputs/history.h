@@ -3,41 +3,41 @@
 #include <map>
 #include <mutex>
 
-#include "agent/round.h"
+#include "agent/sample_batch.h"
 
 namespace rackgauge::agent {
 
-// The latest rounds, in a ring of fixed size. It holds only what changed from one sample of a source to the next.
+// The latest batches, in a ring of fixed size. It holds only what changed from one sample of a source to the next.
 class History {
  public:
   static constexpr Nanos kResolution = 100 * kMillisecond;
 
-  // Memory is taken at once, so that it does not grow later.
+  // Takes all of the ring's memory at once, so that the agent does not grow later.
   void reserve(size_t bytes);
   // Passes over a sample that follows its source's last too closely. Safe from any thread.
-  void add(const Round& round);
+  void add(const SampleBatch& batch);
 
  private:
-  struct SourceState {
+  struct LastValues {
     std::string signature;
     std::vector<double> values;
   };
-  using States = std::map<std::string_view, SourceState>;
+  using ValuesBySource = std::map<std::string_view, LastValues>;
 
  public:
-  // A copy, from the oldest round on.
+  // A copy, from the oldest batch on.
   class Cursor {
    public:
     // Empty at the end.
-    Round next();
+    SampleBatch next();
 
    private:
     friend History;
 
     std::string bytes_;
     size_t at_ = 0;
-    States states_;
-    std::map<std::string_view, std::shared_ptr<const sources::Layout>> layouts_;
+    ValuesBySource states_;
+    std::map<std::string_view, std::shared_ptr<const sources::SeriesLayout>> layouts_;
   };
 
   Cursor snapshot() const;
@@ -45,13 +45,14 @@ class History {
  private:
   void copy_out(size_t offset, size_t bytes, std::string& to) const;
   void drop_oldest();
-  static void replay(std::string_view record, States& states, const std::function<void(sources::Sample, bool)>& visit);
+  static void replay(std::string_view record, ValuesBySource& states,
+                     const std::function<void(sources::Sample, bool)>& visit);
 
   mutable std::mutex mutex_;
   std::string ring_;
   size_t start_ = 0;
   size_t used_ = 0;
-  States before_ring_;
+  ValuesBySource before_ring_;
   std::map<std::string_view, std::shared_ptr<const sources::Sample>> newest_;
   std::string record_;
   std::string dropped_;

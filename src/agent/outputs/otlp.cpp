@@ -13,7 +13,6 @@ namespace rackgauge::agent {
 namespace {
 
 using protozero::pbf_writer;
-using sources::Kind;
 
 // Field numbers of opentelemetry-proto, by message.
 enum Request : uint32_t { kResourceMetrics = 1 };
@@ -33,10 +32,10 @@ void add_attribute(pbf_writer& parent, uint32_t field, std::string_view key, std
 }
 
 void add_sample(const sources::Sample& sample, Nanos boot_unix_ns, pbf_writer& scope) {
-  const std::span<const sources::Series> series = sample.series();
+  const std::span<const sources::TimeSeries> series = sample.series();
   for (size_t index = 0; index < series.size();) {
-    const sources::Family& family = series[index].family;
-    const bool is_counter = family.kind == Kind::kCounter;
+    const sources::MetricFamily& family = series[index].family;
+    const bool is_counter = family.type == MetricType::kCounter;
     pbf_writer metric(scope, kMetrics);
     metric.add_string(kName, std::string(family.name));
     metric.add_string(kDescription, family.help);
@@ -54,7 +53,7 @@ void add_sample(const sources::Sample& sample, Nanos boot_unix_ns, pbf_writer& s
   }
 }
 
-std::string encode(const Round& round, const HostInfo& host, Nanos boot_unix_ns) {
+std::string encode(const SampleBatch& batch, const HostInfo& host, Nanos boot_unix_ns) {
   std::string bytes;
   pbf_writer request(bytes);
   {
@@ -71,7 +70,7 @@ std::string encode(const Round& round, const HostInfo& host, Nanos boot_unix_ns)
       scope.add_string(kScopeName, "rackgauge");
       scope.add_string(kScopeVersion, std::string(kVersionText));
     }
-    for (const auto& sample : round) add_sample(*sample, boot_unix_ns, metrics);
+    for (const auto& sample : batch) add_sample(*sample, boot_unix_ns, metrics);
   }
   return bytes;
 }
@@ -100,11 +99,11 @@ class Poster {
     curl_.set(handle_.get(), CURLOPT_URL, url.c_str());
     curl_.set(handle_.get(), CURLOPT_HTTPHEADER, headers_.get());
     curl_.set(handle_.get(), CURLOPT_NOSIGNAL, 1L);
-    curl_.set(handle_.get(), CURLOPT_TIMEOUT_MS, static_cast<long>(limits::kPatience / kMillisecond));
+    curl_.set(handle_.get(), CURLOPT_TIMEOUT_MS, static_cast<long>(limits::kTimeout / kMillisecond));
     curl_.set(handle_.get(), CURLOPT_WRITEFUNCTION, discard);
   }
 
-  Delivery post(const std::string& body) const {
+  ExportResult post(const std::string& body) const {
     curl_.set(handle_.get(), CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(body.size()));
     curl_.set(handle_.get(), CURLOPT_POSTFIELDS, body.data());
     if (const CURLcode code = curl_.perform(handle_.get()); code != CURLE_OK) return {curl_.describe(code), 0};
@@ -113,7 +112,7 @@ class Poster {
     curl_.get(handle_.get(), CURLINFO_RESPONSE_CODE, &status);
     curl_.get(handle_.get(), CURLINFO_RETRY_AFTER, &pause_s);
     if (status / 100 == 2) return {};
-    // The specification allows another try after these alone.
+    // OTLP's specification allows a retry only after these statuses.
     const bool may_retry = status == 429 || status == 502 || status == 503 || status == 504;
     return {fmt::format("the collector answers with status {}", status),
             may_retry ? std::optional(std::min<Nanos>(pause_s, kDay / kSecond) * kSecond) : std::nullopt};
@@ -129,15 +128,15 @@ class Poster {
 
 }  // namespace
 
-Deliver export_to(std::string url, std::span<const std::string> headers, const HostInfo& host) {
+ExportFunction export_to(std::string url, std::span<const std::string> headers, const HostInfo& host) {
   const std::string lower = to_lower(url);
   if (!lower.starts_with("http://") && !lower.starts_with("https://"))
     throw usage_error(fmt::format("--otlp: '{}' is not a URL", url), "write it like http://localhost:4318");
   if (url.ends_with('/')) url.pop_back();
   if (url.find('/', url.find("//") + 2) == std::string::npos) url += "/v1/metrics";
   return [poster = std::make_shared<const Poster>(url, headers), host,
-          boot = unix_ns() - read_system_clock(CLOCK_BOOTTIME)](const Round& round) {
-    return poster->post(encode(round, host, boot));
+          boot = unix_ns() - read_system_clock(CLOCK_BOOTTIME)](const SampleBatch& batch) {
+    return poster->post(encode(batch, host, boot));
   };
 }
 

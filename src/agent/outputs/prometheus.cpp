@@ -6,8 +6,6 @@
 namespace rackgauge::agent {
 namespace {
 
-using sources::Kind;
-
 void append_number(double value, std::string& text) {
   constexpr double kExact = 0x1p53;
   std::array<char, 32> digits{};
@@ -19,30 +17,29 @@ void append_number(double value, std::string& text) {
 
 }  // namespace
 
-void add_health(const Round& latest, sources::Reading& own) {
+void add_health(const SampleBatch& latest, sources::ScrapeContext& own) {
   for (const auto& sample : latest) {
     const std::initializer_list<sources::Label> source = {{"source", sample->source}};
     const sources::Costs& costs = sample->costs;
-    own.add({"rackgauge_source_state", Kind::kGauge, "One of ok, absent, forbidden, failed and stale"},
-            {{"source", sample->source}, {"state", name_of(sources::kStates, sample->state)}}, 1);
-    own.add({"rackgauge_source_samples_total", Kind::kCounter, "Times that it was read"}, source, costs.samples);
-    own.add({"rackgauge_source_errors_total", Kind::kCounter, "Files or calls that failed, and timeouts"}, source,
+    own.add({"rackgauge_source_state", MetricType::kGauge, "One of ok, absent, forbidden, failed and stale"},
+            {{"source", sample->source}, {"state", name_of(kSourceStates, sample->state)}}, 1);
+    own.add({"rackgauge_source_samples_total", MetricType::kCounter, "Times that it was read"}, source, costs.samples);
+    own.add({"rackgauge_source_errors_total", MetricType::kCounter, "Files or calls that failed, and timeouts"}, source,
             costs.errors);
-    own.add({"rackgauge_source_cpu_seconds_total", Kind::kCounter, "CPU time spent reading it"}, source,
+    own.add({"rackgauge_source_cpu_seconds_total", MetricType::kCounter, "CPU time spent reading it"}, source,
             to_seconds(costs.cpu_ns));
-    own.add({"rackgauge_source_duration_seconds", Kind::kGauge, "How long its last sample took"}, source,
+    own.add({"rackgauge_source_duration_seconds", MetricType::kGauge, "How long its last sample took"}, source,
             to_seconds(costs.last_duration_ns));
   }
 }
 
 void append_prometheus(const sources::Sample& sample, std::string& text) {
-  constexpr auto kKinds = std::to_array<std::string_view>({" gauge\n", " counter\n", " untyped\n"});
   std::string_view family;
-  for (size_t index = 0; const sources::Series& series : sample.series()) {
+  for (size_t index = 0; const sources::TimeSeries& series : sample.series()) {
     if (series.family.name != family) {
       family = series.family.name;
       text.append("# HELP ").append(family).append(" ").append(series.family.help);
-      text.append("\n# TYPE ").append(family).append(kKinds[static_cast<size_t>(series.family.kind)]);
+      text.append("\n# TYPE ").append(family).append(" ").append(name_of(kMetricTypes, series.family.type)) += '\n';
     }
     text.append(series.key) += ' ';
     append_number(sample.values[index++], text);

@@ -1,14 +1,14 @@
 #pragma once
 
-#include "agent/round.h"
+#include "agent/sample_batch.h"
 #include "sources/source.h"
 
 namespace rackgauge::agent {
 
-// The series in which the agent speaks of its sources.
-void add_health(const Round& latest, sources::Reading& own);
+// Adds the rackgauge_source_* series: each source's state and cost.
+void add_health(const SampleBatch& latest, sources::ScrapeContext& own);
 
-// In the text format, version 0.0.4.
+// Appends the sample in the text exposition format, version 0.0.4.
 void append_prometheus(const sources::Sample& sample, std::string& text);
 
 }  // namespace rackgauge::agent

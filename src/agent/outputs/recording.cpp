@@ -3,18 +3,19 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include <csignal>
-
-#include "agent/outputs/round_json.h"
+#include "agent/outputs/json_line.h"
 
 namespace rackgauge::agent {
 namespace {
 
 class Recording {
  public:
-  explicit Recording(std::string name) : name_(std::move(name)) { reopen(); }
+  Recording(std::string name, std::shared_ptr<const Event> reader_left)
+      : name_(std::move(name)), reader_left_(std::move(reader_left)) {
+    reopen();
+  }
 
-  Delivery append(const std::string& line) {
+  ExportResult append(const std::string& line) {
     struct stat named {};
     // A log rotator may have moved it away.
     if (is_file_ && name_ != "-" && (stat(name_.c_str(), &named) != 0 || named.st_ino != inode_)) {
@@ -34,9 +35,8 @@ class Recording {
   }
 
  private:
-  Delivery give_up(int code, off_t size) const {
-    // Whoever read our output has had enough.
-    if (code == EPIPE && name_ == "-") kill(getpid(), SIGTERM);
+  ExportResult give_up(int code, off_t size) const {
+    if (code == EPIPE && name_ == "-") reader_left_->set();
     const bool is_whole =
         !is_file_ || (ftruncate(file_.get(), size) == 0 && lseek(file_.get(), size, SEEK_SET) == size);
     return {fmt::format("cannot write '{}': {}{}", name_, errno_text(code),
@@ -68,6 +68,7 @@ class Recording {
   }
 
   std::string name_;
+  std::shared_ptr<const Event> reader_left_;
   Fd file_;
   bool is_file_ = false;
   ino_t inode_ = 0;
@@ -75,10 +76,11 @@ class Recording {
 
 }  // namespace
 
-Deliver record_to(const std::string& name, const HostInfo& host, bool with_dynolog_keys) {
-  return [recording = std::make_shared<Recording>(name), host,
-          keys = with_dynolog_keys ? std::make_shared<DynologKeys>() : nullptr](const Round& round) {
-    return recording->append(json_line(round, host, keys.get()));
+ExportFunction record_to(const std::string& name, const HostInfo& host, bool with_dynolog_keys,
+                         std::shared_ptr<const Event> reader_left) {
+  return [recording = std::make_shared<Recording>(name, std::move(reader_left)), host,
+          keys = with_dynolog_keys ? std::make_shared<DynologKeys>() : nullptr](const SampleBatch& batch) {
+    return recording->append(json_line(batch, host, keys.get()));
   };
 }
 

@@ -11,7 +11,7 @@
 namespace rackgauge::agent {
 namespace {
 
-std::optional<uid_t> user_of(const Fd& socket) {
+std::optional<uid_t> peer_uid(const Fd& socket) {
   ucred credentials{};
   socklen_t size = sizeof credentials;
   const bool known = getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &credentials, &size) == 0 &&
@@ -35,7 +35,7 @@ class CallServer::Connection {
         writable_(server.loop_, socket_.get(), EV_WRITE | EV_PERSIST, [this] { step(&Connection::send_some); }),
         deadline_(server.loop_, -1, 0, [this] { close(); }) {
     readable_.start();
-    deadline_.start(limits::kPatience);
+    deadline_.start(limits::kTimeout);
   }
 
  private:
@@ -54,7 +54,7 @@ class CallServer::Connection {
     server_.connections_.remove_if([this](const Connection& each) { return &each == this; });
   }
 
-  // The oldest of the others make room for it.
+  // Takes `bytes` as what is left to send, and closes the oldest other connections while all hold too much.
   void hold(std::string bytes) {
     bytes_.swap(bytes);
     sent_ = 0;
@@ -77,7 +77,7 @@ class CallServer::Connection {
     std::memcpy(&length, bytes_.data(), sizeof length);
     if (length > limits::kRequestBytes) return false;
     if (bytes_.size() < sizeof length + length) return true;
-    Reply reply = server_.handler_(std::string_view(bytes_).substr(sizeof length, length), user_of(socket_));
+    Reply reply = server_.handler_(std::string_view(bytes_).substr(sizeof length, length), peer_uid(socket_));
     hold(framed(reply.message));
     more_ = std::move(reply.more);
     readable_.stop();
@@ -94,7 +94,7 @@ class CallServer::Connection {
     const ssize_t count = send(socket_.get(), &bytes_[sent_], bytes_.size() - sent_, MSG_NOSIGNAL);
     if (count < 0) return errno == EAGAIN;
     sent_ += count;
-    deadline_.start(limits::kPatience);
+    deadline_.start(limits::kTimeout);
     return true;
   }
 

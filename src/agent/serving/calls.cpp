@@ -1,84 +1,87 @@
 #include "agent/serving/calls.h"
 
-#include <nlohmann/json.hpp>
+#include <set>
 
 #include "agent/limits.h"
-#include "agent/outputs/round_json.h"
-#include "agent/traces/process_json.h"
+#include "agent/outputs/json_line.h"
+#include "agent/serving/control_messages.h"
+#include "base/json/codec.h"
 #include "base/version.h"
 
 namespace rackgauge::agent {
 namespace {
 
-using Json = nlohmann::json;
-
-constexpr size_t kDynologsProcessLimit = 1000;
-constexpr size_t kDeepestRequest = 8;
 constexpr int64_t kLongestPauseS = kDay / kSecond;
 
-Json parse(std::string_view request) {
-  if (nests_deeper_than(kDeepestRequest, request)) throw Error("the request is nested too deeply");
-  return Json::parse(request);
+struct DynologCall {
+  std::string fn;
+  RACKGAUGE_FIELDS(fn)
+};
+
+struct DynologArguments {
+  std::vector<int64_t> pids;
+  int64_t job_id = 0;
+  int64_t process_limit = 1000;
+  std::optional<std::string> config;
+  std::optional<int64_t> duration_s;
+  RACKGAUGE_FIELDS(pids, job_id, process_limit, config, duration_s)
+};
+
+struct DynologTraceReply {
+  size_t busy = 0;
+  std::vector<int64_t> triggered;
+  size_t event_profilers_busy = 0;
+  std::vector<int64_t> event_profilers_triggered;
+  std::vector<int64_t> matched;
+  std::vector<std::string> trace_ids;
+  RACKGAUGE_FIELDS(keyed("activityProfilersBusy", busy), keyed("activityProfilersTriggered", triggered),
+                   keyed("eventProfilersBusy", event_profilers_busy),
+                   keyed("eventProfilersTriggered", event_profilers_triggered), keyed("processesMatched", matched),
+                   keyed("traceIds", trace_ids))
+};
+
+template <typename Value>
+const Value& required(const std::optional<Value>& argument, std::string_view key) {
+  if (!argument) throw Error(fmt::format("{} is missing", key));
+  return *argument;
 }
 
-// Else the library would turn 1e300 or true into some integer.
-int64_t whole(const Json& value) {
-  if (!value.is_number_integer()) throw Error("a whole number is expected, not " + std::string(value.type_name()));
-  return value.get<int64_t>();
+std::string text_reply(const char* key, std::string text) {
+  return to_json(Dictionary<std::string>{{key, std::move(text)}});
 }
 
-int64_t whole(const Json& call, const char* key, int64_t usual) {
-  return call.contains(key) && !call[key].is_null() ? whole(call[key]) : usual;
+DynologTraceReply dynolog_trace(const DynologArguments& call, ProcessTable& processes) {
+  const bool wants_all = std::ranges::all_of(call.pids, [](int64_t pid) { return pid == 0; });
+  const Triggered result = processes.trigger({.pids = wants_all ? std::vector<int64_t>() : call.pids,
+                                              .job = call.job_id,
+                                              .limit = static_cast<size_t>(std::max<int64_t>(call.process_limit, 0)),
+                                              .by_own_pids = true},
+                                             required(call.config, "config"), monotonic_ns());
+  DynologTraceReply reply{.busy = result.busy};
+  for (const Process& process : result.matched) reply.matched.push_back(process.own_pid);
+  for (const Process& process : result.started) {
+    reply.triggered.push_back(process.own_pid);
+    reply.trace_ids.push_back(process.waiting_id);
+  }
+  return reply;
 }
 
-Selection selection_of(const Json& call) {
-  Selection selection;
-  const Json pids = call.value("pids", Json::array());
-  if (!pids.is_array()) throw Error("pids must be a list");
-  for (const Json& pid : pids) selection.pids.insert(whole(pid));
-  return selection;
-}
-
-Json pids_of(std::span<const Process> processes) {
-  Json pids = Json::array();
-  for (const Process& process : processes) pids.push_back(process.own_pid);
-  return pids;
-}
-
-Json dynolog_trace(const Json& call, ProcessTable& processes) {
-  Selection selection = selection_of(call);
-  if (selection.pids == std::set<int64_t>{0}) selection.pids.clear();
-  selection.by_own_pids = true;
-  selection.job = whole(call, "job_id", 0);
-  selection.limit = std::max<int64_t>(whole(call, "process_limit", kDynologsProcessLimit), 0);
-  const Triggered result = processes.trigger(selection, call.at("config").get<std::string>(), monotonic_ns());
-  Json ids = Json::array();
-  for (const Process& process : result.started) ids.push_back(process.waiting_id);
-  return {{"processesMatched", pids_of(result.matched)},
-          {"activityProfilersTriggered", pids_of(result.started)},
-          {"activityProfilersBusy", result.busy},
-          {"eventProfilersTriggered", Json::array()},
-          {"eventProfilersBusy", 0},
-          {"traceIds", ids}};
-}
-
-// Null for a call that dynolog does not have.
-Json answer_dynolog(const Json& call, ProcessTable& processes, std::atomic<Nanos>& gpu_pause_end) {
-  const std::string name = call.at("fn");
+// Empty for a call that dynolog does not have.
+std::string answer_dynolog(std::string_view request, ProcessTable& processes, std::atomic<Nanos>& gpu_pause_end) {
+  const std::string name = from_json<DynologCall>(request).fn;
+  if (name == "getStatus") return R"({"status":1})";
+  if (name == "getVersion") return text_reply("version", fmt::format("rackgauge {}", kVersionText));
+  if (name != "setKinetOnDemandRequest" && name != "dcgmProfPause" && name != "dcgmProfResume") return {};
   try {
-    if (name == "getStatus") return {{"status", 1}};
-    if (name == "getVersion") return {{"version", fmt::format("rackgauge {}", kVersionText)}};
-    if (name == "setKinetOnDemandRequest") return dynolog_trace(call, processes);
-    if (name != "dcgmProfPause" && name != "dcgmProfResume") return nullptr;
-    const int64_t pause_s = name == "dcgmProfPause" ? whole(call.at("duration_s")) : 0;
+    const auto call = from_json<DynologArguments>(request);
+    if (name == "setKinetOnDemandRequest") return to_json(dynolog_trace(call, processes));
+    const int64_t pause_s = name == "dcgmProfPause" ? required(call.duration_s, "duration_s") : 0;
     gpu_pause_end = monotonic_ns() + std::clamp<int64_t>(pause_s, 0, kLongestPauseS) * kSecond;
-    return {{"status", true}};
-  } catch (const std::exception& error) {
-    return {{"status", fmt::format("failed: {}", error.what())}};
+    return R"({"status":true})";
+  } catch (const Error& error) {
+    return text_reply("status", fmt::format("failed: {}", error.what()));
   }
 }
-
-std::string text_of(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }
 
 struct HistoryReader {
   uid_t user = 0;
@@ -86,11 +89,12 @@ struct HistoryReader {
   std::unique_ptr<History::Cursor> cursor;  // Null once it has ended, or has made room.
 };
 
-// Each holds a copy of the history. So the user who has the most gives up the one that has read nothing for longest.
-void make_room_for(uid_t newcomer, std::vector<std::weak_ptr<HistoryReader>>& readers) {
+// Each reader holds a copy of the history, so their number is limited. At the limit, the user who has the most readers
+// loses the one that has been idle longest.
+void make_room_for(uid_t new_user, std::vector<std::weak_ptr<HistoryReader>>& readers) {
   std::erase_if(readers, [](const auto& reader) { return reader.expired() || !reader.lock()->cursor; });
   if (readers.size() < limits::kHistoryReaders) return;
-  std::map<uid_t, size_t> counts = {{newcomer, 1}};
+  std::map<uid_t, size_t> counts = {{new_user, 1}};
   for (const auto& reader : readers) ++counts[reader.lock()->user];
   const auto rank = [&](const auto& reader) {
     return std::pair(counts[reader.lock()->user], -reader.lock()->last_read);
@@ -105,37 +109,33 @@ class Control {
 
   Reply operator()(std::string_view request, std::optional<uid_t> caller) {
     try {
-      const Json call = parse(request);
-      const std::string name = call.at("fn");
-      return name == "history" ? history(call, caller.value())
-                               : Reply{text_of(about_processes(name, call, caller.value()))};
+      const auto call = from_json<ControlRequest>(request);
+      return call.fn == "history" ? history(call, caller.value())
+                                  : Reply{to_json(about_processes(call, caller.value()))};
     } catch (const std::exception& error) {
-      return {text_of({{"error", error.what()}})};
+      return {text_reply("error", error.what())};
     }
   }
 
  private:
-  Json about_processes(const std::string& name, const Json& call, uid_t caller) const {
-    Selection selection = selection_of(call);
-    if (call.contains("job") && !call["job"].is_null()) selection.job = whole(call["job"]);
-    if (caller != 0) selection.owner = caller;
-    selection.limit = std::max<int64_t>(whole(call, "limit", limits::kProcesses), 0);
+  ControlReply about_processes(const ControlRequest& call, uid_t caller) const {
+    const Selection selection{call.pids, call.job, caller == 0 ? std::nullopt : std::optional(caller),
+                              static_cast<size_t>(std::max<int64_t>(call.limit.value_or(limits::kProcesses), 0))};
     const Nanos now = monotonic_ns();
-    if (name == "processes") return {{"processes", processes_->select(selection, now)}};
-    if (name == "withdraw") {
-      processes_->withdraw(selection.owner, call.at("trace_ids").get<std::set<std::string>>());
-      return Json::object();
+    if (call.fn == "processes") return {.processes = processes_->select(selection, now)};
+    if (call.fn == "withdraw") {
+      processes_->withdraw(selection.owner, call.trace_ids);
+      return {};
     }
-    if (name != "trace") throw Error(fmt::format("this agent, {}, has no call '{:.40}'", kVersionText, name));
-    const Triggered result = processes_->trigger(selection, call.at("config").get<std::string>(), now);
-    return {{"matched", result.matched}, {"started", result.started}};
+    if (call.fn != "trace") throw Error(fmt::format("this agent, {}, has no call '{:.40}'", kVersionText, call.fn));
+    const Triggered result = processes_->trigger(selection, required(call.config, "config"), now);
+    return {.matched = result.matched, .started = result.started};
   }
 
-  // A line for each round in the range, and then an empty one.
-  Reply history(const Json& call, uid_t caller) {
-    const Nanos from = whole(call, "from_unix_ns", 0);
-    const Nanos to = whole(call, "to_unix_ns", kNever);
-    const auto wanted = call.value("sources", std::set<std::string>());
+  Reply history(const ControlRequest& call, uid_t caller) {
+    const Nanos from = call.from_unix_ns;
+    const Nanos to = call.to_unix_ns;
+    const std::set<std::string> wanted(call.sources.begin(), call.sources.end());
     make_room_for(caller, readers_);
     const auto reader = std::make_shared<HistoryReader>(
         HistoryReader{caller, monotonic_ns(), std::make_unique<History::Cursor>(history_->snapshot())});
@@ -143,14 +143,14 @@ class Control {
     return {"{}", [reader, host = host_, from, to, wanted]() -> std::optional<std::string> {
               if (!reader->cursor) return std::nullopt;
               reader->last_read = monotonic_ns();
-              Round round = reader->cursor->next();
-              if (round.empty()) reader->cursor.reset();
-              std::erase_if(round, [&](const auto& sample) {
+              SampleBatch batch = reader->cursor->next();
+              if (batch.empty()) reader->cursor.reset();
+              std::erase_if(batch, [&](const auto& sample) {
                 return sample->unix_ns < from || sample->unix_ns > to ||
                        (!wanted.empty() && !wanted.contains(std::string(sample->source)));
               });
-              if (round.empty()) return reader->cursor ? "" : "\n";
-              return json_line(round, *host);
+              if (batch.empty()) return reader->cursor ? "" : "\n";
+              return json_line(batch, *host);
             }};
   }
 
@@ -168,8 +168,7 @@ CallServer::Handler control_calls(ProcessTable& processes, const History& histor
 
 CallServer::Handler dynolog_calls(ProcessTable& processes, const sources::Settings& settings) {
   return [&processes, pause_end = settings.gpu_pause_end](std::string_view request, std::optional<uid_t>) {
-    const Json answer = answer_dynolog(parse(request), processes, *pause_end);
-    return Reply{answer.is_null() ? "" : text_of(answer)};
+    return Reply{answer_dynolog(request, processes, *pause_end)};
   };
 }
 

@@ -13,17 +13,17 @@ constexpr size_t kLongestHeaders = 16 * kKiB;
 // Prometheus keeps its connection from one scrape to the next.
 constexpr int kIdleSeconds = 120;
 
-// 0 if it is not open.
-ino_t inode_of(int fd) {
+// 0 if the descriptor is not an open socket.
+ino_t socket_inode(int fd) {
   struct stat status {};
   return fstat(fd, &status) == 0 && S_ISSOCK(status.st_mode) ? status.st_ino : 0;
 }
 
-evbuffer* output_of(evhttp_connection* client) {
+evbuffer* output_buffer(evhttp_connection* client) {
   return bufferevent_get_output(evhttp_connection_get_bufferevent(client));
 }
 
-// It would else be woken again at once.
+// After a failed accept() the listener is still readable, and would spin without a pause.
 void pause_accepting(evconnlistener* listener, void* /*context*/) {
   evconnlistener_disable(listener);
   const timeval pause = to_timeval(kPauseWithoutDescriptors);
@@ -36,7 +36,7 @@ void pause_accepting(evconnlistener* listener, void* /*context*/) {
 HttpServer::HttpServer(const Loop& loop, std::span<const Fd> listeners, std::function<void(std::string&)> write_metrics)
     : write_metrics_(std::move(write_metrics)),
       make_room_(loop, -1, 0, [this] { make_room(); }),
-      http_(made(evhttp_new(loop.get()))) {
+      http_(non_null(evhttp_new(loop.get()))) {
   evhttp_set_allowed_methods(http_.get(), EVHTTP_REQ_GET | EVHTTP_REQ_HEAD);
   evhttp_set_max_headers_size(http_.get(), kLongestHeaders);
   evhttp_set_max_body_size(http_.get(), 0);
@@ -47,33 +47,34 @@ HttpServer::HttpServer(const Loop& loop, std::span<const Fd> listeners, std::fun
       http_.get(), [](evhttp_request* request, void* self) { static_cast<HttpServer*>(self)->answer(request); }, this);
   for (const Fd& socket : listeners) {
     evconnlistener* listener =
-        made(evconnlistener_new(loop.get(), nullptr, nullptr, LEV_OPT_CLOSE_ON_EXEC, 0, socket.get()));
+        non_null(evconnlistener_new(loop.get(), nullptr, nullptr, LEV_OPT_CLOSE_ON_EXEC, 0, socket.get()));
     evconnlistener_set_error_cb(listener, pause_accepting);
-    made(evhttp_bind_listener(http_.get(), listener));
+    non_null(evhttp_bind_listener(http_.get(), listener));
   }
 }
 
 bufferevent* HttpServer::admit(event_base* loop) {
-  // Else libevent closes the socket before it stops watching it, and by then the number may be another thread's file.
+  // Without CLOSE_ON_FREE, libevent closes the socket before it stops watching it, and by then the number may be
+  // another thread's file.
   bufferevent* connection = bufferevent_socket_new(loop, -1, BEV_OPT_CLOSE_ON_FREE);
   if (connection == nullptr) return nullptr;
   bufferevent_setwatermark(connection, EV_READ, 0, 2 * kLongestHeaders);
   bufferevent_set_max_single_write(connection, kMiB);
-  // It gets its socket once we return.
+  // evhttp gives it its socket only after we return, so the limit is applied a moment later.
   bufferevent_incref(connection);
-  newcomers_.emplace_back(connection);
+  new_connections_.emplace_back(connection);
   make_room_.call_soon();
   return connection;
 }
 
-// libevent 2.1 has no limit on connections, and does not say when one ends. So we go by their sockets.
+// libevent 2.1 has no limit on connections, and does not say when one ends. So each is known by its socket's inode.
 void HttpServer::make_room() {
-  for (const auto& connection : std::exchange(newcomers_, {})) {
+  for (const auto& connection : std::exchange(new_connections_, {})) {
     const int fd = bufferevent_getfd(connection.get());
-    sockets_.emplace_back(fd, inode_of(fd));
+    sockets_.emplace_back(fd, socket_inode(fd));
   }
   std::erase_if(sockets_,
-                [](const auto& socket) { return socket.second == 0 || inode_of(socket.first) != socket.second; });
+                [](const auto& socket) { return socket.second == 0 || socket_inode(socket.first) != socket.second; });
   for (; sockets_.size() > limits::kConnections; sockets_.pop_front()) shutdown(sockets_.front().first, SHUT_RDWR);
 }
 
@@ -81,19 +82,19 @@ void HttpServer::forget_page(const evhttp_connection* client) {
   std::erase_if(pages_, [&](const auto& page) { return page.first == client; });
 }
 
-// A client holds its copy until it has taken the last byte.
+// Each client holds a copy of the page until it has read the last byte. Beyond kUnsentBytes the oldest are closed.
 void HttpServer::make_room_for_page(evhttp_connection* client) {
   forget_page(client);
-  std::erase_if(pages_, [](const auto& page) { return evbuffer_get_length(output_of(page.first)) == 0; });
+  std::erase_if(pages_, [](const auto& page) { return evbuffer_get_length(output_buffer(page.first)) == 0; });
   size_t held = text_.size();
   for (const auto& page : pages_) held += page.second;
   while (held > limits::kUnsentBytes && !pages_.empty()) {
     const auto [oldest, bytes] = pages_.front();
     pages_.pop_front();
     held -= bytes;
-    // libevent would free it only after it has answered all the others that are waiting.
-    evbuffer_unfreeze(output_of(oldest), 1);
-    evbuffer_drain(output_of(oldest), evbuffer_get_length(output_of(oldest)));
+    // The buffer is drained here, since libevent would free it only after answering all the clients that wait.
+    evbuffer_unfreeze(output_buffer(oldest), 1);
+    evbuffer_drain(output_buffer(oldest), evbuffer_get_length(output_buffer(oldest)));
     evhttp_connection_free(oldest);
   }
   pages_.emplace_back(client, text_.size());

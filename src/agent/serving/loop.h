@@ -23,7 +23,7 @@ template <typename Object, auto kFree>
 using Owned = std::unique_ptr<Object, Freed<kFree>>;
 
 template <typename Object>
-Object* made(Object* object) {
+Object* non_null(Object* object) {
   if (object == nullptr) throw errno_error("libevent cannot go on", "raise the limits on open files and memory");
   return object;
 }
@@ -36,7 +36,7 @@ inline timeval to_timeval(Nanos time) { return {time / kSecond, time % kSecond /
 class Watch {
  public:
   Watch(const Loop& loop, int fd, short what, std::function<void()> act)
-      : act_(std::move(act)), event_(made(event_new(loop.get(), fd, what, call, this))) {}
+      : act_(std::move(act)), event_(non_null(event_new(loop.get(), fd, what, call, this))) {}
   Watch(const Watch&) = delete;
   Watch& operator=(const Watch&) = delete;
 
@@ -45,12 +45,12 @@ class Watch {
     const timeval time = to_timeval(limit);
     event_add(event_.get(), &time);
   }
-  // Before the loop next waits.
+  // Has the function called before the loop next waits.
   void call_soon() { event_active(event_.get(), 0, 0); }
   void stop() { event_del(event_.get()); }
 
  private:
-  // With a copy, since the function may destroy its watch.
+  // Calls a copy of the function, since it may destroy its watch.
   static void call(int /*fd*/, short /*what*/, void* self) { std::function(static_cast<Watch*>(self)->act_)(); }
 
   std::function<void()> act_;

@@ -47,7 +47,7 @@ BoundSocket::BoundSocket(const std::string& name, int type) : name_(name), fd_(u
   const UnixAddress address(name);
   const bool is_file = name.front() != '\0';
   if (is_file && is_dead_socket(name, type)) unlink(name.c_str());
-  // By the mask, since a chmod afterwards could be led to another file.
+  // The mode is set through the umask, since a symbolic link could lead a later chmod to another file.
   const mode_t usual_mask = umask(S_IXUSR | S_IXGRP | S_IXOTH);
   const int code = bind(fd_.get(), address.get(), address.length) == 0 ? 0 : errno;
   umask(usual_mask);

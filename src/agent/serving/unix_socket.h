@@ -11,7 +11,7 @@ namespace rackgauge::agent {
 
 struct UnixAddress {
   UnixAddress() = default;
-  // An abstract one starts with NUL. Throws if it is too long.
+  // An abstract name starts with NUL. Throws if the name is too long.
   explicit UnixAddress(std::string_view name);
 
   // A path without its terminator, or all of an abstract name.
@@ -23,7 +23,7 @@ struct UnixAddress {
   socklen_t length = sizeof address;
 };
 
-// One that does not block. Throws if none can be had.
+// A non-blocking socket. Throws if none can be had.
 Fd unix_socket(int type);
 
 // A socket that any user may reach. It takes the place of a dead one, and its file goes with it.

@@ -19,7 +19,8 @@ struct Header {
   std::array<char, 32> type;
 };
 
-// `first` is a mask of what it can do and `second` the number of pids that follow; or its GPU and its pid.
+// In a "req", `first` is a mask of what the process can do, and `second` the number of pids that follow. In a "ctxt"
+// they are its GPU and its pid.
 struct Body {
   int32_t first;
   int32_t second;
@@ -108,7 +109,7 @@ void KinetoSocket::receive() {
     return;
   }
   const std::string config = processes_.poll(poll, monotonic_ns());
-  if (send_to(poll, "req", config) && !config.empty()) processes_.handed_over(poll.address);
+  if (send_to(poll, "req", config) && !config.empty()) processes_.mark_delivered(poll.address);
 }
 
 bool KinetoSocket::send_to(const Poll& client, std::string_view type, std::string_view payload) const try {
@@ -120,7 +121,7 @@ bool KinetoSocket::send_to(const Poll& client, std::string_view type, std::strin
     return false;
   const UnixAddress address(folder_.empty() ? client.address : fmt::format("/proc/self/fd/{}", target.get()));
 
-  // What a client leaves unread counts against the socket that sent it, so then another one sends.
+  // Datagrams that clients leave unread fill the buffer of the socket that sent them. A spare socket then sends.
   int unread = 0;
   ioctl(socket_.fd().get(), SIOCOUTQ, &unread);
   std::optional<BoundSocket> spare;

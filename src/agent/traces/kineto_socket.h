@@ -1,6 +1,6 @@
 #pragma once
 
-#include "agent/round.h"
+#include "agent/sample_batch.h"
 #include "agent/serving/loop.h"
 #include "agent/serving/unix_socket.h"
 #include "agent/traces/process_table.h"

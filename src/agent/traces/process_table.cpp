@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <csignal>
+#include <set>
 #include <utility>
 
 #include "agent/limits.h"
@@ -17,7 +18,7 @@ namespace {
 class Ancestry {
  public:
   bool is_or_descends_from(const std::set<int64_t>& wanted, int64_t pid) {
-    for (size_t depth = 0; pid > 0 && depth < limits::kAncestors; ++depth, pid = parent_of(pid)) {
+    for (size_t depth = 0; pid > 0 && depth < limits::kAncestors; ++depth, pid = parent_pid(pid)) {
       if (wanted.contains(pid)) return true;
     }
     return false;
@@ -25,7 +26,7 @@ class Ancestry {
 
  private:
   // 0 if it has none that we can see.
-  int64_t parent_of(int64_t pid) {
+  int64_t parent_pid(int64_t pid) {
     const auto [parent, is_new] = parents_.try_emplace(pid);
     if (is_new) {
       const std::string status = SystemFiles().read_proc(fmt::format("{}/status", pid));
@@ -40,24 +41,19 @@ class Ancestry {
 }  // namespace
 
 Process ProcessTable::Entry::summary() const {
-  const bool just_handed_over = !trace_id.empty() && idle_polls == 0;
-  const char* state = poll.is_idle && !just_handed_over ? "idle" : "tracing";
-  return {.pid = poll.pid,
-          .own_pid = poll.lineage.front(),
-          .uid = poll.uid,
-          .job = poll.job,
-          .state = config.empty() ? state : "waiting",
-          .waiting_id = waiting_id,
-          .trace_id = trace_id,
-          .was_busy = was_busy,
-          .idle_polls = idle_polls};
+  const bool just_delivered = !trace_id.empty() && idle_polls == 0;
+  const char* state = poll.is_idle && !just_delivered ? "idle" : "tracing";
+  return {
+      {{poll.pid, poll.lineage.front(), poll.uid, poll.job}, trace_id, waiting_id, config.empty() ? state : "waiting"},
+      was_busy,
+      idle_polls};
 }
 
-void ProcessTable::forget_the_dead(Nanos now) {
+void ProcessTable::remove_dead(Nanos now) {
   next_sweep_ = now + kSecond;
   std::erase_if(entries_, [&](const auto& item) {
     const Entry& entry = item.second;
-    const bool is_dead = now - entry.seen > limits::kSilenceOfAProcess ||
+    const bool is_dead = now - entry.seen > limits::kProcessTimeout ||
                          (entry.poll.pid > 0 && kill(entry.poll.pid, 0) != 0 && errno == ESRCH);
     if (is_dead && --entries_of_user_[entry.poll.uid] == 0) entries_of_user_.erase(entry.poll.uid);
     return is_dead;
@@ -65,7 +61,7 @@ void ProcessTable::forget_the_dead(Nanos now) {
 }
 
 std::string ProcessTable::poll(const Poll& poll, Nanos now) {
-  if (now >= next_sweep_) forget_the_dead(now);
+  if (now >= next_sweep_) remove_dead(now);
   auto found = entries_.find(poll.address);
   // Whoever takes over a dead process's address does not get its request.
   if (found != entries_.end() && (found->second.poll.uid != poll.uid || found->second.poll.pid != poll.pid)) {
@@ -74,7 +70,7 @@ std::string ProcessTable::poll(const Poll& poll, Nanos now) {
     found = entries_.end();
   }
   if (found == entries_.end()) {
-    if (entries_.size() >= limits::kProcesses || entries_of_user_[poll.uid] >= limits::kProcessesOfAUser) return {};
+    if (entries_.size() >= limits::kProcesses || entries_of_user_[poll.uid] >= limits::kProcessesPerUser) return {};
     ++entries_of_user_[poll.uid];
     found = entries_.try_emplace(poll.address).first;
   }
@@ -86,7 +82,7 @@ std::string ProcessTable::poll(const Poll& poll, Nanos now) {
   return poll.is_idle ? entry.config : "";
 }
 
-void ProcessTable::handed_over(const std::string& address) {
+void ProcessTable::mark_delivered(const std::string& address) {
   Entry& entry = entries_.at(address);
   entry.config = std::string();
   entry.trace_id = std::exchange(entry.waiting_id, {});
@@ -95,11 +91,12 @@ void ProcessTable::handed_over(const std::string& address) {
 }
 
 std::vector<ProcessTable::Entry*> ProcessTable::choose(const Selection& selection, Nanos now) {
-  forget_the_dead(now);
+  remove_dead(now);
   Ancestry ancestry;
+  const std::set<int64_t> pids(selection.pids.begin(), selection.pids.end());
   const auto is_listed = [&](const Poll& poll) {
-    if (!selection.by_own_pids) return ancestry.is_or_descends_from(selection.pids, poll.pid);
-    return std::ranges::any_of(poll.lineage, [&](int64_t pid) { return selection.pids.contains(pid); });
+    if (!selection.by_own_pids) return ancestry.is_or_descends_from(pids, poll.pid);
+    return std::ranges::any_of(poll.lineage, [&](int64_t pid) { return pids.contains(pid); });
   };
   std::vector<Entry*> chosen;
   for (auto& [address, entry] : entries_) {
@@ -125,7 +122,7 @@ Triggered ProcessTable::trigger(const Selection& selection, const std::string& c
   for (Entry* entry : choose(selection, now)) {
     result.matched.push_back(entry->summary());
     if (result.started.size() >= selection.limit) continue;
-    // One that is tracing gets it when it has finished.
+    // A process that is tracing gets the request when it has finished; only an earlier request keeps it out.
     if (!entry->config.empty()) {
       ++result.busy;
       continue;
@@ -137,9 +134,10 @@ Triggered ProcessTable::trigger(const Selection& selection, const std::string& c
   return result;
 }
 
-void ProcessTable::withdraw(std::optional<uid_t> owner, const std::set<std::string>& trace_ids) {
+void ProcessTable::withdraw(std::optional<uid_t> owner, const std::vector<std::string>& trace_ids) {
+  const std::set<std::string> ids(trace_ids.begin(), trace_ids.end());
   for (auto& [address, entry] : entries_) {
-    if (owner.value_or(entry.poll.uid) != entry.poll.uid || !trace_ids.contains(entry.waiting_id)) continue;
+    if (owner.value_or(entry.poll.uid) != entry.poll.uid || !ids.contains(entry.waiting_id)) continue;
     entry.config.clear();
     entry.waiting_id.clear();
   }

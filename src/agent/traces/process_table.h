@@ -5,11 +5,11 @@
 
 #include <map>
 #include <optional>
-#include <set>
 #include <string>
 #include <vector>
 
 #include "base/time.h"
+#include "result/pytorch.h"
 
 namespace rackgauge::agent {
 
@@ -22,20 +22,15 @@ struct Poll {
   bool is_idle = false;
 };
 
-struct Process {
-  int64_t pid = 0;
-  int64_t own_pid = 0;  // They differ in a container.
-  int64_t uid = 0;
-  int64_t job = 0;
-  std::string state;       // "idle", "waiting" (for its next poll) or "tracing".
-  std::string waiting_id;  // Of the request that it has yet to take.
-  std::string trace_id;    // Of the last that it took.
-  bool was_busy = false;   // At some poll since then.
+// As the control socket sends it: with the progress of its trace, and with no nulls.
+struct Process : PytorchProcess {
+  bool was_busy = false;   // At some poll since it took its last request.
   int64_t idle_polls = 0;  // In a row, since then.
+  RACKGAUGE_FIELDS(pid, own_pid, uid, job, state, waiting_id, trace_id, was_busy, idle_polls)
 };
 
 struct Selection {
-  std::set<int64_t> pids;  // Of processes or their ancestors. Empty for all.
+  std::vector<int64_t> pids;  // Of processes or their ancestors. Empty for all.
   std::optional<int64_t> job;
   std::optional<uid_t> owner;
   size_t limit = SIZE_MAX;
@@ -50,14 +45,15 @@ struct Triggered {
 
 class ProcessTable {
  public:
-  // Returns the config that waits for it, if it can take one. That waits on until handed_over().
+  // Notes a poll. Returns the config that waits for the process, if it is idle. The config stays until
+  // mark_delivered().
   std::string poll(const Poll& poll, Nanos now);
-  void handed_over(const std::string& address);
+  void mark_delivered(const std::string& address);
 
   std::vector<Process> select(const Selection& selection, Nanos now);
   // Throws if the config is too long.
   Triggered trigger(const Selection& selection, const std::string& config, Nanos now);
-  void withdraw(std::optional<uid_t> owner, const std::set<std::string>& trace_ids);
+  void withdraw(std::optional<uid_t> owner, const std::vector<std::string>& trace_ids);
 
  private:
   struct Entry {
@@ -72,7 +68,7 @@ class ProcessTable {
     int64_t idle_polls = 0;
   };
 
-  void forget_the_dead(Nanos now);
+  void remove_dead(Nanos now);
   // In the order of their pids.
   std::vector<Entry*> choose(const Selection& selection, Nanos now);
 

@@ -3,32 +3,39 @@
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <filesystem>
 #include <list>
 
 #include "base/input_file.h"
+#include "base/safe_text.h"
 #include "base/units.h"
 #include "base/wait.h"
 
 namespace rackgauge::agent {
 namespace {
 
-constexpr Nanos kLookPeriod = 100 * kMillisecond;
+constexpr Nanos kPollPeriod = 100 * kMillisecond;
 // A process that has just started, or has not polled since the agent did, is heard of within Kineto's five seconds.
 constexpr Nanos kTimeToAppear = 6 * kSecond;
 // Kineto polls as idle until a trace begins: one by time within two seconds, one by iterations at the next step.
 constexpr Nanos kTimeToBegin = 5 * kSecond;
+constexpr Nanos kTimeToSpare = 2 * kMinute;
 constexpr int64_t kIdlePollsWithoutFile = 2;
 
-std::string config_of(const PytorchPlan& plan) {
+std::string kineto_config(const PytorchPlan& plan) {
   std::string config = "ACTIVITIES_LOG_FILE=" + plan.output;
-  if (plan.iterations > 0) {
+  if (plan.iterations) {
     config += fmt::format("\nPROFILE_START_ITERATION=0\nPROFILE_START_ITERATION_ROUNDUP=1\nACTIVITIES_ITERATIONS={}",
-                          plan.iterations);
+                          *plan.iterations);
   } else {
     config += fmt::format("\nACTIVITIES_DURATION_MSECS={}", plan.duration / kMillisecond);
   }
   if (plan.warmup) config += fmt::format("\nACTIVITIES_WARMUP_PERIOD_SECS={}", (*plan.warmup + kSecond - 1) / kSecond);
-  for (const std::string& key : plan.switches) config += fmt::format("\n{}=true", key);
+  if (plan.record_shapes) config += "\nPROFILE_REPORT_INPUT_SHAPES=true";
+  if (plan.profile_memory) config += "\nPROFILE_PROFILE_MEMORY=true";
+  if (plan.with_stacks) config += "\nPROFILE_WITH_STACK=true";
+  if (plan.with_flops) config += "\nPROFILE_WITH_FLOPS=true";
+  if (plan.with_modules) config += "\nPROFILE_WITH_MODULES=true";
   return config;
 }
 
@@ -38,11 +45,11 @@ std::string with_pid(std::string name, int64_t pid) {
   return name.insert(long_ending != std::string::npos ? long_ending : name.find(".json"), fmt::format("_{}", pid));
 }
 
-class Wait {
+class PendingTrace {
  public:
-  Wait(const PytorchPlan& plan, TraceOutcome& outcome) : plan_(plan), outcome_(outcome) {
-    const Process& process = outcome.process;
-    // The second is where Kineto writes if it does not allow the first.
+  PendingTrace(const PytorchPlan& plan, PytorchTrace& trace) : plan_(plan), trace_(trace) {
+    const ProcessId& process = trace;
+    // Kineto falls back to the second name if the first is outside the folders that it allows.
     for (const std::string& name :
          {with_pid(plan.output, process.own_pid), fmt::format("/tmp/libkineto_activities_{}.json", process.own_pid)}) {
       places_.push_back(name);
@@ -50,8 +57,8 @@ class Wait {
     }
   }
 
-  // `known` is what the agent said before the files are looked at. Returns whether the wait is over.
-  bool look(std::span<const Process> known) {
+  // `known` is what the agent said before the files are looked at. Returns whether the trace has arrived or failed.
+  bool is_over(std::span<const Process> known) {
     if (std::ranges::any_of(places_, [&](const std::string& place) { return take(place); })) return true;
     const Process* const now = find_in(known);
     if (now == nullptr) return fail("the process has ended, or no longer polls the agent");
@@ -59,7 +66,7 @@ class Wait {
     if (!begun_by_) begun_by_ = Deadline::after(kTimeToBegin);
     was_busy_ |= now->was_busy;
     // A short trace may begin and end between two polls.
-    const bool has_begun = was_busy_ || (plan_.iterations == 0 && begun_by_->expired());
+    const bool has_begun = was_busy_ || (!plan_.iterations && begun_by_->expired());
     const bool is_writing = std::ranges::any_of(
         places_, [](const std::string& place) { return access((place + ".tmp").c_str(), F_OK) == 0; });
     if (!has_begun || now->idle_polls < kIdlePollsWithoutFile || is_writing) return false;
@@ -70,17 +77,17 @@ class Wait {
 
   void give_up(std::string_view why) {
     std::string_view stage = "while it was tracing";
-    if (plan_.iterations > 0 && !was_busy_)
+    if (plan_.iterations && !was_busy_)
       stage = "while it waited for an optimizer step, or after a short trace that it could not write";
     if (!begun_by_) stage = "before it could take the request, which is withdrawn";
     fail(fmt::format("{} {}", why, stage));
   }
 
-  const std::string& trace_id() const { return outcome_.trace_id; }
+  const std::string& trace_id() const { return trace_.trace_id; }
 
  private:
   const Process* find_in(std::span<const Process> known) const {
-    const Process& ours = outcome_.process;
+    const ProcessId& ours = trace_;
     const Process* found = nullptr;
     for (const Process& each : known) {
       if (each.waiting_id == trace_id() || each.trace_id == trace_id()) return &each;
@@ -91,7 +98,7 @@ class Wait {
   }
 
   bool fail(std::string why) {
-    outcome_.note = std::move(why);
+    trace_.reason = std::move(why);
     return true;
   }
 
@@ -103,18 +110,18 @@ class Wait {
     if (std::exchange(seen_[place], status.st_ino) == status.st_ino) return false;
     const InputFile file(place);
     if (file.bytes().find(fmt::format("\"{}\"", trace_id())) == std::string_view::npos) return false;
-    outcome_.file = place;
-    outcome_.bytes = file.bytes().size();
+    trace_.file = place;
+    trace_.size_bytes = file.bytes().size();
     if (!place.ends_with(places_.front())) {
-      outcome_.note = "Kineto writes only below /tmp or the job's KINETO_ONDEMAND_TRACE_DIR, so it chose its own name";
-    } else if (plan_.iterations > 0 && file.bytes().find("Optimizer.step") == std::string_view::npos) {
-      outcome_.note = "it has no optimizer step: before a job's first, Kineto traces 500 ms instead";
+      trace_.note = "Kineto writes only below /tmp or the job's KINETO_ONDEMAND_TRACE_DIR, so it chose its own name";
+    } else if (plan_.iterations && file.bytes().find("Optimizer.step") == std::string_view::npos) {
+      trace_.note = "it has no optimizer step: before a job's first, Kineto traces 500 ms instead";
     }
     return true;
   }
 
   const PytorchPlan& plan_;
-  TraceOutcome& outcome_;
+  PytorchTrace& trace_;
   std::vector<std::string> places_;
   std::map<std::string, ino_t> seen_;
   std::optional<Deadline> begun_by_;  // Once it has taken the request.
@@ -125,8 +132,8 @@ class Wait {
 
 Triggered start(const Client& agent, const PytorchPlan& plan, Deadline deadline) {
   const Deadline appear = deadline.or_sooner(Deadline::after(kTimeToAppear));
-  while (agent.processes(plan.selection).empty() && !appear.expired()) wait_until(Deadline::after(kLookPeriod));
-  Triggered triggered = agent.trace(plan.selection, config_of(plan));
+  while (agent.processes(plan.selection).empty() && !appear.expired()) wait_until(Deadline::after(kPollPeriod));
+  Triggered triggered = agent.trace(plan.selection, kineto_config(plan));
   if (triggered.matched.empty()) {
     throw Error(
         getuid() == 0 ? "no PyTorch process that polls the agent matches"
@@ -139,41 +146,64 @@ Triggered start(const Client& agent, const PytorchPlan& plan, Deadline deadline)
 
 }  // namespace
 
-void trace_pytorch(const Client& agent, const PytorchPlan& plan, const Log& progress,
-                   std::vector<TraceOutcome>& outcomes) {
-  const Deadline deadline = Deadline::after(plan.timeout);
+std::string kineto_output_path(std::string_view name) {
+  std::filesystem::path path = std::filesystem::absolute(name).lexically_normal();
+  if (std::filesystem::is_directory(path)) {
+    const time_t now = unix_ns() / kSecond;
+    std::tm date{};
+    std::array<char, 64> file{};
+    std::strftime(file.data(), file.size(), "pytorch_%Y%m%d_%H%M%S.json", localtime_r(&now, &date));
+    path /= file.data();
+  }
+  // The path becomes a line of Kineto's config, where these characters have a meaning.
+  std::string text = path.string();
+  if (terminal_text(text) != text || text.find_first_of("=#\"\\") != std::string::npos ||
+      text.find("..") != std::string::npos)
+    throw usage_error(fmt::format("Kineto cannot take the path '{}'", terminal_text(text)),
+                      "leave out = # \" \\ and ..");
+  if (text.find(".json") + std::string_view(".json").size() != text.size())
+    throw usage_error("the name must end in .json, and have that nowhere else", "each process puts its pid before it");
+  return text;
+}
+
+void trace_pytorch(const PytorchPlan& plan, TracePytorchResult& result, Observer& observer) {
+  const Client agent(plan.socket);
+  const Nanos timeout = plan.timeout.value_or(plan.duration + plan.warmup.value_or(0) + kTimeToSpare);
+  const Deadline deadline = Deadline::after(timeout);
   const Triggered triggered = start(agent, plan, deadline);
-  for (const Process& process : triggered.started) outcomes.push_back({process, process.waiting_id});
+  std::vector<PytorchTrace>& traces = result.traces;
+  for (const Process& process : triggered.started) traces.push_back({process, process.waiting_id});
   for (const Process& process : triggered.matched) {
     const bool started = std::ranges::count(triggered.started, process.pid, &Process::pid) > 0;
-    if (!started && process.state == "waiting" && outcomes.size() < plan.selection.limit)
-      outcomes.push_back({.process = process, .note = "another request is waiting for it"});
+    if (!started && process.state == "waiting" && traces.size() < plan.selection.limit)
+      traces.emplace_back(PytorchTrace{process}).reason = "another request is waiting for it";
   }
-  std::list<Wait> waits;
-  for (TraceOutcome& outcome : std::span(outcomes).first(triggered.started.size())) waits.emplace_back(plan, outcome);
-  progress(fmt::format("asked {} of {} matching; each polls every few seconds, warms up, and then traces", waits.size(),
-                       triggered.matched.size()));
+  std::list<PendingTrace> pending;
+  for (PytorchTrace& trace : std::span(traces).first(triggered.started.size())) pending.emplace_back(plan, trace);
+  observer.log(fmt::format("asked {} of {} matching; each polls every few seconds, warms up, and then traces",
+                           pending.size(), triggered.matched.size()));
 
   const auto give_up = [&](std::string_view why) {
-    std::set<std::string> ids;
-    for (Wait& wait : waits) {
-      wait.give_up(why);
-      ids.insert(wait.trace_id());
+    std::vector<std::string> ids;
+    for (PendingTrace& trace : pending) {
+      trace.give_up(why);
+      ids.push_back(trace.trace_id());
     }
     if (!ids.empty()) agent.withdraw(ids);
   };
   try {
-    while (!waits.empty() && !deadline.expired()) {
-      wait_until(Deadline::after(kLookPeriod));
+    while (!pending.empty() && !deadline.expired()) {
+      wait_until(Deadline::after(kPollPeriod));
       // Not by pid, since the ancestor that a process was chosen by may end.
       const std::vector<Process> known = agent.processes({.job = plan.selection.job});
-      waits.remove_if([&](Wait& wait) { return wait.look(known); });
+      pending.remove_if([&](PendingTrace& trace) { return trace.is_over(known); });
     }
   } catch (const Error& error) {
     give_up(error.kind() == ErrorKind::kInterrupted ? "interrupted" : "the wait failed");
     throw;
   }
-  give_up(fmt::format("--timeout {} passed", format_time(plan.timeout)));
+  give_up(fmt::format("--timeout {} passed", format_time(timeout)));
+  if (std::ranges::count(traces, "", &PytorchTrace::file) > 0) result.status = Status::kFailed;
 }
 
 }  // namespace rackgauge::agent

@@ -1,33 +1,30 @@
 // Asks PyTorch processes for a trace, through the agent, and waits for their files. The agent itself touches none.
 #pragma once
 
-#include <filesystem>
-
 #include "agent/client.h"
-#include "agent/round.h"
+#include "base/observer.h"
 
 namespace rackgauge::agent {
 
 struct PytorchPlan {
+  std::string socket;  // Empty for the usual one.
   Selection selection;
-  std::string output;  // Absolute, and ending in .json. Each process puts its pid before that.
-  Nanos duration = 0;
-  uint64_t iterations = 0;  // In place of a duration.
+  std::string output;  // From kineto_output_path(). Each process puts its pid before the ".json".
+  Nanos duration = 500 * kMillisecond;
+  std::optional<uint64_t> iterations;  // In place of a duration.
   std::optional<Nanos> warmup;
-  std::vector<std::string> switches;  // Keys of Kineto's config to turn on.
-  Nanos timeout = 0;
+  std::optional<Nanos> timeout;
+  bool record_shapes = false;
+  bool profile_memory = false;
+  bool with_stacks = false;
+  bool with_flops = false;
+  bool with_modules = false;
 };
 
-struct TraceOutcome {
-  Process process;
-  std::string trace_id;  // Empty if it was not asked.
-  std::string file;      // Empty if none was written.
-  uint64_t bytes = 0;
-  std::string note;  // Why not, or what is odd about it.
-};
+// An absolute name that ends in .json, for a file or in a folder. Throws a usage error if Kineto cannot take it.
+std::string kineto_output_path(std::string_view name);
 
-// Throws if no process matches. `outcomes` has what is known by then also if it is interrupted.
-void trace_pytorch(const Client& agent, const PytorchPlan& plan, const Log& progress,
-                   std::vector<TraceOutcome>& outcomes);
+// Throws if no process matches. The result has what is known by then also if it is interrupted.
+void trace_pytorch(const PytorchPlan& plan, TracePytorchResult& result, Observer& observer);
 
 }  // namespace rackgauge::agent

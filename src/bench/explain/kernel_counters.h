@@ -38,7 +38,7 @@ class KernelCounters {
   std::optional<double> read_device(std::string_view name);
 
   const CountedEnd& end_;
-  sources::Reading in_;
+  sources::ScrapeContext in_;
   std::vector<std::filesystem::path> quota_cgroups_;
   std::vector<std::string> port_folders_;
   std::optional<TcpCounters> tcp_;

@@ -1,19 +1,17 @@
+// The commands agent and history.
 #include "agent/agent.h"
 
-#include <fmt/chrono.h>
-
-#include <csignal>
-#include <filesystem>
+#include <cmath>
 
 #include "agent/client.h"
 #include "agent/limits.h"
-#include "agent/outputs/round_json.h"
 #include "base/environment.h"
 #include "base/safe_text.h"
-#include "cli/agent/config_file.h"
-#include "cli/cpu/metric_names.h"
-#include "cli/cpu/shared.h"
-#include "view/text/agent/history.h"
+#include "cli/old_command.h"
+#include "cpu/metrics/metric.h"
+#include "runner/config_file.h"
+#include "runner/runner.h"
+#include "view/text/agent.h"
 
 namespace rackgauge::cli {
 namespace {
@@ -24,207 +22,196 @@ constexpr const char* kAgentExamples = R"(Examples:
   rackgauge agent --interval 100ms --record run.jsonl --cgroup 'system.slice/slurmstepd.scope/job_*'
   rackgauge agent --config /etc/rackgauge/agent.toml  the same names as the flags, which win over it)";
 
-constexpr uint16_t kMetricsPort = 18610;
-constexpr size_t kUsualQueue = 600;
+constexpr const char* kHistoryExamples = R"(Examples:
+  rackgauge history --last 30s -o just-now.jsonl
+  rackgauge history --from $(date -d 14:05 +%s) --to $(date -d 14:06 +%s) --only rdma,cpu
+
+The lines are those of 'rackgauge agent --record'.)";
+
 constexpr uint64_t kLongestQueue = 1'000'000;
 
-std::vector<OptionGroup> options() {
-  return {
-      {"Sampling",
-       {{"--config", "FILE", "Settings in TOML"},
-        {"--once", "", "Print one sample, and exit"},
-        {"--interval", "TIME", "How often the sources are read (1s); some slow ones less often"},
-        {"--period", "SOURCE=TIME", "How often one is read; may repeat", true},
-        {"--only", "LIST", "Read only these sources", true},
-        {"--without", "LIST", "Leave these out", true},
-        {"--cgroup", "PATTERN", "Watch these cgroups (*), and count the metrics of -M for them; may repeat", true},
-        {"--metric", "LIST", "Hold the CPU's counters for these metrics or groups, such as general (none)", true,
-         'M'}}},
-      {"Output",
-       {{"--listen", "ADDRESS:PORT", "Serve /metrics here; ':9100' is everywhere, and 'off' nowhere (127.0.0.1:18610)"},
-        {"--json", "FILE", "A line of JSON for each sample, or with --once a document; '-' is standard output"},
-        {"--record", "FILE", "Add those lines to this file"},
-        {"--dynolog-keys", "", "Add dynolog's keys to the JSON"},
-        {"--otlp", "URL", "Post each sample to this OpenTelemetry collector"},
-        {"--otlp-header", "NAME=VALUE", "Send this with it; may repeat", true},
-        {"--queue", "N", "Samples that may wait for the recording or the collector (600)"},
-        {"--history", "SIZE", "Memory for 'rackgauge history' (1 KiB for each series, at least 512 KiB)"}}},
-      {"Traces",
-       {{"--socket", "PATH", "The control socket, or 'off' (/run/rackgauge/agent.sock)"},
-        {"--kineto-dir", "DIR", "Also answer PyTorch jobs that have this KINETO_IPC_SOCKET_DIR (that variable)"},
-        {"--no-kineto", "", "Answer no PyTorch job"},
-        {"--dyno-port", "N", "Serve dynolog's RPC, which has no authentication; dyno calls 1778 (off)"},
-        {"--dyno-listen", "ADDRESS", "Where (loopback)"}}},
-      system_file_options()};
+struct AgentPlan : agent::Plan {
+  std::string config_file;
+  bool once = false;
+};
+
+struct HistoryPlan {
+  std::optional<Nanos> last;
+  Nanos from_unix_ns = 0;
+  Nanos to_unix_ns = unix_ns();
+  std::vector<const sources::SourceInfo*> only;
+  std::string output_name = "-";
+  std::string socket;
+  const OutputFile* output = nullptr;
+};
+
+const sources::SourceInfo* parse_source(std::string_view name) { return &find_named(sources::all_sources(), name); }
+
+Parser<Nanos> period_parser() { return parsers::time(agent::limits::kShortestPeriod, agent::limits::kLongestPeriod); }
+
+agent::Scheduled parse_source_period(std::string_view text) {
+  const std::vector<std::string_view> parts = split(text, '=');
+  if (parts.size() != 2) throw usage_error(fmt::format("'{}' is not SOURCE=TIME", text), "write it like sensors=10s");
+  return {parse_source(parts[0]), period_parser().parse(parts[1])};
 }
 
-Nanos parse_period(std::string_view text) {
-  return parse_time_within(text, agent::limits::kShortestPeriod, agent::limits::kLongestPeriod);
+std::string parse_cgroup_pattern(std::string_view text) {
+  constexpr std::string_view kMount = "/sys/fs/cgroup/";
+  return std::string(text.substr(text.starts_with(kMount) ? kMount.size() : 0));
 }
 
-std::vector<const sources::SourceInfo*> sources_from(const Arguments& arguments, const std::string& flag) {
-  Arguments each;
-  for (const std::string& name : names_from(arguments, flag)) each.add(flag, name);
-  return each.all(flag, [](const std::string& name) { return &find_named(sources::all_sources(), name); });
-}
-
-std::vector<agent::Scheduled> schedule_from(const Arguments& arguments) {
-  const Nanos interval = arguments.get("--interval", parse_period).value_or(kSecond);
-  const std::vector<agent::Scheduled> periods = arguments.all("--period", [](const std::string& text) {
-    const std::vector<std::string_view> parts = split(text, '=');
-    if (parts.size() != 2) throw usage_error(fmt::format("'{}' is not SOURCE=TIME", text), "write it like sensors=10s");
-    return agent::Scheduled{&find_named(sources::all_sources(), parts[0]), parse_period(parts[1])};
-  });
-  const auto only = sources_from(arguments, "--only");
-  const auto without = sources_from(arguments, "--without");
-  std::vector<agent::Scheduled> schedule;
-  for (const sources::SourceInfo& source : sources::all_sources()) {
-    if ((!only.empty() && std::ranges::count(only, &source) == 0) || std::ranges::count(without, &source) > 0) continue;
-    const auto chosen = std::ranges::find(periods, &source, &agent::Scheduled::source);
-    // A multiple of the interval, so that it needs no wake-up of its own.
-    const Nanos usual = interval * std::max<Nanos>(1, (source.least_period + interval - 1) / interval);
-    schedule.push_back({&source, chosen == periods.end() ? usual : chosen->period});
-  }
-  if (schedule.empty()) throw usage_error("no source is left", "shorten --without");
-  return schedule;
-}
-
-// The CPU's counters are held only for a user who asks for them, or for the moment that --once takes.
-bool asks_for_counters(const Arguments& arguments) {
-  const auto is_pmu = [](std::string_view setting) { return to_lower(split(setting, '=').front()) == "pmu"; };
-  return arguments.has("--once") || std::ranges::any_of(names_from(arguments, "--only"), is_pmu) ||
-         std::ranges::any_of(arguments.all("--period", std::identity()), is_pmu);
-}
-
-sources::Settings settings_from(const Arguments& arguments) {
-  sources::Settings settings{.files = system_files_from(arguments),
-                             .cgroups = arguments.all("--cgroup", std::identity())};
-  for (std::string& pattern : settings.cgroups) {
-    constexpr std::string_view kMount = "/sys/fs/cgroup/";
-    if (pattern.starts_with(kMount)) pattern.erase(0, kMount.size());
-  }
-  if (asks_for_counters(arguments)) settings.metrics = {"general"};
-  if (arguments.has("--metric")) settings.metrics = checked_metrics(arguments);
-  return settings;
-}
-
-bool is_off(const Arguments& arguments, const std::string& flag) {
-  return to_lower(arguments.text(flag).value_or("")) == "off";
-}
-
-std::vector<Address> addresses_from(const Arguments& arguments, const std::string& flag, uint16_t usual_port) {
-  std::string text = arguments.text(flag).value_or("localhost");
+HostAndPort parse_listen_address(std::string_view typed) {
+  std::string text(typed);
+  if (to_lower(text) == "off") return {};
   // ":9100" is how Prometheus's users say "everywhere".
   if (text.starts_with(':') && std::ranges::count(text, ':') == 1) text.insert(0, "[::]");
   if (text.find_first_not_of("0123456789") == std::string::npos) text.insert(0, "localhost:");
-  Arguments whole;
-  whole.add(flag, text);
-  const HostAndPort given = host_and_port_from(whole, flag, 0);
-  const auto resolve = [&](const std::string& host) {
-    return Address::resolve(host, given.port.value_or(usual_port), Deadline::after(agent::limits::kPatience));
-  };
-  if (given.host == "localhost") return {resolve("127.0.0.1").front(), resolve("::1").front()};
-  const bool has_ipv6 = Fd(socket(AF_INET6, SOCK_STREAM | SOCK_CLOEXEC, 0)).valid();
-  return resolve(given.host == "::" && !has_ipv6 ? "0.0.0.0" : given.host);
+  return parsers::host_and_port(0).parse(text);
 }
 
-std::string parse_header(const std::string& text) {
+std::string parse_header(std::string_view text) {
   const size_t mark = text.find_first_of("=:");
   if (mark == 0 || mark == std::string::npos || terminal_text(text) != text)
     throw usage_error("it is not NAME=VALUE on one line", "write it like 'Authorization=Bearer abc'");
   return fmt::format("{}: {}", trim(text.substr(0, mark)), trim(text.substr(mark + 1)));
 }
 
-// Neither need exist yet.
-bool is_same_output(const std::string& one, const std::string& other) {
-  namespace fs = std::filesystem;
-  if (one == "-" || other == "-") return one == other;
-  std::error_code error;
-  const auto resolved = [&](const std::string& name) { return fs::weakly_canonical(fs::absolute(name, error), error); };
-  return one == other || fs::equivalent(one, other, error) || (resolved(one) == resolved(other) && !error);
+uint64_t parse_history_size(std::string_view text) {
+  const uint64_t bytes = parse_size(text);
+  if (bytes > agent::limits::kLargestHistory || (bytes != 0 && bytes < 64 * kKiB))
+    throw usage_error(fmt::format("{} is out of range", text), "give a size of 64K to 1G, or 0 for none");
+  return bytes;
 }
 
-// A file's label is "record", unless there are two: then that of --json is "json".
-std::vector<agent::RecordingPlan> recordings_from(const Arguments& arguments) {
-  std::vector<agent::RecordingPlan> recordings;
-  for (const char* flag : {"--record", "--json"}) {
-    const std::optional<std::string> file = arguments.text(flag);
-    if (!file || (!recordings.empty() && is_same_output(recordings.front().file, *file))) continue;
-    const char* const label = !recordings.empty() && recordings.front().file != "-" ? "json" : "record";
-    recordings.push_back({*file == "-" ? "stdout" : label, *file});
-  }
-  return recordings;
+Nanos parse_unix_time(std::string_view text) {
+  const double seconds = parse_number<double>(trim(text)).value_or(-1);
+  if (!std::isfinite(seconds) || seconds < 0 || seconds > to_seconds(kNever))
+    throw usage_error(fmt::format("'{}' is not a Unix time", text), "give seconds, as from: date -d 14:05 +%s");
+  return std::llround(seconds * kSecond);
 }
 
-void add_outputs(const Arguments& arguments, agent::Plan& plan) {
-  plan.recordings = recordings_from(arguments);
-  plan.otlp_url = arguments.text("--otlp").value_or("");
-  plan.otlp_headers = arguments.all("--otlp-header", parse_header);
-  if (plan.dynolog_keys && plan.recordings.empty())
+void declare_agent(Options& options, AgentPlan& plan) {
+  options.group("Sampling");
+  options.add("--config", plan.config_file, parsers::text("FILE"), "Settings in TOML").input();
+  options.add_switch("--once", plan.once, "Print one sample, and exit");
+  options.add("--interval", plan.interval, period_parser(),
+              "How often the sources are read; some slow ones less often");
+  options.add_many("--period", plan.periods, {"SOURCE=TIME", parse_source_period}, "How often one is read; may repeat");
+  options.add_lists("--only", plan.only, {"", parse_source}, "Read only these sources");
+  options.add_lists("--without", plan.without, {"", parse_source}, "Leave these out");
+  options.add_many("--cgroup", plan.settings.cgroups, {"PATTERN", parse_cgroup_pattern},
+                   "Watch these cgroups (*), and count the metrics of -M for them; may repeat");
+  options
+      .add_lists("--metric", plan.settings.metrics, parsers::text(""),
+                 "Hold the CPU's counters for these metrics or groups, such as general (none)")
+      .with_letter('M');
+  options.group("Output");
+  options.add("--listen", plan.listen, Parser<HostAndPort>{"ADDRESS:PORT", parse_listen_address},
+              "Serve /metrics here; ':9100' is everywhere, and 'off' nowhere (127.0.0.1:18610)");
+  options.add("--json", plan.json_file, parsers::text("FILE"),
+              "A line of JSON for each sample, or with --once a document; '-' is standard output");
+  options.add("--record", plan.record_file, parsers::text("FILE"), "Add those lines to this file");
+  options.add_switch("--dynolog-keys", plan.dynolog_keys, "Add dynolog's keys to the JSON");
+  options.add("--otlp", plan.otlp_url, parsers::text("URL"), "Post each sample to this OpenTelemetry collector");
+  options.add_many("--otlp-header", plan.otlp_headers, {"NAME=VALUE", parse_header}, "Send this with it; may repeat");
+  options.add("--queue", plan.queue_length, parsers::count(1, kLongestQueue),
+              "Samples that may wait for the recording or the collector");
+  options.add("--history", plan.history_bytes, Parser<uint64_t>{"SIZE", parse_history_size},
+              "Memory for 'rackgauge history' (1 KiB for each series, at least 512 KiB)");
+  options.group("Traces");
+  options.add("--socket", plan.socket, parsers::text("PATH"),
+              "The control socket, or 'off' (/run/rackgauge/agent.sock)");
+  options.add("--kineto-dir", plan.kineto_folder, parsers::folder(),
+              "Also answer PyTorch jobs that have this KINETO_IPC_SOCKET_DIR (that variable)");
+  options.add_switch("--no-kineto", plan.kineto, "Answer no PyTorch job");
+  options.add("--dyno-port", plan.dynolog_port, parsers::count(0, UINT16_MAX),
+              "Serve dynolog's RPC, which has no authentication; dyno calls 1778 (off)");
+  options.add("--dyno-listen", plan.dynolog_listen, Parser<HostAndPort>{"ADDRESS", parse_listen_address},
+              "Where (loopback)");
+  add_system_file_options(options, plan.settings.files);
+}
+
+void complete_agent(AgentPlan& plan, Options& options, Files& /*files*/) {
+  // --once ignores a config file's outputs, so that the file can be tried beside the running agent.
+  for (const char* output : {"--record", "--otlp"}) options.refuse_together("--once", output, "use --json FILE");
+  const bool json_was_typed = options.given("--json");
+  read_config_file(options, "--config", "agent");
+  // The daemon streams its --json itself, so the runner must not write a document there.
+  if (!plan.once || !json_was_typed) options["--json"].typed.clear();
+
+  cpu::check_metric_names(plan.settings.metrics, plan.settings.files);
+  // The CPU's counters are held only for a user who asks for them, or for the moment that --once takes.
+  const sources::SourceInfo* const pmu = parse_source("pmu");
+  const bool asks_for_counters = plan.once || std::ranges::count(plan.only, pmu) > 0 ||
+                                 std::ranges::count(plan.periods, pmu, &agent::Scheduled::source) > 0;
+  if (plan.settings.metrics.empty() && asks_for_counters) plan.settings.metrics = {"general"};
+  if (plan.once) return;
+
+  const bool records = !plan.record_file.empty() || !plan.json_file.empty();
+  if (plan.dynolog_keys && !records)
     throw usage_error("--dynolog-keys adds to JSON lines", "add --json - or --record FILE");
-  plan.queue_rounds =
-      arguments.get("--queue", [](std::string_view text) { return parse_count_within(text, 1, kLongestQueue); })
-          .value_or(kUsualQueue);
-  plan.history_bytes = arguments.get("--history", [](std::string_view text) {
-    const uint64_t bytes = parse_size(text);
-    if (bytes > agent::limits::kLargestHistory || (bytes != 0 && bytes < 64 * kKiB))
-      throw usage_error(fmt::format("{} is out of range", text), "give a size of 64K to 1G, or 0 for none");
-    return bytes;
-  });
-  if (is_off(arguments, "--listen")) return;
-  plan.metrics = {addresses_from(arguments, "--listen", kMetricsPort),
-                  arguments.has("--listen") || (plan.recordings.empty() && plan.otlp_url.empty())};
-}
-
-void add_traces(const Arguments& arguments, agent::Plan& plan) {
-  refuse_together(arguments, "--kineto-dir", "--no-kineto", "choose one");
-  if (!is_off(arguments, "--socket"))
-    plan.socket = {arguments.text("--socket").value_or(agent::usual_socket_path()), arguments.has("--socket")};
-  plan.kineto = !arguments.has("--no-kineto");
-  plan.kineto_folder = arguments.get("--kineto-dir", parse_folder).value_or(environment("KINETO_IPC_SOCKET_DIR"));
-  if (const auto port =
-          arguments.get("--dyno-port", [](std::string_view text) { return parse_count_within(text, 0, UINT16_MAX); })) {
-    plan.dynolog = addresses_from(arguments, "--dyno-listen", *port);
-  } else if (arguments.has("--dyno-listen")) {
+  plan.listen_is_required = options.given("--listen") || (!records && plan.otlp_url.empty());
+  plan.socket_is_required = options.given("--socket");
+  if (!plan.socket_is_required) plan.socket = agent::usual_socket_path();
+  if (to_lower(plan.socket) == "off") plan.socket.clear();
+  options.refuse_together("--kineto-dir", "--no-kineto", "choose one");
+  if (plan.kineto_folder.empty()) plan.kineto_folder = environment("KINETO_IPC_SOCKET_DIR");
+  if (options.given("--dyno-listen") && !plan.dynolog_port)
     throw usage_error("--dyno-listen has no port", "add --dyno-port 1778");
-  }
 }
 
-ExitStatus print_once(const Arguments& arguments, const agent::Plan& plan) {
-  const std::optional<OutputFile> json = output_from(arguments, "--json", FileKind::json("agent"));
-  if (json && arguments.has("--config") && json->is_same_as(*arguments.text("--config")))
-    throw usage_error("--json would replace the config file", "write it somewhere else");
-  const std::array<agent::Round, 2> rounds = agent::sample_once(plan);
-  const auto document = [&] {
-    const HostInfo host = HostInfo::read(plan.settings.files);
-    agent::DynologKeys keys;
-    if (plan.dynolog_keys) agent::json_line(rounds[0], host, &keys);
-    return agent::json_document(rounds[1], host, plan.dynolog_keys ? &keys : nullptr);
-  };
-  return show(json, [&](Style style) { return agent::sample_table(rounds[1], style); }, document, {});
+void declare_history(Options& options, HistoryPlan& plan) {
+  const Parser<Nanos> unix_time{"SECONDS", parse_unix_time};
+  options.add("--last", plan.last, Parser<Nanos>{"TIME", parse_time},
+              "This long before now, or before --to (all that it has)");
+  options.add("--from", plan.from_unix_ns, unix_time, "From this Unix time");
+  options.add("--to", plan.to_unix_ns, unix_time, "Up to this one (now)");
+  options.add_lists("--only", plan.only, {"", parse_source}, "Only these sources");
+  options.add("--output", plan.output_name, parsers::text("FILE"), "Where the lines go")
+      .with_letter('o')
+      .with_default("standard output");
+  options.add("--json", plan.output_name, parsers::text("FILE"), "The same").with_default("");
+  options.add("--socket", plan.socket, parsers::text("PATH"), "The agent's control socket");
 }
 
-ExitStatus execute_agent(const Arguments& given) {
-  const Arguments arguments = with_config_file(given, options());
-  agent::Plan plan{.settings = settings_from(arguments),
-                   .schedule = schedule_from(arguments),
-                   .dynolog_keys = arguments.has("--dynolog-keys")};
-  // A config file's outputs are left alone, so that it can be tried beside the running agent.
-  for (const char* flag : {"--record", "--otlp"}) refuse_together(given, "--once", flag, "use --json FILE");
-  if (arguments.has("--once")) return print_once(given, plan);
-  add_outputs(arguments, plan);
-  add_traces(arguments, plan);
-  const int signal = agent::run_agent(plan, [messages = Console(STDERR_FILENO)](const std::string& line) {
-    messages.print_if_ready(fmt::format("{:%FT%TZ} {}\n", fmt::gmtime(unix_ns() / kSecond), line));
-  });
-  return signal == SIGTERM ? kExitDone : kExitInterrupted;
+void complete_history(HistoryPlan& plan, Options& options, Files& files) {
+  options.refuse_together("--last", "--from", "give one of them");
+  options.refuse_together("--output", "--json", "they mean the same");
+  if (plan.last) plan.from_unix_ns = plan.to_unix_ns - *plan.last;
+  if (plan.from_unix_ns > plan.to_unix_ns)
+    throw usage_error("--from is later than --to", "give the earlier time first");
+  plan.output = &files.writes(options.given("--json") ? "--json" : "--output", plan.output_name, FileKind::recording());
+}
+
+void fetch_history(const HistoryPlan& plan, NoResult& /*result*/, Runner& /*runner*/) {
+  std::vector<std::string> names(plan.only.size());
+  std::ranges::transform(plan.only, names.begin(), &sources::SourceInfo::name);
+  plan.output->write_pieces(
+      [&](const Sink& sink) { agent::Client(plan.socket).history(plan.from_unix_ns, plan.to_unix_ns, names, sink); });
 }
 
 }  // namespace
 
-OldCommand agent_command() {
-  return {"agent", "Watch this node: serve /metrics, record, and pass on requests for traces", options(),
-          kAgentExamples, execute_agent};
+// The daemon leaves the result empty: only --once has one.
+Command agent_command() {
+  return make_command<AgentPlan, AgentSample>(
+      {.info = {"agent", "Watch this node: serve /metrics, record, and pass on requests for traces", kAgentExamples},
+       .declare = declare_agent,
+       .complete = complete_agent,
+       .run =
+           [](const AgentPlan& plan, AgentSample& result, Runner& runner) {
+             if (plan.once) return agent::sample_once(plan, result);
+             if (agent::run_agent(plan, runner)) result.status = Status::kInterrupted;
+           },
+       .print = print});
+}
+
+Command history_command() {
+  return make_command<HistoryPlan, NoResult>(
+      {.info = {"history", "Fetch what the agent saw just now, as lines of JSON", kHistoryExamples},
+       .declare = declare_history,
+       .complete = complete_history,
+       .run = fetch_history});
 }
 
 }  // namespace rackgauge::cli

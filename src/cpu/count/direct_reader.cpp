@@ -45,7 +45,7 @@ std::optional<uint64_t> read_register(uint32_t number) {
 
 #endif
 
-// Since the kernel last wrote the page's times.
+// The time that has passed since the kernel last wrote the page's times.
 uint64_t nanoseconds_since_update(const volatile perf_event_mmap_page& page) {
   uint64_t ticks = read_cycle_counter();
   if (page.cap_user_time_short != 0) ticks = page.time_cycles + ((ticks - page.time_cycles) & page.time_mask);

@@ -21,11 +21,11 @@ bool is_agent(const std::string& pid, const SystemFiles& files) {
   return words.size() > 1 && words[1] == "agent" && std::filesystem::path(words[0]).filename() == "rackgauge";
 }
 
-// Empty if it has no perf event open, or if that cannot be told and it is not our agent.
+// Names a process that has a perf event open. Empty if it has none, or if that cannot be told and it is not our agent.
 std::string describe_if_holder(const std::string& pid, const SystemFiles& files) {
   const std::filesystem::path folder = files.procfs / pid / "fd";
   const std::vector<std::string> descriptors = names_in(folder);
-  // Another user's are hidden.
+  // The descriptors of another user's process are hidden.
   if (descriptors.empty())
     return is_agent(pid, files) ? fmt::format("rackgauge agent (pid {}, if it was given -M)", pid) : "";
   const bool counts = std::ranges::any_of(descriptors, [&](const std::string& descriptor) {

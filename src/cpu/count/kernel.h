@@ -11,7 +11,7 @@
 
 namespace rackgauge::cpu {
 
-// Whom an event is opened on.
+// The pid and cpu arguments of perf_event_open.
 struct AttachPoint {
   int pid = -1;  // A thread, a cgroup's descriptor, or -1 for whatever runs.
   int cpu = -1;

@@ -30,7 +30,8 @@ class Meter {
   void refresh() { counters_.refresh(); }
   void look_for_holders(const SystemFiles& files) { counters_.look_for_holders(files); }
 
-  // For a caller that makes its own intervals: each counter's total, and what gains in that order come to.
+  // For a caller that makes its own intervals: it reads each counter's total, and passes the differences, in the same
+  // order, to make_interval().
   std::vector<Figure> read_totals() {
     counters_.read();
     return totals();

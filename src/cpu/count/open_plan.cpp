@@ -55,7 +55,7 @@ class Opener {
   }
 
   OpenPlan open() {
-    // Held meanwhile, so that the program has some left for its own files.
+    // These descriptors are held while counters are opened, so that the program has some left for its own files.
     std::array<Fd, 4> reserve;
     for (Fd& spare : reserve) spare = Fd(::open("/", O_PATH | O_CLOEXEC));
     for (; !waiting_.empty(); waiting_.pop_front()) {
@@ -145,7 +145,7 @@ class Opener {
     for (const size_t number : group.counters) {
       Counter counter = as_permitted(number);
       const Pmu* pmu = counter.encoding.source;
-      // Arm's kernel wants to be asked.
+      // On Arm, an event can be read from user space only if it is opened with the term rdpmc.
       if (directly && pmu != nullptr && pmu->field("rdpmc")) pmu->apply({"rdpmc"}, counter.encoding.config);
       perf_event_attr attributes = make_attributes(counter, open.descriptors.empty());
       attributes.inherit = on_task && target_.with_children ? 1 : 0;
@@ -174,7 +174,7 @@ class Opener {
       // The PMU may have fewer counters than the table says, or this event may need one that is taken.
       waiting_.push_back({{number}});
     } else {
-      // Some PMUs cannot leave the kernel out, and then the first answer is the one that matters.
+      // Some PMUs cannot leave the kernel out, so the retry in user mode fails too. The EACCES is then the cause.
       const int error =
           result_.user_mode_only[number] && refusal.error == EINVAL && !is_on_core(counter) ? EACCES : refusal.error;
       const bool user_mode = refusal.error == EACCES &&

@@ -10,7 +10,7 @@
 
 namespace rackgauge::cpu {
 
-// A group as the kernel took it, on one place.
+// A group as the kernel took it, on one attach point.
 struct OpenGroup {
   AttachPoint place;
   std::vector<size_t> counters;
@@ -28,7 +28,7 @@ struct OpenPlan {
   // For each of the plan's counters:
   std::vector<std::optional<Obstacle>> obstacles;
   std::vector<bool> user_mode_only;  // The kernel's part is forbidden.
-  std::vector<bool> split;           // Its group would have got no time, for others hold counters.
+  std::vector<bool> split;           // Its group would have got no time, since other programs hold counters.
 };
 
 }  // namespace rackgauge::cpu

@@ -15,9 +15,9 @@ namespace {
 using Counter = CountingPlan::Counter;
 using Group = CountingPlan::Group;
 
-// For those that have no limit, such as the kernel's own events.
+// For PMUs that have no limit, such as the kernel's own events.
 constexpr unsigned kLargestGroup = 64;
-// Where no table tells. With the watchdog's taken, this still fits every PMU.
+// Assumed for a PMU that no table describes. Less the NMI watchdog's counter, it still fits every PMU.
 constexpr unsigned kFewestCounters = 3;
 
 // Intel's slots, and the shares of it that the core keeps in a register of their own.
@@ -71,7 +71,8 @@ class Planner {
     return known->second;
   }
 
-  // Those that have no group yet join that of a companion if all of them fit, and else fill new ones.
+  // `counters` should run together. Those that have no group yet join the group of one that has, if all of them fit,
+  // and else fill new groups.
   void place(std::vector<size_t> counters) {
     for (const size_t counter : counters) {
       if (!group_of_.contains(counter) && plan.counters[counter].needs_slots) join_slots(counter);
@@ -89,7 +90,7 @@ class Planner {
     }
   }
 
-  // They use no general counter.
+  // Slots and their shares use no general-purpose counter, so they cost nothing.
   void join_slots(size_t counter) {
     Counter slots = plan.counters[counter];
     slots.encoding.config = {kSlots};

@@ -13,7 +13,7 @@ namespace rackgauge::cpu {
 using EventGroup = std::vector<Event>;
 
 struct CountingPlan {
-  // Each is opened once on each place, however many events want it.
+  // A counter is opened once on each attach point, however many events need it.
   struct Counter {
     Encoding encoding;
     Modifiers modifiers;

@@ -5,7 +5,6 @@
 #include <sys/resource.h>
 
 #include <cerrno>
-#include <charconv>
 
 #include "base/text.h"
 #include "cpu/parsing.h"
@@ -68,10 +67,7 @@ Obstacle explain_refusal(int error, AttachPoint place, bool user_mode, size_t de
 }
 
 std::optional<int> paranoia_level(const SystemFiles& files) {
-  const std::string text = files.read_proc("sys/kernel/perf_event_paranoid");
-  int level = 0;
-  return std::from_chars(text.data(), text.data() + text.size(), level).ec == std::errc() ? std::optional(level)
-                                                                                          : std::nullopt;
+  return parse_number<int>(files.read_proc("sys/kernel/perf_event_paranoid"));
 }
 
 bool has_perf_capability(const SystemFiles& files) {

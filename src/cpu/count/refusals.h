@@ -11,7 +11,7 @@ Obstacle explain_refusal(int error, AttachPoint place, bool user_mode, size_t de
 
 // kernel.perf_event_paranoid; nothing if the kernel has no perf events.
 std::optional<int> paranoia_level(const SystemFiles& files);
-// CAP_PERFMON or CAP_SYS_ADMIN, which lift it.
+// CAP_PERFMON or CAP_SYS_ADMIN, which lift that restriction.
 bool has_perf_capability(const SystemFiles& files);
 
 }  // namespace rackgauge::cpu

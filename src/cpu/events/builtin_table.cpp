@@ -33,6 +33,11 @@ class Reader {
           table_.events.erase(std::string(event));
           table_.flaws[std::string(event)] = line.at(1);
         }
+      } else if (kind == "type" && subject == "counter") {
+        for (const std::string_view metric : split_words(line.at(1))) table_.counter_metrics.insert(metric);
+      } else if (kind == "better") {
+        const Better better = find_named(kBetterNames, subject).value;
+        for (const std::string_view figure : split_words(line.at(1))) table_.directions[figure] = better;
       } else if (kind == "pmu") {
         table_.pmus[subject].counters = whole_number(line.at(1)).value();
         if (line.size() > 2) table_.pmus[subject].usual_layout = line[2];

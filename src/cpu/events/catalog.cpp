@@ -32,7 +32,7 @@ bool needs_schedstats(std::string_view name) {
   return lower.starts_with("sched:sched_stat_") && !lower.ends_with("_runtime");
 }
 
-// A CPU that we have no table for may be whatever the user says of it, among its vendor's.
+// If we have no table for this machine's CPU, any --cpuid of the same vendor is taken to describe it.
 bool is_another_kind(const CpuId& named, const CpuId& real) {
   const Model known = Model::of(real);
   return known.table != Model::of(named).table && (named.vendor != real.vendor || known.has_own_events());
@@ -81,7 +81,7 @@ std::optional<Event> Catalog::find(std::string_view text, std::string_view core)
     }
   }
   if (!event && !core.empty()) {
-    // What is not a core's event is not narrowed.
+    // `core` does not apply to events of other PMUs, such as the kernel's own.
     event = find(text);
     if (event && !event->encodings.empty() && event->encodings.front().source != nullptr &&
         event->encodings.front().source->is_core)
@@ -111,11 +111,11 @@ Event Catalog::get(std::string_view text) const {
   }
   const size_t colon = name.find(':');
   if (colon != std::string::npos && find_name(name.substr(0, colon), "")) Modifiers().add(name.substr(colon + 1));
-  std::string hint = did_you_mean(name, colon == std::string::npos ? names() : tracepoints().matching("*"));
-  if (hint.empty()) hint = "'rackgauge events' lists them, and --tables adds perf's";
-  throw usage_error(
-      fmt::format("'{:.200}' is not an event that is known for this CPU ({})", terminal_text(text), model_.uarch),
-      hint);
+  const std::string hint = did_you_mean(name, colon == std::string::npos ? names() : tracepoints().matching("*"));
+  const std::string cause =
+      fmt::format("'{:.200}' is not an event that is known for this CPU ({})", terminal_text(text), model_.uarch);
+  if (!hint.empty()) throw MisspeltName(cause, hint, ErrorKind::kUsage);
+  throw usage_error(cause, "'rackgauge events' lists them, and --tables adds perf's");
 }
 
 std::vector<std::vector<Event>> Catalog::get_list(std::string_view list) const {

@@ -19,6 +19,12 @@ struct CatalogSources {
   std::optional<std::filesystem::path> tables;
 };
 
+// An unknown name whose hint suggests known ones.
+class MisspeltName : public Error {
+ public:
+  using Error::Error;
+};
+
 // Turns names into encodings for one CPU. It tries the kernel's own names, perf's table, the built-in table, sysfs,
 // tracepoints and libpfm4, in that order. Events point into it. Not safe to share between threads.
 class Catalog {

@@ -56,7 +56,7 @@ struct Event {
   std::string origin;               // "built-in", "kernel", "sysfs", "libpfm4", "typed", or a table's file.
   std::vector<Encoding> encodings;  // For each PMU that counts it. Their counts are added.
   std::optional<Obstacle> obstacle;
-  std::optional<Problem> damage;  // Only on its way out of a table.
+  std::optional<Problem> damage;  // Set by a table's lookup; Catalog::find() throws it.
   Modifiers modifiers;
   CpuList only_cpus;
   double scale = 1;

@@ -69,7 +69,7 @@ std::vector<KernelEvent> make_kernel_events() {
   return events;
 }
 
-// Attached nowhere, so that the machine's mounts stay as they are.
+// Mounts tracefs without attaching it anywhere, so that the machine's mounts stay as they are.
 Fd mount_tracefs() {
   const Fd context(static_cast<int>(syscall(SYS_fsopen, "tracefs", FSOPEN_CLOEXEC)));
   if (!context.valid() || syscall(SYS_fsconfig, context.get(), FSCONFIG_CMD_CREATE, nullptr, nullptr, 0) != 0)

@@ -22,7 +22,7 @@ struct Libpfm {
 std::optional<Libpfm> load() {
   try {
     Libpfm library;
-    // Our identity chooses the table, also one that the library would not. It has only this switch for that.
+    // Our CPU id chooses the table, also one that libpfm4 would not pick. This variable is its only way to allow that.
     constexpr const char* kSwitch = "LIBPFM_ENCODE_INACTIVE";
     setenv(kSwitch, "1", 1);  // NOLINT(concurrency-mt-unsafe)
     const bool started = library.initialize() == PFM_SUCCESS;

@@ -3,7 +3,6 @@
 #include <linux/perf_event.h>
 
 #include <algorithm>
-#include <charconv>
 
 #include "base/safe_text.h"
 #include "base/text.h"
@@ -169,8 +168,7 @@ std::optional<Event> Catalog::from_sysfs(const std::string& name, std::string_vi
                .origin = "sysfs",
                .unit = pmu.read(file + ".unit"),
                .per_package = pmu.read(file + ".per-pkg") == "1"};
-      const std::string scale = pmu.read(file + ".scale");
-      std::from_chars(scale.data(), scale.data() + scale.size(), event->scale);
+      event->scale = parse_number<double>(pmu.read(file + ".scale")).value_or(1);
     }
     try {
       event->encodings.push_back(encode(pmu, pmu.read(file)));
@@ -182,7 +180,7 @@ std::optional<Event> Catalog::from_sysfs(const std::string& name, std::string_vi
 }
 
 std::optional<Event> Catalog::from_libpfm(const std::string& name, std::string_view pattern) const {
-  // Left to itself, the library may take a new CPU for an older one.
+  // Unless it is told the PMU, libpfm4 may take a new CPU for an older one.
   const bool names_pmu = name.find("::") != std::string::npos;
   if (!names_pmu && model_.libpfm_pmu.empty()) return std::nullopt;
   const std::optional<LibpfmEvent> known =

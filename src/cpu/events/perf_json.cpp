@@ -1,111 +1,94 @@
 #include "cpu/events/perf_json.h"
 
-#include <fmt/core.h>
+#include <algorithm>
 
-#include <fstream>
-#include <nlohmann/json.hpp>
-
-#include "base/error.h"
-#include "base/text.h"
+#include "base/json/codec.h"
+#include "base/text_file.h"
 
 namespace rackgauge::cpu {
 namespace {
 
-using nlohmann::json;
-
-// Entries are handed over as they end, so that no file is held as a tree.
-class EntryReader final : public json::json_sax_t {
+// Parses one entry at a time, so that no file is held as a tree, and the entries before a fault are kept.
+class EntryReader {
  public:
-  explicit EntryReader(const std::function<void(JsonEntry&)>& on_entry) : on_entry_(on_entry) {}
+  EntryReader(std::string_view text, const std::function<void(JsonEntry&)>& on_entry)
+      : text_(text), rest_(text), on_entry_(on_entry) {}
 
-  const std::string& damage() const { return damage_; }
-
-  bool null() override { return depth_ == entry_depth_ || put("null"); }
-  bool boolean(bool value) override { return put(value ? "1" : "0"); }
-  bool number_integer(number_integer_t value) override { return put(std::to_string(value)); }
-  bool number_unsigned(number_unsigned_t value) override { return put(std::to_string(value)); }
-  bool number_float(number_float_t /*value*/, const string_t& text) override { return put(text); }
-  bool string(string_t& value) override { return put(value); }
-  bool binary(binary_t& /*value*/) override { return false; }
-
-  bool key(string_t& name) override {
-    if (depth_ == entry_depth_) key_ = to_lower(name);
-    return true;
-  }
-
-  bool start_object(size_t /*size*/) override {
-    if (depth_ == 0) entry_depth_ = 1;
-    if (depth_ == entry_depth_) put("{...}");
-    in_entry_ |= ++depth_ == entry_depth_;
-    return true;
-  }
-
-  bool end_object() override {
-    if (depth_-- != entry_depth_) return true;
-    on_entry_(entry_);
-    entry_.clear();
-    in_entry_ = false;
-    ++entries_;
-    return true;
-  }
-
-  bool start_array(size_t /*size*/) override {
-    if (depth_ > 0) put("[...]");
-    ++depth_;
-    return true;
-  }
-
-  bool end_array() override {
-    --depth_;
-    return true;
-  }
-
-  bool parse_error(size_t /*position*/, const std::string& /*token*/, const json::exception& error) override {
-    const std::string_view text = error.what();
-    const auto name = entry_.find(entry_.contains("metricname") ? "metricname" : "eventname");
-    damage_ = fmt::format("from entry {}{} on, it is not JSON: {:.200}", entries_ + 1,
-                          name == entry_.end() ? "" : fmt::format(" ({:.200})", name->second),
-                          text.substr(text.find(' ') + 1));
-    return false;
+  void read() {
+    if (!take('[')) {
+      read_entry();
+    } else if (!take(']')) {
+      read_entry();
+      while (take(',')) read_entry();
+      if (!take(']')) refuse(0, rest_.empty() ? "the JSON is cut short" : "a comma is missing");
+    }
+    skip_blanks();
+    if (!rest_.empty()) refuse(0, "more follows the JSON");
+    if (!stray_entry_.empty()) throw Error(stray_entry_);
   }
 
  private:
-  bool put(std::string_view value) {
-    if (in_entry_ && depth_ == entry_depth_) entry_[key_] = trim(value);
-    if (!in_entry_ && depth_ < entry_depth_) damage_ = fmt::format("entry {} is not an object", ++entries_);
-    return true;
+  void skip_blanks() { rest_.remove_prefix(std::min(rest_.size(), rest_.find_first_not_of(" \t\r\n"))); }
+
+  bool take(char mark) {
+    skip_blanks();
+    const bool is_there = rest_.starts_with(mark);
+    rest_.remove_prefix(is_there ? 1 : 0);
+    return is_there;
   }
 
+  void read_entry() {
+    using Type = JsonValue::Type;
+    JsonValue value;
+    std::optional<JsonError> fault;
+    try {
+      const size_t length = read_json_prefix(rest_, json_type<JsonValue>(), &value);
+      // The parser reads one byte beyond a bare number.
+      rest_.remove_prefix(value.type == Type::kNumber ? rest_.find_last_of("0123456789", length - 1) + 1 : length);
+    } catch (const JsonError& error) {
+      fault = error;
+    }
+    JsonEntry entry;
+    for (const JsonValue& member : value.items) {
+      if (member.is_null()) continue;
+      std::string& text = entry[to_lower(member.key)] = trim(member.text);
+      if (member.type == Type::kBoolean) text = text == "true" ? "1" : "0";
+      if (member.type >= Type::kArray) text = member.type == Type::kArray ? "[...]" : "{...}";
+    }
+    if (fault) refuse(fault->offset, fault->what(), entry[entry.contains("metricname") ? "metricname" : "eventname"]);
+    ++entries_;
+    if (value.type == Type::kObject) return on_entry_(entry);
+    stray_entry_ = fmt::format("entry {} is not an object", entries_);
+  }
+
+  // The fault is `offset` bytes into what is left.
+  [[noreturn]] void refuse(size_t offset, std::string_view why, std::string_view name = {}) const {
+    const std::string_view read = text_.substr(0, text_.size() - rest_.size() + offset);
+    throw Error(fmt::format("from entry {}{} on, it is not JSON: at line {}, column {}, {}", entries_ + 1,
+                            name.empty() ? "" : fmt::format(" ({:.200})", name), 1 + std::ranges::count(read, '\n'),
+                            read.size() - (read.rfind('\n') + 1), why));
+  }
+
+  std::string_view text_;
+  std::string_view rest_;
   const std::function<void(JsonEntry&)>& on_entry_;
-  size_t depth_ = 0;
-  size_t entry_depth_ = 2;
   size_t entries_ = 0;
-  bool in_entry_ = false;
-  std::string key_;
-  JsonEntry entry_;
-  std::string damage_;
+  std::string stray_entry_;
 };
 
 }  // namespace
 
-std::string read_table_file(const std::filesystem::path& file) {
-  std::error_code error;
-  const uintmax_t size = std::filesystem::file_size(file, error);
-  if (error) throw Error("it cannot be read: " + error.message());
-  if (size > kMaxTableFileBytes) throw Error(fmt::format("it is over the limit of {} MiB", kMaxTableFileBytes >> 20));
-  std::string text(size, '\0');
-  if (!std::ifstream(file, std::ios::binary).read(text.data(), std::ssize(text)))
-    throw errno_error("it cannot be read");
-  if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff"))
-    throw Error("it is in UTF-16, and must be saved as UTF-8");
-  if (text.starts_with("\xef\xbb\xbf")) text.erase(0, 3);
-  return text;
+std::string read_table_file(const std::filesystem::path& file) try {
+  // A stray pipe in the tree must not hold up the rest.
+  std::error_code ignored;
+  if (std::filesystem::is_other(file, ignored)) throw Error("is not a plain file");
+  return read_text_file(file, kMaxTableFileBytes);
+} catch (const Error& error) {
+  throw Error(fmt::format("it {}", error.what()), error.hint(), error.kind());
 }
 
 void read_perf_json(const std::filesystem::path& file, const std::function<void(JsonEntry&)>& on_entry) {
-  EntryReader reader(on_entry);
-  json::sax_parse(read_table_file(file), &reader);
-  if (!reader.damage().empty()) throw Error(reader.damage());
+  EntryReader(read_table_file(file), on_entry).read();
 }
 
 }  // namespace rackgauge::cpu

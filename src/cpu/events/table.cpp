@@ -12,7 +12,7 @@ namespace rackgauge::cpu {
 
 Error Problem::to_error() const {
   return Error(terminal_text(fmt::format("{}: {:.200}{}{}", file, entry, entry.empty() ? "" : ": ", message)),
-               "correct it, or do without it: the rest of the table can be used");
+               kTableRemedy);
 }
 
 std::string_view Table::flaw_in(std::string_view text) const {
@@ -24,6 +24,15 @@ std::string_view Table::flaw_in(std::string_view text) const {
     if (const auto found = flaws.find(std::string(name)); found != flaws.end()) return found->second;
   }
   return {};
+}
+
+MetricType Table::type(std::string_view metric) const {
+  return counter_metrics.contains(to_lower(metric)) ? MetricType::kCounter : MetricType::kGauge;
+}
+
+std::optional<Better> Table::direction(std::string_view name) const {
+  const auto found = directions.find(to_lower(name.substr(0, name.find(':'))));
+  return found == directions.end() ? std::nullopt : std::optional(found->second);
 }
 
 }  // namespace rackgauge::cpu

@@ -3,12 +3,16 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
 #include "base/error.h"
+#include "base/metric_traits.h"
 
 namespace rackgauge::cpu {
+
+inline constexpr const char* kTableRemedy = "correct it, or do without it: the rest of the table can be used";
 
 // A damaged file or entry. The rest of its table is usable.
 struct Problem {
@@ -41,7 +45,7 @@ struct EventEntry : Entry {
 };
 
 struct MetricEntry : Entry {
-  // When its events must not share a group.
+  // perf's MetricConstraint: when the metric's events must not share a group.
   enum class GroupConstraint { kNever, kAlways, kWithWatchdog, kWithSmt };
 
   std::string formula;
@@ -61,12 +65,17 @@ struct PmuFacts {
 struct Table {
   // What is wrong with an event that a formula or an event's name mentions; empty if nothing is.
   std::string_view flaw_in(std::string_view text) const;
+  MetricType type(std::string_view metric) const;
+  // Of a metric or an event, whatever its modifiers. Nothing if the table does not say.
+  std::optional<Better> direction(std::string_view name) const;
 
   // Both are keyed by the name in lower case. A hybrid has an entry for each kind of core.
   std::multimap<std::string, EventEntry> events;
   std::multimap<std::string, MetricEntry> metrics;
   std::map<std::string, PmuFacts> pmus;
-  std::map<std::string, std::string> flaws;  // Why these events miscount on this CPU, by their names in lower case.
+  std::map<std::string, std::string> flaws;    // Why these events miscount on this CPU, by their names in lower case.
+  std::set<std::string_view> counter_metrics;  // These two have names from the built-in files.
+  std::map<std::string_view, Better> directions;
   std::map<std::string, std::string> group_descriptions;
   std::vector<Problem> problems;  // Those that belong to no named entry.
   std::string source;             // Empty if there is none for this CPU.

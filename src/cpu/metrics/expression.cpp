@@ -81,7 +81,7 @@ class Parser {
     }
     if (take('#')) return add({.op = Op::kLiteral, .name = '#' + to_lower(name())});
 
-    // What reads both ways is the longer of the two, so 0x41 and 4k_pages are names.
+    // Text that can be read as a number or as a name is the longer match, so 0x41 and 4k_pages are names.
     double number = 0;
     const auto [end, error] = std::from_chars(rest_.begin(), rest_.end(), number);
     const bool numeric = std::isdigit(static_cast<unsigned char>(peek())) != 0 || peek() == '.';

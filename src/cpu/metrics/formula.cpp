@@ -164,8 +164,9 @@ Formula::Formula(std::string_view text, const MetricEntry& entry, const Catalog&
     }
   } catch (const Error& error) {
     const MetricEntry& culprit = binder.chain.empty() ? entry : *binder.chain.back();
-    const std::string cause =
-        error.hint().starts_with("did you") ? fmt::format("{}; {}", error.what(), error.hint()) : error.what();
+    const std::string cause = dynamic_cast<const MisspeltName*>(&error) != nullptr
+                                  ? fmt::format("{}; {}", error.what(), error.hint())
+                                  : error.what();
     throw Error(&culprit == &entry ? cause : fmt::format("{} (in {:.80}, of {})", cause, culprit.name, culprit.file));
   }
 }

@@ -41,7 +41,7 @@ double Literals::count_of(size_t Layout::*member) {
 double Literals::find(const std::string& name) {
   const SystemFiles& files = catalog_.files();
   if (name == "#smt_on") return smt_is_on(files) ? 1 : 0;
-  if (name == "#core_wide") return 0;  // Whoever counts whole cores sets it.
+  if (name == "#core_wide") return 0;  // A caller that counts whole cores sets it to 1.
   if (name == "#num_cpus") return count_of(&Layout::present);
   if (name == "#num_cpus_online") return static_cast<double>(online_cpus(files).size());
   if (name == "#num_cores") return count_of(&Layout::cores);

@@ -1,11 +1,12 @@
 #include "view/html/recording.h"
 
+#include <cmath>
 #include <map>
 #include <unordered_map>
 
 #include "base/text.h"
-#include "base/time.h"
-#include "view/html/envelope.h"
+#include "result/agent.h"
+#include "view/html/downsampler.h"
 #include "view/html/recording_charts.h"
 
 namespace rackgauge::html {
@@ -15,18 +16,18 @@ constexpr std::string_view kCpuTitle = kChartedFamilies.front().title;
 constexpr const char* kBusy = "busy";
 constexpr size_t kMostFaultsNamed = 5;
 
-const ChartedFamily* family_of(std::string_view key) {
+const ChartedFamily* find_family(std::string_view key) {
   static const auto by_name = [] {
     std::unordered_map<std::string_view, const ChartedFamily*> all;
     for (const ChartedFamily& family : kChartedFamilies) all[family.name] = &family;
     return all;
   }();
-  const auto found = by_name.find(key.substr(0, key.find('{')));
+  const auto found = by_name.find(metric_name(key));
   return found == by_name.end() ? nullptr : found->second;
 }
 
 // From name{label="value"}, as Prometheus writes it.
-std::map<std::string, std::string> labels_of(std::string_view key) {
+std::map<std::string, std::string> parse_labels(std::string_view key) {
   std::map<std::string, std::string> labels;
   for (size_t at = key.find('{'), equals = 0; at < key.size() && (equals = key.find("=\"", at)) < key.size(); ++at) {
     std::string& value = labels[std::string(key.substr(at + 1, equals - at - 1))];
@@ -46,34 +47,32 @@ std::string duration_text(double seconds) {
 
 struct Chart {
   const ChartedFamily* family;
-  std::map<std::string, Envelope> lines;
+  std::map<std::string, Downsampler> lines;
 };
 
-struct Trouble {
-  std::string state;
+struct SourceFault {
+  SourceState state = SourceState::kOk;
   std::string reason;
   uint64_t samples = 0;
 };
 
 class HostRecording {
  public:
-  void add(const Field& sample) {
-    const double now = sample["unix_ns"].number().value_or(0) / kSecond;
+  void add(const AgentSample& sample) {
+    const double now = to_seconds(sample.unix_ns);
     times_.add({now, now, 0, 1});
     // Counters start again at a boot.
-    if (std::string boot = sample["host"]["boot_id"].text(); boot != boot_) {
+    if (sample.host.boot_id != boot_) {
       boots_ += boot_.empty() ? 0 : 1;
-      boot_ = std::move(boot);
+      boot_ = sample.host.boot_id;
       for (auto& [key, series] : series_) series.read_at.reset();
     }
-    for (const Field& source : sample["sources"].items()) {
-      const std::string state = source["state"].text();
-      if (!state.empty() && state != "ok" && state != "absent") {
-        Trouble& trouble = troubles_[source["name"].text()];
-        trouble = {state, source["reason"].text(), trouble.samples + 1};
+    for (const SourceSample& source : sample.sources) {
+      if (const SourceState state = source.state.value_or(SourceState::kOk); state > SourceState::kAbsent) {
+        SourceFault& fault = source_faults_[source.name];
+        fault = {state, source.reason, fault.samples + 1};
       }
-      const std::optional<double> monotonic = source["monotonic_ns"].number();
-      add_values(source["values"], now, monotonic ? *monotonic / kSecond : now);
+      add_values(source.values, now, source.monotonic_ns != 0 ? to_seconds(source.monotonic_ns) : now);
     }
   }
 
@@ -86,7 +85,7 @@ class HostRecording {
         samples == 1 ? "One sample, which gives no rates" : duration_text(times_.last - times_.first) + " of samples";
     if (const auto cpu = charts_.find(std::string(kCpuTitle));
         cpu != charts_.end() && cpu->second.lines.contains(kBusy)) {
-      const Envelope::Stretch& busy = cpu->second.lines.at(kBusy).whole();
+      const Downsampler::Bucket& busy = cpu->second.lines.at(kBusy).whole();
       verdict.headline = fmt::format("Over {}, the CPUs were {:.0f}% busy, and {:.0f}% at most",
                                      duration_text(times_.last - times_.first), busy.mean(), busy.max);
       verdict.figures.emplace_back("busiest at", date_text(busy.time_of_max * kSecond));
@@ -94,12 +93,13 @@ class HostRecording {
     verdict.figures.emplace_back("samples", samples);
     if (boots_ > 0) verdict.figures.emplace_back("reboots", boots_);
     verdict.details = paragraph(faults());
-    for (const auto& [source, trouble] : troubles_) {
-      verdict.details += note(
-          joined({fmt::format("The source {} was {} in {}", source, trouble.state, counted(trouble.samples, "sample")),
-                  trouble.reason},
-                 ": "));
-      if (trouble.state != "forbidden") verdict.tone = Tone::kCaution;
+    for (const auto& [source, fault] : source_faults_) {
+      verdict.details +=
+          note(joined({fmt::format("The source {} was {} in {}", source, name_of(kSourceStates, fault.state),
+                                   counted(fault.samples, "sample")),
+                       fault.reason},
+                      ": "));
+      if (fault.state != SourceState::kForbidden) verdict.tone = Tone::kCaution;
     }
     return verdict;
   }
@@ -113,7 +113,7 @@ class HostRecording {
     std::vector<std::string> quiet;
     Table table({"Chart", "*Line", ">Lowest", ">Mean", ">Highest", "Unit", "Highest at"});
     for (const auto& [title, chart] : in_order) {
-      const Plot plot = plot_of(*title, *chart, table);
+      const Plot plot = make_plot(*title, *chart, table);
       plots.push_back(draw(plot));
       const auto has_samples = [](const auto& line) { return !line.second.empty(); };
       if (plot.lines.empty() && std::ranges::any_of(chart->lines, has_samples)) quiet.push_back(*title);
@@ -128,8 +128,8 @@ class HostRecording {
   }
 
  private:
-  struct Series {
-    Envelope* line = nullptr;
+  struct ChartedSeries {
+    Downsampler* line = nullptr;
     std::string mode;
     double value = 0;
     std::optional<double> read_at;
@@ -150,55 +150,54 @@ class HostRecording {
     return parts.empty() ? "" : fmt::format("{}: {}.", kFaultsTitle, joined(parts));
   }
 
-  Envelope& line_of(const ChartedFamily& family, const std::string& title, const std::string& name) {
+  Downsampler& find_line(const ChartedFamily& family, const std::string& title, const std::string& name) {
     return charts_.try_emplace(title, Chart{&family}).first->second.lines[name];
   }
 
-  Series& series_of(std::string_view key, const ChartedFamily& family) {
+  ChartedSeries& find_series(std::string_view key, const ChartedFamily& family) {
     const auto found = series_.find(key);
     if (found != series_.end()) return found->second;
-    std::map<std::string, std::string> labels = labels_of(key);
+    std::map<std::string, std::string> labels = parse_labels(key);
     std::string title(family.title);
-    if (family.reading == ChartedFamily::kNamedGauge) title += ' ' + std::exchange(labels["metric"], "");
-    if (family.reading == ChartedFamily::kMeanOfGauges) labels.clear();
+    if (family.drawing == ChartedFamily::kByMetric) title += ' ' + std::exchange(labels["metric"], "");
+    if (family.drawing == ChartedFamily::kMean) labels.clear();
     labels.erase("path");
     std::string name;
     for (const auto& [label, value] : labels)
       name = joined({name, label == "gpu" || label == "port" ? label : "", value}, " ");
     name = joined({name, std::string(family.line)}, " ");
-    return series_[std::string(key)] = {&line_of(family, title, name.empty() ? "host" : name), labels["mode"]};
+    return series_[std::string(key)] = {&find_line(family, title, name.empty() ? "host" : name), labels["mode"]};
   }
 
   void add_facts(std::string_view key) {
     if (!key.starts_with("node_uname_info") && !key.starts_with("rackgauge_cpu_info")) return;
-    std::map<std::string, std::string> labels = labels_of(key);
+    std::map<std::string, std::string> labels = parse_labels(key);
     if (key.starts_with("node"))
       facts_["Kernel"] = joined({labels["release"], labels["machine"]});
     else
       facts_["CPU"] = joined({labels["vendor"], labels["uarch"]});
   }
 
-  void add_values(const Field& values, double now, double read_at) {
-    std::vector<std::pair<const Series*, double>> modes;
+  void add_values(const Dictionary<double>& values, double now, double read_at) {
+    std::vector<std::pair<const ChartedSeries*, double>> modes;
     double all_modes = 0;
     double middle = now;
-    std::map<Envelope*, Envelope::Stretch> means;
-    for (const Field& saved : values.members()) {
-      const ChartedFamily* const family = family_of(saved.key());
-      if (family == nullptr) add_facts(saved.key());
-      const std::optional<double> number = family == nullptr ? std::nullopt : saved.number();
-      if (!number) continue;
-      Series& series = series_of(saved.key(), *family);
-      const double value = *number * family->scale;
+    std::map<Downsampler*, Downsampler::Bucket> means;
+    for (const auto& [key, number] : values) {
+      const ChartedFamily* const family = find_family(key);
+      if (family == nullptr) add_facts(key);
+      if (family == nullptr || std::isnan(number)) continue;
+      ChartedSeries& series = find_series(key, *family);
+      const double value = number * family->scale;
       const double gain = value - std::exchange(series.value, value);
       const double seconds = read_at - std::exchange(series.read_at, read_at).value_or(read_at);
       const bool has_rate = seconds > 0 && gain >= 0;
-      if (family->reading == ChartedFamily::kMeanOfGauges) {
+      if (family->drawing == ChartedFamily::kMean) {
         means[series.line].add({.sum = value, .weight = 1});
-      } else if (family->reading == ChartedFamily::kCpuModes) {
+      } else if (family->drawing == ChartedFamily::kCpuModes) {
         if (has_rate) all_modes += modes.emplace_back(&series, gain).second;
         middle = now - seconds / 2;
-      } else if (family->reading == ChartedFamily::kCounter) {
+      } else if (is_counter(family->name)) {
         if (has_rate) series.line->add(now - seconds / 2, gain / seconds, seconds);
       } else {
         series.line->add(now, value);
@@ -211,20 +210,20 @@ class HostRecording {
       if (series->mode != "idle") series->line->add(middle, 100 * gain / all_modes, all_modes);
       if (series->mode != "idle" && series->mode != "iowait") busy += gain;
     }
-    line_of(kChartedFamilies.front(), std::string(kCpuTitle), kBusy).add(middle, 100 * busy / all_modes, all_modes);
+    find_line(kChartedFamilies.front(), std::string(kCpuTitle), kBusy).add(middle, 100 * busy / all_modes, all_modes);
   }
 
-  static Plot plot_of(const std::string& title, const Chart& chart, Table& table) {
-    std::vector<std::pair<const std::string*, const Envelope*>> lines;
+  static Plot make_plot(const std::string& title, const Chart& chart, Table& table) {
+    std::vector<std::pair<const std::string*, const Downsampler*>> lines;
     for (const auto& [name, line] : chart.lines) {
       if (!line.empty() && (line.whole().min != 0 || line.whole().max != 0)) lines.emplace_back(&name, &line);
     }
     std::ranges::stable_sort(lines, std::greater(), [](const auto& each) { return each.second->whole().max; });
     const ChartedFamily& family = *chart.family;
-    const bool falls = family.reading == ChartedFamily::kFallingGauge || family.reading == ChartedFamily::kMeanOfGauges;
+    const bool falls = family.drawing == ChartedFamily::kFalling || family.drawing == ChartedFamily::kMean;
     Plot plot{.title = title, .x = {"Time", "unix"}, .y = {"", std::string(family.unit)}, .size = "medium"};
     for (const auto& [name, line] : lines) {
-      const Envelope::Stretch& whole = line->whole();
+      const Downsampler::Bucket& whole = line->whole();
       table.add({title, *name, number_text(whole.min), number_text(whole.mean()), number_text(whole.max), family.unit,
                  date_text(whole.time_of_max * kSecond)});
       if (plot.lines.size() < kHues) plot.lines.push_back({*name, plot.lines.size(), "solid", line->points(falls)});
@@ -233,24 +232,25 @@ class HostRecording {
     return plot;
   }
 
-  Envelope::Stretch times_;
+  Downsampler::Bucket times_;
   std::string boot_;
   uint64_t boots_ = 0;
-  std::map<std::string, Series, std::less<>> series_;
+  std::map<std::string, ChartedSeries, std::less<>> series_;
   std::map<std::string, Chart> charts_;
-  std::map<std::string, Trouble> troubles_;
+  std::map<std::string, SourceFault> source_faults_;
   std::map<std::string, std::string> facts_;
 };
 
 }  // namespace
 
-void add_recording(Page& page, const std::string& name, const Records& samples) {
+std::string add_recording(Page& page, const std::string& name, const SavedFile& file) {
   std::map<std::string, HostRecording> hosts;
-  const bool is_damaged = samples([&](const Field& sample) { hosts[sample["host"]["name"].text()].add(sample); });
+  std::string warning =
+      file.for_each_line<AgentSample>([&](const AgentSample& sample) { hosts[sample.host.name].add(sample); });
   for (const auto& [host, recording] : hosts) {
     const std::string label = joined({name, hosts.size() > 1 ? host : ""});
     Verdict verdict = recording.verdict(label, host);
-    if (is_damaged) {
+    if (!warning.empty()) {
       verdict.tone = Tone::kCaution;
       verdict.details +=
           paragraph("The file is cut short or damaged, and the samples that cannot be read are left out.");
@@ -258,6 +258,7 @@ void add_recording(Page& page, const std::string& name, const Records& samples) 
     page.add(std::move(verdict));
     page.add("Recording", label, recording.section());
   }
+  return warning;
 }
 
 }  // namespace rackgauge::html

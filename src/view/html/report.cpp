@@ -81,13 +81,6 @@ std::string report_of_files(const std::vector<std::string>& paths,
       if (std::ranges::count(kinds, file.kind()) > 0) work(file, result);
     }
   };
-  const auto records_of = [&](const saved::File& file) -> Records {
-    return [&file, &warn](const std::function<void(const Field&)>& take) {
-      const std::string warning = file.for_each_record([&](const saved::Json& record) { take({record, file.name()}); });
-      if (!warning.empty()) warn(warning);
-      return !warning.empty();
-    };
-  };
 
   Page page;
   each({Kind::kMesh}, [&](const saved::File&, const Result& result) { add_mesh(page, result); });
@@ -103,9 +96,15 @@ std::string report_of_files(const std::vector<std::string>& paths,
     benches.push_back({result.name, &runs.back()});
   });
   add_benches(page, benches);
-  each({Kind::kStat}, [&](const saved::File& file, const Result& result) { add_stat(page, result, records_of(file)); });
-  each({Kind::kRecording},
-       [&](const saved::File& file, const Result& result) { add_recording(page, result.name, records_of(file)); });
+  const auto reopened = [&](const Result& result) {
+    return SavedFile(paths[std::ranges::find(names, result.name) - names.begin()]);
+  };
+  each({Kind::kStat}, [&](const saved::File&, const Result& result) {
+    add_stat(page, result.name, reopened(result).read<StatResult>());
+  });
+  each({Kind::kRecording}, [&](const saved::File&, const Result& result) {
+    if (const std::string warning = add_recording(page, result.name, reopened(result)); !warning.empty()) warn(warning);
+  });
   each({Kind::kRgpInfo, Kind::kCapture}, [&](const saved::File& file, const Result& result) {
     if (file.kind() == Kind::kRgpInfo) return add_captures(page, result);
     const saved::Json summary = file.read([&] { return summary_of_capture(file, result.name); });

@@ -1,10 +1,11 @@
 #include "view/html/stat.h"
 
 #include <map>
+#include <set>
 
 #include "base/text.h"
 #include "base/time.h"
-#include "view/html/envelope.h"
+#include "view/html/downsampler.h"
 
 namespace rackgauge::html {
 namespace {
@@ -12,23 +13,23 @@ namespace {
 constexpr size_t kMostFigures = 6;
 constexpr size_t kMostCharts = 24;
 
-std::string value_text(const Field& figure) {
-  const std::string unit = figure["unit"].text();
-  return unit == "ns" ? time_text(figure["value"].number()) : with_unit(number_text(figure["value"].number()), unit);
+std::string value_text(const StatFigure& figure) {
+  return figure.unit == "ns" ? time_text(figure.value) : with_unit(number_text(figure.value), figure.unit);
 }
 
-Html table_of(const Field& figures) {
+Html figure_table(const std::vector<StatFigure>& figures) {
   Table table({"*Name", ">Value", ">Counted for", "*Notes"});
   std::map<std::string, std::vector<std::string>> missing;  // By the reason.
-  for (const Field& figure : figures.items()) {
-    if (!figure["value"]) {
-      missing[joined({figure["reason"].text(), figure["remedy"].text()}, "; ")].push_back(figure["name"].text());
+  for (const StatFigure& figure : figures) {
+    if (!figure.value) {
+      const Unavailable why = figure.unavailable.value_or(Unavailable());
+      missing[joined({why.reason, why.remedy}, "; ")].push_back(figure.name);
       continue;
     }
-    Html notes = figure["attention"].is_true() ? tag(Tone::kCaution, "past its threshold") : Html();
-    if (figure["scaled"].is_true()) notes += tag(Tone::kPlain, "scaled");
-    notes += figure["note"].text();
-    table.add({figure["name"].text(), value_text(figure), percent_text(figure["running_share"].number()), notes});
+    Html notes = figure.attention == true ? tag(Tone::kCaution, "past its threshold") : Html();
+    if (figure.scaled) notes += tag(Tone::kPlain, "scaled");
+    notes += figure.note;
+    table.add({figure.name, value_text(figure), percent_text(figure.running_share), notes});
   }
   Html all = table.html();
   for (const auto& [reason, names] : missing)
@@ -36,36 +37,39 @@ Html table_of(const Field& figures) {
   return all;
 }
 
-Html charts_of(const Records& intervals) {
+Html interval_charts(const StatResult& result) {
   struct Trend {
     std::string unit;
-    Envelope envelope;
+    bool is_rate = false;
+    Downsampler line;
   };
   std::map<std::pair<bool, std::string>, Trend> all;  // Metrics first.
-  intervals([&](const Field& interval) {
-    const double length = interval["length_s"].number().value_or(0);
+  std::set<std::string_view> counter_metrics;
+  for (const StatFigure& metric : result.metrics) {
+    if (metric.kind == MetricType::kCounter) counter_metrics.insert(metric.name);
+  }
+  result.intervals.for_each([&](const StatInterval& interval) {
+    const double length = to_seconds(interval.length);
     if (length <= 0) return;
-    const double middle = interval["start_s"].number().value_or(0) + length / 2;
     for (const bool is_count : {false, true}) {
-      for (const Field& figure : interval[is_count ? "counts" : "metrics"].items()) {
-        const std::optional<double> value = figure["value"].number();
-        if (!value) continue;
-        Trend& trend = all[{is_count, figure["name"].text()}];
-        trend.unit = figure["unit"].text();
-        trend.envelope.add(middle, is_count ? *value / length : *value, length);
+      for (const StatFigure& figure : is_count ? interval.counts : interval.metrics) {
+        if (!figure.value) continue;
+        Trend& trend = all[{is_count, figure.name}];
+        trend.unit = figure.unit;
+        trend.is_rate = is_count || counter_metrics.contains(figure.name);
+        trend.line.add(to_seconds(interval.start) + length / 2, *figure.value / (trend.is_rate ? length : 1), length);
       }
     }
   });
   std::vector<Html> charts;
   for (const auto& [key, trend] : all) {
     if (charts.size() == kMostCharts) break;
-    const auto& [is_count, name] = key;
-    const std::string unit = is_count ? trend.unit + "/s" : trend.unit.empty() ? "value" : trend.unit;
-    charts.push_back(draw({.title = name,
+    const std::string unit = trend.is_rate ? trend.unit + "/s" : trend.unit.empty() ? "value" : trend.unit;
+    charts.push_back(draw({.title = key.second,
                            .x = {"Time", "s"},
                            .y = {"", unit},
                            .size = "medium",
-                           .lines = {{"", 0, "solid", trend.envelope.points()}}}));
+                           .lines = {{"", 0, "solid", trend.line.points()}}}));
   }
   Html html = columns(charts);
   if (all.size() > kMostCharts) html += note(fmt::format("The first {} of {} are drawn.", kMostCharts, all.size()));
@@ -74,39 +78,33 @@ Html charts_of(const Records& intervals) {
 
 }  // namespace
 
-void add_stat(Page& page, const Result& result, const Records& intervals) {
-  const Field document = result.document;
-  const Field command = document["command"];
-  Verdict verdict{.name = result.name,
-                  .about = joined({"stat", document["host"]["name"].text(), document["uarch"].text(),
-                                   date_text(document["start_unix_ns"].number())}),
+void add_stat(Page& page, const std::string& name, const StatResult& result) {
+  const CountedCommand command = result.program.value_or(CountedCommand());
+  Verdict verdict{.name = name,
+                  .about = joined({"stat", result.host.name, result.uarch, date_text(result.start_unix_ns)}),
                   .outcome = "Counted"};
   size_t measured = 0;
   size_t missing = 0;
-  for (const char* list : {"metrics", "counts"}) {
-    for (const Field& figure : document[list].items()) {
-      ++(figure["value"] ? measured : missing);
-      if (figure["value"] && measured <= kMostFigures)
-        verdict.figures.emplace_back(figure["name"].text(), value_text(figure));
+  for (const std::vector<StatFigure>* figures : {&result.metrics, &result.counts}) {
+    for (const StatFigure& figure : *figures) {
+      ++(figure.value ? measured : missing);
+      if (figure.value && measured <= kMostFigures) verdict.figures.emplace_back(figure.name, value_text(figure));
     }
   }
-  const std::optional<double> window = document["window_s"].number();
-  verdict.headline = counted(measured, "figure") + (window ? " over " + time_text(*window * kSecond) : "") +
+  verdict.headline = counted(measured, "figure") + (result.window ? " over " + time_text(result.window) : "") +
                      (missing > 0 ? fmt::format(", and {} that could not be counted", missing) : "");
-  if (command["exit_status"].number().value_or(0) != 0) {
+  if (const int status = command.exit_status.value_or(0); status != 0) {
     verdict.tone = Tone::kCaution;
-    verdict.details = paragraph(fmt::format("The command ended with status {}.", command["exit_status"].text()));
+    verdict.details = paragraph(fmt::format("The command ended with status {}.", status));
   }
-  verdict.heed_status(document);
+  verdict.apply_status(result.status, result.error);
   page.add(std::move(verdict));
 
   Html section =
-      columns({titled("Metrics", table_of(document["metrics"])), titled("Counts", table_of(document["counts"]))});
-  section += charts_of(intervals);
-  section += list_of({{"Command", command_line(command["words"])},
-                      {"Counted", document["target"].text()},
-                      {"CPU", document["cpuid"].text()}});
-  page.add("CPU counters", result.name, section);
+      columns({titled("Metrics", figure_table(result.metrics)), titled("Counts", figure_table(result.counts))});
+  section += interval_charts(result);
+  section += list_of({{"Command", command_line(command.words)}, {"Counted", result.target}, {"CPU", result.cpuid}});
+  page.add("CPU counters", name, section);
 }
 
 }  // namespace rackgauge::html

@@ -18,7 +18,7 @@ void take_datagram(std::string_view bytes, ProcessTable& processes) {
   require(!poll.lineage.empty() && poll.lineage.size() <= limits::kAncestors, "a poll has a pid, and few ancestors");
   // Its pid stays 0, so that no real process is looked at.
   poll.address = std::to_string(poll.lineage.front());
-  if (!processes.poll(poll, monotonic_ns()).empty()) processes.handed_over(poll.address);
+  if (!processes.poll(poll, monotonic_ns()).empty()) processes.mark_delivered(poll.address);
 }
 
 void take_dyno_call(std::string_view request, const CallServer::Handler& handler) {

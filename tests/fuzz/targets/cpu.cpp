@@ -1,8 +1,12 @@
 // Event lists, formulas, and the files of sysfs and perf that define them. Nothing is counted.
+#include "view/text/cpu.h"
+
+#include "base/json/codec.h"
+#include "counting/identify.h"
+#include "counting/listings.h"
+#include "cpu/metrics/metric.h"
 #include "fuzz/file_tree.h"
 #include "fuzz/targets.h"
-#include "view/text/cpu/json.h"
-#include "view/text/cpu/text.h"
 
 namespace rackgauge::fuzz {
 namespace {
@@ -28,26 +32,32 @@ const Catalog& canned_catalog() {
   return catalog;
 }
 
-void show(const Listing& listing, std::vector<Event> events) {
-  const EventListing shown{listing, std::move(events)};
-  require_json(to_json(shown));
-  to_text(shown, {});
+template <typename Result>
+void show(const Result& result) {
+  require_json(to_json(result));
+  Terminal terminal{.print = [](std::string_view) {}, .warn = [](std::string_view) {}};
+  print(result, terminal);
 }
 
-void show(const Listing& listing, std::vector<Metric> metrics) {
+void show_events(std::span<const Event> events, const EventTables& tables = {}) {
+  EventsResult result{{}, tables};
+  add_events(events, result);
+  show(result);
+}
+
+void show_metrics(std::span<const Metric> metrics, const Catalog& catalog, const EventTables& tables = {}) {
   const Figure count{.value = 1000};
-  MetricListing shown{listing, std::move(metrics), {}, true};
-  for (const Metric& metric : shown.metrics)
-    shown.figures.push_back(metric.evaluate([&](const Event&) { return &count; }));
-  require_json(to_json(shown));
-  to_text(shown, {});
+  MetricsResult result{{}, tables};
+  for (const Metric& metric : metrics)
+    add_metric(metric, metric.evaluate([&](const Event&) { return &count; }), catalog, result);
+  show(result);
 }
 
 }  // namespace
 
 void event_syntax(std::string_view input) {
   accepts([&] {
-    for (std::vector<Event>& group : canned_catalog().get_list(input)) show({&canned_catalog()}, std::move(group));
+    for (const std::vector<Event>& group : canned_catalog().get_list(input)) show_events(group);
   });
 }
 
@@ -55,7 +65,8 @@ void metric_expr(std::string_view input) {
   static Literals literals(canned_catalog());
   const MetricEntry entry{{.name = "fuzzed", .file = "file"}, std::string(input)};
   accepts([&] {
-    show({&canned_catalog()}, {Metric{&entry, Formula(entry.formula, entry, canned_catalog(), literals)}});
+    const Metric metric{&entry, Formula(entry.formula, entry, canned_catalog(), literals)};
+    show_metrics({&metric, 1}, canned_catalog());
   });
 }
 
@@ -63,24 +74,27 @@ void metric_expr(std::string_view input) {
 void cpu_tables(std::string_view input) {
   const FileTree tree(input);
   accepts([&] {
-    const CpuId id = CpuId::parse(tree.read("id"));
-    const Survey survey = Survey::take(tree.system(), id);
-    require_json(to_json(survey));
-    to_text(survey, {});
+    const CatalogSources sources{tree.system(), CpuId::parse(tree.read("id")), tree.path() / "tables"};
+    CpuResult identity;
+    identify(sources, identity);
+    show(identity);
 
-    const Catalog catalog({tree.system(), id, tree.path() / "tables"});
-    Listing listing{&catalog, catalog.loaded().problems};
+    const Catalog catalog(sources);
+    EventTables tables;
+    Observer nobody;
+    look_up_in_tables(sources, catalog, tables, nobody, [](std::vector<Problem>&) {});
     // The built-in ones never change, and would take all the time.
     std::vector<std::string> events;
     for (const auto& event : catalog.loaded().events) events.push_back(event.first);
     for (const Pmu& pmu : catalog.pmus()) {
       for (const auto& event : pmu.events()) events.push_back(event.first);
     }
-    for (const std::string& name : events) accepts([&] { show(listing, {catalog.get(name)}); });
+    for (const std::string& name : events) accepts([&] { show_events(std::array{catalog.get(name)}, tables); });
     Literals literals(catalog);
     const Metrics metrics(catalog, literals);
+    std::vector<Problem> problems;
     for (const auto& metric : catalog.loaded().metrics)
-      accepts([&] { show(listing, metrics.select({&metric.first, 1}, listing.problems)); });
+      accepts([&] { show_metrics(metrics.select({&metric.first, 1}, problems), catalog, tables); });
   });
 }
 

@@ -1,10 +1,10 @@
-// A made-up /proc and /sys, through the sources to the agent's outputs. A vertical tab starts the files that differ in
-// the next sample.
+// A non_null-up /proc and /sys, through the sources to the agent's outputs. A vertical tab starts the files that differ
+// in the next sample.
 #include <algorithm>
 
 #include "agent/outputs/history.h"
+#include "agent/outputs/json_line.h"
 #include "agent/outputs/prometheus.h"
-#include "agent/outputs/round_json.h"
 #include "base/safe_text.h"
 #include "bench/explain/kernel_counters.h"
 #include "cpu/layout.h"
@@ -56,16 +56,16 @@ void system_text(std::string_view input) {
   agent::History history;
   history.reserve(16 * kKiB);
   const auto sample_all = [&](Nanos time) {
-    agent::Round round;
+    agent::SampleBatch batch;
     for (const auto& collector : collectors) {
       Sample sample = collector->collect();
       sample.monotonic_ns = time;
       require_prometheus_text(sample);
-      if (sample.state != sources::State::kAbsent) round.push_back(std::make_shared<Sample>(std::move(sample)));
+      if (sample.state != SourceState::kAbsent) batch.push_back(std::make_shared<Sample>(std::move(sample)));
     }
-    if (round.empty()) return;
-    require_json(agent::json_line(round, {}, &keys));
-    history.add(round);
+    if (batch.empty()) return;
+    require_json(agent::json_line(batch, {}, &keys));
+    history.add(batch);
   };
   sample_all(kSecond);
   if (!input.empty()) {

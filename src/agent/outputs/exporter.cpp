@@ -1,0 +1,110 @@
+#include "agent/outputs/exporter.h"
+
+#include <algorithm>
+#include <condition_variable>
+#include <deque>
+#include <mutex>
+
+#include "base/text.h"
+
+namespace rackgauge::agent {
+namespace {
+
+constexpr Nanos kFirstPause = 250 * kMillisecond;
+constexpr Nanos kLongestPause = 30 * kSecond;
+constexpr Nanos kLongestAskedPause = 5 * kMinute;
+// Three exporters must end within the unit's TimeoutStopSec.
+constexpr std::chrono::seconds kTimeToDrain(2);
+
+}  // namespace
+
+struct Exporter::Shared {
+  void run() {
+    std::unique_lock lock(mutex);
+    Nanos pause = kFirstPause;
+    while (!stopping || !queue.empty()) {
+      if (queue.empty()) {
+        changed.wait(lock);
+        continue;
+      }
+      SampleBatch batch = std::move(queue.front());
+      queue.pop_front();
+      is_sending = true;
+      lock.unlock();
+      const ExportResult sent = send(batch);
+      lock.lock();
+      if (abandoned) return;
+      if (sent.problem != problem)
+        log(fmt::format("{}: {}", name, sent.problem.empty() ? "works again" : sent.problem));
+      problem = sent.problem;
+      is_sending = false;
+      if (problem.empty()) pause = kFirstPause;
+      if (!sent.retry_after) {
+        ++(problem.empty() ? counts.sent : counts.dropped);
+        continue;
+      }
+      queue.push_front(std::move(batch));
+      if (stopping) break;
+      trim();
+      const Nanos wait = std::clamp(*sent.retry_after, pause, kLongestAskedPause);
+      changed.wait_for(lock, std::chrono::nanoseconds(wait), [&] { return stopping; });
+      pause = std::min(2 * pause, kLongestPause);
+    }
+    ended = true;
+    changed.notify_all();
+  }
+
+  void trim() {
+    for (; queue.size() > capacity; queue.pop_front()) ++counts.dropped;
+  }
+
+  std::string name;
+  size_t capacity = 0;
+  ExportFunction send;
+  Log log;
+  std::string problem;
+  std::mutex mutex;
+  std::condition_variable changed;
+  std::deque<SampleBatch> queue;
+  Counts counts;
+  bool is_sending = false;
+  bool stopping = false;
+  bool ended = false;
+  bool abandoned = false;  // The Exporter has gone, and `log` may have too.
+};
+
+Exporter::Exporter(std::string name, size_t capacity, ExportFunction send, Log log)
+    : shared_(std::make_shared<Shared>()) {
+  shared_->name = std::move(name);
+  shared_->capacity = capacity;
+  shared_->send = std::move(send);
+  shared_->log = std::move(log);
+  thread_ = std::thread([shared = shared_] { shared->run(); });
+}
+
+Exporter::~Exporter() {
+  std::unique_lock lock(shared_->mutex);
+  shared_->stopping = true;
+  shared_->changed.notify_all();
+  shared_->changed.wait_for(lock, kTimeToDrain, [&] { return shared_->ended; }) ? thread_.join() : thread_.detach();
+  shared_->abandoned = true;
+  if (const size_t left = shared_->queue.size() + (shared_->is_sending ? 1 : 0); left > 0)
+    shared_->log(fmt::format("warning: {}: {} did not go out before the end", shared_->name, counted(left, "sample")));
+}
+
+void Exporter::add(const SampleBatch& batch) {
+  if (std::ranges::all_of(batch, [](const auto& sample) { return sample->state == SourceState::kAbsent; })) return;
+  const std::scoped_lock lock(shared_->mutex);
+  shared_->queue.push_back(batch);
+  shared_->trim();
+  shared_->changed.notify_all();
+}
+
+Exporter::Counts Exporter::counts() const {
+  const std::scoped_lock lock(shared_->mutex);
+  return {shared_->counts.sent, shared_->counts.dropped, shared_->queue.size()};
+}
+
+const std::string& Exporter::name() const { return shared_->name; }
+
+}  // namespace rackgauge::agent

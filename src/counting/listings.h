@@ -1,0 +1,25 @@
+// `rackgauge events` and `rackgauge metrics`.
+#pragma once
+
+#include "counting/event_tables.h"
+#include "cpu/metrics/metric.h"
+
+namespace rackgauge::cpu {
+
+struct ListingPlan {
+  CatalogSources sources;
+  std::vector<std::string> names;  // Empty for all.
+  // For metrics: the counts of events, and literals such as "#smt_on", by their names in lower case.
+  std::vector<std::pair<std::string, double>> counts;
+};
+
+// Both throw if a name is unknown or damaged. If everything was asked for, damage anywhere throws, after the listing.
+void list_events(const ListingPlan& plan, EventsResult& result, Observer& observer);
+void list_metrics(const ListingPlan& plan, MetricsResult& result, Observer& observer);
+
+void add_events(std::span<const Event> events, EventsResult& result);
+// `figure` is what the metric came to, if it was worked out.
+void add_metric(const Metric& metric, const std::optional<Figure>& figure, const Catalog& catalog,
+                MetricsResult& result);
+
+}  // namespace rackgauge::cpu

@@ -1,0 +1,249 @@
+#include "view/text/cpu.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+
+#include "base/safe_text.h"
+#include "base/units.h"
+#include "view/text/text_table.h"
+
+namespace rackgauge {
+namespace {
+
+std::string or_unknown(const std::string& text) { return text.empty() ? "unknown" : terminal_text(text); }
+
+// "amd_umc (12)" for amd_umc_0 to amd_umc_11.
+std::string list_pmus(const std::vector<CpuResult::Pmu>& pmus, std::string_view kind) {
+  std::map<std::string, std::vector<std::string>> by_stem;
+  for (const CpuResult::Pmu& pmu : pmus) {
+    if (pmu.kind == kind) by_stem[pmu.name.substr(0, pmu.name.find_last_not_of("_0123456789") + 1)].push_back(pmu.name);
+  }
+  std::string text;
+  for (const auto& [stem, names] : by_stem) {
+    text += text.empty() ? "" : ", ";
+    text += names.size() == 1 ? names.front() : fmt::format("{} ({})", stem, names.size());
+  }
+  return text.empty() ? "none" : text;
+}
+
+// The tables' faults are the first part of a view, and go to standard error.
+void warn_of_tables(const EventTables& tables, Terminal& terminal) {
+  constexpr size_t kMostProblemsShown = 50;
+  if (!terminal.is_new(0)) return;
+  const Style style = terminal.warning_style;
+  for (size_t index = 0; index < std::min(tables.problems.size(), kMostProblemsShown); ++index) {
+    const auto& [file, entry, message] = tables.problems[index];
+    terminal.warn(
+        fmt::format("{} {}\n", style.bad("error:"),
+                    terminal_text(fmt::format("{}: {:.200}{}{}", file, entry, entry.empty() ? "" : ": ", message))));
+  }
+  if (tables.problems.size() > kMostProblemsShown)
+    terminal.warn(fmt::format("and {} more\n", tables.problems.size() - kMostProblemsShown));
+  for (const std::string& warning : tables.warnings)
+    terminal.warn(fmt::format("{} {}\n", style.caution("warning:"), terminal_text(warning)));
+}
+
+std::string listing_heading(std::string_view what, const EventTables& tables, Style style) {
+  return style.bold(fmt::format("{} for {} ({}){}", what, or_unknown(tables.uarch), or_unknown(tables.cpuid),
+                                tables.table.empty() ? "" : ", with " + terminal_text(tables.table))) +
+         "\n\n";
+}
+
+std::string listing_detail(std::string_view text) {
+  return text.empty() ? "" : fmt::format("    {}\n", terminal_text(text));
+}
+
+std::string encoding_text(const EventsResult::Encoding& encoding) {
+  if (!encoding.type && !encoding.layout_assumed) return "no counter";
+  std::string text = encoding.pmu;
+  if (encoding.instances.size() > 1) text += fmt::format(" and {} more", encoding.instances.size() - 1);
+  if (encoding.type) text += fmt::format(" type={}", *encoding.type);
+  text += " config=" + or_unknown(encoding.config);
+  if (!encoding.config1.empty() && encoding.config1 != "0x0") text += " config1=" + encoding.config1;
+  if (!encoding.config2.empty() && encoding.config2 != "0x0") text += " config2=" + encoding.config2;
+  return terminal_text(text) + (encoding.layout_assumed ? " *" : "");
+}
+
+std::string figure_line(const StatFigure& figure, bool is_metric, std::string_view mark) {
+  // A metric's name says what it counts, and the shorter column lines up.
+  const bool shows_unit = !is_metric || figure.unit == "ns" || figure.unit == "B/s";
+  std::string remarks = !shows_unit && figure.value && figure.unit != "ratio" ? ' ' + terminal_text(figure.unit) : "";
+  if (figure.value && figure.running_share.value_or(1) < 1) {
+    remarks += fmt::format(" ({}ran {:.1f}% of the time)", figure.scaled ? "scaled: " : "",
+                           std::min(100 * *figure.running_share, 99.9));
+  }
+  if (figure.attention == true) remarks += " (beyond its threshold)";
+  remarks += mark;
+  return fmt::format("{:>18}  {:<{}}{}\n",
+                     figure.value ? format_figure(*figure.value, shows_unit ? figure.unit : "") : "-",
+                     terminal_text(figure.name), remarks.empty() ? 0 : 24, remarks);
+}
+
+// A line for each figure that has a value now, or may have one in a later interval.
+std::string interval_lines(const StatInterval& interval) {
+  std::string text;
+  for (const std::vector<StatFigure>* figures : {&interval.counts, &interval.metrics}) {
+    for (const StatFigure& figure : *figures) {
+      const std::optional<Unavailable>& why = figure.unavailable;
+      if (why && why->obstacle != "never-ran" && why->obstacle != "undefined") continue;
+      text += fmt::format("{:>10.3f} s{}", to_seconds(interval.start) + to_seconds(interval.length),
+                          figure_line(figure, figures == &interval.metrics, ""));
+    }
+  }
+  return text;
+}
+
+std::string command_summary(const CountedCommand& command) {
+  const auto time = [](std::optional<double> seconds) {
+    return seconds ? format_time(*seconds * kSecond) : "an unknown time";
+  };
+  std::string ending = command.exit_status ? fmt::format("exited with {}", *command.exit_status) : "ended";
+  if (command.signal != 0) ending = fmt::format("was ended by signal {}", command.signal);
+  return fmt::format("\nThe command took {} in user mode and {} in the kernel, and {}.\n", time(command.user_s),
+                     time(command.system_s), ending);
+}
+
+std::string stat_totals(const StatResult& result, Style style) {
+  constexpr size_t kLongestCommand = 200;
+  std::string heading = fmt::format("Counted {} for {}", result.target.empty() ? "an unknown target" : result.target,
+                                    result.window ? format_time(*result.window) : "an unknown time");
+  if (result.program)
+    heading += fmt::format(": {:.{}}", fmt::to_string(fmt::join(result.program->words, " ")), kLongestCommand);
+  std::string text = '\n' + style.bold(terminal_text(heading)) + '\n';
+  std::vector<std::string> footnotes;
+  for (const std::vector<StatFigure>* figures : {&result.counts, &result.metrics}) {
+    if (!figures->empty()) text += '\n';
+    for (const StatFigure& figure : *figures) {
+      const std::optional<Unavailable>& why = figure.unavailable;
+      const std::string footnote =
+          why ? fmt::format("{}\n    remedy: {}", terminal_text(why->reason), terminal_text(why->remedy))
+              : terminal_text(figure.note);
+      const size_t number = std::ranges::find(footnotes, footnote) - footnotes.begin();
+      if (!footnote.empty() && number == footnotes.size()) footnotes.push_back(footnote);
+      text += figure_line(figure, figures == &result.metrics,
+                          footnote.empty() ? "" : style.caution(fmt::format(" [{}]", number + 1)));
+    }
+  }
+  if (result.program) text += command_summary(*result.program);
+  for (size_t index = 0; index < footnotes.size(); ++index)
+    text += fmt::format("{}{} {}\n", index == 0 ? "\n" : "", style.caution(fmt::format("[{}]", index + 1)),
+                        footnotes[index]);
+  if (result.intervals_dropped > 0)
+    text += fmt::format("\nThe last {} did not fit in the JSON; the totals include them.\n",
+                        counted(result.intervals_dropped, "interval"));
+  return text;
+}
+
+}  // namespace
+
+std::string format_figure(double value, std::string_view unit) {
+  if (unit == "ns") return format_time(value);
+  if (unit == "B/s") return format_bandwidth(value);
+  const std::string suffix = unit.empty() || unit == "ratio" ? "" : ' ' + terminal_text(unit);
+  if (!(std::abs(value) < 1e18) || (std::abs(value) < 1000 && std::trunc(value) != value))
+    return fmt::format("{:.4g}{}", value, suffix);
+  return fmt::format("{}{}{}", value < 0 ? "-" : "",
+                     fmt::group_digits(static_cast<uint64_t>(std::llround(std::abs(value)))), suffix);
+}
+
+void print(const CpuResult& result, Terminal& terminal) {
+  if (result.error) return;
+  TextTable table({{.width = 18}, {}}, 0, 1);
+  const auto add = [&](const char* label, std::string_view text) { table.add({label, terminal_text(text)}); };
+  table.add({"microarchitecture", terminal.style.bold(or_unknown(result.uarch)) +
+                                      (result.product.empty() ? "" : ": " + terminal_text(result.product))});
+  if (!result.brand.empty()) add("name", result.brand);
+  add("id", or_unknown(result.cpuid) + (result.assumed ? ", as given" : ""));
+  if (result.model && result.stepping && result.family) {
+    add("",
+        fmt::format("family {0}, model {1} ({1:#x}), stepping {2}", *result.family, *result.model, *result.stepping));
+  } else if (result.model && result.stepping && result.vendor.starts_with("arm:")) {
+    add("", fmt::format("implementer {}, part {:#x}, r{}p{}", result.vendor.substr(result.vendor.find(':') + 1),
+                        *result.model, *result.stepping >> 4, *result.stepping & 15));
+  }
+  if (!result.builtin_table.empty()) {
+    add("events", result.builtin_table.starts_with("generic") ? "only the kernel's and those of sysfs are built in"
+                                                              : "the built-in table " + result.builtin_table);
+  }
+  if (!result.perf_table.empty()) add("", "--tables adds perf's " + result.perf_table);
+  for (const CpuResult::CoreType& type : result.core_types) {
+    if (result.core_types.size() > 1) add("core type", type.uarch + (type.cpus.empty() ? "" : " on CPUs " + type.cpus));
+  }
+  if (result.is_virtual) add("virtual", *result.is_virtual ? "yes, under " + or_unknown(result.hypervisor) : "no");
+  if (const std::optional<CpuResult::Topology>& topology = result.topology) {
+    add("topology",
+        topology->cores == 0
+            ? "sysfs does not tell"
+            : fmt::format("{}, {}, {}, {} online ({})", counted(topology->packages, "package"),
+                          counted(std::max<size_t>(topology->numa_nodes, 1), "NUMA node"),
+                          counted(topology->cores, "core"), counted(topology->cpus, "CPU"), topology->online));
+  }
+  if (result.pmus) {
+    add("core PMUs", list_pmus(*result.pmus, "core"));
+    add("uncore PMUs", list_pmus(*result.pmus, "uncore"));
+    add("other PMUs", list_pmus(*result.pmus, "other"));
+  }
+  terminal.print(table.text());
+}
+
+void print(const EventsResult& result, Terminal& terminal) {
+  warn_of_tables(result, terminal);
+  if (!terminal.result_is_final || (result.error && result.events.empty() && result.unavailable.empty())) return;
+  const Style style = terminal.style;
+  // By position and name: an event's encodings, and what follows them.
+  std::map<std::pair<size_t, std::string_view>, std::pair<std::string, std::string>> events;
+  const auto add = [&](const auto& event, const std::string& encoding) {
+    auto& [encodings, rest] = events[{event.position, event.name}];
+    encodings.append(encodings.empty() ? "" : "; ").append(encoding);
+    rest = (event.deprecated ? " (deprecated)\n" : "\n") + listing_detail(event.description);
+  };
+  for (const auto& event : result.events) add(event, encoding_text(event));
+  for (const auto& event : result.unavailable) add(event, style.caution(terminal_text(event.why.reason)));
+  std::string text = listing_heading("Events", result, style);
+  for (const auto& [key, event] : events)
+    text += style.accent(fmt::format("{:<47}", terminal_text(key.second))) + ' ' + event.first + event.second;
+  if (std::ranges::any_of(result.events, &EventsResult::Encoding::layout_assumed))
+    text += "\n* This machine has no such PMU, so its usual layout is assumed.\n";
+  if (result.lists_all) text += "\nTracepoints are listed by pattern, as in: rackgauge events 'sched:*'\n";
+  terminal.print(text);
+}
+
+void print(const MetricsResult& result, Terminal& terminal) {
+  warn_of_tables(result, terminal);
+  if (!terminal.result_is_final || (result.error && result.metrics.empty())) return;
+  const Style style = terminal.style;
+  std::string text = listing_heading("Metrics", result, style);
+  for (const MetricsResult::Metric& metric : result.metrics) {
+    const std::string name = metric.name + (metric.pmu.starts_with("cpu_") ? " on " + metric.pmu : "");
+    text += fmt::format("{} {}\n{}", style.accent(fmt::format("{:<35}", terminal_text(name))),
+                        terminal_text(fmt::format("{:<23} {}", metric.unit, fmt::join(metric.groups, ", "))),
+                        listing_detail(metric.description));
+    if (!metric.formula.empty() && !result.lists_all) {
+      text += listing_detail(metric.scale == 1 ? "formula: " + metric.formula
+                                               : fmt::format("formula: {} * ({})", metric.scale, metric.formula));
+      text += listing_detail(fmt::format("events:  {}", fmt::join(metric.events, ", ")));
+    }
+    if (const std::optional<double> value = metric.evaluation ? metric.evaluation->value : std::nullopt) {
+      text += fmt::format("    value:   {}{}\n", style.bold(format_figure(*value, metric.unit)),
+                          metric.attention == true ? style.caution(", beyond its threshold") : "");
+    } else if (metric.unavailable && !result.lists_all) {
+      text += listing_detail("no value: " + metric.unavailable->reason);
+    }
+  }
+  terminal.print(text);
+}
+
+void print(const StatResult& result, Terminal& terminal) {
+  warn_of_tables(result, terminal);
+  // A result that is still growing holds only its newest interval, and a final one holds them from the first.
+  size_t part = terminal.result_is_final ? 1 : terminal.parts_printed;
+  result.intervals.for_each([&](const StatInterval& interval) {
+    if (terminal.is_new(part++)) terminal.print(interval_lines(interval));
+  });
+  if (terminal.result_is_final && !result.error) terminal.print(stat_totals(result, terminal.style));
+}
+
+}  // namespace rackgauge
