@@ -3,10 +3,11 @@ rackgauge_layer(base HOT PUBLIC fmt::fmt Threads::Threads PRIVATE PkgConfig::hwl
 rackgauge_layer(stats HOT USES base PRIVATE ZLIB::ZLIB)
 rackgauge_layer(result COLD USES stats PRIVATE ZLIB::ZLIB)
 rackgauge_layer(inventory USES base)
+rackgauge_layer(memory USES base)
 if(RACKGAUGE_VERBS_HEADERS)
-  rackgauge_layer(transport HOT USES inventory WITHOUT verbs/absent)
+  rackgauge_layer(transport HOT USES inventory memory WITHOUT verbs/absent)
 else()
-  rackgauge_layer(transport HOT USES inventory WITHOUT verbs/linked/)
+  rackgauge_layer(transport HOT USES inventory memory WITHOUT verbs/linked/)
 endif()
 rackgauge_layer(cpu USES base)
 rackgauge_embed(rackgauge_cpu cpu_data ${PROJECT_SOURCE_DIR}/data/cpu)
@@ -31,7 +32,7 @@ rackgauge_layer(cli COLD USES counting compare runner)
 
 target_compile_definitions(rackgauge_base PUBLIC RACKGAUGE_VERSION="${PROJECT_VERSION}")
 if(RACKGAUGE_URMA_HEADERS)
-  set_source_files_properties(transport/urma/layout.cpp PROPERTIES COMPILE_DEFINITIONS RACKGAUGE_URMA_HEADERS
+  set_source_files_properties(transport/urma/abi.cpp PROPERTIES COMPILE_DEFINITIONS RACKGAUGE_URMA_HEADERS
                               COMPILE_OPTIONS "-isystem;${RACKGAUGE_URMA_HEADERS}")
 endif()
 

@@ -9,7 +9,7 @@
 #include "base/socket.h"
 #include "bench/limits.h"
 #include "bench/run.h"
-#include "transport/rdma/arena.h"
+#include "memory/host.h"
 #include "transport/registry.h"
 
 namespace rackgauge {
@@ -96,7 +96,7 @@ CheckResult check_transport(const Machine& machine, const Transport& transport) 
 // Returns whether there is an adapter to try. Most machines have none, which is no failure.
 bool survey_adapters(const Transport& transport, std::vector<CheckResult>& results) {
   try {
-    for (const HardwareNote& note : transport.survey()) {
+    for (const HardwareNote& note : transport.describe_hardware()) {
       results.push_back({note.name, note.remedy.empty() ? State::kOk : State::kWarning, note.detail, note.remedy});
     }
     transport.probe({.max_size = kTrialSize});
@@ -124,10 +124,10 @@ std::vector<CheckResult> check_machine(const Machine& machine, const SystemFiles
     if (usable) results.push_back(check_transport(machine, transport));
     any_adapter |= usable && transport.capabilities.registers_memory;
   }
-  const std::string locked = rdma::locked_memory_limit();
+  const std::string locked = memory::locked_memory_limit();
   const bool may_bite = any_adapter && locked != "unlimited";
   results.push_back({"locked memory", may_bite ? State::kWarning : State::kOk,
-                     locked + " for the buffers of verbs and urma", may_bite ? rdma::kLockedMemoryRemedy : ""});
+                     locked + " for the buffers of verbs and urma", may_bite ? memory::kLockedMemoryRemedy : ""});
   std::ranges::move(check_counters(files), std::back_inserter(results));
   return results;
 }

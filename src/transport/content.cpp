@@ -8,6 +8,7 @@
 #include <cstring>
 
 #include "base/mix.h"
+#include "base/options.h"
 
 namespace rackgauge {
 namespace {
@@ -70,8 +71,8 @@ std::optional<Error> check_content(Content content, uint64_t position, std::span
 }
 
 Error verify_error(uint64_t op, uint64_t offset, uint64_t found, uint64_t expected) {
-  return Error(fmt::format("--verify found corrupt data in operation {} at byte {}: {:#04x} instead of {:#04x}", op,
-                           offset, found, expected),
+  return Error(fmt::format("{} found corrupt data in operation {} at byte {}: {:#04x} instead of {:#04x}",
+                           flag("--verify"), op, offset, found, expected),
                "check the memory of both hosts and everything on the path between them");
 }
 

@@ -15,7 +15,7 @@ class FabricStream {
   FabricStream& operator=(const FabricStream&) = delete;
   virtual ~FabricStream() = default;
 
-  // Neither blocks. They give the bytes moved, which may be 0; none once the stream has ended.
+  // Neither call blocks. Each returns the bytes moved, which may be 0, or nothing once the stream has ended.
   virtual std::optional<size_t> read(std::span<std::byte> bytes) = 0;
   virtual std::optional<size_t> write(std::span<const std::byte> bytes) = 0;
 };

@@ -85,6 +85,20 @@ void TransportOptions::adopt_own_end(const TransportOptions& own) {
   }
 }
 
+std::string spell_flags(std::string_view message) {
+  std::string spelt;
+  for (size_t start = message.find("--"); start != std::string_view::npos; start = message.find("--")) {
+    const size_t end = std::min(message.find_first_not_of("abcdefghijklmnopqrstuvwxyz-", start), message.size());
+    spelt.append(message.substr(0, start)).append(flag(message.substr(start, end - start)));
+    message.remove_prefix(end);
+  }
+  return spelt.append(message);
+}
+
+void refuse_if(bool wrong, std::string_view cause, std::string_view hint) {
+  if (wrong) throw usage_error(spell_flags(cause), spell_flags(hint));
+}
+
 void add_transport_options(Options& options, TransportOptions& values, unsigned without_traits) {
   for (const TransportOption* option : all_transport_options()) {
     if (option->has(without_traits)) continue;

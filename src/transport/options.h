@@ -59,6 +59,11 @@ class TransportOptions {
   Values values_;
 };
 
+// The message, with each "--name" in it spelt by flag().
+std::string spell_flags(std::string_view message);
+// Throws a usage error if `wrong`. The cause and the hint go through spell_flags().
+void refuse_if(bool wrong, std::string_view cause, std::string_view hint);
+
 // Declares the options of all transports as flags that store into `values`, except those with any of the traits.
 void add_transport_options(Options& options, TransportOptions& values, unsigned without_traits = 0);
 

@@ -18,23 +18,25 @@
 #include "base/system_files.h"
 #include "base/time.h"
 #include "inventory/port.h"
+#include "memory/host.h"
 #include "transport/fabric_stream.h"
 #include "transport/op.h"
 #include "transport/options.h"
 
 namespace rackgauge {
 
-// What holds for a connection's whole life. Both ends have the same, apart from what names hardware.
+// The parameters of a connection, for its whole life. Both ends have the same ones, except those that name hardware.
 struct LinkSpec {
   Op op = Op::kEcho;
   uint64_t max_size = 0;         // No step's message is larger.
   uint32_t depth = 1;            // No more operations are ever in flight.
   bool verify = false;           // Check every byte that arrives.
   bool may_sleep = false;        // An end may be in wait(), so the other has to wake it.
-  std::string device;            // Empty leaves the choice to the transport,
-  std::string preferred_device;  // which takes this one if it can.
+  std::string device;            // Empty leaves the choice to the transport.
+  std::string preferred_device;  // The transport's choice, if it has a device of this name.
   TransportOptions options;
   SystemFiles files;
+  memory::Provider allocate = memory::allocate_on_host;  // Where the payload's buffers come from.
 };
 
 // What a transport found or chose, for the user to see.
@@ -48,7 +50,7 @@ struct LinkFacts {
   bool simulated = false;  // Software stands in for the device.
 };
 
-// What holds for one step.
+// The parameters of one step.
 struct StepParams {
   uint64_t size = 0;
   // The engine needs to hear of completions only after this many operations, and after flush().
@@ -104,7 +106,7 @@ class Initiator : public Endpoint {
   // may overtake one that is slow. A failure is reported by the next reap().
   virtual uint32_t post(uint64_t first, uint32_t count) = 0;
 
-  // Nothing more is coming for now: see to it that everything posted will be reaped.
+  // The engine has no more to post for now. Makes sure that everything posted so far will be reaped.
   virtual void flush() {}
 
   // Moves posted work along without blocking, and fills the start of `batch`, which holds at least 64, with what has
@@ -136,8 +138,8 @@ class Connection {
 
   // Each step begins with nothing in flight: first respond() at one end, then initiate() at the other.
   // respond() gives null if the operation needs no worker there.
-  virtual std::unique_ptr<Responder> respond(const StepParams& traffic) = 0;
-  virtual std::unique_ptr<Initiator> initiate(const StepParams& traffic) = 0;
+  virtual std::unique_ptr<Responder> respond(const StepParams& step) = 0;
+  virtual std::unique_ptr<Initiator> initiate(const StepParams& step) = 0;
 };
 
 enum class Role { kInitiator, kResponder };
@@ -169,7 +171,7 @@ enum class CompletionSource {
   kNowhere,       // There is no other end.
 };
 
-// For `doctor`: a library, port or limit.
+// One line of `doctor`, about a library or a port.
 struct HardwareNote {
   std::string name;
   std::string detail;
@@ -241,8 +243,8 @@ struct Transport {
     return std::vector<inventory::Port>();
   };
   // What `doctor` shows of its library and devices. Throws if there are none.
-  std::vector<HardwareNote> (*survey)() = [] { return std::vector<HardwareNote>(); };
-  std::unique_ptr<FabricStream> (*open_fabric_stream)(const FabricAddresses& ends, Deadline deadline) = nullptr;
+  std::vector<HardwareNote> (*describe_hardware)() = [] { return std::vector<HardwareNote>(); };
+  std::unique_ptr<FabricStream> (*open_fabric_stream)(const FabricAddresses& addresses, Deadline deadline) = nullptr;
 };
 
 }  // namespace rackgauge

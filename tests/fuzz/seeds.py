@@ -69,8 +69,11 @@ def control_protocol():
     yield from (f"{pace}1 3 0 0 1000 900 10 5 0 {times * 3}1 0 3 {times}20 10 0 " for pace in "up")
     counter = {"name": "cpu_ns", "is_metric": False, "total": 5, "reason": "", "intervals": [2, None]}
     yield b"r" + as_bytes({"counters": [counter], "workers": [{"gaps": [[10, 5000, True]], "floor_ns": 1}]})
-    yield "odevice=a;ethernet=1;wants_gid=0;mtu=4096;gids=1;index0=0;gid0=::ffff:192.0.2.1;type0=2;control0=1;"
-    yield "qlid=1;reads=16;qpn=17;psn=4;rkey=5;address=4096;gid=fe80::1;"
+    yield (
+        'o{"device":"a","ethernet":true,"wants_gid":false,"mtu":4096,'
+        '"gids":[{"index":0,"address":"::ffff:192.0.2.1","type":"roce-v2","carries_control":true}]}'
+    )
+    yield 'q{"lid":1,"reads":16,"qpn":17,"psn":4,"rkey":5,"address":4096,"gid":"fe80::1"}'
 
 
 def perftest_handshake():

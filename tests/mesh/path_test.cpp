@@ -8,7 +8,7 @@
 #include "mesh/job/path_run.h"
 #include "mesh/job/step_cell.h"
 #include "support/scratch_folder.h"
-#include "transport/rdma/failures.h"
+#include "transport/rdma/wc_errors.h"
 
 namespace rackgauge::mesh {
 namespace {

@@ -73,8 +73,8 @@ Status urma_query_device(DeviceHandle* /*device*/, DeviceLimits* attributes) {
                  .send_depth = kDeepestQueue,
                  .receive_depth = kDeepestQueue,
                  .inline_bytes = kMostInline,
-                 .send_pieces = kMostPieces,
-                 .remote_pieces = 1,
+                 .max_send_sge = kMaxSge,
+                 .max_remote_sge = 1,
                  .receive_pieces = 1,
                  .message_bytes = kLargestSend,
                  .read_bytes = 256 << 20,
@@ -82,11 +82,11 @@ Status urma_query_device(DeviceHandle* /*device*/, DeviceLimits* attributes) {
                  .modes = 7};
   for (uint32_t priority = 0; priority <= kHighestPriority; ++priority) {
     const PriorityEntry entry{priority, priority < kFirstCtpPriority ? 1U : 2U};
-    std::memcpy(bytes + kLayout2606.priority_table + priority * sizeof entry, &entry, sizeof entry);
+    std::memcpy(bytes + kAbi2606.priority_table + priority * sizeof entry, &entry, sizeof entry);
   }
   const PortState port{.state = settings.port_down ? kPortDown : kPortActive, .mtu = 5};
-  bytes[kLayout2606.port_count] = std::byte{1};
-  std::memcpy(bytes + kLayout2606.port_count + 4, &port, sizeof port);
+  bytes[kAbi2606.port_count] = std::byte{1};
+  std::memcpy(bytes + kAbi2606.port_count + 4, &port, sizeof port);
   return 0;
 }
 

@@ -18,7 +18,7 @@ namespace rackgauge::urma {
 inline constexpr uint32_t kLargestSend = 64 << 10;
 inline constexpr uint32_t kMtu = 4096;  // Also the largest send of CTP.
 inline constexpr uint32_t kMostInline = 208;
-inline constexpr uint32_t kMostPieces = 13;
+inline constexpr uint32_t kMaxSge = 13;
 inline constexpr uint32_t kDeepestQueue = 32768;
 inline constexpr uint32_t kDeepestCompletionQueue = 1 << 20;
 inline constexpr uint32_t kFirstFreeJettyNumber = 1 << 16;  // Above it, a jetty's number gives its descriptor.
@@ -65,9 +65,7 @@ struct SegmentState {
 
 struct MappedSegment : Segment {
   uint64_t start() const;
-  bool holds(const Piece& piece) const {
-    return piece.address >= start() && piece.address + piece.length <= start() + length;
-  }
+  bool holds(const Sge& sge) const { return sge.address >= start() && sge.address + sge.length <= start() + length; }
 
   Child child;
   bool imported;
@@ -123,7 +121,7 @@ struct CompletionQueue {
 
 struct ReceiveQueue {
   struct Posted {
-    Piece piece;
+    Sge sge;
     uint64_t user;
   };
 
@@ -149,8 +147,8 @@ struct TargetJetty {
 // A request as it was when it was posted.
 struct Work {
   SendRequest request;
-  std::vector<Piece> local;
-  Piece remote;
+  std::vector<Sge> local;
+  Sge remote;
   std::vector<std::byte> inlined;
   uint32_t length;
   int64_t due;

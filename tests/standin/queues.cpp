@@ -92,8 +92,8 @@ const char* fault_in(const Context& context, const JettyOptions& options, Order 
       !goes_with(send.mode, order)) {
     return "a jetty's mode and order suit each other, and equal its receive queue's";
   }
-  if (send.depth == 0 || send.depth > kDeepestQueue || send.inline_bytes > kMostInline || send.pieces > kMostPieces ||
-      send.remote_pieces > 1 || send.priority > kHighestPriority || send.ack_timeout > 31 || send.rnr_retry > 7) {
+  if (send.depth == 0 || send.depth > kDeepestQueue || send.inline_bytes > kMostInline || send.max_sge > kMaxSge ||
+      send.max_remote_sge > 1 || send.priority > kHighestPriority || send.ack_timeout > 31 || send.rnr_retry > 7) {
     return "a jetty keeps within the device's limits";
   }
   return nullptr;
@@ -144,7 +144,8 @@ Status urma_delete_jfc(CompletionQueue* queue) {
 }
 
 ReceiveQueue* urma_create_jfr(Context* context, ReceiveQueueOptions* options) {
-  if (options->completions == nullptr || options->depth == 0 || options->depth > kDeepestQueue || options->pieces > 1) {
+  if (options->completions == nullptr || options->depth == 0 || options->depth > kDeepestQueue ||
+      options->max_sge > 1) {
     return broken("a receive queue has a completion queue, and keeps within the device's limits", EINVAL), nullptr;
   }
   ++options->completions->users;
@@ -204,20 +205,20 @@ Status urma_delete_jetty(Jetty* jetty) {
 
 Status urma_get_rjetty(Jetty* jetty, RemoteJetty** description, uint32_t* length) {
   const auto* local = static_cast<LocalJetty*>(jetty);
-  *length = kLayout2606.remote_jetty_size;
+  *length = kAbi2606.remote_jetty_size;
   *description = static_cast<RemoteJetty*>(std::calloc(1, *length));
   **description = {.id = jetty->id, .mode = local->options.send.mode, .type = kTargetIsJetty};
   const uint32_t flags = static_cast<uint32_t>(local->order) << RemoteJetty::kOrderShift;
-  std::memcpy(reinterpret_cast<std::byte*>(*description) + kLayout2606.remote_jetty_flags, &flags, sizeof flags);
+  std::memcpy(reinterpret_cast<std::byte*>(*description) + kAbi2606.remote_jetty_flags, &flags, sizeof flags);
   return 0;
 }
 
 void urma_put_rjetty(RemoteJetty* description) { std::free(description); }
 
 TargetJetty* urma_import_jetty_ex(Context* context, RemoteJetty* description, uint32_t* /*token*/, ActivePath* path) {
-  const auto type = static_cast<PathType>(word_of(description, kLayout2606.remote_jetty_path_type));
+  const auto type = static_cast<PathType>(word_of(description, kAbi2606.remote_jetty_path_type));
   const Order order =
-      order_in(description->mode, word_of(description, kLayout2606.remote_jetty_flags) >> RemoteJetty::kOrderShift);
+      order_in(description->mode, word_of(description, kAbi2606.remote_jetty_flags) >> RemoteJetty::kOrderShift);
   if (type == (description->mode == Mode::kUm ? PathType::kRtp : PathType::kUtp) ||
       description->type != kTargetIsJetty) {
     return broken("UM does not run on RTP, nor the reliable modes on UTP", EINVAL), nullptr;

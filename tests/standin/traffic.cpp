@@ -20,13 +20,13 @@ bool is_send(Opcode opcode) { return opcode == Opcode::kSend || opcode == Opcode
 bool is_write(Opcode opcode) { return opcode == Opcode::kWrite || opcode == Opcode::kWriteImmediate; }
 bool needs_receiver(Opcode opcode) { return is_send(opcode) || opcode == Opcode::kWriteImmediate; }
 
-const MappedSegment* segment_of(const Piece& piece) { return static_cast<const MappedSegment*>(piece.segment); }
-std::byte* local_bytes(const Piece& piece) {
-  return reinterpret_cast<std::byte*>(piece.address);  // NOLINT(performance-no-int-to-ptr): the API has it so.
+const MappedSegment* segment_of(const Sge& sge) { return static_cast<const MappedSegment*>(sge.segment); }
+std::byte* local_bytes(const Sge& sge) {
+  return reinterpret_cast<std::byte*>(sge.address);  // NOLINT(performance-no-int-to-ptr): the API has it so.
 }  // NOLINT(performance-no-int-to-ptr)
 
-bool is_registered(const Piece& piece) {
-  return piece.segment != nullptr && !segment_of(piece)->imported && segment_of(piece)->holds(piece);
+bool is_registered(const Sge& sge) {
+  return sge.segment != nullptr && !segment_of(sge)->imported && segment_of(sge)->holds(sge);
 }
 
 // Fills in `work`, or names the rule that the request breaks.
@@ -40,8 +40,8 @@ const char* take_in(const LocalJetty& jetty, const SendRequest& request, Work& w
     return "the priority suits the path's type";
   if (options.mode == Mode::kUm && !is_send(request.opcode)) return "UM carries only sends";
 
-  Pieces local = request.message.source;
-  Pieces remote{nullptr, 1};
+  SgList local = request.message.source;
+  SgList remote{nullptr, 1};
   if (is_write(request.opcode)) {
     remote = request.transfer.destination;
   } else if (request.opcode == Opcode::kRead) {
@@ -52,11 +52,11 @@ const char* take_in(const LocalJetty& jetty, const SendRequest& request, Work& w
     remote.list = request.atomic.destination;
     if (remote.list->length != 8 || remote.list->address % 8 != 0) return "an atomic acts on 8 aligned bytes";
   }
-  if (local.count > options.pieces || remote.count != 1) return "a request has no more pieces than its jetty";
+  if (local.count > options.max_sge || remote.count != 1) return "a request has no more pieces than its jetty";
   work.local.assign(local.list, local.list + local.count);
-  for (const Piece& piece : work.local) {
-    if (!is_registered(piece)) return "local pieces lie in a registered segment";
-    work.length += piece.length;
+  for (const Sge& sge : work.local) {
+    if (!is_registered(sge)) return "local pieces lie in a registered segment";
+    work.length += sge.length;
   }
   if (is_send(request.opcode)) {
     if (work.length > (target->path == PathType::kRtp ? kLargestSend : kMtu)) return "a send fits its path";
@@ -69,8 +69,8 @@ const char* take_in(const LocalJetty& jetty, const SendRequest& request, Work& w
   if ((request.flags & SendRequest::kInline) == 0) return nullptr;
   if (work.length > options.inline_bytes || !(is_send(request.opcode) || is_write(request.opcode)))
     return "inline data is a short send or write";
-  for (const Piece& piece : work.local)
-    work.inlined.insert(work.inlined.end(), local_bytes(piece), local_bytes(piece) + piece.length);
+  for (const Sge& sge : work.local)
+    work.inlined.insert(work.inlined.end(), local_bytes(sge), local_bytes(sge) + sge.length);
   return nullptr;
 }
 
@@ -84,7 +84,7 @@ void gather(const Work& work, std::byte* to, bool flip) {
     to += length;
   };
   if (!work.inlined.empty()) return place(work.inlined.data(), work.length);
-  for (const Piece& piece : work.local) place(local_bytes(piece), piece.length);
+  for (const Sge& sge : work.local) place(local_bytes(sge), sge.length);
 }
 
 uint32_t access_remote(const Work& work, bool flip) {
@@ -96,8 +96,8 @@ uint32_t access_remote(const Work& work, bool flip) {
   std::byte* remote = &segment.file->bytes[work.remote.address - segment.start()];
   if (is_write(opcode)) return gather(work, remote, flip), 0;
   if (opcode == Opcode::kRead) {
-    for (const Piece& piece : work.local)
-      std::memcpy(local_bytes(piece), std::exchange(remote, remote + piece.length), piece.length);
+    for (const Sge& sge : work.local)
+      std::memcpy(local_bytes(sge), std::exchange(remote, remote + sge.length), sge.length);
   } else {
     const std::atomic_ref word(*reinterpret_cast<uint64_t*>(remote));
     uint64_t old = work.request.atomic.operand;
@@ -160,8 +160,8 @@ void receive(LocalJetty& jetty) {
     Inbox::Slot& slot = inbox.slots[taken % Inbox::kSlots];
     const ReceiveQueue::Posted posted = queue.posted.front();
     queue.posted.pop_front();
-    const bool fits = !slot.has_payload || slot.length <= std::min(posted.piece.length, kLargestSend);
-    if (fits && slot.has_payload) std::memcpy(local_bytes(posted.piece), slot.payload.data(), slot.length);
+    const bool fits = !slot.has_payload || slot.length <= std::min(posted.sge.length, kLargestSend);
+    if (fits && slot.has_payload) std::memcpy(local_bytes(posted.sge), slot.payload.data(), slot.length);
     slot.status.store(fits ? 0 : kRemoteOperationError, std::memory_order_relaxed);
     Record& record = queue.options.completions->push(fits ? 0 : kLocalLengthError, posted.user);
     record.flags = Record::kIsReceive;
@@ -268,7 +268,7 @@ Status urma_post_jetty_send_wr(Jetty* jetty, SendRequest* first, SendRequest** r
 Status urma_post_jetty_recv_wr(Jetty* jetty, ReceiveRequest* first, ReceiveRequest** refused) {
   ReceiveQueue& queue = *static_cast<LocalJetty*>(jetty)->options.receive_queue;
   for (*refused = first; *refused != nullptr; *refused = (*refused)->next) {
-    const Pieces& buffer = (*refused)->buffer;
+    const SgList& buffer = (*refused)->buffer;
     if (queue.posted.size() >= queue.options.depth) return broken("a receive queue does not overflow", ENOMEM);
     if (buffer.count != 1 || !is_registered(*buffer.list)) return broken("a receive has one registered piece", EINVAL);
     queue.posted.push_back({*buffer.list, (*refused)->user});

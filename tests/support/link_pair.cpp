@@ -39,21 +39,23 @@ class LocalPeer final : public Peer {
 
 }  // namespace
 
-LinkPair::LinkPair(std::string_view transport, const LinkSpec& spec) : depth(spec.depth) {
+LinkPair::LinkPair(std::string_view transport, const LinkSpec& spec) : LinkPair(*find_transport(transport), spec) {}
+
+LinkPair::LinkPair(const Transport& transport, const LinkSpec& spec) : depth(spec.depth) {
   std::array<Fd, 2> control = socket_pair(SOCK_SEQPACKET);
   std::array<Fd, 2> stream = socket_pair(SOCK_STREAM | SOCK_NONBLOCK);
   const auto connect = [&](Role role, size_t end) {
     LocalPeer peer(std::move(control[end]), std::move(stream[end]));
-    return find_named(transports(), transport).connect(spec, role, &peer);
+    return transport.connect(spec, role, &peer);
   };
   std::future<std::unique_ptr<Connection>> answering = std::async(std::launch::async, connect, Role::kResponder, 0);
   near = connect(Role::kInitiator, 1);
   far = answering.get();
 }
 
-void LinkPair::begin_step(const StepParams& traffic) {
-  responder = far->respond(traffic);
-  initiator = near->initiate(traffic);
+void LinkPair::begin_step(const StepParams& step) {
+  responder = far->respond(step);
+  initiator = near->initiate(step);
 }
 
 uint64_t LinkPair::reap() const {
@@ -68,6 +70,7 @@ uint64_t LinkPair::reap() const {
 uint64_t LinkPair::carry(uint64_t ops) const {
   uint64_t posted = 0;
   uint64_t completed = 0;
+  std::vector<bool> is_complete(ops);
   Deadline deadline = Deadline::after(kSecond);
   while (completed < ops && !initiator->fault() && !deadline.expired()) {
     const uint64_t room = std::min(completed + depth, ops) - posted;
@@ -75,9 +78,15 @@ uint64_t LinkPair::carry(uint64_t ops) const {
     if (room > 0 && posted == ops) initiator->flush();
     const Progress served = responder ? responder->serve() : Progress::kIdle;
     if (served == Progress::kFailed) break;
-    const uint64_t reaped = reap();
-    completed += reaped;
-    if (reaped > 0 || served == Progress::kMoved) deadline = Deadline::after(kSecond);
+    std::array<Completion, 64> batch{};
+    const Reaped reaped = initiator->reap(batch);
+    for (const auto& [first, count] : std::span(batch).first(reaped.completions)) {
+      for (uint64_t op = first; op < first + count; ++op, ++completed) {
+        if (op >= posted || is_complete[op]) throw Error(fmt::format("operation {} is not in flight", op));
+        is_complete[op] = true;
+      }
+    }
+    if (reaped.completions > 0 || served == Progress::kMoved) deadline = Deadline::after(kSecond);
   }
   return completed;
 }

@@ -9,7 +9,7 @@ namespace {
 double bypassed_share(CopyChooser& chooser, uint64_t cached_cost, uint64_t bypass_cost) {
   constexpr int kPieces = 16384;
   int bypassed = 0;
-  for (int piece = 0; piece < kPieces; ++piece) {
+  for (int sge = 0; sge < kPieces; ++sge) {
     bypassed += chooser.bypass_cache() ? 1 : 0;
     chooser.record(64 * kKiB, chooser.bypass_cache() ? bypass_cost : cached_cost);
   }

@@ -12,12 +12,12 @@ RC_GTEST_PROP(Content, AnyFlippedBitIsFoundInAnyPiece, ()) {
   std::vector<std::byte> stream(300);
   fill_content(content, 0, stream);
   const auto start = *rc::gen::inRange<size_t>(0, 100);
-  const std::span<std::byte> piece = std::span(stream).subspan(start, *rc::gen::inRange<size_t>(1, 200));
-  RC_ASSERT(!find_mismatch(content, start, piece));
+  const std::span<std::byte> sge = std::span(stream).subspan(start, *rc::gen::inRange<size_t>(1, 200));
+  RC_ASSERT(!find_mismatch(content, start, sge));
 
-  const auto victim = *rc::gen::inRange<size_t>(0, piece.size());
-  piece[victim] ^= std::byte{1} << *rc::gen::inRange(0, 8);
-  RC_ASSERT(find_mismatch(content, start, piece).value().offset == victim);
+  const auto victim = *rc::gen::inRange<size_t>(0, sge.size());
+  sge[victim] ^= std::byte{1} << *rc::gen::inRange(0, 8);
+  RC_ASSERT(find_mismatch(content, start, sge).value().offset == victim);
 }
 
 TEST(Content, ARepeatedMessageIsAMismatch) {

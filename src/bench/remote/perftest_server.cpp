@@ -10,13 +10,13 @@
 #include "base/wait.h"
 #include "bench/control/frame.h"
 #include "transport/registry.h"
-#include "transport/verbs/offer.h"
+#include "transport/verbs/peer_info.h"
 
 namespace rackgauge {
 namespace {
 
-using verbs::PortOffer;
-using verbs::QueueOffer;
+using verbs::PortInfo;
+using verbs::QpInfo;
 
 constexpr double kOldestVersion = 5.70;
 constexpr uint32_t kCycleBytes = 4096;
@@ -44,13 +44,13 @@ void receive(const Fd& socket, std::span<char> bytes, int flags, Nanos timeout) 
   }
 }
 
-std::string format_keys(const QueueOffer& offer, bool with_gid) {
+std::string format_keys(const QpInfo& offer, bool with_gid) {
   const std::string start = fmt::format("{:04x}:{:04x}:{:06x}:{:06x}:{:08x}:{:016x}:", offer.lid, offer.reads,
                                         offer.qpn, offer.psn, offer.rkey, offer.address);
   return start + (with_gid ? fmt::format("{:02x}:00000000:", fmt::join(offer.gid.s6_addr, ":")) : "00000000") + '\0';
 }
 
-QueueOffer parse_keys(std::string_view text, bool with_gid, QueueOffer offer) {
+QpInfo parse_keys(std::string_view text, bool with_gid, QpInfo offer) {
   const std::vector<std::string_view> fields = split(text, ':');
   size_t next = 0;
   const auto read = [&](auto& value) {
@@ -97,9 +97,9 @@ class PerftestServer final : public Remote {
 
   // It offers no choice of GIDs, so our own table stands in for its.
   std::string exchange(std::string_view blob) override {
-    if (QueueOffer::is_in(blob)) return trade_queue(QueueOffer::parse(blob)).to_string();
-    if (!PortOffer::is_in(blob)) return {};
-    PortOffer offer = PortOffer::parse(blob);
+    if (QpInfo::is_in(blob)) return trade_queue(QpInfo::parse(blob)).to_string();
+    if (!PortInfo::is_in(blob)) return {};
+    PortInfo offer = PortInfo::parse(blob);
     if (mtu_ == 0) {
       const char code = trade({static_cast<char>('0' + std::countr_zero(offer.mtu / 128)), '\0'}).front();
       if (code < '1' || code > '5') throw Error("the server's MTU is malformed", kMatchHint);
@@ -159,13 +159,13 @@ class PerftestServer final : public Remote {
     return message;
   }
 
-  QueueOffer trade_keys(const QueueOffer& ours) const {
+  QpInfo trade_keys(const QpInfo& ours) const {
     return parse_keys(trade(format_keys(ours, with_gid_)), with_gid_, ours);
   }
 
-  QueueOffer trade_queue(const QueueOffer& ours) {
+  QpInfo trade_queue(const QpInfo& ours) {
     if (peer_.kind == PeerKind::kPerftestLatency && queues_.empty()) trade_keys(ours);
-    const QueueOffer theirs = trade_keys(ours);
+    const QpInfo theirs = trade_keys(ours);
     if (!queues_.empty() && theirs.qpn == queues_.front().second) throw wrong_queue_count();
     queues_.emplace_back(ours, theirs.qpn);
     return theirs;
@@ -181,7 +181,7 @@ class PerftestServer final : public Remote {
   Nanos timeout_;
   uint32_t mtu_ = 0;
   bool with_gid_ = false;
-  std::vector<std::pair<QueueOffer, uint32_t>> queues_;  // Each of ours, and the number of the server's.
+  std::vector<std::pair<QpInfo, uint32_t>> queues_;  // Each of ours, and the number of the server's.
 };
 
 }  // namespace

@@ -36,8 +36,8 @@ class NullInitiator final : public Initiator {
 class NullConnection final : public Connection {
  public:
   std::unique_ptr<Responder> respond(const StepParams& /*traffic*/) override { return nullptr; }
-  std::unique_ptr<Initiator> initiate(const StepParams& traffic) override {
-    return std::make_unique<NullInitiator>(traffic.signal_every);
+  std::unique_ptr<Initiator> initiate(const StepParams& step) override {
+    return std::make_unique<NullInitiator>(step.signal_every);
   }
 };
 

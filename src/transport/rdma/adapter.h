@@ -11,9 +11,9 @@ struct Receive {
   uint64_t local;
 };
 
-struct Finished {
+struct WorkCompletion {
   uint64_t id;
-  uint32_t length;  // Of what a receive took in.
+  uint32_t length;  // The bytes that a receive took in.
 };
 
 class Adapter {
@@ -23,19 +23,19 @@ class Adapter {
   Adapter& operator=(const Adapter&) = delete;
   virtual ~Adapter() = default;
 
-  virtual const Shape& shape() const = 0;
+  virtual const QueueLayout& layout() const = 0;
   virtual const Arena& arena() const = 0;
 
-  // The queue has room for what these post. A chain goes in lists of post_list requests at most. A compare-and-swap
-  // expects its slot's lap and leaves one more, and a fetch-and-add adds 1.
+  // The caller makes sure that the queue has room. A chain goes in lists of post_list requests at most. A
+  // compare-and-swap expects Message::lap() and swaps in one more, and a fetch-and-add adds 1.
   virtual void post(const Message& message, const Chain& chain) = 0;
-  virtual void post_receives(uint32_t lane, std::span<const Receive> chain) = 0;
+  virtual void post_receives(uint32_t qp, std::span<const Receive> chain) = 0;
   // Returns how many entries it filled.
-  virtual uint32_t poll(std::span<Finished, kPollBatch> batch) = 0;
+  virtual uint32_t poll(std::span<WorkCompletion, kPollBatch> batch) = 0;
   // Sleeps until a poll may find something.
   virtual void wait(Nanos limit) = 0;
 
-  // Set when any of those has failed, which finishes the connection.
+  // Set once any call has failed. The connection is then unusable.
   const std::optional<Error>& fault() const { return fault_; }
 
  protected:
@@ -51,8 +51,8 @@ class Adapter {
 std::unique_ptr<Connection> connect_over(std::unique_ptr<Adapter> adapter, const LinkSpec& spec, LinkFacts facts,
                                          Peer& peer);
 
-// An error that names the flag, if a device's limit is below what the run needs.
+// Throws if a device's limit is below what the run needs. The remedy is to lower `options`.
 void check_device_limit(std::string_view device, std::string_view what, uint64_t needed, uint64_t limit,
-                        std::string_view flag);
+                        std::string_view options);
 
 }  // namespace rackgauge::rdma

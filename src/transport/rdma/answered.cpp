@@ -10,72 +10,73 @@ namespace {
 
 // Sends and checks whole messages.
 template <typename Interface>
-class MessageEnd : public QueueEnd<Interface> {
+class MessageEndpoint : public QueueEndpoint<Interface> {
  public:
-  MessageEnd(Queues& on_queues, const StepParams& traffic)
-      : QueueEnd<Interface>(on_queues, traffic), lanes(this->shape.lanes) {}
+  MessageEndpoint(Queues& on_queues, const StepParams& step)
+      : QueueEndpoint<Interface>(on_queues, step), qps(this->layout.qp_count) {}
 
  protected:
-  struct Lane {
+  struct Qp {
     uint64_t sent = 0;
     uint64_t arrived = 0;
   };
 
   // Returns how many there was room for.
-  uint32_t send_messages(uint32_t lane, uint64_t wanted) {
-    const uint32_t count = std::min<uint64_t>(wanted, this->queues.room(lane));
-    const uint64_t first = std::exchange(lanes[lane].sent, lanes[lane].sent + count);
-    for (uint64_t turn = first; this->shape.verify && turn < first + count; ++turn) {
-      fill_content(Content::kPattern, this->message_number(lane, turn) * this->size,
-                   this->bytes_at(lane, this->message.offset_of(turn)));
+  uint32_t send_messages(uint32_t qp, uint64_t wanted) {
+    const uint32_t count = std::min<uint64_t>(wanted, this->queues.room(qp));
+    const uint64_t first = std::exchange(qps[qp].sent, qps[qp].sent + count);
+    for (uint64_t sequence = first; this->layout.verify && sequence < first + count; ++sequence) {
+      fill_content(Content::kPattern, this->message_number(qp, sequence) * this->size,
+                   this->bytes_at(qp, this->message.slot_offset(sequence)));
     }
-    if (count > 0) this->queues.post(this->message, {{Ticket::Kind::kCarrier, lane}, first, count});
+    if (count > 0) this->queues.post(this->message, {{WrId::Purpose::kUntracked, qp}, first, count});
     return count;
   }
 
-  // For the next message of a lane. A write with immediate data lies in its slot, not in the receive's buffer.
-  void check_message(uint32_t lane, uint64_t offset, uint32_t length) {
-    const uint64_t turn = lanes[lane].arrived;
-    const uint64_t op = this->message_number(lane, turn);
-    if (this->shape.verb == Verb::kWrite) {
-      offset = this->shape.area_bytes + this->message.offset_of(turn);
+  // Verifies a QP's next message. A write with immediate data lies in its slot, not in the receive's buffer.
+  void check_message(uint32_t qp, uint64_t offset, uint32_t length) {
+    const uint64_t sequence = qps[qp].arrived;
+    const uint64_t op = this->message_number(qp, sequence);
+    if (this->layout.verb == Verb::kWrite) {
+      offset = this->layout.area_bytes + this->message.slot_offset(sequence);
     } else if (length != this->size) {
-      this->fail(Error(fmt::format("--verify: operation {} arrived with {} bytes of {}", op, length, this->size)));
+      this->fail(
+          Error(fmt::format("{}: operation {} arrived with {} bytes of {}", flag("--verify"), op, length, this->size)));
     }
     if (const auto corruption =
-            check_content(Content::kPattern, op * this->size, this->bytes_at(lane, offset), this->size)) {
+            check_content(Content::kPattern, op * this->size, this->bytes_at(qp, offset), this->size)) {
       this->fail(*corruption);
     }
   }
 
-  std::vector<Lane> lanes;
+  std::vector<Qp> qps;
 };
 
-// With one lane an operation's turn is its number, and the dispatcher is not used.
-template <bool kSeveralLanes>
-class AnsweredInitiator final : public MessageEnd<Initiator> {
+// With one QP an operation's sequence number is its own number, and the dispatcher is not used.
+template <bool kSeveralQps>
+class AnsweredInitiator final : public MessageEndpoint<Initiator> {
  public:
-  AnsweredInitiator(Queues& on_queues, const StepParams& traffic)
-      : MessageEnd(on_queues, traffic), dispatcher_(shape), answered_(size_t{shape.lanes} * shape.lane_window) {}
+  AnsweredInitiator(Queues& on_queues, const StepParams& step)
+      : MessageEndpoint(on_queues, step), dispatcher_(layout), answered_(size_t{layout.qp_count} * layout.qp_window) {}
 
   uint32_t post(uint64_t first, uint32_t count) override {
     count = std::min<uint64_t>(count, reported_ + answered_.size() - first);
-    if constexpr (!kSeveralLanes) return send_messages(0, count);
+    if constexpr (!kSeveralQps) return send_messages(0, count);
     return dispatcher_.deal(
         first, count, 1,
-        [this](uint32_t lane) {
-          return std::min<uint32_t>(queues.room(lane), lanes[lane].arrived + shape.lane_window - lanes[lane].sent);
+        [this](uint32_t qp) {
+          return std::min<uint32_t>(queues.room(qp), qps[qp].arrived + layout.qp_window - qps[qp].sent);
         },
-        [this](uint32_t lane, uint32_t run) {
-          const uint64_t turn = lanes[lane].sent;
-          send_messages(lane, run);
-          return turn;
+        [this](uint32_t qp, uint32_t run) {
+          const uint64_t sequence = qps[qp].sent;
+          send_messages(qp, run);
+          return sequence;
         });
   }
 
   Reaped reap(std::span<Completion> batch) override {
-    queues.poll([this](const Ticket& ticket) { mark_ready(ticket.lane); },
-                [this](uint32_t lane, uint64_t offset, uint32_t length) { take_answer(lane, offset, length); });
+    queues.poll([this](const WrId& wr_id) { mark_ready(wr_id.qp); },
+                [this](uint32_t qp, uint64_t offset, uint32_t length) { take_answer(qp, offset, length); });
     const uint32_t completions = std::min<size_t>(unreported_, batch.size());
     for (Completion& completion : batch.first(completions)) {
       completion = answered_[--unreported_];
@@ -85,53 +86,53 @@ class AnsweredInitiator final : public MessageEnd<Initiator> {
   }
 
  private:
-  void mark_ready(uint32_t lane) {
-    if constexpr (kSeveralLanes) dispatcher_.mark_ready(lane);
+  void mark_ready(uint32_t qp) {
+    if constexpr (kSeveralQps) dispatcher_.mark_ready(qp);
   }
 
-  void take_answer(uint32_t lane, uint64_t offset, uint32_t length) {
-    const bool is_echo = shape.answer == Answer::kEcho;
+  void take_answer(uint32_t qp, uint64_t offset, uint32_t length) {
+    const bool is_echo = layout.answer == Answer::kEcho;
     const uint32_t ops = is_echo ? 1 : length;
-    if (ops > lanes[lane].sent - lanes[lane].arrived) {
+    if (ops > qps[qp].sent - qps[qp].arrived) {
       fail(Error("the peer answered an operation that was never sent"));
       return;
     }
-    if (is_echo && shape.verify) check_message(lane, offset, length);
+    if (is_echo && layout.verify) check_message(qp, offset, length);
     for (uint32_t index = 0; index < ops; ++index) {
-      const uint64_t turn = lanes[lane].arrived++;
-      append(answered_.data(), unreported_, kSeveralLanes ? dispatcher_.op_of(lane, turn) : turn, 1);
+      const uint64_t sequence = qps[qp].arrived++;
+      append(answered_.data(), unreported_, kSeveralQps ? dispatcher_.operation(qp, sequence) : sequence, 1);
     }
-    mark_ready(lane);
+    mark_ready(qp);
   }
 
   Dispatcher dispatcher_;
-  std::vector<Completion> answered_;  // Acknowledgements on several lanes can be more than a batch.
-  uint32_t unreported_ = 0;           // Entries of it.
-  uint64_t reported_ = 0;             // Operations.
+  std::vector<Completion> answered_;  // Acknowledgements on several QPs can be more than a batch.
+  uint32_t unreported_ = 0;           // Entries of answered_ that the engine has yet to reap.
+  uint64_t reported_ = 0;             // Operations that it has reaped.
 };
 
-class MessageResponder final : public MessageEnd<Responder> {
+class MessageResponder final : public MessageEndpoint<Responder> {
  public:
-  MessageResponder(Queues& on_queues, const StepParams& traffic, uint32_t acknowledge_every)
-      : MessageEnd(on_queues, traffic),
+  MessageResponder(Queues& on_queues, const StepParams& step, uint32_t acknowledge_every)
+      : MessageEndpoint(on_queues, step),
         acknowledge_every_(acknowledge_every),
-        // Nothing holds back a plain write, so its slot may already have been overwritten.
-        checks_(shape.verify && (shape.verb == Verb::kSend || shape.answer == Answer::kEcho)) {
-    owing_.reserve(shape.lanes);
+        // A write does not wait for the responder, so its slot may already have been overwritten.
+        checks_(layout.verify && (layout.verb == Verb::kSend || layout.answer == Answer::kEcho)) {
+    owing_.reserve(layout.qp_count);
   }
 
   Progress serve() override {
-    const uint32_t polled = queues.poll([](const Ticket&) {},
-                                        [this](uint32_t lane, uint64_t offset, uint32_t length) {
-                                          if (checks_) check_message(lane, offset, length);
-                                          if (shape.answer != Answer::kCompletion && owed(lane) == 0)
-                                            owing_.push_back(lane);
-                                          ++lanes[lane].arrived;
+    const uint32_t polled = queues.poll([](const WrId&) {},
+                                        [this](uint32_t qp, uint64_t offset, uint32_t length) {
+                                          if (checks_) check_message(qp, offset, length);
+                                          if (layout.answer != Answer::kCompletion && owed(qp) == 0)
+                                            owing_.push_back(qp);
+                                          ++qps[qp].arrived;
                                           ++served_;
                                         });
-    std::erase_if(owing_, [&](uint32_t lane) {
-      answer(lane, polled == 0);
-      return owed(lane) == 0;
+    std::erase_if(owing_, [&](uint32_t qp) {
+      answer(qp, polled == 0);
+      return owed(qp) == 0;
     });
     return progress(polled > 0);
   }
@@ -139,18 +140,18 @@ class MessageResponder final : public MessageEnd<Responder> {
   uint64_t served() const override { return served_; }
 
  private:
-  uint64_t owed(uint32_t lane) const { return lanes[lane].arrived - lanes[lane].sent; }
+  uint64_t owed(uint32_t qp) const { return qps[qp].arrived - qps[qp].sent; }
 
-  void answer(uint32_t lane, bool idle) {
-    if (shape.answer == Answer::kEcho) {
-      send_messages(lane, owed(lane));
+  void answer(uint32_t qp, bool idle) {
+    if (layout.answer == Answer::kEcho) {
+      send_messages(qp, owed(qp));
       return;
     }
-    if (owed(lane) < acknowledge_every_ && !idle) return;
-    while (owed(lane) > 0 && queues.room(lane) > 0) {
-      const uint32_t ops = std::min<uint64_t>(owed(lane), kLongestAcknowledgement);
-      queues.post({.length = ops}, {{Ticket::Kind::kCarrier, lane}, 0, 1});
-      lanes[lane].sent += ops;
+    if (owed(qp) < acknowledge_every_ && !idle) return;
+    while (owed(qp) > 0 && queues.room(qp) > 0) {
+      const uint32_t ops = std::min<uint64_t>(owed(qp), kLongestAcknowledgement);
+      queues.post({.length = ops}, {{WrId::Purpose::kUntracked, qp}, 0, 1});
+      qps[qp].sent += ops;
     }
   }
 
@@ -162,13 +163,13 @@ class MessageResponder final : public MessageEnd<Responder> {
 
 }  // namespace
 
-std::unique_ptr<Initiator> make_answered_initiator(Queues& queues, const StepParams& traffic) {
-  if (queues.shape().lanes > 1) return std::make_unique<AnsweredInitiator<true>>(queues, traffic);
-  return std::make_unique<AnsweredInitiator<false>>(queues, traffic);
+std::unique_ptr<Initiator> make_answered_initiator(Queues& queues, const StepParams& step) {
+  if (queues.layout().qp_count > 1) return std::make_unique<AnsweredInitiator<true>>(queues, step);
+  return std::make_unique<AnsweredInitiator<false>>(queues, step);
 }
 
-std::unique_ptr<Responder> make_responder(Queues& queues, const StepParams& traffic, uint32_t acknowledge_every) {
-  return std::make_unique<MessageResponder>(queues, traffic, acknowledge_every);
+std::unique_ptr<Responder> make_responder(Queues& queues, const StepParams& step, uint32_t acknowledge_every) {
+  return std::make_unique<MessageResponder>(queues, step, acknowledge_every);
 }
 
 }  // namespace rackgauge::rdma

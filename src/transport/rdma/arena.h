@@ -1,41 +1,37 @@
 #pragma once
 
-#include <optional>
-
-#include "base/mapping.h"
-#include "transport/rdma/shape.h"
+#include "memory/buffer.h"
+#include "transport/rdma/queue_layout.h"
 
 namespace rackgauge::rdma {
 
-// A connection's buffers, which are all that it registers. Offsets count from the start of a lane.
+// A connection's buffers, which are all that it registers: one allocation, with an equal part for each QP.
 class Arena {
  public:
-  // Resident, and on the adapter's NUMA node if sysfs names one in the folder `device`.
-  Arena(const Shape& shape, const LinkSpec& spec, const std::filesystem::path& device);
+  // The memory is resident, filled with the pattern, and on the adapter's NUMA node if that is known.
+  Arena(const QueueLayout& layout, const LinkSpec& spec, std::optional<int> numa_node);
 
-  std::byte* lane(uint32_t lane) const { return bytes_.data() + lane * lane_bytes_; }
+  // The start of a QP's part. Offsets in work requests count from here.
+  std::byte* qp_memory(uint32_t qp) const { return start_ + qp * qp_bytes_; }
+  memory::Buffer& buffer() const { return *buffer_; }
 
-  // What is registered: everything as one region, or each lane as its own.
-  uint32_t regions() const { return bytes_.size() / region_bytes_; }
-  std::span<std::byte> region(uint32_t index) const { return bytes_.subspan(index * region_bytes_, region_bytes_); }
-  uint32_t region_of(uint32_t lane) const { return lane * lane_bytes_ / region_bytes_; }
+  // The memory regions to register: the whole arena as one, or one for each QP.
+  uint32_t regions() const { return buffer_->size() / region_bytes_; }
+  std::span<std::byte> region(uint32_t index) const { return {start_ + index * region_bytes_, region_bytes_}; }
+  uint32_t region_index(uint32_t qp) const { return qp * qp_bytes_ / region_bytes_; }
 
-  std::optional<int> numa_node() const { return numa_node_; }
+  void fill_with_zeros(uint32_t qp, uint64_t offset, uint64_t length) const;
+
   // Why the adapter would not register a region, from errno.
   Error registration_error() const;
 
  private:
-  uint64_t lane_bytes_;
-  Mapping mapping_;
-  std::span<std::byte> bytes_;
-  uint64_t region_bytes_;
-  std::optional<int> numa_node_;
-};
+  void fill_with_pattern(uint64_t start, uint64_t length) const;
 
-// "8 MiB" or "unlimited".
-std::string locked_memory_limit();
-inline constexpr const char* kLockedMemoryRemedy =
-    "raise the locked-memory limit: 'ulimit -l unlimited', memlock in /etc/security/limits.conf, or LimitMEMLOCK "
-    "in a systemd unit";
+  uint64_t qp_bytes_;
+  std::unique_ptr<memory::Buffer> buffer_;
+  std::byte* start_;
+  uint64_t region_bytes_;
+};
 
 }  // namespace rackgauge::rdma

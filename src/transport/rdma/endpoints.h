@@ -1,4 +1,4 @@
-// The ends of a step on RDMA queues.
+// The initiators and responders of a step on RDMA queues.
 #pragma once
 
 #include "transport/rdma/queues.h"
@@ -6,39 +6,41 @@
 namespace rackgauge::rdma {
 
 // For operations that the adapter itself completes.
-std::unique_ptr<Initiator> make_one_way_initiator(Queues& queues, const StepParams& traffic);
+std::unique_ptr<Initiator> make_one_way_initiator(Queues& queues, const StepParams& step);
 
-// For those that the peer's worker answers, or at least counts.
-std::unique_ptr<Initiator> make_answered_initiator(Queues& queues, const StepParams& traffic);
-std::unique_ptr<Responder> make_responder(Queues& queues, const StepParams& traffic, uint32_t acknowledge_every);
+// For operations that the peer's worker answers, or at least counts.
+std::unique_ptr<Initiator> make_answered_initiator(Queues& queues, const StepParams& step);
+std::unique_ptr<Responder> make_responder(Queues& queues, const StepParams& step, uint32_t acknowledge_every);
 
 // For echoes that are written into the other end's memory.
-std::unique_ptr<Initiator> make_watching_initiator(Queues& queues, const StepParams& traffic);
-std::unique_ptr<Responder> make_watching_responder(Queues& queues, const StepParams& traffic);
+std::unique_ptr<Initiator> make_polling_initiator(Queues& queues, const StepParams& step);
+std::unique_ptr<Responder> make_polling_responder(Queues& queues, const StepParams& step);
 
-// What they all have.
+// The base of all of them.
 template <typename Interface>
-class QueueEnd : public Interface {
+class QueueEndpoint : public Interface {
  public:
-  QueueEnd(Queues& on_queues, const StepParams& traffic)
+  QueueEndpoint(Queues& on_queues, const StepParams& step)
       : queues(on_queues),
-        shape(on_queues.shape()),
-        size(traffic.size),
-        message{.verb = shape.verb,
+        layout(on_queues.layout()),
+        size(step.size),
+        message{.verb = layout.verb,
                 .length = size,
-                .local_area = shape.verb == Verb::kSend || shape.verb == Verb::kWrite
+                .local_area = layout.verb == Verb::kSend || layout.verb == Verb::kWrite
                                   ? 0
-                                  : static_cast<uint32_t>(shape.area_bytes),
-                .stride = static_cast<uint32_t>(Shape::stride_of(size)),
-                .slot_bits = static_cast<uint32_t>(std::countr_zero(shape.slots_for(size)))} {}
+                                  : static_cast<uint32_t>(layout.area_bytes),
+                .stride = static_cast<uint32_t>(QueueLayout::slot_stride(size)),
+                .slot_bits = static_cast<uint32_t>(std::countr_zero(layout.slots_for(size)))} {}
 
   void wait(Nanos limit) final { queues.wait(limit); }
 
  protected:
-  std::span<std::byte> bytes_at(uint32_t lane, uint64_t offset) const { return {queues.lane(lane) + offset, size}; }
+  std::span<std::byte> bytes_at(uint32_t qp, uint64_t offset) const {
+    return {queues.arena().qp_memory(qp) + offset, size};
+  }
 
-  // Numbers a message by what both ends know of it, for --verify. With one lane it is the operation's number.
-  uint64_t message_number(uint32_t lane, uint64_t turn) const { return turn * shape.lanes + lane; }
+  // For --verify: a number that both ends can work out for a message. With one QP it is the operation's number.
+  uint64_t message_number(uint32_t qp, uint64_t sequence) const { return sequence * layout.qp_count + qp; }
 
   Progress progress(bool moved) {
     if (queues.fault()) [[unlikely]] {
@@ -49,7 +51,7 @@ class QueueEnd : public Interface {
   }
 
   Queues& queues;
-  const Shape shape;
+  const QueueLayout layout;
   const uint32_t size;
   const Message message;
 };

@@ -4,13 +4,13 @@ namespace rackgauge::rdma {
 
 Queues::Queues(std::unique_ptr<Adapter> adapter, Nanos longest_wait)
     : adapter_(std::move(adapter)),
-      shape_(adapter_->shape()),
+      layout_(adapter_->layout()),
       longest_wait_(longest_wait),
-      room_(shape_.lanes, shape_.send_depth),
-      free_receives_(shape_.lanes) {
-  for (uint32_t receiver = 0; receiver < shape_.receivers(); ++receiver) {
-    for (uint32_t index = 0; index < shape_.receive_depth; ++index) {
-      release_receive({Ticket::Kind::kReceive, receiver * shape_.lanes_per_receiver, index % shape_.receive_slots});
+      room_(layout_.qp_count, layout_.send_depth),
+      free_receives_(layout_.qp_count) {
+  for (uint32_t receiver = 0; receiver < layout_.receivers(); ++receiver) {
+    for (uint32_t index = 0; index < layout_.receive_depth; ++index) {
+      release_receive({WrId::Purpose::kReceive, receiver * layout_.qps_per_receiver, index % layout_.receive_slots});
     }
   }
   restock();
@@ -18,11 +18,11 @@ Queues::Queues(std::unique_ptr<Adapter> adapter, Nanos longest_wait)
 }
 
 void Queues::restock() {
-  for (const uint32_t lane : depleted_) {
-    std::vector<Receive>& free = free_receives_[lane];
-    const size_t list = shape_.receive_list == 0 ? free.size() : shape_.receive_list;
+  for (const uint32_t qp : depleted_) {
+    std::vector<Receive>& free = free_receives_[qp];
+    const size_t list = layout_.receive_list == 0 ? free.size() : layout_.receive_list;
     for (; free.size() >= list; free.resize(free.size() - list))
-      adapter_->post_receives(lane, std::span(free).last(list));
+      adapter_->post_receives(qp, std::span(free).last(list));
   }
   depleted_.clear();
 }

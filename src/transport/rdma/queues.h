@@ -11,34 +11,34 @@ class Queues {
  public:
   Queues(std::unique_ptr<Adapter> adapter, Nanos longest_wait);
 
-  const Shape& shape() const { return shape_; }
-  std::byte* lane(uint32_t lane) const { return adapter_->arena().lane(lane); }
+  const QueueLayout& layout() const { return layout_; }
+  const Arena& arena() const { return adapter_->arena(); }
   const std::optional<Error>& fault() const { return adapter_->fault(); }
   void wait(Nanos limit) { adapter_->wait(std::min(limit, longest_wait_)); }
 
-  uint32_t room(uint32_t lane) const { return room_[lane]; }
+  uint32_t room(uint32_t qp) const { return room_[qp]; }
 
   void post(const Message& message, const Chain& chain) {
-    room_[chain.ticket.lane] -= chain.left;
+    room_[chain.wr_id.qp] -= chain.left;
     adapter_->post(message, chain);
   }
 
-  // Calls on_sent(ticket) for our requests, and on_arrival(lane, offset, length) for the peer's messages,
+  // Calls on_sent(wr_id) for our requests, and on_arrival(qp, offset, length) for the peer's messages,
   // whose buffers stay ours until the next poll. Returns how many there were.
   template <bool kReceives = true, typename OnSent, typename OnArrival>
   [[gnu::always_inline]] uint32_t poll(OnSent on_sent, OnArrival on_arrival) {
     if (kReceives && !depleted_.empty()) restock();
-    std::array<Finished, kPollBatch> batch;
+    std::array<WorkCompletion, kPollBatch> batch;
     const uint32_t count = adapter_->poll(batch);
-    for (const Finished& finished : std::span(batch.data(), count)) {
-      const Ticket ticket = Ticket::of(finished.id);
-      if (kReceives && ticket.kind == Ticket::Kind::kReceive) {
-        release_receive(ticket);
-        on_arrival(ticket.lane, buffer_offset(ticket.count) + shape_.receive_prefix,
-                   finished.length - shape_.receive_prefix);
+    for (const WorkCompletion& completion : std::span(batch.data(), count)) {
+      const WrId wr_id = WrId::unpack(completion.id);
+      if (kReceives && wr_id.purpose == WrId::Purpose::kReceive) {
+        release_receive(wr_id);
+        on_arrival(wr_id.qp, buffer_offset(wr_id.count) + layout_.receive_prefix,
+                   completion.length - layout_.receive_prefix);
       } else {
-        room_[ticket.lane] += ticket.count;
-        on_sent(ticket);
+        room_[wr_id.qp] += wr_id.count;
+        on_sent(wr_id);
       }
     }
     return count;
@@ -46,23 +46,23 @@ class Queues {
 
  private:
   uint64_t buffer_offset(uint32_t slot) const {
-    return 2 * shape_.area_bytes + slot * Shape::stride_of(shape_.receive_length);
+    return 2 * layout_.area_bytes + slot * QueueLayout::slot_stride(layout_.receive_length);
   }
 
-  [[gnu::noinline]] void release_receive(const Ticket& ticket) {
-    std::vector<Receive>& free = free_receives_[ticket.lane];
-    free.push_back({ticket.id(), buffer_offset(ticket.count)});
-    if (free.size() == std::max(shape_.receive_list, 1U)) depleted_.push_back(ticket.lane);
+  [[gnu::noinline]] void release_receive(const WrId& wr_id) {
+    std::vector<Receive>& free = free_receives_[wr_id.qp];
+    free.push_back({wr_id.pack(), buffer_offset(wr_id.count)});
+    if (free.size() == std::max(layout_.receive_list, 1U)) depleted_.push_back(wr_id.qp);
   }
 
   void restock();
 
   std::unique_ptr<Adapter> adapter_;
-  const Shape shape_;
+  const QueueLayout layout_;
   Nanos longest_wait_;
   std::vector<uint32_t> room_;
-  std::vector<std::vector<Receive>> free_receives_;  // By the first lane of each receive queue.
-  std::vector<uint32_t> depleted_;                   // Those that have a list to post.
+  std::vector<std::vector<Receive>> free_receives_;  // By the first QP of each receive queue.
+  std::vector<uint32_t> depleted_;                   // The receive queues that have a list to post.
 };
 
 }  // namespace rackgauge::rdma

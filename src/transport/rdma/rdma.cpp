@@ -1,7 +1,7 @@
 #include "transport/rdma/rdma.h"
 
 #include "base/units.h"
-#include "transport/rdma/shape.h"
+#include "transport/rdma/queue_layout.h"
 
 namespace rackgauge::rdma {
 namespace {
@@ -36,8 +36,8 @@ constexpr auto kOptions = std::to_array<TransportOption>({
 // clang-format on
 
 uint64_t buffer_bytes(const LinkSpec& spec) {
-  const Shape shape(spec, Role::kResponder);
-  return shape.lanes * shape.lane_bytes();
+  const QueueLayout layout(spec, Role::kResponder);
+  return layout.qp_count * layout.qp_bytes();
 }
 
 }  // namespace
@@ -47,7 +47,7 @@ Transport complete(Transport transport) {
   transport.capabilities.devices = DeviceKind::kAdapter;
   transport.capabilities.registers_memory = true;
   transport.options.insert(transport.options.begin(), kOptions);
-  transport.completion_source = completion_source_of;
+  transport.completion_source = completion_source;
   transport.buffer_bytes = buffer_bytes;
   return transport;
 }

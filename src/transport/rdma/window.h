@@ -6,16 +6,17 @@
 
 namespace rackgauge::rdma {
 
-// The requests in flight on one lane, by their turns. They may complete in any order. One that is slow holds back
-// those a window later, which would use its buffer.
+// The requests in flight on one QP, by sequence number. They may complete in any order. A slow request holds back the
+// one that comes a whole window after it, which would reuse its buffer.
 class Window {
  public:
-  explicit Window(const Shape& shape) : size_(shape.lane_window), mask_(std::bit_ceil(size_) - 1), early_(mask_ + 1) {}
+  explicit Window(const QueueLayout& layout)
+      : size_(layout.qp_window), mask_(std::bit_ceil(size_) - 1), early_(mask_ + 1) {}
 
   uint32_t room_from(uint64_t first) const { return oldest_ + size_ - first; }
-  uint64_t turn_of(const Ticket& ticket) const { return oldest_ + ((ticket.first - oldest_) & Ticket::kFirstMask); }
+  uint64_t first_sequence(const WrId& wr_id) const { return oldest_ + ((wr_id.first - oldest_) & WrId::kFirstMask); }
 
-  // Call when the engine is told.
+  // Frees the requests' places. Call it when their completion is reported to the engine.
   void retire(uint64_t first, uint32_t count) {
     if (first != oldest_) {
       early_[first & mask_] = count;
@@ -31,11 +32,12 @@ class Window {
   uint32_t size_;
   uint32_t mask_;
   uint64_t oldest_ = 0;
-  std::vector<uint32_t> early_;  // The length of each run that completed before the oldest, by its first turn.
+  std::vector<uint32_t>
+      early_;  // The length of each run that completed before the oldest, by its first sequence number.
   uint32_t early_runs_ = 0;
 };
 
-// Adds to the first `length` of `list`, as part of the last run if it follows that.
+// Appends a run of completed operations to `list`, which has `length` entries. Adjacent runs are merged.
 inline void append(Completion* list, uint32_t& length, uint64_t first, uint32_t count) {
   if (length > 0 && list[length - 1].first + list[length - 1].count == first) {
     list[length - 1].count += count;

@@ -62,7 +62,7 @@ class DirectInitiator final : public Initiator {
     }
   }
 
-  // Either way operation n finds n and leaves n + 1.
+  // With both atomics, operation n finds n and leaves n + 1.
   uint64_t apply_atomic(uint64_t number) const {
     const std::atomic_ref word(*reinterpret_cast<uint64_t*>(remote_.data()));
     if (op_ == Op::kFetchAndAdd) return word.fetch_add(1);
@@ -90,9 +90,9 @@ class DirectConnection final : public Connection {
  public:
   DirectConnection(const LinkSpec& spec, Role role, Peer& peer)
       : spec_(spec),
-        local_(Mapping::anonymous(role == Role::kInitiator ? spec.max_size : 1)),
+        local_(spec.allocate({role == Role::kInitiator ? spec.max_size : 1})),
         remote_(share_segment(spec.max_size, role, peer)) {
-    fill_content(Content::kPattern, 0, (role == Role::kInitiator ? local_ : remote_).bytes());
+    fill_content(Content::kPattern, 0, role == Role::kInitiator ? local_->bytes() : remote_.bytes());
   }
 
   std::unique_ptr<Responder> respond(const StepParams& /*traffic*/) override {
@@ -100,14 +100,13 @@ class DirectConnection final : public Connection {
     return nullptr;
   }
 
-  std::unique_ptr<Initiator> initiate(const StepParams& traffic) override {
-    return std::make_unique<DirectInitiator>(local_.bytes().first(traffic.size), remote_.bytes().first(traffic.size),
-                                             spec_);
+  std::unique_ptr<Initiator> initiate(const StepParams& step) override {
+    return std::make_unique<DirectInitiator>(local_->bytes().first(step.size), remote_.bytes().first(step.size), spec_);
   }
 
  private:
   LinkSpec spec_;
-  Mapping local_;
+  std::unique_ptr<memory::Buffer> local_;
   Mapping remote_;
 };
 

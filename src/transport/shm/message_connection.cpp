@@ -45,27 +45,27 @@ class MessageConnection final : public Connection {
         segment_(share_segment(sizeof(Header) + 2 * ring_size(spec.depth, spec.max_size), role, peer)),
         header_(*segment_.as<Header>()) {}
 
-  std::unique_ptr<Responder> respond(const StepParams& traffic) override {
+  std::unique_ptr<Responder> respond(const StepParams& step) override {
     std::ranges::fill(segment_.bytes().first(sizeof(Header)), std::byte{0});
     const Doorbells doorbells(header_.requests.reader, header_.replies.reader, spec_.may_sleep);
-    if (fits_slots(traffic)) return make_slot_responder(slots(), doorbells, spec_, traffic.size);
-    const RingPipe pipe(reply_ring(traffic), request_ring(traffic), doorbells);
-    return stream::make_responder(pipe, buffers_, spec_, traffic.size);
+    if (fits_slots(step)) return make_slot_responder(slots(), doorbells, spec_, step.size);
+    const RingPipe pipe(reply_ring(step), request_ring(step), doorbells);
+    return stream::make_responder(pipe, buffers_, spec_, step.size);
   }
 
-  std::unique_ptr<Initiator> initiate(const StepParams& traffic) override {
+  std::unique_ptr<Initiator> initiate(const StepParams& step) override {
     const Doorbells doorbells(header_.replies.reader, header_.requests.reader, spec_.may_sleep);
-    if (fits_slots(traffic)) return make_slot_initiator(slots(), doorbells, spec_, traffic.size);
-    const RingPipe pipe(request_ring(traffic), reply_ring(traffic), doorbells);
-    return std::make_unique<stream::StreamInitiator<RingPipe>>(pipe, buffers_, spec_, traffic.size);
+    if (fits_slots(step)) return make_slot_initiator(slots(), doorbells, spec_, step.size);
+    const RingPipe pipe(request_ring(step), reply_ring(step), doorbells);
+    return std::make_unique<stream::StreamInitiator<RingPipe>>(pipe, buffers_, spec_, step.size);
   }
 
  private:
-  bool fits_slots(const StepParams& traffic) const { return spec_.depth == 1 && traffic.size <= kMaxSlotMessage; }
+  bool fits_slots(const StepParams& step) const { return spec_.depth == 1 && step.size <= kMaxSlotMessage; }
   SlotPair slots() const { return {.request = header_.requests.slot.data(), .reply = header_.replies.slot.data()}; }
 
-  Ring request_ring(const StepParams& traffic) const { return ring(header_.requests, 0, traffic.size); }
-  Ring reply_ring(const StepParams& traffic) const { return ring(header_.replies, 1, traffic.size); }
+  Ring request_ring(const StepParams& step) const { return ring(header_.requests, 0, step.size); }
+  Ring reply_ring(const StepParams& step) const { return ring(header_.replies, 1, step.size); }
 
   Ring ring(Lane& lane, size_t index, uint64_t size) const {
     const uint64_t length = ring_size(spec_.depth, size);

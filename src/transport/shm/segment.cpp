@@ -17,14 +17,16 @@ namespace rackgauge::shm {
 namespace {
 
 // Where to post the descriptor, and the secret to post with it: two results of random_hex().
-constexpr size_t kHalfTicket = 32;
+constexpr size_t kHalfToken = 32;
 constexpr int kMaxStrayDatagrams = 1024;
-constexpr const char* kSameHostHint =
-    "shm needs both ends on one host and in one network namespace; otherwise use --transport tcp";
 
-sockaddr_un mailbox_address(std::string_view ticket) {
+std::string same_host_hint() {
+  return spell_flags("shm needs both ends on one host and in one network namespace; otherwise use --transport tcp");
+}
+
+sockaddr_un mailbox_address(std::string_view token) {
   sockaddr_un address{.sun_family = AF_UNIX, .sun_path = {}};
-  const std::string name = "rackgauge-shm-" + std::string(ticket.substr(0, kHalfTicket));
+  const std::string name = "rackgauge-shm-" + std::string(token.substr(0, kHalfToken));
   name.copy(&address.sun_path[1], name.size());
   return address;
 }
@@ -36,18 +38,18 @@ Fd datagram_socket() {
 }
 
 // A datagram that carries the secret and one descriptor.
-struct Envelope {
-  Envelope() {
+struct FdMessage {
+  FdMessage() {
     header.msg_iov = &body;
     header.msg_iovlen = 1;
     header.msg_control = control.data();
     header.msg_controllen = control.size();
   }
-  Envelope(const Envelope&) = delete;
-  Envelope& operator=(const Envelope&) = delete;
-  ~Envelope() = default;
+  FdMessage(const FdMessage&) = delete;
+  FdMessage& operator=(const FdMessage&) = delete;
+  ~FdMessage() = default;
 
-  std::array<char, kHalfTicket> secret{};
+  std::array<char, kHalfToken> secret{};
   alignas(cmsghdr) std::array<char, CMSG_LEN(sizeof(int))> control{};
   iovec body{.iov_base = secret.data(), .iov_len = secret.size()};
   msghdr header{};
@@ -63,36 +65,36 @@ Fd create_file(size_t bytes) {
   return file;
 }
 
-void post_file(const Fd& file, std::string_view ticket) {
-  if (ticket.size() != 2 * kHalfTicket) throw Error("the peer sent a malformed shared-memory address");
-  sockaddr_un address = mailbox_address(ticket);
-  Envelope envelope;
-  ticket.copy(envelope.secret.data(), kHalfTicket, kHalfTicket);
-  envelope.header.msg_name = &address;
-  envelope.header.msg_namelen = sizeof address;
-  cmsghdr* rights = CMSG_FIRSTHDR(&envelope.header);
+void post_file(const Fd& file, std::string_view token) {
+  if (token.size() != 2 * kHalfToken) throw Error("the peer sent a malformed shared-memory address");
+  sockaddr_un address = mailbox_address(token);
+  FdMessage message;
+  token.copy(message.secret.data(), kHalfToken, kHalfToken);
+  message.header.msg_name = &address;
+  message.header.msg_namelen = sizeof address;
+  cmsghdr* rights = CMSG_FIRSTHDR(&message.header);
   rights->cmsg_level = SOL_SOCKET;
   rights->cmsg_type = SCM_RIGHTS;
   rights->cmsg_len = CMSG_LEN(sizeof(int));
   const int descriptor = file.get();
   std::memcpy(CMSG_DATA(rights), &descriptor, sizeof descriptor);
-  if (sendmsg(datagram_socket().get(), &envelope.header, MSG_NOSIGNAL) < 0) {
-    throw errno_error("cannot hand shared memory to the client", kSameHostHint);
+  if (sendmsg(datagram_socket().get(), &message.header, MSG_NOSIGNAL) < 0) {
+    throw errno_error("cannot hand shared memory to the client", same_host_hint());
   }
 }
 
-Fd collect_file(const Fd& mailbox, std::string_view ticket) {
+Fd collect_file(const Fd& mailbox, std::string_view token) {
   for (int datagram = 0; datagram < kMaxStrayDatagrams; ++datagram) {
-    Envelope envelope;
-    if (recvmsg(mailbox.get(), &envelope.header, MSG_CMSG_CLOEXEC) < 0) break;
-    const cmsghdr* rights = CMSG_FIRSTHDR(&envelope.header);
+    FdMessage message;
+    if (recvmsg(mailbox.get(), &message.header, MSG_CMSG_CLOEXEC) < 0) break;
+    const cmsghdr* rights = CMSG_FIRSTHDR(&message.header);
     if (rights == nullptr || rights->cmsg_type != SCM_RIGHTS) continue;
     int descriptor = -1;
     std::memcpy(&descriptor, CMSG_DATA(rights), sizeof descriptor);
     Fd file(descriptor);
-    if (secrets_equal({envelope.secret.data(), kHalfTicket}, ticket.substr(kHalfTicket))) return file;
+    if (secrets_equal({message.secret.data(), kHalfToken}, token.substr(kHalfToken))) return file;
   }
-  throw Error("the peer's shared memory did not arrive", kSameHostHint);
+  throw Error("the peer's shared memory did not arrive", same_host_hint());
 }
 
 Mapping offer_segment(size_t bytes, Peer& peer) {
@@ -103,15 +105,15 @@ Mapping offer_segment(size_t bytes, Peer& peer) {
 }
 
 Mapping obtain_segment(size_t bytes, Peer& peer) {
-  const std::string ticket = random_hex() + random_hex();
+  const std::string token = random_hex() + random_hex();
   const Fd mailbox = datagram_socket();
-  const sockaddr_un address = mailbox_address(ticket);
+  const sockaddr_un address = mailbox_address(token);
   if (bind(mailbox.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0) {
     throw errno_error("cannot bind a local socket");
   }
-  peer.exchange(ticket);
+  peer.exchange(token);
   peer.exchange("");  // Answered once the descriptor is in the mailbox.
-  const Fd file = collect_file(mailbox, ticket);
+  const Fd file = collect_file(mailbox, token);
   struct stat status {};
   if (fstat(file.get(), &status) != 0 || static_cast<size_t>(status.st_size) != bytes) {
     throw Error("the peer's shared memory has the wrong size", "run the same release of rackgauge at both ends");

@@ -17,10 +17,10 @@ uint64_t outgoing_size(const LinkSpec& spec, Role role) {
 }  // namespace
 
 Buffers::Buffers(const LinkSpec& spec, Role role)
-    : outgoing(Mapping::anonymous(outgoing_size(spec, role))),
-      incoming(Mapping::anonymous(buffer_size(spec, role == Role::kResponder))) {
-  // A link that compresses would carry zeros too fast.
-  fill_content(Content::kPattern, 0, outgoing.bytes());
+    : outgoing(spec.allocate({outgoing_size(spec, role)})),
+      incoming(spec.allocate({buffer_size(spec, role == Role::kResponder)})) {
+  // Not zeros, which a link that compresses would carry too fast.
+  fill_content(Content::kPattern, 0, outgoing->bytes());
 }
 
 }  // namespace rackgauge::stream

@@ -6,7 +6,6 @@
 #include <optional>
 #include <span>
 
-#include "base/mapping.h"
 #include "base/units.h"
 #include "transport/stream/framing.h"
 #include "transport/transport.h"
@@ -20,12 +19,12 @@ inline constexpr uint64_t kBatchBytes = 256 * kKiB;
 struct Buffers {
   Buffers(const LinkSpec& spec, Role role);
 
-  Mapping outgoing;
-  Mapping incoming;
+  std::unique_ptr<memory::Buffer> outgoing;
+  std::unique_ptr<memory::Buffer> incoming;
 };
 
 // The part of `buffer` that a step uses: whole messages, and the same whatever the other steps' sizes.
-inline std::span<std::byte> whole_messages(const Mapping& buffer, uint64_t size) {
+inline std::span<std::byte> whole_messages(const memory::Buffer& buffer, uint64_t size) {
   return buffer.bytes().first((kBatchBytes + size - 1) / size * size);
 }
 
@@ -33,7 +32,7 @@ inline std::span<std::byte> whole_messages(const Mapping& buffer, uint64_t size)
 // are sent again and again, as other benchmarks do.
 class Source {
  public:
-  Source(const Mapping& buffer, Direction direction, bool verify)
+  Source(const memory::Buffer& buffer, Direction direction, bool verify)
       : buffer_(whole_messages(buffer, direction.bytes_per_op)),
         content_(direction.content),
         exact_(verify || content_ != Content::kPattern),
@@ -67,7 +66,7 @@ class Source {
 // Takes the bytes that arrive, each at its place in its message.
 class Sink {
  public:
-  Sink(const Mapping& buffer, Direction direction, bool verify)
+  Sink(const memory::Buffer& buffer, Direction direction, bool verify)
       : buffer_(whole_messages(buffer, direction.bytes_per_op)), direction_(direction), verify_(verify) {}
 
   uint64_t whole_ops() const { return whole_ops_; }

@@ -18,8 +18,8 @@ class StreamInitiator final : public Initiator {
   StreamInitiator(PipeType pipe, const Buffers& buffers, const LinkSpec& spec, uint64_t size)
       : pipe_(std::move(pipe)),
         framing_(framing_of(spec.op, size)),
-        requests_(buffers.outgoing, framing_.request, spec.verify),
-        replies_(buffers.incoming, framing_.reply, spec.verify),
+        requests_(*buffers.outgoing, framing_.request, spec.verify),
+        replies_(*buffers.incoming, framing_.reply, spec.verify),
         max_in_flight_(kMaxBytesInFlight / size),
         completes_on_delivery_(spec.op == Op::kSend) {}
 

@@ -17,8 +17,8 @@ class TwoBufferResponder final : public Responder {
  public:
   TwoBufferResponder(PipeType pipe, const Buffers& buffers, const LinkSpec& spec, const Framing& framing)
       : pipe_(std::move(pipe)),
-        requests_(buffers.incoming, framing.request, spec.verify),
-        replies_(buffers.outgoing, framing.reply, spec.verify),
+        requests_(*buffers.incoming, framing.request, spec.verify),
+        replies_(*buffers.outgoing, framing.reply, spec.verify),
         reply_size_(TracksDelivery<PipeType> && spec.op == Op::kSend ? 0 : framing.reply.bytes_per_op) {}
 
   Progress serve() override {
@@ -52,7 +52,7 @@ class InPlaceResponder final : public Responder {
  public:
   InPlaceResponder(PipeType pipe, const Buffers& buffers, const LinkSpec& spec, const Framing& framing)
       : pipe_(std::move(pipe)),
-        buffer_(whole_messages(buffers.incoming, framing.request.bytes_per_op)),
+        buffer_(whole_messages(*buffers.incoming, framing.request.bytes_per_op)),
         framing_(framing),
         op_(spec.op),
         verify_(spec.verify) {}

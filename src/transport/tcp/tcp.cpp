@@ -56,12 +56,12 @@ class TcpConnection final : public Connection {
 
   std::optional<int> tcp_socket() const override { return socket_.get(); }
 
-  std::unique_ptr<Responder> respond(const StepParams& traffic) override {
-    return stream::make_responder(SocketPipe(socket_), buffers_, spec_, traffic.size);
+  std::unique_ptr<Responder> respond(const StepParams& step) override {
+    return stream::make_responder(SocketPipe(socket_), buffers_, spec_, step.size);
   }
 
-  std::unique_ptr<Initiator> initiate(const StepParams& traffic) override {
-    return std::make_unique<stream::StreamInitiator<SocketPipe>>(SocketPipe(socket_), buffers_, spec_, traffic.size);
+  std::unique_ptr<Initiator> initiate(const StepParams& step) override {
+    return std::make_unique<stream::StreamInitiator<SocketPipe>>(SocketPipe(socket_), buffers_, spec_, step.size);
   }
 
  private:

@@ -2,24 +2,24 @@
 
 #include <fmt/core.h>
 
-#include "transport/rdma/failures.h"
+#include "transport/rdma/wc_errors.h"
 
 namespace rackgauge::urma {
 namespace {
 
-using rdma::Failure;
 using rdma::Verb;
+using rdma::WcError;
 
 // By a completion record's status, from 1.
-constexpr auto kFailures = std::to_array<Failure>(
-    {Failure::kUnsupported, Failure::kLocalLength, Failure::kLocalOperation, Failure::kLocalAccess,
-     Failure::kBadResponse, Failure::kRemoteRequest, Failure::kRemoteOperation, Failure::kRemoteAccess,
-     Failure::kNoAcknowledgement, Failure::kReceiverNotReady, Failure::kFlushed, Failure::kSuspended, Failure::kFlushed,
-     Failure::kFlushed, Failure::kLocalPoison, Failure::kRemotePoison});
+constexpr auto kWcErrors = std::to_array<WcError>(
+    {WcError::kUnsupported, WcError::kLocalLength, WcError::kLocalOperation, WcError::kLocalAccess,
+     WcError::kBadResponse, WcError::kRemoteRequest, WcError::kRemoteOperation, WcError::kRemoteAccess,
+     WcError::kNoAcknowledgement, WcError::kReceiverNotReady, WcError::kFlushed, WcError::kSuspended, WcError::kFlushed,
+     WcError::kFlushed, WcError::kLocalPoison, WcError::kRemotePoison});
 
 constexpr Nanos kShortNap = 20 * kMicrosecond;
 
-constexpr Opcode opcode_of(Verb verb, bool immediate) {
+constexpr Opcode to_opcode(Verb verb, bool immediate) {
   if (verb == Verb::kSend) return immediate ? Opcode::kSendImmediate : Opcode::kSend;
   if (verb == Verb::kWrite) return immediate ? Opcode::kWriteImmediate : Opcode::kWrite;
   if (verb == Verb::kRead) return Opcode::kRead;
@@ -32,28 +32,30 @@ UrmaAdapter::UrmaAdapter(Device device, const LinkSpec& spec, Role role, uint32_
     : jetties_(std::move(device), spec, role, jetty_number),
       urma_(jetties_.device.library()),
       // A receiver knows a message's number only by counting.
-      order_flags_(spec.verify && jetties_.shape.reliable ? SendRequest::kInOrder : 0),
-      sends_(jetties_.shape.post_list),
-      local_pieces_(sends_.size() * jetties_.shape.pieces),
-      remote_pieces_(sends_.size()),
-      receives_(jetties_.shape.receive_depth),
-      receive_pieces_(receives_.size()) {}
+      order_flags_(spec.verify && jetties_.layout.reliable ? SendRequest::kInOrder : 0),
+      sends_(jetties_.layout.post_list),
+      local_sges_(sends_.size() * jetties_.layout.sge_count),
+      remote_sges_(sends_.size()),
+      receives_(jetties_.layout.receive_depth),
+      receive_sges_(receives_.size()) {}
 
-// Everything but the addresses, which is all that changes while one lane carries one kind of message.
-[[gnu::noinline]] void UrmaAdapter::prepare(const Jetties::Lane& lane, const rdma::Message& message, uint32_t count) {
+// Sets up everything in the work requests but the addresses, which are all that changes while one QP carries one kind
+// of message.
+[[gnu::noinline]] void UrmaAdapter::prepare(const Jetties::Qp& qp, const rdma::Message& message, uint32_t count) {
   const Verb verb = message.verb;
-  const uint32_t pieces = shape().pieces > 1 && message.length % shape().pieces == 0 ? shape().pieces : 1;
+  const uint32_t sge_count =
+      layout().sge_count > 1 && message.length % layout().sge_count == 0 ? layout().sge_count : 1;
   const bool inlined = (verb == Verb::kSend || verb == Verb::kWrite) && message.length <= jetties_.inline_bytes;
-  prepared_ = {&lane, verb, message.length, count, pieces, order_flags_ | (inlined ? SendRequest::kInline : 0)};
-  std::fill_n(local_pieces_.begin(), count * pieces,
-              Piece{0, pieces == 1 ? message.length : message.length / pieces, lane.segment});
+  prepared_ = {&qp, verb, message.length, count, sge_count, order_flags_ | (inlined ? SendRequest::kInline : 0)};
+  std::fill_n(local_sges_.begin(), count * sge_count,
+              Sge{0, sge_count == 1 ? message.length : message.length / sge_count, qp.segment});
   for (uint32_t index = 0; index < count; ++index) {
     SendRequest& send = sends_[index];
-    const Pieces local{&local_pieces_[index * pieces], pieces};
-    const Pieces remote{&remote_pieces_[index], 1};
-    *remote.list = {0, message.length, lane.remote_segment};
-    send.opcode = opcode_of(verb, shape().immediate);
-    send.target = lane.target.get();
+    const SgList local{&local_sges_[index * sge_count], sge_count};
+    const SgList remote{&remote_sges_[index], 1};
+    *remote.list = {0, message.length, qp.remote_segment};
+    send.opcode = to_opcode(verb, layout().immediate);
+    send.target = qp.target.get();
     if (verb == Verb::kSend) {
       send.message = {.source = local};
     } else if (verb == Verb::kWrite) {
@@ -66,40 +68,38 @@ UrmaAdapter::UrmaAdapter(Device device, const LinkSpec& spec, Role role, uint32_
   }
 }
 
-bool UrmaAdapter::is_prepared(const Jetties::Lane& lane, const rdma::Message& message, uint32_t count) const {
-  return prepared_.lane == &lane && prepared_.verb == message.verb && prepared_.length == message.length &&
+bool UrmaAdapter::is_prepared(const Jetties::Qp& qp, const rdma::Message& message, uint32_t count) const {
+  return prepared_.qp == &qp && prepared_.verb == message.verb && prepared_.length == message.length &&
          prepared_.count >= count;
 }
 
 [[gnu::always_inline]] inline void UrmaAdapter::address(uint32_t index, const rdma::Message& message,
                                                         const rdma::Chain::Request& request) {
   SendRequest& send = sends_[index];
-  const uint32_t offset = message.offset_of(request.turn);
+  const uint32_t offset = message.slot_offset(request.sequence);
   send.flags = prepared_.flags | (request.signalled ? SendRequest::kSignalled : 0);
   send.user = request.id;
-  remote_pieces_[index].address = prepared_.lane->remote_address + offset;
-  Piece* local = &local_pieces_[index * prepared_.pieces];
-  local->address = reinterpret_cast<uintptr_t>(prepared_.lane->memory) + message.local_area + offset;
-  for (uint32_t piece = 1; piece < prepared_.pieces; ++piece)
-    local[piece].address = local[piece - 1].address + local->length;
+  remote_sges_[index].address = prepared_.qp->remote_address + offset;
+  Sge* local = &local_sges_[index * prepared_.sge_count];
+  local->address = reinterpret_cast<uintptr_t>(prepared_.qp->memory) + message.local_area + offset;
+  for (uint32_t sge = 1; sge < prepared_.sge_count; ++sge) local[sge].address = local[sge - 1].address + local->length;
   if (message.verb == Verb::kCompareAndSwap) {
-    send.atomic.operand = message.lap_of(request.turn);
+    send.atomic.operand = message.lap(request.sequence);
     send.atomic.replacement = send.atomic.operand + 1;
   }
 }
 
 [[gnu::always_inline]] inline void UrmaAdapter::submit(uint32_t count) {
   sends_[count - 1].next = nullptr;
-  const Status status = urma_.post_jetty_send_wr(prepared_.lane->jetty.get(), sends_.data(), &refused_);
+  const Status status = urma_.post_jetty_send_wr(prepared_.qp->jetty.get(), sends_.data(), &refused_);
   if (status != 0) fail_call("the device refused a request", status);
 }
 
 // A lone request is the usual case wherever latency matters, so it skips the loops.
 void UrmaAdapter::post(const rdma::Message& message, const rdma::Chain& chain) {
-  if (chain.left > 1 || !is_prepared(jetties_.lanes()[chain.ticket.lane], message, 1))
-    return post_lists(message, chain);
+  if (chain.left > 1 || !is_prepared(jetties_.qps()[chain.wr_id.qp], message, 1)) return post_lists(message, chain);
   address(0, message,
-          {rdma::Ticket{chain.ticket.kind, chain.ticket.lane, 1, chain.ticket.first}.id(), chain.turn, true});
+          {rdma::WrId{chain.wr_id.purpose, chain.wr_id.qp, 1, chain.wr_id.first}.pack(), chain.sequence, true});
   submit(1);
 }
 
@@ -107,10 +107,10 @@ void UrmaAdapter::post(const rdma::Message& message, const rdma::Chain& chain) {
   // Copies, which can stay in registers.
   const rdma::Message message = shared;
   rdma::Chain chain = whole;
-  const Jetties::Lane& lane = jetties_.lanes()[chain.ticket.lane];
+  const Jetties::Qp& qp = jetties_.qps()[chain.wr_id.qp];
   while (chain.left > 0 && !fault()) {
-    const uint32_t count = std::min(chain.left, jetties_.shape.post_list);
-    if (!is_prepared(lane, message, count)) prepare(lane, shared, count);
+    const uint32_t count = std::min(chain.left, jetties_.layout.post_list);
+    if (!is_prepared(qp, message, count)) prepare(qp, shared, count);
     for (uint32_t index = 0; index < count; ++index) {
       address(index, message, chain.next());
       sends_[index].next = sends_.data() + index + 1;
@@ -119,20 +119,20 @@ void UrmaAdapter::post(const rdma::Message& message, const rdma::Chain& chain) {
   }
 }
 
-void UrmaAdapter::post_receives(uint32_t lane, std::span<const rdma::Receive> chain) {
-  const Jetties::Lane& on = jetties_.lanes()[lane];
+void UrmaAdapter::post_receives(uint32_t qp, std::span<const rdma::Receive> chain) {
+  const Jetties::Qp& on = jetties_.qps()[qp];
   for (size_t index = 0; index < chain.size(); ++index) {
-    receive_pieces_[index] = {reinterpret_cast<uintptr_t>(on.memory) + chain[index].local, shape().receive_length,
-                              on.segment};
+    receive_sges_[index] = {reinterpret_cast<uintptr_t>(on.memory) + chain[index].local, layout().receive_length,
+                            on.segment};
     receives_[index] = {
-        {&receive_pieces_[index], 1}, chain[index].id, index + 1 < chain.size() ? &receives_[index + 1] : nullptr};
+        {&receive_sges_[index], 1}, chain[index].id, index + 1 < chain.size() ? &receives_[index + 1] : nullptr};
   }
   ReceiveRequest* refused = nullptr;
   const Status status = urma_.post_jetty_recv_wr(on.jetty.get(), receives_.data(), &refused);
   if (status != 0) fail_call("the device refused a receive buffer", status);
 }
 
-uint32_t UrmaAdapter::poll(std::span<rdma::Finished, rdma::kPollBatch> batch) {
+uint32_t UrmaAdapter::poll(std::span<rdma::WorkCompletion, rdma::kPollBatch> batch) {
   const int count = urma_.poll_jfc(jetties_.completions(), rdma::kPollBatch, records_.data());
   if (count < 0) [[unlikely]] {
     fail_call("cannot poll the completion queue", kGeneralFailure);
@@ -175,7 +175,7 @@ void UrmaAdapter::fail_with(const Record& record) {
   } catch (const Error&) {
     down = true;
   }
-  fail(rdma::completion_error(record.status <= kFailures.size() ? kFailures[record.status - 1] : Failure::kOther,
+  fail(rdma::completion_error(record.status <= kWcErrors.size() ? kWcErrors[record.status - 1] : WcError::kOther,
                               fmt::format("URMA status {}", record.status), jetties_.device.name(), down));
 }
 

@@ -11,18 +11,18 @@ class UrmaAdapter final : public rdma::Adapter {
 
   Jetties& jetties() { return jetties_; }
   // Who sent an entry of the last poll.
-  const JettyId& sender_of(size_t entry) const { return records_[entry].sender; }
+  const JettyId& sender(size_t entry) const { return records_[entry].sender; }
 
-  const rdma::Shape& shape() const override { return jetties_.shape; }
+  const rdma::QueueLayout& layout() const override { return jetties_.layout; }
   const rdma::Arena& arena() const override { return jetties_.arena; }
   void post(const rdma::Message& message, const rdma::Chain& chain) override;
-  void post_receives(uint32_t lane, std::span<const rdma::Receive> chain) override;
-  uint32_t poll(std::span<rdma::Finished, rdma::kPollBatch> batch) override;
+  void post_receives(uint32_t qp, std::span<const rdma::Receive> chain) override;
+  uint32_t poll(std::span<rdma::WorkCompletion, rdma::kPollBatch> batch) override;
   void wait(Nanos limit) override;
 
  private:
-  void prepare(const Jetties::Lane& lane, const rdma::Message& message, uint32_t count);
-  bool is_prepared(const Jetties::Lane& lane, const rdma::Message& message, uint32_t count) const;
+  void prepare(const Jetties::Qp& qp, const rdma::Message& message, uint32_t count);
+  bool is_prepared(const Jetties::Qp& qp, const rdma::Message& message, uint32_t count) const;
   void address(uint32_t index, const rdma::Message& message, const rdma::Chain::Request& request);
   void submit(uint32_t count);
   void post_lists(const rdma::Message& shared, const rdma::Chain& whole);
@@ -36,19 +36,19 @@ class UrmaAdapter final : public rdma::Adapter {
 
   // What the first `count` work requests are already set up for.
   struct Prepared {
-    const Jetties::Lane* lane = nullptr;
+    const Jetties::Qp* qp = nullptr;
     rdma::Verb verb{};
     uint32_t length = 0;
     uint32_t count = 0;
-    uint32_t pieces = 1;
+    uint32_t sge_count = 1;
     uint32_t flags = 0;
   } prepared_;
   std::vector<SendRequest> sends_;
   SendRequest* refused_ = nullptr;
-  std::vector<Piece> local_pieces_;
-  std::vector<Piece> remote_pieces_;
+  std::vector<Sge> local_sges_;
+  std::vector<Sge> remote_sges_;
   std::vector<ReceiveRequest> receives_;
-  std::vector<Piece> receive_pieces_;
+  std::vector<Sge> receive_sges_;
   std::array<Record, rdma::kPollBatch> records_{};
 };
 

@@ -1,5 +1,5 @@
 // The part of liburma's binary interface that we use, for UMDK 25.12 and later on 64-bit Linux. Objects
-// that the library allocates are declared only as far as we read them. layout.cpp compares all of this
+// that the library allocates are declared only as far as we read them. abi.cpp compares all of this
 // with UMDK's headers when they are installed.
 #pragma once
 
@@ -78,8 +78,8 @@ struct DeviceLimits {
   uint32_t send_depth;
   uint32_t receive_depth;
   uint32_t inline_bytes;
-  uint32_t send_pieces;
-  uint32_t remote_pieces;
+  uint32_t max_send_sge;
+  uint32_t max_remote_sge;
   uint32_t receive_pieces;
   uint64_t message_bytes;
   uint32_t read_bytes;
@@ -137,7 +137,7 @@ struct ReceiveQueueOptions {
   uint32_t depth;
   uint32_t flags;
   Mode mode;
-  uint8_t pieces;
+  uint8_t max_sge;
   uint8_t rnr_timer;
   CompletionQueue* completions;
   uint32_t token;
@@ -153,8 +153,8 @@ struct SendQueueOptions {
   uint32_t flags;
   Mode mode;
   uint8_t priority;
-  uint8_t pieces;
-  uint8_t remote_pieces;
+  uint8_t max_sge;
+  uint8_t max_remote_sge;
   uint32_t inline_bytes;
   uint8_t rnr_retry;
   uint8_t ack_timeout;
@@ -183,7 +183,7 @@ struct JettyChange {
   uint32_t state;
 };
 
-// The start of a remote jetty's description. Layout says where its flags and path type are.
+// The start of a remote jetty's description. Abi says where its flags and path type are.
 struct RemoteJetty {
   static constexpr int kOrderShift = 3;
   static constexpr uint32_t kSharedPath = 1 << 11;
@@ -220,15 +220,15 @@ struct Segment {
   uint32_t token_id;
 };
 
-struct Piece {
+struct Sge {
   uint64_t address;
   uint32_t length;
   Segment* segment;
   void* unimported_segment;
 };
 
-struct Pieces {
-  Piece* list;
+struct SgList {
+  Sge* list;
   uint32_t count;
 };
 
@@ -239,19 +239,19 @@ struct SendRequest {
   static constexpr uint32_t kInline = 1 << 6;
 
   struct Transfer {
-    Pieces source;
-    Pieces destination;
+    SgList source;
+    SgList destination;
     uint8_t hint;
     uint64_t immediate;
   };
   struct Message {
-    Pieces source;
+    SgList source;
     uint8_t hint;
     uint64_t immediate;
   };
   struct Atomic {
-    Piece* destination;
-    Piece* source;
+    Sge* destination;
+    Sge* source;
     uint64_t operand;
     uint64_t replacement;
   };
@@ -269,7 +269,7 @@ struct SendRequest {
 };
 
 struct ReceiveRequest {
-  Pieces buffer;
+  SgList buffer;
   uint64_t user;
   ReceiveRequest* next;
 };
@@ -352,7 +352,7 @@ struct NetAddress {
 };
 
 // Where the members lie that have moved between releases.
-struct Layout {
+struct Abi {
   const char* name;
   size_t remote_jetty_size;
   size_t remote_jetty_flags;
@@ -360,7 +360,7 @@ struct Layout {
   size_t priority_table;  // This and the next are 0 if they are not there, or not known.
   size_t port_count;      // The ports follow 4 bytes later.
 };
-inline constexpr Layout kLayout2512 = {"UMDK 25.12", 48, 36, 40, 0, 192};
-inline constexpr Layout kLayout2606 = {"UMDK 26.06", 48, 36, 40, 188, 320};
+inline constexpr Abi kAbi2512 = {"UMDK 25.12", 48, 36, 40, 0, 192};
+inline constexpr Abi kAbi2606 = {"UMDK 26.06", 48, 36, 40, 188, 320};
 
 }  // namespace rackgauge::urma

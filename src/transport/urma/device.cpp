@@ -6,7 +6,7 @@
 #include <cstring>
 
 #include "base/units.h"
-#include "transport/rdma/shape.h"
+#include "transport/rdma/queue_layout.h"
 
 namespace rackgauge::urma {
 namespace {
@@ -29,24 +29,24 @@ uint64_t mtu_bytes(const PortState& port) { return uint64_t{128} << std::min(por
 
 }  // namespace
 
-Mode mode_of(const TransportOptions& options) {
+Mode chosen_mode(const TransportOptions& options) {
   const std::string mode = options.text("link-mode");
   if (mode == "um") return Mode::kUm;
   return mode == "rc" ? Mode::kRc : Mode::kRm;
 }
 
-Order order_of(const TransportOptions& options) {
+Order chosen_order(const TransportOptions& options) {
   constexpr auto kOrders = std::to_array<Named<Order>>(
       {{"target", Order::kTarget}, {"initiator", Order::kInitiator}, {"layer", Order::kLayer}, {"none", Order::kNone}});
   return options.has("order-type") ? find_named(kOrders, options.text("order-type")).value : Order::kByMode;
 }
 
-PathType path_type_of(const TransportOptions& options) {
+PathType chosen_path_type(const TransportOptions& options) {
   if (options.has("ctp")) return PathType::kCtp;
-  return mode_of(options) == Mode::kUm ? PathType::kUtp : PathType::kRtp;
+  return chosen_mode(options) == Mode::kUm ? PathType::kUtp : PathType::kRtp;
 }
 
-std::string bond_level_of(const TransportOptions& options) {
+std::string chosen_bond_level(const TransportOptions& options) {
   return options.text("bond-level", options.has("ctp") ? "iodie" : "port");
 }
 
@@ -104,7 +104,7 @@ std::vector<EidEntry> Device::eids() const {
 }
 
 std::vector<PortState> Device::ports() const {
-  const size_t offset = library_->layout().port_count;
+  const size_t offset = library_->abi().port_count;
   if (offset == 0) return {};
   const std::vector<std::byte> bytes = attributes();
   std::vector<PortState> ports(std::min<size_t>(read_at<uint8_t>(bytes, offset), kMostPorts));
@@ -123,13 +123,13 @@ bool Device::is_down() const {
 
 uint64_t Device::largest_message(const LinkSpec& spec) const {
   const auto or_any = [](uint64_t limit) { return limit == 0 ? UINT64_MAX : limit; };
-  const rdma::Verb verb = rdma::Shape(spec, Role::kInitiator).verb;
+  const rdma::Verb verb = rdma::QueueLayout(spec, Role::kInitiator).verb;
   if (verb == rdma::Verb::kRead) return or_any(limits_.read_bytes);
   if (verb != rdma::Verb::kSend) return or_any(limits_.write_bytes);
   uint64_t largest =
       std::min(or_any(limits_.message_bytes), spec.options.has("ctp") ? kLargestCtpSend : kLargestRtpSend);
   for (const PortState& port : ports()) {
-    if (mode_of(spec.options) == Mode::kUm && port.mtu != 0) largest = std::min(largest, mtu_bytes(port));
+    if (chosen_mode(spec.options) == Mode::kUm && port.mtu != 0) largest = std::min(largest, mtu_bytes(port));
   }
   return largest;
 }
@@ -137,7 +137,7 @@ uint64_t Device::largest_message(const LinkSpec& spec) const {
 // A device lists the priorities of RTP and of CTP; unreliable traffic goes with RTP's.
 uint8_t Device::priority_for(const TransportOptions& options) const {
   const std::optional<uint64_t> given = options.number("priority");
-  const size_t table = library_->layout().priority_table;
+  const size_t table = library_->abi().priority_table;
   const uint32_t wanted = 1U << static_cast<uint32_t>(options.has("ctp") ? PathType::kCtp : PathType::kRtp);
   const std::vector<std::byte> bytes = attributes();
   std::vector<uint64_t> suitable;
@@ -147,9 +147,9 @@ uint8_t Device::priority_for(const TransportOptions& options) const {
   }
   if (suitable.empty()) return given.value_or(table == 0 ? kHighestPriority : 0);
   if (given && std::ranges::count(suitable, *given) == 0) {
-    throw Error(
-        fmt::format("{} does not list --priority {} for {}", name(), *given, options.has("ctp") ? "CTP" : "RTP"),
-        fmt::format("choose from {}", fmt::join(suitable, ", ")));
+    throw Error(fmt::format("{} does not list {} {} for {}", name(), flag("--priority"), *given,
+                            options.has("ctp") ? "CTP" : "RTP"),
+                fmt::format("choose from {}", fmt::join(suitable, ", ")));
   }
   return given.value_or(suitable.front());
 }
@@ -162,20 +162,21 @@ void Device::check_usable(const LinkSpec& spec) const {
   if (std::ranges::count(table, index, &EidEntry::index) == 0) {
     std::string choices;
     for (const EidEntry& entry : table) choices += fmt::format(" {} ({})", entry.index, format_eid(entry.eid));
-    throw Error(fmt::format("{} has no EID of index {}", name(), index),
-                table.empty() ? "give it one; see 'urma_admin show'" : "choose --eid-index from" + choices);
+    throw Error(
+        fmt::format("{} has no EID of index {}", name(), index),
+        table.empty() ? "give it one; see 'urma_admin show'" : spell_flags("choose --eid-index from") + choices);
   }
   const auto lacks = [&](std::string_view what) {
     return Error(fmt::format("{} {}", name(), what), "change that flag or the device");
   };
-  if (limits_.modes != 0 && (limits_.modes & static_cast<uint32_t>(mode_of(options))) == 0) {
-    throw lacks("does not have --link-mode " + options.text("link-mode", "rm"));
+  if (limits_.modes != 0 && (limits_.modes & static_cast<uint32_t>(chosen_mode(options))) == 0) {
+    throw lacks(spell_flags("does not have --link-mode ") + options.text("link-mode", "rm"));
   }
   if (options.has("inline-completions") && (limits_.features & DeviceLimits::kHasInlineCompletions) == 0) {
-    throw lacks("does not have --inline-completions");
+    throw lacks(spell_flags("does not have --inline-completions"));
   }
   if (!is_bonding() && (options.has("bond-mode") || options.has("bond-level"))) {
-    throw lacks("is not a bonding device, so --bond-mode and --bond-level have no effect");
+    throw lacks(spell_flags("is not a bonding device, so --bond-mode and --bond-level have no effect"));
   }
 }
 
@@ -189,7 +190,7 @@ Owned<Context> Device::open(const LinkSpec& spec) const {
 
   constexpr auto kBondModes = std::to_array<Named<uint32_t>>({{"standalone", 0}, {"active_backup", 1}, {"balance", 2}});
   Bonding bonding{.mode = find_named(kBondModes, options.text("bond-mode", "standalone")).value,
-                  .level = bond_level_of(options) == "port" ? 1U : 0U};
+                  .level = chosen_bond_level(options) == "port" ? 1U : 0U};
   Control in{reinterpret_cast<uintptr_t>(&bonding), sizeof bonding, Control::kSetBonding};
   Control out{};
   // Before 26.06 the mode was an option of the context, and the level a flag of each jetty.
@@ -202,13 +203,13 @@ Owned<Context> Device::open(const LinkSpec& spec) const {
   return context;
 }
 
-std::vector<HardwareNote> survey() {
+std::vector<HardwareNote> describe_hardware() {
   const std::shared_ptr<const Library> library = Library::load();
-  const std::string& doubt = library->layout_doubt();
+  const std::string& doubt = library->abi_doubt();
   std::vector<HardwareNote> notes = {
       {"liburma",
        fmt::format("{}layout of {}{}{}", library->is_stand_in() ? "the stand-in, which simulates; " : "",
-                   library->layout().name, doubt.empty() ? "" : "; ", doubt),
+                   library->abi().name, doubt.empty() ? "" : "; ", doubt),
        doubt.empty() ? "" : kRebuildHint}};
   for (DeviceHandle* handle : library->devices()) {
     const Device device(library, handle);

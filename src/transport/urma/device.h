@@ -5,9 +5,9 @@
 
 namespace rackgauge::urma {
 
-Mode mode_of(const TransportOptions& options);
-Order order_of(const TransportOptions& options);
-PathType path_type_of(const TransportOptions& options);
+Mode chosen_mode(const TransportOptions& options);
+Order chosen_order(const TransportOptions& options);
+PathType chosen_path_type(const TransportOptions& options);
 
 std::string format_eid(const Eid& eid);
 // Written like an IPv6 or IPv4 address.
@@ -22,13 +22,12 @@ class Device {
 
   const Library& library() const { return *library_; }
   std::string name() const { return handle_->name.data(); }
-  std::filesystem::path sysfs_folder() const { return "class/ubcore/" + name(); }
   bool is_bonding() const { return name().starts_with("bonding"); }
   bool is_ub() const { return handle_->type == kUbDevice; }
   const DeviceLimits& limits() const { return limits_; }
   std::vector<EidEntry> eids() const;
 
-  // Asks afresh. Empty if the layout does not say where they are.
+  // Queries the device on each call. Empty if the library's ABI does not say where the ports are.
   std::vector<PortState> ports() const;
   bool is_down() const;
   uint64_t largest_message(const LinkSpec& spec) const;
@@ -47,8 +46,8 @@ class Device {
 };
 
 // "iodie" or "port".
-std::string bond_level_of(const TransportOptions& options);
+std::string chosen_bond_level(const TransportOptions& options);
 
-std::vector<HardwareNote> survey();
+std::vector<HardwareNote> describe_hardware();
 
 }  // namespace rackgauge::urma

@@ -20,14 +20,14 @@ constexpr std::byte kLast{0};
 constexpr Nanos kPause = kMillisecond;
 constexpr Nanos kLongestFarewell = 200 * kMillisecond;
 
-Eid eid_of(const std::string& text) {
+Eid require_eid(const std::string& text) {
   const std::optional<Eid> eid = parse_eid(text);
   if (!eid) throw usage_error(fmt::format("'{}' is not an EID", text), "'urma_admin show' lists them");
   return *eid;
 }
 
-std::unique_ptr<UrmaAdapter> open_adapter(const FabricAddresses& ends) {
-  const Eid local = eid_of(ends.local);
+std::unique_ptr<UrmaAdapter> open_adapter(const FabricAddresses& addresses) {
+  const Eid local = require_eid(addresses.local);
   const std::shared_ptr<const Library> library = Library::load();
   for (DeviceHandle* handle : library->devices()) {
     const Device device(library, handle);
@@ -37,10 +37,11 @@ std::unique_ptr<UrmaAdapter> open_adapter(const FabricAddresses& ends) {
       LinkSpec spec{.max_size = kMessageBytes, .depth = 4, .verify = true};
       spec.options.set("ctp", "");
       spec.options.set("eid-index", std::to_string(entry.index));
-      return std::make_unique<UrmaAdapter>(device, spec, Role::kInitiator, ends.remote.empty() ? ends.port : 0);
+      return std::make_unique<UrmaAdapter>(device, spec, Role::kInitiator,
+                                           addresses.remote.empty() ? addresses.port : 0);
     }
   }
-  throw Error(fmt::format("no URMA device here, bonding ones aside, has the EID {}", ends.local),
+  throw Error(fmt::format("no URMA device here, bonding ones aside, has the EID {}", addresses.local),
               "'urma_admin show' lists them");
 }
 
@@ -98,25 +99,26 @@ class UrmaStream final : public FabricStream {
 
   bool is_idle() {
     poll();
-    return queues_.room(0) == queues_.shape().send_depth;
+    return queues_.room(0) == queues_.layout().send_depth;
   }
 
   bool send(std::byte kind, std::span<const std::byte> bytes) {
     if (!is_idle()) return false;
-    *queues_.lane(0) = kind;
-    std::ranges::copy(bytes, queues_.lane(0) + 1);
-    queues_.post({.length = static_cast<uint32_t>(bytes.size() + 1)}, {{rdma::Ticket::Kind::kCarrier, 0}, 0, 1});
+    queues_.arena().buffer().copy_in(0, {&kind, 1});
+    queues_.arena().buffer().copy_in(1, bytes);
+    queues_.post({.length = static_cast<uint32_t>(bytes.size() + 1)}, {{rdma::WrId::Purpose::kUntracked, 0}, 0, 1});
     return true;
   }
 
   void poll() {
-    queues_.poll([](const rdma::Ticket&) {},
-                 [this](uint32_t lane, uint64_t offset, uint32_t length) {
+    queues_.poll([](const rdma::WrId&) {},
+                 [this](uint32_t /*qp*/, uint64_t offset, uint32_t length) {
                    if (length == 0) return;
-                   if (!heard_from_) heard_from_ = adapter_.sender_of(0);
-                   const std::byte* message = queues_.lane(lane) + offset;
-                   last_heard_ |= *message == kLast;
-                   unread_.insert(unread_.end(), message + 1, message + length);
+                   if (!heard_from_) heard_from_ = adapter_.sender(0);
+                   std::vector<std::byte> message(length);
+                   queues_.arena().buffer().copy_out(offset, message);
+                   last_heard_ |= message.front() == kLast;
+                   unread_.insert(unread_.end(), message.begin() + 1, message.end());
                  });
   }
 
@@ -130,12 +132,12 @@ class UrmaStream final : public FabricStream {
 
 }  // namespace
 
-std::unique_ptr<FabricStream> open_fabric_stream(const FabricAddresses& ends, Deadline deadline) {
-  auto stream = std::make_unique<UrmaStream>(open_adapter(ends));
-  if (ends.remote.empty()) {
+std::unique_ptr<FabricStream> open_fabric_stream(const FabricAddresses& addresses, Deadline deadline) {
+  auto stream = std::make_unique<UrmaStream>(open_adapter(addresses));
+  if (addresses.remote.empty()) {
     stream->accept(deadline);
   } else {
-    stream->call({.eid = eid_of(ends.remote), .number = ends.port}, deadline);
+    stream->call({.eid = require_eid(addresses.remote), .number = addresses.port}, deadline);
   }
   return stream;
 }

@@ -8,6 +8,6 @@
 namespace rackgauge::urma {
 
 // The addresses are EIDs, and the port is the number of the server's jetty.
-std::unique_ptr<FabricStream> open_fabric_stream(const FabricAddresses& ends, Deadline deadline);
+std::unique_ptr<FabricStream> open_fabric_stream(const FabricAddresses& addresses, Deadline deadline);
 
 }  // namespace rackgauge::urma

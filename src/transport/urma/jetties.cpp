@@ -5,18 +5,34 @@
 #include <cstring>
 
 #include "base/crypto.h"
+#include "inventory/sysfs.h"
+#include "transport/blob.h"
 #include "transport/urma/path.h"
 
 namespace rackgauge::urma {
+
+// What each end says about one jetty.
+struct JettyInfo {
+  std::string device;
+  std::string eid;
+  uint64_t remote_jetty_size = 0;  // It differs between releases of liburma.
+  std::string jetty;               // The library's own descriptions, in base64.
+  std::string segment;
+  bool exposed = false;  // Whether the other end is to import the segment.
+  uint32_t region = 0;
+  uint64_t address = 0;
+  RACKGAUGE_FIELDS(device, eid, remote_jetty_size, jetty, segment, exposed, region, address)
+};
+
 namespace {
 
 constexpr Nanos kLongestDrain = 200 * kMillisecond;
 // What urma_get_rjetty gave for the eight days in June 2026 before the structure shrank again.
 constexpr uint32_t kWideRemoteJetty = 72;
 
-uint32_t remote_access_for(const rdma::Shape& shape) {
-  if (shape.verb == rdma::Verb::kRead) return kMayRead;
-  return kMayRead | kMayWrite | (shape.verb == rdma::Verb::kWrite ? 0 : kMayAtomic);
+uint32_t remote_access_for(const rdma::QueueLayout& layout) {
+  if (layout.verb == rdma::Verb::kRead) return kMayRead;
+  return kMayRead | kMayWrite | (layout.verb == rdma::Verb::kWrite ? 0 : kMayAtomic);
 }
 
 uint32_t& word_at(std::vector<unsigned char>& bytes, size_t offset) {
@@ -51,8 +67,8 @@ std::vector<unsigned char> ask_library(Object* object, Status (*get)(Object*, De
 Jetties::Jetties(Device chosen, const LinkSpec& spec, Role role, uint32_t number)
     : device(std::move(chosen)),
       options(spec.options),
-      shape(spec, role),
-      arena(shape, spec, device.sysfs_folder()),
+      layout(spec, role),
+      arena(layout, spec, inventory::Sysfs(spec.files).ub_device(device.name()).numa_node()),
       inline_bytes(options.number("inline").value_or(0)),
       urma_(device.library()),
       priority_(device.priority_for(options)),
@@ -60,20 +76,20 @@ Jetties::Jetties(Device chosen, const LinkSpec& spec, Role role, uint32_t number
   check_limits(spec);
   create_completion_queue(spec.may_sleep);
   register_arena();
-  create_lanes(number);
+  create_jetties(number);
 }
 
 void Jetties::check_limits(const LinkSpec& spec) const {
   const DeviceLimits& limits = device.limits();
   const std::string name = device.name();
   rdma::check_device_limit(name, "messages", spec.max_size, device.largest_message(spec), "--size");
-  rdma::check_device_limit(name, "a number of jetties", shape.lanes, limits.jetties, "--queues");
-  rdma::check_device_limit(name, "a send queue", shape.send_depth, limits.send_depth, "--depth");
-  rdma::check_device_limit(name, "a receive queue", shape.receive_depth, limits.receive_depth, "--receive-depth");
-  rdma::check_device_limit(name, "a completion queue", shape.completion_depth, limits.completion_depth,
+  rdma::check_device_limit(name, "a number of jetties", layout.qp_count, limits.jetties, "--queues");
+  rdma::check_device_limit(name, "a send queue", layout.send_depth, limits.send_depth, "--depth");
+  rdma::check_device_limit(name, "a receive queue", layout.receive_depth, limits.receive_depth, "--receive-depth");
+  rdma::check_device_limit(name, "a completion queue", layout.completion_depth, limits.completion_depth,
                            "--depth or --queues");
   rdma::check_device_limit(name, "inline data", inline_bytes, limits.inline_bytes, "--inline");
-  rdma::check_device_limit(name, "a number of pieces", shape.pieces, limits.send_pieces, "--pieces");
+  rdma::check_device_limit(name, "a number of pieces", layout.sge_count, limits.max_send_sge, "--pieces");
 }
 
 void Jetties::create_completion_queue(bool with_events) {
@@ -81,7 +97,7 @@ void Jetties::create_completion_queue(bool with_events) {
     events_ =
         own("cannot create an event channel", urma_.delete_jfce, [&] { return urma_.create_jfce(context_.get()); });
   }
-  CompletionQueueOptions config{.depth = shape.completion_depth, .events = events_.get()};
+  CompletionQueueOptions config{.depth = layout.completion_depth, .events = events_.get()};
   if (options.has("lock-free")) config.flags |= CompletionQueueOptions::kLockFree;
   if (options.has("inline-completions")) config.flags |= CompletionQueueOptions::kInline;
   completions_ = own("cannot create a completion queue", urma_.delete_jfc,
@@ -92,7 +108,7 @@ void Jetties::register_arena() {
   for (uint32_t index = 0; index < arena.regions(); ++index) {
     SegmentOptions config{.address = reinterpret_cast<uintptr_t>(arena.region(index).data()),
                           .length = arena.region(index).size(),
-                          .flags = (shape.exposed ? remote_access_for(shape) : kLocalOnly)
+                          .flags = (layout.exposed ? remote_access_for(layout) : kLocalOnly)
                                    << SegmentOptions::kAccessShift};
     Segment* segment = urma_.register_seg(context_.get(), &config);
     if (segment == nullptr) throw arena.registration_error();
@@ -100,18 +116,18 @@ void Jetties::register_arena() {
   }
 }
 
-void Jetties::create_lanes(uint32_t number) {
-  const auto order = static_cast<uint32_t>(order_of(options));
+void Jetties::create_jetties(uint32_t number) {
+  const auto order = static_cast<uint32_t>(chosen_order(options));
   const bool lock_free = options.has("lock-free");
-  const bool multi_path = device.is_bonding() && urma_.get_rjetty == nullptr && bond_level_of(options) == "iodie";
-  for (uint32_t lane = 0; lane < shape.lanes; ++lane) {
+  const bool multi_path = device.is_bonding() && urma_.get_rjetty == nullptr && chosen_bond_level(options) == "iodie";
+  for (uint32_t qp = 0; qp < layout.qp_count; ++qp) {
     // A UB jetty needs a shared receive queue even if it receives nothing.
-    if (lane % (shape.receivers() == 0 ? shape.lanes : shape.lanes_per_receiver) == 0) {
+    if (qp % (layout.receivers() == 0 ? layout.qp_count : layout.qps_per_receiver) == 0) {
       ReceiveQueueOptions config{
-          .depth = std::max(shape.receive_depth, 1U),
+          .depth = std::max(layout.receive_depth, 1U),
           .flags = order << ReceiveQueueOptions::kOrderShift | (lock_free ? ReceiveQueueOptions::kLockFree : 0),
-          .mode = mode_of(options),
-          .pieces = 1,
+          .mode = chosen_mode(options),
+          .max_sge = 1,
           .rnr_timer = kUsualRnrTimer,
           .completions = completions_.get()};
       receive_queues_.push_back(own("cannot create a receive queue", urma_.delete_jfr,
@@ -120,128 +136,127 @@ void Jetties::create_lanes(uint32_t number) {
     JettyOptions config{
         .number = number,
         .flags = JettyOptions::kSharedReceiveQueue,
-        .send = {.depth = shape.send_depth,
+        .send = {.depth = layout.send_depth,
                  .flags = order << SendQueueOptions::kOrderShift | (lock_free ? SendQueueOptions::kLockFree : 0) |
                           (multi_path ? SendQueueOptions::kMultiPath : 0),
-                 .mode = mode_of(options),
+                 .mode = chosen_mode(options),
                  .priority = priority_,
-                 .pieces = static_cast<uint8_t>(shape.pieces),
-                 .remote_pieces = 1,
+                 .max_sge = static_cast<uint8_t>(layout.sge_count),
+                 .max_remote_sge = 1,
                  .inline_bytes = inline_bytes,
                  .rnr_retry = kEndlessRnrRetry,
                  .ack_timeout = static_cast<uint8_t>(options.number("ack-timeout").value_or(kUsualAckTimeout)),
                  .completions = completions_.get()},
         .receive_queue = receive_queues_.back().get(),
         .receive_completions = completions_.get()};
-    lanes_.push_back(
+    qps_.push_back(
         {own("cannot create a jetty", urma_.delete_jetty, [&] { return urma_.create_jetty(context_.get(), &config); }),
-         segments_[arena.region_of(lane)].get(), arena.lane(lane)});
+         segments_[arena.region_index(qp)].get(), arena.qp_memory(qp)});
   }
 }
 
-std::vector<unsigned char> Jetties::description_of(const JettyId& id) const {
-  std::vector<unsigned char> bytes(urma_.layout().remote_jetty_size);
-  const RemoteJetty start{.id = id, .mode = mode_of(options), .type = kTargetIsJetty};
+std::vector<unsigned char> Jetties::describe_by_id(const JettyId& id) const {
+  std::vector<unsigned char> bytes(urma_.abi().remote_jetty_size);
+  const RemoteJetty start{.id = id, .mode = chosen_mode(options), .type = kTargetIsJetty};
   std::memcpy(bytes.data(), &start, offsetof(RemoteJetty, type) + sizeof start.type);
-  word_at(bytes, urma_.layout().remote_jetty_flags) = static_cast<uint32_t>(order_of(options))
-                                                      << RemoteJetty::kOrderShift;
+  word_at(bytes, urma_.abi().remote_jetty_flags) = static_cast<uint32_t>(chosen_order(options))
+                                                   << RemoteJetty::kOrderShift;
   return bytes;
 }
 
-Card Jetties::describe(uint32_t lane) const {
-  Jetty* jetty = lanes_[lane].jetty.get();
-  Segment* segment = lanes_[lane].segment;
+JettyInfo Jetties::describe(uint32_t qp) const {
+  Jetty* jetty = qps_[qp].jetty.get();
+  Segment* segment = qps_[qp].segment;
   const auto* plain = reinterpret_cast<const unsigned char*>(segment);
   const bool can_ask = urma_.get_rjetty != nullptr && urma_.get_seg_ctx != nullptr;
   const std::vector<unsigned char> description =
-      can_ask ? ask_library(jetty, urma_.get_rjetty, urma_.put_rjetty) : description_of(jetty->id);
-  if (description.size() == kWideRemoteJetty && urma_.layout().remote_jetty_size != kWideRemoteJetty) {
+      can_ask ? ask_library(jetty, urma_.get_rjetty, urma_.put_rjetty) : describe_by_id(jetty->id);
+  if (description.size() == kWideRemoteJetty && urma_.abi().remote_jetty_size != kWideRemoteJetty) {
     throw Error("this liburma of June 2026 describes jetties differently", kRebuildHint);
   }
-  return Card()
-      .set("device", device.name())
-      .set("eid", format_eid(jetty->id.eid))
-      .set("layout", urma_.layout().remote_jetty_size)
-      .set("jetty", to_base64(description))
-      .set("segment", to_base64(can_ask ? ask_library(segment, urma_.get_seg_ctx, urma_.put_seg_ctx)
-                                        : std::vector(plain, plain + sizeof(Segment))))
-      .set("exposed", shape.exposed ? 1 : 0)
-      .set("region", arena.region_of(lane))
-      .set("address", reinterpret_cast<uintptr_t>(arena.lane(lane) + shape.area_bytes));
+  return {.device = device.name(),
+          .eid = format_eid(jetty->id.eid),
+          .remote_jetty_size = urma_.abi().remote_jetty_size,
+          .jetty = to_base64(description),
+          .segment = to_base64(can_ask ? ask_library(segment, urma_.get_seg_ctx, urma_.put_seg_ctx)
+                                       : std::vector(plain, plain + sizeof(Segment))),
+          .exposed = layout.exposed,
+          .region = arena.region_index(qp),
+          .address = reinterpret_cast<uintptr_t>(arena.qp_memory(qp) + layout.area_bytes)};
 }
 
 LinkFacts Jetties::join(Peer& peer) {
-  Card theirs;
-  for (uint32_t index = 0; index < shape.lanes; ++index) {
-    Lane& lane = lanes_[index];
-    theirs = Card::parse(peer.exchange(describe(index).to_string()));
-    if (theirs.number("layout") != urma_.layout().remote_jetty_size) {
+  JettyInfo theirs;
+  for (uint32_t index = 0; index < layout.qp_count; ++index) {
+    Qp& qp = qps_[index];
+    theirs = from_blob<JettyInfo>(peer.exchange(to_json(describe(index))));
+    if (theirs.remote_jetty_size != urma_.abi().remote_jetty_size) {
       throw Error("the two ends' liburma describe jetties differently", "use the same UMDK release at both ends");
     }
-    if (theirs.number("exposed") != 0 && theirs.number("region") == remote_segments_.size()) {
-      std::vector<unsigned char> segment = from_base64(theirs.text("segment"));
+    if (theirs.exposed && theirs.region == remote_segments_.size()) {
+      std::vector<unsigned char> segment = from_base64(theirs.segment);
       check_description(segment, sizeof(Segment), offsetof(Segment, attributes), Segment::kExtended);
       remote_segments_.push_back(own("cannot import the peer's segment", urma_.unimport_seg, [&] {
         return urma_.import_seg(context_.get(), reinterpret_cast<Segment*>(segment.data()), &token_, 0,
-                                remote_access_for(shape) << kImportAccessShift);
+                                remote_access_for(layout) << kImportAccessShift);
       }));
     }
-    if (!remote_segments_.empty()) lane.remote_segment = remote_segments_.back().get();
-    lane.remote_address = theirs.number("address");
-    import_jetty(lane, from_base64(theirs.text("jetty")), &peer);
+    if (!remote_segments_.empty()) qp.remote_segment = remote_segments_.back().get();
+    qp.remote_address = theirs.address;
+    import_jetty(qp, from_base64(theirs.jetty), &peer);
   }
 
   LinkFacts facts{.simulated = urma_.is_stand_in()};
   facts.add("device", device.name());
-  facts.add("eid", format_eid(lanes_.front().jetty->id.eid));
-  facts.add("peer_device", theirs.text("device"));
-  facts.add("peer_eid", theirs.text("eid"));
+  facts.add("eid", format_eid(qps_.front().jetty->id.eid));
+  facts.add("peer_device", theirs.device);
+  facts.add("peer_eid", theirs.eid);
   facts.add("link_mode", options.text("link-mode", "rm"));
-  facts.add("path", std::array{"rtp", "ctp", "utp"}[static_cast<size_t>(path_type_of(options))]);
+  facts.add("path", std::array{"rtp", "ctp", "utp"}[static_cast<size_t>(chosen_path_type(options))]);
   facts.add("priority", priority_);
   facts.add("inline_bytes", inline_bytes);
   if (device.is_bonding())
-    facts.add("bonding", options.text("bond-mode", "standalone") + " by " + bond_level_of(options));
+    facts.add("bonding", options.text("bond-mode", "standalone") + " by " + chosen_bond_level(options));
   return facts;
 }
 
-void Jetties::join_by_id(const JettyId& remote) { import_jetty(lanes_.front(), description_of(remote), nullptr); }
+void Jetties::join_by_id(const JettyId& remote) { import_jetty(qps_.front(), describe_by_id(remote), nullptr); }
 
-void Jetties::import_jetty(Lane& lane, std::vector<unsigned char> description, Peer* peer) {
-  const Layout& layout = urma_.layout();
-  check_description(description, layout.remote_jetty_size, layout.remote_jetty_flags, RemoteJetty::kExtended);
-  word_at(description, layout.remote_jetty_path_type) = static_cast<uint32_t>(path_type_of(options));
-  if (order_of(options) == Order::kTarget) word_at(description, layout.remote_jetty_flags) |= RemoteJetty::kSharedPath;
+void Jetties::import_jetty(Qp& qp, std::vector<unsigned char> description, Peer* peer) {
+  const Abi& abi = urma_.abi();
+  check_description(description, abi.remote_jetty_size, abi.remote_jetty_flags, RemoteJetty::kExtended);
+  word_at(description, abi.remote_jetty_path_type) = static_cast<uint32_t>(chosen_path_type(options));
+  if (chosen_order(options) == Order::kTarget) word_at(description, abi.remote_jetty_flags) |= RemoteJetty::kSharedPath;
   auto* remote = reinterpret_cast<RemoteJetty*>(description.data());
 
   std::optional<ActivePath> path;
   if (peer != nullptr && (options.has("tp-aware") || options.has("uboe"))) {
-    path = agree_on_path(urma_, context_.get(), options, lane.jetty->id.eid, remote->id.eid, *peer);
+    path = agree_on_path(urma_, context_.get(), options, qp.jetty->id.eid, remote->id.eid, *peer);
   }
-  lane.target = own("cannot import the jetty of " + format_eid(remote->id.eid), urma_.unimport_jetty, [&] {
+  qp.target = own("cannot import the jetty of " + format_eid(remote->id.eid), urma_.unimport_jetty, [&] {
     return path ? urma_.import_jetty_ex(context_.get(), remote, &token_, &*path)
                 : urma_.import_jetty(context_.get(), remote, &token_);
   });
 
   Status status = 0;
-  if (mode_of(options) == Mode::kRc) {
-    status = path ? urma_.bind_jetty_ex(lane.jetty.get(), lane.target.get(), &*path)
-                  : urma_.bind_jetty(lane.jetty.get(), lane.target.get());
-  } else if (mode_of(options) == Mode::kRm && !device.is_ub()) {
-    status = urma_.advise_jetty(lane.jetty.get(), lane.target.get());
+  if (chosen_mode(options) == Mode::kRc) {
+    status = path ? urma_.bind_jetty_ex(qp.jetty.get(), qp.target.get(), &*path)
+                  : urma_.bind_jetty(qp.jetty.get(), qp.target.get());
+  } else if (chosen_mode(options) == Mode::kRm && !device.is_ub()) {
+    status = urma_.advise_jetty(qp.jetty.get(), qp.target.get());
   } else {
     return;
   }
   if (status != EEXIST) check(status, "cannot bind to the peer's jetty");
-  lane.attached = true;
+  qp.attached = true;
 }
 
 // In the error state a jetty gives back what it was working on, and then a marker.
 void Jetties::drain() {
   size_t markers = 0;
-  for (const Lane& lane : lanes_) {
+  for (const Qp& qp : qps_) {
     JettyChange change{.mask = JettyChange::kState, .state = JettyChange::kErrorState};
-    if (urma_.modify_jetty(lane.jetty.get(), &change) == 0) ++markers;
+    if (urma_.modify_jetty(qp.jetty.get(), &change) == 0) ++markers;
   }
   std::array<Record, rdma::kPollBatch> records{};
   const Deadline deadline = Deadline::after(kLongestDrain);
@@ -251,9 +266,9 @@ void Jetties::drain() {
     markers -=
         std::min<size_t>(std::ranges::count(std::span(records).first(count), kFlushDone, &Record::status), markers);
   }
-  for (const Lane& lane : lanes_) {
+  for (const Qp& qp : qps_) {
     while (!deadline.expired() &&
-           urma_.flush_jetty(lane.jetty.get(), std::min<int>(records.size(), shape.send_depth), records.data()) > 0) {
+           urma_.flush_jetty(qp.jetty.get(), std::min<int>(records.size(), layout.send_depth), records.data()) > 0) {
     }
   }
 }
@@ -261,12 +276,12 @@ void Jetties::drain() {
 // The members then go in reverse: targets and jetties, receive queues, segments, the completion queue, the context.
 Jetties::~Jetties() {
   drain();
-  for (const Lane& lane : lanes_) {
-    if (!lane.attached) continue;
-    if (mode_of(options) == Mode::kRc) {
-      urma_.unbind_jetty(lane.jetty.get());
+  for (const Qp& qp : qps_) {
+    if (!qp.attached) continue;
+    if (chosen_mode(options) == Mode::kRc) {
+      urma_.unbind_jetty(qp.jetty.get());
     } else {
-      urma_.unadvise_jetty(lane.jetty.get(), lane.target.get());
+      urma_.unadvise_jetty(qp.jetty.get(), qp.target.get());
     }
   }
 }

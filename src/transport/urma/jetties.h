@@ -1,10 +1,11 @@
 #pragma once
 
-#include "transport/card.h"
 #include "transport/rdma/adapter.h"
 #include "transport/urma/device.h"
 
 namespace rackgauge::urma {
+
+struct JettyInfo;
 
 // One worker's URMA objects: made, joined to the peer's, and taken down in the order that the API demands.
 class Jetties {
@@ -15,11 +16,11 @@ class Jetties {
   Jetties& operator=(const Jetties&) = delete;
   ~Jetties();
 
-  // Swaps descriptions for each lane, and imports the peer's. Returns what was chosen.
+  // Swaps descriptions for each QP, and imports the peer's. Returns what was chosen.
   LinkFacts join(Peer& peer);
   void join_by_id(const JettyId& remote);
 
-  struct Lane {
+  struct Qp {
     Owned<Jetty> jetty;
     Segment* segment;
     std::byte* memory;
@@ -31,11 +32,11 @@ class Jetties {
 
   const Device device;
   const TransportOptions options;
-  const rdma::Shape shape;
+  const rdma::QueueLayout layout;
   const rdma::Arena arena;
   const uint32_t inline_bytes;
 
-  std::span<const Lane> lanes() const { return lanes_; }
+  std::span<const Qp> qps() const { return qps_; }
   CompletionQueue* completions() const { return completions_.get(); }
   EventChannel* events() const { return events_.get(); }
 
@@ -43,10 +44,10 @@ class Jetties {
   void check_limits(const LinkSpec& spec) const;
   void create_completion_queue(bool with_events);
   void register_arena();
-  void create_lanes(uint32_t number);
-  Card describe(uint32_t lane) const;
-  void import_jetty(Lane& lane, std::vector<unsigned char> description, Peer* peer);
-  std::vector<unsigned char> description_of(const JettyId& id) const;
+  void create_jetties(uint32_t number);
+  JettyInfo describe(uint32_t qp) const;
+  void import_jetty(Qp& qp, std::vector<unsigned char> description, Peer* peer);
+  std::vector<unsigned char> describe_by_id(const JettyId& id) const;
   void drain();
 
   const Library& urma_;
@@ -58,7 +59,7 @@ class Jetties {
   std::vector<Owned<Segment>> segments_;
   std::vector<Owned<Segment>> remote_segments_;
   std::vector<Owned<ReceiveQueue>> receive_queues_;
-  std::vector<Lane> lanes_;
+  std::vector<Qp> qps_;
 };
 
 }  // namespace rackgauge::urma

@@ -6,7 +6,7 @@
 
 #include "base/environment.h"
 #include "base/text.h"
-#include "transport/urma/layout.h"
+#include "transport/urma/abi.h"
 
 namespace rackgauge::urma {
 namespace {
@@ -22,13 +22,13 @@ std::string file_name() {
 Library::Library()
     : file_(file_name(), "install UMDK 25.12 or later (umdk-urma-lib), or name the library in RACKGAUGE_URMA_LIB") {
   if (is_stand_in()) return;
-  if (const std::optional<Layout> installed = layout_of_installed_headers()) {
-    layout_ = *installed;
+  if (const std::optional<Abi> installed = abi_of_installed_headers()) {
+    abi_ = *installed;
   } else if (get_rjetty == nullptr) {
-    layout_ = kLayout2512;
+    abi_ = kAbi2512;
     if (get_smac == nullptr) return;
-    layout_.port_count = 0;
-    layout_doubt_ =
+    abi_.port_count = 0;
+    abi_doubt_ =
         "this liburma is from between 25.12 and 26.06, and those of April to June 2026 describe jetties differently";
   }
 }

@@ -17,19 +17,19 @@ class Library {
   static std::shared_ptr<const Library> load();
 
   std::vector<DeviceHandle*> devices() const;
-  // In place of syslog.
+  // Sends liburma's log there in place of syslog.
   void log_to_standard_error() const;
   bool is_stand_in() const { return file_.has("rackgauge_stand_in"); }
-  const Layout& layout() const { return layout_; }
+  const Abi& abi() const { return abi_; }
   // Why the layout may not be this library's; empty if there is no doubt.
-  const std::string& layout_doubt() const { return layout_doubt_; }
+  const std::string& abi_doubt() const { return abi_doubt_; }
 
  private:
   Library();
 
   SharedLibrary file_;
-  Layout layout_ = kLayout2606;
-  std::string layout_doubt_;
+  Abi abi_ = kAbi2606;
+  std::string abi_doubt_;
 
  public:
 // NOLINTBEGIN(bugprone-macro-parentheses): the argument is a member's name.

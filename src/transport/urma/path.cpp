@@ -5,10 +5,16 @@
 #include <bit>
 #include <random>
 
-#include "transport/card.h"
+#include "transport/blob.h"
 
 namespace rackgauge::urma {
 namespace {
+
+struct PathInfo {
+  uint64_t handle = 0;
+  uint32_t psn = 0;
+  RACKGAUGE_FIELDS(handle, psn)
+};
 
 NetAddress parse_address(const std::string& text) {
   NetAddress address{};
@@ -25,7 +31,8 @@ std::array<uint8_t, 16> as_path_address(NetAddress address) {
 
 void route_over_ethernet(const Library& urma, Context* context, const TransportOptions& options, uint64_t handle) {
   if (urma.get_smac == nullptr || urma.get_dmac == nullptr) {
-    throw Error("this liburma cannot look up Ethernet addresses, which --uboe needs", "use UMDK 26.06 or later");
+    throw Error(spell_flags("this liburma cannot look up Ethernet addresses, which --uboe needs"),
+                "use UMDK 26.06 or later");
   }
   const NetAddress source = parse_address(options.text("source-ip"));
   const NetAddress destination = parse_address(options.text("dest-ip"));
@@ -55,10 +62,10 @@ void route_over_ethernet(const Library& urma, Context* context, const TransportO
 
 ActivePath agree_on_path(const Library& urma, Context* context, const TransportOptions& options, const Eid& local,
                          const Eid& remote, Peer& peer) {
-  const PathType type = path_type_of(options);
+  const PathType type = chosen_path_type(options);
   PathQuery query{.flags = std::array{PathQuery::kRtp, PathQuery::kCtp, PathQuery::kUtp}[static_cast<size_t>(type)] |
                            (options.has("uboe") ? PathQuery::kOverEthernet : 0),
-                  .mode = mode_of(options),
+                  .mode = chosen_mode(options),
                   .local = local,
                   .remote = remote};
   ActivePath path{.send_sequence = std::random_device()() & 0xffffff};
@@ -67,12 +74,11 @@ ActivePath agree_on_path(const Library& urma, Context* context, const TransportO
   if (count != 1) throw Error("there is no transport path to " + format_eid(remote), kLogHint, ErrorCode::kUnreachable);
   if (options.has("uboe")) route_over_ethernet(urma, context, options, path.handle);
 
-  const Card theirs =
-      Card::parse(peer.exchange(Card().set("path", path.handle).set("sequence", path.send_sequence).to_string()));
+  const auto theirs = from_blob<PathInfo>(peer.exchange(to_json(PathInfo{path.handle, path.send_sequence})));
   // Only RTP's paths have a state that the two ends share.
   if (type == PathType::kRtp) {
-    path.peer_handle = theirs.number("path");
-    path.receive_sequence = theirs.number("sequence");
+    path.peer_handle = theirs.handle;
+    path.receive_sequence = theirs.psn;
   }
   return path;
 }

@@ -39,27 +39,24 @@ constexpr auto kOptions = std::to_array<TransportOption>({
 
 void check_options(const LinkSpec& spec) {
   const TransportOptions& options = spec.options;
-  if (options.text("link-mode") == "ud") throw usage_error("--link-mode ud is not one of urma's", "use rm, rc or um");
-  const Mode mode = mode_of(options);
-  const Order order = order_of(options);
-  if (((order == Order::kTarget || order == Order::kLayer) && mode != Mode::kRc) ||
-      (order == Order::kInitiator && mode != Mode::kRm) || (order == Order::kNone && mode == Mode::kRm)) {
-    throw usage_error(fmt::format("--order-type {} does not go with --link-mode {}", options.text("order-type"),
-                                  options.text("link-mode", "rm")),
-                      "rm takes initiator; rc takes target, layer or none; um takes none");
-  }
-  if (options.text("bond-level") == "iodie" && !options.has("ctp")) {
-    throw usage_error("--bond-level iodie needs --ctp", "add it, or bond by port");
-  }
+  refuse_if(options.text("link-mode") == "ud", "--link-mode ud is not one of urma's", "use rm, rc or um");
+  const Mode mode = chosen_mode(options);
+  const Order order = chosen_order(options);
+  refuse_if(((order == Order::kTarget || order == Order::kLayer) && mode != Mode::kRc) ||
+                (order == Order::kInitiator && mode != Mode::kRm) || (order == Order::kNone && mode == Mode::kRm),
+            fmt::format("--order-type {} does not go with --link-mode {}", options.text("order-type"),
+                        options.text("link-mode", "rm")),
+            "rm takes initiator; rc takes target, layer or none; um takes none");
+  refuse_if(options.text("bond-level") == "iodie" && !options.has("ctp"), "--bond-level iodie needs --ctp",
+            "add it, or bond by port");
   if (options.has("uboe")) {
-    if (options.has("ctp")) throw usage_error("--uboe does not carry --ctp", "leave out one of them");
-    if (!options.has("source-ip") || !options.has("dest-ip"))
-      throw usage_error("--uboe needs --source-ip and --dest-ip", "give both");
+    refuse_if(options.has("ctp"), "--uboe does not carry --ctp", "leave out one of them");
+    refuse_if(!options.has("source-ip") || !options.has("dest-ip"), "--uboe needs --source-ip and --dest-ip",
+              "give both");
     return;
   }
-  for (const std::string name : {"source-ip", "dest-ip", "dscp", "vlan", "service-level"}) {
-    if (options.has(name)) throw usage_error(fmt::format("--{} has no effect without --uboe", name), "add it");
-  }
+  for (const char* name : {"source-ip", "dest-ip", "dscp", "vlan", "service-level"})
+    refuse_if(options.has(name), fmt::format("--{} has no effect without --uboe", name), "add it");
 }
 
 uint64_t probe(const LinkSpec& spec) {
@@ -85,7 +82,7 @@ Transport urma_transport() {
                          .check_options = urma::check_options,
                          .probe = urma::probe,
                          .devices = inventory::read_ub_devices,
-                         .survey = urma::survey,
+                         .describe_hardware = urma::describe_hardware,
                          .open_fabric_stream = urma::open_fabric_stream});
 }
 

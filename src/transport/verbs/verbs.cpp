@@ -51,11 +51,9 @@ std::vector<std::string> port_folders(const SystemFiles& files, const std::strin
 
 void check_options(const LinkSpec& spec) {
   const std::string mode = spec.options.text("link-mode", "rc");
-  if (mode != "rc" && mode != "ud")
-    throw usage_error(fmt::format("--link-mode {} is not one of verbs'", mode), "use rc or ud");
-  if (mode == "ud" && spec.options.has("rdma-cm")) {
-    throw usage_error("--rdma-cm connects only reliable queues, not those of --link-mode ud", "leave it out");
-  }
+  refuse_if(mode != "rc" && mode != "ud", fmt::format("--link-mode {} is not one of verbs'", mode), "use rc or ud");
+  refuse_if(mode == "ud" && spec.options.has("rdma-cm"),
+            "--rdma-cm connects only reliable queues, not those of --link-mode ud", "leave it out");
 }
 
 }  // namespace
@@ -70,7 +68,7 @@ Transport verbs_transport() {
                          .check_options = check_options,
                          .probe = verbs::probe,
                          .devices = inventory::read_rdma_ports,
-                         .survey = verbs::survey,
+                         .describe_hardware = verbs::describe_hardware,
                          .open_fabric_stream = verbs::open_fabric_stream});
 }
 

@@ -10,7 +10,7 @@
 #include "fuzz/targets.h"
 #include "stats/histogram.h"
 #include "support/conversation.h"
-#include "transport/verbs/offer.h"
+#include "transport/verbs/peer_info.h"
 #include "view/text/bench.h"
 
 namespace rackgauge::fuzz {
@@ -70,8 +70,8 @@ void take_measurement(std::string_view text, std::optional<double> rate) {
 }
 
 void take_port(std::string_view blob) {
-  const verbs::PortOffer offer = verbs::PortOffer::parse(blob);
-  verbs::choose_path(offer, verbs::PortOffer::parse(offer.to_string()), true);
+  const verbs::PortInfo offer = verbs::PortInfo::parse(blob);
+  verbs::choose_path(offer, verbs::PortInfo::parse(offer.to_string()), true);
 }
 
 }  // namespace
@@ -86,7 +86,7 @@ void control_protocol(std::string_view input) {
     if (input.front() == 'p') take_measurement(rest, 100);
     if (input.front() == 'r') show(our_half(), EndStats::from_text(rest), std::nullopt);
     if (input.front() == 'o') take_port(rest);
-    if (input.front() == 'q') verbs::QueueOffer::parse(rest);
+    if (input.front() == 'q') verbs::QpInfo::parse(rest);
   });
 }
 

@@ -5,7 +5,7 @@
 #include "fuzz/checks.h"
 #include "fuzz/targets.h"
 #include "support/conversation.h"
-#include "transport/verbs/offer.h"
+#include "transport/verbs/peer_info.h"
 
 namespace rackgauge::fuzz {
 
@@ -19,11 +19,11 @@ void perftest_handshake(std::string_view input) {
     const PeerPlan peer{.kind = chooses(0) ? PeerKind::kPerftestLatency : PeerKind::kPerftestBandwidth};
     const std::unique_ptr<Remote> server = make_perftest_server(std::move(conversation.ours), peer, kHour);
     server->greet("");
-    const verbs::PortOffer port{.ethernet = chooses(1), .mtu = 4096};
-    const uint32_t mtu = verbs::PortOffer::parse(server->exchange(port.to_string())).mtu;
+    const verbs::PortInfo port{.ethernet = chooses(1), .mtu = 4096};
+    const uint32_t mtu = verbs::PortInfo::parse(server->exchange(port.to_string())).mtu;
     require(std::has_single_bit(mtu) && mtu >= 256 && mtu <= 4096, "the MTU is one of InfiniBand's");
     for (uint32_t queue = 1; queue <= (chooses(2) ? 2U : 1U); ++queue)
-      verbs::QueueOffer::parse(server->exchange(verbs::QueueOffer{.qpn = queue}.to_string()));
+      verbs::QpInfo::parse(server->exchange(verbs::QpInfo{.qpn = queue}.to_string()));
     server->finish_setup();
     require(accepts([&] { server->finish({.request = {.size = 64}, .window = kSecond, .ops = 1}); }),
             "the farewell cannot fail");

@@ -14,57 +14,57 @@
 namespace rackgauge::rdma {
 namespace {
 
-// Each lane serves its requests in order at its own rate. It moves no data, and answers as the peer's worker would.
+// Each QP serves its requests in order at its own rate. It moves no data, and answers as the peer's worker would.
 class CappedAdapter final : public Adapter {
  public:
   CappedAdapter(const LinkSpec& spec, const std::vector<int>& rates, FakeTime& time)
-      : shape_(spec, Role::kInitiator), arena_(shape_, spec, "absent"), time_(time) {
-    for (const int rate : rates) lanes_.push_back({.service = kSecond / rate});
+      : layout_(spec, Role::kInitiator), arena_(layout_, spec, std::nullopt), time_(time) {
+    for (const int rate : rates) qps_.push_back({.service = kSecond / rate});
   }
 
-  const Shape& shape() const override { return shape_; }
+  const QueueLayout& layout() const override { return layout_; }
   const Arena& arena() const override { return arena_; }
 
   void post(const Message& message, const Chain& whole) override {
-    Lane& lane = lanes_[whole.ticket.lane];
+    Qp& qp = qps_[whole.wr_id.qp];
     for (Chain chain = whole; chain.left > 0;) {
       const Chain::Request request = chain.next();
-      lane.busy_until = std::max(lane.busy_until, time_.current) + lane.service;
-      if (request.signalled) finished_.emplace(lane.busy_until, Finished{request.id, 0});
-      if (shape_.answer == Answer::kCompletion) continue;
-      finished_.emplace(lane.busy_until,
-                        Finished{lane.receives.at(0), shape_.answer == Answer::kEcho ? message.length : 1});
-      lane.receives.pop_front();
+      qp.busy_until = std::max(qp.busy_until, time_.current) + qp.service;
+      if (request.signalled) completions_.emplace(qp.busy_until, WorkCompletion{request.id, 0});
+      if (layout_.answer == Answer::kCompletion) continue;
+      completions_.emplace(qp.busy_until,
+                           WorkCompletion{qp.receives.at(0), layout_.answer == Answer::kEcho ? message.length : 1});
+      qp.receives.pop_front();
     }
-    EXPECT_LE(lane.busy_until - time_.current, shape_.send_depth * lane.service) << "a send queue overflows";
+    EXPECT_LE(qp.busy_until - time_.current, layout_.send_depth * qp.service) << "a send queue overflows";
   }
 
-  void post_receives(uint32_t lane, std::span<const Receive> chain) override {
-    for (const Receive& receive : chain) lanes_[lane].receives.push_back(receive.id);
+  void post_receives(uint32_t qp, std::span<const Receive> chain) override {
+    for (const Receive& receive : chain) qps_[qp].receives.push_back(receive.id);
   }
 
-  uint32_t poll(std::span<Finished, kPollBatch> batch) override {
+  uint32_t poll(std::span<WorkCompletion, kPollBatch> batch) override {
     uint32_t count = 0;
-    while (count < batch.size() && !finished_.empty() && finished_.begin()->first <= time_.current)
-      batch[count++] = finished_.extract(finished_.begin()).mapped();
-    if (count == 0 && !finished_.empty()) time_.current = finished_.begin()->first;
+    while (count < batch.size() && !completions_.empty() && completions_.begin()->first <= time_.current)
+      batch[count++] = completions_.extract(completions_.begin()).mapped();
+    if (count == 0 && !completions_.empty()) time_.current = completions_.begin()->first;
     return count;
   }
 
   void wait(Nanos /*limit*/) override {}
 
  private:
-  struct Lane {
+  struct Qp {
     Nanos service;
     Nanos busy_until = 0;
     std::deque<uint64_t> receives;
   };
 
-  Shape shape_;
+  QueueLayout layout_;
   Arena arena_;
   FakeTime& time_;
-  std::vector<Lane> lanes_;
-  std::multimap<Nanos, Finished> finished_;
+  std::vector<Qp> qps_;
+  std::multimap<Nanos, WorkCompletion> completions_;
 };
 
 struct Carried {
@@ -87,17 +87,17 @@ constexpr auto kCases = std::to_array<Case>({{Op::kWrite},
                                              {Op::kWrite, false, 16},
                                              {Op::kSend, false, 16},
                                              {Op::kEcho, false, 16}});
-constexpr uint32_t kLaneDepth = 32;
+constexpr uint32_t kQpDepth = 32;
 
 Carried carry(const Case& run, const std::vector<int>& rates, Nanos duration) {
-  LinkSpec spec{.op = run.op, .max_size = 8, .depth = static_cast<uint32_t>(kLaneDepth * rates.size())};
+  LinkSpec spec{.op = run.op, .max_size = 8, .depth = static_cast<uint32_t>(kQpDepth * rates.size())};
   spec.options.set("queues", std::to_string(rates.size()));
   if (run.acknowledged) spec.options.set("acknowledge", "1");
   FakeTime time;
   Queues queues(std::make_unique<CappedAdapter>(spec, rates, time), kNever);
-  const StepParams traffic{.size = 8, .signal_every = run.signal_every};
-  const auto link = queues.shape().answer == Answer::kCompletion ? make_one_way_initiator(queues, traffic)
-                                                                 : make_answered_initiator(queues, traffic);
+  const StepParams step{.size = 8, .signal_every = run.signal_every};
+  const auto link = queues.layout().answer == Answer::kCompletion ? make_one_way_initiator(queues, step)
+                                                                  : make_answered_initiator(queues, step);
   IntervalMailbox mailbox;
   Recorder recorder(&mailbox);
   const Signals signals;

@@ -1,47 +1,47 @@
 // The data path: requests become work requests, and work completions come back.
 #include <poll.h>
 
-#include "transport/rdma/failures.h"
+#include "transport/rdma/wc_errors.h"
 #include "transport/verbs/driver.h"
 #include "transport/verbs/linked/queue_pairs.h"
 
 namespace rackgauge::verbs {
 namespace {
 
-using rdma::Failure;
 using rdma::Verb;
+using rdma::WcError;
 
-Failure failure_of(ibv_wc_status status) {
+WcError to_wc_error(ibv_wc_status status) {
   switch (status) {
     case IBV_WC_LOC_LEN_ERR:
-      return Failure::kLocalLength;
+      return WcError::kLocalLength;
     case IBV_WC_LOC_QP_OP_ERR:
-      return Failure::kLocalOperation;
+      return WcError::kLocalOperation;
     case IBV_WC_LOC_PROT_ERR:
     case IBV_WC_LOC_ACCESS_ERR:
-      return Failure::kLocalAccess;
+      return WcError::kLocalAccess;
     case IBV_WC_WR_FLUSH_ERR:
-      return Failure::kFlushed;
+      return WcError::kFlushed;
     case IBV_WC_BAD_RESP_ERR:
-      return Failure::kBadResponse;
+      return WcError::kBadResponse;
     case IBV_WC_REM_INV_REQ_ERR:
-      return Failure::kRemoteRequest;
+      return WcError::kRemoteRequest;
     case IBV_WC_REM_ACCESS_ERR:
-      return Failure::kRemoteAccess;
+      return WcError::kRemoteAccess;
     case IBV_WC_REM_OP_ERR:
     case IBV_WC_REM_ABORT_ERR:
-      return Failure::kRemoteOperation;
+      return WcError::kRemoteOperation;
     case IBV_WC_RETRY_EXC_ERR:
     case IBV_WC_RESP_TIMEOUT_ERR:
-      return Failure::kNoAcknowledgement;
+      return WcError::kNoAcknowledgement;
     case IBV_WC_RNR_RETRY_EXC_ERR:
-      return Failure::kReceiverNotReady;
+      return WcError::kReceiverNotReady;
     default:
-      return Failure::kOther;
+      return WcError::kOther;
   }
 }
 
-ibv_wr_opcode opcode_of(Verb verb, bool immediate) {
+ibv_wr_opcode to_opcode(Verb verb, bool immediate) {
   if (verb == Verb::kSend) return immediate ? IBV_WR_SEND_WITH_IMM : IBV_WR_SEND;
   if (verb == Verb::kWrite) return immediate ? IBV_WR_RDMA_WRITE_WITH_IMM : IBV_WR_RDMA_WRITE;
   if (verb == Verb::kRead) return IBV_WR_RDMA_READ;
@@ -52,61 +52,62 @@ class VerbsAdapter final : public rdma::Adapter {
  public:
   VerbsAdapter(const LinkSpec& spec, Role role, Peer& peer)
       : pairs_(spec, role, peer),
-        sends_(pairs_.shape.post_list),
-        send_pieces_(sends_.size() * pairs_.shape.pieces),
-        receives_(pairs_.shape.receive_depth),
-        receive_pieces_(receives_.size()) {}
+        sends_(pairs_.layout.post_list),
+        send_sges_(sends_.size() * pairs_.layout.sge_count),
+        receives_(pairs_.layout.receive_depth),
+        receive_sges_(receives_.size()) {}
 
   LinkFacts facts() const { return pairs_.facts(); }
-  const rdma::Shape& shape() const override { return pairs_.shape; }
+  const rdma::QueueLayout& layout() const override { return pairs_.layout; }
   const rdma::Arena& arena() const override { return pairs_.arena; }
 
   void post(const rdma::Message& message, const rdma::Chain& whole) override {
     rdma::Chain chain = whole;
-    const QueuePairs::Lane& lane = pairs_.lanes()[chain.ticket.lane];
+    const QueuePairs::Qp& qp = pairs_.qps()[chain.wr_id.qp];
     const Verb verb = message.verb;
-    const uint32_t pieces = shape().pieces > 1 && message.length % shape().pieces == 0 ? shape().pieces : 1;
-    const uint32_t piece_length = pieces == 1 ? message.length : message.length / pieces;
+    const uint32_t sge_count =
+        layout().sge_count > 1 && message.length % layout().sge_count == 0 ? layout().sge_count : 1;
+    const uint32_t sge_length = sge_count == 1 ? message.length : message.length / sge_count;
     const bool inlined = (verb == Verb::kSend || verb == Verb::kWrite) && message.length <= pairs_.inline_bytes();
-    const ibv_wr_opcode opcode = opcode_of(verb, shape().immediate);
+    const ibv_wr_opcode opcode = to_opcode(verb, layout().immediate);
     do {
-      const std::span<ibv_send_wr> list(sends_.data(), std::min(chain.left, shape().post_list));
-      ibv_sge* piece = send_pieces_.data();
+      const std::span<ibv_send_wr> list(sends_.data(), std::min(chain.left, layout().post_list));
+      ibv_sge* sge = send_sges_.data();
       for (ibv_send_wr& send : list) {
         const rdma::Chain::Request request = chain.next();
         send.wr_id = request.id;
         send.next = &send + 1;
-        send.sg_list = piece;
-        send.num_sge = static_cast<int>(pieces);
+        send.sg_list = sge;
+        send.num_sge = static_cast<int>(sge_count);
         send.opcode = opcode;
         send.send_flags = (request.signalled ? IBV_SEND_SIGNALED : 0) | (inlined ? IBV_SEND_INLINE : 0);
-        address(send, lane, message, request.turn);
+        address(send, qp, message, request.sequence);
         const uintptr_t local =
-            reinterpret_cast<uintptr_t>(lane.memory) + message.local_area + message.offset_of(request.turn);
-        for (uint32_t index = 0; index < pieces; ++index)
-          *piece++ = {local + index * piece_length, piece_length, lane.region->lkey};
+            reinterpret_cast<uintptr_t>(qp.memory) + message.local_area + message.slot_offset(request.sequence);
+        for (uint32_t index = 0; index < sge_count; ++index)
+          *sge++ = {local + index * sge_length, sge_length, qp.region->lkey};
       }
       list.back().next = nullptr;
       ibv_send_wr* refused = nullptr;
-      const int status = ibv_post_send(lane.pair.get(), list.data(), &refused);
+      const int status = ibv_post_send(qp.handle.get(), list.data(), &refused);
       if (status != 0) return fail_call("the adapter refused a request", status);
     } while (chain.left > 0);
   }
 
-  void post_receives(uint32_t lane, std::span<const rdma::Receive> chain) override {
-    const QueuePairs::Lane& on = pairs_.lanes()[lane];
+  void post_receives(uint32_t qp, std::span<const rdma::Receive> chain) override {
+    const QueuePairs::Qp& on = pairs_.qps()[qp];
     for (size_t index = 0; index < chain.size(); ++index) {
-      receive_pieces_[index] = {reinterpret_cast<uintptr_t>(on.memory) + chain[index].local, shape().receive_length,
-                                on.region->lkey};
+      receive_sges_[index] = {reinterpret_cast<uintptr_t>(on.memory) + chain[index].local, layout().receive_length,
+                              on.region->lkey};
       receives_[index] = {chain[index].id, index + 1 < chain.size() ? &receives_[index + 1] : nullptr,
-                          &receive_pieces_[index], 1};
+                          &receive_sges_[index], 1};
     }
     ibv_recv_wr* refused = nullptr;
-    const int status = ibv_post_recv(on.pair.get(), receives_.data(), &refused);
+    const int status = ibv_post_recv(on.handle.get(), receives_.data(), &refused);
     if (status != 0) fail_call("the adapter refused a receive buffer", status);
   }
 
-  uint32_t poll(std::span<rdma::Finished, rdma::kPollBatch> batch) override {
+  uint32_t poll(std::span<rdma::WorkCompletion, rdma::kPollBatch> batch) override {
     const int count = ibv_poll_cq(pairs_.completions(), rdma::kPollBatch, completions_.data());
     if (count < 0) [[unlikely]] {
       fail_call("cannot poll the completion queue", EIO);
@@ -140,16 +141,16 @@ class VerbsAdapter final : public rdma::Adapter {
   }
 
  private:
-  void address(ibv_send_wr& send, const QueuePairs::Lane& lane, const rdma::Message& message, uint64_t turn) const {
+  void address(ibv_send_wr& send, const QueuePairs::Qp& qp, const rdma::Message& message, uint64_t sequence) const {
     const Verb verb = message.verb;
-    const uint64_t remote = lane.remote.address + message.offset_of(turn);
+    const uint64_t remote = qp.remote.address + message.slot_offset(sequence);
     if (verb == Verb::kSend) {
-      send.wr.ud = {pairs_.datagram_address(), lane.remote.qpn, QueuePairs::kDatagramKey};
+      send.wr.ud = {pairs_.datagram_address(), qp.remote.qpn, QueuePairs::kDatagramKey};
     } else if (verb == Verb::kWrite || verb == Verb::kRead) {
-      send.wr.rdma = {remote, lane.remote.rkey};
+      send.wr.rdma = {remote, qp.remote.rkey};
     } else {
-      send.wr.atomic = {remote, verb == Verb::kFetchAndAdd ? 1 : message.lap_of(turn), message.lap_of(turn) + 1,
-                        lane.remote.rkey};
+      send.wr.atomic = {remote, verb == Verb::kFetchAndAdd ? 1 : message.lap(sequence), message.lap(sequence) + 1,
+                        qp.remote.rkey};
     }
   }
 
@@ -158,7 +159,7 @@ class VerbsAdapter final : public rdma::Adapter {
   }
 
   [[gnu::cold]] void fail_with(ibv_wc_status status) {
-    fail(rdma::completion_error(failure_of(status), verbs_.wc_status_str(status), pairs_.port.device(),
+    fail(rdma::completion_error(to_wc_error(status), verbs_.wc_status_str(status), pairs_.port.device(),
                                 !pairs_.port.is_active()));
   }
 
@@ -166,9 +167,9 @@ class VerbsAdapter final : public rdma::Adapter {
   QueuePairs pairs_;
   bool armed_ = false;
   std::vector<ibv_send_wr> sends_;
-  std::vector<ibv_sge> send_pieces_;
+  std::vector<ibv_sge> send_sges_;
   std::vector<ibv_recv_wr> receives_;
-  std::vector<ibv_sge> receive_pieces_;
+  std::vector<ibv_sge> receive_sges_;
   std::array<ibv_wc, rdma::kPollBatch> completions_{};
 };
 

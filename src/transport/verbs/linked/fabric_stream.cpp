@@ -1,4 +1,4 @@
-// librdmacm's own stream sockets.
+// A FabricStream over rsockets, librdmacm's own stream sockets.
 #include <fcntl.h>
 
 #include "base/wait.h"
@@ -21,7 +21,7 @@ class Rsocket final : public FabricStream {
 
   int get() const { return socket_; }
 
-  // In slices, because Ctrl-C cannot wake this kind of socket.
+  // Waits in short slices, because Ctrl-C cannot wake this kind of socket.
   bool wait_for(short events, Deadline deadline) const {
     do {
       wait_until(Deadline::after(0));
@@ -64,18 +64,18 @@ std::unique_ptr<Rsocket> open_bound(int family, const std::string& host, uint16_
 
 }  // namespace
 
-std::unique_ptr<FabricStream> open_fabric_stream(const FabricAddresses& ends, Deadline deadline) {
+std::unique_ptr<FabricStream> open_fabric_stream(const FabricAddresses& addresses, Deadline deadline) {
   const ConnectionManager& manager = ConnectionManager::load();
-  if (ends.remote.empty()) {
+  if (addresses.remote.empty()) {
     const std::unique_ptr<Rsocket> listener =
-        open_bound(AF_UNSPEC, ends.local.empty() ? "0.0.0.0" : ends.local, ends.port, deadline);
+        open_bound(AF_UNSPEC, addresses.local.empty() ? "0.0.0.0" : addresses.local, addresses.port, deadline);
     if (manager.rlisten(listener->get(), 1) != 0) throw errno_error("librdmacm cannot listen", kManagerHint);
     if (!listener->wait_for(POLLIN, deadline)) throw Error("no client came");
     return std::make_unique<Rsocket>(manager.raccept(listener->get(), nullptr, nullptr));
   }
-  const Address remote = Address::resolve(ends.remote, ends.port, deadline).front();
+  const Address remote = Address::resolve(addresses.remote, addresses.port, deadline).front();
   do {
-    std::unique_ptr<Rsocket> socket = open_bound(remote.family(), ends.local, 0, deadline);
+    std::unique_ptr<Rsocket> socket = open_bound(remote.family(), addresses.local, 0, deadline);
     const bool at_once = manager.rconnect(socket->get(), remote.get(), remote.length()) == 0;
     if (at_once || (errno == EINPROGRESS && socket->wait_for(POLLOUT, deadline))) return socket;
     wait_until(deadline.or_sooner(Deadline::after(kRetryPause)));

@@ -96,31 +96,32 @@ std::vector<Gid> Port::gids(const std::optional<Address>& control) const {
   return table;
 }
 
-PortOffer Port::offer(const TransportOptions& options, const std::optional<Address>& control) const {
+PortInfo Port::describe(const TransportOptions& options, const std::optional<Address>& control) const {
   const ibv_port_attr port = attributes();
-  PortOffer offer{device_, port.link_layer == IBV_LINK_LAYER_ETHERNET, options.has("gid-index"),
-                  static_cast<uint32_t>(options.number("mtu").value_or(mtu_bytes(port.active_mtu))), gids(control)};
-  if (offer.mtu > mtu_bytes(port.active_mtu)) {
-    throw Error(fmt::format("--mtu {} is over the {} of {}", offer.mtu, mtu_bytes(port.active_mtu), device_),
+  PortInfo info{device_, port.link_layer == IBV_LINK_LAYER_ETHERNET, options.has("gid-index"),
+                static_cast<uint32_t>(options.number("mtu").value_or(mtu_bytes(port.active_mtu))), gids(control)};
+  if (info.mtu > mtu_bytes(port.active_mtu)) {
+    throw Error(fmt::format("{} {} is over the {} of {}", flag("--mtu"), info.mtu, mtu_bytes(port.active_mtu), device_),
                 "lower it, or raise the interface's MTU");
   }
   if (const std::optional<uint64_t> index = options.number("gid-index")) {
     std::string choices;
-    for (const Gid& gid : offer.gids) choices += fmt::format(" {} ({})", gid.index, gid.describe());
-    std::erase_if(offer.gids, [&](const Gid& gid) { return gid.index != *index; });
-    if (offer.gids.empty())
-      throw Error(fmt::format("{} has no GID of index {}", device_, *index), "choose --gid-index from" + choices);
+    for (const Gid& gid : info.gids) choices += fmt::format(" {} ({})", gid.index, gid.describe());
+    std::erase_if(info.gids, [&](const Gid& gid) { return gid.index != *index; });
+    if (info.gids.empty())
+      throw Error(fmt::format("{} has no GID of index {}", device_, *index),
+                  spell_flags("choose --gid-index from") + choices);
   }
-  return offer;
+  return info;
 }
 
 uint64_t Port::largest_message(const TransportOptions& options) const {
-  return options.text("link-mode") == "ud" ? offer(options, std::nullopt).mtu : attributes().max_msg_sz;
+  return options.text("link-mode") == "ud" ? describe(options, std::nullopt).mtu : attributes().max_msg_sz;
 }
 
 uint64_t probe(const LinkSpec& spec) { return Port::choose(spec, std::nullopt).largest_message(spec.options); }
 
-std::vector<HardwareNote> survey() {
+std::vector<HardwareNote> describe_hardware() {
   std::vector<HardwareNote> notes;
   for (const Port& port : Port::all()) {
     const ibv_port_attr attributes = port.attributes();

@@ -2,15 +2,15 @@
 
 #include "transport/transport.h"
 #include "transport/verbs/linked/library.h"
-#include "transport/verbs/offer.h"
+#include "transport/verbs/peer_info.h"
 
 namespace rackgauge::verbs {
 
 // One port of an open adapter.
 class Port {
  public:
-  // The one that `spec` names; else an active one, best the one that has the address `control`. Throws if it
-  // is not usable.
+  // The port that `spec` names; else an active one, and by preference the one that has the address `control`. Throws if
+  // it is not usable.
   static Port choose(const LinkSpec& spec, const std::optional<Address>& control);
   // Every port of every adapter, or of one.
   static std::vector<Port> all(const std::string& device = {});
@@ -19,12 +19,12 @@ class Port {
   const std::string& device() const { return device_; }
   uint8_t number() const { return number_; }
   const ibv_device_attr& limits() const { return limits_; }
-  // These two ask afresh.
+  // These two query the adapter on each call.
   ibv_port_attr attributes() const;
   std::vector<Gid> gids(const std::optional<Address>& control) const;
 
   bool is_active() const { return attributes().state >= IBV_PORT_ACTIVE; }
-  PortOffer offer(const TransportOptions& options, const std::optional<Address>& control) const;
+  PortInfo describe(const TransportOptions& options, const std::optional<Address>& control) const;
   uint64_t largest_message(const TransportOptions& options) const;
 
  private:

@@ -6,6 +6,8 @@
 #include <cstring>
 #include <random>
 
+#include "inventory/sysfs.h"
+
 namespace rackgauge::verbs {
 namespace {
 
@@ -22,7 +24,7 @@ bool is_atomic(Verb verb) { return verb == Verb::kCompareAndSwap || verb == Verb
 
 ibv_mtu mtu_code(uint32_t bytes) { return static_cast<ibv_mtu>(std::countr_zero(bytes / 128)); }
 
-uint32_t inline_wish(const LinkSpec& spec, Verb verb) {
+uint32_t wanted_inline_bytes(const LinkSpec& spec, Verb verb) {
   if (verb != Verb::kSend && verb != Verb::kWrite) return 0;
   return spec.options.number("inline").value_or(std::min<uint64_t>(kUsualInline, spec.max_size));
 }
@@ -32,15 +34,15 @@ uint32_t inline_wish(const LinkSpec& spec, Verb verb) {
 QueuePairs::QueuePairs(const LinkSpec& spec, Role role, Peer& peer)
     : options(spec.options),
       port(Port::choose(spec, peer.local_address())),
-      shape(spec, role, options.text("link-mode") == "ud" ? kRoutingHeaderBytes : 0),
-      arena(shape, spec, "class/infiniband/" + port.device()),
-      inline_bytes_(inline_wish(spec, shape.verb)),
+      layout(spec, role, options.text("link-mode") == "ud" ? kRoutingHeaderBytes : 0),
+      arena(layout, spec, inventory::Sysfs(spec.files).rdma_adapter(port.device()).numa_node()),
+      inline_bytes_(arena.buffer().cpu_accessible() ? wanted_inline_bytes(spec, layout.verb) : 0),
       reads_(
           options.number("outstanding-reads")
               .value_or(std::clamp(std::min(port.limits().max_qp_rd_atom, port.limits().max_qp_init_rd_atom), 1, 255))),
       domain_(own(verbs_.alloc_pd(port.context()), verbs_.dealloc_pd, "cannot allocate a protection domain")) {
-  const PortOffer ours = port.offer(options, peer.local_address());
-  const PortOffer theirs = PortOffer::parse(peer.exchange(ours.to_string()));
+  const PortInfo ours = port.describe(options, peer.local_address());
+  const PortInfo theirs = PortInfo::parse(peer.exchange(ours.to_string()));
   peer_device_ = theirs.device;
   path_ = choose_path(ours, theirs, role == Role::kInitiator);
   check_limits(spec);
@@ -50,60 +52,60 @@ QueuePairs::QueuePairs(const LinkSpec& spec, Role role, Peer& peer)
     events_ =
         own(verbs_.create_comp_channel(port.context()), verbs_.destroy_comp_channel, "cannot create an event channel");
   completions_ =
-      own(verbs_.create_cq(port.context(), static_cast<int>(shape.completion_depth), nullptr, events_.get(), 0),
+      own(verbs_.create_cq(port.context(), static_cast<int>(layout.completion_depth), nullptr, events_.get(), 0),
           verbs_.destroy_cq, "cannot create a completion queue");
-  if (options.has("rdma-cm")) managed_.emplace(port, path_, options, role, peer);
+  if (options.has("rdma-cm")) rdma_cm_.emplace(port, path_, options, role, peer);
 
-  for (uint32_t index = 0; index < shape.lanes; ++index) {
-    Lane& lane = lanes_.emplace_back(Lane{create_pair(), regions_[arena.region_of(index)].get(), arena.lane(index)});
-    const QueueOffer offer = offer_of(lane);
-    lane.remote = QueueOffer::parse(peer.exchange(offer.to_string()));
-    if (managed_) {
-      connect_managed(lane, role, peer);
+  for (uint32_t index = 0; index < layout.qp_count; ++index) {
+    Qp& qp = qps_.emplace_back(Qp{create_qp(), regions_[arena.region_index(index)].get(), arena.qp_memory(index)});
+    const QpInfo info = qp_info(qp);
+    qp.remote = QpInfo::parse(peer.exchange(info.to_string()));
+    if (rdma_cm_) {
+      connect_with_rdma_cm(qp, role, peer);
     } else {
-      connect_by_hand(lane, offer);
+      connect_manually(qp, info);
     }
   }
   // A perftest server tells its GID only now.
-  path_.theirs.address = lanes_.front().remote.gid;
+  path_.theirs.address = qps_.front().remote.gid;
 }
 
 void QueuePairs::check_limits(const LinkSpec& spec) const {
   const ibv_device_attr& limits = port.limits();
   const std::string& name = port.device();
-  rdma::check_device_limit(name, shape.reliable ? "messages" : "datagrams", spec.max_size,
-                           shape.reliable ? port.largest_message(options) : path_.mtu, "--size");
-  rdma::check_device_limit(name, "a send queue", shape.send_depth, limits.max_qp_wr, "--depth");
-  rdma::check_device_limit(name, "a receive queue", shape.receive_depth, limits.max_qp_wr, "--receive-depth");
-  rdma::check_device_limit(name, "a completion queue", shape.completion_depth, limits.max_cqe, "--depth or --queues");
-  rdma::check_device_limit(name, "a number of pieces", shape.pieces, limits.max_sge, "--pieces");
+  rdma::check_device_limit(name, layout.reliable ? "messages" : "datagrams", spec.max_size,
+                           layout.reliable ? port.largest_message(options) : path_.mtu, "--size");
+  rdma::check_device_limit(name, "a send queue", layout.send_depth, limits.max_qp_wr, "--depth");
+  rdma::check_device_limit(name, "a receive queue", layout.receive_depth, limits.max_qp_wr, "--receive-depth");
+  rdma::check_device_limit(name, "a completion queue", layout.completion_depth, limits.max_cqe, "--depth or --queues");
+  rdma::check_device_limit(name, "a number of pieces", layout.sge_count, limits.max_sge, "--pieces");
   rdma::check_device_limit(name, "a number of reads at once", options.number("outstanding-reads").value_or(0),
                            limits.max_qp_rd_atom, "--outstanding-reads");
-  if (is_atomic(shape.verb) && limits.atomic_cap == IBV_ATOMIC_NONE) {
+  if (is_atomic(layout.verb) && limits.atomic_cap == IBV_ATOMIC_NONE) {
     throw Error(name + " has no atomic operations", "choose another operation");
   }
 }
 
-// No more than the operation needs. --verify reads writes back.
+// The peer gets no more access than the operation needs. --verify reads writes back, so it needs reading too.
 unsigned QueuePairs::remote_access() const {
-  if (!shape.exposed) return 0;
-  if (is_atomic(shape.verb)) return IBV_ACCESS_REMOTE_ATOMIC;
-  return (shape.verb == Verb::kWrite ? IBV_ACCESS_REMOTE_WRITE : 0) |
-         (shape.verb == Verb::kRead || shape.verify ? IBV_ACCESS_REMOTE_READ : 0);
+  if (!layout.exposed) return 0;
+  if (is_atomic(layout.verb)) return IBV_ACCESS_REMOTE_ATOMIC;
+  return (layout.verb == Verb::kWrite ? IBV_ACCESS_REMOTE_WRITE : 0) |
+         (layout.verb == Verb::kRead || layout.verify ? IBV_ACCESS_REMOTE_READ : 0);
 }
 
 void QueuePairs::register_arena() {
   unsigned access = IBV_ACCESS_LOCAL_WRITE | remote_access();
   if (options.has("on-demand-paging")) access |= IBV_ACCESS_ON_DEMAND;
-  // An adapter without relaxed ordering passes over the request. Watching a last byte needs strict order.
-  if (!options.has("strict-ordering") && shape.answer != rdma::Answer::kEchoInMemory)
+  // An adapter without relaxed ordering ignores the flag. Polling a last byte needs strict order.
+  if (!options.has("strict-ordering") && layout.answer != rdma::Answer::kEchoInMemory)
     access |= IBV_ACCESS_RELAXED_ORDERING;
   for (uint32_t index = 0; index < arena.regions(); ++index) {
     const std::span<std::byte> bytes = arena.region(index);
     ibv_mr* region = verbs_.reg_mr_iova2(domain_.get(), bytes.data(), bytes.size(),
                                          reinterpret_cast<uintptr_t>(bytes.data()), access);
     if (region == nullptr && options.has("on-demand-paging")) {
-      throw errno_error(port.device() + " refused --on-demand-paging", "leave it out");
+      throw errno_error(port.device() + spell_flags(" refused --on-demand-paging"), "leave it out");
     }
     if (region == nullptr) throw arena.registration_error();
     regions_.emplace_back(region, verbs_.dereg_mr);
@@ -111,37 +113,37 @@ void QueuePairs::register_arena() {
 }
 
 // An adapter does not say how much it can inline, except by refusing.
-Owned<ibv_qp> QueuePairs::create_pair() {
+Owned<ibv_qp> QueuePairs::create_qp() {
   while (true) {
     ibv_qp_init_attr wanted{.send_cq = completions_.get(),
                             .recv_cq = completions_.get(),
-                            .cap = {.max_send_wr = shape.send_depth,
-                                    .max_recv_wr = std::max(shape.receive_depth, 1U),
-                                    .max_send_sge = shape.pieces,
+                            .cap = {.max_send_wr = layout.send_depth,
+                                    .max_recv_wr = std::max(layout.receive_depth, 1U),
+                                    .max_send_sge = layout.sge_count,
                                     .max_recv_sge = 1,
                                     .max_inline_data = inline_bytes_},
-                            .qp_type = shape.reliable ? IBV_QPT_RC : IBV_QPT_UD};
+                            .qp_type = layout.reliable ? IBV_QPT_RC : IBV_QPT_UD};
     if (ibv_qp* pair = verbs_.create_qp(domain_.get(), &wanted)) return {pair, verbs_.destroy_qp};
     if (inline_bytes_ == 0 || options.has("inline")) {
       throw errno_error(
-          fmt::format("cannot create a queue pair of depth {} with {} bytes inline", shape.send_depth, inline_bytes_),
-          errno == ENOMEM ? rdma::kLockedMemoryRemedy : "lower --inline, --depth or --pieces");
+          fmt::format("cannot create a queue pair of depth {} with {} bytes inline", layout.send_depth, inline_bytes_),
+          errno == ENOMEM ? memory::kLockedMemoryRemedy : spell_flags("lower --inline, --depth or --pieces"));
     }
     inline_bytes_ /= 2;
   }
 }
 
-QueueOffer QueuePairs::offer_of(const Lane& lane) const {
+QpInfo QueuePairs::qp_info(const Qp& qp) const {
   return {.lid = port.attributes().lid,
           .reads = reads_,
-          .qpn = lane.pair->qp_num,
+          .qpn = qp.handle->qp_num,
           .psn = std::random_device()() & 0xffffff,
-          .rkey = shape.exposed ? lane.region->rkey : 0,
-          .address = reinterpret_cast<uintptr_t>(lane.memory + shape.area_bytes),
+          .rkey = layout.exposed ? qp.region->rkey : 0,
+          .address = reinterpret_cast<uintptr_t>(qp.memory + layout.area_bytes),
           .gid = path_.ours.address};
 }
 
-ibv_ah_attr QueuePairs::route_to(const QueueOffer& remote) const {
+ibv_ah_attr QueuePairs::route_to(const QpInfo& remote) const {
   ibv_ah_attr route{.dlid = remote.lid,
                     .sl = static_cast<uint8_t>(options.number("service-level").value_or(0)),
                     .port_num = port.number()};
@@ -149,7 +151,7 @@ ibv_ah_attr QueuePairs::route_to(const QueueOffer& remote) const {
   if (path_.ours.is_ipv4() != Gid{.address = remote.gid}.is_ipv4()) {
     throw Error(fmt::format("our GID ({}) and the peer's ({}) are of different IP families", path_.ours.describe(),
                             format_gid(remote.gid)),
-                "choose matching ones with --gid-index here and -x there");
+                spell_flags("choose matching ones with --gid-index here and -x there"));
   }
   route.is_global = 1;
   std::memcpy(route.grh.dgid.raw, &remote.gid, sizeof remote.gid);
@@ -160,57 +162,59 @@ ibv_ah_attr QueuePairs::route_to(const QueueOffer& remote) const {
   return route;
 }
 
-void QueuePairs::modify(const Lane& lane, ibv_qp_attr attributes, int mask) const {
-  const int status = verbs_.modify_qp(lane.pair.get(), &attributes, mask | IBV_QP_STATE);
+void QueuePairs::modify(const Qp& qp, ibv_qp_attr attributes, int mask) const {
+  const int status = verbs_.modify_qp(qp.handle.get(), &attributes, mask | IBV_QP_STATE);
   if (status == 0) return;
-  throw Error(fmt::format("cannot connect from GID {} ({}) of {} to {}: {}", path_.ours.index, path_.ours.describe(),
-                          port.device(), format_gid(lane.remote.gid), errno_text(status)),
-              "check that the two GIDs can reach each other (for RoCE, with ping), or choose others with --gid-index",
-              network_error_code(status));
+  throw Error(
+      fmt::format("cannot connect from GID {} ({}) of {} to {}: {}", path_.ours.index, path_.ours.describe(),
+                  port.device(), format_gid(qp.remote.gid), errno_text(status)),
+      spell_flags(
+          "check that the two GIDs can reach each other (for RoCE, with ping), or choose others with --gid-index"),
+      network_error_code(status));
 }
 
-void QueuePairs::connect_by_hand(Lane& lane, const QueueOffer& ours) {
+void QueuePairs::connect_manually(Qp& qp, const QpInfo& ours) {
   ibv_qp_attr attributes{.qp_state = IBV_QPS_INIT,
                          .path_mtu = mtu_code(path_.mtu),
                          .qkey = kDatagramKey,
-                         .rq_psn = lane.remote.psn,
+                         .rq_psn = qp.remote.psn,
                          .sq_psn = ours.psn,
-                         .dest_qp_num = lane.remote.qpn,
+                         .dest_qp_num = qp.remote.qpn,
                          .qp_access_flags = remote_access(),
-                         .ah_attr = route_to(lane.remote),
-                         .max_rd_atomic = static_cast<uint8_t>(std::clamp<int>(lane.remote.reads, 1, reads_)),
+                         .ah_attr = route_to(qp.remote),
+                         .max_rd_atomic = static_cast<uint8_t>(std::clamp<int>(qp.remote.reads, 1, reads_)),
                          .max_dest_rd_atomic = reads_,
                          .min_rnr_timer = kUsualRnrTimer,
                          .port_num = port.number(),
                          .timeout = static_cast<uint8_t>(options.number("ack-timeout").value_or(kUsualAckTimeout)),
                          .retry_cnt = static_cast<uint8_t>(options.number("retry-count").value_or(kMostRetries)),
                          .rnr_retry = kMostRetries};
-  modify(lane, attributes, IBV_QP_PKEY_INDEX | IBV_QP_PORT | (shape.reliable ? IBV_QP_ACCESS_FLAGS : IBV_QP_QKEY));
+  modify(qp, attributes, IBV_QP_PKEY_INDEX | IBV_QP_PORT | (layout.reliable ? IBV_QP_ACCESS_FLAGS : IBV_QP_QKEY));
   attributes.qp_state = IBV_QPS_RTR;
-  modify(lane, attributes,
-         shape.reliable ? IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN | IBV_QP_MAX_DEST_RD_ATOMIC |
-                              IBV_QP_MIN_RNR_TIMER
-                        : 0);
+  modify(qp, attributes,
+         layout.reliable ? IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN | IBV_QP_MAX_DEST_RD_ATOMIC |
+                               IBV_QP_MIN_RNR_TIMER
+                         : 0);
   attributes.qp_state = IBV_QPS_RTS;
-  modify(lane, attributes,
+  modify(qp, attributes,
          IBV_QP_SQ_PSN |
-             (shape.reliable ? IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC : 0));
-  if (!shape.reliable && !datagram_address_) {
+             (layout.reliable ? IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC : 0));
+  if (!layout.reliable && !datagram_address_) {
     datagram_address_ = own(verbs_.create_ah(domain_.get(), &attributes.ah_attr), verbs_.destroy_ah,
-                            "cannot address " + format_gid(lane.remote.gid));
+                            "cannot address " + format_gid(qp.remote.gid));
   }
 }
 
-// The manager works out the attributes; knobs that were set then replace its choices.
-void QueuePairs::connect_managed(Lane& lane, Role role, Peer& peer) {
-  const auto reads = static_cast<uint8_t>(std::clamp<int>(lane.remote.reads, 1, reads_));
+// librdmacm works out the attributes. Options that were given then replace its choices.
+void QueuePairs::connect_with_rdma_cm(Qp& qp, Role role, Peer& peer) {
+  const auto reads = static_cast<uint8_t>(std::clamp<int>(qp.remote.reads, 1, reads_));
   const rdma_conn_param parameters{
       .responder_resources = reads,
       .initiator_depth = reads,
       .retry_count = static_cast<uint8_t>(options.number("retry-count").value_or(kMostRetries)),
       .rnr_retry_count = kMostRetries,
-      .qp_num = lane.pair->qp_num};
-  managed_->connect(parameters, role, peer, [&](ibv_qp_attr attributes, int mask) {
+      .qp_num = qp.handle->qp_num};
+  rdma_cm_->connect(parameters, role, peer, [&](ibv_qp_attr attributes, int mask) {
     attributes.qp_access_flags = remote_access();
     attributes.min_rnr_timer = kUsualRnrTimer;
     attributes.timeout = options.number("ack-timeout").value_or(attributes.timeout);
@@ -225,7 +229,7 @@ void QueuePairs::connect_managed(Lane& lane, Role role, Peer& peer) {
         if (route.is_global != 0 && gid.index == route.grh.sgid_index) path_.ours = gid;
       }
     }
-    modify(lane, attributes, mask);
+    modify(qp, attributes, mask);
   });
 }
 
@@ -235,7 +239,7 @@ LinkFacts QueuePairs::facts() const {
   facts.add("port", port.number());
   facts.add("peer_device", peer_device_);
   facts.add("link_layer", path_.ours.type == Gid::Type::kInfiniBand ? "InfiniBand" : "Ethernet");
-  facts.add("link_mode", shape.reliable ? "rc" : "ud");
+  facts.add("link_mode", layout.reliable ? "rc" : "ud");
   facts.add("mtu_bytes", path_.mtu);
   if (path_.global) {
     facts.add("gid_index", path_.ours.index);
@@ -243,11 +247,11 @@ LinkFacts QueuePairs::facts() const {
     facts.add("peer_gid", path_.theirs.describe());
   } else {
     facts.add("lid", port.attributes().lid);
-    facts.add("peer_lid", lanes_.front().remote.lid);
+    facts.add("peer_lid", qps_.front().remote.lid);
   }
   facts.add("inline_bytes", inline_bytes_);
-  if (shape.verb == Verb::kRead || is_atomic(shape.verb))
-    facts.add("outstanding_reads", std::clamp<int>(lanes_.front().remote.reads, 1, reads_));
+  if (layout.verb == Verb::kRead || is_atomic(layout.verb))
+    facts.add("outstanding_reads", std::clamp<int>(qps_.front().remote.reads, 1, reads_));
   return facts;
 }
 

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "transport/rdma/adapter.h"
-#include "transport/verbs/linked/managed_link.h"
 #include "transport/verbs/linked/port.h"
+#include "transport/verbs/linked/rdma_cm_link.h"
 
 namespace rackgauge::verbs {
 
@@ -13,19 +13,19 @@ class QueuePairs {
 
   QueuePairs(const LinkSpec& spec, Role role, Peer& peer);
 
-  struct Lane {
-    Owned<ibv_qp> pair;
+  struct Qp {
+    Owned<ibv_qp> handle;
     const ibv_mr* region;
     std::byte* memory;
-    QueueOffer remote;
+    QpInfo remote;
   };
 
   const TransportOptions options;
   const Port port;
-  const rdma::Shape shape;
+  const rdma::QueueLayout layout;
   const rdma::Arena arena;
 
-  std::span<const Lane> lanes() const { return lanes_; }
+  std::span<const Qp> qps() const { return qps_; }
   ibv_cq* completions() const { return completions_.get(); }
   ibv_comp_channel* events() const { return events_.get(); }
   ibv_ah* datagram_address() const { return datagram_address_.get(); }
@@ -36,12 +36,12 @@ class QueuePairs {
   void check_limits(const LinkSpec& spec) const;
   unsigned remote_access() const;
   void register_arena();
-  Owned<ibv_qp> create_pair();
-  QueueOffer offer_of(const Lane& lane) const;
-  void connect_by_hand(Lane& lane, const QueueOffer& ours);
-  void connect_managed(Lane& lane, Role role, Peer& peer);
-  ibv_ah_attr route_to(const QueueOffer& remote) const;
-  void modify(const Lane& lane, ibv_qp_attr attributes, int mask) const;
+  Owned<ibv_qp> create_qp();
+  QpInfo qp_info(const Qp& qp) const;
+  void connect_manually(Qp& qp, const QpInfo& ours);
+  void connect_with_rdma_cm(Qp& qp, Role role, Peer& peer);
+  ibv_ah_attr route_to(const QpInfo& remote) const;
+  void modify(const Qp& qp, ibv_qp_attr attributes, int mask) const;
 
   const Verbs& verbs_ = Verbs::load();
   std::string peer_device_;
@@ -53,8 +53,8 @@ class QueuePairs {
   Owned<ibv_cq> completions_{nullptr, nullptr};
   Owned<ibv_ah> datagram_address_{nullptr, nullptr};
   std::vector<Owned<ibv_mr>> regions_;
-  std::optional<ManagedLink> managed_;
-  std::vector<Lane> lanes_;
+  std::optional<RdmaCmLink> rdma_cm_;
+  std::vector<Qp> qps_;
 };
 
 }  // namespace rackgauge::verbs

@@ -1,15 +1,24 @@
-#include "transport/verbs/linked/managed_link.h"
+#include "transport/verbs/linked/rdma_cm_link.h"
 
 #include <fmt/core.h>
 
 #include "base/crypto.h"
 #include "base/wait.h"
+#include "transport/blob.h"
 
 namespace rackgauge::verbs {
 namespace {
 
 constexpr int kResolveMilliseconds = 2000;
 constexpr Nanos kLongestEventWait = 4 * kSecond;
+
+// Where the responder listens.
+struct ListenerInfo {
+  std::string host;
+  uint16_t port = 0;
+  std::string secret;
+  RACKGAUGE_FIELDS(host, port, secret)
+};
 
 void check(int status, std::string_view action) {
   if (status != 0) throw errno_error(fmt::format("librdmacm cannot {}", action), kManagerHint);
@@ -35,30 +44,26 @@ sockaddr* for_library(const Address& address) { return const_cast<sockaddr*>(add
 
 }  // namespace
 
-ManagedLink::ManagedLink(const Port& port, const Path& path, const TransportOptions& options, Role role, Peer& peer)
+RdmaCmLink::RdmaCmLink(const Port& port, const Path& path, const TransportOptions& options, Role role, Peer& peer)
     : device_(port.device()),
       service_type_(options.number("tclass")),
       local_(local_address(path, peer)),
       channel_(manager_.create_event_channel(), manager_.destroy_event_channel) {
   check(channel_ ? 0 : -1, "start");
   if (role == Role::kInitiator) {
-    const Card theirs = Card::parse(peer.exchange(""));
-    listener_ = numeric_address(theirs.text("host"), theirs.number("port"));
-    secret_ = theirs.text("secret");
+    const auto theirs = from_blob<ListenerInfo>(peer.exchange(""));
+    listener_ = numeric_address(theirs.host, theirs.port);
+    secret_ = theirs.secret;
     return;
   }
   rdma_cm_id* id = new_id();
   check(manager_.bind_addr(id, for_library(local_)), "bind to " + local_.host());
   check(manager_.listen(id, 1), "listen");
   secret_ = random_hex();
-  peer.exchange(Card()
-                    .set("host", local_.host())
-                    .set("port", ntohs(manager_.get_src_port(id)))
-                    .set("secret", secret_)
-                    .to_string());
+  peer.exchange(to_json(ListenerInfo{local_.host(), ntohs(manager_.get_src_port(id)), secret_}));
 }
 
-rdma_cm_id* ManagedLink::new_id() {
+rdma_cm_id* RdmaCmLink::new_id() {
   rdma_cm_id* id = nullptr;
   check(manager_.create_id(channel_.get(), &id, nullptr, RDMA_PS_TCP), "create an identifier");
   ids_.emplace_back(id, manager_.destroy_id);
@@ -67,7 +72,7 @@ rdma_cm_id* ManagedLink::new_id() {
   return id;
 }
 
-ManagedLink::Event ManagedLink::expect(rdma_cm_event_type type) const {
+RdmaCmLink::Event RdmaCmLink::expect(rdma_cm_event_type type) const {
   if (!wait_readable(channel_->fd, Deadline::after(kLongestEventWait))) {
     throw Error(fmt::format("librdmacm did not reach {} in time", manager_.event_str(type)), kManagerHint,
                 ErrorCode::kTimeout);
@@ -83,13 +88,13 @@ ManagedLink::Event ManagedLink::expect(rdma_cm_event_type type) const {
               kManagerHint, no_path ? ErrorCode::kUnreachable : ErrorCode::kOther);
 }
 
-void ManagedLink::check_device(const rdma_cm_id* id) const {
+void RdmaCmLink::check_device(const rdma_cm_id* id) const {
   if (id->verbs->device->name == device_) return;
   throw Error(fmt::format("librdmacm routes {} through {}, not {}", local_.host(), id->verbs->device->name, device_),
               "choose that device, or reach the peer by its address on this one");
 }
 
-void ManagedLink::advance(rdma_cm_id* id, const Modify& modify) const {
+void RdmaCmLink::advance(rdma_cm_id* id, const Modify& modify) const {
   for (const ibv_qp_state state : {IBV_QPS_INIT, IBV_QPS_RTR, IBV_QPS_RTS}) {
     ibv_qp_attr attributes{.qp_state = state};
     int mask = 0;
@@ -98,8 +103,8 @@ void ManagedLink::advance(rdma_cm_id* id, const Modify& modify) const {
   }
 }
 
-// The exchanges come where one end could fail alone, so that the other hears why.
-void ManagedLink::connect(rdma_conn_param parameters, Role role, Peer& peer, const Modify& modify) {
+// An empty exchange follows each point at which one end could fail alone, so that the other end hears the cause.
+void RdmaCmLink::connect(rdma_conn_param parameters, Role role, Peer& peer, const Modify& modify) {
   if (role == Role::kInitiator) {
     rdma_cm_id* id = new_id();
     check(manager_.resolve_addr(id, for_library(local_), for_library(*listener_), kResolveMilliseconds),

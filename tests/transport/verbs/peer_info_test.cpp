@@ -1,4 +1,4 @@
-#include "transport/verbs/offer.h"
+#include "transport/verbs/peer_info.h"
 
 #include "support/errors.h"
 
@@ -8,18 +8,18 @@ namespace {
 using enum Gid::Type;
 
 // As common adapters list them: each address twice.
-PortOffer roce(std::initializer_list<const char*> addresses, uint32_t mtu = 4096) {
-  PortOffer offer{.device = "mlx5_0", .ethernet = true, .mtu = mtu};
+PortInfo roce(std::initializer_list<const char*> addresses, uint32_t mtu = 4096) {
+  PortInfo info{.device = "mlx5_0", .ethernet = true, .mtu = mtu};
   for (const char* address : addresses) {
     for (const Gid::Type type : {kRoceV1, kRoceV2})
-      offer.gids.push_back({static_cast<uint32_t>(offer.gids.size()), parse_gid(address), type});
+      info.gids.push_back({static_cast<uint32_t>(info.gids.size()), parse_gid(address), type});
   }
-  return PortOffer::parse(offer.to_string());
+  return PortInfo::parse(info.to_string());
 }
 
 TEST(GidChoice, BothEndsTakeRoceV2OnOneSubnetWhateverItsIndex) {
-  const PortOffer client = roce({"fe80::1", "::ffff:192.0.2.1"});
-  const PortOffer server = roce({"fe80::2", "2001:db8::2", "::ffff:198.51.100.2", "::ffff:192.0.2.2"}, 1024);
+  const PortInfo client = roce({"fe80::1", "::ffff:192.0.2.1"});
+  const PortInfo server = roce({"fe80::2", "2001:db8::2", "::ffff:198.51.100.2", "::ffff:192.0.2.2"}, 1024);
   const Path there = choose_path(client, server, true);
   const Path back = choose_path(server, client, false);
   EXPECT_EQ(std::pair(there.ours.index, there.theirs.index), std::pair(3U, 7U));
@@ -30,13 +30,13 @@ TEST(GidChoice, BothEndsTakeRoceV2OnOneSubnetWhateverItsIndex) {
 }
 
 TEST(GidChoice, FollowsTheAddressThatTheUserCalled) {
-  PortOffer server = roce({"::ffff:192.0.2.2", "2001:db8::2"});
+  PortInfo server = roce({"::ffff:192.0.2.2", "2001:db8::2"});
   server.gids[3].carries_control = true;
   EXPECT_EQ(choose_path(roce({"::ffff:192.0.2.1", "2001:db8::1"}), server, true).ours.index, 3);
 }
 
 TEST(GidChoice, TheOtherEndMatchesOneThatIsGiven) {
-  PortOffer client = roce({"fe80::1"});
+  PortInfo client = roce({"fe80::1"});
   client.gids.pop_back();
   EXPECT_EQ(choose_path(client, roce({"::ffff:192.0.2.2", "fe80::2"}), true).theirs.index, 2);
 }
@@ -48,12 +48,24 @@ TEST(GidChoice, ShowsBothTablesWhenNothingMatches) {
 
 TEST(GidChoice, InfiniBandNeedsGidsOnlyAcrossSubnetsOrOnRequest) {
   const auto infiniband = [](const char* gid, bool wants_gid = false) {
-    return PortOffer{.wants_gid = wants_gid, .mtu = 4096, .gids = {{0, parse_gid(gid), kInfiniBand}}};
+    return PortInfo{.wants_gid = wants_gid, .mtu = 4096, .gids = {{0, parse_gid(gid), kInfiniBand}}};
   };
   EXPECT_FALSE(choose_path(infiniband("fe80::1"), infiniband("fe80::2"), true).global);
   EXPECT_TRUE(choose_path(infiniband("fe80::1"), infiniband("fe80::2", true), true).global);
   EXPECT_TRUE(choose_path(infiniband("fec0:0:0:1::1"), infiniband("fec0:0:0:2::2"), true).global);
   EXPECT_THAT(error_of([&] { choose_path(infiniband("fe80::1"), roce({"fe80::2"}), true); }), HasSubstr("one fabric"));
+}
+
+TEST(PeerInfo, RefusesAFieldThatIsMissingGarbledOrOutOfRange) {
+  const std::string blob = QpInfo{.lid = 7, .qpn = 17, .address = UINT64_MAX, .gid = parse_gid("fe80::1")}.to_string();
+  EXPECT_TRUE(QpInfo::is_in(blob) && !PortInfo::is_in(blob));
+  EXPECT_EQ(QpInfo::parse(blob).address, UINT64_MAX);
+  for (const auto& [sound, damaged] :
+       {std::pair("qpn", "other"), {"17", "null"}, {"17", "-1"}, {"17", "4294967296"}, {"fe80::1", "x"}, {"}", ""}}) {
+    std::string text = blob;
+    text.replace(text.find(sound), std::string_view(sound).size(), damaged);
+    EXPECT_THROW(QpInfo::parse(text), Error) << text;
+  }
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-#include "transport/rdma/failures.h"
+#include "transport/rdma/wc_errors.h"
 
 #include <fmt/core.h>
 
@@ -35,13 +35,13 @@ constexpr auto kWords = std::to_array<Words>({
     {"the queue was suspended", "see dmesg for the error that suspended it"},
     {"a request failed", "see dmesg"},
 });
-static_assert(kWords.size() == static_cast<size_t>(Failure::kOther) + 1);
+static_assert(kWords.size() == static_cast<size_t>(WcError::kOther) + 1);
 
 }  // namespace
 
-Error completion_error(Failure failure, std::string_view status, std::string_view device, bool port_is_down) {
+Error completion_error(WcError failure, std::string_view status, std::string_view device, bool port_is_down) {
   const Words& words = kWords[static_cast<size_t>(failure)];
-  ErrorCode code = failure == Failure::kNoAcknowledgement ? ErrorCode::kTimeout : ErrorCode::kOther;
+  ErrorCode code = failure == WcError::kNoAcknowledgement ? ErrorCode::kTimeout : ErrorCode::kOther;
   if (port_is_down) code = ErrorCode::kUnreachable;
   return Error(fmt::format("{} ({} on {}{})", words.cause, status, device, port_is_down ? ", whose port is down" : ""),
                port_is_down ? "check the cable and the switch port" : words.check, code);

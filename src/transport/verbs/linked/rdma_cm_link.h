@@ -7,11 +7,11 @@
 namespace rackgauge::verbs {
 
 // Connects queue pairs through librdmacm. The responder listens on a free port, for as long as that takes.
-class ManagedLink {
+class RdmaCmLink {
  public:
   using Modify = std::function<void(ibv_qp_attr attributes, int mask)>;
 
-  ManagedLink(const Port& port, const Path& path, const TransportOptions& options, Role role, Peer& peer);
+  RdmaCmLink(const Port& port, const Path& path, const TransportOptions& options, Role role, Peer& peer);
 
   // Takes one queue pair through its states with `modify`.
   void connect(rdma_conn_param parameters, Role role, Peer& peer, const Modify& modify);

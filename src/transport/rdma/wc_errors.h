@@ -7,7 +7,7 @@
 namespace rackgauge::rdma {
 
 // Why a request completed in error, in terms common to verbs and URMA.
-enum class Failure {
+enum class WcError {
   kUnsupported,
   kLocalLength,
   kLocalOperation,
@@ -26,6 +26,6 @@ enum class Failure {
 };
 
 // The cause in words, and what to check. `status` is the library's own name or number for it.
-Error completion_error(Failure failure, std::string_view status, std::string_view device, bool port_is_down);
+Error completion_error(WcError failure, std::string_view status, std::string_view device, bool port_is_down);
 
 }  // namespace rackgauge::rdma

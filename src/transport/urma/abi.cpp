@@ -1,8 +1,8 @@
-#include "transport/urma/layout.h"
+#include "transport/urma/abi.h"
 
 #ifndef RACKGAUGE_URMA_HEADERS
 
-std::optional<rackgauge::urma::Layout> rackgauge::urma::layout_of_installed_headers() { return std::nullopt; }
+std::optional<rackgauge::urma::Abi> rackgauge::urma::abi_of_installed_headers() { return std::nullopt; }
 
 #else
 
@@ -37,7 +37,7 @@ SAME_MEMBER(DeviceLimits, completion_depth, urma_device_attr_t, dev_cap.max_jfc_
 SAME_MEMBER(DeviceLimits, send_depth, urma_device_attr_t, dev_cap.max_jfs_depth);
 SAME_MEMBER(DeviceLimits, receive_depth, urma_device_attr_t, dev_cap.max_jfr_depth);
 SAME_MEMBER(DeviceLimits, inline_bytes, urma_device_attr_t, dev_cap.max_jfs_inline_len);
-SAME_MEMBER(DeviceLimits, send_pieces, urma_device_attr_t, dev_cap.max_jfs_sge);
+SAME_MEMBER(DeviceLimits, max_send_sge, urma_device_attr_t, dev_cap.max_jfs_sge);
 SAME_MEMBER(DeviceLimits, message_bytes, urma_device_attr_t, dev_cap.max_msg_size);
 SAME_MEMBER(DeviceLimits, read_bytes, urma_device_attr_t, dev_cap.max_read_size);
 SAME_MEMBER(DeviceLimits, write_bytes, urma_device_attr_t, dev_cap.max_write_size);
@@ -58,7 +58,7 @@ static_assert(sizeof(ReceiveQueueOptions) == sizeof(urma_jfr_cfg_t));
 SAME_MEMBER(ReceiveQueueOptions, depth, urma_jfr_cfg_t, depth);
 SAME_MEMBER(ReceiveQueueOptions, flags, urma_jfr_cfg_t, flag);
 SAME_MEMBER(ReceiveQueueOptions, mode, urma_jfr_cfg_t, trans_mode);
-SAME_MEMBER(ReceiveQueueOptions, pieces, urma_jfr_cfg_t, max_sge);
+SAME_MEMBER(ReceiveQueueOptions, max_sge, urma_jfr_cfg_t, max_sge);
 SAME_MEMBER(ReceiveQueueOptions, rnr_timer, urma_jfr_cfg_t, min_rnr_timer);
 SAME_MEMBER(ReceiveQueueOptions, completions, urma_jfr_cfg_t, jfc);
 SAME_MEMBER(ReceiveQueueOptions, token, urma_jfr_cfg_t, token_value);
@@ -67,8 +67,8 @@ SAME_MEMBER(SendQueueOptions, depth, urma_jfs_cfg_t, depth);
 SAME_MEMBER(SendQueueOptions, flags, urma_jfs_cfg_t, flag);
 SAME_MEMBER(SendQueueOptions, mode, urma_jfs_cfg_t, trans_mode);
 SAME_MEMBER(SendQueueOptions, priority, urma_jfs_cfg_t, priority);
-SAME_MEMBER(SendQueueOptions, pieces, urma_jfs_cfg_t, max_sge);
-SAME_MEMBER(SendQueueOptions, remote_pieces, urma_jfs_cfg_t, max_rsge);
+SAME_MEMBER(SendQueueOptions, max_sge, urma_jfs_cfg_t, max_sge);
+SAME_MEMBER(SendQueueOptions, max_remote_sge, urma_jfs_cfg_t, max_rsge);
 SAME_MEMBER(SendQueueOptions, inline_bytes, urma_jfs_cfg_t, max_inline_data);
 SAME_MEMBER(SendQueueOptions, rnr_retry, urma_jfs_cfg_t, rnr_retry);
 SAME_MEMBER(SendQueueOptions, ack_timeout, urma_jfs_cfg_t, err_timeout);
@@ -94,13 +94,13 @@ static_assert(sizeof(Segment) == sizeof(urma_seg_t));
 SAME_MEMBER(Segment, address, urma_seg_t, ubva.va);
 SAME_MEMBER(Segment, length, urma_seg_t, len);
 SAME_MEMBER(Segment, attributes, urma_seg_t, attr);
-static_assert(sizeof(Piece) == sizeof(urma_sge_t));
-SAME_MEMBER(Piece, address, urma_sge_t, addr);
-SAME_MEMBER(Piece, length, urma_sge_t, len);
-SAME_MEMBER(Piece, segment, urma_sge_t, tseg);
-static_assert(sizeof(Pieces) == sizeof(urma_sg_t));
-SAME_MEMBER(Pieces, list, urma_sg_t, sge);
-SAME_MEMBER(Pieces, count, urma_sg_t, num_sge);
+static_assert(sizeof(Sge) == sizeof(urma_sge_t));
+SAME_MEMBER(Sge, address, urma_sge_t, addr);
+SAME_MEMBER(Sge, length, urma_sge_t, len);
+SAME_MEMBER(Sge, segment, urma_sge_t, tseg);
+static_assert(sizeof(SgList) == sizeof(urma_sg_t));
+SAME_MEMBER(SgList, list, urma_sg_t, sge);
+SAME_MEMBER(SgList, count, urma_sg_t, num_sge);
 static_assert(sizeof(SendRequest) == sizeof(urma_jfs_wr_t));
 SAME_MEMBER(SendRequest, opcode, urma_jfs_wr_t, opcode);
 SAME_MEMBER(SendRequest, flags, urma_jfs_wr_t, flag);
@@ -251,16 +251,16 @@ bool bit_fields_agree() {
 
 }  // namespace
 
-std::optional<Layout> layout_of_installed_headers() {
+std::optional<Abi> abi_of_installed_headers() {
   if (!bit_fields_agree()) {
     throw Error("the UMDK headers that rackgauge was built with have moved a flag", "use UMDK 25.12 or 26.06");
   }
-  return Layout{"the installed UMDK headers",
-                sizeof(urma_rjetty_t),
-                offsetof(urma_rjetty_t, flag),
-                offsetof(urma_rjetty_t, tp_type),
-                priority_table_of<urma_device_attr_t>(),
-                offsetof(urma_device_attr_t, port_cnt)};
+  return Abi{"the installed UMDK headers",
+             sizeof(urma_rjetty_t),
+             offsetof(urma_rjetty_t, flag),
+             offsetof(urma_rjetty_t, tp_type),
+             priority_table_of<urma_device_attr_t>(),
+             offsetof(urma_device_attr_t, port_cnt)};
 }
 
 }  // namespace rackgauge::urma
