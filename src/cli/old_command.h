@@ -119,6 +119,6 @@ OldCommand timeline_command();
 
 OldCommand mesh_command();
 
-OldCommand doctor_command();
+Command doctor_command();
 
 }  // namespace rackgauge::cli

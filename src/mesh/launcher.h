@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "base/error.h"
-#include "bench/checkup.h"
+#include "result/doctor.h"
 
 namespace rackgauge::mesh {
 

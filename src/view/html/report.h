@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "bench/checkup.h"
 #include "result/bench/result.h"
+#include "result/doctor.h"
 
 namespace rackgauge::html {
 

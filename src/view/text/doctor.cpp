@@ -1,56 +1,26 @@
 #include "view/text/doctor.h"
 
-#include <fmt/core.h>
-
-#include <algorithm>
-#include <nlohmann/json.hpp>
-
-#include "base/names.h"
-#include "base/version.h"
+#include "base/safe_text.h"
+#include "view/text/text_table.h"
 
 namespace rackgauge {
 namespace {
 
-using State = CheckResult::State;
-
-constexpr auto kStates =
-    std::to_array<Named<State>>({{"ok", State::kOk}, {"warning", State::kWarning}, {"failed", State::kFailed}});
-
-std::string state_cell(State state, Style style) {
-  const std::string text = fmt::format("{:<7}", name_of(kStates, state));
-  if (state == State::kOk) return style.good(text);
-  return state == State::kWarning ? style.caution(text) : style.bad(text);
+std::string state_cell(CheckResult::State state, Style style) {
+  const std::string text(name_of(kCheckStates, state));
+  if (state == CheckResult::State::kOk) return style.good(text);
+  return state == CheckResult::State::kFailed ? style.bad(text) : style.caution(text);
 }
 
 }  // namespace
 
-bool any_failed(std::span<const CheckResult> results) {
-  return std::ranges::any_of(results, [](const CheckResult& result) { return result.state == State::kFailed; });
-}
-
-std::string doctor_table(std::span<const CheckResult> results, Style style) {
-  std::string text;
-  for (const CheckResult& result : results) {
-    text += fmt::format("{} {:<15} {}\n", state_cell(result.state, style), result.name, result.detail);
-    if (!result.remedy.empty()) text += fmt::format("{:<23} remedy: {}\n", "", result.remedy);
+void print(const DoctorResult& result, Terminal& terminal) {
+  const TextTable table({{.width = 7}, {.width = 15}, {}}, 0, 1);
+  for (const CheckResult& check : result.checks) {
+    terminal.print(
+        table.line({state_cell(check.state, terminal.style), terminal_text(check.name), terminal_text(check.detail)}));
+    if (!check.remedy.empty()) terminal.print(table.line({"", "", "remedy: " + terminal_text(check.remedy)}));
   }
-  return text;
-}
-
-std::string doctor_json(std::span<const CheckResult> results) {
-  using Json = nlohmann::ordered_json;
-  Json checks = Json::array();
-  for (const CheckResult& result : results) {
-    checks.push_back({{"name", result.name},
-                      {"state", name_of(kStates, result.state)},
-                      {"detail", result.detail},
-                      {"remedy", result.remedy.empty() ? Json() : Json(result.remedy)}});
-  }
-  const Json document = {{"schema", "rackgauge.doctor/1"},
-                         {"status", any_failed(results) ? "failed" : "ok"},
-                         {"version", kVersionText},
-                         {"checks", checks}};
-  return document.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
 }
 
 }  // namespace rackgauge

@@ -1,6 +1,6 @@
 #include <fmt/core.h>
 
-#include "bench/checkup.h"
+#include "check/doctor.h"
 #include "cpu/count/counters.h"
 #include "cpu/count/refusals.h"
 #include "cpu/events/missing_pmu.h"
@@ -58,15 +58,15 @@ CheckResult check_amd_uncore(const cpu::Catalog& catalog) {
 
 }  // namespace
 
-std::vector<CheckResult> check_counters(const SystemFiles& files) {
+void check_cpu_counters(const SystemFiles& files, DoctorResult& result) {
   const cpu::Catalog catalog({files});
-  std::vector<CheckResult> results = {
-      check_identity(catalog), check_permission(files), try_counting("software events", "task-clock", catalog, ""),
-      try_counting("core PMU", "instructions", catalog,
-                   cpu::watchdog_is_on(files) ? "; the NMI watchdog holds one counter" : "")};
+  result.add(check_identity(catalog));
+  result.add(check_permission(files));
+  result.add(try_counting("software events", "task-clock", catalog, ""));
+  result.add(try_counting("core PMU", "instructions", catalog,
+                          cpu::watchdog_is_on(files) ? "; the NMI watchdog holds one counter" : ""));
   if (catalog.id().vendor == "AuthenticAMD" || catalog.id().vendor == "HygonGenuine")
-    results.push_back(check_amd_uncore(catalog));
-  return results;
+    result.add(check_amd_uncore(catalog));
 }
 
 }  // namespace rackgauge

@@ -1,4 +1,4 @@
-#include "bench/checkup.h"
+#include "check/doctor.h"
 
 #include <fmt/core.h>
 
@@ -93,43 +93,45 @@ CheckResult check_transport(const Machine& machine, const Transport& transport) 
                       format_time(static_cast<double>(response.percentile(50))))};
 }
 
-// Returns whether there is an adapter to try. Most machines have none, which is no failure.
-bool survey_adapters(const Transport& transport, std::vector<CheckResult>& results) {
+// Returns whether the transport can be tried. Most machines have no adapter, which is no failure.
+bool check_hardware(const Transport& transport, DoctorResult& result) {
   try {
     for (const HardwareNote& note : transport.describe_hardware()) {
-      results.push_back({note.name, note.remedy.empty() ? State::kOk : State::kWarning, note.detail, note.remedy});
+      result.add({note.name, note.remedy.empty() ? State::kOk : State::kWarning, note.detail, note.remedy});
     }
     transport.probe({.max_size = kTrialSize});
     return true;
   } catch (const Error& error) {
-    results.push_back({fmt::format("transport {}", transport.name), State::kWarning, error.what(), error.hint()});
+    result.add({fmt::format("transport {}", transport.name), State::kWarning, error.what(), error.hint()});
     return false;
   }
 }
 
 }  // namespace
 
-std::vector<CheckResult> check_machine(const Machine& machine, const SystemFiles& files) {
-  std::vector<CheckResult> results = {
-      check_clock(machine.clock),
-      check_cpus(machine.topology, CgroupLimits::read(files)),
-      check_governor(machine.topology, files),
-      check_open_files(),
-      check_listening(fmt::format("port {}", kDefaultPort), "127.0.0.1", kDefaultPort,
-                      "a server may be running already; for another, give serve a --port"),
-      check_listening("IPv6", "::1", 0, "use IPv4 addresses, or set net.ipv6.conf.lo.disable_ipv6=0")};
-  bool any_adapter = false;
+void check_machine(const SystemFiles& files, DoctorResult& result) {
+  const Machine machine(files);
+  result.add(check_clock(machine.clock));
+  result.add(check_cpus(machine.topology, CgroupLimits::read(files)));
+  result.add(check_governor(machine.topology, files));
+  result.add(check_open_files());
+  result.add(check_listening(fmt::format("port {}", kDefaultPort), "127.0.0.1", kDefaultPort,
+                             "a server may be running already; for another, give serve a --port"));
+  result.add(check_listening("IPv6", "::1", 0, "use IPv4 addresses, or set net.ipv6.conf.lo.disable_ipv6=0"));
+  std::string registering;
+  bool one_of_them_works = false;
   for (const Transport& transport : transports()) {
-    const bool usable = survey_adapters(transport, results);
-    if (usable) results.push_back(check_transport(machine, transport));
-    any_adapter |= usable && transport.capabilities.registers_memory;
+    const bool usable = check_hardware(transport, result);
+    if (usable) result.add(check_transport(machine, transport));
+    if (!transport.capabilities.registers_memory) continue;
+    registering.append(registering.empty() ? "" : " and ").append(transport.name);
+    one_of_them_works |= usable;
   }
-  const std::string locked = memory::locked_memory_limit();
-  const bool may_bite = any_adapter && locked != "unlimited";
-  results.push_back({"locked memory", may_bite ? State::kWarning : State::kOk,
-                     locked + " for the buffers of verbs and urma", may_bite ? memory::kLockedMemoryRemedy : ""});
-  std::ranges::move(check_counters(files), std::back_inserter(results));
-  return results;
+  const std::string limit = memory::locked_memory_limit();
+  const bool may_bite = one_of_them_works && limit != "unlimited";
+  result.add({"locked memory", may_bite ? State::kWarning : State::kOk,
+              fmt::format("{} for the buffers of {}", limit, registering),
+              may_bite ? memory::kLockedMemoryRemedy : ""});
 }
 
 }  // namespace rackgauge

@@ -1,0 +1,16 @@
+// The checks of `doctor`. Each adds to the result as it goes.
+#pragma once
+
+#include "base/system_files.h"
+#include "result/doctor.h"
+
+namespace rackgauge {
+
+// Tries what `bench` needs of this machine, including a short run on each transport. The runs fork their own peers, so
+// the process must have no other threads.
+void check_machine(const SystemFiles& files, DoctorResult& result);
+
+// Tries what `stat` needs.
+void check_cpu_counters(const SystemFiles& files, DoctorResult& result);
+
+}  // namespace rackgauge
