@@ -83,12 +83,12 @@ TEST(MeshPath, TooFewPacketsNeitherMeetNorMissALimitOnLoss) {
 }
 
 TEST(MeshPath, AnRdmaPathWhoseRetriesRanOutHasTimedOut) {
-  const auto code_of = [](rdma::Failure failure, bool port_is_down) {
+  const auto code_of = [](rdma::WcError failure, bool port_is_down) {
     return rdma::completion_error(failure, "status", "mlx5_0", port_is_down).code();
   };
-  EXPECT_EQ(code_of(rdma::Failure::kNoAcknowledgement, false), ErrorCode::kTimeout);
-  EXPECT_EQ(code_of(rdma::Failure::kFlushed, true), ErrorCode::kUnreachable);
-  EXPECT_EQ(code_of(rdma::Failure::kRemoteAccess, false), ErrorCode::kOther);
+  EXPECT_EQ(code_of(rdma::WcError::kNoAcknowledgement, false), ErrorCode::kTimeout);
+  EXPECT_EQ(code_of(rdma::WcError::kFlushed, true), ErrorCode::kUnreachable);
+  EXPECT_EQ(code_of(rdma::WcError::kRemoteAccess, false), ErrorCode::kOther);
 }
 
 TEST(MeshPath, AnOutageTakesBothLostTimeAndRepeatedTimeouts) {
