@@ -87,6 +87,8 @@ std::vector<Entry> Sysfs::gpus() const {
   return cards;
 }
 
+std::vector<Entry> Sysfs::pci_functions() const { return list(root_ + "bus/pci/devices/"); }
+
 std::vector<Entry> Sysfs::numa_nodes() const { return list_numbered(root_ + "devices/system/node/", "node"); }
 
 }  // namespace rackgauge::inventory

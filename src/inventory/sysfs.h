@@ -1,5 +1,5 @@
-// Where this host's adapters, GPUs and NUMA nodes are in sysfs. Listing them opens no file, so a sampler can afford to
-// list them for each sample, and so follow hot-plugging.
+// Where this host's adapters, GPUs, PCI functions and NUMA nodes are in sysfs. Listing them opens no file, so a sampler
+// can afford to list them for each sample, and so follow hot-plugging.
 #pragma once
 
 #include <functional>
@@ -54,6 +54,8 @@ class Sysfs {
 
   // The DRM cards of any vendor, without their connectors and render nodes.
   std::vector<Entry> gpus() const;
+  // Each is named by its address, such as "0000:3b:00.0".
+  std::vector<Entry> pci_functions() const;
   std::vector<Entry> numa_nodes() const;
 
  private:

@@ -62,14 +62,13 @@ void add_up(unsigned index, bool is_up, ScrapeContext& in) {
 }
 
 SourceProblem without_driver(ScrapeContext& in) {
-  for (const std::string& device : in.names_in(in.sys, "bus/pci/devices")) {
+  for (const auto& [address, folder] : in.devices().pci_functions()) {
     // Class 3 has the display controllers, and with them the GPUs that have no output.
-    if (in.text(in.sys, "bus/pci/devices/", device, "/vendor") == "0x10de" &&
-        in.text(in.sys, "bus/pci/devices/", device, "/class").starts_with("0x03")) {
+    if (in.text(folder, "vendor") == "0x10de" && in.text(folder, "class").starts_with("0x03")) {
       return {
           SourceState::kFailed,
           fmt::format("NVIDIA's driver is not loaded, though {} is an NVIDIA GPU; see dmesg, and try 'modprobe nvidia'",
-                      device)};
+                      address)};
     }
   }
   return {SourceState::kAbsent, "NVIDIA's driver is not loaded, and PCI shows no NVIDIA GPU"};

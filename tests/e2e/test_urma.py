@@ -53,7 +53,7 @@ def test_every_operation_in_every_reliable_mode(op, link):
         "--op write --tp-aware --link-mode rc",
     ],
 )
-def test_knobs_keep_the_data_intact(line):
+def test_options_keep_the_data_intact(line):
     result = urma(f"{line} --verify {'' if '--iters' in line else COUNTED}").json
     for step in result["steps"]:
         assert [worker["ops"] for worker in step["workers"]] == [result["plan"]["iters"]] * step["threads"]
@@ -78,7 +78,7 @@ def test_completions_may_come_out_of_order(op):
     assert urma(f"--op {op} --depth 40 --queues 2 {verify} {COUNTED}", "reorder").json["steps"][0]["ops"] == 600
 
 
-def test_knobs_reach_the_library_and_it_is_shut_down_in_order():
+def test_options_reach_the_library_and_it_is_shut_down_in_order():
     process = urma(
         "--op write --device bonding0 --ctp --bond-mode balance --priority 9 --ack-timeout 5 --inline 32 --lock-free "
         f"--link-mode rc --depth 10 --queues 2 --completion-depth 999 --eid-index 1 {BRIEF}",

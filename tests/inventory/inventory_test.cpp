@@ -20,10 +20,11 @@ TEST(Inventory, ListsDevicesWithoutTheirNeighboursInSysfs) {
   const ScratchFolder folder;
   for (const char* entry : {"class/drm/card1", "class/drm/card0", "class/drm/card0-DP-1", "class/drm/renderD128",
                             "devices/system/node/node1", "devices/system/node/power", "class/ubcore/ubcore",
-                            "class/ubcore/udma0/port2", "class/ubcore/udma0/power"})
+                            "class/ubcore/udma0/port2", "class/ubcore/udma0/power", "bus/pci/devices/0000:3b:00.0"})
     folder.write(std::string(entry) + "/uevent", "");
   const Sysfs sysfs({.sysfs = folder.path()});
   EXPECT_THAT(names(sysfs.gpus()), ElementsAre("card0", "card1"));
+  EXPECT_THAT(names(sysfs.pci_functions()), ElementsAre("0000:3b:00.0"));
   EXPECT_THAT(names(sysfs.numa_nodes()), ElementsAre("1"));
   EXPECT_THAT(names(sysfs.ub_devices()), ElementsAre("udma0"));
   EXPECT_THAT(names(sysfs.ub_ports(sysfs.ub_device("udma0"))), ElementsAre("2"));
