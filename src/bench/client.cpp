@@ -13,13 +13,14 @@ namespace rackgauge {
 namespace {
 
 // For telling a peer that we cannot run at all.
-constexpr Nanos kCourtesyTimeout = 300 * kMillisecond;
+constexpr Nanos kNotifyTimeout = 300 * kMillisecond;
 
 // The controlling threads wake no more often than this needs: on a machine without a spare CPU, each
 // time takes some microseconds from a worker.
 Nanos watch_period(Nanos timeout) { return std::min(250 * kMillisecond, timeout / 8); }
 
-// The answering end also counted the warm-up.
+// Returns the window's operations. `served` includes the unmeasured ones, since the answering end cannot tell them
+// apart.
 uint64_t checked_ops(uint64_t served, std::span<const WorkerMeasurement> workers) {
   uint64_t unmeasured = 0;
   uint64_t ops = 0;
@@ -29,7 +30,7 @@ uint64_t checked_ops(uint64_t served, std::span<const WorkerMeasurement> workers
   }
   if (served != unmeasured + ops) {
     throw Error(fmt::format("{} operations completed at one end, but the other served {}", unmeasured + ops, served),
-                "something on the path adds or drops data; --verify shows where");
+                fmt::format("something on the path adds or drops data; {} shows where", flag("--verify")));
   }
   return ops;
 }
@@ -60,11 +61,12 @@ void Client::connect() {
     if (plan_.peer.host.empty()) own_peer_.emplace(machine_, plan_.peer);
     PeerPlan target = own_peer_ ? own_peer_->plan() : plan_.peer;
     check_adapter(target);
-    for (unsigned index = 0; index < plan_.peer.count; ++index) {
-      meet(target, workload);
+    for (unsigned index = 0; index < connector_.servers(); ++index) {
+      connect_to_server(target, workload.timeout);
       target.port = target.port.value_or(kDefaultPort) + 1;
     }
-    if (plan_.peer.count > 1) peer_->address += fmt::format(" and the {} below", counted(plan_.peer.count - 1, "port"));
+    if (connector_.servers() > 1)
+      peer_->address += fmt::format(" and the {} below", counted(connector_.servers() - 1, "port"));
   }
   phase_ = Phase::kSetup;
   place_workers();
@@ -77,27 +79,26 @@ void Client::connect() {
   link_ = outbound_.connections.front()->facts();
 }
 
-// A peer that we start shares it with us.
+// A peer that we start ourselves counts against the same limit.
 void Client::check_memory() const {
   const Workload& workload = plan_.workload;
   const CgroupLimits cgroup_limits = CgroupLimits::read(machine_.files);
   const bool with_peer = workload.completion_source() != CompletionSource::kNowhere && plan_.peer.host.empty();
-  const uint64_t needed = plan_.peer.count * workload.client_memory() + (with_peer ? workload.server_memory() : 0);
+  const uint64_t needed = connector_.servers() * workload.client_memory() + (with_peer ? workload.server_memory() : 0);
   if (needed <= cgroup_limits.memory_bytes) return;
   throw Error(fmt::format("the run needs {} MiB here, and this machine or container has {} MiB", needed / kMiB,
                           cgroup_limits.memory_bytes / kMiB),
               "use fewer threads or smaller messages");
 }
 
-// Before looking for the peer, so that its absence does not hide ours. If it is there, it hears the cause too.
+// Comes before connecting, so that an absent server does not hide a fault of our own adapter. A server that is there is
+// greeted all the same, so that abandon() can tell it the cause.
 void Client::check_adapter(const PeerPlan& target) {
   try {
     plan_.workload.transport->probe(link_spec());
   } catch (const Error&) {
-    Workload hurried = plan_.workload;
-    hurried.timeout = kCourtesyTimeout;
     try {
-      meet(target, hurried);
+      connect_to_server(target, kNotifyTimeout);
     } catch (const Error&) {
       // The first cause is the one to report.
     }
@@ -107,11 +108,11 @@ void Client::check_adapter(const PeerPlan& target) {
   }
 }
 
-void Client::meet(const PeerPlan& target, const Workload& workload) {
+void Client::connect_to_server(const PeerPlan& target, Nanos timeout) {
   phase_ = Phase::kConnect;
   peer_ = {.address = join_host_port(target.host, target.port.value_or(kDefaultPort))};
   if (own_peer_) peer_->own_process = own_peer_->pid();
-  remotes_.push_back(reach_remote(target, workload, plan_.device));
+  remotes_.push_back(connector_.connect(target, timeout, plan_.device));
   phase_ = Phase::kHandshake;
   peer_->host = remotes_.back()->greet(target.token);
 }
@@ -121,18 +122,16 @@ void Client::place_workers() {
   const Workload& workload = plan_.workload;
   const size_t ends = std::max<size_t>(remotes_.size(), 1);
   const bool exact = !plan_.cpus.empty();
-  CpuRequest wish{.workers = static_cast<unsigned>(ends * workload.client_workers()),
-                  .cpus = exact ? plan_.cpus : machine_.topology.available(),
-                  .exact = exact};
+  CpuRequest request{.workers = static_cast<unsigned>(ends * workload.client_workers()),
+                     .cpus = exact ? plan_.cpus : machine_.topology.available(),
+                     .exact = exact};
   const bool one_host = own_peer_ || (peer_ && machine_.host.shares_kernel_with(*peer_->host));
-  if (!one_host || ends > 1) placement_.client = cpu_lease_.emplace(cpu_ledger_, wish, CpuRequest{}).placement().client;
-  if (ends > 1) wish = {.cpus = placement_.client, .exact = true};
+  if (!one_host || ends > 1)
+    placement_.client = cpu_lease_.emplace(cpu_ledger_, request, CpuRequest{}).placement().client;
+  if (ends > 1) request = {.cpus = placement_.client, .exact = true};
 
   for (const auto& remote : remotes_) {
-    const Placement placed = remote->configure({.workload = workload,
-                                                .cpus = one_host ? std::optional(wish) : std::nullopt,
-                                                .device = plan_.device,
-                                                .test = plan_.test});
+    const Placement placed = remote->configure(plan_, one_host ? std::optional(request) : std::nullopt);
     if (!cpu_lease_) placement_.client = placed.client;
     placement_.server.insert(placement_.server.end(), placed.server.begin(), placed.server.end());
     split_into(placed.server, workload.responders(), peer_answering_cpus_, peer_offering_cpus_);
@@ -142,16 +141,16 @@ void Client::place_workers() {
 
 StepResult Client::run_step(const StepRequest& request, const OnProgress& on_progress) {
   phase_ = Phase::kStepStart;
-  const StepSchedule offer = plan_.schedule_for(request);
-  const StepParams traffic = plan_.params_for(request);
+  const StepSchedule schedule = plan_.schedule_for(request);
+  const StepParams params = plan_.params_for(request);
   const std::optional<ClockPair> clocks = compare_clocks();
-  const std::optional<Nanos> observe_after = plan_.explains ? std::optional(offer.warmup) : std::nullopt;
+  const std::optional<Nanos> observe_after = plan_.explains ? std::optional(schedule.warmup) : std::nullopt;
   StepWorkers workers(machine_, plan_.workload, inbound_, outbound_, request.size, oversubscribed(), observe_after);
-  StepSchedule theirs = offer;
+  StepSchedule theirs = schedule;
   for (const auto& remote : remotes_) {
     // Each sender has a random stream of its own.
     if (theirs.load.pacing) theirs.load.pacing->seed = mix(theirs.load.pacing->seed);
-    remote->begin_step({traffic, plan_.workload.bidirectional ? std::optional(theirs) : std::nullopt, observe_after});
+    remote->begin_step({params, plan_.workload.bidirectional ? std::optional(theirs) : std::nullopt, observe_after});
   }
   StepCircumstances circumstances{.arrival = plan_.arrival,
                                   .timed = plan_.timed,
@@ -159,7 +158,7 @@ StepResult Client::run_step(const StepRequest& request, const OnProgress& on_pro
                                   .oversubscribed = oversubscribed(),
                                   .simulated = plan_.workload.transport->simulated || link_.simulated};
   workers.set_oversubscribed(oversubscribed());
-  workers.generate(outbound_, traffic, offer);
+  workers.generate(outbound_, params, schedule);
   std::optional<Measurement> measurement;
   std::optional<StepResult> step;
   try {
@@ -168,7 +167,7 @@ StepResult Client::run_step(const StepRequest& request, const OnProgress& on_pro
     workers.stop_observing();
     end_step(workers, measurement, circumstances);
     step = conclude(request, *measurement, circumstances);
-    if (plan_.explains) explain(*step, *measurement, workers, review_server(*step, clocks));
+    if (plan_.explains) explain(*step, *measurement, workers, fetch_server_view(*step, clocks));
     set_reasons(*step);
     return std::move(*step);
   } catch (const Error&) {
@@ -196,11 +195,11 @@ void Client::watch(StepWorkers& workers, StepCircumstances& circumstances, const
     const Nanos longest = watch_period(plan_.workload.timeout);
     const Deadline until =
         Deadline::after(workers.is_generating() ? longest : (period = std::min(2 * period, longest)));
-    const int news = workers.news_fd();
+    const int wake_fd = workers.wake_fd();
     const bool waits = workers.is_generating() || peers_generate();
-    if (remotes_.empty() && waits) wait_readable(news, until);
+    if (remotes_.empty() && waits) wait_readable(wake_fd, until);
     for (const auto& remote : remotes_)
-      remote->watch(waits && remote == remotes_.back() ? until : Deadline::after(0), news);
+      remote->watch(waits && remote == remotes_.back() ? until : Deadline::after(0), wake_fd);
     workers.set_oversubscribed(oversubscribed());
     circumstances.oversubscribed |= oversubscribed();
   } while (!workers.first_fault() && (workers.is_generating() || peers_generate()));
@@ -256,13 +255,13 @@ std::optional<ClockPair> Client::compare_clocks() {
 }
 
 // Also sets the step's `server_clock`.
-Client::ServerView Client::review_server(StepResult& step, const std::optional<ClockPair>& clocks_before) {
+Client::ServerView Client::fetch_server_view(StepResult& step, const std::optional<ClockPair>& clocks_before) {
   if (remotes_.empty()) return {no_counters("there is no server"), std::vector<Gaps>()};
   if (!clocks_before) return {no_counters("a perftest server cannot be observed")};
   const Nanos our_start = step.start_monotonic.value();
   const ClockMap to_ours{*clocks_before, compare_clocks().value()};
   const Nanos their_start = std::max<Nanos>(to_ours.inverse()(our_start), 0);
-  EndStats theirs = remotes_.front()->review(window_from(their_start, step));
+  EndStats theirs = remotes_.front()->stats(window_from(their_start, step));
   for (Gaps& gaps : theirs.gaps) {
     for (Span& gap : gaps.spans) {
       for (Nanos* time : {&gap.start, &gap.end}) *time = to_ours(their_start + *time) - our_start;
@@ -273,7 +272,7 @@ Client::ServerView Client::review_server(StepResult& step, const std::optional<C
 }
 
 void Client::explain(StepResult& step, Measurement& measurement, StepWorkers& workers, const ServerView& server) const {
-  const EndCounters counters = workers.review(window_from(measurement.start_monotonic, step)).counters;
+  const EndCounters counters = workers.stats(window_from(measurement.start_monotonic, step)).counters;
   set_counters(step, counters, server.counters);
   const auto [ours, theirs] = workers_of_both_ends(step, counters, server.counters);
   step.set_health(assess_end(counters, ours, step.window), assess_end(server.counters, theirs, step.window));
@@ -284,8 +283,8 @@ void Client::explain(StepResult& step, Measurement& measurement, StepWorkers& wo
 std::pair<EndWorkers, EndWorkers> Client::workers_of_both_ends(const StepResult& step, const EndCounters& client,
                                                                const EndCounters& server) const {
   const bool one_kernel = step.server_clock && machine_.host.shares_kernel_with(*peer_->host);
-  const auto workers_of = [&](const CpuList& cpus, const EndCounters& counters, const CpuList& other_cpus,
-                              const EndCounters& other_counters) {
+  const auto describe_end = [&](const CpuList& cpus, const EndCounters& counters, const CpuList& other_cpus,
+                                const EndCounters& other_counters) {
     EndWorkers workers{cpus.size()};
     if (!step.has(Flag::kOversubscribed) || cpus.empty()) return workers;
     // Workers that never sleep keep their CPUs busy, so what they did not get went to others.
@@ -298,17 +297,13 @@ std::pair<EndWorkers, EndWorkers> Client::workers_of_both_ends(const StepResult&
         sleeps ? 0 : 1 - got / static_cast<double>(distinct.size()) / static_cast<double>(step.window);
     return workers;
   };
-  return {workers_of(placement_.client, client, placement_.server, server),
-          workers_of(placement_.server, server, placement_.client, client)};
+  return {describe_end(placement_.client, client, placement_.server, server),
+          describe_end(placement_.server, server, placement_.client, client)};
 }
 
 bool Client::oversubscribed() const {
   return (cpu_lease_ && cpu_lease_->oversubscribed()) ||
          std::ranges::any_of(remotes_, [](const auto& remote) { return remote->status().oversubscribed; });
-}
-
-void Client::show_to_peers(const std::string& note) {
-  for (const auto& remote : remotes_) remote->show(note);
 }
 
 void Client::finish(const StepResult& last) {

@@ -23,12 +23,12 @@ class Client {
   // The share of the window that is over; none during the warm-up.
   using OnProgress = std::function<void(std::optional<double>)>;
 
-  Client(const Machine& machine, const Plan& plan) : machine_(machine), plan_(plan), cpu_ledger_(machine.topology) {}
+  Client(const Machine& machine, const Plan& plan, Connector& connector = Connector::standard())
+      : machine_(machine), plan_(plan), connector_(connector), cpu_ledger_(machine.topology) {}
 
   // Starts or finds the peers, and connects every worker.
   void connect();
   StepResult run_step(const StepRequest& request, const OnProgress& on_progress);
-  void show_to_peers(const std::string& note);
   // One of these tells the peers that the run is over.
   void finish(const StepResult& last);
   void abandon(const Error& reason);
@@ -50,14 +50,14 @@ class Client {
   LinkSpec link_spec() const;
   void check_memory() const;
   void check_adapter(const PeerPlan& target);
-  void meet(const PeerPlan& target, const Workload& workload);
+  void connect_to_server(const PeerPlan& target, Nanos timeout);
   void place_workers();
   void watch(StepWorkers& workers, StepCircumstances& circumstances, const OnProgress& on_progress);
   void end_step(StepWorkers& workers, std::optional<Measurement>& measurement, StepCircumstances& circumstances);
   StepResult conclude(const StepRequest& request, Measurement& measurement,
                       const StepCircumstances& circumstances) const;
   std::optional<ClockPair> compare_clocks();
-  ServerView review_server(StepResult& step, const std::optional<ClockPair>& clocks_before);
+  ServerView fetch_server_view(StepResult& step, const std::optional<ClockPair>& clocks_before);
   void explain(StepResult& step, Measurement& measurement, StepWorkers& workers, const ServerView& server) const;
   std::pair<EndWorkers, EndWorkers> workers_of_both_ends(const StepResult& step, const EndCounters& client,
                                                          const EndCounters& server) const;
@@ -65,6 +65,7 @@ class Client {
 
   const Machine& machine_;
   const Plan& plan_;
+  Connector& connector_;
   Phase phase_ = Phase::kSetup;
   std::optional<PeerInfo> peer_;
   Placement placement_;

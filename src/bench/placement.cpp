@@ -9,33 +9,34 @@ namespace rackgauge {
 
 // One end while it is being placed.
 struct CpuLedger::End {
-  End(const CpuRequest& end_wish, CpuList& end_cpus, const CoreOf& core_of) : wish(end_wish), placed(end_cpus) {
-    for (const unsigned cpu : wish.cpus) {
-      if (wish.workers > 0) wanted.set(cpu);
+  End(const CpuRequest& end_request, CpuList& end_cpus, const CoreOf& core_of)
+      : request(end_request), placed(end_cpus) {
+    for (const unsigned cpu : request.cpus) {
+      if (request.workers > 0) wanted.set(cpu);
       cores.push_back(core_of(cpu));
     }
   }
 
-  bool complete() const { return placed.size() == wish.workers; }
+  bool complete() const { return placed.size() == request.workers; }
 
-  const CpuRequest& wish;
+  const CpuRequest& request;
   CpuList& placed;
-  std::vector<unsigned> cores;  // Of wish.cpus.
+  std::vector<unsigned> cores;  // Of request.cpus.
   std::bitset<kMaxCpus> wanted;
   std::bitset<kMaxCpus> used;
 };
 
 void CpuLedger::place_next_worker(End& end, const End& other) {
   if (end.complete()) return;
-  const CpuList& cpus = end.wish.cpus;
+  const CpuList& cpus = end.request.cpus;
   const bool other_has_less_choice = !other.complete() && other.wanted.count() < end.wanted.count();
   const auto cost = [&](size_t index) {
     const unsigned cpu = cpus[index];
     return std::tuple(other.used.test(cpu), workers_on_cpu_[cpu], other_has_less_choice && other.wanted.test(cpu),
                       workers_on_core_[end.cores[index]]);
   };
-  size_t best = end.wish.exact ? end.placed.size() % cpus.size() : 0;
-  for (size_t index = 1; !end.wish.exact && index < cpus.size(); ++index) {
+  size_t best = end.request.exact ? end.placed.size() % cpus.size() : 0;
+  for (size_t index = 1; !end.request.exact && index < cpus.size(); ++index) {
     if (cost(index) < cost(best)) best = index;
   }
   end.placed.push_back(cpus[best]);
@@ -48,13 +49,13 @@ void CpuLedger::adjust(unsigned cpu, int workers) {
   workers_on_core_[core_of_(cpu)] += workers;
 }
 
-CpuLedger::Lease::Lease(CpuLedger& ledger, const CpuRequest& client_wish, const CpuRequest& server_wish)
+CpuLedger::Lease::Lease(CpuLedger& ledger, const CpuRequest& client_request, const CpuRequest& server_request)
     : ledger_(ledger) {
-  End client(client_wish, placement_.client, ledger.core_of_);
-  End server(server_wish, placement_.server, ledger.core_of_);
+  End client(client_request, placement_.client, ledger.core_of_);
+  End server(server_request, placement_.server, ledger.core_of_);
   const std::scoped_lock lock(ledger.mutex_);
-  while (client_wish.exact && !client.complete()) ledger.place_next_worker(client, server);
-  while (server_wish.exact && !server.complete()) ledger.place_next_worker(server, client);
+  while (client_request.exact && !client.complete()) ledger.place_next_worker(client, server);
+  while (server_request.exact && !server.complete()) ledger.place_next_worker(server, client);
   End& first = client.wanted.count() <= server.wanted.count() ? client : server;
   End& second = &first == &client ? server : client;
   while (!first.complete() || !second.complete()) {

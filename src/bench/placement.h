@@ -5,6 +5,7 @@
 #include <map>
 #include <mutex>
 
+#include "base/json/fields.h"
 #include "base/topology.h"
 
 namespace rackgauge {
@@ -14,6 +15,7 @@ struct CpuRequest {
   unsigned workers = 0;
   CpuList cpus;        // Best first.
   bool exact = false;  // Worker i must have cpus[i], starting over if there are too few.
+  RACKGAUGE_FIELDS(not_stored(workers), cpus, exact)
 };
 
 struct Placement {

@@ -14,11 +14,6 @@ constexpr uint64_t kMostBytesPerSignal = kMiB;
 
 }  // namespace
 
-std::optional<double> Plan::single_rate(uint64_t size) const {
-  if (bytes_per_s) return *bytes_per_s / static_cast<double>(size);
-  return rates.empty() ? std::nullopt : std::optional(rates.front());
-}
-
 StepSchedule Plan::schedule_for(const StepRequest& request) const {
   LoadSpec load{.depth = workload.depth, .timed = timed, .wait = workload.wait, .timeout = workload.timeout};
   if (request.rate) load.pacing = Pacing{.rate = *request.rate, .arrival = arrival, .seed = seed};
@@ -28,9 +23,10 @@ StepSchedule Plan::schedule_for(const StepRequest& request) const {
     load.duration = procedure == Procedure::kSingle || request.role == StepRole::kConfirm ? duration : sweep_duration;
     if (load.pacing) load.duration = load.pacing->whole_bursts(load.duration);
   }
-  StepSchedule offer{.load = load, .warmup = request.role == StepRole::kRepeat ? 0 : warmup, .cooldown = cooldown};
-  if (workload.bidirectional) offer.earliest_start = offer.warmup + kLeadOfBothEnds + workload.threads * kLeadPerThread;
-  return offer;
+  StepSchedule schedule{.load = load, .warmup = request.role == StepRole::kRepeat ? 0 : warmup, .cooldown = cooldown};
+  if (workload.bidirectional)
+    schedule.earliest_start = schedule.warmup + kLeadOfBothEnds + workload.threads * kLeadPerThread;
+  return schedule;
 }
 
 StepParams Plan::params_for(const StepRequest& request) const {

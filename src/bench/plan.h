@@ -29,11 +29,11 @@ struct PeerPlan {
   std::string token;             // Empty if there is none.
   CpuList cpus;                  // For our own peer; empty leaves the choice to it.
   PeerKind kind = PeerKind::kRackgauge;
-  unsigned count = 1;  // Servers, on consecutive ports. Each gets the whole workload.
-  std::string source;  // Our own address, if it matters.
-  bool control_over_fabric = false;
-  double reported_bytes_per_unit = kMiB;  // Of the bandwidth that a perftest server is sent.
 };
+
+enum class Mode { kSequential, kPipeline };
+inline constexpr auto kModes =
+    std::to_array<Named<Mode>>({{"sequential", Mode::kSequential}, {"pipeline", Mode::kPipeline}});
 
 // What to do at each message size.
 enum class Procedure {
@@ -43,21 +43,20 @@ enum class Procedure {
   kSloSearch,  // Find the highest rate that keeps `slo`.
 };
 
-// Everything that was asked for. It does not change during the run.
+// Everything that was asked for. complete() in plan_options.h chooses what is left open, and then it does not change.
 struct Plan {
   Workload workload;
   PeerPlan peer;
   std::string device;
   CpuList cpus;  // Empty leaves the choice to us.
   std::vector<uint64_t> sizes;
-  bool pipeline = false;
+  std::optional<Mode> mode;
   bool timed = true;
   bool explains = false;                   // With counters, and the causes of the tail.
   bool keeps_interval_histograms = false;  // For an interval log.
 
   Procedure procedure = Procedure::kSingle;
-  std::vector<double> rates;          // Operations per second and thread.
-  std::optional<double> bytes_per_s;  // In place of a single rate, whatever the size.
+  std::vector<double> rates;  // Operations per second and thread.
   Arrival arrival;
   uint64_t seed = 1;
   std::optional<Requirement> slo;
@@ -66,16 +65,13 @@ struct Plan {
   Nanos warmup = 200 * kMillisecond;
   Nanos cooldown = 0;
   Nanos sweep_duration = kSecond;
-  Nanos duration = 3 * kSecond;      // Of a single run, or of the run that confirms an SLO.
-  std::optional<uint64_t> iters;     // Per thread; ends a single run in place of `duration`.
-  uint64_t repeats = 1;              // Of a single run. Only the latest is kept.
-  uint64_t passes = 1;               // Over all the steps, each of which is kept.
-  std::vector<std::string> command;  // As it was typed.
-  std::string test;                  // What a drop-in command calls this, for its server.
+  Nanos duration = 3 * kSecond;   // Of a single run, or of the run that confirms an SLO.
+  std::optional<uint64_t> iters;  // Per thread; ends a single run in place of `duration`.
+  uint64_t repeat = 1;            // Passes over all the steps.
 
   // Whether the rates are our choice, and not the user's.
   bool searches() const { return procedure == Procedure::kAutoSweep || procedure == Procedure::kSloSearch; }
-  std::optional<double> single_rate(uint64_t size) const;
+  std::optional<double> single_rate() const { return rates.empty() ? std::nullopt : std::optional(rates.front()); }
   StepSchedule schedule_for(const StepRequest& request) const;
   StepParams params_for(const StepRequest& request) const;
 };

@@ -12,9 +12,8 @@ namespace {
 
 class BenchRun {
  public:
-  BenchRun(const Machine& machine, const Plan& plan, BenchResult& result, Observer& observer,
-           const NoteForPeer& note_for_peer)
-      : plan_(plan), result_(result), observer_(observer), note_for_peer_(note_for_peer), client_(machine, plan) {}
+  BenchRun(const Machine& machine, const Plan& plan, BenchResult& result, Observer& observer, RunHooks& hooks)
+      : plan_(plan), result_(result), observer_(observer), hooks_(hooks), client_(machine, plan, hooks) {}
 
   void run() {
     try {
@@ -50,13 +49,17 @@ class BenchRun {
 
   // "step 2 of 5, 2.00k ops/s".
   std::string describe_next(const StepRequest& request) const {
-    const size_t planned = plan_.sizes.size() * std::max<size_t>(plan_.rates.size(), 1) * plan_.passes;
+    const size_t planned = plan_.sizes.size() * std::max<size_t>(plan_.rates.size(), 1) * plan_.repeat;
     return fmt::format("step {}{}, {}", result_.steps.size() + 1,
                        plan_.searches() ? "" : fmt::format(" of {}", planned),
                        request.rate ? format_rate(*request.rate * plan_.workload.threads) + " ops/s" : "unpaced");
   }
 
   const StepResult& run_step(const StepRequest& request) {
+    return hooks_.run_step(request, [this](const StepRequest& chosen) -> const StepResult& { return measure(chosen); });
+  }
+
+  const StepResult& measure(const StepRequest& request) {
     const std::string name = describe_next(request);
     StepResult step = client_.run_step(
         request, [&](std::optional<double> done) { observer_.progress(done ? name : "warm-up of " + name, done); });
@@ -65,28 +68,19 @@ class BenchRun {
     if (plan_.procedure != Procedure::kSingle) mark_if_overfilled(step, steps);
     steps.push_back(std::move(step));
     observer_.result_grew();
-    if (note_for_peer_) client_.show_to_peers(note_for_peer_(steps.back()));
     return steps.back();
   }
 
   // Whole passes, so that a busy minute does not spoil all the repeats of one step.
   void repeat_steps() {
     const size_t count = result_.steps.size();
-    for (uint64_t pass = 1; pass < plan_.passes; ++pass) {
+    for (uint64_t pass = 1; pass < plan_.repeat; ++pass) {
       for (size_t index = 0; index < count; ++index) {
         StepRequest request = result_.steps[index].request;
         request.pass = pass;
         run_step(request);
       }
     }
-  }
-
-  std::string how_to_start_a_server() const {
-    if (plan_.peer.kind == PeerKind::kRackgauge && plan_.test.empty())
-      return "start 'rackgauge serve' there, with --listen if that is another host; check --port and firewalls";
-    return plan_.workload.tuning.has("rdma-cm")
-               ? "start rackgauge's server there first: perftest's own, with -R, does not listen on TCP"
-               : "start the server there first; check the port and firewalls";
   }
 
   // The error, with the peer, the phase and the step in its text.
@@ -97,26 +91,30 @@ class BenchRun {
     const std::string with_whom = result_.peer ? " with peer " + result_.peer->address : "";
     const bool nobody_there = client_.phase() == Phase::kConnect && error.hint().empty();
     return {fmt::format("the run{} failed during {}: {}", with_whom, when, error.what()),
-            nobody_there ? how_to_start_a_server() : error.hint(), error.code()};
+            nobody_there ? hooks_.how_to_start_a_server(plan_) : error.hint(), error.code()};
   }
 
   const Plan& plan_;
   BenchResult& result_;
   Observer& observer_;
-  const NoteForPeer& note_for_peer_;
+  RunHooks& hooks_;
   Client client_;
   bool is_connected_ = false;
 };
 
 }  // namespace
 
-void run_bench(const Machine& machine, const Plan& plan, BenchResult& result, Observer& observer,
-               const NoteForPeer& note_for_peer) {
+void run_bench(const Machine& machine, const Plan& plan, BenchResult& result, Observer& observer, RunHooks& hooks) {
   result.host = machine.host;
   result.clock_source = machine.clock.source();
   result.plan = record_plan(plan);
-  BenchRun(machine, plan, result, observer, note_for_peer).run();
+  BenchRun(machine, plan, result, observer, hooks).run();
   analyse(result);
+}
+
+void run_bench(const Machine& machine, const Plan& plan, BenchResult& result, Observer& observer) {
+  RunHooks none;
+  run_bench(machine, plan, result, observer, none);
 }
 
 }  // namespace rackgauge

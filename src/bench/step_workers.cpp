@@ -47,17 +47,17 @@ StepWorkers::StepWorkers(const Machine& machine, const Workload& workload, const
                         registry());
 }
 
-void StepWorkers::generate(const Flow& outbound, const StepParams& traffic, const StepSchedule& offer) {
+void StepWorkers::generate(const Flow& outbound, const StepParams& params, const StepSchedule& schedule) {
   std::vector<std::unique_ptr<Initiator>> links(outbound.connections.size());
-  for (size_t index = 0; index < links.size(); ++index) links[index] = outbound.connections[index]->initiate(traffic);
-  generators_.emplace(machine_, std::move(links), outbound.cpus, offer, oversubscribed_, registry());
+  for (size_t index = 0; index < links.size(); ++index) links[index] = outbound.connections[index]->initiate(params);
+  generators_.emplace(machine_, std::move(links), outbound.cpus, schedule, oversubscribed_, registry());
 }
 
 bool StepWorkers::is_generating() {
   return generators_ && !wait_readable(generators_->pool().ended_fd(), Deadline::after(0));
 }
 
-int StepWorkers::news_fd() {
+int StepWorkers::wake_fd() {
   if (is_generating()) return generators_->pool().ended_fd();
   return responders_ ? responders_->pool().ended_fd() : -1;
 }
@@ -78,11 +78,11 @@ void StepWorkers::stop_observing() {
   to_monotonic_.last = ClockPair::of(machine_.clock);
 }
 
-EndStats StepWorkers::review(const Window& window) {
+EndStats StepWorkers::stats(const Window& window) {
   if (!counters_) throw Error("the step was not observed");
-  EndStats review{counters_->figures(window), responders_ ? responders_->take_gaps() : std::vector<Gaps>()};
-  for (Gaps& gaps : review.gaps) convert(gaps.spans, [&](Nanos time) { return to_monotonic_(time) - window.start; });
-  return review;
+  EndStats stats{counters_->figures(window), responders_ ? responders_->take_gaps() : std::vector<Gaps>()};
+  for (Gaps& gaps : stats.gaps) convert(gaps.spans, [&](Nanos time) { return to_monotonic_(time) - window.start; });
+  return stats;
 }
 
 void StepWorkers::count_from_start(Measurement& measurement) const {
@@ -90,7 +90,7 @@ void StepWorkers::count_from_start(Measurement& measurement) const {
   for (WorkerMeasurement& worker : measurement.workers) {
     convert(worker.gaps.spans, from_start);
     convert(worker.sample.silences, from_start);
-    // Each as a whole, so that it keeps the length that was recorded.
+    // All the times of an operation shift by one amount, so that it keeps the length that was recorded.
     for (SampledOp& op : worker.sample.ops) {
       const Nanos shift = from_start(op.done) - op.done;
       for (Nanos* time : {&op.due, &op.posted, &op.done, &op.backlog_since}) *time += shift;

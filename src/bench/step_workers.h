@@ -28,12 +28,12 @@ class StepWorkers {
               uint64_t size, bool oversubscribed, std::optional<Nanos> observe_after);
 
   // The other end must be answering by now.
-  void generate(const Flow& outbound, const StepParams& traffic, const StepSchedule& offer);
+  void generate(const Flow& outbound, const StepParams& params, const StepSchedule& schedule);
 
   std::optional<Generators>& generators() { return generators_; }
   bool is_generating();
-  // Readable when there is news: the load has ended, or a worker has failed.
-  int news_fd();
+  // Readable once the load has ended, or a worker has failed.
+  int wake_fd();
   std::optional<Error> first_fault();
   void set_oversubscribed(bool oversubscribed);
 
@@ -42,9 +42,9 @@ class StepWorkers {
 
   // Before any of the workers is stopped.
   void stop_observing();
-  // These two come after that. What the answering workers saw can be had once.
-  EndStats review(const Window& window);
-  // Makes the gaps and slow operations count from the start of the window, in CLOCK_MONOTONIC's seconds.
+  // These two come after stop_observing(). stats() takes the answering workers' gaps, so call it once.
+  EndStats stats(const Window& window);
+  // Moves the gaps and sampled operations from the workers' clock to CLOCK_MONOTONIC, counted from the window's start.
   void count_from_start(Measurement& measurement) const;
 
  private:

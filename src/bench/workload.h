@@ -9,13 +9,14 @@ namespace rackgauge {
 
 inline constexpr Nanos kDefaultTimeout = 5 * kSecond;
 
-// The part of a run that both ends need. The client sends it, which is all the configuration a server gets.
+// The part of a run that both ends need. It is all the configuration that a server gets: each member travels as the
+// option that sets it (plan_options.cpp).
 struct Workload {
   const Transport* transport = nullptr;
   Op op = Op::kEcho;
   uint64_t max_size = 0;
   unsigned threads = 1;
-  uint32_t depth = 1;
+  uint32_t depth = 0;  // 0 leaves the choice to complete().
   bool verify = false;
   WaitMode wait = WaitMode::kSpin;
   Nanos timeout = kDefaultTimeout;
@@ -36,7 +37,8 @@ struct Workload {
   uint64_t server_memory() const;
   LinkSpec link_spec() const;
 
-  // These throw a usage error, which names the flag, for a value beyond the limits.
+  // These throw a usage error, which names the flag, for values that do not fit together. Each value's own range is its
+  // option's to check.
   void check() const;
   void check_size(uint64_t size) const;
 };

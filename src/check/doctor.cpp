@@ -8,6 +8,7 @@
 #include "base/cgroup_limits.h"
 #include "base/socket.h"
 #include "bench/limits.h"
+#include "bench/plan_options.h"
 #include "bench/run.h"
 #include "memory/host.h"
 #include "transport/registry.h"
@@ -75,10 +76,11 @@ CheckResult check_listening(std::string name, const std::string& host, uint16_t 
 
 CheckResult check_transport(const Machine& machine, const Transport& transport) {
   Plan plan;
-  plan.workload = {.transport = &transport, .max_size = kTrialSize, .verify = !transport.simulated};
+  plan.workload = {.transport = &transport, .verify = !transport.simulated};
   plan.sizes.push_back(kTrialSize);
   plan.warmup = 10 * kMillisecond;
   plan.duration = 50 * kMillisecond;
+  complete(plan);
   Observer silent;
   BenchResult run;
   run_bench(machine, plan, run, silent);

@@ -1,14 +1,10 @@
 #include "view/csv/bench.h"
 
-#include <array>
-
-#include "base/json/codec.h"
-#include "base/version.h"
+#include "bench/plan_options.h"
 #include "bench/run.h"
-#include "cli/bench_plan.h"
-#include "cli/common_options.h"
-#include "cli/tuning_options.h"
-#include "runner/console.h"
+#include "cli/old_command.h"
+#include "cpu/metrics/metric.h"
+#include "runner/runner.h"
 #include "view/html/report.h"
 #include "view/text/bench.h"
 
@@ -31,126 +27,42 @@ constexpr const char* kBenchExamples = R"(Examples:
 
 Sizes are like 64, 4K, 1MiB; rates like 50000, 50k, 1.5M; times like 2 (seconds), 100ms, 50us.)";
 
-// The files that were asked for, each known to be writable.
-struct Outputs {
-  explicit Outputs(const Arguments& arguments)
-      : json(output_from(arguments, "--json", FileKind::json("bench"))),
-        csv(output_from(arguments, "--csv", FileKind::csv("bench"))),
-        hlog(output_from(arguments, "--hlog", FileKind::interval_log())),
-        html(output_from(arguments, "--html", FileKind::html())) {
-    const std::array<std::pair<std::string, const std::optional<OutputFile>*>, 4> all = {
-        {{"--json", &json}, {"--csv", &csv}, {"--hlog", &hlog}, {"--html", &html}}};
-    for (const auto& [flag, file] : all) {
-      if (!*file) continue;
-      for (const std::string other : {"--json", "--csv", "--hlog", "--html", "--token-file"}) {
-        if (other != flag && arguments.has(other) && (*file)->is_same_as(*arguments.text(other))) {
-          throw usage_error(fmt::format("{} and {} name the same file", flag, other), "give each its own");
-        }
-      }
-      take_standard_output |= (*file)->is_standard_output();
-    }
-  }
-
-  std::optional<OutputFile> json;
-  std::optional<OutputFile> csv;
-  std::optional<OutputFile> hlog;
-  std::optional<OutputFile> html;
-  bool take_standard_output = false;
+struct BenchRequest {
+  Plan plan;
+  SystemFiles files;
 };
 
-// Shows rows as steps finish, with a progress bar beneath them on a terminal.
-class LiveView final : public Observer {
- public:
-  LiveView(const BenchResult& result, Console& table, Console& messages)
-      : result_(result),
-        messages_(messages),
-        terminal_{.print = [&](std::string_view text) { table.print(text); },
-                  .style = table.style(),
-                  .warn = [&](std::string_view text) { messages.print(text); },
-                  .result_is_final = false} {}
-
-  void progress(std::string_view what, std::optional<double> done) override {
-    constexpr size_t kBarWidth = 24;
-    if (!messages_.is_terminal()) return;
-    const std::string filled(static_cast<size_t>(done.value_or(0) * kBarWidth), '#');
-    const std::string bar = fmt::format("[{:.<{}}] {:>3.0f}% of {}", filled, kBarWidth, 100 * done.value_or(0), what);
-    bar_width_ = std::max(bar_width_, bar.size());
-    messages_.print_if_ready(fmt::format("\r{:<{}}", bar, bar_width_));
-  }
-
-  void result_grew() override {
-    // Two wider than the bar, for the ^C that a terminal echoes after it.
-    if (bar_width_ > 0) messages_.print(fmt::format("\r{:{}}\r", "", std::exchange(bar_width_, 0) + 2));
-    print(result_, terminal_);
-  }
-
-  void finish() {
-    terminal_.result_is_final = true;
-    result_grew();
-  }
-
- private:
-  const BenchResult& result_;
-  Console& messages_;
-  Terminal terminal_;
-  size_t bar_width_ = 0;
-};
-
-// Returns whether all were written. One that fails does not cost the others.
-bool write_outputs(const Outputs& outputs, const BenchResult& run, Console& messages) {
-  bool all_written = true;
-  const auto write = [&](const std::optional<OutputFile>& file, const std::function<void(const Sink&)>& view) {
-    try {
-      if (file) file->write_pieces(view);
-    } catch (const Error& error) {
-      messages.print_error(error);
-      all_written = false;
-    }
-  };
-  write(outputs.json, [&](const Sink& sink) { write_json(run, JsonLayout::kIndented, sink); });
-  write(outputs.csv, [&](const Sink& sink) { write_csv(run, sink); });
-  write(outputs.hlog, [&](const Sink& sink) { write_interval_log(run, sink); });
-  write(outputs.html, [&](const Sink& sink) { sink(html::report_of_bench(run)); });
-  return all_written;
+void declare_bench(Options& options, BenchRequest& request) {
+  add_plan_options(options, request.plan);
+  add_transport_options(options, request.plan.workload.tuning);
+  add_system_file_options(options, request.files);
 }
 
-ExitStatus execute_bench(const Arguments& arguments) {
-  const Machine machine(system_files_from(arguments));
-  Plan plan = plan_from(arguments, machine.topology);
-  refuse_together(arguments, "--bw-only", "--hlog", "--hlog needs the timestamps that --bw-only leaves out");
-  const Outputs outputs(arguments);
-  plan.keeps_interval_histograms = outputs.hlog.has_value();
-
-  Console messages(STDERR_FILENO);
-  Console table(outputs.take_standard_output ? STDERR_FILENO : STDOUT_FILENO);
-  BenchResult result{
-      {.schema = schema_of(BenchResult::kName), .version = std::string(kVersionText), .command = plan.command}};
-  LiveView view(result, table, messages);
-  run_bench(machine, plan, result, view);
-  view.finish();
-  const bool all_written = write_outputs(outputs, result, messages);
-
-  if (result.error) {
-    throw Error(result.error->message, result.error->hint,
-                result.status == Status::kInterrupted ? ErrorKind::kInterrupted : ErrorKind::kFailed);
-  }
-  table.check_written();
-  if (!all_written) return kExitFailed;
-  return exit_status_of(result.outcome);
+void complete_bench(BenchRequest& request, Options& options, Files& /*files*/) {
+  Plan& plan = request.plan;
+  complete_from_options(plan, options);
+  options.refuse_together("--bw-only", "--hlog", "a log of response times needs timestamps");
+  plan.keeps_interval_histograms = options.given("--hlog");
+  if (!options.given("--metric")) return;
+  const std::vector<std::string_view> metrics = split(plan.workload.metrics, ',');
+  cpu::check_metric_names(std::vector<std::string>(metrics.begin(), metrics.end()), request.files);
 }
 
 }  // namespace
 
-OldCommand bench_command() {
-  std::vector<OptionGroup> groups = plan_options();
-  groups.push_back({"Output ('-' is standard output; the table then goes to standard error)",
-                    {{"--json", "FILE", "The whole result"},
-                     {"--csv", "FILE", "A row for each step"},
-                     {"--hlog", "FILE", "Response times as an HdrHistogram interval log"},
-                     {"--html", "FILE", "One page with the verdict and charts, as 'report' writes it"}}});
-  std::ranges::copy(tuning_options(), std::back_inserter(groups));
-  groups.push_back(system_file_options());
-  return {"bench", "Load a link, and measure its bandwidth and latency", groups, kBenchExamples, execute_bench};
+Command bench_command() {
+  return make_command<BenchRequest, BenchResult>(
+      {.info = {"bench", "Load a link, and measure its bandwidth and latency", kBenchExamples},
+       .declare = declare_bench,
+       .complete = complete_bench,
+       .run = [](const BenchRequest& request, BenchResult& result,
+                 Runner& runner) { run_bench(Machine(request.files), request.plan, result, runner); },
+       .print = print,
+       .outputs = {
+           {"--csv", "A row for each step", FileKind::csv("bench"), write_csv},
+           {"--hlog", "Response times as an HdrHistogram interval log", FileKind::interval_log(), write_interval_log},
+           {"--html", "One page with the verdict and charts, as 'report' writes it", FileKind::html(),
+            [](const BenchResult& result, const Sink& sink) { sink(html::report_of_bench(result)); }}}});
 }
 
 }  // namespace rackgauge::cli

@@ -16,24 +16,12 @@ namespace rackgauge::cli {
 OptionGroup system_file_options();
 SystemFiles system_files_from(const Arguments& arguments);
 
-// The CPUs of a flag such as --cpus, which must exist here; empty if it is not given.
-CpuList cpus_from(const Arguments& arguments, const std::string& flag, const Topology& topology);
-std::string token_from(const Arguments& arguments);
-Nanos timeout_from(const Arguments& arguments);
 std::optional<OutputFile> output_from(const Arguments& arguments, const std::string& flag,
                                       const std::optional<FileKind>& kind);
 
 std::filesystem::path parse_folder(const std::string& text);
 uint64_t parse_count_within(std::string_view text, uint64_t lowest, uint64_t highest);
 Nanos parse_time_within(std::string_view text, Nanos shortest, Nanos longest);
-
-struct HostAndPort {
-  std::string host;
-  std::optional<uint16_t> port;
-};
-
-// From `host_argument` ("node7", "node7:18601", "::1", "[::1]:18601") and --port.
-HostAndPort host_and_port_from(const Arguments& arguments, const std::string& host_argument, uint16_t lowest_port);
 
 // A usage error that names both, if both are given.
 void refuse_together(const Arguments& arguments, const std::string& one, const std::string& other, std::string hint);

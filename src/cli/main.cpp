@@ -5,7 +5,7 @@
 
 #include "base/wait.h"
 #include "cli/commands.h"
-#include "cli/compat/drop_in.h"
+#include "compat/drop_in.h"
 #include "runner/command_line.h"
 #include "runner/console.h"
 #include "runner/process_setup.h"
@@ -27,7 +27,7 @@ ExitStatus run(int argc, const char* const* argv) {
   for (size_t index = 0; index < std::min<size_t>(words.size(), 2); ++index) {
     if (std::ranges::count(compat::drop_in_names(), words[index]) > 0) {
       take_over_process();
-      return compat::run_drop_in(words[index], std::span(words).subspan(index + 1));
+      return compat::run_drop_in(std::span(words).subspan(index));
     }
   }
 

@@ -79,9 +79,9 @@ bool run_if_old(Job& job, const std::vector<std::string>& words, ExitStatus& sta
 const Arguments& old_arguments(Job& job, const std::vector<std::string>& words);
 
 // Change OldCommand to Command as each is moved.
-OldCommand bench_command();
+Command bench_command();
 
-OldCommand serve_command();
+Command serve_command();
 
 Command cpu_command();
 

@@ -1,14 +1,14 @@
-#include <fmt/chrono.h>
-
 #include <algorithm>
 #include <csignal>
+#include <ctime>
 
+#include "base/host_and_port.h"
 #include "base/socket.h"
 #include "base/wait.h"
-#include "bench/plan.h"
+#include "bench/plan_options.h"
 #include "bench/server/server.h"
-#include "cli/common_options.h"
-#include "runner/console.h"
+#include "cli/old_command.h"
+#include "runner/runner.h"
 
 namespace rackgauge::cli {
 namespace {
@@ -20,72 +20,94 @@ constexpr const char* kServeExamples = R"(Examples:
   rackgauge serve --listen :: --token-file token
       For any host that has a copy of the token, over IPv4 and IPv6.)";
 
-std::vector<Address> addresses_from(const Arguments& arguments, Nanos timeout) {
-  const HostAndPort given = host_and_port_from(arguments, "--listen", 0);
-  const uint16_t port = given.port.value_or(kDefaultPort);
-  const Deadline deadline = Deadline::after(timeout);
-  if (given.host.empty())
-    return {Address::resolve("127.0.0.1", port, deadline).front(), Address::resolve("::1", port, deadline).front()};
-
+struct ServePlan {
+  ServerOptions server;
+  HostAndPort listen;
+  std::optional<uint16_t> port;
+  bool no_auth = false;
+  SystemFiles files;
   std::vector<Address> addresses;
-  try {
-    addresses = Address::resolve(given.host, port, deadline);
-  } catch (const Error& error) {
-    if (error.kind() == ErrorKind::kInterrupted) throw;
-    throw usage_error(fmt::format("--listen: {}", error.what()), error.hint());
-  }
-  if (!std::ranges::all_of(addresses, &Address::is_loopback) && !arguments.has("--token-file") &&
-      !arguments.has("--no-auth")) {
-    throw usage_error(fmt::format("--listen {} would let anyone on the network load this host", given.host),
-                      "add --token-file FILE, or --no-auth on a network that you trust");
-  }
-  return addresses;
+};
+
+void declare_serve(Options& options, ServePlan& plan) {
+  options.group("Server");
+  options.add("--listen", plan.listen, parsers::host_and_port(0), "Where to listen; 0.0.0.0 or :: is everywhere")
+      .with_default("loopback");
+  options.add("--port", plan.port, parsers::count(0, UINT16_MAX), "For control and data alike; 0 is any free one")
+      .with_default(std::to_string(kDefaultPort));
+  options.add("--token-file", plan.server.token, parsers::token_file(), "Admit only clients that know this secret")
+      .input();
+  options.add_switch("--no-auth", plan.no_auth, "Listen beyond loopback without a token");
+  options.add("--cpus", plan.server.cpus, parsers::cpus(), "The CPUs for its workers, such as 2-5,8")
+      .with_default("chosen for you");
+  options.add("--timeout", plan.server.timeout, parsers::time(limits::kMinTimeout, limits::kMaxTimeout),
+              "Give up on a silent caller; an admitted client may ask for longer");
+  add_system_file_options(options, plan.files);
 }
 
-ExitStatus execute_serve(const Arguments& arguments) {
-  refuse_together(arguments, "--token-file", "--no-auth", "choose one");
-  const Machine machine(system_files_from(arguments));
-  const Console messages(STDERR_FILENO);
-  const LogLine log = [&](const std::string& line) {
-    messages.print_if_ready(fmt::format("{:%FT%TZ} {}\n", fmt::gmtime(unix_ns() / kSecond), line));
+void complete_serve(ServePlan& plan, Options& options, Files& /*files*/) {
+  options.refuse_together("--token-file", "--no-auth", "choose one");
+  merge_port(plan.port, plan.listen.port, "--listen");
+  const auto resolve = [&](const std::string& host) {
+    return Address::resolve(host, plan.port.value_or(kDefaultPort), Deadline::after(plan.server.timeout));
   };
-  ServerOptions options{.token = token_from(arguments),
-                        .cpus = cpus_from(arguments, "--cpus", machine.topology),
-                        .timeout = timeout_from(arguments),
-                        .log = log};
-  std::vector<Fd> listeners = listen_on_all(addresses_from(arguments, options.timeout), "--listen");
-  std::vector<std::string> announcements;
-  announcements.reserve(listeners.size());
-  for (const Fd& listener : listeners) {
-    announcements.push_back(fmt::format("listening on {} {}", Address::local_end_of(listener.get()).to_string(),
-                                        options.token.empty() ? "without a token" : "with a token"));
-  }
-  options.ready = [&] { std::ranges::for_each(announcements, log); };
   try {
-    serve(machine, std::move(options), std::move(listeners));
+    plan.addresses = plan.listen.host.empty() ? std::vector{resolve("127.0.0.1").front(), resolve("::1").front()}
+                                              : resolve(plan.listen.host);
+  } catch (const Error& error) {
+    if (error.kind() == ErrorKind::kInterrupted) throw;
+    throw usage_error(fmt::format("{}: {}", flag("--listen"), error.what()), error.hint());
+  }
+  if (!std::ranges::all_of(plan.addresses, &Address::is_loopback) && plan.server.token.empty() && !plan.no_auth) {
+    throw usage_error(
+        fmt::format("{} {} would let anyone on the network load this host", flag("--listen"), plan.listen.host),
+        fmt::format("add {} FILE, or {} on a network that you trust", flag("--token-file"), flag("--no-auth")));
+  }
+}
+
+struct ServerLog final : ServerHooks {
+  explicit ServerLog(Observer& to) : observer(to) {}
+
+  void log(const std::string& line) override {
+    const time_t now = unix_ns() / kSecond;
+    tm fields{};
+    std::array<char, 32> stamp{};
+    const size_t length = strftime(stamp.data(), stamp.size(), "%FT%TZ ", gmtime_r(&now, &fields));
+    observer.log(std::string(stamp.data(), length) + line);
+  }
+
+  void ready() override {
+    for (const std::string& line : announcements) log(line);
+  }
+
+  Observer& observer;
+  std::vector<std::string> announcements;
+};
+
+void run_serve(const ServePlan& plan, NoResult& /*result*/, Runner& runner) {
+  const Machine machine(plan.files);
+  std::vector<Fd> listeners = listen_on_all(plan.addresses, "--listen");
+  ServerLog log(runner);
+  for (const Fd& listener : listeners) {
+    log.announcements.push_back(fmt::format("listening on {} {}", Address::local_end_of(listener.get()).to_string(),
+                                            plan.server.token.empty() ? "without a token" : "with a token"));
+  }
+  try {
+    serve(machine, plan.server, std::move(listeners), log);
   } catch (const Error&) {
     // SIGTERM is how a service is meant to be stopped.
     if (caught_signal() != SIGTERM) throw;
   }
-  return kExitDone;
 }
 
 }  // namespace
 
-OldCommand serve_command() {
-  const OptionGroup options = {
-      "Server",
-      {{"--listen", "ADDRESS", "Where to listen; 0.0.0.0 or :: is everywhere (loopback)"},
-       {"--port", "N", "For control and data alike; 0 is any free one (18600)"},
-       {"--token-file", "FILE", "Admit only clients that know this secret"},
-       {"--no-auth", "", "Listen beyond loopback without a token"},
-       {"--cpus", "LIST", "The CPUs for its workers, such as 2-5,8 (chosen for you)"},
-       {"--timeout", "TIME", "Give up on a silent caller (5s); an admitted client may ask for longer"}}};
-  return {"serve",
-          "Be the other end for any number of 'bench' clients, which configure it",
-          {options, system_file_options()},
-          kServeExamples,
-          execute_serve};
+Command serve_command() {
+  return make_command<ServePlan, NoResult>(
+      {.info = {"serve", "Be the other end for any number of 'bench' clients, which configure it", kServeExamples},
+       .declare = declare_serve,
+       .complete = complete_serve,
+       .run = run_serve});
 }
 
 }  // namespace rackgauge::cli

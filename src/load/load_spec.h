@@ -21,6 +21,8 @@ struct LoadSpec {
   bool timed = true;  // Else operations are only counted.
   WaitMode wait = WaitMode::kSpin;
   Nanos timeout = 5 * kSecond;  // For a link on which nothing moves.
+  RACKGAUGE_FIELDS(pacing, not_stored(depth), keyed("duration_ns", duration), ops, timed, not_stored(wait),
+                   not_stored(timeout))
 };
 
 // A step's window, and the unmeasured load on either side of it.
@@ -29,6 +31,8 @@ struct StepSchedule {
   Nanos warmup = 0;
   Nanos cooldown = 0;
   Nanos earliest_start = 0;  // From now, so that two ends can open their windows together.
+  RACKGAUGE_FIELDS(flattened(load), keyed("warmup_ns", warmup), keyed("cooldown_ns", cooldown),
+                   keyed("earliest_start_ns", earliest_start))
 };
 
 // How one worker's window went. Times count from the start of the window.
@@ -42,6 +46,15 @@ struct WindowOutcome {
   Nanos last_completion = 0;
   Nanos behind = 0;   // Time in which an operation was overdue.
   Nanos blocked = 0;  // The part of it in which the link took no more and gave nothing back.
+  RACKGAUGE_FIELDS(end, ops, unsent, offered_for, last_completion, behind, blocked)
 };
+
+inline constexpr auto kWindowEnds =
+    std::to_array<Named<WindowOutcome::End>>({{"time-up", WindowOutcome::End::kTimeUp},
+                                              {"count-reached", WindowOutcome::End::kCountReached},
+                                              {"stopped", WindowOutcome::End::kStopped},
+                                              {"timed-out", WindowOutcome::End::kTimedOut},
+                                              {"link-failed", WindowOutcome::End::kLinkFailed}});
+constexpr const auto& names_of(WindowOutcome::End) { return kWindowEnds; }
 
 }  // namespace rackgauge

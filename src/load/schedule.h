@@ -3,6 +3,7 @@
 #include <cmath>
 #include <cstdint>
 
+#include "base/json/fields.h"
 #include "base/mix.h"
 #include "base/time.h"
 #include "stats/arrival.h"
@@ -17,6 +18,7 @@ struct Pacing {
   double rate = 0;  // Operations per second and worker.
   Arrival arrival;
   uint64_t seed = 0;
+  RACKGAUGE_FIELDS(keyed("ops_per_s", rate), arrival, seed)
 };
 
 // When each of one worker's operations is due, in nanoseconds from the start. It depends on nothing

@@ -16,6 +16,7 @@ struct MeshPlan {
   Plan load;  // Without a peer or a device.
   Probe probe = Probe::kNone;
   Plan echoes;  // The probe's.
+  std::vector<std::string> command;
   bool wait_is_given = false;
   RailWish rails;
   SurveyPlan survey;

@@ -103,8 +103,12 @@ void add_transport_options(Options& options, TransportOptions& values, unsigned 
   for (const TransportOption* option : all_transport_options()) {
     if (option->has(without_traits)) continue;
     options.group("Tuning for " + transports_that_take(*option), option->scope);
-    options.add_action(fmt::format("--{}", option->name), std::string(option->placeholder), std::string(option->help),
-                       [&values, option](std::string_view text) { values.set(option->name, text); });
+    options
+        .add_action(fmt::format("--{}", option->name), std::string(option->placeholder), std::string(option->help),
+                    [&values, option](std::string_view text) { values.set(option->name, text); })
+        .value = [&values, option] {
+      return option->placeholder.empty() && values.has(option->name) ? "true" : values.text(option->name);
+    };
   }
 }
 

@@ -1,4 +1,4 @@
-#include "cli/compat/row.h"
+#include "compat/row.h"
 
 #include <gtest/gtest.h>
 
@@ -17,7 +17,7 @@ TEST(DropInRow, HalvesAPingPongAndDropsNoSample) {
   histogram.record(1'000'000);
   const StepResult step{
       .window = kSecond, .ops = 1000, .workers = {{}}, .histograms = StepHistograms{.service = {histogram.take()}}};
-  const Row row = Row::parse(Row::of(step, {.table = Table::kLatency, .halved = true}).to_string());
+  const Row row = Row::from_note(Row::of(step, {.table = Table::kLatency, .halved = true}).to_note());
   EXPECT_EQ(row.median, 0.5);
   EXPECT_EQ(row.p99_9, 0.95);
   EXPECT_EQ(row.max, 500);

@@ -53,6 +53,7 @@ def test_all_eight_commands(form, command):
     ("line", "size", "iterations"),
     [
         ("send_bw -p 2 -J 2", 4096, 200),
+        ("send_lat -p 0 --ctp -s 64 -Q64", 64, 100),
         ("send_lat -p 2 -e --wait_jfc_timeout 5", 2, 100),
         ("send_bw --ctp -J 4 --jettys_pre_jfr 2 -r 4 -R 64 -C 5000 -c -L -O 7 -E 9 --enable_imm", 4096, 400),
         ("send_bw -s 64 -B --enable_credit --credit_threshold 16 --credit_notify_cnt 4 -j true", 64, 100),
@@ -78,6 +79,10 @@ def test_urma_perftests_tuning(line, size, iterations):
         ("ib_write_bw -c UD", "-c/--connection ud"),
         ("ib_write_bw -O", "-O/--dualport"),
         ("ib_write_bw -T 4", "-T/--tos"),
+        ("ib_write_bw -R -T 256", "-T/--tos: 256"),
+        ("ib_write_bw --pin_cores 8191", "--pin_cores: CPU 8191"),
+        ("ib_write_bw -D 0", "-D/--duration: 0"),
+        ("ib_write_bw -s 0", "-s/--size: 0"),
         ("ib_write_bw -m 1000", "-m/--mtu"),
         ("ib_write_bw -q 0", "-q/--qp"),
         ("ib_write_bw -q 1000", "-t/--tx-depth"),
@@ -102,6 +107,8 @@ def test_urma_perftests_tuning(line, size, iterations):
         ("urma_perftest write_bw -d x --sip 192.0.2.1", "--sip"),
         ("urma_perftest write_bw -d x --bond_level iodie", "--bond_level"),
         ("urma_perftest write_bw -d x --sge_num 3", "--sge_num"),
+        ("urma_perftest write_bw -d x --aggr_mode none", "--aggr_mode: 'none'"),
+        ("ub_bench write_bw -d x -J 2000", "-J/--jettys: 2000"),
         ("ub_bench write_bw -d x -T 64", "-T/--jfs_depth"),
         ("ub_bench write_bw -d x --mode pipeline -Q 8", "-Q/--cq_mod"),
         ("ub_bench write_bw -d x --threads 2 -J 3", "-J/--jettys"),
@@ -112,6 +119,12 @@ def test_urma_perftests_tuning(line, size, iterations):
 )
 def test_refusals_name_the_flag_as_the_tool_spells_it(line, flag):
     assert flag in run(line, 2).err
+
+
+@pytest.mark.parametrize("name", ["ib_send_lat", "ib_write_lat", "ib_read_lat"])
+def test_a_latency_test_lowers_cq_mod_to_its_depth(name):
+    # A usage error would come before the search for the adapter.
+    assert "cq-mod" not in run(f"{name} -d absent0 -Q 64", 1).err
 
 
 @pytest.mark.parametrize("name", ["ib_write_bw", "urma_perftest", "ub_bench"])

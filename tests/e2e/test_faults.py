@@ -32,7 +32,7 @@ def test_a_peer_lost_in_any_phase_is_named_in_time(server, transport, blow, phas
     seen = []
 
     def strike(connection, to_server, _offset, chunk):
-        if connection == 0 and f'"type":"{message}"'.encode() in chunk and to_server:
+        if connection == 0 and f'"type": "{message}"'.encode() in chunk and to_server:
             seen.append(time.monotonic())
             if len(seen) == count:
                 server.signal(blow)

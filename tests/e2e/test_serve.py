@@ -12,7 +12,7 @@ from harness import BRIEF, CPUS, PATIENCE_S, Process, Server, bench, free_port, 
 from relay import Relay
 
 
-class Visitor:
+class RawClient:
     """The control protocol as docs/protocol.md gives it."""
 
     def __init__(self, server):
@@ -29,7 +29,7 @@ class Visitor:
             _, length = struct.unpack(">4sI", stream.read(8))
             return json.loads(stream.read(length))
 
-    def greet(self, version=1):
+    def greet(self, version=2):
         proof = hmac.new(b"", f"rackgauge client\n{self.challenge['nonce']}\nn".encode(), hashlib.sha256).hexdigest()
         return self.send(type="hello", version=version, nonce="n", proof=proof)
 
@@ -88,7 +88,7 @@ def test_the_token_never_crosses_the_wire(token):
         assert b"horse" not in b"".join(wire)
         assert b"horse".hex().encode() not in b"".join(wire)
         [hello] = [json.loads(chunk[8:]) for chunk in wire if b'"hello"' in chunk]
-        assert Visitor(server).send(**hello)["cause"] == "the token is wrong"
+        assert RawClient(server).send(**hello)["cause"] == "the token is wrong"
 
 
 def test_tokens_must_agree(server, token, tmp_path):
@@ -101,44 +101,68 @@ def test_tokens_must_agree(server, token, tmp_path):
 
 
 def test_a_data_connection_must_belong_to_a_run(server):
-    client = Visitor(server)
+    client = RawClient(server)
     known_run = client.greet()["run"]
     for run_id in ("unknown", known_run):
-        assert Visitor(server).send(type="join", run=run_id, proof="guess")["type"] == "failure"
+        assert RawClient(server).send(type="join", run=run_id, proof="guess")["type"] == "failure"
 
 
 def test_another_protocol_version_is_named(server):
-    assert "version 99" in Visitor(server).greet(version=99)["cause"]
+    assert "version 99" in RawClient(server).greet(version=99)["cause"]
+
+
+def test_a_client_of_version_1_is_told_to_upgrade(server):
+    client = RawClient(server)
+    # That client stops at the challenge's version, so the challenge must keep the keys and types that it reads.
+    kinds = {key: type(value) for key, value in client.challenge.items()}
+    assert kinds == {"type": str, "version": int, "nonce": str, "needs_token": bool}
+    assert client.challenge["version"] == 2
+    failure = client.greet(version=1)
+    assert "upgrade the client" in failure["hint"]
+    assert failure["code"] == 0
+
+
+def test_a_server_of_version_1_is_to_be_upgraded():
+    challenge = b'{"needs_token":false,"nonce":"ab","type":"challenge","version":1}'
+    with (
+        socket.create_server(("127.0.0.1", 0)) as listener,
+        Process(f"bench 127.0.0.1:{listener.getsockname()[1]} --timeout 50") as client,
+    ):
+        listener.settimeout(PATIENCE_S)
+        with listener.accept()[0] as old:
+            old.sendall(b"RKGG" + struct.pack(">I", len(challenge)) + challenge)
+            assert "upgrade the server" in client.finish(1).err
+            assert "version 1" in json.loads(old.recv(4096)[8:])["cause"]
 
 
 @pytest.mark.parametrize(
     ("excess", "flag"),
     [
-        ({"threads": 100_000}, "--threads"),
-        ({"max_size_bytes": 1 << 40}, "--size"),
-        ({"depth": 1 << 30}, "--depth"),
-        ({"depth": 65536, "max_size_bytes": 64 << 20}, "in flight"),
+        ({"--threads": "100000"}, "--threads"),
+        ({"--size": "1024G"}, "--size"),
+        ({"--depth": "1073741824"}, "--depth"),
+        ({"--depth": "65536", "--size": "64M"}, "in flight"),
+        ({"--token-file": "token"}, "takes no option '--token-file'"),
     ],
 )
 def test_the_server_checks_the_limits_itself(server, excess, flag):
-    sound = {"transport": "tcp", "op": "echo", "max_size_bytes": 1, "threads": 1, "depth": 1}
-    sound |= {"verify": False, "wait": "spin", "timeout_ns": 10**9}
-    visitor = Visitor(server)
-    visitor.greet()
-    assert flag in visitor.send(type="configure", workload=sound | excess, cpus=None)["cause"]
+    sound = {"--transport": "tcp", "--op": "echo", "--size": "1", "--threads": "1", "--depth": "1", "--timeout": "1s"}
+    client = RawClient(server)
+    client.greet()
+    assert flag in client.send(type="configure", workload=sound | excess, cpus=None)["cause"]
 
 
 def test_junk_and_silence_cost_other_clients_nothing():
     with Server("--timeout 1h") as server:
-        silent = [Visitor(server) for _ in range(300)]
+        silent = [RawClient(server) for _ in range(300)]
         silent[-1].socket.sendall(b"RKGG\0\0")
         for junk, complaint in ((b"GET ", "does not speak"), (b"RKGG\x7f\xff\xff\xff", "over the limit")):
-            visitor = Visitor(server)
-            visitor.socket.sendall(junk)
-            assert complaint in visitor.receive()["cause"]
+            client = RawClient(server)
+            client.socket.sendall(junk)
+            assert complaint in client.receive()["cause"]
         assert bench(f"{server.address} --threads 2 {BRIEF}")["status"] == "ok"
 
 
 def test_a_silent_connection_is_dropped():
     with Server("--timeout 0.2") as server:
-        assert "no greeting" in Visitor(server).receive()["cause"]
+        assert "no greeting" in RawClient(server).receive()["cause"]

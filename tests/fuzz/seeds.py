@@ -45,15 +45,16 @@ def units():
 
 
 def control_protocol():
-    workload = {"op": "write", "max_size_bytes": 64, "threads": 2, "depth": 8, "wait": "spin", "bidirectional": False}
-    knobs = {"queues": "2", "pieces": "2", "inline": "64", "align": "4K", "link-mode": "rc", "receive-depth": "16"}
+    workload = {"--op": "write", "--size": "64,4K", "--threads": "2", "--depth": "8", "--wait": "spin", "--verify": "true"}
+    tuning = {"--queues": "2", "--pieces": "2", "--inline": "64", "--align": "4K", "--link-mode": "rc"}
+    tuning |= {"--receive-depth": "16"}
     offer = {"pacing": {"ops_per_s": 1e3, "arrival": "burst:2", "seed": 1}, "duration_ns": 1000, "ops": 5}
     messages = [
-        {"type": "hello", "version": 1, "nonce": "ab", "proof": "cd"},
+        {"type": "hello", "version": 2, "nonce": "ab", "proof": "cd"},
         {"type": "welcome", "run": "1", "host": {"name": "a", "boot_id": "b"}},
-        {"type": "configure", "workload": workload | {"transport": "tcp"}, "cpus": {"cpus": [0, 1], "exact": True}},
-        {"type": "configure", "workload": workload | {"transport": "verbs", "tuning": knobs}},
-        {"type": "configure", "workload": workload | {"transport": "urma", "op": "echo", "tuning": knobs}},
+        {"type": "configure", "workload": workload | {"--transport": "tcp"}, "cpus": {"cpus": [0, 1], "exact": True}},
+        {"type": "configure", "workload": workload | tuning | {"--transport": "verbs"}},
+        {"type": "configure", "workload": workload | tuning | {"--transport": "urma", "--op": "echo"}},
         {"type": "configured", "client_cpus": [0], "server_cpus": [1]},
         {"type": "begin_step", "size_bytes": 64, "offer": offer, "observe_after_ns": 5},
         {"type": "step_ended", "served_ops": 3, "measurement_bytes": 9},
@@ -64,11 +65,15 @@ def control_protocol():
     frames = b"".join(b"RKGG" + struct.pack(">I", len(body)) + body for body in map(as_bytes, messages[:2]))
     yield from (b"f" + frames, b"f6.06\0rackgauge\0\0\0" + frames)
 
-    # Three samples of 5 ns: the sum's halves, the count, the least, the most, and then five empty buckets and a 3.
-    times = f"0 15 3 5 5 {base64.b64encode(bytes([9, 6])).decode()} "
-    yield from (f"{pace}1 3 0 0 1000 900 10 5 0 {times * 3}1 0 3 {times}20 10 0 " for pace in "up")
+    # Three samples of 5 ns: five empty buckets, and then a 3.
+    times = {"sum_low": 15, "count": 3, "min": 5, "max": 5, "buckets": base64.b64encode(bytes([9, 6])).decode()}
+    worker = {"end": "time-up", "ops": 3, "offered_for": 1000, "last_completion": 900, "behind": 10, "blocked": 5}
+    worker |= {"stalls": {"total_ns": 20, "longest_ns": 10}, "response": times, "service": times, "lag": times}
+    measurement = {"workers": [worker], "intervals": [{"start": 0, "ops": 3, "response": times}]}
+    yield from (pace + as_bytes(measurement) for pace in (b"u", b"p"))
     counter = {"name": "cpu_ns", "is_metric": False, "total": 5, "reason": "", "intervals": [2, None]}
-    yield b"r" + as_bytes({"counters": [counter], "workers": [{"gaps": [[10, 5000, True]], "floor_ns": 1}]})
+    gaps = {"gaps": [{"start": 10, "end": 5010, "off_cpu": True}], "floor_ns": 1}
+    yield b"r" + as_bytes({"counters": [counter], "workers": [gaps]})
     yield (
         'o{"device":"a","ethernet":true,"wants_gid":false,"mtu":4096,'
         '"gids":[{"index":0,"address":"::ffff:192.0.2.1","type":"roce-v2","carries_control":true}]}'

@@ -4,6 +4,7 @@
 
 #include <array>
 
+#include "base/options.h"
 #include "base/socket.h"
 #include "base/wait.h"
 #include "bench/limits.h"
@@ -44,7 +45,7 @@ std::optional<Message> Channel::listen(Deadline until, int wake_fd) {
     if (descriptors[1].revents != 0) return std::nullopt;
     if (silence_ends_.expired()) {
       throw Error(fmt::format("no answer for {}", format_time(timeout_)),
-                  "the other end may be frozen or unreachable; if it is only slow, raise --timeout",
+                  "the other end may be frozen or unreachable; if it is only slow, raise " + flag("--timeout"),
                   ErrorCode::kTimeout);
     }
     if (until.expired()) return std::nullopt;

@@ -45,7 +45,7 @@ class Channel {
   // Tells the other end why the run is over, if it can still be told and does not already know.
   void report(const Error& error) const;
 
-  // None in a bridge.
+  // None unless the socket is an IP one.
   std::optional<Address> local_address() const;
   const Fd& socket() const { return socket_; }
   Fd release_socket() && { return std::move(socket_); }

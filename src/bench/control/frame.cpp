@@ -32,7 +32,7 @@ std::optional<Message> FrameReader::read(const Fd& socket) {
     }
   }
   if (!pending_.starts_with(kMagic)) {
-    heard_junk_ = true;
+    saw_other_protocol_ = true;
     throw Error("the other end does not speak rackgauge's protocol",
                 "check the host and the port; if it is ub_bench, urma_perftest or a perftest client, run rackgauge's "
                 "command of that name there too");

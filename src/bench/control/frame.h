@@ -21,16 +21,16 @@ class FrameReader {
  public:
   explicit FrameReader(size_t longest) : longest_(longest) {}
 
-  // None if the rest has not arrived yet. Throws on junk, an oversized frame, or the end of the stream.
+  // None if the rest has not arrived yet. Throws on another protocol, an oversized frame, or the end of the stream.
   std::optional<Message> read(const Fd& socket);
-  bool heard_junk() const { return heard_junk_; }
+  bool saw_other_protocol() const { return saw_other_protocol_; }
 
  private:
   bool fill_to(const Fd& socket, size_t length);
 
   size_t longest_;
   std::string pending_;
-  bool heard_junk_ = false;
+  bool saw_other_protocol_ = false;
 };
 
 }  // namespace rackgauge::control

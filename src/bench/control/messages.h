@@ -1,8 +1,9 @@
 // The control protocol, which docs/protocol.md describes. A frame is "RKGG", a big-endian 32-bit length,
-// and a JSON object of that length.
+// and a JSON object of that length: a message's kType under "type", and its fields.
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -11,113 +12,155 @@
 #include "base/host_info.h"
 #include "bench/explain/counters.h"
 #include "bench/placement.h"
-#include "bench/workload.h"
 #include "load/load_spec.h"
+#include "transport/transport.h"
 
 namespace rackgauge::control {
 
-// Raised only for a change that an older end would misread. Unknown keys are passed over.
-inline constexpr uint64_t kVersion = 1;
+// Raised only for a change that an older end would misread. Unknown keys are passed over. Challenge, Hello and Failure
+// must stay readable by every version, since they are how a mixed pair finds out.
+inline constexpr uint64_t kVersion = 2;
+
+// Throws if the two ends speak different versions.
+void check_versions(uint64_t of_client, uint64_t of_server);
 
 // Server: opens every connection.
 struct Challenge {
+  static constexpr std::string_view kType = "challenge";
   uint64_t version = kVersion;
   std::string nonce;
   bool needs_token = false;
+  RACKGAUGE_FIELDS(version, nonce, needs_token)
 };
 
 // Client: this is the control connection of a new run.
 struct Hello {
+  static constexpr std::string_view kType = "hello";
   uint64_t version = kVersion;
   std::string nonce;
   std::string proof;
+  RACKGAUGE_FIELDS(version, nonce, proof)
 };
 
 // Client: this is a data connection of a run that is being set up.
 struct Join {
+  static constexpr std::string_view kType = "join";
   std::string run;
   std::string proof;
+  RACKGAUGE_FIELDS(run, proof)
 };
 
 // Server: the client is accepted.
 struct Welcome {
+  static constexpr std::string_view kType = "welcome";
   std::string run;
   std::string proof;
   HostInfo host;
+  RACKGAUGE_FIELDS(run, proof, host)
 };
 
-// Client: what to set up. `cpus` is there if both ends are on one host; the server then places both.
+// Client: what to set up.
 struct Configure {
-  Workload workload;
-  std::optional<CpuRequest> cpus;
-  std::string device;  // The client's.
-  std::string test;
+  static constexpr std::string_view kType = "configure";
+  std::map<std::string, std::string> workload;  // From workload_options().
+  std::optional<CpuRequest> cpus;               // If both ends are on one host. The server then places both.
+  std::string device;                           // The client's.
+  std::string test;                             // What a drop-in command calls the run.
+  RACKGAUGE_FIELDS(workload, cpus, device, test)
 };
 
 // Server.
 struct Configured {
+  static constexpr std::string_view kType = "configured";
   Placement placement;
+  RACKGAUGE_FIELDS(keyed("client_cpus", placement.client), keyed("server_cpus", placement.server))
 };
 
-// Both: a transport's blob.
+// Both: what a transport exchanges, or a piece of a report that is too long for one frame.
 struct Blob {
+  static constexpr std::string_view kType = "blob";
   std::string text;
+  RACKGAUGE_FIELDS(text)
 };
 
 // Client.
 struct BeginStep {
-  StepParams traffic;
-  std::optional<StepSchedule> offer;   // For the server to make in a bidirectional run.
-  std::optional<Nanos> observe_after;  // The warm-up, if the server is to keep counters and gaps.
+  static constexpr std::string_view kType = "begin_step";
+  StepParams params;
+  std::optional<StepSchedule> schedule;  // Of the server's own load, in a bidirectional run.
+  std::optional<Nanos> observe_after;    // The warm-up, if the server is to keep counters and gaps.
+  RACKGAUGE_FIELDS(keyed("size_bytes", params.size), keyed("signal_every", params.signal_every),
+                   keyed("offer", schedule), keyed("observe_after_ns", observe_after))
 };
 
 // Client, a few times a second during a step. The server answers this and BeginStep with Status.
-struct Ping {};
+struct Ping {
+  static constexpr std::string_view kType = "ping";
+};
 
 struct Status {
+  static constexpr std::string_view kType = "status";
   bool oversubscribed = false;
-  bool holding = false;  // It waits for other clients before the step, and another Status will follow.
+  bool holding = false;  // The server waits for other clients before the step, and another Status will follow.
   bool generating = false;
+  RACKGAUGE_FIELDS(keyed("crowded", oversubscribed), holding, generating)
 };
 
 // Client: nothing is in flight.
-struct EndStep {};
-
-// Server: what its workers counted, if it has any.
-struct StepEnded {
-  std::optional<uint64_t> served;
-  uint64_t measurement_bytes = 0;  // Blobs follow, with that much text.
+struct EndStep {
+  static constexpr std::string_view kType = "end_step";
 };
 
-// Client, between steps; the server answers in kind.
+// Server.
+struct StepEnded {
+  static constexpr std::string_view kType = "step_ended";
+  std::optional<uint64_t> served_ops;  // If it has workers that answer.
+  uint64_t measurement_bytes = 0;      // Blobs follow, with that much of encode_measurement().
+  RACKGAUGE_FIELDS(served_ops, measurement_bytes)
+};
+
+// Client, between steps. The server answers with its own clock's reading.
 struct Time {
-  Nanos monotonic = 0;
+  static constexpr std::string_view kType = "time";
+  Nanos monotonic_ns = 0;
+  RACKGAUGE_FIELDS(monotonic_ns)
 };
 
 // Client, after a step that the server has observed.
 struct GetStats {
+  static constexpr std::string_view kType = "review";
   Window window;
+  RACKGAUGE_FIELDS(keyed("start_ns", window.start), keyed("length_ns", window.length),
+                   keyed("interval_ns", window.interval), keyed("intervals", window.intervals))
 };
 
-// Server: blobs follow, with that much of an EndStats.
+// Server.
 struct StatsReply {
-  uint64_t bytes = 0;
+  static constexpr std::string_view kType = "reviewed";
+  uint64_t bytes = 0;  // Blobs follow, with that much of encode_stats().
+  RACKGAUGE_FIELDS(bytes)
 };
 
 // Client, between steps: figures for a drop-in server to print.
 struct Note {
+  static constexpr std::string_view kType = "note";
   std::string text;
+  RACKGAUGE_FIELDS(text)
 };
 
 // Client.
-struct Goodbye {};
+struct Goodbye {
+  static constexpr std::string_view kType = "goodbye";
+};
 
 // Either: the run is over, and why.
 struct Failure {
+  static constexpr std::string_view kType = "failure";
   std::string cause;
   std::string hint;
   bool interrupted = false;
   uint8_t code = 0;  // An ErrorCode.
+  RACKGAUGE_FIELDS(cause, hint, interrupted, code)
 };
 
 using Message = std::variant<Challenge, Hello, Join, Welcome, Configure, Configured, Blob, BeginStep, Ping, Status,
@@ -125,7 +168,8 @@ using Message = std::variant<Challenge, Hello, Join, Welcome, Configure, Configu
 
 std::string encode(const Message& message);
 
-// Throws if `text` is not a well-formed message.
+// Throws if `text` is not a well-formed message. Its strings are then safe to print, its times are not negative, and
+// its CPU numbers are ones that a kernel can have.
 Message decode(std::string_view text);
 
 }  // namespace rackgauge::control

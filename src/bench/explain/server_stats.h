@@ -7,10 +7,6 @@ namespace rackgauge {
 
 // What the server saw of a step, with times from the start of the window.
 struct EndStats {
-  // Throws if it is malformed.
-  static EndStats from_text(std::string_view text);
-  std::string to_text() const;
-
   EndCounters counters;
   std::vector<Gaps> gaps;  // Of each worker that answered.
 };

@@ -5,34 +5,31 @@
 #include "base/crypto.h"
 #include "base/socket.h"
 #include "bench/control/auth.h"
-#include "bench/control/measurement_text.h"
+#include "bench/control/step_reports.h"
 #include "bench/limits.h"
+#include "bench/plan_options.h"
 
 namespace rackgauge {
 namespace {
 
 void check_challenge(const control::Challenge& challenge, bool have_token) {
-  if (challenge.version != control::kVersion) {
-    throw Error(
-        fmt::format("the server speaks protocol version {}, and this client {}", challenge.version, control::kVersion),
-        "run the same release of rackgauge at both ends");
-  }
+  control::check_versions(control::kVersion, challenge.version);
   if (challenge.needs_token && !have_token) {
-    throw Error("the server wants a token", "give --token-file a copy of the server's token file");
+    throw Error("the server wants a token",
+                fmt::format("give {} a copy of the server's token file", flag("--token-file")));
   }
   if (!challenge.needs_token && have_token) {
     throw Error("the server has no token, so it cannot prove who it is",
-                "start it with the same --token-file, or leave out --token-file here");
+                fmt::format("start it with the same {0}, or leave out {0} here", flag("--token-file")));
   }
 }
 
 }  // namespace
 
-ControlClient::ControlClient(Fd socket, Nanos timeout, std::string interface,
-                             std::unique_ptr<control::SocketBridge> bridge)
+ControlClient::ControlClient(Fd socket, Nanos timeout, std::string interface, std::string test)
     : timeout_(timeout),
       interface_(std::move(interface)),
-      bridge_(std::move(bridge)),
+      test_(std::move(test)),
       channel_(std::move(socket), timeout),
       server_(Address::remote_end_of(channel_.socket().get())) {}
 
@@ -44,18 +41,19 @@ HostInfo ControlClient::greet(const std::string& token) {
   channel_.send(control::Hello{.nonce = nonce, .proof = handshake.client_proof()});
   const auto welcome = channel_.expect<control::Welcome>();
   if (!secrets_equal(welcome.proof, handshake.server_proof())) {
-    throw Error("the server does not know the token", "check the host, and give both ends the same --token-file");
+    throw Error("the server does not know the token",
+                "check the host, and give both ends the same " + flag("--token-file"));
   }
   run_ = welcome.run;
   run_key_ = handshake.run_key();
   return welcome.host;
 }
 
-Placement ControlClient::configure(const control::Configure& request) {
-  channel_.send(request);
+Placement ControlClient::configure(const Plan& plan, const std::optional<CpuRequest>& cpus) {
+  channel_.send(control::Configure{workload_options(plan), cpus, plan.device, test_});
   Placement placement = channel_.expect<control::Configured>().placement;
-  if (placement.client.size() != (request.cpus ? request.workload.client_workers() : 0) ||
-      placement.server.size() != request.workload.server_workers()) {
+  if (placement.client.size() != (cpus ? plan.workload.client_workers() : 0) ||
+      placement.server.size() != plan.workload.server_workers()) {
     throw Error("the server placed the wrong number of workers", "run the same release of rackgauge at both ends");
   }
   return placement;
@@ -98,8 +96,8 @@ Remote::StepReport ControlClient::end_step() {
     control::Channel::as<control::Status>(*channel_.listen(Deadline::after(kNever)));
   }
   const auto ended = channel_.expect<control::StepEnded>();
-  if (ended.measurement_bytes == 0) return {ended.served};
-  return {ended.served, control::measurement_from(receive_blobs(ended.measurement_bytes))};
+  if (ended.measurement_bytes == 0) return {ended.served_ops};
+  return {ended.served_ops, control::decode_measurement(receive_blobs(ended.measurement_bytes))};
 }
 
 std::optional<ClockPair> ControlClient::compare_clocks(unsigned exchanges) {
@@ -107,16 +105,16 @@ std::optional<ClockPair> ControlClient::compare_clocks(unsigned exchanges) {
   for (; exchanges > 0; --exchanges) {
     const Nanos sent = monotonic_ns();
     channel_.send(control::Time{});
-    const Nanos theirs = std::min(channel_.expect<control::Time>().monotonic, kNever / 2);
+    const Nanos theirs = std::min(channel_.expect<control::Time>().monotonic_ns, kNever / 2);
     const Nanos half = (monotonic_ns() - sent + 1) / 2;
     if (half < best.error) best = {theirs, sent + half, half};
   }
   return best;
 }
 
-EndStats ControlClient::review(const Window& window) {
+EndStats ControlClient::stats(const Window& window) {
   channel_.send(control::GetStats{window});
-  return EndStats::from_text(receive_blobs(channel_.expect<control::StatsReply>().bytes));
+  return control::decode_stats(receive_blobs(channel_.expect<control::StatsReply>().bytes));
 }
 
 std::string ControlClient::receive_blobs(uint64_t bytes) {

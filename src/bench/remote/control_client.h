@@ -1,7 +1,6 @@
 #pragma once
 
 #include "bench/control/channel.h"
-#include "bench/control/socket_bridge.h"
 #include "bench/remote/remote.h"
 
 namespace rackgauge {
@@ -9,11 +8,11 @@ namespace rackgauge {
 // The client's side of the control protocol.
 class ControlClient final : public Remote {
  public:
-  // `bridge` is what carries the socket, if anything does.
-  ControlClient(Fd socket, Nanos timeout, std::string interface, std::unique_ptr<control::SocketBridge> bridge);
+  // `test` goes into the Configure message.
+  ControlClient(Fd socket, Nanos timeout, std::string interface, std::string test = {});
 
   HostInfo greet(const std::string& token) override;
-  Placement configure(const control::Configure& request) override;
+  Placement configure(const Plan& plan, const std::optional<CpuRequest>& cpus) override;
 
   std::string exchange(std::string_view blob) override;
   Fd open_stream() override;
@@ -24,8 +23,9 @@ class ControlClient final : public Remote {
   control::Status status() const override { return status_; }
   StepReport end_step() override;
   std::optional<ClockPair> compare_clocks(unsigned exchanges) override;
-  EndStats review(const Window& window) override;
-  void show(const std::string& note) override { channel_.send(control::Note{note}); }
+  EndStats stats(const Window& window) override;
+  // Between steps.
+  void send_note(const std::string& note) { channel_.send(control::Note{note}); }
 
   [[noreturn]] void throw_first_cause(const Error& fault) override { channel_.throw_first_cause(fault); }
   void finish(const StepResult& /*last*/) override { control::send_if_possible(channel_.socket(), control::Goodbye{}); }
@@ -36,7 +36,7 @@ class ControlClient final : public Remote {
 
   Nanos timeout_;
   std::string interface_;
-  std::unique_ptr<control::SocketBridge> bridge_;  // Before the channel, so that it passes on the last words.
+  std::string test_;
   control::Channel channel_;
   Address server_;
   std::string run_;

@@ -55,8 +55,9 @@ QpInfo parse_keys(std::string_view text, bool with_gid, QpInfo offer) {
   size_t next = 0;
   const auto read = [&](auto& value) {
     const std::string_view field = next < fields.size() ? fields[next++] : "";
-    const auto [end, error] = std::from_chars(field.begin(), field.end(), value, 16);
-    if (error != std::errc() || end != field.end()) throw Error("the server's keys are malformed", kMatchHint);
+    const auto number = parse_number<std::remove_reference_t<decltype(value)>>(field, 16);
+    if (!number) throw Error("the server's keys are malformed", kMatchHint);
+    value = *number;
   };
   read(offer.lid);
   read(offer.reads);
@@ -70,8 +71,8 @@ QpInfo parse_keys(std::string_view text, bool with_gid, QpInfo offer) {
 
 class PerftestServer final : public Remote {
  public:
-  PerftestServer(Fd socket, PeerPlan peer, Nanos timeout)
-      : socket_(std::move(socket)), peer_(std::move(peer)), timeout_(timeout) {}
+  PerftestServer(Fd socket, PeerKind kind, Nanos timeout, double bandwidth_unit)
+      : socket_(std::move(socket)), kind_(kind), timeout_(timeout), bandwidth_unit_(bandwidth_unit) {}
 
   HostInfo greet(const std::string& /*token*/) override {
     std::string version(control::kPerftestGreeting.size(), '\0');
@@ -87,15 +88,15 @@ class PerftestServer final : public Remote {
     return {.name = fmt::format("perftest {:.2f}", number)};
   }
 
-  Placement configure(const control::Configure& request) override {
-    if (const std::string obstacle = beyond_perftest(request.workload); !obstacle.empty()) {
+  Placement configure(const Plan& plan, const std::optional<CpuRequest>& /*cpus*/) override {
+    if (const std::string obstacle = beyond_perftest(plan.workload); !obstacle.empty()) {
       throw Error("the server is perftest's own, which cannot take part in " + obstacle,
                   "run rackgauge's command of this name there too");
     }
     return {};
   }
 
-  // It offers no choice of GIDs, so our own table stands in for its.
+  // The server sends no table of GIDs, so we answer for it with our own.
   std::string exchange(std::string_view blob) override {
     if (QpInfo::is_in(blob)) return trade_queue(QpInfo::parse(blob)).to_string();
     if (!PortInfo::is_in(blob)) return {};
@@ -130,9 +131,9 @@ class PerftestServer final : public Remote {
 
   // A bandwidth server prints the figures that it is sent, under its own heading.
   void finish(const StepResult& last) override {
-    const double unit = static_cast<double>(last.request.size) / peer_.reported_bytes_per_unit;
+    const double unit = static_cast<double>(last.request.size) / bandwidth_unit_;
     try {
-      if (peer_.kind == PeerKind::kPerftestBandwidth) {
+      if (kind_ == PeerKind::kPerftestBandwidth) {
         trade_keys(queues_.front().first);
         trade(big_endian(last.request.size));
         trade(big_endian(last.ops));
@@ -164,7 +165,7 @@ class PerftestServer final : public Remote {
   }
 
   QpInfo trade_queue(const QpInfo& ours) {
-    if (peer_.kind == PeerKind::kPerftestLatency && queues_.empty()) trade_keys(ours);
+    if (kind_ == PeerKind::kPerftestLatency && queues_.empty()) trade_keys(ours);
     const QpInfo theirs = trade_keys(ours);
     if (!queues_.empty() && theirs.qpn == queues_.front().second) throw wrong_queue_count();
     queues_.emplace_back(ours, theirs.qpn);
@@ -177,8 +178,9 @@ class PerftestServer final : public Remote {
   }
 
   Fd socket_;
-  PeerPlan peer_;
+  PeerKind kind_;
   Nanos timeout_;
+  double bandwidth_unit_;
   uint32_t mtu_ = 0;
   bool with_gid_ = false;
   std::vector<std::pair<QpInfo, uint32_t>> queues_;  // Each of ours, and the number of the server's.
@@ -194,18 +196,19 @@ bool answers_as_perftest(const Fd& socket, Nanos timeout) {
   return first != control::kMagic.front();
 }
 
-std::unique_ptr<Remote> make_perftest_server(Fd socket, const PeerPlan& peer, Nanos timeout) {
-  return std::make_unique<PerftestServer>(std::move(socket), peer, timeout);
+std::unique_ptr<Remote> make_perftest_server(Fd socket, PeerKind kind, Nanos timeout, double bandwidth_unit) {
+  return std::make_unique<PerftestServer>(std::move(socket), kind, timeout, bandwidth_unit);
 }
 
 std::string beyond_perftest(const Workload& workload) {
-  if (!workload.transport->capabilities.meets_perftest) return fmt::format("--transport {}", workload.transport->name);
+  if (!workload.transport->capabilities.meets_perftest)
+    return fmt::format("{} {}", flag("--transport"), workload.transport->name);
   if (workload.completion_source() != CompletionSource::kPeerAdapter)
-    return "sends, echoes, write latency or --immediate";
-  if (workload.bidirectional) return "--bidirectional";
-  if (workload.verify) return "--verify";
+    return "sends, echoes, write latency or " + flag("--immediate");
+  if (workload.bidirectional) return flag("--bidirectional");
+  if (workload.verify) return flag("--verify");
   for (const auto& [name, value] : workload.tuning.values()) {
-    if (name == "rdma-cm" || find_transport_option(name)->scope == Scope::kPeerEnd) return "--" + name;
+    if (name == "rdma-cm" || find_transport_option(name)->scope == Scope::kPeerEnd) return flag("--" + name);
   }
   return {};
 }

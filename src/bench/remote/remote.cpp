@@ -1,27 +1,29 @@
 #include "bench/remote/remote.h"
 
+#include "base/options.h"
 #include "base/socket.h"
 #include "bench/remote/control_client.h"
 #include "bench/remote/perftest_server.h"
 
 namespace rackgauge {
 
-std::unique_ptr<Remote> reach_remote(const PeerPlan& peer, const Workload& workload, const std::string& interface) {
-  const Deadline deadline = Deadline::after(workload.timeout);
-  const uint16_t port = peer.port.value_or(kDefaultPort);
-  if (peer.control_over_fabric) {
-    auto bridge = std::make_unique<control::SocketBridge>(
-        workload.transport->open_fabric_stream({peer.source, peer.host, port}, deadline));
-    Fd socket = bridge->take_socket();
-    return std::make_unique<ControlClient>(std::move(socket), workload.timeout, interface, std::move(bridge));
-  }
-  std::optional<Address> source;
-  if (!peer.source.empty()) source = Address::resolve(peer.source, 0, deadline).front();
-  Fd socket = connect_to(Address::resolve(peer.host, port, deadline), deadline, {}, source);
-  if (peer.kind != PeerKind::kRackgauge && answers_as_perftest(socket, workload.timeout)) {
-    return make_perftest_server(std::move(socket), peer, workload.timeout);
-  }
-  return std::make_unique<ControlClient>(std::move(socket), workload.timeout, interface, nullptr);
+Connector& Connector::standard() {
+  static Connector connector;
+  return connector;
+}
+
+std::unique_ptr<Remote> Connector::connect(const PeerPlan& peer, Nanos timeout, const std::string& interface) {
+  const Deadline deadline = Deadline::after(timeout);
+  Fd socket = connect_to(Address::resolve(peer.host, peer.port.value_or(kDefaultPort), deadline), deadline);
+  if (peer.kind != PeerKind::kRackgauge && answers_as_perftest(socket, timeout))
+    return make_perftest_server(std::move(socket), peer.kind, timeout);
+  return std::make_unique<ControlClient>(std::move(socket), timeout, interface);
+}
+
+std::string Connector::how_to_start_a_server(const Plan& plan) const {
+  if (plan.peer.kind != PeerKind::kRackgauge) return "start the server there first; check the port and firewalls";
+  return fmt::format("start 'rackgauge serve' there, with --listen if that is another host; check {} and firewalls",
+                     flag("--port"));
 }
 
 }  // namespace rackgauge

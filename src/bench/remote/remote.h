@@ -16,14 +16,15 @@ namespace rackgauge {
 class Remote : public Peer {
  public:
   virtual HostInfo greet(const std::string& token) = 0;
-  virtual Placement configure(const control::Configure& request) = 0;
+  // With `cpus`, the other end places our workers too.
+  virtual Placement configure(const Plan& plan, const std::optional<CpuRequest>& cpus) = 0;
   // All connections have been made.
   virtual void finish_setup() {}
 
   virtual void begin_step(const control::BeginStep& /*step*/) {}
   // Checks on the other end until `until` passes or `wake_fd` becomes readable.
   virtual void watch(Deadline until, int wake_fd) = 0;
-  // What it last said.
+  // The other end's latest Status.
   virtual control::Status status() const { return {}; }
 
   struct StepReport {
@@ -34,9 +35,7 @@ class Remote : public Peer {
   // From its CLOCK_MONOTONIC to ours, by the quickest of that many exchanges. Nothing if it cannot be observed.
   virtual std::optional<ClockPair> compare_clocks(unsigned /*exchanges*/) { return std::nullopt; }
   // Of the last step, if it can be observed. `window` is on its clock.
-  virtual EndStats review(const Window& /*window*/) { return {}; }
-  // For its user to see.
-  virtual void show(const std::string& /*note*/) {}
+  virtual EndStats stats(const Window& /*window*/) { return {}; }
 
   // A worker sees only that its connection broke. This throws the other end's reason if it gives one, else `fault`.
   [[noreturn]] virtual void throw_first_cause(const Error& fault) { throw Error(fault); }
@@ -46,7 +45,20 @@ class Remote : public Peer {
   virtual void abandon(const Error& /*reason*/) {}
 };
 
-// Connects to `peer`, retrying until the timeout. Data connections go through `interface`, if one is named.
-std::unique_ptr<Remote> reach_remote(const PeerPlan& peer, const Workload& workload, const std::string& interface);
+// How a client reaches its server. The drop-in commands derive from it, for the other ways that their tools have.
+class Connector {
+ public:
+  // This base class, which has no state.
+  static Connector& standard();
+
+  virtual ~Connector() = default;
+
+  // How many servers there are, on consecutive ports. Each gets the whole workload.
+  virtual unsigned servers() const { return 1; }
+  // Tries again until the timeout. Data connections go through `interface`, if one is named.
+  virtual std::unique_ptr<Remote> connect(const PeerPlan& peer, Nanos timeout, const std::string& interface);
+  // The hint for when nobody answers.
+  virtual std::string how_to_start_a_server(const Plan& plan) const;
+};
 
 }  // namespace rackgauge

@@ -33,8 +33,7 @@ Curve measure_curve(const Plan& plan, const std::vector<StepResult>& steps, uint
   Curve curve{.size = size, .first_step = steps.size()};
   switch (plan.procedure) {
     case Procedure::kSingle:
-      run_step(StepRole::kSingle, plan.single_rate(size));
-      for (uint64_t done = 1; done < plan.repeats; ++done) run_step(StepRole::kRepeat, plan.single_rate(size));
+      run_step(StepRole::kSingle, plan.single_rate());
       break;
     case Procedure::kSweep:
       for (const double rate : plan.rates) run_step(StepRole::kSweep, rate);

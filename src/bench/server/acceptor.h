@@ -1,68 +1,56 @@
 #pragma once
 
 #include <deque>
-#include <functional>
 #include <string>
 #include <vector>
 
 #include "base/fd.h"
 #include "base/time.h"
 #include "bench/control/frame.h"
+#include "bench/server/hooks.h"
 
 namespace rackgauge {
 
-using LogLine = std::function<void(const std::string&)>;
-
-// A connection that was dropped because it spoke another protocol.
-struct Stranger {
-  std::string address;
-  std::string opening;  // Its first few bytes.
-  Error error;
-};
-
-// A connection that has answered its challenge, truthfully or not.
+// A connection that has sent its first message. Its proof has yet to be checked.
 struct PendingConnection {
   Fd socket;
   std::string address;
   std::string nonce;
-  control::Message opening;
+  control::Message first_message;
 };
 
-// Accepts connections and waits for their first message, all on one thread and without blocking, so
-// that junk and silence cost a descriptor for a while and nothing else.
+// Accepts connections and waits for their first message, all on one thread and without blocking, so that one which
+// is silent or speaks another protocol costs a descriptor for a while and nothing else.
 class Acceptor {
  public:
-  Acceptor(std::vector<Fd> listeners, bool needs_token, Nanos timeout, LogLine log);
+  Acceptor(std::vector<Fd> listeners, bool needs_token, Nanos timeout, ServerHooks& hooks);
 
-  // Returns when something has happened, with any visitors that are ready.
-  std::vector<PendingConnection> wait(int wake_fd);
-  // Challenges a connection, however it was made.
-  void admit(Fd socket);
-  // Those of the last wait().
-  const std::vector<Stranger>& strangers() const { return strangers_; }
+  // Returns when something has happened, with the connections whose first message has come.
+  std::vector<PendingConnection> wait();
+  // Sends the Challenge on a connection, however it was made, and then waits for it like any other.
+  void challenge(Fd socket);
 
  private:
-  struct Waiting {
+  struct Challenged {
     Fd socket;
     std::string address;
     std::string nonce;
     control::FrameReader reader;
     Deadline deadline;
-    std::string opening;
+    std::string first_bytes;
   };
 
-  void admit_from(const Fd& listener);
-  void turn_away(const Fd& listener);
+  void accept_some(const Fd& listener);
+  void refuse_one(const Fd& listener);
   // Returns whether the connection is to go on waiting.
-  bool attend(Waiting& waiting, bool readable, std::vector<PendingConnection>& ready);
+  bool read_from(Challenged& connection, bool readable, std::vector<PendingConnection>& ready);
 
   std::vector<Fd> listeners_;
   bool needs_token_;
   Nanos timeout_;
-  LogLine log_;
-  Fd spare_;  // Given up when there is no other, to tell a caller so.
-  std::vector<Stranger> strangers_;
-  std::deque<Waiting> waiting_;  // Oldest first.
+  ServerHooks& hooks_;
+  Fd spare_;  // Closed when descriptors run out, so that one connection can be accepted and told so.
+  std::deque<Challenged> waiting_;  // Oldest first.
 };
 
 }  // namespace rackgauge

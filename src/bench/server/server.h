@@ -9,8 +9,12 @@
 
 namespace rackgauge {
 
-// Serves clients, in turn or together, until interrupted; then throws that. For a single test it returns when that
-// is done, or throws why it failed. `caller` is a connection that has already been made, if it is valid.
-void serve(const Machine& machine, ServerOptions options, std::vector<Fd> listeners, Fd caller = {});
+// Serves clients, in turn or together, until the hooks end it or it is interrupted; then it throws that.
+// `connection`, if it is valid, is one that has been made already.
+void serve(const Machine& machine, ServerOptions options, std::vector<Fd> listeners, ServerHooks& hooks,
+           Fd connection = {});
+
+// Without hooks.
+void serve(const Machine& machine, ServerOptions options, std::vector<Fd> listeners);
 
 }  // namespace rackgauge

@@ -6,59 +6,48 @@
 #include "base/units.h"
 #include "base/wait.h"
 #include "bench/control/auth.h"
-#include "bench/control/measurement_text.h"
+#include "bench/control/step_reports.h"
 #include "bench/limits.h"
+#include "bench/plan_options.h"
 
 namespace rackgauge {
 namespace {
 
-// Escaping may double it.
+// Escaping may double a blob's length, and its frame must stay within limits::kMaxControlMessage.
 constexpr size_t kBlobBytes = 60 * kKiB;
-constexpr Nanos kLongestHold = kHour;
 
-CpuRequest client_wish(const control::Configure& request) {
-  if (!request.cpus) return {};
-  if (request.cpus->cpus.empty()) throw Error("the client offers no CPU");
-  return {.workers = request.workload.client_workers(), .cpus = request.cpus->cpus, .exact = request.cpus->exact};
+CpuRequest cpus_for_client(const std::optional<CpuRequest>& offered, const Workload& workload) {
+  if (!offered) return {};
+  if (offered->cpus.empty()) throw Error("the client offers no CPU");
+  return {.workers = workload.client_workers(), .cpus = offered->cpus, .exact = offered->exact};
 }
 
-CpuRequest server_wish(const ServerResources& server, const Workload& workload) {
+CpuRequest cpus_for_server(const ServerResources& server, const Workload& workload) {
   const CpuList& given = server.options.cpus;
   return {.workers = workload.server_workers(), .cpus = given.empty() ? server.machine.topology.available() : given};
 }
 
-Workload checked(Workload workload) {
-  if (workload.transport == nullptr) throw Error("the client names no transport");
-  workload.check();
-  if (workload.completion_source() == CompletionSource::kNowhere) throw Error("that transport has no server side");
-  return workload;
-}
-
-StepSchedule checked(const control::BeginStep& step, const Workload& workload) {
-  StepSchedule offer = step.offer.value_or(StepSchedule());
-  const double rate = offer.load.pacing ? offer.load.pacing->rate : 1;
+StepSchedule checked_schedule(const control::BeginStep& step, const Workload& workload) {
+  StepSchedule schedule = step.schedule.value_or(StepSchedule());
+  const double rate = schedule.load.pacing ? schedule.load.pacing->rate : 1;
   const bool rate_is_sound = rate >= limits::kMinRate && rate <= limits::kMaxRate;
-  if (!step.offer || !rate_is_sound || offer.load.duration > kNever ||
-      std::max({offer.warmup, offer.cooldown, offer.earliest_start / 2}) > limits::kMaxDuration ||
-      step.traffic.signal_every < 1 || step.traffic.signal_every > workload.depth) {
+  if (!step.schedule || !rate_is_sound || schedule.load.duration > kNever ||
+      std::max({schedule.warmup, schedule.cooldown, schedule.earliest_start / 2}) > limits::kMaxDuration ||
+      step.params.signal_every < 1 || step.params.signal_every > workload.depth) {
     throw Error("the load that the client asks for is out of range");
   }
-  offer.load.depth = workload.depth;
-  offer.load.wait = workload.wait;
-  offer.load.timeout = workload.timeout;
-  return offer;
+  schedule.load.depth = workload.depth;
+  schedule.load.wait = workload.wait;
+  schedule.load.timeout = workload.timeout;
+  return schedule;
 }
 
-LinkSpec spec_for(const ServerResources& server, const control::Configure& request) {
-  LinkSpec spec = request.workload.link_spec();
+LinkSpec server_link_spec(const Workload& workload, const std::string& client_device, const SystemFiles& files) {
+  LinkSpec spec = workload.link_spec();
   spec.options = spec.options.for_peer();
   spec.device = spec.options.text("peer-device");
-  spec.preferred_device = request.device;
-  spec.files = server.machine.files;
-  if (const std::optional<SingleTest>& own = server.options.single_test) {
-    spec.options.adopt_own_end(own->tuning);
-    if (!own->device.empty()) spec.device = own->device;
-  }
+  spec.preferred_device = client_device;
+  spec.files = files;
   return spec;
 }
 
@@ -66,10 +55,10 @@ LinkSpec spec_for(const ServerResources& server, const control::Configure& reque
 
 // What a run holds of the server.
 struct Session::Run {
-  Run(ServerResources& server, const control::Configure& request)
-      : workload(checked(request.workload)),
+  Run(ServerResources& server, Workload requested, const std::optional<CpuRequest>& client_cpus)
+      : workload(std::move(requested)),
         memory(server.memory, workload),
-        cpus(server.cpus, client_wish(request), server_wish(server, workload)) {}
+        cpus(server.cpus, cpus_for_client(client_cpus, workload), cpus_for_server(server, workload)) {}
 
   bool oversubscribed() const { return cpus.oversubscribed(); }
 
@@ -93,120 +82,102 @@ Session::Session(ServerResources& server, PendingConnection client, control::Wel
 }
 
 void Session::work() {
+  std::optional<Error> failure;
   try {
     serve_run();
-    server_.options.log(fmt::format("{}: finished", address_));
+    server_.hooks.log(fmt::format("{}: finished", address_));
   } catch (const std::exception& exception) {
     Error error = as_error(exception);
     if (caught_signal() != 0) error = Error("the server was told to stop", "start it again");
     channel_.report(error);
-    server_.options.log(fmt::format("{}: failed during {}: {}", address_, phase_, error.what()));
-    failure_ = Error(fmt::format("the run with client {} failed during {}: {}", address_, phase_, error.what()),
-                     error.hint(), error.kind() == ErrorKind::kInterrupted ? error.kind() : ErrorKind::kFailed);
+    server_.hooks.log(fmt::format("{}: failed during {}: {}", address_, phase_, error.what()));
+    failure = Error(fmt::format("the run with client {} failed during {}: {}", address_, phase_, error.what()),
+                    error.hint(), error.kind() == ErrorKind::kInterrupted ? error.kind() : ErrorKind::kFailed);
   }
   refuse_more_streams();
   inbound_ = {};
   outbound_ = {};
   const Fd closing = std::move(channel_).release_socket();
   over_ = true;
-  const std::optional<SingleTest>& test = server_.options.single_test;
-  if (test && (failure_ || ++server_.finished == test->clients)) server_.news.set();
+  server_.hooks.run_ended(failure);
 }
 
 void Session::serve_run() {
   channel_.send(welcome_);
   const auto request = channel_.expect<control::Configure>();
-  const std::optional<SingleTest>& test = server_.options.single_test;
-  if (test) {
-    checked(request.workload);
-    test->admit(request);
-  }
-  const Run run(server_, request);
-  const Workload& workload = run.workload;
+  const Workload workload = workload_from(request.workload);
+  LinkSpec spec = server_link_spec(workload, request.device, server_.machine.files);
+  server_.hooks.admit(workload, request.test, spec);
+  const Run run(server_, workload, request.cpus);
   const CpuList& cpus = run.cpus.placement().server;
-  server_.options.log(fmt::format("{}: {} over {}, {}{}", address_, name_of(kOps, workload.op),
-                                  workload.transport->name, counted(workload.threads, "thread"),
-                                  cpus.empty() ? "" : ", on CPU " + format_cpu_list(cpus)));
-  // Outside a step the client may be busy with its results, and holds no CPU here.
-  const Nanos patience = std::max(workload.timeout, server_.options.timeout);
-  channel_.set_timeout(patience);
+  server_.hooks.log(fmt::format("{}: {} over {}, {}{}", address_, name_of(kOps, workload.op), workload.transport->name,
+                                counted(workload.threads, "thread"),
+                                cpus.empty() ? "" : ", on CPU " + format_cpu_list(cpus)));
+  // Between steps the client may be busy with its results. It holds no CPU here, so the longer timeout applies.
+  const Nanos idle_timeout = std::max(workload.timeout, server_.options.timeout);
+  channel_.set_timeout(idle_timeout);
   channel_.send(control::Configured{run.cpus.placement()});
 
-  connect(run, request);
+  connect(run, spec);
   refuse_more_streams();
-  if (test) test->connected(inbound_.connections.front()->facts());
+  server_.hooks.connected(inbound_.connections.front()->facts());
 
   std::optional<StepWorkers> workers;
   for (unsigned steps = 0;;) {
-    channel_.set_timeout(patience + kSecond);
-    std::optional<control::Message> message = channel_.listen(Deadline::after(patience));
+    channel_.set_timeout(idle_timeout + kSecond);
+    std::optional<control::Message> message = channel_.listen(Deadline::after(idle_timeout));
     if (!message) {
-      throw Error(fmt::format("the client began no step for {}", format_time(patience)),
-                  "it may be frozen, or waiting for something to read its output; else raise --timeout");
+      throw Error(fmt::format("the client began no step for {}", format_time(idle_timeout)),
+                  "it may be frozen, or waiting for something to read its output; else raise " + flag("--timeout"));
     }
     if (std::holds_alternative<control::Goodbye>(*message)) return;
     if (const auto* note = std::get_if<control::Note>(&*message)) {
-      if (test) test->show(note->text);
+      server_.hooks.note_received(note->text);
       continue;
     }
     if (std::holds_alternative<control::Time>(*message)) {
       channel_.send(control::Time{monotonic_ns()});
       continue;
     }
-    if (const auto* review = std::get_if<control::GetStats>(&*message); review != nullptr && workers) {
-      review_step(*workers, review->window);
+    if (const auto* query = std::get_if<control::GetStats>(&*message); query != nullptr && workers) {
+      report_stats(*workers, query->window);
       workers.reset();
       continue;
     }
     phase_ = fmt::format("step {}", ++steps);
-    if (steps == 1) hold_for_other_clients(run);
+    if (steps == 1) {
+      server_.hooks.before_first_step(workload.timeout / 8, [&] { channel_.send(control::Status{.holding = true}); });
+    }
     serve_step(run, control::Channel::as<control::BeginStep>(std::move(*message)), workers);
   }
 }
 
-void Session::connect(const Run& run, const control::Configure& request) {
+void Session::connect(const Run& run, const LinkSpec& spec) {
   const CpuList& cpus = run.cpus.placement().server;
   inbound_.cpus.assign(cpus.begin(), cpus.begin() + run.workload.responders());
   outbound_.cpus.assign(cpus.begin() + run.workload.responders(), cpus.end());
-  const LinkSpec spec = spec_for(server_, request);
   inbound_.connect(server_.machine, run.workload, spec, Role::kResponder, this);
   if (run.workload.bidirectional) outbound_.connect(server_.machine, run.workload, spec, Role::kInitiator, this);
 }
 
-void Session::hold_for_other_clients(const Run& run) {
-  server_.client_barrier.arrive();
-  const Deadline deadline = Deadline::after(kLongestHold);
-  while (!server_.client_barrier.wait(std::min(run.workload.timeout / 8, 100 * kMillisecond))) {
-    if (deadline.expired())
-      throw Error("the other clients did not come within an hour", "start as many as the server expects");
-    check_not_stopping();
-    channel_.send(control::Status{.holding = true});
-    wait_until(Deadline::after(0));
-  }
-}
-
-void Session::check_not_stopping() const {
-  if (server_.stopping) throw Error("another client of this test failed", "see what the server printed");
-}
-
 void Session::serve_step(const Run& run, const control::BeginStep& step, std::optional<StepWorkers>& place) {
-  run.workload.check_size(step.traffic.size);
+  run.workload.check_size(step.params.size);
   if (step.observe_after > limits::kMaxDuration) throw Error("the client's warm-up is out of range");
-  StepWorkers& workers = place.emplace(server_.machine, run.workload, inbound_, outbound_, step.traffic.size,
+  StepWorkers& workers = place.emplace(server_.machine, run.workload, inbound_, outbound_, step.params.size,
                                        run.oversubscribed(), step.observe_after);
   const bool generates = run.workload.bidirectional;
-  const StepSchedule offer = generates ? checked(step, run.workload) : StepSchedule();
+  const StepSchedule schedule = generates ? checked_schedule(step, run.workload) : StepSchedule();
   channel_.set_timeout(run.workload.timeout);
   channel_.send(control::Status{.oversubscribed = run.oversubscribed(), .generating = generates});
-  if (generates) workers.generate(outbound_, step.traffic, offer);
+  if (generates) workers.generate(outbound_, step.params, schedule);
 
   while (true) {
-    std::optional<control::Message> message = channel_.listen(Deadline::after(kNever), workers.news_fd());
+    std::optional<control::Message> message = channel_.listen(Deadline::after(kNever), workers.wake_fd());
     if (const std::optional<Error> fault = workers.first_fault()) channel_.throw_first_cause(*fault);
     if (!message) continue;
     if (std::holds_alternative<control::EndStep>(*message)) break;
     control::Channel::as<control::Ping>(std::move(*message));
-    check_not_stopping();
+    server_.hooks.during_step();
     if (generates) workers.generators()->collect();
     workers.set_oversubscribed(run.oversubscribed());
     channel_.send(control::Status{.oversubscribed = run.oversubscribed(), .generating = workers.is_generating()});
@@ -219,24 +190,29 @@ void Session::report_step(StepWorkers& workers) {
   if (const std::optional<Error> fault = workers.first_fault()) throw Error(*fault);
   workers.stop_observing();
   const std::optional<uint64_t> served = workers.stop_answering();
-  const std::string text = workers.generators() ? control::to_text(*workers.generators()->finish()) : "";
+  const std::string text = workers.generators() ? control::encode_measurement(*workers.generators()->finish()) : "";
   channel_.send(control::StepEnded{served, text.size()});
   send_in_blobs(text);
 }
 
-void Session::review_step(StepWorkers& workers, const Window& window) {
+void Session::report_stats(StepWorkers& workers, const Window& window) {
   if (window.start > kNever || window.length > 2 * limits::kMaxDuration ||
       window.intervals > IntervalSeries::kMaxIntervals ||
       window.interval > window.length / static_cast<Nanos>(std::max<uint64_t>(window.intervals, 2) - 1))
     throw Error("the client's window is out of range");
-  const std::string text = workers.review(window).to_text();
+  const std::string text = control::encode_stats(workers.stats(window));
   channel_.send(control::StatsReply{text.size()});
   send_in_blobs(text);
 }
 
-void Session::send_in_blobs(const std::string& text) {
-  for (size_t sent = 0; sent < text.size(); sent += kBlobBytes)
-    channel_.send(control::Blob{text.substr(sent, kBlobBytes)});
+void Session::send_in_blobs(std::string_view text) {
+  while (!text.empty()) {
+    size_t length = std::min(text.size(), kBlobBytes);
+    // Each blob must be valid UTF-8, so none may start with a continuation byte.
+    while (length < text.size() && (text[length] & 0xC0) == 0x80) --length;
+    channel_.send(control::Blob{std::string(text.substr(0, length))});
+    text.remove_prefix(length);
+  }
 }
 
 std::string Session::exchange(std::string_view blob) {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "bench/control/channel.h"
+#include "bench/server/acceptor.h"
 #include "bench/server/resources.h"
 #include "bench/step_workers.h"
 
@@ -21,8 +22,6 @@ class Session final : private Peer {
 
   const std::string& run() const { return welcome_.run; }
   bool over() const { return over_; }
-  // Once it is over.
-  const std::optional<Error>& failure() const { return failure_; }
 
   // Takes a data connection. Throws unless it proves that it belongs to this run, and one is expected.
   void join(PendingConnection& pending, const control::Join& join);
@@ -32,13 +31,11 @@ class Session final : private Peer {
 
   void work();
   void serve_run();
-  void connect(const Run& run, const control::Configure& request);
-  void hold_for_other_clients(const Run& run);
+  void connect(const Run& run, const LinkSpec& spec);
   void serve_step(const Run& run, const control::BeginStep& step, std::optional<StepWorkers>& place);
   void report_step(StepWorkers& workers);
-  void review_step(StepWorkers& workers, const Window& window);
-  void send_in_blobs(const std::string& text);
-  void check_not_stopping() const;
+  void report_stats(StepWorkers& workers, const Window& window);
+  void send_in_blobs(std::string_view text);
   void refuse_more_streams();
 
   std::string exchange(std::string_view blob) override;
@@ -51,7 +48,6 @@ class Session final : private Peer {
   const std::string run_key_;
   control::Channel channel_;
   std::string phase_ = "setup";
-  std::optional<Error> failure_;
   // Members, so that a failure is reported before the connections close and the client sees that.
   Flow inbound_;
   Flow outbound_;

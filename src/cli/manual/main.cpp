@@ -5,9 +5,9 @@
 
 #include "base/output_file.h"
 #include "cli/commands.h"
-#include "cli/compat/drop_in.h"
 #include "cli/manual/completion.h"
 #include "cli/manual/man_page.h"
+#include "compat/drop_in.h"
 #include "runner/console.h"
 
 int main(int argc, char** argv) try {
@@ -15,8 +15,7 @@ int main(int argc, char** argv) try {
   if (argc != 2) throw usage_error("no folder is given", "run write-manual FOLDER");
   const std::filesystem::path folder = argv[1];
   std::vector<cli::Command> commands = cli::all_commands();
-  for (const std::string& name : compat::drop_in_names())
-    commands.push_back(cli::adapt(compat::describe_drop_in(name)));
+  for (const std::string& name : compat::drop_in_names()) commands.push_back(compat::drop_in_command(name));
 
   std::filesystem::create_directories(folder / "man1");
   OutputFile(folder / "man1/rackgauge.1", std::nullopt).write(cli::main_man_page(commands));

@@ -3,10 +3,9 @@
 #include <algorithm>
 
 #include "bench/limits.h"
+#include "bench/plan_options.h"
 #include "bench/search/auto_sweep.h"
-#include "cli/bench_plan.h"
 #include "cli/common_options.h"
-#include "cli/tuning_options.h"
 #include "transport/registry.h"
 
 namespace rackgauge::cli {
@@ -39,6 +38,31 @@ constexpr auto kOtherHelp = std::to_array<Named<std::string_view>>({
     {"--warmup", "Unmeasured lead-in to each step (50ms)"},
     {"--require", "A pair falls short unless it meets 'p99<50us', 'bw>90Gbit/s' or 'rate>1M'; may repeat"},
 });
+
+std::vector<OptionGroup> plan_options() {
+  Plan plan;
+  Options options;
+  add_plan_options(options, plan);
+  add_transport_options(options, plan.workload.tuning);
+  std::vector<OptionGroup> groups;
+  for (const Option& option : options.all()) {
+    if (groups.empty() || groups.back().title != option.group) groups.push_back({option.group});
+    groups.back().options.push_back({option.name, option.placeholder, option.description(), option.repeats});
+  }
+  return groups;
+}
+
+Plan plan_from(const Arguments& arguments, const Topology& /*topology*/) {
+  Plan plan;
+  Options options;
+  add_plan_options(options, plan);
+  add_transport_options(options, plan.workload.tuning);
+  for (const Option& option : options.all()) {
+    for (const std::string& value : arguments.all(option.name, std::identity())) options.set(option.name, value);
+  }
+  complete_from_options(plan, options);
+  return plan;
+}
 
 std::vector<OptionGroup> for_mesh(std::vector<OptionGroup> groups) {
   for (OptionGroup& group : groups) {
@@ -217,14 +241,13 @@ std::vector<OptionGroup> mesh_plan_options() {
         {"--tail-floor", "TIME", "(1ms; 25ms)"},
         {"--retests", "N", "Of each node or link that falls short (3)"}}}};
   std::ranges::move(for_mesh(plan_options()), std::back_inserter(groups));
-  std::ranges::move(for_mesh(tuning_options()), std::back_inserter(groups));
   return groups;
 }
 
 MeshPlan mesh_plan_from(const Arguments& arguments, const Topology& topology) {
   const Arguments load = load_arguments(arguments);
   MeshPlan plan{.load = plan_from(load, topology), .wait_is_given = arguments.has("--wait")};
-  plan.load.command = arguments.all(kTyped, std::identity());
+  plan.command = arguments.all(kTyped, std::identity());
   read_rails(arguments, plan);
   read_schedule(arguments, plan);
   read_probe(arguments, plan);

@@ -97,7 +97,7 @@ class PathRun {
 
   StepResult run_echoes() {
     const uint64_t size = echo_plan_.sizes.front();
-    return echoes_->run_step({.size = size, .rate = echo_plan_.single_rate(size)}, [](std::optional<double>) {});
+    return echoes_->run_step({.size = size, .rate = echo_plan_.single_rate()}, [](std::optional<double>) {});
   }
 
   void probe_idle_link() {
@@ -165,7 +165,7 @@ class PathRun {
       note_limits(steps, true);
       next_step_ = first_step + kMaxAutoSweepSteps;
     } else if (plan_.procedure == Procedure::kSingle) {
-      run_and_add(StepRole::kSingle, plan_.single_rate(size));
+      run_and_add(StepRole::kSingle, plan_.single_rate());
     } else {
       for (const double rate : plan_.rates) run_and_add(StepRole::kSweep, rate);
     }

@@ -5,7 +5,6 @@
 
 #include "base/output_file.h"
 #include "support/errors.h"
-#include "transport/registry.h"
 
 namespace rackgauge::control {
 namespace {
@@ -32,7 +31,7 @@ class FrameTest : public testing::Test {
 };
 
 TEST_F(FrameTest, AFrameMayArriveByteByByte) {
-  const std::string frame = "RKGG\0\0\0\x1a{\"text\":\"7\",\"type\":\"blob\"}"s;
+  const std::string frame = "RKGG\0\0\0\x1d{\"type\": \"blob\", \"text\": \"7\"}"s;
   EXPECT_EQ(to_frame(Blob{"7"}), frame);
   for (const char& byte : std::string_view(frame).substr(0, frame.size() - 1)) EXPECT_FALSE(receive({&byte, 1}));
   EXPECT_EQ(std::get<Blob>(*receive("}")).text, "7");
@@ -63,14 +62,15 @@ TEST(Messages, APeersWordsCannotSteerATerminal) {
 TEST(Messages, MalformedOnesAreRefused) {
   for (const std::string& text : {""s, "[]"s, R"({"type":"dance"})"s, R"({"type":"begin_step","size_bytes":-1})"s,
                                   R"({"type":"begin_step","size_bytes":1.5})"s, std::string(100'000, '['),
+                                  R"({"type":"time","monotonic_ns":-1})"s, R"({"type":"review","start_ns":-1})"s,
+                                  R"({"type":"begin_step","offer":{"warmup_ns":-1}})"s,
                                   R"({"type":"configured","client_cpus":[8192],"server_cpus":[]})"s}) {
     EXPECT_THAT(error_of([&] { decode(text); }), HasSubstr("makes no sense")) << text.substr(0, 80);
   }
 }
 
 TEST(Messages, ADamagedOneIsRefusedOrReadsBackTheSame) {
-  const std::string sound =
-      encode(Configure{{.transport = transports().data(), .max_size = 64}, CpuRequest{.cpus = {1}}});
+  const std::string sound = encode(Configure{{{"--transport", "tcp"}, {"--size", "64"}}, CpuRequest{.cpus = {1}}});
   EXPECT_TRUE(rc::check([&] {
     std::string damaged = sound;
     damaged[*rc::gen::resize(rc::kNominalSize, rc::gen::inRange<size_t>(0, sound.size()))] =

@@ -2,10 +2,10 @@
 #include "base/json/codec.h"
 #include "bench/conclude_step.h"
 #include "bench/control/frame.h"
-#include "bench/control/measurement_text.h"
-#include "bench/explain/server_stats.h"
+#include "bench/control/step_reports.h"
 #include "bench/explain/tail.h"
 #include "bench/limits.h"
+#include "bench/plan_options.h"
 #include "fuzz/checks.h"
 #include "fuzz/targets.h"
 #include "stats/histogram.h"
@@ -29,9 +29,8 @@ void take_message(std::string_view text) {
   require(accepts([&] { require(control::encode(control::decode(again)) == again, "a message keeps its values"); }),
           "a message can be passed on");
   const auto* const request = std::get_if<control::Configure>(&message);
-  if (request == nullptr || request->workload.transport == nullptr) return;
-  request->workload.check();
-  require(request->workload.buffer_bytes() <= rackgauge::limits::kMaxRegisteredBytes,
+  if (request == nullptr) return;
+  require(workload_from(request->workload).buffer_bytes() <= rackgauge::limits::kMaxRegisteredBytes,
           "a checked workload is within the limit");
 }
 
@@ -65,7 +64,7 @@ void show(Measurement measurement, const EndStats& review, std::optional<double>
 
 void take_measurement(std::string_view text, std::optional<double> rate) {
   Measurement both = our_half();
-  both.add(control::measurement_from(text));
+  both.add(control::decode_measurement(text));
   show(std::move(both), {}, rate);
 }
 
@@ -84,7 +83,7 @@ void control_protocol(std::string_view input) {
     if (input.front() == 'm') take_message(rest);
     if (input.front() == 'u') take_measurement(rest, std::nullopt);
     if (input.front() == 'p') take_measurement(rest, 100);
-    if (input.front() == 'r') show(our_half(), EndStats::from_text(rest), std::nullopt);
+    if (input.front() == 'r') show(our_half(), control::decode_stats(rest), std::nullopt);
     if (input.front() == 'o') take_port(rest);
     if (input.front() == 'q') verbs::QpInfo::parse(rest);
   });

@@ -16,8 +16,8 @@ void perftest_handshake(std::string_view input) {
   accepts([&] {
     // The end of the stream has come, so any wait is a fault.
     if (!answers_as_perftest(conversation.ours, kHour)) return;
-    const PeerPlan peer{.kind = chooses(0) ? PeerKind::kPerftestLatency : PeerKind::kPerftestBandwidth};
-    const std::unique_ptr<Remote> server = make_perftest_server(std::move(conversation.ours), peer, kHour);
+    const PeerKind kind = chooses(0) ? PeerKind::kPerftestLatency : PeerKind::kPerftestBandwidth;
+    const std::unique_ptr<Remote> server = make_perftest_server(std::move(conversation.ours), kind, kHour);
     server->greet("");
     const verbs::PortInfo port{.ethernet = chooses(1), .mtu = 4096};
     const uint32_t mtu = verbs::PortInfo::parse(server->exchange(port.to_string())).mtu;

@@ -19,7 +19,8 @@ Simulation slow_link(size_t connections = 1, uint32_t depth = 16) {
 }
 
 Plan plan_of(Procedure procedure, const std::vector<std::string>& limits, std::vector<double> rates = {}) {
-  Plan plan{.workload = {.transport = transports().data()}, .procedure = procedure, .rates = std::move(rates)};
+  Plan plan{
+      .workload = {.transport = transports().data(), .depth = 1}, .procedure = procedure, .rates = std::move(rates)};
   for (const std::string& limit : limits) plan.requirements.push_back(Requirement::parse(limit));
   return plan;
 }

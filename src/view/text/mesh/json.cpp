@@ -268,7 +268,7 @@ void write_json(const MeshPlan& plan, const Survey& survey, const Judgement& jud
     write_judgement(json, judgement);
     add_list(json, "waiting_for", survey.waiting_for);
     json.add("version", kVersionText);
-    add_list(json, "command", plan.load.command);
+    add_list(json, "command", plan.command);
     json.add("verdict", verdict_of(survey, judgement));
     add_suspects(json, "suspects", survey.fleet, survey.verdicts.suspects);
     add_suspects(json, "unstable", survey.fleet, survey.verdicts.unstable);
@@ -289,7 +289,7 @@ void write_journal_start(const MeshPlan& plan, const Survey& survey, const Sink&
     json.open_row();
     json.add("schema", "rackgauge.mesh-journal/1");
     json.add("start_unix_ns", unix_ns());
-    add_list(json, "command", plan.load.command);
+    add_list(json, "command", plan.command);
     json.open_array("hosts", JsonWriter::kOneLine);
     for (size_t rank = 0; rank < survey.fleet.size(); ++rank) json.add({}, survey.fleet.node(rank).host.name);
     json.close();

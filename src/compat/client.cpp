@@ -1,0 +1,108 @@
+#include "compat/client.h"
+
+#include <algorithm>
+
+#include "base/socket.h"
+#include "bench/plan_options.h"
+#include "bench/remote/control_client.h"
+#include "bench/remote/perftest_server.h"
+#include "bench/run.h"
+#include "compat/socket_bridge.h"
+#include "view/text/bench.h"
+
+namespace rackgauge::compat {
+namespace {
+
+// Sizes that the user did not choose stop at the largest datagram or send.
+Plan fitted_to_adapter(const DropInPlan& drop_in) {
+  Plan plan = drop_in.bench;
+  uint64_t largest = 0;
+  try {
+    largest = plan.workload.transport->probe(drop_in.link_spec());
+  } catch (const Error&) {
+    return plan;  // The run meets the same error, and tells the server too.
+  }
+  std::erase_if(plan.sizes, [&](uint64_t size) { return size > largest; });
+  if (plan.sizes.empty()) plan.sizes = {largest};
+  complete(plan);
+  return plan;
+}
+
+// Reaches the servers in the tools' own ways, and turns each step into a row at both ends.
+class DropInClient final : public RunHooks, public Observer {
+ public:
+  DropInClient(const DropInPlan& plan, const BenchResult& run, DropInResult& result, Observer& observer)
+      : plan_(plan), run_(run), result_(result), observer_(observer) {}
+
+  unsigned servers() const override { return plan_.peers; }
+
+  std::unique_ptr<Remote> connect(const PeerPlan& peer, Nanos timeout, const std::string& interface) override {
+    Fd socket = open_control(peer, Deadline::after(timeout));
+    if (!bridge_ && plan_.stock_server != PeerKind::kRackgauge && answers_as_perftest(socket, timeout))
+      return make_perftest_server(std::move(socket), plan_.stock_server, timeout, plan_.format.unit.bytes);
+    auto server = std::make_unique<ControlClient>(std::move(socket), timeout, interface, plan_.test);
+    our_servers_.push_back(server.get());
+    return server;
+  }
+
+  std::string how_to_start_a_server(const Plan& plan) const override {
+    return plan.workload.tuning.has("rdma-cm")
+               ? "start rackgauge's server there first: perftest's own, with -R, does not listen on TCP"
+               : "start the server there first; check the port and firewalls";
+  }
+
+  const StepResult& run_step(StepRequest request, const RunOneStep& run) override {
+    if (plan_.rate_limit) request.rate = plan_.rate_limit->ops_per_s(request.size);
+    for (uint64_t rows = 1;; ++rows, request.role = StepRole::kRepeat) {
+      const StepResult& step = run(request);
+      const Row row = Row::of(step, plan_.convention);
+      result_.add(plan_, row, caveats(step, plan_.convention));
+      observer_.result_grew();
+      for (ControlClient* server : our_servers_) server->send_note(row.to_note());
+      if (rows == plan_.rows_per_size) return step;
+    }
+  }
+
+  // The first call says that the ends are connected.
+  void result_grew() override {
+    if (result_.link) return;
+    result_.link = {run_.link, run_.link_is_simulated};
+    observer_.result_grew();
+  }
+
+ private:
+  Fd open_control(const PeerPlan& peer, Deadline deadline) {
+    const uint16_t port = peer.port.value_or(kDefaultPort);
+    if (plan_.control_over_fabric) {
+      const Transport& transport = *plan_.bench.workload.transport;
+      return bridge_.emplace(transport.open_fabric_stream({plan_.local_address, peer.host, port}, deadline))
+          .take_socket();
+    }
+    std::optional<Address> source;
+    if (!plan_.local_address.empty()) source = Address::resolve(plan_.local_address, 0, deadline).front();
+    return connect_to(Address::resolve(peer.host, port, deadline), deadline, {}, source);
+  }
+
+  const DropInPlan& plan_;
+  const BenchResult& run_;
+  DropInResult& result_;
+  Observer& observer_;
+  std::optional<SocketBridge> bridge_;       // It outlives the run, so that it passes on the last message.
+  std::vector<ControlClient*> our_servers_;  // The run owns them. perftest's own server takes no notes.
+};
+
+}  // namespace
+
+void run_client(const Machine& machine, const DropInPlan& plan, DropInResult& result, Observer& observer) {
+  BenchResult run;
+  DropInClient client(plan, run, result, observer);
+  run_bench(machine, plan.sizes_are_defaults ? fitted_to_adapter(plan) : plan.bench, run, client, client);
+  result.status = run.status;
+  result.error = run.error;
+  if (std::ranges::any_of(run.steps, [](const StepResult& step) { return step.has(Flag::kOversubscribed); }))
+    result.remarks.emplace_back("workers outnumbered their CPUs, so the figures include waiting for one");
+  if (plan.bench.procedure == Procedure::kSingle) return;
+  for (const Curve& curve : run.curves) result.remarks.emplace_back(trim(curve_text(run, curve, {})));
+}
+
+}  // namespace rackgauge::compat

@@ -1,0 +1,142 @@
+// Each tool's own table, column for column, which is why this is no TextTable. Scripts parse them, so nothing before a
+// table gives a size, no latency output has the letters "BW", and no column is added.
+#include <fmt/format.h>
+
+#include "compat/result.h"
+#include "view/text/bench.h"
+
+namespace rackgauge::compat {
+namespace {
+
+const std::string kRule = std::string(87, '-') + '\n';
+
+std::string fact(const LinkFacts& link, std::string_view name, std::string_view otherwise) {
+  for (const auto& [key, value] : link.entries) {
+    if (key == name) return std::visit([](const auto& held) { return fmt::to_string(held); }, value);
+  }
+  return std::string(otherwise);
+}
+
+std::string upper(std::string text) {
+  for (char& letter : text) letter = static_cast<char>(std::toupper(static_cast<unsigned char>(letter)));
+  return text;
+}
+
+// Two decimals, unless those would show nothing.
+std::string bandwidth(const Format& format, double ops_per_s, uint64_t size) {
+  const double value = ops_per_s * static_cast<double>(size) / format.unit.bytes;
+  return fmt::format("{:.{}f}", value, value > 0 && value < 0.1 ? 6 : 2);
+}
+
+std::string times(std::initializer_list<double> microseconds, int width) {
+  std::string text;
+  for (const double time : microseconds) text += fmt::format(" {:<{}.2f}", time, width);
+  return text;
+}
+
+std::string columns(const Format& format, const Row& row) {
+  const bool perftest = format.tool == Tool::kPerftest;
+  const std::string start =
+      fmt::format(" {:<{}} {:<{}}", row.size, perftest ? 10 : 7, row.iterations, perftest ? 14 : 11);
+  const std::string average = bandwidth(format, row.ops_per_s, row.size);
+  const double mpps = row.ops_per_s / 1e6;
+  switch (row.table) {
+    case Table::kBandwidth:
+      return start + fmt::format(" {:<{}} {:<{}} {:.6f}", bandwidth(format, row.peak_ops_per_s, row.size),
+                                 perftest ? 18 : 16, average, perftest ? 20 : 19, mpps);
+    case Table::kLatency:
+      if (perftest)
+        return start + times({row.min, row.max, row.median, row.mean, row.deviation, row.p99, row.p99_9}, 15);
+      return start + times({row.min, row.max}, 10) + times({row.median}, 13) + times({row.mean}, 10) +
+             times({row.deviation}, 12) + times({row.p99}, 8) + times({row.p99_9, row.p99_99, row.p99_999}, 10);
+    case Table::kTimedLatency:
+      return start + times({row.mean, row.ops_per_s}, perftest ? 17 : 10);
+    case Table::kPipeline:
+      return fmt::format(" {:<12.0f} {:<12.0f} {:<15} {:<14.6f}", row.ops_per_s, row.target_ops_per_s, average, mpps) +
+             times({row.min, row.median, row.mean, row.p99, row.p99_9, row.p99_99, row.p99_999, row.max}, 12);
+    case Table::kSequential:
+    case Table::kSequentialUntimed:
+      break;
+  }
+  std::string rates = start + fmt::format(" {:<12.2f} {:<15} {:<14.6f}", row.ops_per_s, average, mpps);
+  if (row.table == Table::kSequentialUntimed) return rates;
+  return rates + times({row.min, row.max, row.median, row.mean, row.p99, row.p99_9, row.p99_99, row.p99_999}, 12);
+}
+
+std::string titles(const Format& format, Table table) {
+  const bool perftest = format.tool == Tool::kPerftest;
+  const std::string_view unit = format.unit.name;
+  const std::string ub_rates = fmt::format("BW_avg[{}iB/s]   MsgRate[Mpps]", unit.front());
+  switch (table) {
+    case Table::kBandwidth:
+      return perftest ? fmt::format(
+                            " #bytes     #iterations    BW peak[{0}/sec]    BW average[{0}/sec]   MsgRate[Mpps]", unit)
+                      : fmt::format(" bytes   iterations  BW peak[{0}/sec]  BW average[{0}/sec]  MsgRate[Mpps]", unit);
+    case Table::kLatency:
+      return perftest ? " #bytes #iterations    t_min[usec]    t_max[usec]  t_typical[usec]    t_avg[usec]    "
+                        "t_stdev[usec]   "
+                        "99% percentile[usec]   99.9% percentile[usec] "
+                      : " bytes   iterations  t_min[us]  t_max[us]  t_median[us]  t_avg[us]  t_stdev[us]  99%[us]  "
+                        "99.9%[us]  "
+                        "99.99%[us]  99.999%[us]";
+    case Table::kTimedLatency:
+      return perftest ? " #bytes        #iterations       t_avg[usec]    tps average"
+                      : " bytes   iterations  t_avg[us]  pps";
+    case Table::kPipeline:
+      return " actual_QPS   target_QPS   " + ub_rates +
+             "  t_min[us]    t_median[us] t_avg[us]    P99[us]      P99.9[us]    P99.99[us]   P99.999[us]  Pmax[us]";
+    case Table::kSequential:
+    case Table::kSequentialUntimed:
+      break;
+  }
+  std::string text = " bytes   iterations  QPS_actual   " + ub_rates;
+  if (table == Table::kSequentialUntimed) return text;
+  return text +
+         "  t_min[us]    t_max[us]    t_median[us] t_avg[us]    99%[us]      99.9%[us]    99.99%[us]   99.999%[us]";
+}
+
+std::string preamble(const Format& format, std::string_view transport, const LinkFacts& link) {
+  const bool perftest = format.tool == Tool::kPerftest;
+  const std::string mode = upper(fact(link, "link_mode", transport));
+  return fmt::format(
+      "{0}{1:20}{2}\n {3:<17}: {4:<12} {5:<15}: {6}\n {7:<17}: {8:<12} {9:<15}: {10}\n{0}", kRule, "", format.title,
+      perftest ? "Number of qps" : "Number of jettys", format.queues, perftest ? "Device" : "Device name",
+      fact(link, "device", transport), perftest ? "Connection type" : "Trans mode",
+      perftest || link.entries.empty() ? mode : "URMA_TM_" + mode, "Simulated", link.simulated ? "ON" : "OFF");
+}
+
+std::string row_text(const Format& format, const Row& row) {
+  if (format.only == OutputFilter::kBandwidth)
+    return fmt::format("{:f}\n", row.ops_per_s * static_cast<double>(row.size) / format.unit.bytes);
+  if (format.only == OutputFilter::kMessageRate) return fmt::format("{:f}\n", row.ops_per_s / 1e6);
+  if (format.only == OutputFilter::kLatency) return fmt::format("{:f}\n", row.mean);
+  const std::string text = columns(format, row);
+  return text.substr(0, text.find_last_not_of(' ') + 1) + '\n';
+}
+
+}  // namespace
+
+void print(const DropInPlan& plan, const DropInResult& result, Terminal& terminal) {
+  const Format& format = plan.format;
+  const bool in_full = format.only == OutputFilter::kEverything;
+  if (result.has_waited && terminal.is_new(0) && in_full)
+    terminal.print(fmt::format("\n{0:*<36}\n* Waiting for client to connect... *\n{0:*<36}\n", ""));
+  if (result.link && terminal.is_new(1) && in_full)
+    terminal.print(preamble(format, plan.bench.workload.transport->name, *result.link));
+  if (!result.rows.empty() && terminal.is_new(1 + result.rows_so_far)) {
+    if (result.rows_so_far == 1 && in_full) terminal.print(titles(format, result.rows.back().table) + '\n');
+    terminal.print(row_text(format, result.rows.back()));
+    if (in_full) terminal.warn(result.caveats);
+  }
+  if (!terminal.result_is_final) return;
+
+  if (!result.rows.empty() && in_full) terminal.print(kRule);
+  const auto remark = [&](const std::string& text) { terminal.warn(fmt::format("rackgauge: {}\n", text)); };
+  for (const std::string& text : plan.notices) remark(text);
+  for (const std::string& text : result.remarks) remark(text);
+  if (!result.link) return;
+  if (!result.link->entries.empty() && in_full) remark(link_text(result.link->entries));
+  if (result.link->simulated) remark("these figures are simulated: a stand-in library took the place of the hardware");
+}
+
+}  // namespace rackgauge::compat

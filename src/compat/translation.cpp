@@ -1,0 +1,175 @@
+#include "compat/translation.h"
+
+#include "bench/limits.h"
+#include "bench/plan_options.h"
+#include "transport/registry.h"
+
+namespace rackgauge::compat {
+namespace {
+
+constexpr auto kVerbs = std::to_array<Named<TestKind::Verb>>({{"write", TestKind::Verb::kWrite},
+                                                              {"read", TestKind::Verb::kRead},
+                                                              {"send", TestKind::Verb::kSend},
+                                                              {"atomic", TestKind::Verb::kAtomic}});
+constexpr uint64_t kBandwidthSize = 65536;
+constexpr uint64_t kLatencySize = 2;
+
+bool has_adapter(const Transport& transport) { return transport.capabilities.devices == DeviceKind::kAdapter; }
+
+}  // namespace
+
+std::optional<TestKind> TestKind::parse(std::string_view name) {
+  for (const auto& [word, verb] : kVerbs) {
+    for (const bool latency : {false, true}) {
+      if (name == fmt::format("{}_{}", word, latency ? "lat" : "bw")) return TestKind{std::string(name), verb, latency};
+    }
+  }
+  return std::nullopt;
+}
+
+Translation::Translation(std::span<const ToolFlag> flags, const Options& given, std::span<const std::string> words,
+                         TestKind test, DropInPlan& target)
+    : kind(std::move(test)),
+      operands(words),
+      plan(target),
+      bench(target.bench),
+      flags_(flags),
+      given_(given),
+      // No flag of these tools sets them, so a message has to use words.
+      dialect_{{"--op", "the operation"}, {"--transport", "the transport"}, {"--threads", "the number of threads"}} {
+  plan.test = kind.name;
+  add_plan_options(bench_options_, bench);
+  add_transport_options(bench_options_, bench.workload.tuning);
+  // Where several flags stand for one option, the first that was given is named, or else the first.
+  for (const bool only_given : {false, true}) {
+    for (auto row = flags.rbegin(); row != flags.rend(); ++row) {
+      if (!row->bench.empty() && (!only_given || has(row->name))) dialect_[std::string(row->bench)] = row->spelling();
+    }
+  }
+  name_in_messages("--out_json_file", has("out_json_file") ? "out_json_file" : "out_json");
+}
+
+void Translation::name_in_messages(const std::string& option, std::string_view name) {
+  dialect_[option] = spelling(name);
+  set_dialect([names = dialect_](std::string_view ours) {
+    const auto theirs = names.find(ours);
+    return theirs == names.end() ? std::string(ours) : theirs->second;
+  });
+}
+
+std::string Translation::spelling(std::string_view name) const {
+  const auto row = std::ranges::find(flags_, name, &ToolFlag::name);
+  return row == flags_.end() ? "" : row->spelling();
+}
+
+std::optional<std::string> Translation::text(std::string_view name) const {
+  const Option* const option = given_.find(fmt::format("--{}", name));
+  return option == nullptr || option->typed.empty() ? std::nullopt : std::optional(option->typed.front());
+}
+
+std::optional<uint64_t> Translation::count(std::string_view name) const {
+  return get(name, parsers::count(1, UINT32_MAX).parse);
+}
+
+std::optional<Nanos> Translation::time(std::string_view name) const {
+  return get(name, parsers::time(0, limits::kMaxDuration).parse);
+}
+
+void Translation::refuse(std::string_view name, std::string_view why, std::string hint) const {
+  throw usage_error(fmt::format("{} {}", spelling(name), why), std::move(hint));
+}
+
+void Translation::refuse_together(std::string_view one, std::string_view other) const {
+  if (has(one) && has(other)) refuse(one, "cannot be combined with " + spelling(other), "choose one");
+}
+
+void Translation::refuse_without(std::string_view name, std::string_view needed) const {
+  if (has(name) && !has(needed))
+    refuse(name, "has no effect without " + spelling(needed), "add that, or leave this out");
+}
+
+void Translation::tune(std::string_view option, std::string_view value) {
+  if (has_adapter(*bench.workload.transport)) bench_options_.set(fmt::format("--{}", option), value);
+}
+
+void Translation::choose_link(std::string_view transport, const std::string& device, const std::string& host,
+                              uint16_t usual_port) {
+  const Transport* const named = find_transport(device);
+  const bool in_software = named != nullptr && !named->simulated && !has_adapter(*named);
+  bench.workload.transport = in_software ? named : find_transport(transport);
+  if (!in_software) bench.device = device;
+  bench.peer = {.host = host, .port = usual_port};
+
+  std::string idle;
+  for (const ToolFlag& row : flags_) {
+    if (!has(row.name)) continue;
+    if (in_software && row.bench.starts_with("--") && find_transport_option(row.bench.substr(2)) != nullptr) {
+      idle += (idle.empty() ? "" : ", ") + row.spelling();
+    } else if (row.use == ToolFlag::Use::kRenamed) {
+      bench_options_.set(row.bench, text(row.name).value_or(""));
+    }
+  }
+  if (!idle.empty())
+    plan.notices.push_back(fmt::format("{} has no adapter, so there is nothing for these to tune: {}", device, idle));
+}
+
+void Translation::choose_operation(bool fetch_and_add) {
+  const bool is_atomic = kind.verb == TestKind::Verb::kAtomic;
+  if (!is_atomic && has("atomic_type")) refuse("atomic_type", "is for the atomic tests");
+  const std::string_view verb = name_of(kVerbs, kind.verb);
+  plan.convention.halved = kind.latency && kind.carries_payload_out();
+  if (plan.convention.halved) tune("echo-by", verb);
+  const std::string_view op = is_atomic ? (fetch_and_add ? "faa" : "cas") : verb;
+  bench.workload.op = plan.convention.halved ? Op::kEcho : find_named(kOps, op).value;
+}
+
+void Translation::choose_sizes(std::optional<uint64_t> highest_power, bool power_is_default) {
+  refuse_together("all", "size");
+  plan.sizes_are_defaults = !has("size") && power_is_default;
+  const bool is_atomic = kind.verb == TestKind::Verb::kAtomic;
+  if (!highest_power) {
+    bench.sizes = {
+        get("size", parse_size).value_or(is_atomic ? kAtomicSize : (kind.latency ? kLatencySize : kBandwidthSize))};
+    return;
+  }
+  if (is_atomic) refuse("all", "does not fit atomics, which act on 8 bytes");
+  for (uint64_t power = 1; power <= *highest_power; ++power) bench.sizes.push_back(uint64_t{1} << power);
+}
+
+void Translation::choose_inline(std::optional<uint64_t> usual) {
+  const std::optional<uint64_t> given = get("inline_size", parse_size);
+  if (given.value_or(0) > 0 && !kind.carries_payload_out()) refuse("inline_size", "is for writes and sends");
+  if (given || usual) tune("inline", given ? *given : *usual);
+}
+
+void Translation::choose_queues(uint64_t queues, uint64_t depth, std::optional<uint64_t> moderation) {
+  if (queues * depth > limits::kMaxDepth) {
+    throw usage_error(fmt::format("{} times {} is over the limit of {} in flight", flag("--queues"), flag("--depth"),
+                                  limits::kMaxDepth),
+                      "lower one of them");
+  }
+  bench.workload.depth = queues * depth;
+  tune("queues", queues);
+  // The tools lower it to the depth too, so a latency test takes any value.
+  if (moderation) tune("signal-every", std::min(*moderation, depth));
+}
+
+void Translation::choose_rate(RateUnit unit, uint64_t usual_burst) {
+  refuse_without("rate_units", "rate_limit");
+  refuse_without("burst_size", "rate_limit");
+  const std::optional<double> limit = get("rate_limit", parse_rate);
+  if (!limit) return;
+  const double rate = *limit * unit.factor / bench.workload.threads;
+  if (rate < 1e-3 || rate > 1e13 || (!unit.counts_bytes && rate > limits::kMaxRate))
+    refuse("rate_limit", "is out of range", "give a positive rate that a link could carry");
+  plan.rate_limit = {rate, unit.counts_bytes};
+  const uint64_t burst = get("burst_size", parsers::count(1, Arrival::kMaxBurst).parse).value_or(usual_burst);
+  if (burst > 1) bench.arrival = {.kind = Arrival::Kind::kBurst, .burst = burst};
+}
+
+void Translation::finish() {
+  if (kind.latency) plan.convention.table = bench.iters ? Table::kLatency : Table::kTimedLatency;
+  complete(bench);
+}
+
+}  // namespace rackgauge::compat
