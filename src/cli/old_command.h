@@ -91,15 +91,15 @@ Command metrics_command();
 
 Command stat_command();
 
-OldCommand rgp_info_command();
+Command rgp_info_command();
 
-OldCommand rgp_check_command();
+Command rgp_check_command();
 
-OldCommand rgp_repair_command();
+Command rgp_repair_command();
 
-OldCommand rgp_export_command();
+Command rgp_export_command();
 
-OldCommand rgp_pack_command();
+Command rgp_pack_command();
 
 Command agent_command();
 
@@ -107,7 +107,7 @@ Command history_command();
 
 Command trace_pytorch_command();
 
-OldCommand trace_rgp_command();
+Command trace_rgp_command();
 
 Command trace_list_command();
 
@@ -115,7 +115,7 @@ OldCommand report_command();
 
 OldCommand compare_command();
 
-OldCommand timeline_command();
+Command timeline_command();
 
 OldCommand mesh_command();
 

@@ -1,6 +1,7 @@
 #include "view/html/report.h"
 
 #include "base/safe_text.h"
+#include "capture/info.h"
 #include "cli/common_options.h"
 #include "cli/rgp/common.h"
 #include "runner/console.h"
@@ -31,7 +32,7 @@ ExitStatus execute_report(const Arguments& arguments) {
   const auto warn = [&](const std::string& warning) {
     messages.print(fmt::format("{} {}\n", messages.style().caution("warning:"), warning));
   };
-  rgp::write_interruptibly(*output, html::report_of_files(files, warn));
+  rgp::write_interruptibly(*output, html::report_of_files(files, warn, capture::summarise_bytes));
   if (const CheckResult charts = html::check_charts(); !charts.remedy.empty())
     warn(charts.detail + "; " + charts.remedy);
   return kExitDone;

@@ -1,7 +1,8 @@
-#include "view/timeline/timeline.h"
+#include "timeline/timeline.h"
 
 #include "base/safe_text.h"
-#include "cli/rgp/common.h"
+#include "runner/runner.h"
+#include "view/text/timeline.h"
 
 namespace rackgauge::cli {
 namespace {
@@ -13,58 +14,43 @@ constexpr const char* kTimelineExamples = R"(Examples:
 
 It prints how each input was aligned. Exits with 1 if part of a capture could not be read; the rest is still written.)";
 
-std::optional<size_t> companion_from(const Arguments& arguments, const std::vector<std::string>& files) {
-  return arguments.get("--captured-with", [&](const std::string& name) -> size_t {
-    const auto found = std::ranges::find_if(files, [&](const std::string& file) {
-      std::error_code ignored;
-      return file == name || std::filesystem::equivalent(file, name, ignored);
-    });
-    if (found == files.end())
-      throw usage_error(fmt::format("'{}' is not among the inputs", terminal_text(name)), "name it as a FILE too");
-    return found - files.begin();
-  });
+size_t find_timeline_input(const std::vector<std::string>& files, std::string_view name) {
+  for (size_t index = 0; index < files.size(); ++index) {
+    std::error_code ignored;
+    if (files[index] == name || std::filesystem::equivalent(files[index], name, ignored)) return index;
+  }
+  throw usage_error(fmt::format("'{}' is not among the inputs", terminal_text(name)), "name it as a FILE too");
 }
 
-ExitStatus execute_timeline(const Arguments& arguments) {
-  const std::vector<std::string> files = files_from(arguments, "FILE");
-  const std::optional<size_t> companion = companion_from(arguments, files);
-  Session session(arguments, files, FileKind::perfetto());
-  return session.run("rackgauge.timeline/1", [&](JsonWriter& json) {
-    const timeline::Timeline merged(files, companion, session.progress("the inputs"));
-    uint64_t written = 0;
-    session.output().write_pieces([&](const Sink& sink) {
-      Buffer out([&](std::string_view piece) {
-        stop_if_interrupted();
-        written += piece.size();
-        sink(piece);
-      });
-      merged.write(out, session.progress(*arguments.text("--output")));
-      out.flush();
-    });
-    for (const std::string& warning : merged.warnings())
-      session.warn(fmt::format("{} {}\n", session.warning_style().caution("warning:"), warning));
-    session.print(merged.text(session.style()));
-    session.print(fmt::format("wrote {}: {}\n", terminal_text(*arguments.text("--output")), counted(written, "byte")));
-    merged.add_to(json);
-    json.add("written_bytes", written);
-    return merged.lost_contents() ? kExitFailed : kExitDone;
-  });
+void declare_timeline(Options& options, timeline::Plan& plan) {
+  options
+      .add_many("FILE", plan.files, parsers::text("FILE"),
+                "Results of bench or stat, agent recordings, RGP captures, PyTorch traces")
+      .required()
+      .input();
+  options.add("--output", plan.output.name, parsers::text("OUT"), "The Perfetto trace to write; '-' is standard output")
+      .with_letter('o')
+      .required();
+  // Options are set in the order of their declaration, so the files are known by then.
+  options
+      .add_action("--captured-with", "FILE", "The input on whose host and boot the RGP captures were taken",
+                  [&plan](std::string_view name) { plan.captured_with = find_timeline_input(plan.files, name); })
+      .with_default("inferred");
 }
 
 }  // namespace
 
-OldCommand timeline_command() {
-  const OptionGroup options = {
-      "Options",
-      {{"FILE", "", "Results of bench or stat, agent recordings, RGP captures, PyTorch traces", true},
-       output_option("The Perfetto trace to write; '-' is standard output"),
-       {"--captured-with", "FILE", "The input on whose host and boot the RGP captures were taken (inferred)"},
-       json_option()}};
-  return {"timeline",
-          "Merge saved results, recordings and traces into one Perfetto trace",
-          {options},
-          kTimelineExamples,
-          execute_timeline};
+Command timeline_command() {
+  return make_command<timeline::Plan, TimelineResult>({
+      .info = {"timeline", "Merge saved results, recordings and traces into one Perfetto trace", kTimelineExamples},
+      .declare = declare_timeline,
+      .complete =
+          [](timeline::Plan& plan, Options&, Files& files) {
+            plan.output.file = &files.writes("--output", plan.output.name, FileKind::perfetto());
+          },
+      .run = [](const timeline::Plan& plan, TimelineResult& result, Runner& runner) { merge(plan, result, runner); },
+      .print = print,
+  });
 }
 
 }  // namespace rackgauge::cli

@@ -16,9 +16,7 @@ constexpr uint64_t kMegahertz = 1'000'000;
 
 // The number that `text` starts with; else 0.
 uint64_t leading_number(std::string_view text) {
-  uint64_t number = 0;
-  std::from_chars(text.begin(), text.end(), number);
-  return number;
+  return parse_number<uint64_t>(text.substr(0, text.find_first_not_of("0123456789"))).value_or(0);
 }
 
 std::set<std::string> names_in(const fs::path& folder) {

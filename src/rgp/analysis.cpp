@@ -7,7 +7,7 @@
 #include <future>
 
 #include "base/text.h"
-#include "rgp/engine.h"
+#include "rgp/engine_decoder.h"
 #include "rgp/limits.h"
 
 namespace rackgauge::rgp {
@@ -24,9 +24,9 @@ size_t usable_cpus() {
   return sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus) : std::thread::hardware_concurrency();
 }
 
-class Decoding {
+class ParallelDecoder {
  public:
-  Decoding(const Contents& contents, const AnalysisOptions& options, std::span<StreamTally> tallies)
+  ParallelDecoder(const Contents& contents, const AnalysisOptions& options, std::span<StreamTally> tallies)
       : progress_(options.progress) {
     std::map<unsigned, std::vector<size_t>> streams_by_engine;
     for (size_t index = 0; const Stream& stream : contents.streams) {
@@ -37,37 +37,39 @@ class Decoding {
       ++index;
     }
     for (auto& [number, streams] : streams_by_engine) {
-      const size_t marks = std::min(limits::kMaxMarksPerEngine, limits::kMaxMarks / streams_by_engine.size());
+      const size_t events = std::min(limits::kMaxEventsPerEngine, limits::kMaxEvents / streams_by_engine.size());
       engines_.emplace_back(contents, std::move(streams), tallies,
-                            Retention{.marks = options.keep_every_mark ? kNoMark : marks,
+                            Retention{.events = options.keep_every_event ? kNoEvent : events,
                                       .anchors = kMostAnchors / streams_by_engine.size(),
                                       .waves = options.keep_waves});
     }
     threads_ = std::min({engines_.size(), usable_cpus(), 1 + total_bytes_ / kLeastBytesPerThread});
   }
 
-  // Each engine's next segment, which last until the next call. Empty at the end.
+  // The next segment of each shader engine; none at the end. They stay valid until the next call.
   std::span<const Segment* const> next() {
-    for (Engine& engine : engines_) {
+    for (EngineDecoder& engine : engines_) {
       if (!current_.empty() && !engine.ready().empty()) engine.ready().pop_front();
     }
-    if (std::ranges::any_of(engines_, [](Engine& engine) { return engine.ready().empty() && engine.has_more(); })) {
+    if (std::ranges::any_of(engines_,
+                            [](EngineDecoder& engine) { return engine.ready().empty() && engine.has_more(); })) {
       refill();
     }
     current_.clear();
-    for (Engine& engine : engines_) {
+    for (EngineDecoder& engine : engines_) {
       if (!engine.ready().empty()) current_.push_back(&engine.ready().front());
     }
     return current_;
   }
 
   bool has_more() {
-    return std::ranges::any_of(engines_, [](Engine& engine) { return engine.ready().size() > 1 || engine.has_more(); });
+    return std::ranges::any_of(engines_,
+                               [](EngineDecoder& engine) { return engine.ready().size() > 1 || engine.has_more(); });
   }
 
   TokenTally tokens() const {
     TokenTally sum;
-    for (const Engine& engine : engines_) sum.add(engine.tokens());
+    for (const EngineDecoder& engine : engines_) sum.add(engine.tokens());
     return sum;
   }
 
@@ -75,7 +77,7 @@ class Decoding {
   void refill() {
     next_engine_ = 0;
     std::vector<std::future<void>> helpers;
-    // Where no more threads may be started, this one does their share.
+    // If no thread can be started, std::async defers the work, and the calling thread does it all.
     while (helpers.size() + 1 < threads_)
       helpers.push_back(std::async(std::launch::async | std::launch::deferred, [this] { work(false); }));
     work(true);
@@ -106,7 +108,7 @@ class Decoding {
   }
 
   const Progress& progress_;
-  std::deque<Engine> engines_;
+  std::deque<EngineDecoder> engines_;
   std::vector<const Segment*> current_;
   size_t threads_ = 1;
   size_t total_bytes_ = 0;
@@ -120,15 +122,15 @@ std::optional<uint64_t> look_ahead_for_clock(const Contents& contents) {
   if (std::ranges::all_of(contents.streams, has_no_real_time)) return std::nullopt;
   std::vector<StreamTally> tallies(contents.streams.size());
   const AnalysisOptions options;
-  Recovery recovery(contents);
-  Decoding decoding(contents, options, tallies);
-  for (auto segments = decoding.next(); !segments.empty() && !recovery.hz(); segments = decoding.next()) {
+  ClockRecovery recovery(contents);
+  ParallelDecoder decoder(contents, options, tallies);
+  for (auto segments = decoder.next(); !segments.empty() && !recovery.hz(); segments = decoder.next()) {
     for (const Segment* segment : segments) recovery.add(*segment);
   }
   return recovery.hz();
 }
 
-void check_stream(const Stream& stream, const StreamTally& tally, bool marks_are_used, Problems& problems) {
+void check_stream(const Stream& stream, const StreamTally& tally, bool events_are_used, Problems& problems) {
   const auto complain = [&](const Rule& rule, uint64_t at, const std::string& what) {
     problems.add(rule, stream.offset + at, fmt::format("shader engine {}: {}", stream.shader_engine, what));
   };
@@ -146,8 +148,8 @@ void check_stream(const Stream& stream, const StreamTally& tally, bool marks_are
   if (tally.broken_markers != 0) {
     complain(rules::kBrokenMarkers, 0, "the trace lacks part of " + counted(tally.broken_markers, "marker"));
   }
-  if (tally.dropped_marks != 0 && marks_are_used) {
-    complain(rules::kTooManyEvents, 0, "this summary leaves out the last " + counted(tally.dropped_marks, "command"));
+  if (tally.dropped_events != 0 && events_are_used) {
+    complain(rules::kTooManyEvents, 0, "this summary leaves out the last " + counted(tally.dropped_events, "command"));
   }
 }
 
@@ -155,19 +157,19 @@ void check_stream(const Stream& stream, const StreamTally& tally, bool marks_are
 
 Analysis analyse(const Contents& contents, const AnalysisOptions& options) {
   Analysis analysis{.streams = std::vector<StreamTally>(contents.streams.size()), .problems = contents.problems};
-  const Names names(contents, analysis.problems);
-  Recovery recovery(contents);
-  Assembler assembler(contents, names, recovery, options.shader_hz);
-  Decoding decoding(contents, options, analysis.streams);
+  const SymbolResolver names(contents, analysis.problems);
+  ClockRecovery recovery(contents);
+  TraceAssembler assembler(contents, names, recovery, options.shader_hz);
+  ParallelDecoder decoder(contents, options, analysis.streams);
   bool needs_clock = options.on_trace && options.shader_hz == 0 &&
                      read_clock(contents, ClockKind::kShader, {}).origin != ClockOrigin::kReported;
-  for (auto segments = decoding.next(); !segments.empty(); segments = decoding.next()) {
+  for (auto segments = decoder.next(); !segments.empty(); segments = decoder.next()) {
     for (const Segment* segment : segments) recovery.add(*segment);
-    if (std::exchange(needs_clock, false) && !recovery.hz() && decoding.has_more())
+    if (std::exchange(needs_clock, false) && !recovery.hz() && decoder.has_more())
       assembler.expect_clock(look_ahead_for_clock(contents));
     if (options.on_trace) options.on_trace(assembler.assemble(segments));
   }
-  analysis.tokens = decoding.tokens();
+  analysis.tokens = decoder.tokens();
   analysis.recovered_hz = recovery.hz();
   analysis.timing = assembler.timing();
   check_recovered_clock(contents, recovery, analysis.problems);
@@ -175,7 +177,7 @@ Analysis analyse(const Contents& contents, const AnalysisOptions& options) {
     check_stream(contents.streams[index], analysis.streams[index], options.on_trace != nullptr, analysis.problems);
   }
   if (const std::optional<Error> loss = contents.source != nullptr ? contents.source->loss() : std::nullopt) {
-    // Any other problem may only be one of the zeros that were read.
+    // The file shrank, and its lost part read as zeros, which may have caused all the other problems.
     analysis.problems = {};
     analysis.problems.add(rules::kUnreadable, 0, loss->what(), loss->hint());
   }

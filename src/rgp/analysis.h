@@ -13,7 +13,7 @@ namespace rackgauge::rgp {
 
 struct AnalysisOptions {
   uint64_t shader_hz = 0;  // The user's, for traces that have no real-time tokens.
-  bool keep_every_mark = false;
+  bool keep_every_event = false;
   bool keep_waves = false;
   std::function<void(const Trace&)> on_trace;
   Progress progress;

@@ -50,7 +50,7 @@ void append_table(std::string& file, const ChunkHeader& header, Bytes records, u
   put(file, at + kRecordCountAt, count);
 }
 
-const TraceVersion& version_of(Generation generation) {
+const TraceVersion& trace_version(Generation generation) {
   return *std::ranges::find(kTraceVersions, generation, &TraceVersion::generation);
 }
 
@@ -108,9 +108,9 @@ void Builder::add_stream(unsigned shader_engine, Bytes tokens) {
   if (generation == Generation::kGfx9) tokens.remove_prefix(kStreamHeaderSize);
 
   const size_t description =
-      append_chunk(file_, {kSqttDescription, 0, 2, streams_}, kind_of(kSqttDescription).least_size);
+      append_chunk(file_, {kSqttDescription, 0, 2, streams_}, chunk_kind(kSqttDescription).least_size);
   put<uint32_t>(file_, description + kShaderEngineAt, shader_engine);
-  put(file_, description + kTraceVersionAt, version_of(*generation).number);
+  put(file_, description + kTraceVersionAt, trace_version(*generation).number);
   put<uint16_t>(file_, description + 24, 1);
   put<uint32_t>(file_, append_chunk(file_, {kSqttData, 0, 0, streams_}, kStreamAt, tokens) + kStreamSizeAt,
                 tokens.size());
@@ -138,14 +138,15 @@ void Builder::add_code_object(Bytes elf, uint64_t load_address) {
   ++code_objects_;
 }
 
-// Streams say little of their GPU, and what they do not say stays zero.
+// Streams show only their GPU's generation and number of engines, so the other fields stay zero.
 void Builder::describe_device(std::string& file, const ClockHints& shader, const ClockHints& memory) const {
   put<uint32_t>(file, kAsicInfoAt + kShaderEnginesAt, shader_engines_);
   put<uint64_t>(file, kAsicInfoAt + kTimestampClockAt, kUsualTicksPerS);
-  // A clock that is given was reached, and with a peak it cannot be taken for one of Mesa's substitutes.
+  // The GPU ran at a clock that the user gives, so its peak is at least that. Without a peak, a reader could take the
+  // clock for one of Mesa's substitutes.
   put(file, kAsicInfoAt + kPeakShaderClockAt, std::max(shader.device_hz, shader.given_hz));
   put(file, kAsicInfoAt + kPeakMemoryClockAt, std::max(memory.device_hz, memory.given_hz));
-  if (generation_) put(file, kAsicInfoAt + kIpLevelAt, version_of(*generation_).ip_level);
+  if (generation_) put(file, kAsicInfoAt + kIpLevelAt, trace_version(*generation_).ip_level);
 }
 
 Repair Builder::finish(const ClockHints& shader, const ClockHints& memory) const {
@@ -158,7 +159,7 @@ Repair Builder::finish(const ClockHints& shader, const ClockHints& memory) const
   }
   // A sound file that is only rewritten stays as it is.
   const bool is_changed = has_new_streams_ || code_objects_ != 0;
-  // A new capture's clocks are zero until here, where they get the one policy.
+  // A new capture's clocks are still zero here. repair() chooses them, as it does for any other file.
   return repair(read_contents(file), {.shader = shader, .memory = memory, .replace_substitutes = is_changed});
 }
 

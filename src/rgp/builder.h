@@ -1,4 +1,4 @@
-// Lays out a chunked capture as Mesa does. The public writer is a thin cover over this.
+// Lays out a chunked capture as Mesa does. The public Writer wraps this.
 #pragma once
 
 #include <optional>
@@ -11,7 +11,7 @@ namespace rackgauge::rgp {
 class Builder {
  public:
   Builder();
-  // Throws if the capture has an error that cannot be mended.
+  // Throws if the capture has an error that cannot be repaired.
   explicit Builder(const Contents& capture);
 
   void add_stream(unsigned shader_engine, Bytes tokens);

@@ -18,8 +18,8 @@ constexpr uint64_t kVanGoghMemoryHz = 687'000'000;
 
 bool is_plausible(double hz) { return hz >= limits::kMinClockHz && hz <= limits::kMaxClockHz; }
 
-// Mesa never substitutes the peak, so a peak of zero gives its guesses away.
-ClockOrigin origin_of(const ClockField& field, ClockKind kind) {
+// Mesa never substitutes the peak clock, so one of its usual values beside a peak of zero is a substitute.
+ClockOrigin classify_clock(const ClockField& field, ClockKind kind) {
   if (field.hz == 0) return ClockOrigin::kMissing;
   const bool is_a_guess =
       field.hz == kAssumedHz || field.hz == (kind == ClockKind::kShader ? kVanGoghShaderHz : kVanGoghMemoryHz);
@@ -37,12 +37,12 @@ void report_substitute(const ClockField& field, std::string_view name, std::opti
 
 }  // namespace
 
-Recovery::Recovery(const Contents& contents)
+ClockRecovery::ClockRecovery(const Contents& contents)
     : ticks_per_s_(contents.device && is_plausible(contents.device->timestamp_clock.hz)
                        ? contents.device->timestamp_clock.hz
                        : kUsualTicksPerS) {}
 
-std::optional<double> Recovery::hz_of(const Segment& segment) const {
+std::optional<double> ClockRecovery::segment_hz(const Segment& segment) const {
   if (segment.anchors.empty()) return std::nullopt;
   const uint64_t ticks = segment.anchors.back().ticks - segment.anchors.front().ticks;
   if (ticks < kLeastSpanTicks) return std::nullopt;
@@ -51,18 +51,18 @@ std::optional<double> Recovery::hz_of(const Segment& segment) const {
   return is_plausible(hz) ? std::optional(hz) : std::nullopt;
 }
 
-void Recovery::add(const Segment& segment) {
-  if (!hz_of(segment)) return;
+void ClockRecovery::add(const Segment& segment) {
+  if (!segment_hz(segment)) return;
   cycles_ += segment.anchors.back().cycle - segment.anchors.front().cycle;
   ticks_ += segment.anchors.back().ticks - segment.anchors.front().ticks;
   ++spans_;
 }
 
-std::optional<uint64_t> Recovery::hz() const {
+std::optional<uint64_t> ClockRecovery::hz() const {
   return spans_ == 0 ? std::nullopt : std::optional<uint64_t>(std::llround(cycles_ / ticks_ * ticks_per_s_));
 }
 
-double Recovery::uncertainty() const { return kCounterStep * spans_ / ticks_; }
+double ClockRecovery::uncertainty() const { return kCounterStep * spans_ / ticks_; }
 
 ClockField clock_field(const Contents& contents, ClockKind kind) {
   if (!contents.device) return {};
@@ -71,7 +71,7 @@ ClockField clock_field(const Contents& contents, ClockKind kind) {
 
 ClockReading read_clock(const Contents& contents, ClockKind kind, std::optional<uint64_t> recovered_hz) {
   const ClockField field = clock_field(contents, kind);
-  return {field.hz == 0 ? std::nullopt : std::optional(field.hz), origin_of(field, kind),
+  return {field.hz == 0 ? std::nullopt : std::optional(field.hz), classify_clock(field, kind),
           kind == ClockKind::kShader ? recovered_hz : std::nullopt};
 }
 
@@ -79,11 +79,11 @@ ClockChoice choose_clock(const Contents& contents, ClockKind kind, std::optional
                          const ClockHints& hints) {
   const ClockField field = clock_field(contents, kind);
   if (hints.given_hz != 0) return {hints.given_hz, ClockSource::kGiven};
-  if (origin_of(field, kind) == ClockOrigin::kReported) return {field.hz, ClockSource::kCapture};
+  if (classify_clock(field, kind) == ClockOrigin::kReported) return {field.hz, ClockSource::kCapture};
   if (kind == ClockKind::kShader && recovered_hz) return {*recovered_hz, ClockSource::kRecovered};
   if (is_plausible(field.peak_hz)) return {field.peak_hz, ClockSource::kDevice};
   if (hints.device_hz != 0) return {hints.device_hz, ClockSource::kDevice};
-  // One guess is no better than another, so a substitute stays.
+  // Our guess would be no better than Mesa's, so a substituted clock is kept.
   return {field.hz != 0 ? field.hz : kAssumedHz, ClockSource::kAssumed};
 }
 
@@ -104,7 +104,7 @@ void check_clock_fields(Contents& contents) {
   }
 }
 
-void check_recovered_clock(const Contents& contents, const Recovery& recovery, Problems& problems) {
+void check_recovered_clock(const Contents& contents, const ClockRecovery& recovery, Problems& problems) {
   for (const auto& [name, kind] : kClockKinds) {
     const ClockField field = clock_field(contents, kind);
     const auto [hz, origin, recovered_hz] = read_clock(contents, kind, recovery.hz());

@@ -16,25 +16,17 @@ enum class ClockKind { kShader, kMemory };
 
 inline constexpr auto kClockKinds =
     std::to_array<Named<ClockKind>>({{"shader", ClockKind::kShader}, {"memory", ClockKind::kMemory}});
-inline constexpr auto kClockOrigins = std::to_array<Named<ClockOrigin>>({{"reported", ClockOrigin::kReported},
-                                                                         {"substituted", ClockOrigin::kSubstituted},
-                                                                         {"missing", ClockOrigin::kMissing}});
-inline constexpr auto kClockSources = std::to_array<Named<ClockSource>>({{"given", ClockSource::kGiven},
-                                                                         {"recovered", ClockSource::kRecovered},
-                                                                         {"device", ClockSource::kDevice},
-                                                                         {"assumed", ClockSource::kAssumed},
-                                                                         {"capture", ClockSource::kCapture}});
 
 // The shader clock, from the first and last real-time tokens of each segment.
-class Recovery {
+class ClockRecovery {
  public:
-  explicit Recovery(const Contents& contents);
+  explicit ClockRecovery(const Contents& contents);
 
   // Of the GPU's timestamp counter.
   uint64_t ticks_per_s() const { return ticks_per_s_; }
 
   // None if the segment's tokens are too close together, or give a rate that no GPU has.
-  std::optional<double> hz_of(const Segment& segment) const;
+  std::optional<double> segment_hz(const Segment& segment) const;
   void add(const Segment& segment);
 
   std::optional<uint64_t> hz() const;
@@ -58,7 +50,7 @@ ClockChoice choose_clock(const Contents& contents, ClockKind kind, std::optional
 
 // The first needs only the container, and the second the decoded streams.
 void check_clock_fields(Contents& contents);
-void check_recovered_clock(const Contents& contents, const Recovery& recovery, Problems& problems);
+void check_recovered_clock(const Contents& contents, const ClockRecovery& recovery, Problems& problems);
 
 std::string format_hz(uint64_t hz);
 // "2965 MHz, recovered from the trace".

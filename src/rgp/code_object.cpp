@@ -83,8 +83,8 @@ std::vector<Hash> hashes_of_file(Bytes elf) {
   return hashes;
 }
 
-std::vector<Function> functions_in(Elf* file, Elf_Scn* table, Bytes elf) {
-  std::vector<Function> functions;
+std::vector<FunctionSymbol> functions_in(Elf* file, Elf_Scn* table, Bytes elf) {
+  std::vector<FunctionSymbol> functions;
   GElf_Shdr header{};
   GElf_Shdr names{};
   Elf_Data* data = elf_getdata(table, nullptr);
@@ -98,7 +98,7 @@ std::vector<Function> functions_in(Elf* file, Elf_Scn* table, Bytes elf) {
     functions.push_back({symbol.st_value, symbol.st_size,
                          text_at(slice(elf, names.sh_offset, names.sh_size), symbol.st_name, limits::kMaxName)});
   }
-  std::ranges::stable_sort(functions, {}, &Function::address);
+  std::ranges::stable_sort(functions, {}, &FunctionSymbol::address);
   return functions;
 }
 

@@ -10,7 +10,7 @@
 
 namespace rackgauge::rgp {
 
-std::optional<double> Series::value(size_t sample) const {
+std::optional<double> SpmCounter::value(size_t sample) const {
   if (!validity.empty() && u32(validity, sample * sizeof(uint32_t)) == 0) return std::nullopt;
   const size_t at = sample * value_size;
   if (value_size != sizeof(double)) return value_size == sizeof(uint16_t) ? u16(values, at) : u32(values, at);
@@ -18,7 +18,7 @@ std::optional<double> Series::value(size_t sample) const {
   return std::isfinite(derived) ? std::optional(derived) : std::nullopt;
 }
 
-Container container_of(Bytes file) {
+Container detect_container(Bytes file) {
   if (file.starts_with(layout::kMagic)) return Container::kChunked;
   if (file.starts_with("AMD_RDF ") || file.starts_with("RTA_DATA")) return Container::kRdf;
   return read_stream_header(file) ? Container::kBareStream : Container::kNone;
@@ -48,7 +48,7 @@ void add_stream(Contents& contents, Stream stream, std::optional<uint32_t> trace
 }
 
 Contents read_contents(Bytes file) {
-  Contents contents{.file = file, .container = container_of(file)};
+  Contents contents{.file = file, .container = detect_container(file)};
   switch (contents.container) {
     case Container::kNone:
       contents.problems.add(rules::kNotACapture, 0,

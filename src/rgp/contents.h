@@ -49,7 +49,7 @@ struct Device {
   bool compressed = false;  // The fields then have no place of their own in the file.
 };
 
-struct Host {
+struct CpuInfo {
   std::string_view cpu;
   uint64_t ticks_per_s = 0;
 };
@@ -62,8 +62,8 @@ struct Stream {
 };
 
 struct QueueEvent {
-  enum Kind : uint32_t { kSubmit, kSignal, kWait, kPresent };
-  uint32_t kind = kSubmit;
+  enum Type : uint32_t { kSubmit, kSignal, kWait, kPresent };
+  uint32_t type = kSubmit;
   uint64_t queue = 0;
   uint64_t frame = 0;
   uint64_t cpu_ticks = 0;
@@ -89,7 +89,7 @@ struct CodeObject {
   std::optional<Hash> hash;  // Only an RDF container states it.
 };
 
-struct Load {
+struct LoaderEvent {
   uint64_t address = 0;
   Hash hash{};
 };
@@ -101,7 +101,7 @@ struct Pipeline {
 };
 
 // A streaming performance counter. Its samples stay in the file.
-struct Series {
+struct SpmCounter {
   std::string name;
   std::string_view unit;
   Bytes timestamps;
@@ -130,24 +130,24 @@ struct Contents {
   std::string version;
   std::deque<Chunk> chunks;
   std::optional<Device> device;
-  std::optional<Host> host;
+  std::optional<CpuInfo> host;
   std::string_view api;
   std::deque<Stream> streams;
   std::vector<Queue> queues;
   std::vector<QueueEvent> queue_events;
   std::vector<Calibration> calibrations;
   std::vector<CodeObject> code_objects;
-  std::vector<Load> loads;
+  std::vector<LoaderEvent> loads;
   std::vector<Pipeline> pipelines;
   std::vector<std::pair<Hash, Hash>> code_of_pipelines;  // Where a pipeline's hash is not its code object's.
-  std::vector<Series> counters;
+  std::vector<SpmCounter> counters;
 
   Problems problems;
-  std::vector<Edit> mends;  // What would mend the container, other than its offsets.
+  std::vector<Edit> repairs;  // The edits that repair the container, except those of its offsets.
   std::deque<std::string> decompressed;
 };
 
-Container container_of(Bytes file);
+Container detect_container(Bytes file);
 
 // Never fails: damage becomes problems. The streams are not yet decoded.
 Contents read_contents(Bytes file);

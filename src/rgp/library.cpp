@@ -53,11 +53,11 @@ std::vector<Dispatch> Reader::dispatches() const {
   std::vector<Dispatch> dispatches;
   const auto collect = [&](const Trace& trace) {
     for (const Activity& activity : trace.activities) {
-      if (!runs_waves(activity.identity.kind)) continue;
+      if (!runs_waves(activity.id.kind)) continue;
       dispatches.push_back({activity.label(), activity.start, activity.duration(), activity.waves});
     }
   };
-  analyse(state_->contents, {.keep_every_mark = true, .on_trace = collect});
+  analyse(state_->contents, {.keep_every_event = true, .on_trace = collect});
   state_->file.check_whole();
   return dispatches;
 }

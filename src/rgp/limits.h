@@ -19,8 +19,8 @@ inline constexpr size_t kMaxName = 4096;
 inline constexpr size_t kMaxMarkerText = 1024;
 
 // What `info` holds of one trace; `export` has no such limits.
-inline constexpr size_t kMaxMarksPerEngine = 131'072;
-inline constexpr size_t kMaxMarks = 524'288;
+inline constexpr size_t kMaxEventsPerEngine = 131'072;
+inline constexpr size_t kMaxEvents = 524'288;
 inline constexpr size_t kMaxListedDispatches = 400'000;
 
 inline constexpr uint64_t kMinClockHz = 1'000'000;

@@ -6,13 +6,9 @@
 #include <string_view>
 #include <vector>
 
-#include "base/names.h"
 #include "rackgauge/rgp.h"
 
 namespace rackgauge::rgp {
-
-inline constexpr auto kSeverities =
-    std::to_array<Named<Severity>>({{"warning", Severity::kWarning}, {"error", Severity::kError}});
 
 struct Rule {
   enum Effect {
@@ -80,7 +76,6 @@ class Problems {
   const std::vector<Problem>& list() const { return list_; }
   uint64_t omitted() const { return omitted_; }
   const Problem* first_error() const;
-  bool has_error() const { return worst_ >= Rule::kError; }
   bool lost_contents() const { return worst_ == Rule::kLoss; }
 
  private:

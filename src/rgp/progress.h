@@ -8,10 +8,10 @@
 
 namespace rackgauge::rgp {
 
-// Hears, on the caller's thread, what share of the work is done.
+// Is called, on the caller's thread, with the share of the work that is done.
 using Progress = std::function<void(double done)>;
 
-// Ctrl-C leaves a file as it was.
+// Writes in pieces, so that Ctrl-C ends the writing and leaves the old file as it was.
 inline void write_interruptibly(const OutputFile& output, std::string_view bytes) {
   constexpr size_t kPiece = 1 << 20;
   output.write_pieces([&](const Sink& sink) {

@@ -14,7 +14,7 @@ void sort(std::vector<Edit>& edits) {
 }
 
 // Inserted padding moves the chunks after it, so their offsets are settled last.
-void mend_offsets(const Contents& contents, std::vector<Edit>& edits) {
+void repair_offsets(const Contents& contents, std::vector<Edit>& edits) {
   sort(edits);
   const size_t structural = edits.size();
   const bool loses_tail = !edits.empty() && edits.back().inserted.empty();
@@ -47,15 +47,15 @@ std::string edited(Bytes file, const std::vector<Edit>& edits) {
   return std::move(result.append(slice(file, done)));
 }
 
-ClockChoice mend_clock(const Contents& contents, ClockKind kind, const RepairOptions& options,
-                       std::vector<Edit>& edits) {
+ClockChoice repair_clock(const Contents& contents, ClockKind kind, const RepairOptions& options,
+                         std::vector<Edit>& edits) {
   const ClockHints& hints = kind == ClockKind::kShader ? options.shader : options.memory;
   const ClockField field = clock_field(contents, kind);
   const ClockOrigin origin = read_clock(contents, kind, std::nullopt).origin;
   if (origin == ClockOrigin::kSubstituted && !options.replace_substitutes && hints.given_hz == 0) {
     return {field.hz, ClockSource::kAssumed};
   }
-  // Decoding takes a while, so it is left until the policy gets as far as asking for it.
+  // Decoding is slow, so the streams are decoded only if choose_clock() would use the recovered clock.
   std::optional<uint64_t> recovered_hz;
   if (kind == ClockKind::kShader && hints.given_hz == 0 && origin != ClockOrigin::kReported) {
     recovered_hz = analyse(contents, {.progress = options.progress}).recovered_hz;
@@ -75,24 +75,31 @@ ClockChoice mend_clock(const Contents& contents, ClockKind kind, const RepairOpt
   return choice;
 }
 
+// The remedies of these rules point to repair, which is no help once a repair has failed.
+bool is_repairable(std::string_view rule) {
+  constexpr std::array kRepairable = {rules::kTruncated,   rules::kBadChunk,       rules::kWrongSize,
+                                      rules::kWrongOffset, rules::kMissingPadding, rules::kZeroClock};
+  return std::ranges::count(kRepairable, rule, &Rule::name) > 0;
+}
+
 }  // namespace
 
 Repair repair(const Contents& contents, const RepairOptions& options) {
-  Repair result{.changes = contents.mends};
-  if (contents.container == Container::kChunked) mend_offsets(contents, result.changes);
+  Repair result{.changes = contents.repairs};
+  if (contents.container == Container::kChunked) repair_offsets(contents, result.changes);
   if (contents.device) {
-    result.clocks = {mend_clock(contents, ClockKind::kShader, options, result.changes),
-                     mend_clock(contents, ClockKind::kMemory, options, result.changes)};
+    result.clocks = {repair_clock(contents, ClockKind::kShader, options, result.changes),
+                     repair_clock(contents, ClockKind::kMemory, options, result.changes)};
   }
   sort(result.changes);
   result.bytes = edited(contents.file, result.changes);
   if (contents.source != nullptr) contents.source->check_whole();
 
-  const Contents mended = read_contents(result.bytes);
-  if (const Problem* left = mended.problems.first_error()) {
-    throw Error(fmt::format("this cannot be mended: {} ({}, at offset {})", terminal_text(left->message), left->rule,
+  const Contents repaired = read_contents(result.bytes);
+  if (const Problem* left = repaired.problems.first_error()) {
+    throw Error(fmt::format("this cannot be repaired: {} ({}, at offset {})", terminal_text(left->message), left->rule,
                             left->offset),
-                left->remedy.find("rgp repair") == std::string::npos ? left->remedy : std::string(rules::kCopyAgain));
+                is_repairable(left->rule) ? std::string(rules::kCopyAgain) : left->remedy);
   }
   if (!contents.device && (options.shader.given_hz != 0 || options.memory.given_hz != 0)) {
     throw usage_error("this file has no place for a clock", "'rackgauge rgp pack' makes a capture of bare streams");

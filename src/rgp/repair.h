@@ -1,4 +1,4 @@
-// Mends a capture with the fewest changes.
+// Repairs a capture with the fewest changes.
 #pragma once
 
 #include <string>

@@ -19,13 +19,13 @@ TimeBase::TimeBase(const Contents& contents, uint64_t gpu_ticks_per_s)
   if (usable != contents.calibrations.end()) calibration_ = *usable;
 }
 
-Nanos TimeBase::of_gpu(uint64_t ticks) const {
+Nanos TimeBase::from_gpu_ticks(uint64_t ticks) const {
   const Calibration pair = calibration_.value_or(Calibration());
   return to_nanos(pair.cpu_ticks * ns_per_cpu_tick_) +
          to_nanos(static_cast<int64_t>(ticks - pair.gpu_ticks) * ns_per_tick_);
 }
 
-std::optional<Nanos> TimeBase::of_cpu(uint64_t ticks) const {
+std::optional<Nanos> TimeBase::from_cpu_ticks(uint64_t ticks) const {
   return calibration_ ? std::optional(to_nanos(ticks * ns_per_cpu_tick_)) : std::nullopt;
 }
 

@@ -21,9 +21,9 @@ class TimeBase {
   bool is_calibrated() const { return calibration_.has_value(); }
   double ns_per_tick() const { return ns_per_tick_; }
 
-  Nanos of_gpu(uint64_t ticks) const;
+  Nanos from_gpu_ticks(uint64_t ticks) const;
   // None without a calibration.
-  std::optional<Nanos> of_cpu(uint64_t ticks) const;
+  std::optional<Nanos> from_cpu_ticks(uint64_t ticks) const;
 
  private:
   std::optional<Calibration> calibration_;

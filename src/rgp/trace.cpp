@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "rgp/sqtt/commands.h"
+#include "rgp/sqtt/markers.h"
 
 namespace rackgauge::rgp {
 namespace {
@@ -21,28 +21,29 @@ uint64_t unwrapped(uint64_t counter, unsigned width, uint64_t near) {
 
 std::string Activity::label() const {
   if (!name.empty()) return std::string(name);
-  if (identity.kind == Kind::kBarrier) return std::string(barrier_reason(identity.command));
-  if (identity.kind == Kind::kCommandBuffer) return fmt::format("command buffer {:#x}", identity.serial);
-  if (identity.pipeline != 0) return fmt::format("pipeline {:#018x}", identity.pipeline);
-  const std::string_view command = command_name(identity.command);
-  return std::string(command.empty() ? name_of(kKinds, identity.kind) : command);
+  if (id.kind == EventKind::kBarrier) return std::string(barrier_reason(id.command));
+  if (id.kind == EventKind::kCommandBuffer) return fmt::format("command buffer {:#x}", id.serial);
+  if (id.pipeline != 0) return fmt::format("pipeline {:#018x}", id.pipeline);
+  const std::string_view command = command_name(id.command);
+  return std::string(command.empty() ? name_of(kEventKinds, id.kind) : command);
 }
 
-Nanos Lane::at(Cycle cycle) const {
+Nanos EngineTrace::at(Cycle cycle) const {
   if (borrowed_ == nullptr) return map_.at(cycle);
   if (shifts_.empty()) return borrowed_->at(cycle);
   const auto after = std::ranges::upper_bound(shifts_, cycle, {}, &Shift::from);
   return borrowed_->at(cycle + (after == shifts_.begin() ? *after : after[-1]).cycles);
 }
 
-Assembler::Assembler(const Contents& contents, const Names& names, const Recovery& recovery, uint64_t given_shader_hz)
+TraceAssembler::TraceAssembler(const Contents& contents, const SymbolResolver& names, const ClockRecovery& recovery,
+                               uint64_t given_shader_hz)
     : contents_(contents),
       names_(names),
       given_shader_hz_(given_shader_hz),
       recovery_(recovery),
       base_(contents, recovery_.ticks_per_s()) {
   for (const QueueEvent& event : contents.queue_events) {
-    if (event.kind != QueueEvent::kSubmit || event.gpu_begin == 0) continue;
+    if (event.type != QueueEvent::kSubmit || event.gpu_begin == 0) continue;
     first_submit_ticks_ = std::min(first_submit_ticks_.value_or(event.gpu_begin), event.gpu_begin);
   }
   nearby_ticks_ = first_submit_ticks_;
@@ -55,15 +56,15 @@ Assembler::Assembler(const Contents& contents, const Names& names, const Recover
   if (nearby_ticks_) timing_.origin = base_.is_calibrated() ? TimeOrigin::kHostMonotonic : TimeOrigin::kGpuTimestamp;
 }
 
-const Trace& Assembler::assemble(std::span<const Segment* const> segments) {
+const Trace& TraceAssembler::assemble(std::span<const Segment* const> segments) {
   trace_.activities.clear();
   last_matched_by_.clear();
-  make_lanes(segments);
-  for (uint32_t lane = 0; lane < trace_.lanes.size(); ++lane) match(lane);
-  for (Lane& lane : std::span(trace_.lanes).subspan(1)) {
-    if (!lane.is_timed()) borrow_clock(lane);
+  make_engine_traces(segments);
+  for (uint32_t engine = 0; engine < trace_.engines.size(); ++engine) match(engine);
+  for (EngineTrace& engine : std::span(trace_.engines).subspan(1)) {
+    if (!engine.is_timed()) borrow_clock(engine);
   }
-  if (trace_.lanes.front().segment().anchors.empty()) {
+  if (trace_.engines.front().segment().anchors.empty()) {
     place_by_assumption();
   } else {
     place_by_anchors();
@@ -73,22 +74,22 @@ const Trace& Assembler::assemble(std::span<const Segment* const> segments) {
   return trace_;
 }
 
-void Assembler::make_lanes(std::span<const Segment* const> segments) {
+void TraceAssembler::make_engine_traces(std::span<const Segment* const> segments) {
   const ClockChoice fixed = choose_clock(contents_, ClockKind::kShader, recovery_.hz() ? recovery_.hz() : expected_hz_,
                                          {.given_hz = given_shader_hz_});
   const auto* const leader = *std::ranges::max_element(segments, {}, [&](const Segment* segment) {
-    return std::tuple(recovery_.hz_of(*segment).has_value(), segment->anchors.size(), segment->marks.size());
+    return std::tuple(recovery_.segment_hz(*segment).has_value(), segment->anchors.size(), segment->events.size());
   });
-  if (!recovery_.hz_of(*leader) && (!timing_.fixed_clock || fixed.source == ClockSource::kAssumed)) {
+  if (!recovery_.segment_hz(*leader) && (!timing_.fixed_clock || fixed.source == ClockSource::kAssumed)) {
     timing_.fixed_clock = fixed;
   }
-  trace_.lanes.clear();
+  trace_.engines.clear();
   const auto add = [&](const Segment& segment) {
-    const std::optional<double> hz = recovery_.hz_of(segment);
+    const std::optional<double> hz = recovery_.segment_hz(segment);
     // Tokens that are too close to give a rate still say when the trace was.
     const std::span anchors =
         std::span(segment.anchors).first(hz || segment.anchors.empty() ? segment.anchors.size() : 1);
-    trace_.lanes.emplace_back(segment, TimeMap(anchors, base_.ns_per_tick(), hz.value_or(fixed.hz)), hz.has_value());
+    trace_.engines.emplace_back(segment, TimeMap(anchors, base_.ns_per_tick(), hz.value_or(fixed.hz)), hz.has_value());
   };
   add(*leader);
   for (const Segment* segment : segments) {
@@ -97,62 +98,61 @@ void Assembler::make_lanes(std::span<const Segment* const> segments) {
 }
 
 // Every engine gets a copy of each marker. This finds the activity that each is a copy of, or starts one.
-void Assembler::match(uint32_t index) {
-  Lane& lane = trace_.lanes[index];
+void TraceAssembler::match(uint32_t index) {
+  EngineTrace& engine = trace_.engines[index];
   std::vector<Activity>& activities = trace_.activities;
   const size_t known = activities.size();
-  lane.activities_.reserve(lane.segment().marks.size());
+  engine.activities_.reserve(engine.segment().events.size());
   size_t expected = 0;
-  for (const Mark& mark : lane.segment().marks) {
+  for (const EngineEvent& event : engine.segment().events) {
     const size_t stop = std::min(known, expected + kLookAhead);
     size_t found = expected - std::min(expected, kLookBack);
-    while (found < stop && (last_matched_by_[found] == index || activities[found].identity != mark.identity)) ++found;
+    while (found < stop && (last_matched_by_[found] == index || activities[found].id != event.id)) ++found;
     if (found < stop) {
       expected = std::max(expected, found + 1);
       last_matched_by_[found] = index;
     } else {
       found = activities.size();
       std::string_view name;
-      if (runs_waves(mark.identity.kind)) name = names_.find(mark.identity.pipeline, mark.address);
-      if (mark.identity.kind == Kind::kUserRegion || mark.identity.kind == Kind::kUserInstant) {
-        name = lane.segment().texts[mark.text];
+      if (runs_waves(event.id.kind)) name = names_.find(event.id.pipeline, event.address);
+      if (event.id.kind == EventKind::kUserRegion || event.id.kind == EventKind::kUserInstant) {
+        name = engine.segment().texts[event.text];
       }
-      activities.push_back(
-          {.identity = mark.identity, .name = name, .start = kNever, .end = -kNever, .groups = mark.groups});
+      activities.push_back({.id = event.id, .name = name, .start = kNever, .end = -kNever, .groups = event.groups});
       last_matched_by_.push_back(index);
     }
-    lane.activities_.push_back(found);
+    engine.activities_.push_back(found);
   }
 }
 
 // Each engine counts from a start of its own, but all see a command at the same moment.
-void Assembler::borrow_clock(Lane& lane) const {
-  const Lane& leader = trace_.lanes.front();
-  const std::vector<Mark>& marks = lane.segment().marks;
-  lane.borrowed_ = &leader.map_;
-  for (size_t mark = 0; mark < marks.size(); ++mark) {
-    // The leader was matched first, so its marks and the activities are numbered alike.
-    const size_t activity = lane.activities_[mark];
-    if (activity >= leader.segment().marks.size()) continue;
-    const Cycle seen = marks[mark].seen;
-    if (!lane.shifts_.empty() && seen <= lane.shifts_.back().from) continue;
-    lane.shifts_.push_back({seen, static_cast<double>(leader.segment().marks[activity].seen) - seen});
+void TraceAssembler::borrow_clock(EngineTrace& engine) const {
+  const EngineTrace& leader = trace_.engines.front();
+  const std::vector<EngineEvent>& events = engine.segment().events;
+  engine.borrowed_ = &leader.map_;
+  for (size_t event = 0; event < events.size(); ++event) {
+    // The leader was matched first, so its events and the activities are numbered alike.
+    const size_t activity = engine.activities_[event];
+    if (activity >= leader.segment().events.size()) continue;
+    const Cycle seen = events[event].seen;
+    if (!engine.shifts_.empty() && seen <= engine.shifts_.back().from) continue;
+    engine.shifts_.push_back({seen, static_cast<double>(leader.segment().events[activity].seen) - seen});
   }
 }
 
-void Assembler::place_by_anchors() {
+void TraceAssembler::place_by_anchors() {
   if (timing_.origin == TimeOrigin::kTraceStart && !previous_end_) timing_.origin = TimeOrigin::kGpuTimestamp;
   const auto place = [&] {
-    for (Lane& lane : trace_.lanes) {
-      const Segment& segment = lane.segment();
-      if (lane.borrowed_ != nullptr) continue;
+    for (EngineTrace& engine : trace_.engines) {
+      const Segment& segment = engine.segment();
+      if (engine.borrowed_ != nullptr) continue;
       const uint64_t counter = segment.anchors.front().ticks;
       nearby_ticks_ = unwrapped(counter, segment.counter_bits, nearby_ticks_.value_or(counter));
-      lane.map_.set_origin(base_.of_gpu(*nearby_ticks_) + delay_);
+      engine.map_.set_origin(base_.from_gpu_ticks(*nearby_ticks_) + delay_);
     }
   };
   place();
-  const Lane& leader = trace_.lanes.front();
+  const EngineTrace& leader = trace_.engines.front();
   // Joined traces can come from different runs, in any order. Each then follows the one before.
   if (previous_end_ && leader.map_.origin() <= previous_anchor_.value_or(kNever)) {
     delay_ = to_nanos(static_cast<double>(delay_ + *previous_end_ - leader.at(0)));
@@ -162,17 +162,17 @@ void Assembler::place_by_anchors() {
   previous_anchor_ = leader.at(leader.segment().anchors.back().cycle);
 }
 
-void Assembler::place_by_assumption() {
-  Lane& leader = trace_.lanes.front();
+void TraceAssembler::place_by_assumption() {
+  EngineTrace& leader = trace_.engines.front();
   Nanos earliest = 0;
-  for (const Lane& lane : trace_.lanes) earliest = std::min(earliest, lane.at(0));
+  for (const EngineTrace& engine : trace_.engines) earliest = std::min(earliest, engine.at(0));
   Nanos origin = -earliest;
   if (previous_end_) {
     origin += *previous_end_;
-  } else if (first_submit_ticks_ && !leader.segment().marks.empty()) {
-    origin = base_.of_gpu(*first_submit_ticks_) - leader.at(leader.segment().marks.front().seen);
+  } else if (first_submit_ticks_ && !leader.segment().events.empty()) {
+    origin = base_.from_gpu_ticks(*first_submit_ticks_) - leader.at(leader.segment().events.front().seen);
   } else if (nearby_ticks_) {
-    origin += base_.of_gpu(*nearby_ticks_);
+    origin += base_.from_gpu_ticks(*nearby_ticks_);
   }
   leader.map_.set_origin(to_nanos(static_cast<double>(origin)));
   timing_.placement_assumed |= previous_end_ || nearby_ticks_;
@@ -180,24 +180,24 @@ void Assembler::place_by_assumption() {
   if (timing_.origin != TimeOrigin::kTraceStart) previous_anchor_ = leader.at(leader.segment().last_cycle);
 }
 
-void Assembler::measure() {
+void TraceAssembler::measure() {
   trace_.start = kNever;
   trace_.end = -kNever;
-  for (const Lane& lane : trace_.lanes) {
-    trace_.start = std::min(trace_.start, lane.at(0));
-    trace_.end = std::max({trace_.end, trace_.start, lane.at(lane.segment().last_cycle)});
-    for (uint32_t index = 0; const Mark& mark : lane.segment().marks) {
-      Activity& activity = trace_.activities[lane.activity_of(index++)];
-      const bool idle = runs_waves(mark.identity.kind) && mark.waves == 0;
+  for (const EngineTrace& engine : trace_.engines) {
+    trace_.start = std::min(trace_.start, engine.at(0));
+    trace_.end = std::max({trace_.end, trace_.start, engine.at(engine.segment().last_cycle)});
+    for (uint32_t index = 0; const EngineEvent& event : engine.segment().events) {
+      Activity& activity = trace_.activities[engine.activity_index(index++)];
+      const bool idle = runs_waves(event.id.kind) && event.waves == 0;
       if (idle && activity.waves != 0) continue;
-      const Nanos start = lane.at(idle ? mark.seen : mark.begin);
-      const Nanos end = idle ? start : std::max(start, lane.at(mark.end));
+      const Nanos start = engine.at(idle ? event.seen : event.begin);
+      const Nanos end = idle ? start : std::max(start, engine.at(event.end));
       // The first waves replace what was known only from launches.
-      const bool first_waves = mark.waves != 0 && activity.waves == 0;
+      const bool first_waves = event.waves != 0 && activity.waves == 0;
       activity.start = first_waves ? start : std::min(activity.start, start);
       activity.end = first_waves ? end : std::max(activity.end, end);
-      activity.waves += mark.waves;
-      activity.complete = activity.complete && mark.complete;
+      activity.waves += event.waves;
+      activity.complete = activity.complete && event.complete;
     }
   }
 }

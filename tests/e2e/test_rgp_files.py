@@ -51,8 +51,8 @@ def test_a_sound_file_has_no_problems_and_is_rewritten_as_it_is(tmp_path):
     assert [chunk["type"] for chunk in result["chunks"]] == [0, 77, 1, 2, 9, 10, 11, 1, 2]
     assert (result["chunks"][1]["offset"], result["chunks"][1]["size"]) == (56 + 768, 19)
     assert (result["problems"], result["dispatches"][0]["name"]) == ([], "gemm")
-    mended, done = repair(tmp_path, full())
-    assert (mended, done.json["changes"]) == (full(), [])
+    repaired, done = repair(tmp_path, full())
+    assert (repaired, done.json["changes"]) == (full(), [])
     run(f"rgp pack {tmp_path}/in.rgp -o {tmp_path}/again.rgp")
     assert (tmp_path / "again.rgp").read_bytes() == full()
 
@@ -77,8 +77,8 @@ def test_the_clock_policy(tmp_path, clocks, peaks, timed, flags, expected, guess
         made = Capture(*(MHZ * each for each in megahertz), peaks=[MHZ * each for each in peaks])
         return bytes(made.stream(timed_stream() if timed else UNTIMED))
 
-    mended, done = repair(tmp_path, capture(clocks), flags)
-    assert mended == capture(expected)
+    repaired, done = repair(tmp_path, capture(clocks), flags)
+    assert repaired == capture(expected)
     assert len(done.json["changes"]) == sum(old != new for old, new in zip(clocks, expected, strict=True))
     assert ("only relative" in done.err) == guessed
 
@@ -98,7 +98,7 @@ def test_clocks_are_judged(tmp_path, device, origin, status, found):
     assert info(path)["clocks"]["shader"]["origin"] == origin
 
 
-def test_missing_padding_is_read_and_mended(tmp_path):
+def test_missing_padding_is_read_and_repaired(tmp_path):
     assert all(len(code) % 4 for code in CODE)
     path = save(tmp_path, full(omit_padding=True))
     assert [rule for rule, _ in problems(path, 1)] == ["missing-padding"] * 2
@@ -128,7 +128,7 @@ def test_padding_that_is_there_is_not_taken_for_the_start_of_a_chunk(tmp_path):
         (10, 8, 2**32 - 1, "wrong-size"),
     ],
 )
-def test_a_wrong_field_is_found_and_mended(tmp_path, kind, field, value, rule):
+def test_a_wrong_field_is_found_and_repaired(tmp_path, kind, field, value, rule):
     at = offsets(tmp_path).get(kind, 0) + field
     damaged = with_field(full(), at, value)
     assert problems(save(tmp_path, damaged), 1) == [(rule, at)]
@@ -137,8 +137,8 @@ def test_a_wrong_field_is_found_and_mended(tmp_path, kind, field, value, rule):
 
 def test_a_cut_file_keeps_what_is_there(tmp_path):
     tokens = timed_stream()
-    mended, done = repair(tmp_path, bytes(Capture().stream(tokens).stream(tokens))[:-32])
-    assert mended == bytes(Capture().stream(tokens).stream(tokens[:-32]))
+    repaired, done = repair(tmp_path, bytes(Capture().stream(tokens).stream(tokens))[:-32])
+    assert repaired == bytes(Capture().stream(tokens).stream(tokens[:-32]))
     assert {change["rule"] for change in done.json["changes"]} == {"truncated"}
     result = info(tmp_path / "in.rgp", status=1)
     assert (result["status"], result["streams"][0]["waves"]) == ("failed", 1)
@@ -158,7 +158,7 @@ def test_every_cut_but_between_chunks_is_an_error(tmp_path):
     assert damaged == set(range(len(whole))) - complete
 
 
-def test_what_cannot_be_mended_writes_nothing(tmp_path):
+def test_what_cannot_be_repaired_writes_nothing(tmp_path):
     path = save(tmp_path, with_field(full(), offsets(tmp_path)[11] + 28, 2**32 - 1))
     done = run(f"rgp repair {path} -o {tmp_path}/out.rgp --json -", 1)
     assert (done.json["status"], done.json["changes"]) == ("failed", [])
@@ -295,3 +295,28 @@ def test_memory_does_not_grow_with_the_number_of_traces(tmp_path):
         return int(run(f"rgp info {path}", prefix="/usr/bin/time -f %M").err.split()[-1]) * 1024 - path.stat().st_size
 
     assert beyond_file(200_000) < beyond_file(20_000) + 8_000_000
+
+
+def many_captures(folder, count):
+    """Each has 20,000 dispatches, and its own name for them."""
+    folder.mkdir()
+    for index in range(count):
+        capture = Capture().stream(timed_stream() * 20_000).pipelines((0xA1, 0xA1, b"kernel%d" % index))
+        save(folder, bytes(capture), f"{index:02}.rgp")
+    return folder
+
+
+def test_a_folder_lists_the_same_dispatches_as_its_files_do(tmp_path):
+    folder = many_captures(tmp_path / "all", 3)
+    listed = [capture["dispatches"] for capture in info(folder)["captures"]]
+    assert listed == [info(path)["dispatches"] for path in sorted(folder.iterdir())]
+    assert [(len(rows), rows[-1]["name"]) for rows in listed] == [(20_000, f"kernel{index}") for index in range(3)]
+
+
+@pytest.mark.footprint
+def test_memory_does_not_grow_with_the_number_of_captures(tmp_path):
+    def peak(count):
+        line = f"rgp info {many_captures(tmp_path / str(count), count)} --json /dev/null"
+        return int(run(line, prefix="/usr/bin/time -f %M").err.split()[-1]) * 1024
+
+    assert peak(14) < peak(2) + 8_000_000

@@ -88,6 +88,14 @@ def test_totals_become_rates_and_a_reset_is_passed_over(merge):
     assert trace.counters == {"rate(x_total)": [(UP, 0), (UP + 2 * S, 30), (UP + 6 * S, 10)]}
 
 
+def test_the_kernels_counters_without_the_suffix_become_rates_too(merge):
+    lines = (sample(UP + at * S, NOW, node_netstat_Tcp_RetransSegs=5 * at, node_netstat_Tcp_CurrEstab=3) for at in (0, 1))
+    assert merge("".join(lines))[1].counters == {
+        "rate(node_netstat_Tcp_RetransSegs)": [(UP, 5)],
+        "node_netstat_Tcp_CurrEstab": [(UP, 3)],
+    }
+
+
 def test_a_recording_across_a_restart_and_before_the_first_inputs_boot(merge):
     recording = sample(900 * S, NOW - 100 * S, boot="earlier", x=1) + sample(10 * S, NOW, x=2)
     done, trace = merge(measured(up=10 * S), recording)
@@ -177,8 +185,15 @@ def test_failed_runs_are_shown(merge):
 
 def test_absurd_times_do_no_harm(merge):
     events = [event("far", 1e300, 1e300), event("back", -1e300, 1)]
-    wild = measured(2**64, 1, "b", window_s=1e300, intervals=[{"start_s": -1e300, "ops": 1}])
-    done, _ = merge(measured(1, 2**64), wild, {"traceEvents": events, "baseTimeNanoseconds": 2**63}, capture(2**64 - 1))
+    most, far_s = 2**63 - 1, 9e9
+    stall = {"cause": "link", "start_s": far_s, "length_ns": most}
+    tail = {"stalls": [stall], "slowest": [{"due_s": -far_s, "response_ns": -most}]}
+    wild = measured(most, 1, "b", window_s=far_s, intervals=[{"start_s": -far_s, "ops": 1}], tail=tail)
+    counted = {"schema": "rackgauge.stat/1", "start_monotonic_ns": most, "window_s": far_s}
+    counted["intervals"] = [{"start_s": far_s, "length_s": far_s, "counts": [{"name": "faults", "value": 1e300}]}]
+    recording = sample(1, most, "c", x_total=1) + sample(most, -most, "c", x_total=2)
+    pytorch = {"traceEvents": events, "baseTimeNanoseconds": 2**63}
+    done, _ = merge(measured(1, most), wild, counted, recording, pytorch, capture(2**64 - 1))
     assert all(row["start_ns"] >= 0 for row in done.json["inputs"])
 
 
@@ -187,7 +202,9 @@ def test_a_bad_input_leaves_no_output(merge, tmp_path):
         '{"traceEvents": [{"ph": "X"': "cut short",
         '{"schema": "rackgauge.rgp-info/1"}': "name the capture itself",
         LINES[0] + LINES[1].replace("agent/1", "agent/2"): "newer schema",
-        json.dumps(measured(window_s="long")): "must be number",
+        json.dumps(measured(window_s="long")): "window_s is a string, not a number",
+        json.dumps(measured(window_s=1e300)): "window_s is out of range",
+        json.dumps(measured(2**64)): "start_monotonic_ns is out of range",
     }.items():
         done, trace = merge(measured(), content, status=1)
         assert (cause in done.err, "in1" in done.err, trace) == (True, True, None)

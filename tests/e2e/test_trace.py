@@ -216,7 +216,7 @@ def take(trigger):
     trigger.unlink()
 
 
-def test_a_capture_is_waited_for_checked_and_mended(tmp_path):
+def test_a_capture_is_waited_for_checked_and_repaired(tmp_path):
     content = bytes(Capture(shader=0).stream(timed_stream()))
     environment = {"MESA_VK_TRACE_TRIGGER": "trigger"}
     with (

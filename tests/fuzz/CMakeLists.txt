@@ -5,7 +5,7 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp targets/*.cpp)
 add_executable(fuzz ${sources} ../support/capture_checks.cpp)
 rackgauge_join(fuzz fuzz ${sources})
 target_include_directories(fuzz PRIVATE ..)
-target_link_libraries(fuzz PRIVATE rackgauge_compare rackgauge_counting nlohmann_json::nlohmann_json)
+target_link_libraries(fuzz PRIVATE rackgauge_compare rackgauge_counting rackgauge_timeline nlohmann_json::nlohmann_json)
 target_precompile_headers(fuzz PRIVATE ${RACKGAUGE_COMMON_HEADERS})
 target_compile_options(fuzz PRIVATE -O0)
 
@@ -15,7 +15,7 @@ if(NOT RACKGAUGE_FUZZ)
 endif()
 
 # The sanitizers ignore these probes, so one build serves the tests too. Workers and transports stay quick without.
-foreach(layer base stats cpu counting rgp sources bench agent mesh result view compare cli)
+foreach(layer base stats cpu counting rgp sources bench agent mesh result view capture timeline compare cli)
   target_compile_options(rackgauge_${layer} PRIVATE -fsanitize=fuzzer-no-link)
 endforeach()
 target_compile_options(fuzz PRIVATE -fsanitize=fuzzer)

@@ -1,40 +1,53 @@
 #include "support/capture_checks.h"
 
+#include "base/json/codec.h"
 #include "base/safe_text.h"
+#include "capture/export.h"
+#include "capture/info.h"
+#include "rgp/analysis.h"
+#include "rgp/repair.h"
 #include "support/require.h"
-#include "view/perfetto/exports.h"
-#include "view/text/rgp/json.h"
-#include "view/text/rgp/table.h"
+#include "view/text/rgp.h"
 
 namespace rackgauge::rgp {
 namespace {
 
 void require_views(const Contents& contents) {
-  const Summary summary = summarise(contents, {.longest = 3, .listed_dispatches = 100});
-  const std::string table =
-      summary_table("file", contents, summary, {}) + problem_lines("file", summary.analysis.problems, {});
-  require(valid_utf8(table) == table && table.find('\x1b') == std::string::npos, "the table is fit for a terminal");
-  for (const Activity& dispatch : summary.dispatches)
-    require(dispatch.duration().value_or(0) >= 0, "no dispatch ends before it starts");
-  Buffer ignored([](std::string_view) {});
-  JsonWriter json(ignored);
-  add_summary(json, "file", contents, summary);
-  require(export_perfetto(contents, {}, ignored).recovered_hz == summary.analysis.recovered_hz,
+  const RgpInfoResult info = capture::summarise_bytes(contents.file, "file");
+  std::string text;
+  const Sink keep = [&](std::string_view piece) { text += piece; };
+  Terminal terminal{.print = keep, .warn = keep};
+  print(info, terminal);
+  require(valid_utf8(text) == text && text.find('\x1b') == std::string::npos, "the table is fit for a terminal");
+  const RgpSummary summary = info.capture.value_or(RgpSummary());
+  summary.dispatches.for_each([](const RgpEvent& dispatch) {
+    require(dispatch.duration_ns.value_or(0) >= 0, "no dispatch ends before it starts");
+  });
+  to_json(info);
+  require(analyse(contents, {.keep_every_event = true, .keep_waves = true}).recovered_hz ==
+              summary.clocks.shader.recovered_hz,
           "info and export recover the same clock");
-  export_csv(contents, {}, Rows::kDispatches, ignored);
-  export_json(contents, {}, Rows::kWaves, ignored);
+
+  using Format = capture::ExportFormat;
+  Buffer ignored([](std::string_view) {});
+  for (const Format format : {Format::kPerfetto, Format::kCsv, Format::kJson}) {
+    const auto rows = format == Format::kJson ? capture::ExportRows::kWaves : capture::ExportRows::kDispatches;
+    RgpExportResult exported;
+    export_contents(contents, capture::ExportPlan{.format = format, .rows = rows}, ignored, exported, {});
+    require(exported.status == info.status, "info and export agree on whether contents were lost");
+  }
 }
 
 void require_repair(const Contents& contents) {
-  std::string mended;
+  std::string repaired;
   try {
-    mended = repair(contents, {}).bytes;
+    repaired = repair(contents, {}).bytes;
   } catch (const Error&) {
     return require(contents.problems.lost_contents(), "repair refuses only what has lost contents");
   }
-  const Contents again = read_contents(mended);
-  require(!analyse(again, {}).problems.has_error(), "repair leaves no error");
-  require(repair(again, {}).bytes == mended, "a second repair changes nothing");
+  const Contents again = read_contents(repaired);
+  require(analyse(again, {}).problems.first_error() == nullptr, "repair leaves no error");
+  require(repair(again, {}).bytes == repaired, "a second repair changes nothing");
 }
 
 }  // namespace

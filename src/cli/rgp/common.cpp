@@ -6,8 +6,6 @@
 #include "base/safe_text.h"
 #include "base/version.h"
 #include "cli/common_options.h"
-#include "rgp/limits.h"
-#include "view/text/rgp/table.h"
 
 namespace rackgauge::cli {
 namespace {
@@ -18,45 +16,6 @@ constexpr Nanos kQuietFor = 500 * kMillisecond;
 constexpr Nanos kTerminalInterval = 100 * kMillisecond;
 constexpr Nanos kLogInterval = 2 * kSecond;
 
-uint64_t parse_clock(std::string_view text) {
-  std::string_view number = trim(text);
-  if (to_lower(number).ends_with("hz")) number.remove_suffix(2);
-  const auto refusal = [&] {
-    return usage_error(fmt::format("'{}' is not a GPU's clock", text),
-                       "give 1 MHz to 20 GHz, like 2500MHz, 2.5GHz or 2500000000");
-  };
-  double hz = 0;
-  try {
-    hz = parse_rate(number);
-  } catch (const Error&) {
-    throw refusal();
-  }
-  if (hz < rgp::limits::kMinClockHz || hz > rgp::limits::kMaxClockHz) throw refusal();
-  return std::llround(hz);
-}
-
-// One that is named like a capture counts even if it is too damaged to look like one.
-bool is_capture(const fs::path& path) {
-  const std::string extension = to_lower(path.extension().native());
-  if (extension == ".rgp" || extension == ".rdf") return true;
-  try {
-    return rgp::container_of(InputFile(path).bytes()) != rgp::Container::kNone;
-  } catch (const Error&) {
-    return false;
-  }
-}
-
-std::vector<std::string> captures_in(const std::string& folder) {
-  std::vector<std::string> found;
-  std::error_code ignored;
-  for (const auto& entry : fs::recursive_directory_iterator(folder, fs::directory_options::skip_permission_denied)) {
-    stop_if_interrupted();
-    if (entry.is_regular_file(ignored) && is_capture(entry.path())) found.push_back(entry.path());
-  }
-  std::ranges::sort(found);
-  return found;
-}
-
 bool takes_standard_output(const std::optional<OutputFile>& file) { return file && file->is_standard_output(); }
 
 }  // namespace
@@ -65,53 +24,9 @@ OldOption json_option() { return {"--json", "FILE", "The result; '-' is standard
 
 OldOption output_option(std::string help) { return {"--output", "OUT", std::move(help), false, 'o'}; }
 
-OldOption timing_clock_option() {
-  return {"--shader-clock", "HZ", "The clock to time a trace by if it has no real-time tokens, like 2200MHz"};
-}
-
-OptionGroup written_clock_options() {
-  return {"Clocks",
-          {{"--shader-clock", "HZ", "Write this shader clock, like 2500MHz"},
-           {"--memory-clock", "HZ", "Write this memory clock, like 1249MHz"}}};
-}
-
-uint64_t clock_from(const Arguments& arguments, const std::string& flag) {
-  return arguments.get(flag, parse_clock).value_or(0);
-}
-
 std::vector<std::string> files_from(const Arguments& arguments, const std::string& positional) {
   if (!arguments.has(positional)) throw usage_error(positional + " is missing", "name the file to read; see --help");
   return arguments.all(positional, std::identity());
-}
-
-std::vector<std::string> captures_from(const Arguments& arguments, const std::string& positional) {
-  std::vector<std::string> files;
-  for (const std::string& name : files_from(arguments, positional)) {
-    std::error_code ignored;
-    const std::vector<std::string> found = fs::is_directory(name, ignored) ? captures_in(name) : std::vector{name};
-    files.insert(files.end(), found.begin(), found.end());
-  }
-  return files;
-}
-
-void require_captures(const std::vector<std::string>& files) {
-  if (files.empty()) throw Error("no capture was found", "name a folder with .rgp files, RDF files or bare streams");
-}
-
-OpenCapture::OpenCapture(const std::string& name) : name_(name) {
-  try {
-    file_.emplace(name);
-  } catch (const Error& error) {
-    contents_.problems.add(rgp::rules::kUnreadable, 0, error.what(), error.hint());
-    return;
-  }
-  contents_ = rgp::read_contents(*file_);
-}
-
-const rgp::Contents& OpenCapture::require() const {
-  if (contents_.container != rgp::Container::kNone) return contents_;
-  const rgp::Problem& problem = *contents_.problems.first_error();
-  throw Error(terminal_text(file_ ? fmt::format("{}: {}", name_, problem.message) : problem.message), problem.remedy);
 }
 
 Session::Session(const Arguments& arguments, std::span<const std::string> inputs, const std::optional<FileKind>& output)
@@ -177,12 +92,6 @@ void Session::print(std::string_view result) {
 void Session::warn(std::string_view message) {
   erase_progress();
   messages_.print(message);
-}
-
-void Session::warn_of_guesses(const std::optional<rgp::ClockChoices>& clocks) {
-  if (!clocks) return;
-  warn(assumed_clock_warning(rgp::ClockKind::kShader, clocks->shader, warning_style()));
-  warn(assumed_clock_warning(rgp::ClockKind::kMemory, clocks->memory, warning_style()));
 }
 
 rgp::Progress Session::progress(std::string what) {

@@ -6,10 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "base/input_file.h"
 #include "base/json/writer.h"
 #include "cli/old_command.h"
-#include "rgp/clocks.h"
 #include "rgp/progress.h"
 #include "runner/console.h"
 
@@ -17,33 +15,9 @@ namespace rackgauge::cli {
 
 OldOption json_option();
 OldOption output_option(std::string help);
-OldOption timing_clock_option();
-OptionGroup written_clock_options();
-
-// 0 if the flag is not given.
-uint64_t clock_from(const Arguments& arguments, const std::string& flag);
 
 // At least one.
 std::vector<std::string> files_from(const Arguments& arguments, const std::string& positional);
-// The same, with each folder replaced by the captures in it and below it.
-std::vector<std::string> captures_from(const Arguments& arguments, const std::string& positional);
-// Throws if folders held none.
-void require_captures(const std::vector<std::string>& files);
-
-// A file that cannot be opened has no contents but that problem.
-class OpenCapture {
- public:
-  explicit OpenCapture(const std::string& name);
-
-  const rgp::Contents& contents() const { return contents_; }
-  // Throws unless it is a capture of some kind.
-  const rgp::Contents& require() const;
-
- private:
-  std::string name_;
-  std::optional<InputFile> file_;
-  rgp::Contents contents_;
-};
 
 // One run of a command: where its results go, and its progress.
 class Session {
@@ -61,7 +35,6 @@ class Session {
 
   void print(std::string_view result);
   void warn(std::string_view message);
-  void warn_of_guesses(const std::optional<rgp::ClockChoices>& clocks);
 
   // Shows nothing until the work has lasted a while.
   rgp::Progress progress(std::string what);

@@ -84,7 +84,7 @@ bool read_body(const Chunk& chunk, Contents& contents) {
       return read_queue_events(chunk, contents);
     case kLoaderEvents:
       return read_table(chunk, contents, contents.loads, kLoadSize, [](Bytes row) {
-        return u32(row, 0) == 0 ? std::optional(Load{u64(row, 8), hash_at(row, 16)}) : std::nullopt;
+        return u32(row, 0) == 0 ? std::optional(LoaderEvent{u64(row, 8), hash_at(row, 16)}) : std::nullopt;
       });
     case kPsoCorrelation:
       return read_table(chunk, contents, contents.pipelines, kPipelineSize, [](Bytes row) {
@@ -100,7 +100,7 @@ bool read_body(const Chunk& chunk, Contents& contents) {
   }
 }
 
-bool has_its_fields(const Chunk& chunk) { return chunk.bytes.size() >= kind_of(type_of(chunk)).least_size; }
+bool has_its_fields(const Chunk& chunk) { return chunk.bytes.size() >= chunk_kind(type_of(chunk)).least_size; }
 
 // Descriptions and data pair up by their index, in any order.
 void read_streams(Contents& contents) {

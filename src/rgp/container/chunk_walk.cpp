@@ -1,4 +1,4 @@
-// Finds the chunks of a chunked file, which has no directory, and notes what would mend its framing.
+// Finds the chunks of a chunked file, which has no directory, and notes what would repair its framing.
 #include <fmt/core.h>
 
 #include "base/text.h"
@@ -24,7 +24,7 @@ uint64_t implied_size(Bytes chunk) {
     case kSqttDescription:
     case kCalibration:
     case kCpuInfo:
-      return kind_of(type).least_size;
+      return chunk_kind(type).least_size;
     case kSqttData:
       return kStreamAt + u32(chunk, kStreamSizeAt);
     case kQueueEvents:
@@ -67,7 +67,7 @@ class Walk {
 
  private:
   bool looks_like_chunk(uint64_t at) const {
-    return holds(file_, at, kChunkHeaderSize) && u32(file_, at + kSizeAt) >= kind_of(u8(file_, at)).least_size &&
+    return holds(file_, at, kChunkHeaderSize) && u32(file_, at + kSizeAt) >= chunk_kind(u8(file_, at)).least_size &&
            u16(file_, at + kMinorAt) <= kHighestPlausibleVersion &&
            u16(file_, at + kMajorAt) <= kHighestPlausibleVersion;
   }
@@ -88,7 +88,7 @@ class Walk {
   }
 
   void set_field(const Rule& rule, uint64_t at, uint32_t value, std::string_view what) {
-    contents_.mends.push_back(
+    contents_.repairs.push_back(
         {at, sizeof value, encoded(value), rule.name, fmt::format("{}: {} to {}", what, u32(file_, at), value)});
   }
 
@@ -97,7 +97,7 @@ class Walk {
     set_field(rule, at, value, what);
   }
 
-  // A description is of no use without the stream after it, and goes too.
+  // An sqtt-description chunk is of no use without the stream after it, so it is dropped too.
   void drop_from(uint64_t at, const Rule& rule) {
     ended_early_ = true;
     for (size_t count = contents_.chunks.size(); count > 0; --count) {
@@ -110,9 +110,9 @@ class Walk {
   }
 
   void remove_tail(uint64_t at, const Rule& rule) {
-    std::erase_if(contents_.mends, [&](const Edit& edit) { return edit.offset >= at && edit.removed > 0; });
+    std::erase_if(contents_.repairs, [&](const Edit& edit) { return edit.offset >= at && edit.removed > 0; });
     if (at == file_.size()) return;
-    contents_.mends.push_back(
+    contents_.repairs.push_back(
         {at, file_.size() - at, "", rule.name, fmt::format("removed the last {}", counted(file_.size() - at, "byte"))});
   }
 
@@ -124,7 +124,7 @@ class Walk {
     return kFileHeaderSize;
   }
 
-  // Returns where the next one starts.
+  // Returns where the next chunk starts.
   uint64_t read_chunk(uint64_t at) {
     const Bytes rest = file_.substr(at);
     if (rest.size() < kChunkHeaderSize) {
@@ -132,7 +132,7 @@ class Walk {
       drop_from(at, rules::kTruncated);
       return file_.size();
     }
-    Chunk chunk{.name = kind_of(u8(rest, 0)).name,
+    Chunk chunk{.name = chunk_kind(u8(rest, 0)).name,
                 .offset = at,
                 .size = u32(rest, kSizeAt),
                 .header = rest.substr(0, kChunkHeaderSize),
@@ -141,7 +141,8 @@ class Walk {
     Records records = has_code ? find_code_objects(chunk) : Records();
     const uint64_t implied = implied_size(rest);
     if (implied >= kChunkHeaderSize && implied != chunk.size && implied <= rest.size() && is_boundary(at + implied)) {
-      // Bytes that merely look like a chunk are common. Of two sure ends, the later would swallow a chunk.
+      // Bytes that merely look like a chunk's header are common. If two candidate ends are both certain, the earlier is
+      // taken, since the later would swallow a chunk.
       const uint64_t declared_end = at + chunk.size - records.missing;
       if (chunk.size < kChunkHeaderSize || !is_boundary(declared_end) ||
           (is_sure_boundary(at + implied) && (implied < chunk.size || !is_sure_boundary(declared_end)))) {
@@ -224,7 +225,7 @@ class Walk {
       const std::string padding = counted(missing, "byte") + " of padding";
       contents_.problems.add(rules::kMissingPadding, at + size,
                              fmt::format("code-objects: a record declares {} that the file lacks", padding));
-      contents_.mends.push_back(
+      contents_.repairs.push_back(
           {at + size, 0, std::string(missing, '\0'), rules::kMissingPadding.name, "inserted " + padding});
     }
     if (const uint32_t count = u32(chunk.bytes, kRecordCountAt); !cut && records.whole.size() < count) {
@@ -260,14 +261,14 @@ class Walk {
     remove_tail(chunk.offset + kept, rules::kTruncated);
   }
 
-  // Zeros may follow.
+  // Whether nothing but zeros follows the stream within the chunk.
   static bool ends_with_its_stream(const Chunk& chunk) {
     const uint64_t end = implied_size(chunk.bytes);
     return end <= chunk.size && chunk.bytes.find_first_not_of('\0', end) == Bytes::npos;
   }
 
   void check_own_sizes(const Chunk& chunk) {
-    if (chunk.size < kind_of(type_of(chunk)).least_size) {
+    if (chunk.size < chunk_kind(type_of(chunk)).least_size) {
       contents_.problems.add(rules::kChunkBody, chunk.offset,
                              fmt::format("{} has only {} bytes, too few for its fields", chunk.name, chunk.size));
     } else if (type_of(chunk) == kSqttData && !ends_with_its_stream(chunk)) {

@@ -58,10 +58,10 @@ bool read_raw_counters(const Chunk& chunk, Contents& contents) {
     const uint64_t data = u32(row, fields.data);
     claimed += samples * value_size;
     if (!holds(body, data, samples * value_size) || claimed > body.size()) return false;
-    Series series{counter_name(u32(row, 0), u32(row, fields.instance), u32(row, fields.event)), "events",
-                  body.substr(0, table), body.substr(data, samples * value_size), value_size};
-    if (fabric) series.validity = slice(body, u32(row, fields.validity), samples * sizeof(uint32_t));
-    if (!add_record(contents, chunk, contents.counters, std::move(series))) break;
+    SpmCounter counter{counter_name(u32(row, 0), u32(row, fields.instance), u32(row, fields.event)), "events",
+                       body.substr(0, table), body.substr(data, samples * value_size), value_size};
+    if (fabric) counter.validity = slice(body, u32(row, fields.validity), samples * sizeof(uint32_t));
+    if (!add_record(contents, chunk, contents.counters, std::move(counter))) break;
   }
   return true;
 }
@@ -91,9 +91,9 @@ bool read_derived_counters(const Chunk& chunk, Contents& contents) {
     if (index < groups) continue;
     if (!holds(values, 0, array_size)) return false;
     const bool component = index >= groups + counters;
-    Series series{std::string(text_at(record, u32(record, 4), std::min<size_t>(u32(record, 8), kMaxCounterName))),
-                  name_of(kUnits, u8(record, component ? 16 : 20)), timestamps, values.substr(0, array_size),
-                  sizeof(double)};
+    SpmCounter counter{std::string(text_at(record, u32(record, 4), std::min<size_t>(u32(record, 8), kMaxCounterName))),
+                       name_of(kUnits, u8(record, component ? 16 : 20)), timestamps, values.substr(0, array_size),
+                       sizeof(double)};
     if (!component) {
       const Bytes parts = slice(record, uint64_t{u32(record, 4)} + u32(record, 8) + u32(record, 12),
                                 std::min<size_t>(u32(record, 16), kMostComponents) * sizeof(uint32_t));
@@ -103,9 +103,9 @@ bool read_derived_counters(const Chunk& chunk, Contents& contents) {
     } else if (const auto owner = counter_of_component.find(index - groups - counters);
                owner != counter_of_component.end()) {
       // Each cache has components called "Hits" and "Misses".
-      series.name = fmt::format("{}: {}", contents.counters[owner->second].name, series.name);
+      counter.name = fmt::format("{}: {}", contents.counters[owner->second].name, counter.name);
     }
-    if (!add_record(contents, chunk, contents.counters, std::move(series))) break;
+    if (!add_record(contents, chunk, contents.counters, std::move(counter))) break;
     values.remove_prefix(array_size);
   }
   return true;

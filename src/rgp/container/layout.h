@@ -60,7 +60,7 @@ inline constexpr auto kChunkKinds = std::to_array<ChunkKind>({
 
 inline constexpr ChunkKind kUnknownKind{0xff, "unknown", kChunkHeaderSize};
 
-inline const ChunkKind& kind_of(uint8_t type) {
+inline const ChunkKind& chunk_kind(uint8_t type) {
   const auto* found = std::ranges::find(kChunkKinds, type, &ChunkKind::type);
   return found == kChunkKinds.end() ? kUnknownKind : *found;
 }

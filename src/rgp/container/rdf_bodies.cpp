@@ -69,7 +69,7 @@ bool read_calibrations(const Chunk& chunk, Contents& contents) {
 
 bool read_loads(const Chunk& chunk, Contents& contents) {
   return read_array(chunk, contents, contents.loads, 40, [](Bytes row) {
-    return u32(row, 4) == 0 ? std::optional(Load{u64(row, 8), hash_at(row, 16)}) : std::nullopt;
+    return u32(row, 4) == 0 ? std::optional(LoaderEvent{u64(row, 8), hash_at(row, 16)}) : std::nullopt;
   });
 }
 

@@ -18,11 +18,11 @@ constexpr uint64_t kLengths = [] {
   return lengths;
 }();
 
-constexpr size_t length_of(uint64_t word) { return kLengths >> 4 * bits(word, 3, 0) & 15; }
-constexpr Token token_of(uint64_t word) { return kGfx9Tokens[bits(word, 3, 0)].token; }
+constexpr size_t encoded_length(uint64_t word) { return kLengths >> 4 * bits(word, 3, 0) & 15; }
+constexpr Token token_type(uint64_t word) { return kGfx9Tokens[bits(word, 3, 0)].token; }
 
-Location location_of(uint64_t word) {
-  return Location::at(bits(word, 5, 5), bits(word, 9, 6), bits(word, 15, 14), bits(word, 13, 10));
+WaveSlot wave_slot(uint64_t word) {
+  return WaveSlot::at(bits(word, 5, 5), bits(word, 9, 6), bits(word, 15, 14), bits(word, 13, 10));
 }
 
 class Decoder {
@@ -59,9 +59,9 @@ class Decoder {
         continue;
       }
       const size_t start = at;
-      at += length_of(word);
+      at += encoded_length(word);
       if (at > end) break;
-      const Token token = token_of(word);
+      const Token token = token_type(word);
       if (token == kMisc) {
         ++fillers;
         now += kCyclesPerStep * bits(word, 11, 4);
@@ -77,7 +77,7 @@ class Decoder {
     now_ = now;
   }
 
-  // Returns the time after it.
+  // Returns the time after the token.
   Cycle miscellany(Cycle now, uint64_t word, size_t next) {
     const uint64_t kind = bits(word, 15, 13);
     if (kind == kTokensLost) recorder_.lose_tokens(now);
@@ -86,14 +86,14 @@ class Decoder {
     return kind == kResetTime ? time_after_reset(now, next) : now;
   }
 
-  // The timestamp that says what a reset sets the time to comes some tokens later, if before the next reset.
+  // A reset token does not carry the new time. A timestamp token gives it, somewhere before the next reset.
   Cycle time_after_reset(Cycle now, size_t at) {
     while (true) {
       const uint64_t word = u64(bytes_, at);
-      const size_t next = at + length_of(word);
+      const size_t next = at + encoded_length(word);
       if (next > extent_.end_as_far_as(next)) return now;
-      if (token_of(word) == kMisc && bits(word, 15, 13) == kResetTime) return now;
-      if (token_of(word) == kTimestamp) {
+      if (token_type(word) == kMisc && bits(word, 15, 13) == kResetTime) return now;
+      if (token_type(word) == kTimestamp) {
         if (!base_) base_ = bits(word, 63, 16) - now + kCyclesPerStep;
         applied_timestamp_ = at;
         const Cycle time = (bits(word, 63, 16) - *base_) / kCyclesPerStep * kCyclesPerStep;
@@ -107,7 +107,7 @@ class Decoder {
   }
 
   void interpret(Token token, Cycle now, uint64_t word) {
-    const unsigned queue = Commands::queue_of(bits(word, 8, 7), bits(word, 6, 5));
+    const unsigned queue = MarkerParser::queue_number(bits(word, 8, 7), bits(word, 6, 5));
     switch (token) {
       case kReg:
         return recorder_.commands().write_register(now, queue, bits(word, 31, 16), bits(word, 63, 32));
@@ -116,10 +116,10 @@ class Decoder {
         if (bits(word, 15, 9) == 0 && bit(word, 16)) recorder_.commands().launch(now, queue);
         return recorder_.commands().write_compute_register(queue, bits(word, 15, 9), bits(word, 47, 16));
       case kWaveStart:
-        // Waves of the queue that registers call micro-engine 1 say 0.
-        return recorder_.start_wave(now, location_of(word), bits(word, 18, 18) ^ 1, bits(word, 17, 16));
+        // A wave token says micro-engine 0 for the queue that register writes call micro-engine 1.
+        return recorder_.start_wave(now, wave_slot(word), bits(word, 18, 18) ^ 1, bits(word, 17, 16));
       case kWaveEnd:
-        return recorder_.end_wave(now, location_of(word));
+        return recorder_.end_wave(now, wave_slot(word));
       case kInst:
         ++recorder_.tokens().classes[static_cast<size_t>(Generation::kGfx9)][bits(word, 15, 11)];
         return;

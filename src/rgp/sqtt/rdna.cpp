@@ -47,7 +47,7 @@ constexpr void add_rows(Table& table, std::span<const RdnaToken> tokens) {
   }
 }
 
-constexpr Table table_of(Generation generation) {
+constexpr Table make_table(Generation generation) {
   Table table{};
   add_rows(table, kGfx10Tokens);
   if (generation >= Generation::kGfx11) add_rows(table, kGfx11Changes);
@@ -80,7 +80,7 @@ class Decoder {
   }
 
  private:
-  static constexpr Table kTable = table_of(kGeneration);
+  static constexpr Table kTable = make_table(kGeneration);
   static constexpr bool kIsGfx10 = kGeneration == Generation::kGfx10;
   static constexpr bool kIsGfx12 = kGeneration == Generation::kGfx12;
   static constexpr size_t kOverread = 32;
@@ -99,7 +99,7 @@ class Decoder {
     if (at_ >= stop) return;
     stop -= origin;
     end -= origin;
-    // A store to a place that is known late holds up the loads after it. So tokens are counted by their low byte,
+    // A store whose address is known late stalls the loads after it. So tokens are counted by their low byte,
     // and instructions are listed here and counted by class afterwards.
     std::array<uint32_t, kMostInstructions> instructions;
     uint32_t* next_instruction = instructions.data();
@@ -179,7 +179,7 @@ class Decoder {
   }
 
   void write_register(Cycle now, uint64_t word, uint32_t value) {
-    const unsigned queue = Commands::queue_of(bits(word, 10, 9), bits(word, 8, 7));
+    const unsigned queue = MarkerParser::queue_number(bits(word, 10, 9), bits(word, 8, 7));
     const auto number = static_cast<uint32_t>(bits(word, 31, 16));
     recorder_.commands().write_register(now, queue, number, value);
     if (bit(word, 15)) recorder_.commands().write_compute_register(queue, number, value);
@@ -194,7 +194,7 @@ class Decoder {
     if (bit(word, 23)) recorder_.end_stall(now, kPowerStall);
   }
 
-  // Returns the cycles that it adds.
+  // Returns the cycles that the token adds to the time.
   Cycle timestamp(Cycle now, uint64_t word) {
     constexpr unsigned kLow = kIsGfx10 ? 16 : 12;
     constexpr unsigned kHigh = kGeneration == Generation::kGfx11 ? 47 : 63;
@@ -211,7 +211,7 @@ class Decoder {
   void start_wave(Cycle now, uint64_t word) {
     // Counts of 66 to 89 are context switches. A restored wave goes on in its slot, and is no launch.
     if (bits(word, 31, 25) >= 66 && bits(word, 31, 25) <= 89) return;
-    const Location location = Location::at(bits(word, 7, 7), bits(word, kIsGfx12 ? 13 : 12, 10), bits(word, 9, 8),
+    const WaveSlot location = WaveSlot::at(bits(word, 7, 7), bits(word, kIsGfx12 ? 13 : 12, 10), bits(word, 9, 8),
                                            kIsGfx12 ? bits(word, 19, 15) : bits(word, 17, 13));
     constexpr unsigned kPipeAt = kIsGfx12 ? 20 : 21;
     recorder_.start_wave(now, location, bits(word, kPipeAt + 2, kPipeAt + 2), bits(word, kPipeAt + 1, kPipeAt));
@@ -229,7 +229,7 @@ class Decoder {
         start_wave(now, word);
         break;
       case kWaveEnd:
-        recorder_.end_wave(now, Location::at(bits(word, 8, 8), bits(word, kIsGfx12 ? 14 : 13, 11), bits(word, 10, 9),
+        recorder_.end_wave(now, WaveSlot::at(bits(word, 8, 8), bits(word, kIsGfx12 ? 14 : 13, 11), bits(word, 10, 9),
                                              bits(word, 19, 15)));
         break;
       case kImmediate:
@@ -241,7 +241,7 @@ class Decoder {
         break;
       case kRegInit:
         if (bits(word, 19, 18) == 2 && bit(word, 20)) {
-          recorder_.commands().launch(now, Commands::queue_of(bits(word, 17, 16), bits(word, 15, 14)));
+          recorder_.commands().launch(now, MarkerParser::queue_number(bits(word, 17, 16), bits(word, 15, 14)));
         }
         break;
       case kUnknown:
@@ -264,8 +264,8 @@ class Decoder {
 }  // namespace
 
 Token rdna_token(Generation generation, uint8_t low_byte) {
-  static constexpr std::array kRows = {table_of(Generation::kGfx10).rows, table_of(Generation::kGfx11).rows,
-                                       table_of(Generation::kGfx12).rows};
+  static constexpr std::array kRows = {make_table(Generation::kGfx10).rows, make_table(Generation::kGfx11).rows,
+                                       make_table(Generation::kGfx12).rows};
   return kRows[static_cast<size_t>(generation) - static_cast<size_t>(Generation::kGfx10)][low_byte].token;
 }
 

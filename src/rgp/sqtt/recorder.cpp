@@ -15,7 +15,7 @@ void Recorder::begin(Segment& segment, StreamTally& tally) {
   waiting_ = 0;
   anchor_gap_ = kLeastAnchorGap;
   stalled_since_ = {};
-  commands_.begin(segment, tally, retention_.marks);
+  markers_.begin(segment, tally, retention_.events);
 }
 
 void Recorder::finish(Cycle now) {
@@ -23,7 +23,7 @@ void Recorder::finish(Cycle now) {
     if (resident_[key / 64] == 0) key += 63 - key % 64;
     if (is_resident(key)) retire(now, key, false);
   }
-  commands_.finish(now);
+  markers_.finish(now);
   std::vector<Anchor>& anchors = segment_->anchors;
   if (anchors.size() > 2 && anchors.back().ticks - anchors.end()[-2].ticks < anchor_gap_) {
     anchors.erase(anchors.end() - 2);

@@ -4,7 +4,7 @@
 #include <array>
 #include <optional>
 
-#include "rgp/sqtt/commands.h"
+#include "rgp/sqtt/markers.h"
 
 namespace rackgauge::rgp {
 
@@ -15,23 +15,23 @@ class Recorder {
   void begin(Segment& segment, StreamTally& tally);
   void finish(Cycle now);
 
-  Commands& commands() { return commands_; }
+  MarkerParser& commands() { return markers_; }
   TokenTally& tokens() { return tokens_; }
 
-  void start_wave(Cycle now, Location location, uint64_t micro_engine_bit, uint64_t pipe) {
+  void start_wave(Cycle now, WaveSlot location, uint64_t micro_engine_bit, uint64_t pipe) {
     const unsigned key = location.key();
     if (is_resident(key)) retire(now, key, false);
-    const uint32_t owner = commands_.owner_of_wave(micro_engine_bit, pipe);
+    const uint32_t owner = markers_.owner_of_wave(micro_engine_bit, pipe);
     slots_[key] = {now, owner};
     resident_[key / 64] |= uint64_t{1} << key % 64;
     if (resident_count_++ == 0) busy_since_ = now;
     tally_->peak_waves = std::max(tally_->peak_waves, resident_count_);
     ++tally_->waves;
-    if (owner != kNoMark && segment_->marks[owner].waves++ == 0) segment_->marks[owner].begin = now;
+    if (owner != kNoEvent && segment_->events[owner].waves++ == 0) segment_->events[owner].begin = now;
   }
 
   // An end without a start is of a wave that is older than the trace.
-  void end_wave(Cycle now, Location location) {
+  void end_wave(Cycle now, WaveSlot location) {
     if (is_resident(location.key())) retire(now, location.key(), true);
   }
 
@@ -74,25 +74,25 @@ class Recorder {
     if (--resident_count_ == 0) tally_->busy_cycles += std::max(end, busy_since_) - busy_since_;
     tally_->wave_cycles += end - since;
     if (!complete) ++tally_->unfinished_waves;
-    if (owner != kNoMark) {
-      Mark& mark = segment_->marks[owner];
-      mark.end = std::max(mark.end, end);
-      mark.complete = mark.complete && complete;
+    if (owner != kNoEvent) {
+      EngineEvent& event = segment_->events[owner];
+      event.end = std::max(event.end, end);
+      event.complete = event.complete && complete;
     }
-    if (retention_.waves) segment_->waves.push_back({since, end, owner, Location::of_key(key), complete});
+    if (retention_.waves) segment_->waves.push_back({since, end, owner, WaveSlot::from_key(key), complete});
   }
 
   TokenTally& tokens_;
   Retention retention_;
   Segment* segment_ = nullptr;
   StreamTally* tally_ = nullptr;
-  Commands commands_;
+  MarkerParser markers_;
 
   uint64_t resident_count_ = 0;
   Cycle busy_since_ = 0;
   uint64_t waiting_ = 0;
   uint64_t anchor_gap_ = 0;
-  std::array<std::optional<Cycle>, kStallKinds.size()> stalled_since_;
+  std::array<std::optional<Cycle>, kStallKinds> stalled_since_;
   std::array<Cycle, 64> waiting_since_{};
   std::array<uint64_t, kSlots / 64> resident_{};
   std::array<Slot, kSlots> slots_{};

@@ -13,34 +13,34 @@ namespace rackgauge::rgp {
 
 using Cycle = uint64_t;
 
-inline constexpr uint32_t kNoMark = std::numeric_limits<uint32_t>::max();
+inline constexpr uint32_t kNoEvent = std::numeric_limits<uint32_t>::max();
 inline constexpr uint32_t kNoCommand = std::numeric_limits<uint32_t>::max();
 
-enum class Kind : uint8_t { kDispatch, kDraw, kBarrier, kUserRegion, kUserInstant, kCommandBuffer };
+enum class EventKind : uint8_t { kDispatch, kDraw, kBarrier, kUserRegion, kUserInstant, kCommandBuffer };
 
-inline constexpr auto kKinds = std::to_array<Named<Kind>>({{"dispatch", Kind::kDispatch},
-                                                           {"draw", Kind::kDraw},
-                                                           {"barrier", Kind::kBarrier},
-                                                           {"user-region", Kind::kUserRegion},
-                                                           {"user-instant", Kind::kUserInstant},
-                                                           {"command-buffer", Kind::kCommandBuffer}});
+inline constexpr auto kEventKinds = std::to_array<Named<EventKind>>({{"dispatch", EventKind::kDispatch},
+                                                                     {"draw", EventKind::kDraw},
+                                                                     {"barrier", EventKind::kBarrier},
+                                                                     {"user-region", EventKind::kUserRegion},
+                                                                     {"user-instant", EventKind::kUserInstant},
+                                                                     {"command-buffer", EventKind::kCommandBuffer}});
 
-constexpr bool runs_waves(Kind kind) { return kind == Kind::kDispatch || kind == Kind::kDraw; }
+constexpr bool runs_waves(EventKind kind) { return kind == EventKind::kDispatch || kind == EventKind::kDraw; }
 
-// The same in every shader engine's copy of a command.
-struct Identity {
+// What is the same in every shader engine's copy of an event, so that the copies can be matched.
+struct EventId {
   uint64_t pipeline = 0;  // The API's hash; 0 if none was bound.
   uint32_t serial = 0;    // A sequence number, a command buffer's id, or a hash of a marker's text.
   uint32_t command = 0;   // Or a barrier's reason.
-  Kind kind = Kind::kDispatch;
+  EventKind kind = EventKind::kDispatch;
   uint8_t queue = 0;  // Micro-engine * 4 + pipe.
 
-  bool operator==(const Identity&) const = default;
+  bool operator==(const EventId&) const = default;
 };
 
-// A command, as one shader engine saw it.
-struct Mark {
-  Identity identity;
+// A dispatch, draw, barrier, user marker or command buffer, as one shader engine saw it.
+struct EngineEvent {
+  EventId id;
   Cycle seen = 0;   // When its marker or its launch arrived.
   Cycle begin = 0;  // For a dispatch or draw, these two cover its waves, and mean nothing without any.
   Cycle end = 0;
@@ -51,7 +51,7 @@ struct Mark {
   bool complete = true;
 };
 
-struct Location {
+struct WaveSlot {
   uint8_t array = 0;
   uint8_t unit = 0;  // A CU on gfx9, and a WGP later.
   uint8_t simd = 0;
@@ -59,8 +59,8 @@ struct Location {
 
   // Below 4096.
   unsigned key() const { return array << 11 | unit << 7 | simd << 5 | slot; }
-  static Location of_key(uint64_t key) { return at(key >> 11, key >> 7 & 15, key >> 5 & 3, key & 31); }
-  static Location at(uint64_t array, uint64_t unit, uint64_t simd, uint64_t slot) {
+  static WaveSlot from_key(uint64_t key) { return at(key >> 11, key >> 7 & 15, key >> 5 & 3, key & 31); }
+  static WaveSlot at(uint64_t array, uint64_t unit, uint64_t simd, uint64_t slot) {
     return {static_cast<uint8_t>(array), static_cast<uint8_t>(unit), static_cast<uint8_t>(simd),
             static_cast<uint8_t>(slot)};
   }
@@ -69,8 +69,8 @@ struct Location {
 struct Wave {
   Cycle begin = 0;
   Cycle end = 0;
-  uint32_t mark = kNoMark;
-  Location location;
+  uint32_t event = kNoEvent;
+  WaveSlot location;
   bool complete = true;
 };
 
@@ -84,16 +84,16 @@ struct Segment {
   size_t stream = 0;  // Its place in Contents::streams.
   Cycle last_cycle = 0;
   unsigned counter_bits = 0;
-  std::vector<Mark> marks;
+  std::vector<EngineEvent> events;
   std::vector<std::string> texts;
-  std::vector<Anchor> anchors;  // Both values grow, and the counter's wrapping is undone.
+  std::vector<Anchor> anchors;  // Cycles and ticks both ascend; the ticks are unwrapped.
   std::vector<Wave> waves;      // In the order of their ends, if they are kept.
   std::vector<Cycle> losses;    // Where tokens were lost; kept when waves are.
 };
 
 // How much of a segment is held.
 struct Retention {
-  size_t marks = 0;
+  size_t events = 0;
   size_t anchors = 0;
   bool waves = false;
 };

@@ -1,4 +1,4 @@
-// Sums over streams, which take the same room however long those are.
+// Counts over streams. Their size does not grow with a stream's length.
 #pragma once
 
 #include <array>
@@ -22,7 +22,7 @@ struct StreamTally {
   uint64_t unknown_tokens = 0;
   uint64_t first_unknown_at = 0;
   uint64_t broken_markers = 0;
-  uint64_t dropped_marks = 0;
+  uint64_t dropped_events = 0;
   bool ragged = false;  // A trace's length is not one that the hardware writes.
 };
 
@@ -36,10 +36,7 @@ struct Stall {
   }
 };
 
-enum StallKind { kIssueStall, kTraceStall, kPowerStall };
-
-inline constexpr auto kStallKinds =
-    std::to_array<Named<StallKind>>({{"issue", kIssueStall}, {"trace", kTraceStall}, {"power", kPowerStall}});
+enum StallKind { kIssueStall, kTraceStall, kPowerStall, kStallKinds };
 
 using LowBytes = std::array<uint64_t, 256>;  // Tokens by their low byte, which gives their kind.
 using Classes = std::array<uint64_t, 256>;   // INST tokens by their class.
@@ -49,7 +46,7 @@ struct TokenTally {
   std::array<LowBytes, kGenerations.size()> low_bytes{};
   std::array<Classes, kGenerations.size()> classes{};
   uint64_t immediates = 0;  // Instructions that take no unit, such as waits. One token can stand for several.
-  std::array<Stall, kStallKinds.size()> stalls{};
+  std::array<Stall, kStallKinds> stalls{};
 
   void add(const TokenTally& other);
 

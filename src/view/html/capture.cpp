@@ -2,210 +2,188 @@
 
 #include <map>
 
-#include "base/text.h"
-#include "base/time.h"
 #include "view/html/plot.h"
 
 namespace rackgauge::html {
+namespace gpu {
 namespace {
 
-constexpr size_t kMostDispatches = 2000;
-constexpr size_t kMostListed = 64;
-constexpr size_t kLongestLabel = 40;
+constexpr size_t kMostPlotted = 2000;
+constexpr size_t kMostRows = 64;
+constexpr size_t kLongestName = 40;
 
-std::string shortened_name(const std::string& name) {
-  return name.size() <= kLongestLabel ? name : name.substr(0, kLongestLabel) + "…";
+std::string short_name(const std::string& name) {
+  return name.size() <= kLongestName ? name : name.substr(0, kLongestName) + "…";
 }
 
-std::string hz_text(const Field& hz) {
-  const std::optional<double> value = hz.number();
-  return value ? number_text(*value / 1e6) + " MHz" : "";
+std::string whole_text(std::optional<uint64_t> count) { return count ? std::to_string(*count) : ""; }
+
+std::string hz_text(std::optional<uint64_t> hz) { return hz ? number_text(*hz / 1e6) + " MHz" : ""; }
+
+std::string clock_text(const RgpClock& clock) {
+  const std::string origin(clock.origin ? rackgauge::name_of(rgp::kClockOrigins, *clock.origin) : "");
+  return joined(
+      {joined({hz_text(clock.hz), origin}), with_unit(hz_text(clock.recovered_hz), "recovered from the trace")}, "; ");
 }
 
-std::string clock_text(const Field& clock) {
-  return joined({joined({hz_text(clock["hz"]), clock["origin"].text()}),
-                 with_unit(hz_text(clock["recovered_hz"]), "recovered from the trace")},
-                "; ");
-}
-
-double sum_of(const std::vector<Field>& rows, std::string_view key) {
-  double sum = 0;
-  for (const Field& row : rows) sum += row[key].number().value_or(0);
-  return sum;
-}
-
-// The longest first, less those whose length is not known.
-std::vector<Field> by_duration(const Field& list) {
-  std::vector<std::pair<double, Field>> timed;
-  for (const Field& row : list.items()) {
-    if (const std::optional<double> duration = row["duration_ns"].number()) timed.emplace_back(*duration, row);
+// The listed dispatches that a page has room for.
+struct LongestDispatches {
+  explicit LongestDispatches(const RgpSummary& capture) {
+    const auto keep_longest = [&] {
+      std::ranges::stable_sort(rows, std::greater(), &RgpEvent::duration_ns);
+      rows.resize(std::min(rows.size(), kMostPlotted));
+    };
+    std::optional<Nanos> first;
+    capture.dispatches.for_each([&](const RgpEvent& dispatch) {
+      if (dispatch.start_ns) first = std::min(first.value_or(*dispatch.start_ns), *dispatch.start_ns);
+      if (!dispatch.duration_ns) return;
+      ++timed;
+      rows.push_back(dispatch);
+      if (rows.size() == 2 * kMostPlotted) keep_longest();
+    });
+    keep_longest();
+    origin = static_cast<double>(capture.start_ns.value_or(first.value_or(0)));
   }
-  std::ranges::stable_sort(timed, std::greater(), &std::pair<double, Field>::first);
-  std::vector<Field> rows;
-  rows.reserve(timed.size());
-  for (const auto& [duration, row] : timed) rows.push_back(row);
-  return rows;
-}
 
-double origin_of(const Field& capture) {
-  if (const std::optional<double> start = capture["start_ns"].number()) return *start;
-  std::optional<double> first;
-  for (const Field& dispatch : capture["dispatches"].items()) {
-    const double start = dispatch["start_ns"].number().value_or(0);
-    first = std::min(first.value_or(start), start);
-  }
-  return first.value_or(0);
-}
+  std::vector<RgpEvent> rows;  // The longest first.
+  uint64_t timed = 0;          // How many of the listed ones have a duration.
+  double origin = 0;           // The start of the capture.
+};
 
-Plot dispatch_plot(const Field& capture, std::vector<Field> dispatches, double origin) {
+Plot dispatch_plot(const LongestDispatches& longest, uint64_t omitted) {
   Plot plot{.title = "Dispatches and draws", .x = {"Start", "ns"}, .y = {"Duration", "ns"}};
-  const size_t all = dispatches.size() + capture["dispatches_omitted"].index(SIZE_MAX / 2).value_or(0);
-  if (dispatches.size() > kMostDispatches) dispatches.erase(dispatches.begin() + kMostDispatches, dispatches.end());
-  if (all > dispatches.size())
-    plot.note = fmt::format("{} of {}: the longest of those that are listed.", dispatches.size(), all);
-  std::map<std::string, size_t> line_of;
-  for (const Field& dispatch : dispatches) {
-    const std::string name = dispatch["name"].text();
-    const auto [place, is_new] = line_of.try_emplace(name, std::min(plot.lines.size(), kHues));
-    if (place->second == plot.lines.size()) {
-      const bool is_rest = plot.lines.size() == kHues;
-      plot.lines.push_back({is_rest ? "others" : shortened_name(name), is_rest ? kGrey : place->second, "points"});
-    }
-    plot.lines[place->second].points.push_back({.x = dispatch["start_ns"].number().value_or(origin) - origin,
-                                                .y = dispatch["duration_ns"].number(),
-                                                .note = place->second == kHues ? shortened_name(name) : ""});
+  const std::vector<RgpEvent>& rows = longest.rows;
+  if (const uint64_t all = longest.timed + omitted; all > rows.size())
+    plot.note = fmt::format("{} of {}: the longest of those that are listed.", rows.size(), all);
+  std::map<std::string, size_t> line_by_name;
+  for (const RgpEvent& dispatch : rows) {
+    const size_t line = line_by_name.try_emplace(dispatch.name, std::min(plot.lines.size(), kHues)).first->second;
+    const bool is_rest = line == kHues;
+    if (line == plot.lines.size())
+      plot.lines.push_back({is_rest ? "others" : short_name(dispatch.name), is_rest ? kGrey : line, "points"});
+    plot.lines[line].points.push_back({.x = dispatch.start_ns ? *dispatch.start_ns - longest.origin : 0,
+                                       .y = dispatch.duration_ns,
+                                       .note = is_rest ? short_name(dispatch.name) : ""});
   }
-  plot.y.log = !dispatches.empty() &&
-               *dispatches.front()["duration_ns"].number() > 100 * *dispatches.back()["duration_ns"].number();
+  plot.y.log = !rows.empty() && rows.front().duration_ns > 100.0 * rows.back().duration_ns.value_or(0);
   return plot;
 }
 
-Html activity_table(const std::vector<Field>& rows, double origin) {
-  Table table({"*Name", ">Start", ">Duration", ">Waves", "Groups"}, kMostListed);
-  for (const Field& row : rows) {
-    const bool is_cut = row["complete"] && !row["complete"].is_true() && row["duration_ns"];
-    table.add({row["name"].text(), time_text(row["start_ns"].number().value_or(origin) - origin),
-               (is_cut ? "over " : "") + time_text(row["duration_ns"].number()), row["waves"].text(),
-               row["groups"].text()});
+Html event_table(const std::vector<RgpEvent>& events, double origin) {
+  Table table({"*Name", ">Start", ">Duration", ">Waves", "Groups"}, kMostRows);
+  for (const RgpEvent& event : events) {
+    const RgpLaunch launch = event.launch.value_or(RgpLaunch());
+    table.add({event.name, event.start_ns ? time_text(*event.start_ns - origin) : "",
+               (event.complete || !event.duration_ns ? "" : "over ") + time_text(event.duration_ns),
+               whole_text(launch.waves), fmt::to_string(fmt::join(launch.groups, ", "))});
   }
   return table.html();
 }
 
-Html pipeline_table(const Field& capture) {
-  const std::vector<Field> pipelines = by_duration(capture["pipelines"]);
-  Table table({"*Name", ">Count", ">Total", ""}, kMostListed);
-  for (const Field& row : pipelines) {
-    const double duration = *row["duration_ns"].number();
-    table.add({row["name"].text(), row["count"].text(), time_text(duration),
-               bar(duration / *pipelines.front()["duration_ns"].number())});
+Html pipeline_table(const std::vector<RgpPipeline>& pipelines) {
+  Nanos longest = 1;
+  for (const RgpPipeline& row : pipelines) longest = std::max(longest, row.total.duration_ns.value_or(0));
+  Table table({"*Name", ">Count", ">Total", ""}, kMostRows);
+  for (const auto& [name, hash, total] : pipelines) {
+    if (!total.duration_ns) continue;
+    table.add({name, whole_text(total.count), time_text(total.duration_ns),
+               bar(static_cast<double>(*total.duration_ns) / longest)});
   }
   return table.html();
 }
 
-Html stream_table(const Field& capture) {
-  Table table({">Engine", ">Waves", ">Cycles", ">Busy cycles", ">Peak waves", ">Occupancy"}, kMostListed);
-  for (const Field& stream : capture["streams"].items()) {
-    table.add({stream["shader_engine"].text(), stream["waves"].text(), number_text(stream["last_cycle"].number()),
-               number_text(stream["busy_cycles"].number()), stream["peak_waves"].text(),
-               percent_text(stream["occupancy"].number())});
+Html stream_table(const std::vector<RgpStream>& streams) {
+  Table table({">Engine", ">Waves", ">Cycles", ">Busy cycles", ">Peak waves", ">Occupancy"}, kMostRows);
+  for (const RgpStream& stream : streams) {
+    table.add({whole_text(stream.shader_engine), whole_text(stream.waves), number_text(stream.last_cycle),
+               number_text(stream.busy_cycles), whole_text(stream.peak_waves), percent_text(stream.occupancy)});
   }
   return table.html();
 }
 
-Html instruction_table(const Field& capture) {
-  std::vector<Field> kinds = capture["instructions"].members();
-  std::ranges::stable_sort(kinds, std::greater(), &Field::number);
-  double all = 0;
-  for (const Field& kind : kinds) all += kind.number().value_or(0);
-  Table table({"Kind", ">Count", ">Share", ""}, kMostListed);
-  for (const Field& kind : kinds) {
-    const double count = kind.number().value_or(0);
-    if (count > 0) table.add({kind.key(), number_text(count), percent_text(count / all), bar(count / all)});
-  }
+Html instruction_table(const RgpSummary& capture) {
+  Table table({"Kind", ">Count", ">Share", ""}, kMostRows);
+  for (const auto& [name, count, share] : capture.instruction_mix())
+    table.add({name, number_text(count), percent_text(share), bar(share)});
   return table.html();
 }
 
-Html counter_table(const Field& capture) {
+Html counter_table(const std::vector<RgpCounter>& counters) {
   Table table({"*Name", ">Lowest", ">Mean", ">Highest", "Unit"});
-  for (const Field& row : capture["counters"].items()) {
-    table.add({row["name"].text(), number_text(row["min"].number()), number_text(row["mean"].number()),
-               number_text(row["max"].number()), row["unit"].text()});
-  }
+  for (const RgpCounter& row : counters)
+    table.add({row.name, number_text(row.min), number_text(row.mean), number_text(row.max), row.unit});
   return table.html();
 }
 
-void add_problems(Verdict& verdict, const Field& capture) {
-  Table table({"", ">Offset", "*Problem", "*Remedy"}, kMostListed);
-  for (const Field& problem : capture["problems"].items()) {
-    const Tone tone = problem["severity"].text() == "error" ? Tone::kBad : Tone::kCaution;
+void add_problems(Verdict& verdict, const RgpSummary& capture) {
+  Table table({"", ">Offset", "*Problem", "*Remedy"}, kMostRows);
+  for (const RgpProblem& problem : capture.problems) {
+    const Tone tone = problem.severity == Severity::kError ? Tone::kBad : Tone::kCaution;
     verdict.tone = std::min(verdict.tone, tone);
     verdict.outcome = verdict.tone == Tone::kBad ? "Has errors" : "Has warnings";
-    table.add({tag(tone, problem["severity"].text()), problem["offset"].text(), problem["message"].text(),
-               problem["remedy"].text()});
+    table.add({tag(tone, rackgauge::name_of(kSeverities, problem.severity)), whole_text(problem.offset),
+               problem.message, problem.remedy});
   }
-  if (capture["timing"]["fixed_clock"]["source"].text() == "assumed")
+  if (capture.timing.fixed_clock && capture.timing.fixed_clock->source == rgp::ClockSource::kAssumed)
     verdict.details += paragraph("The shader clock is unknown and was assumed, so the times are only relative.");
   verdict.details += table.html();
 }
 
-void add_capture(Page& page, const std::string& name, const Field& capture) {
-  const std::vector<Field> dispatches = by_duration(capture["dispatches"]);
-  std::vector<Field> longest = capture["longest_dispatches"].items();
-  if (longest.empty()) longest = dispatches;
-  const double origin = origin_of(capture);
-  const Field device = capture["device"];
+void add_capture(Page& page, const std::string& name, const RgpSummary& capture, Status status,
+                 const std::optional<Failure>& error) {
+  const LongestDispatches listed(capture);
+  const std::vector<RgpEvent>& longest = capture.longest_dispatches.empty() ? listed.rows : capture.longest_dispatches;
+  const RgpDevice device = capture.device.value_or(RgpDevice());
 
-  Verdict verdict{
-      .name = name,
-      .about = joined({"GPU capture", device["name"].text(), device["generation"].text(), capture["api"].text()}),
-      .outcome = "Read",
-      .headline = "No dispatch or draw was traced"};
+  Verdict verdict{.name = name,
+                  .about = joined({"GPU capture", device.name, device.generation, capture.api}),
+                  .outcome = "Read",
+                  .headline = "No dispatch or draw was traced"};
   if (!longest.empty()) {
-    verdict.headline = joined({"The longest dispatch or draw is " + shortened_name(longest.front()["name"].text()),
-                               time_text(longest.front()["duration_ns"].number())},
-                              ", at ");
+    verdict.headline = joined(
+        {"The longest dispatch or draw is " + short_name(longest.front().name), time_text(longest.front().duration_ns)},
+        ", at ");
   }
-  const std::vector<Field> streams = capture["streams"].items();
-  const bool has_waves = std::ranges::any_of(streams, [](const Field& stream) { return stream["waves"].is_number(); });
-  verdict.figures = {{"traced", time_text(capture["duration_ns"].number())},
-                     {"dispatches", capture["totals"]["dispatch"]["count"].text()},
-                     {"draws", capture["totals"]["draw"]["count"].text()},
-                     {"barriers", capture["totals"]["barrier"]["count"].text()},
-                     {"waves", has_waves ? number_text(sum_of(streams, "waves")) : ""},
-                     {"shader clock", hz_text(capture["clocks"]["shader"]["hz"])}};
+  verdict.figures = {
+      {"traced", time_text(capture.duration_ns)},       {"dispatches", whole_text(capture.totals.dispatch.count)},
+      {"draws", whole_text(capture.totals.draw.count)}, {"barriers", whole_text(capture.totals.barrier.count)},
+      {"waves", number_text(capture.waves())},          {"shader clock", hz_text(capture.clocks.shader.hz)}};
   add_problems(verdict, capture);
-  verdict.heed_status(capture);
+  verdict.apply_status(status, error);
   page.add(std::move(verdict));
 
-  Html section =
-      columns({draw(dispatch_plot(capture, dispatches, origin)),
-               titled("Longest dispatches and draws", activity_table(longest, origin)),
-               titled("Time by pipeline", pipeline_table(capture)),
-               titled("Longest barriers", activity_table(capture["longest_barriers"].items(), origin)),
-               titled("Longest user regions", activity_table(capture["longest_user_regions"].items(), origin)),
-               titled("Waves and occupancy", stream_table(capture)),
-               titled("Instruction mix, of the units that were traced", instruction_table(capture)),
-               titled("Counters", counter_table(capture))});
-  section += titled("Machine", list_of({{"GPU", joined({device["name"].text(), device["generation"].text(),
-                                                        with_unit(device["shader_engines"].text(), "shader engines"),
-                                                        size_text(device["memory_bytes"].number())})},
-                                        {"Shader clock", clock_text(capture["clocks"]["shader"])},
-                                        {"Memory clock", clock_text(capture["clocks"]["memory"])},
-                                        {"CPU", capture["cpu"].text()}}));
+  Html section = columns({draw(dispatch_plot(listed, capture.dispatches_omitted)),
+                          titled("Longest dispatches and draws", event_table(longest, listed.origin)),
+                          titled("Time by pipeline", pipeline_table(capture.pipelines)),
+                          titled("Longest barriers", event_table(capture.longest_barriers, listed.origin)),
+                          titled("Longest user regions", event_table(capture.longest_user_regions, listed.origin)),
+                          titled("Waves and occupancy", stream_table(capture.streams)),
+                          titled("Instruction mix, of the units that were traced", instruction_table(capture)),
+                          titled("Counters", counter_table(capture.counters))});
+  const std::string gpu = joined({device.name, device.generation,
+                                  device.shader_engines == 0 ? "" : counted(device.shader_engines, "shader engine"),
+                                  device.memory_bytes == 0 ? "" : size_text(device.memory_bytes)});
+  section += titled("Machine", list_of({{"GPU", gpu},
+                                        {"Shader clock", clock_text(capture.clocks.shader)},
+                                        {"Memory clock", clock_text(capture.clocks.memory)},
+                                        {"CPU", capture.cpu}}));
   page.add("GPU capture", name, section);
 }
 
 }  // namespace
+}  // namespace gpu
 
-void add_captures(Page& page, const Result& result) {
-  const std::vector<Field> captures = result.document["captures"].items();
-  if (captures.empty()) return add_capture(page, result.name, result.document);
-  if (result.document["error"]) {
-    Verdict verdict{.name = result.name, .about = counted(captures.size(), "GPU capture")};
-    verdict.heed_status(result.document);
+void add_captures(Page& page, const std::string& name, const RgpInfoResult& result) {
+  if (!result.captures || result.captures->empty()) {
+    const RgpSummary unknown;
+    return gpu::add_capture(page, name, result.capture ? *result.capture : unknown, result.status, result.error);
+  }
+  if (result.error) {
+    Verdict verdict{.name = name, .about = counted(result.captures->size(), "GPU capture")};
+    verdict.apply_status(result.status, result.error);
     page.add(std::move(verdict));
   }
-  for (const Field& capture : captures) add_capture(page, capture["file"].text(), capture);
+  for (const auto& [summary, status] : *result.captures) gpu::add_capture(page, summary.file, summary, status, {});
 }
 
 }  // namespace rackgauge::html

@@ -1,10 +1,11 @@
 #pragma once
 
+#include "result/rgp.h"
 #include "view/html/page.h"
 
 namespace rackgauge::html {
 
-// From what `rgp info` saved, for one capture or for many.
-void add_captures(Page& page, const Result& result);
+// The result of `rgp info`, for one capture or for many.
+void add_captures(Page& page, const std::string& name, const RgpInfoResult& result);
 
 }  // namespace rackgauge::html

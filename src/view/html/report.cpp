@@ -5,7 +5,8 @@
 #include <map>
 
 #include "base/json/codec.h"
-#include "rgp/progress.h"
+#include "base/wait.h"
+#include "result/saved_file.h"
 #include "view/html/assets.h"
 #include "view/html/bench/sections.h"
 #include "view/html/capture.h"
@@ -13,15 +14,11 @@
 #include "view/html/recording.h"
 #include "view/html/stat.h"
 #include "view/saved/saved_file.h"
-#include "view/text/rgp/json.h"
 
 namespace rackgauge::html {
 namespace {
 
 using saved::Kind;
-
-constexpr size_t kLongestListed = 10;
-constexpr size_t kListedDispatches = 100'000;
 
 // The file's own name where that tells it from the others, since a folder's may be private.
 std::vector<std::string> names_of(const std::vector<std::string>& paths) {
@@ -48,24 +45,10 @@ std::vector<std::string> names_of(const std::vector<std::string>& paths) {
   return names;
 }
 
-// What `rgp info --json` would have saved.
-saved::Json summary_of_capture(const saved::File& file, const std::string& name) {
-  const rgp::Contents contents = rgp::read_contents(file.bytes());
-  const rgp::Summary summary = summarise(contents, {.longest = kLongestListed, .listed_dispatches = kListedDispatches});
-  std::string text;
-  Buffer buffer([&](std::string_view piece) { text += piece; });
-  JsonWriter json(buffer);
-  json.open_object();
-  add_summary(json, name, contents, summary);
-  json.close();
-  buffer.flush();
-  return saved::Json::parse(text);
-}
-
 }  // namespace
 
-std::string report_of_files(const std::vector<std::string>& paths,
-                            const std::function<void(const std::string&)>& warn) {
+std::string report_of_files(const std::vector<std::string>& paths, const std::function<void(const std::string&)>& warn,
+                            CaptureSummariser summarise) {
   // All are opened first, so that a bad one is refused before a long one is read.
   std::list<saved::File> files;
   for (const std::string& path : paths) {
@@ -106,9 +89,10 @@ std::string report_of_files(const std::vector<std::string>& paths,
     if (const std::string warning = add_recording(page, result.name, reopened(result)); !warning.empty()) warn(warning);
   });
   each({Kind::kRgpInfo, Kind::kCapture}, [&](const saved::File& file, const Result& result) {
-    if (file.kind() == Kind::kRgpInfo) return add_captures(page, result);
-    const saved::Json summary = file.read([&] { return summary_of_capture(file, result.name); });
-    add_captures(page, {result.name, {summary, file.name()}});
+    add_captures(page, result.name,
+                 file.kind() == Kind::kCapture
+                     ? file.read([&] { return summarise(file.bytes(), result.name); })
+                     : SavedFile(paths[std::ranges::find(names, result.name) - names.begin()]).read<RgpInfoResult>());
   });
   return page.text();
 }

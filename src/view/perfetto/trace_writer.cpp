@@ -4,7 +4,7 @@
 
 #include "base/safe_text.h"
 
-namespace rackgauge::rgp {
+namespace rackgauge::perfetto {
 namespace {
 
 using Message = protozero::pbf_writer;
@@ -32,13 +32,13 @@ constexpr uint32_t kBegin = 1, kEnd = 2, kInstant = 3, kCounter = 4;
 }  // namespace event
 
 void describe(Message& fields, std::string_view category, std::string_view name,
-              std::span<const TraceWriter::Note> notes) {
+              std::span<const TraceWriter::Annotation> annotations) {
   fields.add_string(event::kCategories, category.data(), category.size());
   fields.add_string(event::kName, valid_utf8(name));
-  for (const TraceWriter::Note& note : notes) {
-    Message annotation(fields, event::kAnnotations);
-    annotation.add_string(event::kAnnotationName, note.name.data(), note.name.size());
-    annotation.add_string(event::kAnnotationText, note.value);
+  for (const TraceWriter::Annotation& annotation : annotations) {
+    Message message(fields, event::kAnnotations);
+    message.add_string(event::kAnnotationName, annotation.name.data(), annotation.name.size());
+    message.add_string(event::kAnnotationText, annotation.value);
   }
 }
 
@@ -96,15 +96,15 @@ TraceWriter::Track TraceWriter::add_counter_track(Track parent, std::string_view
 }
 
 void TraceWriter::slice(Track track, Nanos start, Nanos end, std::string_view category, std::string_view name,
-                        std::span<const Note> notes) {
-  begin(track, start, category, name, notes);
+                        std::span<const Annotation> annotations) {
+  begin(track, start, category, name, annotations);
   this->end(track, end);
 }
 
 void TraceWriter::begin(Track track, Nanos time, std::string_view category, std::string_view name,
-                        std::span<const Note> notes, std::span<const uint64_t> flows) {
+                        std::span<const Annotation> annotations, std::span<const uint64_t> flows) {
   write_event(track, time, event::kBegin, [&](Message& fields) {
-    describe(fields, category, name, notes);
+    describe(fields, category, name, annotations);
     for (const uint64_t flow : flows) fields.add_fixed64(event::kFlows, flow);
   });
 }
@@ -114,12 +114,12 @@ void TraceWriter::end(Track track, Nanos time) {
 }
 
 void TraceWriter::instant(Track track, Nanos time, std::string_view category, std::string_view name,
-                          std::span<const Note> notes) {
-  write_event(track, time, event::kInstant, [&](Message& fields) { describe(fields, category, name, notes); });
+                          std::span<const Annotation> annotations) {
+  write_event(track, time, event::kInstant, [&](Message& fields) { describe(fields, category, name, annotations); });
 }
 
 void TraceWriter::count(Track track, Nanos time, double value) {
   write_event(track, time, event::kCounter, [&](Message& fields) { fields.add_double(event::kDoubleValue, value); });
 }
 
-}  // namespace rackgauge::rgp
+}  // namespace rackgauge::perfetto

@@ -9,14 +9,14 @@
 #include "base/json/writer.h"
 #include "base/time.h"
 
-namespace rackgauge::rgp {
+namespace rackgauge::perfetto {
 
 class TraceWriter {
  public:
   using Track = uint64_t;
   static constexpr Track kTop = 0;
 
-  struct Note {
+  struct Annotation {
     std::string_view name;
     std::string value;
   };
@@ -24,7 +24,7 @@ class TraceWriter {
   // With `monotonic`, times are declared to be on the host's CLOCK_MONOTONIC.
   TraceWriter(Buffer& out, bool monotonic);
 
-  // Moves all the events that follow. Neither it nor a time may be beyond kNever.
+  // `shift` is added to the times of all later events. It and they must be within kNever, so that the sum fits.
   void set_shift(Nanos shift) { shift_ = shift; }
 
   Track add_track(Track parent, std::string_view name);
@@ -32,13 +32,13 @@ class TraceWriter {
 
   // The slices of a track must not overlap.
   void slice(Track track, Nanos start, Nanos end, std::string_view category, std::string_view name,
-             std::span<const Note> notes = {});
-  // For slices that nest. An arrow joins those that begin with the same flow.
-  void begin(Track track, Nanos time, std::string_view category, std::string_view name, std::span<const Note> notes,
-             std::span<const uint64_t> flows = {});
+             std::span<const Annotation> annotations = {});
+  // For slices that nest. A viewer draws an arrow between slices that share a flow id.
+  void begin(Track track, Nanos time, std::string_view category, std::string_view name,
+             std::span<const Annotation> annotations, std::span<const uint64_t> flows = {});
   void end(Track track, Nanos time);
   void instant(Track track, Nanos time, std::string_view category, std::string_view name,
-               std::span<const Note> notes = {});
+               std::span<const Annotation> annotations = {});
   void count(Track track, Nanos time, double value);
 
  private:
@@ -54,4 +54,4 @@ class TraceWriter {
   std::string packet_;
 };
 
-}  // namespace rackgauge::rgp
+}  // namespace rackgauge::perfetto

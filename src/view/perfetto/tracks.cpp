@@ -1,14 +1,14 @@
 #include "view/perfetto/tracks.h"
 
-namespace rackgauge::rgp {
+namespace rackgauge::perfetto {
 
-Tracks::Track Tracks::counter(Track parent, std::string name, std::string_view unit) {
+TrackRegistry::Track TrackRegistry::counter(Track parent, std::string name, std::string_view unit) {
   const auto [entry, added] = tracks_.try_emplace({parent, std::move(name)});
   if (added) entry->second = writer_.add_counter_track(parent, entry->first.second, unit);
   return entry->second;
 }
 
-Tracks::Track Tracks::free_track(Track parent, std::string_view name, Nanos start, Nanos end) {
+TrackRegistry::Track TrackRegistry::non_overlapping_track(Track parent, std::string_view name, Nanos start, Nanos end) {
   auto& [busy, free] = stacks_[{parent, std::string(name)}];
   for (; !busy.empty() && busy.top().first <= start; busy.pop()) free.push(busy.top().second);
   if (free.empty()) free.push(writer_.add_track(parent, name));
@@ -18,4 +18,4 @@ Tracks::Track Tracks::free_track(Track parent, std::string_view name, Nanos star
   return track;
 }
 
-}  // namespace rackgauge::rgp
+}  // namespace rackgauge::perfetto

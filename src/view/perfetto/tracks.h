@@ -6,18 +6,18 @@
 
 #include "view/perfetto/trace_writer.h"
 
-namespace rackgauge::rgp {
+namespace rackgauge::perfetto {
 
-class Tracks {
+class TrackRegistry {
  public:
   using Track = TraceWriter::Track;
 
-  explicit Tracks(TraceWriter& writer) : writer_(writer) {}
+  explicit TrackRegistry(TraceWriter& writer) : writer_(writer) {}
 
   Track counter(Track parent, std::string name, std::string_view unit);
   Track group(Track parent, std::string name) { return counter(parent, std::move(name), {}); }
-  // One of that name with room for a slice. Ask in the order of the starts.
-  Track free_track(Track parent, std::string_view name, Nanos start, Nanos end);
+  // A track of that name on which the slice overlaps no other. Slices must be asked for in the order of their starts.
+  Track non_overlapping_track(Track parent, std::string_view name, Nanos start, Nanos end);
 
  private:
   using Key = std::pair<Track, std::string>;
@@ -35,4 +35,4 @@ class Tracks {
   std::map<Key, Stack> stacks_;
 };
 
-}  // namespace rackgauge::rgp
+}  // namespace rackgauge::perfetto

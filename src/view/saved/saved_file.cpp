@@ -51,7 +51,7 @@ bool is_sample(const Json& document) { return schema_of(document).starts_with("r
 File::File(const std::string& path) : name_(terminal_text(path)), file_(path), bytes_(file_.bytes()) {
   file_.read([&] {
     if (bytes_.starts_with("\x1F\x8B")) inflate();
-    if (rgp::container_of(bytes_) != rgp::Container::kNone) return;
+    if (rgp::detect_container(bytes_) != rgp::Container::kNone) return;
     if (is_utf16(bytes_))
       throw error("is in UTF-16", "save it as UTF-8, or convert it with 'iconv -f UTF-16 -t UTF-8'");
     parse();

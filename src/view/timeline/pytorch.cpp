@@ -6,8 +6,9 @@
 #include <unordered_set>
 
 #include "base/mix.h"
+#include "result/saved_file.h"
 #include "view/perfetto/tracks.h"
-#include "view/timeline/readers.h"
+#include "view/timeline/input.h"
 
 namespace rackgauge::timeline {
 namespace {
@@ -15,16 +16,27 @@ namespace {
 // No trace that has wall-clock times is from before 2001.
 constexpr Nanos kEarliestDate = 1'000'000'000 * kSecond;
 
-// A trace's times are microseconds with three decimals. A date in nanoseconds takes 61 bits.
-Nanos micros_at(const Json& event, std::string_view key) {
+// Chrome's names. Writers differ in which of these are numbers and which are strings.
+struct ChromeEvent {
+  JsonValue ph, name, cat, pid, tid, id, ts, dur, args;
+  RACKGAUGE_FIELDS(ph, name, cat, pid, tid, id, ts, dur, args)
+};
+
+struct ChromeTrace {
+  JsonValue host_name;
+  JsonValue base_ns;
+  Rows<ChromeEvent> events;
+  RACKGAUGE_FIELDS(host_name, keyed("baseTimeNanoseconds", base_ns), keyed("traceEvents", events))
+};
+
+// A time in `unit`, which may have a fraction; 0 if it is no number. A date in nanoseconds takes 61 bits, which a
+// double does not have.
+Nanos parse_trace_time(const JsonValue& time, Nanos unit) {
   static_assert(std::numeric_limits<long double>::digits >= 64);
-  constexpr long double kFarthest = 4e15;
-  const Json& value = member(event, key);
-  long double micros = 0;
+  constexpr long double kFarthest = 4e18;
   char* end = nullptr;
-  if (value.is_string()) micros = std::strtold(value.get_ref<const std::string&>().c_str(), &end);
-  if (end == nullptr || *end != '\0' || std::isnan(micros)) micros = optional_at<double>(event, key).value_or(0);
-  return std::llround(std::clamp(micros, -kFarthest, kFarthest) * kMicrosecond);
+  const long double number = std::strtold(time.text.c_str(), &end);
+  return *end != '\0' || std::isnan(number) ? 0 : std::llround(std::clamp(number * unit, -kFarthest, kFarthest));
 }
 
 struct Event {
@@ -50,30 +62,33 @@ struct Process {
   std::map<std::string, std::vector<std::pair<Nanos, double>>> counters;
 };
 
-std::string pack(const Json& arguments) {
+// One string takes far less memory than a list of annotations, and a trace has millions of events.
+std::string pack(const JsonValue& arguments) {
   std::string packed;
-  for (const auto& [name, value] : arguments.items()) {
-    for (const std::string& text : {name, text_of(value)}) packed.append(text, 0, text.find('\0')).push_back('\0');
+  for (const JsonValue& value : arguments.items) {
+    for (const std::string& text : {value.key, value.type < JsonValue::Type::kArray ? value.text : to_json(value)})
+      packed.append(text, 0, text.find('\0')).push_back('\0');
   }
   packed.shrink_to_fit();
   return packed;
 }
 
-std::vector<TraceWriter::Note> unpack(const std::string& packed) {
-  std::vector<TraceWriter::Note> notes;
+std::vector<TraceWriter::Annotation> unpack(const std::string& packed) {
+  std::vector<TraceWriter::Annotation> annotations;
   for (size_t at = 0; at < packed.size();) {
     const std::string_view name = &packed[at];
-    const TraceWriter::Note& note = notes.emplace_back(TraceWriter::Note{name, &packed[at + name.size() + 1]});
-    at += name.size() + note.value.size() + 2;
+    const TraceWriter::Annotation& annotation =
+        annotations.emplace_back(TraceWriter::Annotation{name, &packed[at + name.size() + 1]});
+    at += name.size() + annotation.value.size() + 2;
   }
-  return notes;
+  return annotations;
 }
 
-// Nests a thread's slices, which come outermost first. One that only partly overlaps another gets a track beside it.
-// `root` keeps the arrows of different files apart.
+// Nests a thread's slices, which are sorted outermost first. A slice that only partly overlaps another gets a track
+// beside it. `root` is mixed into the flow ids, so that no arrow joins two files.
 void draw_thread(TraceWriter& writer, Track parent, const std::string& name, const Thread& thread, Track root) {
   const Track track = writer.add_track(parent, name);
-  rgp::Tracks beside(writer);
+  perfetto::TrackRegistry beside(writer);
   std::vector<Nanos> open;
   const auto close_until = [&](Nanos time) {
     for (; !open.empty() && open.back() <= time; open.pop_back()) writer.end(track, open.back());
@@ -81,7 +96,7 @@ void draw_thread(TraceWriter& writer, Track parent, const std::string& name, con
   auto flow = thread.flows.begin();
   for (size_t index = 0; index < thread.slices.size(); ++index) {
     const Event& slice = thread.slices[index];
-    // An arrow belongs to the last slice to have begun. PyTorch puts it at that slice's start.
+    // A flow event belongs to the last slice to have begun. PyTorch gives it that slice's start as its time.
     const Nanos next = index + 1 < thread.slices.size() ? thread.slices[index + 1].start : kNever;
     std::vector<uint64_t> flows;
     for (; flow != thread.flows.end() && flow->first < next; ++flow) {
@@ -89,7 +104,7 @@ void draw_thread(TraceWriter& writer, Track parent, const std::string& name, con
     }
     close_until(slice.start);
     const bool nests = open.empty() || slice.end <= open.back();
-    const Track own = nests ? track : beside.free_track(parent, name, slice.start, slice.end);
+    const Track own = nests ? track : beside.non_overlapping_track(parent, name, slice.start, slice.end);
     writer.begin(own, slice.start, *slice.category, *slice.name, unpack(slice.arguments), flows);
     nests ? open.push_back(slice.end) : writer.end(own, slice.end);
   }
@@ -98,46 +113,46 @@ void draw_thread(TraceWriter& writer, Track parent, const std::string& name, con
     writer.instant(track, instant.start, *instant.category, *instant.name, unpack(instant.arguments));
 }
 
-class Events {
+class EventsByThread {
  public:
-  explicit Events(Nanos base) : base_(base) {}
+  explicit EventsByThread(Nanos base) : base_(base) {}
 
-  void add(const Json& event, Part& part) {
-    const std::string phase = text_of(member(event, "ph"));
-    const std::string name = text_of(member(event, "name"));
-    const Json& arguments = member(event, "args");
-    Process& process = processes_[text_of(member(event, "pid"))];
-    Thread& thread = process.threads[text_of(member(event, "tid"))];
+  void add(const ChromeEvent& event, ClockDomain& domain) {
+    const std::string& phase = event.ph.text;
+    const std::string& name = event.name.text;
+    const std::string& category = event.cat.text;
+    const JsonValue& arguments = event.args;
+    Process& process = processes_[event.pid.text];
+    Thread& thread = process.threads[event.tid.text];
     if (phase == "M") {
-      if (name == "process_name") process.name = text_of(member(arguments, "name"));
-      if (name == "process_labels") process.labels = text_of(member(arguments, "labels"));
-      if (name == "thread_name") thread.name = text_of(member(arguments, "name"));
+      if (name == "process_name") process.name = arguments["name"].text;
+      if (name == "process_labels") process.labels = arguments["labels"].text;
+      if (name == "thread_name") thread.name = arguments["name"].text;
       return;
     }
     // The profiler gives a time of zero to what it could not time.
-    const Nanos since_base = micros_at(event, "ts");
+    const Nanos since_base = parse_trace_time(event.ts, kMicrosecond);
     if (phase.size() != 1 || std::string_view("XBEiICstf").find(phase) == std::string_view::npos ||
-        !event.contains("ts") || (since_base <= 0 && base_ != 0)) {
+        event.ts.is_null() || (since_base <= 0 && base_ != 0)) {
       ++left_out_;
       return;
     }
-    const Nanos start = plus(base_, since_base);
-    const Nanos end = plus(start, std::max<Nanos>(micros_at(event, "dur"), 0));
-    part.cover(start, end);
-    const std::string category = text_of(member(event, "cat"));
+    const Nanos start = saturating_add(base_, since_base);
+    const Nanos end = saturating_add(start, std::max<Nanos>(parse_trace_time(event.dur, kMicrosecond), 0));
+    domain.cover(start, end);
     if (phase == "s" || phase == "t" || phase == "f") {
-      thread.flows.emplace_back(start, std::hash<std::string>()(category + ' ' + text_of(member(event, "id"))));
+      thread.flows.emplace_back(start, std::hash<std::string>()(category + ' ' + event.id.text));
     } else if (phase == "C") {
-      for (const auto& [key, value] : arguments.items()) {
-        if (value.is_number())
-          process.counters[fmt::format("{} {}", name, key)].emplace_back(start, value.get<double>());
+      for (const JsonValue& argument : arguments.items) {
+        if (const std::optional<double> value = argument.number())
+          process.counters[fmt::format("{} {}", name, argument.key)].emplace_back(start, *value);
       }
     } else if (phase == "E") {
       end_slice(thread, start);
     } else {
       if (phase == "B") thread.begun.push_back(thread.slices.size());
       (phase == "X" || phase == "B" ? thread.slices : thread.instants)
-          .push_back({start, end, shared(category.empty() ? "pytorch" : category), shared(name), pack(arguments)});
+          .push_back({start, end, intern(category.empty() ? "pytorch" : category), intern(name), pack(arguments)});
     }
   }
 
@@ -152,7 +167,7 @@ class Events {
   }
 
   void draw(TraceWriter& writer, Track root) const {
-    rgp::Tracks tracks(writer);
+    perfetto::TrackRegistry tracks(writer);
     for (const auto& [pid, process] : processes_) {
       const std::string title(trim(fmt::format("{} {} {}", process.name, pid, process.labels)));
       const auto parent = [&] { return title.empty() ? root : tracks.group(root, title); };
@@ -170,7 +185,7 @@ class Events {
   size_t left_out() const { return left_out_; }
 
  private:
-  const std::string* shared(const std::string& text) { return &*texts_.insert(text).first; }
+  const std::string* intern(const std::string& text) { return &*texts_.insert(text).first; }
 
   static void end_slice(Thread& thread, Nanos time) {
     if (thread.begun.empty()) return;
@@ -187,22 +202,22 @@ class Events {
 
 }  // namespace
 
-Input read_pytorch(const SharedFile& file) {
-  const Json& document = file->document();
-  Part part{file->name(), "pytorch", text_of(member(document, "host_name"))};
-  const auto events = std::make_shared<Events>(whole_at(document, "baseTimeNanoseconds").value_or(0));
-  std::ignore = file->for_each_record([&](const Json& event) { events->add(event, part); });
+Input pytorch_input(const SavedFile& file) {
+  const auto trace = file.read<ChromeTrace>();
+  ClockDomain domain{trace.host_name.text};
+  const auto events = std::make_shared<EventsByThread>(parse_trace_time(trace.base_ns, 1));
+  trace.events.for_each([&](const ChromeEvent& event) { events->add(event, domain); });
   events->sort();
-  part.clock = part.first >= kEarliestDate ? Part::kWall : Part::kOwn;
-  if (part.clock == Part::kOwn)
-    part.remark = "its times are not dates, and it has no baseTimeNanoseconds to make them so";
-  Input input{{part}};
+  domain.clock = domain.first >= kEarliestDate ? TimelineClock::kWall : TimelineClock::kOwn;
+  if (domain.clock == TimelineClock::kOwn)
+    domain.clock_note = "its times are not dates, and it has no baseTimeNanoseconds to make them so";
+  Input input{{domain}};
   if (events->left_out() > 0) {
     input.warnings.push_back(fmt::format("'{}': left out {} without a time, or of a kind that PyTorch does not write",
-                                         file->name(), counted(events->left_out(), "event")));
+                                         file.name(), counted(events->left_out(), "event")));
   }
-  input.draw = [events](TraceWriter& writer, std::span<const Place> places) {
-    events->draw(writer, places.front().root);
+  input.draw = [events](TraceWriter& writer, std::span<const TrackGroup> groups) {
+    events->draw(writer, groups.front().root);
   };
   return input;
 }

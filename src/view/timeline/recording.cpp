@@ -1,91 +1,85 @@
 // An agent's recording, as a counter track for each series.
+#include <cmath>
 #include <unordered_map>
 
+#include "result/agent.h"
+#include "result/saved_file.h"
 #include "view/perfetto/tracks.h"
-#include "view/timeline/readers.h"
+#include "view/timeline/input.h"
 
 namespace rackgauge::timeline {
 namespace {
 
-using PartIndex = std::map<std::pair<std::string, std::string>, size_t>;
+// By the host's name and boot id: the domain's place in the input, and its clock.
+using DomainIndex = std::map<std::pair<std::string, std::string>, std::pair<size_t, TimelineClock>>;
 
-std::pair<std::string, std::string> boot_of(const Json& sample) {
-  const Json& host = member(sample, "host");
-  return {text_of(member(host, "name")), text_of(member(host, "boot_id"))};
+// None if the sample has no time on that clock.
+std::optional<Nanos> sample_time(const AgentSample& sample, const SourceSample& source, TimelineClock clock) {
+  const Nanos monotonic = source.monotonic_ns > 0 ? source.monotonic_ns : sample.monotonic_ns;
+  const Nanos time = clock == TimelineClock::kWall ? sample.unix_ns : monotonic;
+  return time > 0 ? std::optional(std::min(time, kNever)) : std::nullopt;
 }
 
-// None if the sample lacks the part's clock.
-std::optional<Nanos> time_of(const Json& sample, const Json& source, Part::Clock clock) {
-  Nanos time = whole_at(sample, clock == Part::kWall ? "unix_ns" : "monotonic_ns").value_or(0);
-  if (const Nanos own = whole_at(source, "monotonic_ns").value_or(0); own > 0 && clock == Part::kMonotonic) time = own;
-  return time > 0 ? std::optional(plus(time, 0)) : std::nullopt;
-}
-
-// Writes only what changes. A series that is zero throughout, as most are, gets no track.
-class Curves {
+// Writes a value only when it changes. A series that is zero throughout, as most are, gets no track.
+class SeriesTracks {
  public:
-  Curves(TraceWriter& writer, Track root) : writer_(writer), tracks_(writer), root_(root) {}
+  SeriesTracks(TraceWriter& writer, Track root) : writer_(writer), tracks_(writer), root_(root) {}
 
   void add(const std::string& source, const std::string& key, Nanos time, double value) {
-    const auto [entry, is_new] = curves_.try_emplace(key);
-    Curve& curve = entry->second;
-    if (is_new) {
-      curve.is_total = std::string_view(key).substr(0, key.find('{')).ends_with("_total");
-      curve.first = time;
-    }
+    const auto [entry, is_new] = series_.try_emplace(key);
+    Series& series = entry->second;
+    if (is_new) series = {.is_counter = is_counter(key), .first_time = time};
     // A source that is stale repeats its last sample.
-    if (!is_new && time <= curve.time) return;
-    if (!curve.is_total) {
-      show(curve, source, key, time, value);
-    } else if (!is_new && value >= curve.value) {
-      show(curve, source, key, curve.time, (value - curve.value) / to_seconds(time - curve.time));
+    if (!is_new && time <= series.time) return;
+    if (!series.is_counter) {
+      show(series, source, key, time, value);
+    } else if (!is_new && value >= series.value) {
+      show(series, source, key, series.time, (value - series.value) / to_seconds(time - series.time));
     }
-    curve.time = time;
-    curve.value = value;
+    series.time = time;
+    series.value = value;
   }
 
  private:
-  struct Curve {
-    bool is_total = false;
+  struct Series {
+    bool is_counter = false;
     Track track = TraceWriter::kTop;
-    Nanos first = 0;
-    Nanos time = 0;
+    Nanos first_time = 0;
+    Nanos time = 0;  // These two are the last sample's.
     double value = 0;
     double shown = 0;
   };
 
-  void show(Curve& curve, const std::string& source, const std::string& key, Nanos time, double value) {
-    if (value == curve.shown) return;
-    if (curve.track == TraceWriter::kTop) {
+  void show(Series& series, const std::string& source, const std::string& key, Nanos time, double value) {
+    if (value == series.shown) return;
+    if (series.track == TraceWriter::kTop) {
       Track parent = tracks_.group(root_, source);
-      if (const size_t labels = key.find('{'); labels != std::string::npos)
-        parent = tracks_.group(parent, key.substr(0, labels));
-      curve.track = curve.is_total ? writer_.add_counter_track(parent, fmt::format("rate({})", key), "/s")
-                                   : writer_.add_counter_track(parent, key, "value");
-      if (time > curve.first) writer_.count(curve.track, curve.first, 0);
+      if (metric_name(key) != key) parent = tracks_.group(parent, std::string(metric_name(key)));
+      series.track = series.is_counter ? writer_.add_counter_track(parent, fmt::format("rate({})", key), "/s")
+                                       : writer_.add_counter_track(parent, key, "value");
+      if (time > series.first_time) writer_.count(series.track, series.first_time, 0);
     }
-    writer_.count(curve.track, time, curve.shown = value);
+    writer_.count(series.track, time, series.shown = value);
   }
 
   TraceWriter& writer_;
-  rgp::Tracks tracks_;
+  perfetto::TrackRegistry tracks_;
   Track root_;
-  std::unordered_map<std::string, Curve> curves_;
+  std::unordered_map<std::string, Series> series_;
 };
 
-void draw(const saved::File& file, const PartIndex& index, const std::vector<Part::Clock>& clocks, TraceWriter& writer,
-          std::span<const Place> places) {
-  std::vector<Curves> curves;
-  for (const Place& place : places) curves.emplace_back(writer, place.root);
-  // The first pass has warned.
-  std::ignore = file.for_each_record([&](const Json& sample) {
-    const size_t part = index.at(boot_of(sample));
-    writer.set_shift(places[part].shift);
-    for (const Json& source : member(sample, "sources")) {
-      const std::optional<Nanos> time = time_of(sample, source, clocks[part]);
-      const std::string name = text_of(member(source, "name"));
-      for (const auto& [key, value] : member(source, "values").items()) {
-        if (time && value.is_number()) curves[part].add(name, key, *time, value.get<double>());
+void draw_recording(const SavedFile& file, const DomainIndex& index, TraceWriter& writer,
+                    std::span<const TrackGroup> groups) {
+  std::vector<SeriesTracks> tracks;
+  for (const TrackGroup& group : groups) tracks.emplace_back(writer, group.root);
+  // The first pass has already warned of damaged lines.
+  std::ignore = file.for_each_line<AgentSample>([&](const AgentSample& sample) {
+    const auto [domain, clock] = index.at({sample.host.name, sample.host.boot_id});
+    writer.set_shift(groups[domain].shift);
+    for (const SourceSample& source : sample.sources) {
+      const std::optional<Nanos> time = sample_time(sample, source, clock);
+      for (const auto& [key, value] : source.values) {
+        if (time && !std::isnan(value)) tracks[domain].add(source.name, key, *time, value);
       }
     }
   });
@@ -93,30 +87,29 @@ void draw(const saved::File& file, const PartIndex& index, const std::vector<Par
 
 }  // namespace
 
-Input read_recording(const SharedFile& file) {
+Input recording_input(const SavedFile& file) {
   Input input;
-  PartIndex index;
-  std::vector<Part::Clock> clocks;
-  const std::string warning = file->for_each_record([&](const Json& sample) {
-    const Nanos monotonic = whole_at(sample, "monotonic_ns").value_or(0);
-    const Nanos wall = whole_at(sample, "unix_ns").value_or(0);
-    const auto [entry, is_new] = index.try_emplace(boot_of(sample), input.parts.size());
-    if (is_new) {
-      Part& added = input.parts.emplace_back(part_of(*file, sample));
-      // Without a boot's name, a restart could not be told from a clock that ran backwards.
-      added.clock = wall > 0 && (monotonic <= 0 || added.boot_id.empty()) ? Part::kWall : Part::kMonotonic;
-      clocks.push_back(added.clock);
-    }
-    Part& part = input.parts[entry->second];
-    if (monotonic > 0 && wall > 0) part.moments.push_back({monotonic, wall});
-    for (const Json& source : member(sample, "sources")) {
-      const std::optional<Nanos> time = time_of(sample, source, part.clock);
-      if (time && !member(source, "values").empty()) part.cover(*time, *time);
+  DomainIndex index;
+  const std::string warning = file.for_each_line<AgentSample>([&](const AgentSample& sample) {
+    const HostInfo& host = sample.host;
+    // Without a boot id, a restart could not be told from a monotonic clock that ran backwards.
+    const bool needs_wall = sample.unix_ns > 0 && (sample.monotonic_ns <= 0 || host.boot_id.empty());
+    const TimelineClock clock = needs_wall ? TimelineClock::kWall : TimelineClock::kMonotonic;
+    const auto [entry, is_new] = index.try_emplace({host.name, host.boot_id}, input.domains.size(), clock);
+    if (is_new) input.domains.push_back({host.name, host.boot_id, clock});
+    ClockDomain& domain = input.domains[entry->second.first];
+    if (sample.monotonic_ns > 0 && sample.unix_ns > 0)
+      domain.snapshots.push_back({sample.monotonic_ns, sample.unix_ns});
+    for (const SourceSample& source : sample.sources) {
+      const std::optional<Nanos> time = sample_time(sample, source, domain.clock);
+      if (time && !source.values.empty()) domain.cover(*time, *time);
     }
   });
   if (!warning.empty()) input.warnings.push_back(warning);
-  input.draw = [file, index, clocks](TraceWriter& writer, std::span<const Place> places) {
-    draw(*file, index, clocks, writer, places);
+  // Even a recording without one sound line is listed.
+  if (input.domains.empty()) input.domains.emplace_back();
+  input.draw = [file, index](TraceWriter& writer, std::span<const TrackGroup> groups) {
+    draw_recording(file, index, writer, groups);
   };
   return input;
 }

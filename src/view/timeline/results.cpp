@@ -1,76 +1,80 @@
 // The results of bench and stat: windows of time, with intervals inside them.
+#include "base/json/codec.h"
 #include "base/units.h"
-#include "rgp/time_map.h"
+#include "result/bench/result.h"
+#include "result/stat.h"
 #include "view/perfetto/tracks.h"
-#include "view/timeline/readers.h"
+#include "view/timeline/input.h"
 
 namespace rackgauge::timeline {
 namespace {
 
-using Notes = std::vector<TraceWriter::Note>;
+using Annotations = std::vector<TraceWriter::Annotation>;
 
-Nanos seconds_at(const Json& object, std::string_view key) {
-  return rgp::to_nanos(optional_at<double>(object, key).value_or(0) * kSecond);
+template <typename Number>
+void annotate(Annotations& annotations, std::string_view name, const std::optional<Number>& value) {
+  if (value) annotations.push_back({name, fmt::to_string(*value)});
 }
 
-std::string text_at(const Json& object, std::string_view key) { return text_of(member(object, key)); }
+// When a step or a `stat` run was measured. A start of 0 was not recorded.
+struct MeasuredWindow {
+  Nanos monotonic;
+  Nanos wall;
+  Nanos length;
+};
 
-void add_notes(Notes& notes, const Json& object, std::initializer_list<const char*> keys) {
-  for (const char* key : keys) {
-    if (!member(object, key).empty()) notes.push_back({key, text_at(object, key)});
+// Chooses the best clock that all the windows have, and returns their starts on it.
+std::vector<Nanos> choose_clock(const std::vector<MeasuredWindow>& windows, ClockDomain& domain) {
+  bool has_monotonic = true;
+  bool has_wall = true;
+  for (const MeasuredWindow& window : windows) {
+    has_monotonic &= window.monotonic > 0;
+    has_wall &= window.wall > 0;
   }
-}
-
-// Each window's start, on the best clock that they all have. A time of zero was not recorded.
-std::vector<Nanos> starts_of(std::span<const Json* const> windows, Part& part) {
-  const auto all_have = [&](const char* key) {
-    return std::ranges::all_of(windows, [&](const Json* window) { return whole_at(*window, key).value_or(0) > 0; });
-  };
-  const bool has_wall = all_have("start_unix_ns");
-  part.clock = all_have("start_monotonic_ns") ? Part::kMonotonic : has_wall ? Part::kWall : Part::kOwn;
-  if (part.clock == Part::kOwn) part.remark = "it does not say when it was measured";
+  domain.clock = has_monotonic ? TimelineClock::kMonotonic : has_wall ? TimelineClock::kWall : TimelineClock::kOwn;
+  if (domain.clock == TimelineClock::kOwn) domain.clock_note = "it does not say when it was measured";
   std::vector<Nanos> starts;
   Nanos next = 0;
-  for (const Json* window : windows) {
-    const Nanos monotonic = whole_at(*window, "start_monotonic_ns").value_or(0);
-    const Nanos wall = whole_at(*window, "start_unix_ns").value_or(0);
-    if (part.clock == Part::kMonotonic && has_wall) part.moments.push_back({monotonic, wall});
-    starts.push_back(plus(0, part.clock == Part::kMonotonic ? monotonic : part.clock == Part::kWall ? wall : next));
-    next = plus(next, seconds_at(*window, "window_s"));
+  for (const auto& [monotonic, wall, length] : windows) {
+    if (has_monotonic && has_wall) domain.snapshots.push_back({monotonic, wall});
+    starts.push_back(saturating_add(0, has_monotonic ? monotonic : has_wall ? wall : next));
+    next = saturating_add(next, length);
   }
   return starts;
 }
 
-// Gathers slices and counters in any order.
-class Drawing {
+// Gathers slices and counter values in any order, and draws them in the order of time.
+class TrackBuffer {
  public:
-  void add_slice(std::string track, Nanos start, Nanos length, const char* category, std::string name, Notes notes) {
-    const Nanos end = plus(start, std::max<Nanos>(length, 0));
-    part.cover(start, end);
-    slices_.push_back({std::move(track), start, end, category, std::move(name), std::move(notes)});
+  explicit TrackBuffer(const HostInfo& host) : domain{host.name, host.boot_id} {}
+
+  void add_slice(std::string track, Nanos start, Nanos length, const char* category, std::string name,
+                 Annotations annotations) {
+    const Nanos end = saturating_add(start, std::max<Nanos>(length, 0));
+    domain.cover(start, end);
+    slices_.push_back({std::move(track), start, end, category, std::move(name), std::move(annotations)});
   }
 
-  void add_level(const std::string& group, const std::string& name, const std::string& unit, Nanos start, Nanos end,
+  void add_value(const std::string& group, const std::string& name, const std::string& unit, Nanos start, Nanos end,
                  std::optional<double> value) {
     if (!value) return;
-    part.cover(start, end);
+    domain.cover(start, end);
     Counter& counter = counters_[{group, name}];
     counter.unit = unit;
-    counter.levels.push_back({start, end, *value});
+    counter.values.push_back({start, end, *value});
   }
 
   Input finish() && {
     std::ranges::stable_sort(slices_, {}, &Slice::start);
-    for (auto& [name, counter] : counters_) std::ranges::stable_sort(counter.levels, {}, &Level::start);
-    Input input{{part}};
-    input.draw = [drawing = std::make_shared<Drawing>(std::move(*this))](TraceWriter& writer,
-                                                                         std::span<const Place> places) {
-      drawing->draw(writer, places.front().root);
+    for (auto& [name, counter] : counters_) std::ranges::stable_sort(counter.values, {}, &Value::start);
+    Input input{{domain}};
+    input.draw = [buffer = std::move(*this)](TraceWriter& writer, std::span<const TrackGroup> groups) {
+      buffer.draw(writer, groups.front().root);
     };
     return input;
   }
 
-  Part part;
+  ClockDomain domain;
 
  private:
   struct Slice {
@@ -79,32 +83,32 @@ class Drawing {
     Nanos end;
     const char* category;
     std::string name;
-    Notes notes;
+    Annotations annotations;
   };
-  struct Level {
+  struct Value {
     Nanos start;
     Nanos end;
     double value;
   };
   struct Counter {
     std::string unit;
-    std::vector<Level> levels;
+    std::vector<Value> values;
   };
 
   void draw(TraceWriter& writer, Track root) const {
-    rgp::Tracks tracks(writer);
+    perfetto::TrackRegistry tracks(writer);
     for (const Slice& slice : slices_) {
-      writer.slice(tracks.free_track(root, slice.track, slice.start, slice.end), slice.start, slice.end, slice.category,
-                   slice.name, slice.notes);
+      writer.slice(tracks.non_overlapping_track(root, slice.track, slice.start, slice.end), slice.start, slice.end,
+                   slice.category, slice.name, slice.annotations);
     }
     for (const auto& [names, counter] : counters_) {
       const Track track = tracks.counter(tracks.group(root, names.first), names.second, counter.unit);
-      const std::vector<Level>& levels = counter.levels;
-      for (size_t index = 0; index < levels.size(); ++index) {
-        writer.count(track, levels[index].start, levels[index].value);
-        // A viewer would carry the last value on through time that was not measured.
-        if (index + 1 == levels.size() || levels[index + 1].start > plus(levels[index].end, kMicrosecond))
-          writer.count(track, levels[index].end, 0);
+      const std::vector<Value>& values = counter.values;
+      for (size_t index = 0; index < values.size(); ++index) {
+        writer.count(track, values[index].start, values[index].value);
+        // Without a 0, a viewer would carry the last value on through time that was not measured.
+        if (index + 1 == values.size() || values[index + 1].start > saturating_add(values[index].end, kMicrosecond))
+          writer.count(track, values[index].end, 0);
       }
     }
   }
@@ -113,132 +117,118 @@ class Drawing {
   std::map<std::pair<std::string, std::string>, Counter> counters_;
 };
 
-void add_step(Drawing& drawing, const Json& step, Nanos start, std::string_view title) {
-  const std::optional<double> rate = optional_at<double>(step, "target_ops_per_s");
-  Notes notes;
-  add_notes(notes, step, {"role", "repeat", "ops", "unsent_ops", "ops_per_s", "bytes_per_s", "flags"});
-  add_notes(notes, member(step, "tail"), {"verdict", "shares"});
-  for (const auto& [key, name] : {std::pair("p50", "p50_ns"), {"p99", "p99_ns"}, {"max", "max_ns"}}) {
-    if (std::string value = text_at(member(step, "response_ns"), key); !value.empty())
-      notes.push_back({name, std::move(value)});
-  }
-  if (std::string error = text_at(member(step, "server_clock"), "error_ns"); !error.empty())
-    notes.push_back({"server_clock_error_ns", std::move(error)});
-  drawing.add_slice("Steps", start, seconds_at(step, "window_s"), "step",
-                    fmt::format("{}: {}, {}, {}", title, format_size(whole_at(step, "size_bytes").value_or(0)),
-                                counted(whole_at(step, "threads").value_or(1), "thread"),
-                                rate ? format_rate(*rate) + "/s" : "unpaced"),
-                    std::move(notes));
+void add_step(TrackBuffer& tracks, const StepResult& step, Nanos start, std::string_view title) {
+  Annotations annotations = {{"role", std::string(name_of(kStepRoles, step.request.role))},
+                             {"repeat", std::to_string(step.request.pass)},
+                             {"ops", std::to_string(step.ops)},
+                             {"unsent_ops", std::to_string(step.unsent_ops)}};
+  annotate(annotations, "ops_per_s", if_known(step.ops_per_s));
+  annotate(annotations, "bytes_per_s", if_known(step.bytes_per_s));
+  if (!step.flags.empty()) annotations.push_back({"flags", to_json(step.flags)});
+  if (step.tail)
+    annotations.insert(annotations.end(), {{"verdict", step.tail->verdict}, {"shares", to_json(step.tail->shares)}});
+  annotate(annotations, "p50_ns", step.response().p50);
+  annotate(annotations, "p99_ns", step.response().p99);
+  annotate(annotations, "max_ns", step.response().max);
+  if (step.server_clock) annotations.push_back({"server_clock_error_ns", std::to_string(step.server_clock->error_ns)});
+  tracks.add_slice("Steps", start, step.window, "step",
+                   fmt::format("{}: {}{}{}", title, step.request.size == 0 ? "" : format_size(step.request.size) + ", ",
+                               step.threads == 0 ? "" : counted(step.threads, "thread") + ", ",
+                               step.target_ops_per_s ? format_rate(*step.target_ops_per_s) + "/s" : "unpaced"),
+                   std::move(annotations));
 }
 
-void add_tail(Drawing& drawing, const Json& tail, Nanos origin) {
-  for (const Json& stall : member(tail, "stalls")) {
-    const std::string cause = text_at(stall, "cause");
-    Notes notes;
-    add_notes(notes, stall, {"worker"});
-    drawing.add_slice("Stalls of the " + cause, plus(origin, seconds_at(stall, "start_s")),
-                      whole_at(stall, "length_ns").value_or(0), "stall", cause + ' ' + text_at(stall, "kind"),
-                      std::move(notes));
+void add_tail(TrackBuffer& tracks, const Tail& tail, Nanos origin) {
+  for (const TailStall& stall : tail.stalls) {
+    const std::string cause(name_of(kCauses, stall.cause));
+    Annotations annotations;
+    annotate(annotations, "worker", stall.worker);
+    tracks.add_slice("Stalls of the " + cause, saturating_add(origin, stall.start), stall.length, "stall",
+                     stall.kind ? fmt::format("{} {}", cause, name_of(kStallKinds, *stall.kind)) : cause,
+                     std::move(annotations));
   }
-  for (const Json& operation : member(tail, "slowest")) {
-    const Nanos length = whole_at(operation, "response_ns").value_or(0);
-    Notes notes;
-    add_notes(notes, operation, {"worker", "cause", "lag_ns"});
-    drawing.add_slice("Slowest operations", plus(origin, seconds_at(operation, "due_s")), length, "slow-operation",
-                      fmt::format("{} ({})", format_time(length), text_at(operation, "cause")), std::move(notes));
+  for (const SlowOp& op : tail.slowest) {
+    const std::string cause(name_of(kCauses, op.cause));
+    tracks.add_slice("Slowest operations", saturating_add(origin, op.due), op.response, "slow-operation",
+                     fmt::format("{} ({})", format_time(op.response), cause),
+                     {{"worker", std::to_string(op.worker)}, {"cause", cause}, {"lag_ns", std::to_string(op.lag)}});
   }
 }
 
-void add_counters(Drawing& drawing, const std::string& end_name, const Json& counters, Nanos start, Nanos end) {
+void add_counters(TrackBuffer& tracks, const BenchResult& run, const std::string& end_name, const CounterSample& sample,
+                  Nanos start, Nanos end) {
   const std::string group = "Counters of the " + end_name;
-  for (const auto& [name, value] : counters.items()) {
-    if (value.is_number()) {
-      drawing.add_level(group, fmt::format("{} {}", end_name, name), name.ends_with("_ns") ? "ns/s" : "/s", start, end,
-                        value.get<double>() / to_seconds(end - start));
-    }
+  for (const auto& [name, count] : sample.counts) {
+    if (!count) continue;
+    const auto info = std::ranges::find(run.counter_info, name, &CounterInfo::name);
+    tracks.add_value(group, fmt::format("{} {}", end_name, name),
+                     info != run.counter_info.end() && info->is_time() ? "ns/s" : "/s", start, end,
+                     *count / to_seconds(end - start));
   }
-  const Json& metrics = member(counters, "metrics");
-  for (const auto& [name, value] : metrics.items())
-    drawing.add_level(group, fmt::format("{} metric {}", end_name, name), "value", start, end,
-                      optional_at<double>(metrics, name));
+  for (const auto& [name, value] : sample.metrics)
+    tracks.add_value(group, fmt::format("{} metric {}", end_name, name), "value", start, end, value);
 }
 
-void add_intervals(Drawing& drawing, const Json& step, Nanos origin) {
-  const Json& intervals = member(step, "intervals");
-  for (size_t index = 0; index < intervals.size(); ++index) {
-    const Json& interval = intervals.at(index);
-    const Nanos start = plus(origin, seconds_at(interval, "start_s"));
-    const Nanos next =
-        index + 1 < intervals.size() ? seconds_at(intervals.at(index + 1), "start_s") : seconds_at(step, "window_s");
-    const Nanos length = seconds_at(interval, "length_s");
-    const Nanos end = length > 0 ? plus(start, length) : plus(origin, next);
-    if (end <= start) continue;
-    if (const std::optional<double> ops = optional_at<double>(interval, "ops"))
-      drawing.add_level("Intervals", "Rate", "ops/s", start, end, *ops / to_seconds(end - start));
-    drawing.add_level("Intervals", "Response p99", "ns", start, end, optional_at<double>(interval, "p99_ns"));
-    drawing.add_level("Intervals", "Response max", "ns", start, end, optional_at<double>(interval, "max_ns"));
-    for (const char* name : {"client", "server"})
-      add_counters(drawing, name, member(member(interval, "counters"), name), start, end);
-  }
+void add_interval(TrackBuffer& tracks, const BenchResult& run, const IntervalResult& interval, Nanos origin) {
+  const Nanos start = saturating_add(origin, interval.start);
+  const Nanos end = saturating_add(start, interval.length);
+  if (end <= start) return;
+  tracks.add_value("Intervals", "Rate", "ops/s", start, end, if_known(interval.ops_per_s));
+  tracks.add_value("Intervals", "Response p99", "ns", start, end, interval.p99_ns);
+  tracks.add_value("Intervals", "Response max", "ns", start, end, interval.max_ns);
+  if (!interval.counters) return;
+  add_counters(tracks, run, "client", interval.counters->client, start, end);
+  add_counters(tracks, run, "server", interval.counters->server, start, end);
 }
 
-Input with_status(Input input, const saved::File& file) {
-  const std::string status = text_at(file.document(), "status");
-  if (status == "failed" || status == "interrupted") {
-    input.warnings.push_back(fmt::format("'{}' is of a run that {}; what it measured is shown", file.name(),
-                                         status == "failed" ? "failed" : "was interrupted"));
+void add_stat_interval(TrackBuffer& tracks, const StatInterval& interval, Nanos origin) {
+  if (interval.length <= 0) return;
+  const Nanos start = saturating_add(origin, interval.start);
+  const Nanos end = saturating_add(start, interval.length);
+  for (const StatFigure& count : interval.counts) {
+    if (count.value)
+      tracks.add_value("Counts", count.name, count.unit + "/s", start, end, *count.value / to_seconds(interval.length));
   }
-  return input;
+  for (const StatFigure& metric : interval.metrics)
+    tracks.add_value("Metrics", metric.name, metric.unit.empty() ? "value" : metric.unit, start, end, metric.value);
 }
 
 }  // namespace
 
-Input read_bench(const SharedFile& file) {
-  const Json& document = file->document();
-  std::vector<const Json*> steps;
-  for (const Json& step : document.at("steps").get_ref<const Json::array_t&>()) steps.push_back(&step);
-  const size_t finished = steps.size();
-  if (const Json& unfinished = member(document, "unfinished_step"); !unfinished.is_null()) steps.push_back(&unfinished);
-  Drawing drawing;
-  drawing.part = part_of(*file, document);
-  const std::vector<Nanos> starts = starts_of(steps, drawing.part);
-  for (size_t index = 0; index < steps.size(); ++index) {
-    add_step(drawing, *steps[index], starts[index],
-             index < finished ? fmt::format("step {}", index + 1) : "unfinished step");
-    add_tail(drawing, member(*steps[index], "tail"), starts[index]);
-    add_intervals(drawing, *steps[index], starts[index]);
+Input bench_input(const BenchResult& result) {
+  std::vector<MeasuredWindow> windows;
+  for (size_t index = 0; index < result.started_steps(); ++index) {
+    const StepResult& step = result.started_step(index);
+    windows.push_back({step.start_monotonic.value_or(0), step.start_unix.value_or(0), step.window});
   }
-  return with_status(std::move(drawing).finish(), *file);
+  TrackBuffer tracks(result.host);
+  const std::vector<Nanos> starts = choose_clock(windows, tracks.domain);
+  for (size_t index = 0; index < starts.size(); ++index) {
+    const StepResult& step = result.started_step(index);
+    add_step(tracks, step, starts[index],
+             index < result.steps.size() ? fmt::format("step {}", index + 1) : "unfinished step");
+    if (step.tail) add_tail(tracks, *step.tail, starts[index]);
+    for (const IntervalResult& interval : step.intervals) add_interval(tracks, result, interval, starts[index]);
+  }
+  return std::move(tracks).finish();
 }
 
-Input read_stat(const SharedFile& file) {
-  const Json& document = file->document();
-  Drawing drawing;
-  drawing.part = part_of(*file, document);
-  const Nanos origin = starts_of(std::array{&document}, drawing.part).front();
-  const auto add_sample = [&](const Json& sample, Nanos start, Nanos length) {
-    if (length <= 0) return;
-    for (const bool is_count : {true, false}) {
-      for (const Json& figure : member(sample, is_count ? "counts" : "metrics")) {
-        std::optional<double> value = optional_at<double>(figure, "value");
-        if (value && is_count) *value /= to_seconds(length);
-        const std::string unit = text_at(figure, "unit") + (is_count ? "/s" : "");
-        drawing.add_level(is_count ? "Counts" : "Metrics", text_at(figure, "name"), unit.empty() ? "value" : unit,
-                          start, plus(start, length), value);
-      }
-    }
-  };
+Input stat_input(const StatResult& result) {
+  const Nanos window = result.window.value_or(0);
+  TrackBuffer tracks(result.host);
+  const Nanos origin = choose_clock({{result.start_monotonic_ns, result.start_unix_ns, window}}, tracks.domain).front();
   bool has_intervals = false;
-  std::ignore = file->for_each_record([&](const Json& interval) {
+  result.intervals.for_each([&](const StatInterval& interval) {
     has_intervals = true;
-    add_sample(interval, plus(origin, seconds_at(interval, "start_s")), seconds_at(interval, "length_s"));
+    add_stat_interval(tracks, interval, origin);
   });
-  const Nanos window = seconds_at(document, "window_s");
-  if (!has_intervals) add_sample(document, origin, window);
+  if (!has_intervals) add_stat_interval(tracks, {0, window, result.counts, result.metrics}, origin);
   std::string name = "stat";
-  for (const Json& word : member(member(document, "command"), "words")) name += ' ' + text_of(word);
-  if (window > 0) drawing.add_slice("Counted", origin, window, "stat", std::move(name), {});
-  return with_status(std::move(drawing).finish(), *file);
+  if (result.program) {
+    for (const std::string& word : result.program->words) name += ' ' + word;
+  }
+  if (window > 0) tracks.add_slice("Counted", origin, window, "stat", std::move(name), {});
+  return std::move(tracks).finish();
 }
 
 }  // namespace rackgauge::timeline

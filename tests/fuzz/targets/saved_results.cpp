@@ -1,10 +1,13 @@
 // Each part is a file. The first and the last are the old and new sides of a comparison.
+#include "base/json/codec.h"
+#include "capture/info.h"
 #include "compare/views.h"
 #include "fuzz/checks.h"
 #include "fuzz/targets.h"
 #include "support/scratch_folder.h"
+#include "timeline/timeline.h"
 #include "view/html/report.h"
-#include "view/timeline/timeline.h"
+#include "view/text/timeline.h"
 
 namespace rackgauge::fuzz {
 namespace {
@@ -28,12 +31,14 @@ void compare_files(const std::string& before, const std::string& after) {
 }
 
 void merge(const std::vector<std::string>& files) {
-  const rgp::Progress unseen = [](double) {};
-  const timeline::Timeline merged(files, std::nullopt, unseen);
-  Buffer ignored([](std::string_view) {});
-  merged.write(ignored, unseen);
-  merged.text({});
-  require_json_from([&](JsonWriter& json) { merged.add_to(json); });
+  static const OutputFile kDiscarded("/dev/null", std::nullopt);
+  TimelineResult result;
+  Observer unseen;
+  timeline::merge({.files = files, .output = {"out", &kDiscarded}}, result, unseen);
+  const Sink ignored = [](std::string_view) {};
+  Terminal terminal{.print = ignored, .warn = ignored};
+  print(result, terminal);
+  require_json(to_json(result));
 }
 
 }  // namespace
@@ -43,7 +48,10 @@ void saved_results(std::string_view input) {
   std::vector<std::string> files;
   for (const std::string_view part : parts_of(input)) files.push_back(folder.write(std::to_string(files.size()), part));
   if (files.empty()) return;
-  accepts([&] { html::report_of_files(files, [](const std::string&) {}); });
+  accepts([&] {
+    html::report_of_files(
+        files, [](const std::string&) {}, capture::summarise_bytes);
+  });
   accepts([&] { compare_files(files.front(), files.back()); });
   accepts([&] { merge(files); });
 }

@@ -1,0 +1,124 @@
+#include "capture/write.h"
+
+#include "base/safe_text.h"
+#include "base/units.h"
+#include "capture/rows.h"
+#include "rgp/repair.h"
+
+namespace rackgauge::capture {
+namespace {
+
+// Packing more than this takes long enough to say what is being done.
+constexpr uint64_t kLongPack = 128 * kMiB;
+
+// Returns the repaired file.
+std::string repair_contents(const rgp::Contents& contents, const WritePlan& plan, const rgp::Progress& progress,
+                            RgpRepair& rows) {
+  rgp::Repair repaired =
+      repair(contents, {.shader = {plan.shader_hz}, .memory = {plan.memory_hz}, .progress = progress});
+  for (const rgp::Edit& edit : repaired.changes)
+    rows.changes.push_back({edit.offset, std::string(edit.rule), edit.removed, edit.inserted.size(), edit.description});
+  if (repaired.clocks) rows.clocks = clock_rows(*repaired.clocks);
+  return std::move(repaired.bytes);
+}
+
+std::optional<unsigned> shader_engine_in_name(const std::string& path) {
+  const std::string name = to_lower(std::filesystem::path(path).filename().native());
+  for (const std::string_view prefix : {"shader_engine_", "se_", "se"}) {
+    for (size_t at = name.find(prefix); at != std::string::npos; at = name.find(prefix, at + 1)) {
+      const std::string_view rest = std::string_view(name).substr(at + prefix.size());
+      const auto number = parse_number<unsigned>(rest.substr(0, rest.find_first_not_of("0123456789")));
+      if (number && (at == 0 || std::isalpha(static_cast<unsigned char>(name[at - 1])) == 0)) return number;
+    }
+  }
+  return std::nullopt;
+}
+
+// An error from `use` gets the file's name in front.
+void with_bytes(const std::string& name, const std::function<void(rgp::Bytes)>& use) {
+  stop_if_interrupted();
+  const InputFile file(name);
+  file.read([&] {
+    try {
+      use(file.bytes());
+    } catch (const Error& error) {
+      throw Error(terminal_text(fmt::format("{}: {}", name, error.what())), error.hint(), error.kind());
+    }
+  });
+}
+
+rgp::Writer read_inputs(const PackPlan& plan, Observer& observer) {
+  rgp::Writer writer;
+  size_t streams = 0;
+  uint64_t total_bytes = 0;
+  for (const std::string& name : plan.streams) {
+    with_bytes(name, [&](rgp::Bytes bytes) {
+      total_bytes += bytes.size();
+      if (total_bytes > kLongPack) observer.log("reading " + terminal_text(name));
+      const rgp::Container container = rgp::detect_container(bytes);
+      if (&name == plan.streams.data() &&
+          (container == rgp::Container::kChunked || container == rgp::Container::kRdf)) {
+        const rgp::Reader capture(name);
+        writer = rgp::Writer(capture);
+        streams = capture.streams().size();
+      } else if (bytes.starts_with("\177ELF")) {
+        writer.add_code_object(rgp::span_of(bytes));
+      } else {
+        const unsigned in_header = rgp::read_stream_header(bytes).value_or(rgp::StreamHeader()).shader_engine;
+        const size_t in_list = streams++;
+        writer.add_stream(shader_engine_in_name(name).value_or(in_header != 0 ? in_header : in_list),
+                          rgp::span_of(bytes));
+      }
+    });
+  }
+  for (const CodeObjectFile& file : plan.code_objects)
+    with_bytes(file.name, [&](rgp::Bytes bytes) { writer.add_code_object(rgp::span_of(bytes), file.load_address); });
+  if (total_bytes > kLongPack) observer.log(fmt::format("settling the clocks, and writing {} MiB", total_bytes / kMiB));
+  return writer;
+}
+
+}  // namespace
+
+void repair(const RepairPlan& plan, RgpRepairResult& result, Observer& observer) {
+  result.file = plan.file;
+  RgpRepair rows;
+  rgp::write_interruptibly(*plan.output.file, repair_contents(CaptureFile(plan.file).require(), plan,
+                                                              file_progress(observer, plan.file), rows));
+  rows.output = plan.output.name;
+  result.repair = std::move(rows);
+}
+
+void check_and_repair(const WritePlan& plan, TraceRgpResult& result, Observer& observer) {
+  observer.result_grew();
+  const rgp::Progress progress = file_progress(observer, result.capture);
+  const CaptureFile capture(result.capture);
+  add_problems(result.problems, result.capture, analyse(capture.contents(), {.progress = progress}).problems);
+  observer.result_grew();
+  const std::string repaired = repair_contents(capture.require(), plan, progress, result.repair);
+  if (plan.output.file == nullptr && result.repair.changes.empty()) {
+    result.file = result.capture;
+    return;
+  }
+  const std::string name = plan.output.file != nullptr
+                               ? plan.output.name
+                               : std::filesystem::path(result.capture).replace_extension(".repaired.rgp").native();
+  // Opened anew, since the capture did not exist yet when -o was checked.
+  const OutputFile output(name, FileKind::capture());
+  if (output.is_same_as(result.capture))
+    throw Error("-o names the capture itself, which is never overwritten", "give 'rackgauge rgp repair' another name");
+  rgp::write_interruptibly(output, repaired);
+  result.file = result.repair.output = name;
+}
+
+void pack(const PackPlan& plan, RgpPackResult& result, Observer& observer) {
+  result.inputs = plan.streams;
+  for (const CodeObjectFile& file : plan.code_objects) result.inputs.push_back(file.name);
+  const auto device_hz = [&](rgp::ClockKind kind) { return amdgpu_clock_hz(plan.system_files.sysfs, plan.card, kind); };
+  const rgp::ClockChoices written = read_inputs(plan, observer)
+                                        .write(plan.output.name, {plan.shader_hz, device_hz(rgp::ClockKind::kShader)},
+                                               {plan.memory_hz, device_hz(rgp::ClockKind::kMemory)});
+  result.output = plan.output.name;
+  if (written.shader.hz != 0) result.clocks = clock_rows(written);
+}
+
+}  // namespace rackgauge::capture

@@ -1,0 +1,277 @@
+// The `rgp` family, and `trace rgp`.
+#include <cmath>
+
+#include "agent/traces/mesa_trigger.h"
+#include "base/units.h"
+#include "capture/export.h"
+#include "capture/info.h"
+#include "capture/write.h"
+#include "rgp/limits.h"
+#include "runner/runner.h"
+#include "view/text/rgp.h"
+
+namespace rackgauge::cli {
+namespace {
+
+constexpr const char* kInfoExamples = R"(Examples:
+  rackgauge rgp info frame.rgp
+  rackgauge rgp info captures/ --json all.json
+
+Exits with 1 if part of a file could not be read. The rest is still shown.)";
+
+constexpr const char* kCheckExamples = R"(Examples:
+  rackgauge rgp check frame.rgp
+  rackgauge rgp check captures/ --json -
+
+Exits with 1 if any problem is an error, and with 0 if there are only warnings.)";
+
+constexpr const char* kRepairExamples = R"(Examples:
+  rackgauge rgp repair frame.rgp -o repaired.rgp
+  rackgauge rgp repair frame.rgp -o repaired.rgp --shader-clock 2200MHz --memory-clock 945MHz
+
+It repairs zero and substituted clocks, missing padding, wrong offsets and sizes, and a cut-off tail, and touches
+nothing else. If an error would remain, it writes nothing and exits with 1.)";
+
+constexpr const char* kExportExamples = R"(Examples:
+  rackgauge rgp export frame.rgp -o frame.pftrace
+      A trace to open in Perfetto's UI or query with its trace processor.
+  rackgauge rgp export frame.rgp --format csv -o dispatches.csv
+  rackgauge rgp export frame.rgp --format json --rows waves -o -
+
+Exits with 1 if part of the file could not be read. The rest is still written.)";
+
+constexpr const char* kPackExamples = R"(Examples:
+  rackgauge rgp pack d0_se*.bin --code-object kernel.hsaco -o frame.rgp
+  rackgauge rgp pack se0.att se1.att --code-object kernel.co@0x7f0000200000 --shader-clock 2100MHz -o frame.rgp
+
+A stream's shader engine is the number after "se" or "shader_engine_" in its name, or else its place in the list.
+If the first file is a capture, the others are added to a copy of it.
+Without a flag, the shader clock is recovered from the streams; failing that, and for the memory clock, it is the
+highest level of this machine's AMD GPU; failing that, 1 GHz with a warning.)";
+
+constexpr const char* kTraceRgpExamples = R"(Examples:
+  MESA_VK_TRACE=rgp MESA_VK_TRACE_TRIGGER=/tmp/trigger ./game &
+  rackgauge trace rgp --pid $! -o frame.rgp
+  rackgauge trace rgp --trigger /tmp/trigger
+
+Run it as the program's user; it needs no agent. Mesa's own file is left as it is.)";
+
+constexpr uint64_t kMostTop = 1000;
+constexpr uint64_t kHighestCard = 1023;
+
+uint64_t parse_clock(std::string_view text) {
+  std::string_view number = trim(text);
+  if (to_lower(number).ends_with("hz")) number.remove_suffix(2);
+  const auto refusal = [&] {
+    return usage_error(fmt::format("'{}' is not a GPU's clock", text),
+                       "give 1 MHz to 20 GHz, like 2500MHz, 2.5GHz or 2500000000");
+  };
+  double hz = 0;
+  try {
+    hz = parse_rate(number);
+  } catch (const Error&) {
+    throw refusal();
+  }
+  if (hz < rgp::limits::kMinClockHz || hz > rgp::limits::kMaxClockHz) throw refusal();
+  return std::llround(hz);
+}
+
+capture::CodeObjectFile parse_code_object(std::string_view text) {
+  constexpr std::string_view kSeparator = "@0x";
+  const size_t at = text.rfind(kSeparator);
+  if (at == std::string_view::npos) return {std::string(text)};
+  const std::optional<uint64_t> address = parse_number<uint64_t>(text.substr(at + kSeparator.size()), 16);
+  if (!address)
+    throw usage_error(fmt::format("'{}' does not end in an address", text), "write it like kernel.co@0x7f0000200000");
+  return {std::string(text.substr(0, at)), *address};
+}
+
+void add_clock(Options& options, const char* name, uint64_t& hz, const char* help) {
+  options.add(name, hz, Parser<uint64_t>{"HZ", parse_clock}, help);
+}
+
+void add_timing_clock(Options& options, uint64_t& hz) {
+  add_clock(options, "--shader-clock", hz, "The clock to time a trace by if it has no real-time tokens, like 2200MHz");
+}
+
+void add_written_clocks(Options& options, capture::WritePlan& plan) {
+  options.group("Clocks");
+  add_clock(options, "--shader-clock", plan.shader_hz, "Write this shader clock, like 2500MHz");
+  add_clock(options, "--memory-clock", plan.memory_hz, "Write this memory clock, like 1249MHz");
+}
+
+Option& add_output(Options& options, capture::NamedOutput& output, const char* help) {
+  return options.add("--output", output.name, parsers::text("OUT"), help).with_letter('o');
+}
+
+void open_output(capture::NamedOutput& output, Files& files, const FileKind& kind = FileKind::capture()) {
+  output.file = &files.writes("--output", output.name, kind);
+}
+
+void add_captures_argument(Options& options, std::vector<std::string>& paths) {
+  options.add_many("FILE", paths, parsers::text("FILE"), "Captures, bare streams, or folders of them").required();
+}
+
+void expand_folders(std::vector<std::string>& paths, Files& files) {
+  paths = capture::find_captures(paths);
+  for (const std::string& path : paths) files.reads(path);
+}
+
+void complete_export(capture::ExportPlan& plan, Options& options, Files& files) {
+  using Format = capture::ExportFormat;
+  if (const std::string name = to_lower(plan.output.name); !options.given("--format"))
+    plan.format = name.ends_with(".csv") ? Format::kCsv : name.ends_with(".json") ? Format::kJson : Format::kPerfetto;
+  if (plan.format != Format::kPerfetto)
+    return open_output(plan.output, files, plan.format == Format::kCsv ? FileKind::csv("rgp") : FileKind::json("rgp"));
+  if (options.given("--rows"))
+    throw usage_error("--rows does not apply to a Perfetto trace, which has both", "add --format csv or --format json");
+  open_output(plan.output, files, FileKind::perfetto());
+}
+
+struct TraceRgpPlan : capture::WritePlan {
+  std::optional<pid_t> pid;
+  std::string trigger;
+  std::optional<std::filesystem::path> folder;
+  Nanos timeout = kMinute;
+  SystemFiles system_files;
+};
+
+void declare_trace_rgp(Options& options, TraceRgpPlan& plan) {
+  Parser<uint64_t> pid = parsers::count(1, INT32_MAX);
+  pid.placeholder = "PID";
+  options.add("--pid", plan.pid, pid, "The program; its environment names its trigger file").with_letter('p');
+  options.add("--trigger", plan.trigger, parsers::text("FILE"), "Or that file");
+  options.add("--folder", plan.folder, parsers::folder(), "Where the capture appears")
+      .with_default("the program's /tmp");
+  options.add("--timeout", plan.timeout, parsers::time(kMillisecond, kDay), "Give up after this long");
+  add_output(options, plan.output, "The repaired copy")
+      .with_default("NAME.repaired.rgp beside it, if anything needs repair");
+  add_written_clocks(options, plan);
+  add_system_file_options(options, plan.system_files);
+}
+
+void complete_trace_rgp(TraceRgpPlan& plan, Options& options, Files& files) {
+  options.refuse_together("--pid", "--trigger", "give one of them");
+  if (!plan.pid && !options.given("--trigger"))
+    throw usage_error("there is no program to capture", "give its --pid, or its --trigger file");
+  if (options.given("--output")) open_output(plan.output, files);
+}
+
+void run_trace_rgp(const TraceRgpPlan& plan, TraceRgpResult& result, Runner& runner) {
+  agent::MesaTrigger trigger =
+      plan.pid ? agent::MesaTrigger::of_process(*plan.pid, plan.system_files) : agent::MesaTrigger{plan.trigger};
+  trigger.folder = plan.folder.value_or(trigger.folder);
+  result.capture = trigger.capture(plan.timeout);
+  check_and_repair(plan, result, runner);
+}
+
+}  // namespace
+
+Command rgp_info_command() {
+  using Plan = capture::InfoPlan;
+  return make_command<Plan, RgpInfoResult>({
+      .info = {"rgp info", "Say what is in a GPU capture, and where its time went", kInfoExamples},
+      .declare =
+          [](Options& options, Plan& plan) {
+            add_captures_argument(options, plan.files);
+            options.add("--top", plan.longest, parsers::count(1, kMostTop),
+                        "How many of the longest dispatches and barriers to show");
+            add_timing_clock(options, plan.shader_hz);
+          },
+      .complete =
+          [](Plan& plan, Options& options, Files& files) {
+            expand_folders(plan.files, files);
+            plan.is_one_file = plan.files.size() == 1 && plan.files == options["FILE"].typed;
+            if (options.given("--json")) plan.listed_dispatches = rgp::limits::kMaxListedDispatches;
+          },
+      .run = [](const Plan& plan, RgpInfoResult& result, Runner& runner) { summarise(plan, result, runner); },
+      .print = print,
+  });
+}
+
+Command rgp_check_command() {
+  using Plan = std::vector<std::string>;
+  return make_command<Plan, RgpCheckResult>({
+      .info = {"rgp check", "Name each problem of a GPU capture, and its remedy", kCheckExamples},
+      .declare = add_captures_argument,
+      .complete = [](Plan& paths, Options&, Files& files) { expand_folders(paths, files); },
+      .run = [](const Plan& paths, RgpCheckResult& result, Runner& runner) { capture::check(paths, result, runner); },
+      .print = print,
+  });
+}
+
+Command rgp_repair_command() {
+  using Plan = capture::RepairPlan;
+  return make_command<Plan, RgpRepairResult>({
+      .info = {"rgp repair", "Write a repaired copy of a GPU capture", kRepairExamples},
+      .declare =
+          [](Options& options, Plan& plan) {
+            options.add("FILE", plan.file, parsers::text("FILE"), "A capture").required().input();
+            add_output(options, plan.output, "The repaired copy").required();
+            add_written_clocks(options, plan);
+          },
+      .complete = [](Plan& plan, Options&, Files& files) { open_output(plan.output, files); },
+      .run = [](const Plan& plan, RgpRepairResult& result, Runner& runner) { repair(plan, result, runner); },
+      .print = print,
+  });
+}
+
+Command rgp_export_command() {
+  using Plan = capture::ExportPlan;
+  return make_command<Plan, RgpExportResult>({
+      .info = {"rgp export", "Turn a GPU capture into a Perfetto trace, CSV or JSON", kExportExamples},
+      .declare =
+          [](Options& options, Plan& plan) {
+            options.add("FILE", plan.file, parsers::text("FILE"), "A capture or a bare stream").required().input();
+            add_output(options, plan.output, "The file to write; '-' is standard output").required();
+            options.add("--format", plan.format, parsers::one_of(capture::kExportFormats), "What to write")
+                .with_default("perfetto, unless OUT ends in .csv or .json");
+            options.add("--rows", plan.rows, parsers::one_of(capture::kExportRows), "What csv and json list");
+            add_timing_clock(options, plan.shader_hz);
+          },
+      .complete = complete_export,
+      .run = [](const Plan& plan, RgpExportResult& result, Runner& runner) { export_capture(plan, result, runner); },
+      .print = print,
+  });
+}
+
+Command rgp_pack_command() {
+  using Plan = capture::PackPlan;
+  return make_command<Plan, RgpPackResult>({
+      .info = {"rgp pack", "Make a GPU capture of bare streams", kPackExamples},
+      .declare =
+          [](Options& options, Plan& plan) {
+            options.add_many("STREAM", plan.streams, parsers::text("STREAM"), "Bare SQTT streams").required().input();
+            add_output(options, plan.output, "The capture to write").required();
+            options.add_many("--code-object", plan.code_objects,
+                             Parser<capture::CodeObjectFile>{"ELF[@0xADDRESS]", parse_code_object},
+                             "Code to name dispatches by, and where it was loaded; may repeat");
+            add_written_clocks(options, plan);
+            options
+                .add("--card", plan.card, parsers::count(0, kHighestCard),
+                     "The GPU in /sys/class/drm to take clocks from")
+                .with_default("the first that has any");
+            add_system_file_options(options, plan.system_files);
+          },
+      .complete =
+          [](Plan& plan, Options&, Files& files) {
+            for (const capture::CodeObjectFile& code_object : plan.code_objects) files.reads(code_object.name);
+            open_output(plan.output, files);
+          },
+      .run = [](const Plan& plan, RgpPackResult& result, Runner& runner) { pack(plan, result, runner); },
+      .print = print,
+  });
+}
+
+Command trace_rgp_command() {
+  return make_command<TraceRgpPlan, TraceRgpResult>({
+      .info = {"trace rgp", "Make a running Mesa program write a GPU capture, then check and repair it",
+               kTraceRgpExamples},
+      .declare = declare_trace_rgp,
+      .complete = complete_trace_rgp,
+      .run = run_trace_rgp,
+      .print = print,
+  });
+}
+
+}  // namespace rackgauge::cli

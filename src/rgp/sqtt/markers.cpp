@@ -1,0 +1,253 @@
+#include "rgp/sqtt/markers.h"
+
+#include "rgp/limits.h"
+
+namespace rackgauge::rgp {
+namespace {
+
+enum Marker : uint32_t {
+  kCommand = 0,
+  kBufferBegin = 1,
+  kBufferEnd = 2,
+  kBarrierBegin = 3,
+  kBarrierEnd = 4,
+  kUserEvent = 5,
+  kBind = 12,
+};
+
+enum UserEvent : uint32_t { kInstant, kPop, kPush };
+
+// In dwords, by identifier. 0 where no layout is published: then the first dword counts the rest.
+constexpr std::array<uint8_t, 16> kMarkerLengths = {3, 4, 3, 2, 2, 2, 1, 0, 0, 2, 0, 0, 3, 0, 0, 0};
+constexpr uint32_t kRocmProtocol = 0x434f5200;
+constexpr uint32_t kLongestUserText = 1 << 20;
+// The events that are kept are limited in number. Their texts are limited too, to this many bytes for each event.
+constexpr size_t kTextPerEvent = 64;
+
+constexpr auto kCommandNames = std::to_array<std::string_view>({"Draw",
+                                                                "DrawIndexed",
+                                                                "DrawIndirect",
+                                                                "DrawIndexedIndirect",
+                                                                "DrawIndirectCountAMD",
+                                                                "DrawIndexedIndirectCountAMD",
+                                                                "Dispatch",
+                                                                "DispatchIndirect",
+                                                                "CopyBuffer",
+                                                                "CopyImage",
+                                                                "BlitImage",
+                                                                "CopyBufferToImage",
+                                                                "CopyImageToBuffer",
+                                                                "UpdateBuffer",
+                                                                "FillBuffer",
+                                                                "ClearColorImage",
+                                                                "ClearDepthStencilImage",
+                                                                "ClearAttachments",
+                                                                "ResolveImage",
+                                                                "WaitEvents",
+                                                                "PipelineBarrier",
+                                                                "ResetQueryPool",
+                                                                "CopyQueryPoolResults",
+                                                                "RenderPassColorClear",
+                                                                "RenderPassDepthStencilClear",
+                                                                "RenderPassResolve",
+                                                                "Internal",
+                                                                "DrawIndirectCount",
+                                                                "DrawIndexedIndirectCount",
+                                                                "",
+                                                                "TraceRays",
+                                                                "TraceRaysIndirect",
+                                                                "BuildAccelerationStructures",
+                                                                "BuildAccelerationStructuresIndirect",
+                                                                "CopyAccelerationStructure",
+                                                                "CopyAccelerationStructureToMemory",
+                                                                "CopyMemoryToAccelerationStructure",
+                                                                "",
+                                                                "",
+                                                                "",
+                                                                "",
+                                                                "DrawMeshTasks",
+                                                                "DrawMeshTasksIndirectCount",
+                                                                "DrawMeshTasksIndirect"});
+constexpr uint32_t kDispatchCommand = 6;
+
+uint32_t encoded_length(uint32_t first) {
+  const uint32_t identifier = bits(first, 3, 0);
+  if (identifier == kCommand && bit(first, 31)) return 6;
+  if (identifier == kUserEvent && bits(first, 19, 12) == kPop) return 1;
+  return kMarkerLengths[identifier] != 0 ? kMarkerLengths[identifier] : 1 + bits(first, 6, 4);
+}
+
+}  // namespace
+
+std::string_view command_name(uint32_t command) { return command < kCommandNames.size() ? kCommandNames[command] : ""; }
+
+std::string_view barrier_reason(uint32_t reason) {
+  constexpr auto kReasons =
+      std::to_array<Named<uint32_t>>({{"pipeline barrier", 1}, {"render pass", 2}, {"event wait", 3}});
+  return bit(reason, 31) && reason != ~0U ? "driver-internal" : name_of(kReasons, reason);
+}
+
+void MarkerParser::begin(Segment& segment, StreamTally& tally, size_t most_events) {
+  segment_ = &segment;
+  tally_ = &tally;
+  most_events_ = most_events;
+  text_bytes_ = 0;
+  latest_queue_ = 0;
+  other_protocol_ = false;
+  queues_ = {};
+}
+
+void MarkerParser::finish(Cycle now) {
+  for (EngineEvent& event : segment_->events) {
+    if (!event.complete && !runs_waves(event.id.kind)) event.end = now;
+  }
+  for (unsigned queue = 0; queue < kQueues; ++queue) {
+    if (queues_[queue].received != 0) ++tally_->broken_markers;
+    open_regions_[queue].clear();
+  }
+}
+
+uint32_t MarkerParser::add(const EventId& id, Cycle now, bool complete) {
+  if (segment_->events.size() >= most_events_) {
+    ++tally_->dropped_events;
+    return kNoEvent;
+  }
+  segment_->events.push_back({.id = id, .seen = now, .begin = now, .end = now, .complete = complete});
+  return segment_->events.size() - 1;
+}
+
+void MarkerParser::close(uint32_t& event, Cycle now) {
+  if (event == kNoEvent) return;
+  segment_->events[event].end = now;
+  segment_->events[event].complete = true;
+  event = kNoEvent;
+}
+
+void MarkerParser::set_running(unsigned queue, uint32_t event) {
+  queues_[queue].running = event;
+  queues_[queue].active = true;
+  latest_queue_ = queue;
+}
+
+void MarkerParser::launch(Cycle now, unsigned queue_index) {
+  Queue& queue = queues_[queue_index];
+  uint32_t event = std::exchange(queue.announced, kNoEvent);
+  if (event == kNoEvent) event = add({.command = kNoCommand, .queue = static_cast<uint8_t>(queue_index)}, now, true);
+  queue.shows_launches = true;
+  set_running(queue_index, event);
+  if (event == kNoEvent) return;
+  EngineEvent& launched = segment_->events[event];
+  launched.seen = now;
+  launched.address = (uint64_t{queue.program[1]} << 32 | queue.program[0]) << 8;
+  // Copies and clears are drawn or dispatched as the driver sees fit, and only now is it clear which.
+  launched.id.kind = EventKind::kDispatch;
+  if (launched.id.command != kNoCommand) launched.id.pipeline = queue.pipelines[1];
+}
+
+// A marker starts at the first register, and its dwords alternate between the two.
+void MarkerParser::write_user_data(Cycle now, unsigned queue_index, bool first_register, uint32_t value) {
+  Queue& queue = queues_[queue_index];
+  if (other_protocol_) return;
+  if (first_register != (queue.received % 2 == 0)) {
+    if (queue.received != 0) ++tally_->broken_markers;
+    queue.received = 0;
+    if (!first_register) return;
+  }
+  if (queue.received == 0) {
+    other_protocol_ = value == kRocmProtocol;
+    if (other_protocol_) return;
+    queue.expected = encoded_length(value);
+    queue.marker_began = now;
+    texts_[queue_index].clear();
+  }
+  if (queue.received < queue.dwords.size()) queue.dwords[queue.received] = value;
+  if (bits(queue.dwords[0], 3, 0) == kUserEvent) {
+    if (queue.received == 1) queue.expected += (std::min(value, kLongestUserText) + 3) / sizeof value;
+    if (queue.received > 1 && texts_[queue_index].size() < limits::kMaxMarkerText)
+      texts_[queue_index] += encoded(value);
+  }
+  if (++queue.received < queue.expected) return;
+  queue.received = 0;
+  take_marker(queue.marker_began, queue_index);
+}
+
+void MarkerParser::take_marker(Cycle now, unsigned queue_index) {
+  Queue& queue = queues_[queue_index];
+  const auto open = [&](EventKind kind, uint32_t command) {
+    const auto buffer = static_cast<uint32_t>(bits(queue.dwords[0], 26, 7));
+    return add({.serial = buffer, .command = command, .kind = kind, .queue = static_cast<uint8_t>(queue_index)}, now,
+               false);
+  };
+  switch (bits(queue.dwords[0], 3, 0)) {
+    case kCommand:
+      return take_command(queue_index);
+    case kBufferBegin:
+      queue.command_buffer = open(EventKind::kCommandBuffer, kNoCommand);
+      return;
+    case kBufferEnd:
+      return close(queue.command_buffer, now);
+    case kBarrierBegin:
+      if (const uint32_t unended = queue.barrier; unended != kNoEvent) {
+        close(queue.barrier, now);
+        segment_->events[unended].complete = false;
+        ++tally_->broken_markers;
+      }
+      queue.barrier = open(EventKind::kBarrier, queue.dwords[1]);
+      return;
+    case kBarrierEnd:
+      return close(queue.barrier, now);
+    case kUserEvent:
+      return take_user_event(now, queue_index);
+    case kBind:
+      queue.pipelines[bits(queue.dwords[0], 7, 7)] = uint64_t{queue.dwords[2]} << 32 | queue.dwords[1];
+      return;
+    default:
+      return;
+  }
+}
+
+void MarkerParser::take_command(unsigned queue_index) {
+  Queue& queue = queues_[queue_index];
+  const bool has_groups = bit(queue.dwords[0], 31);
+  uint32_t command = bits(queue.dwords[0], 22, 7);
+  // tinygrad leaves the command at 0, which would be a draw.
+  if (has_groups && command == 0) command = kDispatchCommand;
+  const std::string_view name = command_name(command);
+  const bool draws = name.starts_with("Draw");
+  const bool dispatches = !draws && (has_groups || name.starts_with("Dispatch") || name.starts_with("TraceRays"));
+  const uint32_t event = add({.pipeline = queue.pipelines[dispatches ? 1 : 0],
+                              .serial = queue.dwords[2],
+                              .command = command,
+                              .kind = dispatches ? EventKind::kDispatch : EventKind::kDraw,
+                              .queue = static_cast<uint8_t>(queue_index)},
+                             queue.marker_began, true);
+  if (has_groups && event != kNoEvent)
+    segment_->events[event].groups = {queue.dwords[3], queue.dwords[4], queue.dwords[5]};
+  queue.announced = draws ? kNoEvent : event;
+  // Until a dispatch is launched, new waves are still those of the one before.
+  if (!dispatches || !queue.shows_launches) set_running(queue_index, event);
+}
+
+void MarkerParser::take_user_event(Cycle now, unsigned queue_index) {
+  std::vector<uint32_t>& open = open_regions_[queue_index];
+  const uint64_t action = bits(queues_[queue_index].dwords[0], 19, 12);
+  if (action == kPop && !open.empty()) {
+    close(open.back(), now);
+    open.pop_back();
+  }
+  if (action != kInstant && action != kPush) return;
+  const std::string_view text = text_at(texts_[queue_index], 0, queues_[queue_index].dwords[1]);
+  text_bytes_ += text.size();
+  if (text_bytes_ / kTextPerEvent > most_events_) most_events_ = 0;
+  const uint32_t event = add({.serial = static_cast<uint32_t>(std::hash<std::string_view>()(text)),
+                              .command = kNoCommand,
+                              .kind = action == kPush ? EventKind::kUserRegion : EventKind::kUserInstant,
+                              .queue = static_cast<uint8_t>(queue_index)},
+                             now, action == kInstant);
+  if (event == kNoEvent) return;
+  segment_->events[event].text = segment_->texts.size();
+  segment_->texts.emplace_back(text);
+  if (action == kPush) open.push_back(event);
+}
+
+}  // namespace rackgauge::rgp

@@ -1,0 +1,188 @@
+#include "timeline/timeline.h"
+
+#include "base/options.h"
+#include "base/safe_text.h"
+#include "capture/rows.h"
+#include "result/agent.h"
+#include "result/bench/result.h"
+#include "result/saved_file.h"
+#include "result/stat.h"
+#include "timeline/alignment.h"
+#include "view/perfetto/capture.h"
+#include "view/text/timeline.h"
+
+namespace rackgauge::timeline {
+namespace {
+
+constexpr auto kSyncLabels = std::to_array<Named<ClockSync>>({{"monotonic clock", ClockSync::kMonotonic},
+                                                              {"aligned by wall clock", ClockSync::kWallClock},
+                                                              {"aligned by clock calibration", ClockSync::kCalibration},
+                                                              {"not aligned: own clock", ClockSync::kOwnClock},
+                                                              {"not aligned: placed apart", ClockSync::kApart}});
+
+void cover_queues_and_counters(ClockDomain& domain, const RgpEvents& events) {
+  events.queue_events.for_each([&](const RgpQueueEvent& event) {
+    if (event.cpu_time) domain.cover(*event.cpu_time, *event.cpu_time);
+    if (event.gpu_start) domain.cover(*event.gpu_start, event.gpu_end);
+  });
+  events.counters.for_each([&](const RgpCounterSamples& counter) {
+    counter.samples.for_each([&](const RgpSample& sample) { domain.cover(sample.time, sample.time); });
+  });
+}
+
+void describe_capture_clock(ClockDomain& domain, const rgp::Contents& contents, const rgp::Timing& timing) {
+  const uint64_t host_hz = contents.host ? contents.host->ticks_per_s : 0;
+  if (timing.origin != rgp::TimeOrigin::kHostMonotonic) {
+    domain.clock_note = "it has no clock calibration";
+  } else if (host_hz != 0 && host_hz != static_cast<uint64_t>(kSecond)) {
+    domain.clock_note = "its host's clock does not count nanoseconds, so it is not Linux's";
+  } else {
+    domain.is_calibrated = true;
+    if (timing.placement_assumed) domain.clock_note = "where its thread trace starts is assumed";
+  }
+}
+
+// Fails `result` if part of the capture cannot be read.
+Input capture_input(const SavedFile& file, std::string_view bytes, TimelineResult& result) {
+  const auto contents = std::make_shared<const rgp::Contents>(rgp::read_contents(bytes));
+  ClockDomain domain;
+  const rgp::Analysis analysis = rgp::analyse(
+      *contents,
+      {.keep_every_event = true, .on_trace = [&](const rgp::Trace& trace) { domain.cover(trace.start, trace.end); }});
+  cover_queues_and_counters(domain, capture::EventDecoder(*contents, {}).events());
+  describe_capture_clock(domain, *contents, analysis.timing);
+  if (analysis.problems.lost_contents()) result.status = Status::kFailed;
+  Input input{{domain}};
+  if (const rgp::Problem* problem = analysis.problems.first_error()) {
+    input.warnings.push_back(fmt::format("'{}': {}; 'rackgauge rgp check' lists its problems", file.name(),
+                                         terminal_text(problem->message)));
+  }
+  if (const auto& clock = analysis.timing.fixed_clock; clock && clock->source == rgp::ClockSource::kAssumed) {
+    input.warnings.push_back(
+        fmt::format("'{}' is timed by a guessed shader clock, {}; 'rackgauge rgp repair' can set it", file.name(),
+                    rgp::format_hz(clock->hz)));
+  }
+  // The contents point into the file, which this copy of it keeps open.
+  input.draw = [file, contents](TraceWriter& writer, std::span<const TrackGroup> groups) {
+    capture::EventDecoder decoder(*contents, {});
+    file.with_bytes([&](std::string_view) { draw_capture(decoder.events(), writer, groups.front().root); });
+  };
+  return input;
+}
+
+Input with_status_warning(Input input, const SavedFile& file, Status status) {
+  if (status != Status::kOk) {
+    input.warnings.push_back(fmt::format("'{}' is of a run that {}; what it measured is shown", file.name(),
+                                         status == Status::kFailed ? "failed" : "was interrupted"));
+  }
+  return input;
+}
+
+Input read_input(const std::string& path, TimelineResult& result) {
+  const SavedFile file(path, capture::is_capture);
+  std::string kind = file.kind();
+  file.require(
+      {BenchResult::kName, StatResult::kName, AgentSample::kName, SavedFile::kCapture, SavedFile::kPytorchTrace},
+      kind == RgpInfoResult::kName ? "name the capture itself"
+                                   : "name results of bench or stat, agent recordings, RGP captures or PyTorch traces");
+  Input input;
+  if (kind == BenchResult::kName) {
+    auto bench = file.read<BenchResult>();
+    complete_saved(bench);
+    input = with_status_warning(bench_input(bench), file, bench.status);
+  } else if (kind == StatResult::kName) {
+    const auto stat = file.read<StatResult>();
+    input = with_status_warning(stat_input(stat), file, stat.status);
+  } else if (kind == AgentSample::kName) {
+    input = recording_input(file);
+  } else if (kind == SavedFile::kCapture) {
+    file.with_bytes([&](std::string_view bytes) { input = capture_input(file, bytes, result); });
+    kind = "rgp";
+  } else {
+    input = pytorch_input(file);
+    kind = "pytorch";
+  }
+  for (ClockDomain& domain : input.domains) {
+    domain.file = file.name();
+    domain.kind = kind;
+  }
+  return input;
+}
+
+void require_one_boot(const Input& input) {
+  const ClockDomain& domain = input.domains.front();
+  if (input.domains.size() == 1 && domain.clock == TimelineClock::kMonotonic && !domain.is_empty()) return;
+  throw usage_error(
+      fmt::format("{}: '{}' is not on the monotonic clock of one boot", flag("--captured-with"), domain.file),
+      "name a result of bench or stat, or a recording of one boot");
+}
+
+TimelineInput input_row(const ClockDomain& domain, const Placement& placement) {
+  TimelineInput row{domain.file, domain.kind, domain.host, domain.boot_id, placement.method, placement.explanation};
+  if (domain.is_empty()) return row;
+  row.shift_ns = placement.shift;
+  row.start_ns = saturating_add(domain.first, placement.shift);
+  row.duration_ns = saturating_add(domain.last, -domain.first);
+  return row;
+}
+
+// Without its folder, unless another input has the same name: a viewer has little room for a track's name.
+std::string_view short_file_name(const std::string& file, const std::vector<TimelineInput>& rows) {
+  const auto base_name = [](std::string_view path) { return path.substr(path.rfind('/') + 1); };
+  for (const TimelineInput& other : rows) {
+    if (other.file != file && base_name(other.file) == base_name(file)) return file;
+  }
+  return base_name(file);
+}
+
+void write_trace(const std::vector<Input>& inputs, const TimelineResult& result, Buffer& out,
+                 const rgp::Progress& progress) {
+  TraceWriter writer(out, result.clock == TimelineClock::kMonotonic);
+  // A viewer sorts tracks by name, so the groups are numbered to one width.
+  const size_t digits = std::to_string(result.inputs.size()).size();
+  for (size_t index = 0; const Input& input : inputs) {
+    progress(static_cast<double>(index) / result.inputs.size());
+    std::vector<TrackGroup> groups;
+    for (const ClockDomain& domain : input.domains) {
+      const TimelineInput& row = result.inputs[index++];
+      const Track root = writer.add_track(
+          TraceWriter::kTop,
+          fmt::format("{:0{}}. {} [{}]", index, digits, input_title(row, short_file_name(row.file, result.inputs)),
+                      domain.is_empty() ? "empty" : name_of(kSyncLabels, row.alignment)));
+      groups.push_back({root, row.shift_ns.value_or(0)});
+      writer.set_shift(groups.back().shift);
+      if (!domain.is_empty())
+        writer.slice(writer.add_track(root, "Alignment"), domain.first, domain.last, "alignment", row.explanation);
+    }
+    writer.set_shift(groups.front().shift);
+    input.draw(writer, groups);
+  }
+}
+
+}  // namespace
+
+void merge(const Plan& plan, TimelineResult& result, Observer& observer) {
+  std::vector<Input> inputs;
+  std::vector<ClockDomain> domains;
+  std::optional<size_t> captured_with;
+  for (size_t index = 0; index < plan.files.size(); ++index) {
+    observer.progress("the inputs", static_cast<double>(index) / plan.files.size());
+    const Input& input = inputs.emplace_back(read_input(plan.files[index], result));
+    if (index == plan.captured_with) {
+      require_one_boot(input);
+      captured_with = domains.size();
+    }
+    domains.insert(domains.end(), input.domains.begin(), input.domains.end());
+    result.warnings.insert(result.warnings.end(), input.warnings.begin(), input.warnings.end());
+  }
+  const Alignment alignment = align(domains, captured_with);
+  result.clock = alignment.clock;
+  result.reference = alignment.reference;
+  for (size_t index = 0; index < domains.size(); ++index)
+    result.inputs.push_back(input_row(domains[index], alignment.placements[index]));
+  result.written_bytes = plan.output.write(
+      [&](Buffer& out) { write_trace(inputs, result, out, capture::file_progress(observer, plan.output.name)); });
+  result.output = plan.output.name;
+}
+
+}  // namespace rackgauge::timeline
