@@ -45,43 +45,45 @@ class Encoder {
  public:
   explicit Encoder(JsonWriter& json) : json_(json) {}
 
-  void value(const JsonType& type, const void* value, bool in_seconds, bool on_one_line) {
+  // `key` needs no escaping. It is empty in an array, and after JsonWriter::key().
+  void value(std::string_view key, const JsonType& type, const void* value, bool in_seconds, bool on_one_line) {
     const JsonWriter::Layout layout = on_one_line ? JsonWriter::kOneLine : JsonWriter::kLines;
     switch (type.shape) {
       case Shape::kBoolean:
-        return json_.add({}, *static_cast<const bool*>(value));
+        return json_.add(key, *static_cast<const bool*>(value));
       case Shape::kInteger:
-        if (in_seconds) return json_.add({}, to_seconds(load_signed(type, value)));
-        return type.is_signed ? json_.add({}, load_signed(type, value)) : json_.add({}, load_unsigned(type, value));
+        if (in_seconds) return json_.add(key, to_seconds(load_signed(type, value)));
+        return type.is_signed ? json_.add(key, load_signed(type, value)) : json_.add(key, load_unsigned(type, value));
       case Shape::kDouble:
-        return json_.add({}, *static_cast<const double*>(value));
+        return json_.add(key, *static_cast<const double*>(value));
       case Shape::kText:
-        if (type.save != nullptr) return json_.add({}, type.save(value));
-        return json_.add({}, *static_cast<const std::string*>(value));
+        if (type.save != nullptr) return json_.add(key, type.save(value));
+        return json_.add(key, *static_cast<const std::string*>(value));
       case Shape::kAny:
-        return any(*static_cast<const JsonValue*>(value));
+        return any(key, *static_cast<const JsonValue*>(value));
       case Shape::kOptional:
       case Shape::kVariant:
-        if (is_empty(type, value)) return json_.add({}, std::nullopt);
-        return items(type, value, in_seconds, on_one_line);
+        if (is_empty(type, value)) return json_.add(key, std::nullopt);
+        return items(key, type, value, in_seconds, on_one_line);
       case Shape::kList:
-        json_.open_array({}, is_flat(type) ? JsonWriter::kOneLine : layout);
-        items(type, value, in_seconds, on_one_line || !holds_table(*type.item_types.front()));
+        json_.open_array(key, is_flat(type) ? JsonWriter::kOneLine : layout);
+        items({}, type, value, in_seconds, on_one_line || !holds_table(*type.item_types.front()));
         return json_.close();
       case Shape::kDictionary:
       case Shape::kStruct:
-        json_.open_object({}, layout);
+        json_.open_object(key, layout);
         members(type, value, on_one_line);
         return json_.close();
     }
   }
 
  private:
-  void items(const JsonType& type, const void* holder, bool in_seconds, bool on_one_line) {
-    type.for_each(holder,
-                  [this, in_seconds, on_one_line](std::string_view, const JsonType& item_type, const void* item) {
-                    value(item_type, item, in_seconds, on_one_line);
-                  });
+  void items(std::string_view key, const JsonType& type, const void* holder, bool in_seconds, bool on_one_line) {
+    const auto write = [&](std::string_view, const JsonType& item_type, const void* item) {
+      value(key, item_type, item, in_seconds, on_one_line);
+    };
+    // By reference, since a std::function would allocate for that many captures.
+    type.for_each(holder, std::cref(write));
   }
 
   void members(const JsonType& type, const void* object, bool on_one_line) {
@@ -90,7 +92,7 @@ class Encoder {
       return type.for_each(object, [=, this](std::string_view key, const JsonType& item_type, const void* item) {
         if (is_optional) return members(item_type, item, on_one_line);
         json_.key(key);
-        value(item_type, item, false, on_one_line);
+        value({}, item_type, item, false, on_one_line);
       });
     }
     for (const auto& [key, offset, field_type, style] : type.fields) {
@@ -99,21 +101,20 @@ class Encoder {
       if (style.flattened) {
         members(*field_type, member, on_one_line);
       } else if (!absent || !style.if_set) {
-        json_.key(key);
-        absent ? json_.add({}, std::nullopt) : value(*field_type, member, style.in_seconds, on_one_line);
+        absent ? json_.add(key, std::nullopt) : value(key, *field_type, member, style.in_seconds, on_one_line);
       }
     }
   }
 
-  void any(const JsonValue& value) {
-    if (value.is_null()) return json_.add({}, std::nullopt);
-    if (value.type == JsonValue::Type::kString) return json_.add({}, value.text);
-    if (value.type < JsonValue::Type::kString) return json_.add_plain({}, value.text);
+  void any(std::string_view key, const JsonValue& value) {
+    if (value.is_null()) return json_.add(key, std::nullopt);
+    if (value.type == JsonValue::Type::kString) return json_.add(key, value.text);
+    if (value.type < JsonValue::Type::kString) return json_.add_plain(key, value.text);
     const bool is_object = value.type == JsonValue::Type::kObject;
-    is_object ? json_.open_row() : json_.open_array({}, JsonWriter::kOneLine);
+    is_object ? json_.open_object(key, JsonWriter::kOneLine) : json_.open_array(key, JsonWriter::kOneLine);
     for (const JsonValue& item : value.items) {
       if (is_object) json_.key(item.key);
-      any(item);
+      any({}, item);
     }
     json_.close();
   }
@@ -126,7 +127,7 @@ class Encoder {
 void write_json(const JsonType& type, const void* value, JsonLayout layout, const Sink& sink) {
   Buffer buffer(sink);
   JsonWriter json(buffer);
-  Encoder(json).value(type, value, false, layout == JsonLayout::kOneLine);
+  Encoder(json).value({}, type, value, false, layout == JsonLayout::kOneLine);
   buffer.flush();
 }
 
