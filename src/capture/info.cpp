@@ -1,9 +1,12 @@
 #include "capture/info.h"
 
+#include <cstdio>
+#include <deque>
 #include <map>
+#include <memory>
+#include <set>
 
 #include "capture/capture_file.h"
-#include "capture/dispatch_list.h"
 #include "capture/rows.h"
 #include "rgp/container/layout.h"
 
@@ -14,6 +17,62 @@ constexpr size_t kMostPipelines = 65'536;
 constexpr size_t kDispatchesForPage = 100'000;
 // Once the captures of one run list more dispatches than this, each further list goes to a temporary file.
 constexpr size_t kMostHeldDispatches = 16'384;
+
+static_assert(std::is_trivially_copyable_v<rgp::Activity>);
+
+void require_spill(bool succeeded) {
+  if (!succeeded)
+    throw errno_error("cannot keep the dispatches in a temporary file", "make room in /tmp, or name fewer captures");
+}
+
+// The dispatches that `rgp info` lists, from the decoding of their capture until the JSON is written. They may be moved
+// out to a temporary file, so that memory does not grow with the number of captures.
+class DispatchList {
+ public:
+  // An unnamed temporary file, which many lists can share. spill() opens it.
+  using SpillFile = std::shared_ptr<std::FILE>;
+
+  void add(const rgp::Activity& dispatch) {
+    auto name = names_.find(dispatch.name);
+    if (name == names_.end()) name = names_.emplace(dispatch.name).first;
+    held_.emplace_back(dispatch).name = *name;
+  }
+
+  size_t size() const { return held_.size() + spilled_; }
+  // Moves the dispatches to the end of `file`. Call it once, after the last add().
+  void spill(SpillFile& file) {
+    if (!file) {
+      std::FILE* const opened = std::tmpfile();
+      require_spill(opened != nullptr);
+      file.reset(opened, std::fclose);
+    }
+    require_spill(fseeko(file.get(), 0, SEEK_END) == 0);
+    offset_ = ftello(file.get());
+    for (const rgp::Activity& dispatch : held_)
+      require_spill(std::fwrite(&dispatch, sizeof dispatch, 1, file.get()) == 1);
+    require_spill(std::fflush(file.get()) == 0);
+    file_ = file;
+    spilled_ = std::exchange(held_, {}).size();
+  }
+
+  void for_each(const Rows<RgpEvent>::Take& take) const {
+    RgpEvent row;
+    if (file_) require_spill(fseeko(file_.get(), offset_, SEEK_SET) == 0);
+    for (size_t index = 0; index < size(); ++index) {
+      rgp::Activity read;
+      if (file_) require_spill(std::fread(&read, sizeof read, 1, file_.get()) == 1);
+      fill_event(row, file_ ? read : held_[index]);
+      take(row);
+    }
+  }
+
+ private:
+  std::set<std::string, std::less<>> names_;  // The dispatches, spilled or not, point into these.
+  std::deque<rgp::Activity> held_;
+  SpillFile file_;
+  off_t offset_ = 0;
+  size_t spilled_ = 0;
+};
 
 RgpDevice device_row(const rgp::Device& device) {
   return {.name = std::string(device.name),

@@ -1,5 +1,4 @@
 // Clocks from the amdgpu driver's files in sysfs.
-#include <charconv>
 #include <set>
 
 #include "base/system_files.h"

@@ -3,9 +3,9 @@
 #include <fmt/core.h>
 
 #include "base/safe_text.h"
-#include "rgp/code_object.h"
 #include "rgp/container/layout.h"
 #include "rgp/limits.h"
+#include "rgp/symbols.h"
 
 namespace rackgauge::rgp {
 namespace {

@@ -2,13 +2,31 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cmath>
 
 #include "rgp/clocks.h"
 #include "rgp/container/layout.h"
 #include "rgp/container/readers.h"
+#include "rgp/limits.h"
 
 namespace rackgauge::rgp {
+
+void Problems::add(const Rule& rule, uint64_t offset, std::string message, std::string_view remedy) {
+  if (list_.size() < limits::kMaxProblems || rule.effect > worst_) {
+    list_.push_back({offset, std::string(rule.name),
+                     rule.effect == Rule::kWarning ? Severity::kWarning : Severity::kError, std::move(message),
+                     std::string(remedy.empty() ? rule.remedy : remedy)});
+  } else {
+    ++omitted_;
+  }
+  worst_ = std::max(worst_, rule.effect);
+}
+
+const Problem* Problems::first_error() const {
+  const auto found = std::ranges::find(list_, Severity::kError, &Problem::severity);
+  return found == list_.end() ? nullptr : &*found;
+}
 
 std::optional<double> SpmCounter::value(size_t sample) const {
   if (!validity.empty() && u32(validity, sample * sizeof(uint32_t)) == 0) return std::nullopt;

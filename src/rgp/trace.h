@@ -5,8 +5,8 @@
 #include <span>
 #include <vector>
 
-#include "rgp/symbol_resolver.h"
-#include "rgp/time_map.h"
+#include "rgp/clocks.h"
+#include "rgp/symbols.h"
 
 namespace rackgauge::rgp {
 

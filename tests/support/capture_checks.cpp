@@ -2,8 +2,8 @@
 
 #include "base/json/codec.h"
 #include "base/safe_text.h"
-#include "capture/export.h"
 #include "capture/info.h"
+#include "capture/write.h"
 #include "rgp/analysis.h"
 #include "rgp/repair.h"
 #include "support/require.h"

@@ -3,7 +3,6 @@
 
 #include "agent/traces/mesa_trigger.h"
 #include "base/units.h"
-#include "capture/export.h"
 #include "capture/info.h"
 #include "capture/write.h"
 #include "rgp/limits.h"

@@ -110,11 +110,11 @@ class Decoder {
     const unsigned queue = MarkerParser::queue_number(bits(word, 8, 7), bits(word, 6, 5));
     switch (token) {
       case kReg:
-        return recorder_.commands().write_register(now, queue, bits(word, 31, 16), bits(word, 63, 32));
+        return recorder_.markers().write_register(now, queue, bits(word, 31, 16), bits(word, 63, 32));
       case kRegCs:
         // Register 0 is the dispatch initiator, and its bit 0 enables the shader.
-        if (bits(word, 15, 9) == 0 && bit(word, 16)) recorder_.commands().launch(now, queue);
-        return recorder_.commands().write_compute_register(queue, bits(word, 15, 9), bits(word, 47, 16));
+        if (bits(word, 15, 9) == 0 && bit(word, 16)) recorder_.markers().launch(now, queue);
+        return recorder_.markers().write_compute_register(queue, bits(word, 15, 9), bits(word, 47, 16));
       case kWaveStart:
         // A wave token says micro-engine 0 for the queue that register writes call micro-engine 1.
         return recorder_.start_wave(now, wave_slot(word), bits(word, 18, 18) ^ 1, bits(word, 17, 16));

@@ -181,8 +181,8 @@ class Decoder {
   void write_register(Cycle now, uint64_t word, uint32_t value) {
     const unsigned queue = MarkerParser::queue_number(bits(word, 10, 9), bits(word, 8, 7));
     const auto number = static_cast<uint32_t>(bits(word, 31, 16));
-    recorder_.commands().write_register(now, queue, number, value);
-    if (bit(word, 15)) recorder_.commands().write_compute_register(queue, number, value);
+    recorder_.markers().write_register(now, queue, number, value);
+    if (bit(word, 15)) recorder_.markers().write_compute_register(queue, number, value);
   }
 
   void miscellany(Cycle now, uint64_t word) {
@@ -241,7 +241,7 @@ class Decoder {
         break;
       case kRegInit:
         if (bits(word, 19, 18) == 2 && bit(word, 20)) {
-          recorder_.commands().launch(now, MarkerParser::queue_number(bits(word, 17, 16), bits(word, 15, 14)));
+          recorder_.markers().launch(now, MarkerParser::queue_number(bits(word, 17, 16), bits(word, 15, 14)));
         }
         break;
       case kUnknown:

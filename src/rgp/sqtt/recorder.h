@@ -15,7 +15,7 @@ class Recorder {
   void begin(Segment& segment, StreamTally& tally);
   void finish(Cycle now);
 
-  MarkerParser& commands() { return markers_; }
+  MarkerParser& markers() { return markers_; }
   TokenTally& tokens() { return tokens_; }
 
   void start_wave(Cycle now, WaveSlot location, uint64_t micro_engine_bit, uint64_t pipe) {

@@ -2,8 +2,6 @@
 
 #include <map>
 
-#include "view/perfetto/tracks.h"
-
 namespace rackgauge::perfetto {
 namespace {
 

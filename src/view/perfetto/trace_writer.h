@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
+#include <queue>
 #include <span>
 #include <string>
 #include <string_view>
@@ -27,7 +29,7 @@ class TraceWriter {
   // `shift` is added to the times of all later events. It and they must be within kNever, so that the sum fits.
   void set_shift(Nanos shift) { shift_ = shift; }
 
-  Track add_track(Track parent, std::string_view name);
+  Track add_track(Track parent, std::string_view name) { return add_counter_track(parent, name, {}); }
   Track add_counter_track(Track parent, std::string_view name, std::string_view unit);
 
   // The slices of a track must not overlap.
@@ -52,6 +54,34 @@ class TraceWriter {
   Nanos shift_ = 0;
   Track last_track_ = kTop;
   std::string packet_;
+};
+
+// Makes each track when it is first asked for.
+class TrackRegistry {
+ public:
+  using Track = TraceWriter::Track;
+
+  explicit TrackRegistry(TraceWriter& writer) : writer_(writer) {}
+
+  Track counter(Track parent, std::string name, std::string_view unit);
+  Track group(Track parent, std::string name) { return counter(parent, std::move(name), {}); }
+  // A track of that name on which the slice overlaps no other. Slices must be asked for in the order of their starts.
+  Track non_overlapping_track(Track parent, std::string_view name, Nanos start, Nanos end);
+
+ private:
+  using Key = std::pair<Track, std::string>;
+  template <typename Value>
+  using MinHeap = std::priority_queue<Value, std::vector<Value>, std::greater<>>;
+
+  // Tracks of one name, as many as it takes for slices not to overlap.
+  struct Stack {
+    MinHeap<std::pair<Nanos, Track>> busy;
+    MinHeap<Track> free;
+  };
+
+  TraceWriter& writer_;
+  std::map<Key, Track> tracks_;
+  std::map<Key, Stack> stacks_;
 };
 
 }  // namespace rackgauge::perfetto

@@ -7,7 +7,6 @@
 
 #include "base/mix.h"
 #include "result/saved_file.h"
-#include "view/perfetto/tracks.h"
 #include "view/timeline/input.h"
 
 namespace rackgauge::timeline {

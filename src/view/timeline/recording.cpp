@@ -4,7 +4,6 @@
 
 #include "result/agent.h"
 #include "result/saved_file.h"
-#include "view/perfetto/tracks.h"
 #include "view/timeline/input.h"
 
 namespace rackgauge::timeline {

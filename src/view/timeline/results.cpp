@@ -1,9 +1,10 @@
 // The results of bench and stat: windows of time, with intervals inside them.
+#include <map>
+
 #include "base/json/codec.h"
 #include "base/units.h"
 #include "result/bench/result.h"
 #include "result/stat.h"
-#include "view/perfetto/tracks.h"
 #include "view/timeline/input.h"
 
 namespace rackgauge::timeline {

@@ -1,14 +1,32 @@
-// Finds the names of dispatches, through the PSO, loader and code object chunks.
+// The ELF symbols of code objects, and the names that they give to dispatches.
 #pragma once
 
 #include <deque>
 #include <map>
+#include <optional>
 #include <vector>
 
-#include "rgp/code_object.h"
+#include "rgp/contents.h"
 
 namespace rackgauge::rgp {
 
+struct FunctionSymbol {
+  uint64_t address = 0;  // From where the code object is loaded.
+  uint64_t size = 0;
+  std::string_view name;
+};
+
+struct Symbols {
+  std::vector<FunctionSymbol> functions;  // By address.
+  // The pipeline's hash in PAL's metadata. Else tinygrad's, from the MD5 of the bytes: of all first, and then without
+  // each trailing zero that may be a container's padding.
+  std::vector<Hash> hashes;
+};
+
+// None if it is not an ELF file. Names point into `elf`.
+std::optional<Symbols> read_symbols(Bytes elf);
+
+// Finds the names of dispatches, through the PSO, loader and code object chunks.
 class SymbolResolver {
  public:
   SymbolResolver(const Contents& contents, Problems& problems);
