@@ -8,7 +8,6 @@
 
 #include "base/machine.h"
 #include "bench/conclude_step.h"
-#include "bench/explain/end_health.h"
 #include "bench/plan.h"
 #include "bench/remote/own_peer.h"
 #include "bench/remote/remote.h"

@@ -17,6 +17,14 @@ struct StepCircumstances {
   std::optional<uint64_t> peer_ops;
 };
 
+// The workers that an end's counters are about.
+struct EndWorkers {
+  size_t count = 0;
+  // Set if the workers outnumber their CPUs, so that they also wait for each other. It is the largest share of the
+  // window that other programs can have had.
+  std::optional<double> share_of_others;
+};
+
 // Takes the intervals out of the measurement.
 StepResult conclude_step(const StepRequest& request, Measurement& measurement, const StepCircumstances& circumstances);
 
@@ -24,6 +32,8 @@ StepResult conclude_step(const StepRequest& request, Measurement& measurement, c
 void set_latencies(StepResult& step, Latencies latencies);
 // Sets the counters of the step and of its intervals.
 void set_counters(StepResult& step, const EndCounters& client, const EndCounters& server);
+// What an end's counters say: whether its workers got their CPUs, and what it lost.
+EndHealth assess_end(const EndCounters& counters, const EndWorkers& workers, Nanos window);
 // Says why each member that has no value has none. Call it last.
 void set_reasons(StepResult& step);
 

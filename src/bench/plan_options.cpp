@@ -7,7 +7,7 @@
 #include "bench/control/auth.h"
 #include "bench/limits.h"
 #include "bench/remote/perftest_server.h"
-#include "bench/search/auto_sweep.h"
+#include "bench/search.h"
 #include "transport/registry.h"
 
 namespace rackgauge {

@@ -4,8 +4,7 @@
 
 #include "base/units.h"
 #include "bench/client.h"
-#include "bench/search/curve.h"
-#include "bench/search/overfill.h"
+#include "bench/search.h"
 
 namespace rackgauge {
 namespace {

@@ -1,5 +1,4 @@
-#include "bench/explain/end_health.h"
-
+#include "bench/conclude_step.h"
 #include "support/errors.h"
 
 namespace rackgauge {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "bench/conclude_step.h"
-#include "bench/search/step_runner.h"
+#include "bench/search.h"
 #include "support/fake_time.h"
 
 namespace rackgauge {

@@ -5,7 +5,6 @@
 #include "support/errors.h"
 #include "support/simulation.h"
 #include "view/html/report.h"
-#include "view/text/bench_chart.h"
 
 namespace rackgauge {
 namespace {
@@ -57,7 +56,7 @@ TEST(BenchViews, TheTerminalAndThePageNameTheSameFocusStep) {
   flat.plan.require = {Requirement::parse("p99<500us")};
   analyse(flat);
   expect_focus(flat, FocusStep::Reason::kMissedLimit, 1, "limit-missed.: step {} ");
-  expect_focus(sweep({25e3, 25e3, 25e3}), FocusStep::Reason::kOnlyLoad, 2, "median of 3 repeats: [^\n]*step {}");
+  expect_focus(sweep({25e3, 25e3, 25e3}), FocusStep::Reason::kOnlyLoad, 2, "median of 3 repeats[^\n]*step {}");
 }
 
 TEST(BenchViews, ThePageExplainsAFlagInTheTerminalsWords) {

@@ -1,7 +1,9 @@
 #include "bench/explain/tail.h"
 
-#include "bench/explain/queued_work.h"
-#include "bench/explain/stall_timeline.h"
+#include <algorithm>
+#include <map>
+#include <numeric>
+#include <utility>
 
 namespace rackgauge {
 namespace {
@@ -10,6 +12,139 @@ constexpr size_t kStallsOfACause = 20;
 constexpr size_t kSlowestOps = 10;
 // A silence is a hold if both ends ran through it for this many median service times.
 constexpr Nanos kProofOfHolding = 20;
+
+// Nanoseconds, by cause.
+struct CauseTimes {
+  double& operator[](Cause cause) { return parts[static_cast<size_t>(cause)]; }
+  double operator[](Cause cause) const { return parts[static_cast<size_t>(cause)]; }
+  double sum() const { return std::reduce(parts.begin(), parts.end()); }
+  Cause largest() const { return static_cast<Cause>(std::ranges::max_element(parts) - parts.begin()); }
+
+  std::array<double, kCauses.size()> parts{};
+};
+
+// A gap of a worker, or a silence of the link.
+struct BlamedSpan {
+  Cause cause;
+  unsigned worker;
+  Span span;
+};
+
+// Each moment of a worker's window, given to at most one cause.
+class StallTimeline {
+ public:
+  // Where stalls overlap, the time goes to an end and not to the link, and otherwise to the longer stall.
+  explicit StallTimeline(std::vector<BlamedSpan> stalls) {
+    std::ranges::sort(stalls, std::greater(), [](const BlamedSpan& stall) {
+      return std::pair(stall.cause != Cause::kLink, stall.span.length());
+    });
+    std::map<Nanos, BlamedSpan> by_end;
+    for (const BlamedSpan& stall : stalls) {
+      auto next = by_end.upper_bound(stall.span.start);
+      for (Nanos start = stall.span.start; start < stall.span.end; ++next) {
+        const Nanos end = next == by_end.end() ? stall.span.end : std::min(stall.span.end, next->second.span.start);
+        if (end > start)
+          by_end.emplace_hint(next, end, BlamedSpan{stall.cause, stall.worker, {start, end, stall.span.off_cpu}});
+        if (next == by_end.end()) break;
+        start = next->first;
+      }
+    }
+    CauseTimes sum;
+    for (const auto& [end, piece] : by_end) {
+      pieces_.push_back(piece);
+      before_.push_back(sum);
+      sum[piece.cause] += static_cast<double>(piece.span.length());
+    }
+    before_.push_back(sum);
+  }
+
+  // The nanoseconds that each cause has in that time.
+  CauseTimes between(Nanos start, Nanos end) const {
+    CauseTimes time = until(end);
+    std::ranges::transform(time.parts, until(start).parts, time.parts.begin(), std::minus());
+    return time;
+  }
+
+  // The stalls in order of time, cut so that none overlap.
+  std::span<const BlamedSpan> pieces() const { return pieces_; }
+
+ private:
+  CauseTimes until(Nanos time) const {
+    const auto piece =
+        std::ranges::upper_bound(pieces_, time, {}, [](const BlamedSpan& each) { return each.span.end; });
+    CauseTimes sum = before_[piece - pieces_.begin()];
+    if (piece != pieces_.end()) sum[piece->cause] += static_cast<double>(std::max<Nanos>(time - piece->span.start, 0));
+    return sum;
+  }
+
+  std::vector<BlamedSpan> pieces_;
+  std::vector<CauseTimes> before_;  // The sums before each piece, and then those of all.
+};
+
+// While the link works off its queue, a gap at either end costs nothing.
+class QueuedWork {
+ public:
+  // `holds` are the times in which the link held a message although both ends ran.
+  QueuedWork(const WorkerMeasurement& worker, const Gaps& server, std::span<const Span> holds)
+      : ops_(worker.sample.ops),
+        quickest_(worker.latencies.service.empty() ? 0 : static_cast<Nanos>(worker.latencies.service.min())),
+        ends_{End::of(worker.gaps), End::of(server)} {
+    std::ranges::sort(ops_, {}, [](const SampledOp& op) { return std::pair(op.posted, op.done); });
+    for (const Span& hold : holds) hold_ends_.push_back(hold.end);
+    std::ranges::sort(hold_ends_);
+  }
+
+  // Takes the parts in which the link had work out of the gaps, and returns them.
+  std::vector<BlamedSpan> take_covered_parts(std::vector<BlamedSpan>& gaps) const {
+    // Less than a tenth of a gap is not worth moving its start for.
+    constexpr Nanos kLeastCoveredPart = 10;
+    std::vector<BlamedSpan> covered;
+    for (BlamedSpan& gap : gaps) {
+      const Nanos until = std::min(gap.span.start + queued_at(gap.span), gap.span.end);
+      if (until - gap.span.start < gap.span.length() / kLeastCoveredPart) continue;
+      covered.push_back({gap.cause, gap.worker, {std::exchange(gap.span.start, until), until}});
+    }
+    std::erase_if(gaps, [](const BlamedSpan& gap) { return gap.span.length() <= 0; });
+    return covered;
+  }
+
+ private:
+  struct End {
+    static End of(const Gaps& gaps) {
+      std::vector<BlamedSpan> stalls;
+      Nanos longest = 0;
+      for (const Span& gap : gaps.spans) {
+        stalls.push_back({Cause::kClient, 0, gap});
+        longest = std::max(longest, gap.length());
+      }
+      return {StallTimeline(std::move(stalls)), longest};
+    }
+
+    StallTimeline gaps;
+    Nanos longest;
+  };
+
+  // The time that the last operation posted before the gap still needed after it. That operation can also have waited
+  // for one more gap at each end, which is no work.
+  Nanos queued_at(const Span& gap) const {
+    const auto after = std::ranges::upper_bound(ops_, gap.start, {}, &SampledOp::posted);
+    // One operation alone is no queue: it may be passing between the ends piece by piece.
+    if (after - ops_.begin() < 2 || after[-2].done <= gap.start) return 0;
+    const Nanos done = after[-1].done;
+    // Nor is a message that the link held.
+    const auto hold_end = std::ranges::upper_bound(hold_ends_, gap.start);
+    if (done <= gap.end || (hold_end != hold_ends_.end() && *hold_end <= done)) return 0;
+    Nanos work = done - gap.end - quickest_;
+    for (const End& end : ends_)
+      work -= std::min(static_cast<Nanos>(end.gaps.between(gap.end, done).sum()), end.longest);
+    return std::max<Nanos>(work, 0);
+  }
+
+  std::vector<SampledOp> ops_;  // In the order of posting.
+  std::vector<Nanos> hold_ends_;
+  Nanos quickest_;
+  std::array<End, 2> ends_;
+};
 
 // A message that the link held can have waited for only one gap at each end, so the others in that time did no harm.
 void add_gaps(std::vector<BlamedSpan>& stalls, Cause cause, unsigned index, std::span<const Span> gaps,

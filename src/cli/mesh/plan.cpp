@@ -4,7 +4,7 @@
 
 #include "bench/limits.h"
 #include "bench/plan_options.h"
-#include "bench/search/auto_sweep.h"
+#include "bench/search.h"
 #include "cli/common_options.h"
 #include "transport/registry.h"
 

@@ -5,9 +5,7 @@
 
 #include "base/mix.h"
 #include "bench/client.h"
-#include "bench/search/auto_sweep.h"
-#include "bench/search/overfill.h"
-#include "bench/search/slo_search.h"
+#include "bench/search.h"
 #include "mesh/job/limits.h"
 #include "mesh/job/outage_watch.h"
 #include "mesh/job/step_cell.h"

@@ -136,6 +136,18 @@ FocusStep focus_step(const BenchResult& run) {
   return {best, has_choice ? Reason::kHighestBandwidth : Reason::kOnlyLoad};
 }
 
+std::string summarise_focus(const BenchResult& run, const FocusStep& focus) {
+  const StepResult& step = run.started_step(focus.step);
+  std::string text = if_known(step.ops_per_s) ? format_rate(step.ops_per_s) + " ops/s" : "An unknown rate";
+  if (if_known(step.bytes_per_s)) text += ", " + format_bandwidth(step.bytes_per_s);
+  if (const std::optional<double> p99 = step.response().p99) text += ", with a p99 of " + format_time(*p99);
+  if (focus.repeats > 1) text += fmt::format(" (the median of {} repeats)", focus.repeats);
+  if (focus.reason == FocusStep::Reason::kOnlyLoad) return text;
+  const bool sizes_differ =
+      std::ranges::any_of(run.steps, [&](const StepResult& other) { return other.request.size != step.request.size; });
+  return fmt::format("Highest bandwidth{}: {}", sizes_differ ? ", at " + format_size(step.request.size) : "", text);
+}
+
 // A key carries its base unit, so a count whose name ends in "_ns" is a time.
 CounterInfo describe_count(const std::string& name, Better better) {
   const bool is_time = name.ends_with("_ns");
@@ -175,6 +187,7 @@ void choose_focus(BenchResult& run) {
   if (repeats.empty()) return;
   FocusStep& focus = run.focus.emplace(focus_step(run));
   focus.repeats = repeats[focus.step];
+  if (focus.reason >= FocusStep::Reason::kOnlyLoad) focus.summary = summarise_focus(run, focus);
 }
 
 void describe_counters(BenchResult& run, Better of_counts) {

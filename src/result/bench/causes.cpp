@@ -16,16 +16,6 @@ constexpr Nanos kStallThatAlwaysCounts = kSecond;
 // A passing disturbance of a step that nothing rests on only flags that step.
 constexpr double kShareOfStepsThatIsLasting = 1.0 / 3;
 
-struct NamedEnd {
-  EndHealth health_in(const StepResult& step) const {
-    return end == RunEnd::kClient ? step.end_health().client : step.end_health().server;
-  }
-  std::string_view name() const { return name_of(kRunEnds, end); }
-
-  RunEnd end;
-  std::string host;
-};
-
 // The steps that had one cause.
 struct Occurrences {
   size_t count = 0;
@@ -46,8 +36,7 @@ class CauseFinder {
     if (steps_.empty()) return;
     const bool lossy = find_loss();
     bool starved = false;
-    for (const NamedEnd& end :
-         {NamedEnd{RunEnd::kClient, run_.host.name}, NamedEnd{RunEnd::kServer, host_names(run_).back()}}) {
+    for (const RunEnd end : {RunEnd::kClient, RunEnd::kServer}) {
       starved |= find_throttling(end);
       starved |= find_starvation(end);
     }
@@ -58,6 +47,8 @@ class CauseFinder {
   }
 
  private:
+  std::string host_at(RunEnd end) const { return end == RunEnd::kClient ? run_.host.name : host_names(run_).back(); }
+
   // `amount` gives how bad the cause was in a step, and 0 if the step did not have it.
   template <typename Amount>
   Occurrences find_steps(Amount amount) const {
@@ -95,7 +86,7 @@ class CauseFinder {
     if (seen.count == 0) return false;
     const StepResult& step = *seen.worst;
     const PacketLoss loss = *step.loss;
-    const std::optional<PacketLoss> at_server = step.end_health().server.loss;
+    const std::optional<PacketLoss> at_server = step.health_at(RunEnd::kServer).loss;
     const std::string_view end = at_server && at_server->share == loss.share ? "server" : "client";
     const bool in_own_qdisc = loss.in_own_qdisc > loss.lost / 2;
     Finding finding{"loss", Severity::kWarning,
@@ -125,34 +116,35 @@ class CauseFinder {
     return fmt::format("deepen the queue on the path, or pace the bursts; if even arrivals lose too, {}", kHardware);
   }
 
-  bool find_throttling(const NamedEnd& end) {
-    const Occurrences seen = find_steps([&](const StepResult& step) { return end.health_in(step).throttled; });
+  bool find_throttling(RunEnd end) {
+    const Occurrences seen = find_steps([&](const StepResult& step) { return step.health_at(end).throttled; });
     if (!matters(seen)) return false;
     const bool sleeps = run_.plan.wait == "sleep";
     run_.add({"throttled",
               Severity::kWarning,
-              fmt::format("the {} was throttled by its cgroup's CPU quota for {} of the time{}", end.name(),
-                          format_percent(end.health_in(*seen.worst).throttled), seen.where),
+              fmt::format("the {} was throttled by its cgroup's CPU quota for {} of the time{}", name_of(kRunEnds, end),
+                          format_percent(seen.worst->health_at(end).throttled), seen.where),
               fmt::format("raise the {}'s quota (cpu.max, or the container's CPU limit) above one CPU for each "
                           "worker{}",
-                          end.name(), sleeps ? "" : ", or add --wait sleep, since a polling worker uses a whole CPU"),
-              {end.host}});
+                          name_of(kRunEnds, end),
+                          sleeps ? "" : ", or add --wait sleep, since a polling worker uses a whole CPU"),
+              {host_at(end)}});
     return true;
   }
 
-  bool find_starvation(const NamedEnd& end) {
-    const Occurrences seen = find_steps([&](const StepResult& step) { return end.health_in(step).starved; });
+  bool find_starvation(RunEnd end) {
+    const Occurrences seen = find_steps([&](const StepResult& step) { return step.health_at(end).starved; });
     if (!matters(seen)) return false;
-    const std::string_view flag = end.end == RunEnd::kClient            ? "--cpus"
+    const std::string_view flag = end == RunEnd::kClient                ? "--cpus"
                                   : run_.peer && run_.peer->own_process ? "--peer-cpus"
                                                                         : "'serve --cpus'";
     run_.add({"busy-host",
               Severity::kWarning,
               fmt::format("the {}'s host is busy: a worker waited for its CPU for {} of the time{}, so the figures "
                           "may be partly the host's",
-                          end.name(), format_percent(end.health_in(*seen.worst).starved), seen.where),
-              fmt::format("stop the other work on {}, or choose idle CPUs with {}", end.host, flag),
-              {end.host}});
+                          name_of(kRunEnds, end), format_percent(seen.worst->health_at(end).starved), seen.where),
+              fmt::format("stop the other work on {}, or choose idle CPUs with {}", host_at(end), flag),
+              {host_at(end)}});
     return true;
   }
 

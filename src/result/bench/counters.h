@@ -55,8 +55,16 @@ struct CounterTotals : CounterSample {
   RACKGAUGE_FIELDS(flattened(counts), per_op, metrics, reasons)
 };
 
+enum class RunEnd { kClient, kServer };
+
+inline constexpr auto kRunEnds =
+    std::to_array<Named<RunEnd>>({{"client", RunEnd::kClient}, {"server", RunEnd::kServer}});
+constexpr const auto& names_of(RunEnd) { return kRunEnds; }
+
 template <typename PerEnd>
 struct BothEnds {
+  const PerEnd& operator[](RunEnd end) const { return end == RunEnd::kClient ? client : server; }
+
   PerEnd client;
   PerEnd server;
   RACKGAUGE_FIELDS(client, server)

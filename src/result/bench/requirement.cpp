@@ -95,7 +95,7 @@ std::string Requirement::unproven_by(const StepResult& step) const {
   if (const Nanos stall = step.stall_times().in_warmup; stall > 0)
     return fmt::format("the warm-up stalled for {}", format_time(stall));
   if (quantity_ != Quantity::kLoss) return measured_in(step) ? "" : describe(step);
-  const auto [client, server] = step.end_health();
+  const auto [client, server] = step.health.value_or(BothEnds<EndHealth>());
   // A perftest server has no clock of ours and sends no requests, so it has nothing to resend.
   if (!client.loss || (step.server_clock && !server.loss))
     return "an end counts no packets; tcp does, and so do verbs adapters that have retransmission counters";

@@ -124,7 +124,10 @@ struct FocusStep {
   size_t step = 0;  // One past the last if it is the unfinished step.
   Reason reason = Reason::kOnlyLoad;
   size_t repeats = 1;  // How many steps ran at its size and rate.
-  RACKGAUGE_FIELDS(step, reason, repeats)
+  // "Highest bandwidth: 2.05k ops/s, 2.00 MiB/s, with a p99 of 4.00 us". Only for the last two reasons: for the others,
+  // a finding or a curve describes the step.
+  std::string summary;
+  RACKGAUGE_FIELDS(step, reason, repeats, or_null(summary))
 };
 
 inline constexpr auto kFocusReasons =

@@ -1,3 +1,4 @@
+// The members of a step, and of its counters and tail.
 #include "result/bench/step.h"
 
 #include "base/units.h"
@@ -12,8 +13,71 @@ constexpr double kDisturbingStalls = 0.1;
 // TCP takes 0.6 s to get past two losses of one packet. Without any loss, it was more likely a host that paused.
 constexpr Nanos kOutageWithLoss = kSecond;
 constexpr Nanos kOutage = 2 * kSecond;
+// A second cause of the tail is named if it has this share.
+constexpr double kWorthAMention = 0.25;
+
+template <typename Found, typename Value>
+Found entry_named(const Dictionary<Value>& entries, std::string_view name) {
+  for (const auto& [key, value] : entries) {
+    if (key == name) return value;
+  }
+  return {};
+}
+
+std::string describe_cause(Cause cause, const Tail& tail) {
+  if (cause == Cause::kLoad) return "more was offered than the link can carry";
+  const auto longest = std::ranges::find(tail.stalls, cause, &TailStall::cause);
+  const bool is_listed = longest != tail.stalls.end();
+  const std::string when = is_listed ? fmt::format(" (longest {}{}, at {})", cause == Cause::kLink ? "silence " : "",
+                                                   format_time(longest->length), format_time(longest->start))
+                                     : "";
+  if (cause == Cause::kLink) {
+    return (tail.shares.server ? "the time went between the two ends"
+                               : "the time went in the link or at the server, which cannot be observed") +
+           when;
+  }
+  return fmt::format("the {}'s worker was {}{}", name_of(kCauses, cause),
+                     is_listed && longest->kind ? name_of(kStallKinds, *longest->kind) : "not running", when);
+}
 
 }  // namespace
+
+std::optional<double> CounterSample::count(std::string_view name) const {
+  return entry_named<std::optional<double>>(counts, name);
+}
+
+std::optional<double> CounterSample::value(const CounterInfo& counter) const {
+  return entry_named<std::optional<double>>(counter.is_metric() ? metrics : counts, counter.name);
+}
+
+std::optional<double> CounterTotals::value_per_op(const CounterInfo& counter) const {
+  return counter.is_metric() ? std::nullopt : entry_named<std::optional<double>>(per_op, counter.name);
+}
+
+std::string_view CounterTotals::reason(const CounterInfo& counter) const {
+  return entry_named<std::string_view>(reasons, counter.name);
+}
+
+Cause TailShares::largest(std::optional<Cause> except) const {
+  Cause best = except == Cause::kClient ? Cause::kServer : Cause::kClient;
+  for (const auto& [name, cause] : kCauses) {
+    if (cause != except && (*this)[cause] > (*this)[best]) best = cause;
+  }
+  return best;
+}
+
+std::string describe_tail(const Tail& tail) {
+  const TailShares& shares = tail.shares;
+  const Cause first = shares.largest();
+  std::string text = fmt::format("{:.0f}% of the tail: {}", 100 * shares[first], describe_cause(first, tail));
+  if (const Cause second = shares.largest(first); shares[second] >= kWorthAMention)
+    text += fmt::format("; {:.0f}%: {}", 100 * shares[second], describe_cause(second, tail));
+  if (!shares.server && first != Cause::kLink && shares[Cause::kLink] < kWorthAMention)
+    text += "; the server cannot be observed";
+  if (first == Cause::kLink && tail.gap_floor > 0)
+    text += fmt::format("; gaps of under {} were too many to keep, and count as that", format_time(tail.gap_floor));
+  return text;
+}
 
 std::optional<Percentiles> Percentiles::of(const Distribution& times) {
   const std::optional<Summary> summary = summarise(times);

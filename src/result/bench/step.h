@@ -101,12 +101,6 @@ struct StepHistograms {
   RACKGAUGE_FIELDS(keyed("response_ns", response), keyed("service_ns", service), keyed("lag_ns", lag))
 };
 
-enum class RunEnd { kClient, kServer };
-
-inline constexpr auto kRunEnds =
-    std::to_array<Named<RunEnd>>({{"client", RunEnd::kClient}, {"server", RunEnd::kServer}});
-constexpr const auto& names_of(RunEnd) { return kRunEnds; }
-
 struct WorkerResult {
   RunEnd end = RunEnd::kClient;  // Where it offered load from.
   std::optional<unsigned> cpu;
@@ -159,7 +153,7 @@ struct StepResult {
   Percentiles service() const { return service_ns.value_or(Percentiles()); }
   const StepHistograms& latencies() const;
   Stalls stall_times() const { return stalls.value_or(Stalls()); }
-  BothEnds<EndHealth> end_health() const { return health.value_or(BothEnds<EndHealth>()); }
+  EndHealth health_at(RunEnd end) const { return health ? (*health)[end] : EndHealth(); }
 
   // Any statistic of the response time, such as p99.5.
   std::optional<double> response_at(const Statistic& statistic) const;

@@ -31,16 +31,16 @@ std::string fall_in_capacity(std::span<const StepResult> steps, const Requiremen
 
 // The steps are taken together, so that one burst after a stall of the sender does not count for much.
 std::string loss_below_capacity(std::span<const StepResult> steps, const Requirement& limit) {
-  const auto summed = [&](EndHealth BothEnds<EndHealth>::*end) {
+  const auto summed = [&](RunEnd end) {
     PacketLoss sum;
     for (const StepResult& step : steps) {
-      const PacketLoss own = step.overfilled ? PacketLoss() : (step.end_health().*end).loss.value_or(PacketLoss());
+      const PacketLoss own = step.overfilled ? PacketLoss() : step.health_at(end).loss.value_or(PacketLoss());
       sum = {sum.sent + own.sent, sum.lost + own.lost};
     }
     return EndHealth{.loss = sum};
   };
   StepResult all;
-  all.set_health(summed(&BothEnds<EndHealth>::client), summed(&BothEnds<EndHealth>::server));
+  all.set_health(summed(RunEnd::kClient), summed(RunEnd::kServer));
   return all.lost_packets() && limit.missed_by(all) ? "over all the steps below capacity, " + limit.describe(all) : "";
 }
 
@@ -233,7 +233,7 @@ class RunJudge {
     if (run_.find("saturated") != nullptr) return worst_by(&StepResult::shortfall);
     if (run_.find("busy-host") == nullptr && run_.find("throttled") == nullptr) return std::nullopt;
     return worst_by([](const StepResult& step) {
-      const auto [client, server] = step.end_health();
+      const auto [client, server] = step.health.value_or(BothEnds<EndHealth>());
       return client.starved + client.throttled + server.starved + server.throttled;
     });
   }

@@ -5,7 +5,6 @@
 #include "base/safe_text.h"
 #include "base/topology.h"
 #include "base/units.h"
-#include "view/text/bench_chart.h"
 #include "view/text/judgement.h"
 #include "view/text/text_table.h"
 
@@ -128,7 +127,8 @@ class BenchPrinter {
       for (size_t index = 0; index < steps; ++index) paragraph(counter_table(index));
     }
     paragraph(explanations());
-    if (run_.focus && steps > 1) paragraph(focus_text(*run_.focus));
+    if (run_.focus && steps > 1 && !run_.focus->summary.empty())
+      paragraph(fmt::format("{}, in step {}.\n", terminal_text(run_.focus->summary), run_.focus->step + 1));
     for (const Curve& curve : run_.curves) {
       if (run_.plan.is_single() && !curve.knee && !curve.slo) continue;
       paragraph(draw_chart(run_, curve, style_));
@@ -237,21 +237,6 @@ class BenchPrinter {
       text += style_.caution(name) + steps + wrapped(terminal_text(explanation.text), name.size() + steps.size());
     }
     return text;
-  }
-
-  // For any other reason than these two, a finding or a curve's line has named the step.
-  std::string focus_text(const FocusStep& focus) const {
-    if (focus.step >= run_.steps.size()) return {};
-    const std::string median = fmt::format("median of {} repeats", focus.repeats);
-    std::string label;
-    if (focus.reason == FocusStep::Reason::kOnlyLoad) label = "The " + median;
-    if (focus.reason == FocusStep::Reason::kHighestBandwidth) {
-      label = "Highest bandwidth";
-      if (run_.plan.sizes_bytes.size() > 1) label += " at " + format_size(run_.steps[focus.step].request.size);
-      if (focus.repeats > 1) label += ", as the " + median;
-    }
-    return label.empty() ? label
-                         : style_.bold(label + ':') + ' ' + marker_text(CurveMarker::at(run_.steps, focus.step));
   }
 
   std::string tail_text(size_t index) const {

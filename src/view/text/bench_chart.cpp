@@ -1,5 +1,3 @@
-#include "view/text/bench_chart.h"
-
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -8,6 +6,7 @@
 #include <vector>
 
 #include "base/units.h"
+#include "view/text/bench.h"
 
 namespace rackgauge {
 namespace {

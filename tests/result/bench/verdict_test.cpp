@@ -2,8 +2,7 @@
 #include <rapidcheck.h>
 
 #include "bench/run.h"
-#include "bench/search/curve.h"
-#include "bench/search/overfill.h"
+#include "bench/search.h"
 #include "support/errors.h"
 #include "support/simulation.h"
 #include "transport/registry.h"

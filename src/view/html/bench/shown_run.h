@@ -1,8 +1,9 @@
-// A bench result's place on the page: its name, and its steps with their numbers and links.
+// A bench result's place on the page, and the pieces that this folder's files draw for each other.
 #pragma once
 
 #include <span>
 
+#include "base/units.h"
 #include "result/bench/result.h"
 #include "view/html/page.h"
 #include "view/html/plot.h"
@@ -11,6 +12,8 @@ namespace rackgauge::html {
 
 struct ShownStep {
   const StepResult* operator->() const { return result; }
+  uint64_t size() const { return result->request.size; }
+  std::optional<double> target() const { return result->target_ops_per_s; }
   std::optional<double> rate() const { return if_known(result->ops_per_s); }
   std::optional<double> bandwidth() const { return if_known(result->bytes_per_s); }
   // "step 7: 64 B at 1.20M ops/s".
@@ -29,6 +32,8 @@ struct ShownRun {
   const ShownStep* focus() const { return result->focus ? &steps[result->focus->step] : nullptr; }
 
   std::string name;
+  std::string legend;  // The name where several runs overlay, and else empty.
+  size_t colour = 0;
   const BenchResult* result;
   std::vector<ShownStep> steps;  // The unfinished one is the last.
   std::vector<uint64_t> sizes;   // Each once, from the smallest.
@@ -37,10 +42,22 @@ struct ShownRun {
   std::vector<Statistic> limited_statistics;
 };
 
-// The limits of all the runs, each once.
-std::vector<Rule> limit_rules(std::span<const ShownRun> runs);
-
 // Empty for 0, which stands for a size that is not known.
-std::string message_size_text(uint64_t size);
+inline std::string message_size_text(uint64_t size) { return size > 0 ? format_size(size) : ""; }
+
+// A point in the middle of each of the step's intervals.
+Line over_time(const ShownStep& step, Line line,
+               const std::function<std::optional<double>(const IntervalResult&)>& value_in);
+// Response, service and lag.
+Plot step_percentiles(const ShownStep& step, const ShownRun& run);
+Html charts_across_steps(std::span<const ShownRun> runs);
+
+Html flag_tags(const ShownStep& step);
+// The sentence that says whose fault a step's tail was, and the shares as a bar.
+Html tail_paragraph(const ShownStep& step, std::string_view lead);
+// The bar, and the largest share, for a table.
+Html tail_cell(const ShownStep& step);
+// Latency over time with the stalls, the counters beneath it, and their totals beside it.
+Html step_view(const ShownStep& step, const ShownRun& run, bool with_verdict);
 
 }  // namespace rackgauge::html

@@ -1,10 +1,8 @@
-#include "view/html/bench/step_view.h"
-
+// One step from close up.
 #include <set>
 
 #include "base/units.h"
-#include "view/html/bench/percentiles.h"
-#include "view/html/bench/verdict.h"
+#include "view/html/bench/shown_run.h"
 
 namespace rackgauge::html {
 namespace {
@@ -13,14 +11,6 @@ namespace {
 constexpr double kThinnestBand = 0.002;
 constexpr size_t kMostStallRows = 8;
 constexpr size_t kMostStrips = 16;
-
-// A point in the middle of each interval.
-Line over_time(const ShownStep& step, Line line,
-               const std::function<std::optional<double>(const IntervalResult&)>& value_in) {
-  for (const IntervalResult& interval : step->intervals)
-    line.points.push_back({to_seconds(interval.start) + to_seconds(interval.length) / 2, value_in(interval)});
-  return line;
-}
 
 void add_stalls(Plot& plot, const Tail& tail, double end) {
   for (const auto& [name, cause] : kCauses) {
@@ -44,8 +34,7 @@ Line counter_line(const ShownStep& step, const CounterInfo& counter, RunEnd end)
   const Line style{std::string(name_of(kRunEnds, end)), static_cast<size_t>(end)};
   return over_time(step, style, [&](const IntervalResult& interval) -> std::optional<double> {
     if (!interval.counters) return std::nullopt;
-    const std::optional<double> value =
-        (end == RunEnd::kClient ? interval.counters->client : interval.counters->server).value(counter);
+    const std::optional<double> value = (*interval.counters)[end].value(counter);
     if (!value || counter.is_metric()) return value;
     return *value * (counter.is_time() ? 100.0 / kSecond : 1) / to_seconds(interval.length);
   });
@@ -125,7 +114,51 @@ Html stall_table(const Tail& tail) {
   return titled("Longest stalls", table.html());
 }
 
+std::string whole_percent(double share) { return fmt::format("{:.0f}%", 100 * share); }
+
+// Null if the step has no tail, or none of it has a cause.
+const Tail* attributed_tail(const ShownStep& step) {
+  const std::optional<Tail>& tail = step->tail;
+  return tail && tail->shares[tail->shares.largest()] > 0 ? &*tail : nullptr;
+}
+
+Html stacked_bar(const TailShares& shares) {
+  Html pieces;
+  for (const auto& [name, cause] : kCauses) {
+    if (shares[cause] <= 0) continue;
+    pieces += markup(R"html(<span style="width:{};background:var(--c{})"></span>)html", percent_text(shares[cause]),
+                     static_cast<size_t>(cause));
+  }
+  return markup(R"(<span class="stack">{}</span>)", pieces);
+}
+
 }  // namespace
+
+Html flag_tags(const ShownStep& step) {
+  Html tags = step.unfinished ? tag(Tone::kCaution, "unfinished") : Html();
+  for (const Flag flag : step->flags) tags += tag(Tone::kCaution, name_of(kFlags, flag));
+  for (const Remark remark : step->remarks) tags += tag(Tone::kPlain, name_of(kRemarks, remark));
+  return tags;
+}
+
+Html tail_paragraph(const ShownStep& step, std::string_view lead) {
+  const Tail* const tail = attributed_tail(step);
+  if (tail == nullptr) return {};
+  Html legend;
+  for (const auto& [name, cause] : kCauses) {
+    legend += markup("<span>{}{} {}</span>", key(static_cast<size_t>(cause)), name,
+                     tail->shares.observed(cause) ? whole_percent(tail->shares[cause]) : "not observed");
+  }
+  return markup(R"(<p>{}{}.</p><div class="shares">{}{}</div>)", lead, tail->verdict, stacked_bar(tail->shares),
+                legend);
+}
+
+Html tail_cell(const ShownStep& step) {
+  const Tail* const tail = attributed_tail(step);
+  if (tail == nullptr) return {};
+  const Cause first = tail->shares.largest();
+  return markup("{}{}&nbsp;{}", stacked_bar(tail->shares), name_of(kCauses, first), whole_percent(tail->shares[first]));
+}
 
 Html step_view(const ShownStep& step, const ShownRun& run, bool with_verdict) {
   Html view;
@@ -142,20 +175,6 @@ Html step_view(const ShownStep& step, const ShownRun& run, bool with_verdict) {
   if (charts.empty()) return view += aside;
   return view +=
          aside.empty() ? charts : markup(R"(<div class="aside"><div>{}</div><div>{}</div></div>)", charts, aside);
-}
-
-Plot latency_over_time(std::span<const ShownRun> runs) {
-  Plot plot{.title = "p99 over time",
-            .x = {"Time in the step", "s"},
-            .y = {"p99", "ns", true},
-            .size = "medium",
-            .rules = limit_rules(runs),
-            .note = "Of the step that each verdict is about."};
-  for (size_t index = 0; index < runs.size(); ++index) {
-    if (const ShownStep* const step = runs[index].focus())
-      plot.lines.push_back(over_time(*step, {runs[index].name, index % kHues}, &IntervalResult::p99_ns));
-  }
-  return plot;
 }
 
 }  // namespace rackgauge::html

@@ -1,6 +1,6 @@
 // In an M/M/1 queue with capacity c and load r, response times are exponential with mean 1 / (c - r).
-#include "bench/search/auto_sweep.h"
-#include "bench/search/slo_search.h"
+#include "bench/search.h"
+
 #include "result/bench/knee.h"
 #include "support/errors.h"
 #include "support/simulation.h"

@@ -1,0 +1,32 @@
+// Choosing the rates to measure: the sweeps, and the search for an SLO.
+#pragma once
+
+#include <functional>
+
+#include "result/bench/result.h"
+
+namespace rackgauge {
+
+struct Plan;
+
+// Runs one step at a rate per thread, or unpaced. Searches see a link only through this.
+using StepRunner = std::function<StepResult(StepRole role, std::optional<double> rate)>;
+
+inline constexpr size_t kMaxAutoSweepSteps = 14;
+
+// Finds the peak, samples the curve up to it, and closes in on the knee.
+void sweep_automatically(const StepRunner& run);
+
+// Searches for the highest rate that is kept up within `limit`. Returns whether it found one; if so, the
+// last step that it ran is the longer one that confirmed it.
+bool search_for_slo(const Requirement& limit, const StepRunner& run);
+
+// Sweeps and searches offer more than a link can carry on purpose, and a full queue then drops packets however sound
+// the link is. This marks `step` as overfilled, in place of lossy, if it was near or above the capacity that it and the
+// `earlier` steps of its size have shown.
+void mark_if_overfilled(StepResult& step, std::span<const StepResult> earlier);
+
+// Runs the plan's procedure at one message size, and finds the knee. `run_step` must add each step to `steps`.
+Curve measure_curve(const Plan& plan, const std::vector<StepResult>& steps, uint64_t size, const StepRunner& run_step);
+
+}  // namespace rackgauge
