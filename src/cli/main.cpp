@@ -5,6 +5,7 @@
 
 #include "base/wait.h"
 #include "cli/commands.h"
+#include "cli/old_command.h"
 #include "compat/drop_in.h"
 #include "runner/command_line.h"
 #include "runner/console.h"
