@@ -261,7 +261,7 @@ Client::ServerView Client::fetch_server_view(StepResult& step, const std::option
   const Nanos our_start = step.start_monotonic.value();
   const ClockMap to_ours{*clocks_before, compare_clocks().value()};
   const Nanos their_start = std::max<Nanos>(to_ours.inverse()(our_start), 0);
-  EndStats theirs = remotes_.front()->stats(window_from(their_start, step));
+  control::EndStats theirs = remotes_.front()->stats(window_from(their_start, step));
   for (Gaps& gaps : theirs.gaps) {
     for (Span& gap : gaps.spans) {
       for (Nanos* time : {&gap.start, &gap.end}) *time = to_ours(their_start + *time) - our_start;

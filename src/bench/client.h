@@ -9,8 +9,8 @@
 #include "base/machine.h"
 #include "bench/conclude_step.h"
 #include "bench/plan.h"
-#include "bench/remote/own_peer.h"
 #include "bench/remote/remote.h"
+#include "bench/server/server.h"
 #include "bench/step_workers.h"
 #include "result/bench/result.h"
 

@@ -1,10 +1,16 @@
 #include "bench/plan.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
-namespace rackgauge {
+#include "base/units.h"
 
+namespace rackgauge {
 namespace {
+
+// Rings, batch buffers and a stack, beside the message itself.
+constexpr uint64_t kBytesPerWorker = 3 * kMiB;
 
 // Time for two ends to start their threads, and then to drain their warm-ups.
 constexpr Nanos kLeadOfBothEnds = 20 * kMillisecond;
@@ -13,6 +19,39 @@ constexpr Nanos kLeadPerThread = 2 * kMillisecond;
 constexpr uint64_t kMostBytesPerSignal = kMiB;
 
 }  // namespace
+
+LinkSpec Workload::link_spec() const {
+  return {.op = op,
+          .max_size = max_size,
+          .depth = depth,
+          .verify = verify,
+          .may_sleep = wait == WaitMode::kSleep,
+          .options = tuning};
+}
+
+uint64_t Workload::buffer_bytes() const {
+  return (bidirectional ? 2 : 1) * threads * transport->buffer_bytes(link_spec());
+}
+
+uint64_t Workload::server_memory() const {
+  return buffer_bytes() + std::max(server_workers(), threads) * kBytesPerWorker;
+}
+
+uint64_t Workload::client_memory() const {
+  if (completion_source() == CompletionSource::kNowhere) return threads * kBytesPerWorker;
+  const bool keeps_replies_apart = op == Op::kEcho && !transport->capabilities.registers_memory;
+  return buffer_bytes() + (keeps_replies_apart ? threads * max_size : 0) + client_workers() * kBytesPerWorker;
+}
+
+void Workload::check_size(uint64_t size) const {
+  refuse_if(size < 1 || size > max_size, fmt::format("--size {} is out of range", format_size(size)),
+            "this run was set up for 1 B to " + format_size(max_size));
+  refuse_if(size % tuning.number("pieces").value_or(1) != 0,
+            fmt::format("--pieces {} does not divide --size {}", tuning.text("pieces"), size), "change one of them");
+  refuse_if(is_atomic(op) && size != kAtomicSize,
+            fmt::format("--size {} does not fit --op {}, which acts on one 8-byte word", size, name_of(kOps, op)),
+            "leave out --size");
+}
 
 StepSchedule Plan::schedule_for(const StepRequest& request) const {
   LoadSpec load{.depth = workload.depth, .timed = timed, .wait = workload.wait, .timeout = workload.timeout};

@@ -6,7 +6,7 @@
 #include "base/host_and_port.h"
 #include "bench/control/auth.h"
 #include "bench/limits.h"
-#include "bench/remote/perftest_server.h"
+#include "bench/remote/remote.h"
 #include "bench/search.h"
 #include "transport/registry.h"
 
@@ -18,22 +18,16 @@ constexpr uint32_t kPipelineDepth = 128;
 // The run that confirms an SLO is as long as this many steps of its search.
 constexpr int kConfirmationSteps = 3;
 
-struct Contradiction {
-  const char* one;
-  const char* other;
-  const char* hint;  // With {} for `instead`.
-  const char* instead = "";
-};
-
-constexpr auto kContradictions = std::to_array<Contradiction>({
-    {"--qps", "--sweep", "the first is one rate and the second several; choose one"},
-    {"--qps", "--slo", "the search finds the rate itself; to check one rate, use {}", "--require"},
-    {"--sweep", "--slo", "the search finds the rates itself; to check a sweep, use {}", "--require"},
+// Two options that cannot be given together, and the hint.
+constexpr auto kContradictions = std::to_array<std::array<const char*, 3>>({
+    {"--qps", "--sweep", "--qps is one rate and --sweep several; choose one"},
+    {"--qps", "--slo", "--slo finds the rate itself; to check one rate, use --require"},
+    {"--sweep", "--slo", "--slo finds the rates itself; to check a sweep, use --require"},
     {"--duration", "--iters", "a run ends after a time or after a count; choose one"},
-    {"--duration", "--sweep", "the length of a sweep's steps is {}", "--sweep-duration"},
-    {"--iters", "--sweep", "the length of a sweep's steps is {}", "--sweep-duration"},
-    {"--iters", "--slo", "the length of the search's steps is {}", "--sweep-duration"},
-    {"--repeat", "--slo", "repeat the rate that it found, with {}", "--qps"},
+    {"--duration", "--sweep", "the length of a sweep's steps is --sweep-duration"},
+    {"--iters", "--sweep", "the length of a sweep's steps is --sweep-duration"},
+    {"--iters", "--slo", "the length of the search's steps is --sweep-duration"},
+    {"--repeat", "--slo", "repeat the rate that it found, with --qps"},
     {"--no-explain", "--metric", "leave out one of them"},
 });
 
@@ -189,18 +183,18 @@ struct BoundPlan {
   Options options;
 };
 
+// Puts the option in front of what `check` throws.
+void naming(std::string_view option, const std::function<void()>& check) try { check(); } catch (const Error& error) {
+  throw Error(fmt::format("{}: {}", flag(option), error.what()), error.hint(), error.kind());
+}
+
 // Each value goes through its option's parser, which alone knows the range.
 void check_ranges(const Plan& plan) {
   BoundPlan copy;
   copy.plan = plan;
   for (const auto& [name, value] : copy.options.values()) copy.options.set(name, value);
-  try {
-    for (const double rate : plan.rates) checked_rate(rate);
-  } catch (const Error& error) {
-    throw usage_error(
-        fmt::format("{}: {}", flag(plan.procedure == Procedure::kSingle ? "--qps" : "--sweep"), error.what()),
-        error.hint());
-  }
+  for (const double rate : plan.rates)
+    naming(plan.procedure == Procedure::kSingle ? "--qps" : "--sweep", [&] { checked_rate(rate); });
 }
 
 void choose_defaults(Plan& plan) {
@@ -209,101 +203,95 @@ void choose_defaults(Plan& plan) {
   if (plan.peer.kind != PeerKind::kRackgauge && !plan.peer.port) plan.peer.port = kPerftestPort;
   if (plan.sizes.empty()) plan.sizes = {is_atomic(workload.op) ? kAtomicSize : kDefaultSize};
   workload.max_size = std::ranges::max(plan.sizes);
-  if (plan.mode == Mode::kSequential && plan.searches() && workload.depth == 0) {
-    throw usage_error(fmt::format("{} sequential contradicts {}, which implies pipeline", flag("--mode"),
-                                  plan.slo ? flag("--slo") : flag("--sweep") + " auto"),
-                      fmt::format("to search with one operation in flight, use {} 1", flag("--depth")));
-  }
+  refuse_if(
+      plan.mode == Mode::kSequential && plan.searches() && workload.depth == 0,
+      fmt::format("--mode sequential contradicts {}, which implies pipeline", plan.slo ? "--slo" : "--sweep auto"),
+      "to search with one operation in flight, use --depth 1");
   if (!plan.mode) plan.mode = workload.depth > 0 || plan.searches() ? Mode::kPipeline : Mode::kSequential;
   if (workload.depth == 0) workload.depth = plan.mode == Mode::kPipeline ? kPipelineDepth : 1;
 }
 
+// What the server checks too.
 void check_workload(const Plan& plan) {
-  plan.workload.check();
-  for (const uint64_t size : plan.sizes) plan.workload.check_size(size);
+  using namespace limits;
+  const Workload& workload = plan.workload;
+  const Transport& transport = *workload.transport;
+  for (const uint64_t size : plan.sizes) workload.check_size(size);
+  const uint64_t messages = workload.threads * workload.max_size;
+  refuse_if(messages > kMaxBufferBytes,
+            fmt::format("--threads times --size is {}, over the limit of {} of buffers", format_size(messages),
+                        format_size(kMaxBufferBytes)),
+            "lower one of them");
+  transport.check(workload.link_spec());
+  refuse_if(transport.capabilities.registers_memory && workload.buffer_bytes() > kMaxRegisteredBytes,
+            fmt::format("--threads, --queues and --size need {} MiB of buffers, over the limit of {}",
+                        workload.buffer_bytes() / kMiB, format_size(kMaxRegisteredBytes)),
+            "lower one of them");
+  refuse_if(!transport.capabilities.registers_memory && messages * workload.depth > kMaxBytesInFlight,
+            fmt::format("--threads times --size times --depth is {}, over the limit of {} in flight",
+                        format_size(messages * workload.depth), format_size(kMaxBytesInFlight)),
+            "lower one of them");
+  refuse_if(workload.verify && transport.simulated,
+            fmt::format("--verify has nothing to check on --transport {}, which moves no data", transport.name),
+            "leave out --verify, or choose another transport");
 }
 
 void check_link(const Plan& plan) {
   const Workload& workload = plan.workload;
   const PeerPlan& peer = plan.peer;
-  try {
-    if (!plan.device.empty()) workload.transport->check_device(plan.device);
-  } catch (const Error& error) {
-    throw Error(fmt::format("{}: {}", flag("--device"), error.what()), error.hint(), error.kind());
-  }
-  if (!peer.cpus.empty() && !peer.host.empty()) {
-    throw usage_error(fmt::format("{} cannot be combined with {}", flag("--peer-cpus"), flag("HOST")),
-                      fmt::format("give that host's 'rackgauge serve' a {}", flag("--cpus")));
-  }
+  if (!plan.device.empty()) naming("--device", [&] { workload.transport->check_device(plan.device); });
+  refuse_if(!peer.cpus.empty() && !peer.host.empty(), "--peer-cpus cannot be combined with HOST",
+            "give that host's 'rackgauge serve' a --cpus");
   const std::initializer_list<Named<bool>> needs_a_peer = {{"HOST", !peer.host.empty()},
                                                            {"--port", peer.port.has_value()},
                                                            {"--token-file", !peer.token.empty()},
                                                            {"--peer-cpus", !peer.cpus.empty()},
                                                            {"--bidirectional", workload.bidirectional}};
   for (const auto& [option, is_set] : needs_a_peer) {
-    if (!is_set || workload.completion_source() != CompletionSource::kNowhere) continue;
-    throw usage_error(fmt::format("{} {} has no peer, so {} has no effect", flag("--transport"),
-                                  workload.transport->name, flag(option)),
-                      "leave out " + flag(option));
+    refuse_if(is_set && workload.completion_source() == CompletionSource::kNowhere,
+              fmt::format("--transport {} has no peer, so {} has no effect", workload.transport->name, option),
+              fmt::format("leave out {}", option));
   }
-}
-
-void check_perftest_peer(const Plan& plan) {
-  if (plan.peer.kind == PeerKind::kRackgauge) return;
-  if (plan.peer.host.empty())
-    throw usage_error(fmt::format("{} needs a {}", flag("--peer"), flag("HOST")),
-                      "name the host where perftest's server runs");
-  if (!plan.peer.token.empty()) {
-    throw usage_error(fmt::format("{} cannot be combined with {}", flag("--peer"), flag("--token-file")),
-                      "perftest has no tokens");
-  }
-  if (const std::string obstacle = beyond_perftest(plan.workload); !obstacle.empty()) {
-    throw usage_error(
-        fmt::format("{} {} cannot take part in {}", flag("--peer"), name_of(kPeerKinds, plan.peer.kind), obstacle),
-        fmt::format("use {} verbs with {} write, read, cas or faa; for the rest, run 'rackgauge serve' there",
-                    flag("--transport"), flag("--op")));
-  }
+  if (peer.kind == PeerKind::kRackgauge) return;
+  refuse_if(peer.host.empty(), "--peer needs a HOST", "name the host where perftest's server runs");
+  refuse_if(!peer.token.empty(), "--peer cannot be combined with --token-file", "perftest has no tokens");
+  const std::string obstacle = beyond_perftest(workload);
+  refuse_if(!obstacle.empty(),
+            fmt::format("--peer {} cannot take part in {}", name_of(kPeerKinds, peer.kind), obstacle),
+            "use --transport verbs with --op write, read, cas or faa; for the rest, run 'rackgauge serve' there");
 }
 
 void check_load(const Plan& plan) {
-  if (plan.mode == Mode::kSequential && plan.workload.depth > 1) {
-    throw usage_error(fmt::format("{} sequential has one operation in flight, which contradicts {} {}", flag("--mode"),
-                                  flag("--depth"), plan.workload.depth),
-                      "leave out one of them");
-  }
+  refuse_if(
+      plan.mode == Mode::kSequential && plan.workload.depth > 1,
+      fmt::format("--mode sequential has one operation in flight, which contradicts --depth {}", plan.workload.depth),
+      "leave out one of them");
   const size_t steps =
       std::max<size_t>(plan.rates.size(), plan.procedure == Procedure::kAutoSweep ? kMaxAutoSweepSteps : 1);
   if (plan.sizes.size() * steps * plan.repeat > limits::kMaxSteps)
-    throw too_many_steps(fmt::format("{}, {} and {} make", flag("--size"), flag("--sweep"), flag("--repeat")));
+    throw too_many_steps(spell_flags("--size, --sweep and --repeat make"));
+  if (plan.rates.empty()) return;
+  const double slowest = std::ranges::min(plan.rates);
   const Nanos window = plan.procedure == Procedure::kSingle ? plan.duration : plan.sweep_duration;
-  for (const double rate : plan.rates) {
-    if (static_cast<double>(plan.iters.value_or(0)) / rate > to_seconds(limits::kMaxDuration)) {
-      throw usage_error(fmt::format("{} at this {} would take more than 90 days", flag("--iters"), flag("--qps")),
-                        fmt::format("lower {} or raise {}", flag("--iters"), flag("--qps")));
-    }
-    if (plan.arrival.burst > 1 && !plan.iters && static_cast<double>(plan.arrival.burst) > rate * to_seconds(window)) {
-      throw usage_error(fmt::format("{} {} is more than {} ops/s offer in {}", flag("--arrival"),
-                                    plan.arrival.to_string(), format_rate(rate), format_time(window)),
-                        "use a smaller burst, a higher rate or a longer run");
-    }
-  }
+  refuse_if(static_cast<double>(plan.iters.value_or(0)) / slowest > to_seconds(limits::kMaxDuration),
+            "--iters at this --qps would take more than 90 days", "lower --iters or raise --qps");
+  refuse_if(
+      plan.arrival.burst > 1 && !plan.iters && static_cast<double>(plan.arrival.burst) > slowest * to_seconds(window),
+      fmt::format("--arrival {} is more than {} ops/s offer in {}", plan.arrival.to_string(), format_rate(slowest),
+                  format_time(window)),
+      "use a smaller burst, a higher rate or a longer run");
 }
 
 // Whether the run measures all that it is asked about.
 void check_measurements(const Plan& plan) {
-  if (plan.timed && plan.workload.tuning.number("signal-every").value_or(1) > 1)
-    throw usage_error(flag("--signal-every") + " would leave operations untimed", "add " + flag("--bw-only"));
-  if (!plan.timed && (plan.slo || std::ranges::any_of(plan.requirements, &Requirement::needs_latency))) {
-    throw usage_error(fmt::format("{} limits a latency, which {} does not measure",
-                                  flag(plan.slo ? "--slo" : "--require"), flag("--bw-only")),
-                      "leave out " + flag("--bw-only"));
-  }
-  if (!plan.explains &&
-      std::ranges::count(plan.requirements, Requirement::Quantity::kLoss, &Requirement::quantity) > 0) {
-    throw usage_error(
-        fmt::format("{} limits the loss, which {} does not count", flag("--require"), flag("--no-explain")),
-        "leave out " + flag("--no-explain"));
-  }
+  const std::vector<Requirement>& limits = plan.requirements;
+  refuse_if(plan.timed && plan.workload.tuning.number("signal-every").value_or(1) > 1,
+            "--signal-every would leave operations untimed", "add --bw-only");
+  refuse_if(!plan.timed && plan.slo, "--slo needs the timestamps that --bw-only leaves out", "leave out --bw-only");
+  refuse_if(!plan.timed && std::ranges::any_of(limits, &Requirement::needs_latency),
+            "--require limits a latency, which --bw-only does not measure", "leave out --bw-only");
+  refuse_if(!plan.explains && std::ranges::count(limits, Requirement::Quantity::kLoss, &Requirement::quantity) > 0,
+            "--require limits the loss, which --no-explain does not count", "leave out --no-explain");
 }
 
 }  // namespace
@@ -333,18 +321,13 @@ void add_plan_options(Options& options, Plan& plan) {
 
 void complete_from_options(Plan& plan, const Options& options) {
   const auto given = [&](const char* name) { return options.find(name) != nullptr && options.given(name); };
-  for (const auto& [one, other, hint, instead] : kContradictions) {
-    if (given(one) && given(other)) options.refuse_together(one, other, fmt::format(fmt::runtime(hint), flag(instead)));
-  }
-  if (plan.procedure == Procedure::kSingle && given("--sweep-duration")) {
-    throw usage_error(
-        fmt::format("{} has no effect without {} or {}", flag("--sweep-duration"), flag("--sweep"), flag("--slo")),
-        "the length of a single run is " + flag("--duration"));
-  }
-  if (plan.procedure == Procedure::kSingle && plan.rates.empty() && plan.arrival.kind != Arrival::Kind::kConstant) {
-    throw usage_error(flag("--arrival") + " has no effect on an unpaced run",
-                      fmt::format("add {}, {} or {}", flag("--qps"), flag("--sweep"), flag("--slo")));
-  }
+  for (const auto& [one, other, hint] : kContradictions)
+    refuse_if(given(one) && given(other), fmt::format("{} cannot be combined with {}", one, other), hint);
+  const bool single = plan.procedure == Procedure::kSingle;
+  refuse_if(single && given("--sweep-duration"), "--sweep-duration has no effect without --sweep or --slo",
+            "the length of a single run is --duration");
+  refuse_if(single && plan.rates.empty() && plan.arrival.kind != Arrival::Kind::kConstant,
+            "--arrival has no effect on an unpaced run", "add --qps, --sweep or --slo");
   if (given("HOST"))
     merge_port(plan.peer.port, parsers::host_and_port(1).parse(options["HOST"].typed.front()).port, "HOST");
   // A perftest server cannot echo, which is the usual default.
@@ -366,7 +349,6 @@ void validate(const Plan& plan) {
   check_ranges(plan);
   check_workload(plan);
   check_link(plan);
-  check_perftest_peer(plan);
   check_load(plan);
   check_measurements(plan);
 }

@@ -78,9 +78,9 @@ void StepWorkers::stop_observing() {
   to_monotonic_.last = ClockPair::of(machine_.clock);
 }
 
-EndStats StepWorkers::stats(const Window& window) {
+control::EndStats StepWorkers::stats(const Window& window) {
   if (!counters_) throw Error("the step was not observed");
-  EndStats stats{counters_->figures(window), responders_ ? responders_->take_gaps() : std::vector<Gaps>()};
+  control::EndStats stats{counters_->figures(window), responders_ ? responders_->take_gaps() : std::vector<Gaps>()};
   for (Gaps& gaps : stats.gaps) convert(gaps.spans, [&](Nanos time) { return to_monotonic_(time) - window.start; });
   return stats;
 }

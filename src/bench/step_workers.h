@@ -2,10 +2,10 @@
 
 #include <optional>
 
+#include "bench/control/messages.h"
 #include "bench/explain/clock_map.h"
 #include "bench/explain/counter_watch.h"
-#include "bench/explain/server_stats.h"
-#include "bench/workload.h"
+#include "bench/plan.h"
 #include "load/generators.h"
 #include "load/responders.h"
 
@@ -43,7 +43,7 @@ class StepWorkers {
   // Before any of the workers is stopped.
   void stop_observing();
   // These two come after stop_observing(). stats() takes the answering workers' gaps, so call it once.
-  EndStats stats(const Window& window);
+  control::EndStats stats(const Window& window);
   // Moves the gaps and sampled operations from the workers' clock to CLOCK_MONOTONIC, counted from the window's start.
   void count_from_start(Measurement& measurement) const;
 

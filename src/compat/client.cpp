@@ -1,13 +1,11 @@
-#include "compat/client.h"
-
 #include <algorithm>
 
 #include "base/socket.h"
 #include "bench/plan_options.h"
-#include "bench/remote/control_client.h"
-#include "bench/remote/perftest_server.h"
+#include "bench/remote/remote.h"
 #include "bench/run.h"
 #include "compat/socket_bridge.h"
+#include "compat/test.h"
 #include "view/text/bench.h"
 
 namespace rackgauge::compat {
@@ -40,7 +38,7 @@ class DropInClient final : public RunHooks, public Observer {
     Fd socket = open_control(peer, Deadline::after(timeout));
     if (!bridge_ && plan_.stock_server != PeerKind::kRackgauge && answers_as_perftest(socket, timeout))
       return make_perftest_server(std::move(socket), plan_.stock_server, timeout, plan_.format.unit.bytes);
-    auto server = std::make_unique<ControlClient>(std::move(socket), timeout, interface, plan_.test);
+    std::unique_ptr<Remote> server = make_control_client(std::move(socket), timeout, interface, plan_.test);
     our_servers_.push_back(server.get());
     return server;
   }
@@ -58,7 +56,7 @@ class DropInClient final : public RunHooks, public Observer {
       const Row row = Row::of(step, plan_.convention);
       result_.add(plan_, row, caveats(step, plan_.convention));
       observer_.result_grew();
-      for (ControlClient* server : our_servers_) server->send_note(row.to_note());
+      for (Remote* server : our_servers_) server->send_note(row.to_note());
       if (rows == plan_.rows_per_size) return step;
     }
   }
@@ -87,8 +85,8 @@ class DropInClient final : public RunHooks, public Observer {
   const BenchResult& run_;
   DropInResult& result_;
   Observer& observer_;
-  std::optional<SocketBridge> bridge_;       // It outlives the run, so that it passes on the last message.
-  std::vector<ControlClient*> our_servers_;  // The run owns them. perftest's own server takes no notes.
+  std::optional<SocketBridge> bridge_;  // It outlives the run, so that it passes on the last message.
+  std::vector<Remote*> our_servers_;    // The run owns them. perftest's own server takes no notes.
 };
 
 }  // namespace

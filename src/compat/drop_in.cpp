@@ -4,8 +4,6 @@
 #include <unistd.h>
 
 #include "base/version.h"
-#include "compat/client.h"
-#include "compat/server.h"
 #include "compat/translation.h"
 #include "runner/runner.h"
 

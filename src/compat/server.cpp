@@ -1,5 +1,5 @@
 // A drop-in server has no token, so its own command line is all that bounds a client.
-#include "compat/server.h"
+#include "bench/server/server.h"
 
 #include <condition_variable>
 #include <mutex>
@@ -7,8 +7,8 @@
 #include "base/event.h"
 #include "base/socket.h"
 #include "base/wait.h"
-#include "bench/server/server.h"
 #include "compat/socket_bridge.h"
+#include "compat/test.h"
 
 namespace rackgauge::compat {
 namespace {

@@ -2,7 +2,7 @@
 // table gives a size, no latency output has the letters "BW", and no column is added.
 #include <fmt/format.h>
 
-#include "compat/result.h"
+#include "compat/test.h"
 #include "view/text/bench.h"
 
 namespace rackgauge::compat {

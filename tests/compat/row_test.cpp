@@ -1,9 +1,8 @@
-#include "compat/row.h"
-
 #include <gtest/gtest.h>
 
 #include <cmath>
 
+#include "compat/test.h"
 #include "stats/histogram.h"
 
 namespace rackgauge::compat {

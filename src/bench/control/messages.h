@@ -13,6 +13,7 @@
 #include "bench/explain/counters.h"
 #include "bench/placement.h"
 #include "load/load_spec.h"
+#include "load/measurement.h"
 #include "transport/transport.h"
 
 namespace rackgauge::control {
@@ -171,5 +172,20 @@ std::string encode(const Message& message);
 // Throws if `text` is not a well-formed message. Its strings are then safe to print, its times are not negative, and
 // its CPU numbers are ones that a kernel can have.
 Message decode(std::string_view text);
+
+// What a server reports about a step, as JSON that travels in Blob messages. Decoding throws if it is malformed.
+
+// What the server saw of a step, with times from the start of the window.
+struct EndStats {
+  EndCounters counters;
+  std::vector<Gaps> gaps;  // Of each worker that answered.
+};
+
+// Of the load that the server offered in a bidirectional run. Gaps and sampled operations stay behind.
+std::string encode_measurement(const Measurement& measurement);
+Measurement decode_measurement(std::string_view text);
+
+std::string encode_stats(const EndStats& stats);
+EndStats decode_stats(std::string_view text);
 
 }  // namespace rackgauge::control

@@ -1,8 +1,7 @@
-#include "bench/control/step_reports.h"
-
 #include "base/crypto.h"
 #include "base/json/codec.h"
 #include "base/safe_text.h"
+#include "bench/control/messages.h"
 #include "bench/limits.h"
 #include "stats/buckets.h"
 

@@ -1,5 +1,5 @@
-#include "bench/remote/perftest_server.h"
-
+// An unmodified perftest server as the other end. It takes no part in one-sided operations, so any load can
+// be offered to it. docs/compatibility.md describes its handshake.
 #include <fmt/format.h>
 #include <sys/socket.h>
 
@@ -8,7 +8,8 @@
 
 #include "base/socket.h"
 #include "base/wait.h"
-#include "bench/control/frame.h"
+#include "bench/control/channel.h"
+#include "bench/remote/remote.h"
 #include "transport/registry.h"
 #include "transport/verbs/peer_info.h"
 

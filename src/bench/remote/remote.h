@@ -3,9 +3,9 @@
 #include <memory>
 #include <optional>
 
+#include "base/units.h"
 #include "bench/control/messages.h"
 #include "bench/explain/clock_map.h"
-#include "bench/explain/server_stats.h"
 #include "bench/plan.h"
 #include "load/measurement.h"
 
@@ -35,7 +35,10 @@ class Remote : public Peer {
   // From its CLOCK_MONOTONIC to ours, by the quickest of that many exchanges. Nothing if it cannot be observed.
   virtual std::optional<ClockPair> compare_clocks(unsigned /*exchanges*/) { return std::nullopt; }
   // Of the last step, if it can be observed. `window` is on its clock.
-  virtual EndStats stats(const Window& /*window*/) { return {}; }
+  virtual control::EndStats stats(const Window& /*window*/) { return {}; }
+
+  // Between steps: text for a drop-in server to show.
+  virtual void send_note(const std::string& /*text*/) {}
 
   // A worker sees only that its connection broke. This throws the other end's reason if it gives one, else `fault`.
   [[noreturn]] virtual void throw_first_cause(const Error& fault) { throw Error(fault); }
@@ -60,5 +63,16 @@ class Connector {
   // The hint for when nobody answers.
   virtual std::string how_to_start_a_server(const Plan& plan) const;
 };
+
+// Our own server, over the control protocol. `test` goes into the Configure message.
+std::unique_ptr<Remote> make_control_client(Fd socket, Nanos timeout, std::string interface, std::string test = {});
+
+// Greets a server that may be perftest's or ours, and says which answered.
+bool answers_as_perftest(const Fd& socket, Nanos timeout);
+// A bandwidth server prints what it is sent, which is in units of `bandwidth_unit` bytes a second.
+std::unique_ptr<Remote> make_perftest_server(Fd socket, PeerKind kind, Nanos timeout, double bandwidth_unit = kMiB);
+
+// What the workload has that a perftest server cannot take part in; empty if nothing.
+std::string beyond_perftest(const Workload& workload);
 
 }  // namespace rackgauge

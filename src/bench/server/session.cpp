@@ -6,7 +6,7 @@
 #include "base/units.h"
 #include "base/wait.h"
 #include "bench/control/auth.h"
-#include "bench/control/step_reports.h"
+#include "bench/control/messages.h"
 #include "bench/limits.h"
 #include "bench/plan_options.h"
 
@@ -52,6 +52,16 @@ LinkSpec server_link_spec(const Workload& workload, const std::string& client_de
 }
 
 }  // namespace
+
+MemoryBudget::Share::Share(MemoryBudget& budget, const Workload& workload)
+    : budget_(budget), bytes_(workload.server_memory()) {
+  const uint64_t used = budget_.used_.fetch_add(bytes_);
+  if (used + bytes_ <= budget_.total_) return;
+  budget_.used_ -= bytes_;
+  throw Error(fmt::format("the run needs {} MiB on the server, whose limit is {} MiB, with {} MiB in use",
+                          bytes_ / kMiB, budget_.total_ / kMiB, used / kMiB),
+              "use fewer threads or smaller messages, or wait for other clients to finish");
+}
 
 // What a run holds of the server.
 struct Session::Run {

@@ -1,18 +1,69 @@
 #pragma once
 
 #include <atomic>
+#include <cstdint>
 #include <memory>
 #include <mutex>
 #include <string>
 #include <thread>
 #include <vector>
 
+#include "base/cgroup_limits.h"
+#include "base/machine.h"
 #include "bench/control/channel.h"
-#include "bench/server/acceptor.h"
-#include "bench/server/resources.h"
+#include "bench/placement.h"
+#include "bench/plan.h"
+#include "bench/server/server.h"
 #include "bench/step_workers.h"
 
 namespace rackgauge {
+
+// The memory that all clients together may make a server allocate.
+class MemoryBudget {
+ public:
+  explicit MemoryBudget(uint64_t bytes) : total_(bytes) {}
+
+  // One run's part of it. Throws if there is not that much left.
+  class Share {
+   public:
+    Share(MemoryBudget& budget, const Workload& workload);
+    Share(const Share&) = delete;
+    Share& operator=(const Share&) = delete;
+    ~Share() { budget_.used_ -= bytes_; }
+
+   private:
+    MemoryBudget& budget_;
+    uint64_t bytes_;
+  };
+
+ private:
+  uint64_t total_;
+  std::atomic<uint64_t> used_ = 0;
+};
+
+// What a server's sessions share.
+struct ServerResources {
+  ServerResources(const Machine& this_machine, ServerOptions server_options, ServerHooks& server_hooks)
+      : machine(this_machine),
+        options(std::move(server_options)),
+        hooks(server_hooks),
+        cpus(this_machine.topology),
+        memory(CgroupLimits::read(this_machine.files).memory_bytes / 2) {}
+
+  const Machine& machine;
+  const ServerOptions options;
+  ServerHooks& hooks;
+  CpuLedger cpus;
+  MemoryBudget memory;
+};
+
+// A connection that has sent its first message. Its proof has yet to be checked.
+struct PendingConnection {
+  Fd socket;
+  std::string address;
+  std::string nonce;
+  control::Message first_message;
+};
 
 // The server's side of one authenticated run, on a thread of its own.
 class Session final : private Peer {

@@ -1,9 +1,8 @@
-#include "bench/control/frame.h"
-
 #include <rapidcheck.h>
 #include <sys/socket.h>
 
 #include "base/output_file.h"
+#include "bench/control/channel.h"
 #include "support/errors.h"
 
 namespace rackgauge::control {

@@ -1,7 +1,6 @@
-#include "bench/control/step_reports.h"
-
 #include <rapidcheck.h>
 
+#include "bench/control/messages.h"
 #include "bench/limits.h"
 #include "support/errors.h"
 

@@ -1,5 +1,4 @@
-#include "bench/remote/perftest_server.h"
-
+#include "bench/remote/remote.h"
 #include "support/conversation.h"
 #include "support/errors.h"
 

@@ -1,5 +1,4 @@
-#include "bench/server/resources.h"
-
+#include "bench/server/session.h"
 #include "support/errors.h"
 #include "transport/registry.h"
 

@@ -1,8 +1,8 @@
 // The first byte says what the other end sent: frames, a message, or what blobs carry.
 #include "base/json/codec.h"
 #include "bench/conclude_step.h"
-#include "bench/control/frame.h"
-#include "bench/control/step_reports.h"
+#include "bench/control/channel.h"
+#include "bench/control/messages.h"
 #include "bench/explain/tail.h"
 #include "bench/limits.h"
 #include "bench/plan_options.h"
@@ -48,7 +48,7 @@ Measurement our_half() {
   return ours;
 }
 
-void show(Measurement measurement, const EndStats& review, std::optional<double> rate) {
+void show(Measurement measurement, const control::EndStats& review, std::optional<double> rate) {
   StepResult step = conclude_step({.size = 64, .rate = rate}, measurement, {});
   set_counters(step, no_counters("none"), review.counters);
   step.server_clock.emplace();

@@ -1,7 +1,7 @@
 // The first byte has the client's choices. The rest is all that the server says.
 #include <bit>
 
-#include "bench/remote/perftest_server.h"
+#include "bench/remote/remote.h"
 #include "fuzz/checks.h"
 #include "fuzz/targets.h"
 #include "support/conversation.h"
