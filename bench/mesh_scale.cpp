@@ -15,7 +15,7 @@ namespace rackgauge::mesh {
 namespace {
 
 constexpr double kNoise = 0.05;
-// Of each kind: nodes, links, and dips that last only as long as the scan.
+// Of each kind: nodes, links, and outliers that last only as long as the scan.
 constexpr size_t kRanksPerFault = 80;
 
 using Random = std::mt19937_64;
@@ -29,11 +29,11 @@ Planted random_fault(std::vector<Rank> ranks, Random& random) {
   return {std::move(ranks), harms[random() % harms.size()], static_cast<Planted::Way>(random() % 3)};
 }
 
-// A link that was cut off is a suspect even if it came back, which no other dip is.
+// A link that was cut off is a suspect even if it came back, which no other outlier is.
 bool is_outage(const Planted& fault) {
-  Cell cell;
-  fault.harm(cell);
-  return cell.status == CellStatus::kTimeout;
+  PathResult result;
+  fault.harm(result);
+  return result.status == PathStatus::kTimeout;
 }
 
 // No two share a rank. The links are among those that the schedule has, since nothing can find the others.
@@ -80,7 +80,7 @@ void simulate(size_t ranks, size_t rounds, uint64_t seed) {
   fmt::print(R"({{"results": {}, "retest_batches": {}, "planted": {}, "found": {}, "false": {}, "unstable": {}, )"
              R"("elapsed_s": {}, "peak_bytes": {}}})"
              "\n",
-             survey.cells.all.size(), std::ranges::count_if(survey.cells.batches, is_retest),
+             survey.results.all.size(), std::ranges::count_if(survey.results.batches, is_retest),
              lasting.size() + flapping.size(), found, suspects.size() - found, survey.verdicts.unstable.size(),
              to_seconds(elapsed), usage.ru_maxrss * 1024);
 }

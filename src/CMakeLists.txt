@@ -45,7 +45,7 @@ target_link_libraries(rackgauge PRIVATE rackgauge_cli)
 
 # The only program that links MPI. `rackgauge mesh` executes it.
 if(MPI_CXX_FOUND)
-  add_executable(rackgauge-mesh cli/mesh/main.cpp mesh/mpi/mpi_post.cpp)
+  add_executable(rackgauge-mesh cli/mesh/main.cpp mesh/mpi/mpi_communicator.cpp)
   target_link_libraries(rackgauge-mesh PRIVATE rackgauge_cli MPI::MPI_CXX)
   add_dependencies(rackgauge rackgauge-mesh)
 endif()

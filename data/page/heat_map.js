@@ -1,7 +1,7 @@
-// Draws what view/html/heat_map.cpp describes. It needs no Chart.js.
+// Draws what view/html/mesh.cpp describes. It needs no Chart.js.
 "use strict";
 
-// From better than the median, through the median, to the worst. Lightness falls with each step beyond the median.
+// From better than the baseline, through the baseline, to the worst. Lightness falls with each step beyond it.
 const RAMP = [[-1, [110, 165, 220]], [0, [214, 230, 243]], [0.3, [253, 204, 122]], [0.65, [232, 104, 50]], [1, [150, 20, 40]]];
 const FAILED_INK = "#11151b";
 
@@ -33,7 +33,7 @@ function drawHeatMap(figure, spec) {
   };
 
   // The scale reaches at least a factor of two, so that the noise of a healthy fleet stays pale.
-  const worse = (value) => Math.log2(value / spec.median) * (spec.less_is_worse ? -1 : 1);
+  const worse = (value) => Math.log2(value / spec.baseline) * (spec.less_is_worse ? -1 : 1);
   const reach = Math.min(spec.cells.reduce((most, [, , value]) => (value === null ? most : Math.max(most, worse(value) || 0)), 1), 4);
   const placeOf = (rank) => Math.floor(rank / spec.block);
   const cells = new Map(spec.cells.map((each) => [placeOf(each[0]) * count + placeOf(each[1]), each]));
@@ -69,12 +69,12 @@ function drawHeatMap(figure, spec) {
   ctx.restore();
 
   const [keyTop, keyWidth] = [top + side + 46, 300];
-  if (spec.median > 0) {
+  if (spec.baseline > 0) {
     for (let x = 0; x < keyWidth; ++x) box(shadeOf((1.5 * x) / keyWidth - 0.5), left + x, keyTop, 1.5, 10);
     for (const badness of [-0.5, 0, 0.5, 1]) {
       const x = left + ((badness + 0.5) / 1.5) * keyWidth;
-      write(quantity(spec.unit, spec.median * 2 ** (badness * reach * (spec.less_is_worse ? -1 : 1))), x, keyTop + 21);
-      if (badness === 0 || badness === 1) write(badness ? "or worse" : "median", x, keyTop + 35);
+      write(quantity(spec.unit, spec.baseline * 2 ** (badness * reach * (spec.less_is_worse ? -1 : 1))), x, keyTop + 21);
+      if (badness === 0 || badness === 1) write(badness ? "or worse" : spec.baseline_name, x, keyTop + 35);
     }
   }
   const keyLeft = left + keyWidth + 52;

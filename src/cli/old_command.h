@@ -117,7 +117,7 @@ OldCommand compare_command();
 
 Command timeline_command();
 
-OldCommand mesh_command();
+Command mesh_command();
 
 Command doctor_command();
 

@@ -25,29 +25,24 @@ void add_differences(const std::string& fact, const std::string& device, std::sp
 
 }  // namespace
 
-Fleet::Fleet(std::vector<Node> nodes, const RailWish& wish) : nodes_(std::move(nodes)), ranks_on_kernel_(size()) {
+Fleet::Fleet(std::vector<Node> nodes, const RailOptions& options) : nodes_(std::move(nodes)), ranks_on_kernel_(size()) {
   std::map<std::string, Rank> kernels;
   std::map<std::pair<Rank, uint64_t>, Rank> stacks;
-  std::map<std::string, size_t> names;
+  std::vector<std::string> hosts;
   for (size_t rank = 0; rank < size(); ++rank) {
     const Node& node = nodes_[rank];
     const std::string& kernel = node.host.boot_id.empty() ? node.host.name : node.host.boot_id;
     kernels_.push_back(kernels.try_emplace(kernel, rank).first->second);
     stacks_.push_back(stacks.try_emplace({kernels_.back(), node.network_namespace}, rank).first->second);
     ++ranks_on_kernel_[kernels_.back()];
-    ++names[node.host.name];
+    hosts.push_back(node.host.name);
   }
-  for (const Node& node : nodes_) has_namesake_.push_back(names[node.host.name] > 1);
+  names_ = RankNames(std::move(hosts));
   shares_cpus_ = kernels.size() < size();
-  rails_ = choose_rails(nodes_, stacks_, wish);
+  rails_ = choose_rails(nodes_, stacks_, options);
 }
 
-std::string Fleet::name_of(Rank rank) const {
-  const std::string& name = nodes_[rank].host.name;
-  return has_namesake_[rank] ? fmt::format("{} (rank {})", name, rank) : name;
-}
-
-std::string Fleet::device_of(Rank rank, size_t rail) const {
+std::string Fleet::device_name(Rank rank, size_t rail) const {
   const std::optional<Port>& port = rails()[rail].ports[rank];
   return port ? port->label() : "";
 }

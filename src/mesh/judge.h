@@ -1,15 +1,21 @@
-// What a survey comes to. These are pure functions, and every view shows their words.
+// What a survey comes to: its findings, its outcome and its verdict.
 #pragma once
 
 #include "mesh/survey.h"
-#include "result/judgement.h"
 
 namespace rackgauge::mesh {
 
-// Always with an outcome. Errors fail a rack; a warning means that it could not be judged, and so is inconclusive.
+// There is always an outcome. An error fails the rack. Warnings alone mean that it could not be judged: inconclusive.
 Judgement judge(const Survey& survey);
 
+// A finding's subjects: the hosts of `ranks` and then the devices of `ports`, each once.
+std::vector<std::string> subjects(const Fleet& fleet, std::span<const Rank> ranks,
+                                  const std::vector<std::string>& ports = {});
+
+// One for each suspect, or for each group of suspects that seem to have one cause.
+std::vector<Finding> suspect_findings(const Survey& survey);
+
 // One sentence that says what to do, such as "replace node317: ...".
-std::string verdict_of(const Survey& survey, const Judgement& judgement);
+std::string verdict_line(const Survey& survey, const Judgement& judgement);
 
 }  // namespace rackgauge::mesh

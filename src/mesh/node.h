@@ -7,10 +7,9 @@
 
 #include "base/host_info.h"
 #include "inventory/port.h"
+#include "result/mesh.h"
 
 namespace rackgauge::mesh {
-
-using Rank = uint16_t;
 
 inline constexpr size_t kMaxRanks = 32'768;
 
@@ -23,6 +22,7 @@ struct Node {
   uint64_t network_namespace = 0;
   std::vector<Port> interfaces;  // In any state, apart from loopback and the members of bonds and bridges.
   std::vector<Port> adapters;    // In any state, for verbs or urma.
+  RACKGAUGE_FIELDS(host, cpu, cpus, network_namespace, interfaces, adapters)
 };
 
 }  // namespace rackgauge::mesh

@@ -1,30 +1,34 @@
 #pragma once
 
+#include "base/options.h"
+#include "base/system_files.h"
 #include "bench/plan.h"
 #include "mesh/survey.h"
 
 namespace rackgauge::mesh {
 
-// Where a cell's latency comes from: the load itself, or small echoes over a connection of their own.
-enum class Probe { kNone, kBefore, kBeside };
-
-inline constexpr auto kProbes =
-    std::to_array<Named<Probe>>({{"none", Probe::kNone}, {"before", Probe::kBefore}, {"beside", Probe::kBeside}});
-
-// Everything that was asked for. Each rank measures by its own; the schedule and the verdicts are rank 0's.
+// Everything that was asked for. Each rank measures by its own plan; rank 0's gives the schedule and verdicts.
 struct MeshPlan {
   Plan load;  // Without a peer or a device.
   Probe probe = Probe::kNone;
   Plan echoes;  // The probe's.
-  std::vector<std::string> command;
   bool wait_is_given = false;
-  RailWish rails;
+  RailOptions rails;
   SurveyPlan survey;
+  SystemFiles files;
+  std::string journal;         // The file's name; empty for none.
+  bool keeps_journal = false;  // Otherwise it is removed once the result has been saved.
   Nanos startup_timeout = kMinute;
-  Nanos grace = 5 * kSecond;  // That a rank has beyond a pair's timeout.
+  Nanos grace = 5 * kSecond;  // The time that a rank has beyond a pair's timeout.
 
-  // For a rank to answer over MPI.
-  Nanos patience() const { return load.workload.timeout + grace; }
+  // How long a rank may take to answer over MPI.
+  Nanos rank_timeout() const { return load.workload.timeout + grace; }
 };
+
+// Those of `bench` that make sense between every pair, with the mesh's defaults, and the mesh's own.
+void add_mesh_options(Options& options, MeshPlan& plan);
+
+// Fills in what follows from the options, and validates the plans of the load and the probe. Throws a usage error.
+void complete_from_options(MeshPlan& plan, const Options& options);
 
 }  // namespace rackgauge::mesh

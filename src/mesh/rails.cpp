@@ -14,7 +14,7 @@ using PortsByRank = std::vector<std::vector<Port>>;
 // The ports that seem to be on one network, at most one for each rank.
 using Match = std::map<Rank, const Port*>;
 
-// Enough that one of them has each rail that most ranks have.
+// Rails are first looked for among the ports of this many ranks. One of them will have each rail that most ranks have.
 constexpr size_t kSeedRanks = 8;
 
 // Whether somebody meant the port to be used. A port that is not is a spare.
@@ -75,7 +75,7 @@ class RailFinder {
     return match;
   }
 
-  Match match_of(Rank seed_rank, const Port& seed) {
+  Match match_seed(Rank seed_rank, const Port& seed) {
     const auto score = [&](const Port* port) { return port == nullptr ? 0 : likeness(*port, seed, ports_[seed_rank]); };
     Match match;
     for (const auto* candidates : {&by_label_[seed.label()], &by_subnet_[seed.subnet]}) {
@@ -90,7 +90,7 @@ class RailFinder {
   void for_each_free_port(size_t ranks, bool configured, auto visit) {
     for (size_t rank = 0; rank < std::min(ranks, ports_.size()); ++rank) {
       for (const Port& seed : ports_[rank]) {
-        if (!taken_.contains(&seed) && is_configured(seed) == configured) visit(seed.label(), match_of(rank, seed));
+        if (!taken_.contains(&seed) && is_configured(seed) == configured) visit(seed.label(), match_seed(rank, seed));
       }
     }
   }
@@ -128,7 +128,7 @@ class RailFinder {
     take(match);
     Reason reason = Reason::kFewHosts;
     if (configured.empty()) {
-      // The ends of containers' links come by the hundred, each with a name of its own.
+      // Containers' veth interfaces come by the hundred, each with a name of its own, and are not worth listing.
       if (2 * match.size() <= ports_.size()) return;
       reason = Reason::kUnconfigured;
     } else if (!are_several_hosts(configured) && (!are_several_hosts(present) || 2 * present.size() <= ports_.size())) {
@@ -216,12 +216,12 @@ Rail control_rail(std::span<const Node> nodes, std::span<const Rank> stacks, con
                     "give --control-device one that all hosts have; 'ip address' lists them");
 }
 
-RailChoice adapter_rails(std::span<const Node> nodes, std::span<const Rank> stacks, const RailWish& wish) {
-  const Rail control = control_rail(nodes, stacks, wish.control_device);
+RailChoice adapter_rails(std::span<const Node> nodes, std::span<const Rank> stacks, const RailOptions& options) {
+  const Rail control = control_rail(nodes, stacks, options.control_device);
   PortsByRank ports;
   for (const Node& node : nodes) ports.push_back(node.adapters);
-  RailChoice choice = RailFinder(ports, stacks, true).choose(wish.devices);
-  // The transport was asked for, so with no port in use anywhere, those that are down are no spares.
+  RailChoice choice = RailFinder(ports, stacks, true).choose(options.devices);
+  // The user asked for this transport. If none of its ports is in use anywhere, they are faulty and not spares.
   if (choice.tested.empty() && !choice.skipped.empty()) {
     std::vector<std::string> names;
     for (const SkippedRail& rail : choice.skipped) {
@@ -259,8 +259,9 @@ std::vector<Rank> Rail::with_arp_flux() const {
   return ranks;
 }
 
-RailChoice choose_rails(std::span<const Node> nodes, std::span<const Rank> stacks, const RailWish& wish) {
-  RailChoice choice = wish.adapters ? adapter_rails(nodes, stacks, wish) : interface_rails(nodes, stacks, wish.devices);
+RailChoice choose_rails(std::span<const Node> nodes, std::span<const Rank> stacks, const RailOptions& options) {
+  RailChoice choice =
+      options.adapters ? adapter_rails(nodes, stacks, options) : interface_rails(nodes, stacks, options.devices);
   if (choice.tested.size() <= kMaxRails) return choice;
   throw usage_error(fmt::format("there are {} rails, over the limit of {}", choice.tested.size(), kMaxRails),
                     "choose some with --device");

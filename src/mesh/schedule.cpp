@@ -5,7 +5,7 @@
 namespace rackgauge::mesh {
 namespace {
 
-size_t turns_of(Pattern pattern, size_t ranks) {
+size_t turn_count(Pattern pattern, size_t ranks) {
   if (pattern == Pattern::kManyToOne) return ranks;
   return pattern == Pattern::kBisection ? (ranks + 1) / 2 : ranks - 1 + ranks % 2;
 }
@@ -22,18 +22,18 @@ std::vector<Path> reversed(std::vector<Path> paths) {
 
 }  // namespace
 
-Schedule::Schedule(const Fleet& fleet, const ScheduleWish& wish)
+Schedule::Schedule(const Fleet& fleet, const ScheduleOptions& options)
     : fleet_(fleet),
-      wish_(wish),
-      turns_(turns_of(wish.pattern, fleet.size())),
-      rounds_per_rail_(std::min(turns_, wish.rounds.value_or(default_rounds(wish.pattern, fleet.size())))) {}
+      options_(options),
+      turns_(turn_count(options.pattern, fleet.size())),
+      rounds_per_rail_(std::min(turns_, options.rounds.value_or(default_rounds(options.pattern, fleet.size())))) {}
 
 std::vector<Batch> Schedule::round(size_t index) const {
   const auto rail = static_cast<uint8_t>(index / rounds_per_rail_);
   // Spread over the whole pattern, so that a few rounds give each rank both near and far partners.
   const size_t turn = index % rounds_per_rail_ * turns_ / rounds_per_rail_;
-  if (wish_.pattern == Pattern::kManyToOne) return many_to_one(turn, rail);
-  return wish_.pattern == Pattern::kBisection ? bisection(turn, rail) : pairs(turn, rail);
+  if (options_.pattern == Pattern::kManyToOne) return many_to_one(turn, rail);
+  return options_.pattern == Pattern::kBisection ? bisection(turn, rail) : pairs(turn, rail);
 }
 
 // The circle method: an odd number of ranks stand in a circle, and those equally far from `turn` meet. Rank `turn`
@@ -51,14 +51,14 @@ std::vector<Batch> Schedule::pairs(size_t turn, uint8_t rail) const {
     meet(turn, turn + 1);  // No other round would cover it.
   }
   std::ranges::copy(reversed(paths), std::back_inserter(paths));
-  return pack(std::move(paths), fleet_, wish_.parallel.value_or(kMaxRanks), !wish_.parallel);
+  return pack(std::move(paths), fleet_, options_.parallel.value_or(kMaxRanks), !options_.parallel);
 }
 
 std::vector<Batch> Schedule::many_to_one(size_t turn, uint8_t rail) const {
   const size_t senders = fleet_.size() - 1;
-  const auto target = static_cast<Rank>((wish_.target + turn) % fleet_.size());
+  const auto target = static_cast<Rank>((options_.target + turn) % fleet_.size());
   // Groups of even size, so that their shares can be compared.
-  std::vector<Batch> groups((senders + wish_.senders - 1) / wish_.senders, Batch{.together = true});
+  std::vector<Batch> groups((senders + options_.senders - 1) / options_.senders, Batch{.together = true});
   for (size_t index = 0; index < senders; ++index) {
     const auto sender = static_cast<Rank>(index < target ? index : index + 1);
     groups[index * groups.size() / senders].paths.push_back({sender, target, rail});
@@ -78,7 +78,7 @@ std::vector<Batch> Schedule::bisection(size_t turn, uint8_t rail) const {
 std::vector<Batch> pack(std::vector<Path> paths, const Fleet& fleet, size_t most, bool spare_cpus) {
   std::vector<Batch> batches;
   std::vector<size_t> taken_by(fleet.size());  // The number of the latest batch that has it.
-  const auto slot_of = [&](Rank rank) -> size_t& { return taken_by[spare_cpus ? fleet.kernel_of(rank) : rank]; };
+  const auto slot_of = [&](Rank rank) -> size_t& { return taken_by[spare_cpus ? fleet.kernel_id(rank) : rank]; };
   while (!paths.empty()) {
     std::vector<Path>& batch = batches.emplace_back().paths;
     std::vector<Path> rest;

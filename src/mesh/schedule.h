@@ -1,12 +1,10 @@
 // Who sends to whom, and when.
 #pragma once
 
-#include <array>
 #include <compare>
 #include <optional>
 #include <vector>
 
-#include "base/names.h"
 #include "mesh/fleet.h"
 
 namespace rackgauge::mesh {
@@ -19,6 +17,7 @@ struct Path {
   Rank from = 0;
   Rank to = 0;
   uint8_t rail = 0;
+  RACKGAUGE_FIELDS(from, to, rail)
 };
 
 // Paths that are measured at the same time. No rank sends on two of them.
@@ -27,17 +26,12 @@ struct Batch {
   bool together = false;  // They are meant to contend, so each step starts at one signal.
 };
 
-enum class Pattern { kPairs, kManyToOne, kBisection };
-
-inline constexpr auto kPatterns = std::to_array<Named<Pattern>>(
-    {{"pairs", Pattern::kPairs}, {"many-to-one", Pattern::kManyToOne}, {"bisection", Pattern::kBisection}});
-
 inline constexpr size_t kAllPairsUpTo = 16;
 inline constexpr size_t kDefaultRounds = 8;
 inline constexpr size_t kAllRounds = kMaxRanks;
 inline constexpr size_t kMaxSenders = 128;
 
-struct ScheduleWish {
+struct ScheduleOptions {
   Pattern pattern = Pattern::kPairs;
   std::optional<size_t> rounds;    // On each rail. More than the pattern has is all of them.
   std::optional<size_t> parallel;  // Pairs at a time. Without it, all that share no CPUs.
@@ -48,10 +42,10 @@ struct ScheduleWish {
 // Makes each round when it is asked for, so it holds nothing that grows with the fleet.
 class Schedule {
  public:
-  Schedule(const Fleet& fleet, const ScheduleWish& wish);
+  Schedule(const Fleet& fleet, const ScheduleOptions& options);
 
   size_t rounds() const { return rounds_per_rail_ * fleet_.rails().size(); }
-  // No fewer than all the rounds have.
+  // An upper bound on the paths of all rounds.
   uint64_t most_paths() const { return uint64_t{rounds()} * fleet_.size(); }
   std::vector<Batch> round(size_t index) const;
 
@@ -61,12 +55,12 @@ class Schedule {
   std::vector<Batch> bisection(size_t turn, uint8_t rail) const;
 
   const Fleet& fleet_;
-  ScheduleWish wish_;
+  ScheduleOptions options_;
   size_t turns_;  // The rounds that the whole pattern has.
   size_t rounds_per_rail_;
 };
 
-// Into batches of at most `most` paths that have no rank in common, or with `spare_cpus` no kernel.
+// Packs paths into batches of at most `most` paths that have no rank in common, or with `spare_cpus` no kernel.
 std::vector<Batch> pack(std::vector<Path> paths, const Fleet& fleet, size_t most, bool spare_cpus);
 
 }  // namespace rackgauge::mesh

@@ -5,17 +5,16 @@
 #include <optional>
 
 #include "base/error.h"
-#include "mesh/verdict/line_rate.h"
-#include "mesh/verdict/verdicts.h"
+#include "mesh/verdict/reference_checks.h"
 
 namespace rackgauge::mesh {
 
 struct SurveyPlan {
-  ScheduleWish schedule;
+  ScheduleOptions schedule;
   unsigned retests = 3;
   size_t steps = 1;                             // For each path, at most.
-  std::optional<LoadShape> load = LoadShape();  // None if the ports' rates are not to be the measure.
-  // Those that were given; the rest are Tolerance::usual's.
+  std::optional<LoadShape> load = LoadShape();  // None turns the line-rate check off.
+  // The tolerances that the user gave. The rest come from default_tolerance().
   std::optional<double> bandwidth_ratio;
   std::optional<double> bandwidth_floor;
   std::optional<double> latency_ratio;
@@ -26,41 +25,30 @@ struct SurveyPlan {
   Tolerance tolerance_for(const Fleet& fleet) const;
 };
 
-// It holds whatever is known so far, also after a failure.
+// The state of a scan: whatever is known so far, also after a failure.
 struct Survey {
   Fleet fleet;
-  Cells cells;
+  ResultLog results;
   size_t planned_rounds = 0;
-  size_t finished_rounds = 0;  // Of those.
+  size_t finished_rounds = 0;
   Tolerance tolerance;
-  std::map<Series, Norm> norms;
+  std::map<BaselineKey, Baseline> baselines;
   Verdicts verdicts;
 
   std::optional<Error> failure;
-  std::string phase = "start-up";
+  Phase phase = Phase::kStartUp;
   std::vector<Rank> waiting_for;  // When it failed.
   Nanos elapsed = 0;
 };
 
-// Adds the cells of the latest batch of `cells`, whose paths' ports are all up. Throws if the job cannot go on.
-using Measure = std::function<void(const Batch& batch, Cells& cells)>;
+// Adds the results of the latest batch of `results`, whose paths' ports are all up. Throws if the job cannot go on.
+using Measure = std::function<void(const Batch& batch, ResultLog& results)>;
 
 // Each rank's inventory, as it is at the time of the call.
 using TakeInventory = std::function<std::vector<Node>()>;
 
-// Of survey.fleet. Throws what its callbacks throw, and a usage error for a plan that does not fit the fleet.
+// Scans survey.fleet. Throws what its callbacks throw, and a usage error for a plan that does not fit the fleet.
 void run_survey(const SurveyPlan& plan, const Measure& measure, Survey& survey,
                 const TakeInventory& take_inventory = {});
-
-// Paths that contended in one step of the scan.
-struct Group {
-  // Jain's index: 1 if all have the same, 1/n if one has everything.
-  double fairness() const;
-
-  std::vector<const Cell*> cells;
-  double bytes_per_s = 0;
-};
-
-void for_each_group(const Cells& cells, const std::function<void(const Group&)>& visit);
 
 }  // namespace rackgauge::mesh

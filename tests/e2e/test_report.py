@@ -232,7 +232,7 @@ def test_a_result_that_was_saved_again_reads_the_same(tmp_path, respell):
         (sweep(schema="rackgauge.bench/2"), "newer schema"),
         (sweep(steps=3), "steps is a number, not an array"),
         (sweep(steps=[step(1, 1, ops_per_s="fast")]), "steps[0].ops_per_s is a string, not a number"),
-        (mesh(2) | {"pairs": [{"from": 0, "to": 10**12}]}, '"to" holds 1000000000000 where a rank'),
+        (mesh(2) | {"pairs": [{"from": 0, "to": 10**12}]}, "pairs[0].to is not within 0 to 65535"),
     ],
     ids=range(8),
 )

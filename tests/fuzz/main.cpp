@@ -30,6 +30,7 @@ constexpr auto kTargets = std::to_array<Target>({{"agent-messages", agent_messag
                                                  {"control-protocol", control_protocol},
                                                  {"cpu-tables", cpu_tables},
                                                  {"event-syntax", event_syntax},
+                                                 {"mesh-messages", mesh_messages},
                                                  {"metric-expr", metric_expr},
                                                  {"perftest-handshake", perftest_handshake, false},
                                                  {"rdf", rgp::require_survival, false},

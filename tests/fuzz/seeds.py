@@ -123,6 +123,20 @@ def rdf_containers():
     yield rdf(stream, times, (b"SpmCounterData", 2, struct.pack("<5I", 0, 10, 1, 9, 4), bytes(8), 0))
 
 
+def mesh_messages():
+    port = {"device": "eth0", "number": 1, "address": "192.0.2.1", "mtu": 1500}
+    result = {"traits": "3", "status": "ok", "tail_percent": "100", "p50": "5000", "sender": {"drops": "nan"}}
+    messages = [
+        {"node": {"host": {"name": "a"}, "cpus": 4, "interfaces": [port | {"state": "up"}]}},
+        {"listen": {"secret": "ab", "addresses": ["192.0.2.1", ""]}},
+        {"listening": {"ports": [1000, 0], "error": ""}},
+        {"order": {"path": {"from": 0, "to": 1, "rail": 0}, "ours": port, "theirs": port, "together": True}},
+        {"report": {"results": [result], "notes": [""], "is_whole": True}},
+        {"signal": "ping"},
+    ]
+    yield from (as_bytes(message)[1:] for message in messages)
+
+
 def metric_expr():
     yield "d_ratio(instructions, cycles:u) * 100 if #smt_on else -1.5e3 % 7"
     yield r"max(cpu@event\=0xc0\,umask\=1@, r00c0) / source_count(reads) + min(duration_time, #num_cpus)"
@@ -197,6 +211,7 @@ TARGETS = {
     "control-protocol": control_protocol,
     "cpu-tables": cpu_tables,
     "event-syntax": event_syntax,
+    "mesh-messages": mesh_messages,
     "metric-expr": metric_expr,
     "perftest-handshake": perftest_handshake,
     "rdf": rdf_containers,

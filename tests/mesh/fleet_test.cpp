@@ -13,7 +13,7 @@ std::vector<std::string> devices_of(const Fleet& fleet) {
   std::vector<std::string> rails;
   for (size_t rail = 0; rail < fleet.rails().size(); ++rail) {
     std::vector<std::string> devices(fleet.size());
-    for (size_t rank = 0; rank < fleet.size(); ++rank) devices[rank] = fleet.device_of(rank, rail);
+    for (size_t rank = 0; rank < fleet.size(); ++rank) devices[rank] = fleet.device_name(rank, rail);
     rails.push_back(fmt::to_string(fmt::join(devices, ",")));
   }
   return rails;
@@ -23,7 +23,7 @@ TEST(MeshFleet, RanksInOneNetworkStackNeedOnlyLoopback) {
   const Fleet fleet(std::vector(3, simulated_nodes(1, 2).front()), {});
   ASSERT_EQ(fleet.rails().size(), 1);
   EXPECT_EQ(fleet.rails()[0].ports[2].value_or(Port()).address, "127.0.0.1");
-  EXPECT_EQ(fleet.name_of(2), "node0 (rank 2)");
+  EXPECT_EQ(fleet.names()[2], "node0 (rank 2)");
 }
 
 TEST(MeshFleet, ARailIsFoundByNameOrSubnetAlsoWhenRankZeroLacksIt) {

@@ -53,7 +53,7 @@ std::string gist(const Judgement& judgement) {
 }
 
 TEST(MeshJudge, ALimitOnLossThatCouldNotBeJudgedEarnsNoPass) {
-  const Harm unproven = [](Cell& cell) { cell.loss_is_unproven = true; };
+  const Harm unproven = [](PathResult& result) { result.loss_is_unproven = true; };
   EXPECT_EQ(gist(judged(4, {{{1, 2}, unproven}})), "inconclusive: not-judged node1 node2 eth0");
 }
 
@@ -102,11 +102,11 @@ TEST(MeshJudge, OneSoundPairShowsThatMostNodesAreSlow) {
   const Harm slow = limited_to(kSoundBytesPerS * 0.7F);
   EXPECT_EQ(gist(judged(6, on_nodes(2, 6, slow))), "fail: low-bandwidth node2 node3 node4 node5 eth0");
   EXPECT_EQ(gist(judged(6, on_nodes(2, 6, losing(0.003F)))), "fail: loss node2 node3 node4 node5 eth0");
-  const Harm late = [](Cell& cell) { cell.p50 = 20 * kSoundP50; };
+  const Harm late = [](PathResult& result) { result.p50 = 20 * kSoundP50; };
   EXPECT_EQ(gist(judged(6, on_nodes(2, 6, late))), "fail: high-latency node2 node3 node4 node5 eth0");
   const Survey survey = scanned(simulated_nodes(16), on_nodes(2, 16, slow));
   EXPECT_EQ(survey.verdicts.suspects.size(), 14);
-  EXPECT_THAT(verdict_of(survey, judge(survey)), testing::StartsWith("check the fabric"));
+  EXPECT_THAT(verdict_line(survey, judge(survey)), testing::StartsWith("check the fabric"));
 }
 
 TEST(MeshJudge, APairThatWasFastOnlyOnceIsNotTheNorm) {
@@ -150,20 +150,20 @@ TEST(MeshJudge, ASlowTargetOfManyToOneIsNamed) {
 TEST(MeshJudge, LossOrBusyHostsThroughoutDoNotPass) {
   for (const float share : {0.002F, 0.01F})
     EXPECT_EQ(gist(judged(3, on_nodes(0, 3, losing(share)))), "inconclusive: loss node0 node1 node2 eth0");
-  const Harm loses_when_idle = [](Cell& cell) {
-    losing(0.01F)(cell);
-    cell.lost_without_overload = true;
+  const Harm loses_when_idle = [](PathResult& result) {
+    losing(0.01F)(result);
+    result.lost_without_overload = true;
   };
   EXPECT_EQ(gist(judged(3, on_nodes(0, 3, loses_when_idle))), "fail: loss node0 node1 node2 eth0");
-  EXPECT_EQ(gist(judged(3, on_nodes(0, 3, [](Cell& cell) { cell.sender.cpu_wait = 0.4F; }))),
+  EXPECT_EQ(gist(judged(3, on_nodes(0, 3, [](PathResult& result) { result.sender.cpu_wait = 0.4F; }))),
             "inconclusive: busy-host node0 node1 node2 eth0");
 }
 
 TEST(MeshJudge, BurstsOfLossThroughoutBlameNoNodeThoughSomePathsAreLucky) {
   for (uint64_t seed = 0; seed < 20; ++seed) {
     // Each measurement loses 0.4% three times on average, and one in twenty loses nothing.
-    const Harm bursts = [random = std::make_shared<std::mt19937_64>(seed)](Cell& cell) {
-      losing(0.004F * static_cast<float>(std::poisson_distribution(3.0)(*random)))(cell);
+    const Harm bursts = [random = std::make_shared<std::mt19937_64>(seed)](PathResult& result) {
+      losing(0.004F * static_cast<float>(std::poisson_distribution(3.0)(*random)))(result);
     };
     EXPECT_EQ(gist(judged(4, on_nodes(0, 4, bursts))), "inconclusive: loss node0 node1 node2 node3 eth0") << seed;
   }
@@ -171,16 +171,16 @@ TEST(MeshJudge, BurstsOfLossThroughoutBlameNoNodeThoughSomePathsAreLucky) {
 }
 
 TEST(MeshJudge, BusyHostsDoNotHideALossyNode) {
-  std::vector<Planted> faults = on_nodes(0, 4, [](Cell& cell) { cell.sender.cpu_wait = 0.4F; });
+  std::vector<Planted> faults = on_nodes(0, 4, [](PathResult& result) { result.sender.cpu_wait = 0.4F; });
   faults.push_back({{2}, losing(0.005F)});
   EXPECT_EQ(gist(judged(4, faults)), "fail: loss node2 eth0");
 }
 
 TEST(MeshJudge, APacedLoadThatNoPairCarriesDoesNotPass) {
   const auto carrying = [](float share) {
-    return on_nodes(0, 3, [=](Cell& cell) {
-      cell.target_ops_per_s = kSoundBytesPerS / share / static_cast<float>(cell.size);
-      cell.flags |= 1U << static_cast<unsigned>(Flag::kSaturated);
+    return on_nodes(0, 3, [=](PathResult& result) {
+      result.target_ops_per_s = kSoundBytesPerS / share / static_cast<float>(result.size);
+      result.flags |= 1U << static_cast<unsigned>(Flag::kSaturated);
     });
   };
   EXPECT_EQ(gist(judged(3, carrying(0.61F), kOffloaded)), "inconclusive: saturated node0 node1 node2 eth0");
@@ -193,9 +193,9 @@ TEST(MeshJudge, ANodeWhoseOnlyPartnersAreSlowIsNotNamed) {
 }
 
 TEST(MeshJudge, TheDirectionOfAReadIsThatOfItsData) {
-  const Harm slow_read = [](Cell& cell) {
-    slowed_to(0.1F)(cell);
-    cell.is_read = true;
+  const Harm slow_read = [](PathResult& result) {
+    slowed_to(0.1F)(result);
+    result.is_read = true;
   };
   EXPECT_THAT(scanned(simulated_nodes(6), {{{2}, slow_read, Way::kInward}}).verdicts.suspects,
               ElementsAre(testing::Field(&Suspect::reason, HasSubstr("when it sends"))));
@@ -210,7 +210,7 @@ TEST(MeshJudge, ANodeThatWasCutOffAndCameBackIsFlapping) {
     EXPECT_THAT(survey.verdicts.unstable, IsEmpty());
   }
   EXPECT_EQ(gist(judged(8, {{{2, 6}, blocked(), Way::kBoth, 7}})), "fail: flapping node2 node6 eth0");
-  EXPECT_EQ(gist(judged(8, {{{3}, [](Cell& cell) { cell.had_outage = true; }, Way::kBoth, 2}})),
+  EXPECT_EQ(gist(judged(8, {{{3}, [](PathResult& result) { result.had_outage = true; }, Way::kBoth, 2}})),
             "fail: flapping node3 eth0");
 }
 
@@ -239,7 +239,7 @@ TEST(MeshJudge, NoNodeBehindABadUplinkIsToBeReplaced) {
     }
     const Survey survey = scanned(simulated_nodes(ranks), faults);
     const Judgement judgement = judge(survey);
-    EXPECT_THAT(verdict_of(survey, judgement), Not(HasSubstr("replace")));
+    EXPECT_THAT(verdict_line(survey, judgement), Not(HasSubstr("replace")));
     ASSERT_EQ(judgement.findings.size(), 1);
     EXPECT_EQ(judgement.findings.front().subjects.size(), ranks + 1);
   }
@@ -252,9 +252,9 @@ TEST(MeshJudge, AnInterruptedRunIsInconclusiveUnlessItHadAlreadyFailed) {
     try {
       run_survey(
           {},
-          [&](const Batch& batch, Cells& cells) {
-            if (cells.batches.size() > 3) throw Error("it stops here", {}, kind);
-            measure(batch, cells);
+          [&](const Batch& batch, ResultLog& results) {
+            if (results.batches.size() > 3) throw Error("it stops here", {}, kind);
+            measure(batch, results);
           },
           survey);
     } catch (const Error& error) {

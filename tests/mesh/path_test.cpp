@@ -3,10 +3,9 @@
 
 #include <set>
 
-#include "mesh/job/limits.h"
 #include "mesh/job/outage_watch.h"
 #include "mesh/job/path_run.h"
-#include "mesh/job/step_cell.h"
+#include "mesh/job/step_figures.h"
 #include "support/scratch_folder.h"
 #include "transport/rdma/wc_errors.h"
 
@@ -34,12 +33,12 @@ TEST(MeshPath, AnRdmaPacketHoldsWhatTheSmallerMtuLeaves) {
 
 TEST(MeshPath, TheResentShareIsOfThePacketsThatWereSent) {
   StepResult step{.request = {.size = 8192}, .threads = 1, .window = kSecond, .ops = 500};
-  EXPECT_TRUE(std::isnan(cell_of(step, nullptr, true, 4096).resent));
+  EXPECT_TRUE(std::isnan(to_path_result(step, nullptr, true, 4096).resent));
   step.counters.emplace().client.counts = {{"rdma_retransmits", 10}};
   step.counters->server.counts = {{"rdma_retransmits", 0}};
-  EXPECT_FLOAT_EQ(cell_of(step, nullptr, true, 4096).resent, 0.01F);
+  EXPECT_FLOAT_EQ(to_path_result(step, nullptr, true, 4096).resent, 0.01F);
   step.set_health({.loss = PacketLoss{.sent = 250, .lost = 10}}, {});
-  EXPECT_FLOAT_EQ(cell_of(step, nullptr, true, 4096).resent, 0.04F);
+  EXPECT_FLOAT_EQ(to_path_result(step, nullptr, true, 4096).resent, 0.04F);
 }
 
 // One thread for a second, which carried what it was offered.

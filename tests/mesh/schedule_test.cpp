@@ -12,8 +12,8 @@
 namespace rackgauge::mesh {
 namespace {
 
-std::vector<Batch> batches_of(const Fleet& fleet, const ScheduleWish& wish) {
-  const Schedule schedule(fleet, wish);
+std::vector<Batch> batches_of(const Fleet& fleet, const ScheduleOptions& options) {
+  const Schedule schedule(fleet, options);
   std::vector<Batch> batches;
   for (size_t round = 0; round < schedule.rounds(); ++round)
     std::ranges::move(schedule.round(round), std::back_inserter(batches));
@@ -52,9 +52,9 @@ TEST(MeshSchedule, AllPairsMeetOnceEachWayInTheFewestRounds) {
 TEST(MeshSchedule, AnyNumberOfRoundsCoversEveryRankBothWaysWithinTheParallelism) {
   EXPECT_TRUE(rc::check([] {
     const size_t ranks = any_from(2, 70);
-    const ScheduleWish wish{.rounds = any_from(1, 9), .parallel = any_from(1, 40)};
-    const std::vector<Batch> batches = batches_of(Fleet(simulated_nodes(ranks), {}), wish);
-    for (const Batch& batch : batches) RC_ASSERT(is_disjoint(batch) && batch.paths.size() <= *wish.parallel);
+    const ScheduleOptions options{.rounds = any_from(1, 9), .parallel = any_from(1, 40)};
+    const std::vector<Batch> batches = batches_of(Fleet(simulated_nodes(ranks), {}), options);
+    for (const Batch& batch : batches) RC_ASSERT(is_disjoint(batch) && batch.paths.size() <= *options.parallel);
     const std::set<Path> paths = paths_of(batches);
     std::set<Rank> senders;
     for (const Path& path : paths) {
@@ -92,14 +92,15 @@ TEST(MeshSchedule, EveryOtherRankSendsToTheTargetInGroupsOfEvenSize) {
   EXPECT_TRUE(rc::check([] {
     const size_t ranks = any_from(2, 300);
     const auto target = static_cast<Rank>(any_from(0, ranks - 1));
-    const ScheduleWish wish{.pattern = Pattern::kManyToOne, .target = target, .senders = any_from(1, kMaxSenders)};
-    const std::vector<Batch> batches = batches_of(Fleet(simulated_nodes(ranks), {}), wish);
+    const ScheduleOptions options{
+        .pattern = Pattern::kManyToOne, .target = target, .senders = any_from(1, kMaxSenders)};
+    const std::vector<Batch> batches = batches_of(Fleet(simulated_nodes(ranks), {}), options);
     const std::set<Path> paths = paths_of(batches);
     RC_ASSERT(paths.size() == ranks - 1);
     RC_ASSERT(std::ranges::all_of(paths, [&](const Path& path) { return path.to == target; }));
     const size_t smallest = (ranks - 1) / batches.size();
     for (const Batch& batch : batches)
-      RC_ASSERT(batch.together && batch.paths.size() <= wish.senders && batch.paths.size() - smallest <= size_t{1});
+      RC_ASSERT(batch.together && batch.paths.size() <= options.senders && batch.paths.size() - smallest <= size_t{1});
   }));
 }
 

@@ -7,7 +7,6 @@
 #include "result/bench/tail.h"
 #include "support/errors.h"
 #include "support/simulated_fleet.h"
-#include "view/text/mesh/summary.h"
 
 namespace rackgauge::mesh {
 namespace {
@@ -24,7 +23,7 @@ Names names_of(const std::vector<Suspect>& suspects) {
   return names;
 }
 
-std::string verdict_of(const Survey& survey) { return mesh::verdict_of(survey, judge(survey)); }
+std::string verdict_of(const Survey& survey) { return verdict_line(survey, judge(survey)); }
 
 Survey survey_of(size_t ranks, std::vector<Planted> faults, const SurveyPlan& plan = {}, size_t rails = 1) {
   return simulated_survey(ranks, simulated_measure(ranks, std::move(faults), 0), plan, rails);
@@ -87,7 +86,8 @@ TEST(MeshVerdict, HalfTheFleetMayBeSlow) {
     Names slow;
     std::vector<Planted> faults;
     for (size_t rank = 0; rank < ranks; rank += 2) {
-      faults.push_back({slow.emplace_back(1, rank), [](Cell& cell) { cell.bytes_per_s = kSoundBytesPerS / 2; }});
+      faults.push_back(
+          {slow.emplace_back(1, rank), [](PathResult& result) { result.bytes_per_s = kSoundBytesPerS / 2; }});
     }
     EXPECT_EQ(suspects_of(ranks, faults), slow) << ranks;
   }
@@ -115,10 +115,10 @@ TEST(MeshVerdict, NoSuspectSaysHowMuchWasTested) {
 
 TEST(MeshVerdict, WhatDoesNotLastIsUnstable) {
   // The scan has 63 rounds, and the first retest is the 64th.
-  for (const Planted& dip :
+  for (const Planted& outlier :
        {Planted{{2, 6}, slowed_to(0.1F), Way::kBoth, 65}, Planted{{5}, delayed_by(9), Way::kBoth, 10}}) {
-    const Survey survey = survey_of(64, {dip}, kAllPairs);
-    EXPECT_EQ(names_of(survey.verdicts.unstable), Names{dip.ranks});
+    const Survey survey = survey_of(64, {outlier}, kAllPairs);
+    EXPECT_EQ(names_of(survey.verdicts.unstable), Names{outlier.ranks});
     EXPECT_EQ(verdict_of(survey), "no suspect among 64 ranks; 1 dip did not last");
   }
 }
@@ -144,7 +144,9 @@ TEST(MeshVerdict, ABadSwitchThatTakesAShareOfAllPathsBlamesNoNode) {
     };
     std::vector<Planted> faults;
     for (size_t rank = 0; rank < kRanks; ++rank) {
-      const Harm harm = [&](Cell& cell) { cell.bytes_per_s /= is_routed_badly(cell.path.from, cell.path.to) ? 2 : 1; };
+      const Harm harm = [&](PathResult& result) {
+        result.bytes_per_s /= is_routed_badly(result.path.from, result.path.to) ? 2 : 1;
+      };
       faults.push_back({{static_cast<Rank>(rank)}, harm, Way::kOutward});
     }
     const Survey survey = survey_of(kRanks, faults, plan);
@@ -171,25 +173,25 @@ TEST(MeshVerdict, TheCountersAndTheTailTellHostFromNetwork) {
     return survey.verdicts.suspects.at(0).side;
   };
   const auto tail_in = [](Cause cause) {
-    return [=](Cell& cell) { cell.tail_percent[static_cast<size_t>(cause)] = 90; };
+    return [=](PathResult& result) { result.tail_percent[static_cast<size_t>(cause)] = 90; };
   };
-  EXPECT_EQ(side_with([](Cell& cell) { cell.receiver.cpu_wait = 0.6F; }), Side::kHost);
+  EXPECT_EQ(side_with([](PathResult& result) { result.receiver.cpu_wait = 0.6F; }), Side::kHost);
   EXPECT_EQ(side_with(tail_in(Cause::kServer)), Side::kHost);
   EXPECT_EQ(side_with(losing(0.01F)), Side::kNetwork);
-  EXPECT_EQ(side_with([](Cell& cell) { cell.sender.congestion = 400; }), Side::kNetwork);
+  EXPECT_EQ(side_with([](PathResult& result) { result.sender.congestion = 400; }), Side::kNetwork);
   EXPECT_EQ(side_with(tail_in(Cause::kLink)), Side::kNetwork);
   EXPECT_EQ(side_with(tail_in(Cause::kClient)), Side::kUnknown);
   EXPECT_EQ(side_with(tail_in(Cause::kLoad)), Side::kUnknown);
-  EXPECT_EQ(side_with([](Cell& cell) { cell.sender.retransmits = cell.resent = 1; }), Side::kUnknown);
+  EXPECT_EQ(side_with([](PathResult& result) { result.sender.retransmits = result.resent = 1; }), Side::kUnknown);
   const auto queued = [](float cpu_wait) {
-    return [=](Cell& cell) {
-      cell.flags = 1U << static_cast<unsigned>(Flag::kSaturated);
-      cell.sender.cpu_wait = cell.receiver.cpu_wait = cpu_wait;
+    return [=](PathResult& result) {
+      result.flags = 1U << static_cast<unsigned>(Flag::kSaturated);
+      result.sender.cpu_wait = result.receiver.cpu_wait = cpu_wait;
     };
   };
   EXPECT_EQ(side_with(queued(0)), Side::kNetwork);
   EXPECT_EQ(side_with(queued(0.5F)), Side::kUnknown);
-  const Harm busy = [](Cell& cell) { cell.flags = 1U << static_cast<unsigned>(Flag::kGeneratorBound); };
+  const Harm busy = [](PathResult& result) { result.flags = 1U << static_cast<unsigned>(Flag::kGeneratorBound); };
   const Survey survey = survey_of(8, {{{5}, slowed_to(0.5), Way::kOutward}, {{5}, busy, Way::kOutward}});
   EXPECT_THAT(verdict_of(survey), HasSubstr("the signs point to the host: node5 was too busy"));
   EXPECT_THAT(verdict_of(survey), StartsWith("check node5"));
@@ -206,7 +208,7 @@ TEST(MeshVerdict, ALowLinkRateOrSoundEndsPointToTheNetwork) {
 }
 
 TEST(MeshVerdict, ATransportThatWorksNowhereIsAFailureAndNoVerdict) {
-  const Harm fails = [](Cell& cell) { cell.status = CellStatus::kFailed; };
+  const Harm fails = [](PathResult& result) { result.status = PathStatus::kFailed; };
   EXPECT_THAT(error_of([&] { survey_of(3, {{{0}, fails}, {{1}, fails}}); }), HasSubstr("no pair could be measured"));
   EXPECT_EQ(suspects_of(3, {{{1}, fails}}), Names{{1}});
 }
@@ -216,34 +218,15 @@ TEST(MeshVerdict, AStarvedSenderLowersTheFairnessAndIsRetestedInCompany) {
   const Measure alone = simulated_measure(5, {}, 0);
   const Survey survey = simulated_survey(
       5,
-      [&](const Batch& batch, Cells& cells) {
-        alone(batch, cells);
-        if (batch.together) cells.all.back().bytes_per_s /= 4;
+      [&](const Batch& batch, ResultLog& results) {
+        alone(batch, results);
+        if (batch.together) results.all.back().bytes_per_s /= 4;
       },
       plan);
   std::vector<double> fairness;
-  for_each_group(survey.cells, [&](const Group& group) { fairness.push_back(group.fairness()); });
+  simulated_result(survey, plan).groups.for_each([&](const SenderGroup& group) { fairness.push_back(group.fairness); });
   EXPECT_THAT(fairness, ElementsAre(testing::DoubleNear(13.0 * 13 / (4 * (3 * 16 + 1)), 1e-6)));
   EXPECT_EQ(names_of(survey.verdicts.suspects), (Names{{0, 4}}));
-}
-
-TEST(MeshSummary, IsShortWhateverIsWrongAndLeadsWithTheOutcome) {
-  std::vector<Node> nodes = simulated_nodes(600, 8);
-  std::vector<Planted> faults;
-  for (Rank rank = 0; rank < 100; ++rank) {
-    nodes[rank].host.kernel = std::to_string(rank);
-    faults.push_back({.ranks = {rank}, .harm = blocked(), .last_round = rank % 2 == 0 ? size_t{16} : 999});
-  }
-  Survey survey{.fleet = Fleet(nodes, {})};
-  const Transport transport{.name = "tcp"};
-  MeshPlan plan{.survey = {.schedule = {.pattern = Pattern::kBisection}}};
-  plan.load.workload.transport = &transport;
-  run_survey(plan.survey, simulated_measure(nodes.size(), faults), survey);
-  const Judgement judgement = judge(survey);
-  const std::string summary = summary_of(plan, survey, judgement);
-  EXPECT_LE(split(summary, '\n').size(), 48) << summary;
-  EXPECT_THAT(summary, AllOf(StartsWith("FAIL: "), HasSubstr("over simulated tcp"),
-                             testing::EndsWith('\n' + mesh::verdict_of(survey, judgement) + '\n')));
 }
 
 }  // namespace

@@ -4,17 +4,19 @@
 
 #include <random>
 
+#include "mesh/survey_result.h"
+
 namespace rackgauge::mesh {
 namespace {
 
 constexpr uint32_t kSize = 65'536;
 constexpr float kPackets = 1e6;
 
-bool strikes(const Planted& fault, Rank near, const Cell& cell, size_t round) {
-  const bool outward = cell.path.from == near;
+bool strikes(const Planted& fault, Rank near, const PathResult& result, size_t round) {
+  const bool outward = result.path.from == near;
   if (fault.way == (outward ? Planted::Way::kInward : Planted::Way::kOutward)) return false;
-  if (fault.rail != cell.path.rail || round < fault.first_round || round > fault.last_round) return false;
-  return fault.ranks.size() == 1 || fault.ranks.back() == (outward ? cell.path.to : cell.path.from);
+  if (fault.rail != result.path.rail || round < fault.first_round || round > fault.last_round) return false;
+  return fault.ranks.size() == 1 || fault.ranks.back() == (outward ? result.path.to : result.path.from);
 }
 
 }  // namespace
@@ -38,56 +40,58 @@ std::vector<Node> simulated_nodes(size_t ranks, size_t rails) {
 }
 
 Harm slowed_to(float share) {
-  return [=](Cell& cell) { cell.bytes_per_s *= share; };
+  return [=](PathResult& result) { result.bytes_per_s *= share; };
 }
 
 Harm limited_to(float bytes_per_s) {
-  return [=](Cell& cell) { cell.bytes_per_s = std::min(cell.bytes_per_s, bytes_per_s); };
+  return [=](PathResult& result) { result.bytes_per_s = std::min(result.bytes_per_s, bytes_per_s); };
 }
 
 Harm delayed_by(float factor) {
-  return [=](Cell& cell) {
-    cell.p50 *= factor;
-    cell.p99 *= factor;
+  return [=](PathResult& result) {
+    result.p50 *= factor;
+    result.p99 *= factor;
   };
 }
 
 Harm losing(float share) {
-  return [=](Cell& cell) {
-    cell.resent = share;
-    cell.resent_many = share * kPackets >= kFewestSigns;
-    cell.sender.retransmits = share * kPackets;
+  return [=](PathResult& result) {
+    result.resent = share;
+    result.resent_many = share * kPackets >= kFewestEvents;
+    result.sender.retransmits = share * kPackets;
   };
 }
 
 Harm blocked() {
-  return [](Cell& cell) { cell = {.path = cell.path, .batch = cell.batch, .status = CellStatus::kTimeout}; };
+  return
+      [](PathResult& result) { result = {.status = PathStatus::kTimeout, .path = result.path, .batch = result.batch}; };
 }
 
 Measure simulated_measure(size_t ranks, std::vector<Planted> faults, double noise, uint64_t seed) {
   std::vector<std::vector<Planted>> faults_of(ranks);
   for (Planted& fault : faults) faults_of[fault.ranks.front()].push_back(std::move(fault));
   return [faults_of, noise, random = std::mt19937_64(seed), normal = std::normal_distribution<float>()](
-             const Batch& batch, Cells& cells) mutable {
+             const Batch& batch, ResultLog& results) mutable {
     const auto noisy = [&](float value) { return value * (1 + static_cast<float>(noise) * normal(random)); };
-    const EndSigns quiet{0, 0, 0, 0};
+    const EndpointCounters quiet{0, 0, 0, 0};
     for (const Path& path : batch.paths) {
-      Cell& cell = cells.all.emplace_back(Cell{.path = path,
-                                               .batch = static_cast<uint32_t>(cells.batches.size() - 1),
-                                               .flags = 1U << static_cast<unsigned>(Flag::kSimulated),
-                                               .size = kSize,
-                                               .bytes_per_s = noisy(kSoundBytesPerS),
-                                               .p50 = noisy(kSoundP50),
-                                               .p99 = noisy(kSoundP99),
-                                               .resent = 0,
-                                               .sender = quiet,
-                                               .receiver = quiet});
+      PathResult& result =
+          results.all.emplace_back(PathResult{.path = path,
+                                              .flags = 1U << static_cast<unsigned>(Flag::kSimulated),
+                                              .batch = static_cast<uint32_t>(results.batches.size() - 1),
+                                              .size = kSize,
+                                              .bytes_per_s = noisy(kSoundBytesPerS),
+                                              .p50 = noisy(kSoundP50),
+                                              .p99 = noisy(kSoundP99),
+                                              .resent = 0,
+                                              .sender = quiet,
+                                              .receiver = quiet});
       for (const Rank end : {path.from, path.to}) {
         for (const Planted& fault : faults_of[end]) {
-          if (strikes(fault, end, cell, cells.batches.back().round)) fault.harm(cell);
+          if (strikes(fault, end, result, results.batches.back().round)) fault.harm(result);
         }
       }
-      if (!cell.ok()) cell.note = cells.notes.number_of("no answer");
+      if (!result.ok()) result.note = results.notes.intern("no answer");
     }
   };
 }
@@ -96,6 +100,16 @@ Survey simulated_survey(size_t ranks, const Measure& measure, const SurveyPlan& 
   Survey survey{.fleet = Fleet(simulated_nodes(ranks, rails), {})};
   run_survey(plan, measure, survey);
   return survey;
+}
+
+MeshResult simulated_result(Survey survey, const SurveyPlan& plan) {
+  const Transport transport{.name = "tcp"};
+  MeshPlan whole{.survey = plan};
+  whole.load.workload.transport = &transport;
+  MeshResult result;
+  result.schema = schema_of(MeshResult::kName);
+  fill_result(whole, std::make_shared<Survey>(std::move(survey)), result);
+  return result;
 }
 
 }  // namespace rackgauge::mesh

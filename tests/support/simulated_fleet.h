@@ -16,7 +16,7 @@ inline constexpr float kSoundP99 = 8000;
 // Host "nodeN" for each rank N, with a kernel of its own and an interface "ethR" on each rail R.
 std::vector<Node> simulated_nodes(size_t ranks, size_t rails = 1);
 
-using Harm = std::function<void(Cell&)>;
+using Harm = std::function<void(PathResult&)>;
 
 Harm slowed_to(float share);
 Harm delayed_by(float factor);
@@ -39,5 +39,8 @@ struct Planted {
 Measure simulated_measure(size_t ranks, std::vector<Planted> faults, double noise = 0.05, uint64_t seed = 1);
 
 Survey simulated_survey(size_t ranks, const Measure& measure, const SurveyPlan& plan = {}, size_t rails = 1);
+
+// As if the survey had run over TCP.
+MeshResult simulated_result(Survey survey, const SurveyPlan& plan);
 
 }  // namespace rackgauge::mesh

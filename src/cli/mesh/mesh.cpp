@@ -1,14 +1,21 @@
+#include "cli/mesh/mesh.h"
+
 #include <unistd.h>
 
+#include <csignal>
+
 #include "base/wait.h"
-#include "cli/common_options.h"
-#include "cli/mesh/outputs.h"
-#include "cli/mesh/plan.h"
-#include "cli/mesh/rank.h"
+#include "cli/old_command.h"
+#include "mesh/job/rank.h"
 #include "mesh/launcher.h"
+#include "result/mesh_journal.h"
+#include "view/csv/mesh.h"
+#include "view/text/mesh.h"
 
 namespace rackgauge::cli {
 namespace {
+
+using mesh::MeshPlan;
 
 constexpr const char* kMeshExamples = R"(Examples:
   mpirun --hostfile hosts -N 1 --bind-to none --quiet rackgauge mesh --json mesh.json
@@ -18,50 +25,89 @@ constexpr const char* kMeshExamples = R"(Examples:
   mpirun ... rackgauge mesh --pattern many-to-one --probe beside
       Each sender's share of one receiver, and the latency meanwhile.
 
+Files are written on rank 0's host.
 Exits with 0 for a pass, 3 for a fail, and 4 if something could not be tested or judged.)";
 
-// Rank 0 usually has the same complaint, and the launcher then ends the others before they repeat it.
-constexpr Nanos kDelayOfComplaint = 3 * kSecond;
-
-void check_request(const Arguments& arguments, size_t rank) try {
-  const mesh::MeshPlan plan = mesh_plan_from(arguments, Topology());
-  system_files_from(arguments);
-  if (rank == 0) const MeshOutputs writable(arguments, plan);
-  mesh::helper_program();
-} catch (const Error& error) {
+// Rank 0 usually has the same error as the others. They wait before they throw theirs, so that the launcher ends them
+// first, and the user reads it once.
+void let_rank_0_fail_first(const std::function<void()>& work) try { work(); } catch (const Error& error) {
+  constexpr Nanos kDelay = 3 * kSecond;
+  const size_t rank = mesh::launched_rank().value_or(0);
   if (rank == 0) throw;
-  sleep_for(kDelayOfComplaint);
-  if (caught_signal() != 0) _exit(kExitInterrupted);
+  std::signal(SIGTERM, SIG_DFL);
+  sleep_for(kDelay);
   throw Error(fmt::format("rank {} on {}: {}", rank, HostInfo::read({}).name, error.what()), error.hint(),
               error.kind());
 }
 
+void declare_mesh(Options& options, MeshPlan& plan) {
+  add_mesh_options(options, plan);
+  options.group("Journal");
+  options.add("--journal", plan.journal, parsers::text("FILE"), "Append each round as it ends")
+      .with_default("the JSON's name + .journal, kept only if the run fails");
+  for (const Option& declared : options.all()) {
+    options[declared.name].store = [store = declared.store](std::string_view text) {
+      let_rank_0_fail_first([&] { store(text); });
+    };
+  }
+}
+
+// False for standard output, pipes, devices, and what cannot be written. A pipe is not opened, which would end its
+// reader.
+bool is_regular_output(const std::string& name) try {
+  std::error_code ignored;
+  if (std::filesystem::is_other(name, ignored)) return false;
+  const OutputFile output(name, std::nullopt);
+  return !output.is_standard_output() && output.is_same_as(name);
+} catch (const Error&) {
+  return false;
+}
+
+void name_journal(MeshPlan& plan, const Options& options, Files& files) {
+  plan.keeps_journal = options.given("--journal");
+  if (plan.keeps_journal) {
+    files.writes("--journal", plan.journal, FileKind::json(mesh::JournalStart::kName));
+    if (!is_regular_output(plan.journal))
+      throw usage_error("--journal must be a file", "name one, such as mesh.journal");
+  } else if (options.given("--json") && is_regular_output(options["--json"].typed.front())) {
+    plan.journal = options["--json"].typed.front() + ".journal";
+    files.reads(plan.journal, "--journal");  // So that no output takes its name.
+  }
+}
+
+void complete_mesh(MeshPlan& plan, Options& options, Files& files) {
+  let_rank_0_fail_first([&] { complete_from_options(plan, options); });
+  if (mesh::launched_rank().value_or(0) == 0) return name_journal(plan, options, files);
+  // Only rank 0 opens outputs: their folders need not exist on the other hosts.
+  plan.journal.clear();
+  for (const char* output : {"--json", "--csv"}) options[output].typed.clear();
+}
+
 // Only the helper links MPI, so no other command loads it.
-ExitStatus execute_mesh(const Arguments& arguments) {
-  const std::optional<size_t> rank = mesh::launched_rank();
-  check_request(arguments, rank.value_or(0));
-  if (!rank) throw usage_error("mesh was not started by an MPI launcher", kHowToLaunch);
-  std::vector<std::string> words = arguments.all(kTyped, std::identity());
-  std::vector<char*> argv(words.size() + 1);
-  std::ranges::transform(words, argv.begin(), [](std::string& word) { return word.data(); });
-  const std::filesystem::path helper = mesh::helper_program();
-  execv(helper.c_str(), argv.data());
-  throw errno_error("cannot run " + helper.string(), "build it again, on a host like this one");
+void execute_helper(const MeshPlan& /*plan*/, MeshResult& result, Runner& /*runner*/) {
+  let_rank_0_fail_first([&] {
+    const std::filesystem::path helper = mesh::helper_program();
+    if (!mesh::launched_rank()) throw usage_error("mesh was not started by an MPI launcher", mesh::kHowToLaunch);
+    std::vector<char*> argv;
+    for (std::string& word : result.command) argv.push_back(word.data());
+    argv.push_back(nullptr);
+    execv(helper.c_str(), argv.data());
+    throw errno_error("cannot run " + helper.string(), "build it again, on a host like this one");
+  });
 }
 
 }  // namespace
 
-OldCommand mesh_command() {
-  std::vector<OptionGroup> groups = mesh_plan_options();
-  const OptionGroup output = {
-      "Output, on rank 0's host ('-' is standard output; the summary then goes to standard error)",
-      {{"--json", "FILE", "The whole result"},
-       {"--csv", "FILE", "A row for each measurement"},
-       {"--journal", "FILE", "Append each round as it ends (the JSON's name + .journal, kept only if the run fails)"}}};
-  groups.insert(groups.begin() + 2, output);
-  groups.push_back(system_file_options());
-  return {"mesh", "Test every pair of hosts under MPI, and name the bad node or link", groups, kMeshExamples,
-          execute_mesh};
+Command make_mesh_command(void (*run)(const MeshPlan&, MeshResult&, Runner&)) {
+  return make_command<MeshPlan, MeshResult>(
+      {.info = {"mesh", "Test every pair of hosts under MPI, and name the bad node or link", kMeshExamples},
+       .declare = declare_mesh,
+       .complete = complete_mesh,
+       .run = run,
+       .print = print,
+       .outputs = {{"--csv", "A row for each measurement", FileKind::csv(MeshResult::kName), write_csv}}});
 }
+
+Command mesh_command() { return make_mesh_command(execute_helper); }
 
 }  // namespace rackgauge::cli

@@ -10,7 +10,7 @@
 namespace rackgauge::mesh {
 namespace {
 
-constexpr Nanos kRest = 4 * kMillisecond;
+constexpr Nanos kPollPeriod = 4 * kMillisecond;
 // Launchers leave about a second between SIGTERM and SIGKILL.
 constexpr Nanos kLastRollCall = 200 * kMillisecond;
 constexpr size_t kMostNamed = 8;
@@ -23,22 +23,26 @@ std::string list_ranks(const Fleet& fleet, std::span<const Rank> ranks) {
   return fmt::to_string(fmt::join(names, ", "));
 }
 
-void add_to_batch(Cells& cells, Cell cell, const std::string& note) {
-  cell.batch = cells.batches.size() - 1;
-  cell.note = cells.notes.number_of(note);
-  cells.all.push_back(cell);
+PathEnd path_end(const std::optional<Port>& port) {
+  return port ? PathEnd{port->device, port->number, port->address, port->mtu} : PathEnd();
+}
+
+void add_to_batch(ResultLog& results, PathResult result, const std::string& note) {
+  result.batch = results.batches.size() - 1;
+  result.note = results.notes.intern(note);
+  results.all.push_back(result);
 }
 
 }  // namespace
 
 Survey Leader::run(const BatchObserver& observer) {
   const Nanos start = monotonic_ns();
-  const auto observed = [&](const Batch& batch, Cells& cells) {
+  const auto observed = [&](const Batch& batch, ResultLog& results) {
     observer.begins(survey_, batch);
     try {
-      measure(batch, cells);
+      measure(batch, results);
     } catch (const Error& error) {
-      if (error.kind() == ErrorKind::kInterrupted) gather_last_reports(cells);
+      if (error.kind() == ErrorKind::kInterrupted) gather_last_reports(results);
       observer.ended(survey_);
       throw;
     }
@@ -47,11 +51,11 @@ Survey Leader::run(const BatchObserver& observer) {
   try {
     assemble();
     run_survey(plan_.survey, observed, survey_, [&] {
-      for (size_t rank = 0; rank < post_.size(); ++rank) tell(rank, Word::kInventory);
+      for (size_t rank = 0; rank < communicator_.size(); ++rank) send(rank, Signal::kInventory);
       return gather_nodes();
     });
-    survey_.phase = "shut-down";
-    roll_call(plan_.patience());
+    survey_.phase = Phase::kShutDown;
+    roll_call(plan_.rank_timeout());
     if (!lost_.empty()) throw Error("a rank is lost");
   } catch (const std::exception& exception) {
     give_up(as_error(exception));
@@ -61,38 +65,38 @@ Survey Leader::run(const BatchObserver& observer) {
 }
 
 void Leader::dismiss() {
-  for (size_t rank = 1; rank < post_.size(); ++rank) tell(rank, Word::kEnd);
+  for (size_t rank = 1; rank < communicator_.size(); ++rank) send(rank, Signal::kEnd);
 }
 
 std::vector<Node> Leader::gather_nodes() {
-  std::vector<Node> nodes(post_.size());
-  for (size_t rank = 0; rank < post_.size(); ++rank) awaited_.insert(rank);
-  await([&](Rank rank, Message& message) {
-    nodes[rank] = std::move(std::get<Hello>(message).node);
+  std::vector<Node> nodes(communicator_.size());
+  for (size_t rank = 0; rank < communicator_.size(); ++rank) awaited_.insert(rank);
+  await([&](Rank rank, Payload& payload) {
+    nodes[rank] = std::move(payload.node.value());
     awaited_.erase(rank);
   });
   return nodes;
 }
 
 void Leader::assemble() {
-  if (post_.size() > kMaxRanks) {
-    throw usage_error(fmt::format("the job has {} ranks, over the limit of {}", post_.size(), kMaxRanks),
+  if (communicator_.size() > kMaxRanks) {
+    throw usage_error(fmt::format("the job has {} ranks, over the limit of {}", communicator_.size(), kMaxRanks),
                       "start one rank on each host");
   }
   survey_.fleet = Fleet(gather_nodes(), plan_.rails);
 
   Listen request{.secret = random_hex()};
-  for (size_t rank = 0; rank < post_.size(); ++rank) {
+  for (size_t rank = 0; rank < communicator_.size(); ++rank) {
     request.addresses.clear();
     for (const Rail& rail : survey_.fleet.rails())
       request.addresses.push_back(rail.ports[rank] ? rail.ports[rank]->address : "");
-    tell(rank, request);
+    send(rank, {.listen = request});
     awaited_.insert(rank);
   }
-  await([&](Rank rank, Message& message) {
-    auto& answer = std::get<Listening>(message);
+  await([&](Rank rank, Payload& payload) {
+    Listening& answer = payload.listening.value();
     if (!answer.error.empty()) {
-      throw Error(fmt::format("{}: {}", survey_.fleet.name_of(rank), answer.error),
+      throw Error(fmt::format("{}: {}", survey_.fleet.names()[rank], answer.error),
                   "check that host's addresses, or choose other interfaces with --device");
     }
     ports_[rank] = std::move(answer.ports);
@@ -100,62 +104,64 @@ void Leader::assemble() {
   });
 }
 
-void Leader::measure(const Batch& batch, Cells& cells) {
+void Leader::measure(const Batch& batch, ResultLog& results) {
   const Fleet& fleet = survey_.fleet;
-  const ScheduleWish& wish = plan_.survey.schedule;
-  const bool take_turns = wish.pattern == Pattern::kPairs && wish.parallel.value_or(1) == 1;
+  const ScheduleOptions& options = plan_.survey.schedule;
+  const bool take_turns = options.pattern == Pattern::kPairs && options.parallel.value_or(1) == 1;
   const auto is_oversubscribed = [&](Rank rank) {
-    const size_t ranks = fleet.ranks_on_kernel_of(rank);
+    const size_t ranks = fleet.ranks_sharing_kernel(rank);
     return ranks > 1 && (!take_turns || 2 * ranks > fleet.node(rank).cpus);
   };
   for (const Path& path : batch.paths) {
     const Rail& rail = fleet.rails()[path.rail];
-    tell(path.from, Order{path, rail.ports[path.from].value_or(Port()), rail.ports[path.to].value_or(Port()),
-                          ports_[path.to][path.rail],
-                          plan_.rails.adapters || fleet.rails().size() > 1 || !plan_.rails.devices.empty(),
-                          batch.together, is_oversubscribed(path.from) || is_oversubscribed(path.to)});
+    send(path.from,
+         {.order = PathOrder{path, path_end(rail.ports[path.from]), path_end(rail.ports[path.to]),
+                             ports_[path.to][path.rail],
+                             plan_.rails.adapters || fleet.rails().size() > 1 || !plan_.rails.devices.empty(),
+                             batch.together, is_oversubscribed(path.from) || is_oversubscribed(path.to)}});
     awaited_.insert(path.from);
   }
 
   std::vector<Rank> ready;
-  await([&](Rank rank, Message& message) {
-    if (const auto* report = std::get_if<Report>(&message)) {
-      for (size_t index = 0; index < report->cells.size(); ++index)
-        add_to_batch(cells, report->cells[index], report->notes[index]);
+  await([&](Rank rank, Payload& payload) {
+    if (const std::optional<PathReport>& report = payload.report) {
+      for (size_t index = 0; index < report->results.size(); ++index)
+        add_to_batch(results, report->results[index], report->notes[index]);
       // A rank that was told to stop has not finished its path, and is about to leave the job.
       if (report->is_whole) awaited_.erase(rank);
     } else {
       ready.push_back(rank);
     }
     if (ready.size() < awaited_.size()) return;
-    for (const Rank waiting : std::exchange(ready, {})) tell(waiting, Word::kGo);
+    for (const Rank waiting : std::exchange(ready, {})) send(waiting, Signal::kGo);
   });
 }
 
-// The senders that were interrupted too report the steps that they had finished. Their failures are the signal's doing.
-void Leader::gather_last_reports(Cells& cells) {
+// Senders that got the signal too report the steps that they had finished. Failed steps are dropped, since the signal
+// caused them.
+void Leader::gather_last_reports(ResultLog& results) {
   std::set<Rank> silent = awaited_;
   for (const Deadline deadline = Deadline::after(kLastRollCall); !silent.empty() && !deadline.expired();) {
-    self_.attend(kMillisecond);
-    read_letters([&](Rank rank, Message& message) {
-      const auto* report = std::get_if<Report>(&message);
-      if (report == nullptr) return;
+    self_.progress(kMillisecond);
+    receive_all([&](Rank rank, Payload& payload) {
+      const std::optional<PathReport>& report = payload.report;
+      if (!report) return;
       silent.erase(rank);
-      for (size_t index = 0; index < report->cells.size(); ++index) {
-        if (report->cells[index].ok()) add_to_batch(cells, report->cells[index], report->notes[index]);
+      for (size_t index = 0; index < report->results.size(); ++index) {
+        if (report->results[index].ok()) add_to_batch(results, report->results[index], report->notes[index]);
       }
     });
   }
 }
 
 void Leader::await(const Take& take) {
-  const auto most_unanswered = static_cast<unsigned>(plan_.patience() / kPingPeriod);
+  const auto most_unanswered = static_cast<unsigned>(plan_.rank_timeout() / kPingPeriod);
   while (!awaited_.empty()) {
-    self_.attend(kRest);
+    self_.progress(kPollPeriod);
     if (caught_signal() != 0) throw Error("interrupted", {}, ErrorKind::kInterrupted);
-    read_letters(take);
+    receive_all(take);
     if (!next_ping_.expired()) continue;
-    for (size_t rank = 0; rank < post_.size(); ++rank) {
+    for (size_t rank = 0; rank < communicator_.size(); ++rank) {
       if (unanswered_[rank] >= most_unanswered) lost_.push_back(rank);
     }
     if (!lost_.empty()) throw Error("a rank is lost");
@@ -163,47 +169,47 @@ void Leader::await(const Take& take) {
   }
 }
 
-void Leader::read_letters(const Take& take) {
-  while (const std::optional<Letter> letter = post_.receive(Box::kLeader)) {
-    Message message = decode(letter->bytes);
-    unanswered_[letter->from] = 0;
-    const Word* word = std::get_if<Word>(&message);
-    if (word == nullptr || *word != Word::kAlive) take(letter->from, message);
+void Leader::receive_all(const Take& take) {
+  while (const std::optional<Message> message = communicator_.receive(Tag::kLeader)) {
+    Payload payload = decode(*message);
+    unanswered_[message->from] = 0;
+    if (payload.signal != Signal::kAlive) take(message->from, payload);
   }
 }
 
 void Leader::ping_all() {
   next_ping_ = Deadline::after(kPingPeriod);
-  for (size_t rank = 0; rank < post_.size(); ++rank) {
+  for (size_t rank = 0; rank < communicator_.size(); ++rank) {
     ++unanswered_[rank];
-    tell(rank, Word::kPing);
+    send(rank, Signal::kPing);
   }
 }
 
-void Leader::roll_call(Nanos patience) {
-  const Take ignore = [](Rank, Message&) {};
-  read_letters(ignore);
+void Leader::roll_call(Nanos timeout) {
+  const Take ignore = [](Rank, Payload&) {};
+  receive_all(ignore);
   ping_all();
-  for (const Deadline deadline = Deadline::after(patience); std::ranges::max(unanswered_) > 0 && !deadline.expired();) {
-    self_.attend(kMillisecond);
-    read_letters(ignore);
+  for (const Deadline deadline = Deadline::after(timeout); std::ranges::max(unanswered_) > 0 && !deadline.expired();) {
+    self_.progress(kMillisecond);
+    receive_all(ignore);
   }
-  for (size_t rank = 0; rank < post_.size(); ++rank) {
+  for (size_t rank = 0; rank < communicator_.size(); ++rank) {
     if (unanswered_[rank] > 0) lost_.push_back(rank);
   }
 }
 
-// A signal comes from the user, or from the launcher because a rank has died. Who still answers tells which.
+// A signal comes from the user, or from the launcher because a rank has died. A roll call tells the two apart.
 void Leader::give_up(const Error& error) {
   survey_.failure = error;
   if (error.kind() == ErrorKind::kUsage) return;
   const Fleet& fleet = survey_.fleet;
   const bool interrupted = error.kind() == ErrorKind::kInterrupted;
   if (interrupted) roll_call(kLastRollCall);
-  if (survey_.norms.empty()) survey_.norms = Yardstick(survey_.cells, fleet, survey_.tolerance).norms();
-  const std::string when = survey_.phase == "scan"
+  if (survey_.baselines.empty())
+    survey_.baselines = OutlierDetector(survey_.results, fleet, survey_.tolerance).baselines();
+  const std::string when = survey_.phase == Phase::kScan
                                ? fmt::format("round {} of {}", survey_.finished_rounds + 1, survey_.planned_rounds)
-                               : survey_.phase;
+                               : std::string(name_of(kPhases, survey_.phase));
   if (lost_.empty()) {
     survey_.waiting_for.assign(awaited_.begin(), awaited_.end());
     if (interrupted) {
@@ -217,7 +223,7 @@ void Leader::give_up(const Error& error) {
   survey_.failure =
       Error(fmt::format("the run ended during {}, waiting for {}: {}", when, list_ranks(fleet, lost_),
                         interrupted ? "the launcher stopped the job, and no answer came from there"
-                                    : "no answer over MPI for " + format_time(plan_.patience())),
+                                    : "no answer over MPI for " + format_time(plan_.rank_timeout())),
             "look for a crash or a hang there, or run again without that host; if MPI uses the network under test, "
             "move it to the management network (docs/mesh.md)");
   for (const Rank rank : fleet.size() > 0 ? lost_ : std::vector<Rank>()) {

@@ -13,11 +13,15 @@ struct BatchObserver {
   std::function<void(const Survey&)> ended;  // Also when it was cut short.
 };
 
-// What rank 0 does besides: it orders each batch, gathers the cells, and keeps the deadlines.
+// What rank 0 does besides being a member: it orders each batch, gathers the results, and keeps the deadlines.
 class Leader {
  public:
-  Leader(Post& post, Member& self, const MeshPlan& plan)
-      : post_(post), self_(self), plan_(plan), unanswered_(post.size()), ports_(post.size()) {}
+  Leader(Communicator& communicator, Member& self, const MeshPlan& plan)
+      : communicator_(communicator),
+        self_(self),
+        plan_(plan),
+        unanswered_(communicator.size()),
+        ports_(communicator.size()) {}
 
   // A failure or interruption does not throw: it is in the result, beside all that was measured.
   Survey run(const BatchObserver& observer);
@@ -25,25 +29,26 @@ class Leader {
   void dismiss();
 
  private:
-  using Take = std::function<void(Rank, Message&)>;
+  using Take = std::function<void(Rank, Payload&)>;
 
   void assemble();
   std::vector<Node> gather_nodes();
-  void measure(const Batch& batch, Cells& cells);
-  void gather_last_reports(Cells& cells);
-  void roll_call(Nanos patience);
+  void measure(const Batch& batch, ResultLog& results);
+  void gather_last_reports(ResultLog& results);
+  void roll_call(Nanos timeout);
   void await(const Take& take);
-  void read_letters(const Take& take);
+  void receive_all(const Take& take);
   void ping_all();
   void give_up(const Error& error);
-  void tell(size_t rank, Message message) { post_.send(rank, Box::kMember, encode(std::move(message))); }
+  void send(size_t rank, Payload payload) { communicator_.send(rank, Tag::kMember, encode(std::move(payload))); }
+  void send(size_t rank, Signal signal) { send(rank, {.signal = signal}); }
 
-  Post& post_;
+  Communicator& communicator_;
   Member& self_;
   const MeshPlan& plan_;
   Survey survey_;
   std::set<Rank> awaited_;
-  std::vector<unsigned> unanswered_;  // Pings, by rank. Counted, not timed, so that a pause of ours blames nobody.
+  std::vector<unsigned> unanswered_;  // Pings, by rank. They are counted so that rank 0's own pauses blame nobody.
   Deadline next_ping_ = Deadline::after(kPingPeriod);
   std::vector<std::vector<uint16_t>> ports_;  // By rank and rail.
   std::vector<Rank> lost_;

@@ -14,70 +14,73 @@ namespace rackgauge::mesh {
 namespace {
 
 // MPI has no way to sleep until a message comes, so an idle rank looks this often.
-constexpr Nanos kIdleRest = 5 * kMillisecond;
-constexpr Nanos kRestBeforeGo = 500 * kMicrosecond;
+constexpr Nanos kIdlePollPeriod = 5 * kMillisecond;
+constexpr Nanos kPollPeriodBeforeGo = 500 * kMicrosecond;
 // Launchers kill the rest as soon as one rank has gone, and rank 0 needs a moment to save.
 constexpr Nanos kStayAfterSignal = 3 * kSecond;
-// Of the plan's patience. Setting up a pair is several waits, and it may be held for another that is slow.
+// In rank timeouts. Setting up a pair takes several waits, and a pair may be held back for another that is slow.
 constexpr int kLongestSetUp = 6;
 
 }  // namespace
 
-Member::Member(Post& post, const Machine& machine, const MeshPlan& plan)
-    : post_(post), machine_(machine), plan_(plan), leader_is_lost_(Deadline::after(plan.startup_timeout)) {
-  say_hello();
+Member::Member(Communicator& communicator, const Machine& machine, const MeshPlan& plan)
+    : communicator_(communicator),
+      machine_(machine),
+      plan_(plan),
+      leader_deadline_(Deadline::after(plan.startup_timeout)) {
+  send_inventory();
 }
 
-void Member::say_hello() { tell(Hello{read_node(machine_, *plan_.load.workload.transport)}); }
+void Member::send_inventory() { send({.node = read_node(machine_, *plan_.load.workload.transport)}); }
 
-void Member::attend(Nanos rest) {
-  while (const std::optional<Letter> letter = post_.receive(Box::kMember)) {
-    // Twice the leader's own, since it does not call while it judges.
-    leader_is_lost_ = Deadline::after(2 * plan_.patience());
-    take(decode(letter->bytes));
+void Member::progress(Nanos rest) {
+  while (const std::optional<Message> message = communicator_.receive(Tag::kMember)) {
+    // The leader sends no pings while it computes verdicts, so it gets twice the time that a member gets.
+    leader_deadline_ = Deadline::after(2 * plan_.rank_timeout());
+    take(decode(*message));
   }
   if (ready_.exchange(false)) {
     awaits_go_ = true;
-    tell(Word::kReady);
+    send({.signal = Signal::kReady});
   }
-  if (awaits_go_) rest = std::min(rest, kRestBeforeGo);
+  if (awaits_go_) rest = std::min(rest, kPollPeriodBeforeGo);
   if (!report_.valid()) return sleep_for(rest);
   if (report_.wait_for(std::chrono::nanoseconds(rest)) != std::future_status::ready) return;
-  Report report = report_.get();
+  PathReport report = report_.get();
   report.is_whole = caught_signal() == 0;
   // A failure that a signal caused says nothing about the path, but the steps before it do.
-  if (!report.is_whole && !report.cells.empty() && !report.cells.back().ok()) {
-    report.cells.pop_back();
+  if (!report.is_whole && !report.results.empty() && !report.results.back().ok()) {
+    report.results.pop_back();
     report.notes.pop_back();
   }
-  tell(std::move(report));
+  send({.report = std::move(report)});
 }
 
 void Member::follow() {
   std::optional<Deadline> departure;
   while (!ended_) {
-    attend(kIdleRest);
+    progress(kIdlePollPeriod);
     if (caught_signal() != 0 && !departure) departure = Deadline::after(kStayAfterSignal);
     if (departure && departure->expired()) throw Error("interrupted", {}, ErrorKind::kInterrupted);
-    if (leader_is_lost_.expired()) throw Error("rank 0 has stopped answering", "its journal has what was measured");
+    if (leader_deadline_.expired()) throw Error("rank 0 has stopped answering", "its journal has what was measured");
   }
 }
 
-void Member::take(Message message) {
-  if (const auto* request = std::get_if<Listen>(&message)) return listen(*request);
-  if (auto* order = std::get_if<Order>(&message)) return start(std::move(*order));
-  const Word word = std::get<Word>(message);
+void Member::take(Payload payload) {
+  if (payload.listen) return listen(*payload.listen);
+  if (payload.order) return start(std::move(*payload.order));
+  const Signal signal = payload.signal.value();
   // A measurement that hangs in a driver is as bad as a frozen rank.
   const bool hangs =
-      report_.valid() && !awaits_go_ && monotonic_ns() - last_progress_ > kLongestSetUp * plan_.patience();
-  if (word == Word::kPing && !hangs) tell(Word::kAlive);
-  if (word == Word::kGo) {
+      report_.valid() && !awaits_go_ && monotonic_ns() - last_progress_ > kLongestSetUp * plan_.rank_timeout();
+  if (signal == Signal::kPing && !hangs) send({.signal = Signal::kAlive});
+  if (signal == Signal::kGo) {
     awaits_go_ = false;
     last_progress_ = monotonic_ns();
     go_.release();
   }
-  if (word == Word::kInventory) say_hello();
-  ended_ |= word == Word::kEnd;
+  if (signal == Signal::kInventory) send_inventory();
+  ended_ |= signal == Signal::kEnd;
 }
 
 void Member::listen(const Listen& request) try {
@@ -92,23 +95,23 @@ void Member::listen(const Listen& request) try {
   }
   std::thread([this, sockets = std::move(listeners)]() mutable {
     try {
-      serve(machine_, {.token = secret_, .timeout = kLongestSetUp * plan_.patience()}, std::move(sockets));
+      serve(machine_, {.token = secret_, .timeout = kLongestSetUp * plan_.rank_timeout()}, std::move(sockets));
     } catch (const std::exception&) {
-      // That is a signal; or else the cells of this rank will show it.
+      // Either a signal stopped the server, or the paths to this rank will fail and so report it.
     }
   }).detach();
-  tell(std::move(answer));
+  send({.listening = std::move(answer)});
 } catch (const Error& error) {
-  tell(Listening{.error = error.what()});
+  send({.listening = Listening{.error = error.what()}});
 }
 
-void Member::start(Order order) {
+void Member::start(PathOrder order) {
   last_progress_ = monotonic_ns();
   report_ = std::async(std::launch::async, [this, own = std::move(order)] {
     const auto before_step = [&] {
       if (!own.together) return;
       ready_ = true;
-      // follow() and the leader keep the deadlines for this.
+      // This wait needs no deadline: follow() and the leader end the process if Go never comes.
       go_.acquire();
     };
     return run_path(machine_, plan_, secret_, own, {before_step, [this] { last_progress_ = monotonic_ns(); }});

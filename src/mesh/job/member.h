@@ -5,8 +5,8 @@
 #include <semaphore>
 
 #include "base/machine.h"
+#include "mesh/job/communicator.h"
 #include "mesh/job/messages.h"
-#include "mesh/job/post.h"
 #include "mesh/plan.h"
 
 namespace rackgauge::mesh {
@@ -17,28 +17,28 @@ inline constexpr Nanos kPingPeriod = kSecond;
 // of their own, so that it can always answer. Those last until the process ends, and so must this.
 class Member {
  public:
-  Member(Post& post, const Machine& machine, const MeshPlan& plan);
+  Member(Communicator& communicator, const Machine& machine, const MeshPlan& plan);
 
-  // Deals with what has happened, and then sleeps for `rest` at most.
-  void attend(Nanos rest);
-  // Attends until the leader ends the job. Throws if that has gone silent, or soon after a signal.
+  // Answers the messages that have come, sends a finished report, and then sleeps for `rest` at most.
+  void progress(Nanos rest);
+  // Calls progress() until the leader ends the job. Throws if the leader has gone silent, or soon after a signal.
   void follow();
 
  private:
-  void say_hello();
-  void take(Message message);
+  void send_inventory();
+  void take(Payload payload);
   void listen(const Listen& request);
-  void start(Order order);
-  void tell(Message message) { post_.send(0, Box::kLeader, encode(std::move(message))); }
+  void start(PathOrder order);
+  void send(Payload payload) { communicator_.send(0, Tag::kLeader, encode(std::move(payload))); }
 
-  Post& post_;
+  Communicator& communicator_;
   const Machine& machine_;
   const MeshPlan& plan_;
   std::string secret_;
-  Deadline leader_is_lost_;
+  Deadline leader_deadline_;
   bool ended_ = false;
 
-  std::future<Report> report_;
+  std::future<PathReport> report_;
   std::atomic<Nanos> last_progress_ = 0;
   std::atomic<bool> ready_ = false;
   bool awaits_go_ = false;

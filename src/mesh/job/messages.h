@@ -1,56 +1,82 @@
-// What ranks say to each other. All run one release, so a message is just its fields, in order.
+// What ranks say to each other, as JSON. All must run one release, so these are no stored format.
 #pragma once
 
+#include <optional>
 #include <string>
-#include <variant>
 #include <vector>
 
-#include "mesh/cell.h"
+#include "mesh/job/communicator.h"
+#include "mesh/path_result.h"
 
 namespace rackgauge::mesh {
 
-// Member: the first word.
-struct Hello {
-  Node node;
-};
-
-// Leader: listen on these, and admit only those who know the secret.
+// From the leader: listen on these addresses, and admit only those who know the secret.
 struct Listen {
   std::string secret;
   std::vector<std::string> addresses;  // By rail; empty for one that the rank lacks.
+  RACKGAUGE_FIELDS(secret, addresses)
 };
 
-// Member.
+// A member's answer to Listen.
 struct Listening {
   std::vector<uint16_t> ports;  // By rail.
   std::string error;
+  RACKGAUGE_FIELDS(ports, error)
 };
 
-// Leader: measure this path.
-struct Order {
+// What a sender must know of the port at one end of its path.
+struct PathEnd {
+  std::string device;
+  unsigned number = 0;
+  std::string address;  // Where its rank listens.
+  uint64_t mtu = 0;
+  RACKGAUGE_FIELDS(device, number, address, mtu)
+};
+
+// From the leader: measure this path.
+struct PathOrder {
   Path path;
-  Port ours;
-  Port theirs;
+  PathEnd ours;
+  PathEnd theirs;
   uint16_t port = 0;
   bool bind = false;            // Routing might choose another interface than ours.
   bool together = false;        // Say Ready before each step, and wait for Go.
   bool oversubscribed = false;  // Spinning workers would keep others from their CPUs.
+  RACKGAUGE_FIELDS(path, ours, theirs, port, if_set(bind), if_set(together), if_set(oversubscribed))
 };
 
-// Member: a cell for each step, and a note for each cell.
-struct Report {
-  std::vector<Cell> cells;
+// A member's answer to PathOrder: a result for each step, and a note for each result.
+struct PathReport {
+  std::vector<PathResult> results;
   std::vector<std::string> notes;
   bool is_whole = true;  // Else a signal cut the path short.
+  RACKGAUGE_FIELDS(results, notes, is_whole)
 };
 
-// Go, Ping, Inventory and End are the leader's. Alive answers Ping, and a new Hello answers Inventory.
-enum class Word : uint8_t { kReady, kGo, kPing, kAlive, kEnd, kInventory };
+// Go, Ping, Inventory and End are the leader's. Alive answers Ping, and a new `node` answers Inventory.
+enum class Signal : uint8_t { kReady, kGo, kPing, kAlive, kEnd, kInventory };
 
-using Message = std::variant<Hello, Listen, Listening, Order, Report, Word>;
+inline constexpr auto kSignals = std::to_array<Named<Signal>>({{"ready", Signal::kReady},
+                                                               {"go", Signal::kGo},
+                                                               {"ping", Signal::kPing},
+                                                               {"alive", Signal::kAlive},
+                                                               {"end", Signal::kEnd},
+                                                               {"inventory", Signal::kInventory}});
+constexpr const auto& names_of(Signal) { return kSignals; }
 
-std::string encode(Message message);
-// Throws if it comes from another release.
-Message decode(std::string_view bytes);
+// What a message says. Exactly one member is set.
+struct Payload {
+  std::optional<Node> node;  // A member's inventory, which is also the first thing that it sends.
+  std::optional<Listen> listen;
+  std::optional<Listening> listening;
+  std::optional<PathOrder> order;
+  std::optional<PathReport> report;
+  std::optional<Signal> signal;
+  RACKGAUGE_FIELDS(if_set(node), if_set(listen), if_set(listening), if_set(order), if_set(report), if_set(signal))
+};
+
+std::string encode(Payload payload);
+// Throws if the message is damaged, or comes from another release.
+Payload decode(const Message& message);
 
 }  // namespace rackgauge::mesh

@@ -6,9 +6,8 @@
 #include "base/mix.h"
 #include "bench/client.h"
 #include "bench/search.h"
-#include "mesh/job/limits.h"
 #include "mesh/job/outage_watch.h"
-#include "mesh/job/step_cell.h"
+#include "mesh/job/step_figures.h"
 
 namespace rackgauge::mesh {
 namespace {
@@ -20,7 +19,7 @@ constexpr Nanos kHeldUpFactor = 10;
 // The load runs on for this long, so that a window that opened a little later is contended to its end.
 constexpr Nanos kOverhang = 25 * kMillisecond;
 
-Plan aimed(Plan plan, const MeshPlan& mesh, const std::string& secret, const Order& order) {
+Plan plan_for_path(Plan plan, const MeshPlan& mesh, const std::string& secret, const PathOrder& order) {
   plan.peer = {.host = order.theirs.address, .port = order.port, .token = secret};
   plan.seed = seed_for(order.path, plan.seed);
   if (order.oversubscribed && !mesh.wait_is_given) plan.workload.wait = WaitMode::kSleep;
@@ -41,27 +40,27 @@ Nanos longest_hold_up(const StepResult& step) {
   return longest > kHeldUpFactor * static_cast<Nanos>(service.percentile(50)) ? longest : 0;
 }
 
-CellStatus status_for(const Error& error) {
-  if (error.code() == ErrorCode::kTimeout) return CellStatus::kTimeout;
-  return error.code() == ErrorCode::kUnreachable ? CellStatus::kUnreachable : CellStatus::kFailed;
+PathStatus status_for(const Error& error) {
+  if (error.code() == ErrorCode::kTimeout) return PathStatus::kTimeout;
+  return error.code() == ErrorCode::kUnreachable ? PathStatus::kUnreachable : PathStatus::kFailed;
 }
 
 class PathRun {
  public:
-  PathRun(const Machine& machine, const MeshPlan& mesh, const std::string& secret, const Order& order,
+  PathRun(const Machine& machine, const MeshPlan& mesh, const std::string& secret, const PathOrder& order,
           const PathHooks& hooks)
       : machine_(machine),
         probe_(mesh.probe),
         order_(order),
         hooks_(hooks),
-        plan_(aimed(mesh.load, mesh, secret, order)),
-        echo_plan_(aimed(mesh.echoes, mesh, secret, order)),
+        plan_(plan_for_path(mesh.load, mesh, secret, order)),
+        echo_plan_(plan_for_path(mesh.echoes, mesh, secret, order)),
         load_(machine, plan_) {
     // Senders that contend overfill queues and wait for each other, and with adapters TCP runs on another network.
     if (!order.together && plan_.workload.transport->capabilities.uses_tcp) outages_.emplace(machine.files);
   }
 
-  Report run() && {
+  PathReport run() && {
     try {
       if (probe_ == Probe::kBefore) probe_idle_link();
       load_.connect();
@@ -71,7 +70,7 @@ class PathRun {
       load_.finish({});
       if (echoes_) echoes_->finish({});
       end_phase();
-      report_.cells.front().had_outage = outages_ && outages_->saw_outage();
+      report_.results.front().had_outage = outages_ && outages_->saw_outage();
     } catch (const std::exception& exception) {
       const Error error = as_error(exception);
       add_failure(error);
@@ -128,19 +127,19 @@ class PathRun {
   }
 
   // Runs a step, and adds it to those of its size.
-  const StepResult& run_step_of(PathSteps& steps, const StepRequest& request) {
+  const StepResult& run_and_keep_step(PathSteps& steps, const StepRequest& request) {
     StepResult step = run_step(request);
     if (plan_.procedure != Procedure::kSingle) mark_if_overfilled(step, steps.loads);
     steps.probes.push_back(echoed_);
     return steps.loads.emplace_back(std::move(step));
   }
 
-  // `steps` are those of the last cells.
+  // `steps` are those of the last results.
   void note_limits(const PathSteps& steps, bool is_automatic_sweep) {
-    size_t cell = report_.cells.size() - steps.loads.size();
+    size_t result = report_.results.size() - steps.loads.size();
     for (LimitCheck& check : check_limits(plan_.requirements, steps, is_automatic_sweep)) {
-      report_.cells[cell].loss_is_unproven = check.loss_is_unproven;
-      report_.notes[cell++] = std::move(check.missed);
+      report_.results[result].loss_is_unproven = check.loss_is_unproven;
+      report_.notes[result++] = std::move(check.missed);
     }
   }
 
@@ -150,11 +149,11 @@ class PathRun {
     const uint16_t first_step = next_step_;
     PathSteps steps;
     const StepRunner run_and_add = [&](StepRole role, std::optional<double> rate) {
-      const StepResult& step = run_step_of(steps, {role, size, rate});
-      Cell& cell = add(step);
-      cell.is_peak = role == StepRole::kPeak;
-      cell.compare_bandwidth = !automatic || cell.is_peak;
-      cell.compare_latency = role != StepRole::kSweep || (!automatic && rate == std::ranges::min(plan_.rates));
+      const StepResult& step = run_and_keep_step(steps, {role, size, rate});
+      PathResult& result = add(step);
+      result.is_peak = role == StepRole::kPeak;
+      result.compare_bandwidth = !automatic || result.is_peak;
+      result.compare_latency = role != StepRole::kSweep || (!automatic && rate == std::ranges::min(plan_.rates));
       if (!automatic) note_limits({{step}, {echoed_}}, false);
       return step;
     };
@@ -169,47 +168,47 @@ class PathRun {
     }
   }
 
-  // The cell is the step that confirmed the rate.
+  // An SLO search reports one step: the one that confirmed the rate.
   void search(uint64_t size) {
     PathSteps steps;
     const bool found = search_for_slo(*plan_.slo, [&](StepRole role, std::optional<double> rate) {
-      return run_step_of(steps, {role, size, rate});
+      return run_and_keep_step(steps, {role, size, rate});
     });
     add(steps.loads.back()).compare_latency = false;
     note_limits({{steps.loads.back()}, {std::nullopt}}, false);
     if (!found) report_.notes.back() = "no rate keeps " + plan_.slo->text();
   }
 
-  Cell& add(Cell cell) {
-    cell.path = order_.path;
-    cell.step = next_step_++;
-    cell.is_read = plan_.workload.op == Op::kRead;
+  PathResult& add(PathResult result) {
+    result.path = order_.path;
+    result.step = next_step_++;
+    result.is_read = plan_.workload.op == Op::kRead;
     report_.notes.emplace_back();
-    return report_.cells.emplace_back(cell);
+    return report_.results.emplace_back(result);
   }
 
-  Cell& add(const StepResult& step) {
+  PathResult& add(const StepResult& step) {
     const bool rdma = plan_.workload.transport->capabilities.devices == DeviceKind::kAdapter;
-    Cell cell = cell_of(step, echoed_ ? &*echoed_ : nullptr, rdma,
-                        rdma_packet_payload(order_, plan_.workload.tuning.number("mtu")));
+    PathResult result = to_path_result(step, echoed_ ? &*echoed_ : nullptr, rdma,
+                                       rdma_packet_payload(order_, plan_.workload.tuning.number("mtu")));
     const bool was_carried = step.request.rate && step.kept_up() && !order_.together;
-    cell.lost_without_overload = lost_when_idle_ || (was_carried && !step.overfilled);
-    return add(cell);
+    result.lost_without_overload = lost_when_idle_ || (was_carried && !step.overfilled);
+    return add(result);
   }
 
-  // The step that it cut short keeps its figures. After a signal that step is as good as any, only shorter.
+  // A step that the failure cut short keeps its figures. After a signal that step is sound, and only shorter.
   void add_failure(const Error& error) {
     const auto& unfinished = load_.unfinished_step();
-    Cell& cell = unfinished && unfinished->ops > 0 ? add(*unfinished) : add(Cell());
-    cell.compare_bandwidth = false;
-    if (error.kind() == ErrorKind::kInterrupted && cell.size > 0) return;
-    cell.status = status_for(error);
+    PathResult& result = unfinished && unfinished->ops > 0 ? add(*unfinished) : add(PathResult());
+    result.compare_bandwidth = false;
+    if (error.kind() == ErrorKind::kInterrupted && result.size > 0) return;
+    result.status = status_for(error);
     report_.notes.back() = error.what();
   }
 
   const Machine& machine_;
   Probe probe_;
-  const Order& order_;
+  const PathOrder& order_;
   const PathHooks& hooks_;
   Plan plan_;
   Plan echo_plan_;
@@ -219,7 +218,7 @@ class PathRun {
   std::optional<OutageWatch> outages_;
   bool lost_when_idle_ = false;
   uint16_t next_step_ = 0;
-  Report report_;
+  PathReport report_;
 };
 
 }  // namespace
@@ -228,8 +227,8 @@ uint64_t seed_for(const Path& path, uint64_t seed) {
   return mix(mix(seed) ^ (uint64_t{path.rail} << 32 | uint64_t{path.from} << 16 | path.to));
 }
 
-Report run_path(const Machine& machine, const MeshPlan& plan, const std::string& secret, const Order& order,
-                const PathHooks& hooks) {
+PathReport run_path(const Machine& machine, const MeshPlan& plan, const std::string& secret, const PathOrder& order,
+                    const PathHooks& hooks) {
   return PathRun(machine, plan, secret, order, hooks).run();
 }
 

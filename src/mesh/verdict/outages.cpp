@@ -1,11 +1,10 @@
-#include "mesh/verdict/outages.h"
-
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <set>
 
 #include "base/text.h"
+#include "mesh/verdict/verdicts.h"
 
 namespace rackgauge::mesh {
 namespace {
@@ -17,7 +16,7 @@ constexpr auto kStateWords = std::to_array<std::string_view>(
 static_assert(kStateWords.size() == kPortStates.size());
 
 Suspect port_suspect(const Fleet& fleet, Rank rank, size_t rail, Defect defect, std::string reason) {
-  Suspect suspect = Suspect::on_rail(fleet, {rank}, rail, defect);
+  Suspect suspect = suspect_on_rail(fleet, {rank}, rail, defect);
   suspect.reason = std::move(reason);
   suspect.side = Side::kNetwork;
   return suspect;
@@ -35,60 +34,60 @@ bool covers(const Suspect& suspect, const Suspect& other) {
   return suspect.rail == other.rail && std::ranges::includes(other.ranks, suspect.ranks);
 }
 
-// It takes the place of the entries that it explains better.
+// The new suspect replaces the entries that it explains better.
 void add_outage(Suspect suspect, Verdicts& verdicts) {
-  std::erase_if(verdicts.unstable, [&](const Suspect& dip) { return covers(suspect, dip); });
+  std::erase_if(verdicts.unstable, [&](const Suspect& outlier) { return covers(suspect, outlier); });
   std::erase_if(verdicts.by_rail,
                 [&](const Suspect& other) { return covers(suspect, other) && other.defect == Defect::kUnreachable; });
   verdicts.by_rail.push_back(std::move(suspect));
 }
 
 struct Outage {
-  const Cell* first;
+  const PathResult* first;
   bool ended;  // The path worked afterwards.
 };
 
 using Outages = std::map<Path, Outage>;
 
-std::vector<Rank> ends_of(const Path& path) { return {std::min(path.from, path.to), std::max(path.from, path.to)}; }
+std::vector<Rank> sorted_ends(const Path& path) { return {std::min(path.from, path.to), std::max(path.from, path.to)}; }
 
-class OutageInquiry {
+class OutageLocalizer {
  public:
-  // Of the paths that were cut off, or else of those that failed in another way.
-  OutageInquiry(const Fleet& fleet, const Cells& cells, bool cut_off, Verdicts& verdicts)
-      : fleet_(fleet), cells_(cells), cut_off_(cut_off), verdicts_(verdicts) {}
+  // With `cut_off` it localises the paths that were cut off, and otherwise those that failed in another way.
+  OutageLocalizer(const Fleet& fleet, const ResultLog& results, bool cut_off, Verdicts& verdicts)
+      : fleet_(fleet), results_(results), cut_off_(cut_off), verdicts_(verdicts) {}
 
   void run() {
     collect();
     take_those_of_suspects();
     while (const std::optional<std::pair<uint8_t, Rank>> node = node_in_common()) {
       Outages own;
-      for (const auto& [partner, paths] : paths_of_[*node]) {
+      for (const auto& [partner, paths] : paths_by_node_[*node]) {
         for (const Path& path : paths) own.insert(outages_.extract(path));
       }
-      for (const auto& [partner, paths] : std::exchange(paths_of_[*node], {}))
-        paths_of_[{node->first, partner}].erase(node->second);
+      for (const auto& [partner, paths] : std::exchange(paths_by_node_[*node], {}))
+        paths_by_node_[{node->first, partner}].erase(node->second);
       name({node->second}, own);
     }
     std::map<std::pair<uint8_t, std::vector<Rank>>, Outages> links;
-    for (const auto& entry : outages_) links[{entry.first.rail, ends_of(entry.first)}].insert(entry);
+    for (const auto& entry : outages_) links[{entry.first.rail, sorted_ends(entry.first)}].insert(entry);
     for (const auto& [link, own] : links) name(link.second, own);
   }
 
  private:
   void collect() {
-    for (const Cell& cell : cells_.all) {
-      if (cut_off_ ? cell.was_cut_off() : cell.status == CellStatus::kFailed)
-        outages_.try_emplace(cell.path, Outage{&cell, cell.ok()});
+    for (const PathResult& result : results_.all) {
+      if (cut_off_ ? result.was_cut_off() : result.status == PathStatus::kFailed)
+        outages_.try_emplace(result.path, Outage{&result, result.ok()});
     }
     if (outages_.empty()) return;
     last_success_.resize(fleet_.rails().size() * fleet_.size());
-    for (const Cell& cell : cells_.all) {
-      if (cell.ok()) last_success(cell.path, 0) = last_success(cell.path, 1) = cell.batch;
+    for (const PathResult& result : results_.all) {
+      if (result.ok()) last_success(result.path, 0) = last_success(result.path, 1) = result.batch;
       // Only retests measure a path again.
-      if (!cell.ok() || !cells_.is_retest(cell)) continue;
-      const auto outage = outages_.find(cell.path);
-      if (outage != outages_.end() && cell.batch > outage->second.first->batch) outage->second.ended = true;
+      if (!result.ok() || !results_.is_retest(result)) continue;
+      const auto outage = outages_.find(result.path);
+      if (outage != outages_.end() && result.batch > outage->second.first->batch) outage->second.ended = true;
     }
   }
 
@@ -112,7 +111,7 @@ class OutageInquiry {
     std::erase_if(outages_, [&](const auto& entry) {
       const auto& [path, outage] = entry;
       bool explained = false;
-      for (const std::vector<Rank>& ranks : {std::vector{path.from}, std::vector{path.to}, ends_of(path)}) {
+      for (const std::vector<Rank>& ranks : {std::vector{path.from}, std::vector{path.to}, sorted_ends(path)}) {
         const auto found = suspects.find({path.rail, ranks});
         if (found == suspects.end()) continue;
         explained = true;
@@ -128,21 +127,21 @@ class OutageInquiry {
       suspect->reason += ", but it worked at other times";
     }
     for (const auto& [path, outage] : outages_) {
-      paths_of_[{path.rail, path.from}][path.to].push_back(path);
-      paths_of_[{path.rail, path.to}][path.from].push_back(path);
+      paths_by_node_[{path.rail, path.from}][path.to].push_back(path);
+      paths_by_node_[{path.rail, path.to}][path.from].push_back(path);
     }
   }
 
-  // The node that lost the most partners, if those lost fewer. When a switch drops everything for a while, all nodes
-  // lose equally many, and none is to blame.
+  // The node that lost the most partners, if at least half of them lost fewer. When a switch drops everything for a
+  // while, all nodes lose equally many, and none is to blame.
   std::optional<std::pair<uint8_t, Rank>> node_in_common() const {
     std::optional<std::pair<uint8_t, Rank>> best;
     size_t most = 1;
-    for (const auto& [node, partners] : paths_of_) {
+    for (const auto& [node, partners] : paths_by_node_) {
       const size_t own = partners.size();
       if (own <= most) continue;
       const size_t with_fewer = std::ranges::count_if(partners, [&, rail = node.first](const auto& partner) {
-        return paths_of_.at({rail, partner.first}).size() < own;
+        return paths_by_node_.at({rail, partner.first}).size() < own;
       });
       if (2 * with_fewer < own) continue;
       best = node;
@@ -152,14 +151,14 @@ class OutageInquiry {
   }
 
   void name(std::vector<Rank> ranks, const Outages& own) {
-    const Cell& first =
+    const PathResult& first =
         *std::ranges::min_element(own, {}, [](const auto& entry) { return entry.second.first->batch; })->second.first;
-    Suspect suspect = Suspect::on_rail(fleet_, std::move(ranks), first.path.rail, Defect::kFailed);
+    Suspect suspect = suspect_on_rail(fleet_, std::move(ranks), first.path.rail, Defect::kFailed);
     const bool ended =
         std::ranges::any_of(own, [&](const auto& entry) { return came_back(suspect, entry.first, entry.second); });
     suspect.reason = fmt::format("{} on {}, first in round {} ({}){}", cut_off_ ? "it was cut off" : "a run failed",
-                                 counted(own.size(), "path"), cells_.batches[first.batch].round,
-                                 first.ok() ? "TCP timed out repeatedly" : cells_.notes[first.note],
+                                 counted(own.size(), "path"), results_.batches[first.batch].round,
+                                 first.ok() ? "TCP timed out repeatedly" : results_.notes[first.note],
                                  ended ? ", and then worked again" : "");
     suspect.evidence = "the pair's set-up or its transport failed";
     if (cut_off_) {
@@ -171,33 +170,33 @@ class OutageInquiry {
   }
 
   const Fleet& fleet_;
-  const Cells& cells_;
+  const ResultLog& results_;
   bool cut_off_;
   Verdicts& verdicts_;
   Outages outages_;  // Those that nothing explains yet.
   // The same, by rail and rank, and then by partner.
-  std::map<std::pair<uint8_t, Rank>, std::map<Rank, std::vector<Path>>> paths_of_;
+  std::map<std::pair<uint8_t, Rank>, std::map<Rank, std::vector<Path>>> paths_by_node_;
   std::vector<std::array<uint32_t, 2>> last_success_;
 };
 
 }  // namespace
 
 std::string why_down(const Fleet& fleet, Rank rank, const Port& port) {
-  return fmt::format("{} has no {} that is up ({})", fleet.name_of(rank),
+  return fmt::format("{} has no {} that is up ({})", fleet.names()[rank],
                      port.device.empty() ? "interface" : port.label(), kStateWords[static_cast<size_t>(port.state)]);
 }
 
-void name_down_ports(const Fleet& fleet, Verdicts& verdicts) {
+void blame_down_ports(const Fleet& fleet, Verdicts& verdicts) {
   for (size_t rail = 0; rail < fleet.rails().size(); ++rail) {
     for (const auto& [rank, port] : fleet.rails()[rail].down)
       verdicts.by_rail.push_back(port_suspect(fleet, rank, rail, Defect::kRailDown, why_down(fleet, rank, port)));
   }
 }
 
-void name_changed_ports(const Fleet& fleet, std::span<const Node> now, Verdicts& verdicts) {
+void blame_changed_ports(const Fleet& fleet, std::span<const Node> now, Verdicts& verdicts) {
   for (size_t rail = 0; rail < fleet.rails().size(); ++rail) {
     for (size_t rank = 0; rank < now.size(); ++rank) {
-      const Port* before = port_labelled(fleet.node(rank), fleet.device_of(rank, rail));
+      const Port* before = port_labelled(fleet.node(rank), fleet.device_name(rank, rail));
       if (before == nullptr) continue;
       const Port missing{.device = before->device, .number = before->number, .state = PortState::kMissing};
       const Port* found = port_labelled(now[rank], before->label());
@@ -214,8 +213,8 @@ void name_changed_ports(const Fleet& fleet, std::span<const Node> now, Verdicts&
   }
 }
 
-void name_outages(const Fleet& fleet, const Cells& cells, Verdicts& verdicts) {
-  for (const bool cut_off : {true, false}) OutageInquiry(fleet, cells, cut_off, verdicts).run();
+void blame_outages(const Fleet& fleet, const ResultLog& results, Verdicts& verdicts) {
+  for (const bool cut_off : {true, false}) OutageLocalizer(fleet, results, cut_off, verdicts).run();
 }
 
 }  // namespace rackgauge::mesh

@@ -1,16 +1,37 @@
-// What a scan and its retests found.
+// Suspects: how they are found, described and merged. docs/mesh.md has the rules.
 #pragma once
 
 #include <functional>
 #include <span>
 
-#include "mesh/verdict/suspect.h"
+#include "mesh/verdict/outlier_detector.h"
 
 namespace rackgauge::mesh {
 
+// With the devices of those ranks on that rail.
+Suspect suspect_on_rail(const Fleet& fleet, std::vector<Rank> ranks, size_t rail, Defect defect);
+
+// What is wrong with a node or link, in words, and on which side it lies.
+class Diagnosis {
+ public:
+  Diagnosis(const Fleet& fleet, const ResultLog& results, const OutlierDetector& detector)
+      : fleet_(fleet), results_(results), detector_(detector) {}
+
+  // `faulty` are its results that fell short, on one rail; `extent` says how often that was.
+  Suspect describe(std::vector<Rank> ranks, std::vector<const PathResult*> faulty, const std::string& extent) const;
+
+ private:
+  std::string symptom_words(const PathResult& result) const;
+  void choose_side(Suspect& suspect, std::span<const PathResult* const> faulty, const PathResult& typical) const;
+
+  const Fleet& fleet_;
+  const ResultLog& results_;
+  const OutlierDetector& detector_;
+};
+
 // A rail whose pairs agree with each other, and all carry far less than its ports' rate or than they were offered.
 struct SlowRail {
-  enum class Kind {
+  enum class Reason {
     kLasting,
     kOnlyInScan,  // A pair by itself was fast enough.
     kHostsBusy,   // The hosts waited for CPUs, so the links were not put to the test.
@@ -18,12 +39,13 @@ struct SlowRail {
   };
 
   uint8_t rail = 0;
-  Kind kind = Kind::kLasting;
+  Reason reason = Reason::kLasting;
   double bytes_per_s = 0;
   uint64_t line_bits_per_s = 0;
   double offered_bytes_per_s = 0;
 };
 
+// What a scan and its retests found.
 struct Verdicts {
   // Makes `suspects` from `by_rail`, and gives `unstable` one entry for each node.
   void merge_rails();
@@ -37,15 +59,37 @@ struct Verdicts {
   size_t not_retested = 0;  // Paths that fell short, beyond what one rank's retests have room for.
 };
 
-// Nodes first. A node's entries become one, with each device; `by_defect`, only those that have the same defect.
+// Puts nodes before links, and merges a node's entries into one that has each device. With `by_defect`, only entries
+// that have the same defect are merged.
 std::vector<Suspect> merged(std::vector<Suspect> list, bool by_defect);
 
 // How the verdicts get further measurements.
 struct Retests {
   unsigned passes = 0;
   size_t parallel = kMaxRanks;
-  // Measures one pass, adding to the cells.
+  // Measures one pass, adding to the results.
   std::function<void(std::span<const Batch>, Purpose)> run;
 };
+
+// Names the nodes and links behind the scan's outliers, by retests, and adds to `verdicts` as it goes. The nodes that
+// are already suspects on a rail take no part on that rail.
+void localize_faults(const Fleet& fleet, const ResultLog& results, const OutlierDetector& detector,
+                     const Retests& retests, Verdicts& verdicts);
+
+// The rest name the ports that are down, and the nodes and links that were cut off at any time. Unlike an outlier, an
+// outage need not happen twice to be a fault, so nothing here is retested.
+
+// "node2 has no eth1 that is up (no link)".
+std::string why_down(const Fleet& fleet, Rank rank, const Port& port);
+
+// The ports that were down when the job started.
+void blame_down_ports(const Fleet& fleet, Verdicts& verdicts);
+
+// The ports that have lost their link since. `now` is a new inventory of each rank.
+void blame_changed_ports(const Fleet& fleet, std::span<const Node> now, Verdicts& verdicts);
+
+// Accounts for every measurement that was cut off or failed, in the scan or after it. A suspect that was unreachable
+// and came back becomes a flapping one, and what no suspect explains gets a suspect of its own.
+void blame_outages(const Fleet& fleet, const ResultLog& results, Verdicts& verdicts);
 
 }  // namespace rackgauge::mesh

@@ -1,11 +1,11 @@
 #pragma once
 
 #include "base/output_file.h"
-#include "mesh/survey.h"
+#include "result/mesh.h"
 
-namespace rackgauge::mesh {
+namespace rackgauge {
 
 // A row for each measurement, retests too.
-void write_csv(const Survey& survey, const Sink& sink);
+void write_csv(const MeshResult& result, const Sink& sink);
 
-}  // namespace rackgauge::mesh
+}  // namespace rackgauge

@@ -1,9 +1,11 @@
 #pragma once
 
+#include "result/mesh.h"
 #include "view/html/page.h"
 
 namespace rackgauge::html {
 
-void add_mesh(Page& page, const Result& result);
+// `result` has been through analyse() or complete_saved().
+void add_mesh(Page& page, const std::string& name, const MeshResult& result);
 
 }  // namespace rackgauge::html

@@ -66,7 +66,11 @@ std::string report_of_files(const std::vector<std::string>& paths, const std::fu
   };
 
   Page page;
-  each({Kind::kMesh}, [&](const saved::File&, const Result& result) { add_mesh(page, result); });
+  each({Kind::kMesh}, [&](const saved::File&, const Result& result) {
+    auto scan = SavedFile(paths[std::ranges::find(names, result.name) - names.begin()]).read<MeshResult>();
+    complete_saved(scan);
+    add_mesh(page, result.name, scan);
+  });
   std::list<BenchResult> runs;
   std::vector<NamedBench> benches;
   each({Kind::kBench}, [&](const saved::File& file, const Result& result) {

@@ -1,0 +1,30 @@
+// Reduces a StepResult to the PathResult that rank 0 keeps, and holds it to the limits of --require.
+#pragma once
+
+#include "mesh/job/messages.h"
+#include "result/bench/requirement.h"
+
+namespace rackgauge::mesh {
+
+// The payload of a full RDMA packet between the two ports of an order. `path_mtu` is --mtu.
+uint64_t rdma_packet_payload(const PathOrder& order, std::optional<uint64_t> path_mtu);
+
+// The latency is the probe's if there is one, and otherwise the load's own. The caller sets the path and the step.
+PathResult to_path_result(const StepResult& load, const StepResult* probe, bool rdma, uint64_t payload);
+
+// The steps of one size on one path.
+struct PathSteps {
+  std::vector<StepResult> loads;
+  std::vector<std::optional<StepResult>> probes;  // One for each load. Its latency stands in for the load's.
+};
+
+struct LimitCheck {
+  std::string missed;             // The first limit that the step misses, in words; empty if there is none.
+  bool loss_is_unproven = false;  // Its packets were too few for a limit on loss, or were not counted.
+};
+
+// One check for each step. Of an automatic sweep only the answer is judged, as in bench.
+std::vector<LimitCheck> check_limits(std::span<const Requirement> limits, const PathSteps& steps,
+                                     bool is_automatic_sweep);
+
+}  // namespace rackgauge::mesh

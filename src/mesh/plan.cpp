@@ -1,0 +1,228 @@
+#include "mesh/plan.h"
+
+#include <algorithm>
+
+#include "base/units.h"
+#include "bench/limits.h"
+#include "bench/plan_options.h"
+#include "bench/search.h"
+#include "transport/registry.h"
+
+namespace rackgauge::mesh {
+namespace {
+
+constexpr uint64_t kUnpacedSize = 64 * kKiB;
+constexpr uint32_t kUnpacedDepth = 16;
+constexpr Nanos kIdleProbeLength = 50 * kMillisecond;
+constexpr Nanos kIdleProbeWarmup = 10 * kMillisecond;
+constexpr double kProbeRateBesideLoad = 2000;
+constexpr unsigned kMostRetests = 99;
+
+// The job finds its own peers, ports and secret, and repeats what needs it.
+constexpr std::array kNotForMesh = {"HOST",        "--port",   "--peer",   "--token-file",
+                                    "--peer-cpus", "--repeat", "--metric", "--device"};
+
+struct OtherHelp {
+  const char* option;
+  const char* help;           // Null keeps that of `bench`.
+  const char* shown_default;  // Null shows the plan's value.
+};
+
+constexpr auto kOtherHelp = std::to_array<OtherHelp>({
+    {"--transport", "tcp, verbs, urma, or shm on one host", nullptr},
+    {"--timeout", "Give up on a silent pair; a silent rank has 5s more", nullptr},
+    {"--op", nullptr, "send; write over verbs and urma; echo when paced"},
+    {"--size", nullptr, "64K; 64 when paced"},
+    {"--mode", nullptr, "pipeline; sequential when paced"},
+    {"--depth", "Operations in flight per thread", "16; as in bench when paced"},
+    {"--wait", nullptr, "spin; sleep where ranks crowd a host"},
+    {"--duration", "Of each direction of each pair", nullptr},
+    {"--require", "A pair falls short unless it meets 'p99<50us', 'bw>90Gbit/s' or 'rate>1M'; may repeat", nullptr},
+});
+
+void add_pattern_options(Options& options, MeshPlan& plan) {
+  ScheduleOptions& schedule = plan.survey.schedule;
+  const Parser<uint64_t> rounds = {"K|all", [](std::string_view text) {
+                                     return to_lower(trim(text)) == "all" ? kAllRounds
+                                                                          : parsers::count(1, kAllRounds).parse(text);
+                                   }};
+  options.group("Pattern");
+  options.add("--pattern", schedule.pattern, parsers::one_of(kPatterns), "Who sends to whom");
+  options.add("--rounds", schedule.rounds, rounds, "On each rail")
+      .with_default("all up to 16 ranks, else 8; many-to-one: 1");
+  options.add("--parallel", schedule.parallel, parsers::count(1, kMaxRanks), "Pairs at a time")
+      .with_default("all, but ranks on one host take turns");
+  options.add("--target", schedule.target, parsers::count(0, kMaxRanks - 1), "Of many-to-one's first round")
+      .placeholder = "RANK";
+  options.add("--senders", schedule.senders, parsers::count(1, kMaxSenders), "To the target at a time")
+      .with_default(fmt::format("all, up to {}", kMaxSenders));
+  options
+      .add("--probe", plan.probe, parsers::one_of(kProbes),
+           "Latency from 64 B echoes 'before' or 'beside' the load, or 'none' for the load's own")
+      .with_default("before, if it floods");
+  options
+      .add("--control-device", plan.rails.control_device, parsers::text("NAME"),
+           "For verbs and urma, the interface on which pairs meet")
+      .with_default("the first in common");
+  options.add("--startup-timeout", plan.startup_timeout, parsers::time(limits::kMinTimeout, limits::kMaxTimeout),
+              "For MPI to start all ranks");
+}
+
+Parser<double> ratio_parser(bool below_one) {
+  return {"X", [=](std::string_view text) {
+            const double value = parse_rate(text);
+            if (value == 0 || (below_one ? value < 1 : value > 1)) return value;
+            throw usage_error(fmt::format("{} is out of range", text),
+                              fmt::format("use a ratio {} 1, or 0 for no such test", below_one ? "below" : "above"));
+          }};
+}
+
+void add_outlier_options(Options& options, SurveyPlan& plan) {
+  const Parser<Nanos> floor = parsers::time(0, kHour);
+  options.group("Outliers (off by both ratio and floor; second defaults are for ranks that share a host)");
+  options.add("--bandwidth-ratio", plan.bandwidth_ratio, ratio_parser(true), "Of the fleet's bandwidth")
+      .with_default("0.8; 0.4");
+  options
+      .add("--bandwidth-floor", plan.bandwidth_floor, Parser<double>{"BANDWIDTH", parse_bandwidth},
+           "Below the fleet's bandwidth")
+      .with_default("10KiB/s");
+  options.add("--latency-ratio", plan.latency_ratio, ratio_parser(false), "Of the fleet's p50").with_default("2; 4");
+  options.add("--latency-floor", plan.latency_floor, floor, "Above the fleet's p50").with_default("3us; 250us");
+  options.add("--tail-ratio", plan.tail_ratio, ratio_parser(false), "Of the fleet's p99").with_default("10");
+  options.add("--tail-floor", plan.tail_floor, floor, "Above the fleet's p99").with_default("1ms; 25ms");
+  options.add("--retests", plan.retests, parsers::count(1, kMostRetests), "Of each node or link that falls short");
+}
+
+std::vector<std::string> parse_devices(std::string_view list) {
+  std::vector<std::string> names;
+  for (const std::string_view name : split(list, ',')) {
+    if (name.empty() || std::ranges::count(names, name) > 0)
+      throw usage_error(fmt::format("'{}' is not a list of devices", list), "name each once, like eth2,eth3");
+    names.emplace_back(name);
+  }
+  return names;
+}
+
+void add_load_options(Options& options, MeshPlan& plan) {
+  Plan& load = plan.load;
+  load.workload.transport = find_transport("tcp");
+  load.workload.timeout = 2 * kSecond;
+  load.warmup = 50 * kMillisecond;
+  load.duration = load.sweep_duration = 200 * kMillisecond;
+  add_plan_options(options, load);
+  for (const char* name : kNotForMesh) options.remove(name);
+  for (const auto& [name, help, shown_default] : kOtherHelp) {
+    if (help != nullptr) options[name].help = help;
+    if (shown_default != nullptr) options[name].with_default(shown_default);
+  }
+  options.group(options["--transport"].group);
+  options
+      .add("--device", plan.rails.devices, Parser<std::vector<std::string>>{"LIST", parse_devices},
+           "The rails, such as eth2,eth3 or mlx5_0:1")
+      .with_default("all that are in use");
+  add_transport_options(options, load.workload.tuning, TransportOption::kNamesEndpoint);
+}
+
+bool is_unpaced(const Plan& load) { return load.procedure == Procedure::kSingle && load.rates.empty(); }
+
+// An unpaced load is meant to fill the link. A paced one keeps the defaults of `bench`.
+void complete_load(Plan& load, const Options& options) {
+  Workload& workload = load.workload;
+  if (is_unpaced(load)) {
+    if (!options.given("--op")) workload.op = workload.transport->capabilities.bandwidth_op;
+    if (load.sizes.empty() && !is_atomic(workload.op)) load.sizes = {kUnpacedSize};
+    if (workload.depth == 0 && load.mode != Mode::kSequential) workload.depth = kUnpacedDepth;
+  }
+  rackgauge::complete_from_options(load, options);
+}
+
+void complete_rails(MeshPlan& plan, const Options& options) {
+  const Transport& transport = *plan.load.workload.transport;
+  if (plan.load.workload.completion_source() == CompletionSource::kNowhere)
+    throw usage_error(fmt::format("--transport {} has no other end", transport.name), "use tcp, verbs or urma");
+  plan.rails.adapters = transport.capabilities.devices == DeviceKind::kAdapter;
+  if (options.given("--control-device") && !plan.rails.adapters)
+    throw usage_error("--control-device is for verbs and urma", "for tcp, --device chooses the interfaces");
+  if (options.given("--device") && transport.capabilities.devices == DeviceKind::kNone)
+    throw usage_error(fmt::format("--transport {} has no devices", transport.name), "leave out --device");
+}
+
+void check_schedule(const MeshPlan& plan, const Options& options) {
+  const ScheduleOptions& schedule = plan.survey.schedule;
+  for (const char* name : {"--target", "--senders"}) {
+    if (options.given(name) && schedule.pattern != Pattern::kManyToOne)
+      throw usage_error(fmt::format("{} has no effect on this pattern", name), "add --pattern many-to-one");
+  }
+  if (schedule.pattern == Pattern::kPairs) return;
+  if (schedule.parallel) throw usage_error("--parallel would part senders that are meant to contend", "leave it out");
+  if (plan.load.searches()) {
+    throw usage_error("--sweep auto and --slo would give each sender other rates",
+                      "give --sweep the rates, such as 1k:10k:1k");
+  }
+}
+
+void choose_probe(MeshPlan& plan, const Options& options) {
+  const Plan& load = plan.load;
+  // The latency of a load that keeps its queue full shows only the queue's depth.
+  if (!options.given("--probe") && is_unpaced(load) && load.workload.depth > 1 && load.timed)
+    plan.probe = Probe::kBefore;
+  if (plan.probe == Probe::kBeside && load.iters)
+    throw usage_error("--probe beside needs to know how long the load lasts", "use --duration in place of --iters");
+  if (plan.probe != Probe::kNone && load.slo)
+    throw usage_error("--slo limits the load's own latency, which --probe would replace", "leave out --probe");
+}
+
+// Of the load's options, the probe takes those that choose the path or the waiting.
+Plan probe_plan(const Plan& load, Probe probe) {
+  Plan echoes;
+  echoes.workload.transport = load.workload.transport;
+  echoes.workload.timeout = load.workload.timeout;
+  echoes.workload.wait = load.workload.wait;
+  echoes.workload.tuning = load.workload.tuning.only(TransportOption::kChoosesPath);
+  echoes.cpus = load.cpus;
+  echoes.warmup = load.warmup;
+  echoes.duration = load.procedure == Procedure::kSingle ? load.duration : load.sweep_duration;
+  if (probe == Probe::kBeside) {
+    echoes.rates = {kProbeRateBesideLoad};
+  } else {
+    echoes.warmup = std::min(echoes.warmup, kIdleProbeWarmup);
+    echoes.duration = std::min(echoes.duration, kIdleProbeLength);
+  }
+  complete(echoes);
+  return echoes;
+}
+
+// None where the ports' rates are no measure: a limit on the bandwidth replaces them, and checking data is slow.
+std::optional<LoadShape> load_shape(const MeshPlan& plan) {
+  const Workload& workload = plan.load.workload;
+  const auto limits_bandwidth = [](const Requirement& limit) {
+    return limit.quantity() == Requirement::Quantity::kBandwidth || limit.quantity() == Requirement::Quantity::kRate;
+  };
+  if (std::ranges::any_of(plan.load.requirements, limits_bandwidth) || workload.verify) return std::nullopt;
+  return LoadShape{workload.threads, workload.depth, plan.rails.adapters, plan.probe == Probe::kBefore};
+}
+
+}  // namespace
+
+void add_mesh_options(Options& options, MeshPlan& plan) {
+  add_pattern_options(options, plan);
+  add_outlier_options(options, plan.survey);
+  add_load_options(options, plan);
+  add_system_file_options(options, plan.files);
+}
+
+void complete_from_options(MeshPlan& plan, const Options& options) {
+  Plan& load = plan.load;
+  complete_load(load, options);
+  complete_rails(plan, options);
+  check_schedule(plan, options);
+  choose_probe(plan, options);
+  plan.wait_is_given = options.given("--wait");
+  plan.echoes = probe_plan(load, plan.probe);
+  plan.survey.load = load_shape(plan);
+  plan.survey.steps =
+      load.sizes.size() *
+      (load.procedure == Procedure::kAutoSweep ? kMaxAutoSweepSteps : std::max<size_t>(load.rates.size(), 1));
+}
+
+}  // namespace rackgauge::mesh

@@ -1,0 +1,132 @@
+#include "result/mesh.h"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+
+namespace rackgauge {
+namespace {
+
+// The last step comes first, since it has the heaviest load. Of an automatic sweep the peaks do, since its other steps
+// have different rates for each pair. Rails that a suspect or a finding names come before the rest.
+void sort_by_interest(std::vector<mesh::RailStep>& steps, const MeshResult& result) {
+  std::set<std::string_view> named;
+  for (const mesh::Suspect& suspect : result.suspects) named.insert(suspect.devices.begin(), suspect.devices.end());
+  for (const Finding& finding : result.findings) named.insert(finding.subjects.begin(), finding.subjects.end());
+  const auto key = [&](const mesh::RailStep& step) {
+    return std::tuple(!named.contains(step.device), !step.peak, -int64_t{step.step}, std::string_view(step.device));
+  };
+  std::ranges::sort(steps, {}, key);
+}
+
+std::optional<mesh::Contention> worst_contention(const Rows<mesh::SenderGroup>& groups) {
+  std::optional<mesh::Contention> worst;
+  unsigned last_step = 0;
+  groups.for_each([&](const mesh::SenderGroup& group) {
+    if (!(group.bytes_per_s > 0) || group.senders.empty()) return;
+    const bool is_first = !worst;
+    if (is_first) worst.emplace();
+    if (is_first || group.step > last_step || (group.step == last_step && group.bytes_per_s < worst->bytes_per_s)) {
+      last_step = group.step;
+      worst->bytes_per_s = group.bytes_per_s;
+      worst->senders = group.senders.size();
+    }
+    if (is_first || group.fairness < worst->fairness) {
+      worst->fairness = group.fairness;
+      std::tie(worst->least, worst->most) = group.extremes();
+    }
+  });
+  return worst;
+}
+
+// A rank's place in the list is its number, and each rank that a row or a suspect names has a place.
+void index_ranks(MeshResult& result) {
+  std::vector<mesh::RankFacts> ranks;
+  const auto place = [&](size_t rank) -> mesh::RankFacts& {
+    while (ranks.size() <= rank) ranks.push_back({.rank = static_cast<mesh::Rank>(ranks.size())});
+    return ranks[rank];
+  };
+  for (mesh::RankFacts& facts : result.ranks) {
+    facts.rank = facts.rank.value_or(ranks.size());
+    place(*facts.rank) = facts;
+  }
+  for (const mesh::Suspect& suspect : result.suspects) {
+    for (const mesh::Rank rank : suspect.ranks) place(rank);
+  }
+  if (!result.overview) result.pairs.for_each([&](const mesh::PathRow& row) { place(std::max(row.from, row.to)); });
+  result.ranks = std::move(ranks);
+}
+
+}  // namespace
+
+std::pair<mesh::SenderShare, mesh::SenderShare> mesh::SenderGroup::extremes() const {
+  auto [least, most] =
+      std::ranges::minmax(senders, {}, [](const SenderShare& sender) { return std::fmax(sender.share, 0); });
+  least.share = std::fmax(least.share, 0);
+  most.share = std::fmax(most.share, 0);
+  return {least, most};
+}
+
+const mesh::FleetFigures* MeshResult::fleet_figures(const mesh::RailStep& step) const {
+  const mesh::FleetFigures* found = nullptr;
+  for (const mesh::FleetFigures& figures : fleet) {
+    if (figures.device == step.device && figures.step == step.step && (found == nullptr || !figures.local))
+      found = &figures;
+  }
+  return found;
+}
+
+std::vector<std::string> MeshResult::host_names() const {
+  std::vector<std::string> names;
+  names.reserve(ranks.size());
+  for (const mesh::RankFacts& rank : ranks) names.push_back(rank.host);
+  return names;
+}
+
+void analyse(MeshResult& result) {
+  mesh::Overview overview;
+  std::map<std::string, std::map<unsigned, mesh::RailStep>> rails;
+  result.measurements.for_each([&](const mesh::PathRow& row) {
+    ++overview.measurements;
+    overview.retests += row.retest ? 1 : 0;
+    overview.failed += row.ok() ? 0 : 1;
+    overview.simulated |= std::ranges::count(row.flags, Flag::kSimulated) > 0;
+    // A path that failed may not have come as far as to know its load.
+    mesh::RailStep& step = rails[row.device][row.step];
+    if (step.size_bytes == 0) step = {row.device, row.step, step.peak, row.size_bytes, row.target_ops_per_s};
+    step.peak |= row.peak;
+  });
+  for (const auto& [device, steps] : rails) {
+    for (const auto& [number, step] : steps) overview.steps.push_back(step);
+  }
+  sort_by_interest(overview.steps, result);
+  overview.contention = worst_contention(result.groups);
+  result.overview = std::move(overview);
+}
+
+void complete_saved(MeshResult& result) {
+  result.measurements = Rows<mesh::PathRow>(
+      [lists = std::array{result.earlier, result.pairs, result.references}](const Rows<mesh::PathRow>::Take& take) {
+        for (const Rows<mesh::PathRow>& list : lists) list.for_each(take);
+      });
+  index_ranks(result);
+  if (result.overview) return;
+
+  analyse(result);
+  for (const mesh::RailStep& step : result.overview->steps) {
+    for (mesh::FleetFigures& figures : result.fleet) {
+      if (figures.device != step.device || figures.step != step.step) continue;
+      figures.size_bytes = step.size_bytes;
+      figures.target_ops_per_s = step.target_ops_per_s;
+    }
+  }
+  if (result.status != Status::kOk) return;
+  if (!result.outcome && !result.suspects.empty()) result.outcome = Outcome::kFail;
+  if (result.verdict.empty()) {
+    result.verdict =
+        fmt::format("{} among {}", result.suspects.empty() ? "no suspect" : counted(result.suspects.size(), "suspect"),
+                    counted(result.ranks.size(), "rank"));
+  }
+}
+
+}  // namespace rackgauge

@@ -1,0 +1,180 @@
+#include "view/text/mesh.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/safe_text.h"
+#include "base/units.h"
+#include "view/text/judgement.h"
+#include "view/text/text_table.h"
+
+namespace rackgauge::mesh {
+namespace {
+
+using Lines = std::vector<std::string>;
+
+constexpr size_t kMostFindings = 6;
+// The lines that each part may take.
+constexpr size_t kFleetLines = 8;
+constexpr size_t kDifferenceLines = 3;
+constexpr size_t kUnstableLines = 2;
+
+std::string or_unknown(std::string_view word) { return std::string(word.empty() ? "?" : word); }
+
+std::string counted_if_known(std::optional<uint64_t> count, std::string_view noun) {
+  return count ? counted(*count, noun) : fmt::format("? {}s", noun);
+}
+
+// How many of `count` entries are printed in `most` lines. If some are left out, the last line says so.
+size_t fitting(size_t count, size_t most) { return count <= most ? count : most - 1; }
+
+std::string left_out(size_t count) { return fmt::format("  and {} more, which --json lists", count); }
+
+Lines limited(Lines lines, size_t most) {
+  const size_t count = lines.size();
+  lines.resize(fitting(count, most));
+  if (lines.size() < count) lines.push_back(left_out(count - lines.size()));
+  return lines;
+}
+
+Lines heading(const MeshResult& result, const Overview& overview) {
+  const PlanSummary& plan = result.plan;
+  const std::string counts = fmt::format("{} ({}, {} failed)", counted(overview.measurements, "measurement"),
+                                         counted(overview.retests, "retest"), overview.failed);
+  if (!plan.pattern) return {fmt::format("{} ranks: {}", result.ranks.size(), counts)};
+  const std::array latency_from = {"the load itself", "64 B echoes before the load", "64 B echoes beside the load"};
+  return {
+      fmt::format("{} ranks, {}: {} of {} in {}; {}", result.ranks.size(), name_of(kPatterns, *plan.pattern),
+                  result.finished_rounds ? std::to_string(*result.finished_rounds) : "?",
+                  counted_if_known(plan.rounds, "round"), result.elapsed ? format_time(*result.elapsed) : "?", counts),
+      fmt::format("{} over {}{}, {} of depth {}; latency of {}", or_unknown(plan.op),
+                  overview.simulated ? "simulated " : "", or_unknown(plan.transport),
+                  counted_if_known(plan.threads, "thread"), plan.depth ? std::to_string(*plan.depth) : "?",
+                  plan.probe ? latency_from[static_cast<size_t>(*plan.probe)] : "?")};
+}
+
+std::string fleet_table(const std::vector<FleetFigures>& fleet) {
+  if (fleet.empty()) return {};
+  const auto time = [](double nanoseconds) { return std::isnan(nanoseconds) ? "-" : format_time(nanoseconds); };
+  const auto bandwidth = [](double bytes_per_s) {
+    return std::isnan(bytes_per_s) ? "-" : format_bandwidth(bytes_per_s);
+  };
+  constexpr auto kRight = TextTable::kRight;
+  TextTable table({{"rail", TextTable::kLeft, 16},
+                   {"size", kRight, 8},
+                   {"ops/s", kRight, 7},
+                   {"bandwidth", kRight, 11},
+                   {"worst", kRight, 10},
+                   {"p50", kRight, 8},
+                   {"worst", kRight, 7},
+                   {"p99", kRight, 8},
+                   {"worst", kRight, 7}});
+  const size_t shown = fitting(fleet.size(), kFleetLines);
+  for (const FleetFigures& row : std::span(fleet).first(shown)) {
+    const bool knows_load = row.size_bytes > 0;
+    table.add({terminal_text(row.device) + (row.local ? (row.device.empty() ? "on one host" : ", one host") : ""),
+               knows_load ? format_size(row.size_bytes) : "-",
+               std::isnan(row.target_ops_per_s) ? (knows_load ? "unpaced" : "-") : format_rate(row.target_ops_per_s),
+               bandwidth(row.usual.bytes_per_s), bandwidth(row.worst.bytes_per_s), time(row.usual.p50_ns),
+               time(row.worst.p50_ns), time(row.usual.p99_ns), time(row.worst.p99_ns)});
+  }
+  return table.text() + (shown < fleet.size() ? left_out(fleet.size() - shown) + '\n' : "");
+}
+
+Lines contention_lines(const Contention& worst, const RankNames& names) {
+  const auto share = [&](const SenderShare& sender) {
+    return fmt::format("{} for {}", format_percent(sender.share), names[sender.from]);
+  };
+  return {fmt::format("together  {} from {}, in the slowest round", format_bandwidth(worst.bytes_per_s),
+                      counted(worst.senders, "sender")),
+          fmt::format("fairness  {:.3f} at worst, with shares from {} to {}", worst.fairness, share(worst.least),
+                      share(worst.most))};
+}
+
+Lines difference_lines(const MeshResult& result, const RankNames& names) {
+  Lines lines;
+  for (const Difference& odd : result.differences) {
+    lines.push_back(fmt::format("differs   {}{} is {}, not {}, on {}", odd.fact,
+                                odd.device.empty() ? "" : " of " + odd.device, odd.value, odd.usual,
+                                names.list(odd.ranks)));
+  }
+  return lines;
+}
+
+Lines unstable_lines(const MeshResult& result, const RankNames& names) {
+  Lines lines;
+  for (const Suspect& suspect : result.unstable)
+    lines.push_back(fmt::format("unstable  {}: {}", names.with_devices(suspect), suspect.reason));
+  return lines;
+}
+
+// One line for each reason.
+Lines skipped_lines(const MeshResult& result) {
+  // In the order of SkippedRail::Reason.
+  constexpr auto kWhy =
+      std::to_array<std::string_view>({"not among --device", "set up on no host", "set up on one host only",
+                                       "set up on fewer than half of the hosts", "no reason is given"});
+  static_assert(kWhy.size() == kSkipReasons.size() + 1);
+  std::array<Lines, kWhy.size()> rails;
+  for (const SkippedRail& rail : result.skipped_rails)
+    rails[rail.reason ? static_cast<size_t>(*rail.reason) : kSkipReasons.size()].push_back(rail.name);
+  Lines lines;
+  for (size_t reason = 0; reason < kWhy.size(); ++reason) {
+    const std::string list = short_list(rails[reason].size(), [&](size_t index) { return rails[reason][index]; });
+    if (!list.empty()) lines.push_back(fmt::format("untested  {}: {}", list, kWhy[reason]));
+  }
+  return lines;
+}
+
+std::string tolerance_line(const Tolerance& tolerance) {
+  Lines tests;
+  const auto add = [&](std::string_view what, double ratio, const std::string& floor) {
+    if (ratio > 0)
+      tests.push_back(fmt::format("{} {:g} x{} and by {}", what, ratio, tests.empty() ? " the fleet's" : "", floor));
+  };
+  add("bandwidth under", tolerance.bandwidth_ratio, format_bandwidth(tolerance.bandwidth_floor));
+  add("p50 over", tolerance.latency_ratio, format_time(tolerance.latency_floor));
+  add("p99 over", tolerance.tail_ratio, format_time(tolerance.tail_floor));
+  return tests.empty() ? "outliers  are not looked for in bandwidth or latency"
+                       : fmt::format("outliers  {}", fmt::join(tests, "; "));
+}
+
+std::string judgement_lines(const MeshResult& result) {
+  const std::string rails = short_list(result.rails.size(), [&](size_t rail) { return result.rails[rail].device; });
+  std::string headline = fmt::format("{} ranks{}", result.ranks.size(), rails.empty() ? "" : " on " + rails);
+  if (!result.suspects.empty())
+    headline = fmt::format("{} among {}", counted(result.suspects.size(), "suspect"), headline);
+  Judgement first{result.outcome, result.findings};
+  first.findings.resize(std::min(first.findings.size(), kMostFindings));
+  const size_t more = result.findings.size() - first.findings.size();
+  const std::string text = judgement_text(first, headline, Style()) +
+                           (more > 0 ? fmt::format("and {} more, which --json lists\n", more) : "");
+  return text.empty() ? text : text + '\n';
+}
+
+std::string summary(const MeshResult& result, const Overview& overview) {
+  const RankNames names(result.host_names());
+  std::string text = judgement_lines(result);
+  const auto add = [&](const Lines& lines) {
+    for (const std::string& line : lines) text += terminal_text(line) + '\n';
+  };
+  add(heading(result, overview));
+  text += fleet_table(result.fleet);
+  if (overview.contention) add(contention_lines(*overview.contention, names));
+  if (result.plan.tolerance) add({tolerance_line(*result.plan.tolerance)});
+  add(skipped_lines(result));
+  add(limited(difference_lines(result, names), kDifferenceLines));
+  add(limited(unstable_lines(result, names), kUnstableLines));
+  if (result.status == Status::kOk) add({"", result.verdict});
+  return text;
+}
+
+}  // namespace
+}  // namespace rackgauge::mesh
+
+void rackgauge::print(const MeshResult& result, Terminal& terminal) {
+  const bool did_not_start = result.error && (result.error->phase == Phase::kStartUp || result.ranks.empty());
+  if (result.overview && !did_not_start) terminal.print(mesh::summary(result, *result.overview));
+}
