@@ -24,6 +24,7 @@ install(DIRECTORY ${manual}/man1 TYPE MAN)
 install(FILES ${manual}/rackgauge DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
 install(FILES ../README.md ../CHANGELOG.md ../LICENSE TYPE DOC)
 install(DIRECTORY ../docs TYPE DOC)
+install(DIRECTORY ${manual}/schemas DESTINATION ${CMAKE_INSTALL_DOCDIR}/docs)
 install(FILES agent.toml rackgauge-kineto.conf DESTINATION ${CMAKE_INSTALL_DATADIR}/rackgauge)
 install(DIRECTORY ../examples/prometheus DESTINATION ${CMAKE_INSTALL_DATADIR}/rackgauge)
 

@@ -31,19 +31,6 @@ std::vector<std::string_view> split(std::string_view text, char separator) {
   }
 }
 
-bool nests_deeper_than(size_t limit, std::string_view json) {
-  size_t depth = 0;
-  bool quoted = false;
-  for (size_t at = 0; at < json.size() && depth <= limit; ++at) {
-    const char letter = json[at];
-    if (letter == '\\') ++at;
-    if (letter == '"') quoted = !quoted;
-    if (!quoted && (letter == '[' || letter == '{')) ++depth;
-    if (!quoted && (letter == ']' || letter == '}') && depth > 0) --depth;
-  }
-  return depth > limit;
-}
-
 std::string counted(uint64_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }

@@ -15,9 +15,6 @@ std::string to_lower(std::string_view text);
 // Every piece, trimmed; empty ones too.
 std::vector<std::string_view> split(std::string_view text, char separator);
 
-// Of JSON, which need not be sound. Ask before a parser that recurses sees it.
-bool nests_deeper_than(size_t limit, std::string_view json);
-
 // None unless all of `text` is one number that fits. An integer may be followed by its base.
 template <typename Number>
 std::optional<Number> parse_number(std::string_view text, auto... base) {

@@ -2,7 +2,7 @@
 
 #include "bench/plan_options.h"
 #include "bench/run.h"
-#include "cli/old_command.h"
+#include "cli/commands.h"
 #include "cpu/metrics/metric.h"
 #include "runner/runner.h"
 #include "view/html/report.h"

@@ -5,7 +5,7 @@
 
 #include "base/wait.h"
 #include "cli/commands.h"
-#include "cli/old_command.h"
+#include "cli/commands.h"
 #include "compat/drop_in.h"
 #include "runner/command_line.h"
 #include "runner/console.h"
@@ -39,7 +39,6 @@ ExitStatus run(int argc, const char* const* argv) {
     Console(STDOUT_FILENO).print(invocation.text);
     return kExitDone;
   }
-  if (ExitStatus status{}; run_if_old(*invocation.job, {argv, argv + argc}, status)) return status;
   return Runner(*invocation.job, {argv, argv + argc}).run();
 }
 

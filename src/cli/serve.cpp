@@ -7,7 +7,7 @@
 #include "base/wait.h"
 #include "bench/plan_options.h"
 #include "bench/server/server.h"
-#include "cli/old_command.h"
+#include "cli/commands.h"
 #include "runner/runner.h"
 
 namespace rackgauge::cli {

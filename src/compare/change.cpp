@@ -1,6 +1,7 @@
 #include "compare/change.h"
 
 #include <algorithm>
+#include <boost/math/distributions/students_t.hpp>
 #include <cmath>
 
 namespace rackgauge::compare {
@@ -105,17 +106,6 @@ Bound mildest_change(const Figure& before, const Figure& after, double risk) {
   return {limit, calm + sign_of(better) * shared};
 }
 
-// The regularised incomplete beta function at (half, 1/2), but for its constant factor (DLMF 8.17.8).
-double beta_series(double x, double half) {
-  double sum = 0;
-  double term = 1;
-  for (int index = 0; term > sum * 1e-12; ++index) {
-    sum += term;
-    term *= x * (half + 0.5 + index) / (half + 1 + index);
-  }
-  return std::pow(x, half) * std::sqrt(1 - x) * sum;
-}
-
 }  // namespace
 
 double poisson_limit(double count, size_t repeats) {
@@ -125,19 +115,9 @@ double poisson_limit(double count, size_t repeats) {
 }
 
 double critical_t(double freedom, double risk) {
-  // More would lower the answer by under 1%, and slow the series.
-  constexpr double kMostFreedom = 1000;
-  constexpr int kHalvings = 40;
-  freedom = std::min(freedom, kMostFreedom);
-  const double half = freedom / 2;
-  const double wanted = risk * half * std::beta(half, 0.5);
-  double low = 1;
-  double high = 1e12;
-  for (int round = 0; round < kHalvings; ++round) {
-    const double middle = std::sqrt(low * high);
-    (beta_series(freedom / (freedom + middle * middle), half) > wanted ? low : high) = middle;
-  }
-  return high;
+  // In double, since Boost's promotion to long double is emulated on arm64.
+  using Policy = boost::math::policies::policy<boost::math::policies::promote_double<false>>;
+  return quantile(complement(boost::math::students_t_distribution<double, Policy>(freedom), risk / 2));
 }
 
 double typical(std::span<const double> values) {

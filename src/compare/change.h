@@ -40,13 +40,13 @@ Repeat as_one_repeat(const Figure& figure);
 // By what share of `from` the value `to` is worse. It is negative if that is better.
 double worsening(Better better, double from, double to);
 
-// Noise alone gives `proven` above zero with chance `risk`, at most 0.15. Both figures have repeats.
+// Noise alone gives `proven` above zero with chance `risk`. Both figures have repeats.
 Change estimate_change(const Figure& before, const Figure& after, double risk);
 
 // The mean count of rare events that lies three standard deviations above `count`.
 double poisson_limit(double count, size_t repeats);
 
-// What Student's t exceeds, in either direction, with chance `risk`, which is at most 0.3.
+// What Student's t exceeds, in either direction, with chance `risk`.
 double critical_t(double freedom, double risk);
 
 }  // namespace rackgauge::compare

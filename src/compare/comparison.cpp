@@ -15,7 +15,7 @@ constexpr const char* kErraticReason = "erratic";
 constexpr const char* kLargeReason = "too large to pass";
 
 bool is_paced_twin(const Subject& one, const Subject& other) {
-  return one.kind == Subject::kStep && other.kind == Subject::kStep && one.size == other.size &&
+  return one.type == Subject::kStep && other.type == Subject::kStep && one.size == other.size &&
          one.threads == other.threads && one.rate && other.rate;
 }
 
@@ -208,7 +208,7 @@ class Judge {
     std::vector<Row>& rows = result_.rows;
     for (const auto& [subject, group] : after_.groups) {
       const auto twin = before_.groups.find(subject);
-      if (subject.kind != Subject::kStep || subject.rate || twin == before_.groups.end()) continue;
+      if (subject.type != Subject::kStep || subject.rate || twin == before_.groups.end()) continue;
       const Figure* from = twin->second.find("max");
       const Figure* to = group.find("max");
       if (from == nullptr || to == nullptr || !shows_outage(*from, *to, &Repeat::excused, rules_.tolerance)) continue;
@@ -234,7 +234,7 @@ class Judge {
         warnings.push_back("the machines differ: " + text);
     }
     std::ranges::set_union(before_.warnings, after_.warnings, std::back_inserter(warnings));
-    const auto added = std::ranges::count(result_.only_after, Subject::kStep, &Subject::kind);
+    const auto added = std::ranges::count(result_.only_after, Subject::kStep, &Subject::type);
     if (added > 0 && !interpolates())
       warnings.push_back(fmt::format("no match for {} of '{}'", counted(added, "step"), after_.name));
   }

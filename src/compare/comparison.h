@@ -12,14 +12,6 @@ namespace rackgauge::compare {
 // for a stray repeat, so that noise makes fewer than 1 comparison in 20 a regression.
 inline constexpr double kRisk = 0.03;
 
-enum class Verdict { kSame, kBetter, kRegression, kUnsure, kNotJudged };
-
-inline constexpr auto kVerdicts = std::to_array<Named<Verdict>>({{"same", Verdict::kSame},
-                                                                 {"better", Verdict::kBetter},
-                                                                 {"regression", Verdict::kRegression},
-                                                                 {"unsure", Verdict::kUnsure},
-                                                                 {"not judged", Verdict::kNotJudged}});
-
 // Why a figure stands against a pass.
 enum class Concern {
   kNone,

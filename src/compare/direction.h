@@ -1,4 +1,4 @@
-// Which way a counter or metric is better, judged by its name.
+// Which way a counter or metric is better, for a result that does not say: judged by its name.
 #pragma once
 
 #include <string_view>

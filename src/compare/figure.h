@@ -1,19 +1,13 @@
 // A figure of a saved result: its value in each repeat, and what that repeat knows of its own noise.
 #pragma once
 
-#include <array>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "base/names.h"
+#include "base/metric_traits.h"
 
 namespace rackgauge::compare {
-
-enum class Better { kUnknown, kHigher, kLower };
-
-inline constexpr auto kDirectionNames = std::to_array<Named<Better>>(
-    {{"unknown", Better::kUnknown}, {"higher", Better::kHigher}, {"lower", Better::kLower}});
 
 // All are in the figure's unit, and none but `value` is negative.
 struct Repeat {

@@ -40,10 +40,10 @@ std::string name_of_row(const Row& row) {
 std::string words_for(const Row& row) {
   if (row.concern == Concern::kMissing) return fmt::format("{}: {}", name_of_row(row), terminal_text(row.reason));
   const std::vector<double> values = row.after.values();
-  std::string words = fmt::format("{} {}", name_of_row(row), change_text(row.change->share));
+  std::string words = fmt::format("{} {}", name_of_row(row), format_change(row.change->share));
   if (values.size() == 1 || row.concern == Concern::kWorse) return words;
   const double worst = row.before.better == Better::kHigher ? std::ranges::min(values) : std::ranges::max(values);
-  return fmt::format("{}, at worst {}", words, change_text(worsening(Better::kLower, row.change->before, worst)));
+  return fmt::format("{}, at worst {}", words, format_change(worsening(Better::kLower, row.change->before, worst)));
 }
 
 class Conclusion {
@@ -175,7 +175,7 @@ class Conclusion {
   }
 
   bool is_expected_again(const Subject& subject) const {
-    if (subject.kind == Subject::kKnee) return !carried_old_knee(subject);
+    if (subject.type == Subject::kKnee) return !carried_old_knee(subject);
     if (!subject.is_paced_step() || (!before_.chose_its_rates && !after_.chose_its_rates)) return true;
     // An automatic sweep falls on other rates each time, but it must have some.
     const auto next = after_.groups.upper_bound({Subject::kStep, subject.size, subject.threads});
@@ -202,7 +202,7 @@ class Conclusion {
     }
     std::vector<std::string> figures;
     for (const Row& row : comparison_.rows) {
-      if (row.verdict == Verdict::kNotJudged || row.subject.kind == Subject::kKnee) continue;
+      if (row.verdict == Verdict::kNotJudged || row.subject.type == Subject::kKnee) continue;
       if (side.chose_its_rates && row.subject.is_paced_step()) continue;
       if ((&side == &before_ ? row.before : row.after).repeats.size() < side.planned_repeats)
         figures.push_back(name_of_row(row));
@@ -263,20 +263,6 @@ class Conclusion {
 
 void conclude(Comparison& comparison, const Side& before, const Side& after, const Rules& rules) {
   Conclusion(comparison, before, after).draw(rules);
-}
-
-Judgement judgement_of(const Error& error) {
-  if (error.kind() == ErrorKind::kUsage) return {};
-  if (error.kind() == ErrorKind::kInterrupted) return {Outcome::kInconclusive};
-  const std::string remedy = error.hint().empty() ? "name two whole results of the same command" : error.hint();
-  return {Outcome::kFail, {{"unreadable", Severity::kError, error.what(), remedy}}};
-}
-
-std::string change_text(double share) {
-  constexpr double kTenfold = 9;
-  constexpr double kMost = 1e6;
-  if (std::abs(share) >= kMost) return share > 0 ? "+huge" : "-huge";
-  return share >= kTenfold ? fmt::format("{:.0f}x", 1 + share) : fmt::format("{:+.1f}%", 100 * share);
 }
 
 }  // namespace rackgauge::compare

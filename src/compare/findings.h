@@ -10,10 +10,4 @@ namespace rackgauge::compare {
 // Fills in `judgement`, `is_whole` and `failure`.
 void conclude(Comparison& comparison, const Side& before, const Side& after, const Rules& rules);
 
-// For a comparison that `error` stopped before it began.
-Judgement judgement_of(const Error& error);
-
-// "+12.5%", or "11x".
-std::string change_text(double share);
-
 }  // namespace rackgauge::compare

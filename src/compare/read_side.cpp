@@ -1,110 +1,84 @@
 // Takes the figures out of a saved result.
 #include <fmt/format.h>
 
-#include "base/safe_text.h"
+#include "base/json/codec.h"
 #include "compare/direction.h"
 #include "compare/noise.h"
 #include "compare/side.h"
-#include "stats/hdr_decoding.h"
-#include "stats/statistic.h"
-#include "view/saved/saved_file.h"
+#include "result/bench/result.h"
+#include "result/stat.h"
 
 namespace rackgauge::compare {
 namespace {
 
-using saved::Json;
-using saved::member;
-using saved::optional_at;
-using saved::whole_at;
-
-std::string text_at(const Json& object, std::string_view key) {
-  return optional_at<std::string>(object, key).value_or("");
-}
-
-// Empty if it is null.
-const Json::array_t& list_at(const Json& object, std::string_view key) {
-  static const Json::array_t kEmpty;
-  const Json& list = member(object, key);
-  return list.is_null() ? kEmpty : list.get_ref<const Json::array_t&>();
-}
-
-// One repeat that knows nothing of its noise, or none.
-std::vector<Repeat> repeats_at(const Json& object, std::string_view key) {
-  const std::optional<double> value = optional_at<double>(object, key);
-  return value ? std::vector<Repeat>{{*value}} : std::vector<Repeat>();
-}
-
-// 0 if it is null or negative.
-double amount_at(const Json& object, std::string_view key) {
-  return std::max(optional_at<double>(object, key).value_or(0), 0.0);
-}
-
-// Numbers are written one way, so that 3 and 3.0 are the same fact.
-std::string fact_of(const Json& value) {
-  if (value.is_string()) return value.get<std::string>();
-  if (value.is_number()) return fmt::to_string(value.get<double>());
-  if (!value.is_array()) return value.dump();
-  std::string list;
-  for (const Json& item : value) list.append(list.empty() ? "" : " ").append(fact_of(item));
-  return list;
-}
-
-void add_facts(Side::Facts& facts, const std::string& name, const Json& value) {
-  if (value.is_null() || value.empty()) return;
-  if (!value.is_object()) {
-    facts[name] = fact_of(value);
-    return;
+// A fact for each value that is set, under its dotted path. Numbers are written one way, so that 3 and 3.0 agree.
+void add_facts(Side::Facts& facts, const std::string& path, const JsonValue& value) {
+  const auto add_word = [&](const JsonValue& word) {
+    if (word.text.empty()) return;
+    std::string& fact = facts[path];
+    fact.append(fact.empty() ? "" : " ").append(word.number() ? fmt::to_string(*word.number()) : word.text);
+  };
+  add_word(value);
+  for (const JsonValue& item : value.items) {
+    item.key.empty() ? add_word(item) : add_facts(facts, path.empty() ? item.key : path + '.' + item.key, item);
   }
-  for (const auto& [key, inner] : value.items())
-    add_facts(facts, name.empty() ? key : fmt::format("{}.{}", name, key), inner);
+}
+
+template <typename Value>
+void add_facts_of(Side::Facts& facts, const std::string& path, const Value& value) {
+  add_facts(facts, path, from_json<JsonValue>(to_json(value)));
+}
+
+// 0 if it was not counted.
+double amount(const CounterTotals& counters, std::string_view name) {
+  return std::max(counters.count(name).value_or(0), 0.0);
 }
 
 // The time that the workers of one end were kept from a CPU.
-double waited_ns(const Json& counters) {
-  return amount_at(counters, "run_queue_wait_ns") + amount_at(counters, "steal_ns");
+double waited_ns(const CounterTotals& counters) {
+  return amount(counters, "run_queue_wait_ns") + amount(counters, "steal_ns");
 }
 
-void read_stalls(StepRecord& record, const Json& step) {
-  const double worker_ns = record.window_ns * optional_at<double>(step, "threads").value_or(1);
-  if (worker_ns <= 0) return;
+double worker_ns(const StepResult& step) { return static_cast<double>(step.window) * std::max(step.threads, 1U); }
+
+void read_stalls(StepRecord& record, const StepResult& step) {
+  if (step.window <= 0) return;
   double counted_ns = 0;
-  for (const char* end : {"client", "server"}) {
-    const Json& counters = member(member(step, "counters"), end);
-    counted_ns += waited_ns(counters);
-    record.wake_up_ns +=
-        amount_at(counters, "run_queue_wait_ns") / std::max({record.ops, amount_at(counters, "context_switches"), 1.0});
+  if (step.counters) {
+    for (const CounterTotals* end : {&step.counters->client, &step.counters->server}) {
+      counted_ns += waited_ns(*end);
+      record.wake_up_ns +=
+          amount(*end, "run_queue_wait_ns") / std::max({record.ops, amount(*end, "context_switches"), 1.0});
+    }
   }
-  const Json& tail = member(step, "tail");
+  const Tail tail = step.tail.value_or(Tail());
   double listed_ns = 0;
-  for (const Json& stall : list_at(tail, "stalls")) {
-    const std::string cause = text_at(stall, "cause");
-    if (cause == "link") record.link_stall_share += amount_at(stall, "length_ns") / worker_ns;
-    if (cause != "client" && cause != "server") continue;
-    const double length = amount_at(stall, "length_ns");
+  for (const TailStall& stall : tail.stalls) {
+    const auto length = static_cast<double>(std::max<Nanos>(stall.length, 0));
+    if (stall.cause == Cause::kLink) record.link_stall_share += length / worker_ns(step);
+    if (stall.cause != Cause::kClient && stall.cause != Cause::kServer) continue;
     listed_ns += std::min(length, kLongestHostStallNs);
     record.longest_host_stall_ns = std::max(record.longest_host_stall_ns, length);
   }
   // The list has only the longest stalls, and the counters lack interrupts and late timers.
-  record.host_stall_share = std::min(std::max(counted_ns, listed_ns) / worker_ns, 1.0);
-  if (const Json& shares = member(tail, "shares"); !shares.is_null())
-    record.hosts_tail_share = amount_at(shares, "client") + amount_at(shares, "server");
+  record.host_stall_share = std::min(std::max(counted_ns, listed_ns) / worker_ns(step), 1.0);
+  if (tail.shares.client || tail.shares.server || tail.shares.link || tail.shares.load)
+    record.hosts_tail_share = std::max(tail.shares[Cause::kClient], 0.0) + std::max(tail.shares[Cause::kServer], 0.0);
 }
 
-StepRecord record_of(const Json& step, const Json& plan) {
-  StepRecord record{.ops_per_s = amount_at(step, "ops_per_s"),
-                    .target_ops_per_s = optional_at<double>(step, "target_ops_per_s"),
-                    .is_even = member(plan, "arrival") == "constant",
-                    .is_poisson = member(plan, "arrival") == "poisson",
-                    .crosses_kernel = member(plan, "transport") == "tcp",
-                    .ops = amount_at(step, "ops"),
-                    .window_ns = 1e9 * amount_at(step, "window_s"),
-                    .response = decode_hdr(text_at(member(step, "histograms"), "response_ns"))};
-  for (const Json& interval : list_at(step, "intervals")) {
-    for (const auto& [values, key] : {std::pair(&record.interval_rates, "ops_per_s"),
-                                      {&record.interval_p99s, "p99_ns"},
-                                      {&record.interval_maxima, "max_ns"}}) {
-      if (const std::optional<double> value = optional_at<double>(interval, key)) values->push_back(*value);
-    }
+StepRecord record_of(const StepResult& step, const PlanRecord& plan) {
+  StepRecord record{.ops_per_s = std::max(if_known(step.ops_per_s).value_or(0), 0.0),
+                    .target_ops_per_s = step.target_ops_per_s,
+                    .is_even = plan.arrival.kind == Arrival::Kind::kConstant,
+                    .is_poisson = plan.arrival.kind == Arrival::Kind::kPoisson,
+                    .crosses_kernel = plan.transport == "tcp",
+                    .ops = static_cast<double>(step.ops),
+                    .window_ns = static_cast<double>(std::max<Nanos>(step.window, 0))};
+  if (!step.latencies().response.empty()) record.response = step.latencies().response;
+  for (const IntervalResult& interval : step.intervals) {
+    if (if_known(interval.ops_per_s)) record.interval_rates.push_back(interval.ops_per_s);
+    if (interval.p99_ns) record.interval_p99s.push_back(static_cast<double>(*interval.p99_ns));
+    if (interval.max_ns) record.interval_maxima.push_back(static_cast<double>(*interval.max_ns));
   }
   read_stalls(record, step);
   return record;
@@ -112,55 +86,48 @@ StepRecord record_of(const Json& step, const Json& plan) {
 
 Figure rate_figure() { return {kRateName, "/s", Better::kHigher}; }
 
-Figure time_figure(const Json& step, const StepRecord& record, std::string_view name) {
-  static const std::map<std::string_view, double> kQuantiles = {
-      {"min", 0},       {"p50", 0.5},       {"p90", 0.9},         {"p99", 0.99},
-      {"p99.9", 0.999}, {"p99.99", 0.9999}, {"p99.999", 0.99999}, {"max", 1}};
-  const auto known = kQuantiles.find(name);
-  const std::optional<double> quantile = known == kQuantiles.end() ? std::nullopt : std::optional(known->second);
-  Figure figure{.name = std::string(name),
+// `statistic` is an index into kStatisticNames.
+Figure time_figure(const StepResult& step, const StepRecord& record, size_t statistic) {
+  constexpr std::array<std::optional<double>, kStatisticNames.size()> kQuantiles = {
+      0, std::nullopt, 0.5, 0.9, 0.99, 0.999, 0.9999, 0.99999, 1};
+  const std::string name(kStatisticNames[statistic]);
+  Figure figure{.name = name,
                 .unit = "ns",
                 .better = Better::kLower,
                 .is_usual = name == "p50" || name == "p99",
-                .is_tail = quantile > 0.5,
+                .is_tail = kQuantiles[statistic] > 0.5,
                 .drift = time_drift(record),
-                .reason = text_at(member(step, "reasons"), "response_ns")};
-  if (const std::optional<double> value = optional_at<double>(member(step, "response_ns"), name))
-    figure.repeats = {time_repeat(record, quantile, *value)};
+                .reason = step.reasons.response_ns};
+  if (const std::optional<double> value = step.response().all()[statistic])
+    figure.repeats = {time_repeat(record, kQuantiles[statistic], *value)};
   return figure;
 }
 
-void add_step(Side& side, const Json& step, const StepRecord& record) {
-  const Subject subject{Subject::kStep, whole_at(step, "size_bytes").value_or(0), whole_at(step, "threads").value_or(1),
-                        record.target_ops_per_s};
-  const auto [place, is_new] = side.groups.try_emplace(subject);
+void add_step(Side& side, const StepResult& step, const StepRecord& record) {
+  const auto [place, is_new] =
+      side.groups.try_emplace({Subject::kStep, step.request.size, std::max(step.threads, 1U), step.target_ops_per_s});
   Group& group = place->second;
-  bool is_saturated = false;
-  for (const Json& item : list_at(step, "flags")) {
-    const auto flag = item.get<std::string>();
-    is_saturated |= flag == "saturated";
-    if (flag == "simulated" || flag == "oversubscribed" || flag == "few-samples" || flag == "lossy")
-      side.warnings.insert(fmt::format("'{}' has steps that are flagged {}", side.name, flag));
+  for (const Flag flag : {Flag::kSimulated, Flag::kOversubscribed, Flag::kFewSamples, Flag::kLossy}) {
+    if (step.has(flag))
+      side.warnings.insert(fmt::format("'{}' has steps that are flagged {}", side.name, name_of(kFlags, flag)));
   }
-  group.is_saturated = is_backlog(record, is_saturated) && (is_new || group.is_saturated);
+  group.is_saturated = is_backlog(record, step.has(Flag::kSaturated)) && (is_new || group.is_saturated);
   Figure rate = rate_figure();
   rate.drift = rate_drift(record);
-  if (!member(step, "ops_per_s").is_null()) rate.repeats = {rate_repeat(record)};
+  if (if_known(step.ops_per_s)) rate.repeats = {rate_repeat(record)};
   group.add(rate);
-  for (const std::string_view name : kStatisticNames) group.add(time_figure(step, record, name));
+  for (size_t statistic = 0; statistic < kStatisticNames.size(); ++statistic)
+    group.add(time_figure(step, record, statistic));
 }
 
-// Then the figures say more about the machine's other work than about the link.
-void warn_of_other_work(Side& side, const Json::array_t& steps) {
+// On a busy machine the figures say more about its other work than about the link.
+void warn_of_other_work(Side& side, const BenchResult& run) {
   constexpr double kNoticeable = 0.05;
   double most = 0;
-  for (const Json& step : steps) {
-    const double worker_ns =
-        1e9 * optional_at<double>(step, "window_s").value_or(0) * optional_at<double>(step, "threads").value_or(1);
-    if (worker_ns <= 0 || text_at(step, "role") == "probe") continue;
-    for (const char* end : {"client", "server"}) {
-      most = std::max(most, waited_ns(member(member(step, "counters"), end)) / worker_ns);
-    }
+  for (const StepResult& step : run.steps) {
+    if (step.window <= 0 || !step.counters || step.request.role == StepRole::kProbe) continue;
+    most =
+        std::max(most, std::max(waited_ns(step.counters->client), waited_ns(step.counters->server)) / worker_ns(step));
   }
   if (most > kNoticeable) {
     side.warnings.insert(
@@ -169,124 +136,113 @@ void warn_of_other_work(Side& side, const Json::array_t& steps) {
   }
 }
 
-// A result's steps, and the record of each.
-struct SavedSteps {
-  const Json::array_t& steps;
+// `records` has one for each step of the run.
+void add_curve(Side& side, const BenchResult& run, std::span<const StepRecord> records, const Curve& curve) {
+  std::vector<const StepRecord*> first_pass;
+  for (size_t index = 0; index < run.steps.size(); ++index) {
+    const StepRequest& request = run.steps[index].request;
+    if (request.size == curve.size && request.pass == 0) first_pass.push_back(&records[index]);
+  }
+  const auto add = [&](const Subject& subject, Search search, const CurveMarker& found) {
+    const StepRecord* const step = found.step && *found.step < records.size() ? &records[*found.step] : nullptr;
+    Figure figure = rate_figure();
+    // If the search ended and no rate kept the limit, the rate is 0.
+    figure.repeats = {found.ops_per_s ? search_repeat(search, *found.ops_per_s, step, first_pass) : Repeat()};
+    side.groups[subject].add(figure);
+  };
+  const unsigned threads = std::max(run.steps.front().threads, 1U);
+  if (curve.knee && curve.knee->ops_per_s > 0) add({Subject::kKnee, curve.size, threads}, Search::kKnee, *curve.knee);
+  if (curve.slo && (curve.slo->marker.ops_per_s || run.status == Status::kOk)) {
+    add({Subject::kSlo, curve.size, threads, {}, curve.slo->limit ? curve.slo->limit->text() : ""}, Search::kSlo,
+        curve.slo->marker);
+  }
+}
+
+void read_envelope(Side& side, const Envelope& envelope) {
+  if (envelope.status != Status::kOk)
+    (envelope.status == Status::kInterrupted ? side.interrupted : side.failed) = {side.name};
+  add_facts_of(side.machine, "host", envelope.host);
+}
+
+void read_bench(Side& side, const BenchResult& run) {
+  read_envelope(side, run);
+  if (run.status == Status::kOk && run.outcome) {
+    const bool passed = run.outcome == Outcome::kPass;
+    (passed                          ? side.met_limits
+     : run.outcome == Outcome::kFail ? side.missed_limits
+                                     : side.unproven_limits) = {side.name};
+    if (!passed) side.warnings.insert(fmt::format("'{}' did not pass its own limits", side.name));
+  }
+  side.planned_repeats = std::max<uint64_t>(run.plan.repeat, 1);
   std::vector<StepRecord> records;
-};
-
-// The rate that a search found, if it found one. `answer` is the knee or the slo of the curve of that size.
-std::optional<Repeat> found_rate(const SavedSteps& saved, Search search, const Json& answer, int64_t size) {
-  const std::optional<double> rate = optional_at<double>(answer, "ops_per_s");
-  if (!rate) return std::nullopt;
-  std::vector<const StepRecord*> curve;
-  for (size_t index = 0; index < saved.steps.size(); ++index) {
-    const Json& step = saved.steps[index];
-    if (whole_at(step, "size_bytes") == size && whole_at(step, "repeat").value_or(0) == 0)
-      curve.push_back(&saved.records[index]);
-  }
-  const auto index = static_cast<size_t>(whole_at(answer, "step").value_or(-1));
-  return search_repeat(search, *rate, index < saved.records.size() ? &saved.records[index] : nullptr, curve);
-}
-
-void add_curve(Side& side, const SavedSteps& saved, const Json& curve, int64_t size, int64_t threads) {
-  Figure figure = rate_figure();
-  if (const auto knee = found_rate(saved, Search::kKnee, member(curve, "knee"), size); knee && knee->value > 0) {
-    figure.repeats = {*knee};
-    side.groups[{Subject::kKnee, size, threads}].add(figure);
-  }
-  const Json& slo = member(curve, "slo");
-  if (slo.is_null()) return;
-  const std::optional<Repeat> kept = found_rate(saved, Search::kSlo, slo, size);
-  if (!kept && (!side.failed.empty() || !side.interrupted.empty())) return;
-  // If the search ended and no rate kept the limit, the rate is 0.
-  figure.repeats = {kept.value_or(Repeat{})};
-  side.groups[{Subject::kSlo, size, threads, {}, text_at(slo, "limit")}].add(figure);
-}
-
-void read_bench(Side& side, const Json& document) {
-  const Json& plan = member(document, "plan");
-  SavedSteps saved{document.at("steps").get_ref<const Json::array_t&>()};
-  const Json::array_t& steps = saved.steps;
-  side.planned_repeats = std::max<int64_t>(whole_at(plan, "repeat").value_or(1), 1);
-  for (const Json& step : steps) {
-    saved.records.push_back(record_of(step, plan));
+  for (const StepResult& step : run.steps) {
+    records.push_back(record_of(step, run.plan));
     // A search's trials fall on rates that another run has only by chance.
-    const std::string role = text_at(step, "role");
-    if (role != "probe" && role != "confirm") add_step(side, step, saved.records.back());
+    if (step.request.role != StepRole::kProbe && step.request.role != StepRole::kConfirm)
+      add_step(side, step, records.back());
   }
-  warn_of_other_work(side, steps);
-  if (!steps.empty()) {
-    const int64_t threads = whole_at(steps.front(), "threads").value_or(1);
-    const int64_t first_size = whole_at(steps.front(), "size_bytes").value_or(0);
-    add_curve(side, saved, document, first_size, threads);
-    std::set<int64_t> sizes = {first_size};
-    for (const Json& curve : list_at(document, "curves")) {
-      const int64_t size = whole_at(curve, "size_bytes").value_or(0);
-      if (sizes.insert(size).second) add_curve(side, saved, curve, size, threads);
+  warn_of_other_work(side, run);
+  if (!run.steps.empty()) {
+    std::set<uint64_t> sizes = {run.steps.front().request.size};
+    add_curve(side, run, records, {.size = *sizes.begin(), .knee = run.knee, .slo = run.slo});
+    for (const Curve& curve : run.curves) {
+      if (sizes.insert(curve.size).second) add_curve(side, run, records, curve);
     }
   }
-  add_facts(side.plan, "", plan);
+  add_facts_of(side.plan, "", run.plan);
   for (const char* harmless : {"seed", "require", "repeat", "timeout_s"}) side.plan.erase(harmless);
-  side.chose_its_rates = member(plan, "sweep_ops_per_s_per_thread") == "auto";
-  add_facts(side.machine, "peer", member(member(document, "peer"), "host"));
+  side.chose_its_rates = run.plan.sweep && std::holds_alternative<std::string>(*run.plan.sweep);
+  if (run.peer) add_facts_of(side.machine, "peer", run.peer->host);
+  add_facts_of(side.machine, "link", run.link);
+  add_facts_of(side.machine, "clock_source", run.clock_source);
 }
 
-void read_outcome(Side& side, const std::string& outcome) {
-  if (outcome.empty()) return;
-  (outcome == "pass" ? side.met_limits : outcome == "fail" ? side.missed_limits : side.unproven_limits) = {side.name};
-  if (outcome != "pass") side.warnings.insert(fmt::format("'{}' did not pass its own limits", side.name));
-}
-
-void read_stat(Side& side, const Json& document) {
-  for (const Subject::Kind kind : {Subject::kCounts, Subject::kMetrics}) {
-    for (const Json& row : list_at(document, name_of(kSubjectKinds, kind))) {
-      const auto name = row.at("name").get<std::string>();
-      Group& group = side.groups[{kind}];
-      if (group.find(name) != nullptr) continue;
-      group.add({.name = name,
-                 .unit = text_at(row, "unit"),
-                 .better = better_for(name),
-                 .is_rare_event = is_rare_event(name),
-                 .repeats = repeats_at(row, "value"),
-                 .reason = text_at(row, "reason")});
+void read_stat(Side& side, const StatResult& stat) {
+  read_envelope(side, stat);
+  for (const Subject::Type type : {Subject::kCounts, Subject::kMetrics}) {
+    for (const StatFigure& figure : type == Subject::kCounts ? stat.counts : stat.metrics) {
+      Group& group = side.groups[{type}];
+      if (group.find(figure.name) != nullptr) continue;
+      group.add({.name = figure.name,
+                 .unit = figure.unit,
+                 .better = figure.better.value_or(better_for(figure.name)),
+                 .is_rare_event = is_rare_event(figure.name),
+                 .repeats = figure.value ? std::vector<Repeat>{{*figure.value}} : std::vector<Repeat>(),
+                 .reason = figure.unavailable ? figure.unavailable->reason : ""});
     }
   }
-  const Json& command = member(document, "command");
-  const std::optional<double> window = optional_at<double>(document, "window_s");
-  add_facts(side.plan, "command", member(command, "words"));
-  add_facts(side.plan, "target", member(document, "target"));
-  if (whole_at(command, "exit_status").value_or(0) != 0) side.command_failed = {side.name};
-  if (!window) return;
-  if (command.is_null()) {
-    side.plan["window"] = fmt::format("{:.2g} s", *window);
+  add_facts_of(side.machine, "cpuid", stat.cpuid);
+  add_facts_of(side.plan, "target", stat.target);
+  if (!stat.program) {
+    if (stat.window) side.plan["window"] = fmt::format("{:.2g} s", to_seconds(*stat.window));
     return;
   }
+  add_facts_of(side.plan, "command", stat.program->words);
+  if (stat.program->exit_status.value_or(0) != 0) side.command_failed = {side.name};
+  if (!stat.window) return;
   side.groups[{Subject::kCommand}].add(
-      {.name = "elapsed", .unit = "ns", .better = Better::kLower, .repeats = {{1e9 * *window}}});
+      {.name = "elapsed", .unit = "ns", .better = Better::kLower, .repeats = {{static_cast<double>(*stat.window)}}});
 }
 
 }  // namespace
 
-Side read_side(const std::string& path) {
-  const saved::File file(path);
-  file.require({saved::Kind::kBench, saved::Kind::kStat}, "compare two results of 'bench --json', or of 'stat --json'");
-  return file.read([&] {
-    const Json& document = file.document();
-    Side side{.name = file.name(), .kind = std::string(name_of(saved::kKinds, file.kind()))};
-    const std::string status = optional_at<std::string>(document, "status").value_or("ok");
-    if (status != "ok") (status == "interrupted" ? side.interrupted : side.failed) = {side.name};
-    if (status == "ok") read_outcome(side, text_at(document, "outcome"));
-    file.kind() == saved::Kind::kBench ? read_bench(side, document) : read_stat(side, document);
-    for (const char* key : {"host", "link", "clock_source", "cpuid"})
-      add_facts(side.machine, key, member(document, key));
-    for (const char* harmless : {"host.boot_id", "peer.boot_id"}) side.machine.erase(harmless);
-    for (const char* key : {"host.name", "peer.name", "link.device", "link.peer_device"}) {
-      if (const auto fact = side.machine.find(key); fact != side.machine.end())
-        side.hosts_and_adapters.insert(fact->second);
-    }
-    return side;
-  });
+Side read_side(const SavedFile& file) {
+  file.require({BenchResult::kName, StatResult::kName}, "compare two results of 'bench --json', or of 'stat --json'");
+  Side side{.name = file.name(), .kind = file.kind()};
+  if (file.kind() == StatResult::kName) {
+    read_stat(side, file.read<StatResult>());
+  } else {
+    // As it was stored: what complete_saved() would work out is no measurement to compare.
+    BenchResult run;
+    file.read_into(result_type(BenchResult::kName), &run);
+    read_bench(side, run);
+  }
+  for (const char* harmless : {"host.boot_id", "peer.boot_id"}) side.machine.erase(harmless);
+  for (const char* key : {"host.name", "peer.name", "link.device", "link.peer_device"}) {
+    if (const auto fact = side.machine.find(key); fact != side.machine.end())
+      side.hosts_and_adapters.insert(fact->second);
+  }
+  return side;
 }
 
 }  // namespace rackgauge::compare

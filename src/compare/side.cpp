@@ -5,18 +5,9 @@
 #include <algorithm>
 
 #include "base/safe_text.h"
-#include "base/units.h"
 #include "compare/change.h"
 
 namespace rackgauge::compare {
-
-std::string Subject::label() const {
-  if (kind != kStep && kind != kKnee && kind != kSlo) return std::string(name_of(kSubjectKinds, kind));
-  const std::string shape = fmt::format("{}, {}, ", format_size(size), counted(threads, "thread"));
-  if (kind == kKnee) return shape + "knee";
-  if (kind == kSlo) return shape + "within " + terminal_text(limit);
-  return shape + (rate ? format_rate(*rate) + "/s" : "unpaced");
-}
 
 void Group::add(const Figure& figure) {
   const auto [place, is_new] = places_.try_emplace(figure.name, figures_.size());
@@ -34,7 +25,7 @@ const Figure* Group::find(const std::string& name) const {
 std::vector<Subject> short_of_repeats(const Side& side) {
   std::vector<Subject> subjects;
   for (const auto& [subject, group] : side.groups) {
-    if (subject.kind == Subject::kKnee || (side.is_folder && side.chose_its_rates && subject.is_paced_step())) continue;
+    if (subject.type == Subject::kKnee || (side.is_folder && side.chose_its_rates && subject.is_paced_step())) continue;
     size_t most = 0;
     for (const Figure& figure : group.figures()) most = std::max(most, figure.repeats.size());
     if (most > 0 && most < side.planned_repeats) subjects.push_back(subject);

@@ -1,7 +1,6 @@
 // One side of a comparison: the figures of a result, or of a folder of results.
 #pragma once
 
-#include <array>
 #include <map>
 #include <optional>
 #include <set>
@@ -9,31 +8,10 @@
 #include <vector>
 
 #include "compare/figure.h"
+#include "result/compare.h"
+#include "result/saved_file.h"
 
 namespace rackgauge::compare {
-
-// What a group of figures is about. The sides' groups are matched by this.
-struct Subject {
-  enum Kind { kStep, kKnee, kSlo, kCommand, kCounts, kMetrics };
-
-  auto operator<=>(const Subject&) const = default;
-  bool is_paced_step() const { return kind == kStep && rate; }
-  // "64 B, 2 threads, 100k/s".
-  std::string label() const;
-
-  Kind kind = kStep;
-  int64_t size = 0;
-  int64_t threads = 0;
-  std::optional<double> rate;
-  std::string limit;
-};
-
-inline constexpr auto kSubjectKinds = std::to_array<Named<Subject::Kind>>({{"step", Subject::kStep},
-                                                                           {"knee", Subject::kKnee},
-                                                                           {"slo", Subject::kSlo},
-                                                                           {"command", Subject::kCommand},
-                                                                           {"counts", Subject::kCounts},
-                                                                           {"metrics", Subject::kMetrics}});
 
 class Group {
  public:
@@ -77,7 +55,7 @@ struct Side {
 inline constexpr const char* kRateName = "rate";
 
 // A bench or stat result.
-Side read_side(const std::string& path);
+Side read_side(const SavedFile& file);
 
 // The subjects that some repeat of the side did not measure. A search's own rates and its knee are not expected again.
 std::vector<Subject> short_of_repeats(const Side& side);

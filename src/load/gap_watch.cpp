@@ -8,48 +8,50 @@ constexpr Nanos kShortestLimit = 1500;
 constexpr uint64_t kTurnsApart = 16;
 constexpr uint64_t kOpsApart = 4;
 constexpr uint64_t kTurnsToForget = 1024;
-constexpr Nanos kLongestAsking = 50 * kMicrosecond;
+constexpr Nanos kLongestCpuClockRead = 50 * kMicrosecond;
 constexpr Nanos kOverslept = kMillisecond;
 
 }  // namespace
 
-GapWatch::GapWatch(size_t capacity) : paces_{}, is_on_(capacity > 0), spans_(capacity) {
-  paces_.fill({is_on_ ? kShortestLimit : kNever});
+GapWatch::GapWatch(size_t capacity) : thresholds_{}, is_on_(capacity > 0), spans_(capacity) {
+  thresholds_.fill({is_on_ ? kShortestLimit : kNever});
 }
 
-void GapWatch::judge(Span turn, Nanos cpu, Turn kind, uint64_t ops) {
-  Pace& pace = paces_[kind];
-  const Nanos away =
+void GapWatch::classify_long_turn(Span turn, Nanos cpu, Turn kind, uint64_t ops) {
+  Threshold& threshold = thresholds_[kind];
+  const Nanos off_cpu =
       std::min(turn.end - std::exchange(checked_at_, turn.end) - (cpu - std::exchange(cpu_, cpu)), turn.length());
   // The kernel's clock and ours differ a little, which adds up between two checks.
-  if (away > turn.length() / 2 && turn.length() > 4 * kShortestLimit) return spans_.add({turn.start, turn.end, true});
-  const uint64_t turns = std::exchange(pace.turns, 0);
-  const bool is_rare = turns >= kTurnsApart && (kind == kIdle || ops - pace.ops >= kOpsApart);
-  pace.ops = ops;
-  if (is_rare && turn.length() > 2 * pace.limit) {
+  if (off_cpu > turn.length() / 2 && turn.length() > 4 * kShortestLimit)
+    return spans_.add({turn.start, turn.end, true});
+  const uint64_t turns = std::exchange(threshold.turns, 0);
+  const bool is_rare = turns >= kTurnsApart && (kind == kIdle || ops - threshold.ops >= kOpsApart);
+  threshold.ops = ops;
+  if (is_rare && turn.length() > 2 * threshold.limit) {
     spans_.add(turn);
-  } else if (away > kOverslept / 10) {
-    spans_.add({turn.end - away, turn.end, true});
+  } else if (off_cpu > kOverslept / 10) {
+    spans_.add({turn.end - off_cpu, turn.end, true});
   }
-  if (!is_rare) pace.limit = std::min(2 * pace.limit, turn.length());
-  if (turns > kTurnsToForget) pace.limit = std::max(pace.limit - pace.limit / 4, kShortestLimit);
+  if (!is_rare) threshold.limit = std::min(2 * threshold.limit, turn.length());
+  if (turns > kTurnsToForget) threshold.limit = std::max(threshold.limit - threshold.limit / 4, kShortestLimit);
 }
 
-// Asking for its CPU time makes the kernel notice that a thread's slice is used up, so that is where it often ends.
-void GapWatch::asked_until(Nanos now) {
-  if (now - last_ > kLongestAsking) {
+// Reading a thread's CPU time makes the kernel notice that its time slice is used up, so threads are often descheduled
+// in that very call.
+void GapWatch::skip_cpu_clock_read(Nanos now) {
+  if (now - last_ > kLongestCpuClockRead) {
     spans_.add({last_, now, true});
     checked_at_ = now;
   }
   last_ = now;
 }
 
-void GapWatch::judge_sleep(Nanos now, Nanos asked, Nanos queued) {
+void GapWatch::classify_sleep(Nanos now, Nanos requested, Nanos queued) {
   const Nanos slept = now - std::exchange(last_, now);
   checked_at_ += slept;
-  const Nanos late = std::min(std::max(queued - std::exchange(queued_, queued), slept - asked), slept);
-  // A thread that was stopped in its sleep cannot tell since when.
-  if (late > kShortestLimit) spans_.add({now - (slept - asked > kOverslept ? slept : late), now, true});
+  const Nanos late = std::min(std::max(queued - std::exchange(queued_, queued), slept - requested), slept);
+  // A thread that overslept by far was stopped at some unknown point of the sleep, so all of the sleep counts.
+  if (late > kShortestLimit) spans_.add({now - (slept - requested > kOverslept ? slept : late), now, true});
 }
 
 }  // namespace rackgauge

@@ -1,4 +1,16 @@
-// Notices when a worker's loop did not run. docs/explaining.md has the rules.
+// Gap detection: finds the spans in which a worker's loop did not run. docs/explaining.md has the rules for users.
+//
+// A turn is the time between two of the loop's clock readings. Idle turns and working turns each have their own
+// threshold, and a turn is in one of three states:
+//   short        Within its threshold. It costs a subtraction and a comparison.
+//   descheduled  Long, and the thread's CPU clock stood still for most of it. It is a gap, off the CPU.
+//   long on CPU  If such turns are rare, and this one is over twice the threshold, something interrupted the thread,
+//                and it is a gap. If they are frequent, they are the loop's own work, and the threshold doubles.
+// After many short turns in a row the threshold falls by a quarter again.
+//
+// Invariants: `last_` never goes back, so gaps are in order and never overlap. `cpu_` is the thread's CPU time at
+// `checked_at_`, and a sleep moves `checked_at_` on by its length, so sleeping is never taken for being descheduled.
+// Only a long turn or a sleep makes a system call, and nothing allocates.
 #pragma once
 
 #include <array>
@@ -10,7 +22,7 @@ namespace rackgauge {
 
 struct Gaps {
   std::vector<Span> spans;  // In order, and apart.
-  Nanos floor = 0;          // Some that were no longer than this were left out.
+  Nanos floor = 0;          // Gaps up to this long may have been left out, for want of room.
 };
 
 class GapWatch {
@@ -18,7 +30,7 @@ class GapWatch {
   // What the loop did between two looks at the clock.
   enum Turn { kIdle, kWorked };
 
-  // For each of that many workers. With none, it watches nothing.
+  // How many gaps each of that many workers may keep. A capacity of 0 turns detection off.
   static size_t capacity_for(size_t workers) {
     return workers == 0 ? 0 : std::clamp<size_t>(65'536 / workers, 1024, 8192);
   }
@@ -32,46 +44,45 @@ class GapWatch {
     if (may_sleep) queued_ = time.queued_time();
   }
 
-  // For the time before a start that has been agreed on.
+  // Waiting for the workers' common start is no gap.
   void skip_to(Nanos start) { last_ = std::max(last_, start); }
 
-  // `ops_so_far` is called only after a long turn.
+  // Ends a turn at `now`. `ops_so_far` is called only after a long one.
   template <typename Time, typename Count>
   void beat(Time& time, Nanos now, Turn turn, Count ops_so_far) {
-    Pace& pace = paces_[turn];
-    ++pace.turns;
+    Threshold& threshold = thresholds_[turn];
+    ++threshold.turns;
     const Nanos before = std::exchange(last_, now);
-    if (now - before > pace.limit) [[unlikely]] {
-      judge({before, now}, time.cpu_time(), turn, ops_so_far());
-      // Else asking could make the next turn long too, and so on for good.
-      asked_until(time.now_unordered());
+    if (now - before > threshold.limit) [[unlikely]] {
+      classify_long_turn({before, now}, time.cpu_time(), turn, ops_so_far());
+      // Reading the CPU clock is a system call. Counted in the next turn, it would make that one long too, and so on.
+      skip_cpu_clock_read(time.now_unordered());
     }
   }
 
-  // After a sleep that was to last `asked` at most.
+  // Ends a sleep that was to last `requested` at most. Waking late, or waiting for a CPU afterwards, is a gap.
   template <typename Time>
-  void woke(Time& time, Nanos asked) {
+  void woke(Time& time, Nanos requested) {
     if (!is_on_) return;
     const Nanos queued = time.queued_time();
-    judge_sleep(time.now_unordered(), asked, queued);
+    classify_sleep(time.now_unordered(), requested, queued);
   }
 
   Gaps take() { return {spans_.take(), spans_.floor()}; }
 
  private:
-  struct Pace {
+  struct Threshold {
     Nanos limit;
-    // Since the last long turn, and at it.
-    uint64_t turns = 0;
-    uint64_t ops = 0;
+    uint64_t turns = 0;  // Since the last long one.
+    uint64_t ops = 0;    // Completed by the end of the last long one.
   };
 
-  [[gnu::cold]] void judge(Span turn, Nanos cpu, Turn kind, uint64_t ops);
-  void asked_until(Nanos now);
-  void judge_sleep(Nanos now, Nanos asked, Nanos queued);
+  [[gnu::cold]] void classify_long_turn(Span turn, Nanos cpu, Turn kind, uint64_t ops);
+  void skip_cpu_clock_read(Nanos now);
+  void classify_sleep(Nanos now, Nanos requested, Nanos queued);
 
   Nanos last_ = 0;
-  std::array<Pace, 2> paces_;
+  std::array<Threshold, 2> thresholds_;
   bool is_on_;
   Nanos checked_at_ = 0;
   Nanos cpu_ = 0;

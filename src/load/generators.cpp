@@ -51,7 +51,7 @@ WindowOutcome Generators::run_one_window(unsigned index, const LoadSpec& load, R
                                          WorkerBarrier& gate) {
   Worker& worker = workers_[index];
   RealTime time{clock_};
-  return run_window(LoopParts<RealTime>{time, *worker.link, recorder, pool_.signals()}, load, index, workers_.size(),
+  return run_window(LoopContext<RealTime>{time, *worker.link, recorder, pool_.signals()}, load, index, workers_.size(),
                     worker.measurement.unmeasured_ops + worker.measurement.outcome.ops, [&] {
                       if (registry_ != nullptr && !std::exchange(worker.is_listed, true)) registry_->add_this_thread();
                       return gate.arrive(time, pool_.signals(), load.wait);

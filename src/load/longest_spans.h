@@ -12,10 +12,10 @@ struct Span {
 
   Nanos start = 0;
   Nanos end = 0;
-  bool off_cpu = false;  // Of a gap: the thread was not on its CPU. Else something ran there in its place.
+  bool off_cpu = false;  // For a gap: true if the thread was descheduled, false if it was interrupted.
 };
 
-// Keeps the longest of what it is given, in memory that it takes beforehand.
+// Keeps the longest spans that it is given, in memory that it allocates at the start.
 class LongestSpans {
  public:
   explicit LongestSpans(size_t capacity) : spans_(capacity) { spans_.clear(); }

@@ -24,7 +24,7 @@ struct WorkerMeasurement {
   uint64_t unmeasured_ops = 0;
   Latencies latencies;
   Stalls stalls;
-  Gaps gaps;  // These two are on the workers' clock, until someone counts them from the window's start.
+  Gaps gaps;  // With `sample`: on the workers' clock, until the tail's analysis makes them relative to the window.
   OpSample sample;
 };
 

@@ -1,5 +1,3 @@
-// Weighted sampling without replacement: each batch draws an exponential rank at the rate of its mass, and the lowest
-// ranks are kept. The mass up to the next one that is kept is drawn at once, so the others cost one subtraction.
 #include "load/op_sampler.h"
 
 #include <cmath>
@@ -64,7 +62,6 @@ void OpSampler::keep_silence(const Span& silence) {
 OpSample OpSampler::take() {
   OpSample sample{.silences = silences_.take(),
                   .mean_silence = silence_ / static_cast<Nanos>(std::max<uint64_t>(batches_, 1))};
-  // Once it is full, the highest rank is the bar that the others have passed.
   const bool is_full = !ranks_.empty() && ranks_.size() == kept_.size();
   for (const auto& [rank, place] : std::span(ranks_).subspan(is_full ? 1 : 0)) {
     SampledOp& op = sample.ops.emplace_back(kept_[place].op);

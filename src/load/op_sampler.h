@@ -1,5 +1,16 @@
-// A fair sample of a worker's operations, in which each is the likelier to be the longer it took, and what is needed
-// to say why it did.
+// Samples a worker's operations, so that the tail can be attributed to causes. Slow operations are sampled more often,
+// and each sample is weighted so that sums over the sample stay unbiased.
+//
+// The method is weighted reservoir sampling with exponential jumps (Efraimidis and Spirakis, A-ExpJ). An item is a
+// batch of operations, and its mass is the sum of their response times. Each item has a random rank, exponential at the
+// rate of its mass, and the reservoir holds the items of lowest rank. It has two states:
+//   filling  `mass_to_next_` is 0, so every item with mass is kept.
+//   full     `mass_to_next_` is the mass, drawn in advance, that will pass before a rank beats the highest one held.
+//            The items before that cost one subtraction.
+//
+// Invariants: `ranks_` is a max-heap with one entry for each used place of `kept_`. Once the reservoir is full, its top
+// is the threshold that all the others have passed: take() leaves that item out, and divides each other item's weight
+// by its chance of passing. Nothing allocates before take().
 #pragma once
 
 #include <cstdint>
@@ -17,7 +28,7 @@ struct SampledOp {
   Nanos done = 0;
   Nanos backlog_since = 0;  // When the worker had last been on time.
   bool was_queued = false;  // Behind an operation that was late, or came in the same burst.
-  double stands_for = 0;    // That many operations.
+  double stands_for = 0;    // How many operations this sample represents.
 };
 
 struct OpSample {
@@ -28,7 +39,7 @@ struct OpSample {
 
 class OpSampler {
  public:
-  // With no capacity, it keeps nothing.
+  // A capacity of 0 turns sampling off.
   explicit OpSampler(size_t capacity, uint64_t seed = 0);
 
   // Operations that were posted together and completed together.
@@ -39,7 +50,7 @@ class OpSampler {
       keep({posted, posted, done, posted}, mass, count);
   }
 
-  // due_of(i) is when the i-th of them was due.
+  // The same for a paced load, in which due_of(i) is when the i-th of them was due.
   template <typename DueOf>
   void add_paced(uint64_t count, Nanos posted, Nanos done, DueOf due_of) {
     const Nanos first_due = due_of(0);

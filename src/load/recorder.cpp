@@ -65,7 +65,7 @@ void Recorder::begin(Nanos start) {
 }
 
 void Recorder::record_unsent(Nanos due, Nanos now, uint64_t count) {
-  // One that fell due at the last moment would still have taken as long as the quickest.
+  // An operation that fell due at the last moment would still have taken as long as the quickest one did.
   response_->record(std::max(now - due, static_cast<Nanos>(service_.least())), count);
   sampler_.add_unsent(count, due, now);
 }

@@ -46,7 +46,7 @@ class IntervalMailbox {
 class Recorder {
  public:
   // Without a mailbox, as for a warm-up, the work is the same but nothing is kept.
-  // Gaps and slow operations are kept for one of that many workers, if it is above 0.
+  // `explained_workers` share the room for gaps and sampled operations. With 0, neither is kept.
   explicit Recorder(IntervalMailbox* mailbox, size_t explained_workers = 0, unsigned worker = 0);
 
   void begin(Nanos start);

@@ -36,7 +36,7 @@ void Responders::work(Responder& link, GapWatch& gaps) const {
     const Progress progress = link.serve();
     if (progress == Progress::kFailed) throw Error(*link.fault());
     if (progress == Progress::kMoved) {
-      // While the answer is on its way.
+      // The clock is read after answering, so that it adds nothing to the latency.
       beat(GapWatch::kWorked);
       polls = 0;
     } else if (wait_ == WaitMode::kSleep) {
@@ -50,7 +50,7 @@ void Responders::work(Responder& link, GapWatch& gaps) const {
       if (++polls % kPollsPerClockCheck == 0) beat(GapWatch::kIdle);
     }
   }
-  // An adapter acknowledges a message before we have seen it.
+  // An adapter acknowledges a message before its worker has seen it, so some may still wait to be counted.
   const Deadline deadline = Deadline::after(kLongestSleep);
   while (link.serve() == Progress::kMoved && !deadline.expired()) {
   }

@@ -21,7 +21,7 @@ class Responders {
 
   // Returns the operations served. Throws if a worker failed.
   uint64_t finish();
-  // After that, on the workers' clock.
+  // The workers' gaps, on their clock. Call it after finish().
   std::vector<Gaps> take_gaps() { return std::move(gaps_); }
 
  private:
@@ -31,7 +31,7 @@ class Responders {
   std::vector<Gaps> gaps_;
   std::vector<std::unique_ptr<Responder>> links_;
   WaitMode wait_;
-  Nanos longest_sleep_;  // Stopping waits for it, and the other end waits for that.
+  Nanos longest_sleep_;  // Stopping takes up to this long, and the other end waits meanwhile.
   WorkerPool pool_;      // Last, so that the threads end before what they use.
 };
 

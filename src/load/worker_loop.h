@@ -1,5 +1,12 @@
 // The loop that every transport and operation is measured by. It allocates nothing, takes no lock and,
 // when it spins, makes no system call for an operation.
+//
+// A window is open, then draining, then over. While it is open, each pass posts what is due and fits, records the batch
+// that the last pass reaped, and waits. It closes at its time or its count, and then only drains.
+//
+// Invariants: completed_ <= posted_ <= staged_ for a paced load, and no more than the depth is in flight. An
+// operation's due time comes from the schedule alone, so a stall delays operations and never moves their due times.
+// Every operation that fell due is recorded once: as completed, or as unsent when the loop ends.
 #pragma once
 
 #include <algorithm>
@@ -16,9 +23,9 @@
 
 namespace rackgauge {
 
-// What a worker works with. `Time` is RealTime or a test's fake.
+// What a worker's loop is connected to. `Time` is RealTime or a test's fake.
 template <typename Time>
-struct LoopParts {
+struct LoopContext {
   Time& time;
   Initiator& link;
   Recorder& recorder;
@@ -29,11 +36,11 @@ template <typename Time, bool kPaced, bool kTimed>
 class WorkerLoop {
  public:
   // `first_op` is the number of operations that the link has carried in this step so far.
-  WorkerLoop(const LoopParts<Time>& parts, const LoadSpec& load, const Schedule& schedule, uint64_t first_op)
-      : time_(parts.time),
-        link_(parts.link),
-        recorder_(parts.recorder),
-        signals_(parts.signals),
+  WorkerLoop(const LoopContext<Time>& context, const LoadSpec& load, const Schedule& schedule, uint64_t first_op)
+      : time_(context.time),
+        link_(context.link),
+        recorder_(context.recorder),
+        signals_(context.signals),
         load_(load),
         schedule_(schedule),
         first_op_(first_op),
@@ -174,7 +181,7 @@ class WorkerLoop {
     }
   }
 
-  // What was still waiting when the loop ended.
+  // Records the operations that were still in flight or unsent when the loop ended.
   [[gnu::noinline]] void record_unfinished(uint64_t unsent) {
     if (in_flight() > 0) recorder_.stall_meter().note(last_progress_, now_);
     if (unsent == 0) return;
@@ -187,7 +194,17 @@ class WorkerLoop {
   // Two unordered readings of the cycle counter can pass each other.
   static uint64_t elapsed(Nanos from, Nanos to) { return std::max<Nanos>(to - from, 0); }
 
-  // Returns true, with `now_` fresh, when there is something to record, post or close; false to give up.
+  // Waits until there is something to record, post or close, and returns true; or gives up, and returns false.
+  //
+  // The worker waits for one or both of two things:
+  //   the link      Operations are in flight, or the last post was refused. Every poll reaps. After the timeout without
+  //                 progress, or a failure of the link, it gives up.
+  //   the schedule  The window is open and has room. Every poll reads the clock, to post the moment that work is due.
+  // When it waits for the link alone and spins, it reads the clock only every kPollsPerClockCheck polls.
+  //
+  // Invariants: no wait is without end, since `stopping()` is tested at each poll and no sleep outlasts kLongestSleep.
+  // In a timed loop `now_` is fresh on return. Time in which an operation was overdue is added to `behind_`, and the
+  // part of it in which the link would take no more to `blocked_`: their difference is the generator's own slowness.
   bool await() {
     const Nanos entered = now_;
     Nanos idle_since = kNever;
@@ -201,7 +218,7 @@ class WorkerLoop {
           return account_delay(entered, idle_since);
         }
       }
-      // A worker that can only wait for the link leaves the clock alone, to see the reply sooner.
+      // Reading the clock would delay seeing the reply.
       const bool spinning = !signals_.must_yield(load_.wait);
       if (has_room() || !spinning || polls % kPollsPerClockCheck == (kPaced ? 0 : kPollsPerClockCheck - 1)) {
         now_ = time_.now_unordered();
@@ -325,7 +342,7 @@ class WorkerLoop {
   const LoadSpec load_;
   Schedule schedule_;
 
-  // Operation numbers, with completed_ <= posted_ <= staged_. A staged operation has its due time in `due_`.
+  // Operation numbers. A staged operation has its due time in `due_`.
   const uint64_t first_op_;
   const uint64_t op_limit_;
   uint64_t staged_;
@@ -356,12 +373,12 @@ class WorkerLoop {
 
 // Runs one window of worker `worker` of `workers`. `agree_on_start` is called once all is allocated.
 template <typename Time, typename StartGiver>
-WindowOutcome run_window(const LoopParts<Time>& parts, const LoadSpec& load, unsigned worker, unsigned workers,
+WindowOutcome run_window(const LoopContext<Time>& context, const LoadSpec& load, unsigned worker, unsigned workers,
                          uint64_t first_op, StartGiver agree_on_start) {
   // An unpaced loop never looks at its schedule.
   const Schedule schedule(load.pacing.value_or(Pacing{.rate = 1}), worker, workers);
   const auto run = [&]<bool kPaced, bool kTimed>() {
-    WorkerLoop<Time, kPaced, kTimed> loop(parts, load, schedule, first_op);
+    WorkerLoop<Time, kPaced, kTimed> loop(context, load, schedule, first_op);
     return loop.run(agree_on_start());
   };
   if (load.pacing) return load.timed ? run.template operator()<true, true>() : run.template operator()<true, false>();

@@ -19,7 +19,7 @@ void WorkerPool::start(const Topology& topology, const CpuList& cpus, const std:
       report(as_error(exception));
     }
     if (--running_ == 0) ended_.set();
-    // What the kernel has counted for a thread goes with it.
+    // A thread's kernel counters vanish when it exits, so it stays until they have been read.
     dismissed_.wait(false);
   };
   try {

@@ -12,8 +12,6 @@
 
 namespace rackgauge {
 
-class JsonWriter;
-
 // From best to worst, so that std::max combines the outcomes of parts.
 enum class Outcome { kPass, kInconclusive, kFail };
 
@@ -48,8 +46,5 @@ struct Judgement {
   std::vector<Finding> findings;
   RACKGAUGE_FIELDS(outcome, findings)
 };
-
-// Adds `outcome` and `findings` to the object that is open.
-void write_judgement(JsonWriter& json, const Judgement& judgement);
 
 }  // namespace rackgauge

@@ -1,6 +1,7 @@
 #include "result/mesh_journal.h"
 
 #include "base/wait.h"
+#include "base/json/codec.h"
 #include "result/saved_file.h"
 
 namespace rackgauge {

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "base/input_file.h"
+#include "base/json/codec.h"
 #include "base/safe_text.h"
 #include "base/text_file.h"
 #include "base/units.h"

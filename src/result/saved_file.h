@@ -1,14 +1,18 @@
 // Opens a file that was saved earlier, by us or by a profiler, says what it is, and reads it into its struct.
 #pragma once
 
+#include <functional>
 #include <initializer_list>
 #include <memory>
 #include <string>
 #include <string_view>
 
-#include "base/json/codec.h"
+#include "base/error.h"
+#include "result/catalog.h"
 
 namespace rackgauge {
+
+class JsonError;
 
 class SavedFile {
  public:
@@ -29,11 +33,12 @@ class SavedFile {
   void require(std::initializer_list<std::string_view> kinds, const std::string& hint) const;
 
   // Throws, in words that name the file, if it is damaged or a key has the wrong type. So may a walk over the result's
-  // Rows, which stay in the file and keep it open.
+  // Rows, which stay in the file and keep it open. A result that has a complete_saved() goes through it.
   template <typename Result>
   Result read() const {
     Result result{};
-    read_into(json_type<Result>(), &result);
+    read_into(result_type(Result::kName), &result);
+    if constexpr (requires { complete_saved(result); }) complete_saved(result);
     return result;
   }
   void read_into(const JsonType& type, void* result) const;
@@ -42,7 +47,7 @@ class SavedFile {
   template <typename Line>
   [[nodiscard]] std::string for_each_line(const std::function<void(const Line&)>& take) const {
     Line line{};
-    return read_lines(json_type<Line>(), &line, &line.schema, [&](bool is_sound) {
+    return read_lines(result_type(Line::kName), &line, &line.schema, [&](bool is_sound) {
       if (is_sound) take(line);
       line = Line();
     });

@@ -1,13 +1,14 @@
 #include "runner/command.h"
 
 #include "base/json/codec.h"
+#include "result/catalog.h"
 
 namespace rackgauge::cli {
 
-void Job::add_json_view(std::string_view result_name, const JsonType& type, const void* result) {
+void Job::add_json_view(std::string_view result_name, const void* result) {
   envelope().schema = schema_of(result_name);
   add_file_view({"--json", FileKind::json(result_name),
-                 [&type, result](const Sink& sink) { write_json(type, result, JsonLayout::kIndented, sink); }},
+                 [=](const Sink& sink) { write_json(result_type(result_name), result, JsonLayout::kIndented, sink); }},
                 "The whole result");
 }
 

@@ -3,7 +3,6 @@
 
 #include <memory>
 
-#include "base/json/type.h"
 #include "base/options.h"
 #include "result/envelope.h"
 #include "runner/exit_status.h"
@@ -75,7 +74,7 @@ class Job {
   std::vector<FileView> file_views;
 
  protected:
-  void add_json_view(std::string_view result_name, const JsonType& type, const void* result);
+  void add_json_view(std::string_view result_name, const void* result);
   void add_file_view(FileView view, const char* help);
 };
 
@@ -91,7 +90,7 @@ class TypedJob final : public Job {
   explicit TypedJob(Definition<Plan, Result> definition) : definition_(std::move(definition)) {
     info = definition_.info;
     definition_.declare(options, plan);
-    if constexpr (!std::is_same_v<Result, NoResult>) add_json_view(Result::kName, json_type<Result>(), &result);
+    if constexpr (!std::is_same_v<Result, NoResult>) add_json_view(Result::kName, &result);
     for (const Output<Result>& output : definition_.outputs)
       add_file_view({output.option, output.kind, [this, &output](const Sink& to) { output.write(result, to); }},
                     output.help);

@@ -25,6 +25,7 @@ class Runner final : public Observer {
 
   // Where the result's text goes.
   const Console& text_console() const { return text_; }
+  Terminal& terminal() { return terminal_; }
   const Files& files() const { return files_; }
 
  private:

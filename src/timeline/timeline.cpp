@@ -87,8 +87,7 @@ Input read_input(const std::string& path, TimelineResult& result) {
                                    : "name results of bench or stat, agent recordings, RGP captures or PyTorch traces");
   Input input;
   if (kind == BenchResult::kName) {
-    auto bench = file.read<BenchResult>();
-    complete_saved(bench);
+    const auto bench = file.read<BenchResult>();
     input = with_status_warning(bench_input(bench), file, bench.status);
   } else if (kind == StatResult::kName) {
     const auto stat = file.read<StatResult>();

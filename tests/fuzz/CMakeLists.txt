@@ -5,7 +5,7 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp targets/*.cpp)
 add_executable(fuzz ${sources} ../support/capture_checks.cpp)
 rackgauge_join(fuzz fuzz ${sources})
 target_include_directories(fuzz PRIVATE ..)
-target_link_libraries(fuzz PRIVATE rackgauge_compare rackgauge_counting rackgauge_timeline nlohmann_json::nlohmann_json)
+target_link_libraries(fuzz PRIVATE rackgauge_cli nlohmann_json::nlohmann_json)
 target_precompile_headers(fuzz PRIVATE ${RACKGAUGE_COMMON_HEADERS})
 target_compile_options(fuzz PRIVATE -O0)
 

@@ -28,7 +28,8 @@ struct ScriptedLink final : Initiator {
 class WorkerLoopTest : public testing::Test {
  protected:
   WindowOutcome run(Initiator& initiator, const LoadSpec& load) {
-    return run_window(LoopParts<FakeTime>{time, initiator, recorder, signals}, load, 0, 1, 0, [] { return Nanos{0}; });
+    return run_window(LoopContext<FakeTime>{time, initiator, recorder, signals}, load, 0, 1, 0,
+                      [] { return Nanos{0}; });
   }
 
   FakeTime time;
@@ -66,7 +67,7 @@ TEST_F(WorkerLoopTest, StopsOnAFailureAndOnRequest) {
   EXPECT_EQ(run(link, {.duration = kHour}).end, WindowOutcome::End::kLinkFailed);
   Recorder another(nullptr);
   signals.stop = true;
-  EXPECT_EQ(run_window(LoopParts<FakeTime>{time, link, another, signals}, {}, 0, 1, 0, [] { return Nanos{0}; }).end,
+  EXPECT_EQ(run_window(LoopContext<FakeTime>{time, link, another, signals}, {}, 0, 1, 0, [] { return Nanos{0}; }).end,
             WindowOutcome::End::kStopped);
 }
 
@@ -152,7 +153,7 @@ TEST_F(WorkerLoopTest, YieldsOnlyWhileOversubscribed) {
   Recorder another(nullptr);
   signals.oversubscribed = true;
   null.begin_step({.size = 64});
-  run_window(LoopParts<FakeTime>{time, *null.initiator, another, signals}, paced(1000, 10 * kMillisecond), 0, 1, 0,
+  run_window(LoopContext<FakeTime>{time, *null.initiator, another, signals}, paced(1000, 10 * kMillisecond), 0, 1, 0,
              [&] { return time.current; });
   EXPECT_GT(time.yields, 1000);
 }
@@ -179,7 +180,7 @@ TEST_F(WorkerLoopTest, SharedMemoryAllocatesNothingForAnOperation) {
     IntervalMailbox own_mailbox;
     Recorder own_recorder(&own_mailbox);
     uint64_t before = 0;
-    const WindowOutcome outcome = run_window(LoopParts<FakeTime>{time, link, own_recorder, signals},
+    const WindowOutcome outcome = run_window(LoopContext<FakeTime>{time, link, own_recorder, signals},
                                              paced(100'000, 250 * kMillisecond, depth), 0, 1, 0, [&] {
                                                before = allocations_so_far();
                                                return time.current;

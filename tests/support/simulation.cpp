@@ -70,7 +70,7 @@ StepResult Simulation::run(StepRole role) const {
       mailbox.collect_into(measurement.series);
     });
     const Signals signals;
-    const WindowOutcome outcome = run_window(LoopParts<FakeTime>{own_time, link, recorder, signals}, load, worker,
+    const WindowOutcome outcome = run_window(LoopContext<FakeTime>{own_time, link, recorder, signals}, load, worker,
                                              queues.size(), 0, [] { return Nanos{0}; });
     mailbox.collect_into(measurement.series);
     const Latencies latencies = take_latencies(load, recorder, mailbox);

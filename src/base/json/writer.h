@@ -50,7 +50,6 @@ class JsonWriter {
   void open_array(std::string_view key, Layout layout = kLines) { open(key, "[", "]", layout); }
   void open_row() { open_object({}, kOneLine); }
   void close();
-  size_t depth() const { return open_.size(); }
 
   void add(std::string_view key, std::string_view text);
   void add(std::string_view key, std::nullopt_t) { add_plain(key, "null"); }

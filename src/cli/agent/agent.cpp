@@ -7,7 +7,7 @@
 #include "agent/limits.h"
 #include "base/environment.h"
 #include "base/safe_text.h"
-#include "cli/old_command.h"
+#include "cli/commands.h"
 #include "cpu/metrics/metric.h"
 #include "runner/config_file.h"
 #include "runner/runner.h"

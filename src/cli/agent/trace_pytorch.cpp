@@ -1,6 +1,6 @@
 // The commands trace pytorch and trace list.
 #include "agent/traces/pytorch.h"
-#include "cli/old_command.h"
+#include "cli/commands.h"
 #include "runner/runner.h"
 #include "view/text/agent.h"
 

@@ -6,7 +6,7 @@
 
 #include "base/safe_text.h"
 #include "base/units.h"
-#include "cli/old_command.h"
+#include "cli/commands.h"
 #include "counting/identify.h"
 #include "counting/listings.h"
 #include "counting/stat.h"

@@ -1,29 +1,40 @@
-// write-manual FOLDER, which the build runs: writes FOLDER/man1/*.1 and the completion script FOLDER/rackgauge.
-#include <unistd.h>
-
-#include <filesystem>
-
-#include "base/output_file.h"
+// write-manual FOLDER, which the build runs. It writes FOLDER/man1/*.1, FOLDER/schemas/*.json and the completion
+// script FOLDER/rackgauge.
+#include "base/json/codec.h"
 #include "cli/commands.h"
 #include "cli/manual/completion.h"
 #include "cli/manual/man_page.h"
 #include "compat/drop_in.h"
-#include "runner/console.h"
+#include "result/catalog.h"
+#include "runner/runner.h"
 
-int main(int argc, char** argv) try {
-  using namespace rackgauge;
-  if (argc != 2) throw usage_error("no folder is given", "run write-manual FOLDER");
-  const std::filesystem::path folder = argv[1];
-  std::vector<cli::Command> commands = cli::all_commands();
+namespace rackgauge::cli {
+namespace {
+
+ExitStatus write_manual(const std::filesystem::path& folder) {
+  const auto file = [&](const std::string& name) {
+    std::filesystem::create_directories((folder / name).parent_path());
+    return OutputFile(folder / name, std::nullopt);
+  };
+  std::vector<Command> commands = all_commands();
   for (const std::string& name : compat::drop_in_names()) commands.push_back(compat::drop_in_command(name));
-
-  std::filesystem::create_directories(folder / "man1");
-  OutputFile(folder / "man1/rackgauge.1", std::nullopt).write(cli::main_man_page(commands));
-  for (const cli::Command& command : commands) {
-    OutputFile(folder / "man1" / (cli::man_page_name(command) + ".1"), std::nullopt).write(cli::man_page(command));
+  file("man1/rackgauge.1").write(main_man_page(commands));
+  for (const Command& command : commands) file("man1/" + man_page_name(command) + ".1").write(man_page(command));
+  for (const ResultType& result : result_types()) {
+    file(fmt::format("schemas/{}.json", result.name)).write_pieces([&](const Sink& sink) {
+      write_json_schema(result.type(), schema_of(result.name), sink);
+    });
   }
-  OutputFile(folder / "rackgauge", std::nullopt).write(cli::bash_completion(commands));
-} catch (const std::exception& exception) {
-  rackgauge::cli::Console(STDERR_FILENO).print_error(rackgauge::as_error(exception));
-  return rackgauge::cli::kExitFailed;
+  file("rackgauge").write(bash_completion(commands));
+  return kExitDone;
+}
+
+}  // namespace
+}  // namespace rackgauge::cli
+
+int main(int argc, char** argv) {
+  return rackgauge::cli::run_main([&] {
+    if (argc != 2) throw rackgauge::usage_error("no folder is given", "run write-manual FOLDER");
+    return rackgauge::cli::write_manual(argv[1]);
+  });
 }

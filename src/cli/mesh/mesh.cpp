@@ -5,7 +5,7 @@
 #include <csignal>
 
 #include "base/wait.h"
-#include "cli/old_command.h"
+#include "cli/commands.h"
 #include "mesh/job/rank.h"
 #include "mesh/launcher.h"
 #include "result/mesh_journal.h"

@@ -56,40 +56,6 @@ Html scripts() {
 
 }  // namespace
 
-void Verdict::heed_status(const Field& document) {
-  const std::string status = document["status"].text();
-  if (status.empty() || status == "ok") return;
-  const bool interrupted = status == "interrupted";
-  const Field error = document["error"];
-  const auto part = [&](std::string_view key) { return error.is_object() ? error[key].text() : ""; };
-  const std::string message = error.is_object() ? part("message") : error.text();
-  tone = interrupted ? Tone::kCaution : Tone::kBad;
-  outcome = interrupted ? "Interrupted" : "Failed";
-  Html first = paragraph(part("hint").empty() ? "" : "Hint: " + part("hint"));
-  first += paragraph(headline.empty() ? "" : "Until then: " + headline);
-  details = first += details;
-  if (message.starts_with("interrupted")) {
-    headline = 'I' + message.substr(1);
-    return;
-  }
-  const bool names_phase = message.find(part("phase")) != std::string::npos;
-  headline = joined({joined({outcome, names_phase ? "" : part("phase")}, " in "), message}, ": ");
-}
-
-void Verdict::show_judgement(const Field& document) {
-  for (const Field& finding : document["findings"].items()) {
-    const std::string severity = finding["severity"].text();
-    const Tone level = severity == "error" ? Tone::kBad : severity == "warning" ? Tone::kCaution : Tone::kPlain;
-    findings += markup(R"(<p class="finding">{} {}. <span>Remedy: {}.</span></p>)", tag(level, finding["code"].text()),
-                       finding["message"].text(), finding["remedy"].text());
-    if (level != Tone::kPlain && tone == Tone::kPlain) tone = Tone::kCaution;
-  }
-  const std::string judged = document["outcome"].text();
-  if (judged.empty()) return;
-  tone = judged == "pass" ? Tone::kGood : judged == "fail" ? Tone::kBad : Tone::kCaution;
-  outcome = judged == "pass" ? "Pass" : judged == "fail" ? "Fail" : "Inconclusive";
-}
-
 void Verdict::apply_status(Status status, const std::optional<Failure>& error) {
   if (status == Status::kOk) return;
   const bool interrupted = status == Status::kInterrupted;

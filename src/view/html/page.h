@@ -3,7 +3,6 @@
 
 #include <fmt/core.h>
 
-#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -14,24 +13,10 @@
 
 namespace rackgauge::html {
 
-struct Result {
-  std::string name;
-  Field document;
-};
-
-// Hands over a file's samples or intervals one by one, and returns whether some were left out.
-using Records = std::function<bool(const std::function<void(const Field&)>& take)>;
-
 inline constexpr std::string_view kSimulatedWords =
     "Software stood in for the link, so the figures say nothing about any hardware.";
 
 struct Verdict {
-  // Puts what went wrong first, if the document says that it failed or was interrupted.
-  void heed_status(const Field& document);
-  // Takes the tone and the tag from the document's `outcome`, and lists its `findings` below the headline. A document
-  // without those keys changes nothing.
-  void show_judgement(const Field& document);
-
   // Puts what went wrong first, if the run failed or was interrupted. Call it last.
   void apply_status(Status status, const std::optional<Failure>& error);
   // Takes the tone and the tag from the outcome, if there is one, and lists the findings below the headline.

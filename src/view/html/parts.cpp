@@ -75,12 +75,6 @@ Html list_of(const Facts& facts, std::string_view style) {
   return all.empty() ? all : markup(R"(<dl class="{}">{}</dl>)", style, all);
 }
 
-Facts facts_of(const Field& object) {
-  Facts facts;
-  for (const Field& member : object.members()) facts.emplace_back(member.key(), member.text());
-  return facts;
-}
-
 Facts facts_of(const JsonValue& object) {
   Facts facts;
   for (const JsonValue& member : object.items) facts.emplace_back(member.key, in_words(member));
@@ -178,15 +172,6 @@ Html command_line(const std::vector<std::string>& words) {
   std::vector<std::string> quoted(words.size());
   std::ranges::transform(words, quoted.begin(), shell_word);
   return words.empty() ? Html() : markup("<code>{}</code>", joined(quoted, " "));
-}
-
-Html command_line(const Field& words) {
-  std::vector<std::string> quoted;
-  if (words.is_list()) {
-    for (const Field& word : words.items()) quoted.push_back(shell_word(word.text()));
-  }
-  const std::string line = words.is_list() ? joined(quoted, " ") : words.text();
-  return line.empty() ? Html() : markup("<code>{}</code>", line);
 }
 
 }  // namespace rackgauge::html

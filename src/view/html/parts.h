@@ -6,7 +6,6 @@
 #include <vector>
 
 #include "base/json/value.h"
-#include "view/html/field.h"
 #include "view/html/markup.h"
 
 namespace rackgauge::html {
@@ -28,7 +27,6 @@ Html columns(const std::vector<Html>& cells);
 // Names and their values, less those that are empty.
 using Facts = std::vector<std::pair<std::string, Html>>;
 Html list_of(const Facts& facts, std::string_view style = "facts");
-Facts facts_of(const Field& object);
 // Each member of an object in words, as in `facts_of(from_json<JsonValue>(to_json(plan)))`.
 Facts facts_of(const JsonValue& object);
 
@@ -71,7 +69,6 @@ std::string date_text(std::optional<double> unix_ns);
 std::string joined(const std::vector<std::string>& parts, std::string_view between = ", ");
 std::string with_unit(const std::string& number, std::string_view unit);
 // Quoted for a shell, so that it can be pasted.
-Html command_line(const Field& words);
 Html command_line(const std::vector<std::string>& words);
 
 }  // namespace rackgauge::html

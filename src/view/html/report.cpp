@@ -1,30 +1,27 @@
 #include "view/html/report.h"
 
+#include <deque>
 #include <filesystem>
-#include <list>
 #include <map>
 
-#include "base/json/codec.h"
 #include "base/wait.h"
-#include "result/saved_file.h"
+#include "result/agent.h"
 #include "view/html/assets.h"
 #include "view/html/bench/sections.h"
 #include "view/html/capture.h"
 #include "view/html/mesh.h"
 #include "view/html/recording.h"
 #include "view/html/stat.h"
-#include "view/saved/saved_file.h"
 
 namespace rackgauge::html {
 namespace {
 
-using saved::Kind;
-
 // The file's own name where that tells it from the others, since a folder's may be private.
-std::vector<std::string> names_of(const std::vector<std::string>& paths) {
+std::vector<std::string> short_names(std::span<const SavedFile> files) {
   std::vector<std::filesystem::path> folders;
   std::vector<std::string> names;
-  for (const std::filesystem::path path : paths) {
+  for (const SavedFile& file : files) {
+    const std::filesystem::path path = file.name();
     folders.push_back(path.parent_path());
     names.push_back(path.filename());
   }
@@ -33,7 +30,8 @@ std::vector<std::string> names_of(const std::vector<std::string>& paths) {
     std::map<std::string, std::vector<size_t>> uses;
     for (size_t index = 0; index < names.size(); ++index) uses[names[index]].push_back(index);
     for (const auto& [name, users] : uses) {
-      if (std::ranges::all_of(users, [&](size_t user) { return paths[user] == paths[users.front()]; })) continue;
+      if (std::ranges::all_of(users, [&](size_t user) { return files[user].name() == files[users.front()].name(); }))
+        continue;
       for (const size_t user : users) {
         if (!folders[user].has_filename()) continue;
         names[user] = folders[user].filename() / name;
@@ -47,56 +45,39 @@ std::vector<std::string> names_of(const std::vector<std::string>& paths) {
 
 }  // namespace
 
-std::string report_of_files(const std::vector<std::string>& paths, const std::function<void(const std::string&)>& warn,
-                            CaptureSummariser summarise) {
-  // All are opened first, so that a bad one is refused before a long one is read.
-  std::list<saved::File> files;
-  for (const std::string& path : paths) {
-    files.emplace_back(path).require(
-        {Kind::kBench, Kind::kMesh, Kind::kStat, Kind::kRgpInfo, Kind::kCapture, Kind::kRecording},
-        "report shows results of bench, mesh, stat and rgp info, GPU captures, and the agent's recordings");
+std::string report_of_files(std::span<const SavedFile> files, const Sink& warn, CaptureSummariser summarise) {
+  // A file of the wrong kind is refused before a long one is read.
+  for (const SavedFile& file : files) {
+    file.require({BenchResult::kName, MeshResult::kName, StatResult::kName, RgpInfoResult::kName, SavedFile::kCapture,
+                  AgentSample::kName},
+                 "report shows results of bench, mesh, stat and rgp info, GPU captures, and the agent's recordings");
   }
-  const std::vector<std::string> names = names_of(paths);
-  const auto each = [&](std::initializer_list<Kind> kinds, const auto& work) {
-    for (size_t index = 0; const saved::File& file : files) {
+  const std::vector<std::string> names = short_names(files);
+  const auto each = [&](std::string_view kind, const std::function<void(const SavedFile&, const std::string&)>& add) {
+    for (size_t index = 0; index < files.size(); ++index) {
       stop_if_interrupted();
-      const Result result{names[index++], {file.document(), file.name()}};
-      if (std::ranges::count(kinds, file.kind()) > 0) work(file, result);
+      if (files[index].kind() == kind) add(files[index], names[index]);
     }
   };
 
   Page page;
-  each({Kind::kMesh}, [&](const saved::File&, const Result& result) {
-    auto scan = SavedFile(paths[std::ranges::find(names, result.name) - names.begin()]).read<MeshResult>();
-    complete_saved(scan);
-    add_mesh(page, result.name, scan);
-  });
-  std::list<BenchResult> runs;
+  each(MeshResult::kName,
+       [&](const SavedFile& file, const std::string& name) { add_mesh(page, name, file.read<MeshResult>()); });
+  std::deque<BenchResult> runs;
   std::vector<NamedBench> benches;
-  each({Kind::kBench}, [&](const saved::File& file, const Result& result) {
-    try {
-      complete_saved(runs.emplace_back(from_json<BenchResult>(file.document().dump())));
-    } catch (const JsonError& error) {
-      throw Error(fmt::format("'{}' is not laid out as a result is: {}", file.name(), error.what()),
-                  "use the file as it was written, or undo the edit");
-    }
-    benches.push_back({result.name, &runs.back()});
+  each(BenchResult::kName, [&](const SavedFile& file, const std::string& name) {
+    benches.push_back({name, &runs.emplace_back(file.read<BenchResult>())});
   });
   add_benches(page, benches);
-  const auto reopened = [&](const Result& result) {
-    return SavedFile(paths[std::ranges::find(names, result.name) - names.begin()]);
-  };
-  each({Kind::kStat}, [&](const saved::File&, const Result& result) {
-    add_stat(page, result.name, reopened(result).read<StatResult>());
+  each(StatResult::kName,
+       [&](const SavedFile& file, const std::string& name) { add_stat(page, name, file.read<StatResult>()); });
+  each(AgentSample::kName, [&](const SavedFile& file, const std::string& name) {
+    if (const std::string warning = add_recording(page, name, file); !warning.empty()) warn(warning);
   });
-  each({Kind::kRecording}, [&](const saved::File&, const Result& result) {
-    if (const std::string warning = add_recording(page, result.name, reopened(result)); !warning.empty()) warn(warning);
-  });
-  each({Kind::kRgpInfo, Kind::kCapture}, [&](const saved::File& file, const Result& result) {
-    add_captures(page, result.name,
-                 file.kind() == Kind::kCapture
-                     ? file.read([&] { return summarise(file.bytes(), result.name); })
-                     : SavedFile(paths[std::ranges::find(names, result.name) - names.begin()]).read<RgpInfoResult>());
+  each(RgpInfoResult::kName,
+       [&](const SavedFile& file, const std::string& name) { add_captures(page, name, file.read<RgpInfoResult>()); });
+  each(SavedFile::kCapture, [&](const SavedFile& file, const std::string& name) {
+    file.with_bytes([&](std::string_view bytes) { add_captures(page, name, summarise(bytes, name)); });
   });
   return page.text();
 }

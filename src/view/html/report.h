@@ -1,13 +1,11 @@
 // One self-contained page from results. docs/report.md describes it.
 #pragma once
 
-#include <functional>
-#include <string>
-#include <vector>
-
+#include "base/output_file.h"
 #include "result/bench/result.h"
 #include "result/doctor.h"
 #include "result/rgp.h"
+#include "result/saved_file.h"
 
 namespace rackgauge::html {
 
@@ -15,8 +13,7 @@ namespace rackgauge::html {
 using CaptureSummariser = RgpInfoResult (*)(std::string_view bytes, const std::string& name);
 
 // Throws if any file cannot be shown. `warn` hears of parts that were left out.
-std::string report_of_files(const std::vector<std::string>& paths, const std::function<void(const std::string&)>& warn,
-                            CaptureSummariser summarise);
+std::string report_of_files(std::span<const SavedFile> files, const Sink& warn, CaptureSummariser summarise);
 
 // Of a run that has just ended.
 std::string report_of_bench(const BenchResult& result);

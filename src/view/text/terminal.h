@@ -1,6 +1,9 @@
 #pragma once
 
+#include <fmt/core.h>
+
 #include "base/output_file.h"
+#include "base/safe_text.h"
 #include "view/text/style.h"
 
 namespace rackgauge {
@@ -16,6 +19,10 @@ struct Terminal {
     if (part < parts_printed) return false;
     parts_printed = part + 1;
     return true;
+  }
+
+  void warning(std::string_view text) const {
+    warn(fmt::format("{} {}\n", warning_style.caution("warning:"), terminal_text(text)));
   }
 
   Sink print;

@@ -5,6 +5,7 @@
 #include <limits>
 #include <unordered_set>
 
+#include "base/json/codec.h"
 #include "base/mix.h"
 #include "result/saved_file.h"
 #include "view/timeline/input.h"
@@ -202,7 +203,8 @@ class EventsByThread {
 }  // namespace
 
 Input pytorch_input(const SavedFile& file) {
-  const auto trace = file.read<ChromeTrace>();
+  ChromeTrace trace;
+  file.read_into(json_type<ChromeTrace>(), &trace);
   ClockDomain domain{trace.host_name.text};
   const auto events = std::make_shared<EventsByThread>(parse_trace_time(trace.base_ns, 1));
   trace.events.for_each([&](const ChromeEvent& event) { events->add(event, domain); });

@@ -1,33 +1,28 @@
 // Each part is a file. The first and the last are the old and new sides of a comparison.
 #include "base/json/codec.h"
+#include "capture/capture_file.h"
 #include "capture/info.h"
-#include "compare/views.h"
+#include "compare/job.h"
 #include "fuzz/checks.h"
 #include "fuzz/targets.h"
 #include "support/scratch_folder.h"
 #include "timeline/timeline.h"
 #include "view/html/report.h"
+#include "view/text/compare.h"
+#include "view/text/show.h"
 #include "view/text/timeline.h"
 
 namespace rackgauge::fuzz {
 namespace {
 
-void require_json_from(const std::function<void(JsonWriter&)>& add) {
-  std::string text;
-  Buffer out([&](std::string_view piece) { text += piece; });
-  JsonWriter json(out);
-  json.open_object();
-  add(json);
-  json.close();
-  out.flush();
-  require_json(text);
-}
+const Sink kIgnored = [](std::string_view) {};
 
 void compare_files(const std::string& before, const std::string& after) {
-  const auto side = [](const std::string& file) { return compare::pool("side", {compare::read_side(file)}); };
-  const compare::Comparison comparison = compare::compare(side(before), side(after), {});
-  compare::comparison_table(comparison, {});
-  require_json_from([&](JsonWriter& json) { compare::add_comparison(json, comparison); });
+  compare::CompareResult result;
+  accepts([&] { compare::run_compare({before, after}, result); });
+  Terminal terminal{.print = kIgnored, .warn = kIgnored};
+  print(result, terminal);
+  require_json(to_json(result));
 }
 
 void merge(const std::vector<std::string>& files) {
@@ -35,8 +30,7 @@ void merge(const std::vector<std::string>& files) {
   TimelineResult result;
   Observer unseen;
   timeline::merge({.files = files, .output = {"out", &kDiscarded}}, result, unseen);
-  const Sink ignored = [](std::string_view) {};
-  Terminal terminal{.print = ignored, .warn = ignored};
+  Terminal terminal{.print = kIgnored, .warn = kIgnored};
   print(result, terminal);
   require_json(to_json(result));
 }
@@ -49,10 +43,12 @@ void saved_results(std::string_view input) {
   for (const std::string_view part : parts_of(input)) files.push_back(folder.write(std::to_string(files.size()), part));
   if (files.empty()) return;
   accepts([&] {
-    html::report_of_files(
-        files, [](const std::string&) {}, capture::summarise_bytes);
+    std::vector<SavedFile> saved;
+    for (const std::string& file : files) saved.emplace_back(file, capture::is_capture);
+    html::report_of_files(saved, kIgnored, capture::summarise_bytes);
   });
-  accepts([&] { compare_files(files.front(), files.back()); });
+  accepts([&] { print_saved(SavedFile(files.front()), {.print = kIgnored, .warn = kIgnored}); });
+  compare_files(files.front(), files.back());
   accepts([&] { merge(files); });
 }
 

@@ -12,7 +12,7 @@ struct NamedBench {
   const BenchResult* result;
 };
 
-// All at once, since they overlay. One that was read from a file must have been through complete_saved().
+// All at once, since they overlay.
 void add_benches(Page& page, std::span<const NamedBench> results);
 
 }  // namespace rackgauge::html

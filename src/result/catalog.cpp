@@ -1,0 +1,38 @@
+#include "result/catalog.h"
+
+#include "base/json/type.h"
+#include "result/agent.h"
+#include "result/bench/result.h"
+#include "result/compare.h"
+#include "result/doctor.h"
+#include "result/mesh_journal.h"
+#include "result/pytorch.h"
+#include "result/rgp.h"
+#include "result/stat.h"
+#include "result/timeline.h"
+
+namespace rackgauge {
+namespace {
+
+template <typename... Results>
+constexpr std::array<ResultType, sizeof...(Results)> kTypesOf = {
+    ResultType{Results::kName, json_type<Results>, []() -> void* { return new Results(); },
+               [](void* result) { delete static_cast<Results*>(result); }}...};
+
+}  // namespace
+
+std::span<const ResultType> result_types() {
+  return kTypesOf<BenchResult, MeshResult, mesh::JournalStart, compare::CompareResult, DoctorResult, CpuResult,
+                  EventsResult, MetricsResult, StatResult, AgentSample, TraceListResult, TracePytorchResult,
+                  TraceRgpResult, RgpInfoResult, RgpCheckResult, RgpRepairResult, RgpExportResult, RgpPackResult,
+                  RgpDispatchesResult, RgpWavesResult, TimelineResult>;
+}
+
+const JsonType& result_type(std::string_view name) {
+  for (const ResultType& result : result_types()) {
+    if (result.name == name) return result.type();
+  }
+  throw std::logic_error(fmt::format("result_types() lacks {}", name));
+}
+
+}  // namespace rackgauge

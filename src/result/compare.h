@@ -1,0 +1,89 @@
+// The result of `compare`. docs/compare.md describes the keys.
+#pragma once
+
+#include "base/metric_traits.h"
+#include "result/envelope.h"
+#include "result/judgement.h"
+
+namespace rackgauge::compare {
+
+// What a group of figures is about. The two sides' groups are matched by this.
+struct Subject {
+  enum Type { kStep, kKnee, kSlo, kCommand, kCounts, kMetrics };
+
+  auto operator<=>(const Subject&) const = default;
+  bool is_paced_step() const { return type == kStep && rate; }
+  // "64 B, 2 threads, 100k/s".
+  std::string label() const;
+
+  Type type = kStep;
+  uint64_t size = 0;
+  uint64_t threads = 0;
+  std::optional<double> rate;
+  std::string limit;
+  RACKGAUGE_FIELDS(keyed("of", type), keyed("size_bytes", if_set(size)), if_set(threads),
+                   keyed("target_ops_per_s", rate), if_set(limit))
+};
+
+inline constexpr auto kSubjectTypes = std::to_array<Named<Subject::Type>>({{"step", Subject::kStep},
+                                                                           {"knee", Subject::kKnee},
+                                                                           {"slo", Subject::kSlo},
+                                                                           {"command", Subject::kCommand},
+                                                                           {"counts", Subject::kCounts},
+                                                                           {"metrics", Subject::kMetrics}});
+constexpr const auto& names_of(Subject::Type) { return kSubjectTypes; }
+
+enum class Verdict { kSame, kBetter, kRegression, kUnsure, kNotJudged };
+
+inline constexpr auto kVerdicts = std::to_array<Named<Verdict>>({{"same", Verdict::kSame},
+                                                                 {"better", Verdict::kBetter},
+                                                                 {"regression", Verdict::kRegression},
+                                                                 {"unsure", Verdict::kUnsure},
+                                                                 {"not judged", Verdict::kNotJudged}});
+constexpr const auto& names_of(Verdict) { return kVerdicts; }
+
+// Changes are shares of the old value: 0.2 is 20% more. An infinite one, as from zero, has no value.
+struct FigureChange {
+  Subject subject;
+  std::string figure;
+  std::string unit;
+  Better better = Better::kUnknown;
+  std::optional<double> before;
+  std::optional<double> after;
+  size_t old_repeats = 0;
+  size_t new_repeats = 0;
+  bool interpolated = false;  // The old value is, between the neighbouring rates.
+  std::optional<double> change;
+  std::optional<double> change_low;  // These two bound the change, if anything is known of the noise.
+  std::optional<double> change_high;
+  Verdict verdict = Verdict::kNotJudged;
+  bool stands_against_pass = false;
+  std::string reason;  // Why it is not judged, or why it stands against a pass.
+  RACKGAUGE_FIELDS(flattened(subject), figure, or_null(unit), better, keyed("old", before), keyed("new", after),
+                   old_repeats, new_repeats, interpolated, change, change_low, change_high, verdict,
+                   stands_against_pass, or_null(reason))
+};
+
+struct CompareResult : Envelope, Judgement {
+  static constexpr std::string_view kName = "compare";
+
+  std::string old_name;
+  std::string new_name;
+  std::string outcome_reason;  // Empty if the sides could not be read.
+  std::string verdict;         // "pass", "regression", "incomplete" or "inconclusive".
+  double tolerance = 0.05;
+  size_t judged = 0;
+  size_t regressions = 0;
+  std::vector<FigureChange> changes;  // In the order of their subjects.
+  std::vector<Subject> only_old;
+  std::vector<Subject> only_new;
+  std::vector<std::string> warnings;
+  RACKGAUGE_FIELDS(inherited<Envelope>(*this), inherited<Judgement>(*this), keyed("old", old_name),
+                   keyed("new", new_name), or_null(outcome_reason), if_set(verdict), tolerance, judged, regressions,
+                   changes, only_old, only_new, warnings)
+};
+
+// "+12.5%", or "11x".
+std::string format_change(double share);
+
+}  // namespace rackgauge::compare

@@ -1,0 +1,89 @@
+#include "view/text/compare.h"
+
+#include <cmath>
+
+#include "base/safe_text.h"
+#include "base/units.h"
+#include "view/text/cpu.h"
+#include "view/text/judgement.h"
+#include "view/text/text_table.h"
+
+namespace rackgauge {
+namespace compare {
+namespace {
+
+std::string value_text(std::optional<double> value, const std::string& unit) {
+  if (!value) return "-";
+  if (unit == "/s") return format_rate(*value) + unit;
+  return format_figure(*value, unit == "ns" || unit == "B/s" ? unit : "");
+}
+
+bool has_noise(const FigureChange& row) { return row.change_low || row.change_high; }
+
+std::string verdict_text(const FigureChange& row, Style style) {
+  std::string text(name_of(kVerdicts, row.verdict));
+  if (!row.reason.empty()) text += ": " + terminal_text(row.reason);
+  if (row.verdict == Verdict::kRegression) return style.bad(text);
+  if (row.verdict == Verdict::kBetter) return style.good(text);
+  return row.stands_against_pass ? style.caution(text) : text;
+}
+
+std::string changes_table(const std::vector<FigureChange>& changes, Style style) {
+  if (changes.empty()) return {};
+  const bool shows_noise = std::ranges::any_of(changes, has_noise);
+  TextTable table({{""},
+                   {"figure"},
+                   {"old", TextTable::kRight},
+                   {"new", TextTable::kRight},
+                   {"change", TextTable::kRight},
+                   {shows_noise ? "with noise" : "", TextTable::kRight},
+                   {"verdict"}});
+  for (const Subject* last = nullptr; const FigureChange& row : changes) {
+    const bool is_from_zero = row.before == 0 && row.after.value_or(0) != 0;
+    const std::string noise =
+        format_change(row.change_low.value_or(-HUGE_VAL)) + " to " + format_change(row.change_high.value_or(HUGE_VAL));
+    table.add({last != nullptr && *last == row.subject ? "" : row.subject.label(), terminal_text(row.figure),
+               (row.interpolated ? "~" : "") + value_text(row.before, row.unit), value_text(row.after, row.unit),
+               row.change     ? format_change(*row.change)
+               : is_from_zero ? "from 0"
+                              : "",
+               has_noise(row) && !is_from_zero ? noise : "", verdict_text(row, style)});
+    last = &row.subject;
+  }
+  return '\n' + table.text(style);
+}
+
+std::string unmatched_text(std::string_view side, const std::vector<Subject>& subjects) {
+  constexpr size_t kMostListed = 4;
+  if (subjects.empty()) return {};
+  std::string text = fmt::format("Only in the {} result: ", side);
+  for (size_t index = 0; index < std::min(subjects.size(), kMostListed); ++index)
+    text.append(index == 0 ? "" : "; ").append(subjects[index].label());
+  if (subjects.size() > kMostListed) text += fmt::format("; and {} more", subjects.size() - kMostListed);
+  return text + ".\n";
+}
+
+std::string legend(const CompareResult& result) {
+  std::string text = unmatched_text("old", result.only_old) + unmatched_text("new", result.only_new);
+  if (std::ranges::any_of(result.changes, &FigureChange::interpolated))
+    text += "~ is interpolated between the old sweep's rates. To match every step, give both runs one --sweep list.\n";
+  if (std::ranges::count(result.changes, Verdict::kUnsure, &FigureChange::verdict) > 0)
+    text += "'unsure' is beyond the tolerance, but within the noise.\n";
+  if (std::ranges::any_of(result.changes,
+                          [](const FigureChange& row) { return row.change && !has_noise(row) && row.reason.empty(); }))
+    text += "Where no noise is shown, only the tolerance was applied. Two folders of repeats would measure it.\n";
+  return text.empty() ? text : '\n' + text;
+}
+
+}  // namespace
+}  // namespace compare
+
+void print(const compare::CompareResult& result, Terminal& terminal) {
+  if (result.verdict.empty()) return;
+  if (!result.outcome) terminal.print(fmt::format("Verdict: {}\n", terminal_text(result.verdict)));
+  terminal.print(judgement_text(result, result.outcome_reason, terminal.style) +
+                 compare::changes_table(result.changes, terminal.style) + compare::legend(result));
+  for (const std::string& warning : result.warnings) terminal.warning(warning);
+}
+
+}  // namespace rackgauge
