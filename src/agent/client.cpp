@@ -21,6 +21,13 @@ namespace {
 constexpr const char* kSystemSocket = "/run/rackgauge/agent.sock";
 constexpr size_t kLongestReply = 64 * kMiB;
 
+Error not_an_agent() { return Error("what answers on that socket is not an agent", "check --socket"); }
+
+std::vector<Process> expected(std::optional<std::vector<Process>> list) {
+  if (!list) throw not_an_agent();
+  return *std::move(list);
+}
+
 class Call {
  public:
   Call(const std::string& path, const ControlRequest& request) : socket_(unix_socket(SOCK_STREAM)) {
@@ -58,8 +65,6 @@ class Call {
   }
 
  private:
-  static Error not_an_agent() { return Error("what answers on that socket is not an agent", "check --socket"); }
-
   void receive() {
     if (!wait_readable(socket_.get(), Deadline::after(limits::kTimeout)))
       throw Error("the agent has not answered within " + format_time(limits::kTimeout), "check that it is not stopped");
@@ -91,12 +96,12 @@ Client::Client(std::string path) : path_(std::move(path)) {
 }
 
 std::vector<Process> Client::processes(const Selection& selection) const {
-  return Call(path_, request_for("processes", selection)).reply().processes;
+  return expected(Call(path_, request_for("processes", selection)).reply().processes);
 }
 
 Triggered Client::trace(const Selection& selection, const std::string& config) const {
   const ControlReply reply = Call(path_, request_for("trace", selection, config)).reply();
-  return {reply.matched, reply.started};
+  return {expected(reply.matched), expected(reply.started)};
 }
 
 void Client::withdraw(const std::vector<std::string>& trace_ids) const {

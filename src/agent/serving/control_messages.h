@@ -21,10 +21,10 @@ struct ControlRequest {
 // The reply to "history" is followed by a line for each batch of samples, and then an empty line.
 struct ControlReply {
   std::string error;
-  std::vector<Process> processes;
-  std::vector<Process> matched;
-  std::vector<Process> started;
-  RACKGAUGE_FIELDS(if_set(error), processes, matched, started)
+  std::optional<std::vector<Process>> processes;
+  std::optional<std::vector<Process>> matched;  // These two answer "trace".
+  std::optional<std::vector<Process>> started;
+  RACKGAUGE_FIELDS(if_set(error), if_set(processes), if_set(matched), if_set(started))
 };
 
 }  // namespace rackgauge::agent
