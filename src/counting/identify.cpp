@@ -1,5 +1,3 @@
-#include "counting/identify.h"
-
 #include <sched.h>
 
 #include <algorithm>
@@ -8,6 +6,7 @@
 
 #include "base/arch.h"
 #include "base/safe_text.h"
+#include "counting/listings.h"
 #include "cpu/layout.h"
 
 namespace rackgauge::cpu {

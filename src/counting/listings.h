@@ -1,4 +1,4 @@
-// `rackgauge events` and `rackgauge metrics`.
+// What `rackgauge cpu`, `events` and `metrics` list.
 #pragma once
 
 #include "counting/event_tables.h"
@@ -21,5 +21,8 @@ void add_events(std::span<const Event> events, EventsResult& result);
 // `figure` is what the metric came to, if it was worked out.
 void add_metric(const Metric& metric, const std::optional<Figure>& figure, const Catalog& catalog,
                 MetricsResult& result);
+
+// If the user names the CPU, this machine says nothing about it, though a stand-in for /sys does.
+void identify(const CatalogSources& plan, CpuResult& result);
 
 }  // namespace rackgauge::cpu

@@ -1,7 +1,6 @@
 #include <set>
 
 #include "sources/cgroup_names.h"
-#include "sources/pressure.h"
 #include "sources/registry.h"
 
 namespace rackgauge::sources {

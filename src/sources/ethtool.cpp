@@ -6,7 +6,6 @@
 
 #include <cstring>
 
-#include "sources/device_power.h"
 #include "sources/registry.h"
 
 namespace rackgauge::sources {

@@ -1,5 +1,3 @@
-#include "sources/pressure.h"
-
 #include "sources/registry.h"
 
 namespace rackgauge::sources {

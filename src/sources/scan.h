@@ -2,10 +2,12 @@
 #pragma once
 
 #include <algorithm>
-#include <charconv>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
+
+#include "base/text.h"
 
 namespace rackgauge::sources {
 
@@ -27,15 +29,11 @@ inline std::string_view take_word(std::string_view& rest) {
   return {first, last};
 }
 
-// Only if all of the word is one.
+// Nothing unless the whole word is a number. Integers, which most are, take the faster path.
 inline std::optional<double> to_number(std::string_view word) {
   if (word.empty()) return std::nullopt;
-  uint64_t whole = 0;
-  const std::from_chars_result as_whole = std::from_chars(word.begin(), word.end(), whole);
-  if (as_whole.ptr == word.end() && as_whole.ec == std::errc()) return static_cast<double>(whole);
-  double real = 0;
-  const std::from_chars_result as_real = std::from_chars(word.begin(), word.end(), real, std::chars_format::fixed);
-  return as_real.ptr == word.end() && as_real.ec == std::errc() ? std::optional(real) : std::nullopt;
+  const std::optional<uint64_t> whole = parse_number<uint64_t>(word);
+  return whole ? static_cast<double>(*whole) : parse_number<double>(word, std::chars_format::fixed);
 }
 
 inline std::optional<double> take_number(std::string_view& rest) { return to_number(take_word(rest)); }
@@ -77,6 +75,23 @@ inline std::optional<double> scaled(std::optional<double> value, double factor) 
 // Dividing keeps 1234 ms exactly the nearest number to 1.234 s, which multiplying does not.
 inline std::optional<double> divided(std::optional<double> value, double divisor) {
   return value ? std::optional(*value / divisor) : std::nullopt;
+}
+
+// In seconds, from the line "some" or "full" of a pressure file.
+inline std::optional<double> pressure_total(std::string_view kind, std::string_view lines) {
+  while (!lines.empty()) {
+    std::string_view line = take_line(lines);
+    if (take_word(line) == kind) return divided(to_number(line.substr(line.rfind('=') + 1)), 1e6);
+  }
+  return std::nullopt;
+}
+
+// Takes the heading of /proc/interrupts or /proc/softirqs, and gives the number of each column's CPU.
+inline std::vector<std::string_view> take_cpu_heading(std::string_view& rest) {
+  std::vector<std::string_view> cpus;
+  std::string_view line = take_line(rest);
+  for (std::string_view cpu; !(cpu = digits_after("CPU", take_word(line))).empty();) cpus.push_back(cpu);
+  return cpus;
 }
 
 }  // namespace rackgauge::sources

@@ -1,4 +1,3 @@
-#include "sources/device_power.h"
 #include "sources/registry.h"
 
 namespace rackgauge::sources {

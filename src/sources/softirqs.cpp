@@ -1,4 +1,3 @@
-#include "sources/per_cpu_table.h"
 #include "sources/registry.h"
 
 namespace rackgauge::sources {

@@ -7,7 +7,6 @@
 #include "base/safe_text.h"
 #include "base/units.h"
 #include "cli/commands.h"
-#include "counting/identify.h"
 #include "counting/listings.h"
 #include "counting/stat.h"
 #include "runner/process_setup.h"

@@ -2,7 +2,6 @@
 #include "view/text/cpu.h"
 
 #include "base/json/codec.h"
-#include "counting/identify.h"
 #include "counting/listings.h"
 #include "cpu/metrics/metric.h"
 #include "fuzz/file_tree.h"
