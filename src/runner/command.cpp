@@ -13,7 +13,8 @@ void Job::add_json_view(std::string_view result_name, const void* result) {
 }
 
 void Job::add_file_view(FileView view, const char* help) {
-  options.group("Output ('-' is standard output; the text then goes to standard error)");
+  options.group(fmt::format("Output ('-' is standard output; the text {})",
+                            info.is_listing ? "is then left out" : "then goes to standard error"));
   // A command may have declared the option itself, with its own help.
   if (options.find(view.option) == nullptr) options.add_action(view.option, "FILE", help, [](std::string_view) {});
   file_views.push_back(std::move(view));

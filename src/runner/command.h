@@ -33,6 +33,8 @@ struct CommandInfo {
   // `run` forks it first and then calls set_up_process() itself.
   bool runs_a_program = false;
   bool prints_to_standard_error = false;
+  // Its text is a long listing, which is left out, not moved to standard error, when a file takes standard output.
+  bool is_listing = false;
 };
 
 inline constexpr const char* kProgram = "COMMAND";

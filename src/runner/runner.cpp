@@ -22,7 +22,11 @@ Runner::Runner(Job& job, std::vector<std::string> words)
       view_files_(open_files()),
       text_(job.info.prints_to_standard_error || files_.take_standard_output() ? STDERR_FILENO : STDOUT_FILENO),
       messages_(STDERR_FILENO),
-      terminal_{.print = [this](std::string_view text) { erase_progress(), text_.print(text); },
+      terminal_{.print =
+                    [this](std::string_view text) {
+                      erase_progress();
+                      if (!job_.info.is_listing || !files_.take_standard_output()) text_.print(text);
+                    },
                 .style = text_.style(),
                 .warn = [this](std::string_view text) { erase_progress(), messages_.print(text); },
                 .warning_style = messages_.style(),

@@ -195,7 +195,10 @@ void fetch_history(const HistoryPlan& plan, NoResult& /*result*/, Runner& /*runn
 // The daemon leaves the result empty: only --once has one.
 Command agent_command() {
   return make_command<AgentPlan, AgentSample>(
-      {.info = {"agent", "Watch this node: serve /metrics, record, and pass on requests for traces", kAgentExamples},
+      {.info = {.name = "agent",
+                .summary = "Watch this node: serve /metrics, record, and pass on requests for traces",
+                .examples = kAgentExamples,
+                .is_listing = true},
        .declare = declare_agent,
        .complete = complete_agent,
        .run =

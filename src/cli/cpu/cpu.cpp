@@ -149,7 +149,10 @@ ExitStatus stat_exit_status(const StatResult& result) {
 
 Command cpu_command() {
   return make_command<cpu::CatalogSources, CpuResult>(
-      {.info = {"cpu", "Say which CPU this is, and which PMUs it has", kCpuExamples},
+      {.info = {.name = "cpu",
+                .summary = "Say which CPU this is, and which PMUs it has",
+                .examples = kCpuExamples,
+                .is_listing = true},
        .declare =
            [](Options& options, cpu::CatalogSources& plan) {
              options.group("CPU");
@@ -162,7 +165,10 @@ Command cpu_command() {
 
 Command events_command() {
   return make_command<cpu::ListingPlan, EventsResult>(
-      {.info = {"events", "List events, and show how each is encoded", kEventsExamples},
+      {.info = {.name = "events",
+                .summary = "List events, and show how each is encoded",
+                .examples = kEventsExamples,
+                .is_listing = true},
        .declare =
            [](Options& options, cpu::ListingPlan& plan) {
              options.group("Events");
@@ -177,7 +183,10 @@ Command events_command() {
 
 Command metrics_command() {
   return make_command<cpu::ListingPlan, MetricsResult>(
-      {.info = {"metrics", "List metrics and their formulas, or work them out from given counts", kMetricsExamples},
+      {.info = {.name = "metrics",
+                .summary = "List metrics and their formulas, or work them out from given counts",
+                .examples = kMetricsExamples,
+                .is_listing = true},
        .declare =
            [](Options& options, cpu::ListingPlan& plan) {
              options.group("Metrics");

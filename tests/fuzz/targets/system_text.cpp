@@ -13,6 +13,7 @@
 #include "rgp/clocks.h"
 #include "rgp/limits.h"
 #include "sources/registry.h"
+#include "transport/registry.h"
 
 namespace rackgauge::fuzz {
 namespace {
@@ -32,7 +33,7 @@ void require_prometheus_text(const Sample& sample) {
 }
 
 void read_as_other_commands_do(const SystemFiles& files) {
-  const CountedEnd end{.files = files, .cpus = {0}, .uses_network = true, .uses_rdma = true};
+  const CountedEnd end{.files = files, .cpus = {0}, .transport = find_transport("verbs")};
   KernelCounters(end).read(ThreadRegistry());
   accepts([&] { cpu::Layout::read(files); });
   require(rgp::amdgpu_clock_hz(files.sysfs, std::nullopt, rgp::ClockKind::kShader) <= rgp::limits::kMaxClockHz,
