@@ -5,7 +5,7 @@
 #include <thread>
 
 #include "base/fd.h"
-#include "transport/fabric_stream.h"
+#include "transport/transport.h"
 
 namespace rackgauge::compat {
 

@@ -6,6 +6,9 @@
 #include <memory>
 #include <optional>
 #include <span>
+#include <string>
+
+#include "base/system_files.h"
 
 namespace rackgauge::memory {
 
@@ -49,5 +52,17 @@ class Buffer {
 
 // Allocates one kind of memory. Throws, with a remedy, if there is not enough.
 using Provider = std::unique_ptr<Buffer> (*)(const Request& request);
+
+// The Provider of host memory.
+std::unique_ptr<Buffer> allocate_on_host(const Request& request);
+
+// Throws if the kernel has no huge pages.
+size_t default_huge_page_bytes(const SystemFiles& files);
+
+// RLIMIT_MEMLOCK, which bounds what an adapter may register: "8 MiB" or "unlimited".
+std::string locked_memory_limit();
+inline constexpr const char* kLockedMemoryRemedy =
+    "raise the locked-memory limit: 'ulimit -l unlimited', memlock in /etc/security/limits.conf, or LimitMEMLOCK "
+    "in a systemd unit";
 
 }  // namespace rackgauge::memory

@@ -3,7 +3,6 @@
 #include <arpa/inet.h>
 #include <fmt/core.h>
 
-#include "base/units.h"
 #include "transport/registry.h"
 
 namespace rackgauge {

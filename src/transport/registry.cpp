@@ -1,13 +1,9 @@
 #include "transport/registry.h"
 
+#include <net/if.h>
+
 #include <algorithm>
 #include <array>
-
-#include "transport/null/null.h"
-#include "transport/shm/shm.h"
-#include "transport/tcp/tcp.h"
-#include "transport/urma/urma.h"
-#include "transport/verbs/verbs.h"
 
 namespace rackgauge {
 
@@ -51,6 +47,38 @@ std::string transports_that_take(const TransportOption& option) {
     if (transport.takes(option)) names.append(names.empty() ? "" : " and ").append(transport.name);
   }
   return names;
+}
+
+bool Transport::takes(const TransportOption& option) const {
+  for (const std::span<const TransportOption> table : options) {
+    for (const TransportOption& row : table) {
+      if (&row == &option) return true;
+    }
+  }
+  return false;
+}
+
+void Transport::check(const LinkSpec& spec) const {
+  if (std::ranges::find(capabilities.operations, spec.op, &Named<Op>::value) == capabilities.operations.end()) {
+    throw usage_error(
+        fmt::format("{} {} has no {} {}", flag("--transport"), name, flag("--op"), name_of(kOps, spec.op)),
+        "choose one of " + list_names(capabilities.operations));
+  }
+  for (const auto& [given, value] : spec.options.values()) {
+    const TransportOption& option = *find_transport_option(given);
+    if (takes(option)) continue;
+    throw usage_error(fmt::format("{} has no effect on {} {}", flag("--" + given), flag("--transport"), name),
+                      "it is for " + transports_that_take(option));
+  }
+  if (check_options != nullptr) check_options(spec);
+}
+
+void Transport::check_device(const std::string& device) const {
+  if (capabilities.devices == DeviceKind::kNone) {
+    throw usage_error(fmt::format("{} {} has no devices", flag("--transport"), name), "leave out " + flag("--device"));
+  }
+  if (capabilities.devices == DeviceKind::kInterface && if_nametoindex(device.c_str()) == 0)
+    throw usage_error(fmt::format("there is no network interface '{}'", device), "'ip link' lists the interfaces");
 }
 
 }  // namespace rackgauge

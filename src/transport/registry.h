@@ -6,6 +6,13 @@
 
 namespace rackgauge {
 
+// Each is defined in the folder of its name.
+Transport shm_transport();
+Transport tcp_transport();
+Transport verbs_transport();
+Transport urma_transport();
+Transport null_transport();
+
 std::span<const Transport> transports();
 // Null if there is none.
 const Transport* find_transport(std::string_view name);

@@ -2,6 +2,7 @@
 // posts, flushes and reaps. docs/architecture.md follows a run through these calls.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -15,15 +16,47 @@
 #include "base/arch.h"
 #include "base/error.h"
 #include "base/fd.h"
+#include "base/names.h"
 #include "base/system_files.h"
 #include "base/time.h"
 #include "inventory/port.h"
-#include "memory/host.h"
-#include "transport/fabric_stream.h"
-#include "transport/op.h"
+#include "memory/buffer.h"
 #include "transport/options.h"
 
 namespace rackgauge {
+
+enum class Op { kEcho, kSend, kWrite, kRead, kCompareAndSwap, kFetchAndAdd };
+
+inline constexpr auto kOps = std::to_array<Named<Op>>({{"echo", Op::kEcho},
+                                                       {"send", Op::kSend},
+                                                       {"write", Op::kWrite},
+                                                       {"read", Op::kRead},
+                                                       {"cas", Op::kCompareAndSwap},
+                                                       {"faa", Op::kFetchAndAdd}});
+
+inline constexpr uint64_t kAtomicSize = sizeof(uint64_t);
+
+constexpr bool is_atomic(Op op) { return op == Op::kCompareAndSwap || op == Op::kFetchAndAdd; }
+
+// A byte stream over a fabric itself, for control traffic between hosts that do not use TCP for it.
+class FabricStream {
+ public:
+  FabricStream() = default;
+  FabricStream(const FabricStream&) = delete;
+  FabricStream& operator=(const FabricStream&) = delete;
+  virtual ~FabricStream() = default;
+
+  // Neither call blocks. Each returns the bytes moved, which may be 0, or nothing once the stream has ended.
+  virtual std::optional<size_t> read(std::span<std::byte> bytes) = 0;
+  virtual std::optional<size_t> write(std::span<const std::byte> bytes) = 0;
+};
+
+// Addresses are in the fabric's own form.
+struct FabricAddresses {
+  std::string local;
+  std::string remote;  // Empty to wait for a client.
+  uint16_t port = 0;
+};
 
 // The parameters of a connection, for its whole life. Both ends have the same ones, except those that name hardware.
 struct LinkSpec {

@@ -7,7 +7,7 @@
 #include "mesh/job/path_run.h"
 #include "mesh/job/step_figures.h"
 #include "support/scratch_folder.h"
-#include "transport/rdma/wc_errors.h"
+#include "transport/rdma/adapter.h"
 
 namespace rackgauge::mesh {
 namespace {

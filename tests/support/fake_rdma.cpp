@@ -6,7 +6,6 @@
 
 #include "base/wait.h"
 #include "transport/rdma/adapter.h"
-#include "transport/rdma/rdma.h"
 
 namespace rackgauge {
 namespace {

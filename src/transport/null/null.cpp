@@ -1,4 +1,5 @@
-#include "transport/null/null.h"
+// Completes every operation at once and moves nothing: what remains is the cost of the engine.
+#include "transport/registry.h"
 
 namespace rackgauge {
 namespace {
@@ -35,7 +36,7 @@ class NullInitiator final : public Initiator {
 
 class NullConnection final : public Connection {
  public:
-  std::unique_ptr<Responder> respond(const StepParams& /*traffic*/) override { return nullptr; }
+  std::unique_ptr<Responder> respond(const StepParams& /*step*/) override { return nullptr; }
   std::unique_ptr<Initiator> initiate(const StepParams& step) override {
     return std::make_unique<NullInitiator>(step.signal_every);
   }

@@ -1,9 +1,8 @@
 #include <fmt/core.h>
 
 #include "transport/content.h"
-#include "transport/rdma/dispatcher.h"
 #include "transport/rdma/endpoints.h"
-#include "transport/rdma/window.h"
+#include "transport/rdma/in_flight.h"
 
 namespace rackgauge::rdma {
 namespace {

@@ -1,4 +1,3 @@
-#include "transport/shm/direct_connection.h"
 
 #include <algorithm>
 #include <atomic>
@@ -6,7 +5,7 @@
 
 #include "base/units.h"
 #include "transport/content.h"
-#include "transport/shm/segment.h"
+#include "transport/shm/shm.h"
 
 namespace rackgauge::shm {
 namespace {
@@ -95,7 +94,7 @@ class DirectConnection final : public Connection {
     fill_content(Content::kPattern, 0, role == Role::kInitiator ? local_->bytes() : remote_.bytes());
   }
 
-  std::unique_ptr<Responder> respond(const StepParams& /*traffic*/) override {
+  std::unique_ptr<Responder> respond(const StepParams& /*step*/) override {
     if (is_atomic(spec_.op)) *remote_.as<uint64_t>() = 0;
     return nullptr;
   }

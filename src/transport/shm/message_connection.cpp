@@ -1,10 +1,9 @@
-#include "transport/shm/message_connection.h"
 
 #include <array>
 #include <bit>
 
 #include "transport/shm/ring_pipe.h"
-#include "transport/shm/segment.h"
+#include "transport/shm/shm.h"
 #include "transport/shm/slots.h"
 #include "transport/stream/initiator.h"
 #include "transport/stream/responders.h"
@@ -15,7 +14,7 @@ namespace {
 // Prefetchers work within 4 KiB, so this keeps one direction from pulling in the other's lines.
 constexpr size_t kPrefetchSpan = 4 * kKiB;
 
-struct Lane {
+struct Channel {
   alignas(kPrefetchSpan) std::array<std::byte, kMaxSlotMessage> slot;
   RingCounters counters;
   Doorbell reader;
@@ -23,8 +22,8 @@ struct Lane {
 
 // The start of the segment. The two rings follow it.
 struct Header {
-  Lane requests;
-  Lane replies;
+  Channel requests;
+  Channel replies;
 };
 
 // Room for all that is in flight, yet small enough to stay in cache.
@@ -67,9 +66,9 @@ class MessageConnection final : public Connection {
   Ring request_ring(const StepParams& step) const { return ring(header_.requests, 0, step.size); }
   Ring reply_ring(const StepParams& step) const { return ring(header_.replies, 1, step.size); }
 
-  Ring ring(Lane& lane, size_t index, uint64_t size) const {
+  Ring ring(Channel& channel, size_t index, uint64_t size) const {
     const uint64_t length = ring_size(spec_.depth, size);
-    return {.counters = &lane.counters,
+    return {.counters = &channel.counters,
             .bytes = segment_.bytes().subspan(sizeof(Header) + index * length, length),
             .piece_size = piece_size(spec_.depth, size),
             .bulk = size * spec_.depth > length};

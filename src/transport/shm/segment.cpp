@@ -1,7 +1,5 @@
 // The responder makes a sealed memfd, and posts it to an abstract datagram socket that the initiator
 // has bound. Any local process can write to that socket, so the descriptor comes with a secret.
-#include "transport/shm/segment.h"
-
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
@@ -12,6 +10,7 @@
 #include <cstring>
 
 #include "base/crypto.h"
+#include "transport/shm/shm.h"
 
 namespace rackgauge::shm {
 namespace {

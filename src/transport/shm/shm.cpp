@@ -1,7 +1,6 @@
 #include "transport/shm/shm.h"
 
-#include "transport/shm/direct_connection.h"
-#include "transport/shm/message_connection.h"
+#include "transport/registry.h"
 
 namespace rackgauge {
 namespace {

@@ -1,10 +1,21 @@
+// Memory shared by two processes on one host.
 #pragma once
 
+#include <memory>
+
+#include "base/mapping.h"
 #include "transport/transport.h"
 
-namespace rackgauge {
+namespace rackgauge::shm {
 
-// Memory shared by two processes on one host.
-Transport shm_transport();
+// Zeroed memory that both ends have mapped. It has no name in any file system, so the kernel frees it
+// when the two are gone, however they end.
+Mapping share_segment(size_t bytes, Role role, Peer& peer);
 
-}  // namespace rackgauge
+// write, read and the atomics: the initiator's own CPU accesses the responder's memory.
+std::unique_ptr<Connection> connect_for_direct_access(const LinkSpec& spec, Role role, Peer& peer);
+
+// echo and send: through slots for one small message at a time, else through rings.
+std::unique_ptr<Connection> connect_for_messages(const LinkSpec& spec, Role role, Peer& peer);
+
+}  // namespace rackgauge::shm

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "transport/stream/buffers.h"
-#include "transport/stream/pipe.h"
+#include "transport/stream/framing.h"
 #include "transport/transport.h"
 
 namespace rackgauge::stream {

@@ -1,10 +1,10 @@
-#include "transport/tcp/tcp.h"
-
+// One TCP connection per worker, over IPv4 or IPv6. The peer's worker carries out one-sided operations.
 #include <poll.h>
 #include <sys/socket.h>
 
 #include <cerrno>
 
+#include "transport/registry.h"
 #include "transport/stream/initiator.h"
 #include "transport/stream/responders.h"
 

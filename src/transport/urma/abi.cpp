@@ -1,4 +1,4 @@
-#include "transport/urma/abi.h"
+#include "transport/urma/api.h"
 
 #ifndef RACKGAUGE_URMA_HEADERS
 

@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "transport/rdma/wc_errors.h"
-
 namespace rackgauge::urma {
 namespace {
 

@@ -6,6 +6,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 
 namespace rackgauge::urma {
 
@@ -362,5 +363,9 @@ struct Abi {
 };
 inline constexpr Abi kAbi2512 = {"UMDK 25.12", 48, 36, 40, 0, 192};
 inline constexpr Abi kAbi2606 = {"UMDK 26.06", 48, 36, 40, 188, 320};
+
+// The layout of the UMDK headers that this program was built with, if there were any. Throws if one of
+// their bit fields is not where api.h has it; the build has already compared everything else.
+std::optional<Abi> abi_of_installed_headers();
 
 }  // namespace rackgauge::urma

@@ -1,6 +1,5 @@
 // Messages on a reliable jetty, one at a time so that they keep their order. The first byte says whether more
 // will follow. The server learns who its client is from the first message.
-#include "transport/urma/fabric_stream.h"
 
 #include <fmt/core.h>
 
@@ -8,7 +7,7 @@
 #include <deque>
 
 #include "base/wait.h"
-#include "transport/rdma/queues.h"
+#include "transport/rdma/endpoints.h"
 #include "transport/urma/adapter.h"
 
 namespace rackgauge::urma {

@@ -1,5 +1,3 @@
-#include "transport/urma/jetties.h"
-
 #include <fmt/core.h>
 
 #include <cstring>
@@ -7,7 +5,8 @@
 #include "base/crypto.h"
 #include "inventory/sysfs.h"
 #include "transport/blob.h"
-#include "transport/urma/path.h"
+#include "transport/urma/adapter.h"
+#include "transport/urma/device.h"
 
 namespace rackgauge::urma {
 

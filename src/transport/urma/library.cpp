@@ -6,7 +6,6 @@
 
 #include "base/environment.h"
 #include "base/text.h"
-#include "transport/urma/abi.h"
 
 namespace rackgauge::urma {
 namespace {

@@ -1,10 +1,8 @@
-#include "transport/urma/urma.h"
-
 #include <fmt/core.h>
 
-#include "transport/rdma/rdma.h"
+#include "transport/rdma/adapter.h"
+#include "transport/registry.h"
 #include "transport/urma/adapter.h"
-#include "transport/urma/fabric_stream.h"
 
 namespace rackgauge {
 namespace urma {

@@ -1,9 +1,8 @@
-#include "transport/verbs/verbs.h"
-
 #include <fmt/core.h>
 
 #include "inventory/sysfs.h"
-#include "transport/rdma/rdma.h"
+#include "transport/rdma/adapter.h"
+#include "transport/registry.h"
 #include "transport/verbs/driver.h"
 
 namespace rackgauge {

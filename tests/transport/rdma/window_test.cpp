@@ -1,9 +1,9 @@
-#include "transport/rdma/window.h"
-
 #include <gtest/gtest.h>
 #include <rapidcheck/gtest.h>
 
 #include <set>
+
+#include "transport/rdma/in_flight.h"
 
 namespace rackgauge::rdma {
 namespace {

@@ -1,7 +1,8 @@
 // The data path: requests become work requests, and work completions come back.
+#include "transport/rdma/adapter.h"
+
 #include <poll.h>
 
-#include "transport/rdma/wc_errors.h"
 #include "transport/verbs/driver.h"
 #include "transport/verbs/linked/queue_pairs.h"
 
@@ -11,35 +12,21 @@ namespace {
 using rdma::Verb;
 using rdma::WcError;
 
-WcError to_wc_error(ibv_wc_status status) {
-  switch (status) {
-    case IBV_WC_LOC_LEN_ERR:
-      return WcError::kLocalLength;
-    case IBV_WC_LOC_QP_OP_ERR:
-      return WcError::kLocalOperation;
-    case IBV_WC_LOC_PROT_ERR:
-    case IBV_WC_LOC_ACCESS_ERR:
-      return WcError::kLocalAccess;
-    case IBV_WC_WR_FLUSH_ERR:
-      return WcError::kFlushed;
-    case IBV_WC_BAD_RESP_ERR:
-      return WcError::kBadResponse;
-    case IBV_WC_REM_INV_REQ_ERR:
-      return WcError::kRemoteRequest;
-    case IBV_WC_REM_ACCESS_ERR:
-      return WcError::kRemoteAccess;
-    case IBV_WC_REM_OP_ERR:
-    case IBV_WC_REM_ABORT_ERR:
-      return WcError::kRemoteOperation;
-    case IBV_WC_RETRY_EXC_ERR:
-    case IBV_WC_RESP_TIMEOUT_ERR:
-      return WcError::kNoAcknowledgement;
-    case IBV_WC_RNR_RETRY_EXC_ERR:
-      return WcError::kReceiverNotReady;
-    default:
-      return WcError::kOther;
-  }
-}
+constexpr auto kWcErrors = std::to_array<std::pair<ibv_wc_status, WcError>>({
+    {IBV_WC_LOC_LEN_ERR, WcError::kLocalLength},
+    {IBV_WC_LOC_QP_OP_ERR, WcError::kLocalOperation},
+    {IBV_WC_LOC_PROT_ERR, WcError::kLocalAccess},
+    {IBV_WC_LOC_ACCESS_ERR, WcError::kLocalAccess},
+    {IBV_WC_WR_FLUSH_ERR, WcError::kFlushed},
+    {IBV_WC_BAD_RESP_ERR, WcError::kBadResponse},
+    {IBV_WC_REM_INV_REQ_ERR, WcError::kRemoteRequest},
+    {IBV_WC_REM_ACCESS_ERR, WcError::kRemoteAccess},
+    {IBV_WC_REM_OP_ERR, WcError::kRemoteOperation},
+    {IBV_WC_REM_ABORT_ERR, WcError::kRemoteOperation},
+    {IBV_WC_RETRY_EXC_ERR, WcError::kNoAcknowledgement},
+    {IBV_WC_RESP_TIMEOUT_ERR, WcError::kNoAcknowledgement},
+    {IBV_WC_RNR_RETRY_EXC_ERR, WcError::kReceiverNotReady},
+});
 
 ibv_wr_opcode to_opcode(Verb verb, bool immediate) {
   if (verb == Verb::kSend) return immediate ? IBV_WR_SEND_WITH_IMM : IBV_WR_SEND;
@@ -159,8 +146,9 @@ class VerbsAdapter final : public rdma::Adapter {
   }
 
   [[gnu::cold]] void fail_with(ibv_wc_status status) {
-    fail(rdma::completion_error(to_wc_error(status), verbs_.wc_status_str(status), pairs_.port.device(),
-                                !pairs_.port.is_active()));
+    const auto* const known = std::ranges::find(kWcErrors, status, &std::pair<ibv_wc_status, WcError>::first);
+    fail(rdma::completion_error(known == kWcErrors.end() ? WcError::kOther : known->second,
+                                verbs_.wc_status_str(status), pairs_.port.device(), !pairs_.port.is_active()));
   }
 
   const Verbs& verbs_ = Verbs::load();

@@ -4,7 +4,7 @@
 
 #include <cstring>
 
-#include "transport/rdma/arena.h"
+#include "transport/rdma/queue_layout.h"
 #include "transport/verbs/driver.h"
 
 namespace rackgauge::verbs {

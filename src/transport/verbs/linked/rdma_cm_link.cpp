@@ -1,10 +1,9 @@
-#include "transport/verbs/linked/rdma_cm_link.h"
-
 #include <fmt/core.h>
 
 #include "base/crypto.h"
 #include "base/wait.h"
 #include "transport/blob.h"
+#include "transport/verbs/linked/queue_pairs.h"
 
 namespace rackgauge::verbs {
 namespace {

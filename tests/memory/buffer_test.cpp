@@ -1,4 +1,4 @@
-#include "memory/host.h"
+#include "memory/buffer.h"
 
 #include <gtest/gtest.h>
 
