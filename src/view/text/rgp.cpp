@@ -223,10 +223,9 @@ void print_problems(const std::vector<RgpProblem>& problems, size_t first_part, 
 
 void warn_if_assumed(const RgpClockChoice& choice, std::string_view clock, Terminal& terminal) {
   if (choice.source != rgp::ClockSource::kAssumed) return;
-  terminal.warn(
-      fmt::format("{} the {} clock is unknown and {} is assumed, so {} are only relative; --{}-clock sets it\n",
-                  terminal.warning_style.caution("warning:"), clock, choice.hz ? megahertz(choice.hz) : "one",
-                  clock == "shader" ? "times" : "memory times and rates", clock));
+  terminal.warning(fmt::format("the {} clock is unknown and {} is assumed, so {} are only relative; --{}-clock sets it",
+                               clock, choice.hz ? megahertz(choice.hz) : "one",
+                               clock == "shader" ? "times" : "memory times and rates", clock));
 }
 
 void warn_of_clocks(const std::optional<RgpClockChoices>& clocks, Terminal& terminal) {

@@ -26,8 +26,7 @@ std::string input_title(const TimelineInput& input, std::string_view file) {
 
 void print(const TimelineResult& result, Terminal& terminal) {
   if (result.error) return;
-  for (const std::string& warning : result.warnings)
-    terminal.warn(fmt::format("{} {}\n", terminal.warning_style.caution("warning:"), terminal_text(warning)));
+  for (const std::string& warning : result.warnings) terminal.warning(warning);
   // A trace has no negative times, but an edited file may, and a difference must not overflow.
   const auto start = [](const TimelineInput& input) { return std::max<Nanos>(input.start_ns.value_or(kNever), 0); };
   Nanos origin = kNever;
