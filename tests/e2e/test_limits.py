@@ -15,7 +15,7 @@ from harness import Server, run
 from jobs import STORED
 from rgp_files import Capture, Rdna, rdf, save, zstd_frame
 from rgp_perfetto import Trace
-from test_serve import Visitor
+from test_serve import RawClient
 
 pytestmark = pytest.mark.footprint
 
@@ -153,9 +153,9 @@ def test_requests_to_the_agent():
 
 def test_clients_of_a_server():
     with Server("--timeout 1h", prefix=f"prlimit --data={256 * MIB} --stack={256 * 1024}") as server:
-        clients = [Visitor(server) for _ in range(256)]
+        clients = [RawClient(server) for _ in range(256)]
         assert {client.greet()["type"] for client in clients} == {"welcome"}
-        assert "256 clients" in Visitor(server).greet()["cause"]
+        assert "256 clients" in RawClient(server).greet()["cause"]
 
 
 @pytest.mark.parametrize(
