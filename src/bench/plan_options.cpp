@@ -82,7 +82,7 @@ void add_link_options(Options& options, Plan& plan) {
   options.add("--peer", plan.peer.kind, parsers::one_of(kPeerKinds),
               fmt::format("With perftest or perftest-lat, HOST runs a stock ib_*_bw or ib_*_lat server, on port {}",
                           kPerftestPort));
-  options.add("--token-file", plan.peer.token, parsers::token_file(), "The secret shared with the server");
+  add_token_option(options, "The secret shared with the server");
   options
       .add("--timeout", plan.workload.timeout, parsers::time(limits::kMinTimeout, limits::kMaxTimeout),
            "Give up on a silent peer")
@@ -309,11 +309,19 @@ Parser<CpuList> parsers::cpus() {
           }};
 }
 
-Parser<std::string> parsers::token_file() { return {"FILE", control::read_token_file}; }
+void add_token_option(Options& options, std::string help) {
+  options.add_action("--token-file", "FILE", std::move(help), [](std::string_view) {}).input();
+}
+
+std::string read_token(const Options& options) {
+  std::string token;
+  for (const std::string& file : options["--token-file"].typed)
+    naming("--token-file", [&] { token = control::read_token_file(file); });
+  return token;
+}
 
 void add_plan_options(Options& options, Plan& plan) {
   add_link_options(options, plan);
-  options["--token-file"].input();
   add_operation_options(options, plan);
   add_load_options(options, plan);
   add_verdict_options(options, plan);
@@ -328,6 +336,7 @@ void complete_from_options(Plan& plan, const Options& options) {
             "the length of a single run is --duration");
   refuse_if(single && plan.rates.empty() && plan.arrival.kind != Arrival::Kind::kConstant,
             "--arrival has no effect on an unpaced run", "add --qps, --sweep or --slo");
+  if (given("--token-file")) plan.peer.token = read_token(options);
   if (given("HOST"))
     merge_port(plan.peer.port, parsers::host_and_port(1).parse(options["HOST"].typed.front()).port, "HOST");
   // A perftest server cannot echo, which is the usual default.

@@ -31,14 +31,15 @@ OptionValues workload_options(const Plan& plan);
 // What a server makes of them. Throws for an option that is unknown, not a client's to set, or beyond the limits.
 Workload workload_from(const OptionValues& values);
 
-// Parsers that `serve` shares.
-namespace parsers {
+// These serve `serve` too.
 
+namespace parsers {
 // CPUs that this process may use.
 Parser<CpuList> cpus();
-// Gives the token that the file holds.
-Parser<std::string> token_file();
-
 }  // namespace parsers
+
+void add_token_option(Options& options, std::string help);
+// Empty if the option was not given. The file may be a pipe, so it is not read until Ctrl-C can end the wait.
+std::string read_token(const Options& options);
 
 }  // namespace rackgauge

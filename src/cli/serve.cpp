@@ -35,8 +35,7 @@ void declare_serve(Options& options, ServePlan& plan) {
       .with_default("loopback");
   options.add("--port", plan.port, parsers::count(0, UINT16_MAX), "For control and data alike; 0 is any free one")
       .with_default(std::to_string(kDefaultPort));
-  options.add("--token-file", plan.server.token, parsers::token_file(), "Admit only clients that know this secret")
-      .input();
+  add_token_option(options, "Admit only clients that know this secret");
   options.add_switch("--no-auth", plan.no_auth, "Listen beyond loopback without a token");
   options.add("--cpus", plan.server.cpus, parsers::cpus(), "The CPUs for its workers, such as 2-5,8")
       .with_default("chosen for you");
@@ -47,13 +46,17 @@ void declare_serve(Options& options, ServePlan& plan) {
 
 void complete_serve(ServePlan& plan, Options& options, Files& /*files*/) {
   options.refuse_together("--token-file", "--no-auth", "choose one");
+  plan.server.token = read_token(options);
   merge_port(plan.port, plan.listen.port, "--listen");
   const auto resolve = [&](const std::string& host) {
     return Address::resolve(host, plan.port.value_or(kDefaultPort), Deadline::after(plan.server.timeout));
   };
+  if (plan.listen.host.empty()) {
+    plan.addresses = {resolve("127.0.0.1").front(), resolve("::1").front()};
+    return;
+  }
   try {
-    plan.addresses = plan.listen.host.empty() ? std::vector{resolve("127.0.0.1").front(), resolve("::1").front()}
-                                              : resolve(plan.listen.host);
+    plan.addresses = resolve(plan.listen.host);
   } catch (const Error& error) {
     if (error.kind() == ErrorKind::kInterrupted) throw;
     throw usage_error(fmt::format("{}: {}", flag("--listen"), error.what()), error.hint());

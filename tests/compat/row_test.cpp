@@ -14,8 +14,11 @@ TEST(DropInRow, HalvesAPingPongAndDropsNoSample) {
   histogram.record(1000, 998);
   histogram.record(1900);
   histogram.record(1'000'000);
-  const StepResult step{
-      .window = kSecond, .ops = 1000, .workers = {{}}, .histograms = StepHistograms{.service = {histogram.take()}}};
+  const StepResult step{.window = kSecond,
+                        .ops = 1000,
+                        .ops_per_s = 1000,
+                        .workers = {{}},
+                        .histograms = StepHistograms{.service = {histogram.take()}}};
   const Row row = Row::from_note(Row::of(step, {.table = Table::kLatency, .halved = true}).to_note());
   EXPECT_EQ(row.median, 0.5);
   EXPECT_EQ(row.p99_9, 0.95);

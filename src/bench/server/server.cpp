@@ -154,7 +154,7 @@ void begin_session(ServerResources& server, Sessions& sessions, PendingConnectio
     throw Error("the token is wrong", "give both ends the same " + flag("--token-file"));
   }
   if (!server.hooks.take_client(sessions.size()))
-    throw Error("the server has all the clients that it takes", "try again later");
+    throw Error("the server already has " + counted(sessions.size(), "client"), "try again later");
   control::Welcome welcome{.run = random_hex(), .proof = handshake.server_proof(), .host = server.machine.host};
   std::string run_key = handshake.run_key();
   sessions.emplace_back(server, std::move(pending), std::move(welcome), std::move(run_key));
