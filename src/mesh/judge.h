@@ -1,7 +1,9 @@
-// What a survey comes to: its findings, its outcome and its verdict.
+// What a survey comes to: its findings, its outcome, its verdict, and the result that holds them.
 #pragma once
 
-#include "mesh/survey.h"
+#include <memory>
+
+#include "mesh/plan.h"
 
 namespace rackgauge::mesh {
 
@@ -17,5 +19,12 @@ std::vector<Finding> suspect_findings(const Survey& survey);
 
 // One sentence that says what to do, such as "replace node317: ...".
 std::string verdict_line(const Survey& survey, const Judgement& judgement);
+
+// Judges the survey, and sets all of `result` but what the runner sets. Its rows are made from `survey` whenever they
+// are walked.
+void fill_result(const MeshPlan& plan, const std::shared_ptr<const Survey>& survey, MeshResult& result);
+
+// `row` is a parameter so that a long walk reuses its memory.
+void fill_row(const Survey& survey, const PathResult& result, PathRow& row);
 
 }  // namespace rackgauge::mesh

@@ -1,5 +1,4 @@
-#include "mesh/survey_result.h"
-
+// From a survey, which is compact and numbers its rails and notes, to the result that is saved and shown.
 #include "mesh/judge.h"
 
 namespace rackgauge::mesh {

@@ -3,7 +3,6 @@
 
 #include <set>
 
-#include "mesh/job/outage_watch.h"
 #include "mesh/job/path_run.h"
 #include "mesh/job/step_figures.h"
 #include "support/scratch_folder.h"

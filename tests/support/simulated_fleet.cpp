@@ -4,7 +4,7 @@
 
 #include <random>
 
-#include "mesh/survey_result.h"
+#include "mesh/judge.h"
 
 namespace rackgauge::mesh {
 namespace {

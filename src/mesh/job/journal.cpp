@@ -6,7 +6,7 @@
 
 #include "base/json/codec.h"
 #include "base/json/writer.h"
-#include "mesh/survey_result.h"
+#include "mesh/judge.h"
 #include "result/mesh_journal.h"
 
 namespace rackgauge::mesh {

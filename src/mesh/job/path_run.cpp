@@ -6,7 +6,6 @@
 #include "base/mix.h"
 #include "bench/client.h"
 #include "bench/search.h"
-#include "mesh/job/outage_watch.h"
 #include "mesh/job/step_figures.h"
 
 namespace rackgauge::mesh {

@@ -7,8 +7,8 @@
 #include "base/wait.h"
 #include "mesh/job/journal.h"
 #include "mesh/job/leader.h"
+#include "mesh/judge.h"
 #include "mesh/launcher.h"
-#include "mesh/survey_result.h"
 
 namespace rackgauge::mesh {
 namespace {
