@@ -9,13 +9,11 @@ import textwrap
 
 import pytest
 from agents import Agent, Kineto
-from canned_host import CannedHost
 from clusters import Job, on_this_host
-from cpus import AMD_CORE, ZEN3, make_sysfs
+from documents import DOCUMENTS, HOST, assert_valid, inputs_folder
 from fabric import standin
-from harness import BUILD, Process, free_port, run, strict_json
-from jobs import JOBS, STORED, completed, open_folder
-from rgp_files import Capture, Rdna, elf, md5_hash, save
+from harness import BUILD, Process, run, strict_json
+from jobs import JOBS, STORED, completed
 
 # Their keys are the names of things that the machine has, or of whatever is null.
 NAMED_BY_THE_MACHINE = re.compile(r"(reasons|values)\.|intervals\[\]\.counters\.\w+\.")
@@ -70,6 +68,9 @@ def parent_of(key):
 
 
 def assert_keys_kept(name, documents):
+    for document in documents:
+        if "schema" in document or name == "mesh-journal":
+            assert_valid(document, name if name == "mesh-journal" else None)
     found = set().union(*map(keys_of, documents)) | {document.get("schema", name) for document in documents}
     filled = set(map(parent_of, found))
 
@@ -80,52 +81,10 @@ def assert_keys_kept(name, documents):
     assert [key for key in sorted(pinned(f"keys/{name}.txt", found) - found) if not did_not_happen(key)] == []
 
 
-def busy_capture():
-    code = elf([b"gemm"])
-    stream = Rdna().real_time(1000).wait(2000).user_event(2, b"frame").bind(md5_hash(code))
-    stream.marker(3, 0).wait(100).marker(4, 0).dispatch().start().instruction(1).wait(4000).end().marker(5 | 1 << 12)
-    capture = Capture(shader=0).stream(stream.wait(13_900).real_time(2000)).code([code])
-    return bytes(capture.calibration(10**9, 1000).submit(10**9, 1000, 2000).counter({1100: 5, 1200: 7}))
-
-
 @pytest.fixture(scope="module")
 def folder():
-    with open_folder() as path:
-        save(path, busy_capture(), "busy.rgp")
-        CannedHost(path / "host")
-        make_sysfs(path / "pmus", cpu=AMD_CORE)
-        slower = strict_json((path / "bench.json").read_text())
-        slower["steps"][1]["size_bytes"] = 128
-        (path / "other.json").write_text(json.dumps(slower))
+    with inputs_folder() as path:
         yield path
-
-
-SHORT = "--warmup 0 --sweep-duration 50ms"
-TABLES = f"--tables tables --cpuid {ZEN3} --sysfs pmus"
-HOST = "--procfs host/proc --sysfs host/sys"
-
-# Between them the lines of a document fill every part of it. Each has its exit status.
-DOCUMENTS = {
-    "bench": {
-        f"bench --transport tcp --sweep 100,2k,1G {SHORT} --wait sleep --require 'p99<1ns'": 3,
-        f"bench --transport null --slo p50=1s {SHORT}": 0,
-        "bench --transport urma --device standin0 --queues 2 --iters 20 --warmup 0": 0,
-        f"bench 127.0.0.1:{free_port()} --timeout 10ms": 1,
-    },
-    "doctor": {"doctor": 0},
-    "cpu": {"cpu": 0, f"cpu --cpuid {ZEN3} --sysfs pmus": 0},
-    "events": {f"events {TABLES}": 0},
-    "metrics": {f"metrics kept_share --set kept=1 --set made=4 {TABLES}": 0},
-    "stat": {"stat -e page-faults,cycles -M cpus_used,ipc --sysfs host/sys -I 10ms -- sleep 0.05": 0},
-    "rgp-info": {"rgp info busy.rgp": 0, "rgp info capture.rgp busy.rgp": 0, "rgp info absent": 1},
-    "rgp-check": {"rgp check busy.rgp": 1},
-    "rgp-repair": {"rgp repair busy.rgp -o out.rgp": 0},
-    "rgp-export": {"rgp export busy.rgp -o out": 0},
-    "rgp-pack": {"rgp pack d0_se0.bin -o out.rgp": 0},
-    "agent": {f"agent --once --dynolog-keys {HOST}": 0},
-    "compare": {"compare bench.json other.json": 4, "compare stat.json stat.json": 0},
-    "timeline": {"timeline bench.json recording.jsonl capture.rgp -o out": 0},
-}
 
 
 @pytest.mark.parametrize("name", DOCUMENTS)
