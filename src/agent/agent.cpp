@@ -6,9 +6,8 @@
 
 #include "agent/limits.h"
 #include "agent/outputs/json_line.h"
-#include "agent/outputs/otlp.h"
+#include "agent/outputs/exporter.h"
 #include "agent/outputs/prometheus.h"
-#include "agent/outputs/recording.h"
 #include "agent/serving/calls.h"
 #include "agent/serving/http_server.h"
 #include "agent/state_log.h"

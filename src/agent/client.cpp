@@ -6,7 +6,6 @@
 
 #include "agent/limits.h"
 #include "agent/serving/call_server.h"
-#include "agent/serving/control_messages.h"
 #include "agent/serving/unix_socket.h"
 #include "base/environment.h"
 #include "base/json/codec.h"

@@ -10,7 +10,6 @@
 #include <thread>
 
 #include "base/error.h"
-#include "base/event.h"
 #include "base/wait.h"
 
 namespace rackgauge {

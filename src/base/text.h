@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 #include <vector>
+#include <span>
 
 namespace rackgauge {
 
@@ -25,5 +26,8 @@ std::optional<Number> parse_number(std::string_view text, auto... base) {
 
 // "1 thread", "2 threads".
 std::string counted(uint64_t count, std::string_view noun);
+
+// "did you mean a or b?" for the known names nearest to a misspelt one; empty if none is near.
+std::string did_you_mean(std::string_view typed, std::span<const std::string> known);
 
 }  // namespace rackgauge

@@ -1,14 +1,12 @@
 #include "base/wait.h"
-
+#include <sys/eventfd.h>
+#include "base/error.h"
 #include <algorithm>
 #include <atomic>
 #include <cerrno>
 #include <csignal>
 #include <optional>
 #include <vector>
-
-#include "base/error.h"
-#include "base/event.h"
 
 namespace rackgauge {
 namespace {
@@ -43,6 +41,12 @@ bool wait_for_one(int fd, short events, Deadline deadline) {
 }
 
 }  // namespace
+
+Event::Event() : fd_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
+  if (!fd_.valid()) throw errno_error("cannot create an event descriptor");
+}
+
+void Event::set() const { eventfd_write(fd_.get(), 1); }
 
 void catch_interrupts() {
   interrupt_event.emplace();

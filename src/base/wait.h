@@ -1,13 +1,24 @@
 // Waits on the control path. Each has a deadline, and ends in an Error of kind kInterrupted on Ctrl-C.
 #pragma once
 
+#include "base/fd.h"
 #include <poll.h>
-
 #include <span>
-
 #include "base/time.h"
 
 namespace rackgauge {
+
+// A flag that a thread can wait for beside its sockets. Once set, it stays set.
+class Event {
+ public:
+  Event();
+
+  void set() const;  // Safe in a signal handler.
+  int fd() const { return fd_.get(); }
+
+ private:
+  Fd fd_;
+};
 
 // From now on SIGINT, SIGTERM and SIGHUP (unless nohup ignores it) end every thread's waits, and not the process.
 void catch_interrupts();

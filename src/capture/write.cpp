@@ -5,7 +5,7 @@
 #include "base/units.h"
 #include "capture/rows.h"
 #include "rgp/repair.h"
-#include "view/csv/rgp.h"
+#include "view/csv/csv.h"
 #include "view/perfetto/capture.h"
 
 namespace rackgauge::capture {

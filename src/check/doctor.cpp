@@ -12,7 +12,7 @@
 #include "bench/run.h"
 #include "cpu/count/counters.h"
 #include "cpu/count/refusals.h"
-#include "cpu/events/missing_pmu.h"
+#include "cpu/events/catalog.h"
 #include "cpu/layout.h"
 #include "memory/buffer.h"
 #include "transport/registry.h"

@@ -1,4 +1,4 @@
-#include "view/csv/bench.h"
+#include "view/csv/csv.h"
 
 #include "bench/plan_options.h"
 #include "bench/run.h"
@@ -6,7 +6,7 @@
 #include "cpu/metrics/metric.h"
 #include "runner/runner.h"
 #include "view/html/report.h"
-#include "view/text/bench.h"
+#include "view/text/print.h"
 
 namespace rackgauge::cli {
 namespace {

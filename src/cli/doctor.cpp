@@ -1,4 +1,4 @@
-#include "view/text/doctor.h"
+#include "view/text/print.h"
 
 #include "check/doctor.h"
 #include "mesh/launcher.h"

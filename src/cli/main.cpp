@@ -8,8 +8,6 @@
 #include "cli/commands.h"
 #include "compat/drop_in.h"
 #include "runner/command_line.h"
-#include "runner/console.h"
-#include "runner/process_setup.h"
 #include "runner/runner.h"
 
 namespace rackgauge::cli {

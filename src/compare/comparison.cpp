@@ -6,7 +6,6 @@
 #include <cmath>
 
 #include "base/safe_text.h"
-#include "compare/findings.h"
 
 namespace rackgauge::compare {
 namespace {

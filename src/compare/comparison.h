@@ -5,6 +5,7 @@
 #include "compare/change.h"
 #include "compare/side.h"
 #include "result/judgement.h"
+#include <string>
 
 namespace rackgauge::compare {
 
@@ -56,5 +57,24 @@ struct Comparison {
 
 // Throws if the sides are of different kinds, or a chosen figure is in neither.
 Comparison compare(const Side& before, const Side& after, const Rules& rules);
+
+// Turns the judged figures of a comparison, and what its sides lack, into an outcome and findings.
+
+// Fills in `judgement`, `is_whole` and `failure`.
+void conclude(Comparison& comparison, const Side& before, const Side& after, const Rules& rules);
+
+struct ComparePlan {
+  std::string old_name;  // A result, or a folder of repeats of one.
+  std::string new_name;
+  Rules rules;
+  std::vector<std::string> warnings;                     // About the request itself.
+  bool (*is_capture)(std::string_view bytes) = nullptr;  // As for SavedFile.
+};
+
+// The results that `name` stands for.
+std::vector<std::string> results_in(const std::string& name);
+
+// Throws if a side cannot be read, a new run broke off, or nothing could be compared. The result then says so too.
+void run_compare(const ComparePlan& plan, CompareResult& result);
 
 }  // namespace rackgauge::compare

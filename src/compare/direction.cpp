@@ -1,4 +1,4 @@
-#include "compare/direction.h"
+#include "compare/side.h"
 
 #include <algorithm>
 #include <cctype>

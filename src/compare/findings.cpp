@@ -1,4 +1,4 @@
-#include "compare/findings.h"
+#include "compare/comparison.h"
 
 #include <fmt/format.h>
 

@@ -1,4 +1,4 @@
-#include "compare/job.h"
+#include "compare/comparison.h"
 
 #include <algorithm>
 #include <cmath>

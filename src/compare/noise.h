@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "compare/figure.h"
+#include "compare/change.h"
 #include "stats/distribution.h"
 
 namespace rackgauge::compare {

@@ -2,11 +2,10 @@
 #include <fmt/format.h>
 
 #include "base/json/codec.h"
-#include "compare/direction.h"
-#include "compare/noise.h"
 #include "compare/side.h"
+#include "compare/noise.h"
 #include "result/bench/result.h"
-#include "result/stat.h"
+#include "result/cpu.h"
 
 namespace rackgauge::compare {
 namespace {

@@ -1,17 +1,21 @@
 // One side of a comparison: the figures of a result, or of a folder of results.
 #pragma once
 
+#include <string_view>
+#include "compare/change.h"
 #include <map>
 #include <optional>
 #include <set>
 #include <string>
 #include <vector>
-
-#include "compare/figure.h"
 #include "result/compare.h"
 #include "result/saved_file.h"
 
 namespace rackgauge::compare {
+
+// Which way a counter or metric is better, for a result that does not say: judged by its name.
+Better better_for(std::string_view name);
+bool is_rare_event(std::string_view name);
 
 class Group {
  public:

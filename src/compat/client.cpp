@@ -6,7 +6,7 @@
 #include "bench/run.h"
 #include "compat/socket_bridge.h"
 #include "compat/test.h"
-#include "view/text/bench.h"
+#include "view/text/print.h"
 
 namespace rackgauge::compat {
 namespace {

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "compat/test.h"
-#include "view/text/bench.h"
+#include "view/text/print.h"
 
 namespace rackgauge::compat {
 namespace {

@@ -3,7 +3,7 @@
 
 #include "counting/child.h"
 #include "counting/event_tables.h"
-#include "result/stat.h"
+#include "result/cpu.h"
 
 namespace rackgauge::cpu {
 

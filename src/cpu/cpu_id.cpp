@@ -1,16 +1,14 @@
 #include "cpu/cpu_id.h"
-
 #include <fmt/core.h>
 #include <sys/auxv.h>
-
 #include <algorithm>
 #include <array>
-
 #include "base/arch.h"
 #include "base/error.h"
 #include "base/safe_text.h"
 #include "base/text.h"
 #include "cpu/parsing.h"
+#include "cpu/data_files.h"
 
 namespace rackgauge::cpu {
 namespace {
@@ -34,6 +32,16 @@ CpuId ask_the_cpu() {
   if ((getauxval(AT_HWCAP) & HWCAP_CPUID) != 0) asm volatile("mrs %0, midr_el1" : "=r"(midr));
   return CpuId::from_midr(midr);
 #endif
+}
+
+enum Column { kVendor, kFamily, kModels, kSteppings, kUarch, kTable, kPerfTable, kLibpfmPmu, kProduct };
+
+// No ranges at all stand for every value.
+bool within(unsigned value, std::string_view ranges, int base) {
+  return ranges.empty() || std::ranges::any_of(split_words(ranges), [&](std::string_view range) {
+           const std::vector<std::string_view> ends = split(range, '-');
+           return whole_number(ends.front(), base).value() <= value && value <= whole_number(ends.back(), base).value();
+         });
 }
 
 }  // namespace
@@ -91,6 +99,20 @@ bool CpuId::matches(const std::string& pattern) const {
 
 std::optional<uint32_t> read_midr(unsigned cpu, const SystemFiles& files) {
   return whole_number(files.read_sys(fmt::format("devices/system/cpu/cpu{}/regs/identification/midr_el1", cpu)), 16);
+}
+
+Model Model::of(const CpuId& id) {
+  for (const Fields& line : data_file("models.txt")) {
+    if (line.at(kVendor) == id.vendor && within(id.family, line.at(kFamily), 10) &&
+        within(id.model, line.at(kModels), 16) && within(id.stepping, line.at(kSteppings), 10)) {
+      return {line.at(kUarch), line.at(kTable), line.at(kPerfTable), line.at(kLibpfmPmu), line.at(kProduct)};
+    }
+  }
+  return {};
+}
+
+bool is_known_perf_table(std::string_view name) {
+  return std::ranges::any_of(data_file("models.txt"), [&](const Fields& line) { return line.at(kPerfTable) == name; });
 }
 
 }  // namespace rackgauge::cpu

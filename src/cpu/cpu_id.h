@@ -1,10 +1,10 @@
+// Which CPU this is, and which tables describe it.
 #pragma once
 
 #include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
-
 #include "base/system_files.h"
 
 namespace rackgauge::cpu {
@@ -33,5 +33,21 @@ struct CpuId {
 };
 
 std::optional<uint32_t> read_midr(unsigned cpu, const SystemFiles& files);
+
+// A line of data/cpu/models.txt. What is not known is empty.
+struct Model {
+  static Model of(const CpuId& id);
+
+  bool has_own_events() const { return !table.starts_with("generic"); }
+
+  std::string_view uarch = "unknown";
+  std::string_view table = "generic";
+  std::string_view perf_table;
+  std::string_view libpfm_pmu;
+  std::string_view product;
+};
+
+// Whether that folder of perf's belongs to a CPU that we know.
+bool is_known_perf_table(std::string_view name);
 
 }  // namespace rackgauge::cpu

@@ -7,7 +7,6 @@
 #include "base/machine.h"
 #include "load/measurement.h"
 #include "load/thread_registry.h"
-#include "load/worker_barrier.h"
 #include "load/worker_pool.h"
 #include "transport/transport.h"
 

@@ -2,7 +2,7 @@
 
 #include <sys/stat.h>
 
-#include "cpu/model.h"
+#include "cpu/cpu_id.h"
 
 namespace rackgauge::mesh {
 namespace {

@@ -6,9 +6,8 @@
 #include "result/compare.h"
 #include "result/doctor.h"
 #include "result/mesh_journal.h"
-#include "result/pytorch.h"
 #include "result/rgp.h"
-#include "result/stat.h"
+#include "result/cpu.h"
 #include "result/timeline.h"
 
 namespace rackgauge {

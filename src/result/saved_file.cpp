@@ -8,7 +8,6 @@
 #include "base/input_file.h"
 #include "base/json/codec.h"
 #include "base/safe_text.h"
-#include "base/text_file.h"
 #include "base/units.h"
 #include "base/wait.h"
 

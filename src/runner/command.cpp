@@ -1,9 +1,44 @@
 #include "runner/command.h"
-
+#include <algorithm>
+#include "base/options.h"
+#include "base/safe_text.h"
 #include "base/json/codec.h"
 #include "result/catalog.h"
 
 namespace rackgauge::cli {
+
+void Files::reads(std::string name, std::string option) { inputs_.push_back({std::move(name), std::move(option)}); }
+
+const OutputFile& Files::writes(const std::string& option, const std::string& name, std::optional<FileKind> kind) try {
+  outputs_.push_back({name, flag(option), std::move(kind), OutputFile(name, std::nullopt)});
+  return outputs_.back().file;
+} catch (const Error& error) {
+  throw Error(fmt::format("{}: {}", flag(option), error.what()), error.hint(), error.kind());
+}
+
+void Files::check() const {
+  for (const Output& output : outputs_) {
+    const auto refuse_same = [&](const std::string& name, const std::string& option) {
+      if (!output.file.is_same_as(name)) return;
+      if (!option.empty())
+        throw usage_error(fmt::format("{} and {} name the same file", output.option, option), "give each its own");
+      throw usage_error(fmt::format("'{}' is an input, and is never overwritten", terminal_text(name)),
+                        "write to another file");
+    };
+    for (const Output& other : outputs_) {
+      if (&other != &output) refuse_same(other.name, other.option);
+    }
+    for (const Input& input : inputs_) refuse_same(input.name, input.option);
+  }
+  // Kinds come last, since their remedy is to remove the file.
+  for (const Output& output : outputs_) {
+    if (output.kind) output.file.check_kind(*output.kind);
+  }
+}
+
+bool Files::take_standard_output() const {
+  return std::ranges::any_of(outputs_, [](const Output& output) { return output.file.is_standard_output(); });
+}
 
 void Job::add_json_view(std::string_view result_name, const void* result) {
   envelope().schema = schema_of(result_name);

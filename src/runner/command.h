@@ -1,15 +1,67 @@
 // A command is typed options, and a function from a plan to a result. The Runner does everything else.
 #pragma once
 
+#include <optional>
+#include "base/error.h"
+#include "result/judgement.h"
+#include <deque>
+#include <string>
+#include <vector>
+#include "base/output_file.h"
 #include <memory>
-
 #include "base/options.h"
 #include "result/envelope.h"
-#include "runner/exit_status.h"
-#include "runner/files.h"
 #include "view/text/terminal.h"
 
 namespace rackgauge::cli {
+
+enum ExitStatus : int {
+  kExitDone = 0,
+  kExitFailed = 1,
+  kExitUsage = 2,
+  kExitLimitMissed = 3,
+  kExitInconclusive = 4,
+  kExitInterrupted = 130
+};
+
+inline ExitStatus exit_status_of(std::optional<Outcome> outcome) {
+  if (outcome == Outcome::kFail) return kExitLimitMissed;
+  return outcome == Outcome::kInconclusive ? kExitInconclusive : kExitDone;
+}
+
+inline ExitStatus exit_status_of(const Error& error) {
+  if (error.kind() == ErrorKind::kUsage) return kExitUsage;
+  return error.kind() == ErrorKind::kInterrupted ? kExitInterrupted : kExitFailed;
+}
+
+// The files that one command reads and writes. No output may replace an input, another output, or a file of another
+// kind, and all that is known before any work is done.
+class Files {
+ public:
+  // `option` is the flag that names it; empty for a positional argument.
+  void reads(std::string name, std::string option = {});
+  // Throws a usage error if it cannot be written. The file lives as long as this does.
+  const OutputFile& writes(const std::string& option, const std::string& name, std::optional<FileKind> kind);
+
+  // Throws a usage error.
+  void check() const;
+  bool take_standard_output() const;
+
+ private:
+  struct Input {
+    std::string name;
+    std::string option;
+  };
+  struct Output {
+    std::string name;
+    std::string option;
+    std::optional<FileKind> kind;
+    OutputFile file;
+  };
+
+  std::vector<Input> inputs_;
+  std::deque<Output> outputs_;
+};
 
 class Runner;
 

@@ -2,8 +2,8 @@
 
 #include <span>
 #include <string>
-
 #include "runner/command.h"
+#include "base/options.h"
 
 namespace rackgauge::cli {
 
@@ -27,5 +27,9 @@ struct Invocation {
 
 // Throws a usage error.
 Invocation parse_command_line(std::span<const Command> commands, int argc, const char* const* argv);
+
+// If the option `config_option` was given, sets each option that was not from the TOML file that it names. The file's
+// keys are the options' names; they may stand in a table named for `command`. Throws a usage error that names the line.
+void read_config_file(Options& options, std::string_view config_option, std::string_view command);
 
 }  // namespace rackgauge::cli

@@ -1,4 +1,4 @@
-#include "runner/config_file.h"
+#include "runner/command_line.h"
 
 #include <algorithm>
 #include <set>
@@ -7,8 +7,8 @@
 #include <toml++/toml.h>
 
 #include "base/safe_text.h"
-#include "base/spelling.h"
-#include "base/text_file.h"
+#include "base/text.h"
+#include "base/input_file.h"
 #include "base/units.h"
 
 namespace rackgauge::cli {

@@ -1,11 +1,62 @@
 // The life of every command: its outputs, progress, envelope and exit status.
 #pragma once
 
+#include <fcntl.h>
+#include <unistd.h>
+#include <csignal>
+#include "base/socket.h"
+#include <string_view>
+#include "base/error.h"
+#include "view/text/terminal.h"
 #include "base/observer.h"
 #include "runner/command.h"
-#include "runner/console.h"
 
 namespace rackgauge::cli {
+
+// A file or socket would otherwise get the number of one that was closed, and the table with it. What stands in
+// fails as a closed one does, and is closed again in a program that we run.
+inline void reserve_standard_descriptors() {
+  for (const int fd : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (fcntl(fd, F_GETFD) < 0) open("/", O_PATH | O_CLOEXEC);
+  }
+}
+
+// A program that we run would inherit these changes, so it is forked first.
+inline void set_up_process() {
+  reserve_standard_descriptors();
+  // A closed pipe or a file-size limit must be an error that we can report, and must not cost the other outputs.
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  raise_open_file_limit();
+}
+
+// Standard output or standard error, unbuffered. A failed write does not stop a measurement; it is
+// remembered for check_written().
+class Console {
+ public:
+  explicit Console(int fd);
+
+  bool is_terminal() const { return terminal_; }
+  // Colour only on a terminal, and not under NO_COLOR.
+  Style style() const { return style_; }
+
+  // Returns whether it was written.
+  bool print(std::string_view text);
+  // Drops the text if nobody is reading and the pipe is full. Safe from any thread.
+  void print_if_ready(std::string_view text) const;
+  void print_error(const Error& error);
+
+  // The errno of the last write that failed, or 0.
+  int write_error() const { return write_error_; }
+  // Throws if anything was lost, other than to a reader that chose to stop, such as `head` or a closed terminal.
+  void check_written() const;
+
+ private:
+  int fd_;
+  bool terminal_;
+  Style style_;
+  int write_error_ = 0;
+};
 
 class Runner final : public Observer {
  public:

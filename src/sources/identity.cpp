@@ -1,7 +1,7 @@
 #include <sys/utsname.h>
 
 #include "base/version.h"
-#include "cpu/model.h"
+#include "cpu/cpu_id.h"
 #include "sources/registry.h"
 
 namespace rackgauge::sources {

@@ -1,12 +1,39 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
+#include <limits>
+#include "base/arch.h"
 #include <utility>
-
-#include "stats/moments.h"
 #include "stats/packed_counts.h"
+#include <array>
+#include <optional>
+#include <string>
+#include <string_view>
 
 namespace rackgauge {
+
+// What is kept exactly beside the buckets.
+struct Moments {
+  Uint128 sum = 0;
+  uint64_t count = 0;
+  uint64_t min = std::numeric_limits<uint64_t>::max();
+  uint64_t max = 0;
+
+  void add(uint64_t value, uint64_t times) {
+    sum += Uint128{value} * times;
+    count += times;
+    min = std::min(min, value);
+    max = std::max(max, value);
+  }
+
+  void add(const Moments& other) {
+    sum += other.sum;
+    count += other.count;
+    min = std::min(min, other.min);
+    max = std::max(max, other.max);
+  }
+};
 
 // A finished histogram in compact form: to be read, merged and stored.
 class Distribution {
@@ -37,5 +64,30 @@ class Distribution {
   Moments moments_;
   PackedCounts counts_;
 };
+
+// The figures that every view gives for a distribution, in their order.
+inline constexpr auto kStatisticNames =
+    std::to_array<std::string_view>({"min", "mean", "p50", "p90", "p99", "p99.9", "p99.99", "p99.999", "max"});
+
+// One figure of a distribution, by name: min, mean, median, max or any percentile such as p99.5.
+class Statistic {
+ public:
+  static std::optional<Statistic> parse(std::string_view name);
+
+  const std::string& name() const { return name_; }
+
+  // The distribution must not be empty.
+  double of(const Distribution& distribution) const;
+
+ private:
+  Statistic(std::string name, std::optional<double> percent) : name_(std::move(name)), percent_(percent) {}
+
+  std::string name_;
+  std::optional<double> percent_;  // 0 is the minimum, none the mean.
+};
+
+// The values of kStatisticNames; none for an empty distribution.
+using Summary = std::array<double, kStatisticNames.size()>;
+std::optional<Summary> summarise(const Distribution& distribution);
 
 }  // namespace rackgauge

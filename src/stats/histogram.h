@@ -5,7 +5,6 @@
 #include "base/mapping.h"
 #include "stats/buckets.h"
 #include "stats/distribution.h"
-#include "stats/moments.h"
 
 namespace rackgauge {
 

@@ -6,10 +6,10 @@
 #include "result/agent.h"
 #include "result/bench/result.h"
 #include "result/saved_file.h"
-#include "result/stat.h"
+#include "result/cpu.h"
 #include "timeline/alignment.h"
 #include "view/perfetto/capture.h"
-#include "view/text/timeline.h"
+#include "view/text/print.h"
 
 namespace rackgauge::timeline {
 namespace {

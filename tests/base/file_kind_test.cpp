@@ -1,4 +1,4 @@
-#include "base/file_kind.h"
+#include "base/output_file.h"
 
 #include <gtest/gtest.h>
 

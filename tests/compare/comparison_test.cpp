@@ -7,7 +7,7 @@
 #include <numbers>
 #include <random>
 
-#include "compare/direction.h"
+#include "compare/side.h"
 
 namespace rackgauge::compare {
 namespace {

@@ -1,4 +1,4 @@
-#include "load/worker_barrier.h"
+#include "load/worker_pool.h"
 
 #include <gtest/gtest.h>
 

@@ -5,7 +5,7 @@
 #include "result/saved_file.h"
 #include "support/scratch_folder.h"
 #include "support/simulated_fleet.h"
-#include "view/text/mesh.h"
+#include "view/text/print.h"
 
 namespace rackgauge::mesh {
 namespace {

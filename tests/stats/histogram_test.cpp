@@ -5,7 +5,7 @@
 
 #include <numeric>
 
-#include "stats/statistic.h"
+#include "stats/distribution.h"
 #include "support/errors.h"
 
 namespace rackgauge {

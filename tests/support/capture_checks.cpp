@@ -7,7 +7,7 @@
 #include "rgp/analysis.h"
 #include "rgp/repair.h"
 #include "support/require.h"
-#include "view/text/rgp.h"
+#include "view/text/print.h"
 
 namespace rackgauge::rgp {
 namespace {

@@ -1,9 +1,21 @@
 #pragma once
 
-#include "agent/outputs/dynolog_keys.h"
+#include <map>
+#include "agent/sample_batch.h"
+#include "base/json/writer.h"
 #include "base/host_info.h"
 
 namespace rackgauge::agent {
+
+// What dynolog would have logged for a batch. Most of its keys are changes, so they begin with a source's second
+// sample.
+class DynologKeys {
+ public:
+  void add(const SampleBatch& batch, JsonWriter& json);
+
+ private:
+  std::map<std::string_view, std::shared_ptr<const sources::Sample>> earlier_;
+};
 
 // How every line of a recording begins.
 inline constexpr std::string_view kLineStart = R"({"schema": "rackgauge.agent/)";

@@ -1,4 +1,4 @@
-#include "agent/outputs/otlp.h"
+#include "agent/outputs/exporter.h"
 
 #include <curl/curl.h>
 

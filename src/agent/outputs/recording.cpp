@@ -1,4 +1,4 @@
-#include "agent/outputs/recording.h"
+#include "agent/outputs/exporter.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>

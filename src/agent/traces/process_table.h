@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "base/time.h"
-#include "result/pytorch.h"
+#include "result/agent.h"
 
 namespace rackgauge::agent {
 

@@ -5,7 +5,7 @@
 #include "base/crypto.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "base/text_file.h"
+#include "base/input_file.h"
 #include "bench/limits.h"
 
 namespace rackgauge::control {

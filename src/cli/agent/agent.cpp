@@ -9,9 +9,9 @@
 #include "base/safe_text.h"
 #include "cli/commands.h"
 #include "cpu/metrics/metric.h"
-#include "runner/config_file.h"
+#include "runner/command_line.h"
 #include "runner/runner.h"
-#include "view/text/agent.h"
+#include "view/text/print.h"
 
 namespace rackgauge::cli {
 namespace {

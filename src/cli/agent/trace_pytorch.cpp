@@ -2,7 +2,7 @@
 #include "agent/traces/pytorch.h"
 #include "cli/commands.h"
 #include "runner/runner.h"
-#include "view/text/agent.h"
+#include "view/text/print.h"
 
 namespace rackgauge::cli {
 namespace {

@@ -1,5 +1,5 @@
 // The commands cpu, events, metrics and stat.
-#include "view/text/cpu.h"
+#include "view/text/print.h"
 
 #include <cerrno>
 #include <cmath>
@@ -9,7 +9,6 @@
 #include "cli/commands.h"
 #include "counting/listings.h"
 #include "counting/stat.h"
-#include "runner/process_setup.h"
 #include "runner/runner.h"
 
 namespace rackgauge::cli {

@@ -1,4 +1,4 @@
-#include "cli/manual/completion.h"
+#include "cli/manual/manual.h"
 
 #include <fmt/format.h>
 

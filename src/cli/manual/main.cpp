@@ -2,8 +2,7 @@
 // script FOLDER/rackgauge.
 #include "base/json/codec.h"
 #include "cli/commands.h"
-#include "cli/manual/completion.h"
-#include "cli/manual/man_page.h"
+#include "cli/manual/manual.h"
 #include "compat/drop_in.h"
 #include "result/catalog.h"
 #include "runner/runner.h"

@@ -1,4 +1,4 @@
-#include "cli/manual/man_page.h"
+#include "cli/manual/manual.h"
 
 #include <algorithm>
 #include <cctype>

@@ -4,7 +4,6 @@
 #include "mesh/job/communicator.h"
 #include "mesh/job/rank.h"
 #include "runner/command_line.h"
-#include "runner/process_setup.h"
 #include "runner/runner.h"
 
 namespace rackgauge::cli {

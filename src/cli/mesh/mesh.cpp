@@ -9,8 +9,8 @@
 #include "mesh/job/rank.h"
 #include "mesh/launcher.h"
 #include "result/mesh_journal.h"
-#include "view/csv/mesh.h"
-#include "view/text/mesh.h"
+#include "view/csv/csv.h"
+#include "view/text/print.h"
 
 namespace rackgauge::cli {
 namespace {

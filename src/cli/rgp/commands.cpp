@@ -7,7 +7,7 @@
 #include "capture/write.h"
 #include "rgp/limits.h"
 #include "runner/runner.h"
-#include "view/text/rgp.h"
+#include "view/text/print.h"
 
 namespace rackgauge::cli {
 namespace {

@@ -7,7 +7,7 @@
 #include <map>
 #include <set>
 
-#include "cpu/count/holders.h"
+#include "cpu/count/refusals.h"
 #include "cpu/layout.h"
 
 namespace rackgauge::cpu {

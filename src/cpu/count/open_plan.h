@@ -3,10 +3,9 @@
 #include <optional>
 #include <vector>
 
-#include "cpu/count/direct_reader.h"
+#include "cpu/count/readers.h"
 #include "cpu/count/plan.h"
 #include "cpu/count/target.h"
-#include "cpu/count/uncore_reader.h"
 
 namespace rackgauge::cpu {
 

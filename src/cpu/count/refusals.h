@@ -1,10 +1,15 @@
 #pragma once
 
+#include <string>
 #include "base/system_files.h"
 #include "cpu/count/kernel.h"
 #include "cpu/events/event.h"
 
 namespace rackgauge::cpu {
+
+// What may hold the PMU's counters, as far as this user can see: "perf (pid 7), the NMI watchdog (...)". Empty if
+// nothing was found. It reads every process's descriptors, so call it only once counters have proved short.
+std::string counter_holders(const SystemFiles& files);
 
 // An errno of perf_event_open, in words. `descriptors` is how many the whole plan needs.
 Obstacle explain_refusal(int error, AttachPoint place, bool user_mode, size_t descriptors, const SystemFiles& files);

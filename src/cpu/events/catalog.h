@@ -5,11 +5,11 @@
 #include <span>
 #include <string>
 #include <vector>
-
 #include "cpu/events/event.h"
 #include "cpu/events/kernel_events.h"
 #include "cpu/events/table.h"
-#include "cpu/model.h"
+#include "cpu/cpu_id.h"
+#include <string_view>
 
 namespace rackgauge::cpu {
 
@@ -76,5 +76,8 @@ class Catalog {
   bool is_other_cpu_ = false;  // This machine has PMUs, but not that CPU's.
   mutable std::optional<Tracepoints> tracepoints_;
 };
+
+// What to say when no PMU answers to that name.
+Obstacle missing_pmu(std::string_view name);
 
 }  // namespace rackgauge::cpu

@@ -8,7 +8,6 @@
 #include "base/text.h"
 #include "cpu/events/catalog.h"
 #include "cpu/events/libpfm.h"
-#include "cpu/events/missing_pmu.h"
 #include "cpu/events/perf_tables.h"
 #include "cpu/parsing.h"
 

@@ -1,4 +1,4 @@
-#include "cpu/events/perf_entries.h"
+#include "cpu/events/perf_json.h"
 
 #include <fmt/format.h>
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/json/codec.h"
-#include "base/text_file.h"
+#include "base/input_file.h"
 
 namespace rackgauge::cpu {
 namespace {

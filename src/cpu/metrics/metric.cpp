@@ -7,7 +7,6 @@
 #include <set>
 
 #include "base/safe_text.h"
-#include "base/spelling.h"
 #include "base/text.h"
 
 namespace rackgauge::cpu {

@@ -2,7 +2,6 @@
 #include "result/bench/step.h"
 
 #include "base/units.h"
-#include "stats/hdr_decoding.h"
 #include "stats/hdr_encoding.h"
 
 namespace rackgauge {

@@ -11,7 +11,7 @@
 #include "result/bench/tail.h"
 #include "stats/arrival.h"
 #include "stats/stalls.h"
-#include "stats/statistic.h"
+#include "stats/distribution.h"
 
 namespace rackgauge {
 

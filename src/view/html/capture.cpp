@@ -1,4 +1,4 @@
-#include "view/html/capture.h"
+#include "view/html/sections.h"
 
 #include <map>
 

@@ -1,4 +1,4 @@
-#include "view/html/mesh.h"
+#include "view/html/sections.h"
 
 #include <fmt/format.h>
 

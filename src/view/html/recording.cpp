@@ -1,4 +1,4 @@
-#include "view/html/recording.h"
+#include "view/html/sections.h"
 
 #include <cmath>
 #include <map>

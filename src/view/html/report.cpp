@@ -7,11 +7,7 @@
 #include "base/wait.h"
 #include "result/agent.h"
 #include "view/html/assets.h"
-#include "view/html/bench/sections.h"
-#include "view/html/capture.h"
-#include "view/html/mesh.h"
-#include "view/html/recording.h"
-#include "view/html/stat.h"
+#include "view/html/sections.h"
 
 namespace rackgauge::html {
 namespace {

@@ -1,4 +1,4 @@
-#include "view/html/stat.h"
+#include "view/html/sections.h"
 
 #include <map>
 #include <set>

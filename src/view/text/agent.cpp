@@ -1,4 +1,4 @@
-#include "view/text/agent.h"
+#include "view/text/print.h"
 
 #include <algorithm>
 #include <cmath>

@@ -1,4 +1,4 @@
-#include "view/text/bench.h"
+#include "view/text/print.h"
 
 #include <fmt/format.h>
 

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "base/units.h"
-#include "view/text/bench.h"
+#include "view/text/print.h"
 
 namespace rackgauge {
 namespace {

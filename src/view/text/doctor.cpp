@@ -1,4 +1,4 @@
-#include "view/text/doctor.h"
+#include "view/text/print.h"
 
 #include "base/safe_text.h"
 #include "view/text/text_table.h"

@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include "result/judgement.h"
-#include "view/text/style.h"
+#include "view/text/terminal.h"
 
 namespace rackgauge {
 

@@ -1,4 +1,4 @@
-#include "view/text/mesh.h"
+#include "view/text/print.h"
 
 #include <fmt/format.h>
 

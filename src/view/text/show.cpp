@@ -1,15 +1,7 @@
-#include "view/text/show.h"
+#include "view/text/print.h"
 
 #include "base/safe_text.h"
 #include "result/mesh_journal.h"
-#include "view/text/agent.h"
-#include "view/text/bench.h"
-#include "view/text/compare.h"
-#include "view/text/cpu.h"
-#include "view/text/doctor.h"
-#include "view/text/mesh.h"
-#include "view/text/rgp.h"
-#include "view/text/timeline.h"
 
 namespace rackgauge {
 namespace {

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "view/text/style.h"
+#include "view/text/terminal.h"
 
 namespace rackgauge {
 

@@ -1,4 +1,4 @@
-#include "view/text/timeline.h"
+#include "view/text/print.h"
 
 #include <algorithm>
 

@@ -4,7 +4,7 @@
 #include "base/json/codec.h"
 #include "base/units.h"
 #include "result/bench/result.h"
-#include "result/stat.h"
+#include "result/cpu.h"
 #include "view/timeline/input.h"
 
 namespace rackgauge::timeline {

@@ -11,7 +11,7 @@
 #include "stats/histogram.h"
 #include "support/conversation.h"
 #include "transport/verbs/peer_info.h"
-#include "view/text/bench.h"
+#include "view/text/print.h"
 
 namespace rackgauge::fuzz {
 namespace {

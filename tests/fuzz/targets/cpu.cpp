@@ -1,5 +1,5 @@
 // Event lists, formulas, and the files of sysfs and perf that define them. Nothing is counted.
-#include "view/text/cpu.h"
+#include "view/text/print.h"
 
 #include "base/json/codec.h"
 #include "counting/listings.h"

@@ -2,15 +2,13 @@
 #include "base/json/codec.h"
 #include "capture/capture_file.h"
 #include "capture/info.h"
-#include "compare/job.h"
+#include "compare/comparison.h"
 #include "fuzz/checks.h"
 #include "fuzz/targets.h"
 #include "support/scratch_folder.h"
 #include "timeline/timeline.h"
 #include "view/html/report.h"
-#include "view/text/compare.h"
-#include "view/text/show.h"
-#include "view/text/timeline.h"
+#include "view/text/print.h"
 
 namespace rackgauge::fuzz {
 namespace {

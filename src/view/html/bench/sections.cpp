@@ -1,11 +1,11 @@
-#include "view/html/bench/sections.h"
+#include "view/html/sections.h"
 
 #include <set>
 
 #include "base/json/codec.h"
 #include "base/units.h"
 #include "view/html/bench/shown_run.h"
-#include "view/text/bench.h"
+#include "view/text/print.h"
 
 namespace rackgauge::html {
 namespace {

@@ -1,11 +1,25 @@
+// The two ways to read counters without a read() for each.
 #pragma once
 
+#include <memory>
+#include <optional>
+#include "cpu/count/kernel.h"
 #include <span>
 #include <vector>
 
-#include "cpu/count/kernel.h"
-
 namespace rackgauge::cpu {
+
+// Reads one of the calling thread's own counters without a system call: rdpmc on x86, the PMU's registers on Arm.
+class DirectReader {
+ public:
+  explicit DirectReader(const Fd& event);
+
+  // Nothing if the kernel does not allow it, or the event is not on a counter just now.
+  std::optional<CounterValues> read() const;
+
+ private:
+  std::shared_ptr<const volatile perf_event_mmap_page> page_;
+};
 
 // Reads a group of uncore counters for as long as is needed. Zen's memory-controller counters stick at 2^48, half a day
 // at the fastest, and kernels from 6.7 until a fix in 2025 clear one only when its event is opened. So a group that has

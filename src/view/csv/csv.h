@@ -1,7 +1,11 @@
+// The results that can be written as CSV.
 #pragma once
 
 #include "base/output_file.h"
 #include "result/bench/result.h"
+#include "result/mesh.h"
+#include "base/json/writer.h"
+#include "result/rgp.h"
 
 namespace rackgauge {
 
@@ -12,5 +16,12 @@ void write_csv(const BenchResult& result, const Sink& sink);
 // Response times in nanoseconds as an HdrHistogram interval log, in the form that its Java library writes. The run must
 // have kept its intervals' histograms.
 void write_interval_log(const BenchResult& result, const Sink& sink);
+
+// A row for each measurement, retests too.
+void write_csv(const MeshResult& result, const Sink& sink);
+
+// The tables of `rgp export --format csv`.
+void write_csv(const Rows<RgpEvent>& dispatches, Buffer& out);
+void write_csv(const Rows<RgpWave>& waves, Buffer& out);
 
 }  // namespace rackgauge

@@ -1,7 +1,9 @@
-#include "view/csv/bench.h"
-
+#include "view/csv/csv.h"
 #include <fmt/chrono.h>
 #include <fmt/format.h>
+#include <cmath>
+#include "base/json/writer.h"
+#include "base/safe_text.h"
 
 namespace rackgauge {
 namespace {
@@ -19,6 +21,11 @@ std::string step_csv_row(const BenchResult& run, size_t index) {
   const bool is_knee = std::ranges::any_of(run.curves, [&](const Curve& curve) { return curve.knee_step() == index; });
   const std::string_view mark = index < run.steps.size() ? "" : step.flags.empty() ? "unfinished" : "unfinished ";
   return line + fmt::format(",{:d},{}{}\n", is_knee, mark, flag_names(step));
+}
+
+template <typename Number>
+std::string rgp_cell(const std::optional<Number>& value) {
+  return value ? fmt::to_string(*value) : "";
 }
 
 }  // namespace
@@ -56,6 +63,53 @@ void write_interval_log(const BenchResult& result, const Sink& sink) {
     }
     sink(text);
   }
+}
+
+void write_csv(const MeshResult& result, const Sink& sink) {
+  const auto figure = [](double value) { return std::isnan(value) ? "" : fmt::to_string(value); };
+  const auto host = [&](mesh::Rank rank) {
+    return rank < result.ranks.size() ? csv_text(result.ranks[rank].host) : "";
+  };
+  Buffer out(sink);
+  out.append(
+      "from,to,from_host,to_host,from_device,to_device,round,retest,step,size_bytes,target_ops_per_s,status,"
+      "bytes_per_s,p50_ns,p99_ns,retransmits,reason\n");
+  result.measurements.for_each([&](const mesh::PathRow& row) {
+    const auto rail = std::ranges::find(result.rails, row.device, &mesh::TestedRail::device);
+    const auto device = [&](mesh::Rank rank) {
+      return rail != result.rails.end() && rank < rail->ports.size() ? csv_text(rail->ports[rank].facts.device) : "";
+    };
+    out.append(fmt::format("{},{},{},{},{},{},{},{:d},{},{},{},{},{},{},{},{},{}\n", row.from, row.to, host(row.from),
+                           host(row.to), device(row.from), device(row.to), row.round, row.retest, row.step,
+                           row.ok() ? fmt::to_string(row.size_bytes) : "", figure(row.target_ops_per_s),
+                           name_of(mesh::kPathStatuses, row.status), figure(row.figures.bytes_per_s),
+                           figure(row.figures.p50_ns), figure(row.figures.p99_ns),
+                           figure(row.sender.retransmits + row.receiver.retransmits), csv_text(row.reason)));
+  });
+  out.flush();
+}
+
+void write_csv(const Rows<RgpEvent>& dispatches, Buffer& out) {
+  out.append("name,start_ns,duration_ns,complete,queue,kind,command,pipeline,waves,groups_x,groups_y,groups_z\n");
+  const RgpLaunch unknown;
+  dispatches.for_each([&](const RgpEvent& row) {
+    const RgpLaunch& launch = row.launch ? *row.launch : unknown;
+    out.append(fmt::format("{},{},{},{:d},{},{},{},{},{},{}{}\n", csv_text(row.name), rgp_cell(row.start_ns),
+                           rgp_cell(row.duration_ns), row.complete, row.queue, name_of(kRgpEventKinds, row.kind),
+                           launch.command, launch.pipeline, rgp_cell(launch.waves), fmt::join(launch.groups, ","),
+                           launch.groups.empty() ? ",," : ""));
+  });
+}
+
+void write_csv(const Rows<RgpWave>& waves, Buffer& out) {
+  out.append(
+      "name,start_ns,duration_ns,complete,dispatch,trace,shader_engine,shader_array,unit,simd,slot,start_cycle,"
+      "end_cycle\n");
+  waves.for_each([&](const RgpWave& row) {
+    out.append(fmt::format("{},{},{},{:d},{},{},{},{},{},{},{},{},{}\n", csv_text(row.name), row.start_ns,
+                           row.duration_ns, row.complete, rgp_cell(row.dispatch), row.trace, row.shader_engine,
+                           row.shader_array, row.unit, row.simd, row.slot, row.start_cycle, row.end_cycle));
+  });
 }
 
 }  // namespace rackgauge

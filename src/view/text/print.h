@@ -1,0 +1,78 @@
+// The text view of each result, which serves both its command and `show`.
+#pragma once
+
+#include "result/bench/result.h"
+#include "view/text/terminal.h"
+#include "result/mesh.h"
+#include "result/compare.h"
+#include "result/doctor.h"
+#include "result/cpu.h"
+#include "result/agent.h"
+#include "result/rgp.h"
+#include "result/timeline.h"
+#include "result/saved_file.h"
+
+namespace rackgauge {
+
+// The heading, a row for each step as it finishes, and then the summary. Each missed limit is also a warning.
+void print(const BenchResult& result, Terminal& terminal);
+
+// A curve in text: response time, on a log scale, against achieved bandwidth, with the knee marked.
+// Untimed steps are drawn as achieved against offered rate. Empty if there are not two points.
+std::string draw_chart(const BenchResult& run, const Curve& curve, Style style);
+
+// A line on the curve's knee or SLO, whichever was looked for.
+std::string curve_text(const BenchResult& result, const Curve& curve, Style style);
+
+// "device mlx5_0; mtu_bytes 4096".
+std::string link_text(const LinkEntries& link);
+
+// The outcome and the findings, then the figures, and last the verdict. Its length is bounded whatever the size of the
+// job, by leaving out whole entries, which the JSON has. It prints nothing for a job that did not start.
+// It has no colour, since mpirun gives ranks a terminal even when its own output is a file.
+void print(const MeshResult& result, Terminal& terminal);
+
+void print(const compare::CompareResult& result, Terminal& terminal);
+
+void print(const DoctorResult& result, Terminal& terminal);
+
+void print(const CpuResult& result, Terminal& terminal);
+void print(const EventsResult& result, Terminal& terminal);
+void print(const MetricsResult& result, Terminal& terminal);
+// The intervals as they come, then the totals, then each reason and remedy once.
+void print(const StatResult& result, Terminal& terminal);
+
+// "1,234,567", "0.4213", "1.25 ms": a count in full, anything else to four digits.
+std::string format_figure(double value, std::string_view unit);
+
+class SavedFile;
+
+// Every series, and then the sources' states. A recorded line is headed by its host and time.
+void print(const AgentSample& sample, Terminal& terminal);
+// Each line of a recording, or the one document of `agent --once`.
+void print_recording(const SavedFile& file, Terminal& terminal);
+
+void print(const TraceListResult& result, Terminal& terminal);
+void print(const TracePytorchResult& result, Terminal& terminal);
+
+// The text of the `rgp` commands and of `trace rgp`.
+void print(const RgpInfoResult& result, Terminal& terminal);
+void print(const RgpCheckResult& result, Terminal& terminal);
+void print(const RgpRepairResult& result, Terminal& terminal);
+void print(const RgpExportResult& result, Terminal& terminal);
+void print(const RgpPackResult& result, Terminal& terminal);
+void print(const TraceRgpResult& result, Terminal& terminal);
+// No command prints these two, so they are only counted.
+void print(const RgpDispatchesResult& result, Terminal& terminal);
+void print(const RgpWavesResult& result, Terminal& terminal);
+
+// How each input was aligned.
+void print(const TimelineResult& result, Terminal& terminal);
+
+// "`file` (bench on node7)", fit for a terminal.
+std::string input_title(const TimelineInput& input, std::string_view file);
+
+// Prints any saved result through the view that its command used. Throws if the file is no result of ours.
+void print_saved(const SavedFile& file, const Terminal& terminal);
+
+}  // namespace rackgauge
