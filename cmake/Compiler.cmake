@@ -28,10 +28,11 @@ add_compile_options("$<$<CXX_COMPILER_ID:Clang>:SHELL:-Xclang -fno-pch-timestamp
 set(RACKGAUGE_COMMON_HEADERS <algorithm> <array> <atomic> <charconv> <cmath> <deque> <filesystem> <functional> <map>
     <memory> <mutex> <optional> <set> <span> <string> <thread> <variant> <vector> <fmt/format.h>)
 
-# With paths relative to the checkout, every clone shares one cache.
+# With paths relative to the checkout, every clone shares one cache. Its depend mode and inode cache spare a miss the
+# preprocessor and the hashing of the precompiled header.
 find_program(CCACHE ccache)
 if(CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
   set(CMAKE_CXX_COMPILER_LAUNCHER
-      ${CMAKE_COMMAND} -E env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} CCACHE_NOHASHDIR=1
-      CCACHE_SLOPPINESS=pch_defines,time_macros ${CCACHE})
+      ${CMAKE_COMMAND} -E env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} CCACHE_NOHASHDIR=1 CCACHE_DEPEND=1 CCACHE_INODECACHE=1
+           CCACHE_SLOPPINESS=pch_defines,time_macros ${CCACHE})
 endif()

@@ -16,14 +16,14 @@ function(rackgauge_join target prefix)
   endforeach()
 endfunction()
 
-# rackgauge_layer(NAME [HOT|COLD] [USES layer...] [PUBLIC lib...] [PRIVATE lib...] [WITHOUT regex])
+# rackgauge_layer(NAME [HOT|COLD] [USES layer...] [PUBLIC lib...] [PRIVATE lib...] [WITHOUT regex] [APART regex])
 #
 # Makes the folder src/NAME the library rackgauge_NAME. Its include path shows only its own folder, through
 # a link, and those of the layers that it uses, so including a header from any other does not compile.
-# A HOT layer is optimised even in a quick build, and is not joined, so that a file's neighbours do not change what is
-# inlined in it. A COLD one is never timed, so it is optimised only lightly.
+# A HOT layer is optimised even in a quick build. A COLD one is never timed, so it is optimised only lightly. The files
+# that match APART are not joined, so that their neighbours do not change what is inlined in them.
 function(rackgauge_layer name)
-  cmake_parse_arguments(LAYER "HOT;COLD" "WITHOUT" "USES;PUBLIC;PRIVATE" ${ARGN})
+  cmake_parse_arguments(LAYER "HOT;COLD" "WITHOUT;APART" "USES;PUBLIC;PRIVATE" ${ARGN})
   set(folder ${PROJECT_SOURCE_DIR}/src/${name})
   set(view ${PROJECT_BINARY_DIR}/layers/${name})
   file(MAKE_DIRECTORY ${view})
@@ -49,10 +49,11 @@ function(rackgauge_layer name)
     target_compile_options(rackgauge_${name} PRIVATE $<$<CONFIG:Release>:-O1>)
   endif()
 
-  if(NOT LAYER_HOT)
-    # Clang's path analyser follows included sources only from a file with this in its name.
-    rackgauge_join(rackgauge_${name} UnifiedSource ${sources})
+  if(LAYER_APART)
+    list(FILTER sources EXCLUDE REGEX "${LAYER_APART}\\.cpp$")
   endif()
+  # Clang's path analyser follows included sources only from a file with this in its name.
+  rackgauge_join(rackgauge_${name} UnifiedSource ${sources})
 
   # A precompiled header fits one level of optimisation. The first layer at each makes it for the rest, except where
   # only some layers get the fuzzer's probes.
@@ -62,5 +63,18 @@ function(rackgauge_layer name)
   else()
     target_precompile_headers(rackgauge_${name} PRIVATE ${RACKGAUGE_COMMON_HEADERS})
     set_property(GLOBAL PROPERTY RACKGAUGE_FIRST_LAYER_${level} rackgauge_${name})
+  endif()
+endfunction()
+
+# rackgauge_program(TARGET)
+#
+# Builds a program's few files of its own as the layer cli is built, and links it with all the layers.
+function(rackgauge_program target)
+  target_link_libraries(${target} PRIVATE rackgauge_cli)
+  get_target_property(options rackgauge_cli COMPILE_OPTIONS)
+  target_compile_options(${target} PRIVATE ${options})
+  get_target_property(first rackgauge_cli PRECOMPILE_HEADERS_REUSE_FROM)
+  if(first)
+    target_precompile_headers(${target} REUSE_FROM ${first})
   endif()
 endfunction()

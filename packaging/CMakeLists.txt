@@ -1,8 +1,8 @@
 # `cmake --install` installs the components program, common, mesh and library. The packages add some of their own.
 include(GNUInstallDirs)
 
-add_executable(write-manual ${PROJECT_SOURCE_DIR}/src/cli/manual/main.cpp)
-target_link_libraries(write-manual PRIVATE rackgauge_cli)
+add_executable(write-manual manual/main.cpp manual/manual.cpp)
+rackgauge_program(write-manual)
 set(manual ${PROJECT_BINARY_DIR}/manual)
 add_custom_command(OUTPUT ${manual}/rackgauge DEPENDS write-manual VERBATIM
                    COMMAND ${CMAKE_COMMAND} -E rm -rf ${manual} COMMAND write-manual ${manual})

@@ -5,19 +5,17 @@
 #include <list>
 
 #include "agent/limits.h"
-#include "agent/outputs/json_line.h"
 #include "agent/outputs/exporter.h"
+#include "agent/outputs/json_line.h"
 #include "agent/outputs/prometheus.h"
 #include "agent/serving/calls.h"
 #include "agent/serving/http_server.h"
 #include "agent/state_log.h"
 #include "agent/traces/kineto_socket.h"
-#include "base/hangup.h"
 #include "base/json/codec.h"
 #include "base/safe_text.h"
 #include "base/socket.h"
 #include "base/units.h"
-#include "base/utc.h"
 #include "base/version.h"
 #include "base/wait.h"
 

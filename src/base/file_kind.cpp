@@ -1,5 +1,3 @@
-#include "base/output_file.h"
-
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -7,6 +5,7 @@
 #include <filesystem>
 
 #include "base/error.h"
+#include "base/output_file.h"
 #include "base/safe_text.h"
 #include "base/text.h"
 

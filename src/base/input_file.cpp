@@ -1,19 +1,22 @@
 #include "base/input_file.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
+
+#include <array>
 #include <atomic>
 #include <cerrno>
 #include <csignal>
 #include <mutex>
-#include <fcntl.h>
-#include <fmt/core.h>
-#include <sys/stat.h>
 #include <utility>
+
+#include "base/error.h"
 #include "base/fd.h"
 #include "base/safe_text.h"
 #include "base/text.h"
-#include <array>
-#include "base/error.h"
 #include "base/units.h"
 #include "base/wait.h"
 

@@ -1,13 +1,15 @@
 // Reads the files that users name.
 #pragma once
 
-#include <string_view>
 #include <sys/types.h>
+
+#include <cstdint>
 #include <filesystem>
 #include <optional>
-#include "base/error.h"
-#include <cstdint>
 #include <string>
+#include <string_view>
+
+#include "base/error.h"
 
 namespace rackgauge {
 

@@ -1,11 +1,12 @@
 // Outputs: what kind of file each is, and where it may be written.
 #pragma once
 
+#include <filesystem>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
-#include <filesystem>
-#include <functional>
+
 #include "base/fd.h"
 
 namespace rackgauge {

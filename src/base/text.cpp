@@ -1,12 +1,15 @@
 #include "base/text.h"
+
 #include <fmt/core.h>
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
 #include <cctype>
-#include <fmt/format.h>
 #include <numeric>
 #include <set>
 #include <vector>
+
 #include "base/safe_text.h"
 
 namespace rackgauge {

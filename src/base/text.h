@@ -3,10 +3,10 @@
 #include <charconv>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
-#include <span>
 
 namespace rackgauge {
 

@@ -1,7 +1,11 @@
 // Quantities as users type and read them. Parsers throw a usage error that shows the accepted forms.
 #pragma once
 
+#include <fmt/core.h>
+
+#include <array>
 #include <cstdint>
+#include <ctime>
 #include <string>
 #include <string_view>
 
@@ -30,5 +34,14 @@ inline std::string format_time(Nanos time) { return format_time(static_cast<doub
 std::string format_percent(double share);
 std::string format_bandwidth(double bytes_per_second);
 std::string format_bit_rate(double bytes_per_second);
+
+// "2026-01-31T14:05:09Z", or with milliseconds "2026-01-31T14:05:09.250Z".
+inline std::string format_utc(Nanos unix_time, bool with_milliseconds = false) {
+  const time_t seconds = unix_time / kSecond;
+  std::tm date{};
+  std::array<char, 32> text{};
+  std::string whole(text.data(), std::strftime(text.data(), text.size(), "%FT%T", gmtime_r(&seconds, &date)));
+  return whole += with_milliseconds ? fmt::format(".{:03}Z", unix_time % kSecond / kMillisecond) : "Z";
+}
 
 }  // namespace rackgauge

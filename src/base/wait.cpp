@@ -1,12 +1,15 @@
 #include "base/wait.h"
+
 #include <sys/eventfd.h>
-#include "base/error.h"
+
 #include <algorithm>
 #include <atomic>
 #include <cerrno>
 #include <csignal>
 #include <optional>
 #include <vector>
+
+#include "base/error.h"
 
 namespace rackgauge {
 namespace {

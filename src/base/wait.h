@@ -1,9 +1,12 @@
 // Waits on the control path. Each has a deadline, and ends in an Error of kind kInterrupted on Ctrl-C.
 #pragma once
 
-#include "base/fd.h"
 #include <poll.h>
+
+#include <csignal>
 #include <span>
+
+#include "base/fd.h"
 #include "base/time.h"
 
 namespace rackgauge {
@@ -38,5 +41,11 @@ bool wait_for_any(std::span<pollfd> descriptors, Deadline deadline);
 bool wait_readable(int fd, Deadline deadline);
 bool wait_writable(int fd, Deadline deadline);
 void wait_until(Deadline deadline);
+
+// True under nohup. A hang-up must then go on being ignored.
+inline bool ignores_hangup() {
+  struct sigaction action {};
+  return sigaction(SIGHUP, nullptr, &action) == 0 && action.sa_handler == SIG_IGN;
+}
 
 }  // namespace rackgauge

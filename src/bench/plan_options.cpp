@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "base/host_and_port.h"
+#include "base/options.h"
 #include "bench/control/auth.h"
 #include "bench/limits.h"
 #include "bench/remote/remote.h"

@@ -120,6 +120,7 @@ PlanRecord record_plan(const Plan& plan) {
   const Workload& workload = plan.workload;
   const bool single = plan.procedure == Procedure::kSingle;
   PlanRecord record{.transport = std::string(workload.transport->name),
+                    .uses_tcp = workload.transport->capabilities.uses_tcp,
                     .device = plan.device,
                     .op = std::string(name_of(kOps, workload.op)),
                     .direct_access = workload.completion_source() == CompletionSource::kDirectAccess,

@@ -1,10 +1,9 @@
-#include "view/csv/csv.h"
-
 #include "bench/plan_options.h"
 #include "bench/run.h"
 #include "cli/commands.h"
 #include "cpu/metrics/metric.h"
 #include "runner/runner.h"
+#include "view/csv/csv.h"
 #include "view/html/report.h"
 #include "view/text/print.h"
 

@@ -1,9 +1,9 @@
-#include "view/text/print.h"
-
 #include "check/doctor.h"
+
 #include "mesh/launcher.h"
 #include "runner/runner.h"
 #include "view/html/report.h"
+#include "view/text/print.h"
 
 namespace rackgauge::cli {
 namespace {

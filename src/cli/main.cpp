@@ -5,7 +5,6 @@
 
 #include "base/wait.h"
 #include "cli/commands.h"
-#include "cli/commands.h"
 #include "compat/drop_in.h"
 #include "runner/command_line.h"
 #include "runner/runner.h"

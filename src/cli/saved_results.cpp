@@ -1,16 +1,17 @@
 // The commands that read saved results.
+#include <cmath>
+
+#include "base/safe_text.h"
+#include "base/units.h"
 #include "capture/capture_file.h"
 #include "capture/info.h"
 #include "cli/commands.h"
+#include "compare/comparison.h"
 #include "rgp/progress.h"
 #include "runner/runner.h"
+#include "timeline/timeline.h"
 #include "view/html/report.h"
 #include "view/text/print.h"
-#include <cmath>
-#include "base/safe_text.h"
-#include "base/units.h"
-#include "compare/comparison.h"
-#include "timeline/timeline.h"
 
 namespace rackgauge::cli {
 namespace {

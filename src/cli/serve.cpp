@@ -2,7 +2,7 @@
 #include <csignal>
 #include <ctime>
 
-#include "base/host_and_port.h"
+#include "base/options.h"
 #include "base/socket.h"
 #include "base/wait.h"
 #include "bench/plan_options.h"

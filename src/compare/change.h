@@ -2,10 +2,11 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
+
 #include "base/metric_traits.h"
-#include <span>
 
 namespace rackgauge::compare {
 

@@ -1,11 +1,12 @@
 // Judges what changed between two sides. docs/compare.md has the rules.
 #pragma once
 
+#include <string>
+
 #include "base/error.h"
 #include "compare/change.h"
 #include "compare/side.h"
 #include "result/judgement.h"
-#include <string>
 
 namespace rackgauge::compare {
 

@@ -1,7 +1,7 @@
-#include "compare/side.h"
-
 #include <algorithm>
 #include <cctype>
+
+#include "compare/side.h"
 
 namespace rackgauge::compare {
 namespace {

@@ -1,5 +1,3 @@
-#include "compare/comparison.h"
-
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -7,6 +5,7 @@
 
 #include "base/safe_text.h"
 #include "base/text.h"
+#include "compare/comparison.h"
 
 namespace rackgauge::compare {
 namespace {

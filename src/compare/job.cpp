@@ -1,10 +1,9 @@
-#include "compare/comparison.h"
-
 #include <algorithm>
 #include <cmath>
 #include <filesystem>
 
 #include "base/safe_text.h"
+#include "compare/comparison.h"
 
 namespace rackgauge::compare {
 namespace {

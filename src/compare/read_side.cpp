@@ -2,8 +2,8 @@
 #include <fmt/format.h>
 
 #include "base/json/codec.h"
-#include "compare/side.h"
 #include "compare/noise.h"
+#include "compare/side.h"
 #include "result/bench/result.h"
 #include "result/cpu.h"
 
@@ -70,7 +70,8 @@ StepRecord record_of(const StepResult& step, const PlanRecord& plan) {
                     .target_ops_per_s = step.target_ops_per_s,
                     .is_even = plan.arrival.kind == Arrival::Kind::kConstant,
                     .is_poisson = plan.arrival.kind == Arrival::Kind::kPoisson,
-                    .crosses_kernel = plan.transport == "tcp",
+                    // Release 0.1 stored only the name.
+                    .crosses_kernel = plan.uses_tcp.value_or(plan.transport == "tcp"),
                     .ops = static_cast<double>(step.ops),
                     .window_ns = static_cast<double>(std::max<Nanos>(step.window, 0))};
   if (!step.latencies().response.empty()) record.response = step.latencies().response;
@@ -189,7 +190,7 @@ void read_bench(Side& side, const BenchResult& run) {
     }
   }
   add_facts_of(side.plan, "", run.plan);
-  for (const char* harmless : {"seed", "require", "repeat", "timeout_s"}) side.plan.erase(harmless);
+  for (const char* harmless : {"seed", "require", "repeat", "timeout_s", "uses_tcp"}) side.plan.erase(harmless);
   side.chose_its_rates = run.plan.sweep && std::holds_alternative<std::string>(*run.plan.sweep);
   if (run.peer) add_facts_of(side.machine, "peer", run.peer->host);
   add_facts_of(side.machine, "link", run.link);

@@ -1,13 +1,14 @@
 // One side of a comparison: the figures of a result, or of a folder of results.
 #pragma once
 
-#include <string_view>
-#include "compare/change.h"
 #include <map>
 #include <optional>
 #include <set>
 #include <string>
+#include <string_view>
 #include <vector>
+
+#include "compare/change.h"
 #include "result/compare.h"
 #include "result/saved_file.h"
 

@@ -4,8 +4,8 @@
 #include <condition_variable>
 #include <mutex>
 
-#include "base/wait.h"
 #include "base/socket.h"
+#include "base/wait.h"
 #include "compat/socket_bridge.h"
 #include "compat/test.h"
 

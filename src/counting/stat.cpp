@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <csignal>
 
-#include "base/hangup.h"
 #include "base/safe_text.h"
+#include "base/wait.h"
 #include "cpu/count/meter.h"
 
 namespace rackgauge::cpu {

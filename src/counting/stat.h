@@ -2,7 +2,7 @@
 #pragma once
 
 #include "counting/child.h"
-#include "counting/event_tables.h"
+#include "counting/listings.h"
 #include "result/cpu.h"
 
 namespace rackgauge::cpu {

@@ -1,14 +1,17 @@
 #include "cpu/cpu_id.h"
+
 #include <fmt/core.h>
 #include <sys/auxv.h>
+
 #include <algorithm>
 #include <array>
+
 #include "base/arch.h"
 #include "base/error.h"
 #include "base/safe_text.h"
 #include "base/text.h"
-#include "cpu/parsing.h"
 #include "cpu/data_files.h"
+#include "cpu/parsing.h"
 
 namespace rackgauge::cpu {
 namespace {

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+
 #include "base/system_files.h"
 
 namespace rackgauge::cpu {

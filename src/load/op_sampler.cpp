@@ -39,7 +39,7 @@ void OpSampler::keep(const SampledOp& op, Nanos mass, uint64_t count) {
     ranks_.pop_back();
   }
   kept_[place] = {op, weight};
-  kept_[place].op.stands_for = static_cast<double>(count);
+  kept_[place].op.weight = static_cast<double>(count);
   ranks_.emplace_back(-std::log1p(-uniform() * chance) / weight, place);
   std::ranges::push_heap(ranks_);
   if (ranks_.size() == kept_.size())
@@ -65,7 +65,7 @@ OpSample OpSampler::take() {
   const bool is_full = !ranks_.empty() && ranks_.size() == kept_.size();
   for (const auto& [rank, place] : std::span(ranks_).subspan(is_full ? 1 : 0)) {
     SampledOp& op = sample.ops.emplace_back(kept_[place].op);
-    if (is_full) op.stands_for /= -std::expm1(-kept_[place].mass * ranks_.front().first);
+    if (is_full) op.weight /= -std::expm1(-kept_[place].mass * ranks_.front().first);
   }
   return sample;
 }

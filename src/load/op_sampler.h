@@ -28,7 +28,7 @@ struct SampledOp {
   Nanos done = 0;
   Nanos backlog_since = 0;  // When the worker had last been on time.
   bool was_queued = false;  // Behind an operation that was late, or came in the same burst.
-  double stands_for = 0;    // How many operations this sample represents.
+  double weight = 0;        // How many operations this sample represents.
 };
 
 struct OpSample {

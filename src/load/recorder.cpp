@@ -53,8 +53,8 @@ uint64_t IntervalMailbox::collect_into(IntervalSeries& series) {
 
 Recorder::Recorder(IntervalMailbox* mailbox, size_t explained_workers, unsigned worker)
     : mailbox_(mailbox),
-      gaps_(GapWatch::capacity_for(explained_workers)),
-      sampler_(GapWatch::capacity_for(explained_workers) / 4, worker) {
+      gaps_(GapDetector::capacity_for(explained_workers)),
+      sampler_(GapDetector::capacity_for(explained_workers) / 4, worker) {
   if (mailbox_ != nullptr) mailbox_->stock(kSpareHistograms);
 }
 

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "base/time.h"
-#include "load/gap_watch.h"
+#include "load/gap_detector.h"
 #include "load/op_sampler.h"
 #include "load/schedule.h"
 #include "load/stall_meter.h"
@@ -62,7 +62,7 @@ class Recorder {
   Histogram& response() { return *response_; }
   Histogram& service() { return service_; }
   Histogram& lag() { return lag_; }
-  GapWatch& gaps() { return gaps_; }
+  GapDetector& gaps() { return gaps_; }
   OpSampler& sampler() { return sampler_; }
   StallMeter& stall_meter() { return stall_meter_; }
 
@@ -85,7 +85,7 @@ class Recorder {
   Nanos interval_end_ = kNever;
   uint64_t interval_ops_ = 0;
   StallMeter stall_meter_;
-  GapWatch gaps_;
+  GapDetector gaps_;
   OpSampler sampler_;
   Histogram service_;
   Histogram lag_;

@@ -17,19 +17,19 @@ Responders::Responders(const Machine& machine, std::vector<std::unique_ptr<Respo
       longest_sleep_(std::min(kLongestWaitForWork, timeout / 8)),
       pool_(oversubscribed) {
   pool_.start(machine.topology, cpus, [this, observed](unsigned index) {
-    GapWatch gaps(GapWatch::capacity_for(observed != nullptr ? links_.size() : 0));
+    GapDetector gaps(GapDetector::capacity_for(observed != nullptr ? links_.size() : 0));
     if (observed != nullptr) observed->add_this_thread();
     work(*links_[index], gaps);
     gaps_[index] = gaps.take();
   });
 }
 
-void Responders::work(Responder& link, GapWatch& gaps) const {
+void Responders::work(Responder& link, GapDetector& gaps) const {
   constexpr uint32_t kPollsPerClockCheck = 32;
   const Signals& signals = pool_.signals();
   RealTime time{clock_};
-  const auto beat = [&](GapWatch::Turn turn) {
-    gaps.beat(time, time.now_unordered(), turn, [&] { return link.served(); });
+  const auto end_turn = [&](GapDetector::Turn turn) {
+    gaps.end_turn(time, time.now_unordered(), turn, [&] { return link.served(); });
   };
   gaps.begin(time, wait_ == WaitMode::kSleep);
   for (uint32_t polls = 0; !signals.stopping();) {
@@ -37,17 +37,17 @@ void Responders::work(Responder& link, GapWatch& gaps) const {
     if (progress == Progress::kFailed) throw Error(*link.fault());
     if (progress == Progress::kMoved) {
       // The clock is read after answering, so that it adds nothing to the latency.
-      beat(GapWatch::kWorked);
+      end_turn(GapDetector::kWorked);
       polls = 0;
     } else if (wait_ == WaitMode::kSleep) {
       link.wait(longest_sleep_);
       gaps.woke(time, longest_sleep_);
     } else if (signals.must_yield(wait_)) {
       RealTime::yield();
-      beat(GapWatch::kIdle);
+      end_turn(GapDetector::kIdle);
     } else {
       RealTime::relax();
-      if (++polls % kPollsPerClockCheck == 0) beat(GapWatch::kIdle);
+      if (++polls % kPollsPerClockCheck == 0) end_turn(GapDetector::kIdle);
     }
   }
   // An adapter acknowledges a message before its worker has seen it, so some may still wait to be counted.

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "base/machine.h"
-#include "load/gap_watch.h"
+#include "load/gap_detector.h"
 #include "load/thread_registry.h"
 #include "load/worker_pool.h"
 #include "transport/transport.h"
@@ -25,7 +25,7 @@ class Responders {
   std::vector<Gaps> take_gaps() { return std::move(gaps_); }
 
  private:
-  void work(Responder& link, GapWatch& gaps) const;
+  void work(Responder& link, GapDetector& gaps) const;
 
   Clock clock_;
   std::vector<Gaps> gaps_;

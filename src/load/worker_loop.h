@@ -208,7 +208,7 @@ class WorkerLoop {
   bool await() {
     const Nanos entered = now_;
     Nanos idle_since = kNever;
-    GapWatch::Turn turn = GapWatch::kWorked;
+    GapDetector::Turn turn = GapDetector::kWorked;
     for (uint32_t polls = 0; !signals_.stopping(); ++polls) {
       if (awaits_link()) {
         const Reaped reaped = link_.reap(batch_);
@@ -222,7 +222,7 @@ class WorkerLoop {
       const bool spinning = !signals_.must_yield(load_.wait);
       if (has_room() || !spinning || polls % kPollsPerClockCheck == (kPaced ? 0 : kPollsPerClockCheck - 1)) {
         now_ = time_.now_unordered();
-        beat(std::exchange(turn, GapWatch::kIdle));
+        end_turn(std::exchange(turn, GapDetector::kIdle));
         if (open_ && now_ >= close_at_) return account_delay(entered, idle_since);
         const bool stuck = refused_ || !has_room();
         if (awaits_link() && now_ - last_progress_ > load_.timeout) {
@@ -243,14 +243,14 @@ class WorkerLoop {
     } else if (kTimed || --batches_until_clock_check_ == 0) {
       read_clock_between_batches();
     }
-    beat(GapWatch::kWorked);
+    end_turn(GapDetector::kWorked);
     last_progress_ = now_;
     batch_size_ = completions;
     for (const Completion& completion : std::span(batch_.data(), completions)) completed_ += completion.count;
   }
 
-  void beat(GapWatch::Turn turn) {
-    if constexpr (kTimed) recorder_.gaps().beat(time_, now_, turn, [this] { return completed_; });
+  void end_turn(GapDetector::Turn turn) {
+    if constexpr (kTimed) recorder_.gaps().end_turn(time_, now_, turn, [this] { return completed_; });
   }
 
   // Untimed operations need the clock only to end intervals and the window, so while batches are quick
@@ -314,7 +314,7 @@ class WorkerLoop {
       }
     }
     recorder_.gaps().skip_to(target);
-    beat(GapWatch::kIdle);
+    end_turn(GapDetector::kIdle);
   }
 
   WindowOutcome outcome() const {

@@ -1,7 +1,9 @@
 #include "load/worker_pool.h"
-#include <algorithm>
+
 #include <fmt/core.h>
 #include <sys/prctl.h>
+
+#include <algorithm>
 #include <system_error>
 
 namespace rackgauge {

@@ -1,16 +1,17 @@
 #pragma once
 
 #include <atomic>
-#include <optional>
-#include "base/time.h"
-#include "load/waiting.h"
 #include <functional>
 #include <mutex>
+#include <optional>
 #include <thread>
 #include <vector>
+
 #include "base/error.h"
-#include "base/wait.h"
+#include "base/time.h"
 #include "base/topology.h"
+#include "base/wait.h"
+#include "load/waiting.h"
 
 namespace rackgauge {
 

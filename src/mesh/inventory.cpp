@@ -1,8 +1,7 @@
-#include "mesh/inventory.h"
-
 #include <sys/stat.h>
 
 #include "cpu/cpu_id.h"
+#include "mesh/node.h"
 
 namespace rackgauge::mesh {
 namespace {

@@ -6,8 +6,10 @@
 #include <vector>
 
 #include "base/host_info.h"
+#include "base/machine.h"
 #include "inventory/port.h"
 #include "result/mesh.h"
+#include "transport/transport.h"
 
 namespace rackgauge::mesh {
 
@@ -24,5 +26,8 @@ struct Node {
   std::vector<Port> adapters;    // In any state, for verbs or urma.
   RACKGAUGE_FIELDS(host, cpu, cpus, network_namespace, interfaces, adapters)
 };
+
+// This rank's host, with the adapters that the transport can use.
+Node read_node(const Machine& machine, const Transport& transport);
 
 }  // namespace rackgauge::mesh

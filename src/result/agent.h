@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string_view>
+
 #include "base/json/value.h"
 #include "base/time.h"
 #include "result/envelope.h"

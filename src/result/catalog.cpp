@@ -4,10 +4,10 @@
 #include "result/agent.h"
 #include "result/bench/result.h"
 #include "result/compare.h"
+#include "result/cpu.h"
 #include "result/doctor.h"
 #include "result/mesh_journal.h"
 #include "result/rgp.h"
-#include "result/cpu.h"
 #include "result/timeline.h"
 
 namespace rackgauge {
@@ -21,7 +21,7 @@ constexpr std::array<ResultType, sizeof...(Results)> kTypesOf = {
 }  // namespace
 
 std::span<const ResultType> result_types() {
-  return kTypesOf<BenchResult, MeshResult, mesh::JournalStart, compare::CompareResult, DoctorResult, CpuResult,
+  return kTypesOf<BenchResult, MeshResult, mesh::JournalLine, compare::CompareResult, DoctorResult, CpuResult,
                   EventsResult, MetricsResult, StatResult, AgentSample, TraceListResult, TracePytorchResult,
                   TraceRgpResult, RgpInfoResult, RgpCheckResult, RgpRepairResult, RgpExportResult, RgpPackResult,
                   RgpDispatchesResult, RgpWavesResult, TimelineResult>;

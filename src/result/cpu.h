@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/metric_traits.h"
-#include "result/envelope.h"
 #include "base/time.h"
+#include "result/envelope.h"
 
 namespace rackgauge {
 

@@ -1,19 +1,13 @@
 #include "result/mesh_journal.h"
 
-#include "base/wait.h"
 #include "base/json/codec.h"
+#include "base/wait.h"
 #include "result/saved_file.h"
 
 namespace rackgauge {
 namespace {
 
-// A line of any of the three kinds.
-struct JournalLine {
-  std::optional<mesh::JournalStart> start;
-  mesh::PathRow row;
-  std::optional<std::vector<std::vector<mesh::Rank>>> measuring;  // A batch's `round` is read into `row`.
-  RACKGAUGE_FIELDS(flattened(start), flattened(row), measuring)
-};
+using mesh::JournalLine;
 
 void for_each_journal_line(const SavedFile& file, size_t first, const std::function<void(size_t, JournalLine&)>& take) {
   file.with_bytes([&](std::string_view bytes) {

@@ -26,6 +26,16 @@ struct JournalBatch {
   RACKGAUGE_FIELDS(round, measuring)
 };
 
+// A line of any of the three kinds.
+struct JournalLine {
+  static constexpr std::string_view kName = JournalStart::kName;
+
+  std::optional<JournalStart> start;
+  PathRow row;
+  std::optional<std::vector<std::vector<Rank>>> measuring;  // A batch's `round` is read into `row`.
+  RACKGAUGE_FIELDS(flattened(start), flattened(row), measuring)
+};
+
 }  // namespace mesh
 
 // What the journal's last run had measured, all of it in `pairs`. A journal holds no verdict, so the result is

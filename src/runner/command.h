@@ -1,16 +1,17 @@
 // A command is typed options, and a function from a plan to a result. The Runner does everything else.
 #pragma once
 
-#include <optional>
-#include "base/error.h"
-#include "result/judgement.h"
 #include <deque>
+#include <memory>
+#include <optional>
 #include <string>
 #include <vector>
-#include "base/output_file.h"
-#include <memory>
+
+#include "base/error.h"
 #include "base/options.h"
+#include "base/output_file.h"
 #include "result/envelope.h"
+#include "result/judgement.h"
 #include "view/text/terminal.h"
 
 namespace rackgauge::cli {

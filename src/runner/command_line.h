@@ -2,8 +2,9 @@
 
 #include <span>
 #include <string>
-#include "runner/command.h"
+
 #include "base/options.h"
+#include "runner/command.h"
 
 namespace rackgauge::cli {
 

@@ -1,14 +1,14 @@
-#include "runner/command_line.h"
-
 #include <algorithm>
 #include <set>
+
+#include "runner/command_line.h"
 
 #define TOML_ENABLE_FORMATTERS 0
 #include <toml++/toml.h>
 
+#include "base/input_file.h"
 #include "base/safe_text.h"
 #include "base/text.h"
-#include "base/input_file.h"
 #include "base/units.h"
 
 namespace rackgauge::cli {

@@ -1,10 +1,13 @@
 #include "runner/runner.h"
+
 #include <fmt/core.h>
 #include <poll.h>
+#include <unistd.h>
+
 #include <cerrno>
+
 #include "base/environment.h"
 #include "base/output_file.h"
-#include <unistd.h>
 #include "base/safe_text.h"
 #include "base/version.h"
 #include "base/wait.h"
@@ -37,7 +40,7 @@ void Console::print_if_ready(std::string_view text) const {
 }
 
 void Console::print_error(const Error& error) {
-  print(fmt::format("{} {}\n", style_.bad("rackgauge:"), error.what()));
+  print(fmt::format("{} {}\n", style_.bad("rackgauge:"), terminal_text(error.what())));
   if (!error.hint().empty()) print(fmt::format("hint: {}\n", error.hint()));
 }
 

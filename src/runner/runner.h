@@ -3,13 +3,15 @@
 
 #include <fcntl.h>
 #include <unistd.h>
+
 #include <csignal>
-#include "base/socket.h"
 #include <string_view>
+
 #include "base/error.h"
-#include "view/text/terminal.h"
 #include "base/observer.h"
+#include "base/socket.h"
 #include "runner/command.h"
+#include "view/text/terminal.h"
 
 namespace rackgauge::cli {
 

@@ -1,8 +1,10 @@
 #include "stats/distribution.h"
-#include <cmath>
-#include "stats/buckets.h"
+
 #include <charconv>
+#include <cmath>
+
 #include "base/text.h"
+#include "stats/buckets.h"
 
 namespace rackgauge {
 namespace {

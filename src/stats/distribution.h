@@ -1,15 +1,16 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
 #include <limits>
-#include "base/arch.h"
-#include <utility>
-#include "stats/packed_counts.h"
-#include <array>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
+
+#include "base/arch.h"
+#include "stats/packed_counts.h"
 
 namespace rackgauge {
 

@@ -1,11 +1,14 @@
 #include "stats/hdr_encoding.h"
+
 #include <zlib.h>
+
 #include <bit>
+#include <span>
 #include <vector>
+
 #include "base/crypto.h"
 #include "base/error.h"
 #include "stats/buckets.h"
-#include <span>
 
 namespace rackgauge {
 namespace {

@@ -1,9 +1,10 @@
 #pragma once
 
-#include <string>
-#include "stats/distribution.h"
 #include <optional>
+#include <string>
 #include <string_view>
+
+#include "stats/distribution.h"
 
 namespace rackgauge {
 

@@ -1,10 +1,9 @@
-#include "timeline/alignment.h"
-
 #include <fmt/core.h>
 
 #include <map>
 
 #include "base/safe_text.h"
+#include "timeline/timeline.h"
 
 namespace rackgauge::timeline {
 namespace {

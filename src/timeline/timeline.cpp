@@ -5,9 +5,8 @@
 #include "capture/rows.h"
 #include "result/agent.h"
 #include "result/bench/result.h"
-#include "result/saved_file.h"
 #include "result/cpu.h"
-#include "timeline/alignment.h"
+#include "result/saved_file.h"
 #include "view/perfetto/capture.h"
 #include "view/text/print.h"
 

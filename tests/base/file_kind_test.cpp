@@ -1,7 +1,6 @@
-#include "base/output_file.h"
-
 #include <gtest/gtest.h>
 
+#include "base/output_file.h"
 #include "support/errors.h"
 
 namespace rackgauge {

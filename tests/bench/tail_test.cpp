@@ -202,7 +202,7 @@ TEST(OpSampler, TheSampleAddsUpToTheWhole) {
   OpSampler sampler(2048);
   for (Nanos op = 0; op < 1'000'000; ++op) sampler.add_unpaced(1, 0, op % 100 == 0 ? 5000 : 100);
   std::array<double, 2> ops{};
-  for (const SampledOp& op : sampler.take().ops) ops[op.response() == 5000 ? 1 : 0] += op.stands_for;
+  for (const SampledOp& op : sampler.take().ops) ops[op.response() == 5000 ? 1 : 0] += op.weight;
   EXPECT_NEAR(ops[0], 990'000, 80'000);
   EXPECT_NEAR(ops[1], 10'000, 1000);
 }
@@ -215,13 +215,13 @@ TEST(OpSampler, TheBacklogOfAStallIsSampledAlongItsLength) {
   EXPECT_EQ(std::ranges::max(ops, {}, &SampledOp::response).response(), kSecond);
 }
 
-TEST(GapWatch, LongWorkIsNoGapButARareLongTurnIs) {
+TEST(GapDetector, LongWorkIsNoGapButARareLongTurnIs) {
   FakeTime time;
-  GapWatch gaps(16);
+  GapDetector gaps(16);
   gaps.begin(time, false);
   for (uint64_t op = 0; op < 1000; ++op) {
     time.current += op == 500 ? 50 * kMillisecond : 5 * kMillisecond;
-    gaps.beat(time, time.current, GapWatch::kWorked, [&] { return op; });
+    gaps.end_turn(time, time.current, GapDetector::kWorked, [&] { return op; });
   }
   const std::vector<Span> spans = gaps.take().spans;
   ASSERT_EQ(spans.size(), 1);
@@ -229,12 +229,12 @@ TEST(GapWatch, LongWorkIsNoGapButARareLongTurnIs) {
   EXPECT_FALSE(spans[0].off_cpu);
 }
 
-TEST(GapWatch, LosingTheCpuWhileAskingForItsTimeIsAGap) {
+TEST(GapDetector, LosingTheCpuWhileAskingForItsTimeIsAGap) {
   FakeTime time;
-  GapWatch gaps(16);
+  GapDetector gaps(16);
   gaps.begin(time, false);
   time.current += 2 * kMicrosecond;
-  gaps.beat(time, time.current, GapWatch::kIdle, [&] {
+  gaps.end_turn(time, time.current, GapDetector::kIdle, [&] {
     time.current += 4 * kMillisecond;
     return 0;
   });

@@ -1,8 +1,8 @@
-#include "load/worker_pool.h"
-
 #include <gtest/gtest.h>
 
 #include <future>
+
+#include "load/worker_pool.h"
 
 namespace rackgauge {
 namespace {

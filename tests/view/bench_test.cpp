@@ -1,10 +1,9 @@
-#include "view/text/print.h"
-
 #include "base/json/codec.h"
 #include "result/bench/knee.h"
 #include "support/errors.h"
 #include "support/simulation.h"
 #include "view/html/report.h"
+#include "view/text/print.h"
 
 namespace rackgauge {
 namespace {

@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <thread>
+
 #include "agent/sample_batch.h"
 #include "base/host_info.h"
 #include "base/wait.h"

@@ -1,5 +1,7 @@
 #include "agent/outputs/json_line.h"
+
 #include <cmath>
+
 #include "sources/scan.h"
 
 namespace rackgauge::agent {

@@ -1,9 +1,10 @@
 #pragma once
 
 #include <map>
+
 #include "agent/sample_batch.h"
-#include "base/json/writer.h"
 #include "base/host_info.h"
+#include "base/json/writer.h"
 
 namespace rackgauge::agent {
 

@@ -1,10 +1,9 @@
-#include "agent/outputs/exporter.h"
-
 #include <curl/curl.h>
 
 #include <protozero/pbf_writer.hpp>
 
 #include "agent/limits.h"
+#include "agent/outputs/exporter.h"
 #include "base/safe_text.h"
 #include "base/shared_library.h"
 #include "base/version.h"

@@ -1,8 +1,7 @@
-#include "agent/outputs/exporter.h"
-
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "agent/outputs/exporter.h"
 #include "agent/outputs/json_line.h"
 
 namespace rackgauge::agent {

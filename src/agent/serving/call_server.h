@@ -1,12 +1,14 @@
 #pragma once
 
-#include "agent/traces/process_table.h"
 #include <sys/types.h>
+
 #include <list>
 #include <optional>
 #include <span>
 #include <string>
+
 #include "agent/serving/loop.h"
+#include "agent/traces/process_table.h"
 #include "base/fd.h"
 
 namespace rackgauge::agent {

@@ -110,6 +110,7 @@ class Decoder {
 
   bool string(std::string& text) {
     if (from_peer_) text = terminal_text(text);
+    if (is_unknown_open_ended(text)) return true;
     const Slot slot = slot_for(Token::kString, [&] { return text; });
     if (slot.type != nullptr && slot.type->load == nullptr) {
       *static_cast<std::string*>(slot.value) = text;
@@ -165,6 +166,20 @@ class Decoder {
 
   [[noreturn]] void refuse(std::string_view what) const {
     throw JsonError(fmt::format("{} {}", path(), what), Fault::kWrongType, offset());
+  }
+
+  // Whether `word` is for an open_ended() field, or an item of one, whose enum lacks it.
+  bool is_unknown_open_ended(std::string_view word) const {
+    if (open_.empty()) return false;
+    const bool in_list = open_.back().token == Token::kArray && open_.size() > 1;
+    const OpenValue& object = open_[open_.size() - (in_list ? 2 : 1)];
+    if (object.slot.type == nullptr) return false;
+    for (const JsonField& field : object.slot.type->fields) {
+      if (!field.style.open_ended || field.key != object.key || in_list != (field.type->shape == Shape::kList))
+        continue;
+      return std::ranges::count((in_list ? field.type->item_types.front() : field.type)->words, word) == 0;
+    }
+    return false;
   }
 
   Slot next_slot() {

@@ -73,6 +73,7 @@ struct FieldStyle {
   bool if_set = false;
   bool flattened = false;
   bool in_seconds = false;
+  bool open_ended = false;
 };
 
 // What may be put round a member in RACKGAUGE_FIELDS. They nest. "Empty" is no value, no items, "", 0 or false.
@@ -109,6 +110,11 @@ auto if_set(T&& member) {
 template <typename T>
 auto in_seconds(T&& member) {
   return marked(std::forward<T>(member), &FieldStyle::in_seconds);
+}
+// An enum, or a list of them, for which the reader passes over a word that it does not know, and does not refuse it.
+template <typename T>
+auto open_ended(T&& member) {
+  return marked(std::forward<T>(member), &FieldStyle::open_ended);
 }
 // Under another key than its name.
 template <typename T>

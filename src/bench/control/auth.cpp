@@ -4,8 +4,8 @@
 
 #include "base/crypto.h"
 #include "base/error.h"
-#include "base/text.h"
 #include "base/input_file.h"
+#include "base/text.h"
 #include "bench/limits.h"
 
 namespace rackgauge::control {

@@ -275,7 +275,7 @@ std::optional<Tail> attribute_tail(const StepHistograms& step, std::span<const W
     for (const SampledOp& op : worker.sample.ops) {
       if (op.response() < lowest) continue;
       const CauseTimes time = split_delay(op, last_on_time(op, on_time), usual, median, timeline);
-      for (const auto& [name, cause] : kCauses) total[cause] += op.stands_for * time[cause];
+      for (const auto& [name, cause] : kCauses) total[cause] += op.weight * time[cause];
       tail.slowest.push_back({index, op.due, op.response(), std::max<Nanos>(op.posted - op.due, 0), time.largest()});
     }
   }

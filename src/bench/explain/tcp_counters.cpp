@@ -1,14 +1,17 @@
 #include "bench/explain/tcp_counters.h"
+
 #include <linux/pkt_sched.h>
 #include <linux/rtnetlink.h>
-#include <sys/socket.h>
-#include <algorithm>
-#include <array>
-#include <vector>
-#include "base/address.h"
 #include <linux/tcp.h>
 #include <netinet/in.h>
+#include <sys/socket.h>
+
+#include <algorithm>
+#include <array>
 #include <cstddef>
+#include <vector>
+
+#include "base/address.h"
 
 namespace rackgauge {
 namespace {

@@ -4,8 +4,9 @@
 #include <optional>
 #include <string>
 #include <string_view>
-#include "base/fd.h"
 #include <vector>
+
+#include "base/fd.h"
 
 namespace rackgauge {
 

@@ -3,9 +3,10 @@
 #include <algorithm>
 #include <cstdint>
 #include <optional>
-#include "cpu/count/kernel.h"
 #include <span>
 #include <vector>
+
+#include "cpu/count/kernel.h"
 #include "cpu/count/open_plan.h"
 #include "cpu/metrics/metric.h"
 

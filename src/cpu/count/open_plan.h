@@ -3,8 +3,8 @@
 #include <optional>
 #include <vector>
 
-#include "cpu/count/readers.h"
 #include "cpu/count/plan.h"
+#include "cpu/count/readers.h"
 #include "cpu/count/target.h"
 
 namespace rackgauge::cpu {

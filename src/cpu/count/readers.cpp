@@ -1,10 +1,13 @@
 #include "cpu/count/readers.h"
+
 #include <sys/mman.h>
+
+#include <algorithm>
 #include <array>
 #include <atomic>
-#include "base/arch.h"
-#include <algorithm>
 #include <utility>
+
+#include "base/arch.h"
 #include "base/time.h"
 
 namespace rackgauge::cpu {

@@ -1,11 +1,12 @@
-// The two ways to read counters without a read() for each.
+// The counters that a plain read() does not suit.
 #pragma once
 
 #include <memory>
 #include <optional>
-#include "cpu/count/kernel.h"
 #include <span>
 #include <vector>
+
+#include "cpu/count/kernel.h"
 
 namespace rackgauge::cpu {
 

@@ -1,7 +1,10 @@
 #include "cpu/events/catalog.h"
+
 #include <fmt/core.h>
+
 #include <algorithm>
 #include <set>
+
 #include "base/safe_text.h"
 #include "base/text.h"
 #include "cpu/events/perf_tables.h"

@@ -4,12 +4,13 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
+
+#include "cpu/cpu_id.h"
 #include "cpu/events/event.h"
 #include "cpu/events/kernel_events.h"
 #include "cpu/events/table.h"
-#include "cpu/cpu_id.h"
-#include <string_view>
 
 namespace rackgauge::cpu {
 

@@ -1,5 +1,3 @@
-#include "cpu/events/perf_json.h"
-
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -7,6 +5,7 @@
 #include <charconv>
 
 #include "base/names.h"
+#include "cpu/events/perf_json.h"
 #include "cpu/parsing.h"
 
 namespace rackgauge::cpu {

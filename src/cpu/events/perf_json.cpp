@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "base/json/codec.h"
 #include "base/input_file.h"
+#include "base/json/codec.h"
 
 namespace rackgauge::cpu {
 namespace {

@@ -5,6 +5,7 @@
 #include <functional>
 #include <map>
 #include <string>
+
 #include "cpu/events/table.h"
 
 namespace rackgauge::cpu {

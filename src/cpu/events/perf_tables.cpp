@@ -6,8 +6,8 @@
 
 #include "base/safe_text.h"
 #include "base/text.h"
-#include "cpu/events/perf_json.h"
 #include "cpu/cpu_id.h"
+#include "cpu/events/perf_json.h"
 #include "cpu/parsing.h"
 
 namespace rackgauge::cpu {

@@ -1,12 +1,15 @@
 #include "cpu/events/pmu.h"
+
 #include <fmt/core.h>
+#include <linux/perf_event.h>
+
 #include <algorithm>
 #include <bit>
+
 #include "base/error.h"
 #include "base/text.h"
-#include "cpu/parsing.h"
-#include <linux/perf_event.h>
 #include "cpu/layout.h"
+#include "cpu/parsing.h"
 
 namespace rackgauge::cpu {
 namespace {

@@ -2,12 +2,13 @@
 
 #include <array>
 #include <cstdint>
+#include <map>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
-#include <map>
-#include <span>
+
 #include "base/system_files.h"
 #include "base/topology.h"
 

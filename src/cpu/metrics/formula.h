@@ -2,11 +2,12 @@
 
 #include <map>
 #include <optional>
+#include <span>
 #include <string>
+#include <vector>
+
 #include "cpu/events/catalog.h"
 #include "cpu/layout.h"
-#include <span>
-#include <vector>
 #include "cpu/metrics/expression.h"
 
 namespace rackgauge::cpu {

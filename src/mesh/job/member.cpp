@@ -7,8 +7,8 @@
 #include "base/socket.h"
 #include "base/wait.h"
 #include "bench/server/server.h"
-#include "mesh/inventory.h"
 #include "mesh/job/path_run.h"
+#include "mesh/node.h"
 
 namespace rackgauge::mesh {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <thread>
 
-#include "base/wait.h"
 #include "base/units.h"
+#include "base/wait.h"
 #include "mesh/job/journal.h"
 #include "mesh/job/leader.h"
 #include "mesh/judge.h"

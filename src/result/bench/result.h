@@ -28,6 +28,7 @@ struct PlanRecord {
   bool searches() const { return slo || (sweep && std::holds_alternative<std::string>(*sweep)); }
 
   std::string transport;
+  std::optional<bool> uses_tcp;  // The data goes through both hosts' network stacks.
   std::string device;
   std::string op;
   bool direct_access = false;  // The CPU itself reads or writes the peer's memory.
@@ -55,7 +56,7 @@ struct PlanRecord {
   bool verify = false;
   std::string wait;
   Nanos timeout = 0;
-  RACKGAUGE_FIELDS(transport, or_null(device), op, direct_access, sizes_bytes, threads, mode, depth,
+  RACKGAUGE_FIELDS(transport, uses_tcp, or_null(device), op, direct_access, sizes_bytes, threads, mode, depth,
                    ops_per_s_per_thread, keyed("sweep_ops_per_s_per_thread", sweep), arrival, seed, slo, require,
                    in_seconds(warmup), in_seconds(duration), in_seconds(sweep_duration), iters, repeat, metrics,
                    explain, bw_only, bidirectional, peer, tuning, verify, wait, in_seconds(timeout))

@@ -10,8 +10,8 @@
 #include "result/bench/counters.h"
 #include "result/bench/tail.h"
 #include "stats/arrival.h"
-#include "stats/stalls.h"
 #include "stats/distribution.h"
+#include "stats/stalls.h"
 
 namespace rackgauge {
 
@@ -36,7 +36,7 @@ struct StepRequest {
   uint64_t size = 0;
   std::optional<double> rate;  // Operations per second and thread; none is unpaced.
   uint64_t pass = 0;           // Of --repeat.
-  RACKGAUGE_FIELDS(role, keyed("repeat", pass), keyed("size_bytes", size),
+  RACKGAUGE_FIELDS(open_ended(role), keyed("repeat", pass), keyed("size_bytes", size),
                    if_set(keyed("target_ops_per_s_per_thread", rate)))
 };
 
@@ -206,9 +206,9 @@ struct StepResult {
   RACKGAUGE_FIELDS(flattened(request), threads, target_ops_per_s, keyed("start_monotonic_ns", start_monotonic),
                    keyed("start_unix_ns", start_unix), in_seconds(window), ops, unsent_ops, peer_ops, ops_per_s,
                    bytes_per_s, keyed("offered_ops_per_s_per_thread", offered_rate), shortfall, response_ns, service_ns,
-                   lag_ns, flags, remarks, overfilled, keyed("typical", is_typical), loss, stalls, worst_interval,
-                   intervals, workers, histograms, counters, health, server_clock, tail, reasons, not_stored(arrival),
-                   not_stored(most_in_flight))
+                   lag_ns, open_ended(flags), open_ended(remarks), overfilled, keyed("typical", is_typical), loss,
+                   stalls, worst_interval, intervals, workers, histograms, counters, health, server_clock, tail,
+                   reasons, not_stored(arrival), not_stored(most_in_flight))
 };
 
 // "2.00k ops/s were offered and 412 carried, 79.4% short".

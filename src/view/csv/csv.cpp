@@ -1,7 +1,10 @@
 #include "view/csv/csv.h"
+
 #include <fmt/chrono.h>
 #include <fmt/format.h>
+
 #include <cmath>
+
 #include "base/json/writer.h"
 #include "base/safe_text.h"
 

@@ -1,10 +1,10 @@
 // The results that can be written as CSV.
 #pragma once
 
+#include "base/json/writer.h"
 #include "base/output_file.h"
 #include "result/bench/result.h"
 #include "result/mesh.h"
-#include "base/json/writer.h"
 #include "result/rgp.h"
 
 namespace rackgauge {

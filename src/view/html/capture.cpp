@@ -1,8 +1,7 @@
-#include "view/html/sections.h"
-
 #include <map>
 
 #include "view/html/plot.h"
+#include "view/html/sections.h"
 
 namespace rackgauge::html {
 namespace gpu {

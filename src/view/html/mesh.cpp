@@ -1,5 +1,3 @@
-#include "view/html/sections.h"
-
 #include <fmt/format.h>
 
 #include <bit>
@@ -8,6 +6,7 @@
 
 #include "base/units.h"
 #include "view/html/plot.h"
+#include "view/html/sections.h"
 
 namespace rackgauge::html {
 namespace {

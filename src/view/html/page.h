@@ -9,7 +9,7 @@
 
 #include "result/envelope.h"
 #include "result/judgement.h"
-#include "view/html/parts.h"
+#include "view/html/widgets.h"
 
 namespace rackgauge::html {
 

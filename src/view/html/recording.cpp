@@ -1,5 +1,3 @@
-#include "view/html/sections.h"
-
 #include <cmath>
 #include <map>
 #include <unordered_map>
@@ -8,6 +6,7 @@
 #include "result/agent.h"
 #include "view/html/downsampler.h"
 #include "view/html/recording_charts.h"
+#include "view/html/sections.h"
 
 namespace rackgauge::html {
 namespace {

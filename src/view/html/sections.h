@@ -2,12 +2,13 @@
 #pragma once
 
 #include <span>
+
 #include "result/bench/result.h"
-#include "view/html/page.h"
-#include "result/mesh.h"
 #include "result/cpu.h"
-#include "result/saved_file.h"
+#include "result/mesh.h"
 #include "result/rgp.h"
+#include "result/saved_file.h"
+#include "view/html/page.h"
 
 namespace rackgauge::html {
 
@@ -19,7 +20,6 @@ struct NamedBench {
 // All at once, since they overlay.
 void add_benches(Page& page, std::span<const NamedBench> results);
 
-// `result` has been through analyse() or complete_saved().
 void add_mesh(Page& page, const std::string& name, const MeshResult& result);
 
 void add_stat(Page& page, const std::string& name, const StatResult& result);

@@ -1,11 +1,10 @@
-#include "view/html/sections.h"
-
 #include <map>
 #include <set>
 
 #include "base/text.h"
 #include "base/time.h"
 #include "view/html/downsampler.h"
+#include "view/html/sections.h"
 
 namespace rackgauge::html {
 namespace {

@@ -1,12 +1,10 @@
-#include "view/text/print.h"
-
 #include <algorithm>
 #include <cmath>
 
 #include "base/safe_text.h"
 #include "base/units.h"
-#include "base/utc.h"
 #include "result/saved_file.h"
+#include "view/text/print.h"
 #include "view/text/text_table.h"
 
 namespace rackgauge {

@@ -1,11 +1,10 @@
-#include "view/text/print.h"
-
 #include <fmt/format.h>
 
 #include "base/safe_text.h"
 #include "base/topology.h"
 #include "base/units.h"
 #include "view/text/judgement.h"
+#include "view/text/print.h"
 #include "view/text/text_table.h"
 
 namespace rackgauge {

@@ -1,10 +1,9 @@
-#include "view/text/print.h"
-
 #include <cmath>
 
 #include "base/safe_text.h"
 #include "base/units.h"
 #include "view/text/judgement.h"
+#include "view/text/print.h"
 #include "view/text/text_table.h"
 
 namespace rackgauge {

@@ -1,5 +1,3 @@
-#include "view/text/print.h"
-
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -8,6 +6,7 @@
 
 #include "base/safe_text.h"
 #include "base/units.h"
+#include "view/text/print.h"
 #include "view/text/text_table.h"
 
 namespace rackgauge {

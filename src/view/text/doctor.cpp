@@ -1,6 +1,5 @@
-#include "view/text/print.h"
-
 #include "base/safe_text.h"
+#include "view/text/print.h"
 #include "view/text/text_table.h"
 
 namespace rackgauge {

@@ -1,16 +1,16 @@
 // The text view of each result, which serves both its command and `show`.
 #pragma once
 
-#include "result/bench/result.h"
-#include "view/text/terminal.h"
-#include "result/mesh.h"
-#include "result/compare.h"
-#include "result/doctor.h"
-#include "result/cpu.h"
 #include "result/agent.h"
+#include "result/bench/result.h"
+#include "result/compare.h"
+#include "result/cpu.h"
+#include "result/doctor.h"
+#include "result/mesh.h"
 #include "result/rgp.h"
-#include "result/timeline.h"
 #include "result/saved_file.h"
+#include "result/timeline.h"
+#include "view/text/terminal.h"
 
 namespace rackgauge {
 
@@ -44,8 +44,6 @@ void print(const StatResult& result, Terminal& terminal);
 
 // "1,234,567", "0.4213", "1.25 ms": a count in full, anything else to four digits.
 std::string format_figure(double value, std::string_view unit);
-
-class SavedFile;
 
 // Every series, and then the sources' states. A recorded line is headed by its host and time.
 void print(const AgentSample& sample, Terminal& terminal);

@@ -1,7 +1,6 @@
-#include "view/text/print.h"
-
 #include "base/safe_text.h"
 #include "result/mesh_journal.h"
+#include "view/text/print.h"
 
 namespace rackgauge {
 namespace {

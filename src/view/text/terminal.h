@@ -1,8 +1,10 @@
 #pragma once
 
+#include <fmt/core.h>
+
 #include <string>
 #include <string_view>
-#include <fmt/core.h>
+
 #include "base/output_file.h"
 #include "base/safe_text.h"
 

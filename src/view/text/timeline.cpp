@@ -1,9 +1,8 @@
-#include "view/text/print.h"
-
 #include <algorithm>
 
 #include "base/safe_text.h"
 #include "base/units.h"
+#include "view/text/print.h"
 
 namespace rackgauge {
 namespace {

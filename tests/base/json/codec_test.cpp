@@ -78,6 +78,18 @@ TEST(JsonCodec, MissingKeysKeepTheirDefaultsAndUnknownOnesArePassedOver) {
   EXPECT_EQ(point.y, std::nullopt);
 }
 
+struct Palette {
+  Colour main = Colour::kGreen;
+  std::vector<Colour> others;
+  RACKGAUGE_FIELDS(open_ended(main), open_ended(others))
+};
+
+TEST(JsonCodec, AnOpenEndedEnumPassesOverWordsThatItLacks) {
+  const auto palette = from_json<Palette>(R"({"main": "blue", "others": ["blue", "green"]})");
+  EXPECT_EQ(palette.main, Colour::kGreen);
+  EXPECT_THAT(palette.others, testing::ElementsAre(Colour::kGreen));
+}
+
 TEST(JsonCodec, WhatIsNotFiniteIsNull) {
   EXPECT_EQ(to_json(std::vector{std::nan(""), HUGE_VAL, 2.0}), "[null, null, 2]");
   EXPECT_TRUE(std::isnan(from_json<std::vector<double>>("[null]").front()));

@@ -43,7 +43,7 @@ Measurement our_half() {
   const Distribution response = times.take();
   Measurement ours{.workers = {{.outcome = {.ops = 100, .offered_for = kSecond, .last_completion = kSecond},
                                 .latencies = {response, response, response},
-                                .sample = {.ops = {{.done = kSlow, .stands_for = 2}}}}}};
+                                .sample = {.ops = {{.done = kSlow, .weight = 2}}}}}};
   ours.series.add(0, 100, response);
   return ours;
 }

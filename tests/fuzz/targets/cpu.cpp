@@ -1,11 +1,10 @@
 // Event lists, formulas, and the files of sysfs and perf that define them. Nothing is counted.
-#include "view/text/print.h"
-
 #include "base/json/codec.h"
 #include "counting/listings.h"
 #include "cpu/metrics/metric.h"
 #include "fuzz/file_tree.h"
 #include "fuzz/targets.h"
+#include "view/text/print.h"
 
 namespace rackgauge::fuzz {
 namespace {

@@ -1,4 +1,4 @@
-#include "view/html/parts.h"
+#include "view/html/widgets.h"
 
 #include <fmt/format.h>
 

@@ -25,7 +25,7 @@ struct Gaps {
   Nanos floor = 0;          // Gaps up to this long may have been left out, for want of room.
 };
 
-class GapWatch {
+class GapDetector {
  public:
   // What the loop did between two looks at the clock.
   enum Turn { kIdle, kWorked };
@@ -34,7 +34,7 @@ class GapWatch {
   static size_t capacity_for(size_t workers) {
     return workers == 0 ? 0 : std::clamp<size_t>(65'536 / workers, 1024, 8192);
   }
-  explicit GapWatch(size_t capacity);
+  explicit GapDetector(size_t capacity);
 
   template <typename Time>
   void begin(Time& time, bool may_sleep) {
@@ -49,7 +49,7 @@ class GapWatch {
 
   // Ends a turn at `now`. `ops_so_far` is called only after a long one.
   template <typename Time, typename Count>
-  void beat(Time& time, Nanos now, Turn turn, Count ops_so_far) {
+  void end_turn(Time& time, Nanos now, Turn turn, Count ops_so_far) {
     Threshold& threshold = thresholds_[turn];
     ++threshold.turns;
     const Nanos before = std::exchange(last_, now);

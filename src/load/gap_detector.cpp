@@ -1,4 +1,4 @@
-#include "load/gap_watch.h"
+#include "load/gap_detector.h"
 
 namespace rackgauge {
 namespace {
@@ -13,11 +13,11 @@ constexpr Nanos kOverslept = kMillisecond;
 
 }  // namespace
 
-GapWatch::GapWatch(size_t capacity) : thresholds_{}, is_on_(capacity > 0), spans_(capacity) {
+GapDetector::GapDetector(size_t capacity) : thresholds_{}, is_on_(capacity > 0), spans_(capacity) {
   thresholds_.fill({is_on_ ? kShortestLimit : kNever});
 }
 
-void GapWatch::classify_long_turn(Span turn, Nanos cpu, Turn kind, uint64_t ops) {
+void GapDetector::classify_long_turn(Span turn, Nanos cpu, Turn kind, uint64_t ops) {
   Threshold& threshold = thresholds_[kind];
   const Nanos off_cpu =
       std::min(turn.end - std::exchange(checked_at_, turn.end) - (cpu - std::exchange(cpu_, cpu)), turn.length());
@@ -38,7 +38,7 @@ void GapWatch::classify_long_turn(Span turn, Nanos cpu, Turn kind, uint64_t ops)
 
 // Reading a thread's CPU time makes the kernel notice that its time slice is used up, so threads are often descheduled
 // in that very call.
-void GapWatch::skip_cpu_clock_read(Nanos now) {
+void GapDetector::skip_cpu_clock_read(Nanos now) {
   if (now - last_ > kLongestCpuClockRead) {
     spans_.add({last_, now, true});
     checked_at_ = now;
@@ -46,7 +46,7 @@ void GapWatch::skip_cpu_clock_read(Nanos now) {
   last_ = now;
 }
 
-void GapWatch::classify_sleep(Nanos now, Nanos requested, Nanos queued) {
+void GapDetector::classify_sleep(Nanos now, Nanos requested, Nanos queued) {
   const Nanos slept = now - std::exchange(last_, now);
   checked_at_ += slept;
   const Nanos late = std::min(std::max(queued - std::exchange(queued_, queued), slept - requested), slept);

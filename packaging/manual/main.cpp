@@ -2,8 +2,8 @@
 // script FOLDER/rackgauge.
 #include "base/json/codec.h"
 #include "cli/commands.h"
-#include "cli/manual/manual.h"
 #include "compat/drop_in.h"
+#include "manual.h"
 #include "result/catalog.h"
 #include "runner/runner.h"
 

@@ -3,6 +3,7 @@
 
 #include <span>
 #include <string>
+
 #include "runner/command.h"
 
 namespace rackgauge::cli {

@@ -1,6 +1,4 @@
 // The commands cpu, events, metrics and stat.
-#include "view/text/print.h"
-
 #include <cerrno>
 #include <cmath>
 
@@ -10,6 +8,7 @@
 #include "counting/listings.h"
 #include "counting/stat.h"
 #include "runner/runner.h"
+#include "view/text/print.h"
 
 namespace rackgauge::cli {
 namespace {

@@ -1,7 +1,11 @@
-#include "cli/manual/manual.h"
+#include "manual.h"
+
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cctype>
+#include <map>
+#include <set>
 #include <sstream>
 
 #include "base/text.h"
@@ -77,6 +81,27 @@ std::string examples(const std::string& help) {
   return roff;
 }
 
+constexpr const char* kScript = R"(# Completion for rackgauge, made from its tables of flags.
+_rackgauge() {{
+  local word=${{COMP_WORDS[COMP_CWORD]}} before="${{COMP_WORDS[*]:1:COMP_CWORD-1}}" choices=
+  case "$before " in
+    *" -- "*) ;;
+    " ") choices="{}" ;;
+{}  esac
+  # shellcheck disable=SC2207 # No choice has a space.
+  COMPREPLY=($(compgen -W "$choices" -- "$word"))
+}}
+complete -o default -F _rackgauge rackgauge
+)";
+
+std::string flags_of(const Command& command) {
+  std::set<std::string> flags = {"--help"};
+  for (const std::unique_ptr<Job> job = command.make_job(); const Option& option : job->options.all()) {
+    if (!option.is_positional()) flags.insert(option.name);
+  }
+  return fmt::format("{}", fmt::join(flags, " "));
+}
+
 }  // namespace
 
 std::string man_page_name(const Command& command) {
@@ -112,6 +137,23 @@ std::string main_man_page(std::span<const Command> commands) {
   const std::string help = kProgramExamples;
   return roff + examples(help.substr(help.find("Examples:"))) + section("See also") +
          "The whole manual is in share/doc/rackgauge, below /usr or wherever rackgauge is installed.\n";
+}
+
+std::string bash_completion(std::span<const Command> commands) {
+  std::set<std::string_view> first_words = {"--help", "--version"};
+  std::map<std::string_view, std::vector<std::string_view>> families;
+  std::string cases;
+  for (const Command& command : commands) {
+    const std::vector<std::string_view> words = split(command.info.name, ' ');
+    first_words.insert(words.front());
+    if (words.size() > 1) families[words.front()].push_back(words.back());
+    cases +=
+        fmt::format("    \"{} \"*) [[ $word == -* ]] && choices=\"{}\" ;;\n", command.info.name, flags_of(command));
+  }
+  for (const auto& [family, members] : families) {
+    cases += fmt::format("    \"{} \") choices=\"{}\" ;;\n", family, fmt::join(members, " "));
+  }
+  return fmt::format(kScript, fmt::join(first_words, " "), cases);
 }
 
 }  // namespace rackgauge::cli
