@@ -5,7 +5,7 @@ option(RACKGAUGE_TESTS "Build the tests" OFF)
 option(RACKGAUGE_BENCHMARKS "Build the programs that bench/ needs" OFF)
 option(RACKGAUGE_WERROR "Treat warnings as errors" OFF)
 option(RACKGAUGE_QUICK "Compile in half the time, for builds that are only tested" OFF)
-option(RACKGAUGE_JOIN "Compile most folders as one unit each; turn off for tools that want single files" ON)
+option(RACKGAUGE_JOIN "Compile each layer as one unit; turn off for tools that want single files" ON)
 option(RACKGAUGE_REQUIRE_URMA_HEADERS "Fail unless UMDK's headers are there to check our declarations against" OFF)
 set(RACKGAUGE_SANITIZE "" CACHE STRING "Sanitizers, as for -fsanitize=")
 

@@ -1,19 +1,13 @@
-# rackgauge_join(TARGET PREFIX SOURCE...)
+# rackgauge_join(TARGET UNIT SOURCE...)
 #
-# Compiles each folder of the sources as one unit, since most of the time goes to templates that its files share. Names
-# in their unnamed namespaces must then differ within a folder.
-function(rackgauge_join target prefix)
-  if(NOT RACKGAUGE_JOIN)
-    return()
+# Compiles the sources as one unit, since most of the time goes to headers and templates that they share. Names in their
+# unnamed namespaces must then differ.
+function(rackgauge_join target unit)
+  if(RACKGAUGE_JOIN)
+    set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP
+                          UNITY_BUILD_CODE_BEFORE_INCLUDE "// NOLINTNEXTLINE(bugprone-suspicious-include)")
+    set_source_files_properties(${ARGN} PROPERTIES UNITY_GROUP ${unit})
   endif()
-  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP
-                        UNITY_BUILD_CODE_BEFORE_INCLUDE "// NOLINTNEXTLINE(bugprone-suspicious-include)")
-  foreach(source IN LISTS ARGN)
-    cmake_path(GET source PARENT_PATH parent)
-    cmake_path(RELATIVE_PATH parent BASE_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR} OUTPUT_VARIABLE folder)
-    string(REPLACE / _ folder ${folder})
-    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${prefix}_${folder})
-  endforeach()
 endfunction()
 
 # rackgauge_layer(NAME [HOT|COLD] [USES layer...] [PUBLIC lib...] [PRIVATE lib...] [WITHOUT regex] [APART regex])

@@ -212,7 +212,7 @@ Side simulate(const Trial& trial, int repeats, double slowdown, std::mt19937_64&
   std::bernoulli_distribution stalls(trial.stall_chance);
   Side side{.kind = "bench"};
   for (int step = 0; step < trial.steps; ++step) {
-    Group& group = side.groups[{.size = 64 + step, .threads = 1}];
+    Group& group = side.groups[{.size = 64U + step, .threads = 1}];
     for (int repeat = 0; repeat < repeats; ++repeat) {
       const double stall = stalls(random) ? 3 : 1;
       // The worst of each case: noise gets three chances to pass for a regression, and a slowdown only one to show.

@@ -74,7 +74,7 @@ Side side_of_run(const LinkRun& run) {
   for (int index = 0; index < kIntervals; ++index)
     step["intervals"].push_back({{"ops_per_s", 1e9 * counts[index] / kIntervalNs}, {"p99_ns", maxima[index]}});
   const Json document = {{"schema", "rackgauge.bench/1"}, {"steps", Json::array({step})}};
-  return read_side(ScratchFolder().write("result.json", document.dump()));
+  return read_side(SavedFile(ScratchFolder().write("result.json", document.dump())));
 }
 
 Outcome outcome_of(const LinkRun& before, const LinkRun& after) {

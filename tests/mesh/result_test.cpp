@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 
+#include "base/json/codec.h"
 #include "mesh/job/journal.h"
 #include "result/mesh_journal.h"
 #include "result/saved_file.h"

@@ -88,14 +88,14 @@ class Index {
   uint64_t decompressed_ = 0;
 };
 
-constexpr auto kApis = std::to_array<Named<uint32_t>>({{"generic", 0},
-                                                       {"Direct3D 9", 1},
-                                                       {"Direct3D 11", 2},
-                                                       {"Direct3D 12", 3},
-                                                       {"Vulkan", 4},
-                                                       {"OpenGL", 5},
-                                                       {"OpenCL", 6},
-                                                       {"HIP", 8}});
+constexpr auto kRdfApis = std::to_array<Named<uint32_t>>({{"generic", 0},
+                                                          {"Direct3D 9", 1},
+                                                          {"Direct3D 11", 2},
+                                                          {"Direct3D 12", 3},
+                                                          {"Vulkan", 4},
+                                                          {"OpenGL", 5},
+                                                          {"OpenCL", 6},
+                                                          {"HIP", 8}});
 
 // The chunks that PAL's trace sources write are laid out as their structures are, with natural alignment. Each of these
 // readers returns false if its chunk contradicts itself.
@@ -120,7 +120,7 @@ bool read_device(const Chunk& chunk, Contents& contents) {
 }
 
 bool read_api(const Chunk& chunk, Contents& contents) {
-  contents.api = name_of(kApis, u32(chunk.bytes, 0));
+  contents.api = name_of(kRdfApis, u32(chunk.bytes, 0));
   return holds(chunk.bytes, 0, 4);
 }
 
@@ -170,7 +170,7 @@ bool read_queues(const Chunk& chunk, Contents& contents) {
   return read_array(chunk, contents, contents.queues, 32, [](Bytes row) { return Queue{u64(row, 8), u8(row, 24)}; });
 }
 
-bool read_queue_events(const Chunk& chunk, Contents& contents) {
+bool read_rdf_queue_events(const Chunk& chunk, Contents& contents) {
   return read_array(chunk, contents, contents.queue_events, 72, [](Bytes row) {
     return QueueEvent{u32(row, 16), u64(row, 8), u64(row, 24), u64(row, 48), u64(row, 56), u64(row, 64)};
   });
@@ -203,7 +203,7 @@ constexpr auto kBodyReaders = std::to_array<BodyReader>({
     {"PsoCorrelation", 3, 3, read_pipelines},
     {"COCorrelation", 4, 4, read_code_of_pipelines},
     {"QueueInfo", 1, 1, read_queues},
-    {"QueueEvent", 1, 1, read_queue_events},
+    {"QueueEvent", 1, 1, read_rdf_queue_events},
 });
 
 }  // namespace

@@ -101,7 +101,7 @@ Carried carry(const Case& run, const std::vector<int>& rates, Nanos duration) {
   IntervalMailbox mailbox;
   Recorder recorder(&mailbox);
   const Signals signals;
-  const WindowOutcome outcome = run_window(LoopParts<FakeTime>{time, *link, recorder, signals},
+  const WindowOutcome outcome = run_window(LoopContext<FakeTime>{time, *link, recorder, signals},
                                            {.depth = spec.depth, .duration = duration, .timed = run.signal_every == 1},
                                            0, 1, 0, [] { return Nanos{0}; });
   EXPECT_EQ(outcome.end, WindowOutcome::End::kTimeUp);
