@@ -6,7 +6,7 @@
 
 namespace rackgauge::agent {
 
-// What is empty is off.
+// An output or a listener whose member is empty is turned off.
 struct Plan {
   sources::Settings settings;
   Nanos interval = kSecond;

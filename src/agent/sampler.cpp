@@ -2,8 +2,7 @@
 //
 //   shared     The main worker reads it, with all others that are due, and hands their samples on as one batch.
 //   isolated   The watchdog found a read that had taken kSlowRead. The blocked thread keeps this source alone, and a
-//   new
-//              main worker takes over the others and their unfinished batch. After enough quick reads in a row the
+//              new main worker takes over the others and their unfinished batch. After enough quick reads in a row the
 //              source is shared again and its thread ends. That number doubles each time, so an erratic source settles.
 //   stale      A read has lasted kStaleAfter. The watchdog publishes a sample that says so, and from kInterruptAfter on
 //              it signals the thread. The result of an interrupted read is dropped.
@@ -11,8 +10,7 @@
 // Invariants:
 //   - `mutex_` guards everything here. A worker lets go of it only to wait, and to read a source.
 //   - There is one main worker until the end, and every other live worker has exactly one source.
-//   - A source's due times lie on a grid of its period from one common start, so sources stay in step wherever they
-//   run.
+//   - A source's due times lie on a grid of its period from one common start, so sources stay in step on any thread.
 //   - The watchdog's timer runs only while some worker is busy, so an idle agent has no extra wake-ups.
 #include "agent/sampler.h"
 

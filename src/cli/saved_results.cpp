@@ -16,7 +16,6 @@
 namespace rackgauge::cli {
 namespace {
 
-// The commands that present saved results: `show` and `report`.
 constexpr const char* kShowExamples = R"(Examples:
   rackgauge bench --sweep auto --json run.json
   rackgauge show run.json

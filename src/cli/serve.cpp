@@ -1,9 +1,9 @@
 #include <algorithm>
 #include <csignal>
-#include <ctime>
 
 #include "base/options.h"
 #include "base/socket.h"
+#include "base/units.h"
 #include "base/wait.h"
 #include "bench/plan_options.h"
 #include "bench/server/server.h"
@@ -71,13 +71,7 @@ void complete_serve(ServePlan& plan, Options& options, Files& /*files*/) {
 struct ServerLog final : ServerHooks {
   explicit ServerLog(Observer& to) : observer(to) {}
 
-  void log(const std::string& line) override {
-    const time_t now = unix_ns() / kSecond;
-    tm fields{};
-    std::array<char, 32> stamp{};
-    const size_t length = strftime(stamp.data(), stamp.size(), "%FT%TZ ", gmtime_r(&now, &fields));
-    observer.log(std::string(stamp.data(), length) + line);
-  }
+  void log(const std::string& line) override { observer.log(format_utc(unix_ns()) + ' ' + line); }
 
   void ready() override {
     for (const std::string& line : announcements) log(line);

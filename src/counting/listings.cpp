@@ -45,35 +45,6 @@ void add_event(const Event& event, size_t position, EventsResult& result) {
   }
 }
 
-// The counts that the user gave, and which of them a formula has used.
-class GivenCounts {
- public:
-  GivenCounts(const ListingPlan& plan, const Catalog& catalog) {
-    for (const auto& [name, value] : plan.counts) counts_[name] = {.name = name, .value = value};
-    // These two stand for the CPU's own events as well.
-    for (const char* name : {"instructions", "cycles"}) {
-      if (counts_.contains(name)) counts_.emplace(catalog.builtin().metrics.find(name)->second.formula, counts_[name]);
-    }
-  }
-
-  Figure evaluate(const Metric& metric) {
-    const auto find = [&](const Event& event) -> const Figure* {
-      const auto found = counts_.find(to_lower(event.name));
-      return found == counts_.end() ? nullptr : &found->second;
-    };
-    for (const Event& event : metric.inputs()) {
-      if (const Figure* count = find(event)) used_.insert(count->name);
-    }
-    return metric.evaluate(find);
-  }
-
-  bool was_used(const std::string& name) const { return used_.contains(name); }
-
- private:
-  std::map<std::string, Figure> counts_;
-  std::set<std::string> used_;
-};
-
 }  // namespace
 
 void look_up_in_tables(const CatalogSources& sources, const Catalog& catalog, EventTables& tables, Observer& observer,
@@ -172,14 +143,27 @@ void list_metrics(const ListingPlan& plan, MetricsResult& result, Observer& obse
                                    catalog.loaded().group_descriptions.end());
   look_up_in_tables(plan.sources, catalog, result, observer, [&](std::vector<Problem>& problems) {
     const Metrics metrics(catalog, literals);
-    GivenCounts counts(plan, catalog);
+    std::map<std::string, Figure> counts;
+    for (const auto& [name, value] : plan.counts) counts[name] = {.name = name, .value = value};
+    // These two stand for the CPU's own events as well.
+    for (const char* name : {"instructions", "cycles"}) {
+      if (counts.contains(name)) counts.emplace(catalog.builtin().metrics.find(name)->second.formula, counts[name]);
+    }
+    const auto count_of = [&](const Event& event) -> const Figure* {
+      const auto found = counts.find(to_lower(event.name));
+      return found == counts.end() ? nullptr : &found->second;
+    };
+    std::set<std::string> used;
     for (const Metric& metric : result.lists_all ? metrics.all(problems) : metrics.select(plan.names, problems)) {
-      const Figure figure = counts.evaluate(metric);
+      for (const Event& event : metric.inputs()) {
+        if (const Figure* count = count_of(event)) used.insert(count->name);
+      }
+      const Figure figure = metric.evaluate(count_of);
       const bool only_lacks_counts = plan.counts.empty() && !figure.value && metric.formula;
       add_metric(metric, only_lacks_counts ? std::nullopt : std::optional(figure), catalog, result);
     }
     for (const auto& [name, value] : plan.counts) {
-      if (!name.starts_with('#') && !counts.was_used(name))
+      if (!name.starts_with('#') && !used.contains(name))
         result.warnings.push_back(fmt::format("no formula here has the event '{}'", name));
     }
   });

@@ -10,8 +10,6 @@
 
 namespace rackgauge::cpu {
 
-// What `events`, `metrics` and `stat` say about the tables that they use.
-
 // Runs `look_up`, which adds the damaged entries that it meets to its argument. Then it fills in `tables` and tells the
 // observer. It does that also if `look_up` throws, since a name may be unknown only because its file is damaged.
 void look_up_in_tables(const CatalogSources& sources, const Catalog& catalog, EventTables& tables, Observer& observer,

@@ -1,8 +1,13 @@
 #include "counting/stat.h"
 
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
+#include <cerrno>
 #include <csignal>
 
 #include "base/safe_text.h"
@@ -11,6 +16,20 @@
 
 namespace rackgauge::cpu {
 namespace {
+
+constexpr int kNotFound = 127;
+constexpr int kNotRunnable = 126;
+
+[[noreturn]] void wait_and_run(int line, char* const* arguments) {
+  char go = 0;
+  if (read(line, &go, 1) != 1) _exit(kNotRunnable);
+  execvp(arguments[0], arguments);
+  const int error = errno;
+  send(line, &error, sizeof error, MSG_NOSIGNAL);
+  _exit(error == ENOENT ? kNotFound : kNotRunnable);
+}
+
+double in_seconds(timeval time) { return static_cast<double>(time.tv_sec) + static_cast<double>(time.tv_usec) / 1e6; }
 
 constexpr const char* kDefaultEvents = "task-clock,context-switches,cpu-migrations,page-faults";
 constexpr Nanos kWatchPeriod = 50 * kMillisecond;
@@ -60,14 +79,6 @@ Target choose_target(const StatPlan& plan, const Child* child) {
   return on_cpus ? Target::on_cpus(plan.cpus, files) : Target::command(child->pid());
 }
 
-// The CPU's own event under the name that everybody knows, so that it shares its counter with the metrics.
-Event default_hardware_event(const char* metric, const char* name, const Catalog& catalog, Literals& literals) {
-  const MetricEntry& entry = catalog.builtin().metrics.find(metric)->second;
-  Event event = Formula(entry.formula, entry, catalog, literals).inputs().front();
-  event.name = name;
-  return event;
-}
-
 Meter open_meter(const StatPlan& plan, const Target& target, const Catalog& catalog, EventTables& tables,
                  Observer& observer) {
   const bool by_default = plan.event_lists.empty() && plan.metrics.empty();
@@ -83,8 +94,12 @@ Meter open_meter(const StatPlan& plan, const Target& target, const Catalog& cata
                   .select(by_default ? Names{"cpus_used", "ipc", "branch_miss_ratio"} : plan.metrics, problems);
   });
   if (by_default) {
+    // The CPU's own event under the name that everybody knows, so that it shares its counter with the metrics.
     const auto own = [&](const char* metric, const char* name) {
-      return default_hardware_event(metric, name, catalog, literals);
+      const MetricEntry& entry = catalog.builtin().metrics.find(metric)->second;
+      Event event = Formula(entry.formula, entry, catalog, literals).inputs().front();
+      event.name = name;
+      return event;
     };
     groups.push_back({own("cycles", "cycles"), own("instructions", "instructions")});
     groups.push_back({own("branches", "branches"), own("branch_misses", "branch-misses")});
@@ -180,6 +195,40 @@ std::optional<ExitInfo> count_intervals(const StatPlan& plan, Child* child, Mete
 }
 
 }  // namespace
+
+Child::Child(std::span<const std::string> words, bool output_to_standard_error) {
+  std::vector<char*> arguments;
+  for (const std::string& word : words) arguments.push_back(const_cast<char*>(word.c_str()));
+  arguments.push_back(nullptr);
+  std::array<int, 2> ends{};
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
+    throw errno_error("cannot start the command", "raise ulimit -n");
+  line_ = Fd(ends[0]);
+  const Fd theirs(ends[1]);
+  pid_ = fork();
+  if (pid_ < 0) throw errno_error("cannot start the command", "raise ulimit -u");
+  if (pid_ > 0) return;
+  close(ends[0]);
+  if (output_to_standard_error) dup2(STDERR_FILENO, STDOUT_FILENO);
+  wait_and_run(ends[1], arguments.data());
+}
+
+int Child::release() {
+  send(line_.get(), "!", 1, MSG_NOSIGNAL);
+  // A successful exec closes the other end.
+  int error = 0;
+  return TEMP_FAILURE_RETRY(read(line_.get(), &error, sizeof error)) == sizeof error ? error : 0;
+}
+
+std::optional<ExitInfo> Child::exit_info() const {
+  constexpr int kSignalled = 128;
+  int status = 0;
+  rusage usage{};
+  if (wait4(pid_, &status, WNOHANG, &usage) != pid_) return std::nullopt;
+  const int signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+  return ExitInfo{signal != 0 ? kSignalled + signal : WEXITSTATUS(status), signal, in_seconds(usage.ru_utime),
+                  in_seconds(usage.ru_stime)};
+}
 
 void run_stat(const StatPlan& plan, Child* child, StatResult& result, Observer& observer,
               const std::function<bool()>& has_reader) {

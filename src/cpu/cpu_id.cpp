@@ -10,7 +10,6 @@
 #include "base/error.h"
 #include "base/safe_text.h"
 #include "base/text.h"
-#include "cpu/data_files.h"
 #include "cpu/parsing.h"
 
 namespace rackgauge::cpu {

@@ -4,12 +4,25 @@
 #include <regex.h>
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 
 #include "base/error.h"
 #include "base/text.h"
 
 namespace rackgauge::cpu {
+namespace {
+
+struct File {
+  std::string_view path;
+  std::string_view text;
+};
+
+constexpr auto kFiles = std::to_array<File>({
+#include "cpu_data.inc"
+});
+
+}  // namespace
 
 std::optional<uint64_t> whole_number(std::string_view text, int base) {
   if (text.starts_with("0x") || text.starts_with("0X")) {
@@ -47,6 +60,18 @@ bool matches_whole(const std::string& pattern, const std::string& text) {
   const bool matches = regexec(&compiled, text.c_str(), 0, nullptr, 0) == 0;
   regfree(&compiled);
   return matches;
+}
+
+std::vector<Fields> data_file(std::string_view path) {
+  for (const File& file : kFiles) {
+    if (file.path != path) continue;
+    std::vector<Fields> lines;
+    for (const std::string_view line : split(file.text, '\n')) {
+      if (!line.empty() && !line.starts_with('#')) lines.push_back(split(line, ';'));
+    }
+    return lines;
+  }
+  throw Error(fmt::format("data/cpu/{} is not built in", path), "add it, and build again");
 }
 
 }  // namespace rackgauge::cpu

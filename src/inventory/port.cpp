@@ -39,13 +39,17 @@ std::string format_address(int family, const uint8_t* bytes) {
 // The name of an address may go on with a colon and a label, as in "eth0:1".
 std::string interface_name(const ifaddrs& entry) { return {entry.ifa_name, std::strcspn(entry.ifa_name, ":")}; }
 
+uint64_t read_count(const Entry& entry, std::string_view file) {
+  return static_cast<uint64_t>(leading_number(entry.read(file)));
+}
+
 Port read_interface(const ifaddrs& entry, const SystemFiles& files) {
   Port port{.device = interface_name(entry), .state = PortState::kNoAddress};
   if ((entry.ifa_flags & IFF_RUNNING) == 0) port.state = PortState::kNoLink;
   if ((entry.ifa_flags & IFF_UP) == 0) port.state = PortState::kDisabled;
   const Entry interface = Sysfs(files).interface(port.device);
   port.bits_per_s = static_cast<uint64_t>(leading_number(interface.read("speed")) * 1e6);
-  port.link_downs = static_cast<uint64_t>(leading_number(interface.read("carrier_down_count")));
+  port.link_downs = read_count(interface, "carrier_down_count");
 
   const Fd socket(::socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0));
   ifreq request{};
@@ -85,8 +89,8 @@ bool is_an_empty_bridge(const std::string& device, const SystemFiles& files) {
   return interface.has("brif") && sysfs.bridge_members(interface).empty();
 }
 
-// By default Linux answers on every interface for all of the host's IPv4 addresses. A member of a VRF does not. Of each
-// setting, the kernel takes the higher of the interface's and that for all.
+// By default Linux answers on every interface for all of the host's IPv4 addresses. A member of a VRF does not. For
+// each sysctl, the kernel takes the higher of the interface's value and the one under conf/all.
 bool answers_arp_for_others(const Port& port, const SystemFiles& files) {
   const auto setting = [&](const char* name) {
     const std::filesystem::path folder = "sys/net/ipv4/conf";
@@ -114,10 +118,6 @@ constexpr double kInitializing = 2;
 constexpr double kArmed = 3;
 // IB_PORT_PHYS_STATE_DISABLED.
 constexpr double kPhysicallyDisabled = 3;
-
-uint64_t read_count(const Entry& entry, std::string_view file) {
-  return static_cast<uint64_t>(leading_number(entry.read(file)));
-}
 
 PortState adapter_state(double state) {
   if (state == kActive) return PortState::kUp;

@@ -34,24 +34,26 @@ std::optional<int> Entry::numa_node() const {
   return node >= 0 ? node : std::nullopt;
 }
 
+bool is_missing(int code) { return code == ENOENT || code == ENOTDIR || code == ENODEV || code == ESRCH; }
+
 double leading_number(const std::string& text) { return std::max(std::strtod(text.c_str(), nullptr), 0.0); }
 
-std::vector<Entry> Sysfs::list(const std::string& folder) const {
-  const std::unique_ptr<DIR, int (*)(DIR*)> stream(opendir(folder.c_str()), closedir);
-  if (!stream) {
-    if (on_error_ && errno != ENOENT && errno != ENOTDIR && errno != ENODEV) on_error_(folder, errno);
-    return {};
-  }
+std::vector<std::string> Sysfs::names_in(const std::string& folder, bool only_folders) const {
   std::vector<std::string> names;
+  const std::unique_ptr<DIR, int (*)(DIR*)> stream(opendir(folder.c_str()), closedir);
+  if (!stream && on_error_ && !is_missing(errno)) on_error_(folder, errno);
   // NOLINTNEXTLINE(concurrency-mt-unsafe): the stream is ours alone.
-  while (const dirent* entry = readdir(stream.get())) {
+  for (const dirent* entry = nullptr; stream && (entry = readdir(stream.get())) != nullptr;) {
     const std::string_view name = entry->d_name;
-    if (name != "." && name != "..") names.emplace_back(name);
+    if (name != "." && name != ".." && (!only_folders || entry->d_type != DT_REG)) names.emplace_back(name);
   }
-  std::sort(names.begin(), names.end());
+  std::ranges::sort(names);
+  return names;
+}
+
+std::vector<Entry> Sysfs::list(const std::string& folder) const {
   std::vector<Entry> entries;
-  entries.reserve(names.size());
-  for (const std::string& name : names) entries.push_back(entry_in(folder, name));
+  for (const std::string& name : names_in(folder)) entries.push_back(entry_in(folder, name));
   return entries;
 }
 

@@ -28,6 +28,9 @@ struct Entry {
 // "unknown", which is -1.
 double leading_number(const std::string& text);
 
+// Whether an errno value says only that the file, its device or its process is not there.
+bool is_missing(int code);
+
 // Each list is sorted by name.
 class Sysfs {
  public:
@@ -37,6 +40,8 @@ class Sysfs {
   explicit Sysfs(const SystemFiles& files) : root_(files.sysfs.string() + '/') {}
   // `root` ends in a slash.
   Sysfs(std::string root, OnError on_error) : root_(std::move(root)), on_error_(std::move(on_error)) {}
+
+  std::vector<std::string> names_in(const std::string& folder, bool only_folders = false) const;
 
   std::vector<Entry> interfaces() const;
   Entry interface(const std::string& name) const;

@@ -25,56 +25,42 @@ std::optional<double> starred_level(std::string_view levels) {
   return std::nullopt;
 }
 
-class Card {
- public:
-  Card(const inventory::Entry& gpu, ScrapeContext& in) : name_(gpu.name), device_(gpu.folder + "device/"), in_(in) {}
-
-  void read() {
-    if (in_.text(device_, "vendor") != "0x1002") return;
-    const bool sleeps = is_suspended(in_, device_);
-    in_.add({"rackgauge_amdgpu_awake", kGauge, "0 while the card is suspended, and so not read"}, {{"card", name_}},
-            sleeps ? 0 : 1);
-    if (sleeps) return;
-    for (const auto& [file, family] : kAmdgpuFiles) in_.add(family, {{"card", name_}}, number(file));
-    in_.add({"rackgauge_amdgpu_memory_busy_ratio", kGauge, "Share of the time that its memory was busy"},
-            {{"card", name_}}, divided(number("mem_busy_percent"), 100));
-    const std::vector<std::string> sensors = in_.names_in(device_, "hwmon");
-    const std::string sensor = fmt::format("hwmon/{}/", sensors.empty() ? "" : sensors.front());
-    add_clock("shader", sensor + "freq1_input", "pp_dpm_sclk");
-    add_clock("memory", sensor + "freq2_input", "pp_dpm_mclk");
-    const std::optional<double> mean_power = number(sensor + "power1_average");
-    in_.add({"rackgauge_amdgpu_power_watts", kGauge, "Power; on an APU, with the CPU's"}, {{"card", name_}},
-            divided(mean_power ? mean_power : number(sensor + "power1_input"), 1e6));
-    for (const auto& [place, file] :
-         {std::pair{"edge", "temp1_input"}, {"junction", "temp2_input"}, {"memory", "temp3_input"}}) {
-      in_.add({"rackgauge_amdgpu_temperature_celsius", kGauge, "Temperature"}, {{"card", name_}, {"sensor", place}},
-              divided(number(sensor + file), 1e3));
-    }
-  }
-
- private:
-  // What a card cannot tell may have a file all the same, which fails.
-  std::optional<double> number(std::string_view file) { return to_number(in_.text_if_any(device_, file)); }
-
-  void add_clock(std::string_view clock, const std::string& sensor_file, std::string_view levels_file) {
+void read_card(const std::string& name, const std::string& device, ScrapeContext& in) {
+  if (in.text(device, "vendor") != "0x1002") return;
+  const bool sleeps = is_suspended(in, device);
+  in.add({"rackgauge_amdgpu_awake", kGauge, "0 while the card is suspended, and so not read"}, {{"card", name}},
+         sleeps ? 0 : 1);
+  if (sleeps) return;
+  // A figure that the card lacks may still have a file, which fails when it is read.
+  const auto number = [&](std::string_view file) { return to_number(in.text_if_any(device, file)); };
+  const auto add_clock = [&](std::string_view clock, const std::string& sensor_file, std::string_view levels_file) {
     std::optional<double> hertz = number(sensor_file);
-    if (hertz <= 0) hertz = starred_level(in_.text_if_any(device_, levels_file));
-    const std::initializer_list<Label> labels = {{"card", name_}, {"clock", clock}};
-    in_.add({"rackgauge_amdgpu_clock_hertz", kGauge, "The clock, if it is known"}, labels, hertz);
-    in_.add({"rackgauge_amdgpu_clock_known", kGauge, "0 if the card gives no clock, or zero"}, labels, hertz ? 1 : 0);
+    if (hertz <= 0) hertz = starred_level(in.text_if_any(device, levels_file));
+    const std::initializer_list<Label> labels = {{"card", name}, {"clock", clock}};
+    in.add({"rackgauge_amdgpu_clock_hertz", kGauge, "The clock, if it is known"}, labels, hertz);
+    in.add({"rackgauge_amdgpu_clock_known", kGauge, "0 if the card gives no clock, or zero"}, labels, hertz ? 1 : 0);
+  };
+  for (const auto& [file, family] : kAmdgpuFiles) in.add(family, {{"card", name}}, number(file));
+  in.add({"rackgauge_amdgpu_memory_busy_ratio", kGauge, "Share of the time that its memory was busy"}, {{"card", name}},
+         divided(number("mem_busy_percent"), 100));
+  const std::vector<std::string> sensors = in.names_in(device, "hwmon");
+  const std::string sensor = fmt::format("hwmon/{}/", sensors.empty() ? "" : sensors.front());
+  add_clock("shader", sensor + "freq1_input", "pp_dpm_sclk");
+  add_clock("memory", sensor + "freq2_input", "pp_dpm_mclk");
+  const std::optional<double> mean_power = number(sensor + "power1_average");
+  in.add({"rackgauge_amdgpu_power_watts", kGauge, "Power; on an APU, with the CPU's"}, {{"card", name}},
+         divided(mean_power ? mean_power : number(sensor + "power1_input"), 1e6));
+  for (const auto& [place, file] :
+       {std::pair{"edge", "temp1_input"}, {"junction", "temp2_input"}, {"memory", "temp3_input"}}) {
+    in.add({"rackgauge_amdgpu_temperature_celsius", kGauge, "Temperature"}, {{"card", name}, {"sensor", place}},
+           divided(number(sensor + file), 1e3));
   }
-
-  const std::string& name_;
-  std::string device_;
-  ScrapeContext& in_;
-};
+}
 
 }  // namespace
 
-Source amdgpu(const Settings& /*settings*/) {
-  return [](ScrapeContext& in) {
-    for (const inventory::Entry& gpu : in.devices().gpus()) Card(gpu, in).read();
-  };
+void read_amdgpu(ScrapeContext& in) {
+  for (const inventory::Entry& gpu : in.devices().gpus()) read_card(gpu.name, gpu.folder + "device/", in);
 }
 
 }  // namespace rackgauge::sources

@@ -1,6 +1,8 @@
-#include <set>
+#include <fnmatch.h>
 
-#include "sources/cgroup_names.h"
+#include <set>
+#include <unordered_set>
+
 #include "sources/registry.h"
 
 namespace rackgauge::sources {
@@ -20,6 +22,7 @@ constexpr MetricFamily kWaiting{"rackgauge_cgroup_pressure_waiting_seconds_total
 
 // Cgroup v1 writes nearly 2^63 for no limit.
 constexpr double kNoLimit = 1e18;
+constexpr size_t kMostCgroups = 1000;
 
 void read_io(std::string_view rest, const std::string& name, ScrapeContext& in) {
   while (!rest.empty()) {
@@ -72,6 +75,37 @@ std::set<std::string> read_version_1(const std::string& mounts, std::span<const 
 }
 
 }  // namespace
+
+std::vector<std::string> matching_cgroups(const std::string& mount, std::span<const std::string> patterns,
+                                          ScrapeContext& in) {
+  std::vector<std::string> all;
+  std::unordered_set<std::string> seen;
+  for (std::string_view rest : patterns) {
+    std::vector<std::string> found = {""};
+    while (!rest.empty()) {
+      const std::string level(take_until(rest, '/'));
+      if (level.empty()) continue;
+      std::vector<std::string> below;
+      for (const std::string& parent : found) {
+        const bool is_wild = level.find_first_of("*?[") != std::string::npos;
+        for (const std::string& name : is_wild ? in.folders_in(mount, parent) : std::vector{level}) {
+          if (fnmatch(level.c_str(), name.c_str(), FNM_NOESCAPE) == 0)
+            below.push_back(fmt::format("{}/{}", parent, name));
+        }
+      }
+      found = std::move(below);
+    }
+    for (const std::string& name : found) {
+      if (seen.insert(name).second) all.push_back(name.empty() ? "/" : name);
+    }
+  }
+  if (all.size() > kMostCgroups) {
+    in.note(SourceState::kFailed,
+            fmt::format("{} cgroups match, and only {} are read; narrow --cgroup", all.size(), kMostCgroups));
+    all.resize(kMostCgroups);
+  }
+  return all;
+}
 
 Source cgroups(const Settings& settings) {
   return [patterns = settings.cgroups.empty() ? std::vector<std::string>{"*"} : settings.cgroups](ScrapeContext& in) {

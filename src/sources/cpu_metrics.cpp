@@ -4,7 +4,6 @@
 #include <map>
 
 #include "cpu/count/meter.h"
-#include "sources/cgroup_names.h"
 #include "sources/registry.h"
 
 namespace rackgauge::sources {
@@ -113,8 +112,7 @@ class CpuMetrics {
     std::vector<cpu::Metric> metrics = cpu::Metrics(*catalog_, literals).select(settings_.metrics, problems);
     // What is outside the cores cannot be told apart by cgroup.
     const auto is_uncore = [](const cpu::Event& event) {
-      return !event.encodings.empty() && event.encodings.front().source != nullptr &&
-             event.encodings.front().source->is_uncore;
+      return !event.encodings.empty() && event.encodings.front().is_uncore();
     };
     if (!cgroup.empty())
       std::erase_if(metrics,

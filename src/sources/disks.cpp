@@ -41,6 +41,8 @@ bool is_left_out(std::string_view device) {
          std::ranges::any_of(std::array{"hd", "sd", "vd", "xvd"}, starts);
 }
 
+}  // namespace
+
 void read_disks(ScrapeContext& in) {
   for (std::string_view rest = in.text(in.proc, "diskstats"); !rest.empty();) {
     std::string_view line = take_line(rest);
@@ -52,9 +54,5 @@ void read_disks(ScrapeContext& in) {
       in.add(column.family, {{"device", device}}, divided(take_number(line), column.per_unit));
   }
 }
-
-}  // namespace
-
-Source disks(const Settings& /*settings*/) { return read_disks; }
 
 }  // namespace rackgauge::sources

@@ -9,7 +9,9 @@ constexpr auto kFrequencyFiles = std::to_array<Named<MetricFamily>>({
     {"scaling_max_freq", {"node_cpu_scaling_frequency_max_hertz", kGauge, "The highest clock that it may take"}},
 });
 
-void read_frequencies(ScrapeContext& in) {
+}  // namespace
+
+void read_frequency(ScrapeContext& in) {
   const std::string cpus = in.sys + "devices/system/cpu/";
   for (const std::string& name : in.names_in(cpus)) {
     const std::string_view number = digits_after("cpu", name);
@@ -22,9 +24,5 @@ void read_frequencies(ScrapeContext& in) {
     }
   }
 }
-
-}  // namespace
-
-Source frequency(const Settings& /*settings*/) { return read_frequencies; }
 
 }  // namespace rackgauge::sources

@@ -6,6 +6,16 @@ namespace {
 constexpr MetricFamily kInterrupts{"node_interrupts_total", kCounter,
                                    "Interrupts of each kind on each CPU that had any"};
 
+// Takes the heading of /proc/interrupts or /proc/softirqs, and gives the number of each column's CPU.
+std::vector<std::string_view> take_cpu_heading(std::string_view& rest) {
+  std::vector<std::string_view> cpus;
+  std::string_view line = take_line(rest);
+  for (std::string_view cpu; !(cpu = digits_after("CPU", take_word(line))).empty();) cpus.push_back(cpu);
+  return cpus;
+}
+
+}  // namespace
+
 void read_interrupts(ScrapeContext& in) {
   std::string_view rest = in.text(in.proc, "interrupts");
   const std::vector<std::string_view> cpus = take_cpu_heading(rest);
@@ -33,8 +43,17 @@ void read_interrupts(ScrapeContext& in) {
   }
 }
 
-}  // namespace
-
-Source interrupts(const Settings& /*settings*/) { return read_interrupts; }
+void read_softirqs(ScrapeContext& in) {
+  std::string_view rest = in.text(in.proc, "softirqs");
+  const std::vector<std::string_view> cpus = take_cpu_heading(rest);
+  while (!rest.empty()) {
+    std::string_view line = take_line(rest);
+    const std::string_view type = trim(take_until(line, ':'));
+    for (const std::string_view cpu : cpus) {
+      in.add({"node_softirqs_functions_total", kCounter, "Softirqs of each kind on each CPU"},
+             {{"cpu", cpu}, {"type", type}}, take_number(line));
+    }
+  }
+}
 
 }  // namespace rackgauge::sources

@@ -100,7 +100,9 @@ void read_port(const std::string& folder, std::string_view device, std::string_v
   for (const char* kind : {"counters/", "hw_counters/"}) read_counters(folder + kind, device, port, in);
 }
 
-void read_adapters(ScrapeContext& in) {
+}  // namespace
+
+void read_rdma(ScrapeContext& in) {
   const inventory::Sysfs sysfs = in.devices();
   for (const inventory::Entry& adapter : sysfs.rdma_adapters()) {
     const std::string& device = adapter.name;
@@ -115,9 +117,5 @@ void read_adapters(ScrapeContext& in) {
     for (const inventory::Entry& port : sysfs.rdma_ports(adapter)) read_port(port.folder, device, port.name, in);
   }
 }
-
-}  // namespace
-
-Source rdma(const Settings& /*settings*/) { return read_adapters; }
 
 }  // namespace rackgauge::sources

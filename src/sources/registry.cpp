@@ -3,28 +3,33 @@
 namespace rackgauge::sources {
 namespace {
 
+template <void (*kReader)(ScrapeContext&)>
+Source stateless(const Settings& /*settings*/) {
+  return kReader;
+}
+
 constexpr auto kSources = std::to_array<SourceInfo>({
     {"identity", identity, ""},
     {"cpu", cpu_time, "there is no /proc/stat"},
-    {"frequency", frequency, "no cpufreq driver is loaded, as is usual in a virtual machine"},
+    {"frequency", stateless<read_frequency>, "no cpufreq driver is loaded, as is usual in a virtual machine"},
     {"pmu", cpu_metrics, "no metric can be counted", 100 * kMillisecond},
-    {"load", load, "there is no /proc/loadavg"},
-    {"pressure", pressure, "the kernel keeps no pressure figures; boot it with psi=1"},
-    {"memory", memory, "there is no /proc/meminfo"},
-    {"numa", numa, "the kernel has no NUMA nodes"},
-    {"disks", disks, "there is no disk"},
-    {"interrupts", interrupts, "there is no /proc/interrupts", 5 * kSecond},
-    {"softirqs", softirqs, "there is no /proc/softirqs"},
-    {"network", network, "there is no /proc/net/dev"},
-    {"links", links, "there is no network device", 5 * kSecond},
-    {"tcp", tcp, "there is no /proc/net/snmp"},
+    {"load", stateless<read_load>, "there is no /proc/loadavg"},
+    {"pressure", stateless<read_pressure>, "the kernel keeps no pressure figures; boot it with psi=1"},
+    {"memory", stateless<read_memory>, "there is no /proc/meminfo"},
+    {"numa", stateless<read_numa>, "the kernel has no NUMA nodes"},
+    {"disks", stateless<read_disks>, "there is no disk"},
+    {"interrupts", stateless<read_interrupts>, "there is no /proc/interrupts", 5 * kSecond},
+    {"softirqs", stateless<read_softirqs>, "there is no /proc/softirqs"},
+    {"network", stateless<read_network>, "there is no /proc/net/dev"},
+    {"links", stateless<read_links>, "there is no network device", 5 * kSecond},
+    {"tcp", stateless<read_tcp>, "there is no /proc/net/snmp"},
     {"ethtool", ethtool, "no network device has statistics", 5 * kSecond},
-    {"rdma", rdma, "there is no RDMA device"},
-    {"ub", ub, "there is no UnifiedBus device"},
+    {"rdma", stateless<read_rdma>, "there is no RDMA device"},
+    {"ub", stateless<read_ub>, "there is no UnifiedBus device"},
     {"cgroups", cgroups, "no cgroup matches; choose some with --cgroup"},
-    {"sensors", sensors, "there is no temperature or power sensor", kSecond},
+    {"sensors", stateless<read_sensors>, "there is no temperature or power sensor", kSecond},
     {"energy", energy, "there is no RAPL counter"},
-    {"amdgpu", amdgpu, "there is no AMD GPU"},
+    {"amdgpu", stateless<read_amdgpu>, "there is no AMD GPU"},
     {"nvidia", nvidia, "there is no NVIDIA GPU"},
 });
 

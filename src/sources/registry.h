@@ -8,7 +8,7 @@ struct SourceInfo {
   std::string_view name;
   Source (*make)(const Settings&);
   std::string_view when_absent;
-  // ScrapeContext it is costly or disturbs a device, so it is not read more often unless the user says so.
+  // Reading it is costly or disturbs a device, so it is not read more often unless the user says so.
   Nanos least_period = 0;
 };
 
@@ -30,27 +30,29 @@ class Collector {
   Costs costs_;
 };
 
-Source amdgpu(const Settings& settings);
+// The sources that have settings, or keep something from one sample to the next.
 Source cgroups(const Settings& settings);
 Source cpu_metrics(const Settings& settings);
 Source cpu_time(const Settings& settings);
-Source disks(const Settings& settings);
 Source energy(const Settings& settings);
 Source ethtool(const Settings& settings);
-Source frequency(const Settings& settings);
 Source identity(const Settings& settings);
-Source interrupts(const Settings& settings);
-Source links(const Settings& settings);
-Source load(const Settings& settings);
-Source memory(const Settings& settings);
-Source network(const Settings& settings);
-Source numa(const Settings& settings);
 Source nvidia(const Settings& settings);
-Source pressure(const Settings& settings);
-Source rdma(const Settings& settings);
-Source sensors(const Settings& settings);
-Source softirqs(const Settings& settings);
-Source tcp(const Settings& settings);
-Source ub(const Settings& settings);
+
+void read_amdgpu(ScrapeContext& in);
+void read_disks(ScrapeContext& in);
+void read_frequency(ScrapeContext& in);
+void read_interrupts(ScrapeContext& in);
+void read_links(ScrapeContext& in);
+void read_load(ScrapeContext& in);
+void read_memory(ScrapeContext& in);
+void read_network(ScrapeContext& in);
+void read_numa(ScrapeContext& in);
+void read_pressure(ScrapeContext& in);
+void read_rdma(ScrapeContext& in);
+void read_sensors(ScrapeContext& in);
+void read_softirqs(ScrapeContext& in);
+void read_tcp(ScrapeContext& in);
+void read_ub(ScrapeContext& in);
 
 }  // namespace rackgauge::sources

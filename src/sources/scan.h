@@ -5,7 +5,6 @@
 #include <optional>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "base/text.h"
 
@@ -38,13 +37,19 @@ inline std::optional<double> to_number(std::string_view word) {
 
 inline std::optional<double> take_number(std::string_view& rest) { return to_number(take_word(rest)); }
 
-// From lines of the form "key value".
-inline std::optional<double> number_after(std::string_view key, std::string_view lines) {
+// What follows `key` on the first line that starts with that word; empty if none does.
+inline std::string_view line_after(std::string_view key, std::string_view lines) {
   while (!lines.empty()) {
     std::string_view line = take_line(lines);
-    if (take_word(line) == key) return take_number(line);
+    if (take_word(line) == key) return line;
   }
-  return std::nullopt;
+  return {};
+}
+
+// From lines of the form "key value".
+inline std::optional<double> number_after(std::string_view key, std::string_view lines) {
+  std::string_view line = line_after(key, lines);
+  return take_number(line);
 }
 
 inline bool is_digit(char letter) { return letter >= '0' && letter <= '9'; }
@@ -79,19 +84,8 @@ inline std::optional<double> divided(std::optional<double> value, double divisor
 
 // In seconds, from the line "some" or "full" of a pressure file.
 inline std::optional<double> pressure_total(std::string_view kind, std::string_view lines) {
-  while (!lines.empty()) {
-    std::string_view line = take_line(lines);
-    if (take_word(line) == kind) return divided(to_number(line.substr(line.rfind('=') + 1)), 1e6);
-  }
-  return std::nullopt;
-}
-
-// Takes the heading of /proc/interrupts or /proc/softirqs, and gives the number of each column's CPU.
-inline std::vector<std::string_view> take_cpu_heading(std::string_view& rest) {
-  std::vector<std::string_view> cpus;
-  std::string_view line = take_line(rest);
-  for (std::string_view cpu; !(cpu = digits_after("CPU", take_word(line))).empty();) cpus.push_back(cpu);
-  return cpus;
+  const std::string_view line = line_after(kind, lines);
+  return divided(to_number(line.substr(line.rfind('=') + 1)), 1e6);
 }
 
 }  // namespace rackgauge::sources

@@ -77,6 +77,8 @@ void read_chip(const std::string& folder, const std::string& chip, const std::st
   }
 }
 
+}  // namespace
+
 void read_sensors(ScrapeContext& in) {
   std::vector<Chip> chips;
   for (const std::string& entry : in.names_in(in.sys, "class/hwmon")) chips.push_back(chip_at(entry, in));
@@ -89,9 +91,5 @@ void read_sensors(ScrapeContext& in) {
            divided(to_number(in.text_if_any(in.sys, "class/thermal/", entry, "/temp")), 1e3));
   }
 }
-
-}  // namespace
-
-Source sensors(const Settings& /*settings*/) { return read_sensors; }
 
 }  // namespace rackgauge::sources

@@ -1,6 +1,5 @@
 #include "sources/source.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <sys/resource.h>
@@ -16,8 +15,6 @@ namespace {
 
 constexpr size_t kFirstBuffer = 4 * kKiB;
 constexpr size_t kLargestFile = 64 * kMiB;
-
-bool is_missing(int code) { return code == ENOENT || code == ENOTDIR || code == ENODEV || code == ESRCH; }
 
 // Half of the descriptors are left for sockets and counters.
 bool can_spare(const Fd& fd) {
@@ -58,26 +55,13 @@ std::string_view ScrapeContext::read(const std::string& path, bool must_work) {
     text = read_whole(file, false);
   }
   if (!text) {
-    if (must_work && !is_missing(errno)) note_errno(path, errno);
+    if (must_work && !inventory::is_missing(errno)) note_errno(path, errno);
     return {};
   }
   const bool is_kernels = system.f_type == PROC_SUPER_MAGIC || system.f_type == SYSFS_MAGIC ||
                           system.f_type == CGROUP_SUPER_MAGIC || system.f_type == CGROUP2_SUPER_MAGIC;
   if (is_kernels && can_spare(file.fd)) open_.emplace(path, std::move(file));
   return *text;
-}
-
-std::vector<std::string> ScrapeContext::list(const std::string& path, bool only_folders) {
-  std::vector<std::string> names;
-  const std::unique_ptr<DIR, int (*)(DIR*)> folder(opendir(path.c_str()), closedir);
-  if (!folder && !is_missing(errno)) note_errno(path, errno);
-  // NOLINTNEXTLINE(concurrency-mt-unsafe): the stream is ours alone.
-  for (const dirent* entry = nullptr; folder && (entry = readdir(folder.get())) != nullptr;) {
-    const std::string_view name = entry->d_name;
-    if (name != "." && name != ".." && (!only_folders || entry->d_type != DT_REG)) names.emplace_back(name);
-  }
-  std::ranges::sort(names);
-  return names;
 }
 
 std::optional<double> ScrapeContext::checked_number(std::string_view text) {

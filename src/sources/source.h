@@ -30,28 +30,13 @@ class ScrapeContext {
       : sys(files.sysfs.string() + '/'), proc(files.procfs.string() + '/') {}
 
   // These take a path in pieces. The text is trimmed, and lasts until the next file is read.
-  template <typename... Pieces>
-  std::string_view text(const Pieces&... pieces) {
-    return read(join_path(pieces...), true);
-  }
-  template <typename... Pieces>
-  std::optional<double> number(const Pieces&... pieces) {
-    return checked_number(text(pieces...));
-  }
+  std::string_view text(const auto&... pieces) { return read(join_path(pieces...), true); }
+  std::optional<double> number(const auto&... pieces) { return checked_number(text(pieces...)); }
   // For files that fail in the ordinary course of things, like the speed of a link that is down.
-  template <typename... Pieces>
-  std::string_view text_if_any(const Pieces&... pieces) {
-    return read(join_path(pieces...), false);
-  }
+  std::string_view text_if_any(const auto&... pieces) { return read(join_path(pieces...), false); }
   // Sorted.
-  template <typename... Pieces>
-  std::vector<std::string> names_in(const Pieces&... pieces) {
-    return list(join_path(pieces...), false);
-  }
-  template <typename... Pieces>
-  std::vector<std::string> folders_in(const Pieces&... pieces) {
-    return list(join_path(pieces...), true);
-  }
+  std::vector<std::string> names_in(const auto&... pieces) { return devices().names_in(join_path(pieces...)); }
+  std::vector<std::string> folders_in(const auto&... pieces) { return devices().names_in(join_path(pieces...), true); }
 
   // Lists the devices. A folder that cannot be listed counts like a file that cannot be read.
   inventory::Sysfs devices() {
@@ -79,15 +64,13 @@ class ScrapeContext {
     bool used = true;
   };
 
-  template <typename... Pieces>
-  const std::string& join_path(const Pieces&... pieces) {
+  const std::string& join_path(const auto&... pieces) {
     path_.clear();
     ((path_ += pieces), ...);
     return path_;
   }
   std::string_view read(const std::string& path, bool must_work);
   std::optional<std::string_view> read_whole(const OpenFile& file, bool from_start);
-  std::vector<std::string> list(const std::string& path, bool only_folders);
   std::optional<double> checked_number(std::string_view text);
 
   std::string path_;
@@ -104,9 +87,12 @@ class ScrapeContext {
 // It may throw, and may keep what it likes from one call to the next.
 using Source = std::function<void(ScrapeContext&)>;
 
+// The cgroups below `mount` that the patterns name, once each. Each level of a pattern may have the shell's wildcards.
+std::vector<std::string> matching_cgroups(const std::string& mount, std::span<const std::string> patterns,
+                                          ScrapeContext& in);
+
 // Asking a sleeping device would wake it, or fail. Its folder in /sys comes in pieces, and ends in a slash.
-template <typename... Pieces>
-bool is_suspended(ScrapeContext& in, const Pieces&... device) {
+bool is_suspended(ScrapeContext& in, const auto&... device) {
   return in.text_if_any(device..., "power/runtime_status") == "suspended";
 }
 

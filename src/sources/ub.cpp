@@ -40,12 +40,10 @@ void read_traffic(std::span<const inventory::Entry> devices, ScrapeContext& in) 
 
 }  // namespace
 
-Source ub(const Settings& /*settings*/) {
-  return [](ScrapeContext& in) {
-    const std::vector<inventory::Entry> devices = in.devices().ub_devices();
-    for (const inventory::Entry& device : devices) read_ports(device, in);
-    if (!devices.empty()) read_traffic(devices, in);
-  };
+void read_ub(ScrapeContext& in) {
+  const std::vector<inventory::Entry> devices = in.devices().ub_devices();
+  for (const inventory::Entry& device : devices) read_ports(device, in);
+  if (!devices.empty()) read_traffic(devices, in);
 }
 
 }  // namespace rackgauge::sources

@@ -32,7 +32,7 @@ std::string bytes_of(const Value& value) {
 }
 
 template <typename Value>
-Value find_value(std::string_view bytes) {
+Value from_bytes(std::string_view bytes) {
   if (bytes.size() < sizeof(Value)) throw Error("the kernel's netlink reply is too short");
   Value value{};
   bytes.copy(reinterpret_cast<char*>(&value), sizeof value);
@@ -50,10 +50,10 @@ int call(uint16_t family, uint8_t command, uint16_t flags, Attributes& attribute
                         static_cast<uint16_t>(NLM_F_REQUEST | flags), 1};
   const std::string reply = exchange(bytes_of(header) + body);
   attributes.clear();
-  const bool is_status = find_value<nlmsghdr>(reply).nlmsg_type == NLMSG_ERROR;
-  if (is_status) return -find_value<int>(reply.substr(NLMSG_HDRLEN));
+  const bool is_status = from_bytes<nlmsghdr>(reply).nlmsg_type == NLMSG_ERROR;
+  if (is_status) return -from_bytes<int>(reply.substr(NLMSG_HDRLEN));
   for (size_t at = NLMSG_HDRLEN + GENL_HDRLEN; at + NLA_HDRLEN <= reply.size();) {
-    const auto attribute = find_value<nlattr>(std::string_view(reply).substr(at));
+    const auto attribute = from_bytes<nlattr>(std::string_view(reply).substr(at));
     if (attribute.nla_len < NLA_HDRLEN) break;
     attributes[attribute.nla_type] = reply.substr(at + NLA_HDRLEN, attribute.nla_len - NLA_HDRLEN);
     at += NLA_ALIGN(attribute.nla_len);
@@ -82,8 +82,8 @@ NetlinkExchange generic_netlink() {
 std::optional<NetlinkFamily> NetlinkFamily::find(const std::string& name, const NetlinkExchange& exchange) {
   Attributes attributes = {{CTRL_ATTR_FAMILY_NAME, name + '\0'}};
   if (call(GENL_ID_CTRL, CTRL_CMD_GETFAMILY, 0, attributes, exchange) != 0) return std::nullopt;
-  return NetlinkFamily{find_value<uint16_t>(attributes[CTRL_ATTR_FAMILY_ID]),
-                       find_value<uint32_t>(attributes[CTRL_ATTR_MAXATTR])};
+  return NetlinkFamily{from_bytes<uint16_t>(attributes[CTRL_ATTR_FAMILY_ID]),
+                       from_bytes<uint32_t>(attributes[CTRL_ATTR_MAXATTR])};
 }
 
 UbStatistics ask_ub_statistics(const std::string& device, const NetlinkFamily& ubcore,
@@ -97,7 +97,7 @@ UbStatistics ask_ub_statistics(const std::string& device, const NetlinkFamily& u
              : Attributes{{kDevice, device + '\0'}, {kKey, bytes_of(uint32_t{0})}, {kKeyType, bytes_of(kWholeDevice)}};
   if (const int code = call(ubcore.id, kQueryStatistics, is_old ? NLM_F_ACK : 0, attributes, exchange); code != 0)
     throw Error("the kernel gives no statistics for " + device + ": " + errno_text(code));
-  return is_old ? query.answer : find_value<UbStatistics>(attributes[kStatistics]);
+  return is_old ? query.answer : from_bytes<UbStatistics>(attributes[kStatistics]);
 }
 
 }  // namespace rackgauge::sources

@@ -74,13 +74,8 @@ struct Exporter::Shared {
 };
 
 Exporter::Exporter(std::string name, size_t capacity, ExportFunction send, Log log)
-    : shared_(std::make_shared<Shared>()) {
-  shared_->name = std::move(name);
-  shared_->capacity = capacity;
-  shared_->send = std::move(send);
-  shared_->log = std::move(log);
-  thread_ = std::thread([shared = shared_] { shared->run(); });
-}
+    : shared_(new Shared{std::move(name), capacity, std::move(send), std::move(log)}),
+      thread_([shared = shared_] { shared->run(); }) {}
 
 Exporter::~Exporter() {
   std::unique_lock lock(shared_->mutex);

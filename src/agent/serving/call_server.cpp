@@ -40,14 +40,10 @@ class CallServer::Connection {
 
  private:
   // Each step returns whether there is more to do.
-  void step(bool (Connection::*work)()) {
-    bool goes_on = false;
-    try {
-      goes_on = (this->*work)();
-    } catch (const std::exception&) {
-      goes_on = false;
-    }
-    if (!goes_on) close();
+  void step(bool (Connection::*work)()) try {
+    if (!(this->*work)()) close();
+  } catch (const std::exception&) {
+    close();
   }
 
   void close() {

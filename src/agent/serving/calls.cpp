@@ -102,11 +102,7 @@ void make_room_for(uid_t new_user, std::vector<std::weak_ptr<HistoryReader>>& re
   std::ranges::max(readers, {}, rank).lock()->cursor.reset();
 }
 
-class Control {
- public:
-  Control(ProcessTable& processes, const History& history, const HostInfo& host)
-      : processes_(&processes), history_(&history), host_(&host) {}
-
+struct Control {
   Reply operator()(std::string_view request, std::optional<uid_t> caller) {
     try {
       const auto call = from_json<ControlRequest>(request);
@@ -117,30 +113,29 @@ class Control {
     }
   }
 
- private:
   ControlReply about_processes(const ControlRequest& call, uid_t caller) const {
     const Selection selection{call.pids, call.job, caller == 0 ? std::nullopt : std::optional(caller),
                               static_cast<size_t>(std::max<int64_t>(call.limit.value_or(limits::kProcesses), 0))};
     const Nanos now = monotonic_ns();
-    if (call.fn == "processes") return {.processes = processes_->select(selection, now)};
+    if (call.fn == "processes") return {.processes = processes.select(selection, now)};
     if (call.fn == "withdraw") {
-      processes_->withdraw(selection.owner, call.trace_ids);
+      processes.withdraw(selection.owner, call.trace_ids);
       return {};
     }
     if (call.fn != "trace") throw Error(fmt::format("this agent, {}, has no call '{:.40}'", kVersionText, call.fn));
-    const Triggered result = processes_->trigger(selection, required(call.config, "config"), now);
+    const Triggered result = processes.trigger(selection, required(call.config, "config"), now);
     return {.matched = result.matched, .started = result.started};
   }
 
   Reply history(const ControlRequest& call, uid_t caller) {
-    const Nanos from = call.from_unix_ns;
-    const Nanos to = call.to_unix_ns;
     const std::set<std::string> wanted(call.sources.begin(), call.sources.end());
-    make_room_for(caller, readers_);
+    make_room_for(caller, readers);
     const auto reader = std::make_shared<HistoryReader>(
-        HistoryReader{caller, monotonic_ns(), std::make_unique<History::Cursor>(history_->snapshot())});
-    readers_.push_back(reader);
-    return {"{}", [reader, host = host_, from, to, wanted]() -> std::optional<std::string> {
+        HistoryReader{caller, monotonic_ns(), std::make_unique<History::Cursor>(samples.snapshot())});
+    readers.push_back(reader);
+    return {"{}",
+            [reader, &own_host = host, from = call.from_unix_ns, to = call.to_unix_ns,
+             wanted]() -> std::optional<std::string> {
               if (!reader->cursor) return std::nullopt;
               reader->last_read = monotonic_ns();
               SampleBatch batch = reader->cursor->next();
@@ -150,20 +145,20 @@ class Control {
                        (!wanted.empty() && !wanted.contains(std::string(sample->source)));
               });
               if (batch.empty()) return reader->cursor ? "" : "\n";
-              return json_line(batch, *host);
+              return json_line(batch, own_host);
             }};
   }
 
-  ProcessTable* processes_;
-  const History* history_;
-  const HostInfo* host_;
-  std::vector<std::weak_ptr<HistoryReader>> readers_;
+  ProcessTable& processes;
+  const History& samples;
+  const HostInfo& host;
+  std::vector<std::weak_ptr<HistoryReader>> readers;
 };
 
 }  // namespace
 
 CallServer::Handler control_calls(ProcessTable& processes, const History& history, const HostInfo& host) {
-  return Control(processes, history, host);
+  return Control{processes, history, host};
 }
 
 CallServer::Handler dynolog_calls(ProcessTable& processes, const sources::Settings& settings) {

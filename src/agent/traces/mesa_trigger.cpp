@@ -47,7 +47,7 @@ Fd await_turn(const fs::path& folder, Deadline deadline) {
   return lock;
 }
 
-// Left behind, it would start a capture at some later time.
+// The trigger file is removed at the end: left behind, it would start a capture at some later time.
 class TriggerFile {
  public:
   explicit TriggerFile(const fs::path& path) : path_(path) {
@@ -76,7 +76,7 @@ MesaTrigger MesaTrigger::of_process(pid_t pid, const SystemFiles& files) {
   struct stat status {};
   if (stat(process.c_str(), &status) != 0)
     throw Error(fmt::format("there is no process {}", pid), "check the number with ps");
-  // Its environment would else choose where root makes a file.
+  // Without this check, another user's environment could choose where root makes a file.
   if (status.st_uid != geteuid()) {
     throw Error(fmt::format("process {} belongs to user {}", pid, status.st_uid), "run this as that user");
   }

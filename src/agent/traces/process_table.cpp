@@ -15,28 +15,16 @@
 namespace rackgauge::agent {
 namespace {
 
-class Ancestry {
- public:
-  bool is_or_descends_from(const std::set<int64_t>& wanted, int64_t pid) {
-    for (size_t depth = 0; pid > 0 && depth < limits::kAncestors; ++depth, pid = parent_pid(pid)) {
-      if (wanted.contains(pid)) return true;
-    }
-    return false;
+// `parents` remembers each process's parent, which is 0 if it has none that we can see.
+bool is_or_descends_from(const std::set<int64_t>& wanted, int64_t pid, std::map<int64_t, int64_t>& parents) {
+  for (size_t depth = 0; pid > 0 && depth < limits::kAncestors; ++depth, pid = parents[pid]) {
+    if (wanted.contains(pid)) return true;
+    if (parents.contains(pid)) continue;
+    const std::string status = SystemFiles().read_proc(fmt::format("{}/status", pid));
+    parents[pid] = static_cast<int64_t>(sources::number_after("PPid:", status).value_or(0));
   }
-
- private:
-  // 0 if it has none that we can see.
-  int64_t parent_pid(int64_t pid) {
-    const auto [parent, is_new] = parents_.try_emplace(pid);
-    if (is_new) {
-      const std::string status = SystemFiles().read_proc(fmt::format("{}/status", pid));
-      parent->second = static_cast<int64_t>(sources::number_after("PPid:", status).value_or(0));
-    }
-    return parent->second;
-  }
-
-  std::map<int64_t, int64_t> parents_;
-};
+  return false;
+}
 
 }  // namespace
 
@@ -92,10 +80,10 @@ void ProcessTable::mark_delivered(const std::string& address) {
 
 std::vector<ProcessTable::Entry*> ProcessTable::choose(const Selection& selection, Nanos now) {
   remove_dead(now);
-  Ancestry ancestry;
+  std::map<int64_t, int64_t> parents;
   const std::set<int64_t> pids(selection.pids.begin(), selection.pids.end());
   const auto is_listed = [&](const Poll& poll) {
-    if (!selection.by_own_pids) return ancestry.is_or_descends_from(pids, poll.pid);
+    if (!selection.by_own_pids) return is_or_descends_from(pids, poll.pid, parents);
     return std::ranges::any_of(poll.lineage, [&](int64_t pid) { return pids.contains(pid); });
   };
   std::vector<Entry*> chosen;

@@ -54,13 +54,12 @@ Counters::Aggregation Counters::make_aggregation(const CountingPlan::Request& re
   size_t core_pmus = 0;
   for (const size_t counter : request.counters) {
     const Encoding& encoding = plan_.counters[counter].encoding;
-    const bool on_core = encoding.source != nullptr && encoding.source->is_core;
-    core_pmus += on_core ? 1 : 0;
+    core_pmus += encoding.is_core() ? 1 : 0;
     aggregation.is_split |= open_.split[counter];
     if (open_.obstacles[counter]) return {.obstacle = open_.obstacles[counter]};
     if (open_.user_mode_only[counter] && event.unit != "ns")
       aggregation.note = "user mode only, as kernel.perf_event_paranoid forbids counting the kernel";
-    if (encoding.source != nullptr && encoding.source->is_uncore && !target.is_whole_machine) {
+    if (encoding.is_uncore() && !target.is_whole_machine) {
       aggregation.note = "uncore events count for the whole machine, whoever causes them";
     }
     std::set<std::string> packages;
@@ -69,7 +68,7 @@ Counters::Aggregation Counters::make_aggregation(const CountingPlan::Request& re
       if (place.cpu >= 0 && event.per_package &&
           !packages.insert(read_package_and_die(place.cpu, catalog.files())).second)
         continue;
-      if (place.cpu < 0 && on_core) {
+      if (place.cpu < 0 && encoding.is_core()) {
         by_task[place.pid].push_back(reading);
       } else {
         aggregation.summands.push_back({reading});

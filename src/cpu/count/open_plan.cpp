@@ -86,7 +86,7 @@ class Opener {
   // does not fit beside them opens without error, and never runs. Enabling it on this thread shows that at once.
   bool would_starve(const Group& group) const {
     const Counter& leader = plan_.counters[group.counters.front()];
-    if (!target_.follows_tasks() || !is_on_core(leader)) return false;
+    if (!target_.follows_tasks() || !leader.encoding.is_core()) return false;
     const int cpu = sched_getcpu();
     // On a hybrid's other kind of core it would not run anyway.
     const CpuList& cpus = leader.encoding.source->cpus;
@@ -152,8 +152,8 @@ class Opener {
       attributes.enable_on_exec = open.starts_at_exec && open.descriptors.empty() ? 1 : 0;
       Fd descriptor = kernel_.open(attributes, place, open.descriptors.empty() ? -1 : open.descriptors.front().get());
       if (!descriptor.valid()) return Refusal{open.descriptors.size(), place, errno};
-      if (directly && pmu != nullptr && pmu->is_core) open.direct.emplace_back(descriptor);
-      if (pmu != nullptr && pmu->is_uncore) of_uncore.push_back(attributes);
+      if (directly && counter.encoding.is_core()) open.direct.emplace_back(descriptor);
+      if (counter.encoding.is_uncore()) of_uncore.push_back(attributes);
       open.descriptors.push_back(std::move(descriptor));
     }
     if (!of_uncore.empty()) open.uncore.emplace(std::move(of_uncore));
@@ -175,17 +175,14 @@ class Opener {
       waiting_.push_back({{number}});
     } else {
       // Some PMUs cannot leave the kernel out, so the retry in user mode fails too. The EACCES is then the cause.
-      const int error =
-          result_.user_mode_only[number] && refusal.error == EINVAL && !is_on_core(counter) ? EACCES : refusal.error;
+      const int error = result_.user_mode_only[number] && refusal.error == EINVAL && !counter.encoding.is_core()
+                            ? EACCES
+                            : refusal.error;
       const bool user_mode = refusal.error == EACCES &&
                              (result_.user_mode_only[number] || (counter.modifiers.user && !counter.modifiers.kernel));
       result_.obstacles[number] = explain_refusal(error, refusal.place, user_mode, descriptors_, files_);
     }
     group.counters.erase(refused);
-  }
-
-  static bool is_on_core(const Counter& counter) {
-    return counter.encoding.source != nullptr && counter.encoding.source->is_core;
   }
 
   const CountingPlan& plan_;

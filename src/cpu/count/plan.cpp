@@ -24,8 +24,8 @@ constexpr unsigned kFewestCounters = 3;
 constexpr uint64_t kSlots = 0x0400;
 bool is_slot_share(const Encoding& encoding) { return (encoding.config[0] & ~uint64_t{0x0700}) == 0x8000; }
 bool needs_slots(const Encoding& encoding) {
-  return encoding.source != nullptr && encoding.source->is_core && encoding.source->events().contains("slots") &&
-         encoding.type == encoding.source->type && (is_slot_share(encoding) || encoding.config[0] == kSlots);
+  return encoding.is_core() && encoding.source->events().contains("slots") && encoding.type == encoding.source->type &&
+         (is_slot_share(encoding) || encoding.config[0] == kSlots);
 }
 
 using Key = std::tuple<std::string, std::optional<uint32_t>, Config, Modifiers>;

@@ -7,7 +7,6 @@
 
 #include "base/safe_text.h"
 #include "base/text.h"
-#include "cpu/events/perf_tables.h"
 #include "cpu/events/syntax.h"
 
 namespace rackgauge::cpu {
@@ -82,9 +81,7 @@ std::optional<Event> Catalog::find(std::string_view text, std::string_view core)
   if (!event && !core.empty()) {
     // `core` does not apply to events of other PMUs, such as the kernel's own.
     event = find(text);
-    if (event && !event->encodings.empty() && event->encodings.front().source != nullptr &&
-        event->encodings.front().source->is_core)
-      event.reset();
+    if (event && !event->encodings.empty() && event->encodings.front().is_core()) event.reset();
   }
   if (!event) return std::nullopt;
   if (event->damage) throw event->damage->to_error();

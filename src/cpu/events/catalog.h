@@ -78,6 +78,9 @@ class Catalog {
   mutable std::optional<Tracepoints> tracepoints_;
 };
 
+// Reads a copy of Linux's tools/perf/pmu-events/arch. Throws only if `root` is no such folder.
+Table load_perf_table(const std::filesystem::path& root, const CpuId& id, std::span<const Pmu> pmus);
+
 // What to say when no PMU answers to that name.
 Obstacle missing_pmu(std::string_view name);
 

@@ -41,6 +41,9 @@ struct Modifiers {
 
 // An event on one PMU.
 struct Encoding {
+  bool is_core() const { return source != nullptr && source->is_core; }
+  bool is_uncore() const { return source != nullptr && source->is_uncore; }
+
   std::string pmu;
   std::optional<uint32_t> type;
   Config config{};

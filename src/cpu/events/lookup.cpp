@@ -1,14 +1,16 @@
 // The places in which a Catalog looks for a name.
 #include <fmt/core.h>
 #include <linux/perf_event.h>
+#include <perfmon/pfmlib_perf_event.h>
 
 #include <algorithm>
+#include <cstdlib>
+#include <mutex>
 
 #include "base/safe_text.h"
+#include "base/shared_library.h"
 #include "base/text.h"
 #include "cpu/events/catalog.h"
-#include "cpu/events/libpfm.h"
-#include "cpu/events/perf_tables.h"
 #include "cpu/parsing.h"
 
 namespace rackgauge::cpu {
@@ -64,6 +66,28 @@ bool add_encoding(const EventEntry& entry, const Pmu& pmu, Event& event) {
     event.obstacle = {Obstacle::Code::kUnsupported, "this core does not implement the event", "use another event"};
   }
   return true;
+}
+
+struct Libpfm {
+  SharedLibrary file{"libpfm.so.4", "install libpfm4"};
+  decltype(&pfm_initialize) initialize = file.require("pfm_initialize");
+  decltype(&pfm_get_os_event_encoding) encode = file.require("pfm_get_os_event_encoding");
+  decltype(&pfm_get_event_info) describe_event = file.require("pfm_get_event_info");
+  decltype(&pfm_get_pmu_info) describe_pmu = file.require("pfm_get_pmu_info");
+};
+
+std::optional<Libpfm> load_libpfm() {
+  try {
+    Libpfm library;
+    // Our CPU id chooses the table, also one that libpfm4 would not pick. This variable is its only way to allow that.
+    constexpr const char* kSwitch = "LIBPFM_ENCODE_INACTIVE";
+    setenv(kSwitch, "1", 1);  // NOLINT(concurrency-mt-unsafe)
+    const bool started = library.initialize() == PFM_SUCCESS;
+    unsetenv(kSwitch);  // NOLINT(concurrency-mt-unsafe)
+    return started ? std::optional(std::move(library)) : std::nullopt;
+  } catch (const Error&) {
+    return std::nullopt;
+  }
 }
 
 }  // namespace
@@ -136,7 +160,7 @@ std::optional<Event> Catalog::from_table(const Table& table, const std::string& 
     const bool absent = pmus.empty();
     std::erase_if(pmus, [&](const Pmu* pmu) {
       const bool repeated = event && std::ranges::count(event->encodings, pmu, &Encoding::source) > 0;
-      return repeated || (!pattern.empty() && !pmu->answers_to(pattern)) || !is_compatible(*pmu, entry.compatible);
+      return repeated || (!pattern.empty() && !pmu->answers_to(pattern)) || !pmu->is_compatible(entry.compatible);
     });
     if (pmus.empty() && (event || (!absent && !pmus_named(pattern).empty()))) continue;
     if (!entry.damage.empty()) return Event{.damage = entry.problem(entry.damage)};
@@ -182,18 +206,30 @@ std::optional<Event> Catalog::from_libpfm(const std::string& name, std::string_v
   // Unless it is told the PMU, libpfm4 may take a new CPU for an older one.
   const bool names_pmu = name.find("::") != std::string::npos;
   if (!names_pmu && model_.libpfm_pmu.empty()) return std::nullopt;
-  const std::optional<LibpfmEvent> known =
-      ask_libpfm(names_pmu ? name : fmt::format("{}::{}", model_.libpfm_pmu, name));
-  if (!known) return std::nullopt;
-  Event event = known->is_core ? bare(or_cores(pattern)) : Event{};
+  const std::string full_name = names_pmu ? name : fmt::format("{}::{}", model_.libpfm_pmu, name);
+  static std::mutex mutex;
+  const std::scoped_lock lock(mutex);
+  static const std::optional<Libpfm> library = load_libpfm();
+  perf_event_attr attributes{};
+  pfm_perf_encode_arg_t request{.attr = &attributes, .size = sizeof request};
+  pfm_event_info_t event_info{.size = sizeof event_info};
+  pfm_pmu_info_t pmu_info{.size = sizeof pmu_info};
+  if (!library || library->encode(full_name.c_str(), PFM_PLM0 | PFM_PLM3, PFM_OS_PERF_EVENT, &request) != PFM_SUCCESS ||
+      library->describe_event(request.idx, PFM_OS_PERF_EVENT, &event_info) != PFM_SUCCESS ||
+      library->describe_pmu(event_info.pmu, &pmu_info) != PFM_SUCCESS)
+    return std::nullopt;
+  const bool is_core = pmu_info.type == PFM_PMU_TYPE_CORE;
+  Event event = is_core ? bare(or_cores(pattern)) : Event{};
   for (const Pmu& pmu : pmus_) {
-    if (!known->is_core && pmu.type == known->type) event.encodings.push_back(encode(pmu, ""));
+    if (!is_core && pmu.type == attributes.type) event.encodings.push_back(encode(pmu, ""));
   }
   if (event.encodings.empty() && !event.obstacle) event.obstacle = missing_pmu(name.substr(0, name.find(':')));
-  for (Encoding& encoding : event.encodings) encoding.config = known->config;
-  event.description = known->description;
+  for (Encoding& encoding : event.encodings)
+    encoding.config = {attributes.config, attributes.config1, attributes.config2};
+  event.description = event_info.desc;
   event.origin = "libpfm4";
-  event.modifiers = known->modifiers;
+  event.modifiers = {.user = attributes.exclude_kernel != 0 && attributes.exclude_user == 0,
+                     .kernel = attributes.exclude_user != 0 && attributes.exclude_kernel == 0};
   return event;
 }
 

@@ -8,6 +8,8 @@
 namespace rackgauge::cpu {
 namespace {
 
+constexpr uintmax_t kMaxTableFileBytes = 64 << 20;
+
 // Parses one entry at a time, so that no file is held as a tree, and the entries before a fault are kept.
 class EntryReader {
  public:

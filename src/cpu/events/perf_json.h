@@ -6,14 +6,10 @@
 #include <map>
 #include <string>
 
-#include "cpu/events/table.h"
-
 namespace rackgauge::cpu {
 
 // Keys are in lower case, and a value that is no string is given as its text.
 using JsonEntry = std::map<std::string, std::string, std::less<>>;
-
-inline constexpr uintmax_t kMaxTableFileBytes = 64 << 20;
 
 // Gives each object of the file's array, or the file's one object. Throws, after the sound ones, if the file is
 // damaged.
@@ -21,12 +17,5 @@ void read_perf_json(const std::filesystem::path& file, const std::function<void(
 
 // Throws if it is no plain file, cannot be read or is over the limit. A byte-order mark is dropped.
 std::string read_table_file(const std::filesystem::path& file);
-
-// What the keys of perf's JSON mean. A key that makes no sense sets the entry's `damage`.
-EventEntry event_from(const JsonEntry& keys, const std::string& file);
-MetricEntry metric_from(const JsonEntry& keys, const std::string& file);
-
-// The name that a "Unit" has in sysfs, without the instance's number.
-std::string pmu_of_unit(std::string_view unit);
 
 }  // namespace rackgauge::cpu

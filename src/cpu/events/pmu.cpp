@@ -36,11 +36,11 @@ bool is_instance_of(std::string_view name, std::string_view kind) {
 
 std::vector<Term> parse_terms(std::string_view text) {
   std::vector<Term> terms;
-  for (const std::string_view summand : split(text, ',')) {
-    if (summand.empty()) continue;
-    const size_t equals = summand.find('=');
-    Term& term = terms.emplace_back(Term{to_lower(trim(summand.substr(0, equals)))});
-    if (equals != std::string_view::npos) term.value = trim(summand.substr(equals + 1));
+  for (const std::string_view piece : split(text, ',')) {
+    if (piece.empty()) continue;
+    const size_t equals = piece.find('=');
+    Term& term = terms.emplace_back(Term{to_lower(trim(piece.substr(0, equals)))});
+    if (equals != std::string_view::npos) term.value = trim(piece.substr(equals + 1));
   }
   return terms;
 }
@@ -104,6 +104,10 @@ bool Pmu::answers_to(std::string_view pattern) const {
   return is_instance_of(rest, pattern);
 }
 
+bool Pmu::is_compatible(const std::string& pattern) const {
+  return pattern.empty() || matches_whole(pattern, read("identifier"));
+}
+
 std::optional<BitField> Pmu::field(const std::string& term) const {
   if (term == "config" || term == "config1" || term == "config2") return BitField(term + ":0-63");
   const auto found = formats().find(term);
@@ -146,7 +150,7 @@ const std::map<std::string, std::string>& Pmu::events() const {
   if (events_) return *events_;
   events_.emplace();
   for (const std::string& file : names_in(folder / "events")) {
-    const auto describes_another = [&](const char* exit_info) { return file.ends_with(exit_info); };
+    const auto describes_another = [&](const char* ending) { return file.ends_with(ending); };
     if (std::ranges::none_of(std::array{".scale", ".unit", ".per-pkg", ".snapshot"}, describes_another))
       events_->emplace(to_lower(file), file);
   }

@@ -14,11 +14,10 @@
 
 namespace rackgauge::cpu {
 
-// "event=0x1a0,umask=1", and the bits of perf_event_attr that such terms stand for.
-
-// config, config1 and config2.
+// perf_event_attr's config, config1 and config2.
 using Config = std::array<uint64_t, 3>;
 
+// One part of "event=0x1a0,umask=1".
 struct Term {
   std::string name;  // In lower case.
   std::optional<std::string> value;
@@ -54,6 +53,8 @@ class Pmu {
   bool is_assumed() const { return folder.empty(); }
   // By its name, with or without "uncore_" and an instance's number; "cpu" is every core PMU.
   bool answers_to(std::string_view pattern) const;
+  // Whether its identifier matches the "Compat" of an entry in perf's tables.
+  bool is_compatible(const std::string& pattern) const;
 
   // Throws if the format is malformed.
   std::optional<BitField> field(const std::string& term) const;

@@ -96,13 +96,13 @@ std::vector<std::vector<std::string>> split_event_list(std::string_view list) {
 
 EventText EventText::parse(std::string_view text) {
   EventText parsed;
-  const std::vector<std::string_view> summands = split(text, '/');
-  if (summands.size() == 3) {
-    parsed.head = summands[0];
-    parsed.terms = parse_terms(summands[1]);
-    parsed.modifiers.add(summands[2].substr(summands[2].starts_with(':') ? 1 : 0));
-  } else if (summands.size() == 1) {
-    std::string_view head = summands[0];
+  const std::vector<std::string_view> parts = split(text, '/');
+  if (parts.size() == 3) {
+    parsed.head = parts[0];
+    parsed.terms = parse_terms(parts[1]);
+    parsed.modifiers.add(parts[2].substr(parts[2].starts_with(':') ? 1 : 0));
+  } else if (parts.size() == 1) {
+    std::string_view head = parts[0];
     for (size_t colon = 0;
          (colon = head.rfind(':')) != std::string_view::npos && is_modifiers(head.substr(colon + 1));) {
       parsed.modifiers.add(head.substr(colon + 1));

@@ -11,12 +11,12 @@ namespace rackgauge::cpu {
 
 struct Node {
   enum class Op : uint8_t {
-    kNumber,
+    kNumber,  // From here to kCpuIs there are no operands.
     kName,
     kLiteral,
     kSourceCount,
     kHasEvent,
-    kCpuIs,  // No operands.
+    kCpuIs,
     kNegate,
     kOr,
     kXor,

@@ -14,6 +14,8 @@
 namespace rackgauge::cpu {
 namespace {
 
+constexpr size_t kMaxMetricChain = 200;
+
 double measure_cycle_counter_hz() {
   const Nanos start = monotonic_ns();
   const uint64_t first = read_cycle_counter();

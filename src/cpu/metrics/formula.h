@@ -30,8 +30,6 @@ class Literals {
   std::map<std::string, double> values_;
 };
 
-inline constexpr size_t kMaxMetricChain = 200;
-
 // An expression for one machine: other metrics are written in, literals have their values, and the branches that those
 // rule out are gone.
 class Formula {
