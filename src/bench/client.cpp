@@ -15,10 +15,6 @@ namespace {
 // For telling a peer that we cannot run at all.
 constexpr Nanos kNotifyTimeout = 300 * kMillisecond;
 
-// The controlling threads wake no more often than this needs: on a machine without a spare CPU, each
-// time takes some microseconds from a worker.
-Nanos watch_period(Nanos timeout) { return std::min(250 * kMillisecond, timeout / 8); }
-
 // Returns the window's operations. `served` includes the unmeasured ones, since the answering end cannot tell them
 // apart.
 uint64_t checked_ops(uint64_t served, std::span<const WorkerMeasurement> workers) {
@@ -45,13 +41,6 @@ void split_into(std::span<const unsigned> cpus, size_t count, CpuList& first, Cp
 }
 
 }  // namespace
-
-LinkSpec Client::link_spec() const {
-  LinkSpec spec = plan_.workload.link_spec();
-  spec.device = plan_.device;
-  spec.files = machine_.files;
-  return spec;
-}
 
 void Client::connect() {
   const Workload& workload = plan_.workload;
@@ -187,12 +176,13 @@ void Client::watch(StepWorkers& workers, StepCircumstances& circumstances, const
   const auto peers_generate = [&] {
     return std::ranges::any_of(remotes_, [](const auto& remote) { return remote->status().generating; });
   };
+  // This thread wakes seldom: on a machine without a spare CPU, each wake-up takes some microseconds from a worker.
+  const Nanos longest = std::min(250 * kMillisecond, plan_.workload.timeout / 8);
   Nanos period = 2 * kMillisecond;
   do {
     workers.generators()->collect();
     on_progress(workers.generators()->progress());
     // The other direction usually ends about when ours does.
-    const Nanos longest = watch_period(plan_.workload.timeout);
     const Deadline until =
         Deadline::after(workers.is_generating() ? longest : (period = std::min(2 * period, longest)));
     const int wake_fd = workers.wake_fd();

@@ -3,7 +3,6 @@
 #include <functional>
 #include <memory>
 #include <optional>
-#include <string>
 #include <vector>
 
 #include "base/machine.h"
@@ -46,7 +45,7 @@ class Client {
     std::optional<std::vector<Gaps>> gaps;  // None if it cannot be observed.
   };
 
-  LinkSpec link_spec() const;
+  LinkSpec link_spec() const { return plan_.link_spec(machine_.files); }
   void check_memory() const;
   void check_adapter(const PeerPlan& target);
   void connect_to_server(const PeerPlan& target, Nanos timeout);

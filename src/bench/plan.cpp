@@ -53,6 +53,13 @@ void Workload::check_size(uint64_t size) const {
             "leave out --size");
 }
 
+LinkSpec Plan::link_spec(const SystemFiles& files) const {
+  LinkSpec spec = workload.link_spec();
+  spec.device = device;
+  spec.files = files;
+  return spec;
+}
+
 StepSchedule Plan::schedule_for(const StepRequest& request) const {
   LoadSpec load{.depth = workload.depth, .timed = timed, .wait = workload.wait, .timeout = workload.timeout};
   if (request.rate) load.pacing = Pacing{.rate = *request.rate, .arrival = arrival, .seed = seed};

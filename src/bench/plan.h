@@ -107,6 +107,8 @@ struct Plan {
   // Whether the rates are our choice, and not the user's.
   bool searches() const { return procedure == Procedure::kAutoSweep || procedure == Procedure::kSloSearch; }
   std::optional<double> single_rate() const { return rates.empty() ? std::nullopt : std::optional(rates.front()); }
+  // Of this end's own adapter.
+  LinkSpec link_spec(const SystemFiles& files = {}) const;
   StepSchedule schedule_for(const StepRequest& request) const;
   StepParams params_for(const StepRequest& request) const;
 };

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "base/options.h"
 #include "bench/control/auth.h"
 #include "bench/limits.h"
 #include "bench/remote/remote.h"
@@ -349,12 +348,6 @@ void complete_from_options(Plan& plan, const Options& options) {
 
 void complete(Plan& plan) {
   choose_defaults(plan);
-  validate(plan);
-}
-
-void validate(const Plan& plan) {
-  if (plan.workload.transport == nullptr || plan.workload.depth == 0 || plan.sizes.empty())
-    throw std::logic_error("a plan has not been completed");
   check_ranges(plan);
   check_workload(plan);
   check_link(plan);

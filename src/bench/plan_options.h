@@ -17,11 +17,9 @@ void add_plan_options(Options& options, Plan& plan);
 // defaults that depend on which were given, and calls complete(). Throws a usage error.
 void complete_from_options(Plan& plan, const Options& options);
 
-// Chooses what the plan leaves open (transport, sizes, mode, depth, port), and calls validate().
+// Chooses what the plan leaves open (transport, sizes, mode, depth, port). Throws a usage error, which names the
+// option through flag(), unless the plan can then be run.
 void complete(Plan& plan);
-
-// Throws a usage error, which names the option through flag(), unless the plan can be run as it stands.
-void validate(const Plan& plan);
 
 // Option names and their values, as they would be typed.
 using OptionValues = std::map<std::string, std::string>;

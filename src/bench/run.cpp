@@ -143,7 +143,7 @@ PlanRecord record_plan(const Plan& plan) {
                     .verify = workload.verify,
                     .wait = std::string(name_of(kWaitModes, workload.wait)),
                     .timeout = workload.timeout};
-  if (single && !plan.rates.empty()) record.ops_per_s_per_thread = plan.rates.front();
+  if (single) record.ops_per_s_per_thread = plan.single_rate();
   if (plan.procedure == Procedure::kSweep) record.sweep = plan.rates;
   if (plan.procedure == Procedure::kAutoSweep) record.sweep = "auto";
   if ((single && !plan.iters) || plan.slo) record.duration = plan.duration;

@@ -16,7 +16,7 @@ Plan fitted_to_adapter(const DropInPlan& drop_in) {
   Plan plan = drop_in.bench;
   uint64_t largest = 0;
   try {
-    largest = plan.workload.transport->probe(drop_in.link_spec());
+    largest = plan.workload.transport->probe(plan.link_spec());
   } catch (const Error&) {
     return plan;  // The run meets the same error, and tells the server too.
   }

@@ -232,8 +232,6 @@ std::vector<ToolFlag> perftest_flags() {
 
 void translate_perftest(Translation& line) {
   constexpr auto kAtomics = std::to_array<Named<bool>>({{"cmp_and_swap", false}, {"fetch_and_add", true}});
-  constexpr auto kRateUnits =
-      std::to_array<Named<Translation::RateUnit>>({{"g", {1e9 / 8, true}}, {"m", {kMiB, true}}, {"p", {1, false}}});
   const uint64_t queues = line.count("qp").value_or(1);
   const uint64_t queue_depth = line.count("tx-depth").value_or(kPerftestDepth);
   const uint64_t depth = line.kind.latency ? 1 : queue_depth;
@@ -249,7 +247,7 @@ void translate_perftest(Translation& line) {
   line.choose_sizes(line.has("all") ? std::optional(kHighestPower) : std::nullopt, true);
   read_perftest_queues(line, queues, depth);
   read_perftest_length(line, queues);
-  line.choose_rate(line.choice("rate_units", kRateUnits).value_or(kRateUnits.front().value), depth);
+  line.choose_rate(1, depth);
   read_perftest_control(line);
   line.plan.format = read_perftest_format(line, fetch_and_add, queues);
 }

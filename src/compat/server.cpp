@@ -186,7 +186,7 @@ void listen_and_serve(const Machine& machine, const DropInPlan& plan, SingleTest
   const Transport& transport = *plan.bench.workload.transport;
   const uint16_t port = plan.bench.peer.port.value_or(kDefaultPort);
   const ServerOptions options{.cpus = plan.bench.cpus, .timeout = plan.bench.workload.timeout};
-  transport.probe(plan.link_spec());
+  transport.probe(plan.bench.link_spec());
   if (plan.control_over_fabric) {
     hooks.announce(fmt::format("over {}, on port {}", transport.name, port));
     SocketBridge bridge(transport.open_fabric_stream({.local = plan.local_address, .port = port},

@@ -89,12 +89,6 @@ struct RateLimit {
 // One end of a test: a plan of `bench`, and what only the tools that we stand in for have.
 struct DropInPlan {
   bool is_server() const { return bench.peer.host.empty(); }
-  // Of this end's own adapter.
-  LinkSpec link_spec() const {
-    LinkSpec spec = bench.workload.link_spec();
-    spec.device = bench.device;
-    return spec;
-  }
 
   Plan bench;
   std::string test;                 // "write_bw".

@@ -245,12 +245,15 @@ void Translation::choose_queues(uint64_t queues, uint64_t depth, std::optional<u
   if (moderation) tune("signal-every", std::min(*moderation, depth));
 }
 
-void Translation::choose_rate(RateUnit unit, uint64_t usual_burst) {
+void Translation::choose_rate(double messages_per_unit, uint64_t usual_burst) {
+  const auto units = std::to_array<Named<RateLimit>>(
+      {{"g", {kBytesPerGigabit, true}}, {"m", {kMiB, true}}, {"p", {messages_per_unit, false}}});
+  const RateLimit unit = choice("rate_units", units).value_or(units.front().value);
   refuse_without("rate_units", "rate_limit");
   refuse_without("burst_size", "rate_limit");
   const std::optional<double> limit = get("rate_limit", parse_rate);
   if (!limit) return;
-  const double rate = *limit * unit.factor / bench.workload.threads;
+  const double rate = *limit * unit.per_s / bench.workload.threads;
   if (rate < 1e-3 || rate > 1e13 || (!unit.counts_bytes && rate > limits::kMaxRate))
     refuse("rate_limit", "is out of range", "give a positive rate that a link could carry");
   plan.rate_limit = {rate, unit.counts_bytes};

@@ -105,11 +105,8 @@ class Translation {
   // Each of `queues` has `depth` in flight, and asks for a completion every `moderation` requests.
   void choose_queues(uint64_t queues, uint64_t depth, std::optional<uint64_t> moderation);
 
-  struct RateUnit {
-    double factor;
-    bool counts_bytes;
-  };
-  void choose_rate(RateUnit unit, uint64_t usual_burst);
+  // With "--rate_units p", --rate_limit counts in units of `messages_per_unit` a second.
+  void choose_rate(double messages_per_unit, uint64_t usual_burst);
 
   // Completes and validates the plan.
   void finish();

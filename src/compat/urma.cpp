@@ -99,7 +99,7 @@ constexpr uint64_t kHighestJettyOfControl = 1023;
 constexpr Nanos kUrmaEndlessPeriod = 2 * kSecond;
 constexpr Nanos kUbBenchStep = 10 * kSecond;
 
-// How the messages of a test are layout over threads and jetties.
+// How the messages of a test are spread over threads and jetties.
 struct WorkerLayout {
   uint64_t threads = 1;
   uint64_t queues = 1;  // Of each thread.
@@ -224,8 +224,6 @@ void read_urma_length(Translation& line, uint64_t queues) {
 }
 
 void read_load(Translation& line, const WorkerLayout& layout) {
-  constexpr auto kRateUnits =
-      std::to_array<Named<Translation::RateUnit>>({{"g", {1e9 / 8, true}}, {"m", {kMiB, true}}, {"p", {1000, false}}});
   line.refuse_without("sweep-duration", "sweep");
   if (const double rate = line.get("qps", parse_rate).value_or(0); rate > 0) {
     line.refuse_together("qps", "rate_limit");
@@ -233,7 +231,7 @@ void read_load(Translation& line, const WorkerLayout& layout) {
     line.bench.rates = {rate};
   }
   for (const char* name : {"iters", "duration", "infinite", "rate_limit"}) line.refuse_together("sweep", name);
-  line.choose_rate(line.choice("rate_units", kRateUnits).value_or(kRateUnits.front().value), layout.depth);
+  line.choose_rate(1000, layout.depth);
   if (line.has("sweep")) {
     line.bench.sweep_duration = line.time("sweep-duration").value_or(kUbBenchStep);
   } else {

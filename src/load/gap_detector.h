@@ -23,6 +23,7 @@ namespace rackgauge {
 struct Gaps {
   std::vector<Span> spans;  // In order, and apart.
   Nanos floor = 0;          // Gaps up to this long may have been left out, for want of room.
+  RACKGAUGE_FIELDS(keyed("gaps", spans), keyed("floor_ns", floor))
 };
 
 class GapDetector {

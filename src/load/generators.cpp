@@ -8,15 +8,13 @@
 namespace rackgauge {
 
 Generators::Generators(const Machine& machine, std::vector<std::unique_ptr<Initiator>> links, const CpuList& cpus,
-                       const StepSchedule& offer, bool oversubscribed, ThreadRegistry* observed)
+                       const StepSchedule& schedule, bool oversubscribed, ThreadRegistry* observed)
     : clock_(machine.clock),
       registry_(observed),
-      load_(offer.load),
-      warmup_(offer.warmup),
-      cooldown_(offer.cooldown),
+      schedule_(schedule),
       workers_(links.size()),
       warmup_gate_(links.size()),
-      window_gate_(links.size(), offer.earliest_start),
+      window_gate_(links.size(), schedule.earliest_start),
       cooldown_gate_(links.size()),
       pool_(oversubscribed) {
   for (size_t index = 0; index < links.size(); ++index) workers_[index].link = std::move(links[index]);
@@ -26,20 +24,20 @@ Generators::Generators(const Machine& machine, std::vector<std::unique_ptr<Initi
 void Generators::work(unsigned index) {
   Worker& worker = workers_[index];
   // Made here so that its memory is near this CPU, and before the warm-up so that no pause follows that.
-  worker.recorder.emplace(&worker.mailbox, registry_ != nullptr && load_.timed ? workers_.size() : 0, index);
+  worker.recorder.emplace(&worker.mailbox, registry_ != nullptr && schedule_.load.timed ? workers_.size() : 0, index);
   Recorder forgetful(nullptr);
-  run_unmeasured(index, warmup_, forgetful, warmup_gate_);
+  run_unmeasured(index, schedule_.warmup, forgetful, warmup_gate_);
   if (pool_.signals().stopping()) return;
   worker.warmup_silence = forgetful.stall_meter().longest_silence();
-  worker.warmup_service = (load_.pacing ? forgetful.service() : forgetful.response()).take();
-  worker.measurement.outcome = run_one_window(index, load_, *worker.recorder, window_gate_);
+  worker.warmup_service = (schedule_.load.pacing ? forgetful.service() : forgetful.response()).take();
+  worker.measurement.outcome = run_one_window(index, schedule_.load, *worker.recorder, window_gate_);
   throw_if_failed(index, worker.measurement.outcome);
-  run_unmeasured(index, cooldown_, forgetful, cooldown_gate_);
+  run_unmeasured(index, schedule_.cooldown, forgetful, cooldown_gate_);
 }
 
 void Generators::run_unmeasured(unsigned index, Nanos length, Recorder& recorder, WorkerBarrier& gate) {
   if (length == 0 || pool_.signals().stopping()) return;
-  LoadSpec load = load_;
+  LoadSpec load = schedule_.load;
   load.duration = length;
   load.ops = kAnyNumberOfOps;
   const WindowOutcome outcome = run_one_window(index, load, recorder, gate);
@@ -61,7 +59,7 @@ WindowOutcome Generators::run_one_window(unsigned index, const LoadSpec& load, R
 void Generators::throw_if_failed(unsigned index, const WindowOutcome& outcome) const {
   if (outcome.end == WindowOutcome::End::kLinkFailed) throw Error(*workers_[index].link->fault());
   if (outcome.end == WindowOutcome::End::kTimedOut) {
-    throw Error(fmt::format("worker {} had no answer for {}", index, format_time(load_.timeout)),
+    throw Error(fmt::format("worker {} had no answer for {}", index, format_time(schedule_.load.timeout)),
                 "the other end may be frozen or the link down; if it is only slow, raise --timeout",
                 ErrorCode::kTimeout);
   }
@@ -74,9 +72,9 @@ void Generators::collect() {
 std::optional<double> Generators::progress() const {
   const std::optional<WorkerBarrier::Start> start = window_gate_.start();
   if (!start) return std::nullopt;
-  const double by_time = to_seconds(clock_.now() - start->on_clock) / to_seconds(load_.duration);
-  const double by_count =
-      static_cast<double>(collected_ops_) / static_cast<double>(load_.ops) / static_cast<double>(workers_.size());
+  const double by_time = to_seconds(clock_.now() - start->on_clock) / to_seconds(schedule_.load.duration);
+  const double by_count = static_cast<double>(collected_ops_) / static_cast<double>(schedule_.load.ops) /
+                          static_cast<double>(workers_.size());
   return std::clamp(std::max(by_time, by_count), 0.0, 1.0);
 }
 
@@ -88,7 +86,7 @@ std::optional<Measurement> Generators::finish() {
   Measurement measurement{
       .start_monotonic = start->monotonic, .start_unix = start->since_epoch, .series = std::move(series_)};
   for (Worker& worker : workers_) {
-    worker.measurement.latencies = take_latencies(load_, *worker.recorder, worker.mailbox);
+    worker.measurement.latencies = take_latencies(schedule_.load, *worker.recorder, worker.mailbox);
     Distribution service = worker.warmup_service;
     service.merge(worker.measurement.latencies.service);
     worker.measurement.stalls = worker.recorder->stall_meter().stalls(service, worker.warmup_silence);

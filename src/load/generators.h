@@ -17,7 +17,7 @@ namespace rackgauge {
 class Generators {
  public:
   Generators(const Machine& machine, std::vector<std::unique_ptr<Initiator>> links, const CpuList& cpus,
-             const StepSchedule& offer, bool oversubscribed, ThreadRegistry* observed);
+             const StepSchedule& schedule, bool oversubscribed, ThreadRegistry* observed);
 
   WorkerPool& pool() { return pool_; }
 
@@ -48,9 +48,7 @@ class Generators {
 
   Clock clock_;
   ThreadRegistry* registry_;
-  LoadSpec load_;
-  Nanos warmup_;
-  Nanos cooldown_;
+  StepSchedule schedule_;
   std::vector<Worker> workers_;
   WorkerBarrier warmup_gate_;
   WorkerBarrier window_gate_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "base/json/fields.h"
 #include "base/time.h"
 
 namespace rackgauge {
@@ -13,6 +14,7 @@ struct Span {
   Nanos start = 0;
   Nanos end = 0;
   bool off_cpu = false;  // For a gap: true if the thread was descheduled, false if it was interrupted.
+  RACKGAUGE_FIELDS(start, end, if_set(off_cpu))
 };
 
 // Keeps the longest spans that it is given, in memory that it allocates at the start.

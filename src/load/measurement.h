@@ -16,7 +16,11 @@ struct Latencies {
   Distribution service;   // From posted to completed.
   Distribution lag;       // From due to posted.
 
-  void merge(const Latencies& other);
+  void merge(const Latencies& other) {
+    response.merge(other.response);
+    service.merge(other.service);
+    lag.merge(other.lag);
+  }
 };
 
 struct WorkerMeasurement {
@@ -30,8 +34,11 @@ struct WorkerMeasurement {
 
 // What the workers of one step measured, before anything is concluded from it.
 struct Measurement {
-  // Workers whose window opened at the same moment.
-  void add(const Measurement& other);
+  // Adds the workers of `other`, whose window must have opened at the same moment.
+  void add(const Measurement& other) {
+    workers.insert(workers.end(), other.workers.begin(), other.workers.end());
+    for (const Interval& interval : other.series.so_far()) series.add(interval.start, interval.ops, interval.response);
+  }
 
   Nanos start_monotonic = 0;
   Nanos start_unix = 0;
@@ -40,6 +47,12 @@ struct Measurement {
 };
 
 // A worker's latencies, once its window is over and its mailbox has been collected.
-Latencies take_latencies(const LoadSpec& load, Recorder& recorder, IntervalMailbox& mailbox);
+inline Latencies take_latencies(const LoadSpec& load, Recorder& recorder, IntervalMailbox& mailbox) {
+  const Distribution response = mailbox.take_total();
+  if (load.pacing) return {.response = response, .service = recorder.service().take(), .lag = recorder.lag().take()};
+  // Unpaced, an operation is due when it is posted, so the loop records one time where it would three.
+  if (!response.empty()) recorder.lag().record(0, response.count());
+  return {.response = response, .service = response, .lag = recorder.lag().take()};
+}
 
 }  // namespace rackgauge

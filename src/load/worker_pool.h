@@ -46,8 +46,6 @@ class WorkerBarrier {
 class WorkerPool {
  public:
   explicit WorkerPool(bool oversubscribed) { set_oversubscribed(oversubscribed); }
-  WorkerPool(const WorkerPool&) = delete;
-  WorkerPool& operator=(const WorkerPool&) = delete;
   ~WorkerPool() { stop(); }
 
   // Calls work(i) on cpus[i], for each i.

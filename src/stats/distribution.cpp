@@ -1,6 +1,5 @@
 #include "stats/distribution.h"
 
-#include <charconv>
 #include <cmath>
 
 #include "base/text.h"
@@ -31,17 +30,12 @@ void Distribution::merge(const Distribution& other) {
   std::optional<Bucket> ours = our_reader.next();
   std::optional<Bucket> theirs = their_reader.next();
   while (ours || theirs) {
-    const uint32_t index = std::min(ours ? ours->index : buckets::kCount, theirs ? theirs->index : buckets::kCount);
-    Bucket sum{.index = index, .count = 0};
-    if (ours && ours->index == index) {
-      sum.count += ours->count;
-      ours = our_reader.next();
+    if (!theirs || (ours && ours->index < theirs->index)) {
+      merged.append(*std::exchange(ours, our_reader.next()));
+    } else {
+      if (ours && ours->index == theirs->index) theirs->count += std::exchange(ours, our_reader.next())->count;
+      merged.append(*std::exchange(theirs, their_reader.next()));
     }
-    if (theirs && theirs->index == index) {
-      sum.count += theirs->count;
-      theirs = their_reader.next();
-    }
-    merged.append(sum);
   }
   counts_ = std::move(merged);
   moments_.add(other.moments_);
@@ -79,10 +73,8 @@ std::optional<Statistic> Statistic::parse(std::string_view name) {
   if (lower == "max") return Statistic(lower, 100);
   if (lower == "mean") return Statistic(lower, std::nullopt);
   if (!lower.starts_with('p')) return std::nullopt;
-  double percent = 0;
-  const std::string_view digits = std::string_view(lower).substr(1);
-  const auto [end, error] = std::from_chars(digits.begin(), digits.end(), percent);
-  if (error == std::errc() && end == digits.end() && percent > 0 && percent <= 100) return Statistic(lower, percent);
+  const double percent = parse_number<double>(lower.substr(1)).value_or(0);
+  if (percent > 0 && percent <= 100) return Statistic(lower, percent);
   return std::nullopt;
 }
 

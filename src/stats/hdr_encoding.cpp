@@ -17,6 +17,13 @@ using Bytes = std::vector<unsigned char>;
 
 constexpr uint32_t kPlainCookie = 0x1c849313;
 constexpr uint32_t kCompressedCookie = 0x1c849314;
+// The base64 of the compressed V2 encoding's cookie.
+constexpr std::string_view kStart = "HISTF";
+constexpr size_t kOuterHeader = 8;
+constexpr size_t kInnerHeader = 40;
+constexpr size_t kDigitsAt = 12;
+constexpr size_t kLowestAt = 16;
+constexpr size_t kMostBytesOfACount = 9;
 
 template <typename Integer>
 void append_big_endian(Bytes& bytes, Integer value) {
@@ -38,26 +45,6 @@ Bytes encode_plain(std::span<const unsigned char> counts) {
   return bytes;
 }
 
-Bytes deflate(const Bytes& plain) {
-  uLongf length = compressBound(plain.size());
-  Bytes compressed(length);
-  if (compress(compressed.data(), &length, plain.data(), plain.size()) != Z_OK) {
-    throw Error("zlib cannot compress a histogram");
-  }
-  compressed.resize(length);
-  return compressed;
-}
-
-using Bytes = std::vector<unsigned char>;
-
-// The base64 of the compressed V2 encoding's cookie.
-constexpr std::string_view kStart = "HISTF";
-constexpr size_t kOuterHeader = 8;
-constexpr size_t kInnerHeader = 40;
-constexpr size_t kDigitsAt = 12;
-constexpr size_t kLowestAt = 16;
-constexpr size_t kMostBytesOfACount = 9;
-
 uint64_t big_endian(const Bytes& bytes, size_t at, size_t length) {
   uint64_t value = 0;
   for (const unsigned char byte : std::span(bytes).subspan(at, length)) value = value << 8 | byte;
@@ -67,22 +54,21 @@ uint64_t big_endian(const Bytes& bytes, size_t at, size_t length) {
 }  // namespace
 
 std::string encode_hdr(const Distribution& distribution) {
-  const Bytes compressed = deflate(encode_plain(distribution.packed_counts().bytes()));
+  const Bytes plain = encode_plain(distribution.packed_counts().bytes());
+  uLongf length = compressBound(plain.size());
+  Bytes compressed(length);
+  if (compress(compressed.data(), &length, plain.data(), plain.size()) != Z_OK)
+    throw Error("zlib cannot compress a histogram");
   Bytes bytes;
   append_big_endian<uint32_t>(bytes, kCompressedCookie);
-  append_big_endian<uint32_t>(bytes, compressed.size());
-  bytes.insert(bytes.end(), compressed.begin(), compressed.end());
+  append_big_endian<uint32_t>(bytes, length);
+  bytes.insert(bytes.end(), compressed.data(), compressed.data() + length);
   return to_base64(bytes);
 }
 
-std::optional<Distribution> decode_hdr(std::string_view text) {
+std::optional<Distribution> decode_hdr(std::string_view text) try {
   if (!text.starts_with(kStart)) return std::nullopt;
-  Bytes packed;
-  try {
-    packed = from_base64(text);
-  } catch (const Error&) {
-    return std::nullopt;
-  }
+  const Bytes packed = from_base64(text);
   if (packed.size() <= kOuterHeader) return std::nullopt;
   Bytes plain(kInnerHeader + kMostBytesOfACount * buckets::kCount);
   uLongf length = plain.size();
@@ -99,6 +85,8 @@ std::optional<Distribution> decode_hdr(std::string_view text) {
     moments.add(buckets::highest_value_in(bucket->index), bucket->count);
   if (moments.count == 0) return std::nullopt;
   return Distribution(moments, std::move(*counts));
+} catch (const Error&) {
+  return std::nullopt;  // It is not base64.
 }
 
 }  // namespace rackgauge

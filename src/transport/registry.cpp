@@ -50,12 +50,8 @@ std::string transports_that_take(const TransportOption& option) {
 }
 
 bool Transport::takes(const TransportOption& option) const {
-  for (const std::span<const TransportOption> table : options) {
-    for (const TransportOption& row : table) {
-      if (&row == &option) return true;
-    }
-  }
-  return false;
+  const auto is_it = [&](const TransportOption& row) { return &row == &option; };
+  return std::ranges::any_of(options, [&](const auto& table) { return std::ranges::any_of(table, is_it); });
 }
 
 void Transport::check(const LinkSpec& spec) const {

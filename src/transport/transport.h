@@ -101,9 +101,6 @@ enum class Progress : uint8_t {
 // except to describe a fault.
 class alignas(kNoFalseSharing) Endpoint {
  public:
-  Endpoint() = default;
-  Endpoint(const Endpoint&) = delete;
-  Endpoint& operator=(const Endpoint&) = delete;
   virtual ~Endpoint() = default;
 
   // Sleeps until polling may make progress, for `limit` at most. Called only if the link may_sleep.
@@ -160,9 +157,6 @@ class Responder : public Endpoint {
 // worker's CPU, and then carries any number of steps.
 class Connection {
  public:
-  Connection() = default;
-  Connection(const Connection&) = delete;
-  Connection& operator=(const Connection&) = delete;
   virtual ~Connection() = default;
 
   virtual LinkFacts facts() const { return {}; }
@@ -181,9 +175,6 @@ enum class Role { kInitiator, kResponder };
 // Each call has a deadline, and throws if the other end fails.
 class Peer {
  public:
-  Peer() = default;
-  Peer(const Peer&) = delete;
-  Peer& operator=(const Peer&) = delete;
   virtual ~Peer() = default;
 
   // Gives the other end a blob of text, such as addresses and keys, and returns the one that it gave.

@@ -65,6 +65,12 @@ class Channel {
 
   static Error out_of_turn();
 
+  // Sends a Blob, and returns the text of the other end's.
+  std::string exchange(std::string_view blob) {
+    send(Blob{std::string(blob)});
+    return expect<Blob>().text;
+  }
+
   // A worker sees only that its connection broke. If the other end has said why, or says so now, this
   // throws that first cause; else `fault`.
   [[noreturn]] void throw_first_cause(const Error& fault);

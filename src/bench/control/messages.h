@@ -179,6 +179,7 @@ Message decode(std::string_view text);
 struct EndStats {
   EndCounters counters;
   std::vector<Gaps> gaps;  // Of each worker that answered.
+  RACKGAUGE_FIELDS(counters, keyed("workers", gaps))
 };
 
 // Of the load that the server offered in a bidirectional run. Gaps and sampled operations stay behind.

@@ -45,22 +45,6 @@ struct WireMeasurement {
   RACKGAUGE_FIELDS(workers, intervals)
 };
 
-struct WireSpan : Span {
-  RACKGAUGE_FIELDS(start, end, if_set(off_cpu))
-};
-
-struct WireGaps {
-  std::vector<WireSpan> gaps;
-  Nanos floor_ns = 0;
-  RACKGAUGE_FIELDS(gaps, floor_ns)
-};
-
-struct WireStats {
-  EndCounters counters;
-  std::vector<WireGaps> workers;
-  RACKGAUGE_FIELDS(counters, workers)
-};
-
 void require(bool condition, const char* otherwise) {
   if (!condition) throw Error(otherwise);
 }
@@ -145,22 +129,16 @@ Measurement decode_measurement(std::string_view text) try {
 }
 
 std::string encode_stats(const EndStats& stats) {
-  WireStats wire{stats.counters};
-  for (const Gaps& gaps : stats.gaps) {
-    WireGaps& worker = wire.workers.emplace_back(WireGaps{.floor_ns = gaps.floor});
-    for (const Span& span : gaps.spans) worker.gaps.push_back({span});
-  }
   // The client passes each blob through terminal_text(), which must not change the length that it was told to expect.
-  return terminal_text(to_json(wire));
+  return terminal_text(to_json(stats));
 }
 
 EndStats decode_stats(std::string_view text) try {
   const auto bounded = [](Nanos time) { return std::clamp(time, -kLongestTime, kLongestTime); };
-  auto wire = from_peer_json<WireStats>(text);
-  EndStats stats{std::move(wire.counters)};
-  for (const WireGaps& worker : wire.workers) {
-    Gaps& gaps = stats.gaps.emplace_back(Gaps{.floor = bounded(worker.floor_ns)});
-    for (const Span& span : worker.gaps) gaps.spans.push_back({bounded(span.start), bounded(span.end), span.off_cpu});
+  auto stats = from_peer_json<EndStats>(text);
+  for (Gaps& gaps : stats.gaps) {
+    gaps.floor = bounded(gaps.floor);
+    for (Span& span : gaps.spans) span = {bounded(span.start), bounded(span.end), span.off_cpu};
   }
   return stats;
 } catch (const Error& error) {

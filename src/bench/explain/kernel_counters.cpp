@@ -5,23 +5,6 @@
 
 namespace rackgauge {
 
-struct KernelTotals {
-  std::optional<double> cpu_ns;
-  std::optional<double> run_queue_wait_ns;
-  std::optional<double> worst_run_queue_wait_ns;
-  std::optional<double> context_switches;
-  std::optional<double> involuntary_context_switches;
-  std::optional<double> page_faults;
-  std::optional<double> steal_ns;
-  std::optional<double> throttled_ns;
-  std::optional<double> interrupts;
-  std::optional<double> tcp_segments_sent;
-  std::optional<double> tcp_retransmits;
-  std::optional<double> tcp_spurious_retransmits;
-  std::optional<double> qdisc_drops;
-  std::optional<double> network_drops;
-};
-
 namespace {
 
 using sources::number_after;
@@ -32,27 +15,21 @@ using sources::take_word;
 // What an end must have for a counter to apply to it.
 enum class Needs { kNothing, kWorkers, kQuota, kTcp, kNetwork };
 
-struct KernelCounter {
-  const char* name;
-  std::optional<double> KernelTotals::*total;
-  Needs needs;
-};
-
-constexpr auto kKernelCounters = std::to_array<KernelCounter>({
-    {"cpu_ns", &KernelTotals::cpu_ns, Needs::kWorkers},
-    {"run_queue_wait_ns", &KernelTotals::run_queue_wait_ns, Needs::kWorkers},
-    {"worst_run_queue_wait_ns", &KernelTotals::worst_run_queue_wait_ns, Needs::kWorkers},
-    {"context_switches", &KernelTotals::context_switches, Needs::kWorkers},
-    {"involuntary_context_switches", &KernelTotals::involuntary_context_switches, Needs::kWorkers},
-    {"page_faults", &KernelTotals::page_faults, Needs::kWorkers},
-    {"steal_ns", &KernelTotals::steal_ns, Needs::kWorkers},
-    {"throttled_ns", &KernelTotals::throttled_ns, Needs::kQuota},
-    {"interrupts", &KernelTotals::interrupts, Needs::kNothing},
-    {"tcp_segments_sent", &KernelTotals::tcp_segments_sent, Needs::kTcp},
-    {"tcp_retransmits", &KernelTotals::tcp_retransmits, Needs::kTcp},
-    {"tcp_spurious_retransmits", &KernelTotals::tcp_spurious_retransmits, Needs::kTcp},
-    {"qdisc_drops", &KernelTotals::qdisc_drops, Needs::kTcp},
-    {"network_drops", &KernelTotals::network_drops, Needs::kNetwork},
+constexpr auto kKernelCounters = std::to_array<Named<Needs>>({
+    {"cpu_ns", Needs::kWorkers},
+    {"run_queue_wait_ns", Needs::kWorkers},
+    {"worst_run_queue_wait_ns", Needs::kWorkers},
+    {"context_switches", Needs::kWorkers},
+    {"involuntary_context_switches", Needs::kWorkers},
+    {"page_faults", Needs::kWorkers},
+    {"steal_ns", Needs::kWorkers},
+    {"throttled_ns", Needs::kQuota},
+    {"interrupts", Needs::kNothing},
+    {"tcp_segments_sent", Needs::kTcp},
+    {"tcp_retransmits", Needs::kTcp},
+    {"tcp_spurious_retransmits", Needs::kTcp},
+    {"qdisc_drops", Needs::kTcp},
+    {"network_drops", Needs::kNetwork},
 });
 
 // The device counters of all transports, so that every result has the same keys. Each comes with the reason why a
@@ -92,7 +69,7 @@ clockid_t cpu_clock_of(pid_t thread) { return static_cast<clockid_t>(~static_cas
 
 EndCounters no_counters(const std::string& reason) {
   EndCounters counters;
-  for (const KernelCounter& counter : kKernelCounters) counters.push_back({.name = counter.name, .reason = reason});
+  for (const auto& counter : kKernelCounters) counters.push_back({.name = std::string(counter.name), .reason = reason});
   for (const auto& counter : device_counters())
     counters.push_back({.name = std::string(counter.name), .reason = reason});
   for (const char* name : {"cycles", "instructions", "cache_misses"})
@@ -123,8 +100,8 @@ EndCounters KernelCounters::describe() const {
     return "the kernel does not count it, or /proc cannot be read";
   };
   EndCounters counters;
-  for (const KernelCounter& counter : kKernelCounters)
-    counters.push_back({.name = counter.name, .reason = reason_for(counter.needs)});
+  for (const auto& counter : kKernelCounters)
+    counters.push_back({.name = std::string(counter.name), .reason = reason_for(counter.value)});
   for (const auto& [name, reason_elsewhere] : device_counters()) {
     const bool declared = find_counter(*end_.transport, name) != nullptr;
     counters.push_back({.name = std::string(name),
@@ -134,76 +111,78 @@ EndCounters KernelCounters::describe() const {
 }
 
 std::vector<std::optional<double>> KernelCounters::read(const ThreadRegistry& workers) {
-  KernelTotals totals;
+  Totals totals;
   if (!end_.cpus.empty()) read_workers(workers, totals);
   if (!end_.cpus.empty()) read_throttling(totals);
   read_host(totals);
   if (end_.transport->capabilities.crosses_network()) read_network(totals);
   std::vector<std::optional<double>> values;
   values.reserve(kKernelCounters.size() + device_counters().size());
-  for (const KernelCounter& counter : kKernelCounters) values.push_back(totals.*counter.total);
+  for (const auto& counter : kKernelCounters) values.push_back(totals[counter.name]);
   for (const auto& counter : device_counters()) values.push_back(read_device(counter.name));
   return values;
 }
 
-void KernelCounters::read_workers(const ThreadRegistry& workers, KernelTotals& totals) {
+void KernelCounters::read_workers(const ThreadRegistry& workers, Totals& totals) {
   const std::vector<ThreadUsage> threads = workers.threads();
   if (threads.empty()) {
-    totals.cpu_ns = totals.run_queue_wait_ns = totals.worst_run_queue_wait_ns = 0;
-    totals.context_switches = totals.involuntary_context_switches = totals.page_faults = 0;
+    for (const char* name : {"cpu_ns", "run_queue_wait_ns", "worst_run_queue_wait_ns", "context_switches",
+                             "involuntary_context_switches", "page_faults"})
+      totals[name] = 0;
   }
   for (const ThreadUsage& first : threads) {
     const std::string task = fmt::format("/proc/self/task/{}/", first.id);
-    add(totals.cpu_ns, read_system_clock(cpu_clock_of(first.id)) - first.cpu);
+    add(totals["cpu_ns"], read_system_clock(cpu_clock_of(first.id)) - first.cpu);
     if (const std::optional<double> queued = field(in_.text_if_any(task, "schedstat"), 1)) {
-      add(totals.run_queue_wait_ns, queued, first.queued);
-      totals.worst_run_queue_wait_ns = std::max(totals.worst_run_queue_wait_ns.value_or(0), *queued - first.queued);
+      add(totals["run_queue_wait_ns"], queued, first.queued);
+      totals["worst_run_queue_wait_ns"] =
+          std::max(totals["worst_run_queue_wait_ns"].value_or(0), *queued - first.queued);
     }
     const std::string_view status = in_.text_if_any(task, "status");
     const std::optional<double> involuntary = number_after("nonvoluntary_ctxt_switches:", status);
-    add(totals.involuntary_context_switches, involuntary, first.involuntary_switches);
-    add(totals.context_switches, involuntary, first.involuntary_switches);
-    add(totals.context_switches, number_after("voluntary_ctxt_switches:", status), first.voluntary_switches);
+    add(totals["involuntary_context_switches"], involuntary, first.involuntary_switches);
+    add(totals["context_switches"], involuntary, first.involuntary_switches);
+    add(totals["context_switches"], number_after("voluntary_ctxt_switches:", status), first.voluntary_switches);
     // After its name come its state, six other fields, and then minor faults; two later, major ones.
     const std::string_view stat = in_.text_if_any(task, "stat");
-    add(totals.page_faults, field(stat.substr(stat.rfind(')') + 1), 7), first.page_faults);
-    add(totals.page_faults, field(stat.substr(stat.rfind(')') + 1), 9));
+    add(totals["page_faults"], field(stat.substr(stat.rfind(')') + 1), 7), first.page_faults);
+    add(totals["page_faults"], field(stat.substr(stat.rfind(')') + 1), 9));
   }
 }
 
-void KernelCounters::read_throttling(KernelTotals& totals) {
+void KernelCounters::read_throttling(Totals& totals) {
   for (const std::filesystem::path& cgroup : quota_cgroups_) {
     // Version 2 counts microseconds, and version 1 nanoseconds.
     const std::string_view stat = in_.text_if_any(in_.sys, cgroup.native(), "/cpu.stat");
-    add(totals.throttled_ns, sources::scaled(number_after("throttled_usec", stat), kMicrosecond));
-    add(totals.throttled_ns, number_after("throttled_time", stat));
+    add(totals["throttled_ns"], sources::scaled(number_after("throttled_usec", stat), kMicrosecond));
+    add(totals["throttled_ns"], number_after("throttled_time", stat));
   }
 }
 
-void KernelCounters::read_host(KernelTotals& totals) {
+void KernelCounters::read_host(Totals& totals) {
   for (std::string_view rest = in_.text_if_any(in_.proc, "stat"); !rest.empty();) {
     std::string_view line = take_line(rest);
     const std::string_view name = take_word(line);
-    if (name == "intr") totals.interrupts = take_number(line);
+    if (name == "intr") totals["interrupts"] = take_number(line);
     const std::optional<double> cpu = sources::to_number(sources::digits_after("cpu", name));
     if (cpu && std::ranges::count(end_.cpus, *cpu) > 0)
-      add(totals.steal_ns, sources::scaled(field(line, 7), 1e9 / static_cast<double>(sysconf(_SC_CLK_TCK))));
+      add(totals["steal_ns"], sources::scaled(field(line, 7), 1e9 / static_cast<double>(sysconf(_SC_CLK_TCK))));
   }
 }
 
-void KernelCounters::read_network(KernelTotals& totals) {
+void KernelCounters::read_network(Totals& totals) {
   if (tcp_) {
     const TcpCounters::Totals tcp = tcp_->read();
-    totals.tcp_segments_sent = tcp.sent;
-    totals.tcp_retransmits = tcp.resent;
-    totals.tcp_spurious_retransmits = tcp.spurious;
-    totals.network_drops = totals.qdisc_drops = tcp.qdisc_drops;
+    totals["tcp_segments_sent"] = tcp.sent;
+    totals["tcp_retransmits"] = tcp.resent;
+    totals["tcp_spurious_retransmits"] = tcp.spurious;
+    totals["network_drops"] = totals["qdisc_drops"] = tcp.qdisc_drops;
   }
   for (std::string_view rest = in_.text_if_any(in_.proc, "net/dev"); !rest.empty();) {
     const std::string_view line = take_line(rest);
     const size_t colon = line.rfind(':');
     if (colon == std::string_view::npos) continue;
-    for (const size_t column : {3, 11}) add(totals.network_drops, field(line.substr(colon + 1), column));
+    for (const size_t column : {3, 11}) add(totals["network_drops"], field(line.substr(colon + 1), column));
   }
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+
 #include "base/topology.h"
 #include "bench/explain/counters.h"
 #include "bench/explain/tcp_counters.h"
@@ -18,8 +20,6 @@ struct CountedEnd {
   std::vector<int> tcp_sockets;
 };
 
-struct KernelTotals;
-
 // What /proc and /sys say of an end's workers and its host.
 class KernelCounters {
  public:
@@ -31,10 +31,12 @@ class KernelCounters {
   std::vector<std::optional<double>> read(const ThreadRegistry& workers);
 
  private:
-  void read_workers(const ThreadRegistry& workers, KernelTotals& totals);
-  void read_throttling(KernelTotals& totals);
-  void read_host(KernelTotals& totals);
-  void read_network(KernelTotals& totals);
+  using Totals = std::map<std::string_view, std::optional<double>>;  // By the counters' names.
+
+  void read_workers(const ThreadRegistry& workers, Totals& totals);
+  void read_throttling(Totals& totals);
+  void read_host(Totals& totals);
+  void read_network(Totals& totals);
   std::optional<double> read_device(std::string_view name);
 
   const CountedEnd& end_;

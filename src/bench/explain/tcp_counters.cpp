@@ -9,7 +9,6 @@
 #include <algorithm>
 #include <array>
 #include <cstddef>
-#include <vector>
 
 #include "base/address.h"
 
@@ -80,6 +79,16 @@ std::string route_request(int connection) {
   return netlink_request(RTM_GETROUTE, 0, body, sizeof body - (sizeof peer - length));
 }
 
+// The kernel answers inside send(), and makes each further piece of a dump inside recv(), so nothing is waited for.
+std::string ask(const Fd& netlink, std::string_view request) {
+  std::string reply;
+  if (send(netlink.get(), request.data(), request.size(), 0) < 0) return reply;
+  std::array<char, kLongestDatagram> piece;
+  for (ssize_t length = 0; (length = recv(netlink.get(), piece.data(), piece.size(), 0)) > 0;)
+    reply.append(piece.data(), length);
+  return reply;
+}
+
 }  // namespace
 
 std::optional<uint32_t> interface_of_route(std::string_view reply) {
@@ -96,33 +105,9 @@ std::optional<uint32_t> drops_of_root_qdisc(std::string_view reply, uint32_t int
   return std::nullopt;
 }
 
-EgressQdisc::EgressQdisc(int connection)
+TcpCounters::TcpCounters(const std::vector<int>& sockets)
     : netlink_(socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC | SOCK_NONBLOCK, NETLINK_ROUTE)),
-      interface_(interface_of_route(ask(route_request(connection)))) {}
-
-std::optional<uint32_t> EgressQdisc::drops() const {
-  if (!interface_) return std::nullopt;
-  const tcmsg wanted{.tcm_ifindex = static_cast<int>(*interface_)};
-  return drops_of_root_qdisc(ask(netlink_request(RTM_GETQDISC, NLM_F_DUMP, wanted)), *interface_);
-}
-
-// The kernel answers inside send(), and makes each further piece of a dump inside recv(), so nothing is waited for.
-std::string EgressQdisc::ask(std::string_view request) const {
-  std::string reply;
-  if (send(netlink_.get(), request.data(), request.size(), 0) < 0) return reply;
-  std::array<char, kLongestDatagram> piece;
-  for (ssize_t length = 0; (length = recv(netlink_.get(), piece.data(), piece.size(), 0)) > 0;)
-    reply.append(piece.data(), length);
-  return reply;
-}
-
-double TcpCounters::Unwrapped::total_at(uint32_t reading) {
-  total_ += reading - last_.value_or(reading);
-  last_ = reading;
-  return total_;
-}
-
-TcpCounters::TcpCounters(const std::vector<int>& sockets) : qdisc_(sockets.front()) {
+      interface_(interface_of_route(ask(netlink_, route_request(sockets.front())))) {
   for (const int fd : sockets) sockets_.push_back({fd});
 }
 
@@ -141,7 +126,10 @@ TcpCounters::Totals TcpCounters::read() {
     *totals.resent += socket.resent.total_at(info.tcpi_total_retrans);
     *totals.spurious += socket.spurious.total_at(info.tcpi_dsack_dups);
   }
-  if (const std::optional<uint32_t> drops = qdisc_.drops()) totals.qdisc_drops = qdisc_drops_.total_at(*drops);
+  if (!interface_) return totals;
+  const tcmsg wanted{.tcm_ifindex = static_cast<int>(*interface_)};
+  const std::string reply = ask(netlink_, netlink_request(RTM_GETQDISC, NLM_F_DUMP, wanted));
+  if (const auto drops = drops_of_root_qdisc(reply, *interface_)) totals.qdisc_drops = qdisc_drops_.total_at(*drops);
   return totals;
 }
 

@@ -4,28 +4,12 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "base/fd.h"
 
 namespace rackgauge {
-
-// The packets that the queue discipline of an interface dropped. Only rtnetlink has them: /proc/net/dev leaves them
-// out, and TCP does not count as resent what its own host refused to queue.
-class EgressQdisc {
- public:
-  // Of the interface through which that connected socket sends.
-  explicit EgressQdisc(int connection);
-
-  // A running total that wraps. None if the kernel does not tell.
-  std::optional<uint32_t> drops() const;
-
- private:
-  std::string ask(std::string_view request) const;
-
-  Fd netlink_;
-  std::optional<uint32_t> interface_;
-};
 
 // From the kernel's reply to RTM_GETROUTE, and to a dump of RTM_GETQDISC. A root counts its children's drops too.
 std::optional<uint32_t> interface_of_route(std::string_view reply);
@@ -39,6 +23,8 @@ class TcpCounters {
     std::optional<double> sent;      // Segments with data, resent ones among them.
     std::optional<double> resent;    // All retransmissions.
     std::optional<double> spurious;  // Those that the receiver said it already had (D-SACK).
+    // What the interface's queue discipline dropped. Only rtnetlink has this count: /proc/net/dev leaves it out, and
+    // TCP does not count as resent what its own host refused to queue.
     std::optional<double> qdisc_drops;
   };
 
@@ -49,13 +35,11 @@ class TcpCounters {
 
  private:
   // The kernel's counters have 32 bits, which a 100 Gbit/s link fills in eight minutes.
-  class Unwrapped {
-   public:
-    double total_at(uint32_t reading);
+  struct Unwrapped {
+    double total_at(uint32_t reading) { return total += reading - std::exchange(last, reading).value_or(reading); }
 
-   private:
-    std::optional<uint32_t> last_;
-    double total_ = 0;
+    std::optional<uint32_t> last;
+    double total = 0;
   };
 
   struct Socket {
@@ -66,7 +50,8 @@ class TcpCounters {
   };
 
   std::vector<Socket> sockets_;
-  EgressQdisc qdisc_;
+  Fd netlink_;
+  std::optional<uint32_t> interface_;  // The one through which the sockets send.
   Unwrapped qdisc_drops_;
 };
 

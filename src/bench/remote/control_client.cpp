@@ -5,25 +5,12 @@
 #include "base/socket.h"
 #include "bench/control/auth.h"
 #include "bench/control/channel.h"
-#include "bench/control/messages.h"
 #include "bench/limits.h"
 #include "bench/plan_options.h"
 #include "bench/remote/remote.h"
 
 namespace rackgauge {
 namespace {
-
-void check_challenge(const control::Challenge& challenge, bool have_token) {
-  control::check_versions(control::kVersion, challenge.version);
-  if (challenge.needs_token && !have_token) {
-    throw Error("the server wants a token",
-                fmt::format("give {} a copy of the server's token file", flag("--token-file")));
-  }
-  if (!challenge.needs_token && have_token) {
-    throw Error("the server has no token, so it cannot prove who it is",
-                fmt::format("start it with the same {0}, or leave out {0} here", flag("--token-file")));
-  }
-}
 
 // The client's side of the control protocol.
 class ControlClient final : public Remote {
@@ -37,7 +24,15 @@ class ControlClient final : public Remote {
 
   HostInfo greet(const std::string& token) override {
     const auto challenge = channel_.expect<control::Challenge>();
-    check_challenge(challenge, !token.empty());
+    control::check_versions(control::kVersion, challenge.version);
+    if (challenge.needs_token && token.empty()) {
+      throw Error("the server wants a token",
+                  fmt::format("give {} a copy of the server's token file", flag("--token-file")));
+    }
+    if (!challenge.needs_token && !token.empty()) {
+      throw Error("the server has no token, so it cannot prove who it is",
+                  fmt::format("start it with the same {0}, or leave out {0} here", flag("--token-file")));
+    }
     const std::string nonce = random_hex();
     const control::Handshake handshake{token, challenge.nonce, nonce};
     channel_.send(control::Hello{.nonce = nonce, .proof = handshake.client_proof()});
@@ -61,10 +56,7 @@ class ControlClient final : public Remote {
     return placement;
   }
 
-  std::string exchange(std::string_view blob) override {
-    channel_.send(control::Blob{std::string(blob)});
-    return channel_.expect<control::Blob>().text;
-  }
+  std::string exchange(std::string_view blob) override { return channel_.exchange(blob); }
 
   Fd open_stream() override {
     control::Channel stream(connect_to({&server_, 1}, Deadline::after(timeout_), interface_), timeout_);

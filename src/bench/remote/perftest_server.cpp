@@ -45,13 +45,13 @@ void receive(const Fd& socket, std::span<char> bytes, int flags, Nanos timeout) 
   }
 }
 
-std::string format_keys(const QpInfo& offer, bool with_gid) {
-  const std::string start = fmt::format("{:04x}:{:04x}:{:06x}:{:06x}:{:08x}:{:016x}:", offer.lid, offer.reads,
-                                        offer.qpn, offer.psn, offer.rkey, offer.address);
-  return start + (with_gid ? fmt::format("{:02x}:00000000:", fmt::join(offer.gid.s6_addr, ":")) : "00000000") + '\0';
+std::string format_keys(const QpInfo& info, bool with_gid) {
+  const std::string start = fmt::format("{:04x}:{:04x}:{:06x}:{:06x}:{:08x}:{:016x}:", info.lid, info.reads, info.qpn,
+                                        info.psn, info.rkey, info.address);
+  return start + (with_gid ? fmt::format("{:02x}:00000000:", fmt::join(info.gid.s6_addr, ":")) : "00000000") + '\0';
 }
 
-QpInfo parse_keys(std::string_view text, bool with_gid, QpInfo offer) {
+QpInfo parse_keys(std::string_view text, bool with_gid, QpInfo info) {
   const std::vector<std::string_view> fields = split(text, ':');
   size_t next = 0;
   const auto read = [&](auto& value) {
@@ -60,14 +60,14 @@ QpInfo parse_keys(std::string_view text, bool with_gid, QpInfo offer) {
     if (!number) throw Error("the server's keys are malformed", kMatchHint);
     value = *number;
   };
-  read(offer.lid);
-  read(offer.reads);
-  read(offer.qpn);
-  read(offer.psn);
-  read(offer.rkey);
-  read(offer.address);
-  for (uint8_t& byte : std::span(offer.gid.s6_addr).first(with_gid ? sizeof offer.gid : 0)) read(byte);
-  return offer;
+  read(info.lid);
+  read(info.reads);
+  read(info.qpn);
+  read(info.psn);
+  read(info.rkey);
+  read(info.address);
+  for (uint8_t& byte : std::span(info.gid.s6_addr).first(with_gid ? sizeof info.gid : 0)) read(byte);
+  return info;
 }
 
 class PerftestServer final : public Remote {
@@ -101,16 +101,16 @@ class PerftestServer final : public Remote {
   std::string exchange(std::string_view blob) override {
     if (QpInfo::is_in(blob)) return trade_queue(QpInfo::parse(blob)).to_string();
     if (!PortInfo::is_in(blob)) return {};
-    PortInfo offer = PortInfo::parse(blob);
+    PortInfo info = PortInfo::parse(blob);
     if (mtu_ == 0) {
-      const char code = trade({static_cast<char>('0' + std::countr_zero(offer.mtu / 128)), '\0'}).front();
+      const char code = trade({static_cast<char>('0' + std::countr_zero(info.mtu / 128)), '\0'}).front();
       if (code < '1' || code > '5') throw Error("the server's MTU is malformed", kMatchHint);
       mtu_ = 128U << (code - '0');
-      with_gid_ = offer.ethernet || offer.wants_gid;
+      with_gid_ = info.ethernet || info.wants_gid;
     }
-    offer.mtu = mtu_;
-    offer.device = "not told";
-    return offer.to_string();
+    info.mtu = mtu_;
+    info.device = "not told";
+    return info.to_string();
   }
 
   Fd open_stream() override { throw Error("a perftest server has no streams"); }

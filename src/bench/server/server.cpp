@@ -17,7 +17,6 @@
 #include "base/wait.h"
 #include "bench/control/auth.h"
 #include "bench/control/channel.h"
-#include "bench/limits.h"
 #include "bench/server/session.h"
 
 namespace rackgauge {
@@ -42,11 +41,7 @@ std::string peek(const Fd& socket) {
 class Acceptor {
  public:
   Acceptor(std::vector<Fd> listeners, bool needs_token, Nanos timeout, ServerHooks& hooks)
-      : listeners_(std::move(listeners)),
-        needs_token_(needs_token),
-        timeout_(timeout),
-        hooks_(hooks),
-        spare_(spare_descriptor()) {}
+      : listeners_(std::move(listeners)), needs_token_(needs_token), timeout_(timeout), hooks_(hooks) {}
 
   // Returns when something has happened, with the connections whose first message has come.
   std::vector<PendingConnection> wait() {
@@ -77,15 +72,13 @@ class Acceptor {
     const control::Challenge message{.nonce = random_hex(), .needs_token = needs_token_};
     if (!control::send_if_possible(socket, message)) return;
     std::string address = Address::remote_end_of(socket.get()).to_string();
-    waiting_.push_back({std::move(socket), std::move(address), message.nonce,
-                        control::FrameReader(limits::kMaxOpeningMessage), Deadline::after(timeout_)});
+    waiting_.push_back({{std::move(socket), std::move(address), message.nonce},
+                        control::FrameReader(limits::kMaxOpeningMessage),
+                        Deadline::after(timeout_)});
   }
 
  private:
-  struct Challenged {
-    Fd socket;
-    std::string address;
-    std::string nonce;
+  struct Challenged : PendingConnection {
     control::FrameReader reader;
     Deadline deadline;
     std::string first_bytes;
@@ -140,7 +133,8 @@ class Acceptor {
   bool needs_token_;
   Nanos timeout_;
   ServerHooks& hooks_;
-  Fd spare_;  // Closed when descriptors run out, so that one connection can be accepted and told so.
+  // Closed when descriptors run out, so that one connection can be accepted and told so.
+  Fd spare_ = spare_descriptor();
   std::deque<Challenged> waiting_;  // Oldest first.
 };
 
@@ -190,7 +184,7 @@ void dispatch(ServerResources& server, Sessions& sessions, PendingConnection& pe
 
 void serve(const Machine& machine, ServerOptions options, std::vector<Fd> listeners, ServerHooks& hooks,
            Fd connection) {
-  ServerResources server(machine, std::move(options), hooks);
+  ServerResources server{machine, std::move(options), hooks};
   Sessions sessions;
   Acceptor acceptor(std::move(listeners), !server.options.token.empty(), server.options.timeout, hooks);
   hooks.ready();

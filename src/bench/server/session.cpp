@@ -6,7 +6,6 @@
 #include "base/units.h"
 #include "base/wait.h"
 #include "bench/control/auth.h"
-#include "bench/control/messages.h"
 #include "bench/limits.h"
 #include "bench/plan_options.h"
 
@@ -65,13 +64,6 @@ MemoryBudget::Share::Share(MemoryBudget& budget, const Workload& workload)
 
 // What a run holds of the server.
 struct Session::Run {
-  Run(ServerResources& server, Workload requested, const std::optional<CpuRequest>& client_cpus)
-      : workload(std::move(requested)),
-        memory(server.memory, workload),
-        cpus(server.cpus, cpus_for_client(client_cpus, workload), cpus_for_server(server, workload)) {}
-
-  bool oversubscribed() const { return cpus.oversubscribed(); }
-
   Workload workload;
   MemoryBudget::Share memory;
   CpuLedger::Lease cpus;
@@ -118,7 +110,9 @@ void Session::serve_run() {
   const Workload workload = workload_from(request.workload);
   LinkSpec spec = server_link_spec(workload, request.device, server_.machine.files);
   server_.hooks.admit(workload, request.test, spec);
-  const Run run(server_, workload, request.cpus);
+  const Run run{workload,
+                {server_.memory, workload},
+                {server_.cpus, cpus_for_client(request.cpus, workload), cpus_for_server(server_, workload)}};
   const CpuList& cpus = run.cpus.placement().server;
   server_.hooks.log(fmt::format("{}: {} over {}, {}{}", address_, name_of(kOps, workload.op), workload.transport->name,
                                 counted(workload.threads, "thread"),
@@ -128,7 +122,10 @@ void Session::serve_run() {
   channel_.set_timeout(idle_timeout);
   channel_.send(control::Configured{run.cpus.placement()});
 
-  connect(run, spec);
+  inbound_.cpus.assign(cpus.begin(), cpus.begin() + workload.responders());
+  outbound_.cpus.assign(cpus.begin() + workload.responders(), cpus.end());
+  inbound_.connect(server_.machine, workload, spec, Role::kResponder, this);
+  if (workload.bidirectional) outbound_.connect(server_.machine, workload, spec, Role::kInitiator, this);
   refuse_more_streams();
   server_.hooks.connected(inbound_.connections.front()->facts());
 
@@ -162,23 +159,15 @@ void Session::serve_run() {
   }
 }
 
-void Session::connect(const Run& run, const LinkSpec& spec) {
-  const CpuList& cpus = run.cpus.placement().server;
-  inbound_.cpus.assign(cpus.begin(), cpus.begin() + run.workload.responders());
-  outbound_.cpus.assign(cpus.begin() + run.workload.responders(), cpus.end());
-  inbound_.connect(server_.machine, run.workload, spec, Role::kResponder, this);
-  if (run.workload.bidirectional) outbound_.connect(server_.machine, run.workload, spec, Role::kInitiator, this);
-}
-
 void Session::serve_step(const Run& run, const control::BeginStep& step, std::optional<StepWorkers>& place) {
   run.workload.check_size(step.params.size);
   if (step.observe_after > limits::kMaxDuration) throw Error("the client's warm-up is out of range");
   StepWorkers& workers = place.emplace(server_.machine, run.workload, inbound_, outbound_, step.params.size,
-                                       run.oversubscribed(), step.observe_after);
+                                       run.cpus.oversubscribed(), step.observe_after);
   const bool generates = run.workload.bidirectional;
   const StepSchedule schedule = generates ? checked_schedule(step, run.workload) : StepSchedule();
   channel_.set_timeout(run.workload.timeout);
-  channel_.send(control::Status{.oversubscribed = run.oversubscribed(), .generating = generates});
+  channel_.send(control::Status{.oversubscribed = run.cpus.oversubscribed(), .generating = generates});
   if (generates) workers.generate(outbound_, step.params, schedule);
 
   while (true) {
@@ -189,13 +178,9 @@ void Session::serve_step(const Run& run, const control::BeginStep& step, std::op
     control::Channel::as<control::Ping>(std::move(*message));
     server_.hooks.during_step();
     if (generates) workers.generators()->collect();
-    workers.set_oversubscribed(run.oversubscribed());
-    channel_.send(control::Status{.oversubscribed = run.oversubscribed(), .generating = workers.is_generating()});
+    workers.set_oversubscribed(run.cpus.oversubscribed());
+    channel_.send(control::Status{.oversubscribed = run.cpus.oversubscribed(), .generating = workers.is_generating()});
   }
-  report_step(workers);
-}
-
-void Session::report_step(StepWorkers& workers) {
   if (workers.is_generating()) throw control::Channel::out_of_turn();
   if (const std::optional<Error> fault = workers.first_fault()) throw Error(*fault);
   workers.stop_observing();
@@ -223,11 +208,6 @@ void Session::send_in_blobs(std::string_view text) {
     channel_.send(control::Blob{std::string(text.substr(0, length))});
     text.remove_prefix(length);
   }
-}
-
-std::string Session::exchange(std::string_view blob) {
-  channel_.send(control::Blob{std::string(blob)});
-  return channel_.expect<control::Blob>().text;
 }
 
 // The client sends its blob once join() has answered it, so by then the stream is here.

@@ -2,11 +2,9 @@
 
 #include <atomic>
 #include <cstdint>
-#include <memory>
 #include <mutex>
 #include <string>
 #include <thread>
-#include <vector>
 
 #include "base/cgroup_limits.h"
 #include "base/machine.h"
@@ -43,18 +41,11 @@ class MemoryBudget {
 
 // What a server's sessions share.
 struct ServerResources {
-  ServerResources(const Machine& this_machine, ServerOptions server_options, ServerHooks& server_hooks)
-      : machine(this_machine),
-        options(std::move(server_options)),
-        hooks(server_hooks),
-        cpus(this_machine.topology),
-        memory(CgroupLimits::read(this_machine.files).memory_bytes / 2) {}
-
   const Machine& machine;
   const ServerOptions options;
   ServerHooks& hooks;
-  CpuLedger cpus;
-  MemoryBudget memory;
+  CpuLedger cpus{machine.topology};
+  MemoryBudget memory{CgroupLimits::read(machine.files).memory_bytes / 2};
 };
 
 // A connection that has sent its first message. Its proof has yet to be checked.
@@ -82,14 +73,12 @@ class Session final : private Peer {
 
   void work();
   void serve_run();
-  void connect(const Run& run, const LinkSpec& spec);
   void serve_step(const Run& run, const control::BeginStep& step, std::optional<StepWorkers>& place);
-  void report_step(StepWorkers& workers);
   void report_stats(StepWorkers& workers, const Window& window);
   void send_in_blobs(std::string_view text);
   void refuse_more_streams();
 
-  std::string exchange(std::string_view blob) override;
+  std::string exchange(std::string_view blob) override { return channel_.exchange(blob); }
   Fd open_stream() override;
   std::optional<Address> local_address() const override { return channel_.local_address(); }
 

@@ -39,17 +39,12 @@ constexpr auto kOptions = std::to_array<TransportOption>({
 });
 // clang-format on
 
-uint64_t buffer_bytes(const LinkSpec& spec) {
-  const QueueLayout layout(spec, Role::kResponder);
-  return layout.qp_count * layout.qp_bytes();
-}
-
 struct Words {
   const char* cause;
   const char* check;
 };
 
-// In the order of Failure.
+// In the order of WcError.
 constexpr auto kWords = std::to_array<Words>({
     {"the adapter does not have this operation", "choose another operation or link mode"},
     {"a message was too long for the adapter or for its receive buffer", "use a smaller size"},
@@ -82,7 +77,10 @@ Transport complete(Transport transport) {
   transport.capabilities.registers_memory = true;
   transport.options.insert(transport.options.begin(), kOptions);
   transport.completion_source = completion_source;
-  transport.buffer_bytes = buffer_bytes;
+  transport.buffer_bytes = [](const LinkSpec& spec) {
+    const QueueLayout layout(spec, Role::kResponder);
+    return layout.qp_count * layout.qp_bytes();
+  };
   return transport;
 }
 

@@ -106,9 +106,6 @@ struct WorkCompletion {
 
 class Adapter {
  public:
-  Adapter() = default;
-  Adapter(const Adapter&) = delete;
-  Adapter& operator=(const Adapter&) = delete;
   virtual ~Adapter() = default;
 
   virtual const QueueLayout& layout() const = 0;

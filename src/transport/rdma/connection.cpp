@@ -17,7 +17,8 @@ class QueueConnection final : public Connection {
   std::unique_ptr<Responder> respond(const StepParams& step) override {
     const QueueLayout& layout = queues_.layout();
     for (uint32_t qp = 0; is_atomic(spec_.op) && qp < layout.qp_count; ++qp) {
-      queues_.arena().fill_with_zeros(qp, layout.area_bytes, layout.area_bytes);
+      const std::vector<std::byte> zeros(layout.area_bytes);
+      queues_.arena().buffer().copy_in(qp * layout.qp_bytes() + layout.area_bytes, zeros);
     }
     if (completion_source(spec_) != CompletionSource::kPeerWorker) return nullptr;
     if (layout.answer == Answer::kEchoInMemory) return make_polling_responder(queues_, step);

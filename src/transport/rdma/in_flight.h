@@ -7,7 +7,6 @@
 #include <vector>
 
 #include "transport/rdma/adapter.h"
-#include "transport/rdma/queue_layout.h"
 
 namespace rackgauge::rdma {
 
@@ -37,8 +36,8 @@ class Window {
   uint32_t size_;
   uint32_t mask_;
   uint64_t oldest_ = 0;
-  std::vector<uint32_t>
-      early_;  // The length of each run that completed before the oldest, by its first sequence number.
+  // The length of each run that completed before the oldest, by its first sequence number.
+  std::vector<uint32_t> early_;
   uint32_t early_runs_ = 0;
 };
 

@@ -161,10 +161,6 @@ void Arena::fill_with_pattern(uint64_t start, uint64_t length) const {
   }
 }
 
-void Arena::fill_with_zeros(uint32_t qp, uint64_t offset, uint64_t length) const {
-  buffer_->copy_in(qp * qp_bytes_ + offset, std::vector<std::byte>(length));
-}
-
 Error Arena::registration_error() const {
   const int code = errno;
   const std::string limit = memory::locked_memory_limit();

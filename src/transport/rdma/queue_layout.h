@@ -76,8 +76,6 @@ class Arena {
   std::span<std::byte> region(uint32_t index) const { return {start_ + index * region_bytes_, region_bytes_}; }
   uint32_t region_index(uint32_t qp) const { return qp * qp_bytes_ / region_bytes_; }
 
-  void fill_with_zeros(uint32_t qp, uint64_t offset, uint64_t length) const;
-
   // Why the adapter would not register a region, from errno.
   Error registration_error() const;
 

@@ -38,20 +38,14 @@ Fd datagram_socket() {
 
 // A datagram that carries the secret and one descriptor.
 struct FdMessage {
-  FdMessage() {
-    header.msg_iov = &body;
-    header.msg_iovlen = 1;
-    header.msg_control = control.data();
-    header.msg_controllen = control.size();
-  }
+  // `header` points into the object, so it must stay where it is.
+  FdMessage() = default;
   FdMessage(const FdMessage&) = delete;
-  FdMessage& operator=(const FdMessage&) = delete;
-  ~FdMessage() = default;
 
   std::array<char, kHalfToken> secret{};
   alignas(cmsghdr) std::array<char, CMSG_LEN(sizeof(int))> control{};
   iovec body{.iov_base = secret.data(), .iov_len = secret.size()};
-  msghdr header{};
+  msghdr header{.msg_iov = &body, .msg_iovlen = 1, .msg_control = control.data(), .msg_controllen = control.size()};
 };
 
 // Sealed, because a peer that shrank the file would crash us with SIGBUS.
@@ -103,7 +97,10 @@ Mapping offer_segment(size_t bytes, Peer& peer) {
   return Mapping::shared(file, bytes);
 }
 
-Mapping obtain_segment(size_t bytes, Peer& peer) {
+}  // namespace
+
+Mapping share_segment(size_t bytes, Role role, Peer& peer) {
+  if (role == Role::kResponder) return offer_segment(bytes, peer);
   const std::string token = random_hex() + random_hex();
   const Fd mailbox = datagram_socket();
   const sockaddr_un address = mailbox_address(token);
@@ -118,12 +115,6 @@ Mapping obtain_segment(size_t bytes, Peer& peer) {
     throw Error("the peer's shared memory has the wrong size", "run the same release of rackgauge at both ends");
   }
   return Mapping::shared(file, bytes);
-}
-
-}  // namespace
-
-Mapping share_segment(size_t bytes, Role role, Peer& peer) {
-  return role == Role::kResponder ? offer_segment(bytes, peer) : obtain_segment(bytes, peer);
 }
 
 }  // namespace rackgauge::shm

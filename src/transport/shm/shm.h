@@ -15,7 +15,4 @@ Mapping share_segment(size_t bytes, Role role, Peer& peer);
 // write, read and the atomics: the initiator's own CPU accesses the responder's memory.
 std::unique_ptr<Connection> connect_for_direct_access(const LinkSpec& spec, Role role, Peer& peer);
 
-// echo and send: through slots for one small message at a time, else through rings.
-std::unique_ptr<Connection> connect_for_messages(const LinkSpec& spec, Role role, Peer& peer);
-
 }  // namespace rackgauge::shm

@@ -17,7 +17,16 @@ inline constexpr uint64_t kBatchBytes = 256 * kKiB;
 
 // A connection's two buffers, large enough for any of its steps.
 struct Buffers {
-  Buffers(const LinkSpec& spec, Role role);
+  Buffers(const LinkSpec& spec, Role role) {
+    const auto [request, reply] = framing_of(spec.op, spec.max_size);
+    const bool initiates = role == Role::kInitiator;
+    const bool replies_in_place = !initiates && reply_reuses_request(spec.op);
+    // Rounding kBatchBytes up to whole messages adds less than one message.
+    outgoing = spec.allocate({replies_in_place ? 1 : kBatchBytes + (initiates ? request : reply).bytes_per_op});
+    incoming = spec.allocate({kBatchBytes + (initiates ? reply : request).bytes_per_op});
+    // Not zeros, which a link that compresses would carry too fast.
+    fill_content(Content::kPattern, 0, outgoing->bytes());
+  }
 
   std::unique_ptr<memory::Buffer> outgoing;
   std::unique_ptr<memory::Buffer> incoming;

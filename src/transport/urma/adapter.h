@@ -16,8 +16,6 @@ class Jetties {
  public:
   // Jetties get `number` if it is not 0, so that a peer can find one without being told.
   Jetties(Device chosen, const LinkSpec& spec, Role role, uint32_t number = 0);
-  Jetties(const Jetties&) = delete;
-  Jetties& operator=(const Jetties&) = delete;
   ~Jetties();
 
   // Swaps descriptions for each QP, and imports the peer's. Returns what was chosen.

@@ -113,9 +113,7 @@ std::optional<Eid> parse_eid(const std::string& text) {
 }
 
 Device::Device(std::shared_ptr<const Library> library, DeviceHandle* handle)
-    : library_(std::move(library)), handle_(handle) {
-  limits_ = read_at<DeviceLimits>(attributes(), 0);
-}
+    : library_(std::move(library)), handle_(handle), limits_(read_at<DeviceLimits>(attributes(), 0)) {}
 
 Device Device::choose(const LinkSpec& spec) {
   const std::shared_ptr<const Library> library = Library::load();

@@ -3,7 +3,6 @@
 
 #include <fmt/core.h>
 
-#include <cstring>
 #include <deque>
 
 #include "base/wait.h"

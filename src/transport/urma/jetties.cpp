@@ -1,4 +1,3 @@
-#include <fmt/core.h>
 
 #include <cstring>
 
@@ -6,7 +5,6 @@
 #include "inventory/sysfs.h"
 #include "transport/blob.h"
 #include "transport/urma/adapter.h"
-#include "transport/urma/device.h"
 
 namespace rackgauge::urma {
 

@@ -17,7 +17,10 @@ namespace rackgauge::verbs {
 
 // Posting and polling are inline functions that call the driver, so they are not here.
 struct Verbs {
-  static const Verbs& load();
+  static const Verbs& load() {
+    static const Verbs verbs;
+    return verbs;
+  }
 
   SharedLibrary file{"libibverbs.so.1", "install libibverbs1 and ibverbs-providers, of rdma-core 32 or later"};
   FUNCTION(ibv_, get_device_list);
@@ -47,7 +50,10 @@ struct Verbs {
 };
 
 struct ConnectionManager {
-  static const ConnectionManager& load();
+  static const ConnectionManager& load() {
+    static const ConnectionManager manager;
+    return manager;
+  }
 
   SharedLibrary file{"librdmacm.so.1", "install librdmacm1"};
   FUNCTION(rdma_, create_event_channel);
@@ -80,16 +86,6 @@ struct ConnectionManager {
 };
 
 #undef FUNCTION
-
-inline const Verbs& Verbs::load() {
-  static const Verbs verbs;
-  return verbs;
-}
-
-inline const ConnectionManager& ConnectionManager::load() {
-  static const ConnectionManager manager;
-  return manager;
-}
 
 template <typename Object>
 using Owned = std::unique_ptr<Object, int (*)(Object*)>;

@@ -4,7 +4,6 @@
 
 #include <cstring>
 
-#include "transport/rdma/queue_layout.h"
 #include "transport/verbs/driver.h"
 
 namespace rackgauge::verbs {
@@ -16,9 +15,6 @@ const char* remedy_for(const ibv_port_attr& port) {
 }
 
 }  // namespace
-
-Port::Port(std::shared_ptr<ibv_context> context, const ibv_device_attr& limits, uint8_t number)
-    : context_(std::move(context)), device_(context_->device->name), limits_(limits), number_(number) {}
 
 std::vector<Port> Port::all(const std::string& device) {
   const Verbs& verbs = Verbs::load();

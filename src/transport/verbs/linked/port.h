@@ -28,7 +28,8 @@ class Port {
   uint64_t largest_message(const TransportOptions& options) const;
 
  private:
-  Port(std::shared_ptr<ibv_context> context, const ibv_device_attr& limits, uint8_t number);
+  Port(std::shared_ptr<ibv_context> context, const ibv_device_attr& limits, uint8_t number)
+      : context_(std::move(context)), device_(context_->device->name), limits_(limits), number_(number) {}
 
   std::shared_ptr<ibv_context> context_;
   std::string device_;
