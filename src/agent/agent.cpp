@@ -211,8 +211,21 @@ class Agent {
 
   void write_metrics(std::string& text) {
     const SampleBatch latest = sampler_->latest();
-    for (const auto& sample : latest) append_prometheus(*sample, text);
-    add_health(latest, own_);
+    for (const auto& sample : latest) {
+      append_prometheus(*sample, text);
+      const std::initializer_list<sources::Label> source = {{"source", sample->source}};
+      const sources::Costs& costs = sample->costs;
+      own_.add({"rackgauge_source_state", MetricType::kGauge, "One of ok, absent, forbidden, failed and stale"},
+               {{"source", sample->source}, {"state", name_of(kSourceStates, sample->state)}}, 1);
+      own_.add({"rackgauge_source_samples_total", MetricType::kCounter, "Times that it was read"}, source,
+               costs.samples);
+      own_.add({"rackgauge_source_errors_total", MetricType::kCounter, "Files or calls that failed, and timeouts"},
+               source, costs.errors);
+      own_.add({"rackgauge_source_cpu_seconds_total", MetricType::kCounter, "CPU time spent reading it"}, source,
+               to_seconds(costs.cpu_ns));
+      own_.add({"rackgauge_source_duration_seconds", MetricType::kGauge, "How long its last sample took"}, source,
+               to_seconds(costs.last_duration_ns));
+    }
     for (const Exporter& exporter : exporters_) {
       const Exporter::Counts counts = exporter.counts();
       const std::initializer_list<sources::Label> output = {{"output", exporter.name()}};

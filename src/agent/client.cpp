@@ -11,7 +11,6 @@
 #include "base/json/codec.h"
 #include "base/safe_text.h"
 #include "base/socket.h"
-#include "base/text.h"
 #include "base/wait.h"
 
 namespace rackgauge::agent {

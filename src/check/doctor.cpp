@@ -183,9 +183,7 @@ void check_machine(const SystemFiles& files, DoctorResult& result) {
   result.add({"locked memory", may_bite ? State::kWarning : State::kOk,
               fmt::format("{} for the buffers of {}", limit, registering),
               may_bite ? memory::kLockedMemoryRemedy : ""});
-}
 
-void check_cpu_counters(const SystemFiles& files, DoctorResult& result) {
   const cpu::Catalog catalog({files});
   result.add(check_identity(catalog));
   result.add(check_permission(files));

@@ -6,11 +6,8 @@
 
 namespace rackgauge {
 
-// Tries what `bench` needs of this machine, including a short run on each transport. The runs fork their own peers, so
-// the process must have no other threads.
+// Tries what `bench` and `stat` need of this machine, including a short run on each transport. The runs fork their own
+// peers, so the process must have no other threads.
 void check_machine(const SystemFiles& files, DoctorResult& result);
-
-// Tries what `stat` needs.
-void check_cpu_counters(const SystemFiles& files, DoctorResult& result);
 
 }  // namespace rackgauge

@@ -234,9 +234,9 @@ void declare_pytorch_trace(Options& options, agent::PytorchPlan& plan) {
 
 }  // namespace
 
-// The daemon leaves the result empty: only --once has one.
-Command agent_command() {
-  return make_command<AgentPlan, AgentSample>(
+void add_agent_commands(std::vector<Command>& commands) {
+  // The daemon leaves the result empty: only --once has one.
+  commands.push_back(make_command<AgentPlan, AgentSample>(
       {.info = {.name = "agent",
                 .summary = "Watch this node: serve /metrics, record, and pass on requests for traces",
                 .examples = kAgentExamples,
@@ -248,19 +248,13 @@ Command agent_command() {
              if (plan.once) return agent::sample_once(plan, result);
              if (agent::run_agent(plan, runner)) result.status = Status::kInterrupted;
            },
-       .print = print});
-}
-
-Command history_command() {
-  return make_command<HistoryPlan, NoResult>(
+       .print = print}));
+  commands.push_back(make_command<HistoryPlan, NoResult>(
       {.info = {"history", "Fetch what the agent saw just now, as lines of JSON", kHistoryExamples},
        .declare = declare_history,
        .complete = complete_history,
-       .run = fetch_history});
-}
-
-Command trace_pytorch_command() {
-  return make_command<agent::PytorchPlan, TracePytorchResult>(
+       .run = fetch_history}));
+  commands.push_back(make_command<agent::PytorchPlan, TracePytorchResult>(
       {.info = {"trace pytorch", "Profile a running PyTorch job, through the agent", kTracePytorchExamples},
        .declare = declare_pytorch_trace,
        .complete =
@@ -269,11 +263,9 @@ Command trace_pytorch_command() {
              if (plan.output.empty()) plan.output = agent::kineto_output_path("/tmp");
            },
        .run = [](const auto& plan, auto& result, Runner& runner) { agent::trace_pytorch(plan, result, runner); },
-       .print = print});
-}
-
-Command trace_list_command() {
-  return make_command<agent::PytorchPlan, TraceListResult>(
+       .print = print}));
+  commands.push_back(trace_rgp_command());
+  commands.push_back(make_command<agent::PytorchPlan, TraceListResult>(
       {.info = {"trace list", "List the PyTorch processes that you can trace"},
        .declare = declare_selection,
        .run =
@@ -281,7 +273,7 @@ Command trace_list_command() {
              const std::vector<agent::Process> processes = agent::Client(plan.socket).processes(plan.selection);
              result.processes.assign(processes.begin(), processes.end());
            },
-       .print = print});
+       .print = print}));
 }
 
 }  // namespace rackgauge::cli

@@ -145,8 +145,8 @@ ExitStatus stat_exit_status(const StatResult& result) {
 
 }  // namespace
 
-Command cpu_command() {
-  return make_command<cpu::CatalogSources, CpuResult>(
+void add_cpu_commands(std::vector<Command>& commands) {
+  commands.push_back(make_command<cpu::CatalogSources, CpuResult>(
       {.info = {.name = "cpu",
                 .summary = "Say which CPU this is, and which PMUs it has",
                 .examples = kCpuExamples,
@@ -158,11 +158,8 @@ Command cpu_command() {
              add_system_file_options(options, plan.files);
            },
        .run = [](const cpu::CatalogSources& plan, CpuResult& result, Runner&) { cpu::identify(plan, result); },
-       .print = print});
-}
-
-Command events_command() {
-  return make_command<cpu::ListingPlan, EventsResult>(
+       .print = print}));
+  commands.push_back(make_command<cpu::ListingPlan, EventsResult>(
       {.info = {.name = "events",
                 .summary = "List events, and show how each is encoded",
                 .examples = kEventsExamples,
@@ -176,11 +173,8 @@ Command events_command() {
            },
        .complete = protect_tables,
        .run = [](const auto& plan, EventsResult& result, Runner& runner) { cpu::list_events(plan, result, runner); },
-       .print = print});
-}
-
-Command metrics_command() {
-  return make_command<cpu::ListingPlan, MetricsResult>(
+       .print = print}));
+  commands.push_back(make_command<cpu::ListingPlan, MetricsResult>(
       {.info = {.name = "metrics",
                 .summary = "List metrics and their formulas, or work them out from given counts",
                 .examples = kMetricsExamples,
@@ -197,11 +191,8 @@ Command metrics_command() {
            },
        .complete = protect_tables,
        .run = [](const auto& plan, MetricsResult& result, Runner& runner) { cpu::list_metrics(plan, result, runner); },
-       .print = print});
-}
-
-Command stat_command() {
-  return make_command<cpu::StatPlan, StatResult>(
+       .print = print}));
+  commands.push_back(make_command<cpu::StatPlan, StatResult>(
       {.info = {.name = "stat",
                 .summary = "Count events and metrics for a command, a process, a cgroup or the machine",
                 .examples = kStatExamples,
@@ -211,7 +202,7 @@ Command stat_command() {
        .complete = complete_stat,
        .run = count,
        .print = print,
-       .exit_status = stat_exit_status});
+       .exit_status = stat_exit_status}));
 }
 
 }  // namespace rackgauge::cli

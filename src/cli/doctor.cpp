@@ -16,7 +16,6 @@ Exits with 1 if a check fails, and with 0 if there are only warnings.)";
 
 void run_doctor(const SystemFiles& files, DoctorResult& result, Runner& /*runner*/) {
   check_machine(files, result);
-  check_cpu_counters(files, result);
   result.add(html::check_charts());
   result.add(mesh::check_helper());
 }

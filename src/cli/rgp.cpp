@@ -166,61 +166,59 @@ void run_trace_rgp(const TraceRgpPlan& plan, TraceRgpResult& result, Runner& run
 
 }  // namespace
 
-Command rgp_info_command() {
-  using Plan = capture::InfoPlan;
-  return make_command<Plan, RgpInfoResult>({
+Command trace_rgp_command() {
+  return make_command<TraceRgpPlan, TraceRgpResult>({
+      .info = {"trace rgp", "Make a running Mesa program write a GPU capture, then check and repair it",
+               kTraceRgpExamples},
+      .declare = declare_trace_rgp,
+      .complete = complete_trace_rgp,
+      .run = run_trace_rgp,
+      .print = print,
+  });
+}
+
+void add_rgp_commands(std::vector<Command>& commands) {
+  commands.push_back(make_command<capture::InfoPlan, RgpInfoResult>({
       .info = {"rgp info", "Say what is in a GPU capture, and where its time went", kInfoExamples},
       .declare =
-          [](Options& options, Plan& plan) {
+          [](Options& options, auto& plan) {
             add_captures_argument(options, plan.files);
             options.add("--top", plan.longest, parsers::count(1, kMostTop),
                         "How many of the longest dispatches and barriers to show");
             add_timing_clock(options, plan.shader_hz);
           },
       .complete =
-          [](Plan& plan, Options& options, Files& files) {
+          [](auto& plan, Options& options, Files& files) {
             expand_folders(plan.files, files);
             plan.is_one_file = plan.files.size() == 1 && plan.files == options["FILE"].typed;
             if (options.given("--json")) plan.listed_dispatches = rgp::limits::kMaxListedDispatches;
           },
-      .run = [](const Plan& plan, RgpInfoResult& result, Runner& runner) { summarise(plan, result, runner); },
+      .run = [](const auto& plan, auto& result, Runner& runner) { summarise(plan, result, runner); },
       .print = print,
-  });
-}
-
-Command rgp_check_command() {
-  using Plan = std::vector<std::string>;
-  return make_command<Plan, RgpCheckResult>({
+  }));
+  commands.push_back(make_command<std::vector<std::string>, RgpCheckResult>({
       .info = {"rgp check", "Name each problem of a GPU capture, and its remedy", kCheckExamples},
       .declare = add_captures_argument,
-      .complete = [](Plan& paths, Options&, Files& files) { expand_folders(paths, files); },
-      .run = [](const Plan& paths, RgpCheckResult& result, Runner& runner) { capture::check(paths, result, runner); },
+      .complete = [](auto& paths, Options&, Files& files) { expand_folders(paths, files); },
+      .run = [](const auto& paths, auto& result, Runner& runner) { capture::check(paths, result, runner); },
       .print = print,
-  });
-}
-
-Command rgp_repair_command() {
-  using Plan = capture::RepairPlan;
-  return make_command<Plan, RgpRepairResult>({
+  }));
+  commands.push_back(make_command<capture::RepairPlan, RgpRepairResult>({
       .info = {"rgp repair", "Write a repaired copy of a GPU capture", kRepairExamples},
       .declare =
-          [](Options& options, Plan& plan) {
+          [](Options& options, auto& plan) {
             options.add("FILE", plan.file, parsers::text("FILE"), "A capture").required().input();
             add_output(options, plan.output, "The repaired copy").required();
             add_written_clocks(options, plan);
           },
-      .complete = [](Plan& plan, Options&, Files& files) { open_output(plan.output, files); },
-      .run = [](const Plan& plan, RgpRepairResult& result, Runner& runner) { repair(plan, result, runner); },
+      .complete = [](auto& plan, Options&, Files& files) { open_output(plan.output, files); },
+      .run = [](const auto& plan, auto& result, Runner& runner) { repair(plan, result, runner); },
       .print = print,
-  });
-}
-
-Command rgp_export_command() {
-  using Plan = capture::ExportPlan;
-  return make_command<Plan, RgpExportResult>({
+  }));
+  commands.push_back(make_command<capture::ExportPlan, RgpExportResult>({
       .info = {"rgp export", "Turn a GPU capture into a Perfetto trace, CSV or JSON", kExportExamples},
       .declare =
-          [](Options& options, Plan& plan) {
+          [](Options& options, auto& plan) {
             options.add("FILE", plan.file, parsers::text("FILE"), "A capture or a bare stream").required().input();
             add_output(options, plan.output, "The file to write; '-' is standard output").required();
             options.add("--format", plan.format, parsers::one_of(capture::kExportFormats), "What to write")
@@ -229,17 +227,13 @@ Command rgp_export_command() {
             add_timing_clock(options, plan.shader_hz);
           },
       .complete = complete_export,
-      .run = [](const Plan& plan, RgpExportResult& result, Runner& runner) { export_capture(plan, result, runner); },
+      .run = [](const auto& plan, auto& result, Runner& runner) { export_capture(plan, result, runner); },
       .print = print,
-  });
-}
-
-Command rgp_pack_command() {
-  using Plan = capture::PackPlan;
-  return make_command<Plan, RgpPackResult>({
+  }));
+  commands.push_back(make_command<capture::PackPlan, RgpPackResult>({
       .info = {"rgp pack", "Make a GPU capture of bare streams", kPackExamples},
       .declare =
-          [](Options& options, Plan& plan) {
+          [](Options& options, auto& plan) {
             options.add_many("STREAM", plan.streams, parsers::text("STREAM"), "Bare SQTT streams").required().input();
             add_output(options, plan.output, "The capture to write").required();
             options.add_many("--code-object", plan.code_objects,
@@ -253,24 +247,13 @@ Command rgp_pack_command() {
             add_system_file_options(options, plan.system_files);
           },
       .complete =
-          [](Plan& plan, Options&, Files& files) {
+          [](auto& plan, Options&, Files& files) {
             for (const capture::CodeObjectFile& code_object : plan.code_objects) files.reads(code_object.name);
             open_output(plan.output, files);
           },
-      .run = [](const Plan& plan, RgpPackResult& result, Runner& runner) { pack(plan, result, runner); },
+      .run = [](const auto& plan, auto& result, Runner& runner) { pack(plan, result, runner); },
       .print = print,
-  });
-}
-
-Command trace_rgp_command() {
-  return make_command<TraceRgpPlan, TraceRgpResult>({
-      .info = {"trace rgp", "Make a running Mesa program write a GPU capture, then check and repair it",
-               kTraceRgpExamples},
-      .declare = declare_trace_rgp,
-      .complete = complete_trace_rgp,
-      .run = run_trace_rgp,
-      .print = print,
-  });
+  }));
 }
 
 }  // namespace rackgauge::cli

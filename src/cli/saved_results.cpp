@@ -144,8 +144,8 @@ void declare_timeline(Options& options, timeline::Plan& plan) {
 
 }  // namespace
 
-Command show_command() {
-  return make_command<std::string, NoResult>(
+void add_saved_result_commands(std::vector<Command>& commands) {
+  commands.push_back(make_command<std::string, NoResult>(
       {.info = {"show", "Print a saved result as its command did", kShowExamples},
        .declare =
            [](Options& options, std::string& file) {
@@ -155,29 +155,20 @@ Command show_command() {
                  .required();
            },
        .run = [](const std::string& file, NoResult&,
-                 Runner& runner) { print_saved(SavedFile(file, capture::is_capture), runner.terminal()); }});
-}
-
-Command report_command() {
-  return make_command<ReportPlan, NoResult>(
+                 Runner& runner) { print_saved(SavedFile(file, capture::is_capture), runner.terminal()); }}));
+  commands.push_back(make_command<ReportPlan, NoResult>(
       {.info = {"report", "Turn saved results into one HTML page", kReportExamples},
        .declare = declare_report,
        .complete = [](ReportPlan& plan, Options&,
                       Files& files) { plan.page = &files.writes("--output", plan.page_name, FileKind::html()); },
-       .run = write_report});
-}
-
-Command compare_command() {
-  return make_command<compare::ComparePlan, compare::CompareResult>(
+       .run = write_report}));
+  commands.push_back(make_command<compare::ComparePlan, compare::CompareResult>(
       {.info = {"compare", "Say whether a saved result is worse than an earlier one", kCompareExamples},
        .declare = declare_compare,
        .complete = complete_compare,
        .run = [](const auto& plan, auto& result, Runner&) { compare::run_compare(plan, result); },
-       .print = print});
-}
-
-Command timeline_command() {
-  return make_command<timeline::Plan, TimelineResult>({
+       .print = print}));
+  commands.push_back(make_command<timeline::Plan, TimelineResult>({
       .info = {"timeline", "Merge saved results, recordings and traces into one Perfetto trace", kTimelineExamples},
       .declare = declare_timeline,
       .complete =
@@ -186,7 +177,7 @@ Command timeline_command() {
           },
       .run = [](const timeline::Plan& plan, TimelineResult& result, Runner& runner) { merge(plan, result, runner); },
       .print = print,
-  });
+  }));
 }
 
 }  // namespace rackgauge::cli

@@ -32,6 +32,7 @@ constexpr int kNotRunnable = 126;
 double in_seconds(timeval time) { return static_cast<double>(time.tv_sec) + static_cast<double>(time.tv_usec) / 1e6; }
 
 constexpr const char* kDefaultEvents = "task-clock,context-switches,cpu-migrations,page-faults";
+constexpr size_t kMaxKeptFigures = 2'000'000;
 constexpr Nanos kWatchPeriod = 50 * kMillisecond;
 constexpr Nanos kRefreshPeriod = 10 * kMinute;
 
@@ -124,10 +125,10 @@ std::vector<StatFigure> as_stored(std::vector<Figure> figures) {
 }
 
 // The kernel takes the counters off a process when it runs a setuid program, and they then read next to nothing.
-void check_coverage(std::optional<double> enabled_s, const ExitInfo& exit_info, Interval& total) {
+void check_coverage(std::optional<double> enabled_s, const CountedCommand& exit_info, Interval& total) {
   constexpr double kNextToNothing = 0.02;
   constexpr double kLongEnoughToTellS = 0.05;
-  const double used_s = exit_info.user_s + exit_info.system_s;
+  const double used_s = *exit_info.user_s + *exit_info.system_s;
   if (!enabled_s || *enabled_s >= used_s / 2) return;
   for (std::vector<Figure>* figures : {&total.counts, &total.metrics}) {
     for (Figure& figure : *figures) {
@@ -147,8 +148,8 @@ void check_coverage(std::optional<double> enabled_s, const ExitInfo& exit_info, 
 
 // Reads the counters at the end of each interval, until counting is over. Returns how the command ended, if there is
 // one.
-std::optional<ExitInfo> count_intervals(const StatPlan& plan, Child* child, Meter& meter, StatResult& result,
-                                        const std::function<bool(Interval)>& on_interval) {
+std::optional<CountedCommand> count_intervals(const StatPlan& plan, Child* child, Meter& meter, StatResult& result,
+                                              const std::function<bool(Interval)>& on_interval) {
   const std::vector<pid_t>& watched = plan.pids.empty() ? plan.tids : plan.pids;
   const Signals signals;
   meter.start();
@@ -161,7 +162,7 @@ std::optional<ExitInfo> count_intervals(const StatPlan& plan, Child* child, Mete
   const Nanos end = result.start_monotonic_ns + plan.duration.value_or(kNever);
   Nanos next = result.start_monotonic_ns + plan.interval.value_or(kNever);
   Nanos last_read = result.start_monotonic_ns;
-  std::optional<ExitInfo> exit_info;
+  std::optional<CountedCommand> exit_info;
   for (bool over = false; !over;) {
     const std::optional<siginfo_t> signal =
         signals.wait(std::min(std::min(next, end) - monotonic_ns(), watched.empty() ? kMinute : kWatchPeriod));
@@ -220,14 +221,17 @@ int Child::release() {
   return TEMP_FAILURE_RETRY(read(line_.get(), &error, sizeof error)) == sizeof error ? error : 0;
 }
 
-std::optional<ExitInfo> Child::exit_info() const {
+std::optional<CountedCommand> Child::exit_info() const {
   constexpr int kSignalled = 128;
   int status = 0;
   rusage usage{};
   if (wait4(pid_, &status, WNOHANG, &usage) != pid_) return std::nullopt;
   const int signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
-  return ExitInfo{signal != 0 ? kSignalled + signal : WEXITSTATUS(status), signal, in_seconds(usage.ru_utime),
-                  in_seconds(usage.ru_stime)};
+  return CountedCommand{{},
+                        signal != 0 ? kSignalled + signal : WEXITSTATUS(status),
+                        signal,
+                        in_seconds(usage.ru_utime),
+                        in_seconds(usage.ru_stime)};
 }
 
 void run_stat(const StatPlan& plan, Child* child, StatResult& result, Observer& observer,
@@ -240,7 +244,7 @@ void run_stat(const StatPlan& plan, Child* child, StatResult& result, Observer& 
 
   Rows<StatInterval> kept;
   size_t figures = 0;
-  const std::optional<ExitInfo> exit_info = count_intervals(plan, child, meter, result, [&](Interval interval) {
+  result.program = count_intervals(plan, child, meter, result, [&](Interval interval) {
     figures += interval.counts.size() + interval.metrics.size();
     StatInterval& newest = result.intervals.add({interval.start, interval.length, as_stored(std::move(interval.counts)),
                                                  as_stored(std::move(interval.metrics))});
@@ -251,13 +255,12 @@ void run_stat(const StatPlan& plan, Child* child, StatResult& result, Observer& 
     return has_reader();
   });
   result.intervals = std::move(kept);
-  if (exit_info)
-    result.program = {plan.command, exit_info->status, exit_info->signal, exit_info->user_s, exit_info->system_s};
+  if (result.program) result.program->words = plan.command;
   if (result.error) return;
 
   meter.look_for_holders(catalog.files());
   Interval total = meter.total();
-  if (target.starts_at_exec) check_coverage(meter.longest_enabled_s(), exit_info.value(), total);
+  if (target.starts_at_exec) check_coverage(meter.longest_enabled_s(), result.program.value(), total);
   result.window = total.length;
   result.counts = as_stored(std::move(total.counts));
   result.metrics = as_stored(std::move(total.metrics));

@@ -8,13 +8,6 @@
 
 namespace rackgauge::cpu {
 
-struct ExitInfo {
-  int status = 0;  // As a shell gives it.
-  int signal = 0;
-  double user_s = 0;
-  double system_s = 0;
-};
-
 // A command that waits just before its exec, so that counters can be attached to it. It has the signal handling and
 // limits that we had when it was made. If it is never released, it ends without running.
 class Child {
@@ -24,15 +17,13 @@ class Child {
   pid_t pid() const { return pid_; }
   // Returns 0 once the command has started, and else the errno of its exec.
   int release();
-  // Does not wait.
-  std::optional<ExitInfo> exit_info() const;
+  // How the command ended, without its words; nothing while it runs. Does not wait.
+  std::optional<CountedCommand> exit_info() const;
 
  private:
   Fd line_;
   pid_t pid_;
 };
-
-inline constexpr size_t kMaxKeptFigures = 2'000'000;
 
 struct StatPlan {
   CatalogSources sources;
@@ -49,7 +40,7 @@ struct StatPlan {
   std::vector<std::string> command;
   std::optional<Nanos> interval;
   std::optional<Nanos> duration;
-  bool keep_intervals = false;  // The first ones, up to kMaxKeptFigures in all.
+  bool keep_intervals = false;  // The first ones, up to a limit on their figures.
 };
 
 // Counts until the command or the target's tasks end, the time is up, or a signal asks. `child` is the plan's command,

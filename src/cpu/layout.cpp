@@ -6,7 +6,6 @@
 
 #include "base/error.h"
 #include "base/safe_text.h"
-#include "base/text.h"
 
 namespace rackgauge::cpu {
 namespace {

@@ -1,8 +1,5 @@
 #pragma once
 
-#include <string_view>
-#include <utility>
-
 #include "base/system_files.h"
 #include "base/topology.h"
 

@@ -103,14 +103,6 @@ bool answers_arp_for_others(const Port& port, const SystemFiles& files) {
          !Sysfs(files).interface(port.device).has("master");
 }
 
-void mark_arp_flux(std::span<Port> ports, const SystemFiles& files) {
-  for (Port& port : ports) {
-    port.has_arp_flux = std::ranges::any_of(ports, [&](const Port& other) {
-      return other.subnet == port.subnet && other.address != port.address && answers_arp_for_others(other, files);
-    });
-  }
-}
-
 // IB_PORT_ACTIVE and URMA_PORT_ACTIVE.
 constexpr double kActive = 4;
 // IB_PORT_INIT and IB_PORT_ARMED, which have the same numbers in URMA.
@@ -177,7 +169,11 @@ std::vector<Port> read_interfaces(const SystemFiles& files) {
       }
     }
   }
-  mark_arp_flux(ports, files);
+  for (Port& port : ports) {
+    port.has_arp_flux = std::ranges::any_of(ports, [&](const Port& other) {
+      return other.subnet == port.subnet && other.address != port.address && answers_arp_for_others(other, files);
+    });
+  }
   return ports;
 }
 

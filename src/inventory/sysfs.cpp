@@ -17,10 +17,6 @@ constexpr const char* kInterfaces = "class/net/";
 constexpr const char* kRdmaAdapters = "class/infiniband/";
 constexpr const char* kUbDevices = "class/ubcore/";
 
-bool is_numbered(std::string_view name, std::string_view prefix) {
-  return name.starts_with(prefix) && parse_number<unsigned>(name.substr(prefix.size())).has_value();
-}
-
 Entry entry_in(const std::string& folder, const std::string& name) { return {name, folder + name + '/'}; }
 
 }  // namespace
@@ -60,7 +56,8 @@ std::vector<Entry> Sysfs::list(const std::string& folder) const {
 std::vector<Entry> Sysfs::list_numbered(const std::string& folder, std::string_view prefix) const {
   std::vector<Entry> entries;
   for (Entry& entry : list(folder)) {
-    if (is_numbered(entry.name, prefix)) entries.push_back({entry.name.substr(prefix.size()), std::move(entry.folder)});
+    if (entry.name.starts_with(prefix) && parse_number<unsigned>(entry.name.substr(prefix.size())))
+      entries.push_back({entry.name.substr(prefix.size()), std::move(entry.folder)});
   }
   return entries;
 }

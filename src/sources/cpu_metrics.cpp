@@ -35,7 +35,7 @@ class SparingKernel : public cpu::Kernel {
 
 std::pair<SourceState, std::string> describe_problem(const std::string& metric, const cpu::Obstacle& obstacle) {
   using Why = cpu::Obstacle::Code;
-  // Its own remedy has a number that allows for neither the other cgroups nor the reserve.
+  // The obstacle's own remedy has a number that allows for neither the other cgroups nor the reserve.
   if (obstacle.code == Why::kTooFewDescriptors) {
     return {SourceState::kFailed, metric +
                                       ": too few file descriptors for each event, CPU and cgroup; raise the limit "

@@ -10,17 +10,6 @@ constexpr std::array kUbCounters = {"rackgauge_ub_transmit_packets_total", "rack
                                     "rackgauge_ub_transmit_bytes_total",   "rackgauge_ub_receive_bytes_total",
                                     "rackgauge_ub_transmit_errors_total",  "rackgauge_ub_receive_errors_total"};
 
-void read_ports(const inventory::Entry& device, ScrapeContext& in) {
-  for (const auto& [port, folder] : in.devices().ub_ports(device)) {
-    const std::initializer_list<Label> labels = {{"device", device.name}, {"port", port}};
-    in.add({"rackgauge_ub_port_state_id", kGauge, "1 down, 2 initialising, 3 armed, 4 active"}, labels,
-           in.number(folder, "state"));
-    in.add({"rackgauge_ub_port_lanes", kGauge, "The link's width"}, labels, in.number(folder, "active_width"));
-    in.add({"rackgauge_ub_port_speed_bytes_per_second", kGauge, "The link's speed"}, labels,
-           scaled(inventory::ub_gigabits(in.number(folder, "active_speed")), kBytesPerGigabit));
-  }
-}
-
 void read_traffic(std::span<const inventory::Entry> devices, ScrapeContext& in) {
   const NetlinkExchange exchange = generic_netlink();
   const std::optional<NetlinkFamily> ubcore = NetlinkFamily::find("UBCORE_GENL", exchange);
@@ -42,7 +31,16 @@ void read_traffic(std::span<const inventory::Entry> devices, ScrapeContext& in) 
 
 void read_ub(ScrapeContext& in) {
   const std::vector<inventory::Entry> devices = in.devices().ub_devices();
-  for (const inventory::Entry& device : devices) read_ports(device, in);
+  for (const inventory::Entry& device : devices) {
+    for (const auto& [port, folder] : in.devices().ub_ports(device)) {
+      const std::initializer_list<Label> labels = {{"device", device.name}, {"port", port}};
+      in.add({"rackgauge_ub_port_state_id", kGauge, "1 down, 2 initialising, 3 armed, 4 active"}, labels,
+             in.number(folder, "state"));
+      in.add({"rackgauge_ub_port_lanes", kGauge, "The link's width"}, labels, in.number(folder, "active_width"));
+      in.add({"rackgauge_ub_port_speed_bytes_per_second", kGauge, "The link's speed"}, labels,
+             scaled(inventory::ub_gigabits(in.number(folder, "active_speed")), kBytesPerGigabit));
+    }
+  }
   if (!devices.empty()) read_traffic(devices, in);
 }
 

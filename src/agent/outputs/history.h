@@ -9,6 +9,12 @@ namespace rackgauge::agent {
 
 // The latest batches, in a ring of fixed size. It holds only what changed from one sample of a source to the next.
 class History {
+  struct LastValues {
+    std::string signature;
+    std::vector<double> values;
+  };
+  using ValuesBySource = std::map<std::string_view, LastValues>;
+
  public:
   static constexpr Nanos kResolution = 100 * kMillisecond;
 
@@ -17,14 +23,6 @@ class History {
   // Passes over a sample that follows its source's last too closely. Safe from any thread.
   void add(const SampleBatch& batch);
 
- private:
-  struct LastValues {
-    std::string signature;
-    std::vector<double> values;
-  };
-  using ValuesBySource = std::map<std::string_view, LastValues>;
-
- public:
   // A copy, from the oldest batch on.
   class Cursor {
    public:

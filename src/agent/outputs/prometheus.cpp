@@ -17,22 +17,6 @@ void append_number(double value, std::string& text) {
 
 }  // namespace
 
-void add_health(const SampleBatch& latest, sources::ScrapeContext& own) {
-  for (const auto& sample : latest) {
-    const std::initializer_list<sources::Label> source = {{"source", sample->source}};
-    const sources::Costs& costs = sample->costs;
-    own.add({"rackgauge_source_state", MetricType::kGauge, "One of ok, absent, forbidden, failed and stale"},
-            {{"source", sample->source}, {"state", name_of(kSourceStates, sample->state)}}, 1);
-    own.add({"rackgauge_source_samples_total", MetricType::kCounter, "Times that it was read"}, source, costs.samples);
-    own.add({"rackgauge_source_errors_total", MetricType::kCounter, "Files or calls that failed, and timeouts"}, source,
-            costs.errors);
-    own.add({"rackgauge_source_cpu_seconds_total", MetricType::kCounter, "CPU time spent reading it"}, source,
-            to_seconds(costs.cpu_ns));
-    own.add({"rackgauge_source_duration_seconds", MetricType::kGauge, "How long its last sample took"}, source,
-            to_seconds(costs.last_duration_ns));
-  }
-}
-
 void append_prometheus(const sources::Sample& sample, std::string& text) {
   std::string_view family;
   for (size_t index = 0; const sources::TimeSeries& series : sample.series()) {

@@ -4,7 +4,6 @@
 
 #include "agent/limits.h"
 #include "agent/outputs/json_line.h"
-#include "agent/serving/call_server.h"
 #include "base/json/codec.h"
 #include "base/version.h"
 

@@ -4,11 +4,9 @@
 #include <sys/stat.h>
 
 #include <cstddef>
-#include <cstring>
 
 #include "base/error.h"
 #include "base/safe_text.h"
-#include "base/text.h"
 
 namespace rackgauge::agent {
 namespace {

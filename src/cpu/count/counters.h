@@ -1,12 +1,10 @@
 #pragma once
 
 #include <algorithm>
-#include <cstdint>
 #include <optional>
 #include <span>
 #include <vector>
 
-#include "cpu/count/kernel.h"
 #include "cpu/count/open_plan.h"
 #include "cpu/metrics/metric.h"
 

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <linux/perf_event.h>
-#include <sys/types.h>
 
 #include <cstdint>
 #include <span>

@@ -7,7 +7,6 @@
 #include <set>
 
 #include "base/safe_text.h"
-#include "base/text.h"
 #include "cpu/layout.h"
 #include "cpu/parsing.h"
 

@@ -196,7 +196,11 @@ class Loader {
     table_.source = folder_ / name;
     read_folder(folder_, &Loader::add_standard);
     read_folder(folder_ / name, &Loader::add);
-    if (id_.midr) read_system_tables();
+    // The tables of an Arm chip's other PMUs, in which each entry says what it is compatible with.
+    for (const std::string& maker : id_.midr ? names_in(folder_) : std::vector<std::string>()) {
+      for (const std::string& chip : names_in(folder_ / maker))
+        read_folder(folder_ / maker / chip / "sys", &Loader::add);
+    }
     // Arm's formulas use architectural events that their own table leaves to the kernel.
     for (const auto& [key, keys] : standard_) {
       if (!keys.contains("eventname") || table_.events.contains(key)) continue;
@@ -252,14 +256,6 @@ class Loader {
     if (found.second.empty() && !names_a_cpu && is_there(file) && table_.problems.size() == earlier_problems)
       table_.problems.push_back({file, "", "no line has a CPU's id, a version and a folder, in that order"});
     return found;
-  }
-
-  // Those of a chip's other PMUs, each entry of which says what it is compatible with.
-  void read_system_tables() {
-    for (const std::string& maker : names_in(folder_)) {
-      for (const std::string& chip : names_in(folder_ / maker))
-        read_folder(folder_ / maker / chip / "sys", &Loader::add);
-    }
   }
 
   void read_folder(const fs::path& folder, void (Loader::*take)(JsonEntry&, const fs::path&)) {

@@ -152,7 +152,7 @@ Expression pruned(Expression nodes, uint32_t result) {
 Event input_named(const std::string& name, const MetricEntry& entry, const Catalog& catalog) {
   if (std::optional<Event> event = catalog.find(name, entry.pmu.starts_with("cpu") ? entry.pmu : ""))
     return *std::move(event);
-  // Such names are the kernel's, which has them only on the CPU itself and in a release that knows it.
+  // Such a name comes from sysfs, which has it only on that CPU, and only if the kernel is new enough.
   if (entry.file == kBuiltIn || name.find_first_of("-/") != std::string::npos) {
     return {.name = name,
             .obstacle = Obstacle{Obstacle::Code::kUnsupported, "this kernel does not offer the event",

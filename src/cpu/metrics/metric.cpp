@@ -38,6 +38,17 @@ Figure evaluate_formula(const Formula& formula, const std::function<const Figure
   return result;
 }
 
+Error unknown_metric(const std::string& name, std::span<const MetricEntry* const> known) {
+  std::vector<std::string> names;
+  for (const MetricEntry* entry : known) {
+    names.push_back(entry->name);
+    names.insert(names.end(), entry->groups.begin(), entry->groups.end());
+  }
+  const std::string hint = did_you_mean(name, names);
+  return usage_error(fmt::format("'{:.200}' is neither a metric nor a group of them", terminal_text(name)),
+                     hint.empty() ? "'rackgauge metrics' lists them, and with --tables also perf's" : hint);
+}
+
 }  // namespace
 
 Figure Metric::evaluate(const std::function<const Figure*(const Event&)>& count_of) const {
@@ -92,7 +103,7 @@ std::vector<Metric> Metrics::select(std::span<const std::string> names, std::vec
     std::vector<const MetricEntry*> chosen = entries(is_named);
     const bool is_group = chosen.empty();
     if (is_group) chosen = entries(is_member);
-    if (chosen.empty()) throw unknown(typed);
+    if (chosen.empty()) throw unknown_metric(typed, entries());
     for (const MetricEntry* entry : chosen) {
       if (!taken.insert(entry).second) continue;
       std::optional<Metric> metric = bind(*entry, problems);
@@ -110,17 +121,6 @@ std::vector<Metric> Metrics::all(std::vector<Problem>& problems) const {
     if (std::optional<Metric> metric = bind(*entry, problems)) metrics.push_back(*std::move(metric));
   }
   return metrics;
-}
-
-Error Metrics::unknown(const std::string& name) const {
-  std::vector<std::string> names;
-  for (const MetricEntry* entry : entries()) {
-    names.push_back(entry->name);
-    names.insert(names.end(), entry->groups.begin(), entry->groups.end());
-  }
-  const std::string hint = did_you_mean(name, names);
-  return usage_error(fmt::format("'{:.200}' is neither a metric nor a group of them", terminal_text(name)),
-                     hint.empty() ? "'rackgauge metrics' lists them, and with --tables also perf's" : hint);
 }
 
 void check_metric_names(std::span<const std::string> names, const SystemFiles& files) {

@@ -48,7 +48,6 @@ class Metrics {
 
   std::vector<const MetricEntry*> entries(const Filter& wanted = {}) const;
   std::optional<Metric> bind(const MetricEntry& entry, std::vector<Problem>& problems) const;
-  Error unknown(const std::string& name) const;
 
   const Catalog& catalog_;
   Literals& literals_;
