@@ -1,6 +1,5 @@
 #include "compare/change.h"
 
-#include <algorithm>
 #include <boost/math/distributions/students_t.hpp>
 #include <cmath>
 

@@ -1,6 +1,7 @@
 // A figure of a saved result, how much it changed between two sides, and how much of that noise cannot explain.
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <span>
 #include <string>
@@ -10,9 +11,8 @@
 
 namespace rackgauge::compare {
 
-// A figure of a saved result: its value in each repeat, and what that repeat knows of its own noise.
-
-// All are in the figure's unit, and none but `value` is negative.
+// A figure's value in one repeat, and what that repeat knows of its own noise. All members are in the figure's unit,
+// and none but `value` is negative.
 struct Repeat {
   double value = 0;
   // At most this much of the value may be due to chance and to the hosts' stalls. It is never blamed on the link.
@@ -24,7 +24,11 @@ struct Repeat {
 };
 
 struct Figure {
-  std::vector<double> values() const;
+  std::vector<double> values() const {
+    std::vector<double> all(repeats.size());
+    std::ranges::transform(repeats, all.begin(), &Repeat::value);
+    return all;
+  }
 
   std::string name;
   std::string unit;
@@ -37,15 +41,6 @@ struct Figure {
   std::vector<Repeat> repeats;
   std::string reason;  // Why there are none.
 };
-
-inline std::vector<double> Figure::values() const {
-  std::vector<double> all;
-  all.reserve(repeats.size());
-  for (const Repeat& repeat : repeats) all.push_back(repeat.value);
-  return all;
-}
-
-// How much a figure changed between two sides, and how much of that noise cannot explain.
 
 // Changes are shares of the old value: 0.2 is 20% more. One from zero is infinite.
 struct Change {

@@ -14,8 +14,7 @@ constexpr const char* kErraticReason = "erratic";
 constexpr const char* kLargeReason = "too large to pass";
 
 bool is_paced_twin(const Subject& one, const Subject& other) {
-  return one.type == Subject::kStep && other.type == Subject::kStep && one.size == other.size &&
-         one.threads == other.threads && one.rate && other.rate;
+  return one.is_paced_step() && other.is_paced_step() && one.size == other.size && one.threads == other.threads;
 }
 
 Repeat between(const Repeat& low, const Repeat& high, double part) {

@@ -33,7 +33,7 @@ struct Row {
   Subject subject;
   Figure before;
   Figure after;
-  bool is_interpolated = false;  // The old values are, between the neighbouring rates.
+  bool is_interpolated = false;  // The old values were interpolated between the neighbouring rates.
   std::optional<Change> change;
   Verdict verdict = Verdict::kNotJudged;
   Concern concern = Concern::kNone;
@@ -59,9 +59,7 @@ struct Comparison {
 // Throws if the sides are of different kinds, or a chosen figure is in neither.
 Comparison compare(const Side& before, const Side& after, const Rules& rules);
 
-// Turns the judged figures of a comparison, and what its sides lack, into an outcome and findings.
-
-// Fills in `judgement`, `is_whole` and `failure`.
+// Draws `judgement`, `is_whole` and `failure` from the judged rows, and from what the sides lack.
 void conclude(Comparison& comparison, const Side& before, const Side& after, const Rules& rules);
 
 struct ComparePlan {

@@ -1,7 +1,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cmath>
 
 #include "base/safe_text.h"
 #include "base/text.h"
@@ -48,11 +47,10 @@ std::string words_for(const Row& row) {
 class Conclusion {
  public:
   Conclusion(Comparison& comparison, const Side& before, const Side& after)
-      : comparison_(comparison), before_(before), after_(after) {
-    comparison_.judgement.outcome = Outcome::kPass;
-  }
+      : comparison_(comparison), before_(before), after_(after) {}
 
   void draw(const Rules& rules) {
+    comparison_.judgement.outcome = Outcome::kPass;
     find_regressions();
     find_broken_runs();
     // What a broken run lacks has the same cause.
@@ -67,11 +65,8 @@ class Conclusion {
   void add(Outcome outcome, std::string code, std::string message, std::string remedy, const Side& side) {
     Judgement& judgement = comparison_.judgement;
     judgement.outcome = std::max(*judgement.outcome, outcome);
-    judgement.add({std::move(code),
-                   Severity::kError,
-                   std::move(message),
-                   std::move(remedy),
-                   {side.hosts_and_adapters.begin(), side.hosts_and_adapters.end()}});
+    const std::vector<std::string> subjects(side.hosts_and_adapters.begin(), side.hosts_and_adapters.end());
+    judgement.add({std::move(code), Severity::kError, std::move(message), std::move(remedy), subjects});
   }
 
   void add_gap(std::string code, std::string message, std::string remedy, const Side& side) {
@@ -182,10 +177,8 @@ class Conclusion {
   }
 
   void find_missing_steps() {
-    std::vector<Subject> missing;
-    for (const Subject& subject : comparison_.only_before) {
-      if (is_expected_again(subject)) missing.push_back(subject);
-    }
+    std::vector<Subject> missing = comparison_.only_before;
+    std::erase_if(missing, [&](const Subject& subject) { return !is_expected_again(subject); });
     if (missing.empty()) return;
     add_gap(after_.kind == "bench" ? "missing-steps" : "missing-figures",
             fmt::format("'{}' lacks what '{}' measured: {}", after_.name, before_.name, listed_subjects(missing)),

@@ -23,8 +23,7 @@ void add_facts(Side::Facts& facts, const std::string& path, const JsonValue& val
   }
 }
 
-template <typename Value>
-void add_facts_of(Side::Facts& facts, const std::string& path, const Value& value) {
+void add_facts_of(Side::Facts& facts, const std::string& path, const auto& value) {
   add_facts(facts, path, from_json<JsonValue>(to_json(value)));
 }
 
@@ -84,8 +83,6 @@ StepRecord record_of(const StepResult& step, const PlanRecord& plan) {
   return record;
 }
 
-Figure rate_figure() { return {kRateName, "/s", Better::kHigher}; }
-
 // `statistic` is an index into kStatisticNames.
 Figure time_figure(const StepResult& step, const StepRecord& record, size_t statistic) {
   constexpr std::array<std::optional<double>, kStatisticNames.size()> kQuantiles = {
@@ -112,8 +109,7 @@ void add_step(Side& side, const StepResult& step, const StepRecord& record) {
       side.warnings.insert(fmt::format("'{}' has steps that are flagged {}", side.name, name_of(kFlags, flag)));
   }
   group.is_saturated = is_backlog(record, step.has(Flag::kSaturated)) && (is_new || group.is_saturated);
-  Figure rate = rate_figure();
-  rate.drift = rate_drift(record);
+  Figure rate{.name = kRateName, .unit = "/s", .better = Better::kHigher, .drift = rate_drift(record)};
   if (if_known(step.ops_per_s)) rate.repeats = {rate_repeat(record)};
   group.add(rate);
   for (size_t statistic = 0; statistic < kStatisticNames.size(); ++statistic)
@@ -145,7 +141,7 @@ void add_curve(Side& side, const BenchResult& run, std::span<const StepRecord> r
   }
   const auto add = [&](const Subject& subject, Search search, const CurveMarker& found) {
     const StepRecord* const step = found.step && *found.step < records.size() ? &records[*found.step] : nullptr;
-    Figure figure = rate_figure();
+    Figure figure{kRateName, "/s", Better::kHigher};
     // If the search ended and no rate kept the limit, the rate is 0.
     figure.repeats = {found.ops_per_s ? search_repeat(search, *found.ops_per_s, step, first_pass) : Repeat()};
     side.groups[subject].add(figure);

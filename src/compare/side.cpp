@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "base/safe_text.h"
-#include "compare/change.h"
 
 namespace rackgauge::compare {
 
@@ -49,9 +48,6 @@ Side pool(const std::string& name, const std::vector<Side>& runs) {
   const auto measured = std::ranges::find_if(runs, [](const Side& run) { return !run.groups.empty(); });
   pooled.plan = (measured == runs.end() ? first : *measured).plan;
   pooled.machine = (measured == runs.end() ? first : *measured).machine;
-  const auto append = [](std::vector<std::string>& all, const std::vector<std::string>& more) {
-    all.insert(all.end(), more.begin(), more.end());
-  };
   for (const Side& run : runs) {
     if (run.kind != first.kind) {
       throw Error(
@@ -61,12 +57,9 @@ Side pool(const std::string& name, const std::vector<Side>& runs) {
     if (!run.groups.empty() && (run.plan != pooled.plan || run.machine != pooled.machine))
       pooled.warnings.insert(fmt::format("the results in '{}' differ in their plans or machines", name));
     pooled.chose_its_rates |= run.chose_its_rates;
-    append(pooled.failed, run.failed);
-    append(pooled.interrupted, run.interrupted);
-    append(pooled.command_failed, run.command_failed);
-    append(pooled.met_limits, run.met_limits);
-    append(pooled.missed_limits, run.missed_limits);
-    append(pooled.unproven_limits, run.unproven_limits);
+    for (const auto list : {&Side::failed, &Side::interrupted, &Side::command_failed, &Side::met_limits,
+                            &Side::missed_limits, &Side::unproven_limits})
+      std::ranges::copy(run.*list, std::back_inserter(pooled.*list));
     if (!short_of_repeats(run).empty()) pooled.cut_short.push_back(run.name);
     pooled.hosts_and_adapters.insert(run.hosts_and_adapters.begin(), run.hosts_and_adapters.end());
     pooled.warnings.insert(run.warnings.begin(), run.warnings.end());

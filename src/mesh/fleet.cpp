@@ -1,7 +1,5 @@
 #include "mesh/fleet.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <map>
 

@@ -19,7 +19,7 @@ class Judge {
   }
 
   Judgement run() && {
-    add_failure();
+    if (survey_.failure) add_failure(*survey_.failure);
     for (Finding& finding : suspect_findings(survey_)) judgement_.add(std::move(finding));
     for (const Suspect& suspect : survey_.verdicts.by_rail) rails_with_findings_.insert(suspect.rail);
     for (const SlowRail& slow : survey_.verdicts.slow_rails) add_slow_rail(slow);
@@ -55,9 +55,7 @@ class Judge {
     rails_with_findings_.insert(rail);
   }
 
-  void add_failure() {
-    if (!survey_.failure) return;
-    const Error& error = *survey_.failure;
+  void add_failure(const Error& error) {
     const bool interrupted = error.kind() == ErrorKind::kInterrupted;
     const std::vector<Rank>& ranks = interrupted || survey_.waiting_for.empty() ? everyone_ : survey_.waiting_for;
     judgement_.add({interrupted ? "interrupted" : "run-failed", interrupted ? Severity::kWarning : Severity::kError,

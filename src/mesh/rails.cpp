@@ -50,7 +50,11 @@ class RailFinder {
     for (const std::string& name : names) {
       test(name, first_of_each_rank([&](const Port& port) { return port.device == name || port.label() == name; }));
     }
-    if (names.empty()) test_those_of_most_ranks();
+    if (names.empty()) {
+      for_each_free_port(kSeedRanks, true, [&](const std::string& name, const Match& match) {
+        if (2 * ranks_where(match, is_configured).size() > ports_.size()) test(name, match);
+      });
+    }
     // Hosts that agree in neither names nor subnets may still have routes to each other.
     if (choice_.tested.empty() && !adapters_) {
       if (const Match firsts = first_of_each_rank(&Port::is_up); firsts.size() >= 2) test({}, firsts);
@@ -105,12 +109,6 @@ class RailFinder {
 
   bool are_several_hosts(std::span<const Rank> ranks) const {
     return std::ranges::any_of(ranks, [&](Rank rank) { return stacks_[rank] != stacks_[ranks.front()]; });
-  }
-
-  void test_those_of_most_ranks() {
-    for_each_free_port(kSeedRanks, true, [&](const std::string& name, const Match& match) {
-      if (2 * ranks_where(match, is_configured).size() > ports_.size()) test(name, match);
-    });
   }
 
   void test_or_skip(const std::string& name, const Match& match, bool others_are_chosen) {

@@ -90,6 +90,13 @@ void find_suspects(const SurveyPlan& plan, const Measure& measure, const TakeInv
   drop_misdirected(fleet, survey.verdicts.by_rail);
 }
 
+Tolerance tolerance_for(const SurveyPlan& plan, const Fleet& fleet) {
+  const Tolerance usual = default_tolerance(fleet.shares_cpus());
+  return {plan.bandwidth_ratio.value_or(usual.bandwidth_ratio), plan.bandwidth_floor.value_or(usual.bandwidth_floor),
+          plan.latency_ratio.value_or(usual.latency_ratio),     plan.latency_floor.value_or(usual.latency_floor),
+          plan.tail_ratio.value_or(usual.tail_ratio),           plan.tail_floor.value_or(usual.tail_floor)};
+}
+
 }  // namespace
 
 std::vector<Batch> ResultLog::repeats(const std::set<uint32_t>& earlier) const {
@@ -103,20 +110,13 @@ std::vector<Batch> ResultLog::repeats(const std::set<uint32_t>& earlier) const {
   return again;
 }
 
-Tolerance SurveyPlan::tolerance_for(const Fleet& fleet) const {
-  const Tolerance usual = default_tolerance(fleet.shares_cpus());
-  return {bandwidth_ratio.value_or(usual.bandwidth_ratio), bandwidth_floor.value_or(usual.bandwidth_floor),
-          latency_ratio.value_or(usual.latency_ratio),     latency_floor.value_or(usual.latency_floor),
-          tail_ratio.value_or(usual.tail_ratio),           tail_floor.value_or(usual.tail_floor)};
-}
-
 void run_survey(const SurveyPlan& plan, const Measure& measure, Survey& survey,
                 const TakeInventory& take_inventory) try {
   const Fleet& fleet = survey.fleet;
   const Schedule schedule(fleet, plan.schedule);
   check_fit(plan, fleet, schedule);
   survey.planned_rounds = schedule.rounds();
-  survey.tolerance = plan.tolerance_for(fleet);
+  survey.tolerance = tolerance_for(plan, fleet);
   blame_down_ports(fleet, survey.verdicts);
 
   survey.phase = Phase::kScan;

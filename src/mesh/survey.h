@@ -21,8 +21,6 @@ struct SurveyPlan {
   std::optional<Nanos> latency_floor;
   std::optional<double> tail_ratio;
   std::optional<Nanos> tail_floor;
-
-  Tolerance tolerance_for(const Fleet& fleet) const;
 };
 
 // The state of a scan: whatever is known so far, also after a failure.

@@ -52,7 +52,7 @@ struct FigureChange {
   std::optional<double> after;
   size_t old_repeats = 0;
   size_t new_repeats = 0;
-  bool interpolated = false;  // The old value is, between the neighbouring rates.
+  bool interpolated = false;  // The old value was interpolated between the neighbouring rates.
   std::optional<double> change;
   std::optional<double> change_low;  // These two bound the change, if anything is known of the noise.
   std::optional<double> change_high;

@@ -7,8 +7,6 @@
 
 namespace rackgauge {
 
-// rackgauge.cpu/1, events/1 and metrics/1. docs/cpu.md describes them.
-
 // Lists of CPUs are in the kernel's form, "0-3,8". What is empty or 0 is not known.
 struct CpuResult : Envelope {
   static constexpr std::string_view kName = "cpu";
@@ -161,8 +159,6 @@ struct MetricsResult : Envelope, EventTables {
   Dictionary<std::string> group_descriptions;
   RACKGAUGE_FIELDS(inherited<Envelope>(*this), inherited<EventTables>(*this), lists_all, metrics, group_descriptions)
 };
-
-// rackgauge.stat/1. docs/cpu.md describes it.
 
 // The count of an event, or the value of a metric.
 struct StatFigure {

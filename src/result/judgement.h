@@ -1,6 +1,7 @@
 // What a command concludes from its measurements: the `outcome` and `findings` of its JSON.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <optional>
 #include <string>
@@ -38,9 +39,15 @@ struct Finding {
 
 struct Judgement {
   // Keeps the findings in order of severity, and otherwise in the order in which they were added.
-  void add(Finding finding);
+  void add(Finding finding) {
+    const auto place = std::ranges::upper_bound(findings, finding.severity, {}, &Finding::severity);
+    findings.insert(place, std::move(finding));
+  }
   // The finding with that code, or null.
-  const Finding* find(std::string_view code) const;
+  const Finding* find(std::string_view code) const {
+    const auto found = std::ranges::find(findings, code, &Finding::code);
+    return found == findings.end() ? nullptr : &*found;
+  }
 
   std::optional<Outcome> outcome;  // None where nothing was asked to be judged.
   std::vector<Finding> findings;

@@ -1,7 +1,6 @@
 // The rules that a capture can break.
 #pragma once
 
-#include <array>
 #include <string>
 #include <string_view>
 #include <vector>

@@ -1,7 +1,5 @@
 #include "mesh/job/member.h"
 
-#include <fmt/core.h>
-
 #include <thread>
 
 #include "base/socket.h"

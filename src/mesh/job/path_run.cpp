@@ -115,19 +115,14 @@ class PathRun {
     echoes_.emplace(machine_, echo_plan_).connect();
   }
 
-  StepResult run_step(const StepRequest& request) {
+  // Runs a step, and adds it to those of its size.
+  const StepResult& run_and_keep_step(PathSteps& steps, const StepRequest& request) {
     hooks_.before_step();
     std::future<StepResult> beside;
     if (probe_ == Probe::kBeside) beside = std::async(std::launch::async, [this] { return run_echoes(); });
     StepResult step = load_.run_step(request, [&](std::optional<double>) { hooks_.progressed(); });
     if (beside.valid()) echoed_ = beside.get();
     end_phase(plan_, step);
-    return step;
-  }
-
-  // Runs a step, and adds it to those of its size.
-  const StepResult& run_and_keep_step(PathSteps& steps, const StepRequest& request) {
-    StepResult step = run_step(request);
     if (plan_.procedure != Procedure::kSingle) mark_if_overfilled(step, steps.loads);
     steps.probes.push_back(echoed_);
     return steps.loads.emplace_back(std::move(step));

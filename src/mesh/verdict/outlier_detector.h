@@ -2,7 +2,6 @@
 #pragma once
 
 #include <map>
-#include <optional>
 
 #include "base/time.h"
 #include "mesh/path_result.h"

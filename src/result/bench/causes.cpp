@@ -50,8 +50,7 @@ class CauseFinder {
   std::string host_at(RunEnd end) const { return end == RunEnd::kClient ? run_.host.name : host_names(run_).back(); }
 
   // `amount` gives how bad the cause was in a step, and 0 if the step did not have it.
-  template <typename Amount>
-  Occurrences find_steps(Amount amount) const {
+  Occurrences find_steps(auto amount) const {
     Occurrences seen;
     size_t number = 0;
     for (size_t index = 0; index < steps_.size(); ++index) {

@@ -24,8 +24,8 @@ Clause split_clause(std::string_view text) {
 
 }  // namespace
 
-Requirement Requirement::from_parts(std::string_view text, std::string_view name, std::string_view comparison,
-                                    std::string_view limit) {
+Requirement Requirement::from_clause(std::string_view text) {
+  const auto [name, comparison, limit] = split_clause(text);
   Requirement parsed;
   parsed.text_ = trim(text);
   parsed.statistic_ = Statistic::parse(name);
@@ -57,7 +57,7 @@ Requirement Requirement::parse(std::string_view text) {
         fmt::format("'{}' is not a limit", text),
         "write it like 'p99<50us', 'bw>90Gbit/s' or 'rate>1M', in quotes so that the shell leaves < and > alone");
   }
-  return from_parts(text, name, comparison, limit);
+  return from_clause(text);
 }
 
 Requirement Requirement::parse_slo(std::string_view text) {
@@ -65,7 +65,7 @@ Requirement Requirement::parse_slo(std::string_view text) {
   if (!Statistic::parse(name) || (comparison != "=" && comparison != "<" && comparison != "<=")) {
     throw usage_error(fmt::format("'{}' is not a limit on the response time", text), "write it like p99=50us");
   }
-  return from_parts(text, name, comparison, limit);
+  return from_clause(text);
 }
 
 Requirement Requirement::from_saved(std::string_view text) try {

@@ -39,8 +39,7 @@ class Requirement {
   std::string describe(const StepResult& step) const;
 
  private:
-  static Requirement from_parts(std::string_view text, std::string_view name, std::string_view comparison,
-                                std::string_view limit);
+  static Requirement from_clause(std::string_view text);
 
   std::string text_;
   Quantity quantity_ = Quantity::kUnknown;

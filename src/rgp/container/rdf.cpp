@@ -16,29 +16,6 @@ constexpr size_t kEntrySize = 64;
 constexpr uint32_t kKnownVersion = 3;
 constexpr uint8_t kZstandard = 1;
 
-class Decompressor {
- public:
-  // Returns why it failed, or nothing. Memory follows what really comes out, not what is declared.
-  std::string_view run(Bytes stored, uint64_t declared, std::string& result) {
-    ZSTD_DCtx_reset(context_.get(), ZSTD_reset_session_only);
-    ZSTD_inBuffer in{stored.data(), stored.size(), 0};
-    for (size_t pending = 1; pending != 0 || in.pos < in.size;) {
-      stop_if_interrupted();
-      ZSTD_outBuffer out{block_.data(), block_.size(), 0};
-      pending = ZSTD_decompressStream(context_.get(), &out, &in);
-      if (ZSTD_isError(pending) != 0) return ZSTD_getErrorName(pending);
-      if (out.pos > declared - result.size()) return "it holds more than it declares";
-      result.append(block_.data(), out.pos);
-      if (pending != 0 && in.pos == in.size && out.pos < out.size) return "its data ends early";
-    }
-    return result.size() == declared ? "" : "it holds less than it declares";
-  }
-
- private:
-  std::unique_ptr<ZSTD_DCtx, size_t (*)(ZSTD_DCtx*)> context_{ZSTD_createDCtx(), ZSTD_freeDCtx};
-  std::string block_ = std::string(ZSTD_DStreamOutSize(), '\0');
-};
-
 class Index {
  public:
   explicit Index(Contents& contents) : contents_(contents), file_(contents.file) {}
@@ -72,7 +49,7 @@ class Index {
                                           format_size(limits::kMaxDecompressed)));
     } else {
       std::string& data = contents_.decompressed.emplace_back();
-      const std::string_view failure = decompressor_.run(stored, declared, data);
+      const std::string_view failure = decompress(stored, declared, data);
       if (!failure.empty()) complain(rules::kDecompression, fmt::format("cannot be decompressed: {}", failure));
       decompressed_ += data.size();
       chunk.bytes = data;
@@ -81,9 +58,26 @@ class Index {
   }
 
  private:
+  // Returns why it failed, or nothing. Memory follows what really comes out, not what is declared.
+  std::string_view decompress(Bytes stored, uint64_t declared, std::string& result) {
+    ZSTD_DCtx_reset(context_.get(), ZSTD_reset_session_only);
+    ZSTD_inBuffer in{stored.data(), stored.size(), 0};
+    for (size_t pending = 1; pending != 0 || in.pos < in.size;) {
+      stop_if_interrupted();
+      ZSTD_outBuffer out{block_.data(), block_.size(), 0};
+      pending = ZSTD_decompressStream(context_.get(), &out, &in);
+      if (ZSTD_isError(pending) != 0) return ZSTD_getErrorName(pending);
+      if (out.pos > declared - result.size()) return "it holds more than it declares";
+      result.append(block_.data(), out.pos);
+      if (pending != 0 && in.pos == in.size && out.pos < out.size) return "its data ends early";
+    }
+    return result.size() == declared ? "" : "it holds less than it declares";
+  }
+
   Contents& contents_;
   Bytes file_;
-  Decompressor decompressor_;
+  std::unique_ptr<ZSTD_DCtx, size_t (*)(ZSTD_DCtx*)> context_{ZSTD_createDCtx(), ZSTD_freeDCtx};
+  std::string block_ = std::string(ZSTD_DStreamOutSize(), '\0');
   uint64_t claimed_ = 0;
   uint64_t decompressed_ = 0;
 };
@@ -137,43 +131,24 @@ bool read_code_object(const Chunk& chunk, Contents& contents) {
   return true;
 }
 
-template <typename Record, typename Parser>
-bool read_array(const Chunk& chunk, Contents& contents, std::vector<Record>& table, size_t size, Parser parse) {
-  add_records(contents, chunk, table, chunk.bytes, size, parse);
-  return chunk.bytes.size() % size == 0;
+// Reads a chunk that is an array of records of `kSize` bytes into that table of the contents.
+template <auto kTable, size_t kSize, auto kParse>
+bool read_array(const Chunk& chunk, Contents& contents) {
+  add_records(contents, chunk, contents.*kTable, chunk.bytes, kSize, kParse);
+  return chunk.bytes.size() % kSize == 0;
 }
 
-bool read_calibrations(const Chunk& chunk, Contents& contents) {
-  return read_array(chunk, contents, contents.calibrations, 24, [](Bytes row) {
-    return Calibration{u64(row, 8), u64(row, 16)};
-  });
+Calibration calibration_from(Bytes row) { return {u64(row, 8), u64(row, 16)}; }
+Pipeline pipeline_from(Bytes row) { return {u64(row, 8), hash_at(row, 16), text_at(row, 32, 64)}; }
+std::pair<Hash, Hash> hashes_from(Bytes row) { return {hash_at(row, 0), hash_at(row, 16)}; }
+Queue queue_from(Bytes row) { return {u64(row, 8), u8(row, 24)}; }
+
+std::optional<LoaderEvent> load_from(Bytes row) {
+  return u32(row, 4) == 0 ? std::optional(LoaderEvent{u64(row, 8), hash_at(row, 16)}) : std::nullopt;
 }
 
-bool read_loads(const Chunk& chunk, Contents& contents) {
-  return read_array(chunk, contents, contents.loads, 40, [](Bytes row) {
-    return u32(row, 4) == 0 ? std::optional(LoaderEvent{u64(row, 8), hash_at(row, 16)}) : std::nullopt;
-  });
-}
-
-bool read_pipelines(const Chunk& chunk, Contents& contents) {
-  return read_array(chunk, contents, contents.pipelines, 96, [](Bytes row) {
-    return Pipeline{u64(row, 8), hash_at(row, 16), text_at(row, 32, 64)};
-  });
-}
-
-bool read_code_of_pipelines(const Chunk& chunk, Contents& contents) {
-  return read_array(chunk, contents, contents.code_of_pipelines, 40,
-                    [](Bytes row) { return std::pair(hash_at(row, 0), hash_at(row, 16)); });
-}
-
-bool read_queues(const Chunk& chunk, Contents& contents) {
-  return read_array(chunk, contents, contents.queues, 32, [](Bytes row) { return Queue{u64(row, 8), u8(row, 24)}; });
-}
-
-bool read_rdf_queue_events(const Chunk& chunk, Contents& contents) {
-  return read_array(chunk, contents, contents.queue_events, 72, [](Bytes row) {
-    return QueueEvent{u32(row, 16), u64(row, 8), u64(row, 24), u64(row, 48), u64(row, 56), u64(row, 64)};
-  });
+QueueEvent queue_event_from(Bytes row) {
+  return {u32(row, 16), u64(row, 8), u64(row, 24), u64(row, 48), u64(row, 56), u64(row, 64)};
 }
 
 bool read_counter(const Chunk& chunk, Bytes timestamps, Contents& contents) {
@@ -197,13 +172,13 @@ constexpr auto kBodyReaders = std::to_array<BodyReader>({
     {"AsicInfo", 3, 3, read_device},
     {"ApiInfo", 2, 2, read_api},
     {"SqttData", 4, 5, read_stream},
-    {"ClockCalibration", 2, 2, read_calibrations},
+    {"ClockCalibration", 2, 2, read_array<&Contents::calibrations, 24, calibration_from>},
     {"CodeObject", 2, 2, read_code_object},
-    {"COLoadEvent", 3, 3, read_loads},
-    {"PsoCorrelation", 3, 3, read_pipelines},
-    {"COCorrelation", 4, 4, read_code_of_pipelines},
-    {"QueueInfo", 1, 1, read_queues},
-    {"QueueEvent", 1, 1, read_rdf_queue_events},
+    {"COLoadEvent", 3, 3, read_array<&Contents::loads, 40, load_from>},
+    {"PsoCorrelation", 3, 3, read_array<&Contents::pipelines, 96, pipeline_from>},
+    {"COCorrelation", 4, 4, read_array<&Contents::code_of_pipelines, 40, hashes_from>},
+    {"QueueInfo", 1, 1, read_array<&Contents::queues, 32, queue_from>},
+    {"QueueEvent", 1, 1, read_array<&Contents::queue_events, 72, queue_event_from>},
 });
 
 }  // namespace

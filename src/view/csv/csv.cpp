@@ -5,30 +5,25 @@
 
 #include <cmath>
 
-#include "base/json/writer.h"
 #include "base/safe_text.h"
 
 namespace rackgauge {
 namespace {
 
+std::string csv_cell(const auto& value) { return value ? fmt::to_string(*value) : ""; }
+
 std::string step_csv_row(const BenchResult& run, size_t index) {
-  const auto cell = [](const auto& value) { return value ? fmt::to_string(*value) : ""; };
   const StepResult& step = run.started_step(index);
   std::string line = fmt::format(
       "{},{},{},{},{},{},{},{},{},{},{},{},{},{}", index + 1, name_of(kStepRoles, step.request.role),
-      run.plan.transport, run.plan.op, step.request.size, step.threads, run.plan.depth, cell(step.target_ops_per_s),
-      step.ops_per_s, step.bytes_per_s, step.ops, step.unsent_ops, to_seconds(step.window), cell(step.start_unix));
+      run.plan.transport, run.plan.op, step.request.size, step.threads, run.plan.depth, csv_cell(step.target_ops_per_s),
+      step.ops_per_s, step.bytes_per_s, step.ops, step.unsent_ops, to_seconds(step.window), csv_cell(step.start_unix));
   for (const auto* times : {&step.response_ns, &step.service_ns, &step.lag_ns}) {
-    for (const std::optional<double> value : times->value_or(Percentiles()).all()) line += ',' + cell(value);
+    for (const std::optional<double> value : times->value_or(Percentiles()).all()) line += ',' + csv_cell(value);
   }
   const bool is_knee = std::ranges::any_of(run.curves, [&](const Curve& curve) { return curve.knee_step() == index; });
   const std::string_view mark = index < run.steps.size() ? "" : step.flags.empty() ? "unfinished" : "unfinished ";
   return line + fmt::format(",{:d},{}{}\n", is_knee, mark, flag_names(step));
-}
-
-template <typename Number>
-std::string rgp_cell(const std::optional<Number>& value) {
-  return value ? fmt::to_string(*value) : "";
 }
 
 }  // namespace
@@ -97,9 +92,9 @@ void write_csv(const Rows<RgpEvent>& dispatches, Buffer& out) {
   const RgpLaunch unknown;
   dispatches.for_each([&](const RgpEvent& row) {
     const RgpLaunch& launch = row.launch ? *row.launch : unknown;
-    out.append(fmt::format("{},{},{},{:d},{},{},{},{},{},{}{}\n", csv_text(row.name), rgp_cell(row.start_ns),
-                           rgp_cell(row.duration_ns), row.complete, row.queue, name_of(kRgpEventKinds, row.kind),
-                           launch.command, launch.pipeline, rgp_cell(launch.waves), fmt::join(launch.groups, ","),
+    out.append(fmt::format("{},{},{},{:d},{},{},{},{},{},{}{}\n", csv_text(row.name), csv_cell(row.start_ns),
+                           csv_cell(row.duration_ns), row.complete, row.queue, name_of(kRgpEventKinds, row.kind),
+                           launch.command, launch.pipeline, csv_cell(launch.waves), fmt::join(launch.groups, ","),
                            launch.groups.empty() ? ",," : ""));
   });
 }
@@ -110,7 +105,7 @@ void write_csv(const Rows<RgpWave>& waves, Buffer& out) {
       "end_cycle\n");
   waves.for_each([&](const RgpWave& row) {
     out.append(fmt::format("{},{},{},{:d},{},{},{},{},{},{},{},{},{}\n", csv_text(row.name), row.start_ns,
-                           row.duration_ns, row.complete, rgp_cell(row.dispatch), row.trace, row.shader_engine,
+                           row.duration_ns, row.complete, csv_cell(row.dispatch), row.trace, row.shader_engine,
                            row.shader_array, row.unit, row.simd, row.slot, row.start_cycle, row.end_cycle));
   });
 }

@@ -4,7 +4,6 @@
 #include "view/html/sections.h"
 
 namespace rackgauge::html {
-namespace gpu {
 namespace {
 
 constexpr size_t kMostPlotted = 2000;
@@ -20,7 +19,7 @@ std::string whole_text(std::optional<uint64_t> count) { return count ? std::to_s
 std::string hz_text(std::optional<uint64_t> hz) { return hz ? number_text(*hz / 1e6) + " MHz" : ""; }
 
 std::string clock_text(const RgpClock& clock) {
-  const std::string origin(clock.origin ? rackgauge::name_of(rgp::kClockOrigins, *clock.origin) : "");
+  const std::string origin(clock.origin ? name_of(rgp::kClockOrigins, *clock.origin) : "");
   return joined(
       {joined({hz_text(clock.hz), origin}), with_unit(hz_text(clock.recovered_hz), "recovered from the trace")}, "; ");
 }
@@ -120,8 +119,8 @@ void add_problems(Verdict& verdict, const RgpSummary& capture) {
     const Tone tone = problem.severity == Severity::kError ? Tone::kBad : Tone::kCaution;
     verdict.tone = std::min(verdict.tone, tone);
     verdict.outcome = verdict.tone == Tone::kBad ? "Has errors" : "Has warnings";
-    table.add({tag(tone, rackgauge::name_of(kSeverities, problem.severity)), whole_text(problem.offset),
-               problem.message, problem.remedy});
+    table.add({tag(tone, name_of(kSeverities, problem.severity)), whole_text(problem.offset), problem.message,
+               problem.remedy});
   }
   if (capture.timing.fixed_clock && capture.timing.fixed_clock->source == rgp::ClockSource::kAssumed)
     verdict.details += paragraph("The shader clock is unknown and was assumed, so the times are only relative.");
@@ -170,19 +169,18 @@ void add_capture(Page& page, const std::string& name, const RgpSummary& capture,
 }
 
 }  // namespace
-}  // namespace gpu
 
 void add_captures(Page& page, const std::string& name, const RgpInfoResult& result) {
   if (!result.captures || result.captures->empty()) {
     const RgpSummary unknown;
-    return gpu::add_capture(page, name, result.capture ? *result.capture : unknown, result.status, result.error);
+    return add_capture(page, name, result.capture ? *result.capture : unknown, result.status, result.error);
   }
   if (result.error) {
     Verdict verdict{.name = name, .about = counted(result.captures->size(), "GPU capture")};
     verdict.apply_status(result.status, result.error);
     page.add(std::move(verdict));
   }
-  for (const auto& [summary, status] : *result.captures) gpu::add_capture(page, summary.file, summary, status, {});
+  for (const auto& [summary, status] : *result.captures) add_capture(page, summary.file, summary, status, {});
 }
 
 }  // namespace rackgauge::html

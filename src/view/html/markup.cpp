@@ -6,22 +6,12 @@ namespace rackgauge::html {
 
 Html::Html(std::string_view text) {
   for (const char letter : terminal_text(text)) {
-    switch (letter) {
-      case '&':
-        source_ += "&amp;";
-        break;
-      case '<':
-        source_ += "&lt;";
-        break;
-      case '>':
-        source_ += "&gt;";
-        break;
-      case '"':
-        source_ += "&quot;";
-        break;
-      default:
-        source_ += letter;
-    }
+    const char* const entity = letter == '&'   ? "&amp;"
+                               : letter == '<' ? "&lt;"
+                               : letter == '>' ? "&gt;"
+                               : letter == '"' ? "&quot;"
+                                               : nullptr;
+    entity != nullptr ? source_ += entity : source_ += letter;
   }
 }
 

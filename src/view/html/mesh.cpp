@@ -78,8 +78,8 @@ class MeshPage {
     result_.pairs.for_each([&](const PathRow& row) {
       hosts_.resize(std::max<size_t>(hosts_.size(), std::max(row.from, row.to) + 1));
       if (!row.ok()) {
-        failed.add({rank_name(row.from), rank_name(row.to), row.device,
-                    rackgauge::name_of(mesh::kPathStatuses, row.status), row.reason});
+        failed.add(
+            {rank_name(row.from), rank_name(row.to), row.device, name_of(mesh::kPathStatuses, row.status), row.reason});
       }
       for (size_t index = 0; index < paths.size(); ++index) {
         if (overview_.steps[index].step == row.step && overview_.steps[index].device == row.device)
@@ -111,13 +111,12 @@ class MeshPage {
 
   Verdict verdict(const std::string& name) const {
     const mesh::PlanSummary& plan = result_.plan;
-    Verdict verdict{
-        .name = name,
-        .about = joined({"mesh", counted(hosts_.size(), "rank"),
-                         std::string(plan.pattern ? rackgauge::name_of(mesh::kPatterns, *plan.pattern) : ""),
-                         joined({plan.op, plan.transport}, " over ")}),
-        .headline = result_.verdict,
-        .figures = {{"measurements", overview_.measurements}, {"failed", overview_.failed}}};
+    Verdict verdict{.name = name,
+                    .about = joined({"mesh", counted(hosts_.size(), "rank"),
+                                     std::string(plan.pattern ? name_of(mesh::kPatterns, *plan.pattern) : ""),
+                                     joined({plan.op, plan.transport}, " over ")}),
+                    .headline = result_.verdict,
+                    .figures = {{"measurements", overview_.measurements}, {"failed", overview_.failed}}};
     // The findings, or else the table, have the reason.
     if (result_.suspects.size() == 1 || !result_.findings.empty())
       verdict.headline = verdict.headline.substr(0, verdict.headline.find(": "));
@@ -132,7 +131,7 @@ class MeshPage {
     const auto add_row = [&](const Html& kind, const mesh::Suspect& suspect) {
       const bool has_side = suspect.side != mesh::Side::kUnknown || !suspect.evidence.empty();
       table.add({kind, joined(suspect.hosts), fmt::to_string(fmt::join(suspect.ranks, ", ")), joined(suspect.devices),
-                 has_side ? rackgauge::name_of(mesh::kSides, suspect.side) : "",
+                 has_side ? name_of(mesh::kSides, suspect.side) : "",
                  joined({suspect.reason, suspect.evidence}, "; ")});
     };
     for (const mesh::Suspect& suspect : result_.suspects) add_row(tag(Tone::kBad, suspect.kind), suspect);
@@ -145,7 +144,7 @@ class MeshPage {
     return verdict;
   }
 
-  // Of the first two quantities that were measured.
+  // The heat map, the plot by rank and the worst pairs, for the first two quantities that were measured.
   Html charts(const RailStep& step, const ChartedPaths& paths) const {
     std::vector<Html> parts;
     for (const PathQuantity& quantity : kPathQuantities) {
@@ -192,12 +191,8 @@ class MeshPage {
       json.add("baseline_name", baseline ? "fleet" : "best");
       json.add("ranks", hosts_.size());
       json.add("block", block);
-      json.open_array("hosts", JsonWriter::kOneLine);
-      for (const std::string& host : hosts_) json.add({}, host);
-      json.close();
-      json.open_array("suspects", JsonWriter::kOneLine);
-      for (const size_t rank : suspect_nodes_) json.add({}, rank);
-      json.close();
+      json.add_plain("hosts", to_json(hosts_));
+      json.add_plain("suspects", to_json(suspect_nodes_));
       json.open_array("cells", JsonWriter::kOneLine);
       for (const auto& [place, cell] : cells) {
         json.open_array({}, JsonWriter::kOneLine);
@@ -277,7 +272,7 @@ class MeshPage {
     return titled("Shares", table.html());
   }
 
-  // Of every rail, whereas machines() has the ports of the first.
+  // This table covers every rail, whereas machines() has only the first rail's ports.
   Html differences() const {
     Table table({"Fact", "Device", "Is", "On most", "*Hosts"}, kMostMeshRows);
     for (const mesh::Difference& odd : result_.differences) {
@@ -291,7 +286,7 @@ class MeshPage {
     Table table({"Device", "Why", "*Set up on"}, kMostMeshRows);
     for (const mesh::SkippedRail& rail : result_.skipped_rails) {
       const size_t hosts = rail.hosts.size();
-      table.add({rail.name, rail.reason ? rackgauge::name_of(mesh::kSkipReasons, *rail.reason) : "",
+      table.add({rail.name, rail.reason ? name_of(mesh::kSkipReasons, *rail.reason) : "",
                  hosts == 0 || hosts > kMostHostsNamed ? counted(hosts, "host") : joined(rail.hosts)});
     }
     return titled("Rails that were not tested", table.html());

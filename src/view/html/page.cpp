@@ -1,7 +1,5 @@
 #include "view/html/page.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 
 #include "base/version.h"
@@ -13,13 +11,13 @@ namespace {
 constexpr size_t kMostPartsInARow = 3;
 constexpr size_t kMostFullVerdicts = 4;
 
-Html name_of(const Verdict& verdict) {
+Html keyed_name(const Verdict& verdict) {
   return markup("<b>{}{}</b>", verdict.colour ? key(*verdict.colour) : Html(), verdict.name);
 }
 
 Html card_of(const Verdict& verdict) {
   return markup("<div class=\"verdict {}\"><div class=\"about\">{}{}<span>{}</span></div><h2>{}</h2>{}{}{}</div>\n",
-                class_of(verdict.tone), tag(verdict.tone, verdict.outcome), name_of(verdict), verdict.about,
+                class_of(verdict.tone), tag(verdict.tone, verdict.outcome), keyed_name(verdict), verdict.about,
                 verdict.headline, verdict.findings, list_of(verdict.figures, "figures"), verdict.details);
 }
 
@@ -30,7 +28,7 @@ Html html_of(std::vector<Verdict> verdicts) {
   if (verdicts.size() <= kMostFullVerdicts) return cards;
   Table table({"Outcome", "*Result", "*Verdict"}, verdicts.size());
   for (const Verdict& verdict : verdicts)
-    table.add({tag(verdict.tone, verdict.outcome), name_of(verdict), verdict.headline});
+    table.add({tag(verdict.tone, verdict.outcome), keyed_name(verdict), verdict.headline});
   return markup("<section><h2>{} results, the worst first</h2>{}{}</section>", verdicts.size(), table.html(),
                 folded("Each verdict in full", cards));
 }
@@ -69,7 +67,7 @@ void Verdict::apply_status(Status status, const std::optional<Failure>& error) {
     headline = 'I' + failure.message.substr(1);
     return;
   }
-  const std::string phase(failure.phase ? rackgauge::name_of(kPhases, *failure.phase) : "");
+  const std::string phase(failure.phase ? name_of(kPhases, *failure.phase) : "");
   const bool names_phase = failure.message.find(phase) != std::string::npos;
   headline = joined({joined({outcome, names_phase ? "" : phase}, " in "), failure.message}, ": ");
 }

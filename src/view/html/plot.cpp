@@ -11,17 +11,8 @@ bool has_points(const Line& line) {
   return std::ranges::any_of(line.points, [](const Point& point) { return point.y.has_value(); });
 }
 
-void add_axis(JsonWriter& json, std::string_view key, const Axis& axis) {
-  json.open_object(key, JsonWriter::kOneLine);
-  json.add("title", axis.title);
-  json.add("unit", axis.unit);
-  json.add("log", axis.log);
-  json.add("end", axis.end);
-  json.close();
-}
-
 void add_line(JsonWriter& json, const Line& line, const Axis& along) {
-  // One that no point has is left out.
+  // An optional column is left out if no point sets it.
   const auto add_column = [&](std::string_view key, bool always, auto value_of) {
     const auto is_set = [&](const Point& point) { return value_of(point) != decltype(value_of(point)){}; };
     if (!always && std::ranges::none_of(line.points, is_set)) return;
@@ -46,23 +37,14 @@ void add_line(JsonWriter& json, const Line& line, const Axis& along) {
 
 void add_plot(JsonWriter& json, const Plot& plot) {
   json.add("size", plot.size);
-  add_axis(json, "x", plot.x);
-  add_axis(json, "y", plot.y);
+  json.add_plain("x", to_json(plot.x));
+  json.add_plain("y", to_json(plot.y));
   json.open_array("lines", JsonWriter::kOneLine);
   for (const Line& line : plot.lines) {
     if (has_points(line)) add_line(json, line, plot.x);
   }
   json.close();
-  json.open_array("rules", JsonWriter::kOneLine);
-  for (const Rule& rule : plot.rules) {
-    json.open_row();
-    json.add("label", rule.label);
-    json.add("x", rule.x);
-    json.add("y", rule.y);
-    json.add("colour", rule.colour);
-    json.close();
-  }
-  json.close();
+  json.add_plain("rules", to_json(plot.rules));
   json.open_array("bands", JsonWriter::kOneLine);
   for (const Band& band : plot.bands) {
     json.open_row();

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "base/json/codec.h"
 #include "base/json/writer.h"
 #include "view/html/markup.h"
 
@@ -23,6 +24,7 @@ struct Axis {
   std::string unit;
   bool log = false;
   std::optional<double> end;
+  RACKGAUGE_FIELDS(title, unit, log, end)
 };
 
 struct Point {
@@ -47,6 +49,7 @@ struct Rule {
   std::optional<double> x;
   std::optional<double> y;
   std::optional<size_t> colour;
+  RACKGAUGE_FIELDS(label, x, y, colour)
 };
 
 struct Band {

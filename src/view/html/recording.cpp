@@ -104,18 +104,16 @@ class HostRecording {
   }
 
   Html section() const {
-    std::vector<std::pair<const std::string*, const Chart*>> in_order;
-    in_order.reserve(charts_.size());
-    for (const auto& [title, chart] : charts_) in_order.emplace_back(&title, &chart);
-    std::ranges::stable_sort(in_order, {}, [](const auto& each) { return each.second->family; });
+    std::multimap<const ChartedFamily*, std::string> titles;  // In the order of kChartedFamilies.
+    for (const auto& [title, chart] : charts_) titles.emplace(chart.family, title);
     std::vector<Html> plots;
     std::vector<std::string> quiet;
     Table table({"Chart", "*Line", ">Lowest", ">Mean", ">Highest", "Unit", "Highest at"});
-    for (const auto& [title, chart] : in_order) {
-      const Plot plot = make_plot(*title, *chart, table);
+    for (const auto& [family, title] : titles) {
+      const Plot plot = make_plot(title, charts_.at(title), table);
       plots.push_back(draw(plot));
       const auto has_samples = [](const auto& line) { return !line.second.empty(); };
-      if (plot.lines.empty() && std::ranges::any_of(chart->lines, has_samples)) quiet.push_back(*title);
+      if (plot.lines.empty() && std::ranges::any_of(charts_.at(title).lines, has_samples)) quiet.push_back(title);
     }
     Html all = columns(plots);
     all += note(

@@ -7,7 +7,6 @@
 #include <cmath>
 #include <ctime>
 
-#include "base/text.h"
 #include "base/units.h"
 
 namespace rackgauge::html {

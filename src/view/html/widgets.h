@@ -65,7 +65,7 @@ std::string number_text(std::optional<double> number);
 std::string percent_text(std::optional<double> share);
 std::string date_text(std::optional<double> unix_ns);
 
-// Those that are not empty.
+// Joins the parts that are not empty.
 std::string joined(const std::vector<std::string>& parts, std::string_view between = ", ");
 std::string with_unit(const std::string& number, std::string_view unit);
 // Quoted for a shell, so that it can be pasted.

@@ -44,8 +44,7 @@ void describe(Message& fields, std::string_view category, std::string_view name,
 
 }  // namespace
 
-template <typename Filler>
-void TraceWriter::write_packet(Filler fill) {
+void TraceWriter::write_packet(auto fill) {
   packet_.clear();
   {
     Message whole(packet_);
@@ -56,8 +55,7 @@ void TraceWriter::write_packet(Filler fill) {
   out_.append(packet_);
 }
 
-template <typename Filler>
-void TraceWriter::write_event(Track track, Nanos time, uint32_t type, Filler fill) {
+void TraceWriter::write_event(Track track, Nanos time, uint32_t type, auto fill) {
   write_packet([&](Message& outer) {
     outer.add_uint64(packet::kTimestamp, std::max<Nanos>(time + shift_, 0));
     if (monotonic_) outer.add_uint32(packet::kClockId, snapshot::kMonotonic);

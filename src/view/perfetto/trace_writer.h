@@ -44,10 +44,8 @@ class TraceWriter {
   void count(Track track, Nanos time, double value);
 
  private:
-  template <typename Filler>
-  void write_packet(Filler fill);
-  template <typename Filler>
-  void write_event(Track track, Nanos time, uint32_t type, Filler fill);
+  void write_packet(auto fill);
+  void write_event(Track track, Nanos time, uint32_t type, auto fill);
 
   Buffer& out_;
   bool monotonic_;

@@ -3,7 +3,6 @@
 
 #include "base/safe_text.h"
 #include "base/units.h"
-#include "result/saved_file.h"
 #include "view/text/print.h"
 #include "view/text/text_table.h"
 
@@ -48,11 +47,6 @@ void print(const AgentSample& sample, Terminal& terminal) {
   const auto is_ok = [](const SourceSample& source) { return source.state == SourceState::kOk; };
   if (!is_recorded || !std::ranges::all_of(sample.sources, is_ok)) text += '\n' + states.text(style);
   terminal.print(is_recorded ? text + '\n' : text);
-}
-
-void print_recording(const SavedFile& file, Terminal& terminal) {
-  const std::string warning = file.for_each_line<AgentSample>([&](const AgentSample& line) { print(line, terminal); });
-  if (!warning.empty()) terminal.warn(fmt::format("{} {}\n", terminal.warning_style.caution("warning:"), warning));
 }
 
 void print(const TraceListResult& result, Terminal& terminal) {

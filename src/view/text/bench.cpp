@@ -3,7 +3,6 @@
 #include "base/safe_text.h"
 #include "base/topology.h"
 #include "base/units.h"
-#include "view/text/judgement.h"
 #include "view/text/print.h"
 #include "view/text/text_table.h"
 
@@ -133,7 +132,11 @@ class BenchPrinter {
       paragraph(draw_chart(run_, curve, style_));
       paragraph(curve_text(run_, curve, style_));
     }
-    if (run_.explained_step) paragraph(tail_text(*run_.explained_step));
+    if (!run_.explained_step) return;
+    if (const std::optional<Tail>& tail = run_.steps[*run_.explained_step].tail; tail && !tail->verdict.empty()) {
+      paragraph(fmt::format("{}{}.\n", steps > 1 ? fmt::format("In step {}, ", *run_.explained_step + 1) : "",
+                            terminal_text(tail->verdict)));
+    }
   }
 
   static std::string window_text(const StepResult& step) {
@@ -236,13 +239,6 @@ class BenchPrinter {
       text += style_.caution(name) + steps + wrapped(terminal_text(explanation.text), name.size() + steps.size());
     }
     return text;
-  }
-
-  std::string tail_text(size_t index) const {
-    const std::optional<Tail>& tail = run_.steps[index].tail;
-    if (!tail || tail->verdict.empty()) return {};
-    return fmt::format("{}{}.\n", run_.steps.size() > 1 ? fmt::format("In step {}, ", index + 1) : "",
-                       terminal_text(tail->verdict));
   }
 
   const BenchResult& run_;

@@ -33,13 +33,6 @@ struct ChartScale {
   std::function<std::string(int)> label_of;
 };
 
-struct Chart {
-  std::string title;
-  std::vector<ChartPoint> points;  // Later ones cover earlier ones.
-  std::function<std::string(double)> x_label;
-  std::function<std::string(double)> x_sublabel;
-};
-
 ChartScale log_time_scale(const std::vector<ChartPoint>& points) {
   const auto [lowest, highest] = std::ranges::minmax(points, {}, &ChartPoint::y);
   const double bottom = std::floor(std::log10(lowest.y));
@@ -61,28 +54,23 @@ ChartScale linear_rate_scale(const std::vector<ChartPoint>& points) {
           .label_of = [=](int row) { return row % 4 == 0 ? format_rate(row * per_row) + "/s" : ""; }};
 }
 
-Chart make_chart(const BenchResult& run, const Curve& curve) {
-  const auto size = static_cast<double>(curve.size);
+// Later points cover earlier ones.
+std::vector<ChartPoint> chart_points(const BenchResult& run, const Curve& curve) {
   const bool timed = !run.plan.bw_only;
-  Chart chart{.title = timed ? "Response time against achieved bandwidth" : "Achieved rate against offered bandwidth",
-              .x_label = [=](double rate) { return format_bandwidth(rate * size); },
-              .x_sublabel = [](double rate) { return format_rate(rate) + "/s"; }};
-  chart.title += fmt::format(", {}   ({}{})", format_size(curve.size), timed ? "o p50   + p99" : "o step",
-                             curve.knee ? "   K knee" : "");
+  std::vector<ChartPoint> points;
   for (size_t index = curve.first_step; index < curve.first_step + curve.step_count; ++index) {
     const StepResult& step = run.steps[index];
     const Percentiles response = step.response();
     const char mark = index == curve.knee_step() ? kKneeMark : kMainMark;
     // An unpaced step's times leave out the wait for a turn, so they do not belong on the same curve.
     if (!step.target_ops_per_s || !if_known(step.ops_per_s) || step.request.size != curve.size) continue;
-    if (!timed) chart.points.push_back({*step.target_ops_per_s, step.ops_per_s, mark});
-    if (timed && response.p99) chart.points.push_back({step.ops_per_s, std::max(*response.p99, 1.0), kTailMark});
-    if (timed && response.p50) chart.points.push_back({step.ops_per_s, std::max(*response.p50, 1.0), mark});
+    if (!timed) points.push_back({*step.target_ops_per_s, step.ops_per_s, mark});
+    if (timed && response.p99) points.push_back({step.ops_per_s, std::max(*response.p99, 1.0), kTailMark});
+    if (timed && response.p50) points.push_back({step.ops_per_s, std::max(*response.p50, 1.0), mark});
   }
-  std::ranges::stable_sort(chart.points, {}, [](const ChartPoint& point) {
-    return std::pair(point.mark == kKneeMark, point.mark == kMainMark);
-  });
-  return chart;
+  std::ranges::stable_sort(
+      points, {}, [](const ChartPoint& point) { return std::pair(point.mark == kKneeMark, point.mark == kMainMark); });
+  return points;
 }
 
 std::string styled_marks(const std::string& row, Style style) {
@@ -112,15 +100,14 @@ std::string tick_labels(const std::function<std::string(double)>& label, double 
 }  // namespace
 
 std::string draw_chart(const BenchResult& run, const Curve& curve, Style style) {
-  const Chart chart = make_chart(run, curve);
-  if (std::ranges::count_if(chart.points, [](const ChartPoint& point) { return point.mark != kTailMark; }) < 2)
-    return {};
-  const ChartScale scale = run.plan.bw_only ? linear_rate_scale(chart.points) : log_time_scale(chart.points);
-  const double right_edge = std::ranges::max(chart.points, {}, &ChartPoint::x).x;
+  const std::vector<ChartPoint> points = chart_points(run, curve);
+  if (std::ranges::count_if(points, [](const ChartPoint& point) { return point.mark != kTailMark; }) < 2) return {};
+  const ChartScale scale = run.plan.bw_only ? linear_rate_scale(points) : log_time_scale(points);
+  const double right_edge = std::ranges::max(points, {}, &ChartPoint::x).x;
   if (right_edge <= 0) return {};
 
   std::vector<std::string> rows(scale.top_row + 1, std::string(kChartWidth, ' '));
-  for (const ChartPoint& point : chart.points) {
+  for (const ChartPoint& point : points) {
     const auto column = std::lround(point.x / right_edge * (kChartWidth - 1));
     if (point.mark == kKneeMark) {
       for (std::string& row : rows) row[column] = row[column] == ' ' ? kKneeLine : row[column];
@@ -128,14 +115,21 @@ std::string draw_chart(const BenchResult& run, const Curve& curve, Style style) 
     rows[std::lround(scale.row_of(point.y))][column] = point.mark;
   }
 
-  std::string text = style.bold(chart.title) + '\n';
+  const std::string_view title =
+      run.plan.bw_only ? "Achieved rate against offered bandwidth" : "Response time against achieved bandwidth";
+  std::string text =
+      style.bold(fmt::format("{}, {}   ({}{})", title, format_size(curve.size),
+                             run.plan.bw_only ? "o step" : "o p50   + p99", curve.knee ? "   K knee" : "")) +
+      '\n';
   for (int row = scale.top_row; row >= 0; --row) {
     text += fmt::format("{:>{}} |{}\n", scale.label_of(row), kChartMargin, styled_marks(rows[row], style));
   }
   std::string axis(kChartWidth, '-');
   for (int column = 0; column < kChartWidth; column += kTickEvery) axis[column] = '\'';
-  return text + fmt::format("{:>{}} +{}\n", "", kChartMargin, axis) + tick_labels(chart.x_label, right_edge) +
-         tick_labels(chart.x_sublabel, right_edge);
+  return text + fmt::format("{:>{}} +{}\n", "", kChartMargin, axis) +
+         tick_labels([&](double rate) { return format_bandwidth(rate * static_cast<double>(curve.size)); },
+                     right_edge) +
+         tick_labels([](double rate) { return format_rate(rate) + "/s"; }, right_edge);
 }
 
 }  // namespace rackgauge

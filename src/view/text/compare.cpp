@@ -2,7 +2,6 @@
 
 #include "base/safe_text.h"
 #include "base/units.h"
-#include "view/text/judgement.h"
 #include "view/text/print.h"
 #include "view/text/text_table.h"
 

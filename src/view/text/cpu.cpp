@@ -32,17 +32,15 @@ std::string list_pmus(const std::vector<CpuResult::Pmu>& pmus, std::string_view 
 void warn_of_tables(const EventTables& tables, Terminal& terminal) {
   constexpr size_t kMostProblemsShown = 50;
   if (!terminal.is_new(0)) return;
-  const Style style = terminal.warning_style;
   for (size_t index = 0; index < std::min(tables.problems.size(), kMostProblemsShown); ++index) {
     const auto& [file, entry, message] = tables.problems[index];
     terminal.warn(
-        fmt::format("{} {}\n", style.bad("error:"),
+        fmt::format("{} {}\n", terminal.warning_style.bad("error:"),
                     terminal_text(fmt::format("{}: {:.200}{}{}", file, entry, entry.empty() ? "" : ": ", message))));
   }
   if (tables.problems.size() > kMostProblemsShown)
     terminal.warn(fmt::format("and {} more\n", tables.problems.size() - kMostProblemsShown));
-  for (const std::string& warning : tables.warnings)
-    terminal.warn(fmt::format("{} {}\n", style.caution("warning:"), terminal_text(warning)));
+  for (const std::string& warning : tables.warnings) terminal.warning(warning);
 }
 
 std::string listing_heading(std::string_view what, const EventTables& tables, Style style) {

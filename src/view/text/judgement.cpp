@@ -1,9 +1,9 @@
-#include "view/text/judgement.h"
 
 #include <fmt/core.h>
 
 #include "base/safe_text.h"
 #include "base/text.h"
+#include "view/text/print.h"
 
 namespace rackgauge {
 namespace {

@@ -5,7 +5,6 @@
 
 #include "base/safe_text.h"
 #include "base/units.h"
-#include "view/text/judgement.h"
 #include "view/text/print.h"
 #include "view/text/text_table.h"
 
@@ -92,23 +91,6 @@ Lines contention_lines(const Contention& worst, const RankNames& names) {
                       share(worst.most))};
 }
 
-Lines difference_lines(const MeshResult& result, const RankNames& names) {
-  Lines lines;
-  for (const Difference& odd : result.differences) {
-    lines.push_back(fmt::format("differs   {}{} is {}, not {}, on {}", odd.fact,
-                                odd.device.empty() ? "" : " of " + odd.device, odd.value, odd.usual,
-                                names.list(odd.ranks)));
-  }
-  return lines;
-}
-
-Lines unstable_lines(const MeshResult& result, const RankNames& names) {
-  Lines lines;
-  for (const Suspect& suspect : result.unstable)
-    lines.push_back(fmt::format("unstable  {}: {}", names.with_devices(suspect), suspect.reason));
-  return lines;
-}
-
 // One line for each reason.
 Lines skipped_lines(const MeshResult& result) {
   // In the order of SkippedRail::Reason.
@@ -164,8 +146,17 @@ std::string summary(const MeshResult& result, const Overview& overview) {
   if (overview.contention) add(contention_lines(*overview.contention, names));
   if (result.plan.tolerance) add({tolerance_line(*result.plan.tolerance)});
   add(skipped_lines(result));
-  add(limited(difference_lines(result, names), kDifferenceLines));
-  add(limited(unstable_lines(result, names), kUnstableLines));
+  Lines differences;
+  for (const Difference& odd : result.differences) {
+    differences.push_back(fmt::format("differs   {}{} is {}, not {}, on {}", odd.fact,
+                                      odd.device.empty() ? "" : " of " + odd.device, odd.value, odd.usual,
+                                      names.list(odd.ranks)));
+  }
+  add(limited(differences, kDifferenceLines));
+  Lines unstable;
+  for (const Suspect& suspect : result.unstable)
+    unstable.push_back(fmt::format("unstable  {}: {}", names.with_devices(suspect), suspect.reason));
+  add(limited(unstable, kUnstableLines));
   if (result.status == Status::kOk) add({"", result.verdict});
   return text;
 }

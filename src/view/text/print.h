@@ -14,6 +14,13 @@
 
 namespace rackgauge {
 
+// The outcome followed by `headline`, if there is an outcome, and then each finding with its remedy. Nothing is cut
+// short.
+std::string judgement_text(const Judgement& judgement, std::string_view headline, Style style);
+
+// `words` broken into indented lines, to follow a label that ends at `column`.
+std::string wrapped(std::string_view words, size_t column);
+
 // The heading, a row for each step as it finishes, and then the summary. Each missed limit is also a warning.
 void print(const BenchResult& result, Terminal& terminal);
 
@@ -47,8 +54,6 @@ std::string format_figure(double value, std::string_view unit);
 
 // Every series, and then the sources' states. A recorded line is headed by its host and time.
 void print(const AgentSample& sample, Terminal& terminal);
-// Each line of a recording, or the one document of `agent --once`.
-void print_recording(const SavedFile& file, Terminal& terminal);
 
 void print(const TraceListResult& result, Terminal& terminal);
 void print(const TracePytorchResult& result, Terminal& terminal);

@@ -15,8 +15,7 @@ namespace {
 constexpr size_t kMostStreamRows = 64;
 constexpr size_t kMostCounterRows = 40;
 constexpr size_t kIndent = 2;
-constexpr TextTable::Align kLeft = TextTable::kLeft;
-constexpr TextTable::Align kRight = TextTable::kRight;
+using enum TextTable::Align;
 
 std::string comma_list(const std::vector<std::string>& parts) {
   std::string text;

@@ -5,8 +5,7 @@
 namespace rackgauge {
 namespace {
 
-template <typename Result>
-void print_with_error(const Result& result, Terminal& terminal) {
+void print_with_error(const auto& result, Terminal& terminal) {
   print(result, terminal);
   if (result.status == Status::kOk) return;
   terminal.warning(result.error ? "the run ended with: " + result.error->message
@@ -42,7 +41,11 @@ Sink harmless(const Sink& sink, Style style) {
 void print_saved(const SavedFile& file, const Terminal& terminal) {
   Terminal guarded{harmless(terminal.print, terminal.style), terminal.style,
                    harmless(terminal.warn, terminal.warning_style), terminal.warning_style};
-  if (file.kind() == AgentSample::kName) return print_recording(file, guarded);
+  if (file.kind() == AgentSample::kName) {
+    const std::string warning = file.for_each_line<AgentSample>([&](const AgentSample& line) { print(line, guarded); });
+    if (!warning.empty()) guarded.warning(warning);
+    return;
+  }
   if (file.kind() == mesh::JournalStart::kName) return print_with_error(read_mesh_journal(file), guarded);
   if (print_any_of<BenchResult, MeshResult, compare::CompareResult, DoctorResult, CpuResult, EventsResult,
                    MetricsResult, StatResult, TraceListResult, TracePytorchResult, TraceRgpResult, RgpInfoResult,

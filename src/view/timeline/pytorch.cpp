@@ -77,9 +77,8 @@ std::vector<TraceWriter::Annotation> unpack(const std::string& packed) {
   std::vector<TraceWriter::Annotation> annotations;
   for (size_t at = 0; at < packed.size();) {
     const std::string_view name = &packed[at];
-    const TraceWriter::Annotation& annotation =
-        annotations.emplace_back(TraceWriter::Annotation{name, &packed[at + name.size() + 1]});
-    at += name.size() + annotation.value.size() + 2;
+    annotations.push_back({name, &packed[at + name.size() + 1]});
+    at += name.size() + annotations.back().value.size() + 2;
   }
   return annotations;
 }
@@ -148,7 +147,10 @@ class EventsByThread {
           process.counters[fmt::format("{} {}", name, argument.key)].emplace_back(start, *value);
       }
     } else if (phase == "E") {
-      end_slice(thread, start);
+      if (thread.begun.empty()) return;
+      Event& slice = thread.slices[thread.begun.back()];
+      slice.end = std::max(slice.start, start);
+      thread.begun.pop_back();
     } else {
       if (phase == "B") thread.begun.push_back(thread.slices.size());
       (phase == "X" || phase == "B" ? thread.slices : thread.instants)
@@ -186,13 +188,6 @@ class EventsByThread {
 
  private:
   const std::string* intern(const std::string& text) { return &*texts_.insert(text).first; }
-
-  static void end_slice(Thread& thread, Nanos time) {
-    if (thread.begun.empty()) return;
-    Event& slice = thread.slices[thread.begun.back()];
-    slice.end = std::max(slice.start, time);
-    thread.begun.pop_back();
-  }
 
   Nanos base_;
   std::map<std::string, Process> processes_;

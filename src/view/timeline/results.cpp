@@ -26,12 +26,8 @@ struct MeasuredWindow {
 
 // Chooses the best clock that all the windows have, and returns their starts on it.
 std::vector<Nanos> choose_clock(const std::vector<MeasuredWindow>& windows, ClockDomain& domain) {
-  bool has_monotonic = true;
-  bool has_wall = true;
-  for (const MeasuredWindow& window : windows) {
-    has_monotonic &= window.monotonic > 0;
-    has_wall &= window.wall > 0;
-  }
+  const bool has_monotonic = std::ranges::all_of(windows, [](const auto& window) { return window.monotonic > 0; });
+  const bool has_wall = std::ranges::all_of(windows, [](const auto& window) { return window.wall > 0; });
   domain.clock = has_monotonic ? TimelineClock::kMonotonic : has_wall ? TimelineClock::kWall : TimelineClock::kOwn;
   if (domain.clock == TimelineClock::kOwn) domain.clock_note = "it does not say when it was measured";
   std::vector<Nanos> starts;

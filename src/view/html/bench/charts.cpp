@@ -28,8 +28,6 @@ std::vector<Rule> limit_rules(std::span<const ShownRun> runs) {
   return rules;
 }
 
-Statistic named_statistic(std::string_view name) { return Statistic::parse(name).value(); }
-
 using Steps = std::vector<const ShownStep*>;
 
 // The steps of one run and size, or the unpaced steps of a run that has only one for each size.
@@ -41,8 +39,7 @@ struct StepLine {
   Steps apart;   // Repeats, and the unpaced steps beside a sweep.
 };
 
-template <typename Key>
-void arrange(StepLine& curve, const Steps& steps, Key key_of) {
+void arrange(StepLine& curve, const Steps& steps, auto key_of) {
   for (const ShownStep* step : steps)
     ((*step)->is_typical && key_of(*step) ? curve.joined : curve.apart).push_back(step);
   std::ranges::sort(curve.joined, {}, [&](const ShownStep* step) { return key_of(*step); });
@@ -68,7 +65,7 @@ std::vector<StepLine> step_lines(std::span<const ShownRun> runs) {
       continue;
     }
     for (const auto& [size, steps] : by_size) {
-      const size_t colour = size == run.sizes.front() ? run.colour : next_colour++;
+      const size_t colour = size == *run.sizes.begin() ? run.colour : next_colour++;
       curves.push_back(
           {&run, joined({run.legend, by_size.size() > 1 ? message_size_text(size) : ""}, " "), colour % kHues});
       arrange(curves.back(), steps, [](const ShownStep& step) { return step.target(); });
@@ -85,8 +82,7 @@ Point step_point(const ShownStep& step, std::optional<double> x, std::optional<d
           .hollow = !step->kept_up()};
 }
 
-template <typename Place>
-void add_lines(Plot& plot, const StepLine& curve, const Line& style, Place place) {
+void add_lines(Plot& plot, const StepLine& curve, const Line& style, auto place) {
   for (const Steps* steps : {&curve.joined, &curve.apart}) {
     Line& line = plot.lines.emplace_back(style);
     if (steps == &curve.apart) line.stroke = "points";
@@ -106,8 +102,7 @@ void add_markers(Plot& plot, const StepLine& line, bool with_figures, bool is_al
 }
 
 // For each size, the value of the step that `better` prefers.
-template <typename Value, typename Better>
-Line line_by_size(const ShownRun& run, Line line, Value value_of, Better better) {
+Line line_by_size(const ShownRun& run, Line line, auto value_of, auto better) {
   std::map<uint64_t, Point> best;
   for (const ShownStep& step : run.steps) {
     const Point point = step_point(step, step.size(), value_of(step));
@@ -129,8 +124,8 @@ Plot latency_by_bandwidth(std::span<const ShownRun> runs) {
   const bool few = curves.size() <= kMostWithMedians;
   std::vector<double> peaks;
   for (const StepLine& curve : curves) {
-    std::vector<Statistic> statistics = {named_statistic("p99")};
-    if (few) statistics.push_back(named_statistic("p50"));
+    std::vector<Statistic> statistics = {Statistic::parse("p99").value()};
+    if (few) statistics.push_back(Statistic::parse("p50").value());
     for (const Statistic& limited : curve.run->limited_statistics) {
       if (std::ranges::count(statistics, limited.name(), &Statistic::name) == 0) statistics.push_back(limited);
     }
@@ -188,8 +183,8 @@ Plot latency_by_size(std::span<const ShownRun> runs) {
   return plot;
 }
 
-Plot percentile_plot(std::string title, std::vector<Rule> rules) {
-  return {.title = std::move(title),
+Plot percentile_plot(std::vector<Rule> rules) {
+  return {.title = "Percentiles",
           .x = {"Percentile", "nines"},
           .y = {"Response time", "ns", true},
           .rules = std::move(rules)};
@@ -223,9 +218,9 @@ std::vector<Point> response_points(const ShownStep& step) {
   return percentile_points(step->response_ns, step->latencies().response, step->ops);
 }
 
-// Of one run, steps from light load to heavy; of several, each focus step.
+// One run gets lines for steps from light load to heavy. Several runs get a line each, for the focus step.
 Plot percentiles_across(std::span<const ShownRun> runs) {
-  Plot plot = percentile_plot("Percentiles", limit_rules(runs));
+  Plot plot = percentile_plot(limit_rules(runs));
   if (runs.size() > 1) {
     for (const ShownRun& run : runs) {
       if (const ShownStep* const step = run.focus())
@@ -235,7 +230,7 @@ Plot percentiles_across(std::span<const ShownRun> runs) {
     return plot;
   }
   const ShownRun& run = runs.front();
-  std::vector<const ShownStep*> steps;
+  Steps steps;
   for (const ShownStep& step : run.steps) {
     if ((step->is_typical && (step.target() || !run.focus()->target())) || &step == run.focus()) steps.push_back(&step);
   }
@@ -280,7 +275,7 @@ Line over_time(const ShownStep& step, Line line,
 }
 
 Plot step_percentiles(const ShownStep& step, const ShownRun& run) {
-  Plot plot = percentile_plot("Percentiles", run.limit_rules);
+  Plot plot = percentile_plot(run.limit_rules);
   plot.y.title = "Time";
   plot.lines = {{"response", kDark, "solid", response_points(step)}};
   // Unpaced, an operation is due when it is posted, so there is only one time.

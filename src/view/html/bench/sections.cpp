@@ -1,7 +1,5 @@
 #include "view/html/sections.h"
 
-#include <set>
-
 #include "base/json/codec.h"
 #include "base/units.h"
 #include "view/html/bench/shown_run.h"
@@ -11,7 +9,7 @@ namespace rackgauge::html {
 namespace {
 
 constexpr size_t kMostLines = 5;
-// Of the steps that get a view, beyond those that the verdicts are about. They keep a page to a few megabytes.
+// Limits on the steps that get a view, besides the verdicts' focus steps. They keep a page to a few megabytes.
 constexpr size_t kMostViews = 150;
 constexpr size_t kMostIntervals = 12'000;
 
@@ -21,7 +19,7 @@ std::string about(const ShownRun& run) {
   const PeerInfo peer = run->peer.value_or(PeerInfo());
   const std::string other = peer.own_process ? "" : peer.host ? peer.host->name : peer.address;
   return joined({joined({run->plan.op, run->plan.transport}, " over "),
-                 run.sizes.size() == 1 ? message_size_text(run.sizes.front())
+                 run.sizes.size() == 1 ? message_size_text(*run.sizes.begin())
                  : run.sizes.empty()   ? ""
                                        : counted(run.sizes.size(), "size"),
                  threads > 0 ? counted(threads, "thread") : "", joined({run->host.name, other}, " to "),
@@ -49,9 +47,8 @@ std::vector<std::string> summary_lines(const ShownRun& run) {
   }
   std::erase(lines, "");
   if (lines.empty() && run->focus) {
-    lines.push_back(run->focus->summary);
+    if (!run->focus->summary.empty()) lines.push_back(run->focus->summary);
     if (run->plan.sweep && !run->knee_reason.empty()) lines.push_back("No knee: " + run->knee_reason);
-    std::erase(lines, "");
   }
   return lines;
 }
@@ -201,12 +198,10 @@ std::string ShownStep::label() const {
 }
 
 ShownRun::ShownRun(std::string run_name, const BenchResult& run) : name(std::move(run_name)), result(&run) {
-  std::set<uint64_t> distinct;
   for (size_t index = 0; index < run.started_steps(); ++index) {
     steps.push_back({&run.started_step(index), index + 1, index == run.steps.size()});
-    distinct.insert(steps.back()->request.size);
+    sizes.insert(steps.back()->request.size);
   }
-  sizes.assign(distinct.begin(), distinct.end());
 
   const auto add_limit = [&](std::string_view flag, const Requirement& limit) {
     const std::optional<Statistic> statistic = limit.bounded_statistic();

@@ -1,6 +1,7 @@
 // A bench result's place on the page, and the pieces that this folder's files draw for each other.
 #pragma once
 
+#include <set>
 #include <span>
 
 #include "base/units.h"
@@ -36,7 +37,7 @@ struct ShownRun {
   size_t colour = 0;
   const BenchResult* result;
   std::vector<ShownStep> steps;  // The unfinished one is the last.
-  std::vector<uint64_t> sizes;   // Each once, from the smallest.
+  std::set<uint64_t> sizes;
   // The limits on the response time, from --slo and --require: as lines across a chart, and the statistics they limit.
   std::vector<Rule> limit_rules;
   std::vector<Statistic> limited_statistics;

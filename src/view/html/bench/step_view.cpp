@@ -7,7 +7,7 @@
 namespace rackgauge::html {
 namespace {
 
-// As a share of the step. A thinner one would not fill a pixel.
+// The thinnest band that marks a stall, as a share of the step. A thinner one would not fill a pixel.
 constexpr double kThinnestBand = 0.002;
 constexpr size_t kMostStallRows = 8;
 constexpr size_t kMostStrips = 16;
