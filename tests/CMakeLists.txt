@@ -4,6 +4,8 @@ find_package(rapidcheck REQUIRED)
 file(GLOB_RECURSE unit_tests CONFIGURE_DEPENDS *_test.cpp)
 file(GLOB support CONFIGURE_DEPENDS support/*.cpp)
 add_executable(unit-tests ${unit_tests} ${support})
+# The replaced operator new must not be inlined into its callers.
+list(FILTER support EXCLUDE REGEX allocations)
 foreach(test IN LISTS unit_tests support)
   string(REGEX REPLACE ".*/tests/([^/]+)/.*" "\\1" folder ${test})
   rackgauge_join(unit-tests ${folder} ${test})

@@ -1,9 +1,5 @@
 #include "agent/agent.h"
 
-#include <csignal>
-#include <filesystem>
-#include <list>
-
 #include "agent/limits.h"
 #include "agent/outputs/exporter.h"
 #include "agent/outputs/json_line.h"
@@ -15,9 +11,7 @@
 #include "base/json/codec.h"
 #include "base/safe_text.h"
 #include "base/socket.h"
-#include "base/units.h"
 #include "base/version.h"
-#include "base/wait.h"
 
 namespace rackgauge::agent {
 namespace {

@@ -1,7 +1,5 @@
 #include "agent/client.h"
 
-#include <fmt/core.h>
-
 #include <cstring>
 
 #include "agent/limits.h"

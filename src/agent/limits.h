@@ -1,7 +1,6 @@
 // docs/limits.md states each of these.
 #pragma once
 
-#include "base/time.h"
 #include "base/units.h"
 
 namespace rackgauge::agent::limits {

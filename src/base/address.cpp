@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 #include <netdb.h>
-#include <netinet/in.h>
 
 #include <array>
 #include <cstring>

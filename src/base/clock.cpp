@@ -1,7 +1,5 @@
 #include "base/clock.h"
 
-#include <algorithm>
-
 #include "base/text.h"
 
 namespace rackgauge {

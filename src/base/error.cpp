@@ -1,7 +1,5 @@
 #include "base/error.h"
 
-#include <fmt/core.h>
-
 #include <cerrno>
 #include <system_error>
 

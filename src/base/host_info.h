@@ -1,7 +1,5 @@
 #pragma once
 
-#include <string>
-
 #include "base/json/fields.h"
 #include "base/system_files.h"
 

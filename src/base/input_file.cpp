@@ -1,20 +1,13 @@
 #include "base/input_file.h"
 
 #include <fcntl.h>
-#include <fmt/core.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
-#include <array>
 #include <atomic>
 #include <cerrno>
-#include <csignal>
 #include <mutex>
-#include <utility>
 
-#include "base/error.h"
-#include "base/fd.h"
 #include "base/safe_text.h"
 #include "base/text.h"
 #include "base/units.h"

@@ -2,7 +2,6 @@
 
 #include "base/clock.h"
 #include "base/host_info.h"
-#include "base/system_files.h"
 #include "base/topology.h"
 
 namespace rackgauge {

@@ -1,6 +1,5 @@
 #include "base/mapping.h"
 
-#include <fmt/core.h>
 #include <linux/mempolicy.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>

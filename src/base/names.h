@@ -3,9 +3,6 @@
 
 #include <fmt/core.h>
 
-#include <string>
-#include <string_view>
-
 #include "base/error.h"
 #include "base/text.h"
 

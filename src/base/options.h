@@ -2,15 +2,9 @@
 // that the command line, the help, the man pages, completion, TOML and the control protocol all use.
 #pragma once
 
-#include <cstdint>
 #include <deque>
-#include <filesystem>
 #include <functional>
 #include <map>
-#include <optional>
-#include <string>
-#include <string_view>
-#include <vector>
 
 #include "base/names.h"
 #include "base/system_files.h"

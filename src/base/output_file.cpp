@@ -2,14 +2,12 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <poll.h>
 #include <sys/stat.h>
 
 #include <cerrno>
 #include <charconv>
 #include <climits>
 #include <cstdio>
-#include <optional>
 #include <tuple>
 
 #include "base/crypto.h"

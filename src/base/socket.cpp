@@ -1,7 +1,6 @@
 #include "base/socket.h"
 
 #include <fmt/core.h>
-#include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <sys/resource.h>
 

@@ -8,7 +8,6 @@
 #include <cctype>
 #include <numeric>
 #include <set>
-#include <vector>
 
 #include "base/safe_text.h"
 

@@ -4,8 +4,6 @@
 #include <hwloc.h>
 
 #include <algorithm>
-#include <charconv>
-#include <optional>
 
 #include "base/error.h"
 #include "base/text.h"

@@ -1,13 +1,7 @@
 #include "base/units.h"
 
-#include <fmt/core.h>
-
-#include <array>
 #include <cctype>
-#include <charconv>
 #include <cmath>
-#include <optional>
-#include <span>
 
 #include "base/error.h"
 #include "base/text.h"

@@ -4,8 +4,6 @@
 #include <fmt/core.h>
 
 #include <array>
-#include <cstdint>
-#include <ctime>
 #include <string>
 #include <string_view>
 

@@ -1,12 +1,8 @@
 #include "bench/client.h"
 
-#include <fmt/core.h>
-
 #include <set>
 
 #include "base/cgroup_limits.h"
-#include "base/mix.h"
-#include "base/wait.h"
 #include "bench/explain/tail.h"
 
 namespace rackgauge {

@@ -1,13 +1,6 @@
 #pragma once
 
-#include <functional>
-#include <memory>
-#include <optional>
-#include <vector>
-
-#include "base/machine.h"
 #include "bench/conclude_step.h"
-#include "bench/plan.h"
 #include "bench/remote/remote.h"
 #include "bench/server/server.h"
 #include "bench/step_workers.h"

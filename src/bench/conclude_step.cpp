@@ -1,7 +1,5 @@
 #include "bench/conclude_step.h"
 
-#include <algorithm>
-
 #include "stats/hdr_encoding.h"
 
 namespace rackgauge {

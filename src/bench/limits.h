@@ -2,9 +2,6 @@
 // docs/limits.md states each.
 #pragma once
 
-#include <cstdint>
-
-#include "base/time.h"
 #include "base/units.h"
 
 namespace rackgauge::limits {

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <bitset>
 #include <tuple>
-#include <vector>
 
 namespace rackgauge {
 

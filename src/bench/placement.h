@@ -1,7 +1,6 @@
 // Which CPUs the workers of a run get.
 #pragma once
 
-#include <functional>
 #include <map>
 #include <mutex>
 

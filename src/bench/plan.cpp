@@ -1,11 +1,5 @@
 #include "bench/plan.h"
 
-#include <fmt/core.h>
-
-#include <algorithm>
-
-#include "base/units.h"
-
 namespace rackgauge {
 namespace {
 

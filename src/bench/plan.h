@@ -1,13 +1,7 @@
 #pragma once
 
-#include <cstdint>
-#include <optional>
-#include <string>
-#include <vector>
-
 #include "base/topology.h"
 #include "load/load_spec.h"
-#include "load/waiting.h"
 #include "result/bench/requirement.h"
 #include "transport/transport.h"
 

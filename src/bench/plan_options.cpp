@@ -1,8 +1,5 @@
 #include "bench/plan_options.h"
 
-#include <algorithm>
-#include <cmath>
-
 #include "bench/control/auth.h"
 #include "bench/limits.h"
 #include "bench/remote/remote.h"

@@ -2,10 +2,6 @@
 // checks of a plan that was built in code, and what a client sends its server all come from the rows.
 #pragma once
 
-#include <map>
-#include <string>
-
-#include "base/options.h"
 #include "bench/plan.h"
 
 namespace rackgauge {

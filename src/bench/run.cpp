@@ -1,8 +1,5 @@
 #include "bench/run.h"
 
-#include <fmt/core.h>
-
-#include "base/units.h"
 #include "bench/client.h"
 #include "bench/search.h"
 

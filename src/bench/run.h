@@ -1,10 +1,7 @@
 #pragma once
 
-#include <functional>
-
 #include "base/machine.h"
 #include "base/observer.h"
-#include "bench/plan.h"
 #include "bench/remote/remote.h"
 #include "result/bench/result.h"
 

@@ -1,12 +1,5 @@
 #include "bench/search.h"
 
-#include <fmt/core.h>
-
-#include <algorithm>
-#include <array>
-#include <cmath>
-#include <utility>
-
 #include "bench/limits.h"
 #include "bench/plan.h"
 #include "result/bench/knee.h"

@@ -1,8 +1,6 @@
 // Choosing the rates to measure: the sweeps, and the search for an SLO.
 #pragma once
 
-#include <functional>
-
 #include "result/bench/result.h"
 
 namespace rackgauge {

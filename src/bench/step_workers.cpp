@@ -1,7 +1,5 @@
 #include "bench/step_workers.h"
 
-#include "base/wait.h"
-
 namespace rackgauge {
 namespace {
 

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <optional>
-
 #include "bench/control/messages.h"
 #include "bench/explain/clock_map.h"
 #include "bench/explain/counter_watch.h"

@@ -1,7 +1,5 @@
 #include "capture/capture_file.h"
 
-#include <algorithm>
-
 #include "base/safe_text.h"
 
 namespace rackgauge::capture {

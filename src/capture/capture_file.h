@@ -1,11 +1,6 @@
 // The files that the jobs on GPU captures read and write.
 #pragma once
 
-#include <optional>
-#include <string>
-#include <vector>
-
-#include "base/input_file.h"
 #include "base/json/writer.h"
 #include "base/observer.h"
 #include "rgp/contents.h"

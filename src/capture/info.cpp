@@ -1,9 +1,6 @@
 #include "capture/info.h"
 
 #include <cstdio>
-#include <deque>
-#include <map>
-#include <memory>
 #include <set>
 
 #include "capture/capture_file.h"

@@ -1,7 +1,5 @@
 #include "capture/rows.h"
 
-#include <map>
-
 #include "rgp/sqtt/markers.h"
 
 namespace rackgauge::capture {

@@ -1,7 +1,6 @@
 // The jobs that write a file: `rgp repair`, `rgp pack`, `rgp export`, and the second half of `trace rgp`.
 #pragma once
 
-#include "base/system_files.h"
 #include "capture/capture_file.h"
 #include "result/rgp.h"
 

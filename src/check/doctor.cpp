@@ -1,8 +1,5 @@
 #include "check/doctor.h"
 
-#include <fmt/core.h>
-
-#include <algorithm>
 #include <cerrno>
 
 #include "base/cgroup_limits.h"
@@ -12,9 +9,6 @@
 #include "bench/run.h"
 #include "cpu/count/counters.h"
 #include "cpu/count/refusals.h"
-#include "cpu/events/catalog.h"
-#include "cpu/layout.h"
-#include "memory/buffer.h"
 #include "transport/registry.h"
 
 namespace rackgauge {

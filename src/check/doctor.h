@@ -1,7 +1,6 @@
 // The checks of `doctor`. Each adds to the result as it goes.
 #pragma once
 
-#include "base/system_files.h"
 #include "result/doctor.h"
 
 namespace rackgauge {

@@ -1,13 +1,9 @@
 // The command agent, and its clients: history, trace pytorch and trace list.
 #include "agent/agent.h"
 
-#include <cmath>
-
-#include "agent/client.h"
 #include "agent/limits.h"
 #include "agent/traces/pytorch.h"
 #include "base/environment.h"
-#include "base/safe_text.h"
 #include "cli/commands.h"
 #include "cpu/metrics/metric.h"
 #include "runner/command_line.h"

@@ -1,11 +1,8 @@
 // The commands cpu, events, metrics and stat.
 #include <cerrno>
-#include <cmath>
 
-#include "base/safe_text.h"
 #include "base/units.h"
 #include "cli/commands.h"
-#include "counting/listings.h"
 #include "counting/stat.h"
 #include "runner/runner.h"
 #include "view/text/print.h"

@@ -1,7 +1,4 @@
-#include <unistd.h>
 
-#include <algorithm>
-#include <filesystem>
 
 #include "base/wait.h"
 #include "cli/commands.h"

@@ -1,8 +1,6 @@
 // The `rgp` family, and `trace rgp`.
-#include <cmath>
 
 #include "agent/traces/mesa_trigger.h"
-#include "base/units.h"
 #include "capture/info.h"
 #include "capture/write.h"
 #include "rgp/limits.h"

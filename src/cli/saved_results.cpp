@@ -1,13 +1,9 @@
 // The commands that read saved results.
-#include <cmath>
 
-#include "base/safe_text.h"
 #include "base/units.h"
-#include "capture/capture_file.h"
 #include "capture/info.h"
 #include "cli/commands.h"
 #include "compare/comparison.h"
-#include "rgp/progress.h"
 #include "runner/runner.h"
 #include "timeline/timeline.h"
 #include "view/html/report.h"

@@ -1,9 +1,4 @@
-#include <algorithm>
-#include <csignal>
 
-#include "base/options.h"
-#include "base/socket.h"
-#include "base/units.h"
 #include "base/wait.h"
 #include "bench/plan_options.h"
 #include "bench/server/server.h"

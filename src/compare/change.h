@@ -2,10 +2,6 @@
 #pragma once
 
 #include <algorithm>
-#include <optional>
-#include <span>
-#include <string>
-#include <vector>
 
 #include "base/metric_traits.h"
 

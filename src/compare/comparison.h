@@ -1,12 +1,7 @@
 // Judges what changed between two sides. docs/compare.md has the rules.
 #pragma once
 
-#include <string>
-
-#include "base/error.h"
-#include "compare/change.h"
 #include "compare/side.h"
-#include "result/judgement.h"
 
 namespace rackgauge::compare {
 

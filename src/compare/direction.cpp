@@ -1,4 +1,3 @@
-#include <algorithm>
 #include <cctype>
 
 #include "compare/side.h"

@@ -1,9 +1,6 @@
 #include <fmt/format.h>
 
-#include <algorithm>
-
 #include "base/safe_text.h"
-#include "base/text.h"
 #include "compare/comparison.h"
 
 namespace rackgauge::compare {

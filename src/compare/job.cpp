@@ -1,6 +1,4 @@
-#include <algorithm>
 #include <cmath>
-#include <filesystem>
 
 #include "base/safe_text.h"
 #include "compare/comparison.h"

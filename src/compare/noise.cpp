@@ -1,7 +1,5 @@
 #include "compare/noise.h"
 
-#include <algorithm>
-#include <cmath>
 #include <numeric>
 
 #include "result/bench/knee.h"

@@ -1,10 +1,6 @@
 // What one step of a benchmark says of its own noise. docs/compare.md has the rules.
 #pragma once
 
-#include <optional>
-#include <span>
-#include <vector>
-
 #include "compare/change.h"
 #include "stats/distribution.h"
 

@@ -231,6 +231,8 @@ Side read_side(const SavedFile& file) {
     // As it was stored: what complete_saved() would work out is no measurement to compare.
     BenchResult run;
     file.read_into(result_type(BenchResult::kName), &run);
+    if (run.steps.empty() && run.status == Status::kOk)
+      throw file.error("has no steps", "repeat the run that wrote it");
     read_bench(side, run);
   }
   for (const char* harmless : {"host.boot_id", "peer.boot_id"}) side.machine.erase(harmless);

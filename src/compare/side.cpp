@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-
 #include "base/safe_text.h"
 
 namespace rackgauge::compare {

@@ -3,9 +3,6 @@
 
 #include <map>
 #include <set>
-#include <string>
-#include <string_view>
-#include <vector>
 
 #include "compare/change.h"
 #include "result/compare.h"

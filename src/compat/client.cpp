@@ -1,8 +1,6 @@
-#include <algorithm>
 
 #include "base/socket.h"
 #include "bench/plan_options.h"
-#include "bench/remote/remote.h"
 #include "bench/run.h"
 #include "compat/socket_bridge.h"
 #include "compat/test.h"

@@ -1,7 +1,6 @@
 #include "compat/drop_in.h"
 
 #include <sys/prctl.h>
-#include <unistd.h>
 
 #include "base/version.h"
 #include "compat/translation.h"

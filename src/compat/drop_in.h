@@ -1,9 +1,5 @@
 #pragma once
 
-#include <span>
-#include <string>
-#include <vector>
-
 #include "runner/command.h"
 
 namespace rackgauge::compat {

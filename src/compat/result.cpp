@@ -1,11 +1,6 @@
 // A step as a row of the tools' tables, and the rows as perftest's JSON.
-#include <fmt/core.h>
-
-#include <algorithm>
-#include <cmath>
 
 #include "base/json/codec.h"
-#include "base/units.h"
 #include "compat/test.h"
 
 namespace rackgauge::compat {

@@ -1,12 +1,6 @@
 #include "compat/socket_bridge.h"
 
 #include <poll.h>
-#include <sys/socket.h>
-
-#include <array>
-
-#include "base/error.h"
-#include "base/time.h"
 
 namespace rackgauge::compat {
 namespace {

@@ -1,10 +1,8 @@
 #pragma once
 
 #include <atomic>
-#include <memory>
 #include <thread>
 
-#include "base/fd.h"
 #include "transport/transport.h"
 
 namespace rackgauge::compat {

@@ -1,13 +1,9 @@
 // One test of a tool that we stand in for: its plan, its result, and what runs and prints it.
 #pragma once
 
-#include <string>
-
 #include "base/machine.h"
 #include "base/observer.h"
-#include "base/units.h"
 #include "bench/plan.h"
-#include "result/bench/step.h"
 #include "result/envelope.h"
 #include "view/text/terminal.h"
 

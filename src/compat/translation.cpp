@@ -2,8 +2,6 @@
 
 #include <getopt.h>
 
-#include <map>
-
 #include "bench/limits.h"
 #include "bench/plan_options.h"
 #include "transport/registry.h"

@@ -1,11 +1,6 @@
 // Turns another tool's flags into a plan.
 #pragma once
 
-#include <span>
-#include <string>
-#include <vector>
-
-#include "base/options.h"
 #include "compat/test.h"
 
 namespace rackgauge::compat {

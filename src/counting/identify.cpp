@@ -1,13 +1,10 @@
 #include <sched.h>
 
-#include <algorithm>
-#include <array>
 #include <thread>
 
 #include "base/arch.h"
 #include "base/safe_text.h"
 #include "counting/listings.h"
-#include "cpu/layout.h"
 
 namespace rackgauge::cpu {
 namespace {

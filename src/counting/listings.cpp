@@ -1,7 +1,5 @@
 #include "counting/listings.h"
 
-#include <set>
-
 #include "base/options.h"
 #include "base/safe_text.h"
 

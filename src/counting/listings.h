@@ -1,10 +1,7 @@
 // What `rackgauge cpu`, `events` and `metrics` list.
 #pragma once
 
-#include <functional>
-
 #include "base/observer.h"
-#include "cpu/events/catalog.h"
 #include "cpu/metrics/metric.h"
 #include "result/cpu.h"
 

@@ -3,7 +3,6 @@
 
 #include <sys/types.h>
 
-#include "base/fd.h"
 #include "counting/listings.h"
 
 namespace rackgauge::cpu {

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 #include <sys/auxv.h>
 
-#include <algorithm>
 #include <array>
 
 #include "base/arch.h"

@@ -10,12 +10,9 @@
 #include <sys/ioctl.h>
 
 #include <algorithm>
-#include <array>
 #include <cstring>
 #include <memory>
-#include <span>
 
-#include "base/error.h"
 #include "base/fd.h"
 #include "inventory/sysfs.h"
 

@@ -1,10 +1,6 @@
 // The state of this host's network ports: Ethernet and IPoIB interfaces, RDMA ports and UnifiedBus devices.
 #pragma once
 
-#include <optional>
-#include <string>
-#include <vector>
-
 #include "base/json/fields.h"
 #include "base/port_state.h"
 #include "base/system_files.h"

@@ -25,8 +25,23 @@ std::string Entry::read(std::string_view file) const { return SystemFiles{.sysfs
 
 bool Entry::has(std::string_view file) const { return access(std::string(folder).append(file).c_str(), F_OK) == 0; }
 
+// Sysfs nests each function's folder in its bridge's, and names it by its address, as in "0000:3b:00.0".
+std::vector<Entry> Entry::pci_path() const {
+  std::error_code ignored;
+  std::vector<Entry> functions;
+  std::filesystem::path walked;
+  for (const std::string step : std::filesystem::canonical(has("device/.") ? folder + "device" : folder, ignored)) {
+    walked /= step;
+    if (std::ranges::count(step, ':') == 2 && step.rfind('.') == step.size() - 2)
+      functions.push_back({step, walked.string() + '/'});
+  }
+  return functions;
+}
+
 std::optional<int> Entry::numa_node() const {
-  const std::optional<int> node = parse_number<int>(read("device/numa_node"));
+  // A virtio device or a subfunction lies below its PCI function, and has no such file of its own.
+  const std::vector<Entry> path = has("device/numa_node") ? std::vector<Entry>() : pci_path();
+  const auto node = parse_number<int>(path.empty() ? read("device/numa_node") : path.back().read("numa_node"));
   return node >= 0 ? node : std::nullopt;
 }
 

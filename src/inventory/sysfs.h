@@ -4,7 +4,6 @@
 
 #include <functional>
 #include <optional>
-#include <string>
 #include <string_view>
 #include <vector>
 
@@ -17,6 +16,8 @@ struct Entry {
   // The file's text without surrounding white space; empty if it cannot be read.
   std::string read(std::string_view file) const;
   bool has(std::string_view file) const;
+  // A device's branch of the PCI tree: each function from the root port down to its own. Empty if it is not on PCI.
+  std::vector<Entry> pci_path() const;
   // The NUMA node of the PCI function behind a device, if the firmware names one.
   std::optional<int> numa_node() const;
 

@@ -14,7 +14,6 @@
 #pragma once
 
 #include <array>
-#include <utility>
 
 #include "load/longest_spans.h"
 

@@ -1,8 +1,5 @@
 #include "load/generators.h"
 
-#include <fmt/core.h>
-
-#include "base/units.h"
 #include "load/worker_loop.h"
 
 namespace rackgauge {
@@ -60,7 +57,7 @@ void Generators::throw_if_failed(unsigned index, const WindowOutcome& outcome) c
   if (outcome.end == WindowOutcome::End::kLinkFailed) throw Error(*workers_[index].link->fault());
   if (outcome.end == WindowOutcome::End::kTimedOut) {
     throw Error(fmt::format("worker {} had no answer for {}", index, format_time(schedule_.load.timeout)),
-                "the other end may be frozen or the link down; if it is only slow, raise --timeout",
+                "the other end may be frozen or the link down; if it is only slow, raise " + flag("--timeout"),
                 ErrorCode::kTimeout);
   }
 }

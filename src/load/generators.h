@@ -1,9 +1,5 @@
 #pragma once
 
-#include <memory>
-#include <optional>
-#include <vector>
-
 #include "base/machine.h"
 #include "load/measurement.h"
 #include "load/thread_registry.h"

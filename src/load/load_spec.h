@@ -1,10 +1,5 @@
 #pragma once
 
-#include <cstdint>
-#include <limits>
-#include <optional>
-
-#include "base/time.h"
 #include "load/schedule.h"
 #include "load/waiting.h"
 

@@ -1,12 +1,7 @@
 #pragma once
 
-#include <cstdint>
-#include <vector>
-
 #include "load/load_spec.h"
 #include "load/recorder.h"
-#include "stats/distribution.h"
-#include "stats/interval_series.h"
 
 namespace rackgauge {
 

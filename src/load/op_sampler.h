@@ -13,9 +13,6 @@
 // by its chance of passing. Nothing allocates before take().
 #pragma once
 
-#include <cstdint>
-#include <utility>
-
 #include "load/longest_spans.h"
 
 namespace rackgauge {

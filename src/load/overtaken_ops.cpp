@@ -1,8 +1,5 @@
 #include "load/overtaken_ops.h"
 
-#include <algorithm>
-#include <utility>
-
 namespace rackgauge {
 
 // With twice the room that can be needed, drop_retired() always frees at least half.

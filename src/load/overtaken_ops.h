@@ -3,11 +3,6 @@
 // moved here. While completions come in order, that costs one comparison for each post and each completion.
 #pragma once
 
-#include <array>
-#include <span>
-#include <vector>
-
-#include "base/time.h"
 #include "transport/transport.h"
 
 namespace rackgauge {

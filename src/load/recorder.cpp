@@ -1,7 +1,5 @@
 #include "load/recorder.h"
 
-#include <utility>
-
 namespace rackgauge {
 namespace {
 

@@ -1,11 +1,8 @@
 #pragma once
 
-#include <cstdint>
 #include <memory>
 #include <mutex>
-#include <vector>
 
-#include "base/time.h"
 #include "load/gap_detector.h"
 #include "load/op_sampler.h"
 #include "load/schedule.h"

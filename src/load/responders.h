@@ -1,8 +1,5 @@
 #pragma once
 
-#include <memory>
-#include <vector>
-
 #include "base/machine.h"
 #include "load/gap_detector.h"
 #include "load/thread_registry.h"

@@ -1,9 +1,7 @@
 #pragma once
 
 #include <cmath>
-#include <cstdint>
 
-#include "base/json/fields.h"
 #include "base/mix.h"
 #include "base/time.h"
 #include "stats/arrival.h"

@@ -2,11 +2,6 @@
 // stall, so its percentiles hardly show one, however much of the window it took.
 #pragma once
 
-#include <algorithm>
-#include <array>
-#include <utility>
-
-#include "base/time.h"
 #include "stats/distribution.h"
 #include "stats/stalls.h"
 

@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include <mutex>
-#include <vector>
 
 #include "load/waiting.h"
 

@@ -2,9 +2,6 @@
 
 #include <fcntl.h>
 
-#include <algorithm>
-#include <charconv>
-
 #include "base/fd.h"
 
 namespace rackgauge {

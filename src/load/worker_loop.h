@@ -9,17 +9,9 @@
 // Every operation that fell due is recorded once: as completed, or as unsent when the loop ends.
 #pragma once
 
-#include <algorithm>
-#include <array>
-#include <bit>
-#include <span>
-#include <utility>
-#include <vector>
-
 #include "load/load_spec.h"
 #include "load/overtaken_ops.h"
 #include "load/recorder.h"
-#include "transport/transport.h"
 
 namespace rackgauge {
 

@@ -1,9 +1,7 @@
 #include "load/worker_pool.h"
 
-#include <fmt/core.h>
 #include <sys/prctl.h>
 
-#include <algorithm>
 #include <system_error>
 
 namespace rackgauge {

@@ -1,14 +1,9 @@
 #pragma once
 
-#include <atomic>
 #include <functional>
 #include <mutex>
-#include <optional>
 #include <thread>
-#include <vector>
 
-#include "base/error.h"
-#include "base/time.h"
 #include "base/topology.h"
 #include "base/wait.h"
 #include "load/waiting.h"

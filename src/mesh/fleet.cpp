@@ -1,10 +1,5 @@
 #include "mesh/fleet.h"
 
-#include <algorithm>
-#include <map>
-
-#include "base/units.h"
-
 namespace rackgauge::mesh {
 namespace {
 

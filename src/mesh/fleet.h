@@ -1,9 +1,6 @@
 // The ranks of a job, and the rails that join them.
 #pragma once
 
-#include <string>
-#include <vector>
-
 #include "mesh/rails.h"
 
 namespace rackgauge::mesh {

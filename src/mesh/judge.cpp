@@ -2,12 +2,7 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
 #include <numeric>
-#include <set>
-
-#include "base/text.h"
-#include "base/units.h"
 
 namespace rackgauge::mesh {
 namespace {

@@ -1,8 +1,6 @@
 // What a survey comes to: its findings, its outcome, its verdict, and the result that holds them.
 #pragma once
 
-#include <memory>
-
 #include "mesh/plan.h"
 
 namespace rackgauge::mesh {

@@ -1,7 +1,5 @@
 #include "mesh/launcher.h"
 
-#include <fmt/core.h>
-
 #include "base/environment.h"
 #include "base/units.h"
 

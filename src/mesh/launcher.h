@@ -1,10 +1,6 @@
 // What can be known of MPI without loading it.
 #pragma once
 
-#include <filesystem>
-#include <optional>
-
-#include "base/error.h"
 #include "result/doctor.h"
 
 namespace rackgauge::mesh {

@@ -1,13 +1,7 @@
 // What a rank knows of its own host.
 #pragma once
 
-#include <cstdint>
-#include <string>
-#include <vector>
-
-#include "base/host_info.h"
 #include "base/machine.h"
-#include "inventory/port.h"
 #include "result/mesh.h"
 #include "transport/transport.h"
 

@@ -1,16 +1,7 @@
 // What was measured on one path. Rank 0 keeps millions of these, so they are small and flat.
 #pragma once
 
-#include <array>
-#include <cmath>
-#include <deque>
-#include <map>
-#include <set>
-#include <string>
-#include <vector>
-
 #include "mesh/schedule.h"
-#include "result/bench/step.h"
 
 namespace rackgauge::mesh {
 

@@ -1,8 +1,5 @@
 #include "mesh/plan.h"
 
-#include <algorithm>
-
-#include "base/units.h"
 #include "bench/limits.h"
 #include "bench/plan_options.h"
 #include "bench/search.h"

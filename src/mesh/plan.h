@@ -1,7 +1,5 @@
 #pragma once
 
-#include "base/options.h"
-#include "base/system_files.h"
 #include "bench/plan.h"
 #include "mesh/survey.h"
 

@@ -1,12 +1,5 @@
 #include "mesh/rails.h"
 
-#include <fmt/core.h>
-
-#include <algorithm>
-#include <set>
-
-#include "base/error.h"
-
 namespace rackgauge::mesh {
 namespace {
 

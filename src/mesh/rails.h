@@ -1,10 +1,6 @@
 // Matches the ports of different hosts into rails, and decides which rails a scan is to test.
 #pragma once
 
-#include <map>
-#include <optional>
-#include <span>
-
 #include "mesh/node.h"
 
 namespace rackgauge::mesh {

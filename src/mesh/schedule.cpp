@@ -1,7 +1,5 @@
 #include "mesh/schedule.h"
 
-#include <algorithm>
-
 namespace rackgauge::mesh {
 namespace {
 

@@ -2,8 +2,6 @@
 #pragma once
 
 #include <compare>
-#include <optional>
-#include <vector>
 
 #include "mesh/fleet.h"
 

@@ -1,7 +1,5 @@
 #include "mesh/survey.h"
 
-#include <fmt/core.h>
-
 namespace rackgauge::mesh {
 namespace {
 

@@ -1,10 +1,6 @@
 // A whole scan and its retests, over anything that can measure a batch.
 #pragma once
 
-#include <functional>
-#include <optional>
-
-#include "base/error.h"
 #include "mesh/verdict/reference_checks.h"
 
 namespace rackgauge::mesh {

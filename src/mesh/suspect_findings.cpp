@@ -1,8 +1,5 @@
 #include <fmt/format.h>
 
-#include <algorithm>
-
-#include "base/text.h"
 #include "mesh/judge.h"
 
 namespace rackgauge::mesh {

@@ -1,8 +1,6 @@
 // rackgauge.agent/1: a line of the agent's recording or history, or the document of `agent --once`.
 #pragma once
 
-#include <string_view>
-
 #include "base/json/value.h"
 #include "base/time.h"
 #include "result/envelope.h"

@@ -2,13 +2,7 @@
 // its fields with RACKGAUGE_FIELDS.
 #pragma once
 
-#include <optional>
-#include <string>
-#include <vector>
-
-#include "base/error.h"
 #include "base/host_info.h"
-#include "base/json/fields.h"
 #include "base/names.h"
 
 namespace rackgauge {

@@ -3,10 +3,6 @@
 
 #include <algorithm>
 #include <array>
-#include <optional>
-#include <string>
-#include <string_view>
-#include <vector>
 
 #include "base/json/fields.h"
 #include "base/names.h"

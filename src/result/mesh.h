@@ -1,14 +1,9 @@
 // The result of `mesh`. docs/mesh.md describes its keys.
 #pragma once
 
-#include <cstdint>
-#include <functional>
-#include <limits>
 #include <set>
-#include <span>
 
 #include "base/port_state.h"
-#include "base/time.h"
 #include "result/bench/step.h"
 #include "result/envelope.h"
 #include "result/judgement.h"

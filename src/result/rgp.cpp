@@ -1,7 +1,5 @@
 #include "result/rgp.h"
 
-#include <algorithm>
-
 namespace rackgauge {
 
 std::optional<double> RgpSummary::waves() const {

@@ -108,7 +108,7 @@ std::string SavedFile::find_kind() const {
   };
   // Our files name their schema first, which spares a pass over all the rest.
   fault_in(json.substr(0, kKindBytes));
-  if (keys.schema.is_null()) {
+  if (!keys.schema.text.starts_with(kSchemaPrefix)) {
     const std::optional<JsonError> fault = fault_in(json);
     // A recording goes on after a line that a power cut left unfinished.
     if (fault && (fault_in(from_next_line(json)) || kind_of_schema(keys.schema.text) != kRecording))
@@ -136,7 +136,9 @@ std::string SavedFile::description() const {
   if (kind_ == kRecording) return "an agent recording";
   if (kind_ == "rgp-info") return "a GPU capture's summary";
   if (kind_.empty()) return "a result";
-  return "a " + kind_ + (kind_ == kCapture || kind_ == kPytorchTrace ? "" : " result");
+  if (kind_ == kCapture || kind_ == kPytorchTrace) return "a " + kind_;
+  if (kind_ == "bench" || kind_ == "stat" || kind_ == "mesh") return fmt::format("a {} result", kind_);
+  return fmt::format("a {}{}/1 document", kSchemaPrefix, kind_);
 }
 
 void SavedFile::require(std::initializer_list<std::string_view> kinds, const std::string& hint) const {

@@ -4,8 +4,6 @@
 #include <functional>
 #include <initializer_list>
 #include <memory>
-#include <string>
-#include <string_view>
 
 #include "base/error.h"
 #include "result/catalog.h"

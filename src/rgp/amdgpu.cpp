@@ -2,7 +2,6 @@
 #include <set>
 
 #include "base/system_files.h"
-#include "base/text.h"
 #include "rgp/clocks.h"
 #include "rgp/limits.h"
 

@@ -1,13 +1,10 @@
 #include "rgp/analysis.h"
 
-#include <fmt/core.h>
 #include <sched.h>
 
 #include <atomic>
-#include <deque>
 #include <future>
 
-#include "base/text.h"
 #include "rgp/limits.h"
 #include "rgp/sqtt/recorder.h"
 

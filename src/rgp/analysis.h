@@ -2,9 +2,6 @@
 // grow with their number.
 #pragma once
 
-#include <functional>
-#include <vector>
-
 #include "rgp/progress.h"
 #include "rgp/sqtt/tally.h"
 #include "rgp/trace.h"

@@ -1,7 +1,5 @@
 #include "rgp/builder.h"
 
-#include <fmt/core.h>
-
 #include "base/safe_text.h"
 #include "rgp/container/layout.h"
 #include "rgp/limits.h"

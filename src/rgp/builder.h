@@ -1,9 +1,6 @@
 // Lays out a chunked capture as Mesa does. The public Writer wraps this.
 #pragma once
 
-#include <optional>
-#include <string>
-
 #include "rgp/repair.h"
 
 namespace rackgauge::rgp {

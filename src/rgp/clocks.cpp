@@ -1,7 +1,5 @@
 #include "rgp/clocks.h"
 
-#include <fmt/core.h>
-
 #include <cmath>
 
 #include "rgp/limits.h"

@@ -2,11 +2,6 @@
 // nanoseconds on one time line.
 #pragma once
 
-#include <filesystem>
-#include <optional>
-#include <span>
-#include <vector>
-
 #include "base/time.h"
 #include "rgp/contents.h"
 #include "rgp/sqtt/segment.h"

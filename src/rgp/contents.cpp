@@ -1,14 +1,10 @@
 #include "rgp/contents.h"
 
-#include <fmt/core.h>
-
-#include <algorithm>
 #include <cmath>
 
 #include "rgp/clocks.h"
 #include "rgp/container/layout.h"
 #include "rgp/container/readers.h"
-#include "rgp/limits.h"
 
 namespace rackgauge::rgp {
 

@@ -1,14 +1,9 @@
 // What a file holds, whatever its container. Views point into the file, which must outlive them.
 #pragma once
 
-#include <array>
 #include <deque>
-#include <optional>
-#include <string>
-#include <vector>
 
 #include "base/input_file.h"
-#include "rgp/bytes.h"
 #include "rgp/problems.h"
 #include "rgp/sqtt/header.h"
 

@@ -1,7 +1,4 @@
 // The public reader and writer.
-#include "base/input_file.h"
-#include "base/output_file.h"
-#include "rackgauge/rgp.h"
 #include "rgp/analysis.h"
 #include "rgp/builder.h"
 

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <functional>
-
 #include "base/error.h"
 #include "base/output_file.h"
 #include "base/wait.h"

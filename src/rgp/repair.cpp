@@ -1,7 +1,5 @@
 #include "rgp/repair.h"
 
-#include <fmt/core.h>
-
 #include "base/safe_text.h"
 #include "rgp/analysis.h"
 #include "rgp/container/layout.h"

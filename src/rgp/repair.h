@@ -1,9 +1,6 @@
 // Repairs a capture with the fewest changes.
 #pragma once
 
-#include <string>
-#include <vector>
-
 #include "rgp/clocks.h"
 #include "rgp/progress.h"
 

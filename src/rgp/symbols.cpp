@@ -1,6 +1,5 @@
 #include "rgp/symbols.h"
 
-#include <fmt/core.h>
 #include <gelf.h>
 #include <md5.h>
 

@@ -1,10 +1,7 @@
 // The ELF symbols of code objects, and the names that they give to dispatches.
 #pragma once
 
-#include <deque>
 #include <map>
-#include <optional>
-#include <vector>
 
 #include "rgp/contents.h"
 

@@ -1,7 +1,5 @@
 #include "rgp/trace.h"
 
-#include <fmt/core.h>
-
 #include "rgp/sqtt/markers.h"
 
 namespace rackgauge::rgp {

@@ -1,10 +1,6 @@
 // One trace: the segments of all shader engines, merged and in nanoseconds.
 #pragma once
 
-#include <optional>
-#include <span>
-#include <vector>
-
 #include "rgp/clocks.h"
 #include "rgp/symbols.h"
 

@@ -1,10 +1,6 @@
 #include "runner/command.h"
 
-#include <algorithm>
-
 #include "base/json/codec.h"
-#include "base/options.h"
-#include "base/safe_text.h"
 #include "result/catalog.h"
 
 namespace rackgauge::cli {

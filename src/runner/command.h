@@ -1,15 +1,9 @@
 // A command is typed options, and a function from a plan to a result. The Runner does everything else.
 #pragma once
 
-#include <deque>
 #include <memory>
-#include <optional>
-#include <string>
-#include <vector>
 
-#include "base/error.h"
 #include "base/options.h"
-#include "base/output_file.h"
 #include "result/envelope.h"
 #include "result/judgement.h"
 #include "view/text/terminal.h"

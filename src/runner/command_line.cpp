@@ -1,9 +1,7 @@
 #include "runner/command_line.h"
 
 #include <CLI/CLI.hpp>
-#include <algorithm>
 
-#include "base/names.h"
 #include "base/version.h"
 
 namespace rackgauge::cli {

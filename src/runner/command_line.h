@@ -1,9 +1,5 @@
 #pragma once
 
-#include <span>
-#include <string>
-
-#include "base/options.h"
 #include "runner/command.h"
 
 namespace rackgauge::cli {

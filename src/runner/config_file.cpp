@@ -1,4 +1,3 @@
-#include <algorithm>
 #include <set>
 
 #include "runner/command_line.h"
@@ -7,8 +6,6 @@
 #include <toml++/toml.h>
 
 #include "base/input_file.h"
-#include "base/safe_text.h"
-#include "base/text.h"
 #include "base/units.h"
 
 namespace rackgauge::cli {

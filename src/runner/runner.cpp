@@ -1,14 +1,8 @@
 #include "runner/runner.h"
 
-#include <fmt/core.h>
-#include <poll.h>
-#include <unistd.h>
-
 #include <cerrno>
 
 #include "base/environment.h"
-#include "base/output_file.h"
-#include "base/safe_text.h"
 #include "base/version.h"
 #include "base/wait.h"
 

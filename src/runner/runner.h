@@ -2,16 +2,12 @@
 #pragma once
 
 #include <fcntl.h>
-#include <unistd.h>
 
 #include <csignal>
-#include <string_view>
 
-#include "base/error.h"
 #include "base/observer.h"
 #include "base/socket.h"
 #include "runner/command.h"
-#include "view/text/terminal.h"
 
 namespace rackgauge::cli {
 

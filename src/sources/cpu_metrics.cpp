@@ -1,8 +1,6 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 
-#include <map>
-
 #include "cpu/count/meter.h"
 #include "sources/registry.h"
 

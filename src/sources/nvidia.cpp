@@ -1,7 +1,6 @@
 #include <fmt/format.h>
 
 #include <bit>
-#include <map>
 
 #include "base/environment.h"
 #include "base/units.h"

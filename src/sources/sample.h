@@ -1,15 +1,9 @@
 // What a source measured at one moment.
 #pragma once
 
-#include <array>
 #include <forward_list>
 #include <initializer_list>
 #include <memory>
-#include <optional>
-#include <span>
-#include <string>
-#include <string_view>
-#include <vector>
 
 #include "base/metric_traits.h"
 #include "result/agent.h"

@@ -2,9 +2,6 @@
 #pragma once
 
 #include <algorithm>
-#include <optional>
-#include <string>
-#include <string_view>
 
 #include "base/text.h"
 

@@ -2,11 +2,9 @@
 #pragma once
 
 #include <atomic>
-#include <functional>
 #include <unordered_map>
 
 #include "base/fd.h"
-#include "base/system_files.h"
 #include "inventory/sysfs.h"
 #include "sources/sample.h"
 #include "sources/scan.h"

@@ -1,7 +1,5 @@
 #include "stats/arrival.h"
 
-#include <fmt/core.h>
-
 #include "base/error.h"
 #include "base/text.h"
 #include "base/units.h"

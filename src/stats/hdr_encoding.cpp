@@ -2,10 +2,6 @@
 
 #include <zlib.h>
 
-#include <bit>
-#include <span>
-#include <vector>
-
 #include "base/crypto.h"
 #include "base/error.h"
 #include "stats/buckets.h"

@@ -1,7 +1,5 @@
 #include "stats/histogram.h"
 
-#include <utility>
-
 namespace rackgauge {
 namespace {
 

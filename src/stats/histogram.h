@@ -1,7 +1,5 @@
 #pragma once
 
-#include <cstdint>
-
 #include "base/mapping.h"
 #include "stats/buckets.h"
 #include "stats/distribution.h"

@@ -1,7 +1,5 @@
 #include "stats/interval_series.h"
 
-#include <algorithm>
-
 namespace rackgauge {
 namespace {
 

@@ -1,8 +1,5 @@
 #pragma once
 
-#include <cstdint>
-#include <vector>
-
 #include "base/time.h"
 #include "stats/distribution.h"
 

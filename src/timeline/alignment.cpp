@@ -1,6 +1,4 @@
-#include <fmt/core.h>
 
-#include <map>
 
 #include "base/safe_text.h"
 #include "timeline/timeline.h"

@@ -1,12 +1,7 @@
 #include "timeline/timeline.h"
 
 #include "base/options.h"
-#include "base/safe_text.h"
 #include "capture/rows.h"
-#include "result/agent.h"
-#include "result/bench/result.h"
-#include "result/cpu.h"
-#include "result/saved_file.h"
 #include "view/perfetto/capture.h"
 #include "view/text/print.h"
 

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "capture/capture_file.h"
-#include "result/timeline.h"
 #include "view/timeline/input.h"
 
 namespace rackgauge::timeline {

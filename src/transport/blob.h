@@ -1,8 +1,6 @@
 // The blobs that two ends give each other through Peer::exchange(). Each is a struct with a field list, as JSON.
 #pragma once
 
-#include <fmt/core.h>
-
 #include "base/json/codec.h"
 
 namespace rackgauge {

@@ -1,7 +1,5 @@
 #include "transport/content.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <array>
 #include <bit>

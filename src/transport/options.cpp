@@ -1,7 +1,6 @@
 #include "transport/options.h"
 
 #include <arpa/inet.h>
-#include <fmt/core.h>
 
 #include "transport/registry.h"
 

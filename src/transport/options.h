@@ -2,12 +2,6 @@
 // flag of `bench` and `mesh`, and sends it to the server by name.
 #pragma once
 
-#include <cstdint>
-#include <map>
-#include <optional>
-#include <string>
-#include <string_view>
-
 #include "base/options.h"
 #include "base/units.h"
 

@@ -2,9 +2,6 @@
 
 #include <net/if.h>
 
-#include <algorithm>
-#include <array>
-
 namespace rackgauge {
 
 std::span<const Transport> transports() {

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <span>
-
 #include "transport/transport.h"
 
 namespace rackgauge {

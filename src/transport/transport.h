@@ -2,23 +2,11 @@
 // posts, flushes and reaps. docs/architecture.md follows a run through these calls.
 #pragma once
 
-#include <array>
-#include <cstdint>
-#include <memory>
-#include <optional>
-#include <span>
-#include <string>
-#include <string_view>
 #include <variant>
-#include <vector>
 
 #include "base/address.h"
 #include "base/arch.h"
-#include "base/error.h"
 #include "base/fd.h"
-#include "base/names.h"
-#include "base/system_files.h"
-#include "base/time.h"
 #include "inventory/port.h"
 #include "memory/buffer.h"
 #include "transport/options.h"

@@ -262,8 +262,8 @@ BAD = {
     "not valid JSON at line 1": '{"schema": 1,}\n',
     "goes on after": TEXT + TEXT,
     "nested more than": "[" * 100_000,
-    "must be number": TEXT.replace("2000", '"2000"'),
-    "key 'steps' not found": TEXT.replace("steps", "stops"),
+    "steps[0].response_ns.p99 is a string": TEXT.replace("2000", '"2000"'),
+    "has no steps": TEXT.replace("steps", "stops"),
 }
 
 

@@ -136,7 +136,7 @@ def test_streams_to_pack(tmp_path):
 
 
 def test_saved_files(tmp_path):
-    deep = save(tmp_path, b'{"schema": "rackgauge.bench/1", "plan": ' + b"[" * 64 + b"]" * 64 + b"}", "deep.json")
+    deep = save(tmp_path, b'{"schema": "rackgauge.bench/1", "notes": ' + b"[" * 64 + b"]" * 64 + b"}", "deep.json")
     assert "64" in run(f"report {deep} -o -", 1, **CAPPED).err
     packed = save(tmp_path, gzip.compress(b" " * MIB) * 2049, "large.json.gz")
     assert "memory" in run(f"report {packed} -o -", 1, **CAPPED).err

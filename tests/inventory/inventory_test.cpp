@@ -41,6 +41,23 @@ TEST(Inventory, ADeviceIsOnTheNumaNodeOfItsPciFunction) {
   EXPECT_EQ(sysfs.rdma_adapter("rxe0").numa_node(), std::nullopt);
 }
 
+TEST(Inventory, FollowsThePciTreeFromTheRootPortToADevice) {
+  const ScratchFolder folder;
+  const std::string function = "devices/pci0000:17/0000:17:02.0/0000:18:00.0/0000:19:00.1";
+  folder.write(function + "/numa_node", "3\n");
+  folder.write(function + "/device", "0x1021\n");
+  folder.write(function + "/mlx5_core.sf.2/uevent", "");
+  folder.write("class/infiniband/mlx5_4/uevent", "");
+  std::filesystem::create_symlink(folder.path() / function / "mlx5_core.sf.2",
+                                  folder.path() / "class/infiniband/mlx5_4/device");
+  const Sysfs sysfs({.sysfs = folder.path()});
+  const std::vector<Entry> path = sysfs.rdma_adapter("mlx5_4").pci_path();
+  ASSERT_THAT(names(path), ElementsAre("0000:17:02.0", "0000:18:00.0", "0000:19:00.1"));
+  EXPECT_EQ(names(path.back().pci_path()), names(path));
+  EXPECT_EQ(sysfs.rdma_adapter("mlx5_4").numa_node(), 3);
+  EXPECT_TRUE(sysfs.rdma_adapter("rxe0").pci_path().empty());
+}
+
 TEST(Inventory, ReportsAFolderThatCannotBeListedButNotOneThatIsMissing) {
   const ScratchFolder folder;
   folder.write("class/net/eth0/mtu", "1500");

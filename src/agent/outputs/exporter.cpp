@@ -5,8 +5,6 @@
 #include <deque>
 #include <mutex>
 
-#include "base/text.h"
-
 namespace rackgauge::agent {
 namespace {
 

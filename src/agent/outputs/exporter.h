@@ -1,10 +1,8 @@
 #pragma once
 
-#include <optional>
 #include <thread>
 
 #include "agent/sample_batch.h"
-#include "base/host_info.h"
 #include "base/wait.h"
 
 namespace rackgauge::agent {

@@ -3,7 +3,6 @@
 #include <map>
 
 #include "agent/sample_batch.h"
-#include "base/host_info.h"
 #include "base/json/writer.h"
 
 namespace rackgauge::agent {

@@ -1,8 +1,5 @@
 #include "agent/outputs/prometheus.h"
 
-#include <array>
-#include <charconv>
-
 namespace rackgauge::agent {
 namespace {
 

@@ -1,8 +1,5 @@
 #include "agent/serving/call_server.h"
 
-#include <sys/socket.h>
-
-#include <array>
 #include <cstring>
 
 #include "agent/limits.h"

@@ -1,11 +1,6 @@
 #pragma once
 
-#include <sys/types.h>
-
 #include <list>
-#include <optional>
-#include <span>
-#include <string>
 
 #include "agent/serving/loop.h"
 #include "agent/traces/process_table.h"

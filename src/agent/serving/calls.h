@@ -3,7 +3,6 @@
 
 #include "agent/outputs/history.h"
 #include "agent/serving/call_server.h"
-#include "base/host_info.h"
 #include "sources/source.h"
 
 namespace rackgauge::agent {

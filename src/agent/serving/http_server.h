@@ -5,8 +5,6 @@
 #include <event2/listener.h>
 
 #include <deque>
-#include <span>
-#include <string>
 
 #include "agent/serving/loop.h"
 #include "base/fd.h"

@@ -1,17 +1,14 @@
 #include "agent/traces/mesa_trigger.h"
 
 #include <fcntl.h>
-#include <fmt/core.h>
 #include <sys/inotify.h>
 #include <sys/stat.h>
 
-#include <array>
 #include <cstring>
 #include <set>
 
 #include "agent/serving/unix_socket.h"
 #include "base/error.h"
-#include "base/fd.h"
 #include "base/safe_text.h"
 #include "base/text.h"
 #include "base/units.h"

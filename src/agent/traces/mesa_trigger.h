@@ -3,8 +3,6 @@
 
 #include <sys/types.h>
 
-#include <filesystem>
-
 #include "base/system_files.h"
 #include "base/time.h"
 

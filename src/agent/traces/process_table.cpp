@@ -1,15 +1,9 @@
 #include "agent/traces/process_table.h"
 
-#include <fmt/core.h>
-
-#include <algorithm>
 #include <csignal>
 #include <set>
-#include <utility>
 
 #include "agent/limits.h"
-#include "base/error.h"
-#include "base/system_files.h"
 #include "sources/scan.h"
 
 namespace rackgauge::agent {

@@ -4,11 +4,7 @@
 #include <sys/types.h>
 
 #include <map>
-#include <optional>
-#include <string>
-#include <vector>
 
-#include "base/time.h"
 #include "result/agent.h"
 
 namespace rackgauge::agent {

@@ -1,7 +1,6 @@
 // Structs with a field list (fields.h) to JSON and back: the one codec of results and of messages between hosts.
 #pragma once
 
-#include "base/error.h"
 #include "base/json/type.h"
 #include "base/output_file.h"
 

@@ -1,11 +1,9 @@
 // nlohmann's SAX parser fills the structs directly, so no tree of the document is ever held.
 #include <cmath>
-#include <limits>
 #include <nlohmann/json.hpp>
 
 #include "base/json/codec.h"
 #include "base/safe_text.h"
-#include "base/time.h"
 #include "base/wait.h"
 
 namespace rackgauge {

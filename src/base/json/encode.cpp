@@ -1,4 +1,3 @@
-#include <algorithm>
 
 #include "base/json/codec.h"
 #include "base/json/writer.h"

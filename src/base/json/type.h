@@ -2,10 +2,7 @@
 // are then ordinary functions, and a struct costs the compiler little more than a table.
 #pragma once
 
-#include <cstdint>
 #include <map>
-#include <optional>
-#include <span>
 #include <type_traits>
 #include <variant>
 

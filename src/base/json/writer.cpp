@@ -1,6 +1,5 @@
 #include "base/json/writer.h"
 
-#include <algorithm>
 #include <cmath>
 
 #include "base/safe_text.h"

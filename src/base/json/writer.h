@@ -7,9 +7,6 @@
 #include <array>
 #include <concepts>
 #include <memory>
-#include <optional>
-#include <string>
-#include <string_view>
 #include <vector>
 
 #include "base/output_file.h"

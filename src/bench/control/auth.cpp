@@ -1,9 +1,6 @@
 #include "bench/control/auth.h"
 
-#include <fmt/core.h>
-
 #include "base/crypto.h"
-#include "base/error.h"
 #include "base/input_file.h"
 #include "base/text.h"
 #include "bench/limits.h"

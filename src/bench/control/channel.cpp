@@ -1,15 +1,10 @@
 #include "bench/control/channel.h"
 
 #include <arpa/inet.h>
-#include <fmt/core.h>
 
-#include <array>
 #include <cerrno>
-#include <cstring>
 
-#include "base/options.h"
 #include "base/socket.h"
-#include "base/units.h"
 #include "base/wait.h"
 #include "bench/limits.h"
 

@@ -1,12 +1,6 @@
 // Control messages on a socket.
 #pragma once
 
-#include <optional>
-#include <string>
-#include <utility>
-
-#include "base/fd.h"
-#include "base/time.h"
 #include "bench/control/messages.h"
 
 namespace rackgauge::control {

@@ -1,7 +1,5 @@
 #include "bench/control/messages.h"
 
-#include <algorithm>
-
 #include "base/json/codec.h"
 #include "base/safe_text.h"
 

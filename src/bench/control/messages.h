@@ -2,17 +2,9 @@
 // and a JSON object of that length: a message's kType under "type", and its fields.
 #pragma once
 
-#include <cstdint>
-#include <map>
-#include <optional>
-#include <string>
-#include <string_view>
-#include <variant>
-
 #include "base/host_info.h"
 #include "bench/explain/counters.h"
 #include "bench/placement.h"
-#include "load/load_spec.h"
 #include "load/measurement.h"
 #include "transport/transport.h"
 

@@ -3,7 +3,6 @@
 #include "base/safe_text.h"
 #include "bench/control/messages.h"
 #include "bench/limits.h"
-#include "stats/buckets.h"
 
 namespace rackgauge::control {
 namespace {

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <condition_variable>
-#include <memory>
 #include <thread>
 
 #include "bench/explain/kernel_counters.h"

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <map>
-
 #include "base/topology.h"
 #include "bench/explain/counters.h"
 #include "bench/explain/tcp_counters.h"

@@ -1,9 +1,7 @@
 #include "bench/explain/tail.h"
 
-#include <algorithm>
 #include <map>
 #include <numeric>
-#include <utility>
 
 namespace rackgauge {
 namespace {

@@ -24,9 +24,6 @@
 //   - An end is blamed only for gaps that were seen. A server that cannot be observed has no share, not a share of 0.
 #pragma once
 
-#include <optional>
-#include <span>
-
 #include "load/measurement.h"
 #include "result/bench/step.h"
 

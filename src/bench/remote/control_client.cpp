@@ -1,7 +1,5 @@
-#include <fmt/core.h>
 
 #include "base/crypto.h"
-#include "base/options.h"
 #include "base/socket.h"
 #include "bench/control/auth.h"
 #include "bench/control/channel.h"

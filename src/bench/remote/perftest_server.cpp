@@ -1,10 +1,6 @@
 // An unmodified perftest server as the other end. It takes no part in one-sided operations, so any load can
 // be offered to it. docs/compatibility.md describes its handshake.
 #include <fmt/format.h>
-#include <sys/socket.h>
-
-#include <bit>
-#include <charconv>
 
 #include "base/socket.h"
 #include "base/wait.h"

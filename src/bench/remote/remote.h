@@ -1,13 +1,8 @@
 #pragma once
 
-#include <memory>
-#include <optional>
-
-#include "base/units.h"
 #include "bench/control/messages.h"
 #include "bench/explain/clock_map.h"
 #include "bench/plan.h"
-#include "load/measurement.h"
 
 namespace rackgauge {
 

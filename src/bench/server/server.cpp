@@ -1,22 +1,15 @@
 #include "bench/server/server.h"
 
 #include <fcntl.h>
-#include <fmt/core.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
-#include <algorithm>
 #include <cerrno>
-#include <csignal>
-#include <deque>
 #include <list>
 
 #include "base/crypto.h"
-#include "base/options.h"
 #include "base/socket.h"
-#include "base/wait.h"
 #include "bench/control/auth.h"
-#include "bench/control/channel.h"
 #include "bench/server/session.h"
 
 namespace rackgauge {

@@ -2,13 +2,6 @@
 
 #include <sys/types.h>
 
-#include <functional>
-#include <optional>
-#include <string>
-#include <vector>
-
-#include "base/address.h"
-#include "base/fd.h"
 #include "base/machine.h"
 #include "bench/limits.h"
 #include "bench/plan.h"

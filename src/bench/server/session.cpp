@@ -1,12 +1,7 @@
 #include "bench/server/session.h"
 
-#include <fmt/core.h>
-
 #include "base/crypto.h"
-#include "base/units.h"
-#include "base/wait.h"
 #include "bench/control/auth.h"
-#include "bench/limits.h"
 #include "bench/plan_options.h"
 
 namespace rackgauge {

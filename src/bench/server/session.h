@@ -1,16 +1,7 @@
 #pragma once
 
-#include <atomic>
-#include <cstdint>
-#include <mutex>
-#include <string>
-#include <thread>
-
 #include "base/cgroup_limits.h"
-#include "base/machine.h"
 #include "bench/control/channel.h"
-#include "bench/placement.h"
-#include "bench/plan.h"
 #include "bench/server/server.h"
 #include "bench/step_workers.h"
 

@@ -1,7 +1,6 @@
 // rackgauge-mesh, which `rackgauge mesh` executes with its own arguments, once it has checked them.
 #include "base/wait.h"
 #include "cli/mesh/mesh.h"
-#include "mesh/job/communicator.h"
 #include "mesh/job/rank.h"
 #include "runner/command_line.h"
 #include "runner/runner.h"

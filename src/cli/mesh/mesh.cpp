@@ -1,9 +1,5 @@
 #include "cli/mesh/mesh.h"
 
-#include <unistd.h>
-
-#include <csignal>
-
 #include "base/wait.h"
 #include "cli/commands.h"
 #include "mesh/job/rank.h"

@@ -1,14 +1,8 @@
 #include "cpu/count/counters.h"
 
-#include <fmt/core.h>
-
-#include <algorithm>
 #include <cmath>
-#include <map>
-#include <set>
 
 #include "cpu/count/refusals.h"
-#include "cpu/layout.h"
 
 namespace rackgauge::cpu {
 namespace {

@@ -1,9 +1,6 @@
 #pragma once
 
 #include <algorithm>
-#include <optional>
-#include <span>
-#include <vector>
 
 #include "cpu/count/open_plan.h"
 #include "cpu/metrics/metric.h"

@@ -1,10 +1,6 @@
 #include "cpu/count/meter.h"
 
-#include <map>
 #include <numeric>
-
-#include "base/text.h"
-#include "cpu/layout.h"
 
 namespace rackgauge::cpu {
 namespace {

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <vector>
-
 #include "base/time.h"
 #include "cpu/count/counters.h"
 

@@ -1,8 +1,5 @@
 #pragma once
 
-#include <optional>
-#include <vector>
-
 #include "cpu/count/plan.h"
 #include "cpu/count/readers.h"
 #include "cpu/count/target.h"

@@ -1,11 +1,8 @@
 #include "cpu/count/plan.h"
 
 #include <algorithm>
-#include <map>
-#include <set>
 #include <tuple>
 
-#include "base/text.h"
 #include "cpu/layout.h"
 #include "cpu/parsing.h"
 

@@ -1,9 +1,6 @@
 // Which counters to open for a set of events, and in which groups. It makes no system call.
 #pragma once
 
-#include <span>
-#include <vector>
-
 #include "cpu/events/catalog.h"
 
 namespace rackgauge::cpu {

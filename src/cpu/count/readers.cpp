@@ -2,10 +2,8 @@
 
 #include <sys/mman.h>
 
-#include <algorithm>
 #include <array>
 #include <atomic>
-#include <utility>
 
 #include "base/arch.h"
 #include "base/time.h"

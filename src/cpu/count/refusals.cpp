@@ -1,16 +1,13 @@
 #include "cpu/count/refusals.h"
 
-#include <fmt/core.h>
 #include <fmt/format.h>
 #include <linux/capability.h>
 #include <sys/resource.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
 
 #include "base/safe_text.h"
-#include "base/text.h"
 #include "cpu/layout.h"
 #include "cpu/parsing.h"
 

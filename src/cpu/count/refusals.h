@@ -1,8 +1,5 @@
 #pragma once
 
-#include <string>
-
-#include "base/system_files.h"
 #include "cpu/count/kernel.h"
 #include "cpu/events/event.h"
 

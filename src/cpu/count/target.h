@@ -2,10 +2,6 @@
 
 #include <sys/types.h>
 
-#include <memory>
-#include <string>
-#include <vector>
-
 #include "cpu/count/kernel.h"
 #include "cpu/events/event.h"
 

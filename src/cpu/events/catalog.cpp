@@ -1,12 +1,8 @@
 #include "cpu/events/catalog.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
-#include <set>
 
 #include "base/safe_text.h"
-#include "base/text.h"
 #include "cpu/events/syntax.h"
 
 namespace rackgauge::cpu {

@@ -1,16 +1,7 @@
 #pragma once
 
-#include <filesystem>
-#include <optional>
-#include <span>
-#include <string>
-#include <string_view>
-#include <vector>
-
 #include "cpu/cpu_id.h"
-#include "cpu/events/event.h"
 #include "cpu/events/kernel_events.h"
-#include "cpu/events/table.h"
 
 namespace rackgauge::cpu {
 

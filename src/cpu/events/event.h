@@ -1,9 +1,6 @@
 #pragma once
 
 #include <compare>
-#include <optional>
-#include <string>
-#include <vector>
 
 #include "cpu/events/pmu.h"
 #include "cpu/events/table.h"

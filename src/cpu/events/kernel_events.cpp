@@ -1,12 +1,10 @@
 #include "cpu/events/kernel_events.h"
 
-#include <fmt/core.h>
 #include <fnmatch.h>
 #include <linux/mount.h>
 #include <linux/perf_event.h>
 #include <sys/syscall.h>
 
-#include "base/names.h"
 #include "cpu/parsing.h"
 
 namespace rackgauge::cpu {

@@ -1,10 +1,6 @@
 // Events that the kernel itself names on every CPU, and its tracepoints.
 #pragma once
 
-#include <optional>
-#include <string>
-#include <vector>
-
 #include "base/fd.h"
 #include "cpu/events/event.h"
 

@@ -1,5 +1,4 @@
 // The places in which a Catalog looks for a name.
-#include <fmt/core.h>
 #include <linux/perf_event.h>
 #include <perfmon/pfmlib_perf_event.h>
 
@@ -9,7 +8,6 @@
 
 #include "base/safe_text.h"
 #include "base/shared_library.h"
-#include "base/text.h"
 #include "cpu/events/catalog.h"
 #include "cpu/parsing.h"
 

@@ -3,12 +3,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
-#include <charconv>
 
-#include "base/names.h"
 #include "base/safe_text.h"
-#include "base/text.h"
 #include "cpu/events/catalog.h"
 #include "cpu/events/perf_json.h"
 #include "cpu/parsing.h"

@@ -4,9 +4,6 @@
 #include <cstdint>
 #include <map>
 #include <optional>
-#include <string>
-#include <string_view>
-#include <vector>
 
 #include "base/system_files.h"
 #include "base/topology.h"

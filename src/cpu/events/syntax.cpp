@@ -1,12 +1,8 @@
 #include "cpu/events/syntax.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 
-#include "base/error.h"
 #include "base/safe_text.h"
-#include "base/text.h"
 
 namespace rackgauge::cpu {
 namespace {

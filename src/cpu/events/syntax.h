@@ -1,10 +1,6 @@
 // perf's syntax for events: cpu/event=0xc0,umask=1/u, r00c0, name:k, {a,b}:u, sched:sched_switch.
 #pragma once
 
-#include <string>
-#include <string_view>
-#include <vector>
-
 #include "cpu/events/event.h"
 
 namespace rackgauge::cpu {

@@ -1,12 +1,8 @@
 #include "cpu/events/table.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
-#include <span>
 
 #include "base/safe_text.h"
-#include "base/text.h"
 #include "cpu/parsing.h"
 
 namespace rackgauge::cpu {

@@ -2,12 +2,8 @@
 #pragma once
 
 #include <map>
-#include <optional>
 #include <set>
-#include <string>
-#include <vector>
 
-#include "base/error.h"
 #include "base/metric_traits.h"
 
 namespace rackgauge::cpu {

@@ -1,10 +1,7 @@
 #include "cpu/metrics/expression.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <cctype>
-#include <charconv>
 #include <cmath>
 
 #include "base/names.h"

@@ -1,13 +1,9 @@
 #include "cpu/metrics/formula.h"
 
-#include <fmt/core.h>
-
-#include <algorithm>
 #include <cmath>
 
 #include "base/arch.h"
 #include "base/safe_text.h"
-#include "base/text.h"
 #include "base/time.h"
 #include "cpu/parsing.h"
 

@@ -1,11 +1,5 @@
 #pragma once
 
-#include <map>
-#include <optional>
-#include <span>
-#include <string>
-#include <vector>
-
 #include "cpu/events/catalog.h"
 #include "cpu/layout.h"
 #include "cpu/metrics/expression.h"

@@ -1,13 +1,9 @@
 #include "cpu/metrics/metric.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <cmath>
-#include <set>
 
 #include "base/safe_text.h"
-#include "base/text.h"
 
 namespace rackgauge::cpu {
 namespace {

@@ -1,10 +1,6 @@
 #pragma once
 
 #include <functional>
-#include <optional>
-#include <span>
-#include <string>
-#include <vector>
 
 #include "cpu/metrics/formula.h"
 

@@ -1,6 +1,5 @@
 #pragma once
 
-#include "base/fd.h"
 #include "base/output_file.h"
 #include "mesh/survey.h"
 

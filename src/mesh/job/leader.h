@@ -1,8 +1,5 @@
 #pragma once
 
-#include <functional>
-#include <set>
-
 #include "mesh/job/member.h"
 
 namespace rackgauge::mesh {

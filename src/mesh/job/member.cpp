@@ -6,7 +6,6 @@
 #include "base/wait.h"
 #include "bench/server/server.h"
 #include "mesh/job/path_run.h"
-#include "mesh/node.h"
 
 namespace rackgauge::mesh {
 namespace {

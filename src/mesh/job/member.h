@@ -1,11 +1,8 @@
 #pragma once
 
-#include <atomic>
 #include <future>
 #include <semaphore>
 
-#include "base/machine.h"
-#include "mesh/job/communicator.h"
 #include "mesh/job/messages.h"
 #include "mesh/plan.h"
 

@@ -1,10 +1,6 @@
 // What ranks say to each other, as JSON. All must run one release, so these are no stored format.
 #pragma once
 
-#include <optional>
-#include <string>
-#include <vector>
-
 #include "mesh/job/communicator.h"
 #include "mesh/path_result.h"
 

@@ -1,9 +1,7 @@
 #include "mesh/job/path_run.h"
 
-#include <algorithm>
 #include <future>
 
-#include "base/mix.h"
 #include "bench/client.h"
 #include "bench/search.h"
 #include "mesh/job/step_figures.h"

@@ -1,9 +1,6 @@
 // Measures one path, with the engine of `bench`.
 #pragma once
 
-#include <functional>
-
-#include "base/machine.h"
 #include "mesh/job/messages.h"
 #include "mesh/plan.h"
 

@@ -2,7 +2,6 @@
 
 #include <thread>
 
-#include "base/units.h"
 #include "base/wait.h"
 #include "mesh/job/journal.h"
 #include "mesh/job/leader.h"

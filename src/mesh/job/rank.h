@@ -1,9 +1,6 @@
 // The life of one rank of a job, from joining MPI to the end of its process.
 #pragma once
 
-#include <functional>
-#include <memory>
-
 #include "base/observer.h"
 #include "mesh/job/communicator.h"
 #include "mesh/plan.h"

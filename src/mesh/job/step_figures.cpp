@@ -1,6 +1,5 @@
 #include "mesh/job/step_figures.h"
 
-#include <algorithm>
 #include <bit>
 
 #include "result/bench/knee.h"

@@ -1,8 +1,6 @@
 // What a sender makes of its steps: the PathResult that rank 0 keeps, the limits that were missed, and outages.
 #pragma once
 
-#include "base/system_files.h"
-#include "base/time.h"
 #include "mesh/job/messages.h"
 #include "result/bench/requirement.h"
 

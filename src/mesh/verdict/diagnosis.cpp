@@ -1,11 +1,7 @@
-#include <fmt/core.h>
 
-#include <algorithm>
 #include <tuple>
 
-#include "base/units.h"
 #include "mesh/verdict/verdicts.h"
-#include "result/bench/tail.h"
 
 namespace rackgauge::mesh {
 namespace {

@@ -17,11 +17,7 @@
 // is counted as not retested.
 #include <fmt/format.h>
 
-#include <algorithm>
-#include <set>
-
 #include "mesh/verdict/rail_scan.h"
-#include "mesh/verdict/verdicts.h"
 
 namespace rackgauge::mesh {
 namespace {

@@ -1,8 +1,5 @@
-#include <fmt/core.h>
 
-#include <algorithm>
 
-#include "base/text.h"
 #include "mesh/verdict/verdicts.h"
 
 namespace rackgauge::mesh {

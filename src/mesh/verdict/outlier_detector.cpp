@@ -1,7 +1,5 @@
 #include "mesh/verdict/outlier_detector.h"
 
-#include <algorithm>
-
 #include "base/mix.h"
 
 namespace rackgauge::mesh {

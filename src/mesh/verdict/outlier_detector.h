@@ -1,9 +1,6 @@
 // What the fleet achieves, and which results fall short of it.
 #pragma once
 
-#include <map>
-
-#include "base/time.h"
 #include "mesh/path_result.h"
 
 namespace rackgauge::mesh {

@@ -1,7 +1,5 @@
 #include "mesh/verdict/rail_scan.h"
 
-#include <algorithm>
-
 namespace rackgauge::mesh {
 namespace {
 

@@ -1,10 +1,6 @@
 #include "mesh/verdict/reference_checks.h"
 
-#include <fmt/core.h>
-
-#include <algorithm>
 #include <numeric>
-#include <set>
 
 namespace rackgauge::mesh {
 namespace {

@@ -1,9 +1,6 @@
 // Suspects: how they are found, described and merged. docs/mesh.md has the rules.
 #pragma once
 
-#include <functional>
-#include <span>
-
 #include "mesh/verdict/outlier_detector.h"
 
 namespace rackgauge::mesh {

@@ -1,7 +1,4 @@
 // What went wrong in a run, whether or not it had a limit to meet.
-#include <fmt/core.h>
-
-#include <algorithm>
 
 #include "base/units.h"
 #include "result/bench/analysis.h"

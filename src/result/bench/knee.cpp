@@ -1,7 +1,5 @@
 #include "result/bench/knee.h"
 
-#include <algorithm>
-
 namespace rackgauge {
 namespace {
 

@@ -1,9 +1,6 @@
 // Where a sweep's curve turns up, and which of its steps a limit is about.
 #pragma once
 
-#include <optional>
-#include <span>
-
 #include "result/bench/requirement.h"
 
 namespace rackgauge {

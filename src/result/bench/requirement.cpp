@@ -1,9 +1,5 @@
 #include "result/bench/requirement.h"
 
-#include <fmt/core.h>
-
-#include "base/error.h"
-#include "base/text.h"
 #include "base/units.h"
 
 namespace rackgauge {

@@ -2,10 +2,6 @@
 #pragma once
 
 #include <cmath>
-#include <cstdint>
-#include <limits>
-#include <optional>
-#include <vector>
 
 #include "result/bench/counters.h"
 #include "result/bench/tail.h"

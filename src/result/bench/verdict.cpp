@@ -1,7 +1,5 @@
 #include <fmt/format.h>
 
-#include <algorithm>
-
 #include "base/units.h"
 #include "result/bench/analysis.h"
 #include "result/bench/knee.h"

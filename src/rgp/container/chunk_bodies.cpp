@@ -1,9 +1,7 @@
 // What the chunks of a chunked file hold.
-#include <fmt/core.h>
 
 #include <map>
 
-#include "base/names.h"
 #include "rgp/container/layout.h"
 #include "rgp/container/readers.h"
 

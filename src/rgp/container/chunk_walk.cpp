@@ -1,7 +1,5 @@
 // Finds the chunks of a chunked file, which has no directory, and notes what would repair its framing.
-#include <fmt/core.h>
 
-#include "base/text.h"
 #include "rgp/container/layout.h"
 #include "rgp/container/readers.h"
 

@@ -1,9 +1,7 @@
 // Streaming performance counters, raw and derived.
-#include <fmt/core.h>
 
 #include <map>
 
-#include "base/names.h"
 #include "rgp/container/layout.h"
 #include "rgp/container/readers.h"
 

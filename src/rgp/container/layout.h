@@ -1,8 +1,6 @@
 // The chunked container. Offsets within a chunk count from the start of its header.
 #pragma once
 
-#include <array>
-
 #include "rgp/contents.h"
 
 namespace rackgauge::rgp::layout {

@@ -1,10 +1,8 @@
 // Reads an RDF container: first its index, and then what its chunks hold.
-#include <fmt/core.h>
 #include <zstd.h>
 
 #include <memory>
 
-#include "base/names.h"
 #include "rgp/container/readers.h"
 #include "rgp/progress.h"
 

@@ -1,8 +1,6 @@
 // The steps of read_contents().
 #pragma once
 
-#include <fmt/core.h>
-
 #include "rgp/contents.h"
 #include "rgp/limits.h"
 

@@ -1,7 +1,5 @@
 #include "rgp/sqtt/header.h"
 
-#include <utility>
-
 namespace rackgauge::rgp {
 namespace {
 

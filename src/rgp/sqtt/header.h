@@ -1,9 +1,7 @@
 // How a stream begins, and where one that was joined to it does.
 #pragma once
 
-#include <array>
 #include <functional>
-#include <optional>
 
 #include "base/names.h"
 #include "rgp/bytes.h"

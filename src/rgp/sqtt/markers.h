@@ -1,10 +1,6 @@
 // Parses the SQTT markers and dispatch launches of one segment into events.
 #pragma once
 
-#include <array>
-#include <string>
-#include <vector>
-
 #include "rgp/sqtt/segment.h"
 #include "rgp/sqtt/tally.h"
 

@@ -1,5 +1,4 @@
 // The decoder of gfx10, gfx11 and gfx12, whose tokens are whole nibbles long and known by their low byte.
-#include <span>
 
 #include "rgp/sqtt/recorder.h"
 #include "rgp/sqtt/tokens.h"

@@ -1,9 +1,6 @@
 // What the decoders of all generations report to. It follows one segment at a time.
 #pragma once
 
-#include <array>
-#include <optional>
-
 #include "rgp/sqtt/markers.h"
 
 namespace rackgauge::rgp {

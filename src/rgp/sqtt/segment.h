@@ -2,10 +2,7 @@
 #pragma once
 
 #include <array>
-#include <cstdint>
 #include <limits>
-#include <string>
-#include <vector>
 
 #include "base/names.h"
 

@@ -1,10 +1,7 @@
 // Counts over streams. Their size does not grow with a stream's length.
 #pragma once
 
-#include <array>
-#include <cstdint>
 #include <map>
-#include <string_view>
 
 #include "rgp/sqtt/header.h"
 

@@ -1,10 +1,6 @@
 // The tokens of every generation, as tables.
 #pragma once
 
-#include <array>
-#include <cstdint>
-#include <string_view>
-
 #include "rgp/sqtt/header.h"
 
 namespace rackgauge::rgp {

@@ -1,12 +1,6 @@
 // What the transports that are built on an Adapter have alike: options, capabilities and the words for errors.
 #include "transport/rdma/adapter.h"
 
-#include <fmt/core.h>
-
-#include <array>
-
-#include "base/units.h"
-
 namespace rackgauge::rdma {
 namespace {
 

@@ -2,11 +2,8 @@
 #pragma once
 
 #include <bit>
-#include <string_view>
 
-#include "base/error.h"
 #include "transport/rdma/queue_layout.h"
-#include "transport/transport.h"
 
 namespace rackgauge::rdma {
 

@@ -1,8 +1,6 @@
 // The initiators and responders of a step, and the queues that they share.
 #pragma once
 
-#include <vector>
-
 #include "transport/rdma/adapter.h"
 
 namespace rackgauge::rdma {

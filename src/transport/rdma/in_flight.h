@@ -1,11 +1,6 @@
 // What an initiator remembers of the requests that are in flight.
 #pragma once
 
-#include <algorithm>
-#include <bit>
-#include <utility>
-#include <vector>
-
 #include "transport/rdma/adapter.h"
 
 namespace rackgauge::rdma {

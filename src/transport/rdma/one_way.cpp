@@ -1,4 +1,3 @@
-#include <cstring>
 
 #include "transport/content.h"
 #include "transport/rdma/endpoints.h"

@@ -1,11 +1,7 @@
 #include "transport/rdma/queue_layout.h"
 
-#include <fmt/core.h>
-#include <unistd.h>
-
 #include <bit>
 
-#include "base/units.h"
 #include "transport/content.h"
 
 namespace rackgauge::rdma {

@@ -2,7 +2,6 @@
 // verbs and URMA. In this folder "QP" stands for a verbs queue pair or a URMA jetty.
 #pragma once
 
-#include "memory/buffer.h"
 #include "transport/transport.h"
 
 namespace rackgauge::rdma {

@@ -3,10 +3,6 @@
 // is the case, and changes it, so the writer keeps trying both.
 #pragma once
 
-#include <array>
-#include <cstring>
-#include <span>
-
 #include "base/arch.h"
 #include "base/units.h"
 

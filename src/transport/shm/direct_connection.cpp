@@ -1,9 +1,6 @@
 
-#include <algorithm>
 #include <atomic>
-#include <cstring>
 
-#include "base/units.h"
 #include "transport/content.h"
 #include "transport/shm/shm.h"
 

@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include <atomic>
-#include <cstdint>
 
 #include "base/arch.h"
 #include "base/time.h"

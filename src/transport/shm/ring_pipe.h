@@ -3,11 +3,6 @@
 
 #include <sys/types.h>
 
-#include <algorithm>
-#include <atomic>
-#include <cstring>
-#include <span>
-
 #include "base/error.h"
 #include "transport/shm/bulk_copier.h"
 #include "transport/shm/doorbell.h"

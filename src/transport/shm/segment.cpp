@@ -2,12 +2,8 @@
 // has bound. Any local process can write to that socket, so the descriptor comes with a secret.
 #include <fcntl.h>
 #include <sys/mman.h>
-#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
-
-#include <array>
-#include <cstring>
 
 #include "base/crypto.h"
 #include "transport/shm/shm.h"

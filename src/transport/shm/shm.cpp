@@ -3,12 +3,8 @@
 // direction, and all else through rings.
 #include "transport/shm/shm.h"
 
-#include <array>
-#include <atomic>
 #include <bit>
-#include <cstring>
 
-#include "transport/content.h"
 #include "transport/registry.h"
 #include "transport/shm/ring_pipe.h"
 #include "transport/stream/initiator.h"

@@ -1,8 +1,6 @@
 // Memory shared by two processes on one host.
 #pragma once
 
-#include <memory>
-
 #include "base/mapping.h"
 #include "transport/transport.h"
 

@@ -1,14 +1,7 @@
 // The memory that a stream is sent from and received into.
 #pragma once
 
-#include <algorithm>
-#include <cstddef>
-#include <optional>
-#include <span>
-
-#include "base/units.h"
 #include "transport/stream/framing.h"
-#include "transport/transport.h"
 
 namespace rackgauge::stream {
 

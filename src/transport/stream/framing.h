@@ -5,12 +5,7 @@
 #include <sys/types.h>
 
 #include <concepts>
-#include <cstddef>
-#include <cstdint>
-#include <span>
 
-#include "base/error.h"
-#include "base/time.h"
 #include "transport/content.h"
 #include "transport/transport.h"
 

@@ -1,11 +1,6 @@
 #pragma once
 
-#include <algorithm>
-#include <utility>
-
 #include "transport/stream/buffers.h"
-#include "transport/stream/framing.h"
-#include "transport/transport.h"
 
 namespace rackgauge::stream {
 

@@ -1,13 +1,7 @@
 // The answering end of a stream. A request is answered only once all of it has arrived.
 #pragma once
 
-#include <cstring>
-#include <memory>
-#include <utility>
-
 #include "transport/stream/buffers.h"
-#include "transport/stream/framing.h"
-#include "transport/transport.h"
 
 namespace rackgauge::stream {
 

@@ -1,6 +1,5 @@
 // One TCP connection per worker, over IPv4 or IPv6. The peer's worker carries out one-sided operations.
 #include <poll.h>
-#include <sys/socket.h>
 
 #include <cerrno>
 

@@ -1,7 +1,5 @@
 #include "transport/urma/adapter.h"
 
-#include <fmt/core.h>
-
 namespace rackgauge::urma {
 namespace {
 

@@ -1,10 +1,6 @@
 #pragma once
 
-#include <memory>
-
-#include "base/time.h"
 #include "transport/rdma/adapter.h"
-#include "transport/transport.h"
 #include "transport/urma/device.h"
 
 namespace rackgauge::urma {

@@ -4,10 +4,8 @@
 #include <fmt/format.h>
 
 #include <bit>
-#include <cstring>
 #include <random>
 
-#include "base/units.h"
 #include "transport/blob.h"
 #include "transport/rdma/queue_layout.h"
 

@@ -1,10 +1,6 @@
 // Messages on a reliable jetty, one at a time so that they keep their order. The first byte says whether more
 // will follow. The server learns who its client is from the first message.
 
-#include <fmt/core.h>
-
-#include <deque>
-
 #include "base/wait.h"
 #include "transport/rdma/endpoints.h"
 #include "transport/urma/adapter.h"

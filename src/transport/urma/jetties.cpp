@@ -1,5 +1,4 @@
 
-#include <cstring>
 
 #include "base/crypto.h"
 #include "inventory/sysfs.h"

@@ -1,6 +1,4 @@
-#include <fmt/core.h>
 
-#include "transport/rdma/adapter.h"
 #include "transport/registry.h"
 #include "transport/urma/adapter.h"
 

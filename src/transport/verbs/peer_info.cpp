@@ -1,10 +1,8 @@
 #include "transport/verbs/peer_info.h"
 
 #include <arpa/inet.h>
-#include <fmt/core.h>
 
 #include <algorithm>
-#include <optional>
 #include <tuple>
 
 #include "transport/blob.h"

@@ -5,8 +5,6 @@
 #include <netinet/in.h>
 
 #include <array>
-#include <cstdint>
-#include <vector>
 
 #include "base/json/fields.h"
 #include "base/names.h"

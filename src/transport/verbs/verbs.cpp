@@ -1,4 +1,3 @@
-#include <fmt/core.h>
 
 #include "inventory/sysfs.h"
 #include "transport/rdma/adapter.h"

@@ -1,9 +1,6 @@
 #include "view/csv/csv.h"
 
 #include <fmt/chrono.h>
-#include <fmt/format.h>
-
-#include <cmath>
 
 #include "base/safe_text.h"
 

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "base/json/writer.h"
-#include "base/output_file.h"
 #include "result/bench/result.h"
 #include "result/mesh.h"
 #include "result/rgp.h"

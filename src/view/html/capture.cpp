@@ -1,4 +1,3 @@
-#include <map>
 
 #include "view/html/plot.h"
 #include "view/html/sections.h"

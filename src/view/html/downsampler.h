@@ -3,8 +3,6 @@
 #pragma once
 
 #include <limits>
-#include <map>
-#include <vector>
 
 #include "view/html/plot.h"
 

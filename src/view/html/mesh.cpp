@@ -1,8 +1,5 @@
-#include <fmt/format.h>
 
 #include <bit>
-#include <cmath>
-#include <map>
 
 #include "base/units.h"
 #include "view/html/plot.h"

@@ -1,7 +1,5 @@
 #include "view/html/page.h"
 
-#include <algorithm>
-
 #include "base/version.h"
 #include "view/html/assets.h"
 

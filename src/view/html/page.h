@@ -1,12 +1,6 @@
 // The whole document: a verdict for each result, and then the sections.
 #pragma once
 
-#include <fmt/core.h>
-
-#include <optional>
-#include <string>
-#include <vector>
-
 #include "result/envelope.h"
 #include "result/judgement.h"
 #include "view/html/widgets.h"

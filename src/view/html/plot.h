@@ -1,11 +1,6 @@
 // A chart as data, which data/page/plot.js draws.
 #pragma once
 
-#include <functional>
-#include <optional>
-#include <string>
-#include <vector>
-
 #include "base/json/codec.h"
 #include "base/json/writer.h"
 #include "view/html/markup.h"

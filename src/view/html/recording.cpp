@@ -1,8 +1,5 @@
-#include <cmath>
-#include <map>
 #include <unordered_map>
 
-#include "base/text.h"
 #include "result/agent.h"
 #include "view/html/downsampler.h"
 #include "view/html/recording_charts.h"

@@ -1,8 +1,6 @@
 #include "view/html/report.h"
 
 #include <deque>
-#include <filesystem>
-#include <map>
 
 #include "base/wait.h"
 #include "result/agent.h"

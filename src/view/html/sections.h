@@ -1,8 +1,6 @@
 // What each kind of result adds to a page.
 #pragma once
 
-#include <span>
-
 #include "result/bench/result.h"
 #include "result/cpu.h"
 #include "result/mesh.h"

@@ -1,8 +1,4 @@
-#include <map>
-#include <set>
 
-#include "base/text.h"
-#include "base/time.h"
 #include "view/html/downsampler.h"
 #include "view/html/sections.h"
 

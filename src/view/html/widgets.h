@@ -1,10 +1,6 @@
 // What the sections of a page are made of. Each gives nothing when it has nothing to show.
 #pragma once
 
-#include <optional>
-#include <string>
-#include <vector>
-
 #include "base/json/value.h"
 #include "view/html/markup.h"
 

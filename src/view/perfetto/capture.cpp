@@ -1,7 +1,5 @@
 #include "view/perfetto/capture.h"
 
-#include <map>
-
 namespace rackgauge::perfetto {
 namespace {
 

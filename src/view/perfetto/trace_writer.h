@@ -1,12 +1,9 @@
 // Perfetto's track events, in its protobuf format.
 #pragma once
 
-#include <cstdint>
 #include <map>
 #include <queue>
 #include <span>
-#include <string>
-#include <string_view>
 
 #include "base/json/writer.h"
 #include "base/time.h"

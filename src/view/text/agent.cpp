@@ -1,7 +1,4 @@
-#include <algorithm>
-#include <cmath>
 
-#include "base/safe_text.h"
 #include "base/units.h"
 #include "view/text/print.h"
 #include "view/text/text_table.h"

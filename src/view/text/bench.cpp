@@ -1,6 +1,5 @@
 #include <fmt/format.h>
 
-#include "base/safe_text.h"
 #include "base/topology.h"
 #include "base/units.h"
 #include "view/text/print.h"

@@ -1,9 +1,4 @@
-#include <fmt/core.h>
 
-#include <algorithm>
-#include <cmath>
-#include <functional>
-#include <vector>
 
 #include "base/units.h"
 #include "view/text/print.h"

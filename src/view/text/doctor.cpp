@@ -1,4 +1,3 @@
-#include "base/safe_text.h"
 #include "view/text/print.h"
 #include "view/text/text_table.h"
 

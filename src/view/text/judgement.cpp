@@ -1,8 +1,5 @@
 
-#include <fmt/core.h>
 
-#include "base/safe_text.h"
-#include "base/text.h"
 #include "view/text/print.h"
 
 namespace rackgauge {

@@ -1,9 +1,5 @@
 #include <fmt/format.h>
 
-#include <algorithm>
-#include <map>
-
-#include "base/safe_text.h"
 #include "base/units.h"
 #include "view/text/print.h"
 #include "view/text/text_table.h"

@@ -1,4 +1,3 @@
-#include "base/safe_text.h"
 #include "result/mesh_journal.h"
 #include "view/text/print.h"
 

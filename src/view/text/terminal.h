@@ -2,9 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <string>
-#include <string_view>
-
 #include "base/output_file.h"
 #include "base/safe_text.h"
 

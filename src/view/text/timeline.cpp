@@ -1,6 +1,4 @@
-#include <algorithm>
 
-#include "base/safe_text.h"
 #include "base/units.h"
 #include "view/text/print.h"
 

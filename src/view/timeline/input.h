@@ -2,8 +2,6 @@
 // inputs have been aligned.
 #pragma once
 
-#include <algorithm>
-
 #include "result/timeline.h"
 #include "view/perfetto/trace_writer.h"
 

@@ -2,7 +2,6 @@
 #include <cmath>
 #include <cstdlib>
 #include <deque>
-#include <limits>
 #include <unordered_set>
 
 #include "base/json/codec.h"

@@ -1,5 +1,4 @@
 // The results of bench and stat: windows of time, with intervals inside them.
-#include <map>
 
 #include "base/json/codec.h"
 #include "base/units.h"

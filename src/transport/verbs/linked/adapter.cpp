@@ -1,5 +1,4 @@
 // The data path: requests become work requests, and work completions come back.
-#include "transport/rdma/adapter.h"
 
 #include <poll.h>
 

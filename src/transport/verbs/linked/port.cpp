@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <cstring>
-
 #include "transport/verbs/driver.h"
 
 namespace rackgauge::verbs {

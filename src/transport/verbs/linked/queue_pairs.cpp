@@ -1,9 +1,5 @@
 #include "transport/verbs/linked/queue_pairs.h"
 
-#include <fmt/core.h>
-
-#include <bit>
-#include <cstring>
 #include <random>
 
 #include "inventory/sysfs.h"

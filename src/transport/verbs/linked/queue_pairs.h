@@ -1,7 +1,5 @@
 #pragma once
 
-#include <functional>
-
 #include "transport/rdma/adapter.h"
 #include "transport/verbs/linked/port.h"
 

@@ -1,4 +1,3 @@
-#include <fmt/core.h>
 
 #include "base/crypto.h"
 #include "base/wait.h"

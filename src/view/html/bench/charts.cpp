@@ -1,6 +1,4 @@
 // Percentile lines, and the charts across the steps of one or more runs.
-#include <cmath>
-#include <map>
 
 #include "view/html/bench/shown_run.h"
 

@@ -1,7 +1,5 @@
 #include "view/html/sections.h"
 
-#include "base/json/codec.h"
-#include "base/units.h"
 #include "view/html/bench/shown_run.h"
 #include "view/text/print.h"
 

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <set>
-#include <span>
 
 #include "base/units.h"
 #include "result/bench/result.h"

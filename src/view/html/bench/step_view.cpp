@@ -1,7 +1,5 @@
 // One step from close up.
-#include <set>
 
-#include "base/units.h"
 #include "view/html/bench/shown_run.h"
 
 namespace rackgauge::html {
