@@ -20,6 +20,14 @@ if(RACKGAUGE_SANITIZE)
   add_link_options(-fsanitize=${RACKGAUGE_SANITIZE})
 endif()
 
+# For code that is never timed. Inlining is what makes it fast enough, and these passes take GCC a fifth of its time.
+set(RACKGAUGE_LIGHT_OPTIMISATION -O1)
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  list(APPEND RACKGAUGE_LIGHT_OPTIMISATION -fno-tree-pta -fno-tree-dse -fno-dse -fno-tree-fre -fno-tree-dominator-opts
+       -fno-tree-loop-optimize -fno-tree-sink -fno-forward-propagate -fno-if-conversion -fno-ipa-modref
+       --param=ggc-min-heapsize=524288)
+endif()
+
 # Otherwise ccache never finds a precompiled header again.
 add_compile_options("$<$<CXX_COMPILER_ID:Clang>:SHELL:-Xclang -fno-pch-timestamp>")
 

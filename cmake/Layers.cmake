@@ -40,7 +40,7 @@ function(rackgauge_layer name)
     target_compile_options(rackgauge_${name} PRIVATE -O0)
   elseif(LAYER_COLD)
     set(level light)
-    target_compile_options(rackgauge_${name} PRIVATE $<$<CONFIG:Release>:-O1>)
+    target_compile_options(rackgauge_${name} PRIVATE "$<$<CONFIG:Release>:${RACKGAUGE_LIGHT_OPTIMISATION}>")
   endif()
 
   if(LAYER_APART)
