@@ -90,7 +90,9 @@ def test_a_file_cannot_steer_the_terminal(tmp_path):
     assert "title" in shown.out and not set("\x1b\x07\r") & set(shown.out + shown.err)
 
 
-@pytest.mark.parametrize("content", [b"", b'{"schema": "rackgauge.bench/1", "steps": [', b'{"schema": "rackgauge.x/1"}'])
+@pytest.mark.parametrize(
+    "content", [b"", b'{"schema": "rackgauge.bench/1", "steps": [', b'{"schema": "rackgauge.x/1"}']
+)
 def test_what_cannot_be_shown_is_refused(tmp_path, content):
     (tmp_path / "bad.json").write_bytes(content)
     refused = run("show bad.json", 1, cwd=tmp_path)

@@ -89,7 +89,9 @@ def test_totals_become_rates_and_a_reset_is_passed_over(merge):
 
 
 def test_the_kernels_counters_without_the_suffix_become_rates_too(merge):
-    lines = (sample(UP + at * S, NOW, node_netstat_Tcp_RetransSegs=5 * at, node_netstat_Tcp_CurrEstab=3) for at in (0, 1))
+    lines = (
+        sample(UP + at * S, NOW, node_netstat_Tcp_RetransSegs=5 * at, node_netstat_Tcp_CurrEstab=3) for at in (0, 1)
+    )
     assert merge("".join(lines))[1].counters == {
         "rate(node_netstat_Tcp_RetransSegs)": [(UP, 5)],
         "node_netstat_Tcp_CurrEstab": [(UP, 3)],

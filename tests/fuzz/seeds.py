@@ -45,7 +45,14 @@ def units():
 
 
 def control_protocol():
-    workload = {"--op": "write", "--size": "64,4K", "--threads": "2", "--depth": "8", "--wait": "spin", "--verify": "true"}
+    workload = {
+        "--op": "write",
+        "--size": "64,4K",
+        "--threads": "2",
+        "--depth": "8",
+        "--wait": "spin",
+        "--verify": "true",
+    }
     tuning = {"--queues": "2", "--pieces": "2", "--inline": "64", "--align": "4K", "--link-mode": "rc"}
     tuning |= {"--receive-depth": "16"}
     offer = {"pacing": {"ops_per_s": 1e3, "arrival": "burst:2", "seed": 1}, "duration_ns": 1000, "ops": 5}
