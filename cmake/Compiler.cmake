@@ -25,7 +25,9 @@ set(RACKGAUGE_LIGHT_OPTIMISATION -O1)
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   list(APPEND RACKGAUGE_LIGHT_OPTIMISATION -fno-tree-pta -fno-tree-dse -fno-dse -fno-tree-fre -fno-tree-dominator-opts
        -fno-tree-loop-optimize -fno-tree-sink -fno-forward-propagate -fno-if-conversion -fno-ipa-modref
-       --param=ggc-min-heapsize=524288)
+       --param=ggc-min-heapsize=524288
+       # Without those passes it cannot see that an empty optional is not read.
+       -Wno-maybe-uninitialized)
 endif()
 
 # Otherwise ccache never finds a precompiled header again.

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <type_traits>
 #include <variant>
 
@@ -104,7 +105,11 @@ JsonType holder_type(Shape shape, decltype(JsonType::for_each) for_each, decltyp
           .item_types = {&json_type<Items>()...},
           .for_each = for_each,
           .add = add,
-          .clear = [](void* value) { *static_cast<T*>(value) = T(); }};
+          .clear = [](void* value) {
+            // Not by assignment, which would compile an assignment operator for every struct within.
+            std::destroy_at(static_cast<T*>(value));
+            ::new (value) T();
+          }};
 }
 
 template <typename Item>
