@@ -102,7 +102,7 @@ class Options {
 
   // `member` is a Value, or a number of another width. Its present value is the default.
   template <typename Member, typename Value>
-  Option& add(std::string name, Member& member, Parser<Value> parser, std::string help) {
+  Option& add(std::string name, Member& member, const Parser<Value>& parser, std::string help) {
     return add_bound(
         std::move(name), parser.placeholder, std::move(help),
         [&member, parse = parser.parse](std::string_view text) { member = static_cast<Member>(parse(text)); },
@@ -110,7 +110,7 @@ class Options {
   }
 
   template <typename Member, typename Value>
-  Option& add(std::string name, std::optional<Member>& member, Parser<Value> parser, std::string help) {
+  Option& add(std::string name, std::optional<Member>& member, const Parser<Value>& parser, std::string help) {
     return add_bound(
         std::move(name), parser.placeholder, std::move(help),
         [&member, parse = parser.parse](std::string_view text) { member = static_cast<Member>(parse(text)); },
@@ -119,7 +119,7 @@ class Options {
 
   // One that may be given many times.
   template <typename Value>
-  Option& add_many(std::string name, std::vector<Value>& members, Parser<Value> parser, std::string help) {
+  Option& add_many(std::string name, std::vector<Value>& members, const Parser<Value>& parser, std::string help) {
     Option& option =
         add_action(std::move(name), parser.placeholder, std::move(help),
                    [&members, parse = parser.parse](std::string_view text) { members.push_back(parse(text)); });
@@ -129,7 +129,7 @@ class Options {
 
   // One that may be given many times, each time with commas between several values.
   template <typename Value>
-  Option& add_lists(std::string name, std::vector<Value>& members, Parser<Value> parser, std::string help) {
+  Option& add_lists(std::string name, std::vector<Value>& members, const Parser<Value>& parser, std::string help) {
     Option& option = add_many(std::move(name), members, {"LIST", parser.parse}, std::move(help));
     option.store = [store = option.store](std::string_view text) {
       for (const std::string_view piece : split(text, ',')) store(piece);

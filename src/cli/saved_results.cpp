@@ -46,6 +46,7 @@ void declare_report(Options& options, ReportPlan& plan) {
 
 void write_report(const ReportPlan& plan, NoResult& /*result*/, Runner& runner) {
   std::vector<SavedFile> files;
+  files.reserve(plan.results.size());
   for (const std::string& name : plan.results) files.emplace_back(name, capture::is_capture);
   const auto warn = [&](std::string_view warning) { runner.terminal().warning(warning); };
   rgp::write_interruptibly(*plan.page, html::report_of_files(files, warn, capture::summarise_bytes));

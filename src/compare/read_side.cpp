@@ -162,11 +162,11 @@ void read_envelope(Side& side, const Envelope& envelope) {
 
 void read_bench(Side& side, const BenchResult& run) {
   read_envelope(side, run);
-  if (run.status == Status::kOk && run.outcome) {
-    const bool passed = run.outcome == Outcome::kPass;
-    (passed                          ? side.met_limits
-     : run.outcome == Outcome::kFail ? side.missed_limits
-                                     : side.unproven_limits) = {side.name};
+  // Release 0.1 stored no outcome, only the misses.
+  const Outcome outcome = run.outcome.value_or(run.missed.empty() ? Outcome::kPass : Outcome::kFail);
+  if (run.status == Status::kOk && (run.outcome || !run.missed.empty() || !run.plan.require.empty())) {
+    const bool passed = outcome == Outcome::kPass;
+    (passed ? side.met_limits : outcome == Outcome::kFail ? side.missed_limits : side.unproven_limits) = {side.name};
     if (!passed) side.warnings.insert(fmt::format("'{}' did not pass its own limits", side.name));
   }
   side.planned_repeats = std::max<uint64_t>(run.plan.repeat, 1);

@@ -2,6 +2,8 @@
 
 #include <getopt.h>
 
+#include <ranges>
+
 #include "bench/limits.h"
 #include "bench/plan_options.h"
 #include "transport/registry.h"
@@ -133,8 +135,8 @@ Translation::Translation(std::span<const ToolFlag> flags, const Options& given, 
   add_transport_options(bench_options_, bench.workload.tuning);
   // Where several flags stand for one option, the first that was given is named, or else the first.
   for (const bool only_given : {false, true}) {
-    for (auto row = flags.rbegin(); row != flags.rend(); ++row) {
-      if (!row->bench.empty() && (!only_given || has(row->name))) dialect_[std::string(row->bench)] = row->spelling();
+    for (const auto& row : std::views::reverse(flags)) {
+      if (!row.bench.empty() && (!only_given || has(row.name))) dialect_[std::string(row.bench)] = row.spelling();
     }
   }
   name_in_messages("--out_json_file", has("out_json_file") ? "out_json_file" : "out_json");

@@ -49,7 +49,7 @@ struct Failure {
   std::string hint;
   ErrorCode code = ErrorCode::kOther;
   std::optional<Phase> phase;
-  RACKGAUGE_FIELDS(message, hint, code, if_set(phase))
+  RACKGAUGE_FIELDS(message, hint, open_ended(code), if_set(phase))
 };
 
 struct Envelope {

@@ -30,7 +30,7 @@ struct Finding {
   std::string message;
   std::string remedy;
   std::vector<std::string> subjects;  // Every host, adapter name and PCI address that it affects.
-  RACKGAUGE_FIELDS(code, severity, message, remedy, subjects)
+  RACKGAUGE_FIELDS(code, open_ended(severity), message, remedy, subjects)
 };
 
 struct Judgement {

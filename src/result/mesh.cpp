@@ -165,6 +165,8 @@ void complete_saved(MeshResult& result) {
         for (const Rows<mesh::PathRow>& list : lists) list.for_each(take);
       });
   index_ranks(result);
+  if (result.status != Status::kOk && result.outcome == Outcome::kPass) result.outcome.reset();
+  if (result.status == Status::kOk && !result.outcome && !result.suspects.empty()) result.outcome = Outcome::kFail;
   if (result.overview) return;
 
   analyse(result);
@@ -176,7 +178,10 @@ void complete_saved(MeshResult& result) {
     }
   }
   if (result.status != Status::kOk) return;
-  if (!result.outcome && !result.suspects.empty()) result.outcome = Outcome::kFail;
+  if (!result.outcome && result.overview->failed > 0) {
+    result.outcome = Outcome::kInconclusive;
+    if (result.verdict.empty()) result.verdict = counted(result.overview->failed, "measurement") + " failed";
+  }
   if (result.verdict.empty()) {
     result.verdict =
         fmt::format("{} among {}", result.suspects.empty() ? "no suspect" : counted(result.suspects.size(), "suspect"),

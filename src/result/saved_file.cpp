@@ -65,7 +65,10 @@ std::string gunzipped(std::string_view packed) {
 struct SavedFile::Contents {
   explicit Contents(const std::string& path) : name(terminal_text(path)), file(path), bytes(file.bytes()) {}
 
-  size_t line_at(const char* position) const { return 1 + std::count(bytes.data(), position, '\n'); }
+  // The number of the line on which `rest`, an end of the text, starts.
+  size_t line_of(std::string_view rest) const {
+    return 1 + std::ranges::count(bytes.substr(0, bytes.size() - rest.size()), '\n');
+  }
 
   std::string name;
   InputFile file;
@@ -160,7 +163,7 @@ void SavedFile::read_into(const JsonType& type, void* result) const {
   keeper([&] {
     const std::string_view rest = contents_->json.substr(read_json_prefix(contents_->json, type, result, keeper));
     if (from_next_value(rest).empty()) return;
-    throw error(fmt::format("goes on after its JSON ends at line {}", contents_->line_at(rest.data())),
+    throw error(fmt::format("goes on after its JSON ends at line {}", contents_->line_of(rest)),
                 "keep each result in a file of its own, without other output");
   });
 }
@@ -182,7 +185,7 @@ std::string SavedFile::read_lines(const JsonType& type, void* line, const std::s
         is_cut = fault.fault == JsonError::Fault::kCutShort && from_next_line(rest).empty();
       }
       const bool is_sound = length > 0 && kind_of_schema(*schema) == kind_;
-      if (!is_sound && skipped++ == 0) first_line = contents_->line_at(rest.data());
+      if (!is_sound && skipped++ == 0) first_line = contents_->line_of(rest);
       rest = is_sound ? rest.substr(length) : from_next_line(rest);
       parsed(is_sound);
     }
@@ -207,7 +210,7 @@ Error SavedFile::explained(const JsonError& fault) const {
                  "use the file as it was written, or undo the edit");
   }
   return error(
-      fmt::format("is not valid JSON at line {}", contents_->line_at(contents_->json.data() + fault.offset - 1)),
+      fmt::format("is not valid JSON at line {}", contents_->line_of(contents_->json.substr(fault.offset - 1))),
       "undo the edit there, or copy it again");
 }
 

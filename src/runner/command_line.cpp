@@ -80,7 +80,8 @@ Invocation parse_command_line(std::span<const Command> commands, int argc, const
     if (option.name == kProgram) continue;
     for (const std::string& value : parser->get_option(option.name)->results()) job->options.set(option.name, value);
   }
-  for (auto word = dashes; word != words.end() && ++word != words.end();) job->options.set(kProgram, *word);
+  for (size_t index = dashes - words.begin() + 1; index < words.size(); ++index)
+    job->options.set(kProgram, words[index]);
   return {std::move(job), {}};
 }
 

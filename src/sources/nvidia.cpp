@@ -4,8 +4,9 @@
 
 #include "base/environment.h"
 #include "base/units.h"
-#include "sources/nvml_library.h"
+#include "sources/nvidia_gpm.h"
 #include "sources/registry.h"
+#include "sources/slurm_job.h"
 
 namespace rackgauge::sources {
 namespace {
@@ -72,128 +73,6 @@ SourceProblem without_driver(ScrapeContext& in) {
   }
   return {SourceState::kAbsent, "NVIDIA's driver is not loaded, and PCI shows no NVIDIA GPU"};
 }
-
-// The GPU refreshes these counters every 100 ms.
-constexpr Nanos kShortestGpmPeriod = 110 * kMillisecond;
-
-struct GpmFigure {
-  GpmMetricId id;
-  const char* name;
-  double factor;  // From percent, or MiB/s.
-};
-
-constexpr auto kGpmFigures = std::to_array<GpmFigure>({
-    {kGraphics, "rackgauge_nvidia_engine_active_ratio", 0.01},
-    {kSm, "rackgauge_nvidia_sm_active_ratio", 0.01},
-    {kSmOccupancy, "rackgauge_nvidia_sm_occupancy_ratio", 0.01},
-    {kTensor, "rackgauge_nvidia_tensor_active_ratio", 0.01},
-    {kDram, "rackgauge_nvidia_memory_bandwidth_ratio", 0.01},
-    {kFp64, "rackgauge_nvidia_fp64_active_ratio", 0.01},
-    {kFp32, "rackgauge_nvidia_fp32_active_ratio", 0.01},
-    {kFp16, "rackgauge_nvidia_fp16_active_ratio", 0.01},
-    {kPcieTx, "rackgauge_nvidia_pcie_transmit_bytes_per_second", kMiB},
-    {kPcieRx, "rackgauge_nvidia_pcie_receive_bytes_per_second", kMiB},
-    {kNvlinkTx, "rackgauge_nvidia_nvlink_transmit_bytes_per_second", kMiB},
-    {kNvlinkRx, "rackgauge_nvidia_nvlink_receive_bytes_per_second", kMiB},
-});
-
-// GPU Performance Monitoring, of Hopper and later: the activity of SMs, memory and links between two snapshots.
-class GpmSampler {
- public:
-  // Takes the result of each NVML call, and returns whether it succeeded.
-  using Check = std::function<bool(Result)>;
-
-  explicit GpmSampler(NvmlLibrary& library) : library_(library) {}
-  GpmSampler(const GpmSampler&) = delete;
-  GpmSampler& operator=(const GpmSampler&) = delete;
-  ~GpmSampler() {
-    for (const auto& [uuid, pair] : gpus_) {
-      for (GpmSample sample : pair.samples) {
-        if (sample != nullptr) NVML_CALL(library_, nvmlGpmSampleFree, sample);
-      }
-    }
-  }
-
-  // Adds the GPU's series under the label `gpu`. Returns false if it has no GPM.
-  bool read(Device device, const std::string& uuid, std::string_view gpu, const Check& worked, ScrapeContext& in) {
-    Snapshots& pair = gpus_[uuid];
-    if (monotonic_ns() - pair.taken_at >= kShortestGpmPeriod && !refresh(device, pair, worked)) return false;
-    for (size_t index = 0; index < pair.figures.size(); ++index) {
-      in.add({kGpmFigures[index].name, kGauge, "From the GPU's counters, over the last period"}, {{"gpu", gpu}},
-             scaled(pair.figures[index], kGpmFigures[index].factor));
-    }
-    return true;
-  }
-
-  // Another profiler is using the counters, so the last snapshot no longer holds.
-  void pause(const std::string& uuid) { gpus_[uuid].taken_at = 0; }
-
- private:
-  struct Snapshots {
-    std::array<GpmSample, 2> samples{};
-    Nanos taken_at = 0;
-    std::vector<std::optional<double>> figures;
-  };
-
-  bool refresh(Device device, Snapshots& pair, const Check& worked) {
-    const bool has_earlier = std::exchange(pair.taken_at, 0) != 0;
-    pair.figures.assign(kGpmFigures.size(), std::nullopt);
-    GpmSupport support;
-    if (!worked(NVML_CALL(library_, nvmlGpmQueryDeviceSupport, device, &support)) || support.is_supported == 0)
-      return false;
-    for (GpmSample& sample : pair.samples) {
-      if (sample == nullptr && !worked(NVML_CALL(library_, nvmlGpmSampleAlloc, &sample))) return true;
-    }
-    std::swap(pair.samples[0], pair.samples[1]);
-    if (!worked(NVML_CALL(library_, nvmlGpmSampleGet, device, pair.samples[1]))) return true;
-    pair.taken_at = monotonic_ns();
-    query_.count = kGpmFigures.size();
-    query_.earlier = pair.samples[0];
-    query_.later = pair.samples[1];
-    for (size_t index = 0; index < kGpmFigures.size(); ++index) query_.metrics[index] = {.id = kGpmFigures[index].id};
-    if (!has_earlier || !worked(NVML_CALL(library_, nvmlGpmMetricsGet, &query_))) return true;
-    for (size_t index = 0; index < kGpmFigures.size(); ++index) {
-      if (query_.metrics[index].result == kSuccess) pair.figures[index] = query_.metrics[index].value;
-    }
-    return true;
-  }
-
-  NvmlLibrary& library_;
-  std::map<std::string, Snapshots> gpus_;  // By UUID.
-  GpmQuery query_;
-};
-
-// The Slurm job of a process. A member that cannot be found out is empty.
-struct SlurmJob {
-  // The id comes from the process's cgroup, which anyone can read and the job cannot change. The rest, and the id
-  // where Slurm uses no cgroups, comes from its environment, which only root and its owner can read.
-  static SlurmJob of_process(std::string_view pid, ScrapeContext& in) {
-    SlurmJob job;
-    for (std::string_view rest = in.text_if_any(in.proc, pid, "/environ"); !rest.empty();) {
-      std::string_view value = take_until(rest, '\0');
-      const std::string_view name = take_until(value, '=');
-      value = value.substr(0, kLongestValue);
-      if (name == "SLURM_JOB_ID") job.id = value;
-      if (name == "SLURM_JOB_USER") job.user = value;
-      if (name == "SLURM_JOB_ACCOUNT") job.account = value;
-      if (name == "SLURM_JOB_PARTITION") job.partition = value;
-    }
-    const std::string_view cgroups = in.text_if_any(in.proc, pid, "/cgroup");
-    constexpr std::string_view kMark = "/job_";
-    if (const size_t mark = cgroups.find(kMark, cgroups.find("slurm")); mark != std::string_view::npos) {
-      const std::string_view rest = cgroups.substr(mark + kMark.size());
-      job.id = rest.substr(0, rest.find_first_not_of("0123456789"));
-    }
-    return job;
-  }
-
-  static constexpr size_t kLongestValue = 128;
-
-  std::string id;
-  std::string user;
-  std::string account;
-  std::string partition;
-};
 
 #define CALL(function, ...) NVML_CALL(library_, function, __VA_ARGS__)
 

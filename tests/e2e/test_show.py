@@ -97,3 +97,38 @@ def test_what_cannot_be_shown_is_refused(tmp_path, content):
     (tmp_path / "bad.json").write_bytes(content)
     refused = run("show bad.json", 1, cwd=tmp_path)
     assert refused.out == "" and "'bad.json'" in refused.err and "hint:" in refused.err
+
+
+def saved(folder, name, document):
+    (folder / name).write_text(json.dumps(document))
+    return folder / name
+
+
+@pytest.mark.parametrize("lost", [["outcome"], ["outcome", "findings"], ["outcome", "findings", "outcome_reason"]])
+def test_a_listed_miss_is_a_fail_in_every_view(tmp_path, lost):
+    line = "bench --transport null --iters 20 --warmup 0 --json - --require"
+    good, bad = run(f"{line} 'rate>0'").json, run(f"{line} 'rate>1000G'", 3).json
+    bad["steps"] = good["steps"]
+    files = [
+        saved(tmp_path, name, {key: value for key, value in document.items() if key not in lost})
+        for name, document in {"good.json": good, "bad.json": bad}.items()
+    ]
+    assert "FAIL:" in run(f"show {files[1]}").out
+    run(f"report {files[1]} -o {tmp_path}/page.html")
+    assert 'class="verdict bad"' in (tmp_path / "page.html").read_text()
+    assert "limit-missed" in [
+        each["code"] for each in run(f"compare {files[0]} {files[1]} --json -", 3).json["findings"]
+    ]
+
+
+def test_a_run_that_failed_keeps_no_pass(tmp_path):
+    passed = run("bench --transport null --iters 20 --warmup 0 --require 'rate>0' --json -").json
+    assert "PASS" in run(f"show {saved(tmp_path, 'a.json', passed)}").out
+    assert "PASS" not in run(f"show {saved(tmp_path, 'b.json', passed | {'status': 'failed'})}").out
+
+
+def test_a_mesh_without_an_outcome_is_not_sound_if_its_pairs_failed(tmp_path):
+    mesh = strict_json((STORED / "mesh.json").read_text())
+    pairs = [pair | {"status": "unreachable"} for pair in mesh["pairs"]]
+    file = saved(tmp_path, "mesh.json", {"schema": mesh["schema"], "ranks": mesh["ranks"], "pairs": pairs})
+    assert "INCONCLUSIVE:" in run(f"show {file}").out

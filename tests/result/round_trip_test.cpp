@@ -1,4 +1,5 @@
 // Fills each result with random values, by walking its field list, and compares them after a write and a read.
+#include <fmt/format.h>
 #include <gtest/gtest.h>
 
 #include <bit>
@@ -84,7 +85,9 @@ class RandomValues {
 
   void fill_items(const JsonType& type, void* holder, bool in_seconds) {
     type.clear(holder);
-    const uint64_t count = type.shape == Shape::kVariant ? 1 : type.shape == Shape::kOptional ? below(4) > 0 : below(3);
+    const uint64_t count = type.shape == Shape::kVariant    ? 1
+                           : type.shape == Shape::kOptional ? std::min<uint64_t>(below(4), 1)
+                                                            : below(3);
     for (uint64_t index = 0; index < count; ++index) {
       const size_t choice = below(type.item_types.size());
       fill(*type.item_types[choice], type.add(holder, fmt::format("key {}{}", index, text()), choice), in_seconds);

@@ -29,7 +29,7 @@ class FakeAdapter final : public rdma::Adapter {
         arena_(layout_, spec, std::nullopt),
         qps_(layout_.qp_count) {
     // NOLINTNEXTLINE(performance-no-int-to-ptr)
-    peer_ =
+    peer_ =  // NOLINTNEXTLINE(performance-no-int-to-ptr): both ends are in this process.
         reinterpret_cast<FakeAdapter*>(std::stoull(peer.exchange(std::to_string(reinterpret_cast<uintptr_t>(this)))));
   }
 

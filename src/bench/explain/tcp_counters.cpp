@@ -82,6 +82,7 @@ std::string ask(const Fd& netlink, std::string_view request) {
   std::string reply;
   if (send(netlink.get(), request.data(), request.size(), 0) < 0) return reply;
   std::array<char, kLongestDatagram> piece;
+  // NOLINTNEXTLINE(clang-analyzer-unix.BlockInCriticalSection): see above.
   for (ssize_t length = 0; (length = recv(netlink.get(), piece.data(), piece.size(), 0)) > 0;)
     reply.append(piece.data(), length);
   return reply;

@@ -84,9 +84,8 @@ void execute_helper(const MeshPlan& /*plan*/, MeshResult& result, Runner& /*runn
   let_rank_0_fail_first([&] {
     const std::filesystem::path helper = mesh::helper_program();
     if (!mesh::launched_rank()) throw usage_error("mesh was not started by an MPI launcher", mesh::kHowToLaunch);
-    std::vector<char*> argv;
-    for (std::string& word : result.command) argv.push_back(word.data());
-    argv.push_back(nullptr);
+    std::vector<char*> argv(result.command.size() + 1);
+    std::ranges::transform(result.command, argv.begin(), [](std::string& word) { return word.data(); });
     execv(helper.c_str(), argv.data());
     throw errno_error("cannot run " + helper.string(), "build it again, on a host like this one");
   });

@@ -127,7 +127,7 @@ struct FocusStep {
   // "Highest bandwidth: 2.05k ops/s, 2.00 MiB/s, with a p99 of 4.00 us". Only for the last two reasons: for the others,
   // a finding or a curve describes the step.
   std::string summary;
-  RACKGAUGE_FIELDS(step, reason, repeats, or_null(summary))
+  RACKGAUGE_FIELDS(step, open_ended(reason), repeats, or_null(summary))
 };
 
 inline constexpr auto kFocusReasons =

@@ -10,7 +10,7 @@ constexpr double kLargestFigure = 1e30;
 constexpr Nanos kLongestTime = Nanos{1} << 60;
 
 void drop_if_absurd(std::optional<double>& figure) {
-  if (figure && !(*figure >= 0 && *figure <= kLargestFigure)) figure.reset();
+  if (figure && (std::isnan(*figure) || *figure < 0 || *figure > kLargestFigure)) figure.reset();
   if (figure && *figure < 1 / kLargestFigure) figure = 0;
 }
 
@@ -146,16 +146,22 @@ void complete_saved(BenchResult& result) {
   }
   if (result.explained_step >= steps) result.explained_step.reset();
 
-  const bool was_judged = result.outcome || !result.outcome_reason.empty() || !result.findings.empty();
-  if (!was_judged) judge_run(result);
+  // A listed miss always gets its outcome, and a run that did not end never keeps a pass.
+  const bool lacks_outcome = result.outcome
+                                 ? result.outcome == Outcome::kPass && result.status != Status::kOk
+                                 : !result.missed.empty() || (result.outcome_reason.empty() && result.findings.empty());
+  if (lacks_outcome) {
+    static_cast<Judgement&>(result) = {};
+    judge_run(result);
+  }
   // Such a file may lack the stalls, losses and unsent operations that would stand against a pass.
-  if (!was_judged && result.outcome == Outcome::kPass) {
+  if (lacks_outcome && result.outcome == Outcome::kPass) {
     result.outcome.reset();
     result.outcome_reason = "the file has none, and no limit was seen to be missed";
   }
   if (!result.focus || result.focus->step >= result.started_steps()) choose_focus(result);
   // Without findings, the tail is all that such a file says about causes.
-  if (!was_judged && !result.explained_step && result.focus && result.focus->step < steps)
+  if (lacks_outcome && !result.explained_step && result.focus && result.focus->step < steps)
     result.explained_step = result.focus->step;
   if (result.explanations.empty()) explain_steps(result);
   if (result.counter_info.empty()) describe_counters(result, Better::kUnknown);

@@ -270,6 +270,7 @@ void Jetties::drain() {
 }
 
 // The members then go in reverse: targets and jetties, receive queues, segments, the completion queue, the context.
+// NOLINTNEXTLINE(bugprone-exception-escape): the constructor has already looked up the same option.
 Jetties::~Jetties() {
   drain();
   for (const Qp& qp : qps_) {

@@ -56,8 +56,11 @@ void Verdict::apply_status(Status status, const std::optional<Failure>& error) {
   if (status == Status::kOk) return;
   const bool interrupted = status == Status::kInterrupted;
   const Failure failure = error.value_or(Failure());
-  tone = interrupted ? Tone::kCaution : Tone::kBad;
-  outcome = interrupted ? "Interrupted" : "Failed";
+  // A limit that was missed before the interruption stays missed.
+  if (!interrupted || tone != Tone::kBad) {
+    tone = interrupted ? Tone::kCaution : Tone::kBad;
+    outcome = interrupted ? "Interrupted" : "Failed";
+  }
   Html first = paragraph(failure.hint.empty() ? "" : "Hint: " + failure.hint);
   first += paragraph(headline.empty() ? "" : "Until then: " + headline);
   details = first += details;

@@ -12,7 +12,7 @@ std::string outcome_line(Outcome outcome, std::string_view headline, Style style
   const std::string styled = outcome == Outcome::kPass   ? style.good(label)
                              : outcome == Outcome::kFail ? style.bad(label)
                                                          : style.caution(label);
-  return styled + wrapped(terminal_text(headline) + '.', label.size());
+  return styled + wrapped(headline.empty() ? "the file gives no reason." : terminal_text(headline) + '.', label.size());
 }
 
 std::string finding_lines(const Finding& finding, Style style) {

@@ -42,6 +42,7 @@ void saved_results(std::string_view input) {
   if (files.empty()) return;
   accepts([&] {
     std::vector<SavedFile> saved;
+    saved.reserve(files.size());
     for (const std::string& file : files) saved.emplace_back(file, capture::is_capture);
     html::report_of_files(saved, kIgnored, capture::summarise_bytes);
   });
