@@ -23,9 +23,11 @@ endif()
 # For code that is never timed. Inlining is what makes it fast enough, and these passes take GCC a fifth of its time.
 set(RACKGAUGE_LIGHT_OPTIMISATION -O1)
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  # A whole layer is a large unit, and GCC would spend a twentieth of its time on collecting garbage.
+  set(RACKGAUGE_LARGE_UNIT --param=ggc-min-heapsize=524288)
   list(APPEND RACKGAUGE_LIGHT_OPTIMISATION -fno-tree-pta -fno-tree-dse -fno-dse -fno-tree-fre -fno-tree-dominator-opts
        -fno-tree-loop-optimize -fno-tree-sink -fno-forward-propagate -fno-if-conversion -fno-ipa-modref
-       --param=ggc-min-heapsize=524288
+       ${RACKGAUGE_LARGE_UNIT}
        # Without those passes it cannot see that an empty optional is not read.
        -Wno-maybe-uninitialized)
 endif()

@@ -41,6 +41,8 @@ function(rackgauge_layer name)
   elseif(LAYER_COLD)
     set(level light)
     target_compile_options(rackgauge_${name} PRIVATE "$<$<CONFIG:Release>:${RACKGAUGE_LIGHT_OPTIMISATION}>")
+  elseif(NOT RACKGAUGE_QUICK)
+    target_compile_options(rackgauge_${name} PRIVATE ${RACKGAUGE_LARGE_UNIT})
   endif()
 
   if(LAYER_APART)
