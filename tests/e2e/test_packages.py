@@ -182,8 +182,12 @@ def test_the_examples_build_against_the_library(install, finder):
 
 
 @through("tarball", "arm64")
-def test_the_tarball_has_the_licence_of_all_that_is_linked_in(install):
+def test_the_schemas_are_installed_with_the_docs(install):
     assert (install.prefix / "share/doc/rackgauge/docs/schemas/bench.json").is_file()
+
+
+@through("tarball", "arm64")
+def test_the_tarball_has_the_licence_of_all_that_is_linked_in(install):
     licences = {file.name for file in (install.prefix / "share/doc/rackgauge/licences").iterdir()}
     stems = {re.match(r"[a-z+]+", name).group() for name in linked_libraries()} - {
         "libc",
