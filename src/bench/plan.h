@@ -21,6 +21,7 @@ struct Workload {
   WaitMode wait = WaitMode::kSpin;
   Nanos timeout = kDefaultTimeout;
   bool bidirectional = false;  // The server offers the same load back, over connections of its own.
+  bool reverse = false;        // Only the server offers load.
   TransportOptions tuning;
   std::string metrics;  // Of each end's CPU, with commas between.
 

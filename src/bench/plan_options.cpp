@@ -24,6 +24,7 @@ constexpr auto kContradictions = std::to_array<std::array<const char*, 3>>({
     {"--iters", "--sweep", "the length of a sweep's steps is --sweep-duration"},
     {"--iters", "--slo", "the length of the search's steps is --sweep-duration"},
     {"--repeat", "--slo", "repeat the rate that it found, with --qps"},
+    {"--reverse", "--bidirectional", "--bidirectional already loads both directions"},
     {"--no-explain", "--metric", "leave out one of them"},
 });
 
@@ -103,6 +104,7 @@ void add_operation_options(Options& options, Plan& plan) {
       .with_default(std::to_string(kPipelineDepth));
   options.add_switch("--bidirectional", workload.bidirectional,
                      "The peer offers the same load back; results add both directions");
+  options.add_switch("--reverse", workload.reverse, "The peer offers the load, and this end answers");
   options.add_switch("--verify", workload.verify, "Check every byte that arrives");
   options.add_switch("--bw-only", plan.timed, "Count operations without timing them").with_scope(Scope::kCommand);
 
@@ -242,7 +244,8 @@ void check_link(const Plan& plan) {
                                                            {"--port", peer.port.has_value()},
                                                            {"--token-file", !peer.token.empty()},
                                                            {"--peer-cpus", !peer.cpus.empty()},
-                                                           {"--bidirectional", workload.bidirectional}};
+                                                           {"--bidirectional", workload.bidirectional},
+                                                           {"--reverse", workload.reverse}};
   for (const auto& [option, is_set] : needs_a_peer) {
     refuse_if(is_set && workload.completion_source() == CompletionSource::kNowhere,
               fmt::format("--transport {} has no peer, so {} has no effect", workload.transport->name, option),

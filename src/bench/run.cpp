@@ -118,6 +118,7 @@ PlanRecord record_plan(const Plan& plan) {
   const bool single = plan.procedure == Procedure::kSingle;
   PlanRecord record{.transport = std::string(workload.transport->name),
                     .uses_tcp = workload.transport->capabilities.uses_tcp,
+                    .crosses_network = workload.transport->capabilities.crosses_network(),
                     .device = plan.device,
                     .op = std::string(name_of(kOps, workload.op)),
                     .direct_access = workload.completion_source() == CompletionSource::kDirectAccess,
@@ -135,6 +136,7 @@ PlanRecord record_plan(const Plan& plan) {
                     .explain = plan.explains,
                     .bw_only = !plan.timed,
                     .bidirectional = workload.bidirectional,
+                    .reverse = workload.reverse,
                     .peer = std::string(name_of(kPeerKinds, plan.peer.kind)),
                     .tuning = {workload.tuning.values().begin(), workload.tuning.values().end()},
                     .verify = workload.verify,

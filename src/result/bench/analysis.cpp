@@ -165,7 +165,8 @@ CurveMarker CurveMarker::at(std::span<const StepResult> steps, size_t index) {
           found.threads > 0 ? if_known(found.ops_per_s / found.threads) : std::nullopt,
           if_known(found.bytes_per_s),
           found.target_ops_per_s,
-          found.response_ns};
+          found.response_ns,
+          found.quiet};
 }
 
 void explain_steps(BenchResult& run) {

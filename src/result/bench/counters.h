@@ -86,7 +86,11 @@ struct EndHealth {
   double starved = 0;    // The worst worker waited for a CPU that other programs or a hypervisor had.
   double throttled = 0;  // The cgroup had used up its CPU quota.
   std::optional<PacketLoss> loss;
-  RACKGAUGE_FIELDS(keyed("starved_share", starved), keyed("throttled_share", throttled), loss)
+  // Of the time in which the busiest worker was not stalled, the share that it spent working, and not waiting for the
+  // link or the schedule. Near 1, its CPU was the limit. None if the end has no worker, or took no timestamps.
+  std::optional<double> working;
+  RACKGAUGE_FIELDS(keyed("starved_share", starved), keyed("throttled_share", throttled), loss,
+                   keyed("working_share", working))
 };
 
 }  // namespace rackgauge

@@ -28,6 +28,7 @@ struct PlanRecord {
 
   std::string transport;
   std::optional<bool> uses_tcp;  // The data goes through both hosts' network stacks.
+  std::optional<bool> crosses_network;
   std::string device;
   std::string op;
   bool direct_access = false;  // The CPU itself reads or writes the peer's memory.
@@ -50,15 +51,16 @@ struct PlanRecord {
   bool explain = false;
   bool bw_only = false;
   bool bidirectional = false;
+  bool reverse = false;  // The server offered the load, and the client answered.
   std::string peer;
   Dictionary<std::string> tuning;
   bool verify = false;
   std::string wait;
   Nanos timeout = 0;
-  RACKGAUGE_FIELDS(transport, uses_tcp, or_null(device), op, direct_access, sizes_bytes, threads, mode, depth,
-                   ops_per_s_per_thread, keyed("sweep_ops_per_s_per_thread", sweep), arrival, seed, slo, require,
+  RACKGAUGE_FIELDS(transport, uses_tcp, crosses_network, or_null(device), op, direct_access, sizes_bytes, threads, mode,
+                   depth, ops_per_s_per_thread, keyed("sweep_ops_per_s_per_thread", sweep), arrival, seed, slo, require,
                    in_seconds(warmup), in_seconds(duration), in_seconds(sweep_duration), iters, repeat, metrics,
-                   explain, bw_only, bidirectional, peer, tuning, verify, wait, in_seconds(timeout))
+                   explain, bw_only, bidirectional, reverse, peer, tuning, verify, wait, in_seconds(timeout))
 };
 
 // A step that marks a place on a curve, at the rate that it carried: the knee, or the highest rate within the SLO.
@@ -71,7 +73,10 @@ struct CurveMarker {
   std::optional<double> bytes_per_s;
   std::optional<double> target_ops_per_s;
   std::optional<Percentiles> response_ns;
-  RACKGAUGE_FIELDS(step, ops_per_s, ops_per_s_per_thread, bytes_per_s, target_ops_per_s, response_ns)
+  std::optional<Quiet> quiet;
+  std::optional<double> ops_per_s_low, ops_per_s_high;  // Bound a knee with 90% confidence.
+  RACKGAUGE_FIELDS(step, ops_per_s, ops_per_s_per_thread, bytes_per_s, target_ops_per_s, response_ns, quiet,
+                   if_set(ops_per_s_low), if_set(ops_per_s_high))
 };
 
 struct SloResult {

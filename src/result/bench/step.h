@@ -128,13 +128,33 @@ struct ClockOffset {
   RACKGAUGE_FIELDS(offset_ns, error_ns)
 };
 
+// The part of a step's window that no stall of either host touched, nor the backlog that such a stall left.
+struct Quiet {
+  double share = 0;  // Of the window.
+  uint64_t ops = 0;
+  Percentiles response_ns;
+  // The least and the greatest median of five consecutive parts, which bound the true median with 94% confidence.
+  std::optional<double> median_low_ns, median_high_ns;
+  RACKGAUGE_FIELDS(share, ops, response_ns, median_low_ns, median_high_ns)
+};
+
+// The load that one end offered in a step.
+struct DirectionResult {
+  RunEnd from = RunEnd::kClient;
+  uint64_t ops = 0;
+  double ops_per_s = kUnknownRate;
+  double bytes_per_s = kUnknownRate;
+  std::optional<Percentiles> response_ns;
+  RACKGAUGE_FIELDS(from, ops, ops_per_s, bytes_per_s, response_ns)
+};
+
 // For each member of a step that has no value, why.
 struct StepReasons {
   std::string target_ops_per_s, peer_ops, response_ns, service_ns, lag_ns, histograms, stalls, counters, server_clock,
-      tail, loss;
+      tail, loss, quiet;
   RACKGAUGE_FIELDS(if_set(target_ops_per_s), if_set(peer_ops), if_set(response_ns), if_set(service_ns), if_set(lag_ns),
                    if_set(histograms), if_set(stalls), if_set(counters), if_set(server_clock), if_set(tail),
-                   if_set(loss))
+                   if_set(loss), if_set(quiet))
 };
 
 // Where a saved file lacks the size, the threads or the window, they are 0, which no step can have.
@@ -170,7 +190,9 @@ struct StepResult {
   std::optional<double> target_ops_per_s;  // None if unpaced.
   std::optional<Nanos> start_monotonic;
   std::optional<Nanos> start_unix;
-  Nanos window = 0;
+  Nanos window = 0;  // Summed over the turns.
+  // An automatic sweep measures a step in turns, between which its other steps run. The intervals then have pauses.
+  uint64_t turns = 1;
   uint64_t ops = 0;
   uint64_t unsent_ops = 0;
   std::optional<uint64_t> peer_ops;  // As the peer's workers counted them, if it has any.
@@ -181,6 +203,10 @@ struct StepResult {
   // The share of the offered load that the window did not carry, for whatever reason. 0 if unpaced.
   double shortfall = 0;
   std::optional<Percentiles> response_ns, service_ns, lag_ns;
+  std::optional<Quiet> quiet;
+  // How long the hosts' usual stalls can hold an operation up. None if they were not observed.
+  std::optional<Nanos> host_delay;
+  std::vector<DirectionResult> directions;  // One for each end that offered load, the client first.
   std::vector<Flag> flags;
   std::vector<Remark> remarks;
   bool overfilled = false;  // A sweep or search filled the link's queue on purpose.
@@ -200,11 +226,12 @@ struct StepResult {
   Arrival arrival;              // The run's, also for an unpaced step.
   uint64_t most_in_flight = 0;  // Threads times depth.
   RACKGAUGE_FIELDS(flattened(request), threads, target_ops_per_s, keyed("start_monotonic_ns", start_monotonic),
-                   keyed("start_unix_ns", start_unix), in_seconds(window), ops, unsent_ops, peer_ops, ops_per_s,
+                   keyed("start_unix_ns", start_unix), in_seconds(window), turns, ops, unsent_ops, peer_ops, ops_per_s,
                    bytes_per_s, keyed("offered_ops_per_s_per_thread", offered_rate), shortfall, response_ns, service_ns,
-                   lag_ns, open_ended(flags), open_ended(remarks), overfilled, keyed("typical", is_typical), loss,
-                   stalls, worst_interval, intervals, workers, histograms, counters, health, server_clock, tail,
-                   reasons, not_stored(arrival), not_stored(most_in_flight))
+                   lag_ns, quiet, keyed("host_delay_ns", host_delay), directions, open_ended(flags),
+                   open_ended(remarks), overfilled, keyed("typical", is_typical), loss, stalls, worst_interval,
+                   intervals, workers, histograms, counters, health, server_clock, tail, reasons, not_stored(arrival),
+                   not_stored(most_in_flight))
 };
 
 // "2.00k ops/s were offered and 412 carried, 79.4% short".
