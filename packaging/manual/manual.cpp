@@ -114,9 +114,11 @@ std::string man_page(const Command& command) {
   std::string synopsis = fmt::format("{} [{}]", bold("rackgauge " + command.info.name), italic("OPTIONS"));
   std::string options = section("Options");
   std::string group = "Options";
-  for (const std::unique_ptr<Job> job = command.make_job(); const Option& option : job->options.all()) {
+  for (const std::unique_ptr<Job> job = command.make_job(); const Option* listed : job->options.in_help_order()) {
+    const Option& option = *listed;
     if (option.name == kProgram) continue;
-    if (std::exchange(group, option.group) != option.group) options += fmt::format(".SS {}\n", escaped(group));
+    if (!option.is_positional() && std::exchange(group, option.heading()) != option.heading())
+      options += fmt::format(".SS {}\n", escaped(group));
     if (option.is_positional())
       synopsis += option.is_required ? ' ' + spelling(option) : fmt::format(" [{}]", spelling(option));
     options += fmt::format(".TP\n{}\n{}\n", spelling(option), escaped(option.description()));
@@ -134,8 +136,7 @@ std::string main_man_page(std::span<const Command> commands) {
     roff += fmt::format(".TP\n{}\n{}. See {}(1).\n", bold(command.info.name), escaped(command.info.summary),
                         bold(man_page_name(command)));
   }
-  const std::string help = kProgramExamples;
-  return roff + examples(help.substr(help.find("Examples:"))) + section("See also") +
+  return roff + examples(fmt::format("{}\n\n{}", kProgramExamples, kProgramExitStatus)) + section("See also") +
          "The whole manual is in share/doc/rackgauge, below /usr or wherever rackgauge is installed.\n";
 }
 

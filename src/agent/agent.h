@@ -1,8 +1,8 @@
 #pragma once
 
 #include "agent/sampler.h"
+#include "base/host_option.h"
 #include "base/observer.h"
-#include "base/options.h"
 
 namespace rackgauge::agent {
 

@@ -1,6 +1,8 @@
 #include "base/address.h"
 
+#include <arpa/inet.h>
 #include <fmt/core.h>
+#include <net/if.h>
 #include <netdb.h>
 
 #include <array>
@@ -9,6 +11,7 @@
 #include <thread>
 
 #include "base/error.h"
+#include "base/text.h"
 #include "base/wait.h"
 
 namespace rackgauge {
@@ -37,6 +40,8 @@ std::shared_ptr<Lookup> look_up(const std::string& host, Deadline deadline) {
 
   std::thread resolver([lookup, host] {
     lookup->run(host, 0);
+    // /etc/hosts does not know a name by the final dot that DNS gives it.
+    if (lookup->status != 0 && host.ends_with('.')) lookup->run(host.substr(0, host.size() - 1), 0);
     lookup->done.set();
   });
   resolver.detach();
@@ -52,7 +57,24 @@ std::shared_ptr<Lookup> look_up(const std::string& host, Deadline deadline) {
 
 }  // namespace
 
+void check_zone(const std::string& host) {
+  const size_t mark = host.find('%');
+  const std::string bare = host.substr(0, mark);
+  in6_addr address{};
+  if (inet_pton(AF_INET6, bare.c_str(), &address) != 1 || !IN6_IS_ADDR_LINKLOCAL(&address)) return;
+  const std::string zone = mark == std::string::npos ? "" : host.substr(mark + 1);
+  const std::string hint = fmt::format(
+      "write it like {0}%eth0, or with a port [{0}%eth0]:18601; 'ip link' lists this host's interfaces", bare);
+  if (zone.empty())
+    throw usage_error(fmt::format("{} is link-local, so it needs a zone: the interface that reaches it", bare), hint);
+  std::array<char, IF_NAMESIZE> name{};
+  if (if_nametoindex(zone.c_str()) == 0 &&
+      if_indextoname(parse_number<unsigned>(zone).value_or(0), name.data()) == nullptr)
+    throw usage_error(fmt::format("the zone of {}, '{}', is not an interface of this host", bare, zone), hint);
+}
+
 std::vector<Address> Address::resolve(const std::string& host, uint16_t port, Deadline deadline) {
+  check_zone(host);
   const std::shared_ptr<Lookup> lookup = look_up(host, deadline);
   std::vector<Address> addresses;
   for (const addrinfo* entry = lookup->list.get(); entry != nullptr; entry = entry->ai_next) {

@@ -38,6 +38,9 @@ class Address {
   socklen_t length_ = sizeof storage_;
 };
 
+// Throws a usage error for a link-local IPv6 address that does not name an interface of this host after a '%'.
+void check_zone(const std::string& host);
+
 // "host:port", with brackets round an IPv6 address.
 std::string join_host_port(const std::string& host, uint16_t port);
 

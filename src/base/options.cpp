@@ -68,9 +68,28 @@ std::string Option::description() const {
   return shown_default.empty() ? help : fmt::format("{} ({})", help, shown_default);
 }
 
-void Options::group(std::string title, Scope scope) {
+void Options::group(std::string title, Scope scope, Prominence prominence) {
   group_ = std::move(title);
   scope_ = scope;
+  prominence_ = prominence;
+}
+
+void Options::mark_common(std::initializer_list<std::string_view> names) {
+  for (const std::string_view name : names) (*this)[name].prominence = Prominence::kCommon;
+}
+
+std::vector<const Option*> Options::in_help_order() const {
+  const auto place = [this](const Option* option) {
+    if (option->is_positional()) return std::pair(Prominence::kCommon, ptrdiff_t{-1});
+    const auto first_of_heading = std::ranges::find(options_, option->heading(), &Option::heading);
+    return std::pair(option->prominence, first_of_heading - options_.begin());
+  };
+  std::multimap<std::pair<Prominence, ptrdiff_t>, const Option*> by_place;
+  for (const Option& option : options_) by_place.emplace(place(&option), &option);
+  std::vector<const Option*> ordered;
+  ordered.reserve(by_place.size());
+  for (const auto& [where, option] : by_place) ordered.push_back(option);
+  return ordered;
 }
 
 Option& Options::add_bound(std::string name, std::string placeholder, std::string help,
@@ -78,7 +97,7 @@ Option& Options::add_bound(std::string name, std::string placeholder, std::strin
   if (find(name) != nullptr) throw std::logic_error(name + " is declared twice");
   const std::string first_value = value ? value() : "";
   return options_.emplace_back(Option{std::move(name), std::move(placeholder), std::move(help), std::move(store),
-                                      std::move(value), group_, scope_, first_value, first_value});
+                                      std::move(value), group_, scope_, prominence_, first_value, first_value});
 }
 
 Option& Options::add_switch(std::string name, bool& member, std::string help) {
@@ -97,11 +116,7 @@ void Options::set(std::string_view name, std::string_view text) {
   Option& option = (*this)[name];
   if (!option.typed.empty() && !option.repeats)
     throw usage_error(fmt::format("{} is given more than once", flag(name)), "give it once");
-  try {
-    option.store(text);
-  } catch (const Error& error) {
-    throw Error(fmt::format("{}: {}", flag(name), error.what()), error.hint(), error.kind());
-  }
+  naming(name, [&] { option.store(text); });
   option.typed.emplace_back(text);
 }
 
@@ -136,7 +151,7 @@ std::map<std::string, std::string> Options::values() const {
 }
 
 void add_system_file_options(Options& options, SystemFiles& files) {
-  options.group("Stand-ins");
+  options.group("Stand-ins", Scope::kCommand, Prominence::kRare);
   options.add("--sysfs", files.sysfs, parsers::folder(), "Read this in place of /sys");
   options.add("--procfs", files.procfs, parsers::folder(), "Read this in place of /proc");
 }
@@ -147,33 +162,21 @@ std::string flag(std::string_view option) {
   return current_dialect() ? current_dialect()(option) : std::string(option);
 }
 
-Parser<HostAndPort> parsers::host_and_port(uint16_t lowest_port) {
-  return {"ADDRESS", [lowest_port](std::string_view text) {
-            std::string_view host = text;
-            std::string_view rest;
-            if (const size_t bracket = text.find(']'); text.starts_with('[') && bracket != std::string_view::npos) {
-              host = text.substr(1, bracket - 1);
-              rest = text.substr(bracket + 1);
-            } else if (std::ranges::count(text, ':') == 1) {
-              host = text.substr(0, text.find(':'));
-              rest = text.substr(host.size());
-            }
-            if (host.empty() || !(rest.empty() || rest.starts_with(':'))) {
-              throw usage_error(fmt::format("'{}' is not a host", text),
-                                "write it like node7, 192.0.2.1:18601 or [::1]:18601");
-            }
-            HostAndPort parsed{std::string(host)};
-            if (!rest.empty()) parsed.port = count(lowest_port, UINT16_MAX).parse(rest.substr(1));
-            return parsed;
-          }};
+void naming(std::string_view option, const std::function<void()>& check) {
+  try {
+    check();
+  } catch (const Error& error) {
+    throw Error(fmt::format("{}: {}", flag(option), error.what()), error.hint(), error.kind());
+  }
 }
 
-void merge_port(std::optional<uint16_t>& port, std::optional<uint16_t> with_host, std::string_view host_option) {
-  if (port && with_host && port != with_host) {
-    throw usage_error(fmt::format("{} {} contradicts the port in {}", flag("--port"), *port, flag(host_option)),
-                      "give the port once");
+void naming_usage(std::string_view option, const std::function<void()>& check) {
+  try {
+    naming(option, check);
+  } catch (const Error& error) {
+    if (error.kind() == ErrorKind::kInterrupted) throw;
+    throw usage_error(error.what(), error.hint());
   }
-  if (with_host) port = with_host;
 }
 
 }  // namespace rackgauge

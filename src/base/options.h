@@ -65,6 +65,13 @@ enum class Scope {
   kPeerEnd,   // That twin.
 };
 
+// Where an option stands in the help and the man page.
+enum class Prominence {
+  kCommon,  // First, under a heading of its own.
+  kUsual,
+  kRare,  // Last.
+};
+
 struct Option {
   Option& with_letter(char short_form) { return letter = short_form, *this; }
   Option& with_scope(Scope whom) { return scope = whom, *this; }
@@ -78,6 +85,7 @@ struct Option {
   bool is_switch() const { return placeholder.empty() && !is_positional(); }
   // The help, with the default.
   std::string description() const;
+  std::string heading() const { return prominence == Prominence::kCommon ? "Common options" : group; }
 
   std::string name;  // "--size", or "HOST" for a positional argument.
   std::string placeholder;
@@ -86,6 +94,7 @@ struct Option {
   std::function<std::string()> value;  // The member as it would be typed; empty if it has no value.
   std::string group;
   Scope scope = Scope::kCommand;
+  Prominence prominence = Prominence::kUsual;
   std::string first_value;
   std::string shown_default;
   char letter = 0;
@@ -97,8 +106,10 @@ struct Option {
 
 class Options {
  public:
-  // Options that are added from now on stand under this heading, and have this scope.
-  void group(std::string title, Scope scope = Scope::kCommand);
+  // Options that are added from now on stand under this heading, and have this scope and prominence.
+  void group(std::string title, Scope scope = Scope::kCommand, Prominence prominence = Prominence::kUsual);
+  // Lifts options that have been added out of their groups, to the top of the help.
+  void mark_common(std::initializer_list<std::string_view> names);
 
   // `member` is a Value, or a number of another width. Its present value is the default.
   template <typename Member, typename Value>
@@ -156,6 +167,8 @@ class Options {
   // Null if there is none, for a name from outside.
   const Option* find(std::string_view name) const;
   const std::deque<Option>& all() const { return options_; }
+  // Positional arguments first, in their own order; then by prominence, with the options of each heading together.
+  std::vector<const Option*> in_help_order() const;
   void remove(std::string_view name);
 
   // The members that have changed since they were bound, as they would be typed. Declare the options on a plan with its
@@ -169,6 +182,7 @@ class Options {
   std::deque<Option> options_;
   std::string group_ = "Options";
   Scope scope_ = Scope::kCommand;
+  Prominence prominence_ = Prominence::kUsual;
 };
 
 // --sysfs and --procfs, in a group of their own.
@@ -182,20 +196,9 @@ void set_dialect(Dialect dialect);
 // "--depth", or "-t" in perftest's dialect.
 std::string flag(std::string_view option);
 
-struct HostAndPort {
-  std::string host;
-  std::optional<uint16_t> port;
-};
-
-namespace parsers {
-
-// "node7", "node7:18601", "::1" or "[::1]:18601".
-Parser<HostAndPort> host_and_port(uint16_t lowest_port);
-
-}  // namespace parsers
-
-// Sets `port`, which is --port's, to the one that came with `host_option`, if any did. Throws a usage error if there
-// are two that differ.
-void merge_port(std::optional<uint16_t>& port, std::optional<uint16_t> with_host, std::string_view host_option);
+// Calls `check`, and puts flag(option) in front of the Error that it throws.
+void naming(std::string_view option, const std::function<void()>& check);
+// The same, where any failure but an interruption means that the option's value is wrong: it becomes a usage error.
+void naming_usage(std::string_view option, const std::function<void()>& check);
 
 }  // namespace rackgauge

@@ -15,6 +15,7 @@ inline constexpr uint64_t kMaxRegisteredBytes = 64 * kGiB;  // All that one end 
 
 inline constexpr double kMinRate = 1e-6;
 inline constexpr double kMaxRate = 1e10;
+inline constexpr double kMaxShareOfPeak = 100;
 inline constexpr uint64_t kMaxIters = 1'000'000'000'000'000;
 inline constexpr size_t kMaxSteps = 10'000;
 inline constexpr Nanos kMinDuration = kMillisecond;

@@ -1,5 +1,7 @@
 #include "bench/plan.h"
 
+#include "bench/limits.h"
+
 namespace rackgauge {
 namespace {
 
@@ -54,10 +56,22 @@ LinkSpec Plan::link_spec(const SystemFiles& files) const {
   return spec;
 }
 
+std::vector<double> Plan::rates_per_thread(uint64_t size, double peak) const {
+  std::vector<double> converted = rates;
+  for (double& rate : converted) {
+    if (rate_unit == RateUnit::kTotalOps) rate /= workload.threads;
+    if (rate_unit == RateUnit::kTotalBytes) rate /= static_cast<double>(workload.threads * size);
+    if (rate_unit == RateUnit::kShareOfPeak) rate = std::clamp(rate * peak, limits::kMinRate, limits::kMaxRate);
+  }
+  return converted;
+}
+
 StepSchedule Plan::schedule_for(const StepRequest& request) const {
   LoadSpec load{.depth = workload.depth, .timed = timed, .wait = workload.wait, .timeout = workload.timeout};
   if (request.rate) load.pacing = Pacing{.rate = *request.rate, .arrival = arrival, .seed = seed};
-  if (iters) {
+  if (rates_follow_peak() && request.role == StepRole::kPeak) {
+    load.duration = sweep_duration;
+  } else if (iters) {
     load.ops = *iters;
   } else {
     load.duration = procedure == Procedure::kSingle || request.role == StepRole::kConfirm ? duration : sweep_duration;

@@ -54,11 +54,14 @@ inline constexpr auto kPeerKinds = std::to_array<Named<PeerKind>>({{"rackgauge",
 
 // Where the other end is.
 struct PeerPlan {
+  bool uses_ssh() const { return !ssh_destination.empty(); }
+
   std::string host;              // Empty for a peer that we start ourselves.
-  std::optional<uint16_t> port;  // Else kDefaultPort, or any free one for our own peer.
+  std::optional<uint16_t> port;  // Else kDefaultPort, or any free one for a peer that we start.
   std::string token;             // Empty if there is none.
-  CpuList cpus;                  // For our own peer; empty leaves the choice to it.
+  CpuList cpus;                  // For a peer that we start; empty leaves the choice to it.
   PeerKind kind = PeerKind::kRackgauge;
+  std::string ssh_destination;  // "root@node7", if an SshServer is to start the server there.
 };
 
 enum class Mode { kSequential, kPipeline };
@@ -73,7 +76,15 @@ enum class Procedure {
   kSloSearch,  // Find the highest rate that keeps `slo`.
 };
 
-// Everything that was asked for. complete() in plan_options.h chooses what is left open, and then it does not change.
+// What the rates of a plan count. In a bidirectional run, each direction offers that much.
+enum class RateUnit {
+  kOpsPerThread,  // Operations per second and thread.
+  kTotalOps,      // Operations per second, of all threads together.
+  kTotalBytes,    // Bytes per second, of all threads together.
+  kShareOfPeak,   // 1 is what an unpaced step carries, which runs first.
+};
+
+// Everything that was asked for. complete() in complete_plan.h chooses what is left open, and then it does not change.
 struct Plan {
   Workload workload;
   PeerPlan peer;
@@ -86,7 +97,8 @@ struct Plan {
   bool keeps_interval_histograms = false;  // For an interval log.
 
   Procedure procedure = Procedure::kSingle;
-  std::vector<double> rates;  // Operations per second and thread.
+  std::vector<double> rates;
+  RateUnit rate_unit = RateUnit::kOpsPerThread;
   Arrival arrival;
   uint64_t seed = 1;
   std::optional<Requirement> slo;
@@ -101,7 +113,15 @@ struct Plan {
 
   // Whether the rates are our choice, and not the user's.
   bool searches() const { return procedure == Procedure::kAutoSweep || procedure == Procedure::kSloSearch; }
-  std::optional<double> single_rate() const { return rates.empty() ? std::nullopt : std::optional(rates.front()); }
+  bool rates_follow_peak() const { return rate_unit == RateUnit::kShareOfPeak; }
+  // Unless it searches.
+  size_t steps_per_size() const { return std::max<size_t>(rates.size(), 1) + (rates_follow_peak() ? 1 : 0); }
+  // `rates` as operations per second and thread, for messages of that size. `peak` is in the same unit.
+  std::vector<double> rates_per_thread(uint64_t size, double peak = 0) const;
+  // The first of those; none for an unpaced run.
+  std::optional<double> single_rate(uint64_t size, double peak = 0) const {
+    return rates.empty() ? std::nullopt : std::optional(rates_per_thread(size, peak).front());
+  }
   // Of this end's own adapter.
   LinkSpec link_spec(const SystemFiles& files = {}) const;
   StepSchedule schedule_for(const StepRequest& request) const;

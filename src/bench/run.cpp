@@ -45,7 +45,7 @@ class BenchRun {
 
   // "step 2 of 5, 2.00k ops/s".
   std::string describe_next(const StepRequest& request) const {
-    const size_t planned = plan_.sizes.size() * std::max<size_t>(plan_.rates.size(), 1) * plan_.repeat;
+    const size_t planned = plan_.sizes.size() * plan_.steps_per_size() * plan_.repeat;
     return fmt::format("step {}{}, {}", result_.steps.size() + 1,
                        plan_.searches() ? "" : fmt::format(" of {}", planned),
                        request.rate ? format_rate(*request.rate * plan_.workload.threads) + " ops/s" : "unpaced");
@@ -61,7 +61,7 @@ class BenchRun {
         request, [&](std::optional<double> done) { observer_.progress(done ? name : "warm-up of " + name, done); });
     std::vector<StepResult>& steps = result_.steps;
     if (request.role == StepRole::kRepeat) steps.pop_back();
-    if (plan_.procedure != Procedure::kSingle) mark_if_overfilled(step, steps);
+    if (plan_.procedure != Procedure::kSingle || request.role == StepRole::kPeak) mark_if_overfilled(step, steps);
     steps.push_back(std::move(step));
     observer_.result_grew();
     return steps.back();
@@ -97,6 +97,23 @@ class BenchRun {
   Client client_;
   bool is_connected_ = false;
 };
+
+void record_rates(const Plan& plan, PlanRecord& record) {
+  if (plan.rates.empty()) return;
+  const bool in_bytes = plan.rate_unit == RateUnit::kTotalBytes;
+  const bool same_at_every_size = !plan.rates_follow_peak() && (!in_bytes || plan.sizes.size() == 1);
+  const uint64_t size = plan.workload.max_size;
+  if (plan.procedure == Procedure::kSweep) {
+    record.sweep = same_at_every_size ? plan.rates_per_thread(size) : std::vector<double>();
+    if (in_bytes) record.sweep_bytes_per_s = plan.rates;
+    if (plan.rates_follow_peak()) record.sweep_share_of_peak = plan.rates;
+    return;
+  }
+  if (same_at_every_size) record.ops_per_s_per_thread = plan.single_rate(size);
+  if (plan.rate_unit == RateUnit::kTotalOps) record.ops_per_s = plan.rates.front();
+  if (in_bytes) record.bytes_per_s = plan.rates.front();
+  if (plan.rates_follow_peak()) record.share_of_peak = plan.rates.front();
+}
 
 }  // namespace
 
@@ -142,11 +159,10 @@ PlanRecord record_plan(const Plan& plan) {
                     .verify = workload.verify,
                     .wait = std::string(name_of(kWaitModes, workload.wait)),
                     .timeout = workload.timeout};
-  if (single) record.ops_per_s_per_thread = plan.single_rate();
-  if (plan.procedure == Procedure::kSweep) record.sweep = plan.rates;
+  record_rates(plan, record);
   if (plan.procedure == Procedure::kAutoSweep) record.sweep = "auto";
   if ((single && !plan.iters) || plan.slo) record.duration = plan.duration;
-  if (!single) record.sweep_duration = plan.sweep_duration;
+  if (!single || plan.rates_follow_peak()) record.sweep_duration = plan.sweep_duration;
   for (const std::string_view metric : split(workload.metrics, ',')) {
     if (!metric.empty()) record.metrics.emplace_back(metric);
   }

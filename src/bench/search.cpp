@@ -1,7 +1,7 @@
 #include "bench/search.h"
 
+#include "bench/complete_plan.h"
 #include "bench/limits.h"
-#include "bench/plan.h"
 #include "result/bench/knee.h"
 
 namespace rackgauge {
@@ -64,6 +64,16 @@ std::optional<double> rate_to_refine(const std::vector<StepResult>& steps) {
   if (!bend.first_bent) return flat * 1.5;
   const double bent = rate_at(*bend.first_bent);
   return bent > flat * kKneeResolution ? std::optional((flat + bent) / 2) : std::nullopt;
+}
+
+// Returns operations per second and thread, as the step reports them.
+double measure_peak_for_shares(const Plan& plan, uint64_t size, const StepRunner& run_step) {
+  const StepResult step = run_step(StepRole::kPeak, std::nullopt);
+  if (!(step.ops_per_s > 0))
+    throw Error("the unpaced step carried nothing, so there is no peak to share", "use a longer --sweep-duration");
+  const double peak = step.ops_per_s / step.threads;
+  check_slowest_rate(plan, std::ranges::min(plan.rates_per_thread(size, peak)));
+  return peak;
 }
 
 void find_knee(std::span<const StepResult> all_steps, Curve& curve) {
@@ -168,12 +178,13 @@ bool search_for_slo(const Requirement& limit, const StepRunner& run) {
 
 Curve measure_curve(const Plan& plan, const std::vector<StepResult>& steps, uint64_t size, const StepRunner& run_step) {
   Curve curve{.size = size, .first_step = steps.size()};
+  const double peak = plan.rates_follow_peak() ? measure_peak_for_shares(plan, size, run_step) : 0;
   switch (plan.procedure) {
     case Procedure::kSingle:
-      run_step(StepRole::kSingle, plan.single_rate());
+      run_step(StepRole::kSingle, plan.single_rate(size, peak));
       break;
     case Procedure::kSweep:
-      for (const double rate : plan.rates) run_step(StepRole::kSweep, rate);
+      for (const double rate : plan.rates_per_thread(size, peak)) run_step(StepRole::kSweep, rate);
       break;
     case Procedure::kAutoSweep:
       sweep_automatically(run_step);

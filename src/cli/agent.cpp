@@ -115,6 +115,7 @@ void declare_agent(Options& options, AgentPlan& plan) {
               "Samples that may wait for the recording or the collector");
   options.add("--history", plan.history_bytes, Parser<uint64_t>{"SIZE", parse_history_size},
               "Memory for 'rackgauge history' (1 KiB for each series, at least 512 KiB)");
+  options.mark_common({"--config", "--once", "--interval", "--listen", "--record"});
   options.group("Traces");
   options.add("--socket", plan.socket, parsers::text("PATH"),
               "The control socket, or 'off' (/run/rackgauge/agent.sock)");

@@ -1,4 +1,5 @@
 #include "bench/plan_options.h"
+#include "bench/remote/ssh_server.h"
 #include "bench/run.h"
 #include "cli/commands.h"
 #include "cpu/metrics/metric.h"
@@ -11,20 +12,20 @@ namespace rackgauge::cli {
 namespace {
 
 constexpr const char* kBenchExamples = R"(Examples:
-  rackgauge bench --sweep auto
-      The curve and knee of shared memory, against a peer that it starts.
-  rackgauge bench node7 --token-file token --op send --size 64K --threads 4 --sweep auto
-      The same over TCP, against 'rackgauge serve' on node7.
-  rackgauge bench node7 --token-file token --transport urma --device udma0 --ctp --op write --sweep auto
-      The same over UnifiedBus.
-  rackgauge bench node7 --transport verbs --peer perftest --op write --size 64K --sweep auto
-      The same over InfiniBand or RoCE, against a stock 'ib_write_bw' on node7.
-  rackgauge bench --transport tcp --qps 20k --arrival poisson --require 'p99<200us' --json run.json
+  rackgauge link node7 --ssh
+      Start with 'rackgauge link HOST': it says whether a link is good, and needs no tuning.
+  rackgauge bench node7 --ssh --op send --size 64K --sweep auto
+      Latency at each load, with the peak and the knee, over TCP.
+  rackgauge bench node7 --ssh --size 4K --rate 500Mbit/s --require 'p99<200us' --json run.json
       One rate, with a verdict in the exit status.
-  rackgauge bench --transport tcp --slo p99=500us
-      The highest rate that keeps a limit.
+  rackgauge bench node7 --token-file token --size 64:64K --rate 50%
+      Each size at half of its peak, against 'rackgauge serve' on node7.
+  rackgauge bench node7 --ssh --transport verbs --op write --size 64K --slo p99=50us
+      The highest rate that keeps a limit, over InfiniBand or RoCE; urma is UnifiedBus.
+  rackgauge bench --sweep auto
+      Without HOST, bench starts its own peer, and measures shared memory.
 
-Sizes are like 64, 4K, 1MiB; rates like 50000, 50k, 1.5M; times like 2 (seconds), 100ms, 50us.)";
+Sizes are like 64, 4K, 1MiB; rates like 50k, 1.5M, 10Gbit/s, 1GiB/s; times like 2 (seconds), 100ms, 50us.)";
 
 struct BenchRequest {
   Plan plan;
@@ -33,8 +34,8 @@ struct BenchRequest {
 
 void declare_bench(Options& options, BenchRequest& request) {
   add_plan_options(options, request.plan);
-  add_transport_options(options, request.plan.workload.tuning);
   add_system_file_options(options, request.files);
+  add_transport_options(options, request.plan.workload.tuning);
 }
 
 void complete_bench(BenchRequest& request, Options& options, Files& /*files*/) {
@@ -54,8 +55,12 @@ Command bench_command() {
       {.info = {"bench", "Load a link, and measure its bandwidth and latency", kBenchExamples},
        .declare = declare_bench,
        .complete = complete_bench,
-       .run = [](const BenchRequest& request, BenchResult& result,
-                 Runner& runner) { run_bench(Machine(request.files), request.plan, result, runner); },
+       .run =
+           [](const BenchRequest& request, BenchResult& result, Runner& runner) {
+             const Machine machine(request.files);
+             if (request.plan.peer.uses_ssh()) return run_bench_over_ssh(machine, request.plan, result, runner);
+             run_bench(machine, request.plan, result, runner);
+           },
        .print = print,
        .outputs = {
            {"--csv", "A row for each step", FileKind::csv("bench"), write_csv},

@@ -96,6 +96,7 @@ void declare_stat(Options& options, cpu::StatPlan& plan) {
   options.add("--cpus", plan.cpus, Parser<CpuList>{"LIST", parse_cpu_list}, "Whatever runs on these CPUs")
       .with_letter('C');
   options.add_switch("--all-cpus", plan.all_cpus, "The whole machine").with_letter('a');
+  options.mark_common({"--event", "--metric", "--pid", "--all-cpus"});
   options.group("Time");
   options
       .add("--interval", plan.interval, Parser<Nanos>{"TIME", parse_interval},

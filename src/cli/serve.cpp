@@ -1,7 +1,8 @@
-
+#include "base/host_option.h"
 #include "base/wait.h"
-#include "bench/plan_options.h"
+#include "bench/peer_options.h"
 #include "bench/server/server.h"
+#include "bench/ssh/far_end.h"
 #include "cli/commands.h"
 #include "runner/runner.h"
 
@@ -13,20 +14,33 @@ constexpr const char* kServeExamples = R"(Examples:
       For clients on this host.
   head -c 32 /dev/urandom | base64 > token
   rackgauge serve --listen :: --token-file token
-      For any host that has a copy of the token, over IPv4 and IPv6.)";
+      For any host that has a copy of the token, over IPv4 and IPv6.
+
+Where ssh works, 'bench HOST --ssh' and 'link HOST --ssh' start a server themselves.)";
 
 struct ServePlan {
   ServerOptions server;
   HostAndPort listen;
   std::optional<uint16_t> port;
   bool no_auth = false;
+  bool for_ssh = false;
   SystemFiles files;
   std::vector<Address> addresses;
 };
 
+// Other servers take "*" and ":18601" for every address.
+HostAndPort parse_where_to_listen(std::string_view typed) {
+  std::string text(trim(typed));
+  if (text == "*" || text.starts_with("*:")) text.replace(0, 1, "[::]");
+  if (text.starts_with(':') && std::ranges::count(text, ':') == 1) text.insert(0, "[::]");
+  return parsers::host_and_port(0).parse(text);
+}
+
 void declare_serve(Options& options, ServePlan& plan) {
   options.group("Server");
-  options.add("--listen", plan.listen, parsers::host_and_port(0), "Where to listen; 0.0.0.0 or :: is everywhere")
+  options
+      .add("--listen", plan.listen, Parser<HostAndPort>{"ADDRESS", parse_where_to_listen},
+           "Where to listen; 0.0.0.0 or :: is everywhere")
       .with_default("loopback");
   options.add("--port", plan.port, parsers::count(0, UINT16_MAX), "For control and data alike; 0 is any free one")
       .with_default(std::to_string(kDefaultPort));
@@ -36,12 +50,16 @@ void declare_serve(Options& options, ServePlan& plan) {
       .with_default("chosen for you");
   options.add("--timeout", plan.server.timeout, parsers::time(limits::kMinTimeout, limits::kMaxTimeout),
               "Give up on a silent caller; an admitted client may ask for longer");
+  options.add_switch("--for-ssh", plan.for_ssh,
+                     "As a client's --ssh runs it: take the token from standard input, and end with that client");
   add_system_file_options(options, plan.files);
 }
 
 void complete_serve(ServePlan& plan, Options& options, Files& /*files*/) {
   options.refuse_together("--token-file", "--no-auth", "choose one");
-  plan.server.token = read_token(options);
+  for (const char* other : {"--token-file", "--no-auth"})
+    options.refuse_together("--for-ssh", other, "the token comes on standard input");
+  plan.server.token = plan.for_ssh ? ssh::receive_token(plan.server.timeout) : read_token(options);
   merge_port(plan.port, plan.listen.port, "--listen");
   const auto resolve = [&](const std::string& host) {
     return Address::resolve(host, plan.port.value_or(kDefaultPort), Deadline::after(plan.server.timeout));
@@ -50,12 +68,7 @@ void complete_serve(ServePlan& plan, Options& options, Files& /*files*/) {
     plan.addresses = {resolve("127.0.0.1").front(), resolve("::1").front()};
     return;
   }
-  try {
-    plan.addresses = resolve(plan.listen.host);
-  } catch (const Error& error) {
-    if (error.kind() == ErrorKind::kInterrupted) throw;
-    throw usage_error(fmt::format("{}: {}", flag("--listen"), error.what()), error.hint());
-  }
+  naming_usage("--listen", [&] { plan.addresses = resolve(plan.listen.host); });
   if (!std::ranges::all_of(plan.addresses, &Address::is_loopback) && plan.server.token.empty() && !plan.no_auth) {
     throw usage_error(
         fmt::format("{} {} would let anyone on the network load this host", flag("--listen"), plan.listen.host),
@@ -79,6 +92,7 @@ struct ServerLog final : ServerHooks {
 void run_serve(const ServePlan& plan, NoResult& /*result*/, Runner& runner) {
   const Machine machine(plan.files);
   std::vector<Fd> listeners = listen_on_all(plan.addresses, "--listen");
+  if (plan.for_ssh) return ssh::serve_while_client_lives(machine, plan.server, std::move(listeners));
   ServerLog log(runner);
   for (const Fd& listener : listeners) {
     log.announcements.push_back(fmt::format("listening on {} {}", Address::local_end_of(listener.get()).to_string(),

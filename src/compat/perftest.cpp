@@ -95,7 +95,7 @@ void read_perftest_control(Translation& line) {
   DropInPlan& plan = line.plan;
   plan.stock_server = line.kind.latency ? PeerKind::kPerftestLatency : PeerKind::kPerftestBandwidth;
   for (const char* name : {"bind_ip", "bind_source_ip", "source_ip"}) {
-    plan.local_address = line.text(name).value_or(plan.local_address);
+    plan.local_address = line.own_address(name).value_or(plan.local_address);
     if (line.has(name)) plan.local_address_flag = fmt::format("--{}", name);
   }
   if (!line.has("comm_rdma_cm")) return;

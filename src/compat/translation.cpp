@@ -4,6 +4,8 @@
 
 #include <ranges>
 
+#include "base/address.h"
+#include "base/host_option.h"
 #include "bench/limits.h"
 #include "bench/plan_options.h"
 #include "transport/registry.h"
@@ -168,6 +170,16 @@ std::optional<Nanos> Translation::time(std::string_view name) const {
   return get(name, parsers::time(0, limits::kMaxDuration).parse);
 }
 
+std::optional<std::string> Translation::own_address(std::string_view name) const {
+  return get(name, [](std::string_view typed) {
+    if (typed.empty()) return std::string();
+    HostAndPort own = parsers::host_and_port(0).parse(typed);
+    if (own.port) throw usage_error(fmt::format("'{}' has a port", typed), "give the port with " + flag("--port"));
+    check_zone(own.host);
+    return std::move(own.host);
+  });
+}
+
 void Translation::refuse(std::string_view name, std::string_view why, std::string hint) const {
   throw usage_error(fmt::format("{} {}", spelling(name), why), std::move(hint));
 }
@@ -191,7 +203,10 @@ void Translation::choose_link(std::string_view transport, const std::string& dev
   const bool in_software = named != nullptr && !named->simulated && !has_adapter(*named);
   bench.workload.transport = in_software ? named : find_transport(transport);
   if (!in_software) bench.device = device;
-  bench.peer = {.host = host, .port = usual_port};
+  // Scripts pass an empty host to the end that serves.
+  HostAndPort server;
+  if (!host.empty()) naming("HOST", [&] { server = parsers::host_and_port(1).parse(host); });
+  bench.peer = {.host = server.host};
 
   std::string idle;
   for (const ToolFlag& row : flags_) {
@@ -202,6 +217,8 @@ void Translation::choose_link(std::string_view transport, const std::string& dev
       bench_options_.set(row.bench, text(row.name).value_or(""));
     }
   }
+  merge_port(bench.peer.port, server.port, "HOST");
+  bench.peer.port = bench.peer.port.value_or(usual_port);
   if (!idle.empty())
     plan.notices.push_back(fmt::format("{} has no adapter, so there is nothing for these to tune: {}", device, idle));
 }

@@ -75,6 +75,8 @@ class Translation {
   }
   std::optional<uint64_t> count(std::string_view name) const;  // At least 1.
   std::optional<Nanos> time(std::string_view name) const;
+  // An address of this host, without its brackets.
+  std::optional<std::string> own_address(std::string_view name) const;
   // The value of the row that the flag's value names.
   template <typename Table>
   auto choice(std::string_view name, const Table& table) const {

@@ -243,7 +243,7 @@ void read_urma_control(Translation& line) {
   constexpr auto kProtocols = std::to_array<Named<bool>>({{"tcp", false}, {"ub", true}});
   DropInPlan& plan = line.plan;
   const uint16_t port = line.bench.peer.port.value_or(kPort);
-  plan.local_address = line.text("bind_ip").value_or("");
+  plan.local_address = line.own_address("bind_ip").value_or("");
   plan.peers = line.get("pair_num", parsers::count(1, limits::kMaxClients).parse).value_or(1);
   if (!plan.is_server() && port + plan.peers - 1 > UINT16_MAX)
     line.refuse("pair_num", "runs past the last port", "lower -P");

@@ -129,13 +129,11 @@ void list_events(const ListingPlan& plan, EventsResult& result, Observer& observ
 void list_metrics(const ListingPlan& plan, MetricsResult& result, Observer& observer) {
   const Catalog catalog(plan.sources);
   Literals literals(catalog);
-  try {
+  naming_usage("--set", [&] {
     for (const auto& [name, value] : plan.counts) {
       if (name.starts_with('#')) literals.set(name, value);
     }
-  } catch (const Error& error) {
-    throw usage_error(fmt::format("{}: {}", flag("--set"), error.what()), error.hint());
-  }
+  });
   result.lists_all = plan.names.empty();
   result.group_descriptions.assign(catalog.loaded().group_descriptions.begin(),
                                    catalog.loaded().group_descriptions.end());

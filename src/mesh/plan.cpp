@@ -16,7 +16,7 @@ constexpr double kProbeRateBesideLoad = 2000;
 constexpr unsigned kMostRetests = 99;
 
 // The job finds its own peers, ports and secret, and repeats what needs it.
-constexpr std::array kNotForMesh = {"HOST",        "--port",   "--peer",   "--token-file",
+constexpr std::array kNotForMesh = {"HOST",        "--ssh",    "--port",   "--peer",  "--token-file",
                                     "--peer-cpus", "--repeat", "--metric", "--device"};
 
 struct OtherHelp {
@@ -30,7 +30,10 @@ constexpr auto kOtherHelp = std::to_array<OtherHelp>({
     {"--timeout", "Give up on a silent pair; a silent rank has 5s more", nullptr},
     {"--op", nullptr, "send; write over verbs and urma; echo when paced"},
     {"--size", nullptr, "64K; 64 when paced"},
-    {"--mode", nullptr, "pipeline; sequential when paced"},
+    {"--mode", nullptr, "pipeline; as in bench when paced"},
+    {"--rate", "Of each pair, all threads together: 500Mbit/s, or 50k operations a second", nullptr},
+    {"--sweep", "auto, for the peak and the knee; or START:END:STEP or a list, in Mbit/s or ops/s per thread", nullptr},
+    {"--sweep-duration", "Of each step of --sweep or --slo", nullptr},
     {"--depth", "Operations in flight per thread", "16; as in bench when paced"},
     {"--wait", nullptr, "spin; sleep where ranks crowd a host"},
     {"--duration", "Of each direction of each pair", nullptr},
@@ -117,7 +120,6 @@ void add_load_options(Options& options, MeshPlan& plan) {
       .add("--device", plan.rails.devices, Parser<std::vector<std::string>>{"LIST", parse_devices},
            "The rails, such as eth2,eth3 or mlx5_0:1")
       .with_default("all that are in use");
-  add_transport_options(options, load.workload.tuning, TransportOption::kNamesEndpoint);
 }
 
 bool is_unpaced(const Plan& load) { return load.procedure == Procedure::kSingle && load.rates.empty(); }
@@ -125,6 +127,10 @@ bool is_unpaced(const Plan& load) { return load.procedure == Procedure::kSingle 
 // An unpaced load is meant to fill the link. A paced one keeps the defaults of `bench`.
 void complete_load(Plan& load, const Options& options) {
   Workload& workload = load.workload;
+  refuse_if(load.rates_follow_peak(),
+            fmt::format("{} in % would offer a slow pair less than the others, and so hide it",
+                        load.procedure == Procedure::kSingle ? "--rate" : "--sweep"),
+            "give all pairs the same, such as 500Mbit/s; or leave it out, to compare their peaks");
   if (is_unpaced(load)) {
     if (!options.given("--op")) workload.op = workload.transport->capabilities.bandwidth_op;
     if (load.sizes.empty() && !is_atomic(workload.op)) load.sizes = {kUnpacedSize};
@@ -206,6 +212,8 @@ void add_mesh_options(Options& options, MeshPlan& plan) {
   add_outlier_options(options, plan.survey);
   add_load_options(options, plan);
   add_system_file_options(options, plan.files);
+  add_transport_options(options, plan.load.workload.tuning, TransportOption::kNamesEndpoint);
+  options.mark_common({"--pattern", "--rounds", "--device"});
 }
 
 void complete_from_options(MeshPlan& plan, const Options& options) {

@@ -7,11 +7,9 @@ namespace rackgauge::cli {
 
 void Files::reads(std::string name, std::string option) { inputs_.push_back({std::move(name), std::move(option)}); }
 
-const OutputFile& Files::writes(const std::string& option, const std::string& name, std::optional<FileKind> kind) try {
-  outputs_.push_back({name, flag(option), std::move(kind), OutputFile(name, std::nullopt)});
+const OutputFile& Files::writes(const std::string& option, const std::string& name, std::optional<FileKind> kind) {
+  naming(option, [&] { outputs_.push_back({name, flag(option), std::move(kind), OutputFile(name, std::nullopt)}); });
   return outputs_.back().file;
-} catch (const Error& error) {
-  throw Error(fmt::format("{}: {}", flag(option), error.what()), error.hint(), error.kind());
 }
 
 void Files::check() const {

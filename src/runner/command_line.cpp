@@ -7,16 +7,43 @@
 namespace rackgauge::cli {
 namespace {
 
+// Puts the examples before the options. CLI11 keeps a command's examples as its footer.
+class ExamplesFirst final : public CLI::Formatter {
+ public:
+  std::string make_help(const CLI::App* app, std::string name, CLI::AppFormatMode mode) const override {
+    std::string help = make_description(app) + make_usage(app, name);
+    if (!app->get_footer().empty()) help += fmt::format("\n{}\n", app->get_footer());
+    help += make_subcommands(app, mode) + make_positionals(app);
+    for (const std::string& group : app->get_groups()) {
+      const std::vector<const CLI::Option*> members =
+          app->get_options([&](const CLI::Option* one) { return one->nonpositional() && one->get_group() == group; });
+      if (!members.empty()) help += make_group(group, false, members);
+    }
+    if (app->get_parent() == nullptr) help += fmt::format("\n{}\n\n{}\n", kProgramDropIns, kProgramExitStatus);
+    return help;
+  }
+};
+
 void add_option(CLI::App& parser, const Option& option) {
   const std::string names = option.letter != 0 ? fmt::format("-{},{}", option.letter, option.name) : option.name;
   CLI::Option* added = option.is_switch()
                            ? parser.add_flag(names)->disable_flag_override()
                            : parser.add_option(names)->type_name(option.is_positional() ? "" : option.placeholder);
   added->description(option.description())
-      ->group(option.group)
+      ->group(option.is_positional() ? "Positionals" : option.heading())
       ->allow_extra_args(option.is_positional() && option.repeats);
   // Options::set() judges repeats, and can say what is wrong.
   added->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
+}
+
+void add_options(CLI::App& parser, const Options& options) {
+  std::optional<std::string> first_heading;
+  for (const Option* option : options.in_help_order()) {
+    if (option->name != kProgram) add_option(parser, *option);
+    if (!first_heading && !option->is_positional()) first_heading = option->heading();
+  }
+  // Declaring it again moves it from a heading of its own, above all others, to the end of the first.
+  parser.set_help_flag("-h,--help", "Print this help")->group(first_heading.value_or("Options"));
 }
 
 // Adds the family too, when its first command comes.
@@ -39,6 +66,7 @@ Invocation parse_command_line(std::span<const Command> commands, int argc, const
   root.footer(kProgramExamples)
       ->require_subcommand(0, 1)
       ->set_version_flag("--version", fmt::format("rackgauge {}", kVersionText));
+  root.formatter(std::make_shared<ExamplesFirst>());
   root.get_formatter()->column_width(30);
 
   const std::vector<std::string> words(argv, argv + argc);
@@ -52,9 +80,7 @@ Invocation parse_command_line(std::span<const Command> commands, int argc, const
     if (words.size() <= name.size() || !std::equal(name.begin(), name.end(), words.begin() + 1)) continue;
     job = command.make_job();
     parser = &added;
-    for (const Option& option : job->options.all()) {
-      if (option.name != kProgram) add_option(added, option);
-    }
+    add_options(added, job->options);
   }
   const bool runs_a_program = job && job->info.runs_a_program;
   const auto dashes = runs_a_program ? std::ranges::find(words, "--") : words.end();

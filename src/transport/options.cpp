@@ -100,7 +100,7 @@ void refuse_if(bool wrong, std::string_view cause, std::string_view hint) {
 void add_transport_options(Options& options, TransportOptions& values, unsigned without_traits) {
   for (const TransportOption* option : all_transport_options()) {
     if (option->has(without_traits)) continue;
-    options.group("Tuning for " + transports_that_take(*option), option->scope);
+    options.group("Tuning for " + transports_that_take(*option), option->scope, Prominence::kRare);
     options
         .add_action(fmt::format("--{}", option->name), std::string(option->placeholder), std::string(option->help),
                     [&values, option](std::string_view text) { values.set(option->name, text); })

@@ -46,9 +46,10 @@ TEST(BenchPlan, HasTheDocumentedDefaults) {
 }
 
 TEST(BenchPlan, DepthAndSearchesImplyPipeline) {
-  for (const char* line : {"--mode pipeline", "--sweep auto", "--slo p99=1ms"}) {
+  for (const char* line : {"--mode pipeline", "--sweep auto", "--slo p99=1ms", "--rate 1Gbit/s", "--sweep 5%,9%"}) {
     EXPECT_EQ(plan_of(line).workload.depth, 128) << line;
   }
+  EXPECT_EQ(plan_of("--rate 1k --mode sequential").workload.depth, 1);
   EXPECT_EQ(plan_of("--depth 4").mode, Mode::kPipeline);
   EXPECT_EQ(plan_of("--sweep 1k,2k").mode, Mode::kSequential);
 }
@@ -57,6 +58,56 @@ TEST(BenchPlan, ASweepStopsAtItsEnd) {
   EXPECT_THAT(plan_of("--sweep 10k:35k:10k").rates, ElementsAre(10e3, 20e3, 30e3));
   EXPECT_EQ(plan_of("--sweep 0.1:0.3:0.1").rates.size(), 3);
   EXPECT_THAT(plan_of("--sweep 5k,1k").rates, ElementsAre(5e3, 1e3));
+}
+
+TEST(BenchPlan, ARateIsOfAllThreadsTogether) {
+  // 800 Mbit/s are 10^8 bytes a second.
+  const Plan bandwidth = plan_of("--rate 800Mbit/s --threads 4 --size 1000,50000 --bidirectional");
+  EXPECT_EQ(bandwidth.single_rate(1000), 25'000);
+  EXPECT_EQ(bandwidth.single_rate(50'000), 500);
+  EXPECT_EQ(plan_of("--rate 1MiB/s").single_rate(64), 16'384);
+  EXPECT_EQ(plan_of("--rate 50k --threads 4").single_rate(64), 12'500);
+  EXPECT_EQ(plan_of("--qps 50k --threads 4").single_rate(64), 50'000);
+  EXPECT_EQ(plan_of("--rate 150% --threads 4").single_rate(64, 1000), 1500);
+}
+
+TEST(BenchPlan, ASweepTakesTheUnitsOfARate) {
+  EXPECT_THAT(plan_of("--sweep 8Mbit/s:3MB/s:8Mbps --threads 2").rates_per_thread(1000), ElementsAre(500, 1000, 1500));
+  EXPECT_THAT(plan_of("--sweep 10%:70%:20%").rates, ElementsAre(0.1, 0.3, 0.5, 0.7));
+  EXPECT_THAT(plan_of("--sweep 50%,125%").rates_per_thread(64, 800), ElementsAre(400, 1000));
+  EXPECT_THAT(plan_of("--sweep 1k,2k --threads 2").rates_per_thread(64), ElementsAre(1000, 2000));
+}
+
+TEST(BenchPlan, ThePeakBeforeAShareIsBriefWhateverTheRunsLength) {
+  const auto peak_of = [](const char* line) { return plan_of(line).schedule_for({StepRole::kPeak, 64}).load.duration; };
+  EXPECT_EQ(peak_of("--rate 50% --duration 1h"), kSecond);
+  EXPECT_EQ(peak_of("--rate 50% --iters 5"), kSecond);
+  EXPECT_EQ(peak_of("--rate 50% --duration 100ms"), 100 * kMillisecond);
+  EXPECT_EQ(peak_of("--rate 50% --sweep-duration 7"), 7 * kSecond);
+}
+
+TEST(BenchPlan, TheRecordHasRatesAsGivenAndForEachThreadWhereThatIsOneFigure) {
+  const PlanRecord one_size = record_plan(plan_of("--rate 8Mbit/s --size 1000 --threads 2"));
+  EXPECT_EQ(one_size.bytes_per_s, 1e6);
+  EXPECT_EQ(one_size.ops_per_s_per_thread, 500);
+  const PlanRecord two_sizes = record_plan(plan_of("--rate 8Mbit/s --size 1000,2000"));
+  EXPECT_EQ(two_sizes.ops_per_s_per_thread, std::nullopt);
+  EXPECT_TRUE(two_sizes.is_paced());
+  const PlanRecord shares = record_plan(plan_of("--sweep 25%,50%"));
+  EXPECT_EQ(shares.sweep_share_of_peak, (std::vector{0.25, 0.5}));
+  EXPECT_FALSE(shares.is_single() || shares.searches());
+}
+
+TEST(BenchPlan, ARangeOfSizesDoubles) {
+  for (const char* line : {"--size 256:1K", "--size 256..1KiB", "--size 256-2047"})
+    EXPECT_THAT(plan_of(line).sizes, ElementsAre(256, 512, 1024)) << line;
+  EXPECT_THAT(plan_of("--size 1,1.5K..3K,9000,7:7").sizes, ElementsAre(1, 1536, 3072, 9000, 7));
+}
+
+TEST(BenchPlan, SshTakesAUserAndThatHostsCpus) {
+  const PeerPlan peer = plan_of("me@node7:99 --ssh --peer-cpus 8191").peer;
+  EXPECT_EQ(std::tuple(peer.ssh_destination, peer.host, peer.port), std::tuple("me@node7", "node7", 99));
+  EXPECT_FALSE(plan_of("node7").peer.uses_ssh());
 }
 
 TEST(BenchPlan, AHostMayCarryItsPort) {
@@ -90,6 +141,32 @@ TEST(BenchPlan, WhatIsWrongIsRefusedByName) {
       {"--qps 1k --qps 2k", "--qps"},
       {"--qps 1k --sweep auto", "--qps"},
       {"--qps 1k --slo p99=1ms", "--slo"},
+      {"--qps 1Gbit/s", "--rate"},
+      {"--rate 1k --qps 1k", "--rate"},
+      {"--rate 50% --sweep auto", "--rate"},
+      {"--rate 50% --slo p99=1ms", "--rate"},
+      {"--rate 0%", "--rate"},
+      {"--rate nan%", "--rate"},
+      {"--rate 10001%", "--rate"},
+      {"--rate 0Gbit/s", "--rate"},
+      {"--rate 1gb/s", "--rate"},
+      {"--rate 100Gbit/s --size 1,64K", "--rate"},
+      {"--rate 1bit/s --size 1,64M", "--rate"},
+      {"--rate 1k,2k", "--sweep"},
+      {"--rate 8bit/s --iters 1M", "--rate"},
+      {"--sweep 10:90:10%", "--sweep"},
+      {"--sweep 1Gbit/s,50%", "--sweep"},
+      {"--size 1K:64", "--size"},
+      {"--size 0:64", "--size"},
+      {"--size 64:", "--size"},
+      {"--size 64:1K:2", "--size"},
+      {"--size 1:1G", "--size"},
+      {"--ssh", "HOST"},
+      {"node7 --ssh --token-file absent", "--ssh"},
+      {"node7 --ssh --transport verbs --peer perftest", "--ssh"},
+      {"me@node7", "--ssh"},
+      {"fe80::1", "link-local"},
+      {"--peer-cpus 8191", "--peer-cpus"},
       {"--sweep 2k:1k:1k", "--sweep"},
       {"--sweep 1:1G:1", "--sweep"},
       {"--sweep 1k:2k", "--sweep"},

@@ -53,6 +53,9 @@ def test_only_the_helper_needs_mpi(tmp_path):
         ("--journal -", "must be a file"),
         ("--json same --journal same", "name the same file"),
         ("--json missing/mesh.json", "cannot write"),
+        ("--rate 50%", "--rate in %"),
+        ("--sweep 10%,50%", "--sweep in %"),
+        ("--ssh", "--ssh"),
     ],
 )
 def test_a_wrong_request_is_refused_before_mpi_starts(line, message, tmp_path):

@@ -37,6 +37,7 @@ constexpr auto kTargets = std::to_array<Target>({{"agent-messages", agent_messag
                                                  {"rgp", rgp::require_survival, false},
                                                  {"saved-results", saved_results},
                                                  {"sqtt", rgp::require_survival, false},
+                                                 {"ssh-output", ssh_output},
                                                  {"system-text", system_text},
                                                  {"units", units}});
 

@@ -42,6 +42,13 @@ def shortened(value, key=""):
 def units():
     yield from ["64", "1.5MiB", "50k/s", "100ms", "1e3µs", "90Gbit/s", "10GiB/s", "1gbps", "burst:8", "0-3,8"]
     yield from ["p99.9<=50us", "bw>1GB/s", "rate>1M", "p99=1ms", "AuthenticAMD-26-2-1", "0x410fd4f0"]
+    yield from ["50%", "10%:90%:20%", "1Mbit/s,1GB/s", "1,64:1K,2K..8K", "me@[fe80::1%lo]:99", "ssh://me@node7.:22/"]
+
+
+def ssh_output():
+    lines = ["connection 192.0.2.1 4000 192.0.2.7 22", "program /bin/rg", "release rackgauge 0.0.9", "listening 2 99"]
+    yield "Welcome\n" + "".join(f"rackgauge-ssh: {line}\n" for line in [*lines, "asking"])
+    yield "rackgauge-ssh: program /bin/rg\nrackgauge: cannot listen\nhint: choose another port\n"
 
 
 def control_protocol():
@@ -225,6 +232,7 @@ TARGETS = {
     "rgp": rgp,
     "saved-results": saved_results,
     "sqtt": sqtt,
+    "ssh-output": ssh_output,
     "system-text": system_text,
     "units": units,
 }

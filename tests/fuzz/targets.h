@@ -14,6 +14,7 @@ void mesh_messages(std::string_view input);
 void metric_expr(std::string_view input);
 void perftest_handshake(std::string_view input);
 void saved_results(std::string_view input);
+void ssh_output(std::string_view input);
 void system_text(std::string_view input);
 void units(std::string_view input);
 

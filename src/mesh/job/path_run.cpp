@@ -91,7 +91,7 @@ class PathRun {
 
   StepResult run_echoes() {
     const uint64_t size = echo_plan_.sizes.front();
-    return echoes_->run_step({.size = size, .rate = echo_plan_.single_rate()}, [](std::optional<double>) {});
+    return echoes_->run_step({.size = size, .rate = echo_plan_.single_rate(size)}, [](std::optional<double>) {});
   }
 
   void probe_idle_link() {
@@ -145,7 +145,8 @@ class PathRun {
       PathResult& result = add(step);
       result.is_peak = role == StepRole::kPeak;
       result.compare_bandwidth = !automatic || result.is_peak;
-      result.compare_latency = role != StepRole::kSweep || (!automatic && rate == std::ranges::min(plan_.rates));
+      result.compare_latency =
+          role != StepRole::kSweep || (!automatic && rate == std::ranges::min(plan_.rates_per_thread(size)));
       if (!automatic) note_limits({{step}, {echoed_}}, false);
       return step;
     };
@@ -154,9 +155,9 @@ class PathRun {
       note_limits(steps, true);
       next_step_ = first_step + kMaxAutoSweepSteps;
     } else if (plan_.procedure == Procedure::kSingle) {
-      run_and_add(StepRole::kSingle, plan_.single_rate());
+      run_and_add(StepRole::kSingle, plan_.single_rate(size));
     } else {
-      for (const double rate : plan_.rates) run_and_add(StepRole::kSweep, rate);
+      for (const double rate : plan_.rates_per_thread(size)) run_and_add(StepRole::kSweep, rate);
     }
   }
 

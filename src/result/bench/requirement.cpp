@@ -48,6 +48,8 @@ Requirement Requirement::from_clause(std::string_view text) {
 
 Requirement Requirement::parse(std::string_view text) {
   const auto [name, comparison, limit] = split_clause(text);
+  // Of a latency, as in an SLO, "=" can only mean "at most".
+  if (comparison == "=" && Statistic::parse(name)) return from_clause(text);
   if (comparison != "<" && comparison != "<=" && comparison != ">" && comparison != ">=") {
     throw usage_error(
         fmt::format("'{}' is not a limit", text),
@@ -64,9 +66,7 @@ Requirement Requirement::parse_slo(std::string_view text) {
   return from_clause(text);
 }
 
-Requirement Requirement::from_saved(std::string_view text) try {
-  return split_clause(text).comparison == "=" ? parse_slo(text) : parse(text);
-} catch (const Error&) {
+Requirement Requirement::from_saved(std::string_view text) try { return parse(text); } catch (const Error&) {
   Requirement unknown;
   unknown.text_ = text;
   return unknown;

@@ -4,7 +4,7 @@
 
 namespace rackgauge {
 
-// A limit that a step must meet: "p99<50us", "bw>90Gbit/s", "rate>1M", "loss<0.1%".
+// A limit that a step must meet: "p99<50us" or "p99=50us", "bw>90Gbit/s", "rate>1M", "loss<0.1%".
 class Requirement {
  public:
   enum class Quantity { kUnknown, kLatency, kBandwidth, kRate, kLoss };

@@ -26,6 +26,13 @@ struct PlanRecord {
   // Whether the rates were our choice, and not the user's.
   bool searches() const { return slo || (sweep && std::holds_alternative<std::string>(*sweep)); }
 
+  bool is_paced() const { return !is_single() || ops_per_s_per_thread || bytes_per_s || share_of_peak; }
+  bool rates_follow_peak() const { return share_of_peak || sweep_share_of_peak; }
+  // Whether the step only measured the peak, for the rates that are shares of it.
+  bool is_yardstick(const StepResult& step) const {
+    return rates_follow_peak() && step.request.role == StepRole::kPeak;
+  }
+
   std::string transport;
   std::optional<bool> uses_tcp;  // The data goes through both hosts' network stacks.
   std::optional<bool> crosses_network;
@@ -36,8 +43,12 @@ struct PlanRecord {
   unsigned threads = 0;
   std::string mode;
   uint32_t depth = 0;
+  // Where the rates depend on the size or on its peak, the first of these is not set and the second is an empty list.
   std::optional<double> ops_per_s_per_thread;
   std::optional<Sweep> sweep;
+  // At most one is set: the rate or rates as they were given, for all the threads of one direction together.
+  std::optional<double> ops_per_s, bytes_per_s, share_of_peak;
+  std::optional<std::vector<double>> sweep_bytes_per_s, sweep_share_of_peak;
   Arrival arrival;
   uint64_t seed = 0;
   std::optional<Requirement> slo;
@@ -58,9 +69,11 @@ struct PlanRecord {
   std::string wait;
   Nanos timeout = 0;
   RACKGAUGE_FIELDS(transport, uses_tcp, crosses_network, or_null(device), op, direct_access, sizes_bytes, threads, mode,
-                   depth, ops_per_s_per_thread, keyed("sweep_ops_per_s_per_thread", sweep), arrival, seed, slo, require,
-                   in_seconds(warmup), in_seconds(duration), in_seconds(sweep_duration), iters, repeat, metrics,
-                   explain, bw_only, bidirectional, reverse, peer, tuning, verify, wait, in_seconds(timeout))
+                   depth, ops_per_s_per_thread, keyed("sweep_ops_per_s_per_thread", sweep), if_set(ops_per_s),
+                   if_set(bytes_per_s), if_set(share_of_peak), if_set(sweep_bytes_per_s), if_set(sweep_share_of_peak),
+                   arrival, seed, slo, require, in_seconds(warmup), in_seconds(duration), in_seconds(sweep_duration),
+                   iters, repeat, metrics, explain, bw_only, bidirectional, reverse, peer, tuning, verify, wait,
+                   in_seconds(timeout))
 };
 
 // A step that marks a place on a curve, at the rate that it carried: the knee, or the highest rate within the SLO.

@@ -138,7 +138,9 @@ class RunJudge {
   std::vector<size_t> steps_to_judge(const Requirement& requirement, std::string& doubt) const {
     std::vector<size_t> steps;
     if (!run_.plan.searches()) {
-      for (size_t index = 0; index < run_.steps.size(); ++index) steps.push_back(index);
+      for (size_t index = 0; index < run_.steps.size(); ++index) {
+        if (!run_.plan.is_yardstick(run_.steps[index])) steps.push_back(index);
+      }
       return steps;
     }
     const size_t pass_length = std::max<size_t>(
@@ -207,6 +209,7 @@ class RunJudge {
   }
 
   std::string_view judged_words(Quantity quantity) const {
+    if (run_.plan.rates_follow_peak()) return "every paced step";
     if (!run_.plan.searches()) return "every step";
     if (run_.plan.slo) return "that rate";
     if (quantity == Quantity::kLoss) return "the highest rate below capacity";

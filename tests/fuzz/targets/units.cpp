@@ -1,9 +1,12 @@
-// Everything short that users type: quantities, limits, patterns, lists of CPUs and their ids.
+// Everything short that users type: quantities, sweeps, hosts, limits, patterns, lists of CPUs and their ids.
 #include "base/units.h"
 
 #include <cmath>
 
+#include "base/host_option.h"
 #include "base/topology.h"
+#include "bench/limits.h"
+#include "bench/load_syntax.h"
 #include "cpu/cpu_id.h"
 #include "fuzz/checks.h"
 #include "fuzz/targets.h"
@@ -32,6 +35,21 @@ void units(std::string_view input) {
   require_round_trip(input, parse_time, [](double time) { return format_time(time); });
   require_round_trip(input, parse_bandwidth, format_bandwidth);
   require_round_trip(input, parse_bandwidth, format_bit_rate);
+
+  for (const auto parse : {parse_rate_per_thread, parse_total_rate, parse_sweep}) {
+    if (Rates rates; accepts([&] { rates = parse(input); })) {
+      require(std::ranges::all_of(rates.values, [](double rate) { return rate > 0 && std::isfinite(rate); }),
+              "a rate is positive and finite");
+    }
+  }
+  if (std::vector<uint64_t> sizes; accepts([&] { sizes = parsers::sizes().parse(input); })) {
+    require(std::ranges::min(sizes) > 0 && std::ranges::max(sizes) <= limits::kMaxSize, "sizes are within the limits");
+    require(parsers::sizes().parse(parsers::sizes().format(sizes)) == sizes, "sizes read back");
+  }
+  if (HostAndPort parsed; accepts([&] { parsed = parsers::host_and_port(1).parse(input); }))
+    require(!parsed.host.empty() && parsed.port != 0, "a host has a name, and any port is in range");
+  if (SshTarget target; accepts([&] { target = parse_ssh_target(input); }))
+    require(!target.destination.empty() && !target.destination.starts_with('-'), "ssh takes no host for a flag");
 
   accepts([&] { Requirement::parse(input); });
   accepts([&] { Requirement::parse_slo(input); });

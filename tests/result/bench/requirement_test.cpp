@@ -45,6 +45,12 @@ TEST(Requirement, ALimitWithoutItsUnitIsRefused) {
   EXPECT_THAT(usage_error_of([] { Requirement::parse_slo("p99=50"); }), HasSubstr("unit"));
 }
 
+TEST(Requirement, AnEqualsSignIsAnUpperLimitAndOnlyForALatency) {
+  EXPECT_TRUE(Requirement::parse("p99=1h").met_by(known_step()));
+  EXPECT_TRUE(Requirement::parse("p99=1ns").missed_by(known_step()));
+  usage_error_of([] { Requirement::parse("bw=1GB/s"); });
+}
+
 TEST(Requirement, AShellThatAteTheSignIsExplained) {
   EXPECT_THAT(usage_error_of([] { Requirement::parse("bw"); }), HasSubstr("in quotes"));
   EXPECT_THAT(usage_error_of([] { Requirement::parse("jitter<1us"); }), HasSubstr("'jitter'"));

@@ -1,0 +1,85 @@
+#include "bench/peer_options.h"
+
+#include "base/address.h"
+#include "base/host_option.h"
+#include "bench/complete_plan.h"
+#include "bench/control/auth.h"
+#include "bench/limits.h"
+#include "transport/registry.h"
+
+namespace rackgauge {
+namespace {
+
+HostAndPort read_host(std::string_view text, bool over_ssh, PeerPlan& peer) {
+  const SshTarget target = over_ssh || text.find('@') != std::string_view::npos
+                               ? parse_ssh_target(text)
+                               : SshTarget{parsers::host_and_port(1).parse(text)};
+  if (!over_ssh && !target.destination.empty()) {
+    throw usage_error(fmt::format("'{}' has a user's name, which is for ssh", trim(text)),
+                      fmt::format("add --ssh; or, if 'rackgauge serve' runs there, write {}", target.server.host));
+  }
+  check_zone(target.server.host);
+  peer.ssh_destination = target.destination;
+  return target.server;
+}
+
+}  // namespace
+
+void add_peer_options(Options& options, Plan& plan) {
+  const Parser<const Transport*> transport = {
+      "NAME", [](std::string_view name) { return &find_named(transports(), name); },
+      [](const Transport* chosen) { return std::string(chosen == nullptr ? "" : chosen->name); }};
+  // What HOST may be depends on --ssh, so complete_peer_options() reads both.
+  const auto read_later = [](std::string_view) {};
+  options.group("Link");
+  options.add_action("HOST", "", "The other end: node7, 192.0.2.7:18601, [::1], fe80::1%eth0; with --ssh, user@node7",
+                     read_later);
+  options.add_action("--ssh", "", "Start the server on HOST through ssh, or through $RACKGAUGE_SSH, for this run only",
+                     read_later);
+  Option& chosen = options.add("--transport", plan.workload.transport, transport, list_names(transports()))
+                       .with_scope(Scope::kBothEnds);
+  if (plan.workload.transport == nullptr) chosen.with_default("shm; tcp when HOST is given");
+  options.add("--device", plan.device, parsers::text("NAME"),
+              "The adapter; for tcp, the interface that data leaves by");
+  options.add("--port", plan.peer.port, parsers::count(1, UINT16_MAX), "The server's port")
+      .with_default(fmt::format("{}; with --ssh, any free one", kDefaultPort));
+  add_token_option(options, "The secret shared with 'rackgauge serve' on HOST");
+  options
+      .add("--timeout", plan.workload.timeout, parsers::time(limits::kMinTimeout, limits::kMaxTimeout),
+           "Give up on a silent peer")
+      .with_scope(Scope::kBothEnds);
+}
+
+void complete_peer_options(Plan& plan, const Options& options) {
+  const bool over_ssh = options.given("--ssh");
+  refuse_if(over_ssh && !options.given("HOST"), "--ssh needs a HOST", "name the host to start the server on");
+  options.refuse_together("--ssh", "--token-file", "--ssh makes a token of its own, so leave out --token-file");
+  for (const std::string& text : options["HOST"].typed) {
+    HostAndPort server;
+    naming("HOST", [&] { server = read_host(text, over_ssh, plan.peer); });
+    plan.peer.host = server.host;
+    merge_port(plan.peer.port, server.port, "HOST");
+  }
+  plan.peer.token = read_token(options);
+}
+
+Parser<CpuList> parsers::cpus() {
+  return {"LIST", [](std::string_view text) {
+            CpuList chosen = parse_cpu_list(text);
+            check_cpus_are_ours(chosen);
+            return chosen;
+          }};
+}
+
+void add_token_option(Options& options, std::string help) {
+  options.add_action("--token-file", "FILE", std::move(help), [](std::string_view) {}).input();
+}
+
+std::string read_token(const Options& options) {
+  std::string token;
+  for (const std::string& file : options["--token-file"].typed)
+    naming("--token-file", [&] { token = control::read_token_file(file); });
+  return token;
+}
+
+}  // namespace rackgauge
