@@ -3,7 +3,9 @@
 
 // From better than the baseline, through the baseline, to the worst. Lightness falls with each step beyond it.
 const RAMP = [[-1, [110, 165, 220]], [0, [214, 230, 243]], [0.3, [253, 204, 122]], [0.65, [232, 104, 50]], [1, [150, 20, 40]]];
+// The cells keep their colours on a dark page.
 const FAILED_INK = "#11151b";
+const UNMEASURED_INK = '#fff';
 
 function shadeOf(badness) {
   const at = Math.max(Math.min(badness, 1), -1);
@@ -38,14 +40,18 @@ function drawHeatMap(figure, spec) {
   const placeOf = (rank) => Math.floor(rank / spec.block);
   const cells = new Map(spec.cells.map((each) => [placeOf(each[0]) * count + placeOf(each[1]), each]));
   const size = cell - (cell >= 12 ? 1 : 0);
+  box(UNMEASURED_INK, left, top, side, side);
   for (const [from, to, value, , failed] of spec.cells) {
     const [x, y] = [left + placeOf(to) * cell, top + placeOf(from) * cell];
     const badness = worse(value) / reach || 0;
     if (failed > 0) cross(x, y, size);
     else box(shadeOf(badness), x, y, size, size);
     if (failed > 0 || cell < 55) continue;
-    quantity(spec.unit, value).split(" ").forEach((word, row) =>
-      write(word, x + size / 2, y + size / 2 - 7 + 14 * row, "center", badness > 0.55 ? "#fff" : cssValue("--ink")));
+    quantity(spec.unit, value)
+        .split(' ')
+        .forEach(
+            (word, row) =>
+                write(word, x + size / 2, y + size / 2 - 7 + 14 * row, 'center', badness > 0.55 ? '#fff' : FAILED_INK));
   }
   ctx.strokeStyle = cssValue("--rule");
   ctx.strokeRect(left - 0.5, top - 0.5, side + 1, side + 1);
@@ -78,6 +84,7 @@ function drawHeatMap(figure, spec) {
     }
   }
   const keyLeft = left + keyWidth + 52;
+  box(UNMEASURED_INK, keyLeft - 1, keyTop - 1, 13, 30);
   cross(keyLeft, keyTop, 11);
   ctx.strokeRect(keyLeft + 0.5, keyTop + 17.5, 10, 10);
   box(cssValue("--bad"), keyLeft, keyTop + 37, 11, 5);

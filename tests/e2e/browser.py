@@ -91,6 +91,12 @@ class Browser:
     def resize(self, width, height):
         self.call("Emulation.setDeviceMetricsOverride", width=width, height=height, deviceScaleFactor=1, mobile=False)
 
+    def emulate(self, media="", scheme="light"):
+        self.call(
+            "Emulation.setEmulatedMedia", media=media, features=[{"name": "prefers-color-scheme", "value": scheme}]
+        )
+        self.settle()
+
     def evaluate(self, expression):
         answer = self.call("Runtime.evaluate", expression=expression, returnByValue=True, awaitPromise=True)
         assert "exceptionDetails" not in answer, answer
@@ -99,9 +105,9 @@ class Browser:
     def settle(self):
         self.evaluate("new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))")
 
-    def open(self, path):
+    def open(self, path, fragment=""):
         self.events, self.url = [], path.as_uri()
-        self.call("Page.navigate", url=self.url)
+        self.call("Page.navigate", url=self.url + fragment)
         while not self.seen("Page.loadEventFired"):
             self.receive()
         self.settle()

@@ -60,6 +60,21 @@ def sweep(slowness=1, host="node1", **more):
     } | more
 
 
+def quiet_sweep(**more):
+    """Over a network, and out of order: unpaced, an overload, and then sweep()'s first three with quiet figures."""
+    flat = [
+        step(n * 102_400, 1000 * n, quiet={"share": 0.75, "ops": 1000, "response_ns": times(500 * n)})
+        for n in (3, 1, 2)
+    ]
+    full = [
+        step(409_600, 10**6, target_ops_per_s=None, role="peak"),
+        step(409_600, 10**8, target_ops_per_s=500_000, flags=["saturated", "generator-bound"]),
+    ]
+    plan = {"transport": "tcp", "op": "echo", "sweep_ops_per_s_per_thread": "auto"}
+    knee = {"ops_per_s": 307_200, "ops_per_s_low": 256_000, "ops_per_s_high": 358_400}
+    return sweep(steps=full + flat, plan=plan, knee=knee) | more
+
+
 def mesh(count, rounds=None, slow=None, failed=None, host="node"):
     """Every pair carries 1 GiB/s, but those of the slow rank a quarter of that."""
 

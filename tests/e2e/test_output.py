@@ -65,7 +65,7 @@ def test_the_main_job_ends_with_the_curve(tmp_path):
     assert len(re.findall(r"^ +\d+ +64 B ", out, re.MULTILINE)) == len(result["steps"]) >= 9
     assert "Response time against achieved bandwidth" in out
     blames = result["explained_step"] is not None and result["steps"][result["explained_step"]]["tail"] is not None
-    assert out.splitlines()[-3 if blames else -1].startswith("Knee: " if result["knee"] else "No knee: ")
+    assert re.match(r"Peak: .*\n" + ("Knee: " if result["knee"] else "No knee: "), out.split("\n\n")[-1])
     assert ("% of the tail: " in out) == blames
     assert result["outcome"] is None
 

@@ -2,11 +2,12 @@
 
 import json
 import math
+import re
 import signal
 
 import pytest
 from harness import BRIEF, Process, bench, free_port, run
-from pages import HOSTILE, MIB, UNIX_S, Page, mesh, report, sample, save, step, sweep
+from pages import HOSTILE, MIB, UNIX_S, Page, mesh, quiet_sweep, report, sample, save, step, sweep, times
 from rgp_files import Capture, info, timed_stream
 
 CURVE = "Bandwidth against latency"
@@ -30,6 +31,93 @@ def test_the_documented_keys_are_enough(tmp_path):
     percentiles = page.line("Percentiles", "307k/s (step 3)")
     assert percentiles["x"] == pytest.approx([0, math.log10(2), 1, 2, 3, 4, 5, math.log10(307_200)], rel=1e-4)
     assert percentiles["y"] == [1500, 3000, 6000, 12_000, 24_000, 48_000, 96_000, 192_000]
+
+
+def test_a_sweep_leads_with_its_answer_and_has_both_curves(tmp_path):
+    page = report(tmp_path, quiet_sweep())
+    answer = page.text[: page.text.index(CURVE)]
+    assert "Knee: 307k ops/s, 300 MiB/s (2.52 Gbit/s); 90% interval 256k to 358k ops/s" in answer
+    assert "Peak: 410k ops/s, 400 MiB/s (3.36 Gbit/s)" in answer
+    assert "quiet p50 1.50 us quiet p99 6.00 us quiet share 75%" in answer
+    assert page.line(CURVE, "quiet p99")["y"] == [2000, 4000, 6000]
+    assert page.line(CURVE, "p99")["y"] == [4000, 8000, 12_000, 4e8]
+    [band] = page.figures[CURVE]["bands"]
+    assert (band["from"], band["to"]) == pytest.approx((250 * MIB, 350 * MIB), rel=1e-4)
+    assert re.findall(r"(\d) 1 KiB \S+ \S+ \S+ [MG]bit/s", page.text) == list("45321")
+
+
+def test_a_line_over_time_breaks_between_turns(tmp_path):
+    intervals = [{"start_s": start, "ops": 50} for start in (0, 0.25, 2, 4)]
+    page = report(tmp_path, sweep(steps=[step(200, 1000, turns=3, intervals=intervals)], knee=None))
+    line = page.line("completed", "")
+    assert line["y"] == [200, 200, None, 200, None, 200]
+    assert line["x"][-1] == 4.125
+
+
+def test_the_unfinished_step_is_never_the_highest(tmp_path):
+    stopped = {"status": "interrupted", "plan": {"slo": "p99=1ms"}, "knee": None}
+    for rate in (40_960, 4_096_000):
+        page = report(tmp_path, sweep(**stopped, unfinished_step=step(rate, 1000)))
+        assert "Highest bandwidth: 410k ops/s, 400 MiB/s" in page.text
+
+
+def test_a_missed_slo_is_shown_with_the_step_that_missed(tmp_path):
+    curves = [
+        {"size_bytes": 4 * MIB, "first_step": 0, "step_count": 1, "slo": {}},
+        {"size_bytes": 64, "first_step": 1, "step_count": 1, "slo": {"step": 1}},
+    ]
+    steps = [step(10, 900_000, 4 * MIB), step(1000, 20_000, 64)]
+    page = report(tmp_path, sweep(plan={"slo": "p50=300us"}, steps=steps, curves=curves, knee=None))
+    assert "No rate keeps p50=300us at 4 MiB" in page.text
+    assert "step 1 size 4 MiB rate 10 ops/s bandwidth 40.0 MiB/s p50 900 us" in page.text
+
+
+def test_a_bench_page_says_what_the_terminal_does(tmp_path):
+    sides = [{"from": "client", "ops_per_s": 9216}, {"from": "server", "ops_per_s": 1024}]
+    behind = step(10_240, 10**6, service_ns=times(1000), directions=sides)
+    curves = [{"size_bytes": 1024, "knee": {"step": 0}}, {"size_bytes": 64, "knee_reason": "it never bent"}]
+    plan = {"bidirectional": True, "verify": True, "sweep_ops_per_s_per_thread": [10_240]}
+    page = report(tmp_path, sweep(plan=plan, steps=[behind, step(10_240, 1000, 64)], curves=curves))
+    shown = " ".join(run(f"show {tmp_path}/a.json").out.split())
+    for words in (
+        "in both directions, verified",
+        "No knee at 64 B: it never bent",
+        "p99 is 4.00 ms from when an operation was due",
+        "client -> server 9.22k 9.00 MiB/s",
+        "server -> client 1.02k 1.00 MiB/s",
+    ):
+        assert words in shown and words in page.text
+
+
+def test_pages_of_stat_and_a_capture_say_what_the_terminal_does(tmp_path):
+    command = {"words": ["true"], "exit_status": 137, "signal": 9, "user_s": 1.5, "system_s": 0.25}
+    stat = {"schema": "rackgauge.stat/1", "status": "ok", "command": command}
+    summary = info(save(tmp_path, "frame", bytes(Capture().stream(timed_stream()))))
+    summary["stalls"]["issue"] = {"count": 7, "cycles": 4242}
+    page = report(tmp_path, stat, summary)
+    assert "took 1.50 s in user mode and 250 ms in the kernel, and was ended by signal 9" in page.text
+    assert "Stalls Kind Count Cycles issue 7 4242" in page.text
+    for line in run(f"show {tmp_path}/b.json").out.split("\n\n")[0].splitlines()[1:]:
+        assert " ".join(line.split()).replace("Device", "GPU") in page.text
+
+
+def test_an_overlay_gives_the_differences_and_puts_a_failure_first(tmp_path):
+    failed = sweep(slowness=2, knee={"ops_per_s": 204_800}, outcome="fail", outcome_reason="it was slow")
+    page = report(tmp_path, sweep(), failed)
+    assert page.text.index("Fail: it was slow") < page.text.index("Knee: 307k")
+    assert "Figure a.json b.json Change" in page.text
+    assert "1 KiB knee 300 MiB/s 200 MiB/s -33.3%" in page.text
+    assert "1 KiB, 102k ops/s p99 4.00 us 8.00 us +100.0%" in page.text
+
+
+def test_no_colour_means_both_a_run_and_an_end(tmp_path):
+    result = sweep()
+    for each in result["steps"]:
+        each["tail"]["stalls"] = [{"cause": cause, "length_ns": 1000} for cause in ("client", "server", "link")]
+    page = report(tmp_path, *[result] * 8)
+    runs = {line["colour"] for line in page.figures[CURVE]["lines"]}
+    ends = {line["colour"] for line in page.figures[OVER_TIME]["lines"] if line["stroke"] == "stalls"}
+    assert (len(runs), len(ends), runs & ends) == (8, 3, set())
 
 
 def test_results_overlay_under_names_that_tell_them_apart(tmp_path):

@@ -7,7 +7,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from browser import Browser
 from harness import bench
-from pages import HOSTILE, MIB, mesh, report, sample, save, sweep
+from pages import HOSTILE, MIB, mesh, quiet_sweep, report, sample, save, sweep
 from rgp_files import Capture, timed_stream
 
 pytestmark = pytest.mark.browser
@@ -16,10 +16,22 @@ CURVE = "Bandwidth against latency"
 UNIT = re.compile(r"\b([num]?s|min|h|([KMG]i)?B|rank|threads)\b|%")
 
 
+# The elements that are wider than the room for them.
+CUT_OFF = """[document.documentElement, ...document.querySelectorAll(".scroll")]
+  .filter((box) => box.scrollWidth > box.clientWidth + 1).map((box) => box.innerText.slice(0, 60))"""
+
+
 @pytest.fixture(scope="module")
-def browser(tmp_path_factory):
+def chromium(tmp_path_factory):
     with Browser(tmp_path_factory.mktemp("profile")) as running:
         yield running
+
+
+@pytest.fixture
+def browser(chromium):
+    chromium.resize(1280, 900)
+    chromium.emulate()
+    return chromium
 
 
 def faults_of(browser):
@@ -98,6 +110,75 @@ def test_a_click_shows_another_step(browser, tmp_path):
     browser.evaluate("document.querySelector('td a[href$=step3]').click()")
     assert shown() == 12_000
     assert faults_of(browser) == {}
+
+
+def test_an_overload_does_not_stretch_the_axis(browser, tmp_path):
+    curve = browser.open(report(tmp_path, quiet_sweep()).path).charts[0]
+    assert faults_of(browser) == {}
+    assert 12_000 < curve["axes"]["y"]["max"] < 50_000
+    assert "Gbit/s" in curve["axes"]["x"]["title"]
+
+
+def test_a_step_has_an_address_and_back_stays_on_the_page(browser, tmp_path):
+    def after(action):
+        browser.evaluate(f"new Promise((done) => {{ addEventListener('hashchange', done); {action}; }}).then(() => 0)")
+        return browser.evaluate("[location.hash, document.querySelector('.picker').dataset.shown]")
+
+    path = report(tmp_path, sweep()).path
+    browser.open(path)
+    assert after("document.querySelector('td a[href$=step1]').click()") == ["#run1-step1", "run1-step1"]
+    assert after("document.querySelector('td a[href$=step2]').click()") == ["#run1-step2", "run1-step2"]
+    assert after("history.back()") == ["#run1-step1", "run1-step1"]
+    assert after("history.back()") == ["", "run1-step3"]
+    browser.open(save(tmp_path, "sent.html", path.read_text()), "#run1-step4")
+    assert browser.evaluate("Chart.getChart(document.querySelector('.stage canvas')).data.datasets[1].data[0].y") == 2e6
+
+
+def test_a_page_and_its_charts_follow_dark_mode_but_not_onto_paper(browser, tmp_path):
+    def lightness():
+        paper, grid = browser.evaluate("""[getComputedStyle(document.querySelector("section")).backgroundColor,
+          Chart.getChart(document.querySelector(".plot canvas")).options.scales.y.grid.color]""")
+        return int(re.findall(r"\d+", paper)[0]) > 128, int(grid[1:3], 16) > 128
+
+    browser.open(every_kind(tmp_path, "node").path)
+    assert lightness() == (True, True)
+    browser.emulate(scheme="dark")
+    assert lightness() == (False, False)
+    assert browser.evaluate("document.querySelectorAll('figure:has(.legend + .legend)').length") == 0
+    browser.emulate("print", "dark")
+    assert lightness() == (True, True)
+    assert faults_of(browser) == {}
+
+
+def crowded(folder):
+    """Five results, among them the widest table of steps and a suspect with a long reason."""
+    sides = [{"from": end, "ops_per_s": 51_200, "response_ns": {"p50": 1000}} for end in ("client", "server")]
+    wide = quiet_sweep(missed=[{"step": 1, "require": "p99.99<200us"}])
+    for each in wide["steps"]:
+        each["directions"] = sides
+    rack = mesh(4, slow=1, failed=(2, 3), host="gpu-r00-n011.cluster.example.com")
+    rack["suspects"][0]["reason"] = "a quarter of the fleet's bandwidth, with 3 of 3 partners and in 3 of 3 retests"
+    return report(folder, wide, sweep(), sweep(2), sweep(3, host="last"), rack).path
+
+
+def test_nothing_scrolls_sideways_on_a_phone(browser, tmp_path):
+    browser.resize(390, 800)
+    browser.open(crowded(tmp_path)).evaluate("document.querySelectorAll('details').forEach((each) => each.open = true)")
+    assert browser.evaluate(CUT_OFF) == []
+
+
+def test_a_portrait_page_prints_everything(browser, tmp_path):
+    browser.open(crowded(tmp_path))
+    folded = ("in 3 of 3 retests", "Client\nlast")
+    assert folded[1] not in browser.text
+    browser.evaluate("dispatchEvent(new Event('beforeprint'))")
+    browser.resize(700, 1000)  # A4, less its margins.
+    browser.emulate("print")
+    assert browser.evaluate(CUT_OFF) == []
+    assert all(words in browser.text for words in (*folded, "missed p99.99<200us", "saturated", "knee"))
+    assert browser.evaluate("document.querySelectorAll('details:not([open])').length") == 0
+    browser.evaluate("dispatchEvent(new Event('afterprint'))")
+    assert browser.evaluate("document.querySelectorAll('details[open], .parts > :not(.picker)').length") == 0
 
 
 @pytest.mark.parametrize("count", [2, 4096])

@@ -73,6 +73,14 @@ def test_a_step_with_its_stalls_and_intervals(merge):
     assert trace.counters["server page_faults"][0] == (UP, 8)
 
 
+def test_a_step_in_turns_is_drawn_with_its_pauses(merge):
+    intervals = [{"start_s": start, "length_s": 0.25, "ops": 25} for start in (0, 0.25, 2, 4)]
+    _, trace = merge(measured(turns=3, intervals=intervals))
+    assert trace.slices["step"] == [("step 1: 64 B, 1 thread, unpaced, in 3 turns", UP, 4250 * MS)]
+    assert [row[1:] for row in trace.slices["turn"]] == [(UP, 500 * MS), (UP + 2 * S, 250 * MS), (UP + 4 * S, 250 * MS)]
+    assert [time - UP for time, rate in trace.counters["Rate"] if rate == 0] == [500 * MS, 2250 * MS, 4250 * MS]
+
+
 def test_one_boot_meets_on_the_monotonic_clock_and_other_hosts_on_the_wall_clock(merge):
     # The wall clock of host a was set back by an hour in between.
     ours = sample(UP + 7 * S, NOW - 3600 * S, ours=1)

@@ -35,7 +35,13 @@ std::optional<double> weight_of(Flag flag, const StepResult& step) {
   return flag == Flag::kSaturated ? step.shortfall : -static_cast<double>(step.ops);
 }
 
-std::string explain(Remark remark, const StepResult& step) {
+// The flag that sets how long the step was.
+std::string_view length_flag(const PlanRecord& plan, const StepResult& step) {
+  if (plan.iters) return "--iters";
+  return plan.is_single() || step.request.role == StepRole::kConfirm ? "--duration" : "--sweep-duration";
+}
+
+std::string explain(Remark remark, const StepResult& step, std::string_view length) {
   switch (remark) {
     case Remark::kUneven:
       return fmt::format(
@@ -48,13 +54,13 @@ std::string explain(Remark remark, const StepResult& step) {
           "be sent, behind a stall or a full queue.",
           format_time(step.response().p99.value_or(0)), format_time(step.service().p99.value_or(0)));
     case Remark::kShortWindow:
-      return fmt::format("only {} were measured, in which one interruption can decide the result. Run longer.",
-                         format_time(step.window));
+      return fmt::format("only {} were measured, in which one interruption can decide the result. Raise {}.",
+                         format_time(step.window), length);
   }
   return {};
 }
 
-std::string explain(Flag flag, const StepResult& step) {
+std::string explain(Flag flag, const StepResult& step, std::string_view length) {
   switch (flag) {
     case Flag::kSaturated:
       return fmt::format("operations fell due faster than they were carried. At worst {}{}.", describe_shortfall(step),
@@ -64,9 +70,10 @@ std::string explain(Flag flag, const StepResult& step) {
              "the bytes). More --threads offer more.";
     case Flag::kFewSamples:
       if (step.ops_per_s == 0)
-        return "at worst no operation completed, which leaves no samples. Run longer, or at a higher rate.";
-      return fmt::format("{}, so the high percentiles only repeat the maximum. Run longer.",
-                         step.ops > 0 ? "as few as " + counted(step.ops, "operation") : "there were few operations");
+        return fmt::format("at worst no operation completed, which leaves no samples. Raise {}, or the rate.", length);
+      return fmt::format("{}, so the high percentiles only repeat the maximum. Raise {}.",
+                         step.ops > 0 ? "as few as " + counted(step.ops, "operation") : "there were few operations",
+                         length);
     case Flag::kOversubscribed:
       return "workers outnumber their CPUs and take turns, so the times include waiting for a CPU. Use fewer --threads "
              "or more CPUs; beside other busy programs, add --wait sleep.";
@@ -94,7 +101,8 @@ void add_explanation(BenchResult& run, const Named<FlagOrRemark>& topic, size_t 
     if (weight > heaviest) heaviest = weight, worst = index;
   }
   if (!heaviest) return;
-  explanation.text = explain(topic.value, run.started_step(worst));
+  const StepResult& step = run.started_step(worst);
+  explanation.text = explain(topic.value, step, length_flag(run.plan, step));
   run.explanations.push_back(std::move(explanation));
 }
 
@@ -128,11 +136,12 @@ FocusStep focus_step(const BenchResult& run) {
     if (const std::optional<size_t> step = curve.slo_step()) return {*step, Reason::kSlo};
     if (const std::optional<size_t> step = curve.knee_step()) return {*step, Reason::kKnee};
   }
-  const auto merit = [](const StepResult& step) {
-    return std::tuple(step.is_typical, step.kept_up(), if_known(step.bytes_per_s));
+  const auto is_candidate = [&](const StepResult& step) { return step.is_typical && !run.plan.is_yardstick(step); };
+  const auto merit = [&](const StepResult& step) {
+    return std::tuple(is_candidate(step), step.kept_up(), if_known(step.bytes_per_s));
   };
   const size_t best = std::ranges::max_element(run.steps, {}, merit) - run.steps.begin();
-  const bool has_choice = std::ranges::count_if(run.steps, &StepResult::is_typical) > 1;
+  const bool has_choice = std::ranges::count_if(run.steps, is_candidate) > 1;
   return {best, has_choice ? Reason::kHighestBandwidth : Reason::kOnlyLoad};
 }
 
@@ -140,6 +149,8 @@ std::string summarise_focus(const BenchResult& run, const FocusStep& focus) {
   const StepResult& step = run.started_step(focus.step);
   std::string text = if_known(step.ops_per_s) ? format_rate(step.ops_per_s) + " ops/s" : "An unknown rate";
   if (if_known(step.bytes_per_s)) text += ", " + format_bandwidth(step.bytes_per_s);
+  if (if_known(step.bytes_per_s) && run.plan.crosses_network == true)
+    text += fmt::format(" ({})", format_bit_rate(step.bytes_per_s));
   if (const std::optional<double> p99 = step.response().p99) text += ", with a p99 of " + format_time(*p99);
   if (focus.repeats > 1) text += fmt::format(" (the median of {} repeats)", focus.repeats);
   if (focus.reason == FocusStep::Reason::kOnlyLoad) return text;
@@ -191,6 +202,24 @@ void choose_focus(BenchResult& run) {
   if (focus.reason >= FocusStep::Reason::kOnlyLoad) focus.summary = summarise_focus(run, focus);
 }
 
+// A step that fell behind may have drawn on a shaper's burst in each of its turns, so it counts only where no step ran
+// unpaced.
+std::optional<CurveMarker> find_peak(const BenchResult& run, const Curve& curve) {
+  if (!run.is_searched(curve)) return std::nullopt;
+  const auto is_candidate = [&](const StepResult& step) {
+    return step.request.size == curve.size && step.is_typical && if_known(step.ops_per_s);
+  };
+  const bool has_unpaced =
+      std::ranges::any_of(run.steps, [&](const StepResult& step) { return is_candidate(step) && !step.is_paced(); });
+  std::optional<size_t> best;
+  for (size_t index = 0; index < run.steps.size(); ++index) {
+    const StepResult& step = run.steps[index];
+    if (!is_candidate(step) || (has_unpaced && step.is_paced() && !step.kept_up())) continue;
+    if (!best || step.ops_per_s > run.steps[*best].ops_per_s) best = index;
+  }
+  return best ? std::optional(CurveMarker::at(run.steps, *best)) : std::nullopt;
+}
+
 void describe_counters(BenchResult& run, Better of_counts) {
   run.counter_info.clear();
   for (const bool are_metrics : {false, true}) {
@@ -221,6 +250,7 @@ void analyse(BenchResult& result) {
   judge_run(result);
   explain_steps(result);
   choose_focus(result);
+  for (Curve& curve : result.curves) curve.peak = find_peak(result, curve);
   // Every count that we take is of a cost or of a fault.
   describe_counters(result, Better::kLower);
 }

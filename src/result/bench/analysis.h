@@ -19,6 +19,9 @@ void explain_steps(BenchResult& run);
 // Sets the steps' `is_typical`, and `focus`.
 void choose_focus(BenchResult& run);
 
+// The `peak` of a curve. It reads the steps' `is_typical`.
+std::optional<CurveMarker> find_peak(const BenchResult& run, const Curve& curve);
+
 // Sets `counter_info`. `of_counts` is the direction of every counter that is not a metric.
 void describe_counters(BenchResult& run, Better of_counts);
 

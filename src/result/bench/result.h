@@ -103,6 +103,7 @@ struct SloResult {
 struct Curve {
   std::optional<size_t> knee_step() const { return knee ? knee->step : std::nullopt; }
   std::optional<size_t> slo_step() const { return slo ? slo->marker.step : std::nullopt; }
+  std::optional<size_t> peak_step() const { return peak ? peak->step : std::nullopt; }
   bool missed_slo() const { return slo && !slo->marker.ops_per_s; }
   size_t last_step() const { return first_step + step_count - 1; }
 
@@ -113,7 +114,9 @@ struct Curve {
   std::string knee_reason;        // Why there is no knee.
   bool knee_is_obscured = false;  // By steps that were disturbed.
   std::optional<SloResult> slo;
-  RACKGAUGE_FIELDS(keyed("size_bytes", size), first_step, step_count, knee, or_null(knee_reason), knee_is_obscured, slo)
+  std::optional<CurveMarker> peak;  // The most that was carried. The analysis sets it, for a sweep or a search.
+  RACKGAUGE_FIELDS(keyed("size_bytes", size), first_step, step_count, knee, or_null(knee_reason), knee_is_obscured, slo,
+                   peak)
 };
 
 // A step that missed a requirement.
@@ -175,6 +178,9 @@ struct BenchResult : Envelope, Judgement {
   std::span<const StepResult> steps_of(const Curve& curve) const {
     return std::span(steps).subspan(curve.first_step, curve.step_count);
   }
+  // Whether a knee or an SLO was looked for, in one curve or in any. A file from elsewhere may have one without a plan.
+  bool is_searched(const Curve& curve) const { return !plan.is_single() || curve.knee || curve.slo; }
+  bool varies_rate() const { return !plan.is_single() || knee || slo; }
   // These two count the unfinished step too, as the last.
   size_t started_steps() const { return steps.size() + (unfinished_step ? 1 : 0); }
   const StepResult& started_step(size_t index) const { return index < steps.size() ? steps[index] : *unfinished_step; }

@@ -20,7 +20,37 @@ std::string step_csv_row(const BenchResult& run, size_t index) {
   }
   const bool is_knee = std::ranges::any_of(run.curves, [&](const Curve& curve) { return curve.knee_step() == index; });
   const std::string_view mark = index < run.steps.size() ? "" : step.flags.empty() ? "unfinished" : "unfinished ";
-  return line + fmt::format(",{:d},{}{}\n", is_knee, mark, flag_names(step));
+  line += fmt::format(",{:d},{}{},{}", is_knee, mark, flag_names(step), step.turns);
+  for (const auto& [name, end] : kRunEnds) {
+    const auto direction = std::ranges::find(step.directions, end, &DirectionResult::from);
+    line += ',' + (direction == step.directions.end() ? "" : csv_cell(if_known(direction->bytes_per_s)));
+  }
+  line += step.quiet ? fmt::format(",{},{}", step.quiet->share, step.quiet->ops) : ",,";
+  for (const std::optional<double> value : step.quiet.value_or(Quiet()).response_ns.all())
+    line += ',' + csv_cell(value);
+  return line + '\n';
+}
+
+// An interval of a step, or the step alone if it has none.
+struct LogEntry {
+  Nanos monotonic;
+  size_t step;
+  const IntervalResult* interval;
+};
+
+// Readers of a log expect it in the order of time, in which the turns of a sweep's steps interleave.
+std::vector<LogEntry> log_entries(const BenchResult& run) {
+  std::vector<LogEntry> entries;
+  bool has_turns = false;
+  for (size_t index = 0; index < run.started_steps(); ++index) {
+    const StepResult& step = run.started_step(index);
+    const Nanos start = step.start_monotonic.value_or(kNever);
+    has_turns |= step.turns > 1;
+    if (step.intervals.empty()) entries.push_back({start, index, nullptr});
+    for (const IntervalResult& interval : step.intervals) entries.push_back({start + interval.start, index, &interval});
+  }
+  if (has_turns) std::ranges::stable_sort(entries, {}, &LogEntry::monotonic);
+  return entries;
 }
 
 }  // namespace
@@ -32,7 +62,9 @@ void write_csv(const BenchResult& result, const Sink& sink) {
   for (const std::string_view time : {"response", "service", "lag"}) {
     for (const std::string_view statistic : kStatisticNames) text += fmt::format(",{}_{}_ns", time, statistic);
   }
-  text += ",knee,flags\n";
+  text += ",knee,flags,turns,from_client_bytes_per_s,from_server_bytes_per_s,quiet_share,quiet_ops";
+  for (const std::string_view statistic : kStatisticNames) text += fmt::format(",quiet_response_{}_ns", statistic);
+  text += '\n';
   for (size_t index = 0; index < result.started_steps(); ++index) text += step_csv_row(result, index);
   sink(text);
 }
@@ -46,18 +78,21 @@ void write_interval_log(const BenchResult& result, const Sink& sink) {
                   "#[BaseTime: {0:.3f} (seconds since epoch)]\n"
                   "\"StartTimestamp\",\"Interval_Length\",\"Interval_Max\",\"Interval_Compressed_Histogram\"\n",
                   to_seconds(base), fmt::gmtime(base / kSecond)));
-  for (size_t index = 0; index < result.started_steps(); ++index) {
+  Buffer out(sink);
+  for (std::optional<size_t> last; const auto& [monotonic, index, interval] : log_entries(result)) {
     const StepResult& step = result.started_step(index);
-    std::string text = fmt::format("#[Step {}: {} bytes, {}]\n", index + 1, step.request.size,
-                                   step.target_ops_per_s ? fmt::format("{} ops/s", *step.target_ops_per_s) : "unpaced");
-    for (const IntervalResult& interval : step.intervals) {
-      // The maximum is in milliseconds, as Java's writer has it.
-      text += fmt::format("{:.3f},{:.3f},{:.3f},{}\n", to_seconds(step.start_unix.value_or(0) - base + interval.start),
-                          to_seconds(interval.length), static_cast<double>(interval.max_ns.value_or(0)) / kMillisecond,
-                          interval.encoded_response);
+    if (std::exchange(last, index) != index) {
+      out.append(fmt::format("#[Step {}: {} bytes, {}]\n", index + 1, step.request.size,
+                             step.target_ops_per_s ? fmt::format("{} ops/s", *step.target_ops_per_s) : "unpaced"));
     }
-    sink(text);
+    if (interval == nullptr) continue;
+    // The maximum is in milliseconds, as Java's writer has it.
+    out.append(
+        fmt::format("{:.3f},{:.3f},{:.3f},{}\n", to_seconds(step.start_unix.value_or(0) - base + interval->start),
+                    to_seconds(interval->length), static_cast<double>(interval->max_ns.value_or(0)) / kMillisecond,
+                    interval->encoded_response));
   }
+  out.flush();
 }
 
 void write_csv(const MeshResult& result, const Sink& sink) {

@@ -1,6 +1,7 @@
 
 #include "view/html/plot.h"
 #include "view/html/sections.h"
+#include "view/text/print.h"
 
 namespace rackgauge::html {
 namespace {
@@ -16,12 +17,6 @@ std::string short_name(const std::string& name) {
 std::string whole_text(std::optional<uint64_t> count) { return count ? std::to_string(*count) : ""; }
 
 std::string hz_text(std::optional<uint64_t> hz) { return hz ? number_text(*hz / 1e6) + " MHz" : ""; }
-
-std::string clock_text(const RgpClock& clock) {
-  const std::string origin(clock.origin ? name_of(rgp::kClockOrigins, *clock.origin) : "");
-  return joined(
-      {joined({hz_text(clock.hz), origin}), with_unit(hz_text(clock.recovered_hz), "recovered from the trace")}, "; ");
-}
 
 // The listed dispatches that a page has room for.
 struct LongestDispatches {
@@ -80,20 +75,23 @@ Html event_table(const std::vector<RgpEvent>& events, double origin) {
 Html pipeline_table(const std::vector<RgpPipeline>& pipelines) {
   Nanos longest = 1;
   for (const RgpPipeline& row : pipelines) longest = std::max(longest, row.total.duration_ns.value_or(0));
-  Table table({"*Name", ">Count", ">Total", ""}, kMostRows);
+  Table table({"*Name", "Hash", ">Count", ">Total", ""}, kMostRows);
   for (const auto& [name, hash, total] : pipelines) {
     if (!total.duration_ns) continue;
-    table.add({name, whole_text(total.count), time_text(total.duration_ns),
+    table.add({name, hash, whole_text(total.count), time_text(total.duration_ns),
                bar(static_cast<double>(*total.duration_ns) / longest)});
   }
   return table.html();
 }
 
 Html stream_table(const std::vector<RgpStream>& streams) {
-  Table table({">Engine", ">Waves", ">Cycles", ">Busy cycles", ">Peak waves", ">Occupancy"}, kMostRows);
+  Table table(
+      {">Engine", "Tokens", ">Bytes", ">Waves", ">Cycles", ">Busy cycles", ">Peak waves", ">Mean waves", ">Occupancy"},
+      kMostRows);
   for (const RgpStream& stream : streams) {
-    table.add({whole_text(stream.shader_engine), whole_text(stream.waves), number_text(stream.last_cycle),
-               number_text(stream.busy_cycles), whole_text(stream.peak_waves), percent_text(stream.occupancy)});
+    table.add({whole_text(stream.shader_engine), stream.generation, number_text(stream.size_bytes),
+               whole_text(stream.waves), number_text(stream.last_cycle), number_text(stream.busy_cycles),
+               whole_text(stream.peak_waves), number_text(stream.mean_waves), percent_text(stream.occupancy)});
   }
   return table.html();
 }
@@ -105,21 +103,32 @@ Html instruction_table(const RgpSummary& capture) {
   return table.html();
 }
 
+Html gpu_stall_table(const RgpStalls& stalls) {
+  Table table({"Kind", ">Count", ">Cycles"});
+  for (const auto& [name, stall] :
+       {std::pair("issue", stalls.issue), {"trace", stalls.trace}, {"power", stalls.power}}) {
+    if (stall.count != 0) table.add({name, stall.count, whole_text(stall.cycles)});
+  }
+  return table.html();
+}
+
 Html counter_table(const std::vector<RgpCounter>& counters) {
-  Table table({"*Name", ">Lowest", ">Mean", ">Highest", "Unit"});
+  Table table({"*Name", ">Samples", ">Lowest", ">Mean", ">Highest", "Unit"});
   for (const RgpCounter& row : counters)
-    table.add({row.name, number_text(row.min), number_text(row.mean), number_text(row.max), row.unit});
+    table.add({row.name, whole_text(row.samples), number_text(row.min), number_text(row.mean), number_text(row.max),
+               row.unit});
   return table.html();
 }
 
 void add_problems(Verdict& verdict, const RgpSummary& capture) {
-  Table table({"", ">Offset", "*Problem", "*Remedy"}, kMostRows);
+  Table table({"", ">Offset", "*Problem", "Rule", "*Remedy"}, kMostRows);
   for (const RgpProblem& problem : capture.problems) {
     const Tone tone = problem.severity == Severity::kError ? Tone::kBad : Tone::kCaution;
     verdict.tone = std::min(verdict.tone, tone);
     verdict.outcome = verdict.tone == Tone::kBad ? "Has errors" : "Has warnings";
     table.add({tag(tone, name_of(kSeverities, problem.severity)), whole_text(problem.offset), problem.message,
-               problem.remedy});
+               problem.rule, problem.remedy});
+    if (problem.omitted_after > 0) table.add_part({"", "", fmt::format("and {} more", problem.omitted_after)});
   }
   if (capture.timing.fixed_clock && capture.timing.fixed_clock->source == rgp::ClockSource::kAssumed)
     verdict.details += paragraph("The shader clock is unknown and was assumed, so the times are only relative.");
@@ -149,21 +158,20 @@ void add_capture(Page& page, const std::string& name, const RgpSummary& capture,
   verdict.apply_status(status, error);
   page.add(std::move(verdict));
 
-  Html section = columns({draw(dispatch_plot(listed, capture.dispatches_omitted)),
-                          titled("Longest dispatches and draws", event_table(longest, listed.origin)),
-                          titled("Time by pipeline", pipeline_table(capture.pipelines)),
-                          titled("Longest barriers", event_table(capture.longest_barriers, listed.origin)),
-                          titled("Longest user regions", event_table(capture.longest_user_regions, listed.origin)),
-                          titled("Waves and occupancy", stream_table(capture.streams)),
-                          titled("Instruction mix, of the units that were traced", instruction_table(capture)),
-                          titled("Counters", counter_table(capture.counters))});
-  const std::string gpu = joined({device.name, device.generation,
-                                  device.shader_engines == 0 ? "" : counted(device.shader_engines, "shader engine"),
-                                  device.memory_bytes == 0 ? "" : size_text(device.memory_bytes)});
-  section += titled("Machine", list_of({{"GPU", gpu},
-                                        {"Shader clock", clock_text(capture.clocks.shader)},
-                                        {"Memory clock", clock_text(capture.clocks.memory)},
-                                        {"CPU", capture.cpu}}));
+  Html section =
+      columns({draw(dispatch_plot(listed, capture.dispatches_omitted)),
+               titled("Longest dispatches and draws", event_table(longest, listed.origin)),
+               titled("Time by pipeline", pipeline_table(capture.pipelines)),
+               titled("Longest barriers", event_table(capture.longest_barriers, listed.origin)),
+               titled("Longest user regions", event_table(capture.longest_user_regions, listed.origin)),
+               titled("Waves and occupancy", stream_table(capture.streams)),
+               titled("Instruction mix, of the units that were traced", instruction_table(capture)),
+               titled("Stalls", gpu_stall_table(capture.stalls)), titled("Counters", counter_table(capture.counters))});
+  Facts facts;
+  for (const auto& [label, words] : describe_capture(capture))
+    facts.emplace_back(label == "Device" ? "GPU" : label, words);
+  facts.emplace_back("CPU", capture.cpu);
+  section += titled("Capture and machine", list_of(facts));
   page.add("GPU capture", name, section);
 }
 

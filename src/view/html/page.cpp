@@ -14,14 +14,18 @@ Html keyed_name(const Verdict& verdict) {
 }
 
 Html card_of(const Verdict& verdict) {
-  return markup("<div class=\"verdict {}\"><div class=\"about\">{}{}<span>{}</span></div><h2>{}</h2>{}{}{}</div>\n",
+  return markup("<div class=\"verdict {}\"><div class=\"about\">{}{}<span>{}</span></div><h2>{}</h2>{}{}{}{}</div>\n",
                 class_of(verdict.tone), tag(verdict.tone, verdict.outcome), keyed_name(verdict), verdict.about,
-                verdict.headline, verdict.findings, list_of(verdict.figures, "figures"), verdict.details);
+                verdict.headline,
+                verdict.answers.empty() ? Html() : markup(R"(<div class="answers">{}</div>)", verdict.answers),
+                verdict.findings, list_of(verdict.figures, "figures"), verdict.details);
 }
 
 Html html_of(std::vector<Verdict> verdicts) {
   Html cards;
-  if (verdicts.size() > kMostFullVerdicts) std::ranges::stable_sort(verdicts, {}, &Verdict::tone);
+  // What went wrong comes first. A few sound results keep their order, since it may mean before and after.
+  const Tone best = verdicts.size() > kMostFullVerdicts ? Tone::kPlain : Tone::kGood;
+  std::ranges::stable_sort(verdicts, {}, [&](const Verdict& verdict) { return std::min(verdict.tone, best); });
   for (const Verdict& verdict : verdicts) cards += card_of(verdict);
   if (verdicts.size() <= kMostFullVerdicts) return cards;
   Table table({"Outcome", "*Result", "*Verdict"}, verdicts.size());
@@ -32,7 +36,7 @@ Html html_of(std::vector<Verdict> verdicts) {
 }
 
 Html html_of(const std::vector<View>& parts) {
-  if (parts.size() > kMostPartsInARow) return picker(parts, 0);
+  if (parts.size() > kMostPartsInARow) return markup(R"(<div class="parts">{}</div>)", picker(parts, 0));
   Html all;
   for (const View& part : parts)
     all += parts.size() == 1 ? part.content : markup(R"(<h3 class="part">{}</h3>{})", part.label, part.content);
@@ -63,7 +67,7 @@ void Verdict::apply_status(Status status, const std::optional<Failure>& error) {
   }
   Html first = paragraph(failure.hint.empty() ? "" : "Hint: " + failure.hint);
   first += paragraph(headline.empty() ? "" : "Until then: " + headline);
-  details = first += details;
+  answers = first += answers;
   if (interrupted && failure.message.starts_with("interrupted")) {
     headline = 'I' + failure.message.substr(1);
     return;

@@ -21,6 +21,7 @@ struct Verdict {
   Tone tone = Tone::kPlain;
   std::string outcome = "Measured";
   std::string headline;
+  Html answers;  // More lines like the headline.
   Html findings;
   Facts figures;
   Html details;

@@ -24,6 +24,7 @@ void add_line(JsonWriter& json, const Line& line, const Axis& along) {
   json.add("label", line.label);
   json.add("colour", line.colour);
   json.add("stroke", line.stroke);
+  if (line.faint) json.add("faint", true);
   add_column("x", true, [&](const Point& point) {
     return along.unit == "unix" ? std::round(point.x * 1e3) / 1e3 : shortened(point.x).value_or(0);
   });
@@ -32,6 +33,7 @@ void add_line(JsonWriter& json, const Line& line, const Axis& along) {
   add_column("note", false, [](const Point& point) { return point.note; });
   add_column("view", false, [](const Point& point) { return point.view; });
   add_column("hollow", false, [](const Point& point) { return point.hollow; });
+  add_column("outlier", false, [](const Point& point) { return point.outlier; });
   json.close();
 }
 

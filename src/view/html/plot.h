@@ -7,15 +7,17 @@
 
 namespace rackgauge::html {
 
-// The colours are --c0 to --c9 of page.css: eight that are taken in turn, and two without a hue.
+// The colours are --c0 to --c13 of page.css: eight that are taken in turn, two without a hue, and four that only ever
+// stand for the client, the server, the link and the load.
 inline constexpr size_t kHues = 8;
 inline constexpr size_t kDark = 8;
 inline constexpr size_t kGrey = 9;
+inline constexpr size_t kFirstCauseColour = 10;
 
 struct Axis {
   std::string title;
-  // "ns", "s", "B", "B/s", "Hz", "ns/s", "ops/s" and "/s" are scaled to fit. "nines" is a percentile, with 3 for 99.9,
-  // and "unix" a time of day. Any other is shown as it is.
+  // "ns", "s", "B", "B/s", "Hz", "ns/s", "ops/s" and "/s" are scaled to fit, and so is "B/s in bits", whose values are
+  // still bytes. "nines" is a percentile, with 3 for 99.9, and "unix" a time of day. Any other is shown as it is.
   std::string unit;
   bool log = false;
   std::optional<double> end;
@@ -29,6 +31,7 @@ struct Point {
   std::string note;
   std::string view;  // What a click on it shows.
   bool hollow = false;
+  bool outlier = false;  // It does not stretch the vertical axis, and is drawn at the top edge if it lies beyond.
 };
 
 struct Line {
@@ -36,6 +39,7 @@ struct Line {
   size_t colour = 0;
   std::string_view stroke = "solid";  // Or "dashed", "dotted", "points", "stalls".
   std::vector<Point> points;
+  bool faint = false;
 };
 
 // Straight across the chart, at one of x and y. Without a colour it is a limit.

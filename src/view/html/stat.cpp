@@ -1,6 +1,7 @@
 
 #include "view/html/downsampler.h"
 #include "view/html/sections.h"
+#include "view/text/print.h"
 
 namespace rackgauge::html {
 namespace {
@@ -88,16 +89,21 @@ void add_stat(Page& page, const std::string& name, const StatResult& result) {
   }
   verdict.headline = counted(measured, "figure") + (result.window ? " over " + time_text(result.window) : "") +
                      (missing > 0 ? fmt::format(", and {} that could not be counted", missing) : "");
-  if (const int status = command.exit_status.value_or(0); status != 0) {
-    verdict.tone = Tone::kCaution;
-    verdict.details = paragraph(fmt::format("The command ended with status {}.", status));
-  }
+  if (command.exit_status.value_or(0) != 0 || command.signal != 0) verdict.tone = Tone::kCaution;
+  if (result.program) verdict.details = paragraph(describe_command(command));
+  for (const auto& [file, entry, message] : result.problems)
+    verdict.details += note(joined({file, entry, message}, ": "));
+  for (const std::string& warning : result.warnings) verdict.details += note(warning);
   verdict.apply_status(result.status, result.error);
   page.add(std::move(verdict));
 
   Html section =
       columns({titled("Metrics", figure_table(result.metrics)), titled("Counts", figure_table(result.counts))});
   section += interval_charts(result);
+  if (result.intervals_dropped > 0) {
+    section += note(fmt::format("The last {} did not fit in the JSON; the totals include them.",
+                                counted(result.intervals_dropped, "interval")));
+  }
   section += list_of({{"Command", command_line(command.words)}, {"Counted", result.target}, {"CPU", result.cpuid}});
   page.add("CPU counters", name, section);
 }

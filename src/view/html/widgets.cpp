@@ -10,6 +10,9 @@
 namespace rackgauge::html {
 namespace {
 
+// More columns than this do not fit across a phone.
+constexpr size_t kMostNarrowColumns = 5;
+
 std::string shell_word(std::string_view word) {
   const auto is_plain = [](unsigned char letter) {
     return std::isalnum(letter) != 0 || std::string_view("_-+=:,./@%").find(letter) != std::string_view::npos;
@@ -85,27 +88,44 @@ void Table::add(std::vector<Html> cells) {
   }
   cells.resize(headings_.size());
   rows_.push_back(std::move(cells));
+  is_part_.push_back(false);
+}
+
+void Table::add_part(std::vector<Html> cells) {
+  add(std::move(cells));
+  if (left_out_ == 0) is_part_.back() = true;
 }
 
 Html Table::html() const {
+  std::vector<size_t> shown;
+  for (size_t column = 0; column < headings_.size(); ++column) {
+    if (std::ranges::any_of(rows_, [&](const std::vector<Html>& row) { return !row[column].empty(); }))
+      shown.push_back(column);
+  }
+  if (shown.empty()) return {};
+  const bool is_wide = shown.size() > kMostNarrowColumns ||
+                       std::ranges::any_of(shown, [&](size_t column) { return headings_[column].starts_with('*'); });
   Html head;
   std::vector<Html> lines(rows_.size());
-  for (size_t column = 0; column < headings_.size(); ++column) {
-    if (std::ranges::all_of(rows_, [&](const std::vector<Html>& row) { return row[column].empty(); })) continue;
+  for (const size_t column : shown) {
     const std::string_view heading = headings_[column];
     const Html style = heading.starts_with('>')   ? markup(R"( class="number")")
                        : heading.starts_with('*') ? markup(R"( class="long")")
                                                   : Html();
-    head += markup("<th{}>{}</th>", style, heading.substr(style.empty() ? 0 : 1));
+    const std::string_view name = heading.substr(style.empty() ? 0 : 1);
+    const Html label = is_wide && !name.empty() ? markup(R"( data-name="{}")", name) : Html();
+    head += markup("<th{}>{}</th>", style, name);
     for (size_t row = 0; row < rows_.size(); ++row) {
       const Html& cell = rows_[row][column];
-      lines[row] += markup("<td{}>{}</td>", style, cell.empty() && heading.starts_with('>') ? "-" : cell);
+      lines[row] += markup("<td{}{}>{}</td>", style, label,
+                           cell.empty() && heading.starts_with('>') && !is_part_[row] ? "-" : cell);
     }
   }
-  if (head.empty()) return {};
   Html body;
-  for (const Html& line : lines) body += markup("<tr>{}</tr>\n", line);
-  return markup(R"(<div class="scroll"><table><thead><tr>{}</tr></thead><tbody>{}</tbody></table></div>{})", head, body,
+  for (size_t row = 0; row < rows_.size(); ++row)
+    body += markup("<tr{}>{}</tr>\n", is_part_[row] ? markup(R"( class="part")") : Html(), lines[row]);
+  return markup(R"(<div class="scroll{}"><table><thead><tr>{}</tr></thead><tbody>{}</tbody></table></div>{})",
+                is_wide ? " wide" : "", head, body,
                 note(left_out_ == 0 ? "" : fmt::format("And {} more, which the file has.", left_out_)));
 }
 

@@ -29,16 +29,20 @@ Facts facts_of(const JsonValue& object);
 class Table {
  public:
   // A heading that starts with '>' is that of numbers, and with '*' of long text. Columns that stay empty are left out.
+  // On a narrow screen, a table with long text or many columns shows each row as a block of named cells.
   explicit Table(std::vector<std::string> headings, size_t most_rows = 1000)
       : headings_(std::move(headings)), most_rows_(most_rows) {}
 
   void add(std::vector<Html> cells);
+  // A row that breaks down the one above it. Its empty cells stay blank.
+  void add_part(std::vector<Html> cells);
   Html html() const;
 
  private:
   std::vector<std::string> headings_;
   size_t most_rows_;
   std::vector<std::vector<Html>> rows_;
+  std::vector<bool> is_part_;
   size_t left_out_ = 0;
 };
 

@@ -1,130 +1,270 @@
-
-
+// A sweep's curve, drawn in characters.
 #include "base/units.h"
+#include "view/bench_words.h"
 #include "view/text/print.h"
 
 namespace rackgauge {
+namespace bench_chart {
 namespace {
 
-constexpr int kChartWidth = 69;
+constexpr int kWidth = 69;
 constexpr int kTickEvery = 17;
-constexpr int kRoughHeight = 16;
-constexpr int kChartMargin = 10;
-constexpr char kMainMark = 'o';
+constexpr int kTopRow = 12;
+constexpr int kAboveRow = kTopRow + 1;  // Holds whatever is beyond the scale.
+constexpr int kMargin = 10;
+// The whole p99 of a noisy host may stretch the scale this far beyond the quiet lines.
+constexpr double kRoomForMarks = 10;
+
+constexpr char kMedianMark = 'o';
+constexpr char kQuietTailMark = '*';
 constexpr char kTailMark = '+';
+constexpr char kOverloadMark = '^';
 constexpr char kKneeMark = 'K';
-constexpr char kKneeLine = ':';
+constexpr char kLineMark = '.';
+constexpr char kKneeLine = '|';
+constexpr char kIntervalMark = '=';
 
 struct ChartPoint {
   double x;
   double y;
+  bool kept_up;
+  bool is_knee;
+};
+
+struct Series {
   char mark;
+  std::string_view name;
+  bool is_joined;
+  std::vector<ChartPoint> points;  // In the order of the offered rate.
 };
 
-// The vertical axis: where a value lies, in rows from the bottom, and what stands beside a row.
-struct ChartScale {
-  int top_row;
+// The vertical axis: where a value lies, in rows from the bottom, and what stands beside each row.
+struct Scale {
   std::function<double(double)> row_of;
-  std::function<std::string(int)> label_of;
+  std::array<std::string, kAboveRow + 1> labels;
 };
 
-ChartScale log_time_scale(const std::vector<ChartPoint>& points) {
-  const auto [lowest, highest] = std::ranges::minmax(points, {}, &ChartPoint::y);
-  const double bottom = std::floor(std::log10(lowest.y));
-  const int decades = std::max(static_cast<int>(std::ceil(std::log10(highest.y) - bottom)), 1);
-  const int rows_per_decade = std::clamp((kRoughHeight + decades - 1) / decades, 2, 8);
-  return {.top_row = decades * rows_per_decade,
-          .row_of = [=](double time) { return (std::log10(time) - bottom) * rows_per_decade; },
-          .label_of =
-              [=](int row) {
-                const std::div_t decade = std::div(row, rows_per_decade);
-                return decade.rem == 0 ? format_time(std::pow(10, bottom + decade.quot)) : "";
-              }};
-}
-
-ChartScale linear_rate_scale(const std::vector<ChartPoint>& points) {
-  const double per_row = std::max(std::ranges::max(points, {}, &ChartPoint::y).y, 1e-9) / kRoughHeight;
-  return {.top_row = kRoughHeight,
-          .row_of = [=](double rate) { return rate / per_row; },
-          .label_of = [=](int row) { return row % 4 == 0 ? format_rate(row * per_row) + "/s" : ""; }};
-}
-
-// Later points cover earlier ones.
-std::vector<ChartPoint> chart_points(const BenchResult& run, const Curve& curve) {
-  const bool timed = !run.plan.bw_only;
-  std::vector<ChartPoint> points;
+// The median's series comes first.
+std::vector<Series> series_of(const BenchResult& run, const Curve& curve) {
+  std::vector<size_t> steps;
+  bool has_quiet = false;
   for (size_t index = curve.first_step; index < curve.first_step + curve.step_count; ++index) {
     const StepResult& step = run.steps[index];
-    const Percentiles response = step.response();
-    const char mark = index == curve.knee_step() ? kKneeMark : kMainMark;
-    // An unpaced step's times leave out the wait for a turn, so they do not belong on the same curve.
-    if (!step.target_ops_per_s || !if_known(step.ops_per_s) || step.request.size != curve.size) continue;
-    if (!timed) points.push_back({*step.target_ops_per_s, step.ops_per_s, mark});
-    if (timed && response.p99) points.push_back({step.ops_per_s, std::max(*response.p99, 1.0), kTailMark});
-    if (timed && response.p50) points.push_back({step.ops_per_s, std::max(*response.p50, 1.0), mark});
+    // An unpaced step's times leave out the wait to be posted, so they do not belong on the same curve.
+    if (!step.is_paced() || !if_known(step.ops_per_s) || step.request.size != curve.size) continue;
+    steps.push_back(index);
+    has_quiet |= step.quiet && step.quiet->response_ns.p50 && step.kept_up();
   }
-  std::ranges::stable_sort(
-      points, {}, [](const ChartPoint& point) { return std::pair(point.mark == kKneeMark, point.mark == kMainMark); });
-  return points;
+  steps = in_order_of_rate(run, std::move(steps));
+
+  std::vector<Series> all;
+  const auto add = [&](Series series, const std::function<std::optional<double>(const StepResult&)>& value_of) {
+    for (const size_t index : steps) {
+      const StepResult& step = run.steps[index];
+      const std::optional<double> value = value_of(step);
+      if (!value) continue;
+      series.points.push_back({run.plan.bw_only ? *step.target_ops_per_s : step.ops_per_s,
+                               run.plan.bw_only ? *value : std::max(*value, 1.0), step.kept_up(),
+                               all.empty() && index == curve.knee_step()});
+    }
+    all.push_back(std::move(series));
+  };
+  // An overload may have no quiet time, since no backlog is ever worked off. It has a mark of its own.
+  const auto quiet = [](const StepResult& step) {
+    return step.quiet ? step.quiet->response_ns : step.kept_up() ? Percentiles() : step.response();
+  };
+  if (run.plan.bw_only) {
+    add({kMedianMark, "step", true}, [](const StepResult& step) { return step.ops_per_s; });
+    return all;
+  }
+  if (has_quiet) {
+    add({kMedianMark, "quiet p50", true}, [&](const StepResult& step) { return quiet(step).p50; });
+    add({kQuietTailMark, "quiet p99", true}, [&](const StepResult& step) { return quiet(step).p99; });
+  } else {
+    add({kMedianMark, "p50", true}, [](const StepResult& step) { return step.response().p50; });
+  }
+  add({kTailMark, has_quiet ? "whole p99" : "p99", !has_quiet},
+      [](const StepResult& step) { return step.response().p99; });
+  return all;
 }
 
-std::string styled_marks(const std::string& row, Style style) {
-  std::string text;
-  for (const char& mark : std::string_view(row).substr(0, row.find_last_not_of(' ') + 1)) {
-    const std::string_view letter(&mark, 1);
-    if (mark == kKneeMark || mark == kKneeLine) {
-      text += style.good(letter);
-    } else {
-      text += mark == kMainMark ? style.accent(letter) : std::string(letter);
+// 1, 2, 5, 10, 20 and so on, for rung 0, 1, 2, 3, 4.
+double ladder(int rung) { return std::array{1, 2, 5}.at(rung % 3) * std::pow(10, std::floor(rung / 3.0)); }
+
+// Fits the steps that kept up, if any did, so that an overload does not flatten the curve. It spans at least a decade,
+// so that noise does not look like a trend.
+Scale log_time_scale(const std::vector<Series>& all) {
+  const bool any_kept_up = std::ranges::any_of(all.front().points, &ChartPoint::kept_up);
+  double lowest = HUGE_VAL;
+  double highest_line = 1;
+  double highest_mark = 1;
+  for (const Series& series : all) {
+    double& highest = series.is_joined ? highest_line : highest_mark;
+    for (const ChartPoint& point : series.points) {
+      lowest = std::min(lowest, point.y);
+      if (point.kept_up || !any_kept_up) highest = std::max(highest, point.y);
     }
   }
-  return text;
-}
+  int bottom = 0;
+  while (ladder(bottom + 1) <= lowest) ++bottom;
+  int top = bottom + 3;
+  while (ladder(top) < std::clamp(highest_mark, highest_line, kRoomForMarks * highest_line)) ++top;
 
-std::string tick_labels(const std::function<std::string(double)>& label, double right_edge) {
-  std::string line(kChartMargin + 2, ' ');
-  line += '0';
-  for (int column = kTickEvery; column < kChartWidth; column += kTickEvery) {
-    const std::string text = label(right_edge * column / (kChartWidth - 1));
-    line.resize(kChartMargin + 2 + column - std::min<size_t>(text.size() / 2, kTickEvery), ' ');
-    line += text;
+  Scale scale{[floor = ladder(bottom), span = std::log(ladder(top) / ladder(bottom))](double time) {
+    return std::log(time / floor) / span * kTopRow;
+  }};
+  for (int rung = bottom; rung <= top; ++rung) {
+    if (rung % 3 == 0 || top - bottom <= kTopRow / 2)
+      scale.labels.at(std::lround(scale.row_of(ladder(rung)))) = format_time(ladder(rung));
   }
-  return line + '\n';
+  return scale;
 }
 
-}  // namespace
+Scale linear_rate_scale(const std::vector<ChartPoint>& points) {
+  const double per_row = std::max(std::ranges::max(points, {}, &ChartPoint::y).y, 1e-9) / kTopRow;
+  Scale scale{[=](double rate) { return rate / per_row; }};
+  for (int row = 0; row <= kTopRow; row += kTopRow / 4) scale.labels.at(row) = format_rate(row * per_row) + "/s";
+  return scale;
+}
 
-std::string draw_chart(const BenchResult& run, const Curve& curve, Style style) {
-  const std::vector<ChartPoint> points = chart_points(run, curve);
-  if (std::ranges::count_if(points, [](const ChartPoint& point) { return point.mark != kTailMark; }) < 2) return {};
-  const ChartScale scale = run.plan.bw_only ? linear_rate_scale(points) : log_time_scale(points);
-  const double right_edge = std::ranges::max(points, {}, &ChartPoint::x).x;
+class Canvas {
+ public:
+  Canvas(Scale scale, double right_edge) : scale_(std::move(scale)), right_edge_(right_edge) {
+    scale_.labels.back() = "higher";
+    for (int column = 0; column < kWidth; column += kTickEvery) axis_[column] = '\'';
+  }
+
+  // The line leaves the scale once, towards the first step that is beyond it. Overloads all carry about the same, so
+  // joining them would only scribble.
+  void draw_line(const std::vector<ChartPoint>& points) {
+    const ChartPoint* last = nullptr;
+    for (size_t index = 0; index < points.size(); ++index) {
+      const ChartPoint& point = points[index];
+      const bool is_above = row_of(point) == kAboveRow;
+      if (is_above && std::ranges::any_of(std::span(points).subspan(index), &ChartPoint::kept_up)) continue;
+      if (last != nullptr && (point.kept_up || point.x >= last->x)) join(*last, point);
+      if (is_above) return;
+      last = &point;
+    }
+  }
+
+  void draw_marks(const Series& series) {
+    for (const ChartPoint& point : series.points) {
+      const int row = row_of(point);
+      const bool is_overload = !point.kept_up && (row == kAboveRow || series.mark != kTailMark);
+      put(row, column_of(point.x), is_overload ? kOverloadMark : series.mark);
+    }
+  }
+
+  void draw_knee(double x, const std::vector<ChartPoint>& medians) {
+    const auto point = std::ranges::find_if(medians, &ChartPoint::is_knee);
+    const int column = column_of(point != medians.end() ? point->x : x);
+    for (int row = 0; row <= kTopRow; ++row) {
+      if (rows_[row][column] == ' ') put(row, column, kKneeLine);
+    }
+    put(point != medians.end() ? row_of(*point) : 0, column, kKneeMark);
+  }
+
+  void draw_interval(double low, double high) {
+    for (int column = column_of(low); column <= column_of(high); ++column) axis_[column] = kIntervalMark;
+  }
+
+  std::string text(Style style) const {
+    std::string text;
+    const bool uses_above_row = rows_.back().find_first_not_of(' ') != std::string::npos;
+    for (int row = uses_above_row ? kAboveRow : kTopRow; row >= 0; --row)
+      text += fmt::format("{:>{}} |{}\n", scale_.labels.at(row), kMargin, styled(rows_[row], style));
+    return text + fmt::format("{:>{}} +{}\n", "", kMargin, styled(axis_, style));
+  }
+
+  std::string tick_labels(const std::function<std::string(double)>& label) const {
+    std::string line = std::string(kMargin + 2, ' ') + '0';
+    for (int column = kTickEvery; column < kWidth; column += kTickEvery) {
+      const std::string text = label(right_edge_ * column / (kWidth - 1));
+      line.resize(kMargin + 2 + column - std::min<size_t>(text.size() / 2, kTickEvery), ' ');
+      line += text;
+    }
+    return line + '\n';
+  }
+
+ private:
+  static std::string styled(std::string_view row, Style style) {
+    std::string text;
+    for (const char& mark : row.substr(0, row.find_last_not_of(' ') + 1)) {
+      const std::string_view letter(&mark, 1);
+      if (mark == kKneeMark || mark == kKneeLine || mark == kIntervalMark) {
+        text += style.good(letter);
+      } else if (mark == kOverloadMark) {
+        text += style.caution(letter);
+      } else {
+        text += mark == kMedianMark || mark == kQuietTailMark ? style.accent(letter) : std::string(letter);
+      }
+    }
+    return text;
+  }
+
+  int column_of(double x) const { return std::lround(std::clamp(x / right_edge_, 0.0, 1.0) * (kWidth - 1)); }
+  double height_of(const ChartPoint& point) const { return std::clamp<double>(scale_.row_of(point.y), 0, kAboveRow); }
+  int row_of(const ChartPoint& point) const { return std::lround(height_of(point)); }
+  void put(int row, int column, char mark) { rows_[row][column] = mark; }
+
+  void join(const ChartPoint& from, const ChartPoint& to) {
+    const int across = column_of(to.x) - column_of(from.x);
+    const int cells = std::max(std::abs(across), std::abs(row_of(to) - row_of(from)));
+    for (int cell = 1; cell < cells; ++cell) {
+      const double along = static_cast<double>(cell) / cells;
+      const int row = std::lround(std::lerp(height_of(from), height_of(to), along));
+      if (row <= kTopRow) put(row, column_of(from.x) + std::lround(along * across), kLineMark);
+    }
+  }
+
+  Scale scale_;
+  double right_edge_;
+  std::vector<std::string> rows_{kAboveRow + 1, std::string(kWidth, ' ')};
+  std::string axis_ = std::string(kWidth, '-');
+};
+
+std::string draw(const BenchResult& run, const Curve& curve, Style style) {
+  const std::vector<Series> all = series_of(run, curve);
+  const std::vector<ChartPoint>& medians = all.front().points;
+  if (medians.size() < 2) return {};
+  double right_edge = 0;
+  for (const Series& series : all) {
+    for (const ChartPoint& point : series.points) right_edge = std::max(right_edge, point.x);
+  }
   if (right_edge <= 0) return {};
 
-  std::vector<std::string> rows(scale.top_row + 1, std::string(kChartWidth, ' '));
-  for (const ChartPoint& point : points) {
-    const auto column = std::lround(point.x / right_edge * (kChartWidth - 1));
-    if (point.mark == kKneeMark) {
-      for (std::string& row : rows) row[column] = row[column] == ' ' ? kKneeLine : row[column];
+  Canvas canvas(run.plan.bw_only ? linear_rate_scale(medians) : log_time_scale(all), right_edge);
+  std::string legend;
+  for (const Series& series : all) {
+    if (series.is_joined) canvas.draw_line(series.points);
+    legend += fmt::format("   {} {}", series.mark, series.name);
+  }
+  for (auto series = all.rbegin(); series != all.rend(); ++series) canvas.draw_marks(*series);
+  if (!std::ranges::all_of(medians, &ChartPoint::kept_up)) legend += fmt::format("   {} saturated", kOverloadMark);
+  if (const std::optional<CurveMarker>& knee = curve.knee) {
+    canvas.draw_knee(knee->ops_per_s.value_or(0), medians);
+    legend += fmt::format("   {} knee", kKneeMark);
+    if (knee->ops_per_s_low && knee->ops_per_s_high) {
+      canvas.draw_interval(*knee->ops_per_s_low, *knee->ops_per_s_high);
+      legend += fmt::format("   {} its interval", kIntervalMark);
     }
-    rows[std::lround(scale.row_of(point.y))][column] = point.mark;
   }
 
   const std::string_view title =
       run.plan.bw_only ? "Achieved rate against offered bandwidth" : "Response time against achieved bandwidth";
-  std::string text =
-      style.bold(fmt::format("{}, {}   ({}{})", title, format_size(curve.size),
-                             run.plan.bw_only ? "o step" : "o p50   + p99", curve.knee ? "   K knee" : "")) +
-      '\n';
-  for (int row = scale.top_row; row >= 0; --row) {
-    text += fmt::format("{:>{}} |{}\n", scale.label_of(row), kChartMargin, styled_marks(rows[row], style));
-  }
-  std::string axis(kChartWidth, '-');
-  for (int column = 0; column < kChartWidth; column += kTickEvery) axis[column] = '\'';
-  return text + fmt::format("{:>{}} +{}\n", "", kChartMargin, axis) +
-         tick_labels([&](double rate) { return format_bandwidth(rate * static_cast<double>(curve.size)); },
-                     right_edge) +
-         tick_labels([](double rate) { return format_rate(rate) + "/s"; }, right_edge);
+  return fmt::format("{}\n{:{}}{}\n{}{}{}", style.bold(fmt::format("{}, {}", title, format_size(curve.size))), "",
+                     kMargin - 1, legend, canvas.text(style), canvas.tick_labels([&](double rate) {
+                       return bandwidth_words(run, rate * static_cast<double>(curve.size));
+                     }),
+                     canvas.tick_labels([](double rate) { return format_rate(rate) + "/s"; }));
+}
+
+}  // namespace
+}  // namespace bench_chart
+
+std::string draw_chart(const BenchResult& run, const Curve& curve, Style style) {
+  return bench_chart::draw(run, curve, style);
 }
 
 }  // namespace rackgauge

@@ -88,16 +88,6 @@ std::string interval_lines(const StatInterval& interval) {
   return text;
 }
 
-std::string command_summary(const CountedCommand& command) {
-  const auto time = [](std::optional<double> seconds) {
-    return seconds ? format_time(*seconds * kSecond) : "an unknown time";
-  };
-  std::string ending = command.exit_status ? fmt::format("exited with {}", *command.exit_status) : "ended";
-  if (command.signal != 0) ending = fmt::format("was ended by signal {}", command.signal);
-  return fmt::format("\nThe command took {} in user mode and {} in the kernel, and {}.\n", time(command.user_s),
-                     time(command.system_s), ending);
-}
-
 std::string stat_totals(const StatResult& result, Style style) {
   constexpr size_t kLongestCommand = 200;
   std::string heading = fmt::format("Counted {} for {}", result.target.empty() ? "an unknown target" : result.target,
@@ -119,7 +109,7 @@ std::string stat_totals(const StatResult& result, Style style) {
                           footnote.empty() ? "" : style.caution(fmt::format(" [{}]", number + 1)));
     }
   }
-  if (result.program) text += command_summary(*result.program);
+  if (result.program) text += '\n' + describe_command(*result.program) + '\n';
   for (size_t index = 0; index < footnotes.size(); ++index)
     text += fmt::format("{}{} {}\n", index == 0 ? "\n" : "", style.caution(fmt::format("[{}]", index + 1)),
                         footnotes[index]);
@@ -139,6 +129,16 @@ std::string format_figure(double value, std::string_view unit) {
     return fmt::format("{:.4g}{}", value, suffix);
   return fmt::format("{}{}{}", value < 0 ? "-" : "",
                      fmt::group_digits(static_cast<uint64_t>(std::llround(std::abs(value)))), suffix);
+}
+
+std::string describe_command(const CountedCommand& command) {
+  const auto time = [](std::optional<double> seconds) {
+    return seconds ? format_time(*seconds * kSecond) : "an unknown time";
+  };
+  std::string ending = command.exit_status ? fmt::format("exited with {}", *command.exit_status) : "ended";
+  if (command.signal != 0) ending = fmt::format("was ended by signal {}", command.signal);
+  return fmt::format("The command took {} in user mode and {} in the kernel, and {}.", time(command.user_s),
+                     time(command.system_s), ending);
 }
 
 void print(const CpuResult& result, Terminal& terminal) {

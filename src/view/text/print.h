@@ -21,14 +21,18 @@ std::string judgement_text(const Judgement& judgement, std::string_view headline
 // `words` broken into indented lines, to follow a label that ends at `column`.
 std::string wrapped(std::string_view words, size_t column);
 
-// The heading, a row for each step as it finishes, and then the summary. Each missed limit is also a warning.
+// The heading, the steps as they finish, what explains them, and last the answer. Each missed limit is also a warning.
 void print(const BenchResult& result, Terminal& terminal);
 
-// A curve in text: response time, on a log scale, against achieved bandwidth, with the knee marked.
+// A curve in text: response time, on a log scale, against achieved bandwidth, with the knee marked. The lines are of
+// the quiet figures if there are any.
 // Untimed steps are drawn as achieved against offered rate. Empty if there are not two points.
 std::string draw_chart(const BenchResult& run, const Curve& curve, Style style);
 
-// A line on the curve's knee or SLO, whichever was looked for.
+// A line on the curve's peak, if it has one.
+std::string peak_text(const BenchResult& result, const Curve& curve, Style style);
+
+// A line or two on the curve's knee or SLO, whichever was looked for.
 std::string curve_text(const BenchResult& result, const Curve& curve, Style style);
 
 // "device mlx5_0; mtu_bytes 4096".
@@ -49,6 +53,9 @@ void print(const MetricsResult& result, Terminal& terminal);
 // The intervals as they come, then the totals, then each reason and remedy once.
 void print(const StatResult& result, Terminal& terminal);
 
+// "The command took 1.20 s in user mode and 30.0 ms in the kernel, and exited with 0."
+std::string describe_command(const CountedCommand& command);
+
 // "1,234,567", "0.4213", "1.25 ms": a count in full, anything else to four digits.
 std::string format_figure(double value, std::string_view unit);
 
@@ -57,6 +64,9 @@ void print(const AgentSample& sample, Terminal& terminal);
 
 void print(const TraceListResult& result, Terminal& terminal);
 void print(const TracePytorchResult& result, Terminal& terminal);
+
+// The lines that head a capture's summary, by their labels: its file, device, clocks, time and work.
+Dictionary<std::string> describe_capture(const RgpSummary& capture);
 
 // The text of the `rgp` commands and of `trace rgp`.
 void print(const RgpInfoResult& result, Terminal& terminal);

@@ -97,16 +97,7 @@ std::string describe_work(const RgpSummary& capture) {
 
 std::string overview(const RgpSummary& capture, Style style) {
   TextTable table(std::vector<TextTable::Column>(2));
-  table.add({"File", describe_file(capture)});
-  if (!capture.chunks.empty()) table.add({"Chunks", describe_chunks(capture.chunks)});
-  if (capture.device) table.add({"Device", describe_device(*capture.device)});
-  if (!capture.api.empty()) table.add({"API", terminal_text(capture.api)});
-  table.add({"Shader clock", describe_clock(capture.clocks.shader)});
-  table.add({"Memory clock", describe_clock(capture.clocks.memory)});
-  if (capture.traces != 0) {
-    table.add({"Time", describe_time(capture)});
-    table.add({"Work", describe_work(capture)});
-  }
+  for (const auto& [label, words] : describe_capture(capture)) table.add({label, words});
   return style.bold(terminal_text(capture.file)) + '\n' + table.text();
 }
 
@@ -270,6 +261,20 @@ void print_row_count(const Rows<Row>& rows, std::string_view title, const RgpTim
 
 }  // namespace
 }  // namespace rgp_text
+
+Dictionary<std::string> describe_capture(const RgpSummary& capture) {
+  Dictionary<std::string> lines = {{"File", rgp_text::describe_file(capture)}};
+  if (!capture.chunks.empty()) lines.emplace_back("Chunks", rgp_text::describe_chunks(capture.chunks));
+  if (capture.device) lines.emplace_back("Device", rgp_text::describe_device(*capture.device));
+  if (!capture.api.empty()) lines.emplace_back("API", terminal_text(capture.api));
+  lines.emplace_back("Shader clock", rgp_text::describe_clock(capture.clocks.shader));
+  lines.emplace_back("Memory clock", rgp_text::describe_clock(capture.clocks.memory));
+  if (capture.traces != 0) {
+    lines.emplace_back("Time", rgp_text::describe_time(capture));
+    lines.emplace_back("Work", rgp_text::describe_work(capture));
+  }
+  return lines;
+}
 
 void print(const RgpInfoResult& result, Terminal& terminal) {
   if (!result.captures) {

@@ -4,6 +4,7 @@
 #include "base/units.h"
 #include "result/bench/result.h"
 #include "result/cpu.h"
+#include "view/bench_words.h"
 #include "view/timeline/input.h"
 
 namespace rackgauge::timeline {
@@ -113,6 +114,23 @@ class TrackBuffer {
   std::map<std::pair<std::string, std::string>, Counter> counters_;
 };
 
+// From the start of a step's first turn to the end of its last.
+Nanos span_of(const StepResult& step) {
+  if (step.turns == 1 || step.intervals.empty()) return step.window;
+  return saturating_add(step.intervals.back().start, step.intervals.back().length);
+}
+
+// A turn is a run of intervals with no pause between them.
+void add_turns(TrackBuffer& tracks, const StepResult& step, Nanos origin, const std::string& title) {
+  const std::vector<IntervalResult>& intervals = step.intervals;
+  for (size_t first = 0, next = 1; first < intervals.size(); ++next) {
+    if (next < intervals.size() && !pause_between(intervals[next - 1], intervals[next])) continue;
+    const Nanos start = intervals[std::exchange(first, next)].start;
+    tracks.add_slice("Turns", saturating_add(origin, start),
+                     intervals[next - 1].start + intervals[next - 1].length - start, "turn", title, {});
+  }
+}
+
 void add_step(TrackBuffer& tracks, const StepResult& step, Nanos start, std::string_view title) {
   Annotations annotations = {{"role", std::string(name_of(kStepRoles, step.request.role))},
                              {"repeat", std::to_string(step.request.pass)},
@@ -126,12 +144,26 @@ void add_step(TrackBuffer& tracks, const StepResult& step, Nanos start, std::str
   annotate(annotations, "p50_ns", step.response().p50);
   annotate(annotations, "p99_ns", step.response().p99);
   annotate(annotations, "max_ns", step.response().max);
+  if (step.quiet) {
+    annotations.push_back({"quiet_share", fmt::to_string(step.quiet->share)});
+    annotate(annotations, "quiet_p50_ns", step.quiet->response_ns.p50);
+    annotate(annotations, "quiet_p99_ns", step.quiet->response_ns.p99);
+  }
+  for (const DirectionResult& direction : step.directions) {
+    annotate(annotations, direction.from == RunEnd::kClient ? "from_client_bytes_per_s" : "from_server_bytes_per_s",
+             if_known(direction.bytes_per_s));
+  }
   if (step.server_clock) annotations.push_back({"server_clock_error_ns", std::to_string(step.server_clock->error_ns)});
-  tracks.add_slice("Steps", start, step.window, "step",
-                   fmt::format("{}: {}{}{}", title, step.request.size == 0 ? "" : format_size(step.request.size) + ", ",
-                               step.threads == 0 ? "" : counted(step.threads, "thread") + ", ",
-                               step.target_ops_per_s ? format_rate(*step.target_ops_per_s) + "/s" : "unpaced"),
-                   std::move(annotations));
+  std::string name =
+      fmt::format("{}: {}{}{}", title, step.request.size == 0 ? "" : format_size(step.request.size) + ", ",
+                  step.threads == 0 ? "" : counted(step.threads, "thread") + ", ",
+                  step.target_ops_per_s ? format_rate(*step.target_ops_per_s) + "/s" : "unpaced");
+  if (step.turns > 1) {
+    add_turns(tracks, step, start, name);
+    name += fmt::format(", in {} turns", step.turns);
+    annotations.push_back({"window_ns", std::to_string(step.window)});
+  }
+  tracks.add_slice("Steps", start, span_of(step), "step", std::move(name), std::move(annotations));
 }
 
 void add_tail(TrackBuffer& tracks, const Tail& tail, Nanos origin) {
@@ -195,7 +227,7 @@ Input bench_input(const BenchResult& result) {
   std::vector<MeasuredWindow> windows;
   for (size_t index = 0; index < result.started_steps(); ++index) {
     const StepResult& step = result.started_step(index);
-    windows.push_back({step.start_monotonic.value_or(0), step.start_unix.value_or(0), step.window});
+    windows.push_back({step.start_monotonic.value_or(0), step.start_unix.value_or(0), span_of(step)});
   }
   TrackBuffer tracks(result.host);
   const std::vector<Nanos> starts = choose_clock(windows, tracks.domain);

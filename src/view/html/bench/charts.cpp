@@ -1,5 +1,6 @@
 // Percentile lines, and the charts across the steps of one or more runs.
 
+#include "view/bench_words.h"
 #include "view/html/bench/shown_run.h"
 
 namespace rackgauge::html {
@@ -24,6 +25,11 @@ std::vector<Rule> limit_rules(std::span<const ShownRun> runs) {
     }
   }
   return rules;
+}
+
+std::string bandwidth_unit(std::span<const ShownRun> runs) {
+  return std::ranges::any_of(runs, [](const ShownRun& run) { return counts_bits(*run.result); }) ? "B/s in bits"
+                                                                                                 : "B/s";
 }
 
 using Steps = std::vector<const ShownStep*>;
@@ -96,6 +102,10 @@ void add_markers(Plot& plot, const StepLine& line, bool with_figures, bool is_al
     plot.rules.push_back({.label = with_figures ? fmt::format("{}: {} ops/s", what, rate_text(marker.ops_per_s)) : what,
                           .x = marker.bytes_per_s,
                           .colour = is_alone ? kDark : line.colour});
+    const auto size = static_cast<double>(curve.size);
+    if (marker.ops_per_s_low && marker.ops_per_s_high)
+      plot.bands.push_back(
+          {*marker.ops_per_s_low * size, *marker.ops_per_s_high * size, is_alone ? kGrey : line.colour});
   }
 }
 
@@ -112,31 +122,56 @@ Line line_by_size(const ShownRun& run, Line line, auto value_of, auto better) {
   return line;
 }
 
+bool has_quiet_times(const StepLine& curve) {
+  return std::ranges::any_of(curve.joined, [](const ShownStep* step) { return (*step)->quiet.has_value(); });
+}
+
+// A line for each statistic. Where there are quiet figures they get lines too, and those of the whole are faint.
+void add_latency_lines(Plot& plot, const StepLine& curve, bool with_median, bool is_alone) {
+  std::vector<Statistic> statistics = {Statistic::parse("p99").value()};
+  if (with_median) statistics.push_back(Statistic::parse("p50").value());
+  StepLine quiet = curve;
+  std::erase_if(quiet.joined, [](const ShownStep* step) { return !(*step)->quiet; });
+  const size_t quiet_lines = has_quiet_times(curve) ? statistics.size() : 0;
+  for (const Statistic& limited : curve.run->limited_statistics) {
+    if (std::ranges::count(statistics, limited.name(), &Statistic::name) == 0) statistics.push_back(limited);
+  }
+  // The times of a full queue would flatten the rest of a sweep.
+  const bool is_paced = std::ranges::any_of(curve.joined, [](const ShownStep* step) { return (*step)->is_paced(); });
+  const auto place = [&](const ShownStep& step, std::optional<double> time) {
+    Point point = step_point(step, step.bandwidth(), time);
+    point.outlier = !step->kept_up() || (is_paced && !step->is_paced());
+    return point;
+  };
+  for (size_t index = 0; index < statistics.size(); ++index) {
+    const std::string& statistic = statistics[index].name();
+    Line style{joined({curve.name, "quiet", statistic}, " "), is_alone ? index % kHues : curve.colour,
+               index == 0           ? "solid"
+               : statistic == "p50" ? "dashed"
+                                    : "dotted"};
+    if (index < quiet_lines) {
+      add_lines(plot, quiet, style, [&](const ShownStep& step) {
+        return place(step, index == 0 ? step.quiet_times().p99 : step.quiet_times().p50);
+      });
+    }
+    style.label = joined({curve.name, statistic}, " ");
+    style.faint = index < quiet_lines;
+    add_lines(plot, curve, style,
+              [&](const ShownStep& step) { return place(step, step->response_at(statistics[index])); });
+  }
+}
+
 // Response time against bandwidth, with each knee and limit.
 Plot latency_by_bandwidth(std::span<const ShownRun> runs) {
   Plot plot{.title = "Bandwidth against latency",
-            .x = {"Achieved bandwidth", "B/s"},
+            .x = {"Achieved bandwidth", bandwidth_unit(runs)},
             .y = {"Response time", "ns", true},
             .rules = limit_rules(runs)};
   const std::vector<StepLine> curves = step_lines(runs);
   const bool few = curves.size() <= kMostWithMedians;
   std::vector<double> peaks;
   for (const StepLine& curve : curves) {
-    std::vector<Statistic> statistics = {Statistic::parse("p99").value()};
-    if (few) statistics.push_back(Statistic::parse("p50").value());
-    for (const Statistic& limited : curve.run->limited_statistics) {
-      if (std::ranges::count(statistics, limited.name(), &Statistic::name) == 0) statistics.push_back(limited);
-    }
-    for (size_t index = 0; index < statistics.size(); ++index) {
-      const std::string& statistic = statistics[index].name();
-      const Line style{joined({curve.name, statistic}, " "), curves.size() == 1 ? index % kHues : curve.colour,
-                       index == 0           ? "solid"
-                       : statistic == "p50" ? "dashed"
-                                            : "dotted"};
-      add_lines(plot, curve, style, [&](const ShownStep& step) {
-        return step_point(step, step.bandwidth(), step->response_at(statistics[index]));
-      });
-    }
+    add_latency_lines(plot, curve, few, curves.size() == 1);
     if (curves.size() <= kHues) add_markers(plot, curve, few, curves.size() == 1);
     std::map<uint64_t, double> by_size;
     for (const ShownStep* step : curve.joined)
@@ -146,8 +181,13 @@ Plot latency_by_bandwidth(std::span<const ShownRun> runs) {
   std::erase(peaks, 0);
   plot.x.log = !peaks.empty() && std::ranges::max(peaks) > kWideSpread * std::ranges::min(peaks);
   plot.note =
-      "Each point is a step; click one for its details. Hollow ones were saturated, and those off the lines are "
-      "unpaced, repeats or unfinished.";
+      joined({std::ranges::any_of(curves, has_quiet_times)
+                  ? "Quiet lines leave out the hosts' stalls, and faint ones leave out nothing."
+                  : "",
+              plot.bands.empty() ? "" : "The shade is the knee's 90% interval.",
+              "Each point is a step; click one for its details. Hollow ones were saturated, a triangle lies above the "
+              "scale, and those off the lines are unpaced, repeats or unfinished."},
+             " ");
   return plot;
 }
 
@@ -163,7 +203,8 @@ Plot rate_by_offer(std::span<const ShownRun> runs) {
 }
 
 Plot bandwidth_by_size(std::span<const ShownRun> runs) {
-  Plot plot{.title = "Highest bandwidth at each size", .x = {"Size", "B", true}, .y = {"Bandwidth", "B/s"}};
+  Plot plot{
+      .title = "Highest bandwidth at each size", .x = {"Size", "B", true}, .y = {"Bandwidth", bandwidth_unit(runs)}};
   for (const ShownRun& run : runs)
     plot.lines.push_back(
         line_by_size(run, {run.legend, run.colour}, std::mem_fn(&ShownStep::bandwidth), std::greater()));
@@ -229,8 +270,10 @@ Plot percentiles_across(std::span<const ShownRun> runs) {
   }
   const ShownRun& run = runs.front();
   Steps steps;
+  const bool focus_kept_up = (*run.focus())->kept_up();
   for (const ShownStep& step : run.steps) {
-    if ((step->is_typical && (step.target() || !run.focus()->target())) || &step == run.focus()) steps.push_back(&step);
+    const bool is_like_focus = (step.target() || !run.focus()->target()) && (step->kept_up() || !focus_kept_up);
+    if ((step->is_typical && is_like_focus) || &step == run.focus()) steps.push_back(&step);
   }
   std::ranges::stable_sort(steps, {}, [](const ShownStep* step) { return std::pair(step->size(), step->target()); });
   size_t colour = 0;
@@ -245,7 +288,8 @@ Plot percentiles_across(std::span<const ShownRun> runs) {
                      step.number),
          &step == run.focus() ? kDark : colour++, "solid", response_points(step)});
   }
-  plot.note = "Steps from the lightest load to the heaviest. The black one is that of the verdict.";
+  plot.note = fmt::format("Steps from the lightest load to the heaviest{}. The verdict is about step {}.",
+                          focus_kept_up ? " that was kept up" : "", run.focus()->number);
   return plot;
 }
 
@@ -267,8 +311,12 @@ Plot latency_over_time(std::span<const ShownRun> runs) {
 
 Line over_time(const ShownStep& step, Line line,
                const std::function<std::optional<double>(const IntervalResult&)>& value_in) {
-  for (const IntervalResult& interval : step->intervals)
+  for (const IntervalResult* last = nullptr; const IntervalResult& interval : step->intervals) {
+    if (last != nullptr && step->turns > 1 && pause_between(*last, interval))
+      line.points.push_back({to_seconds(interval.start)});
     line.points.push_back({to_seconds(interval.start) + to_seconds(interval.length) / 2, value_in(interval)});
+    last = &interval;
+  }
   return line;
 }
 
@@ -276,10 +324,12 @@ Plot step_percentiles(const ShownStep& step, const ShownRun& run) {
   Plot plot = percentile_plot(run.limit_rules);
   plot.y.title = "Time";
   plot.lines = {{"response", kDark, "solid", response_points(step)}};
+  if (const std::optional<Quiet>& quiet = step->quiet)
+    plot.lines.push_back({"quiet", 0, "solid", percentile_points(quiet->response_ns, {}, quiet->ops)});
   // Unpaced, an operation is due when it is posted, so there is only one time.
   if (!step.target()) return plot;
   plot.lines.push_back(
-      {"service", 4, "dashed", percentile_points(step->service_ns, step->latencies().service, step->ops)});
+      {"service", 2, "dashed", percentile_points(step->service_ns, step->latencies().service, step->ops)});
   plot.lines.push_back({"lag", kGrey, "dotted", percentile_points(step->lag_ns, step->latencies().lag, step->ops)});
   plot.note = "Response runs from due to completed, service from posted to completed, and lag from due to posted.";
   return plot;

@@ -1,96 +1,18 @@
 #include "view/html/sections.h"
 
+#include <numeric>
+
+#include "base/topology.h"
+#include "view/bench_words.h"
 #include "view/html/bench/shown_run.h"
 #include "view/text/print.h"
 
 namespace rackgauge::html {
 namespace {
 
-constexpr size_t kMostLines = 5;
 // Limits on the steps that get a view, besides the verdicts' focus steps. They keep a page to a few megabytes.
 constexpr size_t kMostViews = 150;
 constexpr size_t kMostIntervals = 12'000;
-
-std::string about(const ShownRun& run) {
-  const ShownStep* const step = run.focus();
-  const unsigned threads = step != nullptr ? (*step)->threads : run->plan.threads;
-  const PeerInfo peer = run->peer.value_or(PeerInfo());
-  const std::string other = peer.own_process ? "" : peer.host ? peer.host->name : peer.address;
-  return joined({joined({run->plan.op, run->plan.transport}, " over "),
-                 run.sizes.size() == 1 ? message_size_text(*run.sizes.begin())
-                 : run.sizes.empty()   ? ""
-                                       : counted(run.sizes.size(), "size"),
-                 threads > 0 ? counted(threads, "thread") : "", joined({run->host.name, other}, " to "),
-                 step != nullptr ? date_text(run.steps.front()->start_unix) : ""});
-}
-
-// Empty if the curve has neither a knee nor an SLO.
-std::string curve_line(const Curve& curve, const ShownRun& run) {
-  const std::string at_size = run.sizes.size() > 1 ? " at " + message_size_text(curve.size) : "";
-  const std::string limit = curve.slo && curve.slo->limit ? curve.slo->limit->text() : "the limit";
-  if (curve.missed_slo()) return fmt::format("No rate keeps {}{}", limit, at_size);
-  const std::optional<CurveMarker> marker = curve.slo ? curve.slo->marker : curve.knee;
-  if (!marker) return {};
-  return fmt::format("{}{}: {}", curve.slo ? "Highest rate with " + limit : "Knee", at_size,
-                     joined({with_unit(rate_text(marker->ops_per_s), "ops/s"), bandwidth_text(marker->bytes_per_s)}));
-}
-
-// What the run found, the most important first.
-std::vector<std::string> summary_lines(const ShownRun& run) {
-  std::vector<std::string> lines;
-  for (const bool missed : {true, false}) {
-    for (const Curve& curve : run->curves) {
-      if (curve.missed_slo() == missed) lines.push_back(curve_line(curve, run));
-    }
-  }
-  std::erase(lines, "");
-  if (lines.empty() && run->focus) {
-    if (!run->focus->summary.empty()) lines.push_back(run->focus->summary);
-    if (run->plan.sweep && !run->knee_reason.empty()) lines.push_back("No knee: " + run->knee_reason);
-  }
-  return lines;
-}
-
-Facts focus_figures(const ShownStep& step, bool is_alone) {
-  const Percentiles response = step->response();
-  return {{"step", is_alone ? Html() : link_to_view(step.view, step.number)},
-          {"rate", with_unit(rate_text(step.rate()), "ops/s")},
-          {"bandwidth", bandwidth_text(step.bandwidth())},
-          {"in bits", step.bandwidth() ? format_bit_rate(step->bytes_per_s) : ""},
-          {"p50", time_text(response.p50)},
-          {"p99", time_text(response.p99)},
-          {"p99.9", time_text(response.p99_9)},
-          {"max", time_text(response.max)},
-          {"flags", flag_tags(step)}};
-}
-
-Verdict bench_verdict(const ShownRun& run) {
-  Verdict verdict{.name = run.name, .about = about(run)};
-  if (!run.legend.empty()) verdict.colour = run.colour;
-  verdict.apply_judgement(*run.result);
-  const bool ended_early = run->status != Status::kOk;
-  std::vector<std::string> lines = summary_lines(run);
-  if (run->outcome && !run->outcome_reason.empty() && !ended_early)
-    lines.insert(lines.begin(), verdict.outcome + ": " + run->outcome_reason);
-  if (lines.empty()) lines.emplace_back(ended_early || !run.steps.empty() ? "" : "The result has no steps");
-  verdict.headline = lines.front();
-  for (size_t index = 1; index < std::min(lines.size(), kMostLines); ++index)
-    verdict.details += paragraph(lines[index] + '.');
-  if (lines.size() > kMostLines)
-    verdict.details += note(fmt::format("And {} more: see the steps.", lines.size() - kMostLines));
-
-  if (std::ranges::any_of(run.steps, [](const ShownStep& step) { return step->has(Flag::kSimulated); }))
-    verdict.details += paragraph(kSimulatedWords);
-  if (run->plan.direct_access)
-    verdict.details += paragraph("These are direct accesses to the peer's memory, and cross no link.");
-  if (const ShownStep* const step = run.focus()) verdict.figures = focus_figures(*step, run.steps.size() == 1);
-  if (const std::optional<size_t> index = run->explained_step) {
-    verdict.details +=
-        tail_paragraph(run.steps[*index], run.steps.size() > 1 ? fmt::format("In step {}, ", *index + 1) : "");
-  }
-  verdict.apply_status(run->status, run->error);
-  return verdict;
-}
 
 // The steps that missed a limit come first, and then those whose worst operation was slowest.
 void choose_views(std::vector<ShownRun>& runs) {
@@ -125,10 +47,16 @@ void choose_views(std::vector<ShownRun>& runs) {
 Html step_views(const std::vector<ShownRun>& runs, size_t all_steps) {
   std::vector<View> views;
   std::optional<size_t> first;
+  bool first_failed = false;
   for (const ShownRun& run : runs) {
-    for (const ShownStep& step : run.steps) {
+    const bool failed = run->outcome == Outcome::kFail || run->status == Status::kFailed;
+    for (const ShownStep* each : run.by_rate()) {
+      const ShownStep& step = *each;
       if (step.view.empty() && all_steps > 1) continue;
-      if (&step == run.focus() && !first) first = views.size();
+      if (&step == run.focus() && (!first || (failed && !first_failed))) {
+        first = views.size();
+        first_failed = failed;
+      }
       views.push_back({step.view, joined({run.legend, step.label()}), step_view(step, run, all_steps > 1)});
     }
   }
@@ -139,29 +67,6 @@ Html step_views(const std::vector<ShownRun>& runs, size_t all_steps) {
                          "missed a limit, and those with the slowest operations.",
                          views.size(), all_steps));
   }
-  return all;
-}
-
-Html step_table(const ShownRun& run) {
-  std::vector<Html> marks(run.steps.size());
-  for (const Curve& curve : run->curves) {
-    if (const std::optional<size_t> step = curve.knee_step()) marks[*step] += tag(Tone::kPlain, "knee");
-    if (const std::optional<size_t> step = curve.slo_step())
-      marks[*step] += tag(Tone::kGood, "highest within the limit");
-  }
-  for (const Miss& miss : run->missed) marks[miss.step] += tag(Tone::kBad, "missed " + miss.require.text());
-  Table table({">Step", ">Size", ">Target ops/s", ">Achieved ops/s", ">Bandwidth", ">p50", ">p99", ">p99.9", ">Max",
-               "Tail", "Notes"},
-              run.steps.size());
-  for (const ShownStep& step : run.steps) {
-    table.add({link_to_view(step.view, step.number), message_size_text(step.size()),
-               step.target() ? rate_text(step.target()) : "unpaced", rate_text(step.rate()),
-               bandwidth_text(step.bandwidth()), time_text(step->response().p50), time_text(step->response().p99),
-               time_text(step->response().p99_9), time_text(step->response().max), tail_cell(step),
-               marks[step.number - 1] += flag_tags(step)});
-  }
-  Html all = table.html();
-  for (const Explanation& explanation : run->explanations) all += note(explanation.name + ": " + explanation.text);
   return all;
 }
 
@@ -176,7 +81,9 @@ Html machines_and_plan(const ShownRun& run) {
                                  : joined({describe_host(peer.host.value_or(HostInfo())), peer.address}, " at ");
   Html all = list_of({{"Command", command_line(run->command)},
                       {"Client", describe_host(run->host)},
+                      {"Client's CPUs", run->client_cpus.empty() ? "" : format_cpu_list(run->client_cpus)},
                       {"Server", server},
+                      {"Server's CPUs", run->server_cpus.empty() ? "" : format_cpu_list(run->server_cpus)},
                       {"Link", link_text(run->link)},
                       {"Clock", run->clock_source},
                       {"Measured by", run->version.empty() ? "" : "rackgauge " + run->version}});
@@ -211,6 +118,21 @@ ShownRun::ShownRun(std::string run_name, const BenchResult& run) : name(std::mov
   for (const Requirement& limit : run.plan.require) add_limit("--require", limit);
 }
 
+std::vector<const ShownStep*> ShownRun::by_rate() const {
+  std::vector<size_t> order(result->steps.size());
+  std::iota(order.begin(), order.end(), 0);
+  if (result->varies_rate()) order = in_order_of_rate(*result, std::move(order));
+  std::vector<const ShownStep*> sorted;
+  sorted.reserve(steps.size());
+  for (const size_t index : order) sorted.push_back(&steps[index]);
+  if (result->unfinished_step) sorted.push_back(&steps.back());
+  return sorted;
+}
+
+std::string ShownRun::bandwidth_text(double bytes_per_s) const {
+  return if_known(bytes_per_s) ? bandwidth_words(*result, bytes_per_s) : "";
+}
+
 void add_benches(Page& page, std::span<const NamedBench> results) {
   std::vector<ShownRun> runs;
   runs.reserve(results.size());
@@ -224,6 +146,8 @@ void add_benches(Page& page, std::span<const NamedBench> results) {
   choose_views(runs);
   for (const ShownRun& run : runs) page.add(bench_verdict(run));
   if (all_steps > 1) page.add("Load and latency", {}, charts_across_steps(runs));
+  for (size_t index = 1; index < runs.size(); ++index)
+    page.add("Differences", runs[index].name, differences(runs.front(), runs[index]));
   page.add("Inside a step", {}, step_views(runs, all_steps));
   for (const ShownRun& run : runs) page.add("Steps", run.name, step_table(run));
   for (const ShownRun& run : runs) page.add("Machines and command line", run.name, machines_and_plan(run));

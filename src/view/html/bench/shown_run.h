@@ -16,6 +16,11 @@ struct ShownStep {
   std::optional<double> target() const { return result->target_ops_per_s; }
   std::optional<double> rate() const { return if_known(result->ops_per_s); }
   std::optional<double> bandwidth() const { return if_known(result->bytes_per_s); }
+  Percentiles quiet_times() const { return result->quiet.value_or(Quiet()).response_ns; }
+  // Empty unless both ends offered load.
+  std::span<const DirectionResult> directions_apart() const {
+    return result->directions.size() > 1 ? result->directions : std::span<const DirectionResult>();
+  }
   // "step 7: 64 B at 1.20M ops/s".
   std::string label() const;
 
@@ -30,6 +35,10 @@ struct ShownRun {
 
   const BenchResult* operator->() const { return result; }
   const ShownStep* focus() const { return result->focus ? &steps[result->focus->step] : nullptr; }
+  // Each size's steps in order of rate, or as they ran if the run has only one rate. The unfinished one is the last.
+  std::vector<const ShownStep*> by_rate() const;
+  // In bits on a network. Empty if it is not known.
+  std::string bandwidth_text(double bytes_per_s) const;
 
   std::string name;
   std::string legend;  // The name where several runs overlay, and else empty.
@@ -45,10 +54,18 @@ struct ShownRun {
 // Empty for 0, which stands for a size that is not known.
 inline std::string message_size_text(uint64_t size) { return size > 0 ? format_size(size) : ""; }
 
-// A point in the middle of each of the step's intervals.
+Verdict bench_verdict(const ShownRun& run);
+// The figures that both runs have, and how much each changed.
+Html differences(const ShownRun& base, const ShownRun& other);
+
+Html step_table(const ShownRun& run);
+Html time_table(const ShownStep& step);
+Html worker_table(const ShownStep& step);
+
+// A point in the middle of each of the step's intervals. The line breaks between turns.
 Line over_time(const ShownStep& step, Line line,
                const std::function<std::optional<double>(const IntervalResult&)>& value_in);
-// Response, service and lag.
+// Response, quiet, service and lag.
 Plot step_percentiles(const ShownStep& step, const ShownRun& run);
 Html charts_across_steps(std::span<const ShownRun> runs);
 

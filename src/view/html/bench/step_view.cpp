@@ -1,5 +1,6 @@
 // One step from close up.
 
+#include "view/bench_words.h"
 #include "view/html/bench/shown_run.h"
 
 namespace rackgauge::html {
@@ -10,9 +11,11 @@ constexpr double kThinnestBand = 0.002;
 constexpr size_t kMostStallRows = 8;
 constexpr size_t kMostStrips = 16;
 
+size_t colour_of(Cause cause) { return kFirstCauseColour + static_cast<size_t>(cause); }
+
 void add_stalls(Plot& plot, const Tail& tail, double end) {
   for (const auto& [name, cause] : kCauses) {
-    Line line{fmt::format("{} stall", name), static_cast<size_t>(cause), "stalls"};
+    Line line{fmt::format("{} stall", name), colour_of(cause), "stalls"};
     for (const TailStall& stall : tail.stalls) {
       if (stall.cause != cause) continue;
       const double start = to_seconds(stall.start);
@@ -29,7 +32,8 @@ void add_stalls(Plot& plot, const Tail& tail, double end) {
 
 // A count as a rate, a time as a percentage of one CPU, and a metric as it is.
 Line counter_line(const ShownStep& step, const CounterInfo& counter, RunEnd end) {
-  const Line style{std::string(name_of(kRunEnds, end)), static_cast<size_t>(end)};
+  const Line style{std::string(name_of(kRunEnds, end)),
+                   colour_of(end == RunEnd::kClient ? Cause::kClient : Cause::kServer)};
   return over_time(step, style, [&](const IntervalResult& interval) -> std::optional<double> {
     if (!interval.counters) return std::nullopt;
     const std::optional<double> value = (*interval.counters)[end].value(counter);
@@ -47,6 +51,7 @@ Html time_charts(const ShownStep& step, const ShownRun& run) {
                .lines = {over_time(step, {"max", kGrey}, &IntervalResult::max_ns),
                          over_time(step, {"p99", kDark}, &IntervalResult::p99_ns)},
                .rules = run.limit_rules};
+  if (step->turns > 1) latency.note = "The step was measured in turns. Other steps ran in the pauses between them.";
   if (step->tail) add_stalls(latency, *step->tail, end);
   Html charts = draw(latency);
   const auto strip = [&](std::string title, std::string unit, std::vector<Line> lines) {
@@ -125,7 +130,7 @@ Html stacked_bar(const TailShares& shares) {
   for (const auto& [name, cause] : kCauses) {
     if (shares[cause] <= 0) continue;
     pieces += markup(R"html(<span style="width:{};background:var(--c{})"></span>)html", percent_text(shares[cause]),
-                     static_cast<size_t>(cause));
+                     colour_of(cause));
   }
   return markup(R"(<span class="stack">{}</span>)", pieces);
 }
@@ -144,7 +149,7 @@ Html tail_paragraph(const ShownStep& step, std::string_view lead) {
   if (tail == nullptr) return {};
   Html legend;
   for (const auto& [name, cause] : kCauses) {
-    legend += markup("<span>{}{} {}</span>", key(static_cast<size_t>(cause)), name,
+    legend += markup("<span>{}{} {}</span>", key(colour_of(cause)), name,
                      tail->shares.observed(cause) ? whole_percent(tail->shares[cause]) : "not observed");
   }
   return markup(R"(<p>{}{}.</p><div class="shares">{}{}</div>)", lead, tail->verdict, stacked_bar(tail->shares),
@@ -166,7 +171,10 @@ Html step_view(const ShownStep& step, const ShownRun& run, bool with_verdict) {
     const std::string& reason = step->reasons.tail;
     view += tail.empty() && !reason.empty() ? note("The tail is not explained: " + reason + '.') : tail;
   }
+  view += note(window_words(*step.result));
   Html aside = draw(step_percentiles(step, run));
+  aside += time_table(step);
+  aside += worker_table(step);
   if (step->tail) aside += stall_table(*step->tail);
   aside += counter_tables(step, run);
   const Html charts = time_charts(step, run);
