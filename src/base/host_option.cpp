@@ -68,8 +68,9 @@ HostAndPort parse_host_and_port(std::string_view typed, uint16_t lowest_port) {
   if (const size_t bracket = text.find(']'); text.starts_with('[') && bracket != std::string_view::npos) {
     host = text.substr(1, bracket - 1);
     rest = text.substr(bracket + 1);
-  } else if (std::ranges::count(text, ':') == 1) {
-    host = text.substr(0, text.find(':'));
+  } else if (std::ranges::count(text, ':') == 1 || text.find(':', text.find('%')) != std::string_view::npos) {
+    // No interface has a colon in its name, so one after a zone starts the port even without brackets.
+    host = text.substr(0, text.rfind(':'));
     rest = text.substr(host.size());
   }
   HostAndPort parsed{std::string(without_idle_dot(without_blanks(host)))};

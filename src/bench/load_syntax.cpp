@@ -35,7 +35,8 @@ std::vector<double> expand_steps(std::string_view text, double start, double end
   std::vector<double> rates(static_cast<size_t>(count));
   // Fifteen digits make 10% + 20% the 0.3 that would be typed, and not 0.30000000000000004.
   for (size_t index = 0; index < rates.size(); ++index)
-    rates[index] = parse_number<double>(fmt::format("{:.15g}", start + static_cast<double>(index) * step)).value();
+    rates[index] =
+        parse_number<double>(fmt::format("{:.15g}", start + static_cast<double>(index) * step)).value_or(end);
   return rates;
 }
 
@@ -89,7 +90,13 @@ Rates parse_total_rate(std::string_view text) {
   if (text.find_first_of(",:") != std::string_view::npos || to_lower(trim(text)) == "auto")
     throw usage_error(fmt::format("'{}' is not one rate", text), "several rates, or auto, go with --sweep");
   const RateUnit unit = unit_of(text, RateUnit::kTotalOps);
-  return {unit, {parse_rate_in(unit, text)}};
+  try {
+    return {unit, {parse_rate_in(unit, text)}};
+  } catch (const Error& error) {
+    // What has no known unit may have been meant as any of them.
+    if (unit != RateUnit::kTotalOps) throw;
+    throw usage_error(error.what(), "write it like 500Mbit/s, 50% or 50k; without a rate the load is unpaced");
+  }
 }
 
 Rates parse_sweep(std::string_view text) {

@@ -22,6 +22,7 @@ TEST(HostOption, TakesHostsAsPeopleWriteThem) {
                                                     {"[::1]", "::1 -"},
                                                     {"[::1]:99", "::1 99"},
                                                     {"fe80::1%eth0.7", "fe80::1%eth0.7 -"},
+                                                    {"fe80::1%eth0:99", "fe80::1%eth0 99"},
                                                     {"[FE80::1%eth0]:99", "FE80::1%eth0 99"}};
   for (const auto& [typed, expected] : cases)
     EXPECT_EQ(host_then_port(parsers::host_and_port(1).parse(typed)), expected);

@@ -145,6 +145,7 @@ TEST(BenchPlan, WhatIsWrongIsRefusedByName) {
       {"--rate 1k --qps 1k", "--rate"},
       {"--rate 50% --sweep auto", "--rate"},
       {"--rate 50% --slo p99=1ms", "--rate"},
+      {"--rate fast", "Mbit/s"},
       {"--rate 0%", "--rate"},
       {"--rate nan%", "--rate"},
       {"--rate 10001%", "--rate"},

@@ -89,6 +89,16 @@ def test_a_failure_to_start_is_in_the_result(through, tmp_path, body, on_path, c
     assert not is_running((tmp_path / "pid").read_text().strip())
 
 
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+def test_a_hanging_ssh_ends_with_its_client(through, tmp_path, number):
+    with Process("bench 127.0.0.1 --ssh --timeout 1h --json -", **through("touch up; exec sleep 1000")) as client:
+        wait_for((tmp_path / "up").exists, "ssh to start")
+        client.signal(number)
+        wait_for(lambda: not is_running((tmp_path / "pid").read_text().strip()), "ssh to end")
+        if number == signal.SIGINT:
+            assert client.finish(130).json["status"] == "interrupted"
+
+
 def test_a_port_in_use_and_a_missing_ssh_are_named(through):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         error = bench(f"127.0.0.1:{taken.getsockname()[1]} --ssh", 1, **through(RUN_IT))["error"]
