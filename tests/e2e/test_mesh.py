@@ -63,6 +63,13 @@ def test_a_wrong_request_is_refused_before_mpi_starts(line, message, tmp_path):
 
 
 @mpi
+def test_a_bandwidth_paces_each_pair_at_each_size():
+    with Job("--rate 800kbit/s --size 100,200 --json -", on_this_host(2)) as job:
+        job.popen.wait(PATIENCE_S)
+    assert {(pair["size_bytes"], pair["target_ops_per_s"]) for pair in job.json["pairs"]} == {(100, 1000), (200, 500)}
+
+
+@mpi
 def test_each_direction_of_each_pair_is_measured_and_saved(tmp_path):
     with Job(f"{BRIEF} --json mesh.json --csv mesh.csv", on_this_host(5), cwd=tmp_path) as job:
         summary = job.finish().out.splitlines()

@@ -54,6 +54,16 @@ def test_the_server_needs_its_token_which_is_only_on_standard_input(through, tmp
     assert (tmp_path / "arguments").read_text() == "2:me@127.0.0.1\n"
 
 
+def test_the_client_answers_when_it_is_asked_for_a_sign_of_life(through, tmp_path):
+    body = """(timeout 60 sh -c 'until [ -e ask ]; do sleep 0.01; done'; echo 'rackgauge-ssh: asking') &
+        shift; tee input | sh -c "$*" """
+    with Process("bench 127.0.0.1 --ssh --qps 100 --wait sleep --duration 50", **through(body)) as client:
+        client.await_text("achieved")
+        lines = (tmp_path / "input").read_text().count("\n")
+        (tmp_path / "ask").touch()
+        wait_for(lambda: (tmp_path / "input").read_text().count("\n") > lines, "an answer")
+
+
 def test_our_own_path_serves_whatever_it_is_called_and_nothing_is_left(through, tmp_path):
     program = tmp_path / "it's a $path \\ !"
     shutil.copy(PROGRAM, program)

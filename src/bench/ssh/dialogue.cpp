@@ -15,7 +15,8 @@ constexpr std::string_view kOurHints = "hint: ";
 constexpr size_t kMostKept = 8 * kKiB;
 constexpr size_t kMostLinesQuoted = 3;
 
-// Of the shell, and of ssh itself.
+// Exit statuses of our program, of the shell, and of ssh itself.
+constexpr int kWrongUsage = 2;
 constexpr int kCannotExecute = 126;
 constexpr int kNotFound = 127;
 constexpr int kSshFailed = 255;
@@ -92,10 +93,11 @@ void Transcript::read_line(std::string_view line) {
 std::string Transcript::last_words() const {
   std::vector<std::string_view> lines = split(errors_, '\n');
   std::erase_if(lines, [](std::string_view line) { return line.empty() || line.starts_with(kOurHints); });
-  // An error of ours says it all, and what came before it is the login's.
-  const size_t count = !lines.empty() && lines.back().starts_with(kOurErrors) ? 1 : kMostLinesQuoted;
+  // An error of ours says it all, and the lines round it are the login's.
+  const auto is_not_ours = [](std::string_view line) { return !line.starts_with(kOurErrors); };
+  if (!std::ranges::all_of(lines, is_not_ours)) std::erase_if(lines, is_not_ours);
   std::string words;
-  for (std::string_view line : std::span(lines).last(std::min(lines.size(), count))) {
+  for (std::string_view line : std::span(lines).last(std::min(lines.size(), kMostLinesQuoted))) {
     if (line.starts_with(kOurErrors)) line.remove_prefix(kOurErrors.size());
     words += fmt::format("{}{:.200}", words.empty() ? ": " : " / ", terminal_text(line));
   }
@@ -121,7 +123,8 @@ std::optional<Error> Transcript::other_release(const Attempt& attempt) const {
 Error Transcript::explain_exit(const Attempt& attempt, int status) const {
   if (std::optional<Error> error = other_release(attempt)) return *error;
   const std::string host = terminal_text(attempt.destination);
-  if (errors_.find("not expected") != std::string::npos && errors_.find("--for-ssh") != std::string::npos)
+  // Builds before --ssh may have our version number, and give themselves away by refusing the flag.
+  if (status == kWrongUsage && last_words().find("--for-ssh") != std::string::npos)
     return wrong_release(attempt, "is an older version, which --ssh cannot start");
   if (status == kNotFound && !found_program()) {
     return Error(fmt::format("rackgauge was not found on {}, on its PATH or at {}{}", host, attempt.fallback_program,

@@ -53,6 +53,16 @@ TEST(SshTranscript, EachQuestionIsAnsweredOnce) {
   EXPECT_FALSE(transcript.take_question());
 }
 
+TEST(SshTranscript, TheServersOwnErrorIsPickedOutEvenOnARemoteTerminal) {
+  ssh::Transcript transcript;
+  transcript.add_errors("a banner\n");
+  transcript.add_output(said_by_the_shell() + "rackgauge: its cause\r\nhint: its remedy\r\n");
+  transcript.add_errors("Connection to node7 closed.\r\n");
+  const Error error = transcript.explain_exit(kSshAttempt, 1);
+  EXPECT_THAT(error.what(), AllOf(::testing::EndsWith(": its cause"), Not(HasSubstr("banner"))));
+  EXPECT_EQ(error.hint(), "its remedy");
+}
+
 TEST(SshTranscript, FailuresHaveTheCodesOfAConnection) {
   ssh::Transcript transcript;
   transcript.add_errors("\x1b[2JNo route to host\n");
