@@ -33,6 +33,8 @@ class Topology {
   unsigned core_of(unsigned cpu) const;
 
   void pin_this_thread(unsigned cpu) const;
+  // For a thread that can also run elsewhere, if it cannot be pinned.
+  void prefer_for_this_thread(unsigned cpu) const { bind_this_thread({cpu}); }
   void unpin_this_thread() const;
 
  private:

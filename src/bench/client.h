@@ -1,6 +1,7 @@
 #pragma once
 
 #include "bench/conclude_step.h"
+#include "bench/measured_step.h"
 #include "bench/remote/remote.h"
 #include "bench/server/server.h"
 #include "bench/step_workers.h"
@@ -11,15 +12,19 @@ namespace rackgauge {
 // The end that leads a run: one set of connections, over which any number of steps run.
 class Client {
  public:
-  // The share of the window that is over; none during the warm-up.
-  using OnProgress = std::function<void(std::optional<double>)>;
+  // Called a few times a second, for each end that offers load.
+  using OnProgress = std::function<void(RunEnd from, const LoadProgress& progress)>;
 
   Client(const Machine& machine, const Plan& plan, Connector& connector = Connector::standard())
       : machine_(machine), plan_(plan), connector_(connector), cpu_ledger_(machine.topology) {}
 
   // Starts or finds the peers, and connects every worker.
   void connect();
-  StepResult run_step(const StepRequest& request, const OnProgress& on_progress);
+  StepResult run_step(const StepRequest& request, const OnProgress& on_progress) {
+    return measure(request, std::nullopt, on_progress).conclude();
+  }
+  // The whole step, or one turn of it.
+  MeasuredStep measure(const StepRequest& request, std::optional<Turn> turn, const OnProgress& on_progress);
   // One of these tells the peers that the run is over.
   void finish(const StepResult& last);
   void abandon(const Error& reason);
@@ -32,27 +37,24 @@ class Client {
   const std::optional<StepResult>& unfinished_step() const { return unfinished_step_; }
 
  private:
-  // What the server saw of a step.
-  struct ServerView {
-    EndCounters counters;
-    std::optional<std::vector<Gaps>> gaps;  // None if it cannot be observed.
-  };
+  struct OpenStep;
 
   LinkSpec link_spec() const { return plan_.link_spec(machine_.files); }
   void check_memory() const;
   void check_adapter(const PeerPlan& target);
   void connect_to_server(const PeerPlan& target, Nanos timeout);
   void place_workers();
-  void watch(StepWorkers& workers, StepCircumstances& circumstances, const OnProgress& on_progress);
-  void end_step(StepWorkers& workers, std::optional<Measurement>& measurement, StepCircumstances& circumstances);
-  StepResult conclude(const StepRequest& request, Measurement& measurement,
-                      const StepCircumstances& circumstances) const;
+  void begin_step(OpenStep& step, const StepSchedule& schedule);
+  void watch(OpenStep& step, const OnProgress& on_progress);
+  void end_step(OpenStep& step);
+  void add_servers_load(OpenStep& step, Measurement theirs) const;
+  void conclude(OpenStep& step) const;
   std::optional<ClockPair> compare_clocks();
-  ServerView fetch_server_view(StepResult& step, const std::optional<ClockPair>& clocks_before);
-  void explain(StepResult& step, Measurement& measurement, StepWorkers& workers, const ServerView& server) const;
-  std::pair<EndWorkers, EndWorkers> workers_of_both_ends(const StepResult& step, const EndCounters& client,
-                                                         const EndCounters& server) const;
+  void fetch_server_view(OpenStep& step);
+  MeasuredStep with_observation(OpenStep& step) const;
+  void keep_unfinished(OpenStep& step);
   bool oversubscribed() const;
+  bool shares_kernel_with_peer() const;
 
   const Machine& machine_;
   const Plan& plan_;

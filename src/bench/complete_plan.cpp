@@ -1,10 +1,10 @@
 #include "bench/complete_plan.h"
 
+#include "bench/auto_sweep.h"
 #include "bench/limits.h"
 #include "bench/load_syntax.h"
 #include "bench/plan_options.h"
 #include "bench/remote/remote.h"
-#include "bench/search.h"
 #include "transport/registry.h"
 
 namespace rackgauge {

@@ -5,7 +5,6 @@
 namespace rackgauge {
 namespace {
 
-constexpr double kToleratedShortfall = 0.01;
 // Under Poisson arrivals a queue that keeps up still holds a few operations at any moment, such as the window's end.
 constexpr double kUsualPoissonQueue = 3;
 constexpr double kMostToleratedShortfall = 0.25;
@@ -44,6 +43,8 @@ Totals add_up(const std::vector<WorkerMeasurement>& workers) {
   }
   return totals;
 }
+
+RunEnd end_of(const WorkerMeasurement& worker) { return worker.at_server ? RunEnd::kServer : RunEnd::kClient; }
 
 double due_ops(const StepResult& step) { return static_cast<double>(step.ops) + static_cast<double>(step.unsent_ops); }
 
@@ -94,23 +95,57 @@ bool is_generator_bound(const StepResult& step, const Totals& totals) {
          std::max<uint64_t>(step.latencies().service.percentile(50), kNegligibleLag);
 }
 
-std::vector<Flag> load_flags(const StepResult& step, const Totals& totals, const StepCircumstances& circumstances) {
-  std::vector<Flag> flags;
-  if (is_saturated(step)) flags.push_back(Flag::kSaturated);
-  if (is_generator_bound(step, totals)) flags.push_back(Flag::kGeneratorBound);
-  if (step.ops < kEnoughSamples) flags.push_back(Flag::kFewSamples);
-  if (circumstances.oversubscribed) flags.push_back(Flag::kOversubscribed);
-  if (circumstances.simulated) flags.push_back(Flag::kSimulated);
-  return flags;
+// A slow direction takes longer to drain, and that time is not the other's.
+std::vector<DirectionResult> conclude_directions(const StepResult& step, std::span<const WorkerMeasurement> workers) {
+  std::vector<DirectionResult> directions;
+  for (const RunEnd end : {RunEnd::kClient, RunEnd::kServer}) {
+    DirectionResult direction{end};
+    Nanos taken = 0;
+    for (const WorkerMeasurement& worker : workers) {
+      if (end_of(worker) != end) continue;
+      direction.ops += worker.outcome.ops;
+      taken = std::max({taken, worker.outcome.offered_for, worker.outcome.last_completion, Nanos{1}});
+    }
+    if (taken == 0) continue;
+    direction.ops_per_s = static_cast<double>(direction.ops) / to_seconds(std::min(taken, step.window));
+    direction.bytes_per_s = direction.ops_per_s * static_cast<double>(step.request.size);
+    directions.push_back(direction);
+  }
+  return directions;
 }
 
-WorkerResult conclude_worker(const WorkerMeasurement& worker, Nanos window) {
-  return {.ops = worker.outcome.ops,
-          .unsent_ops = worker.outcome.unsent,
-          .ops_per_s = static_cast<double>(worker.outcome.ops) / to_seconds(window),
-          .response_ns = Percentiles::of(worker.latencies.response),
-          .service_ns = Percentiles::of(worker.latencies.service),
-          .lag_ns = Percentiles::of(worker.latencies.lag)};
+// Sets the step's latencies and stalls from those of all its workers.
+void pool_latencies(StepResult& step, std::span<const WorkerMeasurement> workers, bool timed) {
+  Latencies latencies;
+  Stalls most;
+  for (const WorkerMeasurement& worker : workers) {
+    latencies.merge(worker.latencies);
+    if (worker.stalls.total + worker.stalls.in_warmup > most.total + most.in_warmup) most = worker.stalls;
+  }
+  set_latencies(step, std::move(latencies));
+  if (timed) step.stalls = most;
+}
+
+void describe_workers(StepResult& step, std::span<const WorkerMeasurement> workers) {
+  step.set_flag(Flag::kFewSamples, step.ops < kEnoughSamples);
+  step.workers.resize(workers.size());
+  for (size_t index = 0; const WorkerMeasurement& worker : workers) {
+    WorkerResult& result = step.workers[index++];
+    result.end = end_of(worker);
+    result.ops = worker.outcome.ops;
+    result.unsent_ops = worker.outcome.unsent;
+    result.ops_per_s = static_cast<double>(worker.outcome.ops) / to_seconds(step.window);
+    result.response_ns = Percentiles::of(worker.latencies.response);
+    result.service_ns = Percentiles::of(worker.latencies.service);
+    result.lag_ns = Percentiles::of(worker.latencies.lag);
+  }
+  for (DirectionResult& direction : step.directions) {
+    Distribution response;
+    for (const WorkerMeasurement& worker : workers) {
+      if (end_of(worker) == direction.from) response.merge(worker.latencies.response);
+    }
+    direction.response_ns = Percentiles::of(response);
+  }
 }
 
 IntervalResult conclude_interval(const Interval& interval) {
@@ -180,27 +215,47 @@ StepResult conclude_step(const StepRequest& request, Measurement& measurement, c
                   .unsent_ops = totals.sum.unsent,
                   .peer_ops = circumstances.peer_ops,
                   .arrival = circumstances.arrival};
-  Latencies latencies;
-  Stalls most;
-  for (const WorkerMeasurement& worker : measurement.workers) {
-    latencies.merge(worker.latencies);
-    if (worker.stalls.total + worker.stalls.in_warmup > most.total + most.in_warmup) most = worker.stalls;
-  }
-  set_latencies(step, std::move(latencies));
-  if (circumstances.timed) step.stalls = most;
+  pool_latencies(step, measurement.workers, circumstances.timed);
   step.offered_rate = offered_rate(step, totals);
   step.window = carrying_window(step, totals);
   step.update_rates();
   step.shortfall = shortfall(step, totals);
-  step.flags = load_flags(step, totals, circumstances);
-  for (const WorkerMeasurement& worker : measurement.workers)
-    step.workers.push_back(conclude_worker(worker, step.window));
+  step.set_flag(Flag::kSaturated, is_saturated(step));
+  step.set_flag(Flag::kGeneratorBound, is_generator_bound(step, totals));
+  step.set_flag(Flag::kOversubscribed, circumstances.oversubscribed);
+  step.set_flag(Flag::kSimulated, circumstances.simulated);
+  step.directions = conclude_directions(step, measurement.workers);
+  describe_workers(step, measurement.workers);
   for (const Interval& interval : std::move(measurement.series).finish(step.window)) {
     IntervalResult& result = step.intervals.emplace_back(conclude_interval(interval));
     if (!step.worst_interval || result.ops_per_s < step.worst_interval->ops_per_s) step.worst_interval = result;
     if (circumstances.keeps_interval_histograms) result.encoded_response = encode_hdr(interval.response);
   }
   return step;
+}
+
+StepResult step_from_progress(const StepRequest& request, unsigned threads, const SecondOfLoad& sum) {
+  const auto seconds = static_cast<Nanos>(std::min<uint64_t>(sum.second, kNever / kSecond));
+  StepResult step{.request = request,
+                  .threads = threads,
+                  .window = seconds * kSecond,
+                  .ops = sum.ops,
+                  .offered_rate = request.rate.value_or(0)};
+  step.update_rates();
+  step.directions = {{RunEnd::kServer, step.ops, step.ops_per_s, step.bytes_per_s}};
+  if (step.target_ops_per_s) step.shortfall = std::max(1 - step.ops_per_s / *step.target_ops_per_s, 0.0);
+  set_reasons(step);
+  auto& [target, peer_ops, response, service, lag, histograms, stalls, counters, server_clock, tail, loss, quiet] =
+      step.reasons;
+  for (std::string* why :
+       {&peer_ops, &response, &service, &lag, &histograms, &stalls, &counters, &server_clock, &tail, &loss, &quiet})
+    *why = "the run ended before the server had sent its measurement";
+  return step;
+}
+
+void set_worker_figures(StepResult& step, std::span<const WorkerMeasurement> workers) {
+  pool_latencies(step, workers, step.stalls.has_value());
+  describe_workers(step, workers);
 }
 
 void set_counters(StepResult& step, const EndCounters& client, const EndCounters& server) {
@@ -233,13 +288,17 @@ void set_reasons(StepResult& step) {
   if (!step.is_paced()) why.target_ops_per_s = "the step was not paced";
   if (!step.peer_ops) why.peer_ops = "no worker at the other end takes part";
   const char* const no_times = step.stalls ? "no samples: no operation completed" : "--bw-only takes no timestamps";
-  if (!step.response_ns) why.response_ns = why.histograms = no_times;
+  if (!step.response_ns) why.response_ns = why.histograms = why.quiet = no_times;
   if (!step.service_ns) why.service_ns = why.lag_ns = no_times;
   if (!step.stalls) why.stalls = no_times;
   if (!step.counters) {
     why.counters = why.server_clock = why.tail = why.loss = "--no-explain was given";
+    if (step.response_ns) why.quiet = why.counters;
     return;
   }
+  if (step.response_ns && !step.quiet)
+    why.quiet =
+        step.host_delay ? "stalls of the hosts touched nearly all of the window" : "the server's stalls are not known";
   if (!step.loss) why.loss = "neither end counts the packets that it sent and resent";
   // Whatever kept the server's clock from us kept all its counters too.
   const Dictionary<std::string>& of_server = step.counters->server.reasons;

@@ -7,6 +7,9 @@
 
 namespace rackgauge {
 
+// A step keeps up if it carries all but this share of what fell due.
+inline constexpr double kToleratedShortfall = 0.01;
+
 // What the measurement itself cannot tell.
 struct StepCircumstances {
   Arrival arrival;
@@ -28,6 +31,12 @@ struct EndWorkers {
 // Takes the intervals out of the measurement.
 StepResult conclude_step(const StepRequest& request, Measurement& measurement, const StepCircumstances& circumstances);
 
+// For a step whose load the server offered, if it was cut short: all that is known is the `sum` of the seconds that the
+// server had reported.
+StepResult step_from_progress(const StepRequest& request, unsigned threads, const SecondOfLoad& sum);
+
+// Sets the latencies, the stalls and each worker's figures again, once further turns have been added to the workers.
+void set_worker_figures(StepResult& step, std::span<const WorkerMeasurement> workers);
 // Sets the step's histograms and their percentiles.
 void set_latencies(StepResult& step, Latencies latencies);
 // Sets the counters of the step and of its intervals.

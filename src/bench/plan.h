@@ -28,9 +28,11 @@ struct Workload {
   CompletionSource completion_source() const { return transport->completion_source(link_spec()); }
   // Workers that answer, in one direction.
   unsigned responders() const { return completion_source() == CompletionSource::kPeerWorker ? threads : 0; }
+  bool client_offers() const { return !reverse; }
+  bool server_offers() const { return bidirectional || reverse; }
   // Each end lists first those of the direction from client to server.
-  unsigned client_workers() const { return threads + (bidirectional ? responders() : 0); }
-  unsigned server_workers() const { return responders() + (bidirectional ? threads : 0); }
+  unsigned client_workers() const { return (client_offers() ? threads : 0) + (server_offers() ? responders() : 0); }
+  unsigned server_workers() const { return (client_offers() ? responders() : 0) + (server_offers() ? threads : 0); }
   // Of one end.
   uint64_t buffer_bytes() const;
   // About all that each end takes for the run.

@@ -1,10 +1,14 @@
 #include "bench/run.h"
 
+#include "bench/auto_sweep.h"
 #include "bench/client.h"
-#include "bench/search.h"
 
 namespace rackgauge {
 namespace {
+
+// A step of this length reports each of its seconds.
+constexpr Nanos kShortestLongStep = 2 * kSecond;
+constexpr Nanos kBetweenReportsOfASweep = 5 * kSecond;
 
 class BenchRun {
  public:
@@ -15,10 +19,12 @@ class BenchRun {
     try {
       connect();
       for (const uint64_t size : plan_.sizes) {
-        result_.curves.push_back(
-            measure_curve(plan_, result_.steps, size, [&](StepRole role, std::optional<double> rate) {
-              return run_step({.role = role, .size = size, .rate = rate});
-            }));
+        const auto run_one = [&](StepRole role, std::optional<double> rate) {
+          return run_step({.role = role, .size = size, .rate = rate});
+        };
+        result_.curves.push_back(measure_curve(plan_, result_.steps, size, run_one,
+                                               [&] { is_in_turns() ? sweep(size) : sweep_in_whole_steps(run_one); }));
+        if (is_in_turns()) observer_.result_grew();
       }
       repeat_steps();
     } catch (const std::exception& exception) {
@@ -32,6 +38,8 @@ class BenchRun {
   }
 
  private:
+  bool is_in_turns() const { return plan_.procedure == Procedure::kAutoSweep && hooks_.sweeps_in_turns(); }
+
   void connect() {
     client_.connect();
     is_connected_ = true;
@@ -57,8 +65,11 @@ class BenchRun {
 
   const StepResult& measure(const StepRequest& request) {
     const std::string name = describe_next(request);
-    StepResult step = client_.run_step(
-        request, [&](std::optional<double> done) { observer_.progress(done ? name : "warm-up of " + name, done); });
+    StepResult step = client_.run_step(request, [&](RunEnd from, const LoadProgress& progress) {
+      report_seconds(request, from, progress);
+      if (from == RunEnd::kClient || plan_.workload.reverse)
+        observer_.progress(progress.done ? name : "warm-up of " + name, progress.done);
+    });
     std::vector<StepResult>& steps = result_.steps;
     if (request.role == StepRole::kRepeat) steps.pop_back();
     if (plan_.procedure != Procedure::kSingle || request.role == StepRole::kPeak) mark_if_overfilled(step, steps);
@@ -67,10 +78,62 @@ class BenchRun {
     return steps.back();
   }
 
+  // "   12 s   2.00k ops/s   125 KiB/s   1.02 Mbit/s   p99 2.37 ms"
+  void report_seconds(const StepRequest& request, RunEnd from, const LoadProgress& progress) {
+    if (plan_.schedule_for(request).load.duration < kShortestLongStep) return;
+    for (const SecondOfLoad& second : progress.seconds) {
+      const double bytes = static_cast<double>(second.ops) * static_cast<double>(request.size);
+      std::string line = fmt::format("{:>5} s {:>8} ops/s {:>11}", second.second,
+                                     format_rate(static_cast<double>(second.ops)), format_bandwidth(bytes));
+      if (plan_.workload.transport->capabilities.crosses_network())
+        line += fmt::format(" {:>12}", format_bit_rate(bytes));
+      if (second.p99_ns) line += "   p99 " + format_time(static_cast<double>(*second.p99_ns));
+      if (plan_.workload.server_offers()) line += fmt::format("   from the {}", name_of(kRunEnds, from));
+      observer_.report(line);
+    }
+  }
+
+  // An automatic sweep at one size: the first pass, or a later one that repeats the steps of `first_pass`.
+  void sweep(uint64_t size, uint64_t pass = 0, std::span<const StepResult> first_pass = {}) {
+    const std::string name = "the sweep at " + format_size(size);
+    double steps_done = 0;
+    Deadline next_report = Deadline::after(kBetweenReportsOfASweep);
+    const TurnRunner run_turn = [&](StepRole role, std::optional<double> rate, std::optional<Turn> turn) {
+      const StepRequest request{role, size, rate, pass};
+      const auto turns = static_cast<double>(turn.value_or(Turn()).count);
+      if (next_report.expired()) {
+        observer_.report(fmt::format("{:.0f}% of {} is done", 100 * steps_done / kMaxAutoSweepSteps, name));
+        next_report = Deadline::after(kBetweenReportsOfASweep);
+      }
+      MeasuredStep measured = client_.measure(request, turn, [&](RunEnd from, const LoadProgress& progress) {
+        report_seconds(request, from, progress);
+        observer_.progress(name, (steps_done + progress.done.value_or(0) / turns) / kMaxAutoSweepSteps);
+      });
+      steps_done += 1 / turns;
+      return measured;
+    };
+    std::vector<MeasuredStep> steps;
+    const auto keep_steps = [&] {
+      std::ranges::move(conclude_sweep(std::move(steps)), std::back_inserter(result_.steps));
+    };
+    try {
+      pass == 0 ? sweep_in_turns(run_turn, plan_.sweep_duration, steps) : repeat_in_turns(run_turn, first_pass, steps);
+    } catch (const Error&) {
+      keep_steps();
+      throw;
+    }
+    keep_steps();
+  }
+
   // Whole passes, so that a busy minute does not spoil all the repeats of one step.
   void repeat_steps() {
     const size_t count = result_.steps.size();
     for (uint64_t pass = 1; pass < plan_.repeat; ++pass) {
+      if (is_in_turns()) {
+        for (const Curve& curve : result_.curves) sweep(curve.size, pass, result_.steps_of(curve));
+        observer_.result_grew();
+        continue;
+      }
       for (size_t index = 0; index < count; ++index) {
         StepRequest request = result_.steps[index].request;
         request.pass = pass;

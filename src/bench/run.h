@@ -15,6 +15,8 @@ class RunHooks : public Connector {
   // Called for each step of the plan. It may change the request, and run it again with StepRole::kRepeat, which has no
   // warm-up and replaces the step before.
   virtual const StepResult& run_step(StepRequest request, const RunOneStep& run) { return run(request); }
+  // If not, an automatic sweep runs its steps whole and one after another, each through run_step().
+  virtual bool sweeps_in_turns() const { return true; }
 };
 
 // Carries out the plan, and analyses the result. The observer hears result_grew() once the ends are connected, and

@@ -1,4 +1,4 @@
-// Choosing the rates to measure: the sweeps, and the search for an SLO.
+// Choosing the rates to measure: what all searches share, and the search for an SLO.
 #pragma once
 
 #include "result/bench/result.h"
@@ -10,10 +10,13 @@ struct Plan;
 // Runs one step at a rate per thread, or unpaced. Searches see a link only through this.
 using StepRunner = std::function<StepResult(StepRole role, std::optional<double> rate)>;
 
-inline constexpr size_t kMaxAutoSweepSteps = 14;
-
-// Finds the peak, samples the curve up to it, and closes in on the knee.
-void sweep_automatically(const StepRunner& run);
+// To three significant digits and within the limits, so that a chosen rate is one that a user could type.
+double tidy_rate(double rate);
+// What one thread carried, leaving out the stalls of a step that was disturbed.
+double rate_per_thread(const StepResult& step);
+// The lowest rate that a search should try, given its unpaced step. A step lasts a whole number of bursts, and so ever
+// longer as the rate falls. Throws if the link needs many times a step's length for one burst.
+double lowest_rate_for_bursts(const StepResult& peak);
 
 // Searches for the highest rate that is kept up within `limit`. Returns whether it found one; if so, the
 // last step that it ran is the longer one that confirmed it.
@@ -24,7 +27,9 @@ bool search_for_slo(const Requirement& limit, const StepRunner& run);
 // `earlier` steps of its size have shown.
 void mark_if_overfilled(StepResult& step, std::span<const StepResult> earlier);
 
-// Runs the plan's procedure at one message size, and finds the knee. `run_step` must add each step to `steps`.
-Curve measure_curve(const Plan& plan, const std::vector<StepResult>& steps, uint64_t size, const StepRunner& run_step);
+// Runs the plan's procedure at one message size, and finds the knee. `run_step` must add each step to `steps`, as must
+// `sweep`, which carries out an automatic sweep.
+Curve measure_curve(const Plan& plan, const std::vector<StepResult>& steps, uint64_t size, const StepRunner& run_step,
+                    const std::function<void()>& sweep = {});
 
 }  // namespace rackgauge

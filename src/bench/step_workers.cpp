@@ -1,5 +1,7 @@
 #include "bench/step_workers.h"
 
+#include <set>
+
 namespace rackgauge {
 namespace {
 
@@ -18,8 +20,20 @@ CountedEnd counted_end(const Machine& machine, const Workload& workload, const F
   return end;
 }
 
-void convert(std::vector<Span>& spans, const std::function<Nanos(Nanos)>& time) {
-  for (Span& span : spans) span = {time(span.start), time(span.end), span.off_cpu};
+// The last of the CPUs, which is the worst for a worker, among those that have none. One on a free core comes first.
+std::optional<unsigned> spare_cpu(const Topology& topology, CpuList taken, const CpuList& also_taken) {
+  taken.insert(taken.end(), also_taken.begin(), also_taken.end());
+  std::set<unsigned> busy_cores;
+  for (const unsigned cpu : taken) busy_cores.insert(topology.core_of(cpu));
+  std::optional<unsigned> spare;
+  bool is_on_free_core = false;
+  for (const unsigned cpu : topology.available()) {
+    const bool core_is_free = !busy_cores.contains(topology.core_of(cpu));
+    if (std::ranges::count(taken, cpu) > 0 || (is_on_free_core && !core_is_free)) continue;
+    spare = cpu;
+    is_on_free_core = core_is_free;
+  }
+  return spare;
 }
 
 }  // namespace
@@ -33,9 +47,13 @@ void Flow::connect(const Machine& machine, const Workload& workload, const LinkS
 }
 
 StepWorkers::StepWorkers(const Machine& machine, const Workload& workload, const Flow& inbound, const Flow& outbound,
-                         uint64_t size, bool oversubscribed, std::optional<Nanos> observe_after)
+                         uint64_t size, bool oversubscribed, const std::optional<Observing>& observing)
     : machine_(machine), oversubscribed_(oversubscribed), to_monotonic_{ClockPair::of(machine.clock)} {
-  if (observe_after) counters_.emplace(counted_end(machine, workload, inbound, outbound), *observe_after);
+  if (observing) {
+    const CountedEnd end = counted_end(machine, workload, inbound, outbound);
+    counters_.emplace(end, observing->warmup, machine.topology,
+                      spare_cpu(machine.topology, end.cpus, observing->peers_cpus));
+  }
   std::vector<std::unique_ptr<Responder>> links;
   for (const auto& connection : inbound.connections) {
     if (auto link = connection->respond({.size = size})) links.push_back(std::move(link));
@@ -79,21 +97,16 @@ void StepWorkers::stop_observing() {
 control::EndStats StepWorkers::stats(const Window& window) {
   if (!counters_) throw Error("the step was not observed");
   control::EndStats stats{counters_->figures(window), responders_ ? responders_->take_gaps() : std::vector<Gaps>()};
-  for (Gaps& gaps : stats.gaps) convert(gaps.spans, [&](Nanos time) { return to_monotonic_(time) - window.start; });
+  for (Gaps& gaps : stats.gaps) move_times(gaps.spans, [&](Nanos time) { return to_monotonic_(time) - window.start; });
   return stats;
 }
 
-void StepWorkers::count_from_start(Measurement& measurement) const {
-  const auto from_start = [&](Nanos time) { return to_monotonic_(time) - measurement.start_monotonic; };
-  for (WorkerMeasurement& worker : measurement.workers) {
-    convert(worker.gaps.spans, from_start);
-    convert(worker.sample.silences, from_start);
-    // All the times of an operation shift by one amount, so that it keeps the length that was recorded.
-    for (SampledOp& op : worker.sample.ops) {
-      const Nanos shift = from_start(op.done) - op.done;
-      for (Nanos* time : {&op.due, &op.posted, &op.done, &op.backlog_since}) *time += shift;
-    }
-  }
+std::optional<Measurement> StepWorkers::finish_load() {
+  std::optional<Measurement> measurement = generators_ ? generators_->finish() : std::nullopt;
+  if (!measurement) return std::nullopt;
+  for (WorkerMeasurement& worker : measurement->workers)
+    move_times(worker, [&, start = measurement->start_monotonic](Nanos time) { return to_monotonic_(time) - start; });
+  return measurement;
 }
 
 std::optional<uint64_t> StepWorkers::stop_answering() {

@@ -18,12 +18,17 @@ struct Flow {
   CpuList cpus;
 };
 
+// Asks an end to keep counters and gaps.
+struct Observing {
+  Nanos warmup = 0;
+  CpuList peers_cpus;  // Of the other end's workers, if they are on this host.
+};
+
 // The threads of one end during one step: those that answer, from the start, and those that offer load.
 class StepWorkers {
  public:
-  // With `observe_after`, which is the warm-up, the end keeps counters and gaps.
   StepWorkers(const Machine& machine, const Workload& workload, const Flow& inbound, const Flow& outbound,
-              uint64_t size, bool oversubscribed, std::optional<Nanos> observe_after);
+              uint64_t size, bool oversubscribed, const std::optional<Observing>& observing);
 
   // The other end must be answering by now.
   void generate(const Flow& outbound, const StepParams& params, const StepSchedule& schedule);
@@ -42,8 +47,9 @@ class StepWorkers {
   void stop_observing();
   // These two come after stop_observing(). stats() takes the answering workers' gaps, so call it once.
   control::EndStats stats(const Window& window);
-  // Moves the gaps and sampled operations from the workers' clock to CLOCK_MONOTONIC, counted from the window's start.
-  void count_from_start(Measurement& measurement) const;
+  // Stops the load. The workers' times count from the start of the window, on CLOCK_MONOTONIC. None if this end offers
+  // no load, or its window had not opened.
+  std::optional<Measurement> finish_load();
 
  private:
   ThreadRegistry* registry() { return counters_ ? &counters_->registry() : nullptr; }

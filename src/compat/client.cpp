@@ -59,6 +59,9 @@ class DropInClient final : public RunHooks, public Observer {
     }
   }
 
+  // The tools print a row as each step ends.
+  bool sweeps_in_turns() const override { return false; }
+
   // The first call says that the ends are connected.
   void result_grew() override {
     if (result_.link) return;

@@ -22,7 +22,11 @@ namespace rackgauge {
 struct Gaps {
   std::vector<Span> spans;  // In order, and apart.
   Nanos floor = 0;          // Gaps up to this long may have been left out, for want of room.
-  RACKGAUGE_FIELDS(keyed("gaps", spans), keyed("floor_ns", floor))
+  // The time outside the gaps: in turns that moved data, and in those that only polled or slept.
+  Nanos worked = 0;
+  Nanos waited = 0;
+  RACKGAUGE_FIELDS(keyed("gaps", spans), keyed("floor_ns", floor), keyed("worked_ns", worked),
+                   keyed("waited_ns", waited))
 };
 
 class GapDetector {
@@ -53,6 +57,7 @@ class GapDetector {
     Threshold& threshold = thresholds_[turn];
     ++threshold.turns;
     const Nanos before = std::exchange(last_, now);
+    threshold.time += now - before;
     if (now - before > threshold.limit) [[unlikely]] {
       classify_long_turn({before, now}, time.cpu_time(), turn, ops_so_far());
       // Reading the CPU clock is a system call. Counted in the next turn, it would make that one long too, and so on.
@@ -68,16 +73,18 @@ class GapDetector {
     classify_sleep(time.now_unordered(), requested, queued);
   }
 
-  Gaps take() { return {spans_.take(), spans_.floor()}; }
+  Gaps take();
 
  private:
   struct Threshold {
     Nanos limit;
     uint64_t turns = 0;  // Since the last long one.
     uint64_t ops = 0;    // Completed by the end of the last long one.
+    Nanos time = 0;      // In all turns of this kind, less their gaps.
   };
 
   [[gnu::cold]] void classify_long_turn(Span turn, Nanos cpu, Turn kind, uint64_t ops);
+  void add_gap(const Span& gap, Turn kind);
   void skip_cpu_clock_read(Nanos now);
   void classify_sleep(Nanos now, Nanos requested, Nanos queued);
 

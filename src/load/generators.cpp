@@ -21,7 +21,8 @@ Generators::Generators(const Machine& machine, std::vector<std::unique_ptr<Initi
 void Generators::work(unsigned index) {
   Worker& worker = workers_[index];
   // Made here so that its memory is near this CPU, and before the warm-up so that no pause follows that.
-  worker.recorder.emplace(&worker.mailbox, registry_ != nullptr && schedule_.load.timed ? workers_.size() : 0, index);
+  worker.recorder.emplace(&worker.mailbox, registry_ != nullptr && schedule_.load.timed ? workers_.size() : 0, index,
+                          schedule_.turns);
   Recorder forgetful(nullptr);
   run_unmeasured(index, schedule_.warmup, forgetful, warmup_gate_);
   if (pool_.signals().stopping()) return;
@@ -48,9 +49,16 @@ WindowOutcome Generators::run_one_window(unsigned index, const LoadSpec& load, R
   RealTime time{clock_};
   return run_window(LoopContext<RealTime>{time, *worker.link, recorder, pool_.signals()}, load, index, workers_.size(),
                     worker.measurement.unmeasured_ops + worker.measurement.outcome.ops, [&] {
-                      if (registry_ != nullptr && !std::exchange(worker.is_listed, true)) registry_->add_this_thread();
+                      join_registry(worker);
                       return gate.arrive(time, pool_.signals(), load.wait);
                     });
+}
+
+void Generators::join_registry(Worker& worker) {
+  if (registry_ == nullptr || worker.place_in_registry) return;
+  const size_t place = worker.place_in_registry.emplace(registry_->add_this_thread());
+  registry_->read_own_counters(place);
+  worker.recorder->set_interval_hook([this, place] { registry_->read_own_counters(place); });
 }
 
 void Generators::throw_if_failed(unsigned index, const WindowOutcome& outcome) const {
@@ -63,7 +71,7 @@ void Generators::throw_if_failed(unsigned index, const WindowOutcome& outcome) c
 }
 
 void Generators::collect() {
-  for (Worker& worker : workers_) collected_ops_ += worker.mailbox.collect_into(series_);
+  for (Worker& worker : workers_) collected_ops_ += worker.mailbox.collect_into(series_, &seconds_);
 }
 
 std::optional<double> Generators::progress() const {
@@ -73,6 +81,15 @@ std::optional<double> Generators::progress() const {
   const double by_count = static_cast<double>(collected_ops_) / static_cast<double>(schedule_.load.ops) /
                           static_cast<double>(workers_.size());
   return std::clamp(std::max(by_time, by_count), 0.0, 1.0);
+}
+
+LoadProgress Generators::take_progress() {
+  // A worker hands an interval over at its next completion.
+  constexpr Nanos kHandOver = 20 * kMillisecond;
+  const std::optional<WorkerBarrier::Start> start = window_gate_.start();
+  if (!start) return {};
+  return {progress(),
+          seconds_.take_until(std::min(clock_.now() - start->on_clock - kHandOver, schedule_.load.duration))};
 }
 
 std::optional<Measurement> Generators::finish() {
@@ -89,6 +106,7 @@ std::optional<Measurement> Generators::finish() {
     worker.measurement.stalls = worker.recorder->stall_meter().stalls(service, worker.warmup_silence);
     worker.measurement.gaps = worker.recorder->gaps().take();
     worker.measurement.sample = worker.recorder->sampler().take();
+    worker.measurement.trace = worker.recorder->trace().take();
     measurement.workers.push_back(std::move(worker.measurement));
   }
   return measurement;

@@ -22,6 +22,8 @@ class Generators {
 
   // How much of the window is over, from 0 to 1; none during the warm-up.
   std::optional<double> progress() const;
+  // That, and the seconds that have ended since the last call.
+  LoadProgress take_progress();
 
   // Stops workers that are still running. None if the window had not opened.
   std::optional<Measurement> finish();
@@ -34,11 +36,12 @@ class Generators {
     WorkerMeasurement measurement;
     Nanos warmup_silence = 0;
     Distribution warmup_service;
-    bool is_listed = false;
+    std::optional<size_t> place_in_registry;
   };
 
   void work(unsigned index);
   void run_unmeasured(unsigned index, Nanos length, Recorder& recorder, WorkerBarrier& gate);
+  void join_registry(Worker& worker);
   void throw_if_failed(unsigned index, const WindowOutcome& outcome) const;
   WindowOutcome run_one_window(unsigned index, const LoadSpec& load, Recorder& recorder, WorkerBarrier& gate);
 
@@ -50,6 +53,7 @@ class Generators {
   WorkerBarrier window_gate_;
   WorkerBarrier cooldown_gate_;
   IntervalSeries series_;
+  SecondsTally seconds_;
   uint64_t collected_ops_ = 0;
   WorkerPool pool_;  // Last, so that the threads end before what they use.
 };

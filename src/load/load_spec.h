@@ -26,7 +26,8 @@ struct StepSchedule {
   Nanos warmup = 0;
   Nanos cooldown = 0;
   Nanos earliest_start = 0;  // From now, so that two ends can open their windows together.
-  RACKGAUGE_FIELDS(flattened(load), keyed("warmup_ns", warmup), keyed("cooldown_ns", cooldown),
+  uint64_t turns = 1;        // How many such windows make up the step.
+  RACKGAUGE_FIELDS(flattened(load), turns, keyed("warmup_ns", warmup), keyed("cooldown_ns", cooldown),
                    keyed("earliest_start_ns", earliest_start))
 };
 

@@ -16,6 +16,11 @@ struct Span {
   RACKGAUGE_FIELDS(start, end, if_set(off_cpu))
 };
 
+template <typename TimeOf>
+void move_times(std::vector<Span>& spans, TimeOf time_of) {
+  for (Span& span : spans) span = {time_of(span.start), time_of(span.end), span.off_cpu};
+}
+
 // Keeps the longest spans that it is given, in memory that it allocates at the start.
 class LongestSpans {
  public:

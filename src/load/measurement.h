@@ -23,15 +23,34 @@ struct WorkerMeasurement {
   uint64_t unmeasured_ops = 0;
   Latencies latencies;
   Stalls stalls;
-  Gaps gaps;  // With `sample`: on the workers' clock, until the tail's analysis makes them relative to the window.
+  // The times of these three are on the workers' clock, until StepWorkers makes them relative to the window.
+  Gaps gaps;
   OpSample sample;
+  std::vector<TracedOp> trace;
+  bool at_server = false;  // Where it ran.
 };
+
+// Replaces each of the worker's times by time_of() it. All the times of an operation move by one amount, so that it
+// keeps the length that was recorded.
+template <typename TimeOf>
+void move_times(WorkerMeasurement& worker, TimeOf time_of) {
+  move_times(worker.gaps.spans, time_of);
+  move_times(worker.sample.silences, time_of);
+  for (SampledOp& op : worker.sample.ops) {
+    const Nanos shift = time_of(op.done) - op.done;
+    for (Nanos* time : {&op.due, &op.posted, &op.done, &op.backlog_since}) *time += shift;
+  }
+  for (TracedOp& op : worker.trace) {
+    const Nanos done = time_of(op.done);
+    op = {done - op.response(), done};
+  }
+}
 
 // What the workers of one step measured, before anything is concluded from it.
 struct Measurement {
-  // Adds the workers of `other`, whose window must have opened at the same moment.
-  void add(const Measurement& other) {
-    workers.insert(workers.end(), other.workers.begin(), other.workers.end());
+  // Adds the workers of `other`, whose window must have opened at about the same moment.
+  void add(Measurement other) {
+    for (WorkerMeasurement& worker : other.workers) workers.push_back(std::move(worker));
     for (const Interval& interval : other.series.so_far()) series.add(interval.start, interval.ops, interval.response);
   }
 

@@ -8,6 +8,12 @@ constexpr size_t kSpareHistograms = 4;
 // More unsent operations than this are recorded in groups, each far narrower than a bucket of the longest wait.
 constexpr uint64_t kMostUnsentGroups = 65'536;
 
+// How many gaps a worker keeps of one turn. It samples a quarter as many operations, and traces four times as many.
+size_t gaps_in_a_turn(size_t workers, uint64_t turns) {
+  constexpr size_t kFewest = 256;
+  return workers == 0 ? 0 : std::max<size_t>(GapDetector::capacity_for(workers) / turns, kFewest);
+}
+
 }  // namespace
 
 void IntervalMailbox::stock(size_t histograms) {
@@ -31,7 +37,7 @@ void IntervalMailbox::post(Letter letter) {
   letters_.push_back(std::move(letter));
 }
 
-uint64_t IntervalMailbox::collect_into(IntervalSeries& series) {
+uint64_t IntervalMailbox::collect_into(IntervalSeries& series, SecondsTally* tally) {
   std::vector<Letter> letters;
   letters.reserve(kSpareHistograms + 1);
   {
@@ -42,17 +48,20 @@ uint64_t IntervalMailbox::collect_into(IntervalSeries& series) {
   for (Letter& letter : letters) {
     ops += letter.ops;
     total_.add(*letter.response);
-    series.add(letter.start, letter.ops, letter.response->take());
+    const Distribution response = letter.response->take();
+    series.add(letter.start, letter.ops, response);
+    if (tally != nullptr) tally->add(letter.start, letter.ops, response);
     const std::scoped_lock lock(mutex_);
     spares_.push_back(std::move(letter.response));
   }
   return ops;
 }
 
-Recorder::Recorder(IntervalMailbox* mailbox, size_t explained_workers, unsigned worker)
+Recorder::Recorder(IntervalMailbox* mailbox, size_t explained_workers, unsigned worker, uint64_t turns)
     : mailbox_(mailbox),
-      gaps_(GapDetector::capacity_for(explained_workers)),
-      sampler_(GapDetector::capacity_for(explained_workers) / 4, worker) {
+      gaps_(gaps_in_a_turn(explained_workers, turns)),
+      sampler_(gaps_in_a_turn(explained_workers, turns) / 4, worker),
+      trace_(gaps_in_a_turn(explained_workers, turns) * 4) {
   if (mailbox_ != nullptr) mailbox_->stock(kSpareHistograms);
 }
 
@@ -64,7 +73,9 @@ void Recorder::begin(Nanos start) {
 
 void Recorder::record_unsent(Nanos due, Nanos now, uint64_t count) {
   // An operation that fell due at the last moment would still have taken as long as the quickest one did.
-  response_->record(std::max(now - due, static_cast<Nanos>(service_.least())), count);
+  const Nanos wait = std::max(now - due, static_cast<Nanos>(service_.least()));
+  response_->record(wait, count);
+  trace_.add(count, due + wait, [=](uint64_t) { return due; });
   sampler_.add_unsent(count, due, now);
 }
 
@@ -81,6 +92,7 @@ void Recorder::end() {
 void Recorder::begin_interval_at(Nanos now) {
   if (interval_ops_ > 0) response_ = mailbox_->post_and_replace(current_interval());
   interval_end_ = now - (now - start_) % IntervalSeries::kBaseLength + IntervalSeries::kBaseLength;
+  if (on_interval_) on_interval_();
 }
 
 IntervalMailbox::Letter Recorder::current_interval() {

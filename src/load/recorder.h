@@ -1,10 +1,13 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <mutex>
 
 #include "load/gap_detector.h"
 #include "load/op_sampler.h"
+#include "load/op_trace.h"
+#include "load/progress.h"
 #include "load/schedule.h"
 #include "load/stall_meter.h"
 #include "stats/histogram.h"
@@ -27,8 +30,8 @@ class IntervalMailbox {
   std::unique_ptr<Histogram> post_and_replace(Letter letter);
   void post(Letter letter);
 
-  // For the reader: adds what was posted to `series`, and returns how many operations that was.
-  uint64_t collect_into(IntervalSeries& series);
+  // For the reader: adds what was posted to `series` and any `tally`, and returns how many operations that was.
+  uint64_t collect_into(IntervalSeries& series, SecondsTally* tally = nullptr);
   // The response times of all that was collected.
   Distribution take_total() { return total_.take(); }
 
@@ -43,8 +46,12 @@ class IntervalMailbox {
 class Recorder {
  public:
   // Without a mailbox, as for a warm-up, the work is the same but nothing is kept.
-  // `explained_workers` share the room for gaps and sampled operations. With 0, neither is kept.
-  explicit Recorder(IntervalMailbox* mailbox, size_t explained_workers = 0, unsigned worker = 0);
+  // `explained_workers` share the room for gaps and sampled operations, as do the `turns` of a step. With 0 workers,
+  // neither is kept.
+  explicit Recorder(IntervalMailbox* mailbox, size_t explained_workers = 0, unsigned worker = 0, uint64_t turns = 1);
+
+  // The worker will call it whenever it begins another interval.
+  void set_interval_hook(std::function<void()> hook) { on_interval_ = std::move(hook); }
 
   void begin(Nanos start);
 
@@ -61,6 +68,7 @@ class Recorder {
   Histogram& lag() { return lag_; }
   GapDetector& gaps() { return gaps_; }
   OpSampler& sampler() { return sampler_; }
+  OpTrace& trace() { return trace_; }
   StallMeter& stall_meter() { return stall_meter_; }
 
   // Operations that fell due at `due` and were still unsent at `now`. Left out, a dead link would have only the good
@@ -84,6 +92,8 @@ class Recorder {
   StallMeter stall_meter_;
   GapDetector gaps_;
   OpSampler sampler_;
+  OpTrace trace_;
+  std::function<void()> on_interval_;
   Histogram service_;
   Histogram lag_;
 };

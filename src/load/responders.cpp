@@ -18,18 +18,22 @@ Responders::Responders(const Machine& machine, std::vector<std::unique_ptr<Respo
       pool_(oversubscribed) {
   pool_.start(machine.topology, cpus, [this, observed](unsigned index) {
     GapDetector gaps(GapDetector::capacity_for(observed != nullptr ? links_.size() : 0));
-    if (observed != nullptr) observed->add_this_thread();
-    work(*links_[index], gaps);
+    work(*links_[index], gaps, observed);
     gaps_[index] = gaps.take();
   });
 }
 
-void Responders::work(Responder& link, GapDetector& gaps) const {
+void Responders::work(Responder& link, GapDetector& gaps, ThreadRegistry* registry) const {
   constexpr uint32_t kPollsPerClockCheck = 32;
   const Signals& signals = pool_.signals();
   RealTime time{clock_};
+  const size_t place = registry != nullptr ? registry->add_this_thread() : 0;
+  Nanos next_reading = registry != nullptr ? time.now() + registry->read_own_counters(place) : kNever;
   const auto end_turn = [&](GapDetector::Turn turn) {
-    gaps.end_turn(time, time.now_unordered(), turn, [&] { return link.served(); });
+    const Nanos now = time.now_unordered();
+    gaps.end_turn(time, now, turn, [&] { return link.served(); });
+    if (now >= next_reading) [[unlikely]]
+      next_reading = now + registry->read_own_counters(place);
   };
   gaps.begin(time, wait_ == WaitMode::kSleep);
   for (uint32_t polls = 0; !signals.stopping();) {

@@ -18,11 +18,14 @@ class Responders {
 
   // Returns the operations served. Throws if a worker failed.
   uint64_t finish();
-  // The workers' gaps, on their clock. Call it after finish().
-  std::vector<Gaps> take_gaps() { return std::move(gaps_); }
+  // The workers' gaps, on their clock. It stops any that still run.
+  std::vector<Gaps> take_gaps() {
+    pool_.stop();
+    return std::move(gaps_);
+  }
 
  private:
-  void work(Responder& link, GapDetector& gaps) const;
+  void work(Responder& link, GapDetector& gaps, ThreadRegistry* registry) const;
 
   Clock clock_;
   std::vector<Gaps> gaps_;

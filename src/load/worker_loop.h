@@ -165,6 +165,8 @@ class WorkerLoop {
       } else {
         recorder_.sampler().add_unpaced(op - first, posted_at, now);
       }
+      recorder_.trace().add(op - first, now,
+                            [=](uint64_t each) { return kPaced ? due[(first + each) & mask] : posted_at; });
       (kPaced ? recorder_.service() : recorder_.response()).record(elapsed(posted_at, now), op - first);
       if constexpr (kPaced) {
         recorder_.response().record_each(first, op, [=](uint64_t each) { return elapsed(due[each & mask], now); });

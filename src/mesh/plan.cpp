@@ -1,8 +1,8 @@
 #include "mesh/plan.h"
 
+#include "bench/auto_sweep.h"
 #include "bench/limits.h"
 #include "bench/plan_options.h"
-#include "bench/search.h"
 #include "transport/registry.h"
 
 namespace rackgauge::mesh {
@@ -16,8 +16,8 @@ constexpr double kProbeRateBesideLoad = 2000;
 constexpr unsigned kMostRetests = 99;
 
 // The job finds its own peers, ports and secret, and repeats what needs it.
-constexpr std::array kNotForMesh = {"HOST",        "--ssh",    "--port",   "--peer",  "--token-file",
-                                    "--peer-cpus", "--repeat", "--metric", "--device"};
+constexpr std::array kNotForMesh = {"HOST",        "--ssh",    "--port",   "--peer",   "--token-file",
+                                    "--peer-cpus", "--repeat", "--metric", "--device", "--reverse"};
 
 struct OtherHelp {
   const char* option;

@@ -160,6 +160,11 @@ void Runner::progress(std::string_view what, std::optional<double> done) {
   }
 }
 
+void Runner::report(std::string_view line) {
+  erase_progress();
+  log(line);
+}
+
 void Runner::log(std::string_view line) { messages_.print_if_ready(fmt::format("{}\n", line)); }
 
 // Two wider than the bar, for the ^C that a terminal echoes after it.

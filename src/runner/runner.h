@@ -70,6 +70,7 @@ class Runner final : public Observer {
 
   void result_grew() override;
   void progress(std::string_view what, std::optional<double> done) override;
+  void report(std::string_view line) override;
   void log(std::string_view line) override;
 
   // Where the result's text goes.

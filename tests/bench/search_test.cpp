@@ -32,7 +32,7 @@ double knee_of(const std::vector<StepResult>& steps) { return *steps.at(find_ben
 TEST(AutoSweep, FindsTheKneeOfAnMm1QueueAt81Percent) {
   std::vector<StepResult> steps;
   const Simulation queue = mm1();
-  sweep_automatically(queue.runner(steps));
+  sweep_in_whole_steps(queue.runner(steps));
   EXPECT_NEAR(steps.front().ops_per_s, kCapacity, 0.01 * kCapacity);
   EXPECT_NEAR(knee_of(steps), 0.81 * kCapacity, 0.035 * kCapacity);
   EXPECT_LE(steps.size(), kMaxAutoSweepSteps);
@@ -41,7 +41,7 @@ TEST(AutoSweep, FindsTheKneeOfAnMm1QueueAt81Percent) {
 TEST(AutoSweep, FindsTheKneeOfAnEvenLoadAtCapacity) {
   std::vector<StepResult> steps;
   const Simulation queue = fixed_service();
-  sweep_automatically(queue.runner(steps));
+  sweep_in_whole_steps(queue.runner(steps));
   EXPECT_NEAR(knee_of(steps), 0.985 * kCapacity, 0.016 * kCapacity);
 }
 
@@ -54,7 +54,7 @@ Simulation slow_link(const char* arrival = "constant", Nanos duration = kSecond)
 
 double carried_at_knee(const Simulation& link) {
   std::vector<StepResult> steps;
-  sweep_automatically(link.runner(steps));
+  sweep_in_whole_steps(link.runner(steps));
   return steps.at(find_bend(steps).knee().value()).ops_per_s;
 }
 

@@ -6,13 +6,20 @@
 
 namespace rackgauge {
 
-// A stretch of time in which something does not run.
+// A stretch of time in which something does not run, once or again and again.
 struct Stall {
   Nanos start = kNever;
   Nanos length = 0;
+  Nanos period = kNever;
 
   // The first moment from `time` on that is outside it.
-  Nanos after(Nanos time) const { return time >= start ? std::max(time, start + length) : time; }
+  Nanos after(Nanos time) const {
+    return time >= start ? time + std::max<Nanos>(length - (time - start) % period, 0) : time;
+  }
+  // How much of the time before that moment is inside it.
+  Nanos total_before(Nanos time) const {
+    return time > start ? (time - start) / period * length + std::min((time - start) % period, length) : 0;
+  }
 };
 
 // Time for the worker loop, in which each look at the clock and each pause takes one tick.
@@ -31,7 +38,7 @@ struct FakeTime {
     now();
   }
   Nanos cpu_time() const { return current - slept - queued_time(); }
-  Nanos queued_time() const { return std::clamp<Nanos>(current - descheduled.start, 0, descheduled.length); }
+  Nanos queued_time() const { return descheduled.total_before(current); }
   void sleep(Nanos length) {
     slept += length;
     current += length;

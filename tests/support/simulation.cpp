@@ -3,7 +3,6 @@
 #include <deque>
 #include <random>
 
-#include "bench/explain/tail.h"
 #include "load/worker_loop.h"
 
 namespace rackgauge {
@@ -46,7 +45,7 @@ class SimulatedLink final : public Initiator {
   Queue queue_;
   FakeTime& time_;
   std::function<void()> on_post_;
-  std::mt19937_64 random_{1};
+  std::mt19937_64 random_{queue_.seed};
   std::exponential_distribution<double> exponential_;
   std::deque<Nanos> completion_times_;
   Nanos server_free_ = 0;
@@ -55,13 +54,15 @@ class SimulatedLink final : public Initiator {
 
 }  // namespace
 
-StepResult Simulation::run(StepRole role) const {
-  Measurement measurement;
+StepResult Simulation::run(StepRole role) const { return measure(role).conclude(); }
+
+MeasuredStep Simulation::measure(StepRole role, std::optional<Turn> turn, Nanos start) const {
+  Measurement measurement{.start_monotonic = start};
   std::vector<Gaps> server_gaps;
   for (unsigned worker = 0; worker < queues.size(); ++worker) {
     FakeTime own_time = time;
     IntervalMailbox mailbox;
-    Recorder recorder(&mailbox, explains ? queues.size() : 0, worker);
+    Recorder recorder(&mailbox, explains ? queues.size() : 0, worker, turn.value_or(Turn()).count);
     Nanos collected_at = 0;
     SimulatedLink link(queues[worker], own_time, [&] {
       on_post(worker, own_time.current);
@@ -78,34 +79,59 @@ StepResult Simulation::run(StepRole role) const {
                                    .latencies = latencies,
                                    .stalls = recorder.stall_meter().stalls(latencies.service, 0),
                                    .gaps = recorder.gaps().take(),
-                                   .sample = recorder.sampler().take()});
+                                   .sample = recorder.sampler().take(),
+                                   .trace = recorder.trace().take()});
     const Stall& stall = queues[worker].stall;
-    server_gaps.emplace_back();
-    if (queues[worker].stall_is_a_gap) server_gaps.back().spans = {{stall.start, stall.start + stall.length, true}};
+    Gaps& gaps = server_gaps.emplace_back(Gaps{.worked = queues[worker].server_is_busy ? 1 : 0});
+    for (Nanos at = stall.start; queues[worker].stall_is_a_gap && at < own_time.current; at += stall.period)
+      gaps.spans.push_back({at, at + stall.length, true});
   }
   const StepRequest request{
       .role = role, .size = kMessageSize, .rate = load.pacing ? std::optional(load.pacing->rate) : std::nullopt};
   StepResult step =
       conclude_step(request, measurement, {.arrival = load.pacing ? load.pacing->arrival : arrival_when_unpaced});
-  step.tail =
-      attribute_tail(step.latencies(), measurement.workers, sees_server ? std::optional(server_gaps) : std::nullopt);
+  std::optional<Observation> seen;
+  if (explains) seen = {.answering = sees_server ? std::optional(server_gaps) : std::nullopt, .cpus = {{0}, {1}}};
+  return MeasuredStep(std::move(step), std::move(measurement.workers), std::move(seen), turn);
+}
+
+Simulation Simulation::at_rate(StepRole role, std::optional<double> rate) const {
+  Simulation step = *this;
+  if (rate) {
+    step.load.pacing->rate = *rate;
+  } else {
+    step.arrival_when_unpaced = load.pacing->arrival;
+    step.load.pacing.reset();
+  }
+  if (role == StepRole::kConfirm) step.load.duration *= 3;
+  if (rate) step.load.duration = step.load.pacing->whole_bursts(step.load.duration);
   return step;
 }
 
 StepRunner Simulation::runner(std::vector<StepResult>& steps) const {
   return [this, &steps](StepRole role, std::optional<double> rate) {
-    Simulation step = *this;
-    if (rate) {
-      step.load.pacing->rate = *rate;
-    } else {
-      step.arrival_when_unpaced = load.pacing->arrival;
-      step.load.pacing.reset();
-    }
-    if (role == StepRole::kConfirm) step.load.duration *= 3;
-    if (rate) step.load.duration = step.load.pacing->whole_bursts(step.load.duration);
+    Simulation step = at_rate(role, rate);
     before_step(steps.size(), step);
     return steps.emplace_back(step.run(role));
   };
+}
+
+std::vector<StepResult> Simulation::sweep() const {
+  Nanos now = 0;
+  const auto run_turn = [&](StepRole role, std::optional<double> rate, std::optional<Turn> turn) {
+    Simulation part = at_rate(role, rate);
+    part.load = turn.value_or(Turn()).share_of({part.load}).load;
+    for (Queue& queue : part.queues) queue.seed += now;
+    before_turn(now, part);
+    now += part.time.current;
+    part.time.current = 0;
+    MeasuredStep measured = part.measure(role, turn, now);
+    now += measured.window();
+    return measured;
+  };
+  std::vector<MeasuredStep> steps;
+  sweep_in_turns(run_turn, load.duration, steps);
+  return conclude_sweep(std::move(steps));
 }
 
 }  // namespace rackgauge

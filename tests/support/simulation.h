@@ -4,8 +4,8 @@
 #include <functional>
 #include <vector>
 
+#include "bench/auto_sweep.h"
 #include "bench/conclude_step.h"
-#include "bench/search.h"
 #include "support/fake_time.h"
 
 namespace rackgauge {
@@ -18,6 +18,8 @@ struct Queue {
   Stall stall;
   bool stall_is_a_gap = false;  // The server knows that it did not run then.
   size_t capacity = SIZE_MAX;   // It refuses posts while it holds this many.
+  uint64_t seed = 1;
+  bool server_is_busy = false;  // Its worker has no time to spare, so the link is not the limit.
 };
 
 struct Simulation {
@@ -29,11 +31,19 @@ struct Simulation {
   std::function<void(unsigned worker, Nanos when)> on_post = [](unsigned, Nanos) {};
   // For runner(): may change the link for the step with that index.
   std::function<void(size_t index, Simulation& step)> before_step = [](size_t, Simulation&) {};
+  // For sweep(): may change the link for the turn that starts at that time. Setting its `time.current` puts a pause
+  // before it.
+  std::function<void(Nanos start, Simulation& turn)> before_turn = [](Nanos, Simulation&) {};
   Arrival arrival_when_unpaced;
 
   StepResult run(StepRole role = StepRole::kSingle) const;
   // Runs at each rate that a search asks for, and keeps the steps.
   StepRunner runner(std::vector<StepResult>& steps) const;
+  // An automatic sweep in turns, whose steps are as long as the load.
+  std::vector<StepResult> sweep() const;
+
+  MeasuredStep measure(StepRole role, std::optional<Turn> turn = {}, Nanos start = 0) const;
+  Simulation at_rate(StepRole role, std::optional<double> rate) const;
 };
 
 inline LoadSpec paced(double rate, Nanos duration, uint32_t depth = 1, Arrival arrival = {}) {

@@ -80,23 +80,25 @@ struct Blob {
 struct BeginStep {
   static constexpr std::string_view kType = "begin_step";
   StepParams params;
-  std::optional<StepSchedule> schedule;  // Of the server's own load, in a bidirectional run.
+  std::optional<StepSchedule> schedule;  // Of the server's own load, if it offers any.
   std::optional<Nanos> observe_after;    // The warm-up, if the server is to keep counters and gaps.
   RACKGAUGE_FIELDS(keyed("size_bytes", params.size), keyed("signal_every", params.signal_every),
                    keyed("offer", schedule), keyed("observe_after_ns", observe_after))
 };
 
-// Client, a few times a second during a step. The server answers this and BeginStep with Status.
+// Client, about once a second during a step.
 struct Ping {
   static constexpr std::string_view kType = "ping";
 };
 
+// Server: in answer to BeginStep and Ping, and unasked when `oversubscribed` or `generating` changes.
 struct Status {
   static constexpr std::string_view kType = "status";
   bool oversubscribed = false;
   bool holding = false;  // The server waits for other clients before the step, and another Status will follow.
   bool generating = false;
-  RACKGAUGE_FIELDS(keyed("crowded", oversubscribed), holding, generating)
+  LoadProgress progress;  // Of the server's own load.
+  RACKGAUGE_FIELDS(keyed("crowded", oversubscribed), holding, generating, flattened(progress))
 };
 
 // Client: nothing is in flight.
@@ -174,7 +176,7 @@ struct EndStats {
   RACKGAUGE_FIELDS(counters, keyed("workers", gaps))
 };
 
-// Of the load that the server offered in a bidirectional run. Gaps and sampled operations stay behind.
+// Of the load that the server offered. The workers' times count from the start of its window.
 std::string encode_measurement(const Measurement& measurement);
 Measurement decode_measurement(std::string_view text);
 

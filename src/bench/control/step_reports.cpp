@@ -28,7 +28,15 @@ struct WireWorker {
   WireHistogram response;
   WireHistogram service;
   WireHistogram lag;
-  RACKGAUGE_FIELDS(flattened(outcome), unmeasured_ops, stalls, response, service, lag)
+  Gaps gaps;
+  std::vector<Span> silences;
+  Nanos mean_silence = 0;
+  // Thousands of operations are read far faster as lists of numbers than as objects.
+  std::vector<Nanos> sampled;  // For each: due, posted, done, backlog_since and was_queued.
+  std::vector<double> weights;
+  std::vector<Nanos> traced;  // For each: due, and its response time.
+  RACKGAUGE_FIELDS(flattened(outcome), unmeasured_ops, stalls, response, service, lag, flattened(gaps), silences,
+                   mean_silence, sampled, weights, traced)
 };
 
 struct WireInterval {
@@ -39,9 +47,10 @@ struct WireInterval {
 };
 
 struct WireMeasurement {
+  Nanos start_monotonic = 0;
   Rows<WireWorker> workers;
   Rows<WireInterval> intervals;
-  RACKGAUGE_FIELDS(workers, intervals)
+  RACKGAUGE_FIELDS(start_monotonic, workers, intervals)
 };
 
 void require(bool condition, const char* otherwise) {
@@ -81,6 +90,60 @@ Distribution from_wire(const WireHistogram& wire) {
   return wire.count == 0 ? Distribution() : Distribution(moments, std::move(*counts));
 }
 
+Nanos bounded(Nanos time) { return std::clamp(time, -kLongestTime, kLongestTime); }
+
+void bound_times(Gaps& gaps) {
+  for (Nanos* length : {&gaps.floor, &gaps.worked, &gaps.waited}) *length = std::max<Nanos>(bounded(*length), 0);
+  move_times(gaps.spans, bounded);
+}
+
+WireWorker to_wire(const WorkerMeasurement& worker) {
+  WireWorker wire{worker.outcome,
+                  worker.unmeasured_ops,
+                  worker.stalls,
+                  to_wire(worker.latencies.response),
+                  to_wire(worker.latencies.service),
+                  to_wire(worker.latencies.lag),
+                  worker.gaps,
+                  worker.sample.silences,
+                  worker.sample.mean_silence};
+  for (const SampledOp& op : worker.sample.ops) {
+    wire.sampled.insert(wire.sampled.end(), {op.due, op.posted, op.done, op.backlog_since, op.was_queued ? 1 : 0});
+    wire.weights.push_back(op.weight);
+  }
+  for (const TracedOp& op : worker.trace) wire.traced.insert(wire.traced.end(), {op.due, op.response()});
+  return wire;
+}
+
+WorkerMeasurement from_wire(const WireWorker& wire) {
+  constexpr size_t kNumbersPerSample = 5;
+  const WindowOutcome& outcome = wire.outcome;
+  require_times({outcome.offered_for, outcome.last_completion, outcome.behind, outcome.blocked, wire.stalls.total,
+                 wire.stalls.longest, wire.stalls.in_warmup, wire.mean_silence});
+  require(wire.sampled.size() == kNumbersPerSample * wire.weights.size() && wire.traced.size() % 2 == 0,
+          "a list of operations is cut short");
+  WorkerMeasurement worker{.outcome = outcome,
+                           .unmeasured_ops = wire.unmeasured_ops,
+                           .latencies = {from_wire(wire.response), from_wire(wire.service), from_wire(wire.lag)},
+                           .stalls = wire.stalls,
+                           .gaps = wire.gaps,
+                           .sample = {.silences = wire.silences, .mean_silence = wire.mean_silence},
+                           .at_server = true};
+  bound_times(worker.gaps);
+  move_times(worker.sample.silences, bounded);
+  for (size_t index = 0; index < wire.weights.size(); ++index) {
+    const auto time = [&](size_t field) { return bounded(wire.sampled[kNumbersPerSample * index + field]); };
+    const double weight = wire.weights[index];
+    require(weight > 0 && weight <= kMostSamples, "a sample's weight is out of range");
+    worker.sample.ops.push_back({time(0), time(1), time(2), time(3), time(4) != 0, weight});
+  }
+  for (size_t index = 0; index < wire.traced.size(); index += 2) {
+    const Nanos due = bounded(wire.traced[index]);
+    worker.trace.push_back({due, due + bounded(wire.traced[index + 1])});
+  }
+  return worker;
+}
+
 Error malformed(std::string_view subject, const Error& cause) {
   return Error(fmt::format("the server's {} malformed: {}", subject, cause.what()),
                "run the same release of rackgauge at both ends");
@@ -90,31 +153,22 @@ Error malformed(std::string_view subject, const Error& cause) {
 
 std::string encode_measurement(const Measurement& measurement) {
   const auto workers = [&](const Rows<WireWorker>::Take& take) {
-    for (const WorkerMeasurement& worker : measurement.workers) {
-      take({worker.outcome, worker.unmeasured_ops, worker.stalls, to_wire(worker.latencies.response),
-            to_wire(worker.latencies.service), to_wire(worker.latencies.lag)});
-    }
+    for (const WorkerMeasurement& worker : measurement.workers) take(to_wire(worker));
   };
   const auto intervals = [&](const Rows<WireInterval>::Take& take) {
     for (const Interval& interval : measurement.series.so_far())
       take({interval.start, interval.ops, to_wire(interval.response)});
   };
-  return to_json(WireMeasurement{Rows<WireWorker>(workers), Rows<WireInterval>(intervals)});
+  return to_json(
+      WireMeasurement{measurement.start_monotonic, Rows<WireWorker>(workers), Rows<WireInterval>(intervals)});
 }
 
 Measurement decode_measurement(std::string_view text) try {
   const auto wire = from_peer_json<WireMeasurement>(text);
-  Measurement measurement;
+  Measurement measurement{.start_monotonic = std::clamp<Nanos>(wire.start_monotonic, 0, kNever / 2)};
   wire.workers.for_each([&](const WireWorker& worker) {
     require(measurement.workers.size() < limits::kMaxThreads, "it has too many workers");
-    const WindowOutcome& outcome = worker.outcome;
-    require_times({outcome.offered_for, outcome.last_completion, outcome.behind, outcome.blocked, worker.stalls.total,
-                   worker.stalls.longest, worker.stalls.in_warmup});
-    measurement.workers.push_back(
-        {.outcome = outcome,
-         .unmeasured_ops = worker.unmeasured_ops,
-         .latencies = {from_wire(worker.response), from_wire(worker.service), from_wire(worker.lag)},
-         .stalls = worker.stalls});
+    measurement.workers.push_back(from_wire(worker));
   });
   size_t intervals = 0;
   wire.intervals.for_each([&](const WireInterval& interval) {
@@ -133,12 +187,8 @@ std::string encode_stats(const EndStats& stats) {
 }
 
 EndStats decode_stats(std::string_view text) try {
-  const auto bounded = [](Nanos time) { return std::clamp(time, -kLongestTime, kLongestTime); };
   auto stats = from_peer_json<EndStats>(text);
-  for (Gaps& gaps : stats.gaps) {
-    gaps.floor = bounded(gaps.floor);
-    for (Span& span : gaps.spans) span = {bounded(span.start), bounded(span.end), span.off_cpu};
-  }
+  for (Gaps& gaps : stats.gaps) bound_times(gaps);
   return stats;
 } catch (const Error& error) {
   throw malformed("counters are", error);

@@ -116,11 +116,42 @@ std::vector<std::optional<double>> KernelCounters::read(const ThreadRegistry& wo
   if (!end_.cpus.empty()) read_throttling(totals);
   read_host(totals);
   if (end_.transport->capabilities.crosses_network()) read_network(totals);
+  std::vector<std::optional<double>> values = in_order(totals);
+  for (const auto& counter : device_counters()) values.push_back(read_device(counter.name));
+  return values;
+}
+
+std::vector<std::optional<double>> KernelCounters::read_quickly(std::span<const ThreadUsage> first,
+                                                                std::span<const ThreadUsage> latest) {
+  Totals totals;
+  for (size_t index = 0; index < std::min(first.size(), latest.size()); ++index) {
+    const auto gain = [&](int64_t ThreadUsage::*count) {
+      return static_cast<double>(latest[index].*count - first[index].*count);
+    };
+    add(totals["cpu_ns"], gain(&ThreadUsage::cpu));
+    add(totals["run_queue_wait_ns"], gain(&ThreadUsage::queued));
+    totals["worst_run_queue_wait_ns"] =
+        std::max(totals["worst_run_queue_wait_ns"].value_or(0), gain(&ThreadUsage::queued));
+    add(totals["context_switches"], gain(&ThreadUsage::voluntary_switches) + gain(&ThreadUsage::involuntary_switches));
+    add(totals["involuntary_context_switches"], gain(&ThreadUsage::involuntary_switches));
+    add(totals["page_faults"], gain(&ThreadUsage::page_faults));
+  }
+  if (tcp_) set_tcp(tcp_->read_sockets(), totals);
+  return in_order(totals);
+}
+
+std::vector<std::optional<double>> KernelCounters::in_order(Totals& totals) {
   std::vector<std::optional<double>> values;
   values.reserve(kKernelCounters.size() + device_counters().size());
   for (const auto& counter : kKernelCounters) values.push_back(totals[counter.name]);
-  for (const auto& counter : device_counters()) values.push_back(read_device(counter.name));
   return values;
+}
+
+void KernelCounters::set_tcp(const TcpCounters::Totals& tcp, Totals& totals) {
+  totals["tcp_segments_sent"] = tcp.sent;
+  totals["tcp_retransmits"] = tcp.resent;
+  totals["tcp_spurious_retransmits"] = tcp.spurious;
+  totals["network_drops"] = totals["qdisc_drops"] = tcp.qdisc_drops;
 }
 
 void KernelCounters::read_workers(const ThreadRegistry& workers, Totals& totals) {
@@ -171,13 +202,7 @@ void KernelCounters::read_host(Totals& totals) {
 }
 
 void KernelCounters::read_network(Totals& totals) {
-  if (tcp_) {
-    const TcpCounters::Totals tcp = tcp_->read();
-    totals["tcp_segments_sent"] = tcp.sent;
-    totals["tcp_retransmits"] = tcp.resent;
-    totals["tcp_spurious_retransmits"] = tcp.spurious;
-    totals["network_drops"] = totals["qdisc_drops"] = tcp.qdisc_drops;
-  }
+  if (tcp_) set_tcp(tcp_->read(), totals);
   for (std::string_view rest = in_.text_if_any(in_.proc, "net/dev"); !rest.empty();) {
     const std::string_view line = take_line(rest);
     const size_t colon = line.rfind(':');

@@ -27,10 +27,16 @@ class KernelCounters {
   EndCounters describe() const;
   // Running totals, in that order.
   std::vector<std::optional<double>> read(const ThreadRegistry& workers);
+  // The same, but only those that cost microseconds: the sockets' counts, and what the workers have used between
+  // `first` and `latest`.
+  std::vector<std::optional<double>> read_quickly(std::span<const ThreadUsage> first,
+                                                  std::span<const ThreadUsage> latest);
 
  private:
   using Totals = std::map<std::string_view, std::optional<double>>;  // By the counters' names.
 
+  static std::vector<std::optional<double>> in_order(Totals& totals);
+  static void set_tcp(const TcpCounters::Totals& tcp, Totals& totals);
   void read_workers(const ThreadRegistry& workers, Totals& totals);
   void read_throttling(Totals& totals);
   void read_host(Totals& totals);

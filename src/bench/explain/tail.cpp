@@ -1,92 +1,21 @@
 #include "bench/explain/tail.h"
 
-#include <map>
-#include <numeric>
+#include "bench/explain/stall_timeline.h"
 
 namespace rackgauge {
 namespace {
 
 constexpr size_t kStallsOfACause = 20;
 constexpr size_t kSlowestOps = 10;
-// A silence is a hold if both ends ran through it for this many median service times.
-constexpr Nanos kProofOfHolding = 20;
-
-// Nanoseconds, by cause.
-struct CauseTimes {
-  double& operator[](Cause cause) { return parts[static_cast<size_t>(cause)]; }
-  double operator[](Cause cause) const { return parts[static_cast<size_t>(cause)]; }
-  double sum() const { return std::reduce(parts.begin(), parts.end()); }
-  Cause largest() const { return static_cast<Cause>(std::ranges::max_element(parts) - parts.begin()); }
-
-  std::array<double, kCauses.size()> parts{};
-};
-
-// A gap of a worker, or a silence of the link.
-struct BlamedSpan {
-  Cause cause;
-  unsigned worker;
-  Span span;
-};
-
-// Each moment of a worker's window, given to at most one cause.
-class StallTimeline {
- public:
-  // Where stalls overlap, the time goes to an end and not to the link, and otherwise to the longer stall.
-  explicit StallTimeline(std::vector<BlamedSpan> stalls) {
-    std::ranges::sort(stalls, std::greater(), [](const BlamedSpan& stall) {
-      return std::pair(stall.cause != Cause::kLink, stall.span.length());
-    });
-    std::map<Nanos, BlamedSpan> by_end;
-    for (const BlamedSpan& stall : stalls) {
-      auto next = by_end.upper_bound(stall.span.start);
-      for (Nanos start = stall.span.start; start < stall.span.end; ++next) {
-        const Nanos end = next == by_end.end() ? stall.span.end : std::min(stall.span.end, next->second.span.start);
-        if (end > start)
-          by_end.emplace_hint(next, end, BlamedSpan{stall.cause, stall.worker, {start, end, stall.span.off_cpu}});
-        if (next == by_end.end()) break;
-        start = next->first;
-      }
-    }
-    CauseTimes sum;
-    for (const auto& [end, piece] : by_end) {
-      pieces_.push_back(piece);
-      before_.push_back(sum);
-      sum[piece.cause] += static_cast<double>(piece.span.length());
-    }
-    before_.push_back(sum);
-  }
-
-  // The nanoseconds that each cause has in that time.
-  CauseTimes between(Nanos start, Nanos end) const {
-    CauseTimes time = until(end);
-    std::ranges::transform(time.parts, until(start).parts, time.parts.begin(), std::minus());
-    return time;
-  }
-
-  // The stalls in order of time, cut so that none overlap.
-  std::span<const BlamedSpan> pieces() const { return pieces_; }
-
- private:
-  CauseTimes until(Nanos time) const {
-    const auto piece =
-        std::ranges::upper_bound(pieces_, time, {}, [](const BlamedSpan& each) { return each.span.end; });
-    CauseTimes sum = before_[piece - pieces_.begin()];
-    if (piece != pieces_.end()) sum[piece->cause] += static_cast<double>(std::max<Nanos>(time - piece->span.start, 0));
-    return sum;
-  }
-
-  std::vector<BlamedSpan> pieces_;
-  std::vector<CauseTimes> before_;  // The sums before each piece, and then those of all.
-};
 
 // While the link works off its queue, a gap at either end costs nothing.
 class QueuedWork {
  public:
   // `holds` are the times in which the link held a message although both ends ran.
-  QueuedWork(const WorkerMeasurement& worker, const Gaps& server, std::span<const Span> holds)
+  QueuedWork(const WorkerMeasurement& worker, const Gaps& answering, std::span<const Span> holds)
       : ops_(worker.sample.ops),
         quickest_(worker.latencies.service.empty() ? 0 : static_cast<Nanos>(worker.latencies.service.min())),
-        ends_{End::of(worker.gaps), End::of(server)} {
+        ends_{End::of(worker.gaps), End::of(answering)} {
     std::ranges::sort(ops_, {}, [](const SampledOp& op) { return std::pair(op.posted, op.done); });
     for (const Span& hold : holds) hold_ends_.push_back(hold.end);
     std::ranges::sort(hold_ends_);
@@ -144,43 +73,11 @@ class QueuedWork {
   std::array<End, 2> ends_;
 };
 
-// A message that the link held can have waited for only one gap at each end, so the others in that time did no harm.
-void add_gaps(std::vector<BlamedSpan>& stalls, Cause cause, unsigned index, std::span<const Span> gaps,
-              std::span<const Span> holds) {
-  std::vector<bool> is_harmless(gaps.size());
-  for (const Span& hold : holds) {
-    const auto first = std::ranges::lower_bound(gaps, hold.start, {}, &Span::start);
-    const auto last = std::find_if(first, gaps.end(), [&](const Span& gap) { return gap.end > hold.end; });
-    const auto longest = std::ranges::max_element(first, last, {}, &Span::length);
-    for (auto gap = first; gap != last; ++gap) {
-      if (gap != longest) is_harmless[gap - gaps.begin()] = true;
-    }
-  }
-  for (size_t at = 0; at < gaps.size(); ++at) {
-    if (!is_harmless[at]) stalls.push_back({cause, index, gaps[at]});
-  }
-}
-
-std::vector<BlamedSpan> find_stalls(unsigned index, const WorkerMeasurement& worker, const Gaps& server) {
+std::vector<BlamedSpan> find_stalls(unsigned index, const WorkerMeasurement& worker, const Gaps& answering) {
   const auto service = static_cast<Nanos>(worker.latencies.service.percentile(50));
-  const auto gaps_despite = [&](std::span<const Span> holds) {
-    std::vector<BlamedSpan> gaps;
-    add_gaps(gaps, Cause::kClient, index, worker.gaps.spans, holds);
-    add_gaps(gaps, Cause::kServer, index, server.spans, holds);
-    return gaps;
-  };
-  // An unpaced worker notes no silences, but its slow operations are in the sample.
+  auto [holds, stalls] = find_host_stalls(index, worker, answering, service);
   const bool is_paced = worker.sample.mean_silence > 0;
-  std::vector<Span> holds = worker.sample.silences;
-  if (!is_paced) {
-    for (const SampledOp& op : worker.sample.ops) holds.push_back({op.posted, op.done});
-  }
-  std::erase_if(holds, [&, ends = StallTimeline(gaps_despite({}))](const Span& wait) {
-    return wait.length() - ends.between(wait.start, wait.end).sum() <= static_cast<double>(kProofOfHolding * service);
-  });
-
-  std::vector<BlamedSpan> stalls = gaps_despite(holds);
-  const StallTimeline covered(QueuedWork(worker, server, holds).take_covered_parts(stalls));
+  const StallTimeline covered(QueuedWork(worker, answering, holds).take_covered_parts(stalls));
   // What every operation takes, or what lies between any two batches, is no stall.
   const Nanos usual = is_paced ? std::min(2 * service, 4 * worker.sample.mean_silence) : service;
   for (const Span& silence : is_paced ? worker.sample.silences : holds) {
@@ -252,7 +149,7 @@ void add_longest_stalls(std::vector<TailStall>& stalls, const StallTimeline& tim
 }  // namespace
 
 std::optional<Tail> attribute_tail(const StepHistograms& step, std::span<const WorkerMeasurement> workers,
-                                   const std::optional<std::vector<Gaps>>& server) {
+                                   const std::optional<std::vector<Gaps>>& answering) {
   if (step.response.empty()) return std::nullopt;
   Tail tail{.threshold = static_cast<Nanos>(step.response.percentile(99))};
   CauseTimes total;
@@ -265,7 +162,7 @@ std::optional<Tail> attribute_tail(const StepHistograms& step, std::span<const W
     const WorkerMeasurement& worker = workers[index];
     if (worker.sample.ops.empty()) continue;
     const Gaps none;
-    const Gaps& theirs = server && index < server->size() ? (*server)[index] : none;
+    const Gaps& theirs = answering && index < answering->size() ? (*answering)[index] : none;
     const StallTimeline timeline(find_stalls(index, worker, theirs));
     tail.gap_floor = std::max({tail.gap_floor, worker.gaps.floor, theirs.floor});
     add_longest_stalls(tail.stalls, timeline, std::max(worker.outcome.last_completion, worker.outcome.offered_for));
@@ -285,7 +182,7 @@ std::optional<Tail> attribute_tail(const StepHistograms& step, std::span<const W
   tail.stalls.shrink_to_fit();
   const auto share = [&](Cause cause) { return total[cause] / total.sum(); };
   tail.shares = {share(Cause::kClient), share(Cause::kServer), share(Cause::kLink), share(Cause::kLoad)};
-  if (!server) {
+  if (!answering) {
     tail.shares.server.reset();
     tail.reasons = {{"server", "the server cannot be observed, so what it took is in the link's share"}};
   }

@@ -2,7 +2,7 @@
 // docs/explaining.md gives the rules for users.
 //
 // The evidence, for each worker that offered load:
-//   a gap       a span in which its loop, or that of the server's worker that answered it, did not run;
+//   a gap       a span in which its loop, or that of the worker that answered it, did not run;
 //   a silence   a span in which it waited for a completion and got none;
 //   a sample    of its operations, in which slow ones are likelier, each weighted by how many it stands for.
 //
@@ -29,9 +29,9 @@
 
 namespace rackgauge {
 
-// `server` has the gaps of the worker that answered each of `workers`, if there are any, and is none if that end was
-// not observed. All times count from the start of the window. None if no operation took longer than the median.
+// `answering` has the gaps of the worker that answered each of `workers`, if there are any, and is none if the server
+// was not observed. All times count from the start of the window. None if no operation took longer than the median.
 std::optional<Tail> attribute_tail(const StepHistograms& step, std::span<const WorkerMeasurement> workers,
-                                   const std::optional<std::vector<Gaps>>& server);
+                                   const std::optional<std::vector<Gaps>>& answering);
 
 }  // namespace rackgauge

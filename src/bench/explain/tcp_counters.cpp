@@ -110,7 +110,7 @@ TcpCounters::TcpCounters(const std::vector<int>& sockets)
   for (const int fd : sockets) sockets_.push_back({fd});
 }
 
-TcpCounters::Totals TcpCounters::read() {
+TcpCounters::Totals TcpCounters::read_sockets() {
   Totals totals{0, 0, 0};
   for (Socket& socket : sockets_) {
     tcp_info info{};
@@ -125,6 +125,11 @@ TcpCounters::Totals TcpCounters::read() {
     *totals.resent += socket.resent.total_at(info.tcpi_total_retrans);
     *totals.spurious += socket.spurious.total_at(info.tcpi_dsack_dups);
   }
+  return totals;
+}
+
+TcpCounters::Totals TcpCounters::read() {
+  Totals totals = read_sockets();
   if (!interface_) return totals;
   const tcmsg wanted{.tcm_ifindex = static_cast<int>(*interface_)};
   const std::string reply = ask(netlink_, netlink_request(RTM_GETQDISC, NLM_F_DUMP, wanted));

@@ -31,6 +31,8 @@ class TcpCounters {
   explicit TcpCounters(const std::vector<int>& sockets);
 
   Totals read();
+  // All but `qdisc_drops`, which takes ten times as long.
+  Totals read_sockets();
 
  private:
   // The kernel's counters have 32 bits, which a 100 Gbit/s link fills in eight minutes.

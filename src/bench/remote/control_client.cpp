@@ -70,24 +70,32 @@ class ControlClient final : public Remote {
     do {
       status_ = channel_.expect<control::Status>();
     } while (status_.holding);
+    awaits_answer_ = false;
+    next_ping_ = Deadline::after(ping_period());
   }
 
   void watch(Deadline until, int wake_fd) override {
-    channel_.send(control::Ping{});
-    ++unanswered_pings_;
-    while (std::optional<control::Message> message = channel_.listen(until, wake_fd)) {
-      if (unanswered_pings_-- == 0) throw control::Channel::out_of_turn();
+    if (next_ping_.expired()) {
+      channel_.send(control::Ping{});
+      awaits_answer_ = true;
+      next_ping_ = Deadline::after(ping_period());
+    }
+    status_.progress.seconds.clear();
+    if (std::optional<control::Message> message = channel_.listen(until, wake_fd)) {
       status_ = control::Channel::as<control::Status>(std::move(*message));
+      awaits_answer_ = false;
     }
   }
 
-  // Silence goes on counting from the last answer: the server may have frozen before the window closed.
+  // Silence goes on counting from an unanswered ping: the server may have frozen before the window closed.
   StepReport end_step() override {
     channel_.send(control::EndStep{});
-    for (; unanswered_pings_ > 0; --unanswered_pings_) {
-      control::Channel::as<control::Status>(*channel_.listen(Deadline::after(kNever)));
-    }
-    const auto ended = channel_.expect<control::StepEnded>();
+    if (!awaits_answer_) channel_.set_timeout(timeout_);
+    const Deadline latest = Deadline::after(2 * timeout_);
+    control::Message message = control::Status();
+    while (std::holds_alternative<control::Status>(message) && !latest.expired())
+      message = *channel_.listen(Deadline::after(kNever));
+    const auto ended = control::Channel::as<control::StepEnded>(std::move(message));
     if (ended.measurement_bytes == 0) return {ended.served_ops};
     return {ended.served_ops, control::decode_measurement(receive_blobs(ended.measurement_bytes))};
   }
@@ -117,6 +125,9 @@ class ControlClient final : public Remote {
   void abandon(const Error& reason) override { channel_.report(reason); }
 
  private:
+  // Where every CPU has a worker, each ping takes a tenth of a millisecond from one at either end.
+  Nanos ping_period() const { return std::min(kSecond, timeout_ / 8) * 9 / 10; }
+
   std::string receive_blobs(uint64_t bytes) {
     if (bytes > limits::kMaxMeasurementBytes) throw Error("the server's measurement is too large", "use fewer threads");
     std::string text;
@@ -131,7 +142,8 @@ class ControlClient final : public Remote {
   Address server_;
   std::string run_;
   std::string run_key_;
-  unsigned unanswered_pings_ = 0;
+  bool awaits_answer_ = false;
+  Deadline next_ping_ = Deadline::after(0);
   control::Status status_;
 };
 

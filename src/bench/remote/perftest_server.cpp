@@ -203,6 +203,7 @@ std::string beyond_perftest(const Workload& workload) {
   if (workload.completion_source() != CompletionSource::kPeerAdapter)
     return "sends, echoes, write latency or " + flag("--immediate");
   if (workload.bidirectional) return flag("--bidirectional");
+  if (workload.reverse) return flag("--reverse");
   if (workload.verify) return flag("--verify");
   for (const auto& [name, value] : workload.tuning.values()) {
     if (name == "rdma-cm" || find_transport_option(name)->scope == Scope::kPeerEnd) return flag("--" + name);

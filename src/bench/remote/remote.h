@@ -17,9 +17,9 @@ class Remote : public Peer {
   virtual void finish_setup() {}
 
   virtual void begin_step(const control::BeginStep& /*step*/) {}
-  // Checks on the other end until `until` passes or `wake_fd` becomes readable.
+  // Checks on the other end until it has news, `until` passes or `wake_fd` becomes readable.
   virtual void watch(Deadline until, int wake_fd) = 0;
-  // The other end's latest Status.
+  // The other end's latest Status. Its seconds are those that the last watch() heard of.
   virtual control::Status status() const { return {}; }
 
   struct StepReport {

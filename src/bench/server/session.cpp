@@ -25,7 +25,7 @@ StepSchedule checked_schedule(const control::BeginStep& step, const Workload& wo
   StepSchedule schedule = step.schedule.value_or(StepSchedule());
   const double rate = schedule.load.pacing ? schedule.load.pacing->rate : 1;
   const bool rate_is_sound = rate >= limits::kMinRate && rate <= limits::kMaxRate;
-  if (!step.schedule || !rate_is_sound || schedule.load.duration > kNever ||
+  if (!step.schedule || !rate_is_sound || schedule.load.duration > kNever || schedule.turns < 1 ||
       std::max({schedule.warmup, schedule.cooldown, schedule.earliest_start / 2}) > limits::kMaxDuration ||
       step.params.signal_every < 1 || step.params.signal_every > workload.depth) {
     throw Error("the load that the client asks for is out of range");
@@ -117,12 +117,13 @@ void Session::serve_run() {
   channel_.set_timeout(idle_timeout);
   channel_.send(control::Configured{run.cpus.placement()});
 
-  inbound_.cpus.assign(cpus.begin(), cpus.begin() + workload.responders());
-  outbound_.cpus.assign(cpus.begin() + workload.responders(), cpus.end());
-  inbound_.connect(server_.machine, workload, spec, Role::kResponder, this);
-  if (workload.bidirectional) outbound_.connect(server_.machine, workload, spec, Role::kInitiator, this);
+  const auto first_offering = cpus.begin() + (workload.client_offers() ? workload.responders() : 0);
+  inbound_.cpus.assign(cpus.begin(), first_offering);
+  outbound_.cpus.assign(first_offering, cpus.end());
+  if (workload.client_offers()) inbound_.connect(server_.machine, workload, spec, Role::kResponder, this);
+  if (workload.server_offers()) outbound_.connect(server_.machine, workload, spec, Role::kInitiator, this);
   refuse_more_streams();
-  server_.hooks.connected(inbound_.connections.front()->facts());
+  server_.hooks.connected((workload.client_offers() ? inbound_ : outbound_).connections.front()->facts());
 
   std::optional<StepWorkers> workers;
   for (unsigned steps = 0;;) {
@@ -157,32 +158,46 @@ void Session::serve_run() {
 void Session::serve_step(const Run& run, const control::BeginStep& step, std::optional<StepWorkers>& place) {
   run.workload.check_size(step.params.size);
   if (step.observe_after > limits::kMaxDuration) throw Error("the client's warm-up is out of range");
+  std::optional<Observing> observing;
+  if (step.observe_after) observing = {*step.observe_after, run.cpus.placement().client};
   StepWorkers& workers = place.emplace(server_.machine, run.workload, inbound_, outbound_, step.params.size,
-                                       run.cpus.oversubscribed(), step.observe_after);
-  const bool generates = run.workload.bidirectional;
+                                       run.cpus.oversubscribed(), observing);
+  const bool generates = run.workload.server_offers();
   const StepSchedule schedule = generates ? checked_schedule(step, run.workload) : StepSchedule();
   channel_.set_timeout(run.workload.timeout);
-  channel_.send(control::Status{.oversubscribed = run.cpus.oversubscribed(), .generating = generates});
+  const control::Status status{.oversubscribed = run.cpus.oversubscribed(), .generating = generates};
+  channel_.send(status);
   if (generates) workers.generate(outbound_, step.params, schedule);
-
-  while (true) {
-    std::optional<control::Message> message = channel_.listen(Deadline::after(kNever), workers.wake_fd());
-    if (const std::optional<Error> fault = workers.first_fault()) channel_.throw_first_cause(*fault);
-    if (!message) continue;
-    if (std::holds_alternative<control::EndStep>(*message)) break;
-    control::Channel::as<control::Ping>(std::move(*message));
-    server_.hooks.during_step();
-    if (generates) workers.generators()->collect();
-    workers.set_oversubscribed(run.cpus.oversubscribed());
-    channel_.send(control::Status{.oversubscribed = run.cpus.oversubscribed(), .generating = workers.is_generating()});
-  }
+  attend_step(run, workers, status);
   if (workers.is_generating()) throw control::Channel::out_of_turn();
   if (const std::optional<Error> fault = workers.first_fault()) throw Error(*fault);
   workers.stop_observing();
   const std::optional<uint64_t> served = workers.stop_answering();
-  const std::string text = workers.generators() ? control::encode_measurement(*workers.generators()->finish()) : "";
+  const std::optional<Measurement> measurement = workers.finish_load();
+  const std::string text = measurement ? control::encode_measurement(*measurement) : "";
   channel_.send(control::StepEnded{served, text.size()});
   send_in_blobs(text);
+}
+
+// Returns when the client ends the step. `told` is what it has last heard.
+void Session::attend_step(const Run& run, StepWorkers& workers, control::Status told) {
+  constexpr Nanos kBetweenLooks = 250 * kMillisecond;
+  while (true) {
+    const int wake_fd = workers.wake_fd();
+    const Nanos longest = told.generating == workers.is_generating() ? kBetweenLooks : 0;
+    std::optional<control::Message> message = channel_.listen(Deadline::after(longest), wake_fd);
+    if (const std::optional<Error> fault = workers.first_fault()) channel_.throw_first_cause(*fault);
+    if (message && std::holds_alternative<control::EndStep>(*message)) return;
+    if (message) control::Channel::as<control::Ping>(*message);
+    server_.hooks.during_step();
+    std::optional<Generators>& generators = workers.generators();
+    if (generators) generators->collect();
+    control::Status status{.oversubscribed = run.cpus.oversubscribed(), .generating = workers.is_generating()};
+    workers.set_oversubscribed(status.oversubscribed);
+    if (!message && status.oversubscribed == told.oversubscribed && status.generating == told.generating) continue;
+    if (generators) status.progress = generators->take_progress();
+    channel_.send(told = std::move(status));
+  }
 }
 
 void Session::report_stats(StepWorkers& workers, const Window& window) {

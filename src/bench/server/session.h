@@ -65,6 +65,7 @@ class Session final : private Peer {
   void work();
   void serve_run();
   void serve_step(const Run& run, const control::BeginStep& step, std::optional<StepWorkers>& place);
+  void attend_step(const Run& run, StepWorkers& workers, control::Status told);
   void report_stats(StepWorkers& workers, const Window& window);
   void send_in_blobs(std::string_view text);
   void refuse_more_streams();

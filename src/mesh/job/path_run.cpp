@@ -2,8 +2,8 @@
 
 #include <future>
 
+#include "bench/auto_sweep.h"
 #include "bench/client.h"
-#include "bench/search.h"
 #include "mesh/job/step_figures.h"
 
 namespace rackgauge::mesh {
@@ -91,7 +91,7 @@ class PathRun {
 
   StepResult run_echoes() {
     const uint64_t size = echo_plan_.sizes.front();
-    return echoes_->run_step({.size = size, .rate = echo_plan_.single_rate(size)}, [](std::optional<double>) {});
+    return echoes_->run_step({.size = size, .rate = echo_plan_.single_rate(size)}, [](RunEnd, const LoadProgress&) {});
   }
 
   void probe_idle_link() {
@@ -118,7 +118,7 @@ class PathRun {
     hooks_.before_step();
     std::future<StepResult> beside;
     if (probe_ == Probe::kBeside) beside = std::async(std::launch::async, [this] { return run_echoes(); });
-    StepResult step = load_.run_step(request, [&](std::optional<double>) { hooks_.progressed(); });
+    StepResult step = load_.run_step(request, [&](RunEnd, const LoadProgress&) { hooks_.progressed(); });
     if (beside.valid()) echoed_ = beside.get();
     end_phase(plan_, step);
     if (plan_.procedure != Procedure::kSingle) mark_if_overfilled(step, steps.loads);
@@ -151,7 +151,7 @@ class PathRun {
       return step;
     };
     if (automatic) {
-      sweep_automatically(run_and_add);
+      sweep_in_whole_steps(run_and_add);
       note_limits(steps, true);
       next_step_ = first_step + kMaxAutoSweepSteps;
     } else if (plan_.procedure == Procedure::kSingle) {

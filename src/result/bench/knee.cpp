@@ -9,28 +9,51 @@ constexpr double kLastingBacklog = 0.0025;
 // A knee that is known to within this factor stands, whatever happened between its bounds.
 constexpr double kCloseBounds = 1.1;
 
+// Of a link's capacity. A step that is offered this much is bent for the link's own reasons, whatever else happened.
+constexpr double kAtCapacity = 0.97;
+constexpr double kLeastMarginAbove = 1.01;
+
+std::optional<double> quietest_median(const StepResult& step) {
+  return step.quiet && step.quiet->response_ns.p50 ? step.quiet->response_ns.p50 : step.response().p50;
+}
+
 double lowest_median(std::span<const StepResult> steps) {
   auto lowest = static_cast<double>(kNever);
   for (const StepResult& step : steps) {
-    if (step.is_paced()) lowest = std::min(lowest, step.response().p50.value_or(lowest));
+    if (step.is_paced()) lowest = std::min(lowest, quietest_median(step).value_or(lowest));
   }
   return lowest;
 }
 
-bool is_bent(const StepResult& step, double floor) {
-  const std::optional<double> median = step.response().p50;
-  if (!median) return !step.kept_up();
-  if (*median > kKneeFactor * floor) return true;
+bool has_lasting_backlog(const StepResult& step, double floor) {
   if (step.kept_up()) return false;
+  const std::optional<double> median = step.response().p50;
   // Where every step falls short, the floor is itself a backlog.
   const std::optional<double> quickest = step.service().min;
-  return !quickest || *median - std::min(floor, *quickest) > kLastingBacklog * static_cast<double>(step.window);
+  const double turn = static_cast<double>(step.window) / static_cast<double>(std::max<uint64_t>(step.turns, 1));
+  return !median || !quickest || *median - std::min(floor, *quickest) > kLastingBacklog * turn;
+}
+
+bool is_bent(const StepResult& step, double floor) {
+  // Without quiet figures, the median includes the hosts' usual stalls.
+  const double allowance = step.quiet ? 0 : static_cast<double>(step.host_delay.value_or(0));
+  return quietest_median(step) > kKneeFactor * floor + allowance || has_lasting_backlog(step, floor);
+}
+
+// The rate per thread that the link itself was seen to limit a step to; infinite if it never was.
+double links_capacity(std::span<const StepResult> steps) {
+  std::optional<double> most;
+  for (const StepResult& step : steps) {
+    if (step.was_limited_by_link()) most = std::max(most.value_or(0), step.ops_per_s / std::max(step.threads, 1U));
+  }
+  return most.value_or(HUGE_VAL);
 }
 
 }  // namespace
 
 Bend find_bend(std::span<const StepResult> steps) {
   const double floor = lowest_median(steps);
+  const double capacity = links_capacity(steps);
   Bend bend;
   const auto rate_at = [&](size_t index) { return steps[index].offered_rate; };
   for (size_t index = 0; index < steps.size(); ++index) {
@@ -40,14 +63,38 @@ Bend find_bend(std::span<const StepResult> steps) {
   for (size_t index = 0; index < steps.size(); ++index) {
     if (!steps[index].is_paced() || !is_bent(steps[index], floor)) continue;
     if (bend.last_flat && rate_at(index) <= rate_at(*bend.last_flat)) continue;
-    std::optional<size_t>& first = steps[index].was_disturbed() ? bend.first_doubtful : bend.first_bent;
+    const bool is_doubtful = steps[index].was_disturbed() && rate_at(index) < kAtCapacity * capacity;
+    std::optional<size_t>& first = is_doubtful ? bend.first_doubtful : bend.first_bent;
     if (!first || rate_at(index) < rate_at(*first)) first = index;
   }
   if (bend.first_bent && bend.first_doubtful) {
-    const bool is_close = bend.last_flat && rate_at(*bend.first_bent) <= kCloseBounds * rate_at(*bend.last_flat);
+    const bool is_close =
+        bend.last_flat && std::min(rate_at(*bend.first_bent), capacity) <= kCloseBounds * rate_at(*bend.last_flat);
     if (is_close || rate_at(*bend.first_doubtful) >= rate_at(*bend.first_bent)) bend.first_doubtful.reset();
   }
   return bend;
+}
+
+KneeBounds bound_knee(std::span<const StepResult> steps, size_t knee) {
+  const double floor = lowest_median(steps);
+  const StepResult& found = steps[knee];
+  double surely_flat = 0;
+  double surely_bent = HUGE_VAL;
+  double most_carried = 0;
+  for (const StepResult& step : steps) {
+    if (!step.is_paced()) continue;
+    most_carried = std::max(most_carried, step.turns > 1 ? step.peak_ops_per_s() : step.ops_per_s);
+    const Quiet quiet = step.quiet.value_or(Quiet());
+    const bool bent = is_bent(step, floor);
+    if (step.offered_rate <= found.offered_rate) {
+      if (step.kept_up() && !bent && quiet.median_high_ns.value_or(0) <= kKneeFactor * floor)
+        surely_flat = std::max(surely_flat, step.ops_per_s);
+    } else if (bent && !step.was_disturbed() && quiet.median_low_ns.value_or(HUGE_VAL) > kKneeFactor * floor) {
+      surely_bent = std::min(surely_bent, step.offered_rate * step.threads);
+    }
+  }
+  return {std::min(surely_flat, found.ops_per_s / kKneeResolution),
+          std::max(std::min(surely_bent, most_carried), found.ops_per_s * kLeastMarginAbove)};
 }
 
 SweepAnswer answer_of_sweep(std::span<const StepResult> steps, Requirement::Quantity quantity) {

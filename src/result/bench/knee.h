@@ -5,10 +5,13 @@
 
 namespace rackgauge {
 
-// A step is past the knee when its median response time is over this many times the sweep's lowest.
+// A step is past the knee when its quiet median response time is over this many times the sweep's lowest.
 // On an M/M/1 queue that happens at about 80% of capacity. It is above the factor of four by which a
 // virtual machine's idle latency jumps when its CPUs are moved.
 inline constexpr double kKneeFactor = 5;
+
+// A sweep stops closing in on the knee when it knows it to within this factor.
+inline constexpr double kKneeResolution = 1.03;
 
 // Where a curve bends, as indexes into its steps.
 struct Bend {
@@ -22,6 +25,17 @@ struct Bend {
 
 // Steps may come in any order, and are placed by the rate that fell due in them. Unpaced ones are passed over.
 Bend find_bend(std::span<const StepResult> steps);
+
+// In operations per second.
+struct KneeBounds {
+  double low = 0;
+  double high = 0;
+};
+
+// From the highest rate that was flat in all five parts of its time to the lowest that was bent in all five, or the
+// most that was ever carried. Each end is wrong with a chance of 1 in 32, whatever the distribution of the parts'
+// medians.
+KneeBounds bound_knee(std::span<const StepResult> steps, size_t knee);
 
 struct SweepAnswer {
   size_t step = 0;

@@ -12,6 +12,10 @@ constexpr double kDisturbingStalls = 0.1;
 // TCP takes 0.6 s to get past two losses of one packet. Without any loss, it was more likely a host that paused.
 constexpr Nanos kOutageWithLoss = kSecond;
 constexpr Nanos kOutage = 2 * kSecond;
+// Where the CPUs are the limit, the two ends take turns at worst, and each then works for about half of the time.
+constexpr double kMostWorkWithTimeToSpare = 1.0 / 3;
+constexpr double kClearShortfall = 0.1;
+constexpr double kQueueThatCoversStalls = 4;
 // A second cause of the tail is named if it has this share.
 constexpr double kWorthAMention = 0.25;
 
@@ -104,6 +108,11 @@ void StepResult::set_health(const EndHealth& client, const EndHealth& server) {
   if (client.throttled + server.throttled > 0) flags.push_back(Flag::kThrottled);
 }
 
+void StepResult::set_flag(Flag flag, bool is_set) {
+  std::erase(flags, flag);
+  if (is_set) flags.insert(std::ranges::upper_bound(flags, flag), flag);
+}
+
 const StepHistograms& StepResult::latencies() const {
   static const StepHistograms kNoSamples;
   return histograms ? *histograms : kNoSamples;
@@ -128,6 +137,15 @@ bool StepResult::had_outage() const {
 bool StepResult::was_disturbed() const {
   return has(Flag::kBusyHost) || has(Flag::kThrottled) ||
          (to_seconds(stall_times().total) > kDisturbingStalls * to_seconds(window) && !lost_packets());
+}
+
+bool StepResult::was_limited_by_link() const {
+  if (!health || (!health->client.working && !health->server.working)) return false;
+  if (std::max(health->client.working, health->server.working) > kMostWorkWithTimeToSpare) return false;
+  if ((is_paced() && shortfall < kClearShortfall) || has(Flag::kThrottled)) return false;
+  if (to_seconds(stall_times().total) > kDisturbingStalls * to_seconds(window)) return false;
+  return !has(Flag::kBusyHost) ||
+         service().p50 >= kQueueThatCoversStalls * static_cast<double>(host_delay.value_or(kNever));
 }
 
 double StepResult::peak_ops_per_s() const {

@@ -164,6 +164,9 @@ struct StepResult {
   // Sets each end's health, and the loss and flags that follow from it.
   void set_health(const EndHealth& client, const EndHealth& server);
 
+  // Sets or clears a flag, and keeps the flags in the order of kFlags.
+  void set_flag(Flag flag, bool is_set);
+
   // These give empty values in place of a member that has none.
   Percentiles response() const { return response_ns.value_or(Percentiles()); }
   Percentiles service() const { return service_ns.value_or(Percentiles()); }
@@ -182,6 +185,8 @@ struct StepResult {
   bool lost_packets() const { return loss && loss->is_notable(); }
   // Something other than the load held the step back, so its falling short says nothing about the link's capacity.
   bool was_disturbed() const;
+  // It carried all that the link could: our workers had time to spare, and no stall of theirs left the link idle.
+  bool was_limited_by_link() const;
   // The best rate of operations that were both posted and completed within one interval, or else of the window.
   double peak_ops_per_s() const;
 
@@ -228,7 +233,7 @@ struct StepResult {
   RACKGAUGE_FIELDS(flattened(request), threads, target_ops_per_s, keyed("start_monotonic_ns", start_monotonic),
                    keyed("start_unix_ns", start_unix), in_seconds(window), turns, ops, unsent_ops, peer_ops, ops_per_s,
                    bytes_per_s, keyed("offered_ops_per_s_per_thread", offered_rate), shortfall, response_ns, service_ns,
-                   lag_ns, quiet, keyed("host_delay_ns", host_delay), directions, open_ended(flags),
+                   lag_ns, quiet, if_set(keyed("host_delay_ns", host_delay)), directions, open_ended(flags),
                    open_ended(remarks), overfilled, keyed("typical", is_typical), loss, stalls, worst_interval,
                    intervals, workers, histograms, counters, health, server_clock, tail, reasons, not_stored(arrival),
                    not_stored(most_in_flight))

@@ -13,6 +13,10 @@ Measurement sample() {
   histogram.record(kHour, 1ULL << 40);
   const Distribution times = histogram.take();
   Measurement measurement{.workers = {{.outcome = {.ops = 9, .offered_for = kSecond}, .latencies = {.lag = times}}}};
+  WorkerMeasurement& worker = measurement.workers.front();
+  worker.gaps = {.spans = {{5, 50, true}}, .worked = 7};
+  worker.sample.ops = {{1, 2, 60, 1, true, 2.5}};
+  worker.trace = {{1, 60}, {70, 75}};
   measurement.series.add(300 * kMillisecond, 9, times);
   return measurement;
 }
@@ -23,6 +27,10 @@ TEST(StepReports, KeepsCountsTimesAndIntervals) {
   EXPECT_EQ(std::pair(worker.outcome.ops, worker.outcome.offered_for), std::pair(uint64_t{9}, kSecond));
   EXPECT_TRUE(worker.latencies.lag.moments().sum == (Uint128{kHour} << 40) + 21);
   EXPECT_EQ(read.series.so_far().at(3).response.min(), 7);
+  EXPECT_TRUE(worker.at_server);
+  EXPECT_EQ(std::tuple(worker.gaps.spans.at(0).end, worker.gaps.worked, worker.trace.at(1).done),
+            std::tuple(50, 7, 75));
+  EXPECT_EQ(std::pair(worker.sample.ops.at(0).done, worker.sample.ops.at(0).weight), std::pair(Nanos{60}, 2.5));
 }
 
 TEST(StepReports, ADamagedOneIsRefusedOrReadsBackTheSame) {

@@ -3,8 +3,8 @@
 #include "bench/conclude_step.h"
 #include "bench/control/channel.h"
 #include "bench/control/messages.h"
-#include "bench/explain/tail.h"
 #include "bench/limits.h"
+#include "bench/measured_step.h"
 #include "bench/plan_options.h"
 #include "fuzz/checks.h"
 #include "fuzz/targets.h"
@@ -43,17 +43,18 @@ Measurement our_half() {
   const Distribution response = times.take();
   Measurement ours{.workers = {{.outcome = {.ops = 100, .offered_for = kSecond, .last_completion = kSecond},
                                 .latencies = {response, response, response},
-                                .sample = {.ops = {{.done = kSlow, .weight = 2}}}}}};
+                                .sample = {.ops = {{.done = kSlow, .weight = 2}}},
+                                .trace = {{0, kSlow}, {kSlow, kSlow + kMicrosecond}}}}};
   ours.series.add(0, 100, response);
   return ours;
 }
 
 void show(Measurement measurement, const control::EndStats& review, std::optional<double> rate) {
   StepResult step = conclude_step({.size = 64, .rate = rate}, measurement, {});
-  set_counters(step, no_counters("none"), review.counters);
   step.server_clock.emplace();
-  step.tail = attribute_tail(step.latencies(), measurement.workers, review.gaps);
-  set_reasons(step);
+  Observation seen{.counters = {no_counters("none"), review.counters}, .answering = review.gaps};
+  seen.answering->resize(measurement.workers.size());
+  step = MeasuredStep(std::move(step), std::move(measurement.workers), std::move(seen)).conclude();
   BenchResult run{.steps = {step}};
   analyse(run);
   run.explained_step = 0;

@@ -29,14 +29,15 @@ BenchResult run_of(const Simulation& link, const Plan& plan, const std::function
   BenchResult run{.peer = PeerInfo{.host = HostInfo{.name = "far"}}, .plan = record_plan(plan)};
   run.host.name = "near";
   const StepRunner runner = link.runner(run.steps);
-  run.curves.push_back(measure_curve(plan, run.steps, 100, [&](StepRole role, std::optional<double> rate) {
+  const StepRunner run_step = [&](StepRole role, std::optional<double> rate) {
     runner(role, rate);
     StepResult& step = run.steps.back();
     if (count) count(step);
     if (plan.procedure != Procedure::kSingle)
       mark_if_overfilled(step, std::span(run.steps).first(run.steps.size() - 1));
     return step;
-  }));
+  };
+  run.curves.push_back(measure_curve(plan, run.steps, 100, run_step, [&] { sweep_in_whole_steps(run_step); }));
   analyse(run);
   return run;
 }
