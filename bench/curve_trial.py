@@ -29,7 +29,9 @@ def verdict(name: str, figure: str, target: str, met: bool) -> bool:
 
 def sweep(transport: str) -> dict[str, Any]:
     start = time.monotonic()
-    result: dict[str, Any] = json.loads(output_of(f"bench --transport {transport} --sweep auto --json -", None, PROGRAM))
+    result: dict[str, Any] = json.loads(
+        output_of(f"bench --transport {transport} --sweep auto --json -", None, PROGRAM)
+    )
     return result | {"seconds": time.monotonic() - start}
 
 
@@ -44,7 +46,9 @@ def check_repeats(transport: str) -> bool:
     whole = [step["response_ns"]["p99"] / 1000 for step in light]
     for knee, quiet_us, whole_us in zip(knees, quiet, whole, strict=True):
         low, found, high = (knee[f"ops_per_s{end}"] / 1e6 for end in ("_low", "", "_high"))
-        print(f"  light p99 {quiet_us:.3g} us quiet, {whole_us:.3g} us whole; knee {found:.3g}M ({low:.3g} to {high:.3g})")
+        print(
+            f"  light p99 {quiet_us:.3g} us quiet, {whole_us:.3g} us whole; knee {found:.3g}M ({low:.3g} to {high:.3g})"
+        )
     median = statistics.median(knee["ops_per_s"] for knee in knees)
     held = sum(knee["ops_per_s_low"] <= median <= knee["ops_per_s_high"] for knee in knees)
     width = max(knee["ops_per_s_high"] - knee["ops_per_s_low"] for knee in knees) / median
@@ -82,7 +86,11 @@ def check_busy_hosts() -> bool:
 def check_bias() -> bool:
     print("\nA simulated M/M/1 queue with planted stalls of the hosts; each figure over its exact value without them")
     with tempfile.NamedTemporaryFile(suffix=".json") as report:
-        words = [PROGRAM.with_name("unit-tests"), "--gtest_filter=*QuietIsUnbiased*", f"--gtest_output=json:{report.name}"]
+        words = [
+            PROGRAM.with_name("unit-tests"),
+            "--gtest_filter=*QuietIsUnbiased*",
+            f"--gtest_output=json:{report.name}",
+        ]
         subprocess.run(words, stdout=subprocess.DEVNULL, timeout=TIMEOUT_S, check=False)
         cases = json.loads(Path(report.name).read_text())["testsuites"][0]["testsuite"]
     met = []
@@ -94,7 +102,12 @@ def check_bias() -> bool:
 
 
 def main() -> int:
-    checks = {"tcp": lambda: check_repeats("tcp"), "shm": lambda: check_repeats("shm"), "busy": check_busy_hosts, "bias": check_bias}
+    checks = {
+        "tcp": lambda: check_repeats("tcp"),
+        "shm": lambda: check_repeats("shm"),
+        "busy": check_busy_hosts,
+        "bias": check_bias,
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", metavar="CASE", help=", ".join(checks))
     names = parser.parse_args().names or list(checks)

@@ -15,8 +15,8 @@ constexpr uint64_t kStagesThatRefine = 4;
 // Starting and explaining a turn takes some milliseconds, and more with each thread.
 constexpr Nanos kShortestTurn = 40 * kMillisecond;
 constexpr Nanos kTurnPerThread = 4 * kMillisecond;
-// A shaper saves up credit in the pauses, and a busy host stalls for whole time slices. Both must be small beside a
-// turn.
+// A shaper saves up credit in the pauses, and workers that share a CPU wait for whole time slices. Both must be small
+// beside a turn.
 constexpr Nanos kLongTurn = 250 * kMillisecond;
 // A turn starts with an empty queue, which under Poisson arrivals takes some fifty operations to fill at the knee.
 constexpr double kOpsPerTurn = 100;
@@ -155,8 +155,7 @@ uint64_t turns_per_step(const StepResult& peak, Nanos step_length) {
   if (step_length > kLongestStepInTurns || peak.ops == 0) return 1;
   const double between_ops = kSecond / rate_per_thread(peak);
   const double ops = peak.arrival.kind == Arrival::Kind::kPoisson ? kPoissonOpsPerTurn : kOpsPerTurn;
-  const bool is_disturbed = peak.has(Flag::kBusyHost) || peak.has(Flag::kThrottled) || peak.has(Flag::kOversubscribed);
-  const Nanos at_least = is_disturbed || peak.was_limited_by_link() ? kLongTurn : kShortestTurn;
+  const Nanos at_least = peak.was_limited_by_link() || peak.has(Flag::kOversubscribed) ? kLongTurn : kShortestTurn;
   const double length = std::max({static_cast<double>(std::max(at_least, peak.threads * kTurnPerThread)),
                                   ops * std::max(between_ops, peak.service().min.value_or(0)),
                                   // How long a full queue takes to fill or drain.

@@ -6,6 +6,8 @@
 namespace rackgauge {
 namespace {
 
+// With the pauses between its turns, an automatic sweep then ends in about 15 s.
+constexpr Nanos kAutoSweepDuration = 800 * kMillisecond;
 // The run that confirms an SLO is as long as this many steps of its search.
 constexpr int kConfirmationSteps = 3;
 
@@ -102,8 +104,11 @@ void add_load_options(Options& options, Plan& plan) {
       fmt::format("Of a single run, or in place of {} steps for the run that confirms --slo", kConfirmationSteps));
   options.add("--iters", plan.iters, parsers::count(1, limits::kMaxIters),
               "End a single run after this many operations per thread");
-  options.add("--sweep-duration", plan.sweep_duration, window,
-              "Of each step of --sweep or --slo, and of the peak before a --rate in %");
+  options
+      .add("--sweep-duration", plan.sweep_duration, window,
+           "Of each step of --sweep or --slo, and of the peak before a --rate in %")
+      .with_default(
+          fmt::format("{}; {} for --sweep auto", format_time(plan.sweep_duration), format_time(kAutoSweepDuration)));
   options.add("--warmup", plan.warmup, parsers::time(0, limits::kMaxDuration), "Unmeasured lead-in to each step");
   options.add("--repeat", plan.repeat, parsers::count(1, limits::kMaxSteps),
               "Run every step this often, which gives 'rackgauge compare' its confidence intervals");
@@ -163,6 +168,7 @@ void complete_from_options(Plan& plan, const Options& options) {
     plan.workload.op = plan.peer.kind == PeerKind::kPerftestLatency ? Op::kRead : Op::kWrite;
   if (plan.slo && !given("--duration"))
     plan.duration = std::min(kConfirmationSteps * plan.sweep_duration, limits::kMaxDuration);
+  if (plan.procedure == Procedure::kAutoSweep && !given("--sweep-duration")) plan.sweep_duration = kAutoSweepDuration;
   if (single && plan.rates_follow_peak() && !given("--sweep-duration"))
     plan.sweep_duration = std::min(plan.sweep_duration, plan.duration);
   complete(plan);

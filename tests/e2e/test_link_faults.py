@@ -5,6 +5,7 @@ import json
 import os
 import shlex
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -95,3 +96,17 @@ def test_a_server_that_uses_up_its_quota_is_throttled(server):
     [step] = result["steps"]
     assert step["counters"]["server"]["throttled_ns"] > 0.3e9
     assert "throttled" in step["flags"] and "oversubscribed" not in step["flags"]
+
+
+def test_a_stall_of_the_link_stays_in_the_quiet_figures():
+    with (
+        Server(SERVE, prefix=ON_FAR) as server,
+        Process(f"bench 192.0.2.2:{server.port} {STEADY} --json -", prefix=ON_NEAR) as client,
+    ):
+        client.await_text("achieved")
+        time.sleep(0.2)
+        drop_at_far_end("meta l4proto tcp")
+        time.sleep(0.4)
+        shell(f"{ON_FAR} nft flush ruleset")
+        [step] = client.finish().json["steps"]
+    assert step["quiet"]["response_ns"]["p99"] > 0.3e9

@@ -13,9 +13,9 @@ constexpr double kDisturbingStalls = 0.1;
 constexpr Nanos kOutageWithLoss = kSecond;
 constexpr Nanos kOutage = 2 * kSecond;
 // Where the CPUs are the limit, the two ends take turns at worst, and each then works for about half of the time.
-constexpr double kMostWorkWithTimeToSpare = 1.0 / 3;
+constexpr double kMostWorkWithTimeToSpare = 0.45;
 constexpr double kClearShortfall = 0.1;
-constexpr double kQueueThatCoversStalls = 4;
+constexpr double kQueueThatCoversStalls = 2;
 // A second cause of the tail is named if it has this share.
 constexpr double kWorthAMention = 0.25;
 
