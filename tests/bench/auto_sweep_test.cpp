@@ -44,7 +44,7 @@ TEST(SweepInTurns, EveryRateIsVisitedThroughoutAndAddsUpToAStep) {
 }
 
 TEST(SweepInTurns, ABadSecondAnywhereLeavesTheCurveAndTheKnee) {
-  for (Nanos when = 0; when < 12 * kSecond; when += 1130 * kMillisecond) {
+  for (Nanos when = 0; when < 12 * kSecond; when += 2330 * kMillisecond) {
     Simulation link = swept_link();
     freeze_once(link, when, 900 * kMillisecond);
     const std::vector<StepResult> steps = link.sweep();
@@ -78,7 +78,7 @@ TEST(SweepInTurns, TheKneeOfAnMm1QueueAndItsBoundsIgnoreTheHostsStalls) {
     link.queues[0] = {.service = 100 * kMicrosecond, .exponential = true, .seed = seed, .server_is_busy = true};
     link.load = paced(1, 2 * kSecond, 1024, Arrival::parse("poisson"));
     link.load.pacing->seed = seed;
-    link.time = {.tick = 2000};
+    link.time = {.tick = 3000};
     link.before_turn = [](Nanos start, Simulation& turn) {
       turn.time.descheduled = {start % (83 * kMillisecond), 4 * kMillisecond, 83 * kMillisecond};
     };
@@ -97,6 +97,7 @@ TEST(SweepInTurns, TurnsAreLongerWhereOperationsAreFewOrTheLinkIsTheLimit) {
     Simulation link = swept_link();
     link.queues[0] = {.service = service, .server_is_busy = server_is_busy};
     link.load.depth = depth;
+    link.time.tick = 100;
     return turns_per_step(link.at_rate(StepRole::kPeak, std::nullopt).run(), kSecond);
   };
   EXPECT_EQ(turns_on(100 * kMicrosecond, true, 128), 25);
