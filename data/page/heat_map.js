@@ -5,7 +5,7 @@
 const RAMP = [[-1, [110, 165, 220]], [0, [214, 230, 243]], [0.3, [253, 204, 122]], [0.65, [232, 104, 50]], [1, [150, 20, 40]]];
 // The cells keep their colours on a dark page.
 const FAILED_INK = "#11151b";
-const UNMEASURED_INK = '#fff';
+const UNMEASURED_INK = "#fff";
 
 function shadeOf(badness) {
   const at = Math.max(Math.min(badness, 1), -1);
@@ -47,11 +47,8 @@ function drawHeatMap(figure, spec) {
     if (failed > 0) cross(x, y, size);
     else box(shadeOf(badness), x, y, size, size);
     if (failed > 0 || cell < 55) continue;
-    quantity(spec.unit, value)
-        .split(' ')
-        .forEach(
-            (word, row) =>
-                write(word, x + size / 2, y + size / 2 - 7 + 14 * row, 'center', badness > 0.55 ? '#fff' : FAILED_INK));
+    quantity(spec.unit, value).split(" ").forEach((word, row) =>
+      write(word, x + size / 2, y + size / 2 - 7 + 14 * row, "center", badness > 0.55 ? "#fff" : FAILED_INK));
   }
   ctx.strokeStyle = cssValue("--rule");
   ctx.strokeRect(left - 0.5, top - 0.5, side + 1, side + 1);

@@ -16,8 +16,8 @@ function extent(spec, along) {
     if (!isOutlier) high = Math.max(high, value);
   };
   for (const line of spec.lines) {
-    line[along].forEach((value, at) => take(value, along === 'y' && line.outlier?.[at]));
-    if (along === 'y') line.peak?.forEach((value) => take(value));
+    line[along].forEach((value, at) => take(value, along === "y" && line.outlier?.[at]));
+    if (along === "y") line.peak?.forEach((value) => take(value));
   }
   // Outliers set the scale only if there is nothing else. Else they get a little room above the rest.
   high = high === -Infinity ? highest : Math.min(highest, 2 * high);
@@ -37,14 +37,14 @@ const roundStep = (rough) => [1, 2, 5, 10].map((by) => by * 10 ** Math.floor(Mat
 
 function logRuler(unit, low, high) {
   const [min, max] = [low / 1.4, high * 1.6];
-  const base = unit === 'B' || unit === 'B/s' ? 2 : 10;
+  const base = unit === "B" || unit === "B/s" ? 2 : 10;
   const [one] = rungFor(unit, 0);
   const powers = [min, max].map((end) => Math.log(end / one) / Math.log(base));
   const stride = Math.ceil((powers[1] - powers[0]) / 8);
   const within = base === 10 && powers[1] - powers[0] < 2.5 ? [1, 2, 5] : [1];
   const ticks = multiples(stride, powers[0] - 1, powers[1])
-                    .flatMap((power) => within.map((by) => one * by * base ** power))
-                    .filter((tick) => tick >= min && tick <= max);
+    .flatMap((power) => within.map((by) => one * by * base ** power))
+    .filter((tick) => tick >= min && tick <= max);
   const names = new Set([ticks[0] ?? low, ticks.at(-1) ?? high].map((end) => rungFor(unit, end)[1]));
   return { min, max, ticks, text: (tick) => quantity(unit, tick), unit: `${[...names].join(" to ")}, log scale` };
 }
@@ -81,42 +81,32 @@ function scaleOf(spec, along) {
     : axis.log ? logRuler(axis.unit, low, high)
     : linearRuler(axis.unit, low, high, axis.end, along === "x" ? 10 : { strip: 3.5, medium: 7, tall: 10 }[spec.size]);
   return {
-    type: axis.log ? 'logarithmic' : 'linear',
+    type: axis.log ? "logarithmic" : "linear",
     min: ruler.min,
     max: ruler.max,
-    title:
-        {display: true, text: axis.title ? `${axis.title} (${ruler.unit})` : ruler.unit, padding: 0, font: {size: 11}},
-    ticks: {callback: ruler.text, maxRotation: 0, autoSkipPadding: along === 'x' ? 10 : 0, font: {size: 11}},
-    grid: {color: cssValue('--grid'), drawBorder: false, tickLength: 4},
-    afterBuildTicks: (scale) => {
-      scale.ticks = ruler.ticks.map((value) => ({value}));
-    },
+    title: { display: true, text: axis.title ? `${axis.title} (${ruler.unit})` : ruler.unit, padding: 0, font: { size: 11 } },
+    ticks: { callback: ruler.text, maxRotation: 0, autoSkipPadding: along === "x" ? 10 : 0, font: { size: 11 } },
+    grid: { color: cssValue("--grid"), drawBorder: false, tickLength: 4 },
+    afterBuildTicks: (scale) => { scale.ticks = ruler.ticks.map((value) => ({ value })); },
     // Charts that lie above one another share their left and right edges.
-    afterFit: (scale) => {
-      along === "y" ? (scale.width = 70) : (scale.paddingRight = 22);
-    },
+    afterFit: (scale) => { along === "y" ? (scale.width = 70) : (scale.paddingRight = 22); },
   };
 }
 
 // `top` is the end of the vertical axis.
 function datasetsOf(spec, line, top) {
-  const ink = colour(line.colour) + (line.faint ? '66' : '');
+  const ink = colour(line.colour) + (line.faint ? "66" : "");
   const isAbove = (at) => line.outlier?.[at] && line.y[at] > top;
   const joined = line.stroke !== "points" && line.stroke !== "stalls";
   const pointsOf = (values) => line.x.map((x, at) => ({
-                                            x,
-                                            y: spec.y.log && values[at] <= 0 ? null :
-                                                isAbove(at)                  ? top :
-                                                                               values[at],
-                                            value: values[at],
-                                          }));
+    x,
+    y: spec.y.log && values[at] <= 0 ? null : isAbove(at) ? top : values[at],
+    value: values[at],
+  }));
   const isAlone = (at) => (line.y[at - 1] ?? null) === null && (line.y[at + 1] ?? null) === null;
-  const radius = (at) => line.stroke === 'stalls' || isAbove(at) ? 4.5 :
-      line.view || !joined                                       ? (line.x.length > 200 ? 1.6 :
-                                                                        line.faint      ? 2.2 :
-                                                                                          3.2) :
-      isAlone(at)                                                ? 2.5 :
-                                                                   0;
+  const radius = (at) => line.stroke === "stalls" || isAbove(at) ? 4.5
+    : line.view || !joined ? (line.x.length > 200 ? 1.6 : line.faint ? 2.2 : 3.2)
+    : isAlone(at) ? 2.5 : 0;
   const main = {
     line,
     label: line.label,
@@ -127,10 +117,10 @@ function datasetsOf(spec, line, top) {
     backgroundColor: ink,
     borderWidth: line.x.length > 200 || line.faint ? 1.2 : 1.8,
     borderDash: DASHES[line.stroke] ?? [],
-    pointStyle: line.x.map((_, at) => (line.stroke === 'stalls' || isAbove(at) ? 'triangle' : 'circle')),
+    pointStyle: line.x.map((_, at) => (line.stroke === "stalls" || isAbove(at) ? "triangle" : "circle")),
     pointBorderWidth: 1.2,
     pointRadius: line.x.map((_, at) => radius(at)),
-    pointBackgroundColor: line.x.map((_, at) => (line.hollow?.[at] ? cssValue('--paper') : ink)),
+    pointBackgroundColor: line.x.map((_, at) => (line.hollow?.[at] ? cssValue("--paper") : ink)),
   };
   if (!line.peak) return [main];
   const shade = { borderWidth: 0.8, borderColor: `${ink}88`, backgroundColor: `${ink}22`, pointRadius: 0, fill: "-1" };
@@ -143,8 +133,7 @@ const marksOf = (spec) => ({
   beforeDatasetsDraw({ ctx, chartArea: area, scales }) {
     ctx.save();
     for (const band of spec.bands) {
-      const [left, right] =
-          [band.from, band.to].map((x) => Math.max(Math.min(scales.x.getPixelForValue(x), area.right), area.left));
+      const [left, right] = [band.from, band.to].map((x) => Math.max(Math.min(scales.x.getPixelForValue(x), area.right), area.left));
       ctx.fillStyle = `${colour(band.colour)}30`;
       ctx.fillRect(left, area.top, right - left, area.height);
     }
@@ -159,7 +148,7 @@ const marksOf = (spec) => ({
       left = Math.max(Math.min(left, area.right - width - 2), area.left + 2);
       while (taken.some(([x, y, w]) => Math.abs(y - top) < 13 && x < left + width && left < x + w)) top += 13;
       taken.push([left, top, width]);
-      Object.assign(ctx, {lineWidth: 3, strokeStyle: cssValue('--paper'), textAlign: 'left', textBaseline: 'top'});
+      Object.assign(ctx, { lineWidth: 3, strokeStyle: cssValue("--paper"), textAlign: "left", textBaseline: "top" });
       ctx.setLineDash([]);
       ctx.strokeText(text, left, top);
       ctx.fillText(text, left, top);
@@ -203,8 +192,8 @@ function addLegend(figure, chart) {
 }
 
 function erasePlot(figure) {
-  Chart.getChart(figure.querySelector('canvas'))?.destroy();
-  figure.querySelector('.legend')?.remove();
+  Chart.getChart(figure.querySelector("canvas"))?.destroy();
+  figure.querySelector(".legend")?.remove();
 }
 
 function drawPlot(figure, spec, openView) {
@@ -214,22 +203,20 @@ function drawPlot(figure, spec, openView) {
   const viewAt = ([hit]) => hit && chart.data.datasets[hit.datasetIndex].line.view?.[hit.index];
   const callbacks = {
     title: ([hit]) => hit?.dataset.line.note?.[hit.dataIndex] || (hit && quantity(spec.x.unit, hit.parsed.x)),
-    label: ({dataset, raw}) => ` ${dataset.label} ${quantity(spec.y.unit, raw.value)}`,
+    label: ({ dataset, raw }) => ` ${dataset.label} ${quantity(spec.y.unit, raw.value)}`,
   };
-  const scales = {x: scaleOf(spec, 'x'), y: scaleOf(spec, 'y')};
-  const chart = new Chart(figure.querySelector('canvas'), {
-    type: 'scatter',
-    data: {datasets: spec.lines.flatMap((line) => datasetsOf(spec, line, scales.y.max))},
+  const scales = { x: scaleOf(spec, "x"), y: scaleOf(spec, "y") };
+  const chart = new Chart(figure.querySelector("canvas"), {
+    type: "scatter",
+    data: { datasets: spec.lines.flatMap((line) => datasetsOf(spec, line, scales.y.max)) },
     options: {
       animation: false,
       maintainAspectRatio: false,
-      interaction: {mode: 'nearest', intersect: false},
+      interaction: { mode: "nearest", intersect: false },
       scales,
-      plugins: {legend: {display: false}, tooltip: {callbacks, filter: ({raw}) => raw.y !== null}},
+      plugins: { legend: { display: false }, tooltip: { callbacks, filter: ({ raw }) => raw.y !== null } },
       onClick: (_, hits) => viewAt(hits) && openView(viewAt(hits)),
-      onHover: (_, hits) => {
-        chart.canvas.style.cursor = viewAt(hits) ? "pointer" : "";
-      },
+      onHover: (_, hits) => { chart.canvas.style.cursor = viewAt(hits) ? "pointer" : ""; },
     },
     plugins: [marksOf(spec)],
   });

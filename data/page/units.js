@@ -4,16 +4,16 @@
 const decimal = (name) => ["", "k", "M", "G", "T"].map((prefix, power) => [1000 ** power, prefix + name]);
 const binary = (name) => ["", "Ki", "Mi", "Gi", "Ti"].map((prefix, power) => [1024 ** power, prefix + name]);
 const LADDERS = new Map([
-  ['ns', [[1, 'ns'], [1e3, 'us'], [1e6, 'ms'], [1e9, 's']]],
-  ['s', [[1e-3, 'ms'], [1, 's'], [60, 'min'], [3600, 'h']]],
-  ['ns/s', [[1, 'ns per s'], [1e3, 'us per s'], [1e6, 'ms per s'], [1e9, 's per s']]],
-  ['rank', [[1, 'rank']]],
-  ['B', binary('B')],
-  ['B/s', binary('B/s')],
-  ['B/s in bits', decimal('bit/s').map(([factor, name]) => [factor / 8, name])],
-  ['Hz', decimal('Hz')],
-  ['ops/s', [[1, 'ops/s'], [1e3, 'k ops/s'], [1e6, 'M ops/s'], [1e9, 'G ops/s']]],
-  ['/s', [[1, 'per s'], [1e3, 'k per s'], [1e6, 'M per s'], [1e9, 'G per s']]],
+  ["ns", [[1, "ns"], [1e3, "us"], [1e6, "ms"], [1e9, "s"]]],
+  ["s", [[1e-3, "ms"], [1, "s"], [60, "min"], [3600, "h"]]],
+  ["ns/s", [[1, "ns per s"], [1e3, "us per s"], [1e6, "ms per s"], [1e9, "s per s"]]],
+  ["rank", [[1, "rank"]]],
+  ["B", binary("B")],
+  ["B/s", binary("B/s")],
+  ["B/s in bits", decimal("bit/s").map(([factor, name]) => [factor / 8, name])],
+  ["Hz", decimal("Hz")],
+  ["ops/s", [[1, "ops/s"], [1e3, "k ops/s"], [1e6, "M ops/s"], [1e9, "G ops/s"]]],
+  ["/s", [[1, "per s"], [1e3, "k per s"], [1e6, "M per s"], [1e9, "G per s"]]],
 ]);
 
 // The largest rung that leaves at least 1.
