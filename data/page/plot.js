@@ -95,7 +95,7 @@ function scaleOf(spec, along) {
 
 // `top` is the end of the vertical axis.
 function datasetsOf(spec, line, top) {
-  const ink = colour(line.colour) + (line.faint ? "66" : "");
+  const ink = colour(line.colour) + (line.faint ? "88" : "");
   const isAbove = (at) => line.outlier?.[at] && line.y[at] > top;
   const joined = line.stroke !== "points" && line.stroke !== "stalls";
   const pointsOf = (values) => line.x.map((x, at) => ({

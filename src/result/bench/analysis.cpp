@@ -156,7 +156,13 @@ std::string summarise_focus(const BenchResult& run, const FocusStep& focus) {
   if (focus.reason == FocusStep::Reason::kOnlyLoad) return text;
   const bool sizes_differ =
       std::ranges::any_of(run.steps, [&](const StepResult& other) { return other.request.size != step.request.size; });
-  return fmt::format("Highest bandwidth{}: {}", sizes_differ ? ", at " + format_size(step.request.size) : "", text);
+  // A curve's peak is shown beside this line, and must not seem to contradict it.
+  const bool is_below_peak = run.varies_rate() && !run.curves.empty() && step.is_paced() && step.kept_up() &&
+                             std::ranges::any_of(run.steps, [&](const StepResult& other) {
+                               return other.is_typical && other.bytes_per_s > step.bytes_per_s;
+                             });
+  return fmt::format("Highest bandwidth{}{}: {}", is_below_peak ? " that was kept up" : "",
+                     sizes_differ ? ", at " + format_size(step.request.size) : "", text);
 }
 
 // A key carries its base unit, so a count whose name ends in "_ns" is a time.
