@@ -74,7 +74,7 @@ std::vector<Fd> listen_on_all(std::span<const Address> addresses, std::string_vi
 Fd accept_from(const Fd& listener) { return Fd(accept4(listener.get(), nullptr, nullptr, kSocketFlags)); }
 
 Fd connect_to(std::span<const Address> addresses, Deadline deadline, const std::string& interface,
-              const std::optional<Address>& source) {
+              const std::optional<Address>& source, int mss_bytes) {
   // An address that swallows packets must leave time for the others.
   const Nanos time_per_address = deadline.remaining() / static_cast<Nanos>(addresses.size());
   int error = 0;
@@ -90,6 +90,7 @@ Fd connect_to(std::span<const Address> addresses, Deadline deadline, const std::
       if (fd.valid() && source && bind(fd.get(), source->get(), source->length()) != 0) {
         throw errno_error("cannot send from " + source->host(), "give an address of this host, in the peer's family");
       }
+      if (fd.valid() && mss_bytes > 0) set_option(fd, IPPROTO_TCP, TCP_MAXSEG, mss_bytes);
       error =
           fd.valid() ? finish_connecting(fd, address, deadline.or_sooner(Deadline::after(time_per_address))) : errno;
       if (error == 0) return fd;
@@ -100,9 +101,9 @@ Fd connect_to(std::span<const Address> addresses, Deadline deadline, const std::
               error == ETIMEDOUT ? ErrorCode::kTimeout : ErrorCode::kUnreachable);
 }
 
-int send_all(const Fd& socket, std::string_view bytes, Deadline deadline) {
+int send_all(const Fd& socket, std::string_view bytes, Deadline deadline, int flags) {
   while (!bytes.empty()) {
-    const ssize_t sent = send(socket.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL);
+    const ssize_t sent = send(socket.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL | flags);
     if (sent >= 0) {
       bytes.remove_prefix(sent);
     } else if (errno != EAGAIN) {

@@ -22,11 +22,12 @@ Fd accept_from(const Fd& listener);
 
 // Tries the addresses in turn, again and again until the deadline, so that a client may start before
 // its server. A non-empty `interface` is the only one that the connection uses, and `source` its local address.
+// A `mss_bytes` above 0 limits the segments of both directions, since the handshake announces it.
 Fd connect_to(std::span<const Address> addresses, Deadline deadline, const std::string& interface = {},
-              const std::optional<Address>& source = {});
+              const std::optional<Address>& source = {}, int mss_bytes = 0);
 
-// Returns 0, or why not everything went out: an errno value, ETIMEDOUT at the deadline.
-int send_all(const Fd& socket, std::string_view bytes, Deadline deadline);
+// Returns 0, or why not everything went out: an errno value, ETIMEDOUT at the deadline. `flags` are send()'s.
+int send_all(const Fd& socket, std::string_view bytes, Deadline deadline, int flags = 0);
 
 // One descriptor for each of many connections needs more than the usual soft limit of 1,024.
 // Returns the limit now in force.

@@ -2,6 +2,7 @@
 
 #include "bench/auto_sweep.h"
 #include "bench/client.h"
+#include "bench/path/probe_path.h"
 
 namespace rackgauge {
 namespace {
@@ -191,6 +192,7 @@ void run_bench(const Machine& machine, const Plan& plan, BenchResult& result, Ob
 void run_bench(const Machine& machine, const Plan& plan, BenchResult& result, Observer& observer) {
   RunHooks none;
   run_bench(machine, plan, result, observer, none);
+  look_for_black_hole(machine, plan, result, observer);
 }
 
 PlanRecord record_plan(const Plan& plan) {

@@ -21,7 +21,7 @@ class RunHooks : public Connector {
 
 // Carries out the plan, and analyses the result. The observer hears result_grew() once the ends are connected, and
 // after each step. A failure or an interruption does not throw: it is in the result, beside the steps that had
-// finished.
+// finished. Without hooks, a timeout is followed by a search for an MTU black hole.
 void run_bench(const Machine& machine, const Plan& plan, BenchResult& result, Observer& observer);
 void run_bench(const Machine& machine, const Plan& plan, BenchResult& result, Observer& observer, RunHooks& hooks);
 

@@ -36,6 +36,7 @@ class Channel {
  public:
   Channel(Fd socket, Nanos timeout);
 
+  Nanos timeout() const { return timeout_; }
   void set_timeout(Nanos timeout);
 
   void send(const Message& message);
@@ -44,11 +45,16 @@ class Channel {
   // the last message heard, however often this is called.
   std::optional<Message> listen(Deadline until, int wake_fd = -1);
 
-  // The next message, which must be a T. The other end has the whole timeout for it.
+  // The next message. The other end has the whole timeout for it.
+  Message next() {
+    set_timeout(timeout_);
+    return *listen(Deadline::after(kNever));
+  }
+
+  // The next message, which must be a T.
   template <typename T>
   T expect() {
-    set_timeout(timeout_);
-    return as<T>(*listen(Deadline::after(kNever)));
+    return as<T>(next());
   }
 
   template <typename T>

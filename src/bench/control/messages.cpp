@@ -51,6 +51,8 @@ void check_ranges(const Message& message) {
     const StepSchedule schedule = step->schedule.value_or(StepSchedule());
     check_times({step->observe_after.value_or(0), schedule.load.duration, schedule.warmup, schedule.cooldown,
                  schedule.earliest_start});
+  } else if (const auto* probe = std::get_if<Probe>(&message)) {
+    if (probe->reply_bytes > Probe::kMostReplyBytes) throw Error("a probe is too long");
   } else if (const auto* time = std::get_if<Time>(&message)) {
     check_times({time->monotonic_ns});
   } else if (const auto* query = std::get_if<GetStats>(&message)) {

@@ -62,6 +62,34 @@ struct Configure {
   RACKGAUGE_FIELDS(workload, cpus, device, test)
 };
 
+// Client, in place of Configure and any number of times: a packet of a chosen size. The server answers with another.
+struct Probe {
+  static constexpr std::string_view kType = "probe";
+  static constexpr uint64_t kMostReplyBytes = 65'535;
+  uint64_t number = 0;       // The answer repeats it.
+  uint64_t reply_bytes = 0;  // The answer's frame is padded to this length.
+  uint64_t mss_bytes = 0;    // In the answer: the most that the server puts in a segment.
+  std::string padding;
+  RACKGAUGE_FIELDS(number, reply_bytes, mss_bytes, padding)
+};
+
+// Client, likewise: which port would carry a run.
+struct GetPort {
+  static constexpr std::string_view kType = "get_port";
+  std::string transport;
+  std::string device;  // These two name an adapter's port. An interface is known by its route.
+  uint64_t number = 0;
+  RACKGAUGE_FIELDS(transport, device, number)
+};
+
+// Server.
+struct PortReply {
+  static constexpr std::string_view kType = "port";
+  std::string device;
+  std::optional<uint64_t> bits_per_s;  // Only hardware has a rate.
+  RACKGAUGE_FIELDS(device, bits_per_s)
+};
+
 // Server.
 struct Configured {
   static constexpr std::string_view kType = "configured";
@@ -158,8 +186,9 @@ struct Failure {
   RACKGAUGE_FIELDS(cause, hint, interrupted, code)
 };
 
-using Message = std::variant<Challenge, Hello, Join, Welcome, Configure, Configured, Blob, BeginStep, Ping, Status,
-                             EndStep, StepEnded, Note, Goodbye, Failure, Time, GetStats, StatsReply>;
+using Message =
+    std::variant<Challenge, Hello, Join, Welcome, Probe, GetPort, PortReply, Configure, Configured, Blob, BeginStep,
+                 Ping, Status, EndStep, StepEnded, Note, Goodbye, Failure, Time, GetStats, StatsReply>;
 
 std::string encode(const Message& message);
 

@@ -31,6 +31,8 @@ class TcpCounters {
   explicit TcpCounters(const std::vector<int>& sockets);
 
   Totals read();
+  // The index of the interface through which the sockets send.
+  std::optional<uint32_t> interface() const { return interface_; }
   // All but `qdisc_drops`, which takes ten times as long.
   Totals read_sockets();
 

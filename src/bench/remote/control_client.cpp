@@ -1,14 +1,16 @@
-
-#include "base/crypto.h"
 #include "base/socket.h"
 #include "bench/control/auth.h"
 #include "bench/control/channel.h"
 #include "bench/limits.h"
 #include "bench/plan_options.h"
+#include "bench/remote/greeting.h"
 #include "bench/remote/remote.h"
 
 namespace rackgauge {
 namespace {
+
+// Packets with this much pass any IP path, so the ends can still talk when the data meets an MTU black hole.
+constexpr int kControlMssBytes = 512;
 
 // The client's side of the control protocol.
 class ControlClient final : public Remote {
@@ -21,26 +23,9 @@ class ControlClient final : public Remote {
         server_(Address::remote_end_of(channel_.socket().get())) {}
 
   HostInfo greet(const std::string& token) override {
-    const auto challenge = channel_.expect<control::Challenge>();
-    control::check_versions(control::kVersion, challenge.version);
-    if (challenge.needs_token && token.empty()) {
-      throw Error("the server wants a token",
-                  fmt::format("give {} a copy of the server's token file", flag("--token-file")));
-    }
-    if (!challenge.needs_token && !token.empty()) {
-      throw Error("the server has no token, so it cannot prove who it is",
-                  fmt::format("start it with the same {0}, or leave out {0} here", flag("--token-file")));
-    }
-    const std::string nonce = random_hex();
-    const control::Handshake handshake{token, challenge.nonce, nonce};
-    channel_.send(control::Hello{.nonce = nonce, .proof = handshake.client_proof()});
-    const auto welcome = channel_.expect<control::Welcome>();
-    if (!secrets_equal(welcome.proof, handshake.server_proof())) {
-      throw Error("the server does not know the token",
-                  "check the host, and give both ends the same " + flag("--token-file"));
-    }
+    const auto [welcome, run_key] = greet_server(channel_, token);
     run_ = welcome.run;
-    run_key_ = handshake.run_key();
+    run_key_ = run_key;
     return welcome.host;
   }
 
@@ -160,7 +145,8 @@ Connector& Connector::standard() {
 
 std::unique_ptr<Remote> Connector::connect(const PeerPlan& peer, Nanos timeout, const std::string& interface) {
   const Deadline deadline = Deadline::after(timeout);
-  Fd socket = connect_to(Address::resolve(peer.host, peer.port.value_or(kDefaultPort), deadline), deadline);
+  Fd socket = connect_to(Address::resolve(peer.host, peer.port.value_or(kDefaultPort), deadline), deadline, {}, {},
+                         kControlMssBytes);
   if (peer.kind != PeerKind::kRackgauge && answers_as_perftest(socket, timeout))
     return make_perftest_server(std::move(socket), peer.kind, timeout);
   return make_control_client(std::move(socket), timeout, interface);

@@ -2,6 +2,7 @@
 
 #include "base/crypto.h"
 #include "bench/control/auth.h"
+#include "bench/path/probe_server.h"
 #include "bench/plan_options.h"
 
 namespace rackgauge {
@@ -101,7 +102,9 @@ void Session::work() {
 
 void Session::serve_run() {
   channel_.send(welcome_);
-  const auto request = channel_.expect<control::Configure>();
+  const std::optional<control::Configure> asked = answer_probes(channel_, server_.machine.files);
+  if (!asked) return;
+  const control::Configure& request = *asked;
   const Workload workload = workload_from(request.workload);
   LinkSpec spec = server_link_spec(workload, request.device, server_.machine.files);
   server_.hooks.admit(workload, request.test, spec);

@@ -7,6 +7,7 @@
 #include "result/bench/requirement.h"
 #include "result/envelope.h"
 #include "result/judgement.h"
+#include "result/path_mtu.h"
 
 namespace rackgauge {
 
@@ -196,6 +197,7 @@ struct BenchResult : Envelope, Judgement {
   std::vector<StepResult> steps;
   std::optional<StepResult> unfinished_step;  // What had been measured when the run failed or was interrupted.
   std::vector<Curve> curves;                  // One for each size that was finished.
+  std::vector<PacketSizes> packet_sizes;      // If the path was probed after a timeout.
 
   // The analysis sets the rest, and the Judgement. These three repeat the first curve's.
   std::optional<CurveMarker> knee;
@@ -208,7 +210,8 @@ struct BenchResult : Envelope, Judgement {
   std::vector<CounterInfo> counter_info;
   RACKGAUGE_FIELDS(inherited<Envelope>(*this), inherited<Judgement>(*this), outcome_reason, peer, link,
                    not_stored(link_is_simulated), clock_source, client_cpus, server_cpus, plan, steps, unfinished_step,
-                   knee, or_null(knee_reason), slo, curves, missed, focus, explained_step, explanations, counter_info)
+                   knee, or_null(knee_reason), slo, curves, missed, focus, explained_step, explanations, counter_info,
+                   if_set(packet_sizes))
 };
 
 // Draws every conclusion from the plan, the steps and the curves of a run that is over. docs/verdicts.md has the rules.
