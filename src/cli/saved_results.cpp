@@ -36,7 +36,7 @@ struct ReportPlan {
 void declare_report(Options& options, ReportPlan& plan) {
   options
       .add_many("RESULT", plan.results, parsers::text(""),
-                "The JSON of bench, mesh, stat or rgp info; an agent's recording; or a GPU capture")
+                "The JSON of link, bench, mesh, stat or rgp info; an agent's recording; or a GPU capture")
       .required()
       .input();
   options.add("--output", plan.page_name, parsers::text("OUT"), "The page; '-' is standard output")
@@ -86,14 +86,14 @@ std::vector<std::string> parse_figures(std::string_view text) {
 }
 
 void declare_compare(Options& options, compare::ComparePlan& plan) {
-  options.add("OLD", plan.old_name, parsers::text(""), "A result of bench or stat, or a folder of repeats of one")
+  options.add("OLD", plan.old_name, parsers::text(""), "A result of link, bench or stat, or a folder of repeats of one")
       .required();
   options.add("NEW", plan.new_name, parsers::text(""), "The same, after the change").required();
   options.add("--tolerance", plan.rules.tolerance, Parser<double>{"PERCENT", parse_tolerance, format_percent},
               "How much worse a figure may be; a bare number is a percentage too");
   options
       .add("--figures", plan.rules.figures, Parser<std::vector<std::string>>{"LIST", parse_figures},
-           "Compare only these: rate, min, mean, p50 to p99.999, max; or stat's names")
+           "Compare only these: rate, min, mean, p50 to p99.999, max; or link's or stat's names")
       .with_default("rate,p50,p99; all");
 }
 

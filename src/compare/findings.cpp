@@ -88,11 +88,11 @@ class Conclusion {
   }
 
   void find_regressions() {
-    const bool is_bench = after_.kind == "bench";
+    const bool is_of_a_link = after_.kind != "stat";
     if (const std::string rows = rows_with(Concern::kErratic); !rows.empty()) {
       add(Outcome::kFail, "erratic", fmt::format("far worse than before for part of the time: {}", rows),
-          is_bench ? "look for a flapping port, loss or other traffic; 'rackgauge report' shows when it happened"
-                   : "look for what differed in those runs, such as their input or other work on the host",
+          is_of_a_link ? "look for a flapping port, loss or other traffic; 'rackgauge report' shows when it happened"
+                       : "look for what differed in those runs, such as their input or other work on the host",
           after_);
     }
     if (const std::string rows = rows_with(Concern::kWorse); !rows.empty()) {
@@ -120,8 +120,9 @@ class Conclusion {
     if (comparison_.is_whole && comparison_.judged() == 0) {
       add_failure(Outcome::kFail, "nothing-compared",
                   fmt::format("nothing could be compared between '{}' and '{}'", before_.name, after_.name),
-                  before_.kind == "bench"
-                      ? "steps match by size, threads and target rate; run both with the same flags"
+                  before_.kind == "bench" ? "steps match by size, threads and target rate; run both with the same flags"
+                  : before_.kind == "link"
+                      ? "both need a figure that was measured; see each result's own findings"
                       : "both need a value for the same event or metric, of which more or less is better");
     }
     std::vector<std::string> broken = before_.failed;

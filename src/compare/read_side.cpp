@@ -4,8 +4,8 @@
 #include "base/json/codec.h"
 #include "compare/noise.h"
 #include "compare/side.h"
-#include "result/bench/result.h"
 #include "result/cpu.h"
+#include "result/link/result.h"
 
 namespace rackgauge::compare {
 namespace {
@@ -160,39 +160,6 @@ void read_envelope(Side& side, const Envelope& envelope) {
   add_facts_of(side.machine, "host", envelope.host);
 }
 
-void read_bench(Side& side, const BenchResult& run) {
-  read_envelope(side, run);
-  // Release 0.1 stored no outcome, only the misses.
-  const Outcome outcome = run.outcome.value_or(run.missed.empty() ? Outcome::kPass : Outcome::kFail);
-  if (run.status == Status::kOk && (run.outcome || !run.missed.empty() || !run.plan.require.empty())) {
-    const bool passed = outcome == Outcome::kPass;
-    (passed ? side.met_limits : outcome == Outcome::kFail ? side.missed_limits : side.unproven_limits) = {side.name};
-    if (!passed) side.warnings.insert(fmt::format("'{}' did not pass its own limits", side.name));
-  }
-  side.planned_repeats = std::max<uint64_t>(run.plan.repeat, 1);
-  std::vector<StepRecord> records;
-  for (const StepResult& step : run.steps) {
-    records.push_back(record_of(step, run.plan));
-    // A search's trials fall on rates that another run has only by chance.
-    if (step.request.role != StepRole::kProbe && step.request.role != StepRole::kConfirm)
-      add_step(side, step, records.back());
-  }
-  warn_of_other_work(side, run);
-  if (!run.steps.empty()) {
-    std::set<uint64_t> sizes = {run.steps.front().request.size};
-    add_curve(side, run, records, {.size = *sizes.begin(), .knee = run.knee, .slo = run.slo});
-    for (const Curve& curve : run.curves) {
-      if (sizes.insert(curve.size).second) add_curve(side, run, records, curve);
-    }
-  }
-  add_facts_of(side.plan, "", run.plan);
-  for (const char* harmless : {"seed", "require", "repeat", "timeout_s", "uses_tcp"}) side.plan.erase(harmless);
-  side.chose_its_rates = run.plan.sweep && std::holds_alternative<std::string>(*run.plan.sweep);
-  if (run.peer) add_facts_of(side.machine, "peer", run.peer->host);
-  add_facts_of(side.machine, "link", run.link);
-  add_facts_of(side.machine, "clock_source", run.clock_source);
-}
-
 void read_stat(Side& side, const StatResult& stat) {
   read_envelope(side, stat);
   for (const Subject::Type type : {Subject::kCounts, Subject::kMetrics}) {
@@ -222,11 +189,49 @@ void read_stat(Side& side, const StatResult& stat) {
 
 }  // namespace
 
+void read_bench(Side& side, const BenchResult& run) {
+  read_envelope(side, run);
+  // Release 0.1 stored no outcome, only the misses.
+  const Outcome outcome = run.outcome.value_or(run.missed.empty() ? Outcome::kPass : Outcome::kFail);
+  if (run.status == Status::kOk && (run.outcome || !run.missed.empty() || !run.plan.require.empty())) {
+    const bool passed = outcome == Outcome::kPass;
+    (passed ? side.met_limits : outcome == Outcome::kFail ? side.missed_limits : side.unproven_limits) = {side.name};
+    if (!passed) side.warnings.insert(fmt::format("'{}' did not pass its own limits", side.name));
+  }
+  side.planned_repeats = std::max<uint64_t>(run.plan.repeat, 1);
+  std::vector<StepRecord> records;
+  for (const StepResult& step : run.steps) {
+    records.push_back(record_of(step, run.plan));
+    // A search's trials fall on rates that another run has only by chance.
+    if (step.request.role != StepRole::kProbe && step.request.role != StepRole::kConfirm)
+      add_step(side, step, records.back());
+  }
+  warn_of_other_work(side, run);
+  if (!run.steps.empty()) {
+    std::set<uint64_t> sizes = {run.steps.front().request.size};
+    add_curve(side, run, records, {.size = *sizes.begin(), .knee = run.knee, .slo = run.slo});
+    for (const Curve& curve : run.curves) {
+      if (sizes.insert(curve.size).second) add_curve(side, run, records, curve);
+    }
+  }
+  add_facts_of(side.plan, "", run.plan);
+  for (const char* harmless : {"seed", "require", "repeat", "timeout_s", "uses_tcp", "crosses_network"})
+    side.plan.erase(harmless);
+  side.chose_its_rates = run.plan.sweep && std::holds_alternative<std::string>(*run.plan.sweep);
+  side.chose_its_rates |= run.plan.rates_follow_peak();
+  if (run.peer) add_facts_of(side.machine, "peer", run.peer->host);
+  add_facts_of(side.machine, "link", run.link);
+  add_facts_of(side.machine, "clock_source", run.clock_source);
+}
+
 Side read_side(const SavedFile& file) {
-  file.require({BenchResult::kName, StatResult::kName}, "compare two results of 'bench --json', or of 'stat --json'");
+  file.require({BenchResult::kName, LinkResult::kName, StatResult::kName},
+               "compare two results of bench, of link or of stat, as --json writes them");
   Side side{.name = file.name(), .kind = file.kind()};
   if (file.kind() == StatResult::kName) {
     read_stat(side, file.read<StatResult>());
+  } else if (file.kind() == LinkResult::kName) {
+    read_link(side, file.read<LinkResult>());
   } else {
     // As it was stored: what complete_saved() would work out is no measurement to compare.
     BenchResult run;

@@ -8,6 +8,11 @@
 #include "result/compare.h"
 #include "result/saved_file.h"
 
+namespace rackgauge {
+struct BenchResult;
+struct LinkResult;
+}  // namespace rackgauge
+
 namespace rackgauge::compare {
 
 // Which way a counter or metric is better, for a result that does not say: judged by its name.
@@ -32,7 +37,7 @@ struct Side {
   using Facts = std::map<std::string, std::string>;
 
   std::string name;
-  std::string kind;  // "bench" or "stat".
+  std::string kind;  // "bench", "link" or "stat".
   std::map<Subject, Group> groups;
   Facts plan;
   Facts machine;
@@ -55,8 +60,10 @@ struct Side {
 // A step's rate goes by this name, and its response times by their statistic's.
 inline constexpr const char* kRateName = "rate";
 
-// A bench or stat result.
+// A result of bench, link or stat.
 Side read_side(const SavedFile& file);
+void read_bench(Side& side, const BenchResult& run);
+void read_link(Side& side, const LinkResult& link);
 
 // The subjects that some repeat of the side did not measure. A search's own rates and its knee are not expected again.
 std::vector<Subject> short_of_repeats(const Side& side);

@@ -6,6 +6,7 @@
 #include "result/compare.h"
 #include "result/cpu.h"
 #include "result/doctor.h"
+#include "result/link/result.h"
 #include "result/mesh_journal.h"
 #include "result/rgp.h"
 #include "result/timeline.h"
@@ -21,8 +22,8 @@ constexpr std::array<ResultType, sizeof...(Results)> kTypesOf = {
 }  // namespace
 
 std::span<const ResultType> result_types() {
-  return kTypesOf<BenchResult, MeshResult, mesh::JournalLine, compare::CompareResult, DoctorResult, CpuResult,
-                  EventsResult, MetricsResult, StatResult, AgentSample, TraceListResult, TracePytorchResult,
+  return kTypesOf<BenchResult, LinkResult, MeshResult, mesh::JournalLine, compare::CompareResult, DoctorResult,
+                  CpuResult, EventsResult, MetricsResult, StatResult, AgentSample, TraceListResult, TracePytorchResult,
                   TraceRgpResult, RgpInfoResult, RgpCheckResult, RgpRepairResult, RgpExportResult, RgpPackResult,
                   RgpDispatchesResult, RgpWavesResult, TimelineResult>;
 }

@@ -9,7 +9,7 @@ namespace rackgauge::compare {
 
 // What a group of figures is about. The two sides' groups are matched by this.
 struct Subject {
-  enum Type { kStep, kKnee, kSlo, kCommand, kCounts, kMetrics };
+  enum Type { kStep, kKnee, kSlo, kCommand, kCounts, kMetrics, kFromClient, kFromServer, kPath };
 
   auto operator<=>(const Subject&) const = default;
   bool is_paced_step() const { return type == kStep && rate; }
@@ -30,7 +30,10 @@ inline constexpr auto kSubjectTypes = std::to_array<Named<Subject::Type>>({{"ste
                                                                            {"slo", Subject::kSlo},
                                                                            {"command", Subject::kCommand},
                                                                            {"counts", Subject::kCounts},
-                                                                           {"metrics", Subject::kMetrics}});
+                                                                           {"metrics", Subject::kMetrics},
+                                                                           {"client to server", Subject::kFromClient},
+                                                                           {"server to client", Subject::kFromServer},
+                                                                           {"path", Subject::kPath}});
 constexpr const auto& names_of(Subject::Type) { return kSubjectTypes; }
 
 enum class Verdict { kSame, kBetter, kRegression, kUnsure, kNotJudged };

@@ -69,6 +69,9 @@ def control_protocol():
         {"type": "configure", "workload": workload | {"--transport": "tcp"}, "cpus": {"cpus": [0, 1], "exact": True}},
         {"type": "configure", "workload": workload | tuning | {"--transport": "verbs"}},
         {"type": "configure", "workload": workload | tuning | {"--transport": "urma", "--op": "echo"}},
+        {"type": "probe", "number": 1, "reply_bytes": 1448, "mss_bytes": 8948, "padding": "..."},
+        {"type": "get_port", "transport": "verbs", "device": "mlx5_0", "number": 1},
+        {"type": "port", "device": "eth0", "bits_per_s": 10**9},
         {"type": "configured", "client_cpus": [0], "server_cpus": [1]},
         {"type": "begin_step", "size_bytes": 64, "offer": offer, "observe_after_ns": 5},
         {"type": "step_ended", "served_ops": 3, "measurement_bytes": 9},
@@ -214,6 +217,11 @@ def saved_results():
     event = {"cat": "op", "name": "a", "pid": 7, "tid": 7, "ts": 2e6, "dur": 1, "id": 1, "args": {"name": 1}}
     pytorch = {"traceEvents": [event | {"ph": phase} for phase in "XBEsfiCM"], "baseTimeNanoseconds": 18 * 10**17}
     yield from (bench, parts(bench, bench), stat, recording, pages.mesh(3, slow=1, failed=(0, 2)), pytorch)
+    direction = {"bytes_per_s": 9, "line_rate_share": 0.9, "limited_by": "cpu", "loss": {"share": 0, "lost_packets": 3}}
+    link = {"schema": "rackgauge.link/1", "outcome": "pass", "path": {"crosses_network": True}, "path_mtu_bytes": 1500}
+    link |= {"directions": [direction | {"from": end} for end in ("client", "server")], "idle_ns": {"p50": 4}}
+    link |= {"line_rate": {"bits_per_s": 80, "source": "client"}, "knee": {"bytes_per_s": 8, "ops_per_s": 1}}
+    yield link | {"runs": [{"stage": stage, "result": bench} for stage in ("idle", "curve")]}
     yield parts(recording, pytorch, Capture().stream(timed_stream()).calibration(5, 1000))
     for name in ("bench", "mesh", "rgp-info", "stat"):
         yield shortened(json.loads((STORED / f"{name}.json").read_text()))

@@ -255,6 +255,7 @@ void analyse(BenchResult& result) {
   result.missed.clear();
   judge_run(result);
   explain_steps(result);
+  explain_latency_test(result);
   choose_focus(result);
   for (Curve& curve : result.curves) curve.peak = find_peak(result, curve);
   // Every count that we take is of a cost or of a fault.

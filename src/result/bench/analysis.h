@@ -16,6 +16,9 @@ void add_causes(BenchResult& run, std::span<const size_t> judged_steps);
 // Sets the steps' `remarks`, and `explanations`.
 void explain_steps(BenchResult& run);
 
+// Adds an explanation if the run was between two hosts, and its bandwidth could be taken for the link's.
+void explain_latency_test(BenchResult& run);
+
 // Sets the steps' `is_typical`, and `focus`.
 void choose_focus(BenchResult& run);
 

@@ -168,6 +168,14 @@ bool Device::is_down() const {
          std::ranges::all_of(all, [](const PortState& port) { return port.state != 0 && port.state < kPortActive; });
 }
 
+std::optional<uint64_t> Device::smallest_mtu() const {
+  std::optional<uint64_t> smallest;
+  for (const PortState& port : ports()) {
+    if (port.state >= kPortActive && port.mtu != 0) smallest = std::min(mtu_bytes(port), smallest.value_or(UINT64_MAX));
+  }
+  return smallest;
+}
+
 uint64_t Device::largest_message(const LinkSpec& spec) const {
   const auto or_any = [](uint64_t limit) { return limit == 0 ? UINT64_MAX : limit; };
   const rdma::Verb verb = rdma::QueueLayout(spec, Role::kInitiator).verb;

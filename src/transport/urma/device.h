@@ -30,6 +30,8 @@ class Device {
   // Queries the device on each call. Empty if the library's ABI does not say where the ports are.
   std::vector<PortState> ports() const;
   bool is_down() const;
+  // Of the active ports, in bytes.
+  std::optional<uint64_t> smallest_mtu() const;
   uint64_t largest_message(const LinkSpec& spec) const;
   uint8_t priority_for(const TransportOptions& options) const;
 

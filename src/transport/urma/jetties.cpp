@@ -211,6 +211,7 @@ LinkFacts Jetties::join(Peer& peer) {
   facts.add("path", std::array{"rtp", "ctp", "utp"}[static_cast<size_t>(chosen_path_type(options))]);
   facts.add("priority", priority_);
   facts.add("inline_bytes", inline_bytes);
+  if (const std::optional<uint64_t> mtu = device.smallest_mtu()) facts.add("port_mtu_bytes", *mtu);
   if (device.is_bonding())
     facts.add("bonding", options.text("bond-mode", "standalone") + " by " + chosen_bond_level(options));
   return facts;

@@ -42,9 +42,10 @@ std::vector<std::string> short_names(std::span<const SavedFile> files) {
 std::string report_of_files(std::span<const SavedFile> files, const Sink& warn, CaptureSummariser summarise) {
   // A file of the wrong kind is refused before a long one is read.
   for (const SavedFile& file : files) {
-    file.require({BenchResult::kName, MeshResult::kName, StatResult::kName, RgpInfoResult::kName, SavedFile::kCapture,
-                  AgentSample::kName},
-                 "report shows results of bench, mesh, stat and rgp info, GPU captures, and the agent's recordings");
+    file.require(
+        {LinkResult::kName, BenchResult::kName, MeshResult::kName, StatResult::kName, RgpInfoResult::kName,
+         SavedFile::kCapture, AgentSample::kName},
+        "report shows results of link, bench, mesh, stat and rgp info, GPU captures, and the agent's recordings");
   }
   const std::vector<std::string> names = short_names(files);
   const auto each = [&](std::string_view kind, const std::function<void(const SavedFile&, const std::string&)>& add) {
@@ -59,6 +60,10 @@ std::string report_of_files(std::span<const SavedFile> files, const Sink& warn, 
        [&](const SavedFile& file, const std::string& name) { add_mesh(page, name, file.read<MeshResult>()); });
   std::deque<BenchResult> runs;
   std::vector<NamedBench> benches;
+  std::deque<LinkResult> links;
+  each(LinkResult::kName, [&](const SavedFile& file, const std::string& name) {
+    add_link(page, name, links.emplace_back(file.read<LinkResult>()), benches);
+  });
   each(BenchResult::kName, [&](const SavedFile& file, const std::string& name) {
     benches.push_back({name, &runs.emplace_back(file.read<BenchResult>())});
   });
@@ -79,6 +84,14 @@ std::string report_of_files(std::span<const SavedFile> files, const Sink& warn, 
 std::string report_of_bench(const BenchResult& result) {
   Page page;
   add_benches(page, std::array{NamedBench{"bench", &result}});
+  return page.text();
+}
+
+std::string report_of_link(const LinkResult& result) {
+  Page page;
+  std::vector<NamedBench> curves;
+  add_link(page, "link", result, curves);
+  add_benches(page, curves);
   return page.text();
 }
 

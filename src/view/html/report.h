@@ -4,6 +4,7 @@
 #include "base/output_file.h"
 #include "result/bench/result.h"
 #include "result/doctor.h"
+#include "result/link/result.h"
 #include "result/rgp.h"
 #include "result/saved_file.h"
 
@@ -17,6 +18,7 @@ std::string report_of_files(std::span<const SavedFile> files, const Sink& warn, 
 
 // Of a run that has just ended.
 std::string report_of_bench(const BenchResult& result);
+std::string report_of_link(const LinkResult& result);
 
 // Whether pages will have charts.
 CheckResult check_charts();

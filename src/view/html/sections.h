@@ -3,6 +3,7 @@
 
 #include "result/bench/result.h"
 #include "result/cpu.h"
+#include "result/link/result.h"
 #include "result/mesh.h"
 #include "result/rgp.h"
 #include "result/saved_file.h"
@@ -13,10 +14,14 @@ namespace rackgauge::html {
 struct NamedBench {
   std::string name;
   const BenchResult* result;
+  bool has_verdict = true;  // False for a run that is part of another result.
 };
 
 // All at once, since they overlay.
 void add_benches(Page& page, std::span<const NamedBench> results);
+
+// Its curve joins `benches`, so that it overlays with theirs.
+void add_link(Page& page, const std::string& name, const LinkResult& result, std::vector<NamedBench>& benches);
 
 void add_mesh(Page& page, const std::string& name, const MeshResult& result);
 

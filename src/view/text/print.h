@@ -6,6 +6,7 @@
 #include "result/compare.h"
 #include "result/cpu.h"
 #include "result/doctor.h"
+#include "result/link/result.h"
 #include "result/mesh.h"
 #include "result/rgp.h"
 #include "result/saved_file.h"
@@ -42,6 +43,9 @@ std::string link_text(const LinkEntries& link);
 // job, by leaving out whole entries, which the JSON has. It prints nothing for a job that did not start.
 // It has no colour, since mpirun gives ranks a terminal even when its own output is a file.
 void print(const MeshResult& result, Terminal& terminal);
+
+// A row for each run as it finishes, the curve, and last the answer and the verdict.
+void print(const LinkResult& result, Terminal& terminal);
 
 void print(const compare::CompareResult& result, Terminal& terminal);
 

@@ -46,7 +46,7 @@ void print_saved(const SavedFile& file, const Terminal& terminal) {
     return;
   }
   if (file.kind() == mesh::JournalStart::kName) return print_with_error(read_mesh_journal(file), guarded);
-  if (print_any_of<BenchResult, MeshResult, compare::CompareResult, DoctorResult, CpuResult, EventsResult,
+  if (print_any_of<BenchResult, LinkResult, MeshResult, compare::CompareResult, DoctorResult, CpuResult, EventsResult,
                    MetricsResult, StatResult, TraceListResult, TracePytorchResult, TraceRgpResult, RgpInfoResult,
                    RgpCheckResult, RgpRepairResult, RgpExportResult, RgpPackResult, RgpDispatchesResult, RgpWavesResult,
                    TimelineResult>(file, guarded))

@@ -137,14 +137,16 @@ void add_benches(Page& page, std::span<const NamedBench> results) {
   std::vector<ShownRun> runs;
   runs.reserve(results.size());
   size_t all_steps = 0;
-  for (const auto& [name, result] : results) {
-    ShownRun& run = runs.emplace_back(name, *result);
-    if (results.size() > 1) run.legend = name;
+  for (const NamedBench& bench : results) {
+    ShownRun& run = runs.emplace_back(bench.name, *bench.result);
+    if (results.size() > 1) run.legend = bench.name;
     run.colour = (runs.size() - 1) % kHues;
     all_steps += run.steps.size();
   }
   choose_views(runs);
-  for (const ShownRun& run : runs) page.add(bench_verdict(run));
+  for (size_t index = 0; index < runs.size(); ++index) {
+    if (results[index].has_verdict) page.add(bench_verdict(runs[index]));
+  }
   if (all_steps > 1) page.add("Load and latency", {}, charts_across_steps(runs));
   for (size_t index = 1; index < runs.size(); ++index)
     page.add("Differences", runs[index].name, differences(runs.front(), runs[index]));

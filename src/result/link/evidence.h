@@ -1,0 +1,29 @@
+// What the runs of `link` show about one direction. The job asks while it chooses the next run, and the analysis at the
+// end.
+#pragma once
+
+#include "result/link/result.h"
+
+namespace rackgauge {
+
+// A direction that carries less of what its line rate can carry fails.
+inline constexpr double kLeastLineRateShare = 0.9;
+
+// The payload that an unpaced step carried each second, less what a token bucket let through at its start.
+double sustained_bytes_per_s(const StepResult& step);
+// Whether it carried about as much in each of its intervals.
+bool is_steady(const StepResult& step);
+
+// The direction's finished runs of that stage, as indexes into `runs`.
+std::vector<size_t> runs_of(const LinkResult& result, LinkStage stage, RunEnd from);
+// Its capacity runs, the fastest first.
+std::vector<size_t> ranked_capacity_runs(const LinkResult& result, RunEnd from);
+
+// What the direction's sender lost below capacity, over all its loss runs.
+struct LossEvidence {
+  std::optional<PacketLoss> loss;
+  std::string reason;  // Why there is no figure.
+};
+LossEvidence loss_evidence(const LinkResult& result, RunEnd from);
+
+}  // namespace rackgauge
