@@ -1,6 +1,7 @@
 #include "view/bench_words.h"
 
 #include "base/units.h"
+#include "result/bench/knee.h"
 
 namespace rackgauge {
 
@@ -89,6 +90,23 @@ std::string window_words(const StepResult& step) {
                         to_seconds(step.worst_interval->start));
   }
   return text;
+}
+
+OverloadTest::OverloadTest(const BenchResult& run) {
+  for (const StepResult& step : run.steps) {
+    const std::optional<double> median = step.quiet.value_or(Quiet()).response_ns.p50;
+    if (!median || !step.is_paced()) continue;
+    double& lowest = lowest_quiet_median_.try_emplace(step.request.size, *median).first->second;
+    lowest = std::min(lowest, *median);
+  }
+}
+
+bool OverloadTest::operator()(const StepResult& step) const {
+  if (step.kept_up()) return false;
+  const std::optional<double> median = step.quiet.value_or(Quiet()).response_ns.p50;
+  const auto lowest = lowest_quiet_median_.find(step.request.size);
+  return !step.was_disturbed() || !median || lowest == lowest_quiet_median_.end() ||
+         *median > kKneeFactor * lowest->second;
 }
 
 std::vector<size_t> in_order_of_rate(const BenchResult& run, std::vector<size_t> steps) {

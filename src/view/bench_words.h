@@ -37,6 +37,17 @@ std::string focus_words(const BenchResult& run);
 // "4000 operations in a window of 0.2 s: 9.98 Mbit/s. Worst interval: 17.4k ops/s, at 0.1 s." Empty if not known.
 std::string window_words(const StepResult& step);
 
+// Tells which steps a chart's scale should fit: those that kept up, and those that fell short only through a host's
+// stalls, since their quiet median is as flat as the knee's must be.
+class OverloadTest {
+ public:
+  explicit OverloadTest(const BenchResult& run);
+  bool operator()(const StepResult& step) const;
+
+ private:
+  std::map<uint64_t, double> lowest_quiet_median_;  // By size, of the paced steps.
+};
+
 // Whether other steps ran between two intervals that follow each other in a step.
 inline bool pause_between(const IntervalResult& one, const IntervalResult& next) {
   return next.start > one.start + one.length + kMicrosecond;

@@ -350,6 +350,20 @@ TEST(Chart, FitsTheQuietLinesAndLeavesTheOverloadAtTheTopEdge) {
   EXPECT_THAT(chart, ContainsRegex("\\+['-]{48}={14}['-]{7}\n.* 800 Mbit/s\n"));
 }
 
+TEST(Chart, KeepsTheQuietLinesOfAHostThatWasTooBusyToKeepUp) {
+  BenchResult run = automatic_sweep();
+  const std::string calm = draw_chart(run, run.curves[0], {});
+  for (StepResult& step : run.steps) step.flags = {Flag::kSaturated, Flag::kBusyHost};
+  EXPECT_EQ(draw_chart(run, run.curves[0], {}), calm);
+}
+
+TEST(Chart, PutsAKneeWithoutQuietFiguresAtItsWholeMedian) {
+  BenchResult run = automatic_sweep();
+  run.steps[2].quiet.reset();
+  run.curves[0].knee->response_ns->p50 = 100e3;
+  EXPECT_THAT(draw_chart(run, run.curves[0], {}), ContainsRegex("100 us \\|[^\n]{51}K"));
+}
+
 TEST(Chart, NeedsTwoPoints) {
   const BenchResult run = sweep({25e3});
   EXPECT_THAT(draw_chart(run, run.curves[0], {}), IsEmpty());

@@ -14,6 +14,8 @@ constexpr int kAboveRow = kTopRow + 1;  // Holds whatever is beyond the scale.
 constexpr int kMargin = 10;
 // The whole p99 of a noisy host may stretch the scale this far beyond the quiet lines.
 constexpr double kRoomForMarks = 10;
+// And a line of the p99 this far beyond the medians.
+constexpr double kRoomForTail = 100;
 
 constexpr char kMedianMark = 'o';
 constexpr char kQuietTailMark = '*';
@@ -27,7 +29,7 @@ constexpr char kIntervalMark = '=';
 struct ChartPoint {
   double x;
   double y;
-  bool kept_up;
+  bool kept_up;  // Or fell short only through a host's stalls.
   bool is_knee;
 };
 
@@ -47,15 +49,17 @@ struct Scale {
 // The median's series comes first.
 std::vector<Series> series_of(const BenchResult& run, const Curve& curve) {
   std::vector<size_t> steps;
-  bool has_quiet = false;
+  const OverloadTest is_overload(run);
+  size_t quiet_steps = 0;
   for (size_t index = curve.first_step; index < curve.first_step + curve.step_count; ++index) {
     const StepResult& step = run.steps[index];
     // An unpaced step's times leave out the wait to be posted, so they do not belong on the same curve.
     if (!step.is_paced() || !if_known(step.ops_per_s) || step.request.size != curve.size) continue;
     steps.push_back(index);
-    has_quiet |= step.quiet && step.quiet->response_ns.p50 && step.kept_up();
+    if (step.quiet && step.quiet->response_ns.p50) ++quiet_steps;
   }
   steps = in_order_of_rate(run, std::move(steps));
+  const bool has_quiet = quiet_steps >= 2;
 
   std::vector<Series> all;
   const auto add = [&](Series series, const std::function<std::optional<double>(const StepResult&)>& value_of) {
@@ -64,7 +68,7 @@ std::vector<Series> series_of(const BenchResult& run, const Curve& curve) {
       const std::optional<double> value = value_of(step);
       if (!value) continue;
       series.points.push_back({run.plan.bw_only ? *step.target_ops_per_s : step.ops_per_s,
-                               run.plan.bw_only ? *value : std::max(*value, 1.0), step.kept_up(),
+                               run.plan.bw_only ? *value : std::max(*value, 1.0), !is_overload(step),
                                all.empty() && index == curve.knee_step()});
     }
     all.push_back(std::move(series));
@@ -105,6 +109,11 @@ Scale log_time_scale(const std::vector<Series>& all) {
       if (point.kept_up || !any_kept_up) highest = std::max(highest, point.y);
     }
   }
+  double highest_median = 1;
+  for (const ChartPoint& point : all.front().points) {
+    if (point.kept_up || !any_kept_up) highest_median = std::max(highest_median, point.y);
+  }
+  highest_line = std::min(highest_line, kRoomForTail * highest_median);
   int bottom = 0;
   while (ladder(bottom + 1) <= lowest) ++bottom;
   int top = bottom + 3;
@@ -134,15 +143,15 @@ class Canvas {
     for (int column = 0; column < kWidth; column += kTickEvery) axis_[column] = '\'';
   }
 
-  // The line leaves the scale once, towards the first step that is beyond it. Overloads all carry about the same, so
-  // joining them would only scribble.
-  void draw_line(const std::vector<ChartPoint>& points) {
+  // The line ends at the first overload that is beyond the scale, and joins none to the left of `most_kept_up`.
+  // Overloads all carry about the same, so more would only scribble.
+  void draw_line(const std::vector<ChartPoint>& points, double most_kept_up) {
     const ChartPoint* last = nullptr;
     for (size_t index = 0; index < points.size(); ++index) {
       const ChartPoint& point = points[index];
-      const bool is_above = row_of(point) == kAboveRow;
+      const bool is_above = !point.kept_up && row_of(point) == kAboveRow;
       if (is_above && std::ranges::any_of(std::span(points).subspan(index), &ChartPoint::kept_up)) continue;
-      if (last != nullptr && (point.kept_up || point.x >= last->x)) join(*last, point);
+      if (last != nullptr && (point.kept_up || point.x >= std::max(last->x, most_kept_up))) join(*last, point);
       if (is_above) return;
       last = &point;
     }
@@ -156,13 +165,12 @@ class Canvas {
     }
   }
 
-  void draw_knee(double x, const std::vector<ChartPoint>& medians) {
-    const auto point = std::ranges::find_if(medians, &ChartPoint::is_knee);
-    const int column = column_of(point != medians.end() ? point->x : x);
+  void draw_knee(const ChartPoint& knee) {
+    const int column = column_of(knee.x);
     for (int row = 0; row <= kTopRow; ++row) {
       if (rows_[row][column] == ' ') put(row, column, kKneeLine);
     }
-    put(point != medians.end() ? row_of(*point) : 0, column, kKneeMark);
+    put(row_of(knee), column, kKneeMark);
   }
 
   void draw_interval(double low, double high) {
@@ -229,21 +237,28 @@ std::string draw(const BenchResult& run, const Curve& curve, Style style) {
   const std::vector<ChartPoint>& medians = all.front().points;
   if (medians.size() < 2) return {};
   double right_edge = 0;
+  double most_kept_up = 0;
   for (const Series& series : all) {
-    for (const ChartPoint& point : series.points) right_edge = std::max(right_edge, point.x);
+    for (const ChartPoint& point : series.points) {
+      right_edge = std::max(right_edge, point.x);
+      if (point.kept_up) most_kept_up = std::max(most_kept_up, point.x);
+    }
   }
   if (right_edge <= 0) return {};
 
   Canvas canvas(run.plan.bw_only ? linear_rate_scale(medians) : log_time_scale(all), right_edge);
   std::string legend;
   for (const Series& series : all) {
-    if (series.is_joined) canvas.draw_line(series.points);
+    if (series.is_joined) canvas.draw_line(series.points, most_kept_up);
     legend += fmt::format("   {} {}", series.mark, series.name);
   }
   for (auto series = all.rbegin(); series != all.rend(); ++series) canvas.draw_marks(*series);
   if (!std::ranges::all_of(medians, &ChartPoint::kept_up)) legend += fmt::format("   {} saturated", kOverloadMark);
   if (const std::optional<CurveMarker>& knee = curve.knee) {
-    canvas.draw_knee(knee->ops_per_s.value_or(0), medians);
+    // A knee without quiet figures stands at its whole median.
+    const auto on_line = std::ranges::find_if(medians, &ChartPoint::is_knee);
+    const double median = std::max(knee->response_ns.value_or(Percentiles()).p50.value_or(1), 1.0);
+    canvas.draw_knee(on_line != medians.end() ? *on_line : ChartPoint{knee->ops_per_s.value_or(0), median});
     legend += fmt::format("   {} knee", kKneeMark);
     if (knee->ops_per_s_low && knee->ops_per_s_high) {
       canvas.draw_interval(*knee->ops_per_s_low, *knee->ops_per_s_high);

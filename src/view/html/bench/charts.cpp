@@ -138,9 +138,10 @@ void add_latency_lines(Plot& plot, const StepLine& curve, bool with_median, bool
   }
   // The times of a full queue would flatten the rest of a sweep.
   const bool is_paced = std::ranges::any_of(curve.joined, [](const ShownStep* step) { return (*step)->is_paced(); });
-  const auto place = [&](const ShownStep& step, std::optional<double> time) {
+  const OverloadTest is_overload(*curve.run->result);
+  const auto place = [&](const ShownStep& step, std::optional<double> time, bool is_quiet = false) {
     Point point = step_point(step, step.bandwidth(), time);
-    point.outlier = !step->kept_up() || (is_paced && !step->is_paced());
+    point.outlier = (is_quiet ? is_overload(*step.result) : !step->kept_up()) || (is_paced && !step->is_paced());
     return point;
   };
   for (size_t index = 0; index < statistics.size(); ++index) {
@@ -151,7 +152,7 @@ void add_latency_lines(Plot& plot, const StepLine& curve, bool with_median, bool
                                     : "dotted"};
     if (index < quiet_lines) {
       add_lines(plot, quiet, style, [&](const ShownStep& step) {
-        return place(step, index == 0 ? step.quiet_times().p99 : step.quiet_times().p50);
+        return place(step, index == 0 ? step.quiet_times().p99 : step.quiet_times().p50, true);
       });
     }
     style.label = joined({curve.name, statistic}, " ");
