@@ -9,6 +9,15 @@ namespace rackgauge {
 
 // The times of consecutive operations, at `index & mask` for each index from `first` to `end - 1`.
 struct OpTimes {
+  // The index after the last operation that was posted together with the one at `index`. Posting times never decrease.
+  uint64_t end_of_run(uint64_t index) const {
+    const Nanos stamp = posted_at[index & mask];
+    if (posted_at[(end - 1) & mask] == stamp) return end;
+    while (posted_at[++index & mask] == stamp) {
+    }
+    return index;
+  }
+
   const Nanos* due;  // Only for a paced load.
   const Nanos* posted_at;
   uint64_t mask;

@@ -2,8 +2,10 @@
 
 #include <cmath>
 
+#include "base/arch.h"
 #include "base/mix.h"
 #include "base/time.h"
+#include "load/exponential_draws.h"
 #include "stats/arrival.h"
 
 namespace rackgauge {
@@ -26,22 +28,18 @@ class Schedule {
   // Workers take turns: together they make one even stream of `workers` times the rate.
   Schedule(const Pacing& pacing, unsigned worker, unsigned workers);
 
-  Nanos next() const { return next_; }
+  Nanos next() const { return whole_nanos(next_); }
 
   // How long the operations before next() were meant to take. Part of a burst takes its share of the period.
-  Nanos elapsed() const {
-    return poisson_ ? next_
-                    : to_nanos(static_cast<double>(index_) / static_cast<double>(burst_) * period_ + offset_ + 0.5);
-  }
+  Nanos elapsed() const;
+
+  // Writes the due times from next() on, and moves past them. They never decrease, and do not depend on how many are
+  // taken at a time.
+  void fill(std::span<Nanos> times);
 
   void advance() {
-    ++index_;
-    if (poisson_) {
-      add_random_gap();
-    } else if (--left_in_burst_ == 0) {
-      left_in_burst_ = burst_;
-      next_ = burst_time(++burst_index_);
-    }
+    Nanos passed = 0;
+    fill({&passed, 1});
   }
 
   // Like `count` calls of advance(), except that several Poisson arrivals are passed at their mean rate.
@@ -52,31 +50,27 @@ class Schedule {
   uint64_t count_before(Nanos end) const;
 
  private:
-  static Nanos to_nanos(double time) { return time < static_cast<double>(kNever) ? static_cast<Nanos>(time) : kNever; }
+  // Nanoseconds in fixed point, with 64 bits on each side. A period is held to the last bit of its double, and sums are
+  // exact, so rounding never adds up.
+  using Fixed = Uint128;
+  static constexpr int kFractionBits = 64;
+  static constexpr Fixed kFixedNever = Fixed{kNever} << kFractionBits;
 
-  // Computed from the index, so that rounding never adds up.
-  Nanos burst_time(uint64_t burst_index) const {
-    return to_nanos(static_cast<double>(static_cast<int64_t>(burst_index)) * period_ + offset_ + 0.5);
-  }
+  static Fixed to_fixed(double nanos);
+  static Nanos whole_nanos(Fixed time) { return static_cast<Nanos>(time >> kFractionBits); }
+  static Fixed add_until_never(Fixed time, Fixed step, uint64_t count);
 
-  void add_random_gap() {
-    const double uniform = static_cast<double>(static_cast<int64_t>(mix(stream_ + index_) >> 11) + 1) * 0x1p-53;
-    fraction_ -= std::log(uniform) * period_;
-    const Nanos whole = to_nanos(fraction_);
-    fraction_ -= static_cast<double>(whole);
-    next_ = whole < kNever - next_ ? next_ + whole : kNever;
-  }
+  void fill_evenly(std::span<Nanos> times);
+  void fill_in_bursts(std::span<Nanos> times);
+  void fill_randomly(std::span<Nanos> times);
+  uint64_t count_at_mean_rate_before(Nanos end) const;
 
   bool poisson_;
   uint64_t burst_;
-  double period_;  // Between bursts, or the mean gap.
-  double offset_;
-  uint64_t stream_;  // Where this worker's random numbers begin.
-  uint64_t index_ = 0;
-  uint64_t burst_index_ = 0;
   uint64_t left_in_burst_;
-  double fraction_ = 0;  // Of a nanosecond, carried to the next gap.
-  Nanos next_ = 0;
+  Fixed period_;  // Between bursts, or the mean gap.
+  Fixed next_;    // At most kFixedNever.
+  ExponentialDraws gaps_;
 };
 
 }  // namespace rackgauge

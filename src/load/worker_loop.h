@@ -2,13 +2,15 @@
 // when it spins, makes no system call for an operation.
 //
 // A window is open, then draining, then over. While it is open, each pass posts what is due and fits, records the batch
-// that the last pass reaped, and waits. It closes at its time or its count, and then only drains.
+// that the last pass reaped, works out the coming due times, and waits. It closes at its time or its count, and then
+// only drains.
 //
-// Invariants: completed_ <= posted_ <= staged_ for a paced load, and no more than the depth is in flight. An
+// Invariants: completed_ <= posted_, and no more than the depth is in flight. An
 // operation's due time comes from the schedule alone, so a stall delays operations and never moves their due times.
 // Every operation that fell due is recorded once: as completed, or as unsent when the loop ends.
 #pragma once
 
+#include "load/due_times.h"
 #include "load/load_spec.h"
 #include "load/overtaken_ops.h"
 #include "load/recorder.h"
@@ -34,17 +36,17 @@ class WorkerLoop {
         recorder_(context.recorder),
         signals_(context.signals),
         load_(load),
-        schedule_(schedule),
         first_op_(first_op),
         op_limit_(first_op + std::min(load.ops, kAnyNumberOfOps - first_op)),
-        staged_(first_op),
         posted_(first_op),
         completed_(first_op),
         // Twice the depth, because a batch is recorded only after its successor has been posted.
         mask_(std::bit_ceil(2 * load.depth) - 1),
-        due_(kPaced ? mask_ + 1 : 0),
+        due_(schedule, first_op, kPaced ? mask_ + 1 : 0),
         posted_at_(kTimed ? mask_ + 1 : 0),
-        overtaken_(due_, posted_at_, first_op) {}
+        overtaken_(due_.ring(), posted_at_, first_op) {
+    look_ahead();
+  }
 
   WindowOutcome run(Nanos start) {
     start_ = start;
@@ -57,6 +59,7 @@ class WorkerLoop {
       if (!was_waiting) last_progress_ = now_;
       // After the post, so that the link does not wait for the bookkeeping.
       record_batch();
+      look_ahead();
     } while ((open_ || in_flight() > 0) && await());
     const WindowOutcome result = outcome();
     if constexpr (kTimed) record_unfinished(result.unsent);
@@ -66,7 +69,6 @@ class WorkerLoop {
 
  private:
   static constexpr uint32_t kPollsPerClockCheck = 64;
-  static constexpr uint64_t kStagingWorthATimestamp = 8;
   static constexpr Nanos kLongestEarlyWake = 100 * kMicrosecond;
 
   uint64_t in_flight() const { return posted_ - completed_; }
@@ -76,43 +78,33 @@ class WorkerLoop {
   // When the oldest operation that has not been posted is due.
   Nanos next_due() const {
     if constexpr (!kPaced) return start_;
-    return staged_ > posted_ ? due_[posted_ & mask_] : start_ + schedule_.next();
+    return start_ + due_.of(posted_);
   }
 
   // Posts all that is due and fits, as one chain.
   void post_or_close() {
     if (now_ >= close_at_) return close();
     const uint64_t limit = std::min(completed_ + load_.depth, op_limit_);
-    if constexpr (kTimed) overtaken_.make_room_until(limit);
-    Nanos stamp = now_;
-    if constexpr (kPaced) {
-      const uint64_t staged_before = staged_;
-      stage_due_operations(limit);
-      if (kTimed && staged_ - staged_before >= kStagingWorthATimestamp) stamp = time_.now_unordered();
-    }
-    const auto wanted = static_cast<uint32_t>((kPaced ? staged_ : limit) - posted_);
+    const auto wanted = static_cast<uint32_t>(kPaced ? due_.count_due(posted_, limit, now_ - start_) : limit - posted_);
     if (wanted == 0) return;
     const uint32_t taken = link_.post(posted_, wanted);
     refused_ = taken == 0;
-    if constexpr (kTimed) stamp_posted(taken, stamp);
+    if constexpr (kTimed) stamp_posted(taken);
     posted_ += taken;
     if (posted_ == op_limit_) close();
   }
 
-  void stage_due_operations(uint64_t limit) {
-    const Nanos so_far = now_ - start_;
-    if (schedule_.next() > so_far) return;
-    // Copies that can stay in registers.
-    Schedule schedule = schedule_;
-    const Nanos start = start_;
-    const uint64_t mask = mask_;
-    uint64_t op = staged_;
-    for (; op < limit && schedule.next() <= so_far; schedule.advance()) due_[op++ & mask] = start + schedule.next();
-    staged_ = op;
-    schedule_ = schedule;
+  // Prepares the rings for all that the next post could take, so that nothing is left to work out when it falls due.
+  // Every reaped operation must have been recorded, since its place in the rings may be used again.
+  void look_ahead() {
+    const uint64_t limit = std::min(posted_ + load_.depth, op_limit_);
+    if constexpr (kTimed) overtaken_.make_room_until(limit);
+    if constexpr (kPaced) due_.extend_to(limit);
   }
 
-  void stamp_posted(uint32_t count, Nanos stamp) {
+  // Stamps never decrease, even if two unordered readings of the clock pass each other: see end_of_run().
+  void stamp_posted(uint32_t count) {
+    const Nanos stamp = last_stamp_ = std::max(last_stamp_, now_);
     const uint64_t first = posted_ & mask_;
     const uint64_t before_wrap = std::min<uint64_t>(count, mask_ + 1 - first);
     std::fill_n(posted_at_.data() + first, before_wrap, stamp);
@@ -134,7 +126,8 @@ class WorkerLoop {
       recorder_.count(completion.count);
       if constexpr (kTimed) {
         if (overtaken_.retire_in_order(completion)) [[likely]] {
-          record_times({due_.data(), posted_at_.data(), mask_, completion.first, completion.first + completion.count});
+          record_times(
+              {due_.ring().data(), posted_at_.data(), mask_, completion.first, completion.first + completion.count});
         } else {
           record_out_of_order(completion);
         }
@@ -153,25 +146,39 @@ class WorkerLoop {
     const Nanos* due = times.due;
     const uint64_t mask = times.mask;
     const Nanos now = now_;
+    const Nanos start = start_;
     for (uint64_t op = times.first; op < times.end;) {
       const uint64_t first = op;
       const Nanos posted_at = times.posted_at[op & mask];
-      ++op;
-      while (op < times.end && times.posted_at[op & mask] == posted_at) ++op;
-      recorder_.stall_meter().note(kPaced ? due[first & mask] : 0, now);
+      op = times.end_of_run(first);
+      const uint64_t count = op - first;
+      const auto due_of = [=](uint64_t each) { return kPaced ? start + due[(first + each) & mask] : posted_at; };
+      recorder_.stall_meter().note(kPaced ? due_of(0) : 0, now);
       if constexpr (kPaced) {
-        recorder_.sampler().add_paced(op - first, posted_at, now,
-                                      [=](uint64_t each) { return due[(first + each) & mask]; });
+        recorder_.sampler().add_paced(count, posted_at, now, due_of);
       } else {
-        recorder_.sampler().add_unpaced(op - first, posted_at, now);
+        recorder_.sampler().add_unpaced(count, posted_at, now);
       }
-      recorder_.trace().add(op - first, now,
-                            [=](uint64_t each) { return kPaced ? due[(first + each) & mask] : posted_at; });
-      (kPaced ? recorder_.service() : recorder_.response()).record(elapsed(posted_at, now), op - first);
+      recorder_.trace().add(count, now, due_of);
+      (kPaced ? recorder_.service() : recorder_.response()).record(elapsed(posted_at, now), count);
       if constexpr (kPaced) {
-        recorder_.response().record_each(first, op, [=](uint64_t each) { return elapsed(due[each & mask], now); });
-        recorder_.lag().record_each(first, op, [=](uint64_t each) { return elapsed(due[each & mask], posted_at); });
+        // The run is in two pieces if it goes round the end of the ring.
+        const uint64_t before_wrap = std::min(count - 1, mask - (first & mask)) + 1;
+        record_waits({due + (first & mask), before_wrap}, posted_at - start, now - start);
+        if (before_wrap < count) record_waits({due, count - before_wrap}, posted_at - start, now - start);
       }
+    }
+  }
+
+  // Records the lags and response times of one run. All three arguments count from the start of the window.
+  [[gnu::always_inline]] void record_waits(std::span<const Nanos> due, Nanos posted_at, Nanos done) {
+    if (due.size() == 1) {
+      recorder_.response().record(elapsed(due[0], done));
+      recorder_.lag().record(elapsed(due[0], posted_at));
+    } else {
+      const SortedTimes sorted(due);
+      recorder_.response().record_since(sorted, done);
+      recorder_.lag().record_since(sorted, posted_at);
     }
   }
 
@@ -181,8 +188,9 @@ class WorkerLoop {
     if (unsent == 0) return;
     recorder_.stall_meter().note(next_due(), now_);
     recorder_.advance_to(now_);
-    for (uint64_t op = posted_; op < staged_; ++op) recorder_.record_unsent(due_[op & mask_], now_, 1);
-    recorder_.record_unsent(schedule_, now_, unsent - (staged_ - posted_));
+    const uint64_t known = std::min(unsent, due_.end() - posted_);
+    for (uint64_t op = posted_; op < posted_ + known; ++op) recorder_.record_unsent(start_ + due_.of(op), now_, 1);
+    recorder_.record_unsent(due_.rest(), now_, unsent - known);
   }
 
   // Two unordered readings of the cycle counter can pass each other.
@@ -319,12 +327,12 @@ class WorkerLoop {
                           .blocked = blocked_};
     if (completed_ == op_limit_) {
       outcome.end = WindowOutcome::End::kCountReached;
-      outcome.offered_for = kPaced ? schedule_.elapsed() : 0;
+      outcome.offered_for = kPaced ? due_.rest().elapsed() : 0;
       return outcome;
     }
     outcome.offered_for = std::clamp<Nanos>(now_ - start_, 0, load_.duration);
     if constexpr (kPaced) {
-      outcome.unsent = std::min(staged_ - posted_ + schedule_.count_before(outcome.offered_for), op_limit_ - posted_);
+      outcome.unsent = std::min(due_.count_before(posted_, outcome.offered_for), op_limit_ - posted_);
     }
     return outcome;
   }
@@ -334,16 +342,14 @@ class WorkerLoop {
   Recorder& recorder_;
   const Signals& signals_;
   const LoadSpec load_;
-  Schedule schedule_;
 
-  // Operation numbers. A staged operation has its due time in `due_`.
+  // Operation numbers.
   const uint64_t first_op_;
   const uint64_t op_limit_;
-  uint64_t staged_;
   uint64_t posted_;
   uint64_t completed_;
   const uint64_t mask_;
-  std::vector<Nanos> due_;
+  DueTimes due_;
   std::vector<Nanos> posted_at_;
   OvertakenOps overtaken_;
 
@@ -356,6 +362,7 @@ class WorkerLoop {
   Nanos now_ = 0;
   Nanos start_ = 0;
   Nanos close_at_ = 0;
+  Nanos last_stamp_ = 0;
   Nanos last_progress_ = 0;
   Nanos last_completion_ = 0;
   Nanos sleep_target_ = 0;

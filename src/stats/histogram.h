@@ -6,6 +6,19 @@
 
 namespace rackgauge {
 
+// Moments in time, at least one, that never decrease. Their sum is taken once, for all histograms that record them.
+class SortedTimes {
+ public:
+  explicit SortedTimes(std::span<const Nanos> times);
+
+  std::span<const Nanos> times() const { return times_; }
+  uint64_t wrapped_sum() const { return wrapped_sum_; }  // Modulo 2^64.
+
+ private:
+  std::span<const Nanos> times_;
+  uint64_t wrapped_sum_ = 0;
+};
+
 // Counts times in fixed memory, at a few instructions each. To read it, take() its Distribution.
 class alignas(kNoFalseSharing) Histogram {
  public:
@@ -16,18 +29,8 @@ class alignas(kNoFalseSharing) Histogram {
     moments_.add(value, times);
   }
 
-  // Records value_of(i) for each i from `first` up to `end`, with the moments in registers meanwhile.
-  template <typename ValueOf>
-  void record_each(uint64_t first, uint64_t end, ValueOf value_of) {
-    auto* counts = counts_.as<uint64_t>();
-    Moments moments = moments_;
-    for (uint64_t i = first; i < end; ++i) {
-      const uint64_t value = value_of(i);
-      ++counts[buckets::index_of(value)];
-      moments.add(value, 1);
-    }
-    moments_ = moments;
-  }
+  // The same as record(end - start) for each of the starts, or record(0) for one that is after `end`, but far cheaper.
+  void record_since(const SortedTimes& starts, Nanos end);
 
   void add(const Histogram& other);
   // The least that has been recorded; 0 if nothing has.

@@ -76,7 +76,10 @@ INSTANTIATE_TEST_SUITE_P(Quiet, QuietIsUnbiased,
                                          PlantedStalls{0.8, {}, kTimeSlices}));
 
 TEST(Quiet, IsTheWholeStepWithoutStalls) {
-  const StepResult step = observed_mm1(0.7).run();
+  Simulation link = observed_mm1(0.7);
+  // A draining worker reads the clock every 64 polls. With a longer tick, that would be long enough to be a gap.
+  link.time.tick = 20;
+  const StepResult step = link.run();
   EXPECT_EQ(step.quiet.value().response_ns, step.response());
   EXPECT_EQ(std::pair(step.quiet.value().share, step.quiet.value().ops), std::pair(1.0, step.ops));
 }

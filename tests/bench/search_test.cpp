@@ -68,10 +68,15 @@ TEST(AutoSweep, TheKneeUnderBurstsIsTheLinksAndNotTheWindows) {
 TEST(AutoSweep, AFewPoissonArrivalsGiveAKneeThatWasCarried) {
   Simulation link = slow_link("poisson");
   link.queues[0].service = 22 * kMillisecond;
-  for (uint64_t seed = 1; seed <= 20; ++seed) {
+  // A step has under 50 arrivals, and for about one seed in 60 they bunch enough to bend it at under 60% load.
+  int early_knees = 0;
+  for (uint64_t seed = 1; seed <= 40; ++seed) {
     link.load.pacing->seed = seed;
-    EXPECT_THAT(carried_at_knee(link), testing::AllOf(testing::Gt(0.6 / 0.022), testing::Lt(1.01 / 0.022))) << seed;
+    const double load = carried_at_knee(link) * 0.022;
+    EXPECT_THAT(load, testing::AllOf(testing::Gt(0.4), testing::Lt(1.01))) << seed;
+    early_knees += load <= 0.6 ? 1 : 0;
   }
+  EXPECT_LE(early_knees, 3);
 }
 
 TEST(AutoSweep, AStallInAnyOneStepLeavesTheKneeWhereItWas) {

@@ -3,6 +3,7 @@
 #include <rapidcheck.h>
 
 #include "support/errors.h"
+#include "support/generators.h"
 
 namespace rackgauge {
 namespace {
@@ -22,6 +23,46 @@ TEST(Schedule, RoundingDoesNotAddUp) {
   EXPECT_EQ(times[1], 333);
   EXPECT_EQ(times[2], 667);
   EXPECT_EQ(times.back(), kSecond);
+}
+
+TEST(Schedule, DoesNotDriftInADay) {
+  Schedule schedule({.rate = 7e8}, 0, 1);
+  schedule.skip(700'000'000ULL * 86'400 - 700);
+  std::array<Nanos, 701> times{};
+  schedule.fill(times);
+  EXPECT_EQ(times.front(), kDay - 1000);
+  EXPECT_EQ(times.back(), kDay);
+}
+
+TEST(Schedule, TimesDoNotDependOnHowManyAreTakenAtOnce) {
+  EXPECT_TRUE(rc::check([] {
+    const Pacing pacing{.rate = std::ldexp(any_from(100, 200) / 150.0, static_cast<int>(any_from(0, 53)) - 20),
+                        .arrival = Arrival::parse(*rc::gen::element("constant", "poisson", "burst:5")),
+                        .seed = any_from(0, 1000)};
+    std::vector<Nanos> times(1000);
+    Schedule schedule(pacing, 1, 2);
+    for (std::span<Nanos> left = times; !left.empty();) {
+      const size_t some = std::min(any_from(0, 300), left.size());
+      schedule.fill(left.first(some));
+      left = left.subspan(some);
+    }
+    RC_ASSERT(times == first_times(pacing, times.size(), 1, 2));
+    RC_ASSERT(std::ranges::is_sorted(times));
+  }));
+}
+
+TEST(Schedule, TheSlowestRatesEndAtNever) {
+  for (const char* arrival : {"constant", "poisson", "burst:5000"}) {
+    std::vector<Nanos> times(20'000);
+    Schedule({.rate = 1e-6, .arrival = Arrival::parse(arrival)}, 0, 1).fill(times);
+    EXPECT_TRUE(std::ranges::is_sorted(times)) << arrival;
+    EXPECT_EQ(times.back(), kNever) << arrival;
+  }
+}
+
+// A sum of n gaps has a standard deviation of sqrt(n) gaps.
+TEST(Schedule, PoissonKeepsItsRateWhenGapsAreSeconds) {
+  EXPECT_NEAR(to_seconds(first_times({.rate = 0.5, .arrival = kPoisson}, 40'000).back()), 80'000, 4 * 200 * 2);
 }
 
 TEST(Schedule, WorkersTakeTurns) {

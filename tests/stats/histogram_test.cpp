@@ -4,9 +4,12 @@
 #include <rapidcheck/gtest.h>
 
 #include <numeric>
+#include <random>
 
 #include "stats/distribution.h"
+#include "support/distributions.h"
 #include "support/errors.h"
+#include "support/generators.h"
 
 namespace rackgauge {
 namespace {
@@ -52,6 +55,26 @@ RC_GTEST_PROP(Histogram, MergingEqualsPooling, ()) {
   const Distribution pooled = distribution_of(samples);
   RC_ASSERT(std::ranges::equal(merged.packed_counts().bytes(), pooled.packed_counts().bytes()));
   RC_ASSERT(*summarise(merged) == *summarise(pooled));
+}
+
+// The runs lie around powers of two, where buckets widen, and from below zero to beyond the range.
+RC_GTEST_PROP(Histogram, RecordingSortedTimesEqualsRecordingEachAlone, ()) {
+  std::mt19937_64 random(any_from(0, 1'000'000));
+  const auto below_power_of_two = [&](uint64_t bits) { return static_cast<Nanos>(random() % (uint64_t{1} << bits)); };
+  Histogram together;
+  Histogram alone;
+  const Nanos end = below_power_of_two(any_from(0, 61));
+  const uint64_t bits = any_from(0, 43);
+  for (int run = 0; run < 100; ++run) {
+    const uint64_t spread = random() % (bits + 2);
+    const Nanos middle = end - (Nanos{1} << bits) - (run % 2) * below_power_of_two(bits);
+    std::vector<Nanos> starts(1 + below_power_of_two(random() % 10));
+    for (Nanos& start : starts) start = middle + below_power_of_two(spread) - below_power_of_two(spread);
+    std::ranges::sort(starts);
+    together.record_since(SortedTimes(starts), end);
+    for (const Nanos start : starts) alone.record(std::max<Nanos>(end - start, 0));
+  }
+  RC_ASSERT(are_identical(together.take(), alone.take()));
 }
 
 TEST(Histogram, RanksDoNotSlipOnDecimalPercentages) {
