@@ -10,8 +10,10 @@ namespace {
 
 constexpr Nanos kTurnsPerLeadIn = 16;
 // A stall at the end of a turn leaves it short, though a longer window would have caught up. So a step in turns keeps
-// up if most of them did, unless the others lost this much of all its load.
+// up if most of them did, unless the others lost the first share of all its load, or the second while the hosts were
+// quiet.
 constexpr double kMostShortfallOfFewTurns = 0.1;
+constexpr double kMostShortfallOfQuietTurns = 0.02;
 
 void pool_counters(EndCounters& sums, size_t earlier_intervals, const EndCounters& later, double weight) {
   for (CounterFigure& sum : sums) {
@@ -76,7 +78,9 @@ MeasuredStep::MeasuredStep(StepResult step, std::vector<WorkerMeasurement> worke
                            std::optional<Observation> observation, std::optional<Turn> turn)
     : step_(std::move(step)), workers_(std::move(workers)), observation_(std::move(observation)), is_in_turns_(turn) {
   if (observation_ && step_.response_ns && (observation_->answering || observation_->cpus.server.empty())) {
-    quiet_ = find_quiet_time(workers_, observation_->answering.value_or(std::vector<Gaps>()),
+    const std::vector<Gaps> answering = observation_->answering.value_or(std::vector<Gaps>());
+    unstalled_ = find_unstalled_rate(workers_, answering);
+    quiet_ = find_quiet_time(workers_, answering,
                              {.is_paced = step_.is_paced(),
                               .sleeps = observation_->sleeps,
                               .clock_error = step_.server_clock.value_or(ClockOffset()).error_ns,
@@ -85,6 +89,8 @@ MeasuredStep::MeasuredStep(StepResult step, std::vector<WorkerMeasurement> worke
   for (WorkerMeasurement& worker : workers_) worker.trace = std::vector<TracedOp>();
   const double excused = quiet_ ? to_seconds(quiet_->host_delay) / to_seconds(step_.window) : 0;
   if (!step_.kept_up() && step_.shortfall > kToleratedShortfall + excused) short_turns_ = 1;
+  // Stalls that cost a share of a turn touch at least that share of it.
+  if (short_turns_ > 0 && quiet_) unexcused_shortfall_ = std::max(step_.shortfall - (1 - quiet_->share), 0.0);
   if (step_.has(Flag::kGeneratorBound)) generator_bound_turns_ = 1;
 }
 
@@ -149,7 +155,9 @@ void MeasuredStep::add_turn(MeasuredStep turn) {
     step_.intervals.push_back(std::move(interval));
   }
   if (next.has(Flag::kOversubscribed)) step_.set_flag(Flag::kOversubscribed, true);
+  unstalled_.add(turn.unstalled_);
   short_turns_ += turn.short_turns_;
+  unexcused_shortfall_ += turn.unexcused_shortfall_;
   generator_bound_turns_ += turn.generator_bound_turns_;
 }
 
@@ -181,7 +189,8 @@ EndHealth MeasuredStep::assess(RunEnd end, const StepResult& step) const {
 void MeasuredStep::complete(StepResult& step) const {
   if (step.turns > 1) set_worker_figures(step, workers_);
   if (is_in_turns_) {
-    const bool lost_much = short_turns_ > 0 && step.shortfall > kMostShortfallOfFewTurns;
+    const bool lost_much = (short_turns_ > 0 && step.shortfall > kMostShortfallOfFewTurns) ||
+                           unexcused_shortfall_ > kMostShortfallOfQuietTurns * static_cast<double>(step.turns);
     step.set_flag(Flag::kSaturated, 2 * short_turns_ >= step.turns || lost_much);
     step.set_flag(Flag::kGeneratorBound, 2 * generator_bound_turns_ > step.turns);
   }
@@ -189,6 +198,8 @@ void MeasuredStep::complete(StepResult& step) const {
   if (!quiet_) return;
   step.quiet = quiet_->conclude();
   step.host_delay = quiet_->host_delay;
+  const std::optional<double> unstalled = unstalled_.per_second(step.ops_per_s / step.threads);
+  if (unstalled && step.has(Flag::kBusyHost)) step.unstalled_ops_per_s = *unstalled * step.threads;
 }
 
 StepResult MeasuredStep::summary() const& {

@@ -4,6 +4,7 @@
 #include "base/topology.h"
 #include "bench/explain/counters.h"
 #include "bench/explain/quiet.h"
+#include "bench/explain/unstalled_rate.h"
 
 namespace rackgauge {
 
@@ -56,8 +57,10 @@ class MeasuredStep {
   std::vector<WorkerMeasurement> workers_;
   std::optional<Observation> observation_;
   std::optional<QuietTime> quiet_;
+  UnstalledRate unstalled_;
   bool is_in_turns_;
   uint64_t short_turns_ = 0;
+  double unexcused_shortfall_ = 0;  // Summed over the turns.
   uint64_t generator_bound_turns_ = 0;
 };
 

@@ -210,7 +210,7 @@ class WorkerLoop {
   bool await() {
     const Nanos entered = now_;
     Nanos idle_since = kNever;
-    GapDetector::Turn turn = GapDetector::kWorked;
+    GapDetector::Turn turn = refused_ ? GapDetector::kIdle : GapDetector::kWorked;
     for (uint32_t polls = 0; !signals_.stopping(); ++polls) {
       if (awaits_link()) {
         const Reaped reaped = link_.reap(batch_);

@@ -107,21 +107,27 @@ TEST(SweepInTurns, TurnsAreLongerWhereOperationsAreFewOrTheLinkIsTheLimit) {
   EXPECT_EQ(turns_on(20 * kMillisecond, true, 16), 1);
 }
 
-// Two steps that kept up and one that fell short, on a busy host whose workers had this `working` share.
-std::vector<StepResult> bend_on_a_busy_host(double working) {
-  const Simulation link = swept_link();
+// The client runs for 4 ms in each 8. A deep queue keeps the link at work meanwhile, and a shallow one does not.
+std::vector<StepResult> steps_on_a_busy_host(uint32_t depth, std::initializer_list<double> rates) {
+  Simulation link = swept_link();
+  link.load.depth = depth;
+  link.time.descheduled = {2 * kMillisecond, 4 * kMillisecond, 8 * kMillisecond};
+  link.waited_for_cpu = 0.5;
   std::vector<StepResult> steps;
-  for (const double rate : {1000, 9500, 12'000}) link.runner(steps)(StepRole::kSweep, rate);
-  for (StepResult& step : steps) {
-    step.set_health({.starved = 0.5, .working = working}, {.working = working});
-    step.host_delay = 2 * kMillisecond;
-  }
+  link.runner(steps)(StepRole::kPeak, std::nullopt);
+  for (const double rate : rates) link.runner(steps)(StepRole::kSweep, rate);
   return steps;
 }
 
 TEST(Knee, OnABusyHostItStandsOnlyIfTheLinkWasTheLimit) {
-  EXPECT_EQ(find_bend(bend_on_a_busy_host(0.05)).knee(), 1);
-  EXPECT_FALSE(find_bend(bend_on_a_busy_host(0.9)).knee());
+  const std::vector<StepResult> deep = steps_on_a_busy_host(128, {1000, 9500, 12'000});
+  EXPECT_NEAR(deep[0].unstalled_ops_per_s.value(), 10'000, 300);
+  EXPECT_EQ(find_bend(deep).knee(), 2);
+
+  const std::vector<StepResult> shallow = steps_on_a_busy_host(4, {1000, 5000, 6500});
+  EXPECT_NEAR(shallow[0].unstalled_ops_per_s.value(), 10'000, 300);
+  EXPECT_NEAR(shallow[0].ops_per_s, 5400, 200);
+  EXPECT_FALSE(find_bend(shallow).knee());
 }
 
 }  // namespace

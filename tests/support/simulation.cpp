@@ -92,6 +92,9 @@ MeasuredStep Simulation::measure(StepRole role, std::optional<Turn> turn, Nanos 
       conclude_step(request, measurement, {.arrival = load.pacing ? load.pacing->arrival : arrival_when_unpaced});
   std::optional<Observation> seen;
   if (explains) seen = {.answering = sees_server ? std::optional(server_gaps) : std::nullopt, .cpus = {{0}, {1}}};
+  if (seen)
+    seen->counters.client = {
+        {.name = "worst_run_queue_wait_ns", .total = waited_for_cpu * static_cast<double>(step.window)}};
   return MeasuredStep(std::move(step), std::move(measurement.workers), std::move(seen), turn);
 }
 

@@ -28,6 +28,7 @@ struct Simulation {
   FakeTime time;
   bool explains = false;
   bool sees_server = true;
+  double waited_for_cpu = 0;  // The share of the window that the client's kernel reports.
   std::function<void(unsigned worker, Nanos when)> on_post = [](unsigned, Nanos) {};
   // For runner(): may change the link for the step with that index.
   std::function<void(size_t index, Simulation& step)> before_step = [](size_t, Simulation&) {};

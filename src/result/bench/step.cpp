@@ -15,7 +15,6 @@ constexpr Nanos kOutage = 2 * kSecond;
 // Where the CPUs are the limit, the two ends take turns at worst, and each then works for about half of the time.
 constexpr double kMostWorkWithTimeToSpare = 0.45;
 constexpr double kClearShortfall = 0.1;
-constexpr double kQueueThatCoversStalls = 2;
 // A second cause of the tail is named if it has this share.
 constexpr double kWorthAMention = 0.25;
 
@@ -140,12 +139,12 @@ bool StepResult::was_disturbed() const {
 }
 
 bool StepResult::was_limited_by_link() const {
-  if (!health || (!health->client.working && !health->server.working)) return false;
-  if (std::max(health->client.working, health->server.working) > kMostWorkWithTimeToSpare) return false;
-  if ((is_paced() && shortfall < kClearShortfall) || has(Flag::kThrottled)) return false;
+  if (!health || (is_paced() && shortfall < kClearShortfall) || has(Flag::kThrottled)) return false;
   if (to_seconds(stall_times().total) > kDisturbingStalls * to_seconds(window)) return false;
-  return !has(Flag::kBusyHost) ||
-         service().p50 >= kQueueThatCoversStalls * static_cast<double>(host_delay.value_or(kNever));
+  const auto& [client, server] = *health;
+  if (!has(Flag::kBusyHost)) return std::max(client.working, server.working).value_or(1) <= kMostWorkWithTimeToSpare;
+  // Stalls that left the link idle would put the unstalled rate up by their share at least. The line is drawn halfway.
+  return unstalled_ops_per_s && *unstalled_ops_per_s <= ops_per_s * (1 + std::max(client.starved, server.starved) / 2);
 }
 
 double StepResult::peak_ops_per_s() const {

@@ -185,7 +185,7 @@ struct StepResult {
   bool lost_packets() const { return loss && loss->is_notable(); }
   // Something other than the load held the step back, so its falling short says nothing about the link's capacity.
   bool was_disturbed() const;
-  // It carried all that the link could: our workers had time to spare, and no stall of theirs left the link idle.
+  // It carried all that the link could: our workers had time to spare, or on a busy host, their stalls cost nothing.
   bool was_limited_by_link() const;
   // The best rate of operations that were both posted and completed within one interval, or else of the window.
   double peak_ops_per_s() const;
@@ -211,6 +211,8 @@ struct StepResult {
   std::optional<Quiet> quiet;
   // How long the hosts' usual stalls can hold an operation up. None if they were not observed.
   std::optional<Nanos> host_delay;
+  // On a busy host: the rate of completions while both ends ran, if they did so for long enough.
+  std::optional<double> unstalled_ops_per_s;
   std::vector<DirectionResult> directions;  // One for each end that offered load, the client first.
   std::vector<Flag> flags;
   std::vector<Remark> remarks;
@@ -233,10 +235,10 @@ struct StepResult {
   RACKGAUGE_FIELDS(flattened(request), threads, target_ops_per_s, keyed("start_monotonic_ns", start_monotonic),
                    keyed("start_unix_ns", start_unix), in_seconds(window), turns, ops, unsent_ops, peer_ops, ops_per_s,
                    bytes_per_s, keyed("offered_ops_per_s_per_thread", offered_rate), shortfall, response_ns, service_ns,
-                   lag_ns, quiet, if_set(keyed("host_delay_ns", host_delay)), directions, open_ended(flags),
-                   open_ended(remarks), overfilled, keyed("typical", is_typical), loss, stalls, worst_interval,
-                   intervals, workers, histograms, counters, health, server_clock, tail, reasons, not_stored(arrival),
-                   not_stored(most_in_flight))
+                   lag_ns, quiet, if_set(keyed("host_delay_ns", host_delay)), if_set(unstalled_ops_per_s), directions,
+                   open_ended(flags), open_ended(remarks), overfilled, keyed("typical", is_typical), loss, stalls,
+                   worst_interval, intervals, workers, histograms, counters, health, server_clock, tail, reasons,
+                   not_stored(arrival), not_stored(most_in_flight))
 };
 
 // "2.00k ops/s were offered and 412 carried, 79.4% short".
