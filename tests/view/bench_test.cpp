@@ -157,14 +157,20 @@ TEST(Answer, ComesLastWithThePeakTheKneeAndTheOutcome) {
   EXPECT_THAT(printed(run), Not(HasSubstr("bit/s")));
 }
 
-TEST(Peak, IsTheUnpacedStepUnlessAStepThatKeptUpCarriedMore) {
+TEST(Peak, IsTheMostCarriedButASoundUnpacedStepOutranksAnOverloadInTurns) {
   BenchResult run = automatic_sweep();
   run.steps[1].ops_per_s = 110e3;
+  analyse(run);
+  EXPECT_EQ(run.curves[0].peak_step(), 1U);
+  run.steps[1].turns = 20;
   analyse(run);
   EXPECT_EQ(run.curves[0].peak_step(), 0U);
   run.steps[0].ops_per_s = 60e3;
   analyse(run);
   EXPECT_EQ(run.curves[0].peak_step(), 2U);
+  run.steps[0].flags = {Flag::kBusyHost};
+  analyse(run);
+  EXPECT_EQ(run.curves[0].peak_step(), 1U);
   EXPECT_EQ(sweep({25e3, 200e3}).curves[0].peak_step(), 1U);
 }
 

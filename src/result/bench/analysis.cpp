@@ -208,19 +208,19 @@ void choose_focus(BenchResult& run) {
   if (focus.reason >= FocusStep::Reason::kOnlyLoad) focus.summary = summarise_focus(run, focus);
 }
 
-// A step that fell behind may have drawn on a shaper's burst in each of its turns, so it counts only where no step ran
-// unpaced.
+// An overload may have drawn on a shaper's burst in each of its turns, so an undisturbed unpaced step outranks it.
 std::optional<CurveMarker> find_peak(const BenchResult& run, const Curve& curve) {
   if (!run.is_searched(curve)) return std::nullopt;
   const auto is_candidate = [&](const StepResult& step) {
     return step.request.size == curve.size && step.is_typical && if_known(step.ops_per_s);
   };
-  const bool has_unpaced =
-      std::ranges::any_of(run.steps, [&](const StepResult& step) { return is_candidate(step) && !step.is_paced(); });
+  const bool has_unpaced = std::ranges::any_of(run.steps, [&](const StepResult& step) {
+    return is_candidate(step) && !step.is_paced() && !step.was_disturbed();
+  });
   std::optional<size_t> best;
   for (size_t index = 0; index < run.steps.size(); ++index) {
     const StepResult& step = run.steps[index];
-    if (!is_candidate(step) || (has_unpaced && step.is_paced() && !step.kept_up())) continue;
+    if (!is_candidate(step) || (has_unpaced && step.turns > 1 && !step.kept_up())) continue;
     if (!best || step.ops_per_s > run.steps[*best].ops_per_s) best = index;
   }
   return best ? std::optional(CurveMarker::at(run.steps, *best)) : std::nullopt;
