@@ -48,6 +48,7 @@ CASES = [
     Case("sound-2500", (2500, 2500), 2500, queue="burst 256kb limit 16mb"),
     Case("large-burst", (20, 20), 20, queue="burst 1mb limit 8mb"),
     *(Case(f"shallow-{mbit}", (mbit, mbit), mbit, queue=SHALLOW) for mbit in (10, 200, 1000)),
+    Case("shallower-1000", (1000, 1000), 1000, queue="burst 16kb limit 20kb"),
     Case("slow-from-client", (800, 1000), 1000, ("fail below-line-rate",)),
     Case("slow-from-server", (1000, 800), 1000, ("fail below-line-rate",)),
     Case("lopsided", (1000, 10), 1000, ("fail below-line-rate",), is_exact=False),

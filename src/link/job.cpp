@@ -8,6 +8,7 @@
 #include "bench/run.h"
 #include "bench/server/server.h"
 #include "link/stages.h"
+#include "result/link/evidence.h"
 
 namespace rackgauge::link {
 namespace {
@@ -69,7 +70,7 @@ class BenchRig final : public LinkRig, private Observer {
     BenchResult& bench = made.result;
     bench.schema = schema_of(BenchResult::kName);
     RunHooks plain;
-    run_bench(machine_, plan_for(ends_, request), bench, *this, plain);
+    run_bench(machine_, plan_in_time(request), bench, *this, plain);
     if (own_peer_ && bench.peer) bench.peer->own_process = own_peer_->pid();
     if (result_.runs.empty()) {
       result_.peer = bench.peer;
@@ -77,33 +78,45 @@ class BenchRig final : public LinkRig, private Observer {
     }
     const BenchResult& kept = result_.runs.emplace_back(std::move(made)).result;
     observer_.result_grew();
-    if (!kept.error || was_cut_off_) return;
+    if (!kept.error || was_cut_off_ || is_excused(kept.error->code)) return;
     result_.status = kept.status;
     result_.error = kept.error;
     throw Error(kept.error->message);
   }
 
   uint64_t survey(Nanos cut_off) override {
-    const Plan echoes = plan_for(ends_, {LinkStage::kIdle, RunEnd::kClient, {1}, 0, kSecond});
-    const Transport& transport = *echoes.workload.transport;
-    const Nanos timeout = echoes.workload.timeout;
-    if (result_.path.crosses_network) {
-      result_.path.ports = ProbeConnection(echoes, timeout).ports(result_.path, machine_.files);
-      probe_mtu(echoes, cut_off);
-    }
+    cut_off_ = cut_off;
+    if (result_.path.crosses_network) probe(plan_in_time({LinkStage::kIdle, RunEnd::kClient, {1}, 0, kSecond}));
     const Plan filling = plan_for(ends_, {LinkStage::kCapacity, RunEnd::kClient, {1}, 0, kSecond});
-    return transport.probe(filling.link_spec(machine_.files));
+    return filling.workload.transport->probe(filling.link_spec(machine_.files));
   }
 
  private:
-  // Heavy loss can defeat the probes. The runs that follow then name it, and they also find a server that has gone.
-  void probe_mtu(const Plan& echoes, Nanos cut_off) try {
-    cut_off_ = cut_off;
+  // No wait may outlast the cut-off by much.
+  Plan plan_in_time(const RunRequest& request) const {
+    constexpr Nanos kGrace = 700 * kMillisecond;
+    Plan plan = plan_for(ends_, request);
+    plan.workload.timeout = std::min(plan.workload.timeout, std::max<Nanos>(cut_off_ - elapsed(), 0) + kGrace);
+    return plan;
+  }
+
+  // Whether a failure says nothing new: the time was up, or the link is known to lose packets.
+  bool is_excused(ErrorCode code) const {
+    return code == ErrorCode::kTimeout && (elapsed() > cut_off_ || shows_loss(result_));
+  }
+
+  // Loss can defeat the probes. The runs that follow then name it, and they also find a server that has gone.
+  void probe(const Plan& echoes) {
     doing_ = "probing the path's MTU";
-    probe_path(machine_, echoes, echoes.workload.timeout, result_.path, *this);
-  } catch (const Error& error) {
-    if (error.kind() == ErrorKind::kInterrupted) throw;
-    result_.path.probe_failure = error.what();
+    bool server_knows_probes = false;
+    try {
+      result_.path.ports = ProbeConnection(echoes, echoes.workload.timeout).ports(result_.path, machine_.files);
+      server_knows_probes = true;
+      probe_path(machine_, echoes, echoes.workload.timeout, result_.path, *this);
+    } catch (const Error& error) {
+      if (error.kind() == ErrorKind::kInterrupted || (!server_knows_probes && !is_excused(error.code()))) throw;
+      result_.path.probe_failure = error.what();
+    }
   }
 
   void progress(std::string_view /*what*/, std::optional<double> /*done*/) override {

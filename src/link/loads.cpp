@@ -16,10 +16,9 @@ constexpr double kMostDepth = 256;
 // A window of one round trip would just fill the link, and could never show that it is faster than was thought.
 constexpr double kRoundTripsInFlight = 4;
 
-// Above this much in flight, the search for a load that fits a queue takes long strides. Below it, every byte that fits
-// is needed to keep a link busy while a worker wakes.
-constexpr double kShallowQueue = 96 * kKiB;
-constexpr double kLongStride = 10;
+// What keeps a link busy while a worker wakes, with room for a rate that the overfilling has held down.
+constexpr Nanos kWakingTime = 250 * kMicrosecond;
+constexpr double kUsualShallowQueue = 24 * kKiB;
 constexpr double kMessagesInShallowQueue = 7;
 
 constexpr double kGentleShare = 0.6;
@@ -54,9 +53,9 @@ Load filling_load(const LinkTraits& link, double bytes_per_s, unsigned threads, 
           threads};
 }
 
-std::optional<Load> shallower_load(const LinkTraits& link, const Load& overfilling) {
-  const auto before = static_cast<double>(overfilling.bytes_in_flight());
-  const double in_flight = before > kShallowQueue ? std::max(before / kLongStride, kShallowQueue / 2) : before / 2;
+std::optional<Load> shallower_load(const LinkTraits& link, double bytes_per_s, const Load& overfilling) {
+  const double enough = std::max(bytes_per_s * to_seconds(kWakingTime + link.round_trip), kUsualShallowQueue);
+  const double in_flight = std::min(enough, static_cast<double>(overfilling.bytes_in_flight()) / 2);
   // A message leaves as one burst, so it too must be small beside the queue.
   const uint64_t size = message_size(link, in_flight / kMessagesInShallowQueue);
   const Load load{size,

@@ -30,7 +30,7 @@ Load first_load(const LinkTraits& link);
 Load filling_load(const LinkTraits& link, double bytes_per_s, unsigned threads, Nanos queue_time);
 
 // Less in flight than a load that overfilled a queue. None if there is no smaller one.
-std::optional<Load> shallower_load(const LinkTraits& link, const Load& overfilling);
+std::optional<Load> shallower_load(const LinkTraits& link, double bytes_per_s, const Load& overfilling);
 
 // Single packets, evenly paced at 60% of the capacity at most, and so few at once that they overfill no queue. Small
 // ones let a slow link carry enough to show a rare loss.

@@ -11,6 +11,8 @@ constexpr BothEnds<Nanos> kDirectionEnds = {7 * kSecond, 13 * kSecond};
 constexpr Nanos kLongestSurvey = 8 * kSecond;
 constexpr Nanos kCurveEnds = 17'500 * kMillisecond;
 constexpr Nanos kCutOff = 18'500 * kMillisecond;
+// Loss has decided the outcome, and can make a run take seconds to set up and to end.
+constexpr Nanos kCutOffAfterLoss = 14 * kSecond;
 // A run takes tens of round trips to set up, so over a longer one all the times grow in proportion.
 constexpr Nanos kLongestUsualRoundTrip = 10 * kMillisecond;
 
@@ -33,6 +35,7 @@ constexpr unsigned kMostResizings = 4;
 
 // A loss of 0.1% drops fewer than the three that count from this many packets once in 360 times.
 constexpr double kEnoughPackets = 10'000;
+constexpr double kHeavyLoss = 0.02;
 constexpr unsigned kMostLossRuns = 4;
 
 // What an automatic sweep takes, in lengths of its step, with room for its queues to drain.
@@ -49,7 +52,8 @@ class Stages {
     if (idle == nullptr) return;
     link_.round_trip = static_cast<Nanos>(idle->response().min.value_or(0));
     stretch_ = std::max(1.0, to_seconds(link_.round_trip) / to_seconds(kLongestUsualRoundTrip));
-    link_.largest_message = rig_.survey(rig_.elapsed() + stretched(kLongestSurvey));
+    if (idle->loss.value_or(PacketLoss()).share >= kHeavyLoss) measure_heavy_loss();
+    link_.largest_message = rig_.survey(std::min(rig_.elapsed() + stretched(kLongestSurvey), cut_off()));
     link_.packet_payload = result_.path.packet_payload_bytes();
     link_.is_stream = result_.path.uses_tcp;
     for (const RunEnd from : {RunEnd::kClient, RunEnd::kServer}) {
@@ -61,13 +65,15 @@ class Stages {
  private:
   Nanos stretched(Nanos time) const { return static_cast<Nanos>(stretch_ * static_cast<double>(time)); }
 
+  Nanos cut_off() const { return stretched(shows_loss(result_) ? kCutOffAfterLoss : kCutOff); }
+
   // Null if the time ran out. The step lives until the next run.
   const StepResult* run(RunRequest request) {
     const Nanos started = rig_.elapsed();
-    if (started >= stretched(kCutOff)) return nullptr;
+    if (started + last_run_took_ >= cut_off()) return nullptr;
     request.warmup = stretched(request.warmup);
     request.duration = stretched(request.duration);
-    rig_.run(request, stretched(kCutOff));
+    rig_.run(request, cut_off());
     loads_.push_back(request.load);
     last_run_took_ = rig_.elapsed() - started;
     return result_.runs.back().step();
@@ -82,12 +88,13 @@ class Stages {
     const Load first = first_load(link_);
     const StepResult* const step = run({LinkStage::kSizing, from, first, kBriefWarmup, kSizingTime});
     if (step == nullptr) return;
-    // By Little's law at the median, which a wait for a resend does not move.
+    // By Little's law at the median, which a wait for a resend does not move. A token bucket's burst does.
+    constexpr double kMostAboveMean = 4;
     const double usual = 1e9 * static_cast<double>(first.bytes_in_flight()) / step->response().p50.value_or(HUGE_VAL);
-    find_capacity(from, std::max(step->bytes_per_s, usual));
+    find_capacity(from, std::clamp(usual, step->bytes_per_s, kMostAboveMean * step->bytes_per_s));
     if (ranked_capacity_runs(result_, from).empty()) return;
-    if (result_.path.crosses_network) measure_loss(from);
-    if (loses_packets(from)) return;
+    if (result_.path.crosses_network && !shows_loss(result_, from)) measure_loss(from);
+    if (shows_loss(result_, from)) return;
     try_shallower_queues(from);
     repeat_until_settled(from);
   }
@@ -125,8 +132,11 @@ class Stages {
     }
   }
 
-  bool loses_packets(RunEnd from) const {
-    return loss_evidence(result_, from).loss.value_or(PacketLoss()).is_notable();
+  // Heavy loss can stall every later run, so it is proved first, at a rate that any link carries.
+  void measure_heavy_loss() {
+    constexpr double kSlowestLinkBytesPerS = 250e3;
+    const Load trickle = gentle_load(link_, kSlowestLinkBytesPerS, PacketSize::kSmall);
+    for (const RunEnd from : {RunEnd::kClient, RunEnd::kServer}) run({LinkStage::kLoss, from, trickle, 0, kLossTime});
   }
 
   void measure_loss(RunEnd from) {
@@ -147,11 +157,13 @@ class Stages {
 
   // A sender that overfills a shallow queue spends its time recovering. With less in flight it may fit.
   void try_shallower_queues(RunEnd from) {
-    for (size_t last = best_run(from); !is_at_line_rate(from) && has_time_for(1, from); last = loads_.size() - 1) {
+    for (size_t last = best_run(from); !is_at_line_rate(from); last = loads_.size() - 1) {
       const StepResult* const step = result_.runs[last].step();
-      const std::optional<Load> load = shallower_load(link_, loads_[last]);
+      const std::optional<Load> load = shallower_load(link_, rate_of(best_run(from)), loads_[last]);
       if (step == nullptr || !step->lost_packets() || !load) return;
-      fill(from, *load);
+      // A rate that the overfilling crippled must not be the answer, even if that costs the curve its time.
+      if (!has_time_for(1, from) && !was_crippled(*result_.runs[best_run(from)].step())) return;
+      if (fill(from, *load) == 0) return;
     }
   }
 
@@ -159,23 +171,23 @@ class Stages {
   void repeat_until_settled(RunEnd from) {
     for (unsigned repeats = 0; repeats < kMostRepeats && !is_at_line_rate(from) && has_time_for(1, from); ++repeats) {
       const std::vector<size_t> ranked = ranked_capacity_runs(result_, from);
-      const bool agree = ranked.size() > 1 && rate_of(ranked[1]) >= kAgreement * rate_of(ranked[0]);
-      // A load that fits a shallow queue suffers most from such pauses, and has the most to gain.
-      const auto fitted =
-          std::ranges::find_if(ranked, [&](size_t run) { return !result_.runs[run].step()->lost_packets(); });
-      const size_t chosen = fitted == ranked.end() || repeats % 2 == 1 ? ranked.front() : *fitted;
-      if (agree && is_steady(*result_.runs[ranked.front()].step()) &&
-          (fitted == ranked.end() || rate_of(*fitted) >= kAgreement * rate_of(ranked[0])))
+      const auto is_near_best = [&](size_t run) { return rate_of(run) >= kAgreement * rate_of(ranked.front()); };
+      // A load that fits a shallow queue suffers most from such pauses, and so has the most to gain.
+      const auto lost_none = [&](size_t run) { return !result_.runs[run].step()->lost_packets(); };
+      const auto fitted = std::ranges::find_if(ranked, lost_none);
+      const size_t hopeful = fitted == ranked.end() ? ranked.front() : *fitted;
+      if (ranked.size() > 1 && is_near_best(ranked[1]) && is_near_best(hopeful) &&
+          is_steady(*result_.runs[ranked.front()].step()))
         return;
       // What the CPUs carry varies for good.
       if (repeats > 1 && find_bottleneck(result_, from, std::nullopt).cause != Bottleneck::kLink) return;
-      fill(from, Load(loads_[chosen]));
+      fill(from, Load(loads_[repeats % 2 == 0 ? hopeful : ranked.front()]));
     }
   }
 
   void measure_curve() {
     const std::vector<size_t> ranked = ranked_capacity_runs(result_, RunEnd::kClient);
-    if (ranked.empty() || loses_packets(RunEnd::kClient) || loses_packets(RunEnd::kServer)) return;
+    if (ranked.empty() || shows_loss(result_)) return;
     const auto left = static_cast<Nanos>(static_cast<double>(stretched(kCurveEnds) - rig_.elapsed()) / stretch_);
     const Nanos step = std::min(left / kStepsOfSweep, kLongestCurveStep);
     if (step < kShortestCurveStep) return;

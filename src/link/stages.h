@@ -19,7 +19,8 @@ class LinkRig {
  public:
   virtual ~LinkRig() = default;
 
-  // Adds a run to the result. It is cut short once elapsed() is over `cut_off`. Throws if it fails.
+  // Adds a run to the result. It is cut short once elapsed() is over `cut_off`. Throws if it fails,
+  // unless it timed out on a link that is known to lose packets.
   virtual void run(const RunRequest& request, Nanos cut_off) = 0;
   // Fills in the result's path, after the first run. Returns the largest message that the transport carries.
   virtual uint64_t survey(Nanos cut_off) = 0;

@@ -174,10 +174,21 @@ TEST(Link, LossBelowCapacityFailsEvenOnASlowLink) {
   }
 }
 
-TEST(Link, AShallowQueueIsSound) {
+TEST(Link, HeavyLossIsProvedBeforeItUsesUpTheTime) {
   ModelLink model;
-  model.lanes.client.queue_bytes = model.lanes.server.queue_bytes = 100e3;
-  EXPECT_EQ(model.judge().outcome, Outcome::kPass);
+  model.lanes.client.loss = model.lanes.server.loss = 0.2;
+  model.set_up = 4 * kSecond;
+  const LinkResult result = model.judge();
+  EXPECT_THAT(codes_in(result), ElementsAre("loss"));
+  EXPECT_LT(model.elapsed(), 19 * kSecond);
+}
+
+TEST(Link, AShallowQueueIsSound) {
+  for (const double queue_bytes : {12e3, 30e3, 1e6}) {
+    ModelLink model;
+    model.lanes.client.queue_bytes = model.lanes.server.queue_bytes = queue_bytes;
+    EXPECT_EQ(model.judge().outcome, Outcome::kPass) << queue_bytes;
+  }
 }
 
 TEST(Link, OurOwnCpusAreNotTheLinksFault) {

@@ -103,7 +103,7 @@ void Session::work() {
 void Session::serve_run() {
   channel_.send(welcome_);
   const std::optional<control::Configure> asked = answer_probes(channel_, server_.machine.files);
-  if (!asked) return;
+  if (!asked) return server_.hooks.log(fmt::format("{}: probed the path", address_));
   const control::Configure& request = *asked;
   const Workload workload = workload_from(request.workload);
   LinkSpec spec = server_link_spec(workload, request.device, server_.machine.files);

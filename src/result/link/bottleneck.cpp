@@ -10,8 +10,6 @@ namespace {
 // Runs whose rates lie this close met the same limit, and those that lie the second close repeat each other.
 constexpr double kSameLimit = 0.95;
 constexpr double kRepeated = 0.98;
-// TCP keeps a queue full through less loss than this.
-constexpr double kCripplingLoss = 0.1;
 
 // A worker that waits for the link sleeps about once for each message. Over loopback TCP, the end that sets the pace
 // sleeps once in 15 messages or less, on an idle host and on a busy one. CPU time alone cannot tell them apart: being
@@ -91,9 +89,7 @@ HostLimit limit_of_run(const BenchResult& run, std::optional<double> needed_byte
 HostLimit find_bottleneck(const LinkResult& result, RunEnd from, std::optional<double> needed_bytes_per_s) {
   std::vector<size_t> ranked = ranked_capacity_runs(result, from);
   const auto rate_of = [&](size_t index) { return sustained_bytes_per_s(*result.runs[index].step()); };
-  const auto overfilled = [&](size_t index) {
-    return result.runs[index].step()->loss.value_or(PacketLoss()).share > kCripplingLoss;
-  };
+  const auto overfilled = [&](size_t index) { return was_crippled(*result.runs[index].step()); };
   const double best = rate_of(ranked.front());
   const bool is_repeated = ranked.size() > 1 && rate_of(ranked[1]) >= kRepeated * best;
   // A sender that overfills a shallow queue may fall far short of the link, so a run that fitted it says more.

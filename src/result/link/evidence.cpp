@@ -73,4 +73,8 @@ LossEvidence loss_evidence(const LinkResult& result, RunEnd from) {
   return evidence;
 }
 
+bool shows_loss(const LinkResult& result, RunEnd from) {
+  return loss_evidence(result, from).loss.value_or(PacketLoss()).is_notable();
+}
+
 }  // namespace rackgauge

@@ -13,6 +13,8 @@ inline constexpr double kLeastLineRateShare = 0.9;
 double sustained_bytes_per_s(const StepResult& step);
 // Whether it carried about as much in each of its intervals.
 bool is_steady(const StepResult& step);
+// Whether it lost more than TCP can keep a queue full through.
+inline bool was_crippled(const StepResult& step) { return step.loss && step.loss->share > 0.1; }
 
 // The direction's finished runs of that stage, as indexes into `runs`.
 std::vector<size_t> runs_of(const LinkResult& result, LinkStage stage, RunEnd from);
@@ -25,5 +27,11 @@ struct LossEvidence {
   std::string reason;  // Why there is no figure.
 };
 LossEvidence loss_evidence(const LinkResult& result, RunEnd from);
+
+// Whether that is enough to fail the direction; or either direction.
+bool shows_loss(const LinkResult& result, RunEnd from);
+inline bool shows_loss(const LinkResult& result) {
+  return shows_loss(result, RunEnd::kClient) || shows_loss(result, RunEnd::kServer);
+}
 
 }  // namespace rackgauge

@@ -100,14 +100,12 @@ class LinkJudge {
     const LinkRun* const run = link_.run_of(LinkStage::kCurve);
     link_.knee = run != nullptr ? run->result.knee : std::nullopt;
     if (link_.knee) return;
-    const bool is_lossy = std::ranges::any_of(link_.directions, loses_packets);
+    const bool is_lossy = shows_loss(link_);
     link_.reasons.knee = run != nullptr && run->result.status == Status::kOk ? run->result.knee_reason
                          : link_.path.is_black_hole(RunEnd::kClient)         ? kBlackHoleReason
                          : is_lossy ? "a link that loses packets has no steady curve"
                                     : why_not_run();
   }
-
-  static bool loses_packets(const LinkDirection& direction) { return direction.loss && direction.loss->is_notable(); }
 
   std::vector<std::string> hosts() const {
     BenchResult ends{.peer = link_.peer};
@@ -149,7 +147,7 @@ class LinkJudge {
     std::vector<std::string> clauses;
     std::optional<RunEnd> own_queue;
     for (const LinkDirection& direction : link_.directions) {
-      if (!loses_packets(direction)) continue;
+      if (!shows_loss(link_, direction.from)) continue;
       const PacketLoss& loss = *direction.loss;
       if (loss.in_own_qdisc > loss.lost / 2) own_queue = direction.from;
       clauses.push_back(fmt::format("{} of the packets {} ({:.0f} of {:.0f})", format_percent(loss.share),
