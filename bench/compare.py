@@ -20,6 +20,7 @@ from tools import PROGRAMS, Tools, bench
 
 BRIEFLY = "--warmup 20ms --duration 80ms"
 FOR_A_SECOND = "--duration 1"
+OVERLOAD = "--qps 10G"
 PACING_RATES = (1_000, 10_000, 100_000, 1_000_000)
 PACING_TOLERANCE = 0.001
 MOST_URMA_NS = 25
@@ -46,6 +47,10 @@ def cases(tools: Tools) -> list[Case]:
     def sends(flags: str, key: str, unit: float) -> Callable[[], float]:
         return lambda: float(tools.rackgauge(f"--op send --depth 128 {flags}")[key]) / unit
 
+    def on_null(flags: str) -> Callable[[], float]:
+        loop_alone = f"--transport null --depth 128 --cpus {tools.client_cpu} --warmup 20ms --duration 300ms"
+        return lambda: float(bench(f"{loop_alone} {flags}")["ops_per_s"]) / 1e6
+
     def ucx_rate() -> float:
         return tools.ucx("-t am_bw -x posix -d memory -s 64 -n 1000000")["overall_mr"] / 1e6
 
@@ -57,7 +62,7 @@ def cases(tools: Tools) -> list[Case]:
     return [
         Case("shm-echo-8", "UCX am_lat", "ns", 0.85, echo_8, lambda: tools.ucx_round_trip(8), 4),
         Case("shm-echo-64", "UCX am_lat", "ns", 0.85, echo_64, lambda: tools.ucx_round_trip(64), 4),
-        Case("shm-echo-floor", "bare ping-pong", "ns", 1.3, echo_8, tools.bare_round_trip, 4),
+        Case("shm-echo-floor", "bare ping-pong", "ns", 1.1, echo_8, tools.bare_round_trip, 4),
         Case("shm-send-64", "UCX am_bw", "M/s", 3, sends(f"--size 64 {BRIEFLY}", "ops_per_s", 1e6), ucx_rate, 4),
         Case(
             "shm-send-64K",
@@ -68,6 +73,8 @@ def cases(tools: Tools) -> list[Case]:
             ucx_bandwidth,
             4,
         ),
+        Case("null-paced", "unpaced", "M/s", 0.18, on_null(OVERLOAD), on_null("")),
+        Case("null-poisson", "unpaced", "M/s", 0.08, on_null(f"{OVERLOAD} --arrival poisson"), on_null("")),
         Case("explain-echo", "--no-explain", "ns", 1.05, echo_64, median(f"--no-explain {BRIEFLY}"), 8),
         Case(
             "explain-send",

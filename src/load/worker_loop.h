@@ -52,6 +52,7 @@ class WorkerLoop {
     start_ = start;
     close_at_ = start + load_.duration;
     recorder_.begin(start);
+    link_.expect_back_to_back_posts(!kPaced);
     idle_until(start);
     do {
       const bool was_waiting = awaits_link();

@@ -124,6 +124,10 @@ class Initiator : public Endpoint {
   // may overtake one that is slow. A failure is reported by the next reap().
   virtual uint32_t post(uint64_t first, uint32_t count) = 0;
 
+  // Said before each window: whether the engine will answer each completion with a post at once, as an unpaced load
+  // does. It is only a hint, for work that pays if a post follows and costs if none does.
+  virtual void expect_back_to_back_posts(bool /*expected*/) {}
+
   // The engine has no more to post for now. Makes sure that everything posted so far will be reaped.
   virtual void flush() {}
 

@@ -1,4 +1,5 @@
 // The loop works out due times and records operations in bulk. The result must equal doing both one at a time.
+#include <gtest/gtest.h>
 #include <rapidcheck/gtest.h>
 
 #include <map>

@@ -1,5 +1,6 @@
 #include "load/exponential_draws.h"
 
+#include <gtest/gtest.h>
 #include <rapidcheck/gtest.h>
 
 #include <bit>

@@ -168,6 +168,27 @@ TEST_F(WorkerLoopTest, SleepsThroughNearlyAllOfALowRate) {
   EXPECT_LT(recorder.lag().take().max(), 100);
 }
 
+// An unpaced initiator writes to its request slot between two requests, which must not look like a third.
+TEST_F(WorkerLoopTest, SharedMemoryAnswersEachBackToBackRequestOnce) {
+  for (const uint64_t size : {8, 64, 72}) {
+    LinkPair shm("shm", {.max_size = size, .verify = true});
+    shm.begin_step({.size = size});
+    shm.initiator->expect_back_to_back_posts(true);
+    link.on_post = [&](uint64_t first, uint32_t count) {
+      EXPECT_EQ(shm.responder->serve(), Progress::kIdle);
+      return shm.initiator->post(first, count);
+    };
+    link.on_reap = [&](std::span<Completion> batch) {
+      shm.responder->serve();
+      return shm.initiator->reap(batch);
+    };
+    Recorder own(nullptr);
+    const LoopContext<FakeTime> context{time, link, own, signals};
+    EXPECT_EQ(run_window(context, {.ops = 100}, 0, 1, 0, [&] { return time.current; }).ops, 100);
+    EXPECT_EQ(shm.responder->served(), 100);
+  }
+}
+
 TEST_F(WorkerLoopTest, SharedMemoryAllocatesNothingForAnOperation) {
   for (const uint32_t depth : {1, 128}) {
     LinkPair shm("shm", {.max_size = 64, .depth = depth});

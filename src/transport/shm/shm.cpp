@@ -14,6 +14,7 @@ namespace rackgauge::shm {
 namespace {
 
 constexpr uint64_t kMaxSlotMessage = 2048;
+constexpr uint64_t kCacheLine = 64;
 constexpr uint64_t kWord = sizeof(uint64_t);
 
 // A message is padded to whole words. Its body is everything before the last one.
@@ -32,6 +33,9 @@ class Slot {
     if (!body_.empty()) std::memcpy(body_.data(), body, body_.size());
     number_word().store(number, std::memory_order_release);
   }
+
+  // Stores the number that is there already. The reader sees no change, but the line starts to move to this core.
+  void claim(uint64_t number) const { number_word().store(number, std::memory_order_release); }
 
   void get(std::byte* body) const {
     if (!body_.empty()) std::memcpy(body, body_.data(), body_.size());
@@ -71,6 +75,7 @@ class SlotEnd : public Interface {
     doorbells_.ring();
   }
 
+  const Slot& out() const { return out_; }
   uint64_t taken() const { return taken_; }
   const std::byte* received() const { return received_.data(); }
   bool verify() const { return verify_; }
@@ -104,17 +109,36 @@ class SlotInitiator final : public SlotEnd<Initiator> {
   uint32_t post(uint64_t first, uint32_t /*count*/) override {
     if (verify()) fill_content(Content::kPattern, first * body_.size(), body_);
     give(body_.data(), first + 1);
+    quick_polls_ = kQuickPolls;
     return 1;
   }
 
   Reaped reap(std::span<Completion> batch) override {
-    const Progress progress = take();
+    Progress progress = take();
+    for (int left = std::exchange(quick_polls_, 0); left > 0 && progress == Progress::kIdle; --left) {
+      cpu_relax();
+      progress = take();
+    }
     if (progress != Progress::kMoved) return {0, progress};
+    if (claims_early_) out().claim(taken());
     batch[0] = {.first = taken() - 1, .count = 1};
     return {1, progress};
   }
 
+  // A store has to take its line from the responder's cache, which lasts longer than the engine needs to time one
+  // operation and post the next. Claiming the line on each reply overlaps the two. If the post comes later, or has
+  // other lines to write first, the responder's polling takes the line back and the claim only adds to the latency.
+  void expect_back_to_back_posts(bool expected) override {
+    claims_early_ = expected && body_.size() + kWord <= kCacheLine;
+  }
+
  private:
+  // A reply from a nearby core comes within this many polls, and a tight loop sees it sooner than the engine's. Only
+  // the first reap after a post makes them, so a silent peer does not make the engine's turns longer.
+  static constexpr int kQuickPolls = 8;
+
+  int quick_polls_ = 0;
+  bool claims_early_ = false;
   alignas(kNoFalseSharing) std::array<std::byte, kMaxSlotMessage> storage_{};
   std::span<std::byte> body_;
 };
