@@ -74,7 +74,8 @@ def check_busy_hosts() -> bool:
         for _ in range(BUSY_LOOPS):
             stack.callback(stack.enter_context(subprocess.Popen(["sh", "-c", "while :; do :; done"])).kill)
         for mbit, flags in SHAPED_LINKS:
-            cable.shape(mbit)
+            # A bucket that is smaller than a segment of 64 KiB makes the kernel cut each up, at a cost in CPU.
+            cable.shape(mbit, f"burst {32 if mbit <= 200 else 256}kb limit 8mb")
             cable.start_bench(f"--op send --sweep auto {flags}", saved).wait(TIMEOUT_S)
             knee = json.loads(saved.read_text())["knee"]
             share = knee["bytes_per_s"] / tcp_bytes_per_s(mbit) if knee else 0

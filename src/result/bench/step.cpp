@@ -15,6 +15,7 @@ constexpr Nanos kOutage = 2 * kSecond;
 // Where the CPUs are the limit, the two ends take turns at worst, and each then works for about half of the time.
 constexpr double kMostWorkWithTimeToSpare = 0.45;
 constexpr double kClearShortfall = 0.1;
+constexpr double kQueueThatCoversStalls = 4;
 // A second cause of the tail is named if it has this share.
 constexpr double kWorthAMention = 0.25;
 
@@ -142,9 +143,12 @@ bool StepResult::was_limited_by_link() const {
   if (!health || (is_paced() && shortfall < kClearShortfall) || has(Flag::kThrottled)) return false;
   if (to_seconds(stall_times().total) > kDisturbingStalls * to_seconds(window)) return false;
   const auto& [client, server] = *health;
-  if (!has(Flag::kBusyHost)) return std::max(client.working, server.working).value_or(1) <= kMostWorkWithTimeToSpare;
+  const bool had_time = std::max(client.working, server.working).value_or(1) <= kMostWorkWithTimeToSpare;
+  if (!has(Flag::kBusyHost)) return had_time;
   // Stalls that left the link idle would put the unstalled rate up by their share at least. The line is drawn halfway.
-  return unstalled_ops_per_s && *unstalled_ops_per_s <= ops_per_s * (1 + std::max(client.starved, server.starved) / 2);
+  if (unstalled_ops_per_s)
+    return *unstalled_ops_per_s <= ops_per_s * (1 + std::max(client.starved, server.starved) / 2);
+  return had_time && service().p50 >= kQueueThatCoversStalls * static_cast<double>(host_delay.value_or(kNever));
 }
 
 double StepResult::peak_ops_per_s() const {
