@@ -76,7 +76,7 @@ bool wait_for_any(std::span<pollfd> descriptors, Deadline deadline) {
   while (true) {
     const timespec timeout = to_timespec(deadline.remaining());
     const int ready = ppoll(all.data(), all.size(), &timeout, nullptr);
-    if (caught_signal() != 0) throw Error("interrupted", {}, ErrorKind::kInterrupted);
+    stop_if_interrupted();
     if (ready >= 0) {
       std::copy_n(all.begin(), descriptors.size(), descriptors.begin());
       return ready > 0;

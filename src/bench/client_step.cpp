@@ -198,7 +198,8 @@ MeasuredStep Client::with_observation(OpenStep& step) const {
   Observation seen{.counters = {std::move(ours.counters)},
                    .cpus = {placement_.client, placement_.server},
                    .one_kernel = step.servers_view && shares_kernel_with_peer(),
-                   .sleeps = plan_.workload.wait == WaitMode::kSleep};
+                   .routine = {.wake_ups = plan_.workload.wait == WaitMode::kSleep,
+                               .network_stack = plan_.workload.transport->capabilities.uses_tcp}};
   if (step.servers_view) {
     seen.counters.server = std::move(step.servers_view->counters);
     std::vector<Gaps>& answering = seen.answering.emplace(std::move(step.servers_view->gaps));

@@ -82,7 +82,7 @@ MeasuredStep::MeasuredStep(StepResult step, std::vector<WorkerMeasurement> worke
     unstalled_ = find_unstalled_rate(workers_, answering);
     quiet_ = find_quiet_time(workers_, answering,
                              {.is_paced = step_.is_paced(),
-                              .sleeps = observation_->sleeps,
+                              .routine = observation_->routine,
                               .clock_error = step_.server_clock.value_or(ClockOffset()).error_ns,
                               .turns = turn.value_or(Turn()).count});
   }
@@ -172,7 +172,7 @@ EndHealth MeasuredStep::assess(RunEnd end, const StepResult& step) const {
     const double got = total_of(seen.counters[end], "cpu_ns").value_or(0) +
                        (seen.one_kernel ? total_of(seen.counters[other], "cpu_ns").value_or(0) : 0);
     workers.share_of_others =
-        seen.sleeps ? 0 : 1 - got / static_cast<double>(distinct.size()) / static_cast<double>(step.window);
+        seen.routine.wake_ups ? 0 : 1 - got / static_cast<double>(distinct.size()) / static_cast<double>(step.window);
   }
   EndHealth health = assess_end(seen.counters[end], workers, step.window);
   const Gaps none;

@@ -15,7 +15,7 @@ struct Observation {
   std::optional<std::vector<Gaps>> answering;
   BothEnds<CpuList> cpus;  // Of each end's workers.
   bool one_kernel = false;
-  bool sleeps = false;
+  RoutineGaps routine;
 };
 
 // One of the windows in which an automatic sweep measures a step.

@@ -122,6 +122,25 @@ TEST(Quiet, KeepsTheBacklogOfAnOverload) {
   EXPECT_GT(quiet_of(link).response_ns.p50, 50 * kMillisecond);
 }
 
+TEST(Quiet, KeepsTheQueueThatTheNetworkStacksInterruptsComeWith) {
+  // An operation each millisecond. Every other one waits for a shaper's timer, which interrupts the worker.
+  WorkerMeasurement worker;
+  Histogram times;
+  for (Nanos due = 0; due < kSecond; due += kMillisecond) {
+    const bool is_queued = due / kMillisecond % 2 == 1;
+    const Nanos done = due + (is_queued ? 60 : 15) * kMicrosecond;
+    worker.trace.push_back({due, done});
+    times.record(done - due);
+    if (is_queued) worker.gaps.spans.push_back({done - 30 * kMicrosecond, done});
+  }
+  worker.latencies.service = worker.latencies.response = times.take();
+  const auto share = [&](bool over_tcp) {
+    return find_quiet_time({&worker, 1}, {}, {.is_paced = true, .routine = {.network_stack = over_tcp}}).share;
+  };
+  EXPECT_EQ(share(true), 1);
+  EXPECT_EQ(share(false), 0.5);
+}
+
 TEST(Quiet, AnUnpacedStepLosesTheTimeOfTheStall) {
   Simulation link = observed_even_load();
   link.load = {.duration = kSecond};

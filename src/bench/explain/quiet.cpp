@@ -14,8 +14,9 @@ constexpr double kMostDelayPerStall = 3;
 // the load is taken to be 75% at most, and then 95%.
 constexpr double kDrainUnlessSeen = 0.25;
 constexpr double kSlowestDrain = 0.05;
-// Every wake-up of a sleeping worker is a short gap, and part of what the user chose to measure.
-constexpr Nanos kLongestWakeUp = 100 * kMicrosecond;
+constexpr Nanos kLongestRoutineGap = 100 * kMicrosecond;
+// A kernel that accounts for interrupts' time makes a gap of this length look like a wait for the CPU.
+constexpr Nanos kUsualInterrupt = 25 * kMicrosecond;
 constexpr double kLeastQuietShare = 0.05;
 constexpr uint64_t kFewestQuietOps = 5;
 // All five medians lie on one side of the true one with a chance of 1 in 16.
@@ -76,6 +77,13 @@ class BacklogTracker {
   Nanos last_gap_end_ = -kNever;
 };
 
+// A shaper's timer interrupts a worker only while the link has a queue. Taken for stalls, those interrupts would remove
+// the queued operations.
+bool is_routine(const Span& gap, const RoutineGaps& routine) {
+  if (gap.length() >= kLongestRoutineGap) return false;
+  return routine.wake_ups || (routine.network_stack && (!gap.off_cpu || gap.length() < kUsualInterrupt));
+}
+
 std::vector<JudgedOp> judge_ops(const WorkerMeasurement& worker, const Gaps& answering, const QuietOptions& options) {
   std::vector<JudgedOp> ops;
   ops.reserve(worker.trace.size() + worker.sample.ops.size());
@@ -89,7 +97,7 @@ std::vector<JudgedOp> judge_ops(const WorkerMeasurement& worker, const Gaps& ans
   const Distribution& service = worker.latencies.service;
   const Nanos usual = service.empty() ? 0 : static_cast<Nanos>(service.percentile(10));
   std::vector<BlamedSpan> gaps = find_host_stalls(0, worker, answering, usual).gaps;
-  if (options.sleeps) std::erase_if(gaps, [](const BlamedSpan& gap) { return gap.span.length() < kLongestWakeUp; });
+  std::erase_if(gaps, [&](const BlamedSpan& gap) { return is_routine(gap.span, options.routine); });
   const StallTimeline timeline(std::move(gaps));
   BacklogTracker tracker(timeline, usual, options);
   for (JudgedOp& op : ops) op.is_quiet = tracker.is_quiet(op);

@@ -19,9 +19,15 @@
 
 namespace rackgauge {
 
+// Which short gaps are part of what is being measured, and so no stalls.
+struct RoutineGaps {
+  bool wake_ups = false;       // The workers sleep.
+  bool network_stack = false;  // The kernel moves the packets, in interrupts on the workers' CPUs.
+};
+
 struct QuietOptions {
   bool is_paced = false;  // Else no backlog can form.
-  bool sleeps = false;
+  RoutineGaps routine;
   Nanos clock_error = 0;  // Of the other end's gaps.
   uint64_t turns = 1;     // Of the step that the window belongs to.
 };

@@ -156,7 +156,7 @@ void Leader::await(const Take& take) {
   const auto most_unanswered = static_cast<unsigned>(plan_.rank_timeout() / kPingPeriod);
   while (!awaited_.empty()) {
     self_.progress(kPollPeriod);
-    if (caught_signal() != 0) throw Error("interrupted", {}, ErrorKind::kInterrupted);
+    stop_if_interrupted();
     receive_all(take);
     if (!next_ping_.expired()) continue;
     for (size_t rank = 0; rank < communicator_.size(); ++rank) {
