@@ -11,6 +11,7 @@ namespace rackgauge {
 struct OpTimes {
   // The index after the last operation that was posted together with the one at `index`. Posting times never decrease.
   uint64_t end_of_run(uint64_t index) const {
+    if (index + 1 == end) return end;
     const Nanos stamp = posted_at[index & mask];
     if (posted_at[(end - 1) & mask] == stamp) return end;
     while (posted_at[++index & mask] == stamp) {

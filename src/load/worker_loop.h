@@ -107,6 +107,10 @@ class WorkerLoop {
   void stamp_posted(uint32_t count) {
     const Nanos stamp = last_stamp_ = std::max(last_stamp_, now_);
     const uint64_t first = posted_ & mask_;
+    if (count == 1) {
+      posted_at_[first] = stamp;
+      return;
+    }
     const uint64_t before_wrap = std::min<uint64_t>(count, mask_ + 1 - first);
     std::fill_n(posted_at_.data() + first, before_wrap, stamp);
     std::fill_n(posted_at_.data(), count - before_wrap, stamp);

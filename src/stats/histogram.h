@@ -25,7 +25,13 @@ class alignas(kNoFalseSharing) Histogram {
   Histogram();
 
   void record(uint64_t value, uint64_t times = 1) {
-    counts_.as<uint64_t>()[buckets::index_of(value)] += times;
+    // Short times are their own index, and only with them is the cost of working one out noticed.
+    constexpr uint64_t kExactBelow = 2U << buckets::kHalfBits;
+    if (value < kExactBelow) [[likely]] {
+      counts_.as<uint64_t>()[value] += times;
+    } else {
+      counts_.as<uint64_t>()[buckets::index_of(value)] += times;
+    }
     moments_.add(value, times);
   }
 
