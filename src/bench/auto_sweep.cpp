@@ -68,15 +68,6 @@ class TurnScheduler {
   Nanos shortest_pause_ = kNever / 2;
 };
 
-// The rate per thread that no turn should exceed, if the link itself was the limit. A shaper's credit would let a short
-// turn carry more than the link can.
-std::optional<double> ceiling_of(const StepResult& peak, const StepResult& overload) {
-  constexpr double kMostCredit = 1.1;
-  const bool is_settled =
-      peak.was_limited_by_link() && !peak.lost_packets() && overload.ops_per_s < kMostCredit * peak.ops_per_s;
-  return is_settled ? std::optional(peak.ops_per_s / peak.threads) : std::nullopt;
-}
-
 // The next rate worth a step, if there is one.
 std::optional<double> rate_to_refine(const std::vector<StepResult>& steps) {
   const Bend bend = find_bend(steps);
@@ -88,7 +79,7 @@ std::optional<double> rate_to_refine(const std::vector<StepResult>& steps) {
   // The link has become faster since its peak was measured.
   if (!bend.first_bent) return flat * 1.5;
   const double bent = rate_at(*bend.first_bent);
-  const double ceiling = ceiling_of(steps[0], steps[1]).value_or(HUGE_VAL);
+  const double ceiling = sustained_capacity(steps).value_or(HUGE_VAL);
   if (std::min(bent, ceiling) <= flat * kKneeResolution) return std::nullopt;
   return ceiling < bent ? ceiling * kJustUnderCapacity : (flat + bent) / 2;
 }
@@ -123,7 +114,7 @@ class AutoSweep {
     scheduler_.run_turns(steps_.back(), turns - 1);
     const StepResult overload = steps_.back().summary();
     const bool is_short_of_peak = !overload.kept_up() && !overload.was_disturbed();
-    return ceiling_of(peak_, overload).value_or(std::max(rate_per_thread(overload), is_short_of_peak ? 0 : peak));
+    return sustained_capacity({&peak_, 1}).value_or(std::max(rate_per_thread(overload), is_short_of_peak ? 0 : peak));
   }
 
   bool add(StepRole role, double wanted, ptrdiff_t most_tries) {
@@ -155,7 +146,8 @@ uint64_t turns_per_step(const StepResult& peak, Nanos step_length) {
   if (step_length > kLongestStepInTurns || peak.ops == 0) return 1;
   const double between_ops = kSecond / rate_per_thread(peak);
   const double ops = peak.arrival.kind == Arrival::Kind::kPoisson ? kPoissonOpsPerTurn : kOpsPerTurn;
-  const Nanos at_least = peak.was_limited_by_link() || peak.has(Flag::kOversubscribed) ? kLongTurn : kShortestTurn;
+  const Nanos at_least =
+      peak.was_limited_by_link() || peak.lost_packets() || peak.has(Flag::kOversubscribed) ? kLongTurn : kShortestTurn;
   const double length = std::max({static_cast<double>(std::max(at_least, peak.threads * kTurnPerThread)),
                                   ops * std::max(between_ops, peak.service().min.value_or(0)),
                                   // How long a full queue takes to fill or drain.

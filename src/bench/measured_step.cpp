@@ -14,6 +14,7 @@ constexpr Nanos kTurnsPerLeadIn = 16;
 // quiet.
 constexpr double kMostShortfallOfFewTurns = 0.1;
 constexpr double kMostShortfallOfQuietTurns = 0.02;
+constexpr double kClearlyOverloaded = 0.05;
 
 void pool_counters(EndCounters& sums, size_t earlier_intervals, const EndCounters& later, double weight) {
   for (CounterFigure& sum : sums) {
@@ -92,6 +93,9 @@ MeasuredStep::MeasuredStep(StepResult step, std::vector<WorkerMeasurement> worke
   // Stalls that cost a share of a turn touch at least that share of it.
   if (short_turns_ > 0 && quiet_) unexcused_shortfall_ = std::max(step_.shortfall - (1 - quiet_->share), 0.0);
   if (step_.has(Flag::kGeneratorBound)) generator_bound_turns_ = 1;
+  if (turn && unexcused_shortfall_ > kClearlyOverloaded && generator_bound_turns_ == 0 &&
+      step_.stall_times().total == 0)
+    step_.least_overloaded_ops_per_s = step_.ops_per_s;
 }
 
 void MeasuredStep::note_warmup_stall(Nanos length) {
@@ -145,6 +149,8 @@ void MeasuredStep::add_turn(MeasuredStep turn) {
   step_.offered_rate += (next.offered_rate - step_.offered_rate) / static_cast<double>(step_.turns);
   step_.shortfall = std::lerp(step_.shortfall, next.shortfall, weight);
   step_.update_rates();
+  if (const std::optional<double> least = next.least_overloaded_ops_per_s)
+    step_.least_overloaded_ops_per_s = std::min(*least, step_.least_overloaded_ops_per_s.value_or(*least));
   pool_directions(step_.directions, next.directions, step_.request.size);
   for (IntervalResult& interval : next.intervals) {
     interval.start += offset;

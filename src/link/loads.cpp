@@ -24,7 +24,7 @@ constexpr double kMessagesInShallowQueue = 7;
 constexpr double kGentleShare = 0.6;
 // Enough to show a loss of 0.01% in a second, and few enough for a worker that sleeps in between.
 constexpr double kMostGentleOpsPerS = 40'000;
-constexpr double kMostGentleBurst = 12 * kKiB;
+constexpr double kMostGentleBurst = 8 * kKiB;
 constexpr double kMostGentleDepth = 8;
 constexpr uint64_t kSmallPacketPayload = 32;
 // About what Ethernet, IPv6 and TCP add, which matters only to small packets.

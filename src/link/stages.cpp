@@ -9,7 +9,7 @@ namespace {
 // By when each part is to end. Runs that only refine an answer are left out to keep to them.
 constexpr BothEnds<Nanos> kDirectionEnds = {7 * kSecond, 13 * kSecond};
 constexpr Nanos kLongestSurvey = 8 * kSecond;
-constexpr Nanos kCurveEnds = 17'500 * kMillisecond;
+constexpr Nanos kCurveEnds = 16'500 * kMillisecond;
 constexpr Nanos kCutOff = 18'500 * kMillisecond;
 // Loss has decided the outcome, and can make a run take seconds to set up and to end.
 constexpr Nanos kCutOffAfterLoss = 14 * kSecond;
@@ -60,6 +60,10 @@ class Stages {
       if (!result_.path.is_black_hole(from)) measure_direction(from);
     }
     measure_curve();
+    for (const RunEnd from : {RunEnd::kClient, RunEnd::kServer}) {
+      if (curve_suggests_loss(result_, from) && !shows_loss(result_) && !ranked_capacity_runs(result_, from).empty())
+        run({LinkStage::kLoss, from, gentle_load(link_, rate_of(best_run(from)), PacketSize::kFull), 0, kLossTime});
+    }
   }
 
  private:

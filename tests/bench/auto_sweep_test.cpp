@@ -92,6 +92,36 @@ TEST(SweepInTurns, TheKneeOfAnMm1QueueAndItsBoundsIgnoreTheHostsStalls) {
   EXPECT_NEAR(mean, kKnee, 0.05 * kKnee);
 }
 
+Simulation shaped_link() {
+  Simulation link = swept_link();
+  link.queues[0].server_is_busy = false;
+  link.load.duration = 500 * kMillisecond;
+  link.time.tick = 400;
+  return link;
+}
+
+TEST(SweepInTurns, AShapersCreditDoesNotLiftTheKneeAboveThePeak) {
+  Simulation link = shaped_link();
+  link.before_turn = [](Nanos, Simulation& turn) {
+    if (turn.load.pacing) turn.queues[0].service /= 2;
+  };
+  EXPECT_NEAR(knee_step(link.sweep()).ops_per_s, 9900, 100);
+}
+
+TEST(SweepInTurns, ALimitOnThePeakIsNotMetByALinkThatSlowedLater) {
+  for (const auto& [slowed_service, outcome] :
+       {std::pair(100'000, Outcome::kPass), std::pair(130'000, Outcome::kInconclusive)}) {
+    Simulation link = shaped_link();
+    link.before_turn = [service = slowed_service](Nanos start, Simulation& turn) {
+      if (start > 3 * kSecond) turn.queues[0].service = service;
+    };
+    BenchResult run{.plan = {.sweep = "auto", .require = {Requirement::parse("rate>9k")}}, .steps = link.sweep()};
+    run.curves = {{.size = 100, .step_count = run.steps.size()}};
+    analyse(run);
+    EXPECT_EQ(run.outcome, outcome);
+  }
+}
+
 TEST(SweepInTurns, TurnsAreLongerWhereOperationsAreFewOrTheLinkIsTheLimit) {
   const auto turns_on = [](Nanos service, bool server_is_busy, uint32_t depth) {
     Simulation link = swept_link();

@@ -45,7 +45,9 @@ class ModelLink final : public LinkRig {
     bench.plan.crosses_network = true;
     for (unsigned worker = 0; worker < request.load.threads; ++worker) bench.client_cpus.push_back(worker % cpus);
     bench.server_cpus = bench.client_cpus;
+    if (request.stage == LinkStage::kCurve) lanes.client = client_lane_from_curve_on.value_or(lanes.client);
     const StepResult step = step_for(request);
+    if (request.stage == LinkStage::kCurve) bench.knee = {.bytes_per_s = knee_over_peak * step.bytes_per_s};
     // The warm-up and the window each end by draining.
     const Nanos each = request.warmup + request.duration + 2 * static_cast<Nanos>(*step.response().p50);
     now_ += set_up + (request.stage == LinkStage::kCurve ? 14 : 1) * each;
@@ -55,6 +57,8 @@ class ModelLink final : public LinkRig {
   }
 
   BothEnds<Lane> lanes;
+  std::optional<Lane> client_lane_from_curve_on;
+  double knee_over_peak = 0.99;
   LinkPath path{.transport = "tcp",
                 .crosses_network = true,
                 .uses_tcp = true,
@@ -94,7 +98,7 @@ class ModelLink final : public LinkRig {
     step.counters = {counters, counters};
     step.counters->server.counts.emplace_back("run_queue_wait_ns",
                                               1e9 * window_s * load.threads * server_health.starved);
-    BothEnds<EndHealth> health{{}, server_health};
+    BothEnds<EndHealth> health{{.working = ran / (1e9 * window_s)}, server_health};
     const double packets = static_cast<double>(step.ops) * std::ceil(size / 1448);
     if (counts_packets) {
       (request.from == RunEnd::kClient ? health.client : health.server).loss =
@@ -172,6 +176,22 @@ TEST(Link, LossBelowCapacityFailsEvenOnASlowLink) {
     EXPECT_EQ(result.directions[0].loss.value().lost, 0);
     EXPECT_NEAR(result.directions[1].loss.value().share, 0.001, 0.0003);
   }
+}
+
+TEST(Link, AFaultThatBeginsDuringTheCurveEarnsNoPass) {
+  ModelLink slowed;
+  slowed.client_lane_from_curve_on = {.bytes_per_s = tcp_payload(0.8 * kGigabit)};
+  EXPECT_EQ(slowed.judge().outcome, Outcome::kInconclusive);
+  ModelLink lossy;
+  lossy.client_lane_from_curve_on = {.loss = 0.01};
+  EXPECT_THAT(codes_in(lossy.judge()), ElementsAre("loss"));
+}
+
+TEST(Link, AKneeAboveTheCapacityIsNoKnee) {
+  ModelLink model;
+  EXPECT_TRUE(model.judge().knee);
+  model.knee_over_peak = 1.1;
+  EXPECT_FALSE(model.judge().knee);
 }
 
 TEST(Link, HeavyLossIsProvedBeforeItUsesUpTheTime) {

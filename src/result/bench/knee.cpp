@@ -11,6 +11,7 @@ constexpr double kCloseBounds = 1.1;
 
 // Of a link's capacity. A step that is offered this much is bent for the link's own reasons, whatever else happened.
 constexpr double kAtCapacity = 0.97;
+constexpr double kOverCapacity = 1.03;
 constexpr double kLeastMarginAbove = 1.01;
 
 std::optional<double> quietest_median(const StepResult& step) {
@@ -34,7 +35,12 @@ bool has_lasting_backlog(const StepResult& step, double floor) {
   return !median || !quickest || *median - std::min(floor, *quickest) > kLastingBacklog * turn;
 }
 
-bool is_bent(const StepResult& step, double floor) {
+double highest_flat_rate(std::span<const StepResult> steps) {
+  return kOverCapacity * sustained_capacity(steps).value_or(HUGE_VAL);
+}
+
+bool is_bent(const StepResult& step, double floor, double ceiling) {
+  if (step.offered_rate > ceiling) return true;
   // Without quiet figures, the median includes the hosts' usual stalls.
   const double allowance = step.quiet ? 0 : static_cast<double>(step.host_delay.value_or(0));
   return quietest_median(step) > kKneeFactor * floor + allowance || has_lasting_backlog(step, floor);
@@ -51,17 +57,34 @@ double links_capacity(std::span<const StepResult> steps) {
 
 }  // namespace
 
+std::optional<double> sustained_capacity(std::span<const StepResult> steps) {
+  for (const StepResult& step : steps) {
+    if (!step.is_paced() && step.was_limited_by_link() && !step.lost_packets())
+      return step.ops_per_s / std::max(step.threads, 1U);
+  }
+  return std::nullopt;
+}
+
+std::optional<double> least_capacity(std::span<const StepResult> steps) {
+  const std::optional<double> sustained = sustained_capacity(steps);
+  if (!sustained) return std::nullopt;
+  double least = *sustained * steps.front().threads;
+  for (const StepResult& step : steps) least = std::min(least, step.least_overloaded_ops_per_s.value_or(least));
+  return least;
+}
+
 Bend find_bend(std::span<const StepResult> steps) {
   const double floor = lowest_median(steps);
+  const double ceiling = highest_flat_rate(steps);
   const double capacity = links_capacity(steps);
   Bend bend;
   const auto rate_at = [&](size_t index) { return steps[index].offered_rate; };
   for (size_t index = 0; index < steps.size(); ++index) {
-    if (!steps[index].is_paced() || !steps[index].kept_up() || is_bent(steps[index], floor)) continue;
+    if (!steps[index].is_paced() || !steps[index].kept_up() || is_bent(steps[index], floor, ceiling)) continue;
     if (!bend.last_flat || rate_at(index) > rate_at(*bend.last_flat)) bend.last_flat = index;
   }
   for (size_t index = 0; index < steps.size(); ++index) {
-    if (!steps[index].is_paced() || !is_bent(steps[index], floor)) continue;
+    if (!steps[index].is_paced() || !is_bent(steps[index], floor, ceiling)) continue;
     if (bend.last_flat && rate_at(index) <= rate_at(*bend.last_flat)) continue;
     const bool is_doubtful = steps[index].was_disturbed() && rate_at(index) < kAtCapacity * capacity;
     std::optional<size_t>& first = is_doubtful ? bend.first_doubtful : bend.first_bent;
@@ -77,6 +100,7 @@ Bend find_bend(std::span<const StepResult> steps) {
 
 KneeBounds bound_knee(std::span<const StepResult> steps, size_t knee) {
   const double floor = lowest_median(steps);
+  const double ceiling = highest_flat_rate(steps);
   const StepResult& found = steps[knee];
   double surely_flat = 0;
   double surely_bent = HUGE_VAL;
@@ -85,7 +109,7 @@ KneeBounds bound_knee(std::span<const StepResult> steps, size_t knee) {
     if (!step.is_paced()) continue;
     most_carried = std::max(most_carried, step.turns > 1 ? step.peak_ops_per_s() : step.ops_per_s);
     const Quiet quiet = step.quiet.value_or(Quiet());
-    const bool bent = is_bent(step, floor);
+    const bool bent = is_bent(step, floor, ceiling);
     if (step.offered_rate <= found.offered_rate) {
       if (step.kept_up() && !bent && quiet.median_high_ns.value_or(0) <= kKneeFactor * floor)
         surely_flat = std::max(surely_flat, step.ops_per_s);
@@ -93,8 +117,9 @@ KneeBounds bound_knee(std::span<const StepResult> steps, size_t knee) {
       surely_bent = std::min(surely_bent, step.offered_rate * step.threads);
     }
   }
-  return {std::min(surely_flat, found.ops_per_s / kKneeResolution),
-          std::max(std::min(surely_bent, most_carried), found.ops_per_s * kLeastMarginAbove)};
+  return {
+      std::min(surely_flat, found.ops_per_s / kKneeResolution),
+      std::max(std::min({surely_bent, most_carried, ceiling * found.threads}), found.ops_per_s * kLeastMarginAbove)};
 }
 
 SweepAnswer answer_of_sweep(std::span<const StepResult> steps, Requirement::Quantity quantity) {

@@ -23,6 +23,16 @@ struct Bend {
   std::optional<size_t> knee() const { return first_bent && !first_doubtful ? last_flat : std::nullopt; }
 };
 
+// The rate per thread that the link can sustain, if an unpaced step showed it without loss. A shaper's credit can let a
+// short window carry more, so no higher rate is flat.
+std::optional<double> sustained_capacity(std::span<const StepResult> steps);
+
+// The least that the link carried, in operations per second, when the steps overloaded it and it alone was the limit.
+std::optional<double> least_capacity(std::span<const StepResult> steps);
+
+// A link whose least capacity is under this share of an earlier one has changed. Less can be the noise of one turn.
+inline constexpr double kShareAfterAFall = 0.85;
+
 // Steps may come in any order, and are placed by the rate that fell due in them. Unpaced ones are passed over.
 Bend find_bend(std::span<const StepResult> steps);
 

@@ -123,6 +123,7 @@ void complete_counters(CounterTotals& end, uint64_t ops) {
 }
 
 void complete_step(StepResult& step) {
+  for (auto* rate : {&step.unstalled_ops_per_s, &step.least_overloaded_ops_per_s}) drop_if_absurd(*rate);
   clamp_times({&step.window});
   if (step.stalls) clamp_times({&step.stalls->total, &step.stalls->longest, &step.stalls->in_warmup});
   for (auto* times : {&step.response_ns, &step.service_ns, &step.lag_ns}) drop_if_absurd(*times);

@@ -213,6 +213,8 @@ struct StepResult {
   std::optional<Nanos> host_delay;
   // On a busy host: the rate of completions while both ends ran, if they did so for long enough.
   std::optional<double> unstalled_ops_per_s;
+  // In an automatic sweep: the least that was carried by an overloaded turn in which nothing stalled.
+  std::optional<double> least_overloaded_ops_per_s;
   std::vector<DirectionResult> directions;  // One for each end that offered load, the client first.
   std::vector<Flag> flags;
   std::vector<Remark> remarks;
@@ -235,10 +237,10 @@ struct StepResult {
   RACKGAUGE_FIELDS(flattened(request), threads, target_ops_per_s, keyed("start_monotonic_ns", start_monotonic),
                    keyed("start_unix_ns", start_unix), in_seconds(window), turns, ops, unsent_ops, peer_ops, ops_per_s,
                    bytes_per_s, keyed("offered_ops_per_s_per_thread", offered_rate), shortfall, response_ns, service_ns,
-                   lag_ns, quiet, if_set(keyed("host_delay_ns", host_delay)), if_set(unstalled_ops_per_s), directions,
-                   open_ended(flags), open_ended(remarks), overfilled, keyed("typical", is_typical), loss, stalls,
-                   worst_interval, intervals, workers, histograms, counters, health, server_clock, tail, reasons,
-                   not_stored(arrival), not_stored(most_in_flight))
+                   lag_ns, quiet, if_set(keyed("host_delay_ns", host_delay)), if_set(unstalled_ops_per_s),
+                   if_set(least_overloaded_ops_per_s), directions, open_ended(flags), open_ended(remarks), overfilled,
+                   keyed("typical", is_typical), loss, stalls, worst_interval, intervals, workers, histograms, counters,
+                   health, server_clock, tail, reasons, not_stored(arrival), not_stored(most_in_flight))
 };
 
 // "2.00k ops/s were offered and 412 carried, 79.4% short".

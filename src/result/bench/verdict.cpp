@@ -14,6 +14,7 @@ constexpr double kClearOverload = 0.2;
 constexpr double kShareOfPacedBest = 0.8;
 // On the fastest links, keeping a schedule costs much of the rate.
 constexpr double kShareOfUnpacedBest = 0.5;
+constexpr const char* kCapacityChanged = "the link's capacity changed, and under another overload ";
 
 std::string fall_in_capacity(std::span<const StepResult> steps, const Requirement& limit) {
   double expected = 0;
@@ -22,9 +23,14 @@ std::string fall_in_capacity(std::span<const StepResult> steps, const Requiremen
   for (const StepResult& step : steps) {
     const bool was_held_back = step.was_disturbed() || step.had_outage() || step.has(Flag::kGeneratorBound);
     if (step.shortfall > kClearOverload && !was_held_back && step.ops_per_s < expected && limit.missed_by(step))
-      return "the link's capacity changed, and under another overload " + limit.describe(step);
+      return kCapacityChanged + limit.describe(step);
   }
-  return {};
+  // A step in turns averages over the whole sweep, so a fall shows in full only in its later turns.
+  const std::optional<double> least = least_capacity(steps);
+  if (!least || *least >= kShareAfterAFall * steps.front().ops_per_s) return {};
+  const StepResult slowest{.ops_per_s = *least,
+                           .bytes_per_s = *least * static_cast<double>(steps.front().request.size)};
+  return limit.missed_by(slowest) ? kCapacityChanged + limit.describe(slowest) : "";
 }
 
 // The steps are taken together, so that one burst after a stall of the sender does not count for much.

@@ -73,6 +73,19 @@ LossEvidence loss_evidence(const LinkResult& result, RunEnd from) {
   return evidence;
 }
 
+bool curve_suggests_loss(const LinkResult& result, RunEnd from) {
+  PacketLoss sum;
+  for (const LinkRun& run : result.runs) {
+    if (run.stage == LinkStage::kLoss && run.from == from && run.step() != nullptr) sum = {};
+    if (run.stage != LinkStage::kCurve) continue;
+    for (const StepResult& step : run.result.steps) {
+      const std::optional<PacketLoss> loss = step.health_at(from).loss;
+      if (loss && !step.overfilled) sum = {sum.sent + loss->sent, sum.lost + loss->lost};
+    }
+  }
+  return sum.is_notable();
+}
+
 bool shows_loss(const LinkResult& result, RunEnd from) {
   return loss_evidence(result, from).loss.value_or(PacketLoss()).is_notable();
 }

@@ -28,7 +28,11 @@ struct LossEvidence {
 };
 LossEvidence loss_evidence(const LinkResult& result, RunEnd from);
 
-// Whether that is enough to fail the direction; or either direction.
+// Whether that end lost packets in the curve's steps below capacity, and no loss run has looked into that since. The
+// link may have begun to lose, or the curve's larger messages overflow a shallow queue.
+bool curve_suggests_loss(const LinkResult& result, RunEnd from);
+
+// Whether the loss evidence is enough to fail the direction; or either direction.
 bool shows_loss(const LinkResult& result, RunEnd from);
 inline bool shows_loss(const LinkResult& result) {
   return shows_loss(result, RunEnd::kClient) || shows_loss(result, RunEnd::kServer);

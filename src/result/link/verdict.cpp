@@ -3,6 +3,7 @@
 
 #include "base/units.h"
 #include "result/bench/analysis.h"
+#include "result/bench/knee.h"
 #include "result/link/bottleneck.h"
 #include "result/link/evidence.h"
 
@@ -11,6 +12,9 @@ namespace {
 
 // Fewer packets cannot show a loss of 0.1%.
 constexpr double kFewestPacketsJudged = 1000;
+constexpr double kMostKneeOverCapacity = 1.05;
+// A virtual link is as fast as its host's CPUs happen to be.
+constexpr double kShareAfterAFallWithoutRate = 0.5;
 constexpr const char* kBlackHoleReason = "large packets do not pass";
 
 class LinkJudge {
@@ -99,6 +103,13 @@ class LinkJudge {
   void read_knee() {
     const LinkRun* const run = link_.run_of(LinkStage::kCurve);
     link_.knee = run != nullptr ? run->result.knee : std::nullopt;
+    const LinkDirection& direction = link_.directions.front();
+    if (link_.knee && direction.bytes_per_s && direction.limited_by == Bottleneck::kLink &&
+        link_.path.crosses_network && link_.knee->bytes_per_s > kMostKneeOverCapacity * *direction.bytes_per_s) {
+      link_.knee.reset();
+      link_.reasons.knee = "short loads got more through than the link sustains, as they do through a shaper's burst";
+      return;
+    }
     if (link_.knee) return;
     const bool is_lossy = shows_loss(link_);
     link_.reasons.knee = run != nullptr && run->result.status == Status::kOk ? run->result.knee_reason
@@ -246,6 +257,22 @@ class LinkJudge {
     return sent;
   }
 
+  // In words; empty unless the link had become much slower by the time of the curve, and too slow for any line rate.
+  std::string fall_during_curve() const {
+    const LinkRun* const run = link_.run_of(LinkStage::kCurve);
+    const LinkDirection& direction = link_.directions.front();
+    const std::optional<double> least = run != nullptr ? least_capacity(run->result.steps) : std::nullopt;
+    if (!least || !direction.bytes_per_s || direction.limited_by != Bottleneck::kLink) return {};
+    const double carried = *least * static_cast<double>(run->result.steps.front().request.size);
+    const bool is_enough = link_.line_rate && carried >= kLeastLineRateShare * link_.line_rate->payload_bytes_per_s;
+    if (is_enough ||
+        carried >= (link_.line_rate ? kShareAfterAFall : kShareAfterAFallWithoutRate) * *direction.bytes_per_s)
+      return {};
+    return fmt::format("the link's capacity changed: it carried {} {}, and during the curve only {}",
+                       format_bit_rate(*direction.bytes_per_s), direction_words(direction.from),
+                       format_bit_rate(carried));
+  }
+
   // The first thing that a pass needs and that was not shown, in words. Empty if there is none.
   std::string first_gap() const {
     if (link_.path.crosses_network && (link_.path.probes.empty() || !link_.path.probe_failure.empty()))
@@ -258,7 +285,11 @@ class LinkJudge {
       if (!direction.loss) return fmt::format("the loss {} is unknown: {}", which, direction.reasons.loss);
       if (direction.loss->sent + carried_without_loss(direction.from) < kFewestPacketsJudged)
         return fmt::format("only {:.0f} packets were sent {}, too few to show loss", direction.loss->sent, which);
+      if (curve_suggests_loss(link_, direction.from))
+        return fmt::format("the curve lost packets {} below capacity, and the time ran out before that was checked",
+                           which);
     }
+    if (std::string fall = fall_during_curve(); !fall.empty()) return fall;
     for (const LinkRun& run : link_.runs) {
       const auto step = std::ranges::find_if(run.result.steps, &StepResult::had_outage);
       if (step != run.result.steps.end()) return "there was an outage, in which " + describe_stalls(*step);
