@@ -115,6 +115,13 @@ TEST(Quiet, KeepsAStallOfTheLinkEvenAmongStallsOfTheHosts) {
   }
 }
 
+TEST(Quiet, KeepsAStallOfTheLinkThatALongStallOfAHostLiesIn) {
+  Simulation link = observed_even_load();
+  link.queues[0].stall = {300 * kMillisecond, 200 * kMillisecond};
+  link.time.descheduled = {350 * kMillisecond, 80 * kMillisecond};
+  EXPECT_GT(quiet_of(link).response_ns.max, 195 * kMillisecond);
+}
+
 TEST(Quiet, KeepsTheBacklogOfAnOverload) {
   Simulation link = observed_even_load();
   link.load.pacing->rate = 1.25e5;

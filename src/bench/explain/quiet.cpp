@@ -7,9 +7,6 @@ namespace {
 
 // Stalls that make up less of an operation's time than this leave it quiet.
 constexpr double kLeastStalledPart = 0.125;
-// A stall can cost more than its length, as caches are cold after it. An operation that is late by over this many
-// times the stalls was delayed by the link.
-constexpr double kMostDelayPerStall = 3;
 // A queue at load r works a backlog off at 1 - r times the passing time. Until an operation shows that there is one,
 // the load is taken to be 75% at most, and then 95%.
 constexpr double kDrainUnlessSeen = 0.25;
@@ -21,6 +18,10 @@ constexpr double kLeastQuietShare = 0.05;
 constexpr uint64_t kFewestQuietOps = 5;
 // All five medians lie on one side of the true one with a chance of 1 in 16.
 constexpr size_t kPartsForBounds = 5;
+
+// A stall can cost more than its length, as caches are cold after it: a short one three times as much, and a long one
+// a quarter and some milliseconds more. An operation that is later than that was delayed by the link.
+double most_delay_from(double stalled) { return std::min(3 * stalled, 1.25 * stalled + 10 * kMillisecond); }
 
 struct JudgedOp : TracedOp {
   bool is_traced = true;  // Else it is from the sample of slow operations, which has the rare ones that a trace misses.
@@ -47,7 +48,7 @@ class BacklogTracker {
     const double baseline = std::max(last_quiet_, mean_quiet_);
     const double delay = response - baseline;
     const double stalled = std::max(debt_, gaps_.between(op.due - error, op.done + error).sum());
-    const bool is_links_delay = delay > kMostDelayPerStall * stalled;
+    const bool is_links_delay = delay > most_delay_from(stalled);
     const bool is_touched = stalled > kLeastStalledPart * response && !is_links_delay;
     if (!op.is_traced) return !is_touched;
 

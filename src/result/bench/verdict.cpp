@@ -159,7 +159,10 @@ class RunJudge {
         judged = curve.first_step + answer.step;
         if (!answer.is_certain) doubt = "there is no knee, since " + curve.knee_reason;
       }
-      if (const std::string other = contradiction_in(run_.steps_of(curve), requirement); !other.empty()) doubt = other;
+      for (size_t first = curve.first_step; first < run_.steps.size(); first += pass_length) {
+        const auto pass = std::span(run_.steps).subspan(first, std::min(curve.step_count, run_.steps.size() - first));
+        if (const std::string other = contradiction_in(pass, requirement); !other.empty()) doubt = other;
+      }
       for (size_t index = judged.value_or(run_.steps.size()); index < run_.steps.size(); index += pass_length)
         steps.push_back(index);
     }

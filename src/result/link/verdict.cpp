@@ -15,7 +15,12 @@ constexpr double kFewestPacketsJudged = 1000;
 constexpr double kMostKneeOverCapacity = 1.05;
 // A virtual link is as fast as its host's CPUs happen to be.
 constexpr double kShareAfterAFallWithoutRate = 0.5;
+// Also where no loss was counted: a warm-up's is not.
+constexpr Nanos kShortestLinkOutage = kSecond;
 constexpr const char* kBlackHoleReason = "large packets do not pass";
+
+// A sweep's reason may end by saying which rates to try, and `link` takes none.
+std::string without_advice(const std::string& reason) { return reason.substr(0, reason.find(", so sweep")); }
 
 class LinkJudge {
  public:
@@ -105,14 +110,20 @@ class LinkJudge {
     link_.knee = run != nullptr ? run->result.knee : std::nullopt;
     const LinkDirection& direction = link_.directions.front();
     if (link_.knee && direction.bytes_per_s && direction.limited_by == Bottleneck::kLink &&
-        link_.path.crosses_network && link_.knee->bytes_per_s > kMostKneeOverCapacity * *direction.bytes_per_s) {
-      link_.knee.reset();
-      link_.reasons.knee = "short loads got more through than the link sustains, as they do through a shaper's burst";
-      return;
+        link_.path.crosses_network) {
+      const double most = kMostKneeOverCapacity * *direction.bytes_per_s;
+      CurveMarker& knee = *link_.knee;
+      if (knee.bytes_per_s > most) {
+        link_.knee.reset();
+        link_.reasons.knee = "short loads got more through than the link sustains, as they do through a shaper's burst";
+        return;
+      }
+      if (knee.ops_per_s_high && knee.ops_per_s && knee.bytes_per_s > 0)
+        knee.ops_per_s_high = std::min(*knee.ops_per_s_high, *knee.ops_per_s * most / *knee.bytes_per_s);
     }
     if (link_.knee) return;
     const bool is_lossy = shows_loss(link_);
-    link_.reasons.knee = run != nullptr && run->result.status == Status::kOk ? run->result.knee_reason
+    link_.reasons.knee = run != nullptr && run->result.status == Status::kOk ? without_advice(run->result.knee_reason)
                          : link_.path.is_black_hole(RunEnd::kClient)         ? kBlackHoleReason
                          : is_lossy ? "a link that loses packets has no steady curve"
                                     : why_not_run();
@@ -232,7 +243,7 @@ class LinkJudge {
       return;
     }
     finding.message += ", so the link may carry more than " + carried_words(direction);
-    count_against(Outcome::kInconclusive, "our own CPUs were the limit, not the link", std::move(finding));
+    count_against(Outcome::kInconclusive, "the hosts' CPUs were the limit, not the link", std::move(finding));
   }
 
   void judge_early_end() {
@@ -291,7 +302,9 @@ class LinkJudge {
     }
     if (std::string fall = fall_during_curve(); !fall.empty()) return fall;
     for (const LinkRun& run : link_.runs) {
-      const auto step = std::ranges::find_if(run.result.steps, &StepResult::had_outage);
+      const auto step = std::ranges::find_if(run.result.steps, [](const StepResult& each) {
+        return std::max(each.stall_times().longest, each.stall_times().in_warmup) >= kShortestLinkOutage;
+      });
       if (step != run.result.steps.end()) return "there was an outage, in which " + describe_stalls(*step);
     }
     return {};
