@@ -38,7 +38,7 @@ def sweep(transport: str) -> dict[str, Any]:
 def check_repeats(transport: str) -> bool:
     print(f"\n{SWEEPS} sweeps over {transport}")
     results = [sweep(transport) for _ in range(SWEEPS)]
-    light = [min(result["steps"][1:], key=lambda step: step["target_ops_per_s"]) for result in results]
+    light = [min(result["steps"][1:], key=lambda step: float(step["target_ops_per_s"])) for result in results]
     knees = [result["knee"] for result in results]
     if not all(knees) or not all(step["quiet"] for step in light):
         return verdict("every sweep has a knee and quiet figures", "no: a host is too busy", "yes", False)
@@ -88,7 +88,7 @@ def check_bias() -> bool:
     print("\nA simulated M/M/1 queue with planted stalls of the hosts; each figure over its exact value without them")
     with tempfile.NamedTemporaryFile(suffix=".json") as report:
         words = [
-            PROGRAM.with_name("unit-tests"),
+            str(PROGRAM.with_name("unit-tests")),
             "--gtest_filter=*QuietIsUnbiased*",
             f"--gtest_output=json:{report.name}",
         ]

@@ -31,6 +31,7 @@ def system(line):
     [
         *(f"--op {op} --size 1,5000 --depth 8 --queues 2 --threads 2" for op in ("echo", "send", "write", "read")),
         "--op cas --depth 8",
+        "--op write --reverse --depth 8",
         "--op faa --depth 8 --queues 2 --outstanding-reads 2",
         "--op send --link-mode ud --size 1,4096 --depth 16 --queues 2",
         "--op echo --link-mode ud --wait sleep",
@@ -44,6 +45,16 @@ def test_operations_with_verify(line):
     for step in verbs(f"{line} --verify --iters 40 --warmup 0")["steps"]:
         assert step["ops"] == 40 * step["threads"]
         assert "simulated" not in step["flags"]
+
+
+def test_link_measures_a_fabric_and_finds_no_fault():
+    with Process(f"link --transport verbs {PATIENT} --json -") as process:
+        # An emulated PC may run out of time, which is inconclusive.
+        assert process.popen.wait(PATIENCE_S) in (0, 4), process.err
+        result = process.json
+    assert result["path_mtu_bytes"] >= 1024
+    assert result["directions"][0]["bytes_per_s"] > 0
+    assert {finding["code"] for finding in result["findings"]} <= {"not-judged"}
 
 
 def test_a_sweep_shows_the_chosen_path_and_finds_the_knee():
