@@ -24,7 +24,7 @@ struct SshTarget {
 };
 
 // What host_and_port() takes, perhaps after "user@"; or ssh's own "ssh://user@host:port".
-SshTarget parse_ssh_target(std::string_view text);
+SshTarget parse_ssh_target(std::string_view typed);
 
 // Sets `port`, which is --port's, to the one that came with `host_option`, if any did. Throws a usage error if there
 // are two that differ.

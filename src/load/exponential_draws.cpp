@@ -31,7 +31,7 @@ template <typename Lanes>
   constexpr int kMantissaBits = 23;
   constexpr int32_t kRootOfHalf = 0x3f3504f3;  // As a float's bits.
   constexpr float kOne = 1 << ExponentialDraws::kFractionBits;
-  constexpr auto kLogOfTwo = static_cast<int32_t>(std::numbers::ln2 * kOne + 0.5);
+  constexpr auto kLogOfTwo = (static_cast<int32_t>(2 * std::numbers::ln2 * kOne) + 1) / 2;  // Rounded.
 
   Words s0;
   Words s1;

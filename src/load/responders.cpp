@@ -32,7 +32,7 @@ void Responders::work(Responder& link, GapDetector& gaps, ThreadRegistry* regist
   const auto end_turn = [&](GapDetector::Turn turn) {
     const Nanos now = time.now_unordered();
     gaps.end_turn(time, now, turn, [&] { return link.served(); });
-    if (now >= next_reading) [[unlikely]]
+    if (now >= next_reading && registry != nullptr) [[unlikely]]
       next_reading = now + registry->read_own_counters(place);
   };
   gaps.begin(time, wait_ == WaitMode::kSleep);

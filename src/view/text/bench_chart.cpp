@@ -252,7 +252,7 @@ std::string draw(const BenchResult& run, const Curve& curve, Style style) {
     if (series.is_joined) canvas.draw_line(series.points, most_kept_up);
     legend += fmt::format("   {} {}", series.mark, series.name);
   }
-  for (auto series = all.rbegin(); series != all.rend(); ++series) canvas.draw_marks(*series);
+  std::for_each(all.rbegin(), all.rend(), [&](const Series& series) { canvas.draw_marks(series); });
   if (!std::ranges::all_of(medians, &ChartPoint::kept_up)) legend += fmt::format("   {} saturated", kOverloadMark);
   if (const std::optional<CurveMarker>& knee = curve.knee) {
     // A knee without quiet figures stands at its whole median.

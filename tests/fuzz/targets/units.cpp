@@ -43,7 +43,8 @@ void units(std::string_view input) {
     }
   }
   if (std::vector<uint64_t> sizes; accepts([&] { sizes = parsers::sizes().parse(input); })) {
-    require(std::ranges::min(sizes) > 0 && std::ranges::max(sizes) <= limits::kMaxSize, "sizes are within the limits");
+    require(std::ranges::min(sizes) > 0 && std::ranges::max(sizes) <= rackgauge::limits::kMaxSize,
+            "sizes are within the limits");
     require(parsers::sizes().parse(parsers::sizes().format(sizes)) == sizes, "sizes read back");
   }
   if (HostAndPort parsed; accepts([&] { parsed = parsers::host_and_port(1).parse(input); }))
