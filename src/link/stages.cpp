@@ -79,7 +79,7 @@ class Stages {
     request.duration = stretched(request.duration);
     rig_.run(request, cut_off());
     loads_.push_back(request.load);
-    last_run_took_ = rig_.elapsed() - started;
+    if (request.stage != LinkStage::kCurve) last_run_took_ = rig_.elapsed() - started;
     return result_.runs.back().step();
   }
 
@@ -208,7 +208,7 @@ class Stages {
   LinkTraits link_;
   double stretch_ = 1;
   std::vector<Load> loads_;  // Of each run.
-  Nanos last_run_took_ = 0;
+  Nanos last_run_took_ = 0;  // Of the runs of one step, to foresee how long the next will take.
 };
 
 }  // namespace

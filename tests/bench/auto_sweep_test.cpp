@@ -96,7 +96,7 @@ Simulation shaped_link() {
   Simulation link = swept_link();
   link.queues[0].server_is_busy = false;
   link.load.duration = 500 * kMillisecond;
-  link.time.tick = 400;
+  link.time.tick = 100;
   return link;
 }
 

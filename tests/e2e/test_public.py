@@ -18,7 +18,7 @@ from jobs import JOBS, STORED, completed
 # Their keys are the names of things that the machine has, or of whatever is null.
 NAMED_BY_THE_MACHINE = re.compile(r"(reasons|values)\.|intervals\[\]\.counters\.\w+\.")
 # They are empty or null unless something happened, and their keys are checked only when it did.
-BY_CHANCE = re.compile(r"tail|knee|unstable|earlier")
+BY_CHANCE = re.compile(r"tail|knee|peak|quiet|unstable|earlier")
 
 
 def pinned(path, found):
