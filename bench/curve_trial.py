@@ -23,7 +23,7 @@ SHAPED_LINKS = ((200, "--size 64K"), (100, "--size 16K"), (1000, "--size 64K"), 
 
 
 def verdict(name: str, figure: str, target: str, met: bool) -> bool:
-    print(f"  {name:<44}{figure:<26}{target:<16}{'met' if met else 'MISSED'}", flush=True)
+    print(f"  {name:<44}{figure:<29}{target:<16}{'met' if met else 'MISSED'}", flush=True)
     return met
 
 

@@ -13,6 +13,9 @@ constexpr double kCloseBounds = 1.1;
 constexpr double kAtCapacity = 0.97;
 constexpr double kOverCapacity = 1.03;
 constexpr double kLeastMarginAbove = 1.01;
+// Where the CPUs are the limit, the knee follows their speed, which drifts over more time than a sweep takes. Steady
+// sweeps of loopback TCP on one virtual machine lay up to this factor from their median.
+constexpr double kDriftOfCpus = 1.1;
 
 std::optional<double> quietest_median(const StepResult& step) {
   return step.quiet && step.quiet->response_ns.p50 ? step.quiet->response_ns.p50 : step.response().p50;
@@ -53,6 +56,23 @@ double links_capacity(std::span<const StepResult> steps) {
     if (step.was_limited_by_link()) most = std::max(most.value_or(0), step.ops_per_s / std::max(step.threads, 1U));
   }
   return most.value_or(HUGE_VAL);
+}
+
+// The most that the step carried in one of five consecutive parts of its turns.
+double best_fifth(const StepResult& step) {
+  constexpr size_t kParts = 5;
+  double best = step.ops_per_s;
+  const size_t count = step.intervals.size();
+  for (size_t part = 0; step.turns >= kParts && count >= kParts && part < kParts; ++part) {
+    double ops = 0;
+    Nanos length = 0;
+    for (size_t index = count * part / kParts; index < count * (part + 1) / kParts; ++index) {
+      ops += static_cast<double>(step.intervals[index].ops);
+      length += step.intervals[index].length;
+    }
+    best = std::max(best, ops / to_seconds(length));
+  }
+  return best;
 }
 
 }  // namespace
@@ -107,7 +127,7 @@ KneeBounds bound_knee(std::span<const StepResult> steps, size_t knee) {
   double most_carried = 0;
   for (const StepResult& step : steps) {
     if (!step.is_paced()) continue;
-    most_carried = std::max(most_carried, step.turns > 1 ? step.peak_ops_per_s() : step.ops_per_s);
+    most_carried = std::max(most_carried, best_fifth(step));
     const Quiet quiet = step.quiet.value_or(Quiet());
     const bool bent = is_bent(step, floor, ceiling);
     if (step.offered_rate <= found.offered_rate) {
@@ -117,9 +137,10 @@ KneeBounds bound_knee(std::span<const StepResult> steps, size_t knee) {
       surely_bent = std::min(surely_bent, step.offered_rate * step.threads);
     }
   }
-  return {
-      std::min(surely_flat, found.ops_per_s / kKneeResolution),
-      std::max(std::min({surely_bent, most_carried, ceiling * found.threads}), found.ops_per_s * kLeastMarginAbove)};
+  const double drift = std::isfinite(links_capacity(steps)) || !found.health ? 1 : kDriftOfCpus;
+  const double high = std::min({surely_bent, most_carried, ceiling * found.threads});
+  return {std::min(surely_flat, found.ops_per_s / std::max(kKneeResolution, drift)),
+          std::max(high, found.ops_per_s * std::max(kLeastMarginAbove, drift))};
 }
 
 SweepAnswer answer_of_sweep(std::span<const StepResult> steps, Requirement::Quantity quantity) {

@@ -43,7 +43,7 @@ struct KneeBounds {
 };
 
 // From the highest rate that was flat in all five parts of its time to the lowest that was bent in all five, or the
-// most that was ever carried. Each end is wrong with a chance of 1 in 32, whatever the distribution of the parts'
+// most that one part carried. Each end is wrong with a chance of 1 in 32, whatever the distribution of the parts'
 // medians.
 KneeBounds bound_knee(std::span<const StepResult> steps, size_t knee);
 
