@@ -48,7 +48,8 @@ def test_operations_with_verify(line):
 
 
 def test_link_measures_a_fabric_and_finds_no_fault():
-    with Process(f"link --transport verbs {PATIENT} --json -") as process:
+    # A pause of the emulator would outlast the usual wait for an acknowledgement, and the resend count as loss.
+    with Process(f"link --transport verbs {PATIENT} --ack-timeout 20 --json -") as process:
         # An emulated PC may run out of time, which is inconclusive.
         assert process.popen.wait(PATIENCE_S) in (0, 4), process.err
         result = process.json
