@@ -36,7 +36,7 @@ def test_a_long_step_reports_each_second():
 
 def test_the_turns_of_a_sweep_interleave_and_an_interruption_keeps_them():
     with Process("bench --transport null --sweep auto --sweep-duration 2 --warmup 10ms --json -") as client:
-        client.await_text("of the sweep")
+        client.await_text(r"[2-9]\d% of the sweep")
         client.signal(signal.SIGINT)
         _, *steps = client.finish(130).json["steps"]
     spans = []
