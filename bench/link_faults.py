@@ -267,7 +267,8 @@ CASES = [
     Case("link-shallow-queue", True, shallow_queue),
     Case("link-slow", True, slow_link),
     Case("link-fault-during-sweep", True, fault_during_a_sweep, 2),
-    Case("link-busy-host", True, busy_host),
+    # The link is sound, so it may pass, but only with the right knee and a warning about the host.
+    Case("link-busy-host", False, busy_host),
     Case("link-throttled", True, throttled),
     Case("link-lost", True, link_lost),
     Case("link-sound-step", False, sound_step, 3),
