@@ -33,7 +33,7 @@ double measure_peak_for_shares(const Plan& plan, uint64_t size, const StepRunner
   return peak;
 }
 
-void find_knee(std::span<const StepResult> all_steps, Curve& curve) {
+void find_knee(std::span<const StepResult> all_steps, bool user_chose_rates, Curve& curve) {
   const std::span<const StepResult> steps = all_steps.subspan(curve.first_step);
   const Bend bend = find_bend(steps);
   if (const std::optional<size_t> knee = bend.knee()) {
@@ -50,9 +50,11 @@ void find_knee(std::span<const StepResult> all_steps, Curve& curve) {
                                     : doubtful.has(Flag::kBusyHost) ? "a host was too busy"
                                                                     : "there was a stall");
   } else if (bend.first_bent) {
-    curve.knee_reason = "no rate was kept up, so sweep lower rates";
+    curve.knee_reason = "no rate was kept up";
+    if (user_chose_rates) curve.knee_reason += ", so sweep lower rates";
   } else {
-    curve.knee_reason = "the response time had not turned up by the highest rate, so sweep higher rates";
+    curve.knee_reason = "the response time had not turned up by the highest rate";
+    if (user_chose_rates) curve.knee_reason += ", so sweep higher rates";
   }
 }
 
@@ -151,7 +153,7 @@ Curve measure_curve(const Plan& plan, const std::vector<StepResult>& steps, uint
   }
   curve.step_count = steps.size() - curve.first_step;
   if (plan.procedure == Procedure::kSweep || plan.procedure == Procedure::kAutoSweep) {
-    find_knee(steps, curve);
+    find_knee(steps, plan.procedure == Procedure::kSweep, curve);
   } else {
     curve.knee_reason = "only a sweep looks for one";
   }

@@ -3,6 +3,7 @@
 #include "base/units.h"
 #include "result/bench/analysis.h"
 #include "result/bench/knee.h"
+#include "result/objection.h"
 
 namespace rackgauge {
 namespace {
@@ -80,7 +81,7 @@ class RunJudge {
     run_.outcome = has_limits ? std::optional(Outcome::kPass) : std::nullopt;
     run_.outcome_reason = has_limits ? pass_words() : "no --require or --slo was given";
     run_.findings.clear();
-    if (run_.status != Status::kOk) judge_early_end();
+    if (run_.status != Status::kOk) count_against(early_end_of(run_));
     for (const Curve& curve : run_.curves) {
       if (run_.plan.slo) judge_slo(curve, *run_.plan.slo);
       if (const std::optional<size_t> knee = curve.knee_step()) judged_steps_.push_back(*knee);
@@ -96,25 +97,9 @@ class RunJudge {
   }
 
  private:
-  // The first of the worst reasons becomes the outcome's.
-  void count_against(Outcome outcome, std::string reason, Finding finding) {
-    if (run_.outcome && outcome > *run_.outcome) {
-      run_.outcome = outcome;
-      run_.outcome_reason = std::move(reason);
-    }
-    finding.subjects = host_names(run_);
-    run_.add(std::move(finding));
-  }
-
-  void judge_early_end() {
-    const Failure error = run_.error.value_or(Failure{"the run ended early"});
-    if (run_.status == Status::kInterrupted) {
-      return count_against(Outcome::kInconclusive, "the run was interrupted",
-                           {"interrupted", Severity::kWarning, error.message, "run it again, to its end"});
-    }
-    count_against(Outcome::kFail, "the run did not finish",
-                  {"run-failed", Severity::kError, error.message,
-                   error.hint.empty() ? "check the link and the other end, and run it again" : error.hint});
+  void count_against(Objection objection) {
+    objection.finding.subjects = host_names(run_);
+    raise_objection(run_, std::move(objection));
   }
 
   void judge_slo(const Curve& curve, const Requirement& limit) {
@@ -122,11 +107,12 @@ class RunJudge {
     if (!curve.missed_slo() || curve.step_count == 0) return;
     const size_t last = curve.last_step();
     judged_steps_.push_back(last);
-    count_against(Outcome::kFail, "no rate keeps " + limit.text(),
-                  {"slo-missed", Severity::kError,
-                   fmt::format("no rate keeps {}: in {}, {}", limit.text(), step_words(run_, last),
-                               limit.describe(run_.steps[last])),
-                   "remove what delays operations even at a light load, or loosen the limit"});
+    count_against({Outcome::kFail,
+                   "no rate keeps " + limit.text(),
+                   {"slo-missed", Severity::kError,
+                    fmt::format("no rate keeps {}: in {}, {}", limit.text(), step_words(run_, last),
+                                limit.describe(run_.steps[last])),
+                    "remove what delays operations even at a light load, or loosen the limit"}});
   }
 
   // Percentiles can miss an outage of an unpaced step, and a search steps around one.
@@ -134,10 +120,11 @@ class RunJudge {
     const auto step = std::ranges::find_if(run_.steps, &StepResult::had_outage);
     if (step == run_.steps.end()) return;
     count_against(
-        Outcome::kInconclusive, "the run had an outage",
-        {"not-judged", Severity::kError,
-         fmt::format("the limits were met, but {} had an outage", step_words(run_, step - run_.steps.begin())),
-         "find its cause, and run it again"});
+        {Outcome::kInconclusive,
+         "the run had an outage",
+         {"not-judged", Severity::kError,
+          fmt::format("the limits were met, but {} had an outage", step_words(run_, step - run_.steps.begin())),
+          "find its cause, and run it again"}});
   }
 
   // Every step that the user chose; of a search, its answer and that step's repeats.
@@ -171,9 +158,10 @@ class RunJudge {
 
   void count_misses(const Miss& first, size_t count) {
     const std::string more = count > 1 ? fmt::format("; so did {}", counted(count - 1, "more step")) : "";
-    count_against(Outcome::kFail, first.require.text() + " was missed",
-                  {"limit-missed", Severity::kError, first.message + more,
-                   "mend any cause that is named below; else check the link, or offer it less"});
+    count_against({Outcome::kFail,
+                   first.require.text() + " was missed",
+                   {"limit-missed", Severity::kError, first.message + more,
+                    "mend any cause that is named below; else check the link, or offer it less"}});
   }
 
   void count_stored_misses() {
@@ -203,9 +191,10 @@ class RunJudge {
       std::ranges::stable_sort(missed, {}, &Miss::step);
     } else if (!doubt.empty()) {
       count_against(
-          Outcome::kInconclusive, requirement.text() + " could not be judged",
-          {"not-judged", Severity::kError, fmt::format("{} could not be judged: {}", requirement.text(), doubt),
-           "remove the cause, and run it again"});
+          {Outcome::kInconclusive,
+           requirement.text() + " could not be judged",
+           {"not-judged", Severity::kError, fmt::format("{} could not be judged: {}", requirement.text(), doubt),
+            "remove the cause, and run it again"}});
     }
   }
 

@@ -6,6 +6,7 @@
 #include "result/bench/knee.h"
 #include "result/link/bottleneck.h"
 #include "result/link/evidence.h"
+#include "result/objection.h"
 
 namespace rackgauge {
 namespace {
@@ -18,9 +19,6 @@ constexpr double kShareAfterAFallWithoutRate = 0.5;
 // Also where no loss was counted: a warm-up's is not.
 constexpr Nanos kShortestLinkOutage = kSecond;
 constexpr const char* kBlackHoleReason = "large packets do not pass";
-
-// A sweep's reason may end by saying which rates to try, and `link` takes none.
-std::string without_advice(const std::string& reason) { return reason.substr(0, reason.find(", so sweep")); }
 
 class LinkJudge {
  public:
@@ -36,10 +34,10 @@ class LinkJudge {
 
     link_.outcome_reason = pass_words();
     if (std::optional<Finding> hole = black_hole_finding(link_.path.probes, link_.path.uses_tcp, subjects()))
-      count_against(Outcome::kFail, "the path drops large packets", std::move(*hole));
+      count_against({Outcome::kFail, "the path drops large packets", std::move(*hole)});
     judge_loss();
     judge_capacity();
-    if (link_.status != Status::kOk) judge_early_end();
+    if (link_.status != Status::kOk) count_against(early_end_of(link_));
     if (link_.outcome == Outcome::kPass) judge_gaps();
   }
 
@@ -123,7 +121,7 @@ class LinkJudge {
     }
     if (link_.knee) return;
     const bool is_lossy = shows_loss(link_);
-    link_.reasons.knee = run != nullptr && run->result.status == Status::kOk ? without_advice(run->result.knee_reason)
+    link_.reasons.knee = run != nullptr && run->result.status == Status::kOk ? run->result.knee_reason
                          : link_.path.is_black_hole(RunEnd::kClient)         ? kBlackHoleReason
                          : is_lossy ? "a link that loses packets has no steady curve"
                                     : why_not_run();
@@ -143,14 +141,9 @@ class LinkJudge {
     return names;
   }
 
-  // The first of the worst reasons becomes the outcome's.
-  void count_against(Outcome outcome, std::string reason, Finding finding) {
-    if (outcome > *link_.outcome) {
-      link_.outcome = outcome;
-      link_.outcome_reason = std::move(reason);
-    }
-    if (finding.subjects.empty()) finding.subjects = subjects();
-    link_.add(std::move(finding));
+  void count_against(Objection objection) {
+    if (objection.finding.subjects.empty()) objection.finding.subjects = subjects();
+    raise_objection(link_, std::move(objection));
   }
 
   std::string line_rate_words() const { return format_bit_rate(link_.line_rate->bits_per_s / 8); }
@@ -177,11 +170,12 @@ class LinkJudge {
     }
     if (clauses.empty()) return;
     count_against(
-        Outcome::kFail, "the link loses packets",
-        {"loss", Severity::kError,
-         fmt::format("well below its capacity, the link lost {}", fmt::join(clauses, ", and ")),
-         own_queue ? fmt::format("see what drops them in 'tc -s qdisc' on the {}", name_of(kRunEnds, *own_queue))
-                   : "check the cables, optics and the switch ports' error counters, and for other traffic"});
+        {Outcome::kFail,
+         "the link loses packets",
+         {"loss", Severity::kError,
+          fmt::format("well below its capacity, the link lost {}", fmt::join(clauses, ", and ")),
+          own_queue ? fmt::format("see what drops them in 'tc -s qdisc' on the {}", name_of(kRunEnds, *own_queue))
+                    : "check the cables, optics and the switch ports' error counters, and for other traffic"}});
   }
 
   static std::string carried_words(const LinkDirection& direction) {
@@ -203,13 +197,14 @@ class LinkJudge {
     }
     if (slow.empty()) return;
     count_against(
-        Outcome::kFail, fmt::format("the link is too slow for {} {}", line_rate_words(), which),
-        {"below-line-rate", Severity::kError,
-         fmt::format("{} can carry {} of payload, and the link carried {}", line_rate_words(),
-                     format_bit_rate(link_.line_rate->payload_bytes_per_s), fmt::join(slow, " and ")),
-         link_.find("loss") != nullptr
-             ? "mend the loss first, since it slows the sender"
-             : "check the rate of every port on the path, shapers, other traffic, and the adapters' PCIe links"});
+        {Outcome::kFail,
+         fmt::format("the link is too slow for {} {}", line_rate_words(), which),
+         {"below-line-rate", Severity::kError,
+          fmt::format("{} can carry {} of payload, and the link carried {}", line_rate_words(),
+                      format_bit_rate(link_.line_rate->payload_bytes_per_s), fmt::join(slow, " and ")),
+          link_.find("loss") != nullptr
+              ? "mend the loss first, since it slows the sender"
+              : "check the rate of every port on the path, shapers, other traffic, and the adapters' PCIe links"}});
   }
 
   void blame_host(const LinkDirection& direction) {
@@ -243,18 +238,7 @@ class LinkJudge {
       return;
     }
     finding.message += ", so the link may carry more than " + carried_words(direction);
-    count_against(Outcome::kInconclusive, "the hosts' CPUs were the limit, not the link", std::move(finding));
-  }
-
-  void judge_early_end() {
-    const Failure error = link_.error.value_or(Failure{"the run ended early"});
-    if (link_.status == Status::kInterrupted) {
-      return count_against(Outcome::kInconclusive, "the run was interrupted",
-                           {"interrupted", Severity::kWarning, error.message, "run it again, to its end"});
-    }
-    count_against(Outcome::kFail, "the run did not finish",
-                  {"run-failed", Severity::kError, error.message,
-                   error.hint.empty() ? "check the link and the other end, and run it again" : error.hint});
+    count_against({Outcome::kInconclusive, "the hosts' CPUs were the limit, not the link", std::move(finding)});
   }
 
   // The packets of the capacity runs, if they lost none. Such a link loses none at a lighter load either.
@@ -313,8 +297,9 @@ class LinkJudge {
   void judge_gaps() {
     if (std::string gap = first_gap(); !gap.empty()) {
       count_against(
-          Outcome::kInconclusive, "part of the link could not be judged",
-          {"not-judged", Severity::kError, std::move(gap), "run it again; 'rackgauge bench' can measure for longer"});
+          {Outcome::kInconclusive,
+           "part of the link could not be judged",
+           {"not-judged", Severity::kError, std::move(gap), "run it again; 'rackgauge bench' can measure for longer"}});
     }
   }
 
