@@ -34,8 +34,8 @@ void WorkerPool::start(const Topology& topology, const CpuList& cpus, const std:
       // By default the kernel may let any sleep run 50 us over.
       prctl(PR_SET_TIMERSLACK, 1);
       work(index);
-    } catch (const std::exception& exception) {
-      report(as_error(exception));
+    } catch (const std::exception&) {
+      report(std::current_exception());
     }
     if (--running_ == 0) ended_.set();
     // A thread's kernel counters vanish when it exits, so it stays until they have been read.
@@ -44,8 +44,9 @@ void WorkerPool::start(const Topology& topology, const CpuList& cpus, const std:
   try {
     for (unsigned index = 0; index < cpus.size(); ++index) threads_.emplace_back(thread_main, index, cpus[index]);
   } catch (const std::system_error& error) {
-    report(Error(fmt::format("cannot start worker {} of {}: {}", threads_.size() + 1, cpus.size(), error.what()),
-                 "use fewer threads, or raise the limits on processes and memory (ulimit -u, ulimit -v)"));
+    report(std::make_exception_ptr(
+        Error(fmt::format("cannot start worker {} of {}: {}", threads_.size() + 1, cpus.size(), error.what()),
+              "use fewer threads, or raise the limits on processes and memory (ulimit -u, ulimit -v)")));
   }
 }
 
@@ -59,12 +60,17 @@ void WorkerPool::stop() {
 
 std::optional<Error> WorkerPool::first_fault() const {
   const std::scoped_lock lock(fault_mutex_);
-  return fault_;
+  try {
+    if (fault_) std::rethrow_exception(fault_);
+  } catch (const std::exception& exception) {
+    return as_error(exception);
+  }
+  return std::nullopt;
 }
 
-void WorkerPool::report(const Error& fault) {
+void WorkerPool::report(std::exception_ptr fault) {
   const std::scoped_lock lock(fault_mutex_);
-  if (!fault_) fault_ = fault;
+  if (!fault_) fault_ = std::move(fault);
   signals_.stop = true;
   ended_.set();
 }

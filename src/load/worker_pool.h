@@ -60,14 +60,15 @@ class WorkerPool {
   }
 
  private:
-  void report(const Error& fault);
+  // Allocates nothing, since the fault may be that memory has run out.
+  void report(std::exception_ptr fault);
 
   Signals signals_;
   Event ended_;
   std::atomic<size_t> running_ = 0;
   std::atomic<bool> dismissed_ = false;
   mutable std::mutex fault_mutex_;
-  std::optional<Error> fault_;
+  std::exception_ptr fault_;
   std::vector<std::thread> threads_;
 };
 

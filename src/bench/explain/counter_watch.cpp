@@ -59,8 +59,12 @@ CounterWatch::CounterWatch(CountedEnd end, Nanos warmup, const Topology& topolog
       latest_usage_(end_.cpus.size()),
       period_(IntervalSeries::kBaseLength),
       thread_([this, &topology, spare_cpu] {
-        if (spare_cpu) topology.prefer_for_this_thread(*spare_cpu);
-        run();
+        try {
+          if (spare_cpu) topology.prefer_for_this_thread(*spare_cpu);
+          run();
+        } catch (const std::exception&) {
+          failure_ = std::current_exception();
+        }
       }) {
   try {
     const std::scoped_lock lock(mutex_);
@@ -185,6 +189,7 @@ EndCounters CounterWatch::figures_between(Nanos start, Nanos end) const {
 }
 
 EndCounters CounterWatch::figures(const Window& window) const {
+  if (failure_) std::rethrow_exception(failure_);
   const Nanos end = window.start + window.length;
   EndCounters figures = figures_between(window.start, end);
   for (uint64_t index = 0; index < window.intervals; ++index) {

@@ -23,7 +23,7 @@ class CounterWatch {
 
   // Takes a last reading. The workers must still be there.
   void stop();
-  // Once it has stopped. Between two readings, a count is taken to have risen evenly.
+  // Once it has stopped. Between two readings, a count is taken to have risen evenly. Throws if a reading failed.
   EndCounters figures(const Window& window) const;
 
  private:
@@ -56,6 +56,7 @@ class CounterWatch {
   std::condition_variable changed_;
   Nanos origin_ = kNever;
   bool stopping_ = false;
+  std::exception_ptr failure_;
   std::thread thread_;
 };
 
