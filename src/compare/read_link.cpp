@@ -9,9 +9,13 @@ namespace {
 // `link` measures a link's own capacity this closely. What the hosts' CPUs carry varies far more between runs.
 constexpr double kCapacityDrift = 0.03;
 constexpr double kCpuCapacityDrift = 0.3;
+// A capacity that the hosts limited is no regression until it has fallen by these factors.
+constexpr double kFallOfCpus = 2;
+constexpr double kFallOfBusyHost = 10;
 constexpr double kKneeDrift = 0.15;
 // A CPU's idle states, and which CPUs share a cache, move a short run's round trip through the kernel by this much.
 constexpr double kIdleKernelDriftNs = 50e3;
+constexpr double kMostIdleDriftShare = 0.75;
 
 Figure link_figure(std::string name, std::string unit, Better better, std::optional<double> value, std::string reason) {
   return {.name = std::move(name),
@@ -32,7 +36,7 @@ void add_direction(Side& side, const LinkDirection& direction) {
     if (is_the_links) continue;
     // It is only a lower bound on the link's capacity, so a fall is not the link's for sure.
     repeat.excused = repeat.value * kCpuCapacityDrift / (1 - kCpuCapacityDrift);
-    repeat.allowance = direction.limited_by == Bottleneck::kCpu ? repeat.value : 9 * repeat.value;
+    repeat.allowance = repeat.value * ((direction.limited_by == Bottleneck::kCpu ? kFallOfCpus : kFallOfBusyHost) - 1);
   }
   group.add(capacity);
   std::optional<double> lost;
@@ -50,7 +54,7 @@ void add_idle_latency(Group& path, const BenchResult& idle) {
     figure.is_usual = figure.name == "p50";
     for (Repeat& repeat : figure.repeats) {
       if (idle.plan.uses_tcp != true) continue;
-      repeat.excused = std::max(repeat.excused, std::min(kIdleKernelDriftNs, 0.75 * repeat.value));
+      repeat.excused = std::max(repeat.excused, std::min(kIdleKernelDriftNs, kMostIdleDriftShare * repeat.value));
       repeat.allowance = std::max(repeat.allowance, repeat.excused);
     }
     path.add(figure);
