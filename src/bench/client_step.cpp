@@ -200,6 +200,9 @@ MeasuredStep Client::with_observation(OpenStep& step) const {
                    .one_kernel = step.servers_view && shares_kernel_with_peer(),
                    .routine = {.wake_ups = plan_.workload.wait == WaitMode::kSleep,
                                .network_stack = plan_.workload.transport->capabilities.uses_tcp}};
+  const auto connections = static_cast<double>(outbound_.connections.size() + inbound_.connections.size());
+  seen.spurious_retries = {connections * link_.our_retries.most_in(result.window),
+                           connections * link_.peers_retries.most_in(result.window)};
   if (step.servers_view) {
     seen.counters.server = std::move(step.servers_view->counters);
     std::vector<Gaps>& answering = seen.answering.emplace(std::move(step.servers_view->gaps));

@@ -160,7 +160,7 @@ IntervalResult conclude_interval(const Interval& interval) {
   return result;
 }
 
-std::optional<PacketLoss> packet_loss(const EndCounters& counters) {
+std::optional<PacketLoss> packet_loss(const EndCounters& counters, double spurious_retries) {
   const auto total = [&](std::string_view name) { return total_of(counters, name); };
   if (const std::optional<double> sent = total("tcp_segments_sent")) {
     const double resent = total("tcp_retransmits").value_or(0) - total("tcp_spurious_retransmits").value_or(0);
@@ -170,7 +170,7 @@ std::optional<PacketLoss> packet_loss(const EndCounters& counters) {
   }
   const std::optional<double> sent = total("rdma_packets_sent");
   const std::optional<double> resent = total("rdma_retransmits");
-  return sent && resent ? std::optional(PacketLoss{*sent, *resent}) : std::nullopt;
+  return sent && resent ? std::optional(PacketLoss{*sent, std::max(*resent - spurious_retries, 0.0)}) : std::nullopt;
 }
 
 CounterTotals counter_totals(const EndCounters& counters, uint64_t ops) {
@@ -265,7 +265,7 @@ void set_counters(StepResult& step, const EndCounters& client, const EndCounters
 }
 
 EndHealth assess_end(const EndCounters& counters, const EndWorkers& workers, Nanos window) {
-  EndHealth health{.loss = packet_loss(counters)};
+  EndHealth health{.loss = packet_loss(counters, workers.spurious_retries)};
   if (workers.count == 0) return health;
   const auto length = static_cast<double>(window);
   const auto window_share = [&](std::string_view name, size_t among) {

@@ -26,6 +26,7 @@ struct EndWorkers {
   // Set if the workers outnumber their CPUs, so that they also wait for each other. It is the largest share of the
   // window that other programs can have had.
   std::optional<double> share_of_others;
+  double spurious_retries = 0;  // The most that their adapter can have counted without a loss.
 };
 
 // Takes the intervals out of the measurement.

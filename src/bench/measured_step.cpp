@@ -135,6 +135,8 @@ void MeasuredStep::add_turn(MeasuredStep turn) {
     Observation& later = *turn.observation_;
     pool_counters(observation_->counters.client, step_.intervals.size(), later.counters.client, weight);
     pool_counters(observation_->counters.server, step_.intervals.size(), later.counters.server, weight);
+    observation_->spurious_retries.client += later.spurious_retries.client;
+    observation_->spurious_retries.server += later.spurious_retries.server;
     for (size_t index = 0; observation_->answering && later.answering && index < workers_.size(); ++index) {
       move_times(later.answering->at(index).spans, [=](Nanos time) { return time + offset; });
       pool_gaps(observation_->answering->at(index), later.answering->at(index));
@@ -170,7 +172,7 @@ void MeasuredStep::add_turn(MeasuredStep turn) {
 EndHealth MeasuredStep::assess(RunEnd end, const StepResult& step) const {
   const Observation& seen = observation_.value();
   const RunEnd other = end == RunEnd::kClient ? RunEnd::kServer : RunEnd::kClient;
-  EndWorkers workers{seen.cpus[end].size()};
+  EndWorkers workers{.count = seen.cpus[end].size(), .spurious_retries = seen.spurious_retries[end]};
   if (step.has(Flag::kOversubscribed) && workers.count > 0) {
     // Workers that never sleep keep their CPUs busy, so what they did not get went to others.
     std::set<unsigned> distinct(seen.cpus[end].begin(), seen.cpus[end].end());

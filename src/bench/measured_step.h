@@ -16,6 +16,7 @@ struct Observation {
   BothEnds<CpuList> cpus;  // Of each end's workers.
   bool one_kernel = false;
   RoutineGaps routine;
+  BothEnds<double> spurious_retries{};  // The most that each end's driver can have counted without a loss.
 };
 
 // One of the windows in which an automatic sweep measures a step.

@@ -2,6 +2,7 @@
 // posts, flushes and reaps. docs/architecture.md follows a run through these calls.
 #pragma once
 
+#include <cmath>
 #include <variant>
 
 #include "base/address.h"
@@ -60,6 +61,15 @@ struct LinkSpec {
   memory::Provider allocate = memory::allocate_on_host;  // Where the payload's buffers come from.
 };
 
+// Retries that a driver counts although nothing was lost: one in each period of each timer, at most.
+struct SpuriousRetries {
+  // A window also meets the end of a period that began before it.
+  double most_in(Nanos window) const { return timers * std::ceil(to_seconds(window) / to_seconds(period) + 1); }
+
+  unsigned timers = 0;
+  Nanos period = kNever;
+};
+
 // What a transport found or chose, for the user to see.
 struct LinkFacts {
   using Value = std::variant<uint64_t, std::string>;
@@ -69,6 +79,7 @@ struct LinkFacts {
 
   std::vector<std::pair<std::string, Value>> entries;
   bool simulated = false;  // Software stands in for the device.
+  SpuriousRetries our_retries, peers_retries;
 };
 
 // The parameters of one step.

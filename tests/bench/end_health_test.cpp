@@ -1,5 +1,6 @@
 #include "bench/conclude_step.h"
 #include "support/errors.h"
+#include "transport/transport.h"
 
 namespace rackgauge {
 namespace {
@@ -44,6 +45,21 @@ TEST(EndHealth, LossLeavesOutSpuriousResendsAndCountsNoPacketTwice) {
 TEST(EndHealth, LossIsUnknownWithoutBothCounts) {
   EXPECT_FALSE(health_with({{"rdma_packets_sent", 1000}}).loss);
   EXPECT_DOUBLE_EQ(health_with({{"rdma_packets_sent", 1000}, {"rdma_retransmits", 10}}).loss.value().share, 0.01);
+}
+
+TEST(EndHealth, RetriesThatADriverMakesWithoutALossAreLeftOut) {
+  const auto lost_of = [](double resent, const SpuriousRetries& retries) {
+    return health_with({{"rdma_packets_sent", 10'000}, {"rdma_retransmits", resent}},
+                       {.count = 1, .spurious_retries = retries.most_in(kSecond)})
+        .loss.value()
+        .lost;
+  };
+  // A second holds 14.9 timeouts of 4.096 us x 2^14, and so meets 16 at most.
+  constexpr Nanos kTimeout = Nanos{4096} << 14;
+  EXPECT_EQ(lost_of(15, {1, kTimeout}), 0);
+  EXPECT_EQ(lost_of(25, {1, kTimeout}), 9);
+  EXPECT_EQ(lost_of(40, {2, kTimeout}), 8);
+  EXPECT_EQ(lost_of(15, {}), 15);
 }
 
 }  // namespace

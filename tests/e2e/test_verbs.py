@@ -58,6 +58,13 @@ def test_link_measures_a_fabric_and_finds_no_fault():
     assert {finding["code"] for finding in result["findings"]} <= {"not-judged"}
 
 
+@pytest.mark.parametrize("op", ["write", "echo"])
+def test_the_retries_of_an_expiring_timer_are_no_loss(op):
+    (step,) = verbs(f"--op {op} --depth 4 --duration 2")["steps"]
+    assert step["loss"]["sent_packets"] > 0
+    assert step["loss"]["lost_packets"] == 0, step["counters"]["client"]["rdma_retransmits"]
+
+
 def test_a_sweep_shows_the_chosen_path_and_finds_the_knee():
     result = verbs("--op write --depth 8 --sweep 5,10M --sweep-duration 1")
     assert result["link"].items() >= {"gid_index": 1, "gid": f"{HOST}, RoCE v2", "mtu_bytes": 4096}.items()

@@ -187,20 +187,6 @@ TEST(Link, AFaultThatBeginsDuringTheCurveEarnsNoPass) {
   EXPECT_THAT(codes_in(lossy.judge()), ElementsAre("loss"));
 }
 
-TEST(Link, SoftRocesRetriesOnceInEachTimeoutAreNoLoss) {
-  // A second holds 14.9 timeouts of 4.096 us x 2^14.
-  const auto loses = [](const char* device, double resent) {
-    StepResult step{.threads = 1, .window = kSecond};
-    step.set_health({.loss = PacketLoss{10'000, resent}}, {});
-    LinkResult result;
-    result.runs = {{LinkStage::kLoss, RunEnd::kClient, {.link = {{"device", device}}, .steps = {step}}}};
-    return shows_loss(result);
-  };
-  EXPECT_FALSE(loses("rxe0", 15));
-  EXPECT_TRUE(loses("rxe0", 25));
-  EXPECT_TRUE(loses("mlx5_0", 15));
-}
-
 TEST(Link, AKneeAboveTheCapacityIsNoKnee) {
   ModelLink model;
   EXPECT_TRUE(model.judge().knee);

@@ -17,14 +17,6 @@ double resend_timeout_ns(const PlanRecord& plan) {
   return exponent == 0 ? HUGE_VAL : std::ldexp(4096, static_cast<int>(std::min(exponent, 31U)));
 }
 
-// Under a steady load Soft-RoCE counts a retry once in each timeout, though nothing was lost.
-double needless_resends(const BenchResult& run, const StepResult& step) {
-  const auto device = std::ranges::find(run.link, "device", &LinkEntries::value_type::first);
-  const std::string* const name = device == run.link.end() ? nullptr : std::get_if<std::string>(&device->second);
-  if (run.plan.uses_tcp == true || name == nullptr || !name->starts_with("rxe")) return 0;
-  return step.threads * std::ceil(static_cast<double>(step.window) / resend_timeout_ns(run.plan) + 1);
-}
-
 }  // namespace
 
 double sustained_bytes_per_s(const StepResult& step) {
@@ -75,7 +67,6 @@ LossEvidence loss_evidence(const LinkResult& result, RunEnd from) {
       own = PacketLoss{static_cast<double>(step.ops)};
     }
     if (!own) return {.reason = "the sender does not count the packets that it resends"};
-    own->lost = std::max(own->lost - needless_resends(run, step), 0.0);
     const PacketLoss sum = evidence.loss.value_or(PacketLoss());
     evidence.loss = PacketLoss{sum.sent + own->sent, sum.lost + own->lost, sum.in_own_qdisc + own->in_own_qdisc};
   }
@@ -90,7 +81,7 @@ bool curve_suggests_loss(const LinkResult& result, RunEnd from) {
     for (const StepResult& step : run.result.steps) {
       const std::optional<PacketLoss> loss = step.health_at(from).loss;
       if (!loss || step.overfilled) continue;
-      sum = {sum.sent + loss->sent, sum.lost + std::max(loss->lost - needless_resends(run.result, step), 0.0)};
+      sum = {sum.sent + loss->sent, sum.lost + loss->lost};
     }
   }
   return sum.is_notable();

@@ -43,7 +43,8 @@ struct PortInfo {
   bool wants_gid = false;  // InfiniBand needs none unless the user names one.
   uint32_t mtu = 0;
   std::vector<Gid> gids;  // Those that may be used.
-  RACKGAUGE_FIELDS(device, ethernet, wants_gid, mtu, gids)
+  bool soft_roce = false;
+  RACKGAUGE_FIELDS(device, ethernet, wants_gid, mtu, gids, soft_roce)
 };
 
 struct Path {

@@ -94,6 +94,8 @@ PortInfo Port::describe(const TransportOptions& options, const std::optional<Add
   const ibv_port_attr port = attributes();
   PortInfo info{device_, port.link_layer == IBV_LINK_LAYER_ETHERNET, options.has("gid-index"),
                 static_cast<uint32_t>(options.number("mtu").value_or(mtu_bytes(port.active_mtu))), gids(control)};
+  constexpr uint32_t kSoftRoceVendor = 0xffffff;
+  info.soft_roce = limits().vendor_id == kSoftRoceVendor;
   if (info.mtu > mtu_bytes(port.active_mtu)) {
     throw Error(fmt::format("{} {} is over the {} of {}", flag("--mtu"), info.mtu, mtu_bytes(port.active_mtu), device_),
                 "lower it, or raise the interface's MTU");

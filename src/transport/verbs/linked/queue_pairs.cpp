@@ -41,6 +41,8 @@ QueuePairs::QueuePairs(const LinkSpec& spec, Role role, Peer& peer)
   const PortInfo theirs = PortInfo::parse(peer.exchange(ours.to_string()));
   peer_device_ = theirs.device;
   path_ = choose_path(ours, theirs, role == Role::kInitiator);
+  if (ours.soft_roce) our_retries_ = soft_roce_retries(spec.op);
+  if (theirs.soft_roce) peers_retries_ = soft_roce_retries(spec.op);
   check_limits(spec);
 
   register_arena();
@@ -229,8 +231,19 @@ void QueuePairs::connect_with_rdma_cm(Qp& qp, Role role, Peer& peer) {
   });
 }
 
+// Soft-RoCE lets a queue pair's timer run on when all is acknowledged, and retries whatever is in flight when it fires.
+SpuriousRetries QueuePairs::soft_roce_retries(Op op) const {
+  constexpr Nanos kTimeoutUnit = 4096;
+  const uint64_t exponent = options.number("ack-timeout").value_or(kUsualAckTimeout);
+  if (!layout.reliable || exponent == 0) return {};
+  // The counter is the whole device's, which may be that of both ends.
+  const bool both_send = op == Op::kEcho || op == Op::kSend;
+  const bool is_one_device = IN6_ARE_ADDR_EQUAL(&path_.ours.address, &path_.theirs.address);
+  return {layout.qp_count * (both_send && is_one_device ? 2 : 1), kTimeoutUnit << exponent};
+}
+
 LinkFacts QueuePairs::facts() const {
-  LinkFacts facts;
+  LinkFacts facts{.our_retries = our_retries_, .peers_retries = peers_retries_};
   facts.add("device", port.device());
   facts.add("port", port.number());
   facts.add("peer_device", peer_device_);

@@ -68,10 +68,12 @@ class QueuePairs {
   void connect_manually(Qp& qp, const QpInfo& ours);
   void connect_with_rdma_cm(Qp& qp, Role role, Peer& peer);
   ibv_ah_attr route_to(const QpInfo& remote) const;
+  SpuriousRetries soft_roce_retries(Op op) const;
   void modify(const Qp& qp, ibv_qp_attr attributes, int mask) const;
 
   const Verbs& verbs_ = Verbs::load();
   std::string peer_device_;
+  SpuriousRetries our_retries_, peers_retries_;
   Path path_;
   uint32_t inline_bytes_;
   uint8_t reads_;
