@@ -170,7 +170,9 @@ std::optional<PacketLoss> packet_loss(const EndCounters& counters, double spurio
   }
   const std::optional<double> sent = total("rdma_packets_sent");
   const std::optional<double> resent = total("rdma_retransmits");
-  return sent && resent ? std::optional(PacketLoss{*sent, std::max(*resent - spurious_retries, 0.0)}) : std::nullopt;
+  if (!sent || !resent) return std::nullopt;
+  const double doubtful = std::min(*resent, spurious_retries);
+  return PacketLoss{.sent = *sent, .lost = *resent - doubtful, .doubtful = doubtful};
 }
 
 CounterTotals counter_totals(const EndCounters& counters, uint64_t ops) {

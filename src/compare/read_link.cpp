@@ -15,7 +15,7 @@ constexpr double kFallOfBusyHost = 10;
 constexpr double kKneeDrift = 0.15;
 // A CPU's idle states, and which CPUs share a cache, move a short run's round trip through the kernel by this much.
 constexpr double kIdleKernelDriftNs = 50e3;
-constexpr double kMostIdleDriftShare = 0.75;
+constexpr double kMostIdleDriftShare = 0.75;  // Of the round trip.
 
 Figure link_figure(std::string name, std::string unit, Better better, std::optional<double> value, std::string reason) {
   return {.name = std::move(name),

@@ -62,5 +62,16 @@ TEST(EndHealth, RetriesThatADriverMakesWithoutALossAreLeftOut) {
   EXPECT_EQ(lost_of(15, {}), 15);
 }
 
+TEST(EndHealth, RetriesThatAreLeftOutStayInDoubt) {
+  const auto doubtful_of = [](double resent) {
+    return health_with({{"rdma_packets_sent", 10'000}, {"rdma_retransmits", resent}},
+                       {.count = 1, .spurious_retries = 16})
+        .loss.value()
+        .doubtful;
+  };
+  EXPECT_EQ(doubtful_of(2), 2);
+  EXPECT_EQ(doubtful_of(25), 16);
+}
+
 }  // namespace
 }  // namespace rackgauge

@@ -65,6 +65,35 @@ def test_the_retries_of_an_expiring_timer_are_no_loss(op):
     assert step["loss"]["lost_packets"] == 0, step["counters"]["client"]["rdma_retransmits"]
 
 
+@pytest.fixture
+def lossy_cable():
+    """Flags for two devices on a veth pair that drops 2% of the client's packets."""
+    ends = {"near": ("198.51.100.1", "02:00:00:00:00:01"), "far": ("198.51.100.2", "02:00:00:00:00:02")}
+    system("ip link add near type veth peer name far")
+    for (name, (address, mac)), (peer, peer_mac) in zip(ends.items(), reversed(ends.values()), strict=True):
+        Path(f"/proc/sys/net/ipv4/conf/{name}/accept_local").write_text("1")
+        system(f"ip link set {name} address {mac} up")
+        system(f"ip address add {address}/24 dev {name}")
+        system(f"ip neighbour add {peer} lladdr {peer_mac} dev {name}")
+        system(f"rdma link add rxe_{name} type rxe netdev {name}")
+    system("tc qdisc add dev near root netem loss 2%")
+    yield "--device rxe_near --peer-device rxe_far"
+    for name in ends:
+        system(f"rdma link delete rxe_{name}")
+    system("ip link delete near")
+
+
+def test_real_loss_does_not_pass_for_the_retries_of_a_timer(lossy_cable):
+    line = f"bench --transport verbs {PATIENT} {lossy_cable} --op write --duration 2 --require loss<0.2% --json -"
+    # A packet that is alone is resent only by the timer, so its loss looks like a needless retry.
+    with Process(f"{line} --depth 1") as process:
+        assert process.popen.wait(PATIENCE_S) in (3, 4), process.err
+        loss = process.json["steps"][0]["loss"]
+    assert loss["lost_packets"] + loss["doubtful_packets"] > 0.002 * loss["sent_packets"]
+    with Process(f"{line} --depth 16") as process:
+        assert process.popen.wait(PATIENCE_S) == 3, process.err
+
+
 def test_a_sweep_shows_the_chosen_path_and_finds_the_knee():
     result = verbs("--op write --depth 8 --sweep 5,10M --sweep-duration 1")
     assert result["link"].items() >= {"gid_index": 1, "gid": f"{HOST}, RoCE v2", "mtu_bytes": 4096}.items()

@@ -19,6 +19,7 @@ struct Lane {
   double per_connection = HUGE_VAL;
   double loss = 0;
   double queue_bytes = HUGE_VAL;  // A sender that keeps more in flight loses packets, and a third of its rate.
+  double doubtful = 0;            // The share of packets that the driver retries, perhaps without a loss.
 };
 
 class ModelLink final : public LinkRig {
@@ -102,7 +103,9 @@ class ModelLink final : public LinkRig {
     const double packets = static_cast<double>(step.ops) * std::ceil(size / 1448);
     if (counts_packets) {
       (request.from == RunEnd::kClient ? health.client : health.server).loss =
-          PacketLoss{packets, std::floor(packets * (overfills ? 0.05 : lane.loss))};
+          PacketLoss{.sent = packets,
+                     .lost = std::floor(packets * (overfills ? 0.05 : lane.loss)),
+                     .doubtful = std::floor(packets * lane.doubtful)};
     }
     step.set_health(health.client, health.server);
     return step;
@@ -176,6 +179,15 @@ TEST(Link, LossBelowCapacityFailsEvenOnASlowLink) {
     EXPECT_EQ(result.directions[0].loss.value().lost, 0);
     EXPECT_NEAR(result.directions[1].loss.value().share, 0.001, 0.0003);
   }
+}
+
+TEST(Link, DoubtfulRetriesNeitherFailALinkNorEarnAPass) {
+  ModelLink model;
+  model.lanes.server.doubtful = 0.001;
+  EXPECT_THAT(codes_in(model.judge()), ElementsAre("not-judged"));
+  // Half of the share from which loss counts.
+  model.lanes.server.doubtful = 0.00005;
+  EXPECT_EQ(model.judge().outcome, Outcome::kPass);
 }
 
 TEST(Link, AFaultThatBeginsDuringTheCurveEarnsNoPass) {

@@ -82,9 +82,15 @@ std::optional<double> Requirement::measured_in(const StepResult& step) const {
 bool Requirement::missed_by(const StepResult& step) const {
   const std::optional<double> measured = measured_in(step);
   if (needs_latency() && (!measured || !step.kept_up() || step.mostly_stalled())) return true;
-  if (!measured) return false;
-  if (*measured == limit_) return !inclusive_;
-  return (*measured < limit_) != upper_limit_;
+  return measured && is_beyond_limit(*measured);
+}
+
+bool Requirement::is_beyond_limit(double figure) const {
+  return figure == limit_ ? !inclusive_ : (figure < limit_) != upper_limit_;
+}
+
+bool Requirement::left_in_doubt_by(const PacketLoss& loss) const {
+  return loss.doubtful > 0 && is_beyond_limit(loss.at_worst().share);
 }
 
 std::string Requirement::unproven_by(const StepResult& step) const {
@@ -95,6 +101,9 @@ std::string Requirement::unproven_by(const StepResult& step) const {
   // A perftest server has no clock of ours and sends no requests, so it has nothing to resend.
   if (!client.loss || (step.server_clock && !server.loss))
     return "an end counts no packets; tcp does, and so do verbs adapters that have retransmission counters";
+  for (const std::optional<PacketLoss>& loss : {client.loss, server.loss}) {
+    if (loss && left_in_doubt_by(*loss)) return describe_doubt(*loss);
+  }
   const double packets = client.loss->sent + server.loss.value_or(PacketLoss()).sent;
   if (packets > 0 && (limit_ == 0 || packets * limit_ >= 1)) return {};
   return fmt::format("{:.0f} packets are too few to show so small a loss", packets);

@@ -27,6 +27,8 @@ class Requirement {
   std::optional<double> measured_in(const StepResult& step) const;
   // A step that has no samples, did not keep up or was mostly stalled misses every limit on the latency.
   bool missed_by(const StepResult& step) const;
+  // Whether a limit on loss is missed if the doubtful retries were losses.
+  bool left_in_doubt_by(const PacketLoss& loss) const;
   // Why a step that does not miss the limit has not earned a pass either; empty if it has.
   std::string unproven_by(const StepResult& step) const;
   bool met_by(const StepResult& step) const { return !missed_by(step) && unproven_by(step).empty(); }
@@ -36,6 +38,7 @@ class Requirement {
 
  private:
   static Requirement from_clause(std::string_view text);
+  bool is_beyond_limit(double figure) const;
 
   std::string text_;
   Quantity quantity_ = Quantity::kUnknown;

@@ -167,6 +167,13 @@ std::string describe_shortfall(const StepResult& step) {
                      100 * step.shortfall);
 }
 
+std::string describe_doubt(const PacketLoss& loss) {
+  return fmt::format(
+      "{:.0f} retries in {:.0f} packets may have been for losses, or only for Soft-RoCE's timer, which a higher "
+      "--ack-timeout makes rarer",
+      loss.doubtful, loss.sent);
+}
+
 std::string describe_stalls(const StepResult& step) {
   const Stalls stalls = step.stall_times();
   if (stalls.in_warmup > stalls.total)

@@ -247,6 +247,8 @@ struct StepResult {
 std::string describe_shortfall(const StepResult& step);
 // "nothing completed for 2.20 s of 3.00 s".
 std::string describe_stalls(const StepResult& step);
+// "30 retries in 2837 packets may have been for losses, ...".
+std::string describe_doubt(const PacketLoss& loss);
 // "saturated few-samples".
 std::string flag_names(const StepResult& step);
 

@@ -39,14 +39,20 @@ std::string loss_below_capacity(std::span<const StepResult> steps, const Require
   const auto summed = [&](RunEnd end) {
     PacketLoss sum;
     for (const StepResult& step : steps) {
-      const PacketLoss own = step.overfilled ? PacketLoss() : step.health_at(end).loss.value_or(PacketLoss());
-      sum = {sum.sent + own.sent, sum.lost + own.lost};
+      if (!step.overfilled) sum = sum + step.health_at(end).loss.value_or(PacketLoss());
     }
-    return EndHealth{.loss = sum};
+    return sum;
   };
+  const std::string where = "over all the steps below capacity, ";
+  const PacketLoss client = summed(RunEnd::kClient);
+  const PacketLoss server = summed(RunEnd::kServer);
   StepResult all;
-  all.set_health(summed(RunEnd::kClient), summed(RunEnd::kServer));
-  return all.lost_packets() && limit.missed_by(all) ? "over all the steps below capacity, " + limit.describe(all) : "";
+  all.set_health({.loss = client}, {.loss = server});
+  if (all.lost_packets() && limit.missed_by(all)) return where + limit.describe(all);
+  for (const PacketLoss& loss : {client, server}) {
+    if (loss.at_worst().is_notable() && limit.left_in_doubt_by(loss)) return where + describe_doubt(loss);
+  }
+  return {};
 }
 
 // A limit beside a search judges one step, but the link may have been worse while the others ran. This gives what they

@@ -67,8 +67,7 @@ LossEvidence loss_evidence(const LinkResult& result, RunEnd from) {
       own = PacketLoss{static_cast<double>(step.ops)};
     }
     if (!own) return {.reason = "the sender does not count the packets that it resends"};
-    const PacketLoss sum = evidence.loss.value_or(PacketLoss());
-    evidence.loss = PacketLoss{sum.sent + own->sent, sum.lost + own->lost, sum.in_own_qdisc + own->in_own_qdisc};
+    evidence.loss = evidence.loss.value_or(PacketLoss()) + *own;
   }
   return evidence;
 }
@@ -80,11 +79,10 @@ bool curve_suggests_loss(const LinkResult& result, RunEnd from) {
     if (run.stage != LinkStage::kCurve) continue;
     for (const StepResult& step : run.result.steps) {
       const std::optional<PacketLoss> loss = step.health_at(from).loss;
-      if (!loss || step.overfilled) continue;
-      sum = {sum.sent + loss->sent, sum.lost + loss->lost};
+      if (loss && !step.overfilled) sum = sum + *loss;
     }
   }
-  return sum.is_notable();
+  return sum.at_worst().is_notable();
 }
 
 bool shows_loss(const LinkResult& result, RunEnd from) {

@@ -28,7 +28,7 @@ struct LossEvidence {
 };
 LossEvidence loss_evidence(const LinkResult& result, RunEnd from);
 
-// Whether that end lost packets in the curve's steps below capacity, and no loss run has looked into that since. The
+// Whether that end may have lost packets in the curve's steps below capacity, and no loss run has looked since. The
 // link may have begun to lose, or the curve's larger messages overflow a shallow queue.
 bool curve_suggests_loss(const LinkResult& result, RunEnd from);
 

@@ -246,7 +246,7 @@ class LinkJudge {
     double sent = 0;
     for (const size_t index : runs_of(link_, LinkStage::kCapacity, from)) {
       const std::optional<PacketLoss> loss = link_.runs[index].step()->health_at(from).loss;
-      if (!loss || loss->lost > 0) return 0;
+      if (!loss || loss->at_worst().lost > 0) return 0;
       sent += loss->sent;
     }
     return sent;
@@ -278,11 +278,13 @@ class LinkJudge {
         return fmt::format("the capacity {} is unknown: {}", which, direction.reasons.bytes_per_s);
       if (!link_.path.crosses_network) continue;
       if (!direction.loss) return fmt::format("the loss {} is unknown: {}", which, direction.reasons.loss);
+      if (direction.loss->at_worst().is_notable())
+        return fmt::format("the loss {} is in doubt: {}", which, describe_doubt(*direction.loss));
       if (direction.loss->sent + carried_without_loss(direction.from) < kFewestPacketsJudged)
         return fmt::format("only {:.0f} packets were sent {}, too few to show loss", direction.loss->sent, which);
       if (curve_suggests_loss(link_, direction.from))
-        return fmt::format("the curve lost packets {} below capacity, and the time ran out before that was checked",
-                           which);
+        return fmt::format(
+            "the curve seemed to lose packets {} below capacity, and the time ran out before that was checked", which);
     }
     if (std::string fall = fall_during_curve(); !fall.empty()) return fall;
     for (const LinkRun& run : link_.runs) {

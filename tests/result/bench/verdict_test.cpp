@@ -202,6 +202,24 @@ TEST(RunVerdict, NorDoesLossThatEndedBeforeTheJudgedStep) {
   EXPECT_EQ(outcome_of(sweep_harmed_in(2, 2, "loss<0.1%", losing(0.02))), Outcome::kPass);
 }
 
+TEST(RunVerdict, DoubtfulRetriesNeitherFailALimitOnLossNorEarnAPass) {
+  const auto retrying = [](double share, RunEnd end) {
+    return [=](StepResult& step) {
+      const double sent = 50 * static_cast<double>(step.ops);
+      const auto health_at = [&](RunEnd each) {
+        return EndHealth{.loss = PacketLoss{.sent = sent, .doubtful = each == end ? std::round(share * sent) : 0}};
+      };
+      step.set_health(health_at(RunEnd::kClient), health_at(RunEnd::kServer));
+    };
+  };
+  for (const RunEnd end : {RunEnd::kClient, RunEnd::kServer}) {
+    const Plan plan = plan_of(Procedure::kSingle, {"loss<0.1%"}, {500});
+    EXPECT_EQ(outcome_of(run_of(slow_link(), plan, retrying(0.0005, end))), Outcome::kPass);
+    EXPECT_THAT(codes_of(run_of(slow_link(), plan, retrying(0.002, end))), ElementsAre("not-judged"));
+    EXPECT_EQ(outcome_of(sweep_harmed_in(3, 5, "loss<0.1%", retrying(0.02, end))), Outcome::kInconclusive);
+  }
+}
+
 TEST(RunVerdict, AStarvedEndIsNamedAndLeavesNoKnee) {
   const auto run_with = [](const EndHealth& client, const EndHealth& server) {
     return run_of(slow_link(), plan_of(Procedure::kAutoSweep, {"p99<1s"}),
