@@ -56,6 +56,8 @@ CaptureFile::CaptureFile(const std::string& name) : name_(name) {
 
 const rgp::Contents& CaptureFile::require() const {
   if (contents_.container != rgp::Container::kNone) return contents_;
+  // A file that shrank reads as zeros, which are no capture.
+  if (file_) file_->check_whole();
   const rgp::Problem& problem = *contents_.problems.first_error();
   throw Error(terminal_text(file_ ? fmt::format("{}: {}", name_, problem.message) : problem.message), problem.remedy);
 }
