@@ -110,6 +110,14 @@ def is_running(pid):
         return False
 
 
+def link_target(path):
+    """Of a link under /proc, or "" once its process has ended or its descriptor is closed."""
+    try:
+        return os.readlink(path)
+    except (FileNotFoundError, ProcessLookupError):
+        return ""
+
+
 def has_ipv6():
     try:
         socket.create_server(("::1", 0), family=socket.AF_INET6).close()
