@@ -110,8 +110,8 @@ def is_running(pid):
         return False
 
 
-def link_target(path):
-    """Of a link under /proc, or "" once its process has ended or its descriptor is closed."""
+def symlink_target(path):
+    """Of a symlink under /proc, or "" once its process has ended or its descriptor is closed."""
     try:
         return os.readlink(path)
     except (FileNotFoundError, ProcessLookupError):

@@ -11,7 +11,7 @@ import pytest
 from agents import Agent, call, connect, once
 from canned_host import CannedHost, amd_card, net_dev, proc_stat, put, rdma_device, under
 from cpus import make_sysfs
-from harness import BUILD, PROGRAM, link_target, run
+from harness import BUILD, PROGRAM, run, symlink_target
 
 PORT = 'device="mlx5_0",port="1"'
 TICK = os.sysconf("SC_CLK_TCK")
@@ -241,7 +241,7 @@ def test_counters_are_held_only_when_asked_for(tmp_path, flags, holds):
     core = {"type": 1, "format/event": "config1:0-15", "format/umask": "config1:16-23"}
     with Agent(f"--sysfs {make_sysfs(tmp_path, '0', cpu=core)} {flags}") as agent:
         line = agent.await_text("source pmu: .*").group()
-        links = [link_target(path) for path in Path(f"/proc/{agent.pid}/fd").iterdir()]
+        links = [symlink_target(path) for path in Path(f"/proc/{agent.pid}/fd").iterdir()]
     assert ("it is off" in line) != holds
     assert holds or not any("perf_event" in link for link in links)
 

@@ -12,7 +12,7 @@ import termios
 from pathlib import Path
 
 import pytest
-from harness import BRIEF, PATIENCE_S, PROGRAM, Process, bench, free_port, is_running, link_target, run, wait_for
+from harness import BRIEF, PATIENCE_S, PROGRAM, Process, bench, free_port, is_running, run, symlink_target, wait_for
 
 RUN_IT = 'shift; exec sh -c "$*"'
 NEAR, FAR = (f"rackgauge-{os.getpid()}-ssh-{end}" for end in ("near", "far"))
@@ -133,7 +133,7 @@ def shell(line):
 
 
 def servers_on_far():
-    return [pid for pid in shell(f"ip netns pids {FAR}").split() if link_target(f"/proc/{pid}/exe") == str(PROGRAM)]
+    return [pid for pid in shell(f"ip netns pids {FAR}").split() if symlink_target(f"/proc/{pid}/exe") == str(PROGRAM)]
 
 
 @pytest.fixture
