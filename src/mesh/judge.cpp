@@ -192,8 +192,11 @@ class Judge {
       add_on_rail(
           rail, std::vector(ranks.begin(), ranks.end()),
           {"not-judged", Severity::kWarning,
-           fmt::format("the limit on loss could not be judged on {}: too few packets were counted", rail_name(rail)),
-           "use a longer --duration or a higher rate; urma, and some verbs adapters, count no packets at all"});
+           fmt::format("the limit on loss could not be judged on {}: too few packets were counted, or Soft-RoCE's "
+                       "retries may have been for losses",
+                       rail_name(rail)),
+           "use a longer --duration or a higher rate, or on Soft-RoCE a higher --ack-timeout; urma, and some verbs "
+           "adapters, count no packets at all"});
     }
   }
 

@@ -76,7 +76,7 @@ std::vector<LimitCheck> check_limits(std::span<const Requirement> limits, const 
       const StepResult& step = limit.needs_latency() && probe ? *probe : steps.loads[index];
       if (limit.met_by(step)) continue;
       // The limit is neither met nor missed. A stalled warm-up counts against the path, and a retest settles it. Too
-      // few packets do not.
+      // few packets, or doubtful retries, do not.
       if (!limit.missed_by(step) && step.stall_times().in_warmup == 0) {
         checks[index].loss_is_unproven = true;
       } else if (checks[index].missed.empty()) {

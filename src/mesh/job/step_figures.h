@@ -20,7 +20,7 @@ struct PathSteps {
 
 struct LimitCheck {
   std::string missed;             // The first limit that the step misses, in words; empty if there is none.
-  bool loss_is_unproven = false;  // Its packets were too few for a limit on loss, or were not counted.
+  bool loss_is_unproven = false;  // Its packets were uncounted or too few for the limit, or its retries doubtful.
 };
 
 // One check for each step. Of an automatic sweep only the answer is judged, as in bench.
