@@ -1,6 +1,7 @@
 // TCP sockets. All are non-blocking and send without delay.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <span>
 #include <string_view>
@@ -9,6 +10,14 @@
 #include "base/fd.h"
 
 namespace rackgauge {
+
+// What a connection needs to have before its handshake.
+struct SocketSettings {
+  std::string interface;          // If it is not empty, the only one that the connection uses.
+  std::optional<Address> source;  // The local address.
+  int mss_bytes = 0;  // Above 0, it limits the segments of both directions, since the handshake announces it.
+  std::function<void(const Fd& socket)> prepare;  // Sets anything else.
+};
 
 // Invalid, with errno set, if the address cannot be listened on.
 Fd listen_on(const Address& address);

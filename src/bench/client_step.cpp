@@ -158,6 +158,10 @@ void Client::add_servers_load(OpenStep& step, Measurement theirs) const {
 void Client::conclude(OpenStep& step) const {
   StepResult& result = step.result.emplace(conclude_step(step.request, step.measurement.value(), step.circumstances));
   result.most_in_flight = uint64_t{result.threads} * plan_.workload.depth;
+  for (const WorkerMeasurement& worker : step.measurement->workers) {
+    if (!plan_.keeps_every_time || worker.at_server) continue;
+    for (const TracedOp& op : worker.trace) result.every_response.push_back(op.response());
+  }
   for (size_t index = 0; WorkerResult & worker : result.workers) {
     const bool at_peer = worker.end == RunEnd::kServer;
     const size_t own = index++ - (at_peer ? outbound_.cpus.size() : 0);

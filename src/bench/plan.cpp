@@ -78,6 +78,7 @@ StepSchedule Plan::schedule_for(const StepRequest& request) const {
     if (load.pacing) load.duration = load.pacing->whole_bursts(load.duration);
   }
   StepSchedule schedule{.load = load, .warmup = request.role == StepRole::kRepeat ? 0 : warmup, .cooldown = cooldown};
+  if (keeps_every_time) schedule.traced_ops = iters.value_or(0);
   if (workload.bidirectional)
     schedule.earliest_start = schedule.warmup + kLeadOfBothEnds + workload.threads * kLeadPerThread;
   return schedule;

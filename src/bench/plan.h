@@ -97,6 +97,7 @@ struct Plan {
   bool timed = true;
   bool explains = false;                   // With counters, and the causes of the tail.
   bool keeps_interval_histograms = false;  // For an interval log.
+  bool keeps_every_time = false;           // Of a run that `iters` ends: see StepResult::every_response.
 
   Procedure procedure = Procedure::kSingle;
   std::vector<double> rates;

@@ -22,7 +22,7 @@ void Generators::work(unsigned index) {
   Worker& worker = workers_[index];
   // Made here so that its memory is near this CPU, and before the warm-up so that no pause follows that.
   worker.recorder.emplace(&worker.mailbox, registry_ != nullptr && schedule_.load.timed ? workers_.size() : 0, index,
-                          schedule_.turns);
+                          schedule_.turns, schedule_.traced_ops);
   Recorder forgetful(nullptr);
   run_unmeasured(index, schedule_.warmup, forgetful, warmup_gate_);
   if (pool_.signals().stopping()) return;

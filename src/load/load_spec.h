@@ -27,8 +27,9 @@ struct StepSchedule {
   Nanos cooldown = 0;
   Nanos earliest_start = 0;  // From now, so that two ends can open their windows together.
   uint64_t turns = 1;        // How many such windows make up the step.
-  RACKGAUGE_FIELDS(flattened(load), turns, keyed("warmup_ns", warmup), keyed("cooldown_ns", cooldown),
-                   keyed("earliest_start_ns", earliest_start))
+  uint64_t traced_ops = 0;   // The least that each worker's OpTrace has room for.
+  RACKGAUGE_FIELDS(flattened(load), turns, not_stored(traced_ops), keyed("warmup_ns", warmup),
+                   keyed("cooldown_ns", cooldown), keyed("earliest_start_ns", earliest_start))
 };
 
 // How one worker's window went. Times count from the start of the window.

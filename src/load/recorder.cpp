@@ -57,11 +57,12 @@ uint64_t IntervalMailbox::collect_into(IntervalSeries& series, SecondsTally* tal
   return ops;
 }
 
-Recorder::Recorder(IntervalMailbox* mailbox, size_t explained_workers, unsigned worker, uint64_t turns)
+Recorder::Recorder(IntervalMailbox* mailbox, size_t explained_workers, unsigned worker, uint64_t turns,
+                   uint64_t traced_ops)
     : mailbox_(mailbox),
       gaps_(gaps_in_a_turn(explained_workers, turns)),
       sampler_(gaps_in_a_turn(explained_workers, turns) / 4, worker),
-      trace_(gaps_in_a_turn(explained_workers, turns) * 4) {
+      trace_(std::max<size_t>(gaps_in_a_turn(explained_workers, turns) * 4, traced_ops > 0 ? traced_ops + 1 : 0)) {
   if (mailbox_ != nullptr) mailbox_->stock(kSpareHistograms);
 }
 

@@ -47,8 +47,9 @@ class Recorder {
  public:
   // Without a mailbox, as for a warm-up, the work is the same but nothing is kept.
   // `explained_workers` share the room for gaps and sampled operations, as do the `turns` of a step. With 0 workers,
-  // neither is kept.
-  explicit Recorder(IntervalMailbox* mailbox, size_t explained_workers = 0, unsigned worker = 0, uint64_t turns = 1);
+  // neither is kept. The trace has room for `traced_ops` at least.
+  explicit Recorder(IntervalMailbox* mailbox, size_t explained_workers = 0, unsigned worker = 0, uint64_t turns = 1,
+                    uint64_t traced_ops = 0);
 
   // The worker will call it whenever it begins another interval.
   void set_interval_hook(std::function<void()> hook) { on_interval_ = std::move(hook); }

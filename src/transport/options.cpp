@@ -83,6 +83,17 @@ void TransportOptions::adopt_own_end(const TransportOptions& own) {
   }
 }
 
+std::span<const TransportOption> dscp_option() {
+  static constexpr TransportOption kDscp{"dscp",
+                                         "N",
+                                         "Mark the data of both directions with this DSCP; for urma, with --uboe (0)",
+                                         0,
+                                         63,
+                                         Scope::kOwnEnd,
+                                         TransportOption::kChoosesPath};
+  return {&kDscp, 1};
+}
+
 std::string spell_flags(std::string_view message) {
   std::string spelt;
   for (size_t start = message.find("--"); start != std::string_view::npos; start = message.find("--")) {

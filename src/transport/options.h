@@ -53,6 +53,9 @@ class TransportOptions {
   Values values_;
 };
 
+// --dscp, which several transports take.
+std::span<const TransportOption> dscp_option();
+
 // The message, with each "--name" in it spelt by flag().
 std::string spell_flags(std::string_view message);
 // Throws a usage error if `wrong`. The cause and the hint go through spell_flags().

@@ -7,7 +7,7 @@
 
 #include "base/address.h"
 #include "base/arch.h"
-#include "base/fd.h"
+#include "base/socket.h"
 #include "inventory/port.h"
 #include "memory/buffer.h"
 #include "transport/options.h"
@@ -58,6 +58,7 @@ struct LinkSpec {
   std::string preferred_device;  // The transport's choice, if it has a device of this name.
   TransportOptions options;
   SystemFiles files;
+  std::optional<int> numa_node;                          // Where buffers go. Without one, they are local to the worker.
   memory::Provider allocate = memory::allocate_on_host;  // Where the payload's buffers come from.
 };
 
@@ -183,8 +184,9 @@ class Peer {
   // Gives the other end a blob of text, such as addresses and keys, and returns the one that it gave.
   virtual std::string exchange(std::string_view blob) = 0;
 
-  // A non-blocking TCP connection that is known to belong to this run.
-  virtual Fd open_stream() = 0;
+  // A non-blocking TCP connection that is known to belong to this run. The end that connects applies `settings` before
+  // the handshake; the end that accepts leaves them to the caller.
+  virtual Fd open_stream(const SocketSettings& settings) = 0;
 
   // Our address on the path to it, if that path is IP.
   virtual std::optional<Address> local_address() const = 0;
@@ -265,6 +267,10 @@ struct Transport {
   uint64_t (*buffer_bytes)(const LinkSpec& spec) = [](const LinkSpec& spec) { return spec.max_size; };
   // Returns the largest message that this end can carry. Throws if it has no usable device.
   uint64_t (*probe)(const LinkSpec& spec) = [](const LinkSpec&) { return UINT64_MAX; };
+  // The NUMA node of the device that connect() would use, if the firmware names one. `control` is our address on the
+  // path to the other end, as Peer::local_address() gives it. Throws if there is no usable device.
+  std::optional<int> (*numa_node)(const LinkSpec& spec, const std::optional<Address>& control) =
+      [](const LinkSpec&, const std::optional<Address>&) { return std::optional<int>(); };
   // This host's ports, in any state.
   std::vector<inventory::Port> (*devices)(const SystemFiles& files) = [](const SystemFiles&) {
     return std::vector<inventory::Port>();

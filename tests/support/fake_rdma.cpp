@@ -26,7 +26,7 @@ class FakeAdapter final : public rdma::Adapter {
       : fabric_(*current_fabric()),
         random_(fabric_.seed + static_cast<uint64_t>(role)),
         layout_(spec, role),
-        arena_(layout_, spec, std::nullopt),
+        arena_(layout_, spec),
         qps_(layout_.qp_count) {
     // NOLINTNEXTLINE(performance-no-int-to-ptr)
     peer_ =  // NOLINTNEXTLINE(performance-no-int-to-ptr): both ends are in this process.

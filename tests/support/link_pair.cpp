@@ -29,7 +29,7 @@ class LocalPeer final : public Peer {
     return message.substr(1, length - 1);
   }
 
-  Fd open_stream() override { return std::move(stream_); }
+  Fd open_stream(const SocketSettings& /*settings*/) override { return std::move(stream_); }
   std::optional<Address> local_address() const override { return std::nullopt; }
 
  private:

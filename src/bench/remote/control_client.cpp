@@ -41,7 +41,7 @@ class ControlClient final : public Remote {
 
   std::string exchange(std::string_view blob) override { return channel_.exchange(blob); }
 
-  Fd open_stream() override {
+  Fd open_stream(const SocketSettings& /*settings*/) override {
     control::Channel stream(connect_to({&server_, 1}, Deadline::after(timeout_), interface_), timeout_);
     const auto challenge = stream.expect<control::Challenge>();
     stream.send(control::Join{.run = run_, .proof = control::join_proof(run_key_, challenge.nonce)});

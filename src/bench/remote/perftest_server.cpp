@@ -109,7 +109,7 @@ class PerftestServer final : public Remote {
     return info.to_string();
   }
 
-  Fd open_stream() override { throw Error("a perftest server has no streams"); }
+  Fd open_stream(const SocketSettings& /*settings*/) override { throw Error("a perftest server has no streams"); }
   std::optional<Address> local_address() const override { return Address::local_end_of(socket_.get()); }
 
   // The keys go round again, and then serve as a barrier. A server with more queues gives new ones.

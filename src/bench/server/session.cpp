@@ -224,7 +224,7 @@ void Session::send_in_blobs(std::string_view text) {
 }
 
 // The client sends its blob once join() has answered it, so by then the stream is here.
-Fd Session::open_stream() {
+Fd Session::open_stream(const SocketSettings& /*settings*/) {
   channel_.expect<control::Blob>();
   Fd stream;
   {

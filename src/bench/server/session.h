@@ -71,7 +71,7 @@ class Session final : private Peer {
   void refuse_more_streams();
 
   std::string exchange(std::string_view blob) override { return channel_.exchange(blob); }
-  Fd open_stream() override;
+  Fd open_stream(const SocketSettings& settings) override;
   std::optional<Address> local_address() const override { return channel_.local_address(); }
 
   ServerResources& server_;

@@ -234,13 +234,16 @@ struct StepResult {
   StepReasons reasons;
   Arrival arrival;              // The run's, also for an unpaced step.
   uint64_t most_in_flight = 0;  // Threads times depth.
+  // If the plan keeps them: the response time of each of the client's operations, worker by worker, as they completed.
+  std::vector<Nanos> every_response;
   RACKGAUGE_FIELDS(flattened(request), threads, target_ops_per_s, keyed("start_monotonic_ns", start_monotonic),
                    keyed("start_unix_ns", start_unix), in_seconds(window), turns, ops, unsent_ops, peer_ops, ops_per_s,
                    bytes_per_s, keyed("offered_ops_per_s_per_thread", offered_rate), shortfall, response_ns, service_ns,
                    lag_ns, quiet, if_set(keyed("host_delay_ns", host_delay)), if_set(unstalled_ops_per_s),
                    if_set(least_overloaded_ops_per_s), directions, open_ended(flags), open_ended(remarks), overfilled,
                    keyed("typical", is_typical), loss, stalls, worst_interval, intervals, workers, histograms, counters,
-                   health, server_clock, tail, reasons, not_stored(arrival), not_stored(most_in_flight))
+                   health, server_clock, tail, reasons, not_stored(arrival), not_stored(most_in_flight),
+                   not_stored(every_response))
 };
 
 // "2.00k ops/s were offered and 412 carried, 79.4% short".

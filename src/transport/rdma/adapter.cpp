@@ -26,9 +26,6 @@ constexpr auto kOptions = std::to_array<TransportOption>({
     {"acknowledge", "N", "The peer's worker acknowledges sends, N at a time or when idle", 1, 32768},
     {"ack-timeout", "N", "Retransmit after 4.096 us x 2^N (verbs: 14; urma: 17)", 0, 31, kBothEnds, kChoosesPath},
     {"event-timeout", "TIME", "With --wait sleep, the longest wait for an event (50ms)", 0, kHour},
-    {"region-per-queue", "", "Register each queue's buffer on its own"},
-    {"huge-pages", "2m|1g|any", "Take buffers from reserved huge pages", 0, 0, kOwnEnd, kSizesMemory},
-    {"align", "BYTES", "Align buffers to this many bytes (a page)", 4 * kKiB, kGiB, kOwnEnd, kSizesMemory},
     {"service-level", "N", "0 to 15; for urma, with --uboe (0)", 0, 15, kOwnEnd, kChoosesPath},
 });
 // clang-format on
@@ -69,7 +66,7 @@ Transport complete(Transport transport) {
   transport.capabilities.bandwidth_op = Op::kWrite;
   transport.capabilities.devices = DeviceKind::kAdapter;
   transport.capabilities.registers_memory = true;
-  transport.options.insert(transport.options.begin(), kOptions);
+  transport.options.insert(transport.options.begin(), {kOptions, memory_options()});
   transport.completion_source = completion_source;
   transport.buffer_bytes = [](const LinkSpec& spec) {
     const QueueLayout layout(spec, Role::kResponder);

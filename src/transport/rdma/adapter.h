@@ -3,7 +3,7 @@
 
 #include <bit>
 
-#include "transport/rdma/queue_layout.h"
+#include "transport/rdma/arena.h"
 
 namespace rackgauge::rdma {
 
@@ -99,6 +99,7 @@ struct Receive {
 struct WorkCompletion {
   uint64_t id;
   uint32_t length;  // The bytes that a receive took in.
+  uint32_t number;  // Of a message that a receive took in, if the layout is `numbered`.
 };
 
 class Adapter {
@@ -109,7 +110,8 @@ class Adapter {
   virtual const Arena& arena() const = 0;
 
   // The caller makes sure that the queue has room. A chain goes in lists of post_list requests at most. A
-  // compare-and-swap expects Message::lap() and swaps in one more, and a fetch-and-add adds 1.
+  // compare-and-swap expects Message::lap() and swaps in one more, and a fetch-and-add adds 1. If the layout is
+  // `numbered`, each send has the low kNumberBits of its sequence number as its immediate data.
   virtual void post(const Message& message, const Chain& chain) = 0;
   virtual void post_receives(uint32_t qp, std::span<const Receive> chain) = 0;
   // Returns how many entries it filled.

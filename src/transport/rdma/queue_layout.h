@@ -17,6 +17,7 @@ enum class Answer {
 };
 
 inline constexpr uint32_t kLongestAcknowledgement = 256;  // The smallest MTU.
+inline constexpr uint32_t kNumberBits = 32;               // What verbs has for immediate data.
 inline constexpr uint32_t kPollBatch = 16;                // The most that URMA documents.
 
 struct QueueLayout {
@@ -38,6 +39,7 @@ struct QueueLayout {
   bool immediate;
   Verb verb;
   Answer answer;
+  bool numbered = false;  // Sends carry their sequence numbers, since they may be lost or overtaken.
   bool exposed;  // The peer reads or writes our memory.
 
   uint32_t qp_count;
@@ -59,32 +61,5 @@ struct QueueLayout {
 };
 
 CompletionSource completion_source(const LinkSpec& spec);
-
-// A connection's buffers, which are all that it registers: one allocation, with an equal part for each QP.
-class Arena {
- public:
-  // The memory is resident, filled with the pattern, and on the adapter's NUMA node if that is known.
-  Arena(const QueueLayout& layout, const LinkSpec& spec, std::optional<int> numa_node);
-
-  // The start of a QP's part. Offsets in work requests count from here.
-  std::byte* qp_memory(uint32_t qp) const { return start_ + qp * qp_bytes_; }
-  memory::Buffer& buffer() const { return *buffer_; }
-
-  // The memory regions to register: the whole arena as one, or one for each QP.
-  uint32_t regions() const { return buffer_->size() / region_bytes_; }
-  std::span<std::byte> region(uint32_t index) const { return {start_ + index * region_bytes_, region_bytes_}; }
-  uint32_t region_index(uint32_t qp) const { return qp * qp_bytes_ / region_bytes_; }
-
-  // Why the adapter would not register a region, from errno.
-  Error registration_error() const;
-
- private:
-  void fill_with_pattern(uint64_t start, uint64_t length) const;
-
-  uint64_t qp_bytes_;
-  std::unique_ptr<memory::Buffer> buffer_;
-  std::byte* start_;
-  uint64_t region_bytes_;
-};
 
 }  // namespace rackgauge::rdma

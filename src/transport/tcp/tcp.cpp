@@ -51,7 +51,7 @@ class SocketPipe {
 class TcpConnection final : public Connection {
  public:
   TcpConnection(const LinkSpec& spec, Role role, Peer& peer)
-      : spec_(spec), buffers_(spec, role), socket_(peer.open_stream()) {}
+      : spec_(spec), buffers_(spec, role), socket_(peer.open_stream({})) {}
 
   std::optional<int> tcp_socket() const override { return socket_.get(); }
 

@@ -64,7 +64,7 @@ Jetties::Jetties(Device chosen, const LinkSpec& spec, Role role, uint32_t number
     : device(std::move(chosen)),
       options(spec.options),
       layout(spec, role),
-      arena(layout, spec, inventory::Sysfs(spec.files).ub_device(device.name()).numa_node()),
+      arena(layout, spec),
       inline_bytes(options.number("inline").value_or(0)),
       urma_(device.library()),
       priority_(device.priority_for(options)),

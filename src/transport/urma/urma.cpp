@@ -1,4 +1,5 @@
 
+#include "inventory/sysfs.h"
 #include "transport/registry.h"
 #include "transport/urma/adapter.h"
 
@@ -28,7 +29,6 @@ constexpr auto kOptions = std::to_array<TransportOption>({
     {"uboe", "", "UB over Ethernet; implies --tp-aware", 0, 0, kBothEnds, kNamesEndpoint},
     {"source-ip", "IP", "Our address, for --uboe", 0, 0, kOwnEnd, kNamesEndpoint, "dest-ip"},
     {"dest-ip", "IP", "The peer's address, for --uboe", 0, 0, kOwnEnd, kNamesEndpoint, "source-ip"},
-    {"dscp", "N", "For --uboe (0)", 0, 63, kOwnEnd},
     {"vlan", "N", "For --uboe (none)", 0, 4095, kOwnEnd},
 });
 // clang-format on
@@ -61,6 +61,10 @@ uint64_t probe(const LinkSpec& spec) {
   return device.largest_message(spec);
 }
 
+std::optional<int> numa_node(const LinkSpec& spec, const std::optional<Address>& /*control*/) {
+  return inventory::Sysfs(spec.files).ub_device(Device::choose(spec).name()).numa_node();
+}
+
 std::unique_ptr<Connection> connect(const LinkSpec& spec, Role role, Peer* peer) {
   auto adapter = std::make_unique<UrmaAdapter>(Device::choose(spec), spec, role);
   LinkFacts facts = adapter->jetties().join(*peer);
@@ -73,10 +77,11 @@ std::unique_ptr<Connection> connect(const LinkSpec& spec, Role role, Peer* peer)
 Transport urma_transport() {
   return rdma::complete({.name = "urma",
                          .summary = "UnifiedBus, through liburma",
-                         .options = {urma::kOptions},
+                         .options = {urma::kOptions, dscp_option()},
                          .connect = urma::connect,
                          .check_options = urma::check_options,
                          .probe = urma::probe,
+                         .numa_node = urma::numa_node,
                          .devices = inventory::read_ub_devices,
                          .describe_hardware = urma::describe_hardware,
                          .open_fabric_stream = urma::open_fabric_stream});

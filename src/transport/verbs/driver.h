@@ -7,6 +7,7 @@ namespace rackgauge::verbs {
 
 std::unique_ptr<Connection> connect(const LinkSpec& spec, Role role, Peer* peer);
 uint64_t probe(const LinkSpec& spec);
+std::optional<int> numa_node(const LinkSpec& spec, const std::optional<Address>& control);
 std::vector<HardwareNote> describe_hardware();
 std::unique_ptr<FabricStream> open_fabric_stream(const FabricAddresses& addresses, Deadline deadline);
 

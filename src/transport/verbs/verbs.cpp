@@ -1,7 +1,6 @@
-
-#include "inventory/sysfs.h"
 #include "transport/rdma/adapter.h"
 #include "transport/registry.h"
+#include "transport/verbs/counters.h"
 #include "transport/verbs/driver.h"
 
 namespace rackgauge {
@@ -20,6 +19,7 @@ constexpr auto kOptions = std::to_array<TransportOption>({
     {"tclass", "N", "Traffic class, or type of service (0)", 0, 255, kOwnEnd, kChoosesPath},
     {"hop-limit", "N", "For routed packets (64)", 0, 255, kOwnEnd, kChoosesPath},
     {"flow-label", "N", "Picks RoCE v2's UDP source port, and so the path (0)", 0, 0xfffff, kBothEnds, kChoosesPath},
+    {"pkey-index", "N", "Which entry of the port's partition table (0)", 0, 65535, kOwnEnd, kChoosesPath},
     {"retry-count", "N", "Retransmissions before giving up (7)", 0, 7, kBothEnds, kChoosesPath},
     {"outstanding-reads", "N", "Reads and atomics on the wire per queue (the adapters' most)", 1, 255},
     {"rdma-cm", "", "Connect the queues through librdmacm", 0, 0, kBothEnds, kChoosesPath},
@@ -27,25 +27,6 @@ constexpr auto kOptions = std::to_array<TransportOption>({
     {"strict-ordering", "", "Do not ask for PCIe relaxed ordering", 0, 0, kOwnEnd},
 });
 // clang-format on
-
-// Each driver has only some of a row's files.
-constexpr auto kCounters = std::to_array<DeviceCounter>({
-    {"rdma_cnp_sent", {"hw_counters/np_cnp_sent"}},
-    {"rdma_cnp_handled", {"hw_counters/rp_cnp_handled"}},
-    {"rdma_ecn_marked", {"hw_counters/np_ecn_marked_roce_packets"}},
-    {"rdma_transmit_wait", {"counters/port_xmit_wait"}},
-    {"rdma_retransmits",
-     {"hw_counters/packet_seq_err", "hw_counters/local_ack_timeout_err", "hw_counters/completer_retry_err"}},
-    {"rdma_drops", {"counters/port_xmit_discards", "hw_counters/out_of_buffer"}},
-    {"rdma_packets_sent", {"counters/port_xmit_packets", "hw_counters/sent_pkts"}},
-});
-
-std::vector<std::string> port_folders(const SystemFiles& files, const std::string& device) {
-  const inventory::Sysfs sysfs(files);
-  std::vector<std::string> folders;
-  for (const inventory::Entry& port : sysfs.rdma_ports(sysfs.rdma_adapter(device))) folders.push_back(port.folder);
-  return folders;
-}
 
 void check_options(const LinkSpec& spec) {
   const std::string mode = spec.options.text("link-mode", "rc");
@@ -61,10 +42,11 @@ Transport verbs_transport() {
                          .summary = "InfiniBand and RoCE, through libibverbs",
                          .capabilities = {.meets_perftest = true},
                          .options = {kOptions},
-                         .counters = {kCounters, port_folders, "the transport uses no RDMA verbs"},
+                         .counters = verbs::counters(),
                          .connect = verbs::connect,
                          .check_options = check_options,
                          .probe = verbs::probe,
+                         .numa_node = verbs::numa_node,
                          .devices = inventory::read_rdma_ports,
                          .describe_hardware = verbs::describe_hardware,
                          .open_fabric_stream = verbs::open_fabric_stream});

@@ -18,7 +18,7 @@ namespace {
 class CappedAdapter final : public Adapter {
  public:
   CappedAdapter(const LinkSpec& spec, const std::vector<int>& rates, FakeTime& time)
-      : layout_(spec, Role::kInitiator), arena_(layout_, spec, std::nullopt), time_(time) {
+      : layout_(spec, Role::kInitiator), arena_(layout_, spec), time_(time) {
     for (const int rate : rates) qps_.push_back({.service = kSecond / rate});
   }
 

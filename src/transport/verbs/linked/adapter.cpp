@@ -55,7 +55,7 @@ class VerbsAdapter final : public rdma::Adapter {
         layout().sge_count > 1 && message.length % layout().sge_count == 0 ? layout().sge_count : 1;
     const uint32_t sge_length = sge_count == 1 ? message.length : message.length / sge_count;
     const bool inlined = (verb == Verb::kSend || verb == Verb::kWrite) && message.length <= pairs_.inline_bytes();
-    const ibv_wr_opcode opcode = to_opcode(verb, layout().immediate);
+    const ibv_wr_opcode opcode = to_opcode(verb, layout().immediate || layout().numbered);
     do {
       const std::span<ibv_send_wr> list(sends_.data(), std::min(chain.left, layout().post_list));
       ibv_sge* sge = send_sges_.data();
@@ -66,6 +66,7 @@ class VerbsAdapter final : public rdma::Adapter {
         send.sg_list = sge;
         send.num_sge = static_cast<int>(sge_count);
         send.opcode = opcode;
+        send.imm_data = htobe32(request.sequence);
         send.send_flags = (request.signalled ? IBV_SEND_SIGNALED : 0) | (inlined ? IBV_SEND_INLINE : 0);
         address(send, qp, message, request.sequence);
         const uintptr_t local =
@@ -105,7 +106,7 @@ class VerbsAdapter final : public rdma::Adapter {
         fail_with(completion.status);
         return index;
       }
-      batch[index] = {completion.wr_id, completion.byte_len};
+      batch[index] = {completion.wr_id, completion.byte_len, be32toh(completion.imm_data)};
     }
     return count;
   }

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "inventory/sysfs.h"
 #include "transport/verbs/driver.h"
 
 namespace rackgauge::verbs {
@@ -116,6 +117,10 @@ uint64_t Port::largest_message(const TransportOptions& options) const {
 }
 
 uint64_t probe(const LinkSpec& spec) { return Port::choose(spec, std::nullopt).largest_message(spec.options); }
+
+std::optional<int> numa_node(const LinkSpec& spec, const std::optional<Address>& control) {
+  return inventory::Sysfs(spec.files).rdma_adapter(Port::choose(spec, control).device()).numa_node();
+}
 
 std::vector<HardwareNote> describe_hardware() {
   std::vector<HardwareNote> notes;

@@ -2,8 +2,6 @@
 
 #include <random>
 
-#include "inventory/sysfs.h"
-
 namespace rackgauge::verbs {
 namespace {
 
@@ -31,7 +29,7 @@ QueuePairs::QueuePairs(const LinkSpec& spec, Role role, Peer& peer)
     : options(spec.options),
       port(Port::choose(spec, peer.local_address())),
       layout(spec, role, options.text("link-mode") == "ud" ? kRoutingHeaderBytes : 0),
-      arena(layout, spec, inventory::Sysfs(spec.files).rdma_adapter(port.device()).numa_node()),
+      arena(layout, spec),
       inline_bytes_(arena.buffer().cpu_accessible() ? wanted_inline_bytes(spec, layout.verb) : 0),
       reads_(
           options.number("outstanding-reads")
