@@ -38,14 +38,6 @@ std::optional<unsigned> spare_cpu(const Topology& topology, CpuList taken, const
 
 }  // namespace
 
-void Flow::connect(const Machine& machine, const Workload& workload, const LinkSpec& spec, Role role, Peer* peer) {
-  for (unsigned worker = 0; worker < workload.threads; ++worker) {
-    std::optional<ScopedPin> pin;
-    if (!cpus.empty()) pin.emplace(machine.topology, cpus[connections.size()]);
-    connections.push_back(workload.transport->connect(spec, role, peer));
-  }
-}
-
 StepWorkers::StepWorkers(const Machine& machine, const Workload& workload, const Flow& inbound, const Flow& outbound,
                          uint64_t size, bool oversubscribed, const std::optional<Observing>& observing)
     : machine_(machine), oversubscribed_(oversubscribed), to_monotonic_{ClockPair::of(machine.clock)} {

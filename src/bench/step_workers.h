@@ -3,20 +3,11 @@
 #include "bench/control/messages.h"
 #include "bench/explain/clock_map.h"
 #include "bench/explain/counter_watch.h"
-#include "bench/plan.h"
+#include "bench/flow.h"
 #include "load/generators.h"
 #include "load/responders.h"
 
 namespace rackgauge {
-
-// One end's connections in one direction, and their workers' CPUs.
-struct Flow {
-  // Each is made on the CPU of its worker, if it has one.
-  void connect(const Machine& machine, const Workload& workload, const LinkSpec& spec, Role role, Peer* peer);
-
-  std::vector<std::unique_ptr<Connection>> connections;
-  CpuList cpus;
-};
 
 // Asks an end to keep counters and gaps.
 struct Observing {
