@@ -42,7 +42,8 @@ class SharedFile {
 struct Context {
   DeviceHandle* device;
   Eid eid;
-  bool bonding_unset;
+  bool is_bond;
+  bool bonding_unset = is_bond;
   std::atomic<int> children = 0;
 };
 
@@ -79,6 +80,7 @@ struct Inbox {
   struct Slot {
     uint32_t length;
     bool has_payload;
+    uint64_t immediate;
     std::atomic<uint32_t> status;  // The receiver's verdict.
     std::array<std::byte, kLargestSend> payload;
   };

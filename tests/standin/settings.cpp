@@ -23,6 +23,8 @@ void read_settings() {
     if (name == "rate" && number > 0) settings.rates.push_back(static_cast<int64_t>(number));
     if (name == "status") settings.status = number;
     if (name == "after") settings.after = number;
+    if (name == "drop") settings.drop = number;
+    if (name == "repeat") settings.repeat = number;
     settings.flip |= name == "flip";
     settings.instant |= name == "instant";
     settings.reorder |= name == "reorder";

@@ -14,6 +14,8 @@ struct Settings {
   uint32_t status = 0;         // Of a jetty's request number `after`.
   bool flip = false;           // A bit of that request's data.
   uint64_t after = 0;
+  uint64_t drop = 0;     // Every N-th datagram that a jetty sends vanishes.
+  uint64_t repeat = 0;   // Every N-th arrives twice.
   bool instant = false;  // Requests complete at once, unchecked, and move nothing.
   bool reorder = false;  // Each poll gives its records backwards.
   bool port_down = false;

@@ -14,6 +14,7 @@ constexpr uint32_t kRemoteRequestError = 6;
 constexpr uint32_t kRemoteOperationError = 7;
 constexpr uint32_t kLocalLengthError = 2;
 constexpr int kMostRecordsPerPoll = 16;
+constexpr uint64_t kBondImmediateMask = (1 << 20) - 1;  // A bond uses the other bits itself.
 constexpr Nanos kNap = 50 * kMicrosecond;
 
 bool is_send(Opcode opcode) { return opcode == Opcode::kSend || opcode == Opcode::kSendImmediate; }
@@ -112,16 +113,31 @@ uint32_t access_remote(const Work& work, bool flip) {
   return 0;
 }
 
+uint64_t immediate_of(const LocalJetty& jetty, const SendRequest& request) {
+  if (request.opcode == Opcode::kSend) return 0;
+  const uint64_t given = is_send(request.opcode) ? request.message.immediate : request.transfer.immediate;
+  return jetty.context->is_bond ? given & kBondImmediateMask : given;
+}
+
+// How many times a jetty's request number `number` arrives.
+uint32_t copies_of(const LocalJetty& jetty, uint64_t number) {
+  const auto is_every = [&](uint64_t period) { return period != 0 && (number + 1) % period == 0; };
+  if (jetty.options.send.mode != Mode::kUm) return 1;
+  if (is_every(settings.drop)) return 0;
+  return is_every(settings.repeat) ? 2 : 1;
+}
+
 // Returns false if it has to wait for room in the target's inbox. A slot is reused only once its verdict is read.
 bool start(const LocalJetty& jetty, Work& work, uint64_t number) {
   Inbox& inbox = work.request.target->inbox();
   const bool chosen = number == settings.after;
   const Opcode opcode = work.request.opcode;
-  if (!inbox.open) return work.status = kAckTimeout, true;
+  const bool reliable = jetty.options.send.mode != Mode::kUm;
+  if (!inbox.open) return work.status = reliable ? kAckTimeout : 0, true;
   if (chosen && settings.status != 0) return work.status = settings.status, true;
   const uint64_t written = inbox.written.load(std::memory_order_relaxed);
-  if (needs_receiver(opcode) && (jetty.started >= Inbox::kSlots || written - inbox.taken >= Inbox::kSlots))
-    return false;
+  const uint64_t end = written + copies_of(jetty, number);
+  if (needs_receiver(opcode) && (jetty.started >= Inbox::kSlots || end - inbox.taken > Inbox::kSlots)) return false;
   if (!is_send(opcode)) work.status = access_remote(work, chosen && settings.flip);
   if (work.status != 0 || !needs_receiver(opcode)) return true;
 
@@ -129,12 +145,15 @@ bool start(const LocalJetty& jetty, Work& work, uint64_t number) {
   uint64_t holder = 0;
   if (inbox.sender_key.compare_exchange_strong(holder, key)) inbox.sender = jetty.id;
   if (holder != 0 && holder != key) return work.status = kRemoteRequestError, true;
-  Inbox::Slot& slot = inbox.slots[written % Inbox::kSlots];
-  slot.length = work.length;
-  slot.has_payload = is_send(opcode);
-  if (slot.has_payload) gather(work, slot.payload.data(), chosen && settings.flip);
-  inbox.written.store(written + 1, std::memory_order_release);
-  if (jetty.options.send.mode != Mode::kUm) work.inbox_turn = written + 1;
+  for (uint64_t turn = written; turn < end; ++turn) {
+    Inbox::Slot& slot = inbox.slots[turn % Inbox::kSlots];
+    slot.length = work.length;
+    slot.has_payload = is_send(opcode);
+    slot.immediate = immediate_of(jetty, work.request);
+    if (slot.has_payload) gather(work, slot.payload.data(), chosen && settings.flip);
+  }
+  inbox.written.store(end, std::memory_order_release);
+  if (reliable) work.inbox_turn = end;
   return true;
 }
 
@@ -167,6 +186,7 @@ void receive(LocalJetty& jetty) {
     record.flags = Record::kIsReceive;
     record.length = slot.length;
     record.sender = inbox.sender;
+    record.immediate = slot.immediate;
   }
 }
 
@@ -216,6 +236,7 @@ Nanos due_time_of_next(LocalJetty& jetty) {
     if (next.flags == Record::kIsReceive) {
       record.length = next.length;
       record.sender = next.sender;
+      record.immediate = next.immediate;
     } else if (next.status == 0) {
       reinterpret_cast<LocalJetty*>(next.provider_data)->freed = next.immediate;  // NOLINT(performance-no-int-to-ptr)
     }
@@ -266,7 +287,10 @@ Status urma_post_jetty_send_wr(Jetty* jetty, SendRequest* first, SendRequest** r
 }
 
 Status urma_post_jetty_recv_wr(Jetty* jetty, ReceiveRequest* first, ReceiveRequest** refused) {
-  ReceiveQueue& queue = *static_cast<LocalJetty*>(jetty)->options.receive_queue;
+  auto& local = *static_cast<LocalJetty*>(jetty);
+  ReceiveQueue& queue = *local.options.receive_queue;
+  // These receives are too late for the datagrams that have already arrived.
+  if (queue.options.mode == Mode::kUm && !local.failed) receive(local);
   for (*refused = first; *refused != nullptr; *refused = (*refused)->next) {
     const SgList& buffer = (*refused)->buffer;
     if (queue.posted.size() >= queue.options.depth) return broken("a receive queue does not overflow", ENOMEM);

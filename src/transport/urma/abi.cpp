@@ -129,6 +129,7 @@ SAME_MEMBER(Record, user, urma_cr_t, user_ctx);
 SAME_MEMBER(Record, flags, urma_cr_t, flag);
 SAME_MEMBER(Record, length, urma_cr_t, completion_len);
 SAME_MEMBER(Record, sender, urma_cr_t, remote_id);
+SAME_MEMBER(Record, immediate, urma_cr_t, imm_data);
 static_assert(sizeof(Control) == sizeof(urma_user_ctl_in_t));
 SAME_MEMBER(Control, address, urma_user_ctl_in_t, addr);
 SAME_MEMBER(Control, length, urma_user_ctl_in_t, len);

@@ -14,6 +14,8 @@ constexpr auto kWcErrors = std::to_array<WcError>(
      WcError::kFlushed, WcError::kLocalPoison, WcError::kRemotePoison});
 
 constexpr Nanos kShortNap = 20 * kMicrosecond;
+// udma carries 64 bits of immediate data. A bond uses the upper ones itself, and from 26.06 on leaves us only 20.
+constexpr uint64_t kImmediateMask = (uint64_t{1} << rdma::kNumberBits) - 1;
 
 constexpr Opcode to_opcode(Verb verb, bool immediate) {
   if (verb == Verb::kSend) return immediate ? Opcode::kSendImmediate : Opcode::kSend;
@@ -42,7 +44,15 @@ UrmaAdapter::UrmaAdapter(Device device, const LinkSpec& spec, Role role, uint32_
   const uint32_t sge_count =
       layout().sge_count > 1 && message.length % layout().sge_count == 0 ? layout().sge_count : 1;
   const bool inlined = (verb == Verb::kSend || verb == Verb::kWrite) && message.length <= jetties_.inline_bytes;
-  prepared_ = {&qp, verb, message.length, count, sge_count, order_flags_ | (inlined ? SendRequest::kInline : 0)};
+  const Opcode opcode = to_opcode(verb, layout().immediate || (layout().numbered && verb == Verb::kSend));
+  const bool has_immediate = opcode == Opcode::kSendImmediate || opcode == Opcode::kWriteImmediate;
+  prepared_ = {.qp = &qp,
+               .verb = verb,
+               .carries_sequence = verb == Verb::kCompareAndSwap || (layout().numbered && has_immediate),
+               .length = message.length,
+               .count = count,
+               .sge_count = sge_count,
+               .flags = order_flags_ | (inlined ? SendRequest::kInline : 0)};
   std::fill_n(local_sges_.begin(), count * sge_count,
               Sge{0, sge_count == 1 ? message.length : message.length / sge_count, qp.segment});
   for (uint32_t index = 0; index < count; ++index) {
@@ -50,7 +60,7 @@ UrmaAdapter::UrmaAdapter(Device device, const LinkSpec& spec, Role role, uint32_
     const SgList local{&local_sges_[index * sge_count], sge_count};
     const SgList remote{&remote_sges_[index], 1};
     *remote.list = {0, message.length, qp.remote_segment};
-    send.opcode = to_opcode(verb, layout().immediate);
+    send.opcode = opcode;
     send.target = qp.target.get();
     if (verb == Verb::kSend) {
       send.message = {.source = local};
@@ -79,9 +89,13 @@ bool UrmaAdapter::is_prepared(const Jetties::Qp& qp, const rdma::Message& messag
   Sge* local = &local_sges_[index * prepared_.sge_count];
   local->address = reinterpret_cast<uintptr_t>(prepared_.qp->memory) + message.local_area + offset;
   for (uint32_t sge = 1; sge < prepared_.sge_count; ++sge) local[sge].address = local[sge - 1].address + local->length;
+  if (!prepared_.carries_sequence) return;
   if (message.verb == Verb::kCompareAndSwap) {
     send.atomic.operand = message.lap(request.sequence);
     send.atomic.replacement = send.atomic.operand + 1;
+  } else {
+    (message.verb == Verb::kSend ? send.message.immediate : send.transfer.immediate) =
+        request.sequence & kImmediateMask;
   }
 }
 
@@ -141,7 +155,7 @@ uint32_t UrmaAdapter::poll(std::span<rdma::WorkCompletion, rdma::kPollBatch> bat
       fail_with(record);
       return index;
     }
-    batch[index] = {record.user, record.length};
+    batch[index] = {record.user, record.length, static_cast<uint32_t>(record.immediate)};
   }
   return count;
 }

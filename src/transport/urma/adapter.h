@@ -94,6 +94,7 @@ class UrmaAdapter final : public rdma::Adapter {
   struct Prepared {
     const Jetties::Qp* qp = nullptr;
     rdma::Verb verb{};
+    bool carries_sequence = false;  // As immediate data, or in a compare-and-swap's operands.
     uint32_t length = 0;
     uint32_t count = 0;
     uint32_t sge_count = 1;
