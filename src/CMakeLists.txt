@@ -3,7 +3,7 @@ rackgauge_layer(base HOT PUBLIC fmt::fmt Threads::Threads PRIVATE PkgConfig::hwl
 rackgauge_layer(stats HOT APART /histogram USES base PRIVATE ZLIB::ZLIB)
 rackgauge_layer(result COLD USES stats PRIVATE ZLIB::ZLIB)
 rackgauge_layer(inventory USES base)
-rackgauge_layer(memory USES base)
+rackgauge_layer(memory APART /abi USES base)
 if(RACKGAUGE_VERBS_HEADERS)
   rackgauge_layer(transport HOT APART /abi USES inventory memory WITHOUT verbs/absent)
 else()
@@ -41,6 +41,19 @@ target_compile_definitions(rackgauge_base PUBLIC RACKGAUGE_VERSION="${PROJECT_VE
 if(RACKGAUGE_URMA_HEADERS)
   set_source_files_properties(transport/urma/abi.cpp PROPERTIES COMPILE_DEFINITIONS RACKGAUGE_URMA_HEADERS
                               COMPILE_OPTIONS "-isystem;${RACKGAUGE_URMA_HEADERS}")
+endif()
+# These folders may be /usr/include itself, which must keep its place in the search.
+foreach(headers RACKGAUGE_CUDA_HEADERS RACKGAUGE_HIP_HEADERS)
+  if(${headers})
+    set_property(SOURCE memory/abi.cpp APPEND PROPERTY COMPILE_DEFINITIONS ${headers})
+    set_property(SOURCE memory/abi.cpp APPEND PROPERTY COMPILE_OPTIONS -idirafter${${headers}})
+  endif()
+endforeach()
+if(RACKGAUGE_HSA_HEADER)
+  file(STRINGS ${RACKGAUGE_HSA_HEADER} exports_dmabuf REGEX "hsa_amd_portable_export_dmabuf\\(")
+  if(exports_dmabuf)
+    set_property(SOURCE memory/abi.cpp APPEND PROPERTY COMPILE_DEFINITIONS RACKGAUGE_HSA_EXPORTS_DMABUF)
+  endif()
 endif()
 
 add_executable(rackgauge cli/main.cpp)

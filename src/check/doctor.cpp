@@ -7,6 +7,7 @@
 #include "bench/limits.h"
 #include "bench/plan_options.h"
 #include "bench/run.h"
+#include "check/gpu_memory.h"
 #include "cpu/count/counters.h"
 #include "cpu/count/refusals.h"
 #include "transport/registry.h"
@@ -177,6 +178,7 @@ void check_machine(const SystemFiles& files, DoctorResult& result) {
   result.add({"locked memory", may_bite ? State::kWarning : State::kOk,
               fmt::format("{} for the buffers of {}", limit, registering),
               may_bite ? memory::kLockedMemoryRemedy : ""});
+  check_gpu_memory(files, result);
 
   const cpu::Catalog catalog({files});
   result.add(check_identity(catalog));

@@ -2,6 +2,7 @@
 
 #include <arpa/inet.h>
 
+#include "memory/location.h"
 #include "transport/registry.h"
 
 namespace rackgauge {
@@ -22,6 +23,7 @@ std::string normalised(const TransportOption& option, std::string_view text) {
   if (option.placeholder == "TIME") return within_range(option, parse_time(text), text) + "ns";
   std::string word(trim(text));
   if (option.placeholder == "NAME") return word;
+  if (option.placeholder == "MEMORY") return memory::Location::parse(word).to_string();
   if (option.placeholder == "IP") {
     in6_addr address{};
     if (inet_pton(AF_INET, word.c_str(), &address) == 1 || inet_pton(AF_INET6, word.c_str(), &address) == 1)
@@ -47,7 +49,13 @@ void TransportOptions::set(std::string_view name, std::string_view text) {
   if (option == nullptr) {
     throw usage_error(fmt::format("'{}' is not known", name), "run the same release of rackgauge at both ends");
   }
-  values_[std::string(name)] = normalised(*option, text);
+  const std::string value = normalised(*option, text);
+  // Every transport has host memory, so asking for it sets nothing that one could refuse.
+  if (option->placeholder == "MEMORY" && value == "host") {
+    values_.erase(std::string(name));
+  } else {
+    values_[std::string(name)] = value;
+  }
 }
 
 bool TransportOptions::has(std::string_view name) const { return values_.contains(declared(name).name); }

@@ -11,13 +11,13 @@ struct TransportOption {
   enum Trait : uint8_t {
     kChoosesPath = 1,    // It decides which way packets go, so a latency probe beside the load needs it too.
     kNamesEndpoint = 2,  // It holds for one pair of hosts only, so a scan of many pairs cannot take it.
-    kSizesMemory = 4,    // It sets memory aside, so a server with options of its own ignores the client's.
+    kSizesMemory = 4,    // It sizes or places memory, so a server with options of its own ignores the client's.
   };
 
   bool has(unsigned any_of_traits) const { return (traits & any_of_traits) != 0; }
 
   std::string_view name;  // Without the dashes. No two transports may declare the same one, but they may share rows.
-  // Empty for a switch; else N, BYTES, TIME, NAME, IP, or choices such as "a|b".
+  // Empty for a switch; else N, BYTES, TIME, NAME, IP, MEMORY, or choices such as "a|b".
   std::string_view placeholder;
   std::string_view help;
   uint64_t lowest = 0;

@@ -10,3 +10,16 @@ add_library(nvml-standin SHARED nvml/gpus.cpp)
 target_include_directories(nvml-standin PRIVATE ${PROJECT_SOURCE_DIR}/src)
 set_target_properties(nvml-standin PROPERTIES OUTPUT_NAME nvidia-ml SOVERSION 1
                       LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/standin)
+
+# A libcuda.so.1 and a libamdhip64.so.6 whose GPUs are pages of the host.
+add_library(cuda-standin SHARED gpu/cuda.cpp gpu/device_memory.cpp)
+add_library(hip-standin SHARED gpu/hip.cpp gpu/device_memory.cpp)
+set_target_properties(cuda-standin PROPERTIES OUTPUT_NAME cuda SOVERSION 1)
+set_target_properties(hip-standin PROPERTIES OUTPUT_NAME amdhip64 SOVERSION 6)
+foreach(target cuda-standin hip-standin)
+  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/tests)
+  target_compile_options(${target} PRIVATE -O0)
+  set_target_properties(${target} PROPERTIES CXX_VISIBILITY_PRESET hidden
+                        LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/standin)
+  add_dependencies(standin ${target})
+endforeach()

@@ -2,6 +2,7 @@
 
 #include "base/units.h"
 #include "result/bench/analysis.h"
+#include "result/bench/gpu_findings.h"
 
 namespace rackgauge {
 namespace {
@@ -177,7 +178,10 @@ class CauseFinder {
 
 }  // namespace
 
-void add_causes(BenchResult& run, std::span<const size_t> judged_steps) { CauseFinder(run, judged_steps).find(); }
+void add_causes(BenchResult& run, std::span<const size_t> judged_steps) {
+  for (Finding& finding : gpu_findings(run.link, host_names(run))) run.add(std::move(finding));
+  CauseFinder(run, judged_steps).find();
+}
 
 std::vector<std::string> host_names(const BenchResult& run) {
   std::vector<std::string> hosts = {run.host.name};

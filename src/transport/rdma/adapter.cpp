@@ -69,7 +69,9 @@ Transport complete(Transport transport) {
   transport.options.insert(transport.options.begin(), {kOptions, memory_options()});
   transport.completion_source = completion_source;
   transport.buffer_bytes = [](const LinkSpec& spec) {
+    // Every plan is sized before it runs, so this is also where the shared options are checked.
     const QueueLayout layout(spec, Role::kResponder);
+    check_memory_options(spec.options, layout);
     return layout.qp_count * layout.qp_bytes();
   };
   return transport;

@@ -1,5 +1,6 @@
 
 #include "transport/rdma/endpoints.h"
+#include "transport/rdma/memory_info.h"
 
 namespace rackgauge::rdma {
 namespace {
@@ -10,6 +11,15 @@ class QueueConnection final : public Connection {
       : spec_(spec),
         facts_(std::move(facts)),
         queues_(std::move(adapter), spec.options.number("event-timeout").value_or(kNever)) {}
+
+  // The exchange also tells each end that the other has posted its receives.
+  void exchange_memory_info(Peer& peer) {
+    const MemoryInfo ours = MemoryInfo::of(queues_.arena(), spec_.files);
+    const MemoryInfo theirs = MemoryInfo::parse(peer.exchange(ours.to_string()));
+    if (const memory::Location asked = peer_memory(spec_.options); asked.is_gpu()) theirs.check_is(asked);
+    ours.add_to(facts_, "");
+    theirs.add_to(facts_, "peer_");
+  }
 
   LinkFacts facts() const override { return facts_; }
 
@@ -43,7 +53,7 @@ std::unique_ptr<Connection> connect_over(std::unique_ptr<Adapter> adapter, const
                                          Peer& peer) {
   if (const std::optional<int> node = adapter->arena().buffer().numa_node()) facts.add("numa_node", *node);
   auto connection = std::make_unique<QueueConnection>(std::move(adapter), spec, std::move(facts));
-  peer.exchange("");
+  connection->exchange_memory_info(peer);
   return connection;
 }
 

@@ -6,6 +6,7 @@
 #include <tuple>
 
 #include "transport/blob.h"
+#include "transport/options.h"
 
 template <>
 struct rackgauge::JsonText<in6_addr> {
@@ -35,6 +36,17 @@ std::string describe_gids(const PortInfo& info) {
   for (const Gid& gid : info.gids)
     text += fmt::format("{}{} ({})", text.empty() ? "" : ", ", gid.index, gid.describe());
   return fmt::format("{} offers {}", info.device, text.empty() ? "none" : text);
+}
+
+// Packets between other partitions, or between two limited members, are dropped without an answer.
+void check_partitions(const PortInfo& client, const PortInfo& server) {
+  if (client.pkey == 0 || server.pkey == 0) return;
+  const bool is_same = (client.pkey | kFullMember) == (server.pkey | kFullMember);
+  if (is_same && ((client.pkey | server.pkey) & kFullMember) != 0) return;
+  throw Error(fmt::format("the client's partition key {:#06x} and the server's {:#06x} {}", client.pkey, server.pkey,
+                          is_same ? "are both of limited members, who cannot talk to each other" : "differ"),
+              spell_flags("choose a shared partition with --pkey-index; /sys/class/infiniband/*/ports/*/pkeys has "
+                          "the tables"));
 }
 
 }  // namespace
@@ -74,6 +86,7 @@ Path choose_path(const PortInfo& ours, const PortInfo& theirs, bool we_initiate)
                             client.ethernet ? "Ethernet" : "InfiniBand", server.device),
                 "choose adapters on one fabric");
   }
+  check_partitions(client, server);
   const auto merit = [](const Gid& a, const Gid& b) {
     return std::tuple(a.type, (a.carries_control ? 1 : 0) + (b.carries_control ? 1 : 0), address_scope(a),
                       common_bytes(a, b));

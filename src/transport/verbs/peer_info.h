@@ -32,6 +32,9 @@ constexpr const auto& names_of(Gid::Type) { return kGidTypes; }
 std::string format_gid(const in6_addr& address);
 in6_addr parse_gid(const std::string& text);
 
+// A partition key's top bit marks a full member. A key whose other bits are 0 is an empty entry.
+inline constexpr uint16_t kFullMember = 0x8000;
+
 // What each end says about its port.
 struct PortInfo {
   static bool is_in(std::string_view blob) { return blob.find(R"("gids":)") != std::string_view::npos; }
@@ -40,11 +43,12 @@ struct PortInfo {
 
   std::string device;
   bool ethernet = false;
-  bool wants_gid = false;  // InfiniBand needs none unless the user names one.
+  bool wants_gid = false;  // InfiniBand needs none unless the user names one, or the port demands it.
   uint32_t mtu = 0;
   std::vector<Gid> gids;  // Those that may be used.
   bool soft_roce = false;
-  RACKGAUGE_FIELDS(device, ethernet, wants_gid, mtu, gids, soft_roce)
+  uint16_t pkey = 0;  // The key of its partition; 0 if that is not known.
+  RACKGAUGE_FIELDS(device, ethernet, wants_gid, mtu, gids, soft_roce, pkey)
 };
 
 struct Path {
@@ -54,7 +58,7 @@ struct Path {
   uint32_t mtu = 0;
 };
 
-// Both ends get the same answer. Throws, showing both tables, if no two GIDs can talk.
+// Both ends get the same answer. Throws, showing both tables, if no two GIDs can talk, and if the partitions differ.
 Path choose_path(const PortInfo& ours, const PortInfo& theirs, bool we_initiate);
 
 // What each end says about one queue pair.

@@ -11,7 +11,8 @@ using enum TransportOption::Trait;
 
 // clang-format off
 constexpr auto kOptions = std::to_array<TransportOption>({
-    {"ib-port", "N", "The adapter's port (the first active one)", 1, 255, kOwnEnd, kNamesEndpoint, "peer-ib-port"},
+    {"first-device", "", "With no --device, take the first active adapter, not the fastest", 0, 0, kOwnEnd, kNamesEndpoint},
+    {"ib-port", "N", "The adapter's port (the fastest active one)", 1, 255, kOwnEnd, kNamesEndpoint, "peer-ib-port"},
     {"peer-ib-port", "N", "The same for the peer", 1, 255, kPeerEnd, kNamesEndpoint},
     {"gid-index", "N", "Our GID (chosen so that both ends agree)", 0, 1023, kOwnEnd, kChoosesPath, "peer-gid-index"},
     {"peer-gid-index", "N", "The same for the peer", 0, 1023, kPeerEnd, kChoosesPath},
@@ -25,10 +26,34 @@ constexpr auto kOptions = std::to_array<TransportOption>({
     {"rdma-cm", "", "Connect the queues through librdmacm", 0, 0, kBothEnds, kChoosesPath},
     {"on-demand-paging", "", "Register buffers without pinning them", 0, 0, kOwnEnd},
     {"strict-ordering", "", "Do not ask for PCIe relaxed ordering", 0, 0, kOwnEnd},
+    {"gpu-registration", "peermem|dmabuf", "How the adapter gets at GPU memory (the first that works)",
+     0, 0, kOwnEnd, kNamesEndpoint | kSizesMemory},
+    {"pcie-mapping", "", "Export CUDA memory as a dma-buf through BAR1", 0, 0, kOwnEnd, kNamesEndpoint | kSizesMemory},
+    {"data-direct", "", "Reach CUDA memory by mlx5's Data Direct; implies --pcie-mapping",
+     0, 0, kOwnEnd, kNamesEndpoint | kSizesMemory},
 });
 // clang-format on
 
+void check_gpu_options(const TransportOptions& options) {
+  const std::array kinds = {rdma::own_memory(options).kind, rdma::peer_memory(options).kind};
+  for (const char* name : {"gpu-registration", "pcie-mapping", "data-direct"}) {
+    refuse_if(options.has(name) && std::ranges::count(kinds, memory::Kind::kHost) == 2,
+              fmt::format("--{} has no effect on host memory", name), "add --memory cuda:0, or leave it out");
+  }
+  for (const char* name : {"pcie-mapping", "data-direct"}) {
+    if (!options.has(name)) continue;
+    refuse_if(std::ranges::count(kinds, memory::Kind::kRocm) > 0, fmt::format("--{} is only for CUDA's memory", name),
+              "leave it out");
+    refuse_if(options.text("gpu-registration") == "peermem",
+              fmt::format("--{} needs dma-buf, not --gpu-registration peermem", name), "leave out one of them");
+  }
+}
+
 void check_options(const LinkSpec& spec) {
+  check_gpu_options(spec.options);
+  refuse_if(spec.options.number("pkey-index").value_or(0) != 0 && spec.options.has("rdma-cm"),
+            "--rdma-cm takes the partition from the IP address, so --pkey-index has no effect",
+            "reach the peer by its address on the partition's IPoIB interface");
   const std::string mode = spec.options.text("link-mode", "rc");
   refuse_if(mode != "rc" && mode != "ud", fmt::format("--link-mode {} is not one of verbs'", mode), "use rc or ud");
   refuse_if(mode == "ud" && spec.options.has("rdma-cm"),

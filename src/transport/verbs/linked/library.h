@@ -30,9 +30,13 @@ struct Verbs {
   FUNCTION(ibv_, query_device);
   FUNCTION(ibv_, query_port);
   FUNCTION(_ibv_, query_gid_ex);
+  FUNCTION(ibv_, query_pkey);
   FUNCTION(ibv_, alloc_pd);
   FUNCTION(ibv_, dealloc_pd);
   FUNCTION(ibv_, reg_mr_iova2);
+  // Null before rdma-core 34.
+  ibv_mr* (*reg_dmabuf_mr)(ibv_pd* domain, uint64_t offset, size_t length, uint64_t address, int fd,
+                           int access) = file.optional("ibv_reg_dmabuf_mr");
   FUNCTION(ibv_, dereg_mr);
   FUNCTION(ibv_, create_comp_channel);
   FUNCTION(ibv_, destroy_comp_channel);

@@ -4,6 +4,8 @@
 
 #include "inventory/sysfs.h"
 #include "transport/verbs/driver.h"
+#include "transport/verbs/linked/mlx5.h"
+#include "transport/verbs/provider_rules.h"
 
 namespace rackgauge::verbs {
 namespace {
@@ -15,20 +17,29 @@ const char* remedy_for(const ibv_port_attr& port) {
 
 }  // namespace
 
-std::vector<Port> Port::all(const std::string& device) {
+DeviceList::DeviceList(const std::string& device) {
   const Verbs& verbs = Verbs::load();
   int count = 0;
-  const std::unique_ptr<ibv_device*, void (*)(ibv_device**)> list(verbs.get_device_list(&count),
-                                                                  verbs.free_device_list);
-  if (!list || count == 0) {
+  list_ = {verbs.get_device_list(&count), verbs.free_device_list};
+  if (!list_ || count == 0) {
     throw Error("there is no RDMA device",
                 "load the adapter's driver and ib_uverbs, install ibverbs-providers, and see 'rdma link'");
   }
-  std::vector<Port> ports;
   std::vector<std::string> names;
-  int error = 0;
-  for (ibv_device* entry : std::span(list.get(), count)) {
-    if (names.emplace_back(entry->name) != device && !device.empty()) continue;
+  for (ibv_device* entry : std::span(list_.get(), count)) {
+    if (names.emplace_back(entry->name) == device || device.empty()) entries_.push_back(entry);
+  }
+  if (!entries_.empty()) return;
+  throw Error(fmt::format("there is no RDMA device '{}'", device),
+              fmt::format("choose from {}", fmt::join(names, ", ")));
+}
+
+std::vector<Port> Port::all(const std::string& device) {
+  const Verbs& verbs = Verbs::load();
+  const DeviceList devices(device);
+  std::vector<Port> ports;
+  int error = ENODEV;
+  for (ibv_device* entry : devices.entries()) {
     ibv_context* opened = verbs.open_device(entry);
     if (opened == nullptr) {
       error = errno;
@@ -41,31 +52,26 @@ std::vector<Port> Port::all(const std::string& device) {
       ports.push_back({context, limits, static_cast<uint8_t>(number)});
   }
   if (!ports.empty()) return ports;
-  if (error != 0)
-    throw Error("cannot open the RDMA device: " + errno_text(error), "check that you may open /dev/infiniband/uverbs*");
-  throw Error(fmt::format("there is no RDMA device '{}'", device),
-              fmt::format("choose from {}", fmt::join(names, ", ")));
+  throw Error("cannot open the RDMA device: " + errno_text(error), "check that you may open /dev/infiniband/uverbs*");
 }
 
-Port Port::choose(const LinkSpec& spec, const std::optional<Address>& control) {
-  std::vector<Port> ports = all(spec.device);
-  if (const std::optional<uint64_t> number = spec.options.number("ib-port")) {
-    const std::string first = ports.front().device();
-    std::erase_if(ports, [&](const Port& port) { return port.number() != *number; });
-    if (ports.empty())
-      throw Error(fmt::format("{} has no port {}", first, *number), "'rackgauge doctor' lists the ports");
+Port Port::open(const PortOffer& offer) {
+  for (const Port& port : all(offer.device)) {
+    if (port.number() == offer.number) return port;
   }
-  const Port& best = *std::ranges::max_element(ports, {}, [&](const Port& port) {
-    return std::tuple(port.is_active(), port.device() == spec.preferred_device,
-                      control && std::ranges::any_of(port.gids(control), &Gid::carries_control));
-  });
-  if (!best.is_active()) {
-    const ibv_port_attr attributes = best.attributes();
-    throw Error(fmt::format("port {} of {} is {}", best.number(), best.device(),
-                            attributes.state == IBV_PORT_DOWN ? "down" : "not active"),
-                remedy_for(attributes), ErrorCode::kUnreachable);
-  }
-  return best;
+  throw Error(fmt::format("{} has no port {}", offer.device, offer.number), "'rackgauge doctor' lists the ports");
+}
+
+void Port::check_active() const {
+  const ibv_port_attr port = attributes();
+  if (port.state >= IBV_PORT_ACTIVE) return;
+  throw Error(fmt::format("port {} of {} is {}", number_, device_, port.state == IBV_PORT_DOWN ? "down" : "not active"),
+              remedy_for(port), ErrorCode::kUnreachable);
+}
+
+inventory::Entry Port::dma_function(const LinkSpec& spec) const {
+  if (spec.options.has("data-direct")) return mlx5::data_direct_function(context(), spec.files);
+  return inventory::Sysfs(spec.files).rdma_adapter(device_);
 }
 
 // The exported function fills the start of the structure, which is all that we read.
@@ -91,10 +97,33 @@ std::vector<Gid> Port::gids(const std::optional<Address>& control) const {
   return table;
 }
 
+// librdmacm chooses the partition by itself.
+uint16_t Port::partition_key(const TransportOptions& options) const {
+  const auto key_at = [&](uint64_t index) -> uint16_t {
+    __be16 key = 0;
+    if (Verbs::load().query_pkey(context(), number_, static_cast<int>(index), &key) != 0) return 0;
+    return (be16toh(key) | kFullMember) == kFullMember ? 0 : be16toh(key);
+  };
+  if (options.has("rdma-cm")) return 0;
+  const std::optional<uint64_t> index = options.number("pkey-index");
+  if (const uint16_t key = key_at(index.value_or(0)); key != 0 || !index) return key;
+  std::string choices;
+  for (unsigned each = 0, length = attributes().pkey_tbl_len; each < length; ++each) {
+    if (const uint16_t key = key_at(each); key != 0) choices += fmt::format(" {} ({:#06x})", each, key);
+  }
+  throw Error(fmt::format("{} has no partition key of index {}", device_, *index),
+              spell_flags("choose --pkey-index from") + choices);
+}
+
 PortInfo Port::describe(const TransportOptions& options, const std::optional<Address>& control) const {
   const ibv_port_attr port = attributes();
-  PortInfo info{device_, port.link_layer == IBV_LINK_LAYER_ETHERNET, options.has("gid-index"),
-                static_cast<uint32_t>(options.number("mtu").value_or(mtu_bytes(port.active_mtu))), gids(control)};
+  const uint32_t usual_mtu = default_mtu(mtu_bytes(port.active_mtu), limits_.vendor_id, limits_.vendor_part_id);
+  PortInfo info{.device = device_,
+                .ethernet = port.link_layer == IBV_LINK_LAYER_ETHERNET,
+                .wants_gid = options.has("gid-index") || (port.flags & IBV_QPF_GRH_REQUIRED) != 0,
+                .mtu = static_cast<uint32_t>(options.number("mtu").value_or(usual_mtu)),
+                .gids = gids(control),
+                .pkey = partition_key(options)};
   constexpr uint32_t kSoftRoceVendor = 0xffffff;
   info.soft_roce = limits().vendor_id == kSoftRoceVendor;
   if (info.mtu > mtu_bytes(port.active_mtu)) {
@@ -125,6 +154,11 @@ std::optional<int> numa_node(const LinkSpec& spec, const std::optional<Address>&
 std::vector<HardwareNote> describe_hardware() {
   std::vector<HardwareNote> notes;
   for (const Port& port : Port::all()) {
+    const std::string name = fmt::format("{} port {}", port.device(), port.number());
+    if (const std::optional<Error> obstacle = port.obstacle()) {
+      notes.push_back({name, obstacle->what(), obstacle->hint()});
+      continue;
+    }
     const ibv_port_attr attributes = port.attributes();
     std::string detail = fmt::format("{}, {}, MTU {}; up to {} queues of depth {}, {} reads at once; GIDs",
                                      Verbs::load().port_state_str(attributes.state),
@@ -132,8 +166,7 @@ std::vector<HardwareNote> describe_hardware() {
                                      mtu_bytes(attributes.active_mtu), port.limits().max_qp, port.limits().max_qp_wr,
                                      port.limits().max_qp_rd_atom);
     for (const Gid& gid : port.gids(std::nullopt)) detail += fmt::format(" {} ({})", gid.index, gid.describe());
-    notes.push_back({fmt::format("{} port {}", port.device(), port.number()), detail,
-                     port.is_active() ? "" : remedy_for(attributes)});
+    notes.push_back({name, detail, port.is_active() ? "" : remedy_for(attributes)});
   }
   return notes;
 }

@@ -2,6 +2,9 @@
 
 #include <random>
 
+#include "transport/verbs/linked/mlx5.h"
+#include "transport/verbs/provider_rules.h"
+
 namespace rackgauge::verbs {
 namespace {
 
@@ -27,7 +30,7 @@ uint32_t wanted_inline_bytes(const LinkSpec& spec, Verb verb) {
 
 QueuePairs::QueuePairs(const LinkSpec& spec, Role role, Peer& peer)
     : options(spec.options),
-      port(Port::choose(spec, peer.local_address())),
+      port(Port::agree(spec, role, peer)),
       layout(spec, role, options.text("link-mode") == "ud" ? kRoutingHeaderBytes : 0),
       arena(layout, spec),
       inline_bytes_(arena.buffer().cpu_accessible() ? wanted_inline_bytes(spec, layout.verb) : 0),
@@ -38,12 +41,13 @@ QueuePairs::QueuePairs(const LinkSpec& spec, Role role, Peer& peer)
   const PortInfo ours = port.describe(options, peer.local_address());
   const PortInfo theirs = PortInfo::parse(peer.exchange(ours.to_string()));
   peer_device_ = theirs.device;
+  pkey_ = ours.pkey;
   path_ = choose_path(ours, theirs, role == Role::kInitiator);
   if (ours.soft_roce) our_retries_ = soft_roce_retries(spec.op);
   if (theirs.soft_roce) peers_retries_ = soft_roce_retries(spec.op);
   check_limits(spec);
 
-  register_arena();
+  regions_ = register_arena(arena, port, domain_.get(), region_access(), spec);
   if (spec.may_sleep)
     events_ =
         own(verbs_.create_comp_channel(port.context()), verbs_.destroy_comp_channel, "cannot create an event channel");
@@ -80,6 +84,13 @@ void QueuePairs::check_limits(const LinkSpec& spec) const {
   if (is_atomic(layout.verb) && limits.atomic_cap == IBV_ATOMIC_NONE) {
     throw Error(name + " has no atomic operations", "choose another operation");
   }
+  const bool receives_bytes = layout.verb == Verb::kSend && layout.receive_depth > 0;
+  if (receives_bytes && !arena.buffer().cpu_accessible() && receives_through_cpu(limits.vendor_id)) {
+    throw Error(fmt::format("the library of {} copies small received messages with the CPU, which cannot write to GPU "
+                            "memory",
+                            name),
+                "measure writes or reads");
+  }
 }
 
 // The peer gets no more access than the operation needs. --verify reads writes back, so it needs reading too.
@@ -90,43 +101,44 @@ unsigned QueuePairs::remote_access() const {
          (layout.verb == Verb::kRead || layout.verify ? IBV_ACCESS_REMOTE_READ : 0);
 }
 
-void QueuePairs::register_arena() {
+unsigned QueuePairs::region_access() const {
   unsigned access = IBV_ACCESS_LOCAL_WRITE | remote_access();
   if (options.has("on-demand-paging")) access |= IBV_ACCESS_ON_DEMAND;
   // An adapter without relaxed ordering ignores the flag. Polling a last byte needs strict order.
   if (!options.has("strict-ordering") && layout.answer != rdma::Answer::kEchoInMemory)
     access |= IBV_ACCESS_RELAXED_ORDERING;
-  for (uint32_t index = 0; index < arena.regions(); ++index) {
-    const std::span<std::byte> bytes = arena.region(index);
-    ibv_mr* region = verbs_.reg_mr_iova2(domain_.get(), bytes.data(), bytes.size(),
-                                         reinterpret_cast<uintptr_t>(bytes.data()), access);
-    if (region == nullptr && options.has("on-demand-paging")) {
-      throw errno_error(port.device() + spell_flags(" refused --on-demand-paging"), "leave it out");
-    }
-    if (region == nullptr) throw arena.registration_error();
-    regions_.emplace_back(region, verbs_.dereg_mr);
-  }
+  return access;
 }
 
-// An adapter does not say how much it can inline, except by refusing.
+// Null, with errno, if the adapter refuses. Otherwise lowers `inline_bytes` to what it granted.
+Owned<ibv_qp> QueuePairs::try_qp(uint32_t& inline_bytes) const {
+  ibv_qp_init_attr wanted{.send_cq = completions_.get(),
+                          .recv_cq = completions_.get(),
+                          .cap = {.max_send_wr = layout.send_depth,
+                                  .max_recv_wr = std::max(layout.receive_depth, 1U),
+                                  .max_send_sge = layout.sge_count,
+                                  .max_recv_sge = 1,
+                                  .max_inline_data = inline_bytes},
+                          .qp_type = layout.reliable ? IBV_QPT_RC : IBV_QPT_UD};
+  ibv_qp* const pair = !arena.buffer().cpu_accessible() && mlx5::drives(port.context())
+                           ? mlx5::create_qp_without_scatter_to_cqe(domain_.get(), wanted)
+                           : verbs_.create_qp(domain_.get(), &wanted);
+  if (pair != nullptr) inline_bytes = std::min(inline_bytes, wanted.cap.max_inline_data);
+  return {pair, verbs_.destroy_qp};
+}
+
 Owned<ibv_qp> QueuePairs::create_qp() {
-  while (true) {
-    ibv_qp_init_attr wanted{.send_cq = completions_.get(),
-                            .recv_cq = completions_.get(),
-                            .cap = {.max_send_wr = layout.send_depth,
-                                    .max_recv_wr = std::max(layout.receive_depth, 1U),
-                                    .max_send_sge = layout.sge_count,
-                                    .max_recv_sge = 1,
-                                    .max_inline_data = inline_bytes_},
-                            .qp_type = layout.reliable ? IBV_QPT_RC : IBV_QPT_UD};
-    if (ibv_qp* pair = verbs_.create_qp(domain_.get(), &wanted)) return {pair, verbs_.destroy_qp};
-    if (inline_bytes_ == 0 || options.has("inline")) {
-      throw errno_error(
-          fmt::format("cannot create a queue pair of depth {} with {} bytes inline", layout.send_depth, inline_bytes_),
-          errno == ENOMEM ? memory::kLockedMemoryRemedy : spell_flags("lower --inline, --depth or --pieces"));
-    }
-    inline_bytes_ /= 2;
+  if (Owned<ibv_qp> pair = try_qp(inline_bytes_)) return pair;
+  const int code = errno;
+  const std::optional<uint32_t> most = most_inline_below(
+      inline_bytes_, [&](uint32_t bytes) { return try_qp(bytes) ? std::optional(bytes) : std::nullopt; });
+  if (most) {
+    rdma::check_device_limit(port.device(), "inline data", options.number("inline").value_or(0), *most, "--inline");
+    inline_bytes_ = *most;
+    if (Owned<ibv_qp> pair = try_qp(inline_bytes_)) return pair;
   }
+  throw Error(fmt::format("cannot create a queue pair of depth {}: {}", layout.send_depth, errno_text(code)),
+              code == ENOMEM ? memory::kLockedMemoryRemedy : spell_flags("lower --depth or --pieces, and see dmesg"));
 }
 
 QpInfo QueuePairs::qp_info(const Qp& qp) const {
@@ -161,11 +173,14 @@ ibv_ah_attr QueuePairs::route_to(const QpInfo& remote) const {
 void QueuePairs::modify(const Qp& qp, ibv_qp_attr attributes, int mask) const {
   const int status = verbs_.modify_qp(qp.handle.get(), &attributes, mask | IBV_QP_STATE);
   if (status == 0) return;
+  const std::string others =
+      port.passed_over().empty() ? "" : spell_flags("; --device can name another port: ") + port.passed_over();
   throw Error(
       fmt::format("cannot connect from GID {} ({}) of {} to {}: {}", path_.ours.index, path_.ours.describe(),
                   port.device(), format_gid(qp.remote.gid), errno_text(status)),
       spell_flags(
-          "check that the two GIDs can reach each other (for RoCE, with ping), or choose others with --gid-index"),
+          "check that the two GIDs can reach each other (for RoCE, with ping), or choose others with --gid-index") +
+          others,
       network_error_code(status));
 }
 
@@ -178,6 +193,7 @@ void QueuePairs::connect_manually(Qp& qp, const QpInfo& ours) {
                          .dest_qp_num = qp.remote.qpn,
                          .qp_access_flags = remote_access(),
                          .ah_attr = route_to(qp.remote),
+                         .pkey_index = static_cast<uint16_t>(options.number("pkey-index").value_or(0)),
                          .max_rd_atomic = static_cast<uint8_t>(std::clamp<int>(qp.remote.reads, 1, reads_)),
                          .max_dest_rd_atomic = reads_,
                          .min_rnr_timer = kUsualRnrTimer,
@@ -244,6 +260,7 @@ LinkFacts QueuePairs::facts() const {
   LinkFacts facts{.our_retries = our_retries_, .peers_retries = peers_retries_};
   facts.add("device", port.device());
   facts.add("port", port.number());
+  if (!port.passed_over().empty()) facts.add("passed_over", port.passed_over());
   facts.add("peer_device", peer_device_);
   facts.add("link_layer", path_.ours.type == Gid::Type::kInfiniBand ? "InfiniBand" : "Ethernet");
   facts.add("link_mode", layout.reliable ? "rc" : "ud");
@@ -256,6 +273,7 @@ LinkFacts QueuePairs::facts() const {
     facts.add("lid", port.attributes().lid);
     facts.add("peer_lid", qps_.front().remote.lid);
   }
+  if (options.has("pkey-index") && pkey_ != 0) facts.add("pkey", fmt::format("{:#06x}", pkey_));
   facts.add("inline_bytes", inline_bytes_);
   if (layout.verb == Verb::kRead || is_atomic(layout.verb))
     facts.add("outstanding_reads", std::clamp<int>(qps_.front().remote.reads, 1, reads_));

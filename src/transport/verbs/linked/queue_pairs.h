@@ -1,7 +1,7 @@
 #pragma once
 
 #include "transport/rdma/adapter.h"
-#include "transport/verbs/linked/port.h"
+#include "transport/verbs/linked/regions.h"
 
 namespace rackgauge::verbs {
 
@@ -50,7 +50,7 @@ class QueuePairs {
   const TransportOptions options;
   const Port port;
   const rdma::QueueLayout layout;
-  const rdma::Arena arena;
+  rdma::Arena arena;
 
   std::span<const Qp> qps() const { return qps_; }
   ibv_cq* completions() const { return completions_.get(); }
@@ -62,7 +62,8 @@ class QueuePairs {
  private:
   void check_limits(const LinkSpec& spec) const;
   unsigned remote_access() const;
-  void register_arena();
+  unsigned region_access() const;
+  Owned<ibv_qp> try_qp(uint32_t& inline_bytes) const;
   Owned<ibv_qp> create_qp();
   QpInfo qp_info(const Qp& qp) const;
   void connect_manually(Qp& qp, const QpInfo& ours);
@@ -76,12 +77,13 @@ class QueuePairs {
   SpuriousRetries our_retries_, peers_retries_;
   Path path_;
   uint32_t inline_bytes_;
+  uint16_t pkey_ = 0;
   uint8_t reads_;
   Owned<ibv_pd> domain_;
   Owned<ibv_comp_channel> events_{nullptr, nullptr};
   Owned<ibv_cq> completions_{nullptr, nullptr};
   Owned<ibv_ah> datagram_address_{nullptr, nullptr};
-  std::vector<Owned<ibv_mr>> regions_;
+  Regions regions_;
   std::optional<RdmaCmLink> rdma_cm_;
   std::vector<Qp> qps_;
 };
