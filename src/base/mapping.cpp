@@ -1,29 +1,41 @@
 #include "base/mapping.h"
 
-#include <linux/mempolicy.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 
 #include <bit>
 #include <cstring>
-#include <vector>
 
 #include "base/error.h"
+#include "base/memory_policy.h"
 #include "base/units.h"
 
 namespace rackgauge {
+namespace {
 
-Mapping::Mapping(size_t bytes, int flags, int fd) {
+// Those of the thread's MappingLog, if it has one.
+thread_local std::vector<std::span<std::byte>>* logged_mappings = nullptr;
+
+std::span<std::byte> map_or_throw(size_t bytes, int flags, int fd) {
   void* start = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, flags, fd, 0);
   if (start == MAP_FAILED) {
     throw errno_error(fmt::format("cannot map {} of memory", format_size(bytes)),
                       "use fewer threads or smaller messages, or raise the memory limit (ulimit -v)");
   }
-  bytes_ = {static_cast<std::byte*>(start), bytes};
+  return {static_cast<std::byte*>(start), bytes};
+}
+
+}  // namespace
+
+MappingLog::MappingLog() { logged_mappings = &mappings_; }
+
+MappingLog::~MappingLog() { logged_mappings = nullptr; }
+
+Mapping::Mapping(std::span<std::byte> bytes) : bytes_(bytes) {
+  if (logged_mappings != nullptr) logged_mappings->push_back(bytes);
 }
 
 Mapping Mapping::anonymous(size_t bytes, size_t resident) {
-  Mapping mapping(bytes, MAP_PRIVATE | MAP_ANONYMOUS, -1);
+  Mapping mapping(map_or_throw(bytes, MAP_PRIVATE | MAP_ANONYMOUS, -1));
   std::memset(mapping.bytes_.data(), 0, resident);
   return mapping;
 }
@@ -41,16 +53,18 @@ Mapping Mapping::huge(size_t bytes, size_t page_size) {
 }
 
 bool Mapping::prefer_numa_node(unsigned node) const {
-  std::vector<uint64_t> nodes(node / 64 + 1);
-  nodes.back() = uint64_t{1} << node % 64;
-  // The kernel reads one bit fewer than it is told.
-  return syscall(SYS_mbind, bytes_.data(), bytes_.size(), MPOL_PREFERRED, nodes.data(), nodes.size() * 64 + 1, 0) == 0;
+  return rackgauge::prefer_numa_node(bytes_, static_cast<int>(node));
 }
 
-Mapping Mapping::shared(const Fd& file, size_t bytes) { return {bytes, MAP_SHARED | MAP_POPULATE, file.get()}; }
+Mapping Mapping::shared(const Fd& file, size_t bytes) {
+  return Mapping(map_or_throw(bytes, MAP_SHARED | MAP_POPULATE, file.get()));
+}
 
 Mapping::~Mapping() {
-  if (!bytes_.empty()) munmap(bytes_.data(), bytes_.size());
+  if (bytes_.empty()) return;
+  if (logged_mappings != nullptr)
+    std::erase_if(*logged_mappings, [&](std::span<std::byte> logged) { return logged.data() == bytes_.data(); });
+  munmap(bytes_.data(), bytes_.size());
 }
 
 }  // namespace rackgauge

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <span>
+#include <vector>
 
 #include "base/fd.h"
 
@@ -36,10 +37,24 @@ class Mapping {
   }
 
  private:
-  explicit Mapping(std::span<std::byte> bytes) : bytes_(bytes) {}
-  Mapping(size_t bytes, int flags, int fd);
+  explicit Mapping(std::span<std::byte> bytes);
 
   std::span<std::byte> bytes_;
+};
+
+// Lists the Mappings that its thread has made during its scope and still has. Every transport's buffers in host memory
+// are Mappings, so this finds them whatever the transport. A thread has one at a time.
+class MappingLog {
+ public:
+  MappingLog();
+  MappingLog(const MappingLog&) = delete;
+  MappingLog& operator=(const MappingLog&) = delete;
+  ~MappingLog();
+
+  const std::vector<std::span<std::byte>>& mappings() const { return mappings_; }
+
+ private:
+  std::vector<std::span<std::byte>> mappings_;
 };
 
 }  // namespace rackgauge

@@ -1,6 +1,7 @@
 #include "bench/client.h"
 
 #include "base/cgroup_limits.h"
+#include "base/json/codec.h"
 
 namespace rackgauge {
 namespace {
@@ -31,13 +32,19 @@ void Client::connect() {
       peer_->address += fmt::format(" and the {} below", counted(connector_.servers() - 1, "port"));
   }
   phase_ = Phase::kSetup;
-  place_workers();
-  if (remotes_.empty()) outbound_.connect(machine_, workload, link_spec(), Role::kInitiator, nullptr);
+  LinkSpec spec = link_spec();
+  const NumaSite site(*workload.transport, spec, remotes_.empty() ? std::nullopt : remotes_.front()->local_address(),
+                      plan_.numa);
+  spec.numa_node = site.node_for_memory();
+  place_workers(site.node_for_workers());
+  if (remotes_.empty()) outbound_.connect(machine_, workload, spec, Role::kInitiator, nullptr);
   for (const auto& remote : remotes_) {
-    if (workload.client_offers()) outbound_.connect(machine_, workload, link_spec(), Role::kInitiator, remote.get());
-    if (workload.server_offers()) inbound_.connect(machine_, workload, link_spec(), Role::kResponder, remote.get());
+    if (workload.client_offers()) outbound_.connect(machine_, workload, spec, Role::kInitiator, remote.get());
+    if (workload.server_offers()) inbound_.connect(machine_, workload, spec, Role::kResponder, remote.get());
+    ask_for_numa(*remote);
     remote->finish_setup();
   }
+  numa_.client = site.report(inbound_, outbound_);
   link_ = (workload.client_offers() ? outbound_ : inbound_).connections.front()->facts();
 }
 
@@ -80,16 +87,17 @@ void Client::connect_to_server(const PeerPlan& target, Nanos timeout) {
 }
 
 // A single server on this host places both ends. Several only learn which CPUs we have taken.
-void Client::place_workers() {
+void Client::place_workers(std::optional<int> numa_node) {
   const Workload& workload = plan_.workload;
   const size_t ends = std::max<size_t>(remotes_.size(), 1);
   const bool exact = !plan_.cpus.empty();
   CpuRequest request{.workers = static_cast<unsigned>(ends * workload.client_workers()),
                      .cpus = exact ? plan_.cpus : machine_.topology.available(),
-                     .exact = exact};
+                     .exact = exact,
+                     .numa_node = numa_node};
   const bool one_host = shares_kernel_with_peer();
   if (!one_host || ends > 1)
-    placement_.client = cpu_lease_.emplace(cpu_ledger_, request, CpuRequest{}).placement().client;
+    placement_.client = cpu_lease_.emplace(*cpu_ledger_, request, CpuRequest{}).placement().client;
   if (ends > 1) request = {.cpus = placement_.client, .exact = true};
 
   for (const auto& remote : remotes_) {
@@ -100,6 +108,15 @@ void Client::place_workers() {
                peer_offering_cpus_);
   }
   split_into(placement_.client, workload.client_offers() ? ends * workload.threads : 0, outbound_.cpus, inbound_.cpus);
+}
+
+// Only after the connections are made does a server know where its buffers are. Another tool's has no answer.
+void Client::ask_for_numa(Remote& remote) {
+  const std::string answer = remote.exchange({});
+  if (answer.empty()) return;
+  const auto theirs = from_peer_json<EndNuma>(answer);
+  if (!numa_.server) numa_.server = theirs;
+  numa_.server->merge(theirs);
 }
 
 bool Client::oversubscribed() const {

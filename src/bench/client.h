@@ -2,6 +2,7 @@
 
 #include "bench/conclude_step.h"
 #include "bench/measured_step.h"
+#include "bench/numa_site.h"
 #include "bench/remote/remote.h"
 #include "bench/server/server.h"
 #include "bench/step_workers.h"
@@ -16,7 +17,10 @@ class Client {
   using OnProgress = std::function<void(RunEnd from, const LoadProgress& progress)>;
 
   Client(const Machine& machine, const Plan& plan, Connector& connector = Connector::standard())
-      : machine_(machine), plan_(plan), connector_(connector), cpu_ledger_(machine.topology) {}
+      : machine_(machine), plan_(plan), connector_(connector), cpu_ledger_(std::make_shared<CpuLedger>(machine)) {}
+  // For runs at the same time, whose workers are to avoid each other.
+  Client(const Machine& machine, const Plan& plan, std::shared_ptr<CpuLedger> ledger)
+      : machine_(machine), plan_(plan), connector_(Connector::standard()), cpu_ledger_(std::move(ledger)) {}
 
   // Starts or finds the peers, and connects every worker.
   void connect();
@@ -32,6 +36,7 @@ class Client {
   // These hold whatever is known so far, also after a call has thrown.
   const std::optional<PeerInfo>& peer() const { return peer_; }
   const Placement& placement() const { return placement_; }
+  const BothEnds<std::optional<EndNuma>>& numa() const { return numa_; }
   const LinkFacts& link() const { return link_; }
   Phase phase() const { return phase_; }
   const std::optional<StepResult>& unfinished_step() const { return unfinished_step_; }
@@ -43,7 +48,8 @@ class Client {
   void check_memory() const;
   void check_adapter(const PeerPlan& target);
   void connect_to_server(const PeerPlan& target, Nanos timeout);
-  void place_workers();
+  void place_workers(std::optional<int> numa_node);
+  void ask_for_numa(Remote& remote);
   void begin_step(OpenStep& step, const StepSchedule& schedule);
   void watch(OpenStep& step, const OnProgress& on_progress);
   void end_step(OpenStep& step);
@@ -62,10 +68,11 @@ class Client {
   Phase phase_ = Phase::kSetup;
   std::optional<PeerInfo> peer_;
   Placement placement_;
+  BothEnds<std::optional<EndNuma>> numa_;
   LinkFacts link_;
   std::optional<StepResult> unfinished_step_;
 
-  CpuLedger cpu_ledger_;
+  std::shared_ptr<CpuLedger> cpu_ledger_;
   std::optional<CpuLedger::Lease> cpu_lease_;  // Unless a server on this host places our workers.
   std::optional<OwnPeer> own_peer_;
   std::vector<std::unique_ptr<Remote>> remotes_;

@@ -1,10 +1,14 @@
 #include "bench/peer_options.h"
 
+#include <fmt/format.h>
+
 #include "base/address.h"
 #include "base/host_option.h"
+#include "base/memory_policy.h"
 #include "bench/complete_plan.h"
 #include "bench/control/auth.h"
 #include "bench/limits.h"
+#include "inventory/numa_nodes.h"
 #include "transport/registry.h"
 
 namespace rackgauge {
@@ -21,6 +25,36 @@ HostAndPort read_host(std::string_view text, bool over_ssh, PeerPlan& peer) {
   check_zone(target.server.host);
   peer.ssh_destination = target.destination;
   return target.server;
+}
+
+NumaChoice parse_numa_choice(std::string_view text) {
+  if (to_lower(trim(text)) == "any") return {.any = true};
+  const std::optional<int> node = parse_number<int>(trim(text));
+  if (node >= 0 && node < kMaxNumaNodes) return {node};
+  throw usage_error(fmt::format("'{}' is not a NUMA node", text), "give a node's number, such as 0, or any");
+}
+
+void check_node_exists(const NumaChoice& choice) {
+  std::vector<int> nodes = inventory::NumaNodes({}).all();
+  // A kernel without NUMA lists no nodes, and other tools call its one node 0.
+  if (nodes.empty()) nodes = {0};
+  if (!choice.node || std::ranges::count(nodes, *choice.node) > 0) return;
+  throw usage_error(fmt::format("this host has no NUMA node {}", *choice.node),
+                    fmt::format("choose from {}", fmt::join(nodes, ", ")));
+}
+
+// A peer on this host follows --numa-node, unless it is given a node of its own.
+void complete_peer_numa(Plan& plan) {
+  PeerPlan& peer = plan.peer;
+  refuse_if(peer.numa.is_given() && !peer.host.empty() && !peer.uses_ssh(),
+            "--peer-numa-node cannot be combined with HOST",
+            "give that host's 'rackgauge serve' a --numa-node, or add --ssh");
+  refuse_if(peer.numa.is_given() && plan.workload.transport != nullptr &&
+                plan.workload.completion_source() == CompletionSource::kNowhere,
+            "that transport has no peer, so --peer-numa-node has no effect", "leave out --peer-numa-node");
+  if (!peer.host.empty()) return;
+  if (!peer.numa.is_given()) peer.numa = plan.numa;
+  naming("--peer-numa-node", [&] { check_node_exists(peer.numa); });
 }
 
 }  // namespace
@@ -50,6 +84,26 @@ void add_peer_options(Options& options, Plan& plan) {
       .with_scope(Scope::kBothEnds);
 }
 
+void add_numa_options(Options& options, Plan& plan) {
+  add_numa_option(options, plan.numa);
+  options
+      .add("--peer-numa-node", plan.peer.numa, Parser<NumaChoice>{"N|any", parse_numa_choice, &NumaChoice::text},
+           "The same for a peer that is started here or with --ssh")
+      .with_default("its adapter's; here, --numa-node");
+}
+
+void add_numa_option(Options& options, NumaChoice& choice) {
+  const auto parse = [](std::string_view text) {
+    const NumaChoice parsed = parse_numa_choice(text);
+    check_node_exists(parsed);
+    return parsed;
+  };
+  options
+      .add("--numa-node", choice, Parser<NumaChoice>{"N|any", parse, &NumaChoice::text},
+           "The NUMA node for this end's workers, queues and buffers")
+      .with_default("the adapter's");
+}
+
 void complete_peer_options(Plan& plan, const Options& options) {
   const bool over_ssh = options.given("--ssh");
   refuse_if(over_ssh && !options.given("HOST"), "--ssh needs a HOST", "name the host to start the server on");
@@ -60,6 +114,7 @@ void complete_peer_options(Plan& plan, const Options& options) {
     plan.peer.host = server.host;
     merge_port(plan.peer.port, server.port, "HOST");
   }
+  complete_peer_numa(plan);
   plan.peer.token = read_token(options);
 }
 

@@ -7,6 +7,8 @@ namespace rackgauge {
 
 // HOST, --ssh, --transport, --device, --port, --token-file and --timeout, under the heading "Link".
 void add_peer_options(Options& options, Plan& plan);
+// --numa-node and --peer-numa-node, under the present heading.
+void add_numa_options(Options& options, Plan& plan);
 
 // For a plan whose options have been set: reads HOST and the token into `plan.peer`. Throws a usage error.
 void complete_peer_options(Plan& plan, const Options& options);
@@ -17,6 +19,9 @@ namespace parsers {
 // CPUs that this process may use.
 Parser<CpuList> cpus();
 }  // namespace parsers
+
+// --numa-node, which takes a node of this host, or "any".
+void add_numa_option(Options& options, NumaChoice& choice);
 
 void add_token_option(Options& options, std::string help);
 // Empty if the option was not given. The file may be a pipe, so it is not read until Ctrl-C can end the wait.

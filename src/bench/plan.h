@@ -54,6 +54,16 @@ inline constexpr auto kPeerKinds = std::to_array<Named<PeerKind>>({{"rackgauge",
                                                                    {"perftest", PeerKind::kPerftestBandwidth},
                                                                    {"perftest-lat", PeerKind::kPerftestLatency}});
 
+// What --numa-node says. With neither member set, an end goes on its adapter's node.
+struct NumaChoice {
+  bool is_given() const { return node || any; }
+  // As it would be typed; empty if it is not given.
+  std::string text() const { return node ? std::to_string(*node) : any ? "any" : ""; }
+
+  std::optional<int> node;
+  bool any = false;  // No node is preferred.
+};
+
 // Where the other end is.
 struct PeerPlan {
   bool uses_ssh() const { return !ssh_destination.empty(); }
@@ -64,6 +74,7 @@ struct PeerPlan {
   CpuList cpus;                  // For a peer that we start; empty leaves the choice to it.
   PeerKind kind = PeerKind::kRackgauge;
   std::string ssh_destination;  // "root@node7", if an SshServer is to start the server there.
+  NumaChoice numa;              // For a peer that we start.
 };
 
 enum class Mode { kSequential, kPipeline };
@@ -92,6 +103,7 @@ struct Plan {
   PeerPlan peer;
   std::string device;
   CpuList cpus;  // Empty leaves the choice to us.
+  NumaChoice numa;  // Of this end.
   std::vector<uint64_t> sizes;
   std::optional<Mode> mode;
   bool timed = true;

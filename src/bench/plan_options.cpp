@@ -66,6 +66,7 @@ void add_operation_options(Options& options, Plan& plan) {
       .with_default("chosen for you");
   options.add("--peer-cpus", plan.peer.cpus, Parser<CpuList>{"LIST", parse_cpu_list},
               "The CPUs of the peer that bench starts, here or with --ssh");
+  add_numa_options(options, plan);
   options.add("--wait", workload.wait, parsers::one_of(kWaitModes), "What idle workers do, at both ends")
       .with_scope(Scope::kBothEnds);
 }

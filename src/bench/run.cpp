@@ -47,6 +47,7 @@ class BenchRun {
     result_.peer = client_.peer();
     result_.client_cpus = client_.placement().client;
     result_.server_cpus = client_.placement().server;
+    result_.numa = client_.numa();
     result_.link = client_.link().entries;
     result_.link_is_simulated = client_.link().simulated;
     observer_.result_grew();
@@ -187,6 +188,7 @@ void run_bench(const Machine& machine, const Plan& plan, BenchResult& result, Ob
   result.plan = record_plan(plan);
   BenchRun(machine, plan, result, observer, hooks).run();
   analyse(result);
+  note_far_workers(result, result);
 }
 
 void run_bench(const Machine& machine, const Plan& plan, BenchResult& result, Observer& observer) {

@@ -48,6 +48,7 @@ void declare_serve(Options& options, ServePlan& plan) {
   options.add_switch("--no-auth", plan.no_auth, "Listen beyond loopback without a token");
   options.add("--cpus", plan.server.cpus, parsers::cpus(), "The CPUs for its workers, such as 2-5,8")
       .with_default("chosen for you");
+  add_numa_option(options, plan.server.numa);
   options.add("--timeout", plan.server.timeout, parsers::time(limits::kMinTimeout, limits::kMaxTimeout),
               "Give up on a silent caller; an admitted client may ask for longer");
   options.add_switch("--for-ssh", plan.for_ssh,

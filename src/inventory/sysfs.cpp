@@ -8,6 +8,7 @@
 #include <cstdlib>
 #include <memory>
 
+#include "base/memory_policy.h"
 #include "base/text.h"
 
 namespace rackgauge::inventory {
@@ -18,6 +19,44 @@ constexpr const char* kRdmaAdapters = "class/infiniband/";
 constexpr const char* kUbDevices = "class/ubcore/";
 
 Entry entry_in(const std::string& folder, const std::string& name) { return {name, folder + name + '/'}; }
+
+// Soft-RoCE on a VLAN on a bond of two ports is four deep.
+constexpr unsigned kMostStackedDevices = 5;
+
+std::optional<int> node_of_hardware(const Entry& device) {
+  // A UnifiedBus entity gives its controller's ACPI proximity domain, as in "0x01". Linux numbers its nodes in the
+  // order in which the firmware first names their domains, and does not publish that order. The numbers agree where the
+  // firmware counts up from 0.
+  if (const std::string domain = device.read("device/numa"); !domain.empty())
+    return parse_number<int>(std::string_view(domain).substr(domain.starts_with("0x") ? 2 : 0), 16);
+  // A virtio device or a subfunction lies below its PCI function, and has no such file of its own.
+  const std::vector<Entry> path = device.has("device/numa_node") ? std::vector<Entry>() : device.pci_path();
+  return parse_number<int>(path.empty() ? device.read("device/numa_node") : path.back().read("numa_node"));
+}
+
+// The interface of a Soft-RoCE adapter, or those that a VLAN, a bond or a bridge is made of.
+std::vector<Entry> devices_below(const Entry& device) {
+  const std::string root = std::filesystem::path(device.folder + "../../../").lexically_normal();
+  const Sysfs sysfs(root, {});
+  if (const std::string parent = device.read("parent"); !parent.empty()) return {sysfs.interface(parent)};
+  constexpr std::string_view kLink = "lower_";
+  std::vector<Entry> lower;
+  for (const std::string& name : sysfs.names_in(device.folder)) {
+    if (name.starts_with(kLink)) lower.push_back(sysfs.interface(name.substr(kLink.size())));
+  }
+  return lower;
+}
+
+std::optional<int> node_of_device(const Entry& device, unsigned depth) {
+  if (const int node = node_of_hardware(device).value_or(-1); node >= 0 && node < kMaxNumaNodes) return node;
+  std::optional<int> common;
+  for (const Entry& lower : depth > 1 ? devices_below(device) : std::vector<Entry>()) {
+    const std::optional<int> node = node_of_device(lower, depth - 1);
+    if (!node || (common && node != common)) return std::nullopt;
+    common = node;
+  }
+  return common;
+}
 
 }  // namespace
 
@@ -38,12 +77,7 @@ std::vector<Entry> Entry::pci_path() const {
   return functions;
 }
 
-std::optional<int> Entry::numa_node() const {
-  // A virtio device or a subfunction lies below its PCI function, and has no such file of its own.
-  const std::vector<Entry> path = has("device/numa_node") ? std::vector<Entry>() : pci_path();
-  const auto node = parse_number<int>(path.empty() ? read("device/numa_node") : path.back().read("numa_node"));
-  return node >= 0 ? node : std::nullopt;
-}
+std::optional<int> Entry::numa_node() const { return node_of_device(*this, kMostStackedDevices); }
 
 bool is_missing(int code) { return code == ENOENT || code == ENOTDIR || code == ENODEV || code == ESRCH; }
 

@@ -18,7 +18,8 @@ struct Entry {
   bool has(std::string_view file) const;
   // A device's branch of the PCI tree: each function from the root port down to its own. Empty if it is not on PCI.
   std::vector<Entry> pci_path() const;
-  // The NUMA node of the PCI function behind a device, if the firmware names one.
+  // The NUMA node of the PCI function or UnifiedBus controller behind a device, if the firmware names one. A software
+  // device has the node that all the devices below it have.
   std::optional<int> numa_node() const;
 
   std::string name;    // "mlx5_0" or "card1"; for a port or a NUMA node, its number.

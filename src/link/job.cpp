@@ -145,6 +145,7 @@ void add_link_options(Options& options, LinkPlan& plan) {
       .add("--expect", plan.expected_bytes_per_s, Parser<double>{"RATE", parse_expected_rate},
            "The line rate that both directions must have, such as 25Gbit/s")
       .with_default("that of the slower port");
+  add_numa_options(options, plan.ends);
   add_transport_options(options, plan.ends.workload.tuning);
   for (const char* name : kOptionsOfOneLoad) options.remove(name);
 }
@@ -172,6 +173,12 @@ void run_link(const Machine& machine, const LinkPlan& plan, LinkResult& result, 
     result.fail(as_error(exception), result.runs.empty() ? Phase::kConnect : Phase::kSetup);
   }
   analyse(result);
+  // Runs with more threads spill further.
+  const auto far_workers = [](const LinkRun& run) {
+    const auto& [client, server] = run.result.numa;
+    return uint64_t{client ? client->far_workers : 0} + (server ? server->far_workers : 0);
+  };
+  if (!result.runs.empty()) note_far_workers(std::ranges::max_element(result.runs, {}, far_workers)->result, result);
 }
 
 }  // namespace rackgauge::link

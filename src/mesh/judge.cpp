@@ -35,6 +35,8 @@ class Judge {
     if (!judgement_.findings.empty())
       judgement_.outcome =
           judgement_.findings.front().severity == Severity::kError ? Outcome::kFail : Outcome::kInconclusive;
+    // Notes come last, since they do not stand against a pass.
+    add_far_workers();
     return std::move(judgement_);
   }
 
@@ -218,6 +220,22 @@ class Judge {
                       fmt::format("{} fell short in the scan, and had no retest", counted(paths, "path")),
                       "run again, with --parallel if the pairs contend", subjects(fleet_, everyone_)});
     }
+  }
+
+  void add_far_workers() {
+    std::set<Rank> ranks;
+    std::vector<std::string> ports;
+    std::vector<std::string> places;
+    for (const auto& [port, numa] : survey_.numa) {
+      if (numa.far_workers == 0) continue;
+      const auto [rail, rank] = port;
+      ranks.insert(rank);
+      ports.push_back(fleet_.rails()[rail].port_label(rank));
+      places.push_back(fmt::format("{} [{}]", fleet_.names()[rank], ports.back()));
+    }
+    if (places.empty()) return;
+    judgement_.add(far_workers_note(short_list(places.size(), [&](size_t index) { return places[index]; }),
+                                    subjects(fleet_, std::vector(ranks.begin(), ranks.end()), ports)));
   }
 
   const Survey& survey_;

@@ -16,8 +16,8 @@ constexpr double kProbeRateBesideLoad = 2000;
 constexpr unsigned kMostRetests = 99;
 
 // The job finds its own peers, ports and secret, and repeats what needs it.
-constexpr std::array kNotForMesh = {"HOST",        "--ssh",    "--port",   "--peer",   "--token-file",
-                                    "--peer-cpus", "--repeat", "--metric", "--device", "--reverse"};
+constexpr std::array kNotForMesh = {"HOST",     "--ssh",    "--port",   "--peer",    "--token-file",    "--peer-cpus",
+                                    "--repeat", "--metric", "--device", "--reverse", "--peer-numa-node"};
 
 struct OtherHelp {
   const char* option;
@@ -35,6 +35,7 @@ constexpr auto kOtherHelp = std::to_array<OtherHelp>({
     {"--sweep", "auto, for the peak and the knee; or START:END:STEP or a list, in Mbit/s or ops/s per thread", nullptr},
     {"--sweep-duration", "Of each step of --sweep or --slo", nullptr},
     {"--depth", "Operations in flight per thread", "16; as in bench when paced"},
+    {"--numa-node", "The NUMA node for the workers, queues and buffers of every rank and rail", "each rail's own"},
     {"--wait", nullptr, "spin; sleep where ranks crowd a host"},
     {"--duration", "Of each direction of each pair", nullptr},
     {"--require", "A pair falls short unless it meets 'p99<50us', 'bw>90Gbit/s' or 'rate>1M'; may repeat", nullptr},
@@ -183,6 +184,7 @@ Plan probe_plan(const Plan& load, Probe probe) {
   echoes.workload.wait = load.workload.wait;
   echoes.workload.tuning = load.workload.tuning.only(TransportOption::kChoosesPath);
   echoes.cpus = load.cpus;
+  echoes.numa = load.numa;
   echoes.warmup = load.warmup;
   echoes.duration = load.procedure == Procedure::kSingle ? load.duration : load.sweep_duration;
   if (probe == Probe::kBeside) {

@@ -21,6 +21,10 @@ struct SurveyPlan {
 
 // The state of a scan: whatever is known so far, also after a failure.
 struct Survey {
+  void add_numa(uint8_t rail, Rank rank, const std::optional<EndNuma>& end) {
+    if (end) numa.try_emplace({rail, rank}, *end).first->second.merge(*end);
+  }
+
   Fleet fleet;
   ResultLog results;
   size_t planned_rounds = 0;
@@ -28,6 +32,7 @@ struct Survey {
   Tolerance tolerance;
   std::map<BaselineKey, Baseline> baselines;
   Verdicts verdicts;
+  std::map<std::pair<uint8_t, Rank>, EndNuma> numa;  // By rail and rank, over all of its paths.
 
   std::optional<Error> failure;
   Phase phase = Phase::kStartUp;

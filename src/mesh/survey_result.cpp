@@ -164,6 +164,7 @@ void fill_result(const MeshPlan& plan, const std::shared_ptr<const Survey>& surv
                             rounded(baseline.target_ops_per_s), rounded(baseline.usual), rounded(baseline.worst)});
   }
   add_inventory(fleet, result);
+  for (const auto& [port, numa] : survey->numa) result.rails[port.first].ports[port.second].numa = numa;
   result.groups = Rows<SenderGroup>([survey](const Rows<SenderGroup>::Take& take) { for_each_group(*survey, take); });
   result.pairs = path_rows(survey, RowList::kPairs);
   result.earlier = path_rows(survey, RowList::kEarlier);

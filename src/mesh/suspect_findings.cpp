@@ -129,7 +129,7 @@ std::string verdict_line(const Survey& survey, const Judgement& judgement) {
   const Fleet& fleet = survey.fleet;
   if (survey.failure) return fmt::format("no verdict: {}", survey.failure->what());
   const std::span<const Suspect> suspects = survey.verdicts.suspects;
-  if (judgement.findings.empty()) return no_suspect(survey);
+  if (judgement.outcome == Outcome::kPass) return no_suspect(survey);
   if (suspects.empty()) {
     return fmt::format("{}: {}", judgement.outcome == Outcome::kFail ? "check the fabric" : "no verdict",
                        judgement.findings.front().message);

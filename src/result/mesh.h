@@ -4,6 +4,7 @@
 #include <set>
 
 #include "base/port_state.h"
+#include "result/bench/numa.h"
 #include "result/bench/step.h"
 #include "result/envelope.h"
 #include "result/judgement.h"
@@ -130,7 +131,8 @@ struct RankFacts {
 struct RailPort {
   PortFacts facts;  // Empty unless it is up.
   std::optional<PortState> state;
-  RACKGAUGE_FIELDS(flattened(facts), state)
+  std::optional<EndNuma> numa;  // Over all of its paths. None if no path connected.
+  RACKGAUGE_FIELDS(flattened(facts), state, numa)
 };
 
 struct TestedRail {

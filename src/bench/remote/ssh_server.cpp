@@ -42,6 +42,7 @@ std::vector<std::string> serve_arguments(const PeerPlan& peer, const HostLookup&
                                     "--port",    std::to_string(peer.port.value_or(0)),
                                     "--timeout", patience};
   if (!peer.cpus.empty()) words.insert(words.end(), {"--cpus", fmt::to_string(fmt::join(peer.cpus, ","))});
+  if (peer.numa.is_given()) words.insert(words.end(), {"--numa-node", peer.numa.text()});
   return words;
 }
 

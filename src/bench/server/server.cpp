@@ -165,7 +165,8 @@ void dispatch(ServerResources& server, Sessions& sessions, PendingConnection& pe
   try {
     // The parent may have died before the request above. While it lives it has all the time it wants.
     if (getppid() == parent) {
-      serve(machine, {.token = plan.token, .cpus = plan.cpus, .timeout = limits::kMaxTimeout}, std::move(listeners));
+      serve(machine, {.token = plan.token, .cpus = plan.cpus, .timeout = limits::kMaxTimeout, .numa = plan.numa},
+            std::move(listeners));
     }
   } catch (const std::exception&) {
     // The parent sees the connection close, and reports that.

@@ -54,6 +54,8 @@ struct ServerOptions {
   std::string token;                // Empty lets anyone in.
   CpuList cpus;                     // Empty leaves the choice to the server.
   Nanos timeout = kDefaultTimeout;  // For a client that is not in a step; during one, the client's own applies.
+  NumaChoice numa;
+  CpuList preferred_cpus;  // See CpuLedger.
 };
 
 // Serves clients, in turn or together, until the hooks end it or it is interrupted; then it throws that.

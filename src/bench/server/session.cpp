@@ -1,7 +1,9 @@
 #include "bench/server/session.h"
 
 #include "base/crypto.h"
+#include "base/json/codec.h"
 #include "bench/control/auth.h"
+#include "bench/numa_site.h"
 #include "bench/path/probe_server.h"
 #include "bench/plan_options.h"
 
@@ -14,12 +16,17 @@ constexpr size_t kBlobBytes = 60 * kKiB;
 CpuRequest cpus_for_client(const std::optional<CpuRequest>& offered, const Workload& workload) {
   if (!offered) return {};
   if (offered->cpus.empty()) throw Error("the client offers no CPU");
-  return {.workers = workload.client_workers(), .cpus = offered->cpus, .exact = offered->exact};
+  return {.workers = workload.client_workers(),
+          .cpus = offered->cpus,
+          .exact = offered->exact,
+          .numa_node = offered->numa_node};
 }
 
-CpuRequest cpus_for_server(const ServerResources& server, const Workload& workload) {
+CpuRequest cpus_for_server(const ServerResources& server, const Workload& workload, const NumaSite& site) {
   const CpuList& given = server.options.cpus;
-  return {.workers = workload.server_workers(), .cpus = given.empty() ? server.machine.topology.available() : given};
+  return {.workers = workload.server_workers(),
+          .cpus = given.empty() ? server.machine.topology.available() : given,
+          .numa_node = site.node_for_workers()};
 }
 
 StepSchedule checked_schedule(const control::BeginStep& step, const Workload& workload) {
@@ -108,9 +115,11 @@ void Session::serve_run() {
   const Workload workload = workload_from(request.workload);
   LinkSpec spec = server_link_spec(workload, request.device, server_.machine.files);
   server_.hooks.admit(workload, request.test, spec);
+  const NumaSite site(*workload.transport, spec, local_address(), server_.options.numa);
+  spec.numa_node = site.node_for_memory();
   const Run run{workload,
                 {server_.memory, workload},
-                {server_.cpus, cpus_for_client(request.cpus, workload), cpus_for_server(server_, workload)}};
+                {server_.cpus, cpus_for_client(request.cpus, workload), cpus_for_server(server_, workload, site)}};
   const CpuList& cpus = run.cpus.placement().server;
   server_.hooks.log(fmt::format("{}: {} over {}, {}{}", address_, name_of(kOps, workload.op), workload.transport->name,
                                 counted(workload.threads, "thread"),
@@ -139,6 +148,10 @@ void Session::serve_run() {
     if (std::holds_alternative<control::Goodbye>(*message)) return;
     if (const auto* note = std::get_if<control::Note>(&*message)) {
       server_.hooks.note_received(note->text);
+      continue;
+    }
+    if (std::holds_alternative<control::Blob>(*message) && steps == 0) {
+      channel_.send(control::Blob{to_json(site.report(inbound_, outbound_))});
       continue;
     }
     if (std::holds_alternative<control::Time>(*message)) {

@@ -35,7 +35,7 @@ struct ServerResources {
   const Machine& machine;
   const ServerOptions options;
   ServerHooks& hooks;
-  CpuLedger cpus{machine.topology};
+  CpuLedger cpus{machine, options.preferred_cpus};
   MemoryBudget memory{CgroupLimits::read(machine.files).memory_bytes / 2};
 };
 

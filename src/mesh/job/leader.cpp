@@ -84,7 +84,10 @@ void Leader::assemble() {
   survey_.fleet = Fleet(gather_nodes(), plan_.rails);
 
   Listen request{.secret = random_hex()};
+  std::map<Rank, uint64_t> told;  // How many ranks, by kernel.
   for (size_t rank = 0; rank < communicator_.size(); ++rank) {
+    request.local_rank = told[survey_.fleet.kernel_id(rank)]++;
+    request.local_ranks = survey_.fleet.ranks_sharing_kernel(rank);
     request.addresses.clear();
     for (const Rail& rail : survey_.fleet.rails())
       request.addresses.push_back(rail.ports[rank] ? rail.ports[rank]->address : "");
@@ -110,7 +113,9 @@ void Leader::measure(const Batch& batch, ResultLog& results) {
     const size_t ranks = fleet.ranks_sharing_kernel(rank);
     return ranks > 1 && (!take_turns || 2 * ranks > fleet.node(rank).cpus);
   };
+  std::map<Rank, Path> ordered;
   for (const Path& path : batch.paths) {
+    ordered[path.from] = path;
     const Rail& rail = fleet.rails()[path.rail];
     send(path.from,
          {.order = PathOrder{path, path_end(rail.ports[path.from]), path_end(rail.ports[path.to]),
@@ -125,6 +130,9 @@ void Leader::measure(const Batch& batch, ResultLog& results) {
     if (const std::optional<PathReport>& report = payload.report) {
       for (size_t index = 0; index < report->results.size(); ++index)
         add_to_batch(results, report->results[index], report->notes[index]);
+      const Path& path = ordered.at(rank);
+      survey_.add_numa(path.rail, path.from, report->numa.client);
+      survey_.add_numa(path.rail, path.to, report->numa.server);
       // A rank that was told to stop has not finished its path, and is about to leave the job.
       if (report->is_whole) awaited_.erase(rank);
     } else {

@@ -4,6 +4,7 @@
 
 #include "base/socket.h"
 #include "base/wait.h"
+#include "bench/placement.h"
 #include "bench/server/server.h"
 #include "mesh/job/path_run.h"
 
@@ -82,6 +83,10 @@ void Member::take(Payload payload) {
 
 void Member::listen(const Listen& request) try {
   secret_ = request.secret;
+  const Topology& topology = machine_.topology;
+  own_cpus_ = share_of_cpus(
+      topology.permitted(), [&](unsigned cpu) { return topology.core_of(cpu); }, request.local_rank,
+      std::max<uint64_t>(request.local_ranks, 1));
   Listening answer;
   std::vector<Fd> listeners;
   for (const std::string& address : request.addresses) {
@@ -92,7 +97,12 @@ void Member::listen(const Listen& request) try {
   }
   std::thread([this, sockets = std::move(listeners)]() mutable {
     try {
-      serve(machine_, {.token = secret_, .timeout = kLongestSetUp * plan_.rank_timeout()}, std::move(sockets));
+      serve(machine_,
+            {.token = secret_,
+             .timeout = kLongestSetUp * plan_.rank_timeout(),
+             .numa = plan_.load.numa,
+             .preferred_cpus = own_cpus_},
+            std::move(sockets));
     } catch (const std::exception&) {
       // Either a signal stopped the server, or the paths to this rank will fail and so report it.
     }
@@ -111,7 +121,8 @@ void Member::start(PathOrder order) {
       // This wait needs no deadline: follow() and the leader end the process if Go never comes.
       go_.acquire();
     };
-    return run_path(machine_, plan_, secret_, own, {before_step, [this] { last_progress_ = monotonic_ns(); }});
+    return run_path(machine_, plan_, secret_, own_cpus_, own,
+                    {before_step, [this] { last_progress_ = monotonic_ns(); }});
   });
 }
 

@@ -32,6 +32,7 @@ class Member {
   const Machine& machine_;
   const MeshPlan& plan_;
   std::string secret_;
+  CpuList own_cpus_;  // Its share of a host that has several ranks.
   Deadline leader_deadline_;
   bool ended_ = false;
 

@@ -10,7 +10,9 @@ namespace rackgauge::mesh {
 struct Listen {
   std::string secret;
   std::vector<std::string> addresses;  // By rail; empty for one that the rank lacks.
-  RACKGAUGE_FIELDS(secret, addresses)
+  uint64_t local_rank = 0;             // Among the ranks that share its CPUs,
+  uint64_t local_ranks = 1;            // which are this many.
+  RACKGAUGE_FIELDS(secret, addresses, local_rank, local_ranks)
 };
 
 // A member's answer to Listen.
@@ -46,7 +48,8 @@ struct PathReport {
   std::vector<PathResult> results;
   std::vector<std::string> notes;
   bool is_whole = true;  // Else a signal cut the path short.
-  RACKGAUGE_FIELDS(results, notes, is_whole)
+  BothEnds<std::optional<EndNuma>> numa;  // Of the load, if it was connected. The sender is the client.
+  RACKGAUGE_FIELDS(results, notes, is_whole, numa)
 };
 
 // Go, Ping, Inventory and End are the leader's. Alive answers Ping, and a new `node` answers Inventory.

@@ -44,15 +44,16 @@ PathStatus status_for(const Error& error) {
 
 class PathRun {
  public:
-  PathRun(const Machine& machine, const MeshPlan& mesh, const std::string& secret, const PathOrder& order,
-          const PathHooks& hooks)
+  PathRun(const Machine& machine, const MeshPlan& mesh, const std::string& secret, const CpuList& own_cpus,
+          const PathOrder& order, const PathHooks& hooks)
       : machine_(machine),
         probe_(mesh.probe),
         order_(order),
         hooks_(hooks),
         plan_(plan_for_path(mesh.load, mesh, secret, order)),
         echo_plan_(plan_for_path(mesh.echoes, mesh, secret, order)),
-        load_(machine, plan_) {
+        cpus_(std::make_shared<CpuLedger>(machine, own_cpus)),
+        load_(machine, plan_, cpus_) {
     // Senders that contend overfill queues and wait for each other, and with adapters TCP runs on another network.
     if (!order.together && plan_.workload.transport->capabilities.uses_tcp) outages_.emplace(machine.files);
   }
@@ -61,6 +62,7 @@ class PathRun {
     try {
       if (probe_ == Probe::kBefore) probe_idle_link();
       load_.connect();
+      report_.numa = load_.numa();
       if (probe_ == Probe::kBeside) connect_probe_beside_load();
       end_phase();
       for (const uint64_t size : plan_.sizes) measure(size);
@@ -95,7 +97,7 @@ class PathRun {
   }
 
   void probe_idle_link() {
-    echoes_.emplace(machine_, echo_plan_).connect();
+    echoes_.emplace(machine_, echo_plan_, cpus_).connect();
     hooks_.before_step();
     echoed_ = run_echoes();
     end_phase(echo_plan_, *echoed_);
@@ -105,12 +107,9 @@ class PathRun {
   }
 
   void connect_probe_beside_load() {
-    const CpuList& taken = load_.placement().client;
-    const bool server_places_both = machine_.host.shares_kernel_with(*load_.peer()->host);
-    const CpuList& cpus = machine_.topology.available();
-    const auto free = std::ranges::find_if(cpus, [&](unsigned cpu) { return std::ranges::count(taken, cpu) == 0; });
-    echo_plan_.cpus = free != cpus.end() && !server_places_both ? CpuList{*free} : CpuList();
-    echoes_.emplace(machine_, echo_plan_).connect();
+    // Named CPUs are the load's.
+    echo_plan_.cpus.clear();
+    echoes_.emplace(machine_, echo_plan_, cpus_).connect();
   }
 
   // Runs a step, and adds it to those of its size.
@@ -205,6 +204,7 @@ class PathRun {
   const PathHooks& hooks_;
   Plan plan_;
   Plan echo_plan_;
+  std::shared_ptr<CpuLedger> cpus_;
   Client load_;
   std::optional<Client> echoes_;
   std::optional<StepResult> echoed_;
@@ -220,9 +220,9 @@ uint64_t seed_for(const Path& path, uint64_t seed) {
   return mix(mix(seed) ^ (uint64_t{path.rail} << 32 | uint64_t{path.from} << 16 | path.to));
 }
 
-PathReport run_path(const Machine& machine, const MeshPlan& plan, const std::string& secret, const PathOrder& order,
-                    const PathHooks& hooks) {
-  return PathRun(machine, plan, secret, order, hooks).run();
+PathReport run_path(const Machine& machine, const MeshPlan& plan, const std::string& secret, const CpuList& own_cpus,
+                    const PathOrder& order, const PathHooks& hooks) {
+  return PathRun(machine, plan, secret, own_cpus, order, hooks).run();
 }
 
 }  // namespace rackgauge::mesh

@@ -4,6 +4,7 @@
 #include <map>
 #include <variant>
 
+#include "result/bench/numa.h"
 #include "result/bench/requirement.h"
 #include "result/envelope.h"
 #include "result/judgement.h"
@@ -193,6 +194,7 @@ struct BenchResult : Envelope, Judgement {
   std::string clock_source;
   std::vector<unsigned> client_cpus;  // One for each worker. Empty until the ends are connected.
   std::vector<unsigned> server_cpus;
+  BothEnds<std::optional<EndNuma>> numa;  // Likewise. None for an end that is not ours.
   PlanRecord plan;
   std::vector<StepResult> steps;
   std::optional<StepResult> unfinished_step;  // What had been measured when the run failed or was interrupted.
@@ -209,13 +211,16 @@ struct BenchResult : Envelope, Judgement {
   std::vector<Explanation> explanations;
   std::vector<CounterInfo> counter_info;
   RACKGAUGE_FIELDS(inherited<Envelope>(*this), inherited<Judgement>(*this), outcome_reason, peer, link,
-                   not_stored(link_is_simulated), clock_source, client_cpus, server_cpus, plan, steps, unfinished_step,
-                   knee, or_null(knee_reason), slo, curves, missed, focus, explained_step, explanations, counter_info,
-                   if_set(packet_sizes))
+                   not_stored(link_is_simulated), clock_source, client_cpus, server_cpus, numa, plan, steps,
+                   unfinished_step, knee, or_null(knee_reason), slo, curves, missed, focus, explained_step,
+                   explanations, counter_info, if_set(packet_sizes))
 };
 
 // Draws every conclusion from the plan, the steps and the curves of a run that is over. docs/verdicts.md has the rules.
 void analyse(BenchResult& result);
+
+// Adds a note if workers of the run were far from their adapter.
+void note_far_workers(const BenchResult& run, Judgement& judgement);
 
 // Makes a result that was read from a file fit for the views. An earlier release or another program may have left out
 // any key, and an edit may have put an index or a figure out of range. What the file has stands; what it lacks is

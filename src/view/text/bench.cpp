@@ -7,6 +7,7 @@
 
 #include "base/topology.h"
 #include "view/bench_words.h"
+#include "view/numa_words.h"
 #include "view/text/print.h"
 
 namespace rackgauge {
@@ -68,6 +69,7 @@ class BenchPrinter {
   std::string heading() const {
     std::string text = fmt::format("{}\n{}\n", style_.bold(load_text()), ends_text());
     if (!run_.link.empty()) text += link_text(run_.link) + '\n';
+    text += numa_lines(run_);
     if (run_.plan.direct_access)
       text += "These are direct accesses: this CPU reads or writes the peer's memory, and the peer takes no part.\n";
     return text;

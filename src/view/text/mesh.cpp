@@ -13,6 +13,7 @@ constexpr size_t kMostFindings = 6;
 // The lines that each part may take.
 constexpr size_t kFleetLines = 8;
 constexpr size_t kDifferenceLines = 3;
+constexpr size_t kNumaLines = 4;
 constexpr size_t kUnstableLines = 2;
 
 std::string or_unknown(std::string_view word) { return std::string(word.empty() ? "?" : word); }
@@ -105,6 +106,28 @@ Lines skipped_lines(const MeshResult& result) {
   return lines;
 }
 
+// For each rail, what most of its ports have. Rails that have the same share a line.
+Lines rail_numa_lines(const MeshResult& result) {
+  std::map<std::string, Lines> rails;
+  for (const TestedRail& rail : result.rails) {
+    std::map<std::string, size_t> ports;
+    for (const RailPort& port : rail.ports) {
+      if (port.numa && port.numa->matters()) ++ports[port.numa->describe()];
+    }
+    if (ports.empty()) continue;
+    const auto& [usual, count] = *std::ranges::max_element(ports, {}, [](const auto& entry) { return entry.second; });
+    const std::string share = ports.size() > 1 ? fmt::format(", on {} of {} ranks", count, rail.ports.size()) : "";
+    rails[usual + share].push_back(rail.device.empty() ? "the rail" : rail.device);
+  }
+  Lines lines;
+  for (const auto& entry : rails) {
+    const Lines& names = entry.second;
+    lines.push_back(fmt::format("NUMA      {}: {}",
+                                short_list(names.size(), [&](size_t index) { return names[index]; }), entry.first));
+  }
+  return lines;
+}
+
 std::string tolerance_line(const Tolerance& tolerance) {
   Lines tests;
   const auto add = [&](std::string_view what, double ratio, const std::string& floor) {
@@ -141,6 +164,7 @@ std::string summary(const MeshResult& result, const Overview& overview) {
   text += fleet_table(result.fleet);
   if (overview.contention) add(contention_lines(*overview.contention, names));
   if (result.plan.tolerance) add({tolerance_line(*result.plan.tolerance)});
+  add(limited(rail_numa_lines(result), kNumaLines));
   add(skipped_lines(result));
   Lines differences;
   for (const Difference& odd : result.differences) {

@@ -10,6 +10,8 @@
 #include "cpu/layout.h"
 #include "fuzz/file_tree.h"
 #include "fuzz/targets.h"
+#include "inventory/numa_nodes.h"
+#include "inventory/sysfs.h"
 #include "rgp/clocks.h"
 #include "rgp/limits.h"
 #include "sources/registry.h"
@@ -35,6 +37,11 @@ void require_prometheus_text(const Sample& sample) {
 void read_as_other_commands_do(const SystemFiles& files) {
   const CountedEnd end{.files = files, .cpus = {0}, .transport = find_transport("verbs")};
   KernelCounters(end).read(ThreadRegistry());
+  const inventory::NumaNodes nodes(files);
+  const inventory::Sysfs sysfs(files);
+  for (const auto& devices : {sysfs.interfaces(), sysfs.rdma_adapters(), sysfs.ub_devices()}) {
+    for (const inventory::Entry& device : devices) nodes.is_far(device.numa_node().value_or(0), 0);
+  }
   accepts([&] { cpu::Layout::read(files); });
   require(rgp::amdgpu_clock_hz(files.sysfs, std::nullopt, rgp::ClockKind::kShader) <= rgp::limits::kMaxClockHz,
           "a clock is within the limit");
