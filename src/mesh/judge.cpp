@@ -19,6 +19,7 @@ class Judge {
     for (const Suspect& suspect : survey_.verdicts.by_rail) rails_with_findings_.insert(suspect.rail);
     for (const SlowRail& slow : survey_.verdicts.slow_rails) add_slow_rail(slow);
     for (size_t rail = 0; rail < fleet_.rails().size(); ++rail) add_port_rates(rail);
+    for (size_t rail = 0; rail < fleet_.rails().size(); ++rail) add_rate_of_same_cards(rail);
     add_untested_rails();
     for (size_t rail = 0; rail < fleet_.rails().size(); ++rail) add_arp_flux(rail);
     if (survey_.failure) {
@@ -112,6 +113,17 @@ class Judge {
                  fmt::format("{} runs at {}, and elsewhere at {}", rail_name(rail), ports, in_words(fastest)),
                  "check the cables, the transceivers and the speed that is set at both ends; test hosts that are "
                  "meant to differ in separate jobs"});
+  }
+
+  void add_rate_of_same_cards(size_t rail) {
+    const uint64_t rate = fleet_.rails()[rail].bits_per_s_of_same_cards;
+    if (rate == 0 || survey_.tolerance.bandwidth_ratio == 0) return;
+    add_on_rail(rail, everyone_,
+                {"port-rate", Severity::kWarning,
+                 fmt::format("{} is slower on every host than the {} of other rails with the same kind of card",
+                             rail_name(rail), format_bit_rate(static_cast<double>(rate) / 8)),
+                 "check the speed that its switch ports are set to; if it is meant to differ, as a storage network "
+                 "may be, name the rails with --device"});
   }
 
   void add_untested_rails() {

@@ -18,7 +18,9 @@ struct Node {
   uint64_t network_namespace = 0;
   std::vector<Port> interfaces;  // In any state, apart from loopback and the members of bonds and bridges.
   std::vector<Port> adapters;    // In any state, for verbs or urma.
-  RACKGAUGE_FIELDS(host, cpu, cpus, network_namespace, interfaces, adapters)
+  // By the label of a port: the model of its card and its link layer, as a text to compare. Only those that are known.
+  std::map<std::string, std::string> cards;
+  RACKGAUGE_FIELDS(host, cpu, cpus, network_namespace, interfaces, adapters, cards)
 };
 
 // This rank's host, with the adapters that the transport can use.

@@ -120,7 +120,7 @@ void add_load_options(Options& options, MeshPlan& plan) {
   options
       .add("--device", plan.rails.devices, Parser<std::vector<std::string>>{"LIST", parse_devices},
            "The rails, such as eth2,eth3 or mlx5_0:1")
-      .with_default("all that are in use");
+      .with_default("the fastest that are in use");
 }
 
 bool is_unpaced(const Plan& load) { return load.procedure == Procedure::kSingle && load.rates.empty(); }

@@ -1,5 +1,7 @@
 #include "mesh/rails.h"
 
+#include "mesh/fastest_rails.h"
+
 namespace rackgauge::mesh {
 namespace {
 
@@ -190,7 +192,7 @@ RailChoice interface_rails(std::span<const Node> nodes, std::span<const Rank> st
   RailChoice choice = RailFinder(std::move(ports), stacks, false).choose(names);
   if (const auto unknown = std::ranges::find_if(choice.tested, exists_nowhere); unknown != choice.tested.end()) {
     throw usage_error(fmt::format("no rank has an interface '{}'", unknown->name),
-                      "'ip address' lists them; without a name, all that are in use are tested");
+                      "'ip address' lists them; without a name, the fastest that are in use are tested");
   }
   if (choice.tested.empty()) {
     throw usage_error("the ranks are on different hosts, and have no addresses to reach each other by",
@@ -253,6 +255,7 @@ std::vector<Rank> Rail::with_arp_flux() const {
 RailChoice choose_rails(std::span<const Node> nodes, std::span<const Rank> stacks, const RailOptions& options) {
   RailChoice choice =
       options.adapters ? adapter_rails(nodes, stacks, options) : interface_rails(nodes, stacks, options.devices);
+  if (options.devices.empty()) pass_over_slower_rails(nodes, choice);
   if (choice.tested.size() <= kMaxRails) return choice;
   throw usage_error(fmt::format("there are {} rails, over the limit of {}", choice.tested.size(), kMaxRails),
                     "choose some with --device");

@@ -19,11 +19,13 @@ struct Rail {
   std::string name;                        // Empty for loopback, and where the transport chooses.
   std::vector<std::optional<Port>> ports;  // By rank: those that are up, each with the address to listen on.
   std::map<Rank, Port> down;
+  // Not 0 if the rail is slower on every host than another one with the same kind of card, and no name chose it.
+  uint64_t bits_per_s_of_same_cards = 0;
 };
 
 struct RailOptions {
   bool adapters = false;             // Else the rails are interfaces.
-  std::vector<std::string> devices;  // Empty takes all that are in use on half of the ranks or more.
+  std::vector<std::string> devices;  // Empty takes the fastest of those that are in use on half of the ranks or more.
   std::string control_device;        // With adapters, the interface over which pairs find each other.
 };
 

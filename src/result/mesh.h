@@ -148,20 +148,23 @@ struct SkippedRail {
     kUnconfigured,  // No host has set it up: a spare port.
     kOneHost,       // It joins no two hosts.
     kFewHosts,      // Either only a few hosts are meant to have it, or the rest have lost it.
+    kSlower,        // Than the tested rails, on every host: a management or storage network.
   };
 
   std::string name;
   std::optional<Reason> reason;
   std::vector<Rank> ranks;  // Those that have set it up.
   std::vector<std::string> hosts;
-  RACKGAUGE_FIELDS(keyed("device", name), reason, ranks, hosts)
+  uint64_t link_bits_per_s = 0;  // Of the fastest port of a slower rail.
+  RACKGAUGE_FIELDS(keyed("device", name), reason, ranks, hosts, if_set(link_bits_per_s))
 };
 
 inline constexpr auto kSkipReasons =
     std::to_array<Named<SkippedRail::Reason>>({{"not-chosen", SkippedRail::Reason::kNotChosen},
                                                {"unconfigured", SkippedRail::Reason::kUnconfigured},
                                                {"one-host", SkippedRail::Reason::kOneHost},
-                                               {"few-hosts", SkippedRail::Reason::kFewHosts}});
+                                               {"few-hosts", SkippedRail::Reason::kFewHosts},
+                                               {"slower", SkippedRail::Reason::kSlower}});
 constexpr const auto& names_of(SkippedRail::Reason) { return kSkipReasons; }
 
 // A fact in which some ranks differ from most.

@@ -130,5 +130,69 @@ TEST(MeshFleet, AnAdapterThatIsActiveAnywhereIsARailAndOneThatIsNowhereIsASpare)
   EXPECT_EQ(fleet_with(kNoLink, kNoLink, kNoLink).rails().at(1).down.size(), 6);
 }
 
+constexpr uint64_t kGigabit = 1'000'000'000;
+
+// Each row is a rail, mlx5_0 and up, with its rate in Gbit/s on each host. A port at 0 is down, and then reports the
+// 10 Gbit/s that InfiniBand ports do.
+std::vector<Node> with_adapter_rates(const std::vector<std::vector<uint64_t>>& rails) {
+  std::vector<Node> nodes = simulated_nodes(rails.front().size());
+  for (size_t rank = 0; rank < nodes.size(); ++rank) {
+    for (const std::vector<uint64_t>& rates : rails) {
+      std::vector<Port>& adapters = nodes[rank].adapters;
+      adapters.push_back({.device = fmt::format("mlx5_{}", adapters.size()),
+                          .number = 1,
+                          .bits_per_s = (rates[rank] == 0 ? 10 : rates[rank]) * kGigabit,
+                          .state = rates[rank] == 0 ? PortState::kNoLink : PortState::kUp,
+                          .is_hardware = true});
+    }
+  }
+  return nodes;
+}
+
+TEST(MeshFleet, ManagementAndStoragePortsArePassedOverUnlessNamed) {
+  const std::vector<Node> nodes =
+      with_adapter_rates({{25, 25, 25, 25}, {400, 400, 400, 400}, {100, 0, 100, 200}, {400, 400, 400, 400}});
+  const Fleet fleet(nodes, {.adapters = true});
+  EXPECT_THAT(skipped_of(fleet), ElementsAre("mlx5_0:1 slower", "mlx5_2:1 slower"));
+  EXPECT_EQ(fleet.skipped_rails().at(1).link_bits_per_s, 200 * kGigabit);
+  EXPECT_EQ(fleet.rails().size(), 2);
+  EXPECT_EQ(Fleet(nodes, {.adapters = true, .devices = {"mlx5_0", "mlx5_1"}}).rails().size(), 2);
+}
+
+TEST(MeshFleet, AFabricRailIsTestedHoweverManyOfItsPortsAreSlowOrDown) {
+  for (const std::vector<uint64_t>& rates : std::vector<std::vector<uint64_t>>{
+           {200, 400, 400, 400}, {200, 200, 200, 400}, {0, 400, 400, 400}, {0, 0, 0, 400}, {0, 0, 200, 200}}) {
+    const Fleet fleet(with_adapter_rates({{400, 400, 400, 400}, rates}), {.adapters = true});
+    EXPECT_EQ(fleet.rails().size(), 2) << testing::PrintToString(rates);
+  }
+}
+
+TEST(MeshFleet, OneFasterPortDoesNotPushTheFabricOut) {
+  EXPECT_EQ(Fleet(with_adapter_rates({{200, 200, 200}, {200, 200, 400}}), {.adapters = true}).rails().size(), 2);
+  EXPECT_EQ(Fleet(with_adapter_rates({{200, 200}, {200, 400}}), {.adapters = true}).rails().size(), 2);
+}
+
+TEST(MeshFleet, ARailThatIsSlowerEverywhereStaysIfItHasTheFabricsCards) {
+  std::vector<Node> nodes = with_adapter_rates({{400, 400}, {200, 200}, {200, 200}});
+  for (Node& node : nodes) node.cards = {{"mlx5_0:1", "A"}, {"mlx5_1:1", "A"}, {"mlx5_2:1", "B"}};
+  const Fleet fleet(nodes, {.adapters = true});
+  EXPECT_THAT(skipped_of(fleet), ElementsAre("mlx5_2:1 slower"));
+  EXPECT_EQ(fleet.rails().at(0).bits_per_s_of_same_cards, 0);
+  EXPECT_EQ(fleet.rails().at(1).bits_per_s_of_same_cards, 400 * kGigabit);
+}
+
+TEST(MeshFleet, OnlyTheRatesOfHardwareRankInterfacesAndAdaptersStillMeetOnASlowOne) {
+  std::vector<Node> nodes = simulated_nodes(3, 2);
+  for (const bool is_hardware : {false, true}) {
+    for (Node& node : nodes) {
+      node.interfaces[0].bits_per_s = kGigabit;
+      for (Port& port : node.interfaces) port.is_hardware = is_hardware;
+    }
+    EXPECT_EQ(Fleet(nodes, {}).rails().front().name, is_hardware ? "eth1" : "eth0");
+  }
+  EXPECT_EQ(Fleet(nodes, {.adapters = true}).rails()[0].ports[0].value_or(Port()).address,
+            nodes[0].interfaces[0].address);
+}
+
 }  // namespace
 }  // namespace rackgauge::mesh

@@ -57,6 +57,30 @@ TEST(MeshJudge, ALimitOnLossThatCouldNotBeJudgedEarnsNoPass) {
   EXPECT_EQ(gist(judged(4, {{{1, 2}, unproven}})), "inconclusive: not-judged node1 node2 eth0");
 }
 
+TEST(MeshJudge, WorkersFarFromTheirAdapterGetANoteAndTheRackStillPasses) {
+  Survey survey = scanned(simulated_nodes(4), {});
+  const std::string verdict = verdict_line(survey, judge(survey));
+  survey.add_numa(0, 2, EndNuma{.far_workers = 0});
+  survey.add_numa(0, 2, EndNuma{.far_workers = 1});
+  survey.add_numa(0, 3, EndNuma{.far_workers = 0});
+  EXPECT_EQ(gist(judge(survey)), "pass: far-from-adapter node2 eth0");
+  EXPECT_EQ(verdict_line(survey, judge(survey)), verdict);
+}
+
+TEST(MeshJudge, ARailThatIsSlowerEverywhereEarnsNoPassIfItHasTheFabricsCards) {
+  const auto with_card = [](const char* card) {
+    std::vector<Node> nodes = simulated_nodes(3, 2);
+    for (Node& node : nodes) {
+      for (Port& port : node.interfaces) port.is_hardware = true;
+      node.interfaces[1].bits_per_s /= 2;
+      node.cards = {{"eth0", "A"}, {"eth1", card}};
+    }
+    return gist(judge(scanned(nodes, {})));
+  };
+  EXPECT_EQ(with_card("A"), "inconclusive: port-rate node0 node1 node2 eth1");
+  EXPECT_EQ(with_card("B"), "pass");
+}
+
 TEST(MeshJudge, ASoundRackPassesWithoutAFinding) {
   EXPECT_TRUE(rc::check([] {
     const size_t ranks = any_from(2, 40);

@@ -113,15 +113,15 @@ void Leader::measure(const Batch& batch, ResultLog& results) {
     const size_t ranks = fleet.ranks_sharing_kernel(rank);
     return ranks > 1 && (!take_turns || 2 * ranks > fleet.node(rank).cpus);
   };
+  const bool binds = plan_.rails.adapters || fleet.rails().size() > 1 || !plan_.rails.devices.empty() ||
+                     std::ranges::count(fleet.skipped_rails(), SkippedRail::Reason::kSlower, &SkippedRail::reason) > 0;
   std::map<Rank, Path> ordered;
   for (const Path& path : batch.paths) {
     ordered[path.from] = path;
     const Rail& rail = fleet.rails()[path.rail];
-    send(path.from,
-         {.order = PathOrder{path, path_end(rail.ports[path.from]), path_end(rail.ports[path.to]),
-                             ports_[path.to][path.rail],
-                             plan_.rails.adapters || fleet.rails().size() > 1 || !plan_.rails.devices.empty(),
-                             batch.together, is_oversubscribed(path.from) || is_oversubscribed(path.to)}});
+    send(path.from, {.order = PathOrder{path, path_end(rail.ports[path.from]), path_end(rail.ports[path.to]),
+                                        ports_[path.to][path.rail], binds, batch.together,
+                                        is_oversubscribed(path.from) || is_oversubscribed(path.to)}});
     awaited_.insert(path.from);
   }
 

@@ -91,13 +91,16 @@ Lines contention_lines(const Contention& worst, const RankNames& names) {
 // One line for each reason.
 Lines skipped_lines(const MeshResult& result) {
   // In the order of SkippedRail::Reason.
-  constexpr auto kWhy =
-      std::to_array<std::string_view>({"not among --device", "set up on no host", "set up on one host only",
-                                       "set up on fewer than half of the hosts", "no reason is given"});
+  constexpr auto kWhy = std::to_array<std::string_view>(
+      {"not among --device", "set up on no host", "set up on one host only", "set up on fewer than half of the hosts",
+       "slower than the tested rails on every host; --device names any rail", "no reason is given"});
   static_assert(kWhy.size() == kSkipReasons.size() + 1);
   std::array<Lines, kWhy.size()> rails;
-  for (const SkippedRail& rail : result.skipped_rails)
-    rails[rail.reason ? static_cast<size_t>(*rail.reason) : kSkipReasons.size()].push_back(rail.name);
+  for (const SkippedRail& rail : result.skipped_rails) {
+    const std::string rate = fmt::format(" ({})", format_bit_rate(static_cast<double>(rail.link_bits_per_s) / 8));
+    rails[rail.reason ? static_cast<size_t>(*rail.reason) : kSkipReasons.size()].push_back(
+        rail.name + (rail.link_bits_per_s > 0 ? rate : ""));
+  }
   Lines lines;
   for (size_t reason = 0; reason < kWhy.size(); ++reason) {
     const std::string list = short_list(rails[reason].size(), [&](size_t index) { return rails[reason][index]; });
