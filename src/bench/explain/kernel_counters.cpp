@@ -216,8 +216,12 @@ std::optional<double> KernelCounters::read_device(std::string_view name) {
   if (counter == nullptr) return std::nullopt;
   std::optional<double> sum;
   for (const std::string& folder : port_folders_) {
-    for (const std::string_view file : counter->files) {
-      if (!file.empty()) add(sum, sources::to_number(in_.text_if_any(folder, file)));
+    for (std::string_view names : counter->files) {
+      // Names with '|' between them count the same events, so only the first that exists is read.
+      std::optional<double> value;
+      while (!value && !names.empty())
+        value = sources::to_number(in_.text_if_any(folder, sources::take_until(names, '|')));
+      add(sum, value);
     }
   }
   return sum;
