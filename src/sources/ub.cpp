@@ -10,13 +10,25 @@ constexpr std::array kUbCounters = {"rackgauge_ub_transmit_packets_total", "rack
                                     "rackgauge_ub_transmit_bytes_total",   "rackgauge_ub_receive_bytes_total",
                                     "rackgauge_ub_transmit_errors_total",  "rackgauge_ub_receive_errors_total"};
 
-void read_traffic(std::span<const inventory::Entry> devices, ScrapeContext& in) {
-  const NetlinkExchange exchange = generic_netlink();
-  const std::optional<NetlinkFamily> ubcore = NetlinkFamily::find("UBCORE_GENL", exchange);
-  if (!ubcore) return in.note(SourceState::kAbsent, "the kernel has no UBCORE_GENL, so there are no traffic counters");
+// On a native UB link udma counts only packets, and gives zeros for the rest. Over Ethernet it keeps all six. Only a
+// count that is not zero tells the two apart.
+std::span<const uint64_t> kept_counters(const UbStatistics& counts) {
+  constexpr size_t kPacketCounters = 2;
+  const std::span<const uint64_t> all = counts;
+  const bool keeps_all = std::ranges::any_of(all.subspan(kPacketCounters), [](uint64_t count) { return count > 0; });
+  return keeps_all ? all : all.first(kPacketCounters);
+}
+
+}  // namespace
+
+void read_ub_traffic(std::span<const inventory::Entry> devices, const NetlinkFamily& ubcore,
+                     const NetlinkExchange& exchange, ScrapeContext& in) {
   for (const inventory::Entry& device : devices) {
+    // A bond has no statistics; its members count its traffic.
+    if (inventory::is_ub_bond(device.name)) continue;
     try {
-      const UbStatistics counts = ask_ub_statistics(device.name, *ubcore, exchange);
+      const UbStatistics statistics = ask_ub_statistics(device.name, ubcore, exchange);
+      const std::span<const uint64_t> counts = kept_counters(statistics);
       for (size_t index = 0; index < counts.size(); ++index) {
         in.add({kUbCounters[index], kCounter, "Traffic of the UnifiedBus device"}, {{"device", device.name}},
                static_cast<double>(counts[index]));
@@ -26,8 +38,6 @@ void read_traffic(std::span<const inventory::Entry> devices, ScrapeContext& in) 
     }
   }
 }
-
-}  // namespace
 
 void read_ub(ScrapeContext& in) {
   const std::vector<inventory::Entry> devices = in.devices().ub_devices();
@@ -41,7 +51,11 @@ void read_ub(ScrapeContext& in) {
              scaled(inventory::ub_gigabits(in.number(folder, "active_speed")), kBytesPerGigabit));
     }
   }
-  if (!devices.empty()) read_traffic(devices, in);
+  if (devices.empty()) return;
+  const NetlinkExchange exchange = generic_netlink();
+  const std::optional<NetlinkFamily> ubcore = NetlinkFamily::find("UBCORE_GENL", exchange);
+  if (!ubcore) return in.note(SourceState::kAbsent, "the kernel has no UBCORE_GENL, so there are no traffic counters");
+  read_ub_traffic(devices, *ubcore, exchange, in);
 }
 
 }  // namespace rackgauge::sources

@@ -5,7 +5,10 @@
 #include <cstdint>
 #include <functional>
 #include <optional>
+#include <span>
 #include <string>
+
+#include "sources/source.h"
 
 namespace rackgauge::sources {
 
@@ -26,5 +29,9 @@ using UbStatistics = std::array<uint64_t, 6>;
 
 // Throws if the kernel refuses.
 UbStatistics ask_ub_statistics(const std::string& device, const NetlinkFamily& ubcore, const NetlinkExchange& exchange);
+
+// Adds the counters that each of the devices keeps.
+void read_ub_traffic(std::span<const inventory::Entry> devices, const NetlinkFamily& ubcore,
+                     const NetlinkExchange& exchange, ScrapeContext& in);
 
 }  // namespace rackgauge::sources

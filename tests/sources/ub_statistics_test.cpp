@@ -61,5 +61,25 @@ TEST(UbStatistics, ARefusalIsNoZero) {
   EXPECT_THROW(ask_ub_statistics("udma0", {.id = 40, .last_attribute = 6}, kernel), Error);
 }
 
+TEST(UbStatistics, OnlyTheCountersThatADeviceKeepsAreExported) {
+  const auto kernel = [](const std::string& request) {
+    if (request.find("bonding") != std::string::npos) return status_reply(-EINVAL);
+    const bool over_ethernet = request.find("udma1") != std::string::npos;
+    const UbStatistics counts = over_ethernet ? UbStatistics{7, 8, 700, 800, 0, 0} : UbStatistics{5, 6, 0, 0, 0, 0};
+    return request.substr(0, 20) + "\x34\0\x1c\0"s +
+           std::string(reinterpret_cast<const char*>(counts.data()), sizeof counts);
+  };
+  const std::vector<inventory::Entry> devices = {{"bonding_dev_0"}, {"udma0"}, {"udma1"}};
+  ScrapeContext in{SystemFiles{}};
+  read_ub_traffic(devices, {.id = 40, .last_attribute = 30}, kernel, in);
+  const Sample sample = in.finish();
+  EXPECT_EQ(sample.costs.errors, 0);
+  EXPECT_EQ(sample.values.size(), 2 + 6);
+  EXPECT_EQ(sample.find_value(R"(rackgauge_ub_receive_packets_total{device="udma0"})"), 6);
+  EXPECT_EQ(sample.find_value(R"(rackgauge_ub_receive_bytes_total{device="udma0"})"), std::nullopt);
+  EXPECT_EQ(sample.find_value(R"(rackgauge_ub_receive_bytes_total{device="udma1"})"), 800);
+  EXPECT_EQ(sample.find_value(R"(rackgauge_ub_receive_errors_total{device="udma1"})"), 0);
+}
+
 }  // namespace
 }  // namespace rackgauge::sources
