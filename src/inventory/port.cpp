@@ -188,7 +188,12 @@ std::vector<Port> read_rdma_ports(const SystemFiles& files) {
 std::vector<Port> read_ub_devices(const SystemFiles& files) {
   const Sysfs sysfs(files);
   std::vector<Port> devices;
-  for (const Entry& entry : sysfs.ub_devices()) {
+  const std::vector<Entry> entries = sysfs.ub_devices();
+  for (const Entry& entry : entries) {
+    if (is_ub_bond(entry.name)) devices.push_back({.device = entry.name, .is_hardware = true});
+  }
+  if (!devices.empty()) return devices;
+  for (const Entry& entry : entries) {
     std::optional<Port> device;
     for (const Entry& port : sysfs.ub_ports(entry)) {
       const std::string state = port.read("state");

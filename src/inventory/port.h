@@ -35,8 +35,12 @@ std::vector<Port> read_interfaces(const SystemFiles& files);
 // Every port of every InfiniBand and RoCE adapter.
 std::vector<Port> read_rdma_ports(const SystemFiles& files);
 
+// liburma, too, knows a bonding device only by its name.
+inline bool is_ub_bond(std::string_view device) { return device.starts_with("bonding"); }
+
 // One Port for each UnifiedBus device, since the device chooses among its ports. It is up if any of them is active, and
-// its rate is the sum of the active ones.
+// its rate is the sum of the active ones. A host that has a bond lists only that, because the other devices are its
+// members. A bond has no ports to give it a state or a rate, so it counts as up.
 std::vector<Port> read_ub_devices(const SystemFiles& files);
 
 // The rate of a UnifiedBus port whose active_speed file holds this urma_speed_t.

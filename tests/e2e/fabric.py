@@ -4,13 +4,20 @@ import contextlib
 import re
 from pathlib import Path
 
-from harness import BUILD, Process, free_port, wait_for
+from harness import BUILD, Process, free_port, run, wait_for
 
 STANDIN = BUILD / "standin" / "liburma.so.0"
 
 
 def standin(settings=""):
     return {"RACKGAUGE_URMA_LIB": str(STANDIN), "RACKGAUGE_STANDIN": settings}
+
+
+def urma(line, settings="", status=0, **options):
+    """Runs bench on the stand-in, and checks that it kept the API's rules."""
+    process = run(f"bench --transport urma {line} --json -", status, env=standin(settings), **options)
+    assert "rule broken" not in process.err
+    return process
 
 
 def drop_in(line, **options):

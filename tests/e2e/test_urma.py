@@ -1,21 +1,16 @@
 """The URMA transport on the stand-in library, which reports any rule of the API that is broken."""
 
+import errno
 import os
 import re
 import signal
 
 import pytest
-from fabric import standin
+from fabric import standin, urma
 from harness import BRIEF, Process, Server, run
 
 OPS = ["echo", "send", "write", "read", "cas", "faa"]
 COUNTED = "--iters 600 --warmup 5ms"
-
-
-def urma(line, settings="", status=0, **options):
-    process = run(f"bench --transport urma {line} --json -", status, env=standin(settings), **options)
-    assert "rule broken" not in process.err
-    return process
 
 
 def sizes_for(op, largest):
@@ -45,7 +40,8 @@ def test_every_operation_in_every_reliable_mode(op, link):
         "--op write --immediate --inline 64 --queues 5 --depth 12 --region-per-queue",
         "--op echo --echo-by write --size 1,2,4K",
         "--op echo --echo-by write --immediate --depth 8 --queues 2",
-        "--op read --pieces 8 --queues 2 --depth 6 --align 64K --lock-free",
+        "--op read --pieces 6 --size 96 --queues 2 --depth 6 --align 64K --lock-free",
+        "--op write --pieces 13 --size 130",
         "--op faa --queues 7 --depth 100",
         "--op echo --wait sleep --event-timeout 2ms --inline-completions",
         "--op cas --wait sleep --qps 20k --depth 4",
@@ -80,15 +76,36 @@ def test_completions_may_come_out_of_order(op):
 
 def test_options_reach_the_library_and_it_is_shut_down_in_order():
     process = urma(
-        "--op write --device bonding0 --ctp --bond-mode balance --priority 9 --ack-timeout 5 --inline 32 --lock-free "
-        f"--link-mode rc --depth 10 --queues 2 --completion-depth 999 --eid-index 1 {BRIEF}",
-        "trace,device=bonding0",
+        "--op write --ctp --bond-mode balance --priority 9 --ack-timeout 5 --inline 32 --lock-free "
+        f"--link-mode rc --depth 10 --queues 2 --completion-depth 999 {BRIEF}",
+        "trace,bond",
     )
     # Balance is mode 2, and the I/O die level 0. Lock-free is the lowest flag.
     for words in ("bonding mode 2 level 0", "queue of 999 flags 1", "import on path type 1", "liburma: uninit"):
         assert words in process.err
     assert process.err.count("jetty of 5 mode 2 priority 9 inline 32 timeout 5 flags 1") == 2
-    assert (process.json["link"]["eid"], process.json["link"]["peer_eid"]) == ("fd00::102", "fd00::101")
+
+
+def test_each_end_has_its_own_eid_index():
+    link = urma(f"--eid-index 1 {BRIEF}").json["link"]
+    assert (link["eid"], link["peer_eid"]) == ("fd00::2", "fd00::1")
+
+
+def test_a_write_with_immediate_data_inlines_only_what_udma_allows():
+    line = f"--op write --inline 208 --size 192,200 --verify {COUNTED}"
+    assert urma(line).json["link"]["inline_bytes"] == 208
+    assert urma(f"{line} --immediate").json["link"]["inline_bytes"] == 192
+
+
+@pytest.mark.parametrize("line", ["--op write", "--op send --depth 40", "--op echo --wait sleep --queues 2 --depth 8"])
+def test_a_driver_that_shares_no_completion_queue_gets_two(line):
+    result = urma(f"{line} --verify {COUNTED}", "separate_completions").json
+    assert (result["link"]["completion_queues"], result["steps"][0]["ops"]) == (2, 600)
+
+
+def test_the_librarys_log_goes_to_standard_error_only_on_request():
+    assert "liburma: this is the stand-in" in urma(f"--library-log {BRIEF}").err
+    assert "liburma:" not in urma(BRIEF).err
 
 
 def test_only_the_target_exposes_memory_and_only_as_the_operation_needs():
@@ -147,6 +164,10 @@ def test_each_completion_error_is_put_in_words_at_both_ends(status):
         (standin(), "--priority 9", "does not list --priority 9 for RTP", "0, 1"),
         (standin(), "--size 8K --ctp", "at most 4096", "--size"),
         (standin(), "--inline 300", "at most 208", "--inline"),
+        (standin(), "--op read --size 70 --pieces 7", "pieces of at most 6", "--pieces"),
+        (standin(), "--op write --immediate --size 130 --pieces 13", "pieces of at most 12", "--pieces"),
+        # The library logs after it has set errno, and its own logger would overwrite that.
+        (standin("no_jetty"), "", os.strerror(errno.ENOSPC), "the device has no jetty left"),
     ],
 )
 def test_what_is_missing_is_named_at_both_ends(environment, line, cause, remedy):

@@ -81,6 +81,16 @@ TEST(Inventory, AUbDeviceIsUpWithTheRateOfItsActivePorts) {
             std::tuple(PortState::kUp, 400'000'000'000, PortState::kNoLink));
 }
 
+TEST(Inventory, AUbBondIsUpWithoutPortsAndStandsForItsMembers) {
+  const ScratchFolder sysfs;
+  sysfs.write("class/ubcore/udma2/port0/state", "4");
+  sysfs.write("class/ubcore/bonding_dev_0/ubdev", "bonding_dev_0");
+  const std::vector<Port> devices = read_ub_devices({.sysfs = sysfs.path()});
+  ASSERT_EQ(devices.size(), 1);
+  EXPECT_EQ(std::tuple(devices[0].device, devices[0].state, devices[0].bits_per_s),
+            std::tuple("bonding_dev_0", PortState::kUp, 0));
+}
+
 TEST(Inventory, HasEveryPortOfEachAdapter) {
   const ScratchFolder sysfs;
   sysfs.write("class/infiniband/mlx5_0/fw_ver", "28.39.1002\n");

@@ -3,12 +3,14 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <bit>
 #include <cerrno>
 #include <cstring>
 #include <filesystem>
 #include <map>
 #include <mutex>
+#include <set>
 #include <utility>
 
 #include "standin/objects.h"
@@ -82,9 +84,13 @@ uint32_t word_of(const RemoteJetty* description, size_t offset) {
   return word;
 }
 
-const char* fault_in(const Context& context, const JettyOptions& options, Order order) {
+// One, or two if sends and receives complete in different queues.
+std::set<CompletionQueue*> completion_queues_of(const JettyOptions& options) {
+  return {options.send.completions, options.receive_queue->options.completions};
+}
+
+const char* fault_in(const JettyOptions& options, Order order) {
   const SendQueueOptions& send = options.send;
-  if (context.bonding_unset) return "a bonding device is given its mode first";
   if ((options.flags & JettyOptions::kSharedReceiveQueue) == 0 || options.receive_queue == nullptr)
     return "a UB jetty has a shared receive queue";
   if (send.completions == nullptr) return "a jetty has a completion queue";
@@ -119,7 +125,7 @@ extern "C" {
 EventChannel* urma_create_jfce(Context* context) { return new EventChannel{Child(context)}; }
 
 Status urma_delete_jfce(EventChannel* events) {
-  if (events->queue != nullptr) return broken("an event channel outlives its completion queue", kGeneralFailure);
+  if (!events->queues.empty()) return broken("an event channel outlives its completion queue", kGeneralFailure);
   delete events;
   return 0;
 }
@@ -128,9 +134,11 @@ CompletionQueue* urma_create_jfc(Context* context, CompletionQueueOptions* optio
   if (options->depth == 0 || options->depth > kDeepestCompletionQueue) {
     return broken("a completion queue keeps within the device's limit", EINVAL), nullptr;
   }
-  auto* queue = new CompletionQueue{Child(context), options->events, options->depth,
-                                    std::vector<Record>(std::bit_ceil(options->depth))};
-  if (options->events != nullptr) options->events->queue = queue;
+  const uint32_t depth = options->depth * context->ports();
+  auto* queue = new CompletionQueue{Child(context), options->events, depth,
+                                    (options->flags & CompletionQueueOptions::kInline) != 0,
+                                    std::vector<Record>(std::bit_ceil(depth))};
+  if (options->events != nullptr) options->events->queues.push_back(queue);
   trace("completion queue of " + std::to_string(options->depth) + " flags " + std::to_string(options->flags));
   return queue;
 }
@@ -138,7 +146,7 @@ CompletionQueue* urma_create_jfc(Context* context, CompletionQueueOptions* optio
 Status urma_delete_jfc(CompletionQueue* queue) {
   if (queue->users > 0) return broken("a completion queue outlives the queues that use it", EBUSY);
   if (queue->unacknowledged != 0) return broken("every event is acknowledged", EBUSY);
-  if (queue->events != nullptr) queue->events->queue = nullptr;
+  if (queue->events != nullptr) std::erase(queue->events->queues, queue);
   delete queue;
   return 0;
 }
@@ -164,16 +172,20 @@ Status urma_delete_jfr(ReceiveQueue* queue) {
 Jetty* urma_create_jetty(Context* context, JettyOptions* options) {
   const SendQueueOptions& send = options->send;
   const Order order = order_in(send.mode, send.flags >> SendQueueOptions::kOrderShift);
-  if (const char* rule = fault_in(*context, *options, order)) return broken(rule, EINVAL), nullptr;
+  if (const char* rule = fault_in(*options, order)) return broken(rule, EINVAL), nullptr;
+  if (settings.no_jetty) return refuse("the device has no jetty left", ENOSPC), nullptr;
+  if (settings.separate_completions && completion_queues_of(*options).size() == 1)
+    return refuse("sends and receives do not share a completion queue", EINVAL), nullptr;
   const bool chosen = options->number != 0;
-  std::unique_ptr<SharedFile> file =
-      SharedFile::create(inbox_name(chosen ? options->number : kFirstFreeJettyNumber), sizeof(Inbox));
+  std::unique_ptr<SharedFile> file = SharedFile::create(inbox_name(chosen ? options->number : kFirstFreeJettyNumber),
+                                                        Inbox::bytes_for(context->ports()));
   if (!file) return nullptr;
   const JettyId id{context->eid, static_cast<uint32_t>(getpid()),
                    chosen ? options->number : kFirstFreeJettyNumber + file->fd};
   std::unique_ptr<LocalJetty> jetty(new LocalJetty{{context, id}, Child(context), *options, order, std::move(file)});
   jetty->inbox().mode = send.mode;
   jetty->inbox().order = order;
+  jetty->inbox().is_bond = context->is_bond;
   jetty->inbox().open = true;
   if (chosen) {
     const std::scoped_lock lock(beacons_mutex);
@@ -182,7 +194,7 @@ Jetty* urma_create_jetty(Context* context, JettyOptions* options) {
   }
   ++options->receive_queue->users;
   ++send.completions->users;
-  send.completions->jetties.push_back(jetty.get());
+  for (CompletionQueue* queue : completion_queues_of(*options)) queue->jetties.push_back(jetty.get());
   trace("jetty of " + std::to_string(send.depth) + " mode " + std::to_string(static_cast<int>(send.mode)) +
         " priority " + std::to_string(send.priority) + " inline " + std::to_string(send.inline_bytes) + " timeout " +
         std::to_string(send.ack_timeout) + " flags " + std::to_string(send.flags));
@@ -192,11 +204,13 @@ Jetty* urma_create_jetty(Context* context, JettyOptions* options) {
 Status urma_delete_jetty(Jetty* jetty) {
   auto* local = static_cast<LocalJetty*>(jetty);
   if (local->bound != nullptr) return broken("a jetty is unbound before it is deleted", EPERM);
-  if (!local->work.empty()) return broken("a jetty is drained before it is deleted", EBUSY);
+  if (std::ranges::any_of(local->ports, [](const SendQueue& port) { return !port.work.empty(); }))
+    return broken("a jetty is drained before it is deleted", EBUSY);
+  if (local->overtaken > 0) trace(std::to_string(local->overtaken) + " messages were overtaken");
   local->inbox().open = false;
   --local->options.receive_queue->users;
   --local->options.send.completions->users;
-  std::erase(local->options.send.completions->jetties, local);
+  for (CompletionQueue* queue : completion_queues_of(local->options)) std::erase(queue->jetties, local);
   const std::scoped_lock lock(beacons_mutex);
   beacons.erase(jetty);
   delete local;
@@ -223,6 +237,8 @@ TargetJetty* urma_import_jetty_ex(Context* context, RemoteJetty* description, ui
       description->type != kTargetIsJetty) {
     return broken("UM does not run on RTP, nor the reliable modes on UTP", EINVAL), nullptr;
   }
+  if (path == nullptr && (word_of(description, kAbi2606.remote_jetty_flags) & RemoteJetty::kSharedPath) != 0)
+    return broken("urma_import_jetty does not share a transport path", EINVAL), nullptr;
   if (path != nullptr && (path->handle == 0 || (type == PathType::kRtp && path->peer_handle == 0))) {
     return broken("an RTP path is activated with both ends' handles", EINVAL), nullptr;
   }
@@ -233,6 +249,8 @@ TargetJetty* urma_import_jetty_ex(Context* context, RemoteJetty* description, ui
   if (target->inbox().mode != target->mode || target->inbox().order != order) {
     return broken("a jetty is imported with its own mode and order", EINVAL), nullptr;
   }
+  if (target->inbox().is_bond != context->is_bond || target->file->bytes.size() != Inbox::bytes_for(context->ports()))
+    return broken("a bond's jetty is imported by a bond with the same ports", EINVAL), nullptr;
   trace("import on path type " + std::to_string(static_cast<int>(type)) + (path != nullptr ? ", activated" : ""));
   return target.release();
 }

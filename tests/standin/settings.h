@@ -1,4 +1,4 @@
-// What $RACKGAUGE_STANDIN asks for, such as "delay_ns=50000,status=9,after=100". docs/fabrics.md lists the words.
+// What $RACKGAUGE_STANDIN asks for, such as "delay_ns=50000,status=9,after=100". docs/urma.md lists the words.
 #pragma once
 
 #include <cstdint>
@@ -20,7 +20,10 @@ struct Settings {
   bool reorder = false;  // Each poll gives its records backwards.
   bool port_down = false;
   bool no_provider = false;
+  bool no_jetty = false;
   bool lock_memory = false;
+  bool no_gpu_memory = false;         // Registering refuses pages that the CPU cannot touch, as the stock udma does.
+  bool separate_completions = false;  // As udma with jfc_share_enable=0.
   bool trace = false;  // Says what it was asked to set up.
 };
 
@@ -28,7 +31,11 @@ struct Settings {
 extern Settings settings;
 void read_settings();
 
-// Says on standard error which of the API's rules the caller broke, and gives `code`, also in errno.
+// The caller's logger, if it has registered one.
+extern void (*logger)(int level, char* message);
+// Sets errno to `code` and then logs the reason, in the real library's order. Gives `code`.
+int refuse(std::string reason, int code);
+// Says on standard error which of the API's rules the caller broke, and refuses.
 int broken(const char* rule, int code);
 void trace(const std::string& line);
 

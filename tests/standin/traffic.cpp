@@ -1,6 +1,5 @@
-// Posting, carrying out and completing requests.
+// Carrying out requests, and taking in messages.
 #include <algorithm>
-#include <cerrno>
 #include <cstring>
 #include <utility>
 
@@ -10,106 +9,72 @@
 namespace rackgauge::urma {
 namespace {
 
+constexpr uint32_t kLocalLengthError = 2;
 constexpr uint32_t kRemoteRequestError = 6;
 constexpr uint32_t kRemoteOperationError = 7;
-constexpr uint32_t kLocalLengthError = 2;
-constexpr int kMostRecordsPerPoll = 16;
 constexpr uint64_t kBondImmediateMask = (1 << 20) - 1;  // A bond uses the other bits itself.
-constexpr Nanos kNap = 50 * kMicrosecond;
 
-bool is_send(Opcode opcode) { return opcode == Opcode::kSend || opcode == Opcode::kSendImmediate; }
-bool is_write(Opcode opcode) { return opcode == Opcode::kWrite || opcode == Opcode::kWriteImmediate; }
+using Bytes = std::span<const std::byte>;
+
 bool needs_receiver(Opcode opcode) { return is_send(opcode) || opcode == Opcode::kWriteImmediate; }
 
-const MappedSegment* segment_of(const Sge& sge) { return static_cast<const MappedSegment*>(sge.segment); }
-std::byte* local_bytes(const Sge& sge) {
-  return reinterpret_cast<std::byte*>(sge.address);  // NOLINT(performance-no-int-to-ptr): the API has it so.
-}  // NOLINT(performance-no-int-to-ptr)
-
-bool is_registered(const Sge& sge) {
-  return sge.segment != nullptr && !segment_of(sge)->imported && segment_of(sge)->holds(sge);
-}
-
-// Fills in `work`, or names the rule that the request breaks.
-const char* take_in(const LocalJetty& jetty, const SendRequest& request, Work& work) {
-  const SendQueueOptions& options = jetty.options.send;
-  work.request = request;
-  if (options.mode == Mode::kRc) work.request.target = jetty.bound;
-  const TargetJetty* target = work.request.target;
-  if (target == nullptr) return "an RC jetty is bound before it sends, and any other names its target";
-  if ((target->path == PathType::kCtp) != (options.priority >= kFirstCtpPriority))
-    return "the priority suits the path's type";
-  if (options.mode == Mode::kUm && !is_send(request.opcode)) return "UM carries only sends";
-
-  SgList local = request.message.source;
-  SgList remote{nullptr, 1};
-  if (is_write(request.opcode)) {
-    remote = request.transfer.destination;
-  } else if (request.opcode == Opcode::kRead) {
-    local = request.transfer.destination;
-    remote = request.transfer.source;
-  } else if (!is_send(request.opcode)) {
-    local = {request.atomic.source, 1};
-    remote.list = request.atomic.destination;
-    if (remote.list->length != 8 || remote.list->address % 8 != 0) return "an atomic acts on 8 aligned bytes";
-  }
-  if (local.count > options.max_sge || remote.count != 1) return "a request has no more pieces than its jetty";
-  work.local.assign(local.list, local.list + local.count);
+// A request's local data in one piece, which may lie in `staging`.
+Bytes gather(const Work& work, std::vector<std::byte>& staging) {
+  if (!work.inlined.empty()) return work.inlined;
+  if (work.local.size() == 1) return segment_of(work.local.front()).read(work.local.front(), staging).value();
+  std::vector<std::byte> piece;
   for (const Sge& sge : work.local) {
-    if (!is_registered(sge)) return "local pieces lie in a registered segment";
-    work.length += sge.length;
+    const Bytes bytes = segment_of(sge).read(sge, piece).value();
+    staging.insert(staging.end(), bytes.begin(), bytes.end());
   }
-  if (is_send(request.opcode)) {
-    if (work.length > (target->path == PathType::kRtp ? kLargestSend : kMtu)) return "a send fits its path";
-  } else {
-    work.remote = *remote.list;
-    if (work.remote.segment == nullptr || !segment_of(work.remote)->imported || work.remote.length != work.length) {
-      return "the remote piece is as long as the local ones, and names an imported segment";
-    }
-  }
-  if ((request.flags & SendRequest::kInline) == 0) return nullptr;
-  if (work.length > options.inline_bytes || !(is_send(request.opcode) || is_write(request.opcode)))
-    return "inline data is a short send or write";
-  for (const Sge& sge : work.local)
-    work.inlined.insert(work.inlined.end(), local_bytes(sge), local_bytes(sge) + sge.length);
-  return nullptr;
+  return staging;
 }
 
-// The last byte lands last.
-void gather(const Work& work, std::byte* to, bool flip) {
-  const auto place = [&](const std::byte* from, uint32_t length) {
-    if (length == 0) return;
-    std::memcpy(to, from, length - 1);
-    if (std::exchange(flip, false)) *to = *from ^ std::byte{0x10};
-    std::atomic_ref(to[length - 1]).store(from[length - 1], std::memory_order_release);
-    to += length;
-  };
-  if (!work.inlined.empty()) return place(work.inlined.data(), work.length);
-  for (const Sge& sge : work.local) place(local_bytes(sge), sge.length);
+void scatter(const Work& work, Bytes bytes) {
+  for (const Sge& sge : work.local) {
+    segment_of(sge).write(sge.address, bytes.first(sge.length));
+    bytes = bytes.subspan(sge.length);
+  }
 }
 
-uint32_t access_remote(const Work& work, bool flip) {
+// The data as it arrives: with a bit flipped, if the settings say so.
+Bytes in_transit(const Work& work, Bytes bytes, std::vector<std::byte>& staging) {
+  if (!settings.flip || work.number != settings.after || bytes.empty()) return bytes;
+  staging = std::vector(bytes.begin(), bytes.end());
+  staging.front() ^= std::byte{0x10};
+  return staging;
+}
+
+// Gives the word's old value, in `staging`. No other jetty acts on the same word, so it takes no lock.
+std::optional<Bytes> apply_atomic(const Work& work, std::vector<std::byte>& staging) {
+  const MappedSegment& segment = segment_of(work.remote);
+  const std::optional<Bytes> found = segment.read(work.remote, staging);
+  if (!found) return std::nullopt;
+  staging = std::vector(found->begin(), found->end());
+  uint64_t word = 0;
+  std::memcpy(&word, staging.data(), sizeof word);
+  if (work.request.opcode == Opcode::kFetchAndAdd) {
+    word += work.request.atomic.operand;
+  } else if (word == work.request.atomic.operand) {
+    word = work.request.atomic.replacement;
+  }
+  if (!segment.write(work.remote.address, std::as_bytes(std::span(&word, 1)))) return std::nullopt;
+  return staging;
+}
+
+uint32_t access_remote(const Work& work) {
   const Opcode opcode = work.request.opcode;
-  const MappedSegment& segment = *segment_of(work.remote);
+  const MappedSegment& segment = segment_of(work.remote);
   const uint32_t needed = is_write(opcode) ? kMayWrite : (opcode == Opcode::kRead ? kMayRead : kMayAtomic);
   if (!segment.state->registered || !segment.holds(work.remote) || (segment.access & needed) == 0)
     return kRemoteAccessError;
-  std::byte* remote = &segment.file->bytes[work.remote.address - segment.start()];
-  if (is_write(opcode)) return gather(work, remote, flip), 0;
-  if (opcode == Opcode::kRead) {
-    for (const Sge& sge : work.local)
-      std::memcpy(local_bytes(sge), std::exchange(remote, remote + sge.length), sge.length);
-  } else {
-    const std::atomic_ref word(*reinterpret_cast<uint64_t*>(remote));
-    uint64_t old = work.request.atomic.operand;
-    if (opcode == Opcode::kFetchAndAdd) {
-      old = word.fetch_add(old);
-    } else {
-      word.compare_exchange_strong(old, work.request.atomic.replacement);
-    }
-    std::memcpy(local_bytes(work.local.front()), &old, sizeof old);
-  }
-  if (flip) *local_bytes(work.local.front()) ^= std::byte{0x10};
+  std::vector<std::byte> staging;
+  if (is_write(opcode))
+    return segment.write(work.remote.address, in_transit(work, gather(work, staging), staging)) ? 0 : kAckTimeout;
+  const std::optional<Bytes> answer =
+      opcode == Opcode::kRead ? segment.read(work.remote, staging) : apply_atomic(work, staging);
+  if (!answer) return kAckTimeout;
+  scatter(work, in_transit(work, *answer, staging));
   return 0;
 }
 
@@ -119,247 +84,104 @@ uint64_t immediate_of(const LocalJetty& jetty, const SendRequest& request) {
   return jetty.context->is_bond ? given & kBondImmediateMask : given;
 }
 
-// How many times a jetty's request number `number` arrives.
-uint32_t copies_of(const LocalJetty& jetty, uint64_t number) {
-  const auto is_every = [&](uint64_t period) { return period != 0 && (number + 1) % period == 0; };
+// How many times the request arrives.
+uint32_t copies_of(const LocalJetty& jetty, const Work& work) {
+  const auto is_every = [&](uint64_t period) { return period != 0 && (work.number + 1) % period == 0; };
   if (jetty.options.send.mode != Mode::kUm) return 1;
   if (is_every(settings.drop)) return 0;
   return is_every(settings.repeat) ? 2 : 1;
 }
 
-// Returns false if it has to wait for room in the target's inbox. A slot is reused only once its verdict is read.
-bool start(const LocalJetty& jetty, Work& work, uint64_t number) {
+void fill_slot(Lane::Slot& slot, const LocalJetty& jetty, const Work& work) {
+  slot.length = work.length;
+  slot.has_payload = is_send(work.request.opcode);
+  slot.immediate = immediate_of(jetty, work.request);
+  slot.number = work.number;
+  std::vector<std::byte> staging;
+  if (slot.has_payload) std::ranges::copy(in_transit(work, gather(work, staging), staging), slot.payload.begin());
+}
+
+// Returns false if it has to wait for room in the target's lane. A slot is reused only once its verdict is read.
+bool start(const LocalJetty& jetty, size_t port, Work& work) {
   Inbox& inbox = work.request.target->inbox();
-  const bool chosen = number == settings.after;
+  Lane& lane = inbox.lanes[port];
   const Opcode opcode = work.request.opcode;
   const bool reliable = jetty.options.send.mode != Mode::kUm;
   if (!inbox.open) return work.status = reliable ? kAckTimeout : 0, true;
-  if (chosen && settings.status != 0) return work.status = settings.status, true;
-  const uint64_t written = inbox.written.load(std::memory_order_relaxed);
-  const uint64_t end = written + copies_of(jetty, number);
-  if (needs_receiver(opcode) && (jetty.started >= Inbox::kSlots || end - inbox.taken > Inbox::kSlots)) return false;
-  if (!is_send(opcode)) work.status = access_remote(work, chosen && settings.flip);
+  if (work.number == settings.after && settings.status != 0) return work.status = settings.status, true;
+  const uint64_t written = lane.written.load(std::memory_order_relaxed);
+  const uint64_t end = written + copies_of(jetty, work);
+  if (needs_receiver(opcode) && (jetty.ports[port].started >= Lane::kSlots || end - lane.taken > Lane::kSlots))
+    return false;
+  if (!is_send(opcode)) work.status = access_remote(work);
   if (work.status != 0 || !needs_receiver(opcode)) return true;
 
   const uint64_t key = uint64_t{jetty.id.address_space} << 32 | jetty.id.number;
   uint64_t holder = 0;
   if (inbox.sender_key.compare_exchange_strong(holder, key)) inbox.sender = jetty.id;
   if (holder != 0 && holder != key) return work.status = kRemoteRequestError, true;
-  for (uint64_t turn = written; turn < end; ++turn) {
-    Inbox::Slot& slot = inbox.slots[turn % Inbox::kSlots];
-    slot.length = work.length;
-    slot.has_payload = is_send(opcode);
-    slot.immediate = immediate_of(jetty, work.request);
-    if (slot.has_payload) gather(work, slot.payload.data(), chosen && settings.flip);
-  }
-  inbox.written.store(end, std::memory_order_release);
+  for (uint64_t turn = written; turn < end; ++turn) fill_slot(lane.slots[turn % Lane::kSlots], jetty, work);
+  lane.written.store(end, std::memory_order_release);
   if (reliable) work.inbox_turn = end;
   return true;
 }
 
 // Returns false if the target has yet to take it.
-bool finish(Work& work) {
+bool finish(size_t port, Work& work) {
   if (work.inbox_turn == 0) return true;
   Inbox& inbox = work.request.target->inbox();
-  if (inbox.taken.load(std::memory_order_acquire) >= work.inbox_turn) {
-    work.status = inbox.slots[(work.inbox_turn - 1) % Inbox::kSlots].status;
+  // Read first, since a target may take the message and then close.
+  const bool open = inbox.open;
+  if (const Lane& lane = inbox.lanes[port]; lane.taken.load(std::memory_order_acquire) >= work.inbox_turn) {
+    work.status = lane.slots[(work.inbox_turn - 1) % Lane::kSlots].status;
     return true;
   }
-  return !inbox.open && (work.status = kAckTimeout, true);
+  return !open && (work.status = kAckTimeout, true);
 }
 
-// A reliable message waits for a receive to be posted, and an unreliable one is lost.
-void receive(LocalJetty& jetty) {
-  Inbox& inbox = jetty.inbox();
-  ReceiveQueue& queue = *jetty.options.receive_queue;
-  const uint64_t written = inbox.written.load(std::memory_order_acquire);
-  for (uint64_t taken = inbox.taken; taken < written; inbox.taken.store(++taken, std::memory_order_release)) {
-    if (queue.posted.empty() && inbox.mode != Mode::kUm) return;
-    if (queue.posted.empty()) continue;
-    Inbox::Slot& slot = inbox.slots[taken % Inbox::kSlots];
-    const ReceiveQueue::Posted posted = queue.posted.front();
-    queue.posted.pop_front();
-    const bool fits = !slot.has_payload || slot.length <= std::min(posted.sge.length, kLargestSend);
-    if (fits && slot.has_payload) std::memcpy(local_bytes(posted.sge), slot.payload.data(), slot.length);
-    slot.status.store(fits ? 0 : kRemoteOperationError, std::memory_order_relaxed);
-    Record& record = queue.options.completions->push(fits ? 0 : kLocalLengthError, posted.user);
-    record.flags = Record::kIsReceive;
-    record.length = slot.length;
-    record.sender = inbox.sender;
-    record.immediate = slot.immediate;
-  }
-}
-
-// Polling the record gives back the places of all requests up to it.
-void retire(LocalJetty& jetty, uint32_t status, uint64_t user, bool signalled) {
-  ++jetty.retired;
-  if (!signalled && status == 0) return;
-  Record& record = jetty.options.send.completions->push(status, user);
-  record.provider_data = reinterpret_cast<uintptr_t>(&jetty);
-  record.immediate = jetty.retired;
-}
-
-bool requests_take_time() { return settings.delay_ns > 0 || !settings.rates.empty(); }
-
-Nanos due_time_of_next(LocalJetty& jetty) {
-  if (!requests_take_time()) return 0;
-  const std::vector<LocalJetty*>& jetties = jetty.options.send.completions->jetties;
-  const size_t index = std::ranges::find(jetties, &jetty) - jetties.begin();
-  const Nanos service = index < settings.rates.size() ? kSecond / settings.rates[index] : 0;
-  jetty.busy_until = std::max(jetty.busy_until, monotonic_ns()) + service;
-  return jetty.busy_until + settings.delay_ns;
-}
-
-[[gnu::noinline]] Status post_checked(LocalJetty& local, SendRequest* first, SendRequest** refused) {
-  if (refused == nullptr) return broken("a post has somewhere to return a bad request", EINVAL);
-  for (*refused = first; *refused != nullptr; *refused = (*refused)->next) {
-    if (local.posted - local.freed >= local.options.send.depth) return broken("a send queue does not overflow", ENOMEM);
-    Work work{.due = due_time_of_next(local)};
-    if (const char* rule = take_in(local, **refused, work)) return broken(rule, EINVAL);
-    local.work.push_back(std::move(work));
-    ++local.posted;
-  }
-  local.advance();
-  return 0;
-}
-
-[[gnu::noinline]] int poll_checked(CompletionQueue* queue, int count, Record* records) {
-  if (count > kMostRecordsPerPoll) return -broken("a poll asks for 16 records at most", EINVAL);
-  for (LocalJetty* jetty : queue->jetties) jetty->advance();
-  if (queue->overflowed) return -broken("a completion queue does not overflow", EOVERFLOW);
-  count = static_cast<int>(std::min<uint64_t>(count, queue->pushed - queue->polled));
-  for (Record& record : std::span(records, count)) {
-    const Record& next = queue->ring[queue->polled++ & queue->mask];
-    record.status = next.status;
-    record.user = next.user;
-    record.flags = next.flags;
-    if (next.flags == Record::kIsReceive) {
-      record.length = next.length;
-      record.sender = next.sender;
-      record.immediate = next.immediate;
-    } else if (next.status == 0) {
-      reinterpret_cast<LocalJetty*>(next.provider_data)->freed = next.immediate;  // NOLINT(performance-no-int-to-ptr)
-    }
-  }
-  if (settings.reorder) std::reverse(records, records + count);
-  return count;
+void deliver(LocalJetty& jetty, Lane::Slot& slot, const ReceiveQueue::Posted& posted) {
+  const bool fits = !slot.has_payload || slot.length <= std::min(posted.sge.length, kLargestSend);
+  if (fits && slot.has_payload)
+    segment_of(posted.sge).write(posted.sge.address, std::span(slot.payload).first(slot.length));
+  slot.status.store(fits ? 0 : kRemoteOperationError, std::memory_order_relaxed);
+  Record& record = jetty.options.receive_queue->options.completions->push(fits ? 0 : kLocalLengthError, posted.user);
+  record.flags = Record::kIsReceive;
+  record.length = slot.length;
+  record.sender = jetty.inbox().sender;
+  record.immediate = slot.immediate;
+  if (slot.number < jetty.newest) ++jetty.overtaken;
+  jetty.newest = std::max(jetty.newest, slot.number);
 }
 
 }  // namespace
 
-Record& CompletionQueue::push(uint32_t status, uint64_t user) {
-  overflowed |= pushed - polled >= depth;
-  Record& record = ring[pushed++ & mask];
-  record.status = status;
-  record.user = user;
-  record.flags = 0;
-  return record;
+// A reliable message waits for a receive to be posted, and an unreliable one is lost. The last port is served first, so
+// the messages of a balanced bond overtake each other.
+void LocalJetty::receive() {
+  for (size_t port = ports.size(); port-- > 0;) {
+    Lane& lane = inbox().lanes[port];
+    std::deque<ReceiveQueue::Posted>& receives = options.receive_queue->ports[port];
+    const uint64_t written = lane.written.load(std::memory_order_acquire);
+    for (uint64_t taken = lane.taken; taken < written; lane.taken.store(++taken, std::memory_order_release)) {
+      if (receives.empty() && inbox().mode != Mode::kUm) break;
+      if (receives.empty()) continue;
+      deliver(*this, lane.slots[taken % Lane::kSlots], receives.front());
+      receives.pop_front();
+    }
+  }
 }
 
 void LocalJetty::advance() {
   const Nanos now = requests_take_time() ? monotonic_ns() : 0;
-  while (!failed && started < work.size() && work[started].due <= now &&
-         start(*this, work[started], retired + started)) {
-    failed = work[started++].status != 0;
+  for (size_t port = ports.size(); port-- > 0;) {
+    SendQueue& queue = ports[port];
+    while (!failed && queue.started < queue.work.size() && queue.work[queue.started].due <= now &&
+           start(*this, port, queue.work[queue.started])) {
+      failed = queue.work[queue.started++].status != 0;
+    }
+    while (queue.started > 0 && finish(port, queue.work.front())) retire(queue, queue.work.front().status);
   }
-  while (started > 0 && finish(work.front())) {
-    const Work& done = work.front();
-    retire(*this, done.status, done.request.user, (done.request.flags & SendRequest::kSignalled) != 0);
-    failed |= done.status != 0;
-    work.pop_front();
-    --started;
-  }
-  if (!failed) receive(*this);
-}
-
-extern "C" {
-
-Status urma_post_jetty_send_wr(Jetty* jetty, SendRequest* first, SendRequest** refused) {
-  auto& local = *static_cast<LocalJetty*>(jetty);
-  if (!local.options.send.completions->instant) return post_checked(local, first, refused);
-  CompletionQueue& queue = *local.options.send.completions;
-  uint64_t pushed = queue.pushed;
-  for (; first != nullptr; first = first->next) {
-    if ((first->flags & SendRequest::kSignalled) != 0) queue.ring[pushed++ & queue.mask].user = first->user;
-  }
-  queue.pushed = pushed;
-  return 0;
-}
-
-Status urma_post_jetty_recv_wr(Jetty* jetty, ReceiveRequest* first, ReceiveRequest** refused) {
-  auto& local = *static_cast<LocalJetty*>(jetty);
-  ReceiveQueue& queue = *local.options.receive_queue;
-  // These receives are too late for the datagrams that have already arrived.
-  if (queue.options.mode == Mode::kUm && !local.failed) receive(local);
-  for (*refused = first; *refused != nullptr; *refused = (*refused)->next) {
-    const SgList& buffer = (*refused)->buffer;
-    if (queue.posted.size() >= queue.options.depth) return broken("a receive queue does not overflow", ENOMEM);
-    if (buffer.count != 1 || !is_registered(*buffer.list)) return broken("a receive has one registered piece", EINVAL);
-    queue.posted.push_back({*buffer.list, (*refused)->user});
-  }
-  return 0;
-}
-
-int urma_poll_jfc(CompletionQueue* queue, int count, Record* records) {
-  if (!queue->instant) return poll_checked(queue, count, records);
-  const uint64_t first = queue->polled;
-  const uint64_t end = queue->polled = std::min(queue->pushed, first + count);
-  for (uint64_t next = first; next < end; ++next, ++records) {
-    records->status = 0;
-    records->user = queue->ring[next & queue->mask].user;
-  }
-  return static_cast<int>(end - first);
-}
-
-Status urma_modify_jetty(Jetty* jetty, JettyChange* change) {
-  if (change->mask != JettyChange::kState || change->state != JettyChange::kErrorState) return EINVAL;
-  auto& local = *static_cast<LocalJetty*>(jetty);
-  local.failed = true;
-  CompletionQueue& queue = *local.options.send.completions;
-  if (std::exchange(queue.instant, false)) queue.polled = queue.pushed;
-  for (; local.started > 0; --local.started, local.work.pop_front())
-    retire(local, kFlushed, local.work.front().request.user, true);
-  queue.push(kFlushDone, UINT64_MAX);
-  return 0;
-}
-
-int urma_flush_jetty(Jetty* jetty, int count, Record* records) {
-  auto& local = *static_cast<LocalJetty*>(jetty);
-  if (!local.failed || count <= 0 || static_cast<uint32_t>(count) > local.options.send.depth) {
-    return -broken("a jetty is flushed in the error state, by no more than its depth", EINVAL);
-  }
-  int flushed = 0;
-  for (; flushed < count && !local.work.empty(); local.work.pop_front()) {
-    records[flushed++] = {.status = kUnhandled, .user = local.work.front().request.user};
-  }
-  return flushed;
-}
-
-Status urma_rearm_jfc(CompletionQueue* queue, bool /*solicited_only*/) {
-  if (queue->events == nullptr) return broken("only a completion queue with an event channel is armed", EINVAL);
-  queue->armed = true;
-  queue->armed_at = queue->pushed;
-  return 0;
-}
-
-int urma_wait_jfc(EventChannel* events, uint32_t /*count*/, int milliseconds, CompletionQueue** queues) {
-  CompletionQueue& queue = *events->queue;
-  const Deadline deadline = Deadline::after(milliseconds < 0 ? kNever : milliseconds * kMillisecond);
-  while (true) {
-    for (LocalJetty* jetty : queue.jetties) jetty->advance();
-    if (queue.armed && queue.pushed > queue.armed_at) break;
-    if (deadline.expired()) return 0;
-    sleep_for(kNap);
-  }
-  queue.armed = false;
-  ++queue.unacknowledged;
-  *queues = &queue;
-  return 1;
-}
-
-void urma_ack_jfc(CompletionQueue** queues, uint32_t* event_counts, uint32_t count) {
-  for (uint32_t index = 0; index < count; ++index) queues[index]->unacknowledged -= event_counts[index];
-}
+  if (!failed) receive();
 }
 
 }  // namespace rackgauge::urma

@@ -194,6 +194,13 @@ static_assert(offsetof(urma_device_attr_t, port_attr) == offsetof(urma_device_at
 #ifdef BONDP_USER_CTL_BONDING
 static_assert(same(Control::kSetBonding, BONDP_USER_CTL_SET_BONDING_MODE));
 SAME_MEMBER(Bonding, level, bondp_set_bonding_mode_in_t, bonding_level);
+static_assert(same(BondMode::kActiveBackup, BONDP_BONDING_MODE_ACTIVE_BACKUP));
+static_assert(same(BondMode::kBalance, BONDP_BONDING_MODE_BALANCE));
+static_assert(same(BondLevel::kPort, BONDP_BONDING_LEVEL_PORT));
+static_assert(same(Control::kQueryPorts, BONDP_USER_CTL_QUERY_PORT));
+static_assert(sizeof(BondPortQuery) == sizeof(bondp_query_port_in_t));
+static_assert(sizeof(BondPorts) == sizeof(bondp_query_port_out_t));
+SAME_MEMBER(BondPorts, active_count, bondp_query_port_out_t, active_count);
 #endif
 
 template <typename Attributes>

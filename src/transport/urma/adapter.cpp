@@ -17,6 +17,11 @@ constexpr Nanos kShortNap = 20 * kMicrosecond;
 // udma carries 64 bits of immediate data. A bond uses the upper ones itself, and from 26.06 on leaves us only 20.
 constexpr uint64_t kImmediateMask = (uint64_t{1} << rdma::kNumberBits) - 1;
 
+// The requests or receives that one call posts.
+uint32_t list_length(const Jetties& jetties, uint32_t wanted) {
+  return jetties.bonding ? std::min(wanted, kLongestBondList) : wanted;
+}
+
 constexpr Opcode to_opcode(Verb verb, bool immediate) {
   if (verb == Verb::kSend) return immediate ? Opcode::kSendImmediate : Opcode::kSend;
   if (verb == Verb::kWrite) return immediate ? Opcode::kWriteImmediate : Opcode::kWrite;
@@ -29,20 +34,21 @@ constexpr Opcode to_opcode(Verb verb, bool immediate) {
 UrmaAdapter::UrmaAdapter(Device device, const LinkSpec& spec, Role role, uint32_t jetty_number)
     : jetties_(std::move(device), spec, role, jetty_number),
       urma_(jetties_.device.library()),
-      // A receiver knows a message's number only by counting.
+      // --verify wants messages in order, which a balanced bond keeps only within each of its paths.
       order_flags_(spec.verify && jetties_.layout.reliable ? SendRequest::kInOrder : 0),
-      sends_(jetties_.layout.post_list),
+      most_per_signal_(can_fail_over(jetties_.bonding) ? 1 : UINT32_MAX),
+      sends_(list_length(jetties_, jetties_.layout.post_list)),
       local_sges_(sends_.size() * jetties_.layout.sge_count),
       remote_sges_(sends_.size()),
-      receives_(jetties_.layout.receive_depth),
+      receives_(list_length(jetties_, jetties_.layout.receive_depth)),
       receive_sges_(receives_.size()) {}
 
 // Sets up everything in the work requests but the addresses, which are all that changes while one QP carries one kind
 // of message.
 [[gnu::noinline]] void UrmaAdapter::prepare(const Jetties::Qp& qp, const rdma::Message& message, uint32_t count) {
   const Verb verb = message.verb;
-  const uint32_t sge_count =
-      layout().sge_count > 1 && message.length % layout().sge_count == 0 ? layout().sge_count : 1;
+  // The read with which --verify checks a write is in one piece, since a read may have fewer than a write.
+  const uint32_t sge_count = verb == layout().verb && message.length % layout().sge_count == 0 ? layout().sge_count : 1;
   const bool inlined = (verb == Verb::kSend || verb == Verb::kWrite) && message.length <= jetties_.inline_bytes;
   const Opcode opcode = to_opcode(verb, layout().immediate || (layout().numbered && verb == Verb::kSend));
   const bool has_immediate = opcode == Opcode::kSendImmediate || opcode == Opcode::kWriteImmediate;
@@ -117,9 +123,10 @@ void UrmaAdapter::post(const rdma::Message& message, const rdma::Chain& chain) {
   // Copies, which can stay in registers.
   const rdma::Message message = shared;
   rdma::Chain chain = whole;
+  chain.signal_every = std::min(chain.signal_every, most_per_signal_);
   const Jetties::Qp& qp = jetties_.qps()[chain.wr_id.qp];
   while (chain.left > 0 && !fault()) {
-    const uint32_t count = std::min(chain.left, jetties_.layout.post_list);
+    const uint32_t count = std::min<size_t>(chain.left, sends_.size());
     if (!is_prepared(qp, message, count)) prepare(qp, shared, count);
     for (uint32_t index = 0; index < count; ++index) {
       address(index, message, chain.next());
@@ -131,19 +138,33 @@ void UrmaAdapter::post(const rdma::Message& message, const rdma::Chain& chain) {
 
 void UrmaAdapter::post_receives(uint32_t qp, std::span<const rdma::Receive> chain) {
   const Jetties::Qp& on = jetties_.qps()[qp];
-  for (size_t index = 0; index < chain.size(); ++index) {
-    receive_sges_[index] = {reinterpret_cast<uintptr_t>(on.memory) + chain[index].local, layout().receive_length,
-                            on.segment};
-    receives_[index] = {
-        {&receive_sges_[index], 1}, chain[index].id, index + 1 < chain.size() ? &receives_[index + 1] : nullptr};
+  while (!chain.empty()) {
+    const size_t count = std::min(chain.size(), receives_.size());
+    for (size_t index = 0; index < count; ++index) {
+      receive_sges_[index] = {reinterpret_cast<uintptr_t>(on.memory) + chain[index].local, layout().receive_length,
+                              on.segment};
+      receives_[index] = {
+          {&receive_sges_[index], 1}, chain[index].id, index + 1 < count ? &receives_[index + 1] : nullptr};
+    }
+    ReceiveRequest* refused = nullptr;
+    const Status status = urma_.post_jetty_recv_wr(on.jetty.get(), receives_.data(), &refused);
+    if (status != 0) return fail_call("the device refused a receive buffer", status);
+    chain = chain.subspan(count);
   }
-  ReceiveRequest* refused = nullptr;
-  const Status status = urma_.post_jetty_recv_wr(on.jetty.get(), receives_.data(), &refused);
-  if (status != 0) fail_call("the device refused a receive buffer", status);
+}
+
+// Adds records from the second completion queue to the `filled` that there are. Returns their sum, or a failure.
+[[gnu::noinline]] int UrmaAdapter::poll_receives(int filled) {
+  if (filled < 0 || filled == rdma::kPollBatch || layout().receive_depth == 0) return filled;
+  const int count = urma_.poll_jfc(jetties_.receive_completions(), rdma::kPollBatch - filled, &records_[filled]);
+  return count < 0 ? count : filled + count;
 }
 
 uint32_t UrmaAdapter::poll(std::span<rdma::WorkCompletion, rdma::kPollBatch> batch) {
-  const int count = urma_.poll_jfc(jetties_.completions(), rdma::kPollBatch, records_.data());
+  int count = urma_.poll_jfc(jetties_.completions(), rdma::kPollBatch, records_.data());
+  if (jetties_.receive_completions() != nullptr) [[unlikely]] {
+    count = poll_receives(count);
+  }
   if (count < 0) [[unlikely]] {
     fail_call("cannot poll the completion queue", kGeneralFailure);
     return 0;
@@ -162,13 +183,16 @@ uint32_t UrmaAdapter::poll(std::span<rdma::WorkCompletion, rdma::kPollBatch> bat
 
 // Arming misses what has already arrived, so the caller gets to poll once more before the first sleep.
 void UrmaAdapter::wait(Nanos limit) {
-  CompletionQueue* queue = jetties_.completions();
   if (!std::exchange(armed_, true)) {
-    if (const Status status = urma_.rearm_jfc(queue, false); status != 0) fail_call("cannot ask for events", status);
+    for (CompletionQueue* queue : {jetties_.completions(), jetties_.receive_completions()}) {
+      const Status status = queue == nullptr ? 0 : urma_.rearm_jfc(queue, false);
+      if (status != 0) fail_call("cannot ask for events", status);
+    }
     return;
   }
   // The library waits only whole milliseconds.
   if (limit < kMillisecond) return sleep_for(std::min(limit, kShortNap));
+  CompletionQueue* queue = nullptr;
   if (urma_.wait_jfc(jetties_.events(), 1, static_cast<int>(limit / kMillisecond), &queue) == 1) {
     uint32_t events = 1;
     urma_.ack_jfc(&queue, &events, 1);

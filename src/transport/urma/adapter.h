@@ -30,18 +30,28 @@ class Jetties {
 
   const Device device;
   const TransportOptions options;
+  const std::optional<Bonding> bonding;
+  const Owned<Context> context;
+  // A bond that can fail over makes each queue once for each port, and deals the receives out among them. Every port
+  // needs enough for all the traffic, so `layout` has those of `port_layout` as many times as there are ports.
+  const rdma::QueueLayout port_layout;
+  const uint32_t receiving_ports;
   const rdma::QueueLayout layout;
   const rdma::Arena arena;
   const uint32_t inline_bytes;
 
   std::span<const Qp> qps() const { return qps_; }
   CompletionQueue* completions() const { return completions_.get(); }
+  // Null unless the driver made us keep receives apart from completions().
+  CompletionQueue* receive_completions() const { return receive_completions_.get(); }
   EventChannel* events() const { return events_.get(); }
 
  private:
   void check_limits(const LinkSpec& spec) const;
-  void create_completion_queue(bool with_events);
+  void check_memory() const;
+  Owned<CompletionQueue> create_completion_queue() const;
   void register_arena();
+  void create_queues(uint32_t number);
   void create_jetties(uint32_t number);
   JettyInfo describe(uint32_t qp) const;
   void import_jetty(Qp& qp, std::vector<unsigned char> description, Peer* peer);
@@ -51,9 +61,9 @@ class Jetties {
   const Library& urma_;
   uint32_t token_ = 0;  // The API wants one, though the policy that we use does not check it.
   const uint8_t priority_;
-  Owned<Context> context_;
   Owned<EventChannel> events_{nullptr, nullptr};
   Owned<CompletionQueue> completions_{nullptr, nullptr};
+  Owned<CompletionQueue> receive_completions_{nullptr, nullptr};
   std::vector<Owned<Segment>> segments_;
   std::vector<Owned<Segment>> remote_segments_;
   std::vector<Owned<ReceiveQueue>> receive_queues_;
@@ -82,12 +92,14 @@ class UrmaAdapter final : public rdma::Adapter {
   void address(uint32_t index, const rdma::Message& message, const rdma::Chain::Request& request);
   void submit(uint32_t count);
   void post_lists(const rdma::Message& shared, const rdma::Chain& whole);
+  int poll_receives(int filled);
   [[gnu::cold]] void fail_call(const char* action, Status status);
   [[gnu::cold]] void fail_with(const Record& record);
 
   Jetties jetties_;
   const Library& urma_;
   const uint32_t order_flags_;
+  const uint32_t most_per_signal_;
   bool armed_ = false;
 
   // What the first `count` work requests are already set up for.

@@ -50,6 +50,11 @@ inline constexpr uint8_t kUsualAckTimeout = 17;
 inline constexpr uint8_t kUsualRnrTimer = 12;
 inline constexpr uint8_t kHighestPriority = 15;
 
+// Limits of udma, the provider of UB devices, that a device's attributes do not show.
+inline constexpr uint32_t kMaxReadSge = 6;
+inline constexpr uint32_t kMaxWriteImmediateSge = 12;
+inline constexpr uint32_t kMaxWriteImmediateInline = 192;
+
 struct InitOptions {
   uint64_t token;
   uint32_t address_space;
@@ -291,6 +296,7 @@ struct Record {
 };
 
 struct Control {
+  static constexpr uint32_t kQueryPorts = 6;
   static constexpr uint32_t kSetBonding = 7;
 
   uint64_t address;
@@ -298,9 +304,23 @@ struct Control {
   uint32_t opcode;
 };
 
+enum class BondMode : uint32_t { kStandalone, kActiveBackup, kBalance };
+enum class BondLevel : uint32_t { kIoDie, kPort };
+
 struct Bonding {
-  uint32_t mode;   // Standalone, active-backup, balance.
-  uint32_t level;  // I/O die, port.
+  BondMode mode;
+  BondLevel level;
+};
+
+struct BondPortQuery {
+  const void* queue;  // A receive queue or a jetty.
+};
+
+struct BondPorts {
+  std::array<uint32_t, 20> enabled;
+  uint32_t enabled_count;
+  std::array<uint32_t, 20> active;
+  uint32_t active_count;
 };
 
 struct PathQuery {

@@ -7,7 +7,6 @@
 #include <random>
 
 #include "transport/blob.h"
-#include "transport/rdma/queue_layout.h"
 
 namespace rackgauge::urma {
 namespace {
@@ -27,6 +26,10 @@ T read_at(std::span<const std::byte> bytes, size_t offset) {
 }
 
 uint64_t mtu_bytes(const PortState& port) { return uint64_t{128} << std::min(port.mtu, 6U); }
+
+bool writes_with_immediate(const rdma::QueueLayout& layout) {
+  return layout.verb == rdma::Verb::kWrite && layout.immediate;
+}
 
 struct PathInfo {
   uint64_t handle = 0;
@@ -95,10 +98,6 @@ PathType chosen_path_type(const TransportOptions& options) {
   return chosen_mode(options) == Mode::kUm ? PathType::kUtp : PathType::kRtp;
 }
 
-std::string chosen_bond_level(const TransportOptions& options) {
-  return options.text("bond-level", options.has("ctp") ? "iodie" : "port");
-}
-
 std::string format_eid(const Eid& eid) {
   std::array<char, INET6_ADDRSTRLEN> text{};
   return inet_ntop(AF_INET6, eid.data(), text.data(), text.size());
@@ -127,8 +126,12 @@ Device Device::choose(const LinkSpec& spec) {
     throw Error(fmt::format("there is no URMA device '{}'", spec.device),
                 fmt::format("choose from {}", fmt::join(names, ", ")));
   }
-  for (DeviceHandle* handle : handles) {
-    if (Device device(library, handle); !device.is_down()) return device;
+  // A raw device's EID may reach only the neighbour that is cabled to its port.
+  for (const bool bond : {suits_a_bond(spec.options), false}) {
+    for (DeviceHandle* handle : handles) {
+      if (inventory::is_ub_bond(handle->name.data()) != bond) continue;
+      if (Device device(library, handle); !device.is_down()) return device;
+    }
   }
   return {library, handles.front()};
 }
@@ -148,6 +151,15 @@ std::vector<EidEntry> Device::eids() const {
   std::vector<EidEntry> entries(list, list + count);
   library_->free_eid_list(list);
   return entries;
+}
+
+std::optional<Bonding> Device::bonding(const TransportOptions& options) const {
+  return is_bonding() ? std::optional(choose_bonding(options, library_->is_before_2606())) : std::nullopt;
+}
+
+PathType Device::path_type(const TransportOptions& options) const {
+  const std::optional<Bonding> bond = bonding(options);
+  return bond && bond->level == BondLevel::kIoDie ? PathType::kCtp : chosen_path_type(options);
 }
 
 std::vector<PortState> Device::ports() const {
@@ -181,12 +193,23 @@ uint64_t Device::largest_message(const LinkSpec& spec) const {
   const rdma::Verb verb = rdma::QueueLayout(spec, Role::kInitiator).verb;
   if (verb == rdma::Verb::kRead) return or_any(limits_.read_bytes);
   if (verb != rdma::Verb::kSend) return or_any(limits_.write_bytes);
-  uint64_t largest =
-      std::min(or_any(limits_.message_bytes), spec.options.has("ctp") ? kLargestCtpSend : kLargestRtpSend);
+  uint64_t largest = std::min(or_any(limits_.message_bytes),
+                              path_type(spec.options) == PathType::kCtp ? kLargestCtpSend : kLargestRtpSend);
   for (const PortState& port : ports()) {
     if (chosen_mode(spec.options) == Mode::kUm && port.mtu != 0) largest = std::min(largest, mtu_bytes(port));
   }
   return largest;
+}
+
+uint32_t Device::max_sge(const rdma::QueueLayout& layout) const {
+  if (is_ub() && layout.verb == rdma::Verb::kRead) return std::min(limits_.max_send_sge, kMaxReadSge);
+  if (is_ub() && writes_with_immediate(layout)) return std::min(limits_.max_send_sge, kMaxWriteImmediateSge);
+  return limits_.max_send_sge;
+}
+
+uint32_t Device::max_inline(const rdma::QueueLayout& layout) const {
+  if (is_ub() && writes_with_immediate(layout)) return std::min(limits_.inline_bytes, kMaxWriteImmediateInline);
+  return limits_.inline_bytes;
 }
 
 // A device lists the priorities of RTP and of CTP; unreliable traffic goes with RTP's.
@@ -233,6 +256,9 @@ void Device::check_usable(const LinkSpec& spec) const {
   if (!is_bonding() && (options.has("bond-mode") || options.has("bond-level"))) {
     throw lacks(spell_flags("is not a bonding device, so --bond-mode and --bond-level have no effect"));
   }
+  if (is_bonding() && (options.has("tp-aware") || options.has("uboe"))) {
+    throw lacks(spell_flags("chooses its own transport paths, so it takes neither --tp-aware nor --uboe"));
+  }
 }
 
 Owned<Context> Device::open(const LinkSpec& spec) const {
@@ -241,20 +267,7 @@ Owned<Context> Device::open(const LinkSpec& spec) const {
   Owned<Context> context = own("cannot open " + name(), library_->delete_context, [&] {
     return library_->create_context(handle_, options.number("eid-index").value_or(0));
   });
-  if (!is_bonding()) return context;
-
-  constexpr auto kBondModes = std::to_array<Named<uint32_t>>({{"standalone", 0}, {"active_backup", 1}, {"balance", 2}});
-  Bonding bonding{.mode = find_named(kBondModes, options.text("bond-mode", "standalone")).value,
-                  .level = chosen_bond_level(options) == "port" ? 1U : 0U};
-  Control in{reinterpret_cast<uintptr_t>(&bonding), sizeof bonding, Control::kSetBonding};
-  Control out{};
-  // Before 26.06 the mode was an option of the context, and the level a flag of each jetty.
-  if (library_->get_rjetty != nullptr) {
-    check(library_->user_ctl(context.get(), &in, &out), "cannot set the bonding mode");
-  } else if (options.has("bond-mode")) {
-    check(library_->set_context_opt(context.get(), 0, &bonding.mode, sizeof bonding.mode),
-          "cannot set the bonding mode");
-  }
+  if (const std::optional<Bonding> bond = bonding(options)) set_bonding(*library_, context.get(), *bond);
   return context;
 }
 
@@ -268,7 +281,7 @@ std::vector<HardwareNote> describe_hardware() {
        doubt.empty() ? "" : kRebuildHint}};
   for (DeviceHandle* handle : library->devices()) {
     const Device device(library, handle);
-    std::string detail;
+    std::string detail = device.is_bonding() ? "a bond, which is the default; " : "";
     unsigned number = 0;
     for (const PortState& port : device.ports()) {
       detail += fmt::format("port {} {}, MTU {}; ", number++, port.state >= kPortActive ? "active" : "not active",

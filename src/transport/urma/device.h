@@ -1,7 +1,8 @@
 #pragma once
 
-#include "transport/transport.h"
-#include "transport/urma/library.h"
+#include "inventory/port.h"
+#include "transport/rdma/queue_layout.h"
+#include "transport/urma/bond.h"
 
 namespace rackgauge::urma {
 
@@ -17,15 +18,20 @@ std::optional<Eid> parse_eid(const std::string& text);
 class Device {
  public:
   Device(std::shared_ptr<const Library> library, DeviceHandle* handle);
-  // The device that `spec` names or prefers, else the first with a port that is up.
+  // The device that `spec` names or prefers; else a bond, if one suits the options; else the first with a port that is
+  // up.
   static Device choose(const LinkSpec& spec);
 
   const Library& library() const { return *library_; }
   std::string name() const { return handle_->name.data(); }
-  bool is_bonding() const { return name().starts_with("bonding"); }
+  bool is_bonding() const { return inventory::is_ub_bond(name()); }
   bool is_ub() const { return handle_->type == kUbDevice; }
   const DeviceLimits& limits() const { return limits_; }
   std::vector<EidEntry> eids() const;
+  // Nothing unless this is a bond.
+  std::optional<Bonding> bonding(const TransportOptions& options) const;
+  // What the traffic runs on. A bond at the level of I/O dies uses CTP, whichever type it is asked for.
+  PathType path_type(const TransportOptions& options) const;
 
   // Queries the device on each call. Empty if the library's ABI does not say where the ports are.
   std::vector<PortState> ports() const;
@@ -33,6 +39,9 @@ class Device {
   // Of the active ports, in bytes.
   std::optional<uint64_t> smallest_mtu() const;
   uint64_t largest_message(const LinkSpec& spec) const;
+  // For the requests of this layout: the most pieces in one, and the longest that can be inline.
+  uint32_t max_sge(const rdma::QueueLayout& layout) const;
+  uint32_t max_inline(const rdma::QueueLayout& layout) const;
   uint8_t priority_for(const TransportOptions& options) const;
 
   // Throws, with the remedy, if the device cannot do what `spec` asks.
@@ -46,9 +55,6 @@ class Device {
   DeviceHandle* handle_;
   DeviceLimits limits_{};
 };
-
-// "iodie" or "port".
-std::string chosen_bond_level(const TransportOptions& options);
 
 std::vector<HardwareNote> describe_hardware();
 

@@ -1,8 +1,6 @@
-
-
 #include "base/crypto.h"
-#include "inventory/sysfs.h"
 #include "transport/blob.h"
+#include "transport/registry.h"
 #include "transport/urma/adapter.h"
 
 namespace rackgauge::urma {
@@ -29,6 +27,18 @@ constexpr uint32_t kWideRemoteJetty = 72;
 uint32_t remote_access_for(const rdma::QueueLayout& layout) {
   if (layout.verb == rdma::Verb::kRead) return kMayRead;
   return kMayRead | kMayWrite | (layout.verb == rdma::Verb::kWrite ? 0 : kMayAtomic);
+}
+
+LinkSpec with_receive_depth(LinkSpec spec, uint64_t depth) {
+  spec.options.set("receive-depth", std::to_string(std::min(depth, find_transport_option("receive-depth")->highest)));
+  return spec;
+}
+
+// UMDK has no call for GPU memory. It hands any address to the kernel's driver, which has to pin the pages.
+Error gpu_registration_error(const std::string& device) {
+  return Error(
+      fmt::format("the driver of {} cannot pin GPU memory, and UMDK has neither peer memory nor dma-buf", device),
+      spell_flags("use --memory host and --peer-memory host, or a driver from the vendor that maps this GPU"));
 }
 
 uint32_t& word_at(std::vector<unsigned char>& bytes, size_t offset) {
@@ -63,16 +73,26 @@ std::vector<unsigned char> ask_library(Object* object, Status (*get)(Object*, De
 Jetties::Jetties(Device chosen, const LinkSpec& spec, Role role, uint32_t number)
     : device(std::move(chosen)),
       options(spec.options),
-      layout(spec, role),
+      bonding(device.bonding(options)),
+      context(device.open(spec)),
+      port_layout(spec, role),
+      // Releases before 26.06 cannot be asked.
+      receiving_ports(can_fail_over(bonding) && port_layout.receive_depth > 0 && !device.library().is_before_2606()
+                          ? count_active_ports(device.library(), context.get(), chosen_mode(options))
+                          : 1),
+      layout(receiving_ports == 1 ? spec : with_receive_depth(spec, port_layout.receive_depth * receiving_ports), role),
       arena(layout, spec),
-      inline_bytes(options.number("inline").value_or(0)),
+      inline_bytes(std::min<uint64_t>(options.number("inline").value_or(0), device.max_inline(layout))),
       urma_(device.library()),
-      priority_(device.priority_for(options)),
-      context_(device.open(spec)) {
+      priority_(device.priority_for(options)) {
   check_limits(spec);
-  create_completion_queue(spec.may_sleep);
+  check_memory();
+  if (spec.may_sleep) {
+    events_ =
+        own("cannot create an event channel", urma_.delete_jfce, [&] { return urma_.create_jfce(context.get()); });
+  }
   register_arena();
-  create_jetties(number);
+  create_queues(number);
 }
 
 void Jetties::check_limits(const LinkSpec& spec) const {
@@ -81,23 +101,27 @@ void Jetties::check_limits(const LinkSpec& spec) const {
   rdma::check_device_limit(name, "messages", spec.max_size, device.largest_message(spec), "--size");
   rdma::check_device_limit(name, "a number of jetties", layout.qp_count, limits.jetties, "--queues");
   rdma::check_device_limit(name, "a send queue", layout.send_depth, limits.send_depth, "--depth");
-  rdma::check_device_limit(name, "a receive queue", layout.receive_depth, limits.receive_depth, "--receive-depth");
-  rdma::check_device_limit(name, "a completion queue", layout.completion_depth, limits.completion_depth,
+  rdma::check_device_limit(name, "a receive queue", port_layout.receive_depth, limits.receive_depth, "--receive-depth");
+  rdma::check_device_limit(name, "a completion queue", port_layout.completion_depth, limits.completion_depth,
                            "--depth or --queues");
-  rdma::check_device_limit(name, "inline data", inline_bytes, limits.inline_bytes, "--inline");
-  rdma::check_device_limit(name, "a number of pieces", layout.sge_count, limits.max_send_sge, "--pieces");
+  rdma::check_device_limit(name, "inline data", options.number("inline").value_or(0), limits.inline_bytes, "--inline");
+  rdma::check_device_limit(name, "a number of pieces", layout.sge_count, device.max_sge(layout), "--pieces");
 }
 
-void Jetties::create_completion_queue(bool with_events) {
-  if (with_events) {
-    events_ =
-        own("cannot create an event channel", urma_.delete_jfce, [&] { return urma_.create_jfce(context_.get()); });
-  }
-  CompletionQueueOptions config{.depth = layout.completion_depth, .events = events_.get()};
+void Jetties::check_memory() const {
+  if (arena.buffer().cpu_accessible()) return;
+  refuse_if(inline_bytes > 0, "--inline has the CPU copy each message, and the CPU cannot read GPU memory",
+            "leave it out");
+  refuse_if(options.has("inline-completions"),
+            "--inline-completions has the CPU copy each message, and the CPU cannot write GPU memory", "leave it out");
+}
+
+Owned<CompletionQueue> Jetties::create_completion_queue() const {
+  CompletionQueueOptions config{.depth = port_layout.completion_depth, .events = events_.get()};
   if (options.has("lock-free")) config.flags |= CompletionQueueOptions::kLockFree;
   if (options.has("inline-completions")) config.flags |= CompletionQueueOptions::kInline;
-  completions_ = own("cannot create a completion queue", urma_.delete_jfc,
-                     [&] { return urma_.create_jfc(context_.get(), &config); });
+  return own("cannot create a completion queue", urma_.delete_jfc,
+             [&] { return urma_.create_jfc(context.get(), &config); });
 }
 
 void Jetties::register_arena() {
@@ -106,28 +130,46 @@ void Jetties::register_arena() {
                           .length = arena.region(index).size(),
                           .flags = (layout.exposed ? remote_access_for(layout) : kLocalOnly)
                                    << SegmentOptions::kAccessShift};
-    Segment* segment = urma_.register_seg(context_.get(), &config);
-    if (segment == nullptr) throw arena.registration_error();
+    Segment* segment = urma_.register_seg(context.get(), &config);
+    if (segment == nullptr)
+      throw arena.buffer().cpu_accessible() ? arena.registration_error() : gpu_registration_error(device.name());
     segments_.emplace_back(segment, urma_.unregister_seg);
+  }
+}
+
+// One completion queue takes one call to poll. But udma with jfc_share_enable=0 may refuse to let sends and receives
+// share it, and tells of that only by failing to create the jetty.
+void Jetties::create_queues(uint32_t number) {
+  completions_ = create_completion_queue();
+  try {
+    create_jetties(number);
+  } catch (const Error&) {
+    if (!qps_.empty()) throw;
+    receive_queues_.clear();
+    receive_completions_ = create_completion_queue();
+    create_jetties(number);
   }
 }
 
 void Jetties::create_jetties(uint32_t number) {
   const auto order = static_cast<uint32_t>(chosen_order(options));
   const bool lock_free = options.has("lock-free");
-  const bool multi_path = device.is_bonding() && urma_.get_rjetty == nullptr && chosen_bond_level(options) == "iodie";
+  const bool multi_path = urma_.is_before_2606() && bonding && bonding->level == BondLevel::kIoDie;
+  // Before 26.06, a bond that can fail over puts a header of its own before each send and receive, as one more piece.
+  const uint8_t header_sge = urma_.is_before_2606() && can_fail_over(bonding) ? 1 : 0;
+  CompletionQueue* const for_receives = (receive_completions_ ? receive_completions_ : completions_).get();
   for (uint32_t qp = 0; qp < layout.qp_count; ++qp) {
     // A UB jetty needs a shared receive queue even if it receives nothing.
     if (qp % (layout.receivers() == 0 ? layout.qp_count : layout.qps_per_receiver) == 0) {
       ReceiveQueueOptions config{
-          .depth = std::max(layout.receive_depth, 1U),
+          .depth = std::max(port_layout.receive_depth, 1U),
           .flags = order << ReceiveQueueOptions::kOrderShift | (lock_free ? ReceiveQueueOptions::kLockFree : 0),
           .mode = chosen_mode(options),
-          .max_sge = 1,
+          .max_sge = static_cast<uint8_t>(1 + header_sge),
           .rnr_timer = kUsualRnrTimer,
-          .completions = completions_.get()};
+          .completions = for_receives};
       receive_queues_.push_back(own("cannot create a receive queue", urma_.delete_jfr,
-                                    [&] { return urma_.create_jfr(context_.get(), &config); }));
+                                    [&] { return urma_.create_jfr(context.get(), &config); }));
     }
     JettyOptions config{
         .number = number,
@@ -137,16 +179,16 @@ void Jetties::create_jetties(uint32_t number) {
                           (multi_path ? SendQueueOptions::kMultiPath : 0),
                  .mode = chosen_mode(options),
                  .priority = priority_,
-                 .max_sge = static_cast<uint8_t>(layout.sge_count),
+                 .max_sge = static_cast<uint8_t>(layout.sge_count + header_sge),
                  .max_remote_sge = 1,
                  .inline_bytes = inline_bytes,
                  .rnr_retry = kEndlessRnrRetry,
                  .ack_timeout = static_cast<uint8_t>(options.number("ack-timeout").value_or(kUsualAckTimeout)),
                  .completions = completions_.get()},
         .receive_queue = receive_queues_.back().get(),
-        .receive_completions = completions_.get()};
+        .receive_completions = for_receives};
     qps_.push_back(
-        {own("cannot create a jetty", urma_.delete_jetty, [&] { return urma_.create_jetty(context_.get(), &config); }),
+        {own("cannot create a jetty", urma_.delete_jetty, [&] { return urma_.create_jetty(context.get(), &config); }),
          segments_[arena.region_index(qp)].get(), arena.qp_memory(qp)});
   }
 }
@@ -189,11 +231,15 @@ LinkFacts Jetties::join(Peer& peer) {
     if (theirs.remote_jetty_size != urma_.abi().remote_jetty_size) {
       throw Error("the two ends' liburma describe jetties differently", "use the same UMDK release at both ends");
     }
+    if (inventory::is_ub_bond(theirs.device) != device.is_bonding()) {
+      throw Error(fmt::format("{} cannot talk to {}, since only one of them is a bond", device.name(), theirs.device),
+                  spell_flags("name two of a kind with --device and --peer-device"));
+    }
     if (theirs.exposed && theirs.region == remote_segments_.size()) {
       std::vector<unsigned char> segment = from_base64(theirs.segment);
       check_description(segment, sizeof(Segment), offsetof(Segment, attributes), Segment::kExtended);
       remote_segments_.push_back(own("cannot import the peer's segment", urma_.unimport_seg, [&] {
-        return urma_.import_seg(context_.get(), reinterpret_cast<Segment*>(segment.data()), &token_, 0,
+        return urma_.import_seg(context.get(), reinterpret_cast<Segment*>(segment.data()), &token_, 0,
                                 remote_access_for(layout) << kImportAccessShift);
       }));
     }
@@ -208,12 +254,12 @@ LinkFacts Jetties::join(Peer& peer) {
   facts.add("peer_device", theirs.device);
   facts.add("peer_eid", theirs.eid);
   facts.add("link_mode", options.text("link-mode", "rm"));
-  facts.add("path", std::array{"rtp", "ctp", "utp"}[static_cast<size_t>(chosen_path_type(options))]);
+  facts.add("path", std::array{"rtp", "ctp", "utp"}[static_cast<size_t>(device.path_type(options))]);
   facts.add("priority", priority_);
   facts.add("inline_bytes", inline_bytes);
   if (const std::optional<uint64_t> mtu = device.smallest_mtu()) facts.add("port_mtu_bytes", *mtu);
-  if (device.is_bonding())
-    facts.add("bonding", options.text("bond-mode", "standalone") + " by " + chosen_bond_level(options));
+  if (bonding) facts.add("bonding", describe_bonding(*bonding));
+  if (receive_completions_) facts.add("completion_queues", 2);
   return facts;
 }
 
@@ -223,16 +269,15 @@ void Jetties::import_jetty(Qp& qp, std::vector<unsigned char> description, Peer*
   const Abi& abi = urma_.abi();
   check_description(description, abi.remote_jetty_size, abi.remote_jetty_flags, RemoteJetty::kExtended);
   word_at(description, abi.remote_jetty_path_type) = static_cast<uint32_t>(chosen_path_type(options));
-  if (chosen_order(options) == Order::kTarget) word_at(description, abi.remote_jetty_flags) |= RemoteJetty::kSharedPath;
   auto* remote = reinterpret_cast<RemoteJetty*>(description.data());
 
   std::optional<ActivePath> path;
   if (peer != nullptr && (options.has("tp-aware") || options.has("uboe"))) {
-    path = agree_on_path(urma_, context_.get(), options, qp.jetty->id.eid, remote->id.eid, *peer);
+    path = agree_on_path(urma_, context.get(), options, qp.jetty->id.eid, remote->id.eid, *peer);
   }
   qp.target = own("cannot import the jetty of " + format_eid(remote->id.eid), urma_.unimport_jetty, [&] {
-    return path ? urma_.import_jetty_ex(context_.get(), remote, &token_, &*path)
-                : urma_.import_jetty(context_.get(), remote, &token_);
+    return path ? urma_.import_jetty_ex(context.get(), remote, &token_, &*path)
+                : urma_.import_jetty(context.get(), remote, &token_);
   });
 
   Status status = 0;

@@ -1,7 +1,10 @@
 #include "transport/urma/library.h"
 
 #include <fmt/core.h>
+#include <syslog.h>
+#include <unistd.h>
 
+#include <atomic>
 #include <mutex>
 
 #include "base/environment.h"
@@ -15,15 +18,30 @@ std::string file_name() {
   return std::string(given.empty() ? "liburma.so.0" : given);
 }
 
+enum class LogSink { kNone, kSyslog, kStandardError };
+std::atomic<LogSink> log_sink = LogSink::kNone;
+thread_local std::string first_logged_error;
+
+// liburma logs a failure after errno has been set. Its own logger calls syslog(), which may overwrite errno.
+void take_log_line(int level, char* message) {
+  const int code = errno;
+  if (level <= LOG_ERR && first_logged_error.empty()) first_logged_error = trim(message);
+  if (log_sink == LogSink::kSyslog) syslog(level, "%s", message);
+  if (log_sink == LogSink::kStandardError) fmt::print(stderr, "liburma: {}\n", trim(message));
+  errno = code;
+}
+
 }  // namespace
 
 // Neither the soname nor the API's version number changes with the layout, but the exports do.
 Library::Library()
     : file_(file_name(), "install UMDK 25.12 or later (umdk-urma-lib), or name the library in RACKGAUGE_URMA_LIB") {
+  if (register_log_func != nullptr) register_log_func(take_log_line);
   if (is_stand_in()) return;
+  log_sink = LogSink::kSyslog;
   if (const std::optional<Abi> installed = abi_of_installed_headers()) {
     abi_ = *installed;
-  } else if (get_rjetty == nullptr) {
+  } else if (is_before_2606()) {
     abi_ = kAbi2512;
     if (get_smac == nullptr) return;
     abi_.port_count = 0;
@@ -53,8 +71,9 @@ std::shared_ptr<const Library> Library::load() {
 }
 
 void Library::log_to_standard_error() const {
-  if (register_log_func == nullptr) return;
-  register_log_func([](int /*level*/, char* message) { fmt::print(stderr, "liburma: {}\n", trim(message)); });
+  log_sink = LogSink::kStandardError;
+  // The library answers with a line, which shows the user that its log is coming through.
+  if (register_log_func != nullptr) register_log_func(take_log_line);
 }
 
 std::vector<DeviceHandle*> Library::devices() const {
@@ -68,7 +87,21 @@ std::vector<DeviceHandle*> Library::devices() const {
   return handles;
 }
 
+void clear_failure() {
+  first_logged_error.clear();
+  errno = 0;
+}
+
+Error creation_error(std::string_view action) {
+  Status status = errno;
+  // udma calls syslog() itself, which leaves ENOENT on a host that has no syslog daemon.
+  if (status == 0 || (status == ENOENT && access("/dev/log", F_OK) != 0)) status = kGeneralFailure;
+  return status_error(action, status, first_logged_error.empty() ? kLogHint : "liburma logged: " + first_logged_error);
+}
+
 Error status_error(std::string_view action, Status status, std::string hint) {
+  // The bonding provider gives negative errno values.
+  status = std::abs(status);
   return Error(fmt::format("{}: {}", action, status == kGeneralFailure ? "liburma gives no cause" : errno_text(status)),
                std::move(hint));
 }

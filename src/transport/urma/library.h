@@ -19,6 +19,7 @@ class Library {
   // Sends liburma's log there in place of syslog.
   void log_to_standard_error() const;
   bool is_stand_in() const { return file_.has("rackgauge_stand_in"); }
+  bool is_before_2606() const { return get_rjetty == nullptr; }
   const Abi& abi() const { return abi_; }
   // Why the layout may not be this library's; empty if there is no doubt.
   const std::string& abi_doubt() const { return abi_doubt_; }
@@ -100,12 +101,17 @@ inline void check(Status status, std::string_view action) {
 template <typename Object>
 using Owned = std::unique_ptr<Object, Status (*)(Object*)>;
 
-// Owns what `create` makes, or throws. Not every failure sets errno, so it is cleared first.
+// A call that makes an object says why it failed only in errno, if at all, and in the log. Clear this thread's record
+// of both before the call.
+void clear_failure();
+Error creation_error(std::string_view action);
+
+// Owns what `create` makes, or throws.
 template <typename Object, typename Create>
 Owned<Object> own(std::string_view action, Status (*destroy)(Object*), Create create) {
-  errno = 0;
+  clear_failure();
   Object* object = create();
-  if (object == nullptr) throw status_error(action, errno == 0 ? kGeneralFailure : errno);
+  if (object == nullptr) throw creation_error(action);
   return {object, destroy};
 }
 
