@@ -13,9 +13,9 @@ def standin(settings=""):
     return {"RACKGAUGE_URMA_LIB": str(STANDIN), "RACKGAUGE_STANDIN": settings}
 
 
-def urma(line, settings="", status=0, **options):
+def urma(line, settings="", status=0, env=None, **options):
     """Runs bench on the stand-in, and checks that it kept the API's rules."""
-    process = run(f"bench --transport urma {line} --json -", status, env=standin(settings), **options)
+    process = run(f"bench --transport urma {line} --json -", status, env=standin(settings) | (env or {}), **options)
     assert "rule broken" not in process.err
     return process
 

@@ -37,7 +37,7 @@ class Jetties {
   const rdma::QueueLayout port_layout;
   const uint32_t receiving_ports;
   const rdma::QueueLayout layout;
-  const rdma::Arena arena;
+  rdma::Arena arena;
   const uint32_t inline_bytes;
 
   std::span<const Qp> qps() const { return qps_; }
@@ -48,7 +48,6 @@ class Jetties {
 
  private:
   void check_limits(const LinkSpec& spec) const;
-  void check_memory() const;
   Owned<CompletionQueue> create_completion_queue() const;
   void register_arena();
   void create_queues(uint32_t number);

@@ -1,4 +1,5 @@
 #include "base/crypto.h"
+#include "inventory/sysfs.h"
 #include "transport/blob.h"
 #include "transport/registry.h"
 #include "transport/urma/adapter.h"
@@ -35,10 +36,10 @@ LinkSpec with_receive_depth(LinkSpec spec, uint64_t depth) {
 }
 
 // UMDK has no call for GPU memory. It hands any address to the kernel's driver, which has to pin the pages.
-Error gpu_registration_error(const std::string& device) {
-  return Error(
-      fmt::format("the driver of {} cannot pin GPU memory, and UMDK has neither peer memory nor dma-buf", device),
-      spell_flags("use --memory host and --peer-memory host, or a driver from the vendor that maps this GPU"));
+Error gpu_registration_error(const Device& device, const memory::Gpu& gpu) {
+  return Error(fmt::format("the driver of {} cannot pin the memory of {}, and UMDK has neither peermem nor dma-buf",
+                           device.name(), gpu.label()),
+               "use host memory at this end, or a udma driver that can map this GPU; see dmesg");
 }
 
 uint32_t& word_at(std::vector<unsigned char>& bytes, size_t offset) {
@@ -86,11 +87,11 @@ Jetties::Jetties(Device chosen, const LinkSpec& spec, Role role, uint32_t number
       urma_(device.library()),
       priority_(device.priority_for(options)) {
   check_limits(spec);
-  check_memory();
   if (spec.may_sleep) {
     events_ =
         own("cannot create an event channel", urma_.delete_jfce, [&] { return urma_.create_jfce(context.get()); });
   }
+  arena.set_gpu_access({"address", inventory::Sysfs(spec.files).ub_device(device.name())});
   register_arena();
   create_queues(number);
 }
@@ -108,14 +109,6 @@ void Jetties::check_limits(const LinkSpec& spec) const {
   rdma::check_device_limit(name, "a number of pieces", layout.sge_count, device.max_sge(layout), "--pieces");
 }
 
-void Jetties::check_memory() const {
-  if (arena.buffer().cpu_accessible()) return;
-  refuse_if(inline_bytes > 0, "--inline has the CPU copy each message, and the CPU cannot read GPU memory",
-            "leave it out");
-  refuse_if(options.has("inline-completions"),
-            "--inline-completions has the CPU copy each message, and the CPU cannot write GPU memory", "leave it out");
-}
-
 Owned<CompletionQueue> Jetties::create_completion_queue() const {
   CompletionQueueOptions config{.depth = port_layout.completion_depth, .events = events_.get()};
   if (options.has("lock-free")) config.flags |= CompletionQueueOptions::kLockFree;
@@ -131,8 +124,9 @@ void Jetties::register_arena() {
                           .flags = (layout.exposed ? remote_access_for(layout) : kLocalOnly)
                                    << SegmentOptions::kAccessShift};
     Segment* segment = urma_.register_seg(context.get(), &config);
-    if (segment == nullptr)
-      throw arena.buffer().cpu_accessible() ? arena.registration_error() : gpu_registration_error(device.name());
+    if (segment == nullptr && arena.gpu_buffer() != nullptr)
+      throw gpu_registration_error(device, arena.gpu_buffer()->gpu());
+    if (segment == nullptr) throw arena.registration_error();
     segments_.emplace_back(segment, urma_.unregister_seg);
   }
 }
