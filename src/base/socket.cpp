@@ -28,6 +28,18 @@ Fd open_socket(const Address& address) {
   return fd;
 }
 
+void apply_settings(const SocketSettings& settings, const Fd& socket) {
+  const auto& [interface, source, mss_bytes, prepare] = settings;
+  if (!interface.empty() &&
+      setsockopt(socket.get(), SOL_SOCKET, SO_BINDTODEVICE, interface.c_str(), interface.size()) != 0) {
+    throw errno_error(fmt::format("cannot send through interface '{}'", interface), "'ip link' lists the interfaces");
+  }
+  if (source && bind(socket.get(), source->get(), source->length()) != 0)
+    throw errno_error("cannot send from " + source->host(), "give an address of this host, in the peer's family");
+  if (mss_bytes > 0) set_option(socket, IPPROTO_TCP, TCP_MAXSEG, mss_bytes);
+  if (prepare) prepare(socket);
+}
+
 // Returns 0 or an errno value.
 int finish_connecting(const Fd& socket, const Address& address, Deadline deadline) {
   if (connect(socket.get(), address.get(), address.length()) != 0 && errno != EINPROGRESS) return errno;
@@ -73,8 +85,7 @@ std::vector<Fd> listen_on_all(std::span<const Address> addresses, std::string_vi
 
 Fd accept_from(const Fd& listener) { return Fd(accept4(listener.get(), nullptr, nullptr, kSocketFlags)); }
 
-Fd connect_to(std::span<const Address> addresses, Deadline deadline, const std::string& interface,
-              const std::optional<Address>& source, int mss_bytes) {
+Fd connect_to(std::span<const Address> addresses, Deadline deadline, const SocketSettings& settings) {
   // An address that swallows packets must leave time for the others.
   const Nanos time_per_address = deadline.remaining() / static_cast<Nanos>(addresses.size());
   int error = 0;
@@ -82,15 +93,7 @@ Fd connect_to(std::span<const Address> addresses, Deadline deadline, const std::
     for (const Address& address : addresses) {
       Fd fd = open_socket(address);
       if (!fd.valid() && errno != EAFNOSUPPORT) throw errno_error("cannot open a socket");
-      if (fd.valid() && !interface.empty() &&
-          setsockopt(fd.get(), SOL_SOCKET, SO_BINDTODEVICE, interface.c_str(), interface.size()) != 0) {
-        throw errno_error(fmt::format("cannot send through interface '{}'", interface),
-                          "'ip link' lists the interfaces");
-      }
-      if (fd.valid() && source && bind(fd.get(), source->get(), source->length()) != 0) {
-        throw errno_error("cannot send from " + source->host(), "give an address of this host, in the peer's family");
-      }
-      if (fd.valid() && mss_bytes > 0) set_option(fd, IPPROTO_TCP, TCP_MAXSEG, mss_bytes);
+      if (fd.valid()) apply_settings(settings, fd);
       error =
           fd.valid() ? finish_connecting(fd, address, deadline.or_sooner(Deadline::after(time_per_address))) : errno;
       if (error == 0) return fd;

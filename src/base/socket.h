@@ -29,11 +29,13 @@ std::vector<Fd> listen_on_all(std::span<const Address> addresses, std::string_vi
 // Invalid, with errno set, if no connection could be taken.
 Fd accept_from(const Fd& listener);
 
-// Tries the addresses in turn, again and again until the deadline, so that a client may start before
-// its server. A non-empty `interface` is the only one that the connection uses, and `source` its local address.
-// A `mss_bytes` above 0 limits the segments of both directions, since the handshake announces it.
-Fd connect_to(std::span<const Address> addresses, Deadline deadline, const std::string& interface = {},
-              const std::optional<Address>& source = {}, int mss_bytes = 0);
+// Tries the addresses in turn, again and again until the deadline, so that a client may start before its server.
+Fd connect_to(std::span<const Address> addresses, Deadline deadline, const SocketSettings& settings = {});
+
+inline Fd connect_to(std::span<const Address> addresses, Deadline deadline, const std::string& interface,
+                     const std::optional<Address>& source) {
+  return connect_to(addresses, deadline, {interface, source});
+}
 
 // Returns 0, or why not everything went out: an errno value, ETIMEDOUT at the deadline. `flags` are send()'s.
 int send_all(const Fd& socket, std::string_view bytes, Deadline deadline, int flags = 0);

@@ -1,23 +1,36 @@
 // The client's side of one step. client.cpp has the set-up before the steps, and the end after them.
 #include "bench/client.h"
+#include "bench/explain/link_parts.h"
+#include "bench/lost_ops.h"
 
 namespace rackgauge {
 namespace {
 
-// Returns the window's operations. `served` includes the unmeasured ones, since the answering end cannot tell them
-// apart.
-uint64_t checked_ops(uint64_t served, std::span<const WorkerMeasurement> workers) {
+// Returns how many of the window's operations the answering end received. `served` includes the unmeasured ones, since
+// that end cannot tell them apart. So none is returned if some of those were lost or repeated.
+std::optional<uint64_t> checked_ops(uint64_t served, std::span<const WorkerMeasurement> workers) {
   uint64_t unmeasured = 0;
+  uint64_t mishaps = 0;
   uint64_t ops = 0;
   for (const WorkerMeasurement& worker : workers) {
     unmeasured += worker.unmeasured_ops;
+    mishaps += worker.unmeasured_mishaps;
     ops += worker.outcome.ops;
   }
-  if (served != unmeasured + ops) {
+  // A datagram may arrive and lose its answer, or arrive twice.
+  if (datagram_counts(workers) ? served < unmeasured + ops : served != unmeasured + ops) {
     throw Error(fmt::format("{} operations completed at one end, but the other served {}", unmeasured + ops, served),
                 fmt::format("something on the path adds or drops data; {} shows where", flag("--verify")));
   }
-  return ops;
+  return mishaps == 0 ? std::optional(served - unmeasured) : std::nullopt;
+}
+
+// Gives each of the workers its transits, from its own stamps and those of the worker that answered it.
+void join_all_stamps(std::span<WorkerMeasurement> workers, std::span<const control::WireStamps> answering) {
+  for (size_t index = 0; index < workers.size(); ++index) {
+    const std::vector<OpStamps> own = std::move(workers[index].stamps);
+    if (index < answering.size()) workers[index].transits = join_stamps(own, answering[index].unpack());
+  }
 }
 
 Window window_from(Nanos start, const StepResult& step) {
@@ -135,9 +148,11 @@ void Client::end_step(OpenStep& step) {
   if (!theirs.workers.empty()) add_servers_load(step, std::move(theirs));
 
   const std::span<const WorkerMeasurement> workers = step.measurement.value().workers;
-  std::optional<uint64_t>& peer_ops = step.circumstances.peer_ops;
-  if (served) peer_ops = checked_ops(*served, workers.first(outbound_.connections.size()));
-  if (answered) peer_ops = peer_ops.value_or(0) + checked_ops(*answered, workers.last(inbound_.connections.size()));
+  if (!served && !answered) return;
+  const std::optional<uint64_t> at_server =
+      served ? checked_ops(*served, workers.first(outbound_.connections.size())) : 0;
+  const std::optional<uint64_t> here = answered ? checked_ops(*answered, workers.last(inbound_.connections.size())) : 0;
+  if (at_server && here) step.circumstances.peer_ops = *at_server + *here;
 }
 
 void Client::add_servers_load(OpenStep& step, Measurement theirs) const {
@@ -203,7 +218,7 @@ MeasuredStep Client::with_observation(OpenStep& step) const {
                    .cpus = {placement_.client, placement_.server},
                    .one_kernel = step.servers_view && shares_kernel_with_peer(),
                    .routine = {.wake_ups = plan_.workload.wait == WaitMode::kSleep,
-                               .network_stack = plan_.workload.transport->capabilities.uses_tcp}};
+                               .network_stack = plan_.workload.transport->capabilities.uses_kernel_network()}};
   const auto connections = static_cast<double>(outbound_.connections.size() + inbound_.connections.size());
   seen.spurious_retries = {connections * link_.our_retries.most_in(result.window),
                            connections * link_.peers_retries.most_in(result.window)};
@@ -213,6 +228,8 @@ MeasuredStep Client::with_observation(OpenStep& step) const {
     answering.resize(outbound_.connections.size());
     answering.insert(answering.end(), ours.gaps.begin(), ours.gaps.end());
     answering.resize(workers.size());
+    join_all_stamps(std::span(workers).first(outbound_.connections.size()), step.servers_view->stamps);
+    join_all_stamps(std::span(workers).subspan(outbound_.connections.size()), ours.stamps);
   } else if (remotes_.empty()) {
     seen.counters.server = no_counters("there is no server");
     seen.answering.emplace(workers.size());

@@ -1,5 +1,6 @@
 #include "bench/conclude_step.h"
 
+#include "bench/lost_ops.h"
 #include "stats/hdr_encoding.h"
 
 namespace rackgauge {
@@ -33,7 +34,7 @@ Totals add_up(const std::vector<WorkerMeasurement>& workers) {
   for (const WorkerMeasurement& worker : workers) {
     const WindowOutcome& outcome = worker.outcome;
     totals.sum.ops += outcome.ops;
-    totals.most_ops = std::max(totals.most_ops, outcome.ops);
+    totals.most_ops = std::max(totals.most_ops, outcome.ops + outcome.lost());
     totals.sum.unsent += outcome.unsent;
     totals.behind_s += to_seconds(outcome.behind);
     totals.blocked_s += to_seconds(outcome.blocked);
@@ -46,7 +47,9 @@ Totals add_up(const std::vector<WorkerMeasurement>& workers) {
 
 RunEnd end_of(const WorkerMeasurement& worker) { return worker.at_server ? RunEnd::kServer : RunEnd::kClient; }
 
-double due_ops(const StepResult& step) { return static_cast<double>(step.ops) + static_cast<double>(step.unsent_ops); }
+double due_ops(const StepResult& step) {
+  return static_cast<double>(step.ops) + static_cast<double>(step.unsent_ops) + static_cast<double>(step.lost());
+}
 
 double unsent_share(const StepResult& step) {
   return step.unsent_ops == 0 ? 0 : static_cast<double>(step.unsent_ops) / due_ops(step);
@@ -114,7 +117,7 @@ std::vector<DirectionResult> conclude_directions(const StepResult& step, std::sp
   return directions;
 }
 
-// Sets the step's latencies and stalls from those of all its workers.
+// Sets the step's datagram counts, latencies and stalls from those of all its workers.
 void pool_latencies(StepResult& step, std::span<const WorkerMeasurement> workers, bool timed) {
   Latencies latencies;
   Stalls most;
@@ -122,8 +125,15 @@ void pool_latencies(StepResult& step, std::span<const WorkerMeasurement> workers
     latencies.merge(worker.latencies);
     if (worker.stalls.total + worker.stalls.in_warmup > most.total + most.in_warmup) most = worker.stalls;
   }
+  if (const std::optional<DatagramCounts> counts = datagram_counts(workers)) step.set_datagram_counts(*counts);
+  if (step.lost() > 0 && timed) step.lost_as_ns = time_of_lost_ops(latencies.response);
   set_latencies(step, std::move(latencies));
   if (timed) step.stalls = most;
+}
+
+Distribution response_of(const WorkerMeasurement& worker, const StepResult& step) {
+  return with_lost_ops(worker.latencies.response, step.lost_as_ns ? worker.outcome.lost() : 0,
+                       step.lost_as_ns.value_or(0));
 }
 
 void describe_workers(StepResult& step, std::span<const WorkerMeasurement> workers) {
@@ -134,17 +144,19 @@ void describe_workers(StepResult& step, std::span<const WorkerMeasurement> worke
     result.end = end_of(worker);
     result.ops = worker.outcome.ops;
     result.unsent_ops = worker.outcome.unsent;
+    if (worker.outcome.datagrams) result.lost_ops = worker.outcome.lost();
     result.ops_per_s = static_cast<double>(worker.outcome.ops) / to_seconds(step.window);
-    result.response_ns = Percentiles::of(worker.latencies.response);
+    result.response_ns = Percentiles::of(response_of(worker, step));
     result.service_ns = Percentiles::of(worker.latencies.service);
     result.lag_ns = Percentiles::of(worker.latencies.lag);
   }
   for (DirectionResult& direction : step.directions) {
     Distribution response;
     for (const WorkerMeasurement& worker : workers) {
-      if (end_of(worker) == direction.from) response.merge(worker.latencies.response);
+      if (end_of(worker) == direction.from) response.merge(response_of(worker, step));
     }
     direction.response_ns = Percentiles::of(response);
+    if (const auto counts = datagram_counts(workers, direction.from)) direction.lost_ops = counts->lost;
   }
 }
 
@@ -200,6 +212,7 @@ CounterSample counter_sample(const EndCounters& counters, size_t interval) {
 }  // namespace
 
 void set_latencies(StepResult& step, Latencies latencies) {
+  if (step.lost_as_ns) latencies.response = with_lost_ops(std::move(latencies.response), step.lost(), *step.lost_as_ns);
   step.response_ns = Percentiles::of(latencies.response);
   step.service_ns = Percentiles::of(latencies.service);
   step.lag_ns = Percentiles::of(latencies.lag);
@@ -288,13 +301,17 @@ EndHealth assess_end(const EndCounters& counters, const EndWorkers& workers, Nan
 void set_reasons(StepResult& step) {
   StepReasons& why = step.reasons;
   if (!step.is_paced()) why.target_ops_per_s = "the step was not paced";
-  if (!step.peer_ops) why.peer_ops = "no worker at the other end takes part";
+  if (!step.peer_ops) {
+    why.peer_ops = step.lost_ops ? "datagrams were lost or repeated outside the window, and the peer counts those too"
+                                 : "no worker at the other end takes part";
+  }
   const char* const no_times = step.stalls ? "no samples: no operation completed" : "--bw-only takes no timestamps";
   if (!step.response_ns) why.response_ns = why.histograms = why.quiet = no_times;
   if (!step.service_ns) why.service_ns = why.lag_ns = no_times;
   if (!step.stalls) why.stalls = no_times;
   if (!step.counters) {
-    why.counters = why.server_clock = why.tail = why.loss = "--no-explain was given";
+    why.counters = why.server_clock = why.tail = "--no-explain was given";
+    if (!step.loss) why.loss = why.counters;
     if (step.response_ns) why.quiet = why.counters;
     return;
   }

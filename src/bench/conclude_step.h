@@ -38,7 +38,7 @@ StepResult step_from_progress(const StepRequest& request, unsigned threads, cons
 
 // Sets the latencies, the stalls and each worker's figures again, once further turns have been added to the workers.
 void set_worker_figures(StepResult& step, std::span<const WorkerMeasurement> workers);
-// Sets the step's histograms and their percentiles.
+// Sets the step's histograms and their percentiles. Its lost operations join the response times.
 void set_latencies(StepResult& step, Latencies latencies);
 // Sets the counters of the step and of its intervals.
 void set_counters(StepResult& step, const EndCounters& client, const EndCounters& server);

@@ -4,6 +4,7 @@
 
 #include "bench/conclude_step.h"
 #include "bench/explain/tail.h"
+#include "bench/lost_ops.h"
 
 namespace rackgauge {
 namespace {
@@ -53,6 +54,16 @@ void pool_directions(std::vector<DirectionResult>& directions, std::span<const D
     sum.ops_per_s = taken > 0 ? static_cast<double>(sum.ops) / taken : 0;
     sum.bytes_per_s = sum.ops_per_s * static_cast<double>(size);
   }
+}
+
+void rank_lost_ops_of_intervals(StepResult& step, uint64_t time) {
+  const auto rank = [=](IntervalResult& interval) {
+    for (std::optional<uint64_t>* figure : {&interval.p99_ns, &interval.max_ns}) {
+      if (*figure) *figure = std::min(**figure, time);
+    }
+  };
+  std::ranges::for_each(step.intervals, rank);
+  if (step.worst_interval) rank(*step.worst_interval);
 }
 
 }  // namespace
@@ -111,12 +122,14 @@ void MeasuredStep::pool_workers(std::vector<WorkerMeasurement>& later, Nanos off
     move_times(next, [=](Nanos time) { return time + offset; });
     sum.outcome.ops += next.outcome.ops;
     sum.outcome.unsent += next.outcome.unsent;
+    if (sum.outcome.datagrams && next.outcome.datagrams) sum.outcome.datagrams->add(*next.outcome.datagrams);
     sum.outcome.offered_for = offset + next.outcome.offered_for;
     sum.outcome.last_completion = offset + next.outcome.last_completion;
     sum.latencies.merge(next.latencies);
     sum.stalls = {sum.stalls.total + next.stalls.total, std::max(sum.stalls.longest, next.stalls.longest),
                   std::max(sum.stalls.in_warmup, next.stalls.in_warmup)};
     pool_gaps(sum.gaps, next.gaps);
+    append_all(sum.transits, next.transits);
     append_all(sum.sample.ops, next.sample.ops);
     append_all(sum.sample.silences, next.sample.silences);
     // A turn that was frozen has a mean far from the usual.
@@ -147,7 +160,7 @@ void MeasuredStep::add_turn(MeasuredStep turn) {
   step_.window += next.window;
   step_.ops += next.ops;
   step_.unsent_ops += next.unsent_ops;
-  if (step_.peer_ops) *step_.peer_ops += next.peer_ops.value_or(0);
+  step_.peer_ops = step_.peer_ops && next.peer_ops ? std::optional(*step_.peer_ops + *next.peer_ops) : std::nullopt;
   step_.offered_rate += (next.offered_rate - step_.offered_rate) / static_cast<double>(step_.turns);
   step_.shortfall = std::lerp(step_.shortfall, next.shortfall, weight);
   step_.update_rates();
@@ -183,6 +196,7 @@ EndHealth MeasuredStep::assess(RunEnd end, const StepResult& step) const {
         seen.routine.wake_ups ? 0 : 1 - got / static_cast<double>(distinct.size()) / static_cast<double>(step.window);
   }
   EndHealth health = assess_end(seen.counters[end], workers, step.window);
+  if (const std::optional<PacketLoss> loss = datagram_loss(workers_, end)) health.loss = loss;
   const Gaps none;
   for (size_t index = 0; index < workers_.size(); ++index) {
     const bool offered_here = workers_[index].at_server == (end == RunEnd::kServer);
@@ -202,9 +216,22 @@ void MeasuredStep::complete(StepResult& step) const {
     step.set_flag(Flag::kSaturated, 2 * short_turns_ >= step.turns || lost_much);
     step.set_flag(Flag::kGeneratorBound, 2 * generator_bound_turns_ > step.turns);
   }
-  if (observation_) step.set_health(assess(RunEnd::kClient, step), assess(RunEnd::kServer, step));
+  if (observation_) {
+    step.set_health(assess(RunEnd::kClient, step), assess(RunEnd::kServer, step));
+  } else if (step.lost_ops) {
+    step.set_health({.loss = datagram_loss(workers_, RunEnd::kClient)},
+                    {.loss = datagram_loss(workers_, RunEnd::kServer)});
+  }
+  if (step.lost_as_ns) rank_lost_ops_of_intervals(step, *step.lost_as_ns);
   if (!quiet_) return;
-  step.quiet = quiet_->conclude();
+  QuietTime quiet = *quiet_;
+  // Losses are taken to be as frequent in the quiet time as outside it.
+  if (step.lost_as_ns && step.ops > 0) {
+    const double per_op = static_cast<double>(step.lost()) / static_cast<double>(step.ops);
+    const auto lost = std::llround(per_op * static_cast<double>(quiet.response.count()));
+    quiet.response = with_lost_ops(std::move(quiet.response), lost, *step.lost_as_ns);
+  }
+  step.quiet = quiet.conclude();
   step.host_delay = quiet_->host_delay;
   const std::optional<double> unstalled = unstalled_.per_second(step.ops_per_s / step.threads);
   if (unstalled && step.has(Flag::kBusyHost)) step.unstalled_ops_per_s = *unstalled * step.threads;
@@ -221,7 +248,12 @@ StepResult MeasuredStep::conclude() && {
   complete(step);
   if (observation_) {
     set_counters(step, observation_->counters.client, observation_->counters.server);
-    step.tail = attribute_tail(step.latencies(), workers_, observation_->answering);
+    StepHistograms completed = step.latencies();
+    if (step.lost_as_ns) {
+      completed.response = {};
+      for (const WorkerMeasurement& worker : workers_) completed.response.merge(worker.latencies.response);
+    }
+    if (!step.lost_as_ns || step.ops > 0) step.tail = attribute_tail(completed, workers_, observation_->answering);
   }
   set_reasons(step);
   return step;

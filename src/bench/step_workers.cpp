@@ -5,6 +5,10 @@
 namespace rackgauge {
 namespace {
 
+// Of one direction, and of each of its workers.
+constexpr uint32_t kMostStampedOps = 4096;
+constexpr uint32_t kFewestStampedOps = 64;
+
 CountedEnd counted_end(const Machine& machine, const Workload& workload, const Flow& inbound, const Flow& outbound) {
   CountedEnd end{machine.files, outbound.cpus, workload.transport, {}, workload.metrics};
   end.cpus.insert(end.cpus.end(), inbound.cpus.begin(), inbound.cpus.end());
@@ -40,7 +44,10 @@ std::optional<unsigned> spare_cpu(const Topology& topology, CpuList taken, const
 
 StepWorkers::StepWorkers(const Machine& machine, const Workload& workload, const Flow& inbound, const Flow& outbound,
                          uint64_t size, bool oversubscribed, const std::optional<Observing>& observing)
-    : machine_(machine), oversubscribed_(oversubscribed), to_monotonic_{ClockPair::of(machine.clock)} {
+    : machine_(machine),
+      oversubscribed_(oversubscribed),
+      most_stamped_(observing ? std::max(kMostStampedOps / workload.threads, kFewestStampedOps) : 0),
+      to_monotonic_{ClockPair::of(machine.clock)} {
   if (observing) {
     const CountedEnd end = counted_end(machine, workload, inbound, outbound);
     counters_.emplace(end, observing->warmup, machine.topology,
@@ -48,7 +55,8 @@ StepWorkers::StepWorkers(const Machine& machine, const Workload& workload, const
   }
   std::vector<std::unique_ptr<Responder>> links;
   for (const auto& connection : inbound.connections) {
-    if (auto link = connection->respond({.size = size})) links.push_back(std::move(link));
+    if (auto link = connection->respond({.size = size, .most_stamped = most_stamped_}))
+      links.push_back(std::move(link));
   }
   if (!links.empty())
     responders_.emplace(machine, std::move(links), inbound.cpus, workload.wait, workload.timeout, oversubscribed,
@@ -57,7 +65,9 @@ StepWorkers::StepWorkers(const Machine& machine, const Workload& workload, const
 
 void StepWorkers::generate(const Flow& outbound, const StepParams& params, const StepSchedule& schedule) {
   std::vector<std::unique_ptr<Initiator>> links(outbound.connections.size());
-  for (size_t index = 0; index < links.size(); ++index) links[index] = outbound.connections[index]->initiate(params);
+  StepParams ours = params;
+  ours.most_stamped = most_stamped_;
+  for (size_t index = 0; index < links.size(); ++index) links[index] = outbound.connections[index]->initiate(ours);
   generators_.emplace(machine_, std::move(links), outbound.cpus, schedule, oversubscribed_, registry());
 }
 
@@ -90,14 +100,23 @@ control::EndStats StepWorkers::stats(const Window& window) {
   if (!counters_) throw Error("the step was not observed");
   control::EndStats stats{counters_->figures(window), responders_ ? responders_->take_gaps() : std::vector<Gaps>()};
   for (Gaps& gaps : stats.gaps) move_times(gaps.spans, [&](Nanos time) { return to_monotonic_(time) - window.start; });
+  if (!responders_) return stats;
+  for (const std::vector<OpStamps>& stamps : responders_->take_stamps())
+    stats.stamps.push_back(control::WireStamps::of(stamps));
   return stats;
 }
 
 std::optional<Measurement> StepWorkers::finish_load() {
   std::optional<Measurement> measurement = generators_ ? generators_->finish() : std::nullopt;
   if (!measurement) return std::nullopt;
-  for (WorkerMeasurement& worker : measurement->workers)
-    move_times(worker, [&, start = measurement->start_monotonic](Nanos time) { return to_monotonic_(time) - start; });
+  const Nanos start = measurement->start_monotonic;
+  for (size_t index = 0; WorkerMeasurement & worker : measurement->workers) {
+    move_times(worker, [&](Nanos time) { return to_monotonic_(time) - start; });
+    for (OpStamps stamps : generators_->take_stamps(index++)) {
+      stamps.start -= start;
+      if (stamps.start >= 0 && stamps.start <= worker.outcome.last_completion) worker.stamps.push_back(stamps);
+    }
+  }
   return measurement;
 }
 

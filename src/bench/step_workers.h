@@ -47,6 +47,7 @@ class StepWorkers {
 
   const Machine& machine_;
   bool oversubscribed_;
+  uint32_t most_stamped_;  // By each worker.
   ClockMap to_monotonic_;
   std::optional<CounterWatch> counters_;
   std::optional<Responders> responders_;

@@ -70,7 +70,7 @@ StepRecord record_of(const StepResult& step, const PlanRecord& plan) {
                     .is_even = plan.arrival.kind == Arrival::Kind::kConstant,
                     .is_poisson = plan.arrival.kind == Arrival::Kind::kPoisson,
                     // Release 0.1 stored only the name.
-                    .crosses_kernel = plan.uses_tcp.value_or(plan.transport == "tcp"),
+                    .crosses_kernel = plan.uses_tcp.value_or(plan.transport == "tcp") || plan.transport == "udp",
                     .ops = static_cast<double>(step.ops),
                     .window_ns = static_cast<double>(std::max<Nanos>(step.window, 0))};
   if (!step.latencies().response.empty()) record.response = step.latencies().response;

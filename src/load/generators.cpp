@@ -23,6 +23,8 @@ void Generators::work(unsigned index) {
   // Made here so that its memory is near this CPU, and before the warm-up so that no pause follows that.
   worker.recorder.emplace(&worker.mailbox, registry_ != nullptr && schedule_.load.timed ? workers_.size() : 0, index,
                           schedule_.turns, schedule_.traced_ops);
+  if (DatagramInitiator* const datagrams = worker.link->as_datagrams())
+    worker.losses.emplace(*datagrams, schedule_.load, [clock = clock_] { return clock.now_unordered(); });
   Recorder forgetful(nullptr);
   run_unmeasured(index, schedule_.warmup, forgetful, warmup_gate_);
   if (pool_.signals().stopping()) return;
@@ -39,7 +41,9 @@ void Generators::run_unmeasured(unsigned index, Nanos length, Recorder& recorder
   load.duration = length;
   load.ops = kAnyNumberOfOps;
   const WindowOutcome outcome = run_one_window(index, load, recorder, gate);
-  workers_[index].measurement.unmeasured_ops += outcome.ops;
+  WorkerMeasurement& measurement = workers_[index].measurement;
+  measurement.unmeasured_ops += outcome.ops;
+  if (outcome.datagrams) measurement.unmeasured_mishaps += outcome.datagrams->lost + outcome.datagrams->duplicates;
   throw_if_failed(index, outcome);
 }
 
@@ -47,11 +51,15 @@ WindowOutcome Generators::run_one_window(unsigned index, const LoadSpec& load, R
                                          WorkerBarrier& gate) {
   Worker& worker = workers_[index];
   RealTime time{clock_};
-  return run_window(LoopContext<RealTime>{time, *worker.link, recorder, pool_.signals()}, load, index, workers_.size(),
-                    worker.measurement.unmeasured_ops + worker.measurement.outcome.ops, [&] {
-                      join_registry(worker);
-                      return gate.arrive(time, pool_.signals(), load.wait);
-                    });
+  LossDetector* const losses = worker.losses ? &*worker.losses : nullptr;
+  const LoopContext<RealTime> context{time, losses != nullptr ? *losses : *worker.link, recorder, pool_.signals(),
+                                      losses};
+  const WindowOutcome outcome = run_window(context, load, index, workers_.size(), worker.next_op, [&] {
+    join_registry(worker);
+    return gate.arrive(time, pool_.signals(), load.wait);
+  });
+  worker.next_op += outcome.ops + outcome.lost();
+  return outcome;
 }
 
 void Generators::join_registry(Worker& worker) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/machine.h"
+#include "load/loss_detector.h"
 #include "load/measurement.h"
 #include "load/thread_registry.h"
 #include "load/worker_pool.h"
@@ -27,10 +28,14 @@ class Generators {
 
   // Stops workers that are still running. None if the window had not opened.
   std::optional<Measurement> finish();
+  // Each worker's, after finish().
+  std::vector<OpStamps> take_stamps(size_t worker) { return workers_[worker].link->take_stamps(); }
 
  private:
   struct Worker {
     std::unique_ptr<Initiator> link;
+    std::optional<LossDetector> losses;
+    uint64_t next_op = 0;
     IntervalMailbox mailbox;
     std::optional<Recorder> recorder;
     WorkerMeasurement measurement;

@@ -2,6 +2,7 @@
 
 #include "load/schedule.h"
 #include "load/waiting.h"
+#include "stats/datagram_counts.h"
 
 namespace rackgauge {
 
@@ -36,6 +37,8 @@ struct StepSchedule {
 struct WindowOutcome {
   enum class End { kTimeUp, kCountReached, kStopped, kTimedOut, kLinkFailed };
 
+  uint64_t lost() const { return datagrams ? datagrams->lost : 0; }
+
   End end = End::kTimeUp;
   uint64_t ops = 0;       // Posted and completed.
   uint64_t unsent = 0;    // Due, but not posted when the window closed.
@@ -43,7 +46,8 @@ struct WindowOutcome {
   Nanos last_completion = 0;
   Nanos behind = 0;   // Time in which an operation was overdue.
   Nanos blocked = 0;  // The part of it in which the link took no more and gave nothing back.
-  RACKGAUGE_FIELDS(end, ops, unsent, offered_for, last_completion, behind, blocked)
+  std::optional<DatagramCounts> datagrams;  // None on a reliable link.
+  RACKGAUGE_FIELDS(end, ops, unsent, offered_for, last_completion, behind, blocked, if_set(datagrams))
 };
 
 inline constexpr auto kWindowEnds =

@@ -2,12 +2,13 @@
 
 #include "load/load_spec.h"
 #include "load/recorder.h"
+#include "transport/transport.h"
 
 namespace rackgauge {
 
 // All empty if operations were not timed.
 struct Latencies {
-  Distribution response;  // From due to completed; for what was never sent, its wait so far.
+  Distribution response;  // From due to completed; for what was never sent, its wait so far. Nothing lost.
   Distribution service;   // From posted to completed.
   Distribution lag;       // From due to posted.
 
@@ -18,9 +19,20 @@ struct Latencies {
   }
 };
 
+// The legs of one round trip, from both ends' OpStamps.
+struct Transit {
+  Nanos start = 0;
+  Nanos stack = 0;
+  Nanos wire = 0;  // Both ways.
+  Nanos peer_wait = 0;
+  Nanos peer_stack = 0;
+  Nanos wait = 0;
+};
+
 struct WorkerMeasurement {
   WindowOutcome outcome;
   uint64_t unmeasured_ops = 0;
+  uint64_t unmeasured_mishaps = 0;  // Lost and repeated datagrams, beside those.
   Latencies latencies;
   Stalls stalls;
   // The times of these three are on the workers' clock, until StepWorkers makes them relative to the window.
@@ -28,6 +40,9 @@ struct WorkerMeasurement {
   OpSample sample;
   std::vector<TracedOp> trace;
   bool at_server = false;  // Where it ran.
+  // Their starts are relative to the window. The stamps become transits once the other end's are known.
+  std::vector<OpStamps> stamps;
+  std::vector<Transit> transits;
 };
 
 // Replaces each of the worker's times by time_of() it. All the times of an operation move by one amount, so that it
@@ -44,6 +59,8 @@ void move_times(WorkerMeasurement& worker, TimeOf time_of) {
     const Nanos done = time_of(op.done);
     op = {done - op.response(), done};
   }
+  for (OpStamps& op : worker.stamps) op.start = time_of(op.start);
+  for (Transit& op : worker.transits) op.start = time_of(op.start);
 }
 
 // What the workers of one step measured, before anything is concluded from it.

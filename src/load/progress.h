@@ -8,6 +8,9 @@
 
 namespace rackgauge {
 
+// The top of a histogram's range. It stands for a lost operation until the slowest completed one is known.
+inline constexpr uint64_t kLostInInterval = kHour;
+
 // What one end's workers completed in one second of a window.
 struct SecondOfLoad {
   uint64_t second = 0;  // The first is 1.

@@ -48,6 +48,7 @@ uint64_t IntervalMailbox::collect_into(IntervalSeries& series, SecondsTally* tal
   for (Letter& letter : letters) {
     ops += letter.ops;
     total_.add(*letter.response);
+    if (letter.lost > 0) letter.response->record(kLostInInterval, letter.lost);
     const Distribution response = letter.response->take();
     series.add(letter.start, letter.ops, response);
     if (tally != nullptr) tally->add(letter.start, letter.ops, response);
@@ -91,7 +92,7 @@ void Recorder::end() {
 }
 
 void Recorder::begin_interval_at(Nanos now) {
-  if (interval_ops_ > 0) response_ = mailbox_->post_and_replace(current_interval());
+  if (interval_ops_ + interval_lost_ > 0) response_ = mailbox_->post_and_replace(current_interval());
   interval_end_ = now - (now - start_) % IntervalSeries::kBaseLength + IntervalSeries::kBaseLength;
   if (on_interval_) on_interval_();
 }
@@ -99,7 +100,8 @@ void Recorder::begin_interval_at(Nanos now) {
 IntervalMailbox::Letter Recorder::current_interval() {
   return {.start = interval_end_ - IntervalSeries::kBaseLength - start_,
           .ops = std::exchange(interval_ops_, 0),
-          .response = std::move(response_)};
+          .response = std::move(response_),
+          .lost = std::exchange(interval_lost_, 0)};
 }
 
 }  // namespace rackgauge

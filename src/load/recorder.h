@@ -23,6 +23,7 @@ class IntervalMailbox {
     Nanos start;
     uint64_t ops;
     std::unique_ptr<Histogram> response;
+    uint64_t lost = 0;
   };
 
   // For the worker, once an interval.
@@ -30,9 +31,10 @@ class IntervalMailbox {
   std::unique_ptr<Histogram> post_and_replace(Letter letter);
   void post(Letter letter);
 
-  // For the reader: adds what was posted to `series` and any `tally`, and returns how many operations that was.
+  // For the reader: adds what was posted to `series` and any `tally`, and returns how many operations that was. There,
+  // a lost operation has the response time kLostInInterval.
   uint64_t collect_into(IntervalSeries& series, SecondsTally* tally = nullptr);
-  // The response times of all that was collected.
+  // The response times of all that was collected, without the lost operations.
   Distribution take_total() { return total_.take(); }
 
  private:
@@ -64,6 +66,7 @@ class Recorder {
   }
 
   void count(uint64_t ops) { interval_ops_ += ops; }
+  void count_lost(uint64_t ops) { interval_lost_ += ops; }
   Histogram& response() { return *response_; }
   Histogram& service() { return service_; }
   Histogram& lag() { return lag_; }
@@ -90,6 +93,7 @@ class Recorder {
   Nanos start_ = 0;
   Nanos interval_end_ = kNever;
   uint64_t interval_ops_ = 0;
+  uint64_t interval_lost_ = 0;
   StallMeter stall_meter_;
   GapDetector gaps_;
   OpSampler sampler_;

@@ -61,6 +61,13 @@ void Responders::work(Responder& link, GapDetector& gaps, ThreadRegistry* regist
   if (link.fault()) throw Error(*link.fault());
 }
 
+std::vector<std::vector<OpStamps>> Responders::take_stamps() {
+  std::vector<std::vector<OpStamps>> stamps;
+  stamps.reserve(links_.size());
+  for (const auto& link : links_) stamps.push_back(link->take_stamps());
+  return stamps;
+}
+
 uint64_t Responders::finish() {
   pool_.stop();
   if (const std::optional<Error> fault = pool_.first_fault()) throw Error(*fault);

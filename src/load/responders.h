@@ -24,6 +24,9 @@ class Responders {
     return std::move(gaps_);
   }
 
+  // Each worker's, once they have stopped.
+  std::vector<std::vector<OpStamps>> take_stamps();
+
  private:
   void work(Responder& link, GapDetector& gaps, ThreadRegistry* registry) const;
 

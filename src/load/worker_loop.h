@@ -5,13 +5,14 @@
 // that the last pass reaped, works out the coming due times, and waits. It closes at its time or its count, and then
 // only drains.
 //
-// Invariants: completed_ <= posted_, and no more than the depth is in flight. An
+// Invariants: completed_ <= posted_, and no more than the depth is in flight, apart from overdue datagrams. An
 // operation's due time comes from the schedule alone, so a stall delays operations and never moves their due times.
-// Every operation that fell due is recorded once: as completed, or as unsent when the loop ends.
+// Every operation that fell due is recorded once: as completed, as lost, or as unsent when the loop ends.
 #pragma once
 
 #include "load/due_times.h"
 #include "load/load_spec.h"
+#include "load/loss_detector.h"
 #include "load/overtaken_ops.h"
 #include "load/recorder.h"
 
@@ -24,6 +25,7 @@ struct LoopContext {
   Initiator& link;
   Recorder& recorder;
   const Signals& signals;
+  LossDetector* losses = nullptr;  // The same object as `link`, if that can lose operations.
 };
 
 template <typename Time, bool kPaced, bool kTimed>
@@ -35,13 +37,15 @@ class WorkerLoop {
         link_(context.link),
         recorder_(context.recorder),
         signals_(context.signals),
+        losses_(context.losses),
         load_(load),
+        depth_(load.depth),
         first_op_(first_op),
         op_limit_(first_op + std::min(load.ops, kAnyNumberOfOps - first_op)),
         posted_(first_op),
         completed_(first_op),
         // Twice the depth, because a batch is recorded only after its successor has been posted.
-        mask_(std::bit_ceil(2 * load.depth) - 1),
+        mask_(std::bit_ceil(2 * (load.depth + (losses_ != nullptr ? LossDetector::kMostOverdue : 0))) - 1),
         due_(schedule, first_op, kPaced ? mask_ + 1 : 0),
         posted_at_(kTimed ? mask_ + 1 : 0),
         overtaken_(due_.ring(), posted_at_, first_op) {
@@ -62,6 +66,7 @@ class WorkerLoop {
       record_batch();
       look_ahead();
     } while ((open_ || in_flight() > 0) && await());
+    if (losses_ != nullptr) end_wait_for_losses();
     const WindowOutcome result = outcome();
     if constexpr (kTimed) record_unfinished(result.unsent);
     recorder_.end();
@@ -74,7 +79,7 @@ class WorkerLoop {
 
   uint64_t in_flight() const { return posted_ - completed_; }
   bool awaits_link() const { return in_flight() > 0 || refused_; }
-  bool has_room() const { return open_ && in_flight() < load_.depth; }
+  bool has_room() const { return open_ && in_flight() < depth_; }
 
   // When the oldest operation that has not been posted is due.
   Nanos next_due() const {
@@ -85,7 +90,7 @@ class WorkerLoop {
   // Posts all that is due and fits, as one chain.
   void post_or_close() {
     if (now_ >= close_at_) return close();
-    const uint64_t limit = std::min(completed_ + load_.depth, op_limit_);
+    const uint64_t limit = std::min(completed_ + depth_, op_limit_);
     const auto wanted = static_cast<uint32_t>(kPaced ? due_.count_due(posted_, limit, now_ - start_) : limit - posted_);
     if (wanted == 0) return;
     const uint32_t taken = link_.post(posted_, wanted);
@@ -118,6 +123,7 @@ class WorkerLoop {
 
   void close() {
     open_ = false;
+    closed_at_ = now_;
     refused_ = false;
     batches_until_clock_check_ = 1;
     link_.flush();
@@ -219,9 +225,13 @@ class WorkerLoop {
     for (uint32_t polls = 0; !signals_.stopping(); ++polls) {
       if (awaits_link()) {
         const Reaped reaped = link_.reap(batch_);
-        if (reaped.progress == Progress::kFailed) return give_up(WindowOutcome::End::kLinkFailed);
         if (reaped.progress == Progress::kMoved) {
           take_batch(reaped.completions);
+          return account_delay(entered, idle_since);
+        }
+        if (reaped.progress != Progress::kIdle) [[unlikely]] {
+          if (reaped.progress == Progress::kFailed) return give_up(WindowOutcome::End::kLinkFailed);
+          take_overdue();
           return account_delay(entered, idle_since);
         }
       }
@@ -254,6 +264,33 @@ class WorkerLoop {
     last_progress_ = now_;
     batch_size_ = completions;
     for (const Completion& completion : std::span(batch_.data(), completions)) completed_ += completion.count;
+  }
+
+  // Only an answer is progress, so a link that loses everything still times out.
+  [[gnu::noinline]] void take_overdue() {
+    const auto [completions, are_lost] = losses_->settle(batch_);
+    depth_ = load_.depth + losses_->overdue();
+    if (!are_lost) return take_batch(completions);
+    now_ = time_.now();
+    end_turn(GapDetector::kIdle);
+    if (open_) recorder_.advance_to(now_);
+    for (const Completion& lost : std::span(batch_.data(), completions)) {
+      completed_ += lost.count;
+      if constexpr (kTimed) {
+        if (!overtaken_.retire_in_order(lost)) overtaken_.retire(lost);
+        recorder_.count_lost(lost.count);
+      }
+    }
+  }
+
+  // The time that it took to be sure of the last losses is not part of the window, and no stall. The time in which
+  // operations went out and none was answered is one.
+  [[gnu::noinline]] void end_wait_for_losses() {
+    const Span unanswered = losses_->unanswered_time();
+    if (in_flight() == 0 && !open_) now_ = std::max(last_completion_, closed_at_);
+    if (kTimed && in_flight() == 0 && unanswered.length() > 0)
+      recorder_.stall_meter().note(unanswered.start, unanswered.end);
+    datagrams_ = losses_->take_counts();
   }
 
   void end_turn(GapDetector::Turn turn) {
@@ -326,10 +363,11 @@ class WorkerLoop {
 
   WindowOutcome outcome() const {
     WindowOutcome outcome{.end = end_,
-                          .ops = completed_ - first_op_,
+                          .ops = completed_ - first_op_ - (datagrams_ ? datagrams_->lost : 0),
                           .last_completion = std::max<Nanos>(last_completion_ - start_, 0),
                           .behind = behind_,
-                          .blocked = blocked_};
+                          .blocked = blocked_,
+                          .datagrams = datagrams_};
     if (completed_ == op_limit_) {
       outcome.end = WindowOutcome::End::kCountReached;
       outcome.offered_for = kPaced ? due_.rest().elapsed() : 0;
@@ -346,7 +384,9 @@ class WorkerLoop {
   Initiator& link_;
   Recorder& recorder_;
   const Signals& signals_;
+  LossDetector* const losses_;
   const LoadSpec load_;
+  uint64_t depth_;  // The load's, and one more for each overdue operation.
 
   // Operation numbers.
   const uint64_t first_op_;
@@ -367,6 +407,7 @@ class WorkerLoop {
   Nanos now_ = 0;
   Nanos start_ = 0;
   Nanos close_at_ = 0;
+  Nanos closed_at_ = 0;
   Nanos last_stamp_ = 0;
   Nanos last_progress_ = 0;
   Nanos last_completion_ = 0;
@@ -374,6 +415,7 @@ class WorkerLoop {
   Nanos wake_at_ = 0;
   Nanos behind_ = 0;
   Nanos blocked_ = 0;
+  std::optional<DatagramCounts> datagrams_;
   WindowOutcome::End end_ = WindowOutcome::End::kTimeUp;
 };
 

@@ -5,8 +5,8 @@
 namespace rackgauge {
 
 std::span<const Transport> transports() {
-  static const std::array kTable = {shm_transport(), tcp_transport(), verbs_transport(), urma_transport(),
-                                    null_transport()};
+  static const std::array kTable = {shm_transport(),   tcp_transport(),  udp_transport(),
+                                    verbs_transport(), urma_transport(), null_transport()};
   return kTable;
 }
 
@@ -39,11 +39,12 @@ const TransportOption* find_transport_option(std::string_view name) {
 }
 
 std::string transports_that_take(const TransportOption& option) {
-  std::string names;
+  std::vector<std::string_view> names;
   for (const Transport& transport : transports()) {
-    if (transport.takes(option)) names.append(names.empty() ? "" : " and ").append(transport.name);
+    if (transport.takes(option)) names.push_back(transport.name);
   }
-  return names;
+  if (names.size() == 1) return std::string(names.front());
+  return fmt::format("{} and {}", fmt::join(names.begin(), names.end() - 1, ", "), names.back());
 }
 
 bool Transport::takes(const TransportOption& option) const {

@@ -7,6 +7,7 @@ namespace rackgauge {
 // Each is defined in the folder of its name.
 Transport shm_transport();
 Transport tcp_transport();
+Transport udp_transport();
 Transport verbs_transport();
 Transport urma_transport();
 Transport null_transport();

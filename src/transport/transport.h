@@ -89,12 +89,23 @@ struct StepParams {
   // The engine needs to hear of completions only after this many operations, and after flush().
   // At most the depth, and above 1 only when operations are not timed.
   uint32_t signal_every = 1;
+  uint32_t most_stamped = 0;  // How many operations a transport that can may keep the kernel's timestamps of.
+};
+
+// What the kernel's timestamps say of one operation at one end.
+struct OpStamps {
+  uint64_t op = 0;
+  Nanos start = 0;  // At the initiator: when it began to write the request, on CLOCK_MONOTONIC.
+  Nanos stack = 0;  // From beginning to write this end's message until its last byte reached the driver.
+  Nanos away = 0;   // At the initiator: from then until the reply's last byte came from the driver.
+  Nanos wait = 0;   // From the arrival of the other end's message until the worker had it.
 };
 
 enum class Progress : uint8_t {
-  kIdle,    // Nothing happened.
-  kMoved,   // Bytes moved, so the peer is alive, even if nothing completed.
-  kFailed,  // fault() says why. The connection is finished.
+  kIdle,     // Nothing happened.
+  kMoved,    // Bytes moved, so the peer is alive, even if nothing completed.
+  kFailed,   // fault() says why. The connection is finished.
+  kOverdue,  // Only from the engine's LossDetector: operations have passed a deadline.
 };
 
 // One end of a connection during one step. One thread drives it, and no call on it throws or allocates,
@@ -107,6 +118,9 @@ class alignas(kNoFalseSharing) Endpoint {
   virtual void wait(Nanos limit) = 0;
 
   const std::optional<Error>& fault() const { return fault_; }
+
+  // Once the step is over: the operations that have timestamps, in order. Both ends choose the same ones.
+  virtual std::vector<OpStamps> take_stamps() { return {}; }
 
  protected:
   [[gnu::cold]] Progress fail(const Error& error) {
@@ -129,8 +143,13 @@ struct Reaped {
   Progress progress;
 };
 
+class DatagramInitiator;
+
 class Initiator : public Endpoint {
  public:
+  // Not null if the link may lose operations: see datagram.h.
+  virtual DatagramInitiator* as_datagrams() { return nullptr; }
+
   // Starts operations `first`, `first + 1`, ... as one chain, and returns how many it took. Fewer than
   // `count` is a normal answer. Operations may complete in any order, and any number of later ones
   // may overtake one that is slow. A failure is reported by the next reap().
@@ -217,6 +236,7 @@ enum class DeviceKind {
 // What callers may ask of a transport. They never ask for its name.
 struct Capabilities {
   bool crosses_network() const { return devices != DeviceKind::kNone; }
+  bool uses_kernel_network() const { return devices == DeviceKind::kInterface; }
 
   std::span<const Named<Op>> operations = kOps;
   Op bandwidth_op = Op::kSend;  // The default where the aim is to fill the link.
@@ -224,12 +244,13 @@ struct Capabilities {
   bool registers_memory = false;  // Its buffers are pinned, and count against the locked-memory limit.
   bool uses_tcp = false;          // Its data goes through the kernel's TCP.
   bool meets_perftest = false;    // A stock perftest server can be its other end.
+  uint64_t smallest_message = 1;
 };
 
 // A count that is reported for each step: the sum of those of the files that exist, over a device's ports.
 struct DeviceCounter {
   std::string_view name;  // Its key in results. Transports that count the same thing use the same name.
-  std::array<std::string_view, 3> files;
+  std::array<std::string_view, 8> files;
 };
 
 struct DeviceCounters {

@@ -89,7 +89,25 @@ std::string window_words(const StepResult& step) {
     text += fmt::format(" Worst interval: {} ops/s, at {:.1f} s.", format_rate(step.worst_interval->ops_per_s),
                         to_seconds(step.worst_interval->start));
   }
+  return step.lost_ops ? text + '\n' + datagram_words(step) : text;
+}
+
+std::string datagram_words(const StepResult& step) {
+  if (!step.lost_ops) return {};
+  const double sent = static_cast<double>(step.ops) + static_cast<double>(step.lost());
+  std::string text = fmt::format("Of {:.0f} datagrams, {} were lost", sent, step.lost());
+  if (step.lost() > 0) text += fmt::format(" ({})", format_percent(static_cast<double>(step.lost()) / sent));
+  text +=
+      fmt::format(", {} reordered and {} repeated.", step.reordered_ops.value_or(0), step.duplicate_ops.value_or(0));
+  if (step.receiver_dropped_ops > 0)
+    text += fmt::format(" The receiver itself dropped {} of the lost.", *step.receiver_dropped_ops);
+  if (step.late_ops > 0) text += fmt::format(" {} of the lost came too late.", *step.late_ops);
   return text;
+}
+
+std::string response_words(const StepResult& step, std::optional<double> nanoseconds) {
+  if (!nanoseconds) return {};
+  return step.ranks_as_lost(nanoseconds) ? "lost" : format_time(*nanoseconds);
 }
 
 OverloadTest::OverloadTest(const BenchResult& run) {

@@ -36,6 +36,10 @@ std::string focus_words(const BenchResult& run);
 
 // "4000 operations in a window of 0.2 s: 9.98 Mbit/s. Worst interval: 17.4k ops/s, at 0.1 s." Empty if not known.
 std::string window_words(const StepResult& step);
+// "Of 10000 datagrams, 100 were lost (1.00%), 0 reordered and 0 repeated." Empty on a reliable link.
+std::string datagram_words(const StepResult& step);
+// A figure of the step's response times, or "lost" where that is a lost operation. Empty if it is not known.
+std::string response_words(const StepResult& step, std::optional<double> nanoseconds);
 
 // Tells which steps a chart's scale should fit: those that kept up, and those that fell short only through a host's
 // stalls, since their quiet median is as flat as the knee's must be.

@@ -38,8 +38,9 @@ class FakeAdapter final : public rdma::Adapter {
 
   void post(const rdma::Message& message, const rdma::Chain& whole) override {
     Qp& qp = qps_[whole.wr_id.qp];
-    for (rdma::Chain chain = whole; chain.left > 0; ++qp.unreaped)
-      qp.sends.push_back({message, chain.next(), posted_++});
+    rdma::Chain chain = whole;
+    if (fabric_.order == FakeFabric::Order::kBalanced) chain.signal_every = 1;
+    for (; chain.left > 0; ++qp.unreaped) qp.sends.push_back({message, chain.next(), posted_++});
     if (qp.unreaped > layout_.send_depth) fail(Error("a send queue overflows"));
   }
 
@@ -90,7 +91,7 @@ class FakeAdapter final : public rdma::Adapter {
       if (receives && peer_->qps_[qp].receives.empty()) continue;
       // A run that ends in a signalled request completes as a whole, so only a lone signalled one can jump the queue.
       auto send = sends.begin();
-      if (fabric_.order == FakeFabric::Order::kAny && !receives)
+      if (fabric_.order == FakeFabric::Order::kBalanced || (fabric_.order == FakeFabric::Order::kAny && !receives))
         send += static_cast<ptrdiff_t>(random_() % sends.size());
       if (rdma::WrId::unpack(send->request.id).count > 1) send = sends.begin();
       carry_out(qp, *send);
@@ -103,13 +104,17 @@ class FakeAdapter final : public rdma::Adapter {
     const uint32_t offset = message.slot_offset(send.request.sequence);
     if (offset + message.length > layout_.area_bytes) return fail(Error("an access is out of bounds"));
     if (message.verb != Verb::kSend && !peer_->layout_.exposed) return fail(Error("the peer's memory is not exposed"));
+    if (fabric_.requests == fabric_.dropped_request) {
+      ++fabric_.requests;
+      return complete({send.request.id});
+    }
     std::byte* const local = arena_.qp_memory(qp) + message.local_area + offset;
     std::byte* remote = peer_->arena_.qp_memory(qp) + layout_.area_bytes + offset;
     if (consumes_receive(message.verb)) {
       const rdma::Receive receive = peer_->qps_[qp].receives.front();
       peer_->qps_[qp].receives.pop_front();
       if (message.verb == Verb::kSend) remote = peer_->arena_.qp_memory(qp) + receive.local;
-      peer_->complete({receive.id, message.length});
+      peer_->complete({receive.id, message.length, static_cast<uint32_t>(send.request.sequence & rdma::kNumberMask)});
     }
     const bool outbound = message.verb == Verb::kSend || message.verb == Verb::kWrite;
     std::byte* const destination = outbound ? remote : local;

@@ -5,6 +5,7 @@
 #include <array>
 #include <future>
 
+#include "base/wait.h"
 #include "transport/registry.h"
 
 namespace rackgauge {
@@ -14,6 +15,15 @@ std::array<Fd, 2> socket_pair(int type) {
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, type, 0, ends.data()) != 0) throw errno_error("socketpair");
   return {Fd(ends[0]), Fd(ends[1])};
+}
+
+std::array<Fd, 2> loopback_connection() {
+  const Deadline deadline = Deadline::after(kSecond);
+  const Fd listener = listen_on(Address::resolve("127.0.0.1", 0, deadline).front());
+  const Address address = Address::local_end_of(listener.get());
+  Fd near = connect_to({&address, 1}, deadline);
+  wait_readable(listener.get(), deadline);
+  return {accept_from(listener), std::move(near)};
 }
 
 class LocalPeer final : public Peer {
@@ -43,7 +53,7 @@ LinkPair::LinkPair(std::string_view transport, const LinkSpec& spec) : LinkPair(
 
 LinkPair::LinkPair(const Transport& transport, const LinkSpec& spec) : depth(spec.depth) {
   std::array<Fd, 2> control = socket_pair(SOCK_SEQPACKET);
-  std::array<Fd, 2> stream = socket_pair(SOCK_STREAM | SOCK_NONBLOCK);
+  std::array<Fd, 2> stream = loopback_connection();
   const auto connect = [&](Role role, size_t end) {
     LocalPeer peer(std::move(control[end]), std::move(stream[end]));
     return transport.connect(spec, role, &peer);

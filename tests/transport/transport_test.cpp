@@ -89,6 +89,7 @@ const std::vector<RdmaCase> kRdmaCases = {{Op::kEcho},
                                           {Op::kSend},
                                           {Op::kSend, {{"acknowledge", "3"}}},
                                           {Op::kSend, {{"link-mode", "ud"}}},
+                                          {Op::kEcho, {{"link-mode", "ud"}}},
                                           {Op::kSend, {{"receive-list", "2"}}},
                                           {Op::kWrite},
                                           {Op::kWrite, {{"immediate", ""}}},
@@ -175,14 +176,27 @@ class DeviceBuffer final : public memory::Buffer {
   std::unique_ptr<Buffer> host_;
 };
 
-TEST(RdmaLayer, NeedsTheCpuToAccessItsBuffersOnlyToVerify) {
-  FakeFabric fabric;
-  LinkSpec spec = rdma_spec({Op::kFetchAndAdd}, 8, 2, false);
-  spec.allocate = DeviceBuffer::allocate;
-  LinkPair pair(fake_rdma_transport(fabric), spec);
-  expect_two_steps(pair, kAtomicSize, 1);
-  spec.verify = true;
-  EXPECT_THROW(LinkPair(fake_rdma_transport(fabric), spec), Error);
+TEST(RdmaLayer, VerifiesMemoryThatTheCpuCannotAccessThroughCopies) {
+  for (const RdmaCase& run : kRdmaCases) {
+    for (const bool is_corrupted : {false, true}) {
+      FakeFabric fabric{.corrupted_request = is_corrupted ? std::optional(0) : std::nullopt};
+      LinkSpec spec = rdma_spec(run, 8, 2, true);
+      spec.allocate = DeviceBuffer::allocate;
+      LinkPair pair(fake_rdma_transport(fabric), spec);
+      pair.begin_step({.size = spec.max_size});
+      pair.carry(100);
+      EXPECT_EQ(pair.initiator->fault() || (pair.responder && pair.responder->fault()), is_corrupted);
+    }
+  }
+}
+
+TEST(RdmaLayer, VerifiesSendsThatOvertakeEachOther) {
+  for (const RdmaCase& run : {RdmaCase{Op::kEcho}, {Op::kSend}, {Op::kSend, {{"acknowledge", "3"}}}}) {
+    FakeFabric fabric{.order = FakeFabric::Order::kBalanced};
+    LinkPair pair(fake_rdma_transport(fabric), rdma_spec(run, 16, 1, true));
+    expect_two_steps(pair, 300, 1);
+    EXPECT_GT(fabric.overtakes, 10);
+  }
 }
 
 }  // namespace

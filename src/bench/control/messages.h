@@ -198,11 +198,22 @@ Message decode(std::string_view text);
 
 // What a server reports about a step, as JSON that travels in Blob messages. Decoding throws if it is malformed.
 
+// A worker's OpStamps. Thousands of operations are read far faster as one list of numbers than as objects.
+struct WireStamps {
+  static WireStamps of(std::span<const OpStamps> stamps);
+  // Times are cut to a sound range.
+  std::vector<OpStamps> unpack() const;
+
+  std::vector<Nanos> numbers;  // For each: op, start, stack, away and wait.
+  RACKGAUGE_FIELDS(keyed("stamped", numbers))
+};
+
 // What the server saw of a step, with times from the start of the window.
 struct EndStats {
   EndCounters counters;
   std::vector<Gaps> gaps;  // Of each worker that answered.
-  RACKGAUGE_FIELDS(counters, keyed("workers", gaps))
+  std::vector<WireStamps> stamps;  // Likewise.
+  RACKGAUGE_FIELDS(counters, keyed("workers", gaps), stamps)
 };
 
 // Of the load that the server offered. The workers' times count from the start of its window.

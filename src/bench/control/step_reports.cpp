@@ -24,6 +24,7 @@ struct WireHistogram {
 struct WireWorker {
   WindowOutcome outcome;
   uint64_t unmeasured_ops = 0;
+  uint64_t unmeasured_mishaps = 0;
   Stalls stalls;
   WireHistogram response;
   WireHistogram service;
@@ -35,8 +36,9 @@ struct WireWorker {
   std::vector<Nanos> sampled;  // For each: due, posted, done, backlog_since and was_queued.
   std::vector<double> weights;
   std::vector<Nanos> traced;  // For each: due, and its response time.
-  RACKGAUGE_FIELDS(flattened(outcome), unmeasured_ops, stalls, response, service, lag, flattened(gaps), silences,
-                   mean_silence, sampled, weights, traced)
+  WireStamps stamps;
+  RACKGAUGE_FIELDS(flattened(outcome), unmeasured_ops, if_set(unmeasured_mishaps), stalls, response, service, lag,
+                   flattened(gaps), silences, mean_silence, sampled, weights, traced, flattened(stamps))
 };
 
 struct WireInterval {
@@ -100,6 +102,7 @@ void bound_times(Gaps& gaps) {
 WireWorker to_wire(const WorkerMeasurement& worker) {
   WireWorker wire{worker.outcome,
                   worker.unmeasured_ops,
+                  worker.unmeasured_mishaps,
                   worker.stalls,
                   to_wire(worker.latencies.response),
                   to_wire(worker.latencies.service),
@@ -112,6 +115,7 @@ WireWorker to_wire(const WorkerMeasurement& worker) {
     wire.weights.push_back(op.weight);
   }
   for (const TracedOp& op : worker.trace) wire.traced.insert(wire.traced.end(), {op.due, op.response()});
+  wire.stamps = WireStamps::of(worker.stamps);
   return wire;
 }
 
@@ -120,15 +124,18 @@ WorkerMeasurement from_wire(const WireWorker& wire) {
   const WindowOutcome& outcome = wire.outcome;
   require_times({outcome.offered_for, outcome.last_completion, outcome.behind, outcome.blocked, wire.stalls.total,
                  wire.stalls.longest, wire.stalls.in_warmup, wire.mean_silence});
+  require(outcome.lost() <= kMostSamples, "a count is out of range");
   require(wire.sampled.size() == kNumbersPerSample * wire.weights.size() && wire.traced.size() % 2 == 0,
           "a list of operations is cut short");
   WorkerMeasurement worker{.outcome = outcome,
                            .unmeasured_ops = wire.unmeasured_ops,
+                           .unmeasured_mishaps = wire.unmeasured_mishaps,
                            .latencies = {from_wire(wire.response), from_wire(wire.service), from_wire(wire.lag)},
                            .stalls = wire.stalls,
                            .gaps = wire.gaps,
                            .sample = {.silences = wire.silences, .mean_silence = wire.mean_silence},
-                           .at_server = true};
+                           .at_server = true,
+                           .stamps = wire.stamps.unpack()};
   bound_times(worker.gaps);
   move_times(worker.sample.silences, bounded);
   for (size_t index = 0; index < wire.weights.size(); ++index) {
@@ -150,6 +157,24 @@ Error malformed(std::string_view subject, const Error& cause) {
 }
 
 }  // namespace
+
+WireStamps WireStamps::of(std::span<const OpStamps> stamps) {
+  WireStamps wire;
+  for (const auto& [op, start, stack, away, wait] : stamps)
+    wire.numbers.insert(wire.numbers.end(), {static_cast<Nanos>(op), start, stack, away, wait});
+  return wire;
+}
+
+std::vector<OpStamps> WireStamps::unpack() const {
+  constexpr size_t kNumbersPerOp = 5;
+  std::vector<OpStamps> stamps;
+  for (size_t at = 0; at + kNumbersPerOp <= numbers.size(); at += kNumbersPerOp) {
+    const auto length = [&](size_t field) { return std::max<Nanos>(bounded(numbers[at + field]), 0); };
+    stamps.push_back({static_cast<uint64_t>(numbers[at]), bounded(numbers[at + 1]), length(2), length(3), length(4)});
+  }
+  std::ranges::sort(stamps, {}, &OpStamps::op);
+  return stamps;
+}
 
 std::string encode_measurement(const Measurement& measurement) {
   const auto workers = [&](const Rows<WireWorker>::Take& take) {

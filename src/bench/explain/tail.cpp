@@ -1,6 +1,6 @@
 #include "bench/explain/tail.h"
 
-#include "bench/explain/stall_timeline.h"
+#include "bench/explain/link_parts.h"
 
 namespace rackgauge {
 namespace {
@@ -153,6 +153,7 @@ std::optional<Tail> attribute_tail(const StepHistograms& step, std::span<const W
   if (step.response.empty()) return std::nullopt;
   Tail tail{.threshold = static_cast<Nanos>(step.response.percentile(99))};
   CauseTimes total;
+  LinkPartsFinder link_parts;
   const auto median = static_cast<Nanos>(step.response.percentile(50));
   const Nanos usual = std::min(median, static_cast<Nanos>(step.service.percentile(50)));
   // A percentile is the top of its bucket, so it may lie above the operation that it stands for. And where the tail
@@ -164,6 +165,7 @@ std::optional<Tail> attribute_tail(const StepHistograms& step, std::span<const W
     const Gaps none;
     const Gaps& theirs = answering && index < answering->size() ? (*answering)[index] : none;
     const StallTimeline timeline(find_stalls(index, worker, theirs));
+    link_parts.add_worker(worker, timeline);
     tail.gap_floor = std::max({tail.gap_floor, worker.gaps.floor, theirs.floor});
     add_longest_stalls(tail.stalls, timeline, std::max(worker.outcome.last_completion, worker.outcome.offered_for));
     const std::vector<Nanos> on_time = on_time_dues(worker.sample, usual);
@@ -186,6 +188,7 @@ std::optional<Tail> attribute_tail(const StepHistograms& step, std::span<const W
     tail.shares.server.reset();
     tail.reasons = {{"server", "the server cannot be observed, so what it took is in the link's share"}};
   }
+  link_parts.conclude(step.service, tail);
   tail.verdict = describe_tail(tail);
   return tail;
 }

@@ -2,17 +2,12 @@
 
 #include <cstdint>
 #include <optional>
-#include <string>
-#include <string_view>
+#include <utility>
 #include <vector>
 
-#include "base/fd.h"
+#include "inventory/route.h"
 
 namespace rackgauge {
-
-// From the kernel's reply to RTM_GETROUTE, and to a dump of RTM_GETQDISC. A root counts its children's drops too.
-std::optional<uint32_t> interface_of_route(std::string_view reply);
-std::optional<uint32_t> drops_of_root_qdisc(std::string_view reply, uint32_t interface);
 
 // What the kernel counts for a run's own TCP connections, so that other traffic on the host is left out.
 class TcpCounters {
@@ -22,8 +17,7 @@ class TcpCounters {
     std::optional<double> sent;      // Segments with data, resent ones among them.
     std::optional<double> resent;    // All retransmissions.
     std::optional<double> spurious;  // Those that the receiver said it already had (D-SACK).
-    // What the interface's queue discipline dropped. Only rtnetlink has this count: /proc/net/dev leaves it out, and
-    // TCP does not count as resent what its own host refused to queue.
+    // What the interface's queue discipline dropped. TCP does not count as resent what its own host refused to queue.
     std::optional<double> qdisc_drops;
   };
 
@@ -31,8 +25,6 @@ class TcpCounters {
   explicit TcpCounters(const std::vector<int>& sockets);
 
   Totals read();
-  // The index of the interface through which the sockets send.
-  std::optional<uint32_t> interface() const { return interface_; }
   // All but `qdisc_drops`, which takes ten times as long.
   Totals read_sockets();
 
@@ -53,8 +45,7 @@ class TcpCounters {
   };
 
   std::vector<Socket> sockets_;
-  Fd netlink_;
-  std::optional<uint32_t> interface_;  // The one through which the sockets send.
+  inventory::Route route_;
   Unwrapped qdisc_drops_;
 };
 

@@ -14,7 +14,7 @@ Fd connect_for_probes(const Plan& plan, Nanos timeout) {
   const Deadline deadline = Deadline::after(timeout);
   const bool names_interface = plan.workload.transport->capabilities.devices == DeviceKind::kInterface;
   Fd socket = connect_to(Address::resolve(plan.peer.host, plan.peer.port.value_or(kDefaultPort), deadline), deadline,
-                         names_interface ? plan.device : "");
+                         {.interface = names_interface ? plan.device : ""});
   // Closing then resets the connection, which ends it at the server even behind a packet that cannot pass.
   const linger at_once{.l_onoff = 1, .l_linger = 0};
   setsockopt(socket.get(), SOL_SOCKET, SO_LINGER, &at_once, sizeof at_once);

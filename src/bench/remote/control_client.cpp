@@ -41,8 +41,10 @@ class ControlClient final : public Remote {
 
   std::string exchange(std::string_view blob) override { return channel_.exchange(blob); }
 
-  Fd open_stream(const SocketSettings& /*settings*/) override {
-    control::Channel stream(connect_to({&server_, 1}, Deadline::after(timeout_), interface_), timeout_);
+  Fd open_stream(const SocketSettings& wanted) override {
+    SocketSettings settings = wanted;
+    settings.interface = interface_;
+    control::Channel stream(connect_to({&server_, 1}, Deadline::after(timeout_), settings), timeout_);
     const auto challenge = stream.expect<control::Challenge>();
     stream.send(control::Join{.run = run_, .proof = control::join_proof(run_key_, challenge.nonce)});
     stream.expect<control::Status>();
@@ -145,8 +147,8 @@ Connector& Connector::standard() {
 
 std::unique_ptr<Remote> Connector::connect(const PeerPlan& peer, Nanos timeout, const std::string& interface) {
   const Deadline deadline = Deadline::after(timeout);
-  Fd socket = connect_to(Address::resolve(peer.host, peer.port.value_or(kDefaultPort), deadline), deadline, {}, {},
-                         kControlMssBytes);
+  Fd socket = connect_to(Address::resolve(peer.host, peer.port.value_or(kDefaultPort), deadline), deadline,
+                         {.mss_bytes = kControlMssBytes});
   if (peer.kind != PeerKind::kRackgauge && answers_as_perftest(socket, timeout))
     return make_perftest_server(std::move(socket), peer.kind, timeout);
   return make_control_client(std::move(socket), timeout, interface);

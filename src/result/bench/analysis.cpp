@@ -25,7 +25,7 @@ std::optional<double> weight_of(Remark remark, const StepResult& step) {
   if (remark == Remark::kShortWindow)
     return step.window > 0 && step.window < kShortWindow ? std::optional(-to_seconds(step.window)) : std::nullopt;
   const std::optional<double> from_post = step.service().p99;
-  if (!from_post || !step.kept_up()) return std::nullopt;
+  if (!from_post || !step.kept_up() || step.ranks_as_lost(step.response().p99)) return std::nullopt;
   const std::optional<double> from_due = step.response().p99;
   return from_due > std::max(kBacklogFactor * *from_post, kNoticeableBacklog) ? from_due : std::nullopt;
 }
@@ -151,7 +151,8 @@ std::string summarise_focus(const BenchResult& run, const FocusStep& focus) {
   if (if_known(step.bytes_per_s)) text += ", " + format_bandwidth(step.bytes_per_s);
   if (if_known(step.bytes_per_s) && run.plan.crosses_network == true)
     text += fmt::format(" ({})", format_bit_rate(step.bytes_per_s));
-  if (const std::optional<double> p99 = step.response().p99) text += ", with a p99 of " + format_time(*p99);
+  if (const std::optional<double> p99 = step.response().p99)
+    text += step.ranks_as_lost(p99) ? ", with over 1% lost" : ", with a p99 of " + format_time(*p99);
   if (focus.repeats > 1) text += fmt::format(" (the median of {} repeats)", focus.repeats);
   if (focus.reason == FocusStep::Reason::kOnlyLoad) return text;
   const bool sizes_differ =

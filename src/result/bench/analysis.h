@@ -13,6 +13,9 @@ void judge_run(BenchResult& run);
 // that the run's conclusions rest on.
 void add_causes(BenchResult& run, std::span<const size_t> judged_steps);
 
+// Adds a finding for each way in which datagrams that the link delivered were lost all the same.
+void add_receiver_drops(BenchResult& run);
+
 // Sets the steps' `remarks`, and `explanations`.
 void explain_steps(BenchResult& run);
 

@@ -71,19 +71,24 @@ struct BothEnds {
 struct PacketLoss {
   // More than a stray packet or two.
   bool is_notable() const { return lost >= 3 && share >= 1e-4; }
-  // What a pass must hold against: every doubtful retry was for a lost packet.
-  PacketLoss at_worst() const { return {sent, lost + doubtful, in_own_qdisc}; }
+  // What a pass must hold against: all that is in doubt was lost.
+  PacketLoss at_worst() const { return {sent, lost + in_doubt(), in_own_qdisc}; }
+  double in_doubt() const { return doubtful + at_receiver; }
   PacketLoss operator+(const PacketLoss& other) const {
-    return {sent + other.sent, lost + other.lost, in_own_qdisc + other.in_own_qdisc, doubtful + other.doubtful};
+    return {sent + other.sent, lost + other.lost, in_own_qdisc + other.in_own_qdisc, doubtful + other.doubtful,
+            at_receiver + other.at_receiver};
   }
 
   double sent = 0;
   double lost = 0;
   double in_own_qdisc = 0;  // The part of `lost` that never left the host.
   double doubtful = 0;      // Retries, beside `lost`, that the driver may have made without a loss.
+  // Datagrams, beside `lost`, that the link delivered but that completed nothing: too late, or to a full buffer.
+  double at_receiver = 0;
   double share = lost / std::max({sent, lost, 1.0});
   RACKGAUGE_FIELDS(share, keyed("lost_packets", lost), keyed("sent_packets", sent),
-                   keyed("qdisc_dropped_packets", in_own_qdisc), keyed("doubtful_packets", doubtful))
+                   keyed("qdisc_dropped_packets", in_own_qdisc), keyed("doubtful_packets", doubtful),
+                   if_set(keyed("unreceived_packets", at_receiver)))
 };
 
 // Whether one end's workers got their CPUs, and what the end lost.

@@ -9,6 +9,10 @@ constexpr double kLastingBacklog = 0.0025;
 // A knee that is known to within this factor stands, whatever happened between its bounds.
 constexpr double kCloseBounds = 1.1;
 
+// A link with a shallow queue shows an overload by dropping datagrams, and not by delaying them. A step is bent if it
+// loses this much more of them than the best step does.
+constexpr double kLossOfAnOverload = 0.01;
+
 // Of a link's capacity. A step that is offered this much is bent for the link's own reasons, whatever else happened.
 constexpr double kAtCapacity = 0.97;
 constexpr double kOverCapacity = 1.03;
@@ -42,12 +46,36 @@ double highest_flat_rate(std::span<const StepResult> steps) {
   return kOverCapacity * sustained_capacity(steps).value_or(HUGE_VAL);
 }
 
-bool is_bent(const StepResult& step, double floor, double ceiling) {
-  if (step.offered_rate > ceiling) return true;
-  // Without quiet figures, the median includes the hosts' usual stalls.
-  const double allowance = step.quiet ? 0 : static_cast<double>(step.host_delay.value_or(0));
-  return quietest_median(step) > kKneeFactor * floor + allowance || has_lasting_backlog(step, floor);
+double lost_share(const StepResult& step) {
+  return step.lost() == 0
+             ? 0
+             : static_cast<double>(step.lost()) / (static_cast<double>(step.lost()) + static_cast<double>(step.ops));
 }
+
+// Tells the steps of a curve that lie past its knee.
+class BendTest {
+ public:
+  explicit BendTest(std::span<const StepResult> steps)
+      : floor(lowest_median(steps)), ceiling(highest_flat_rate(steps)) {
+    for (const StepResult& step : steps) {
+      if (step.is_paced() && !step.has(Flag::kFewSamples))
+        least_lost_ = std::min(least_lost_.value_or(1), lost_share(step));
+    }
+  }
+
+  bool operator()(const StepResult& step) const {
+    if (step.offered_rate > ceiling || lost_share(step) > least_lost_.value_or(0) + kLossOfAnOverload) return true;
+    // Without quiet figures, the median includes the hosts' usual stalls.
+    const double allowance = step.quiet ? 0 : static_cast<double>(step.host_delay.value_or(0));
+    return quietest_median(step) > kKneeFactor * floor + allowance || has_lasting_backlog(step, floor);
+  }
+
+  const double floor;
+  const double ceiling;
+
+ private:
+  std::optional<double> least_lost_;
+};
 
 // The rate per thread that the link itself was seen to limit a step to; infinite if it never was.
 double links_capacity(std::span<const StepResult> steps) {
@@ -94,17 +122,16 @@ std::optional<double> least_capacity(std::span<const StepResult> steps) {
 }
 
 Bend find_bend(std::span<const StepResult> steps) {
-  const double floor = lowest_median(steps);
-  const double ceiling = highest_flat_rate(steps);
+  const BendTest is_bent(steps);
   const double capacity = links_capacity(steps);
   Bend bend;
   const auto rate_at = [&](size_t index) { return steps[index].offered_rate; };
   for (size_t index = 0; index < steps.size(); ++index) {
-    if (!steps[index].is_paced() || !steps[index].kept_up() || is_bent(steps[index], floor, ceiling)) continue;
+    if (!steps[index].is_paced() || !steps[index].kept_up() || is_bent(steps[index])) continue;
     if (!bend.last_flat || rate_at(index) > rate_at(*bend.last_flat)) bend.last_flat = index;
   }
   for (size_t index = 0; index < steps.size(); ++index) {
-    if (!steps[index].is_paced() || !is_bent(steps[index], floor, ceiling)) continue;
+    if (!steps[index].is_paced() || !is_bent(steps[index])) continue;
     if (bend.last_flat && rate_at(index) <= rate_at(*bend.last_flat)) continue;
     const bool is_doubtful = steps[index].was_disturbed() && rate_at(index) < kAtCapacity * capacity;
     std::optional<size_t>& first = is_doubtful ? bend.first_doubtful : bend.first_bent;
@@ -119,8 +146,7 @@ Bend find_bend(std::span<const StepResult> steps) {
 }
 
 KneeBounds bound_knee(std::span<const StepResult> steps, size_t knee) {
-  const double floor = lowest_median(steps);
-  const double ceiling = highest_flat_rate(steps);
+  const BendTest is_bent(steps);
   const StepResult& found = steps[knee];
   double surely_flat = 0;
   double surely_bent = HUGE_VAL;
@@ -129,16 +155,16 @@ KneeBounds bound_knee(std::span<const StepResult> steps, size_t knee) {
     if (!step.is_paced()) continue;
     most_carried = std::max(most_carried, best_fifth(step));
     const Quiet quiet = step.quiet.value_or(Quiet());
-    const bool bent = is_bent(step, floor, ceiling);
+    const bool bent = is_bent(step);
     if (step.offered_rate <= found.offered_rate) {
-      if (step.kept_up() && !bent && quiet.median_high_ns.value_or(0) <= kKneeFactor * floor)
+      if (step.kept_up() && !bent && quiet.median_high_ns.value_or(0) <= kKneeFactor * is_bent.floor)
         surely_flat = std::max(surely_flat, step.ops_per_s);
-    } else if (bent && !step.was_disturbed() && quiet.median_low_ns.value_or(HUGE_VAL) > kKneeFactor * floor) {
+    } else if (bent && !step.was_disturbed() && quiet.median_low_ns.value_or(HUGE_VAL) > kKneeFactor * is_bent.floor) {
       surely_bent = std::min(surely_bent, step.offered_rate * step.threads);
     }
   }
   const double drift = std::isfinite(links_capacity(steps)) || !found.health ? 1 : kDriftOfCpus;
-  const double high = std::min({surely_bent, most_carried, ceiling * found.threads});
+  const double high = std::min({surely_bent, most_carried, is_bent.ceiling * found.threads});
   return {std::min(surely_flat, found.ops_per_s / std::max(kKneeResolution, drift)),
           std::max(high, found.ops_per_s * std::max(kLeastMarginAbove, drift))};
 }

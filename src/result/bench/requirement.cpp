@@ -81,8 +81,13 @@ std::optional<double> Requirement::measured_in(const StepResult& step) const {
 
 bool Requirement::missed_by(const StepResult& step) const {
   const std::optional<double> measured = measured_in(step);
-  if (needs_latency() && (!measured || !step.kept_up() || step.mostly_stalled())) return true;
+  if (needs_latency() && (!measured || !step.kept_up() || step.mostly_stalled() || is_decided_by_losses(step)))
+    return true;
   return measured && is_beyond_limit(*measured);
+}
+
+bool Requirement::is_decided_by_losses(const StepResult& step) const {
+  return statistic_ && step.ranks_as_lost(measured_in(step));
 }
 
 bool Requirement::is_beyond_limit(double figure) const {
@@ -90,17 +95,19 @@ bool Requirement::is_beyond_limit(double figure) const {
 }
 
 bool Requirement::left_in_doubt_by(const PacketLoss& loss) const {
-  return loss.doubtful > 0 && is_beyond_limit(loss.at_worst().share);
+  return loss.in_doubt() > 0 && is_beyond_limit(loss.at_worst().share);
 }
 
 std::string Requirement::unproven_by(const StepResult& step) const {
   if (const Nanos stall = step.stall_times().in_warmup; stall > 0)
     return fmt::format("the warm-up stalled for {}", format_time(stall));
+  if (statistic_ && statistic_->name() == "mean" && step.lost() > 0)
+    return fmt::format("the mean leaves out {}", counted(step.lost(), "lost operation"));
   if (quantity_ != Quantity::kLoss) return measured_in(step) ? "" : describe(step);
   const auto [client, server] = step.health.value_or(BothEnds<EndHealth>());
   // A perftest server has no clock of ours and sends no requests, so it has nothing to resend.
   if (!client.loss || (step.server_clock && !server.loss))
-    return "an end counts no packets; tcp does, and so do verbs adapters that have retransmission counters";
+    return "an end counts no packets; tcp and udp do, and so do verbs adapters that have retransmission counters";
   for (const std::optional<PacketLoss>& loss : {client.loss, server.loss}) {
     if (loss && left_in_doubt_by(*loss)) return describe_doubt(*loss);
   }
@@ -117,6 +124,10 @@ std::string Requirement::describe(const StepResult& step) const {
   if (quantity_ == Quantity::kRate) return fmt::format("the rate was {} ops/s", format_rate(*measured));
   if (quantity_ == Quantity::kBandwidth) {
     return fmt::format("the bandwidth was {} ({})", format_bandwidth(*measured), format_bit_rate(*measured));
+  }
+  if (is_decided_by_losses(step)) {
+    return fmt::format("{} was a lost operation ({} of {} were lost)", statistic_->name(), step.lost(),
+                       step.lost() + step.ops);
   }
   std::string words = fmt::format("{} was {}", statistic_->name(), format_time(*measured));
   if (!step.kept_up()) return words + ", and it did not keep up: " + describe_shortfall(step);

@@ -25,9 +25,10 @@ class Requirement {
 
   // The figure that is compared with limit(). None if it was not measured.
   std::optional<double> measured_in(const StepResult& step) const;
-  // A step that has no samples, did not keep up or was mostly stalled misses every limit on the latency.
+  // A step that has no samples, did not keep up or was mostly stalled misses every limit on the latency. A figure that
+  // lost operations decide misses any limit.
   bool missed_by(const StepResult& step) const;
-  // Whether a limit on loss is missed if the doubtful retries were losses.
+  // Whether a limit on loss is missed if all that is in doubt was lost.
   bool left_in_doubt_by(const PacketLoss& loss) const;
   // Why a step that does not miss the limit has not earned a pass either; empty if it has.
   std::string unproven_by(const StepResult& step) const;
@@ -39,6 +40,7 @@ class Requirement {
  private:
   static Requirement from_clause(std::string_view text);
   bool is_beyond_limit(double figure) const;
+  bool is_decided_by_losses(const StepResult& step) const;
 
   std::string text_;
   Quantity quantity_ = Quantity::kUnknown;

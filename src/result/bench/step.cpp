@@ -27,6 +27,15 @@ Found entry_named(const Dictionary<Value>& entries, std::string_view name) {
   return {};
 }
 
+// A clause to follow the link's share; empty if its parts are not known.
+std::string describe_link_parts(const Tail& tail) {
+  const LinkParts parts = tail.link_parts.value_or(LinkParts());
+  const double sum = parts.sender_stack + parts.wire + parts.receiver_wait;
+  if (!(sum > 0)) return {};
+  return fmt::format(", {:.0f}% of it in the sender's stack, {:.0f}% on the wire and {:.0f}% waiting for the receiver",
+                     100 * parts.sender_stack / sum, 100 * parts.wire / sum, 100 * parts.receiver_wait / sum);
+}
+
 std::string describe_cause(Cause cause, const Tail& tail) {
   if (cause == Cause::kLoad) return "more was offered than the link can carry";
   const auto longest = std::ranges::find(tail.stalls, cause, &TailStall::cause);
@@ -37,7 +46,7 @@ std::string describe_cause(Cause cause, const Tail& tail) {
   if (cause == Cause::kLink) {
     return (tail.shares.server ? "the time went between the two ends"
                                : "the time went in the link or at the server, which cannot be observed") +
-           when;
+           when + describe_link_parts(tail);
   }
   return fmt::format("the {}'s worker was {}{}", name_of(kCauses, cause),
                      is_listed && longest->kind ? name_of(kStallKinds, *longest->kind) : "not running", when);
@@ -108,6 +117,14 @@ void StepResult::set_health(const EndHealth& client, const EndHealth& server) {
   if (client.throttled + server.throttled > 0) flags.push_back(Flag::kThrottled);
 }
 
+void StepResult::set_datagram_counts(const DatagramCounts& counts) {
+  lost_ops = counts.lost;
+  reordered_ops = counts.reordered;
+  duplicate_ops = counts.duplicates;
+  late_ops = counts.late;
+  receiver_dropped_ops = counts.receiver_drops;
+}
+
 void StepResult::set_flag(Flag flag, bool is_set) {
   std::erase(flags, flag);
   if (is_set) flags.insert(std::ranges::upper_bound(flags, flag), flag);
@@ -168,6 +185,11 @@ std::string describe_shortfall(const StepResult& step) {
 }
 
 std::string describe_doubt(const PacketLoss& loss) {
+  if (loss.at_receiver > 0) {
+    return fmt::format(
+        "{:.0f} of {:.0f} datagrams crossed the link, but came too late or found the receiver's buffer full",
+        loss.at_receiver, loss.sent);
+  }
   return fmt::format(
       "{:.0f} retries in {:.0f} packets may have been for losses, or only for Soft-RoCE's timer, which a higher "
       "--ack-timeout makes rarer",

@@ -6,6 +6,7 @@
 #include "result/bench/counters.h"
 #include "result/bench/tail.h"
 #include "stats/arrival.h"
+#include "stats/datagram_counts.h"
 #include "stats/distribution.h"
 #include "stats/stalls.h"
 
@@ -91,7 +92,7 @@ struct JsonText<StoredHistogram> {
 };
 
 struct StepHistograms {
-  StoredHistogram response;  // From due to completed; for what was never sent, its wait so far.
+  StoredHistogram response;  // From due to completed; for what was never sent, its wait so far; and what was lost.
   StoredHistogram service;   // From posted to completed.
   StoredHistogram lag;       // From due to posted.
   RACKGAUGE_FIELDS(keyed("response_ns", response), keyed("service_ns", service), keyed("lag_ns", lag))
@@ -105,7 +106,8 @@ struct WorkerResult {
   uint64_t unsent_ops = 0;
   double ops_per_s = kUnknownRate;
   std::optional<Percentiles> response_ns, service_ns, lag_ns;
-  RACKGAUGE_FIELDS(end, cpu, peer_cpu, ops, unsent_ops, ops_per_s, response_ns, service_ns, lag_ns)
+  std::optional<uint64_t> lost_ops;
+  RACKGAUGE_FIELDS(end, cpu, peer_cpu, ops, unsent_ops, if_set(lost_ops), ops_per_s, response_ns, service_ns, lag_ns)
 };
 
 struct IntervalResult {
@@ -145,7 +147,8 @@ struct DirectionResult {
   double ops_per_s = kUnknownRate;
   double bytes_per_s = kUnknownRate;
   std::optional<Percentiles> response_ns;
-  RACKGAUGE_FIELDS(from, ops, ops_per_s, bytes_per_s, response_ns)
+  std::optional<uint64_t> lost_ops;
+  RACKGAUGE_FIELDS(from, ops, if_set(lost_ops), ops_per_s, bytes_per_s, response_ns)
 };
 
 // For each member of a step that has no value, why.
@@ -164,6 +167,8 @@ struct StepResult {
   // Sets each end's health, and the loss and flags that follow from it.
   void set_health(const EndHealth& client, const EndHealth& server);
 
+  void set_datagram_counts(const DatagramCounts& counts);
+
   // Sets or clears a flag, and keeps the flags in the order of kFlags.
   void set_flag(Flag flag, bool is_set);
 
@@ -176,6 +181,11 @@ struct StepResult {
 
   // Any statistic of the response time, such as p99.5.
   std::optional<double> response_at(const Statistic& statistic) const;
+  uint64_t lost() const { return lost_ops.value_or(0); }
+  // Whether a percentile of the response time, with this value, is a lost operation.
+  bool ranks_as_lost(std::optional<double> response) const {
+    return lost_as_ns && response >= static_cast<double>(*lost_as_ns);
+  }
   bool is_paced() const { return target_ops_per_s.has_value(); }
   bool has(Flag flag) const;
   bool kept_up() const { return !has(Flag::kSaturated); }
@@ -200,6 +210,9 @@ struct StepResult {
   uint64_t turns = 1;
   uint64_t ops = 0;
   uint64_t unsent_ops = 0;
+  // On a link that may lose operations: see DatagramCounts. Lost operations are not among `ops`.
+  std::optional<uint64_t> lost_ops, reordered_ops, duplicate_ops, late_ops, receiver_dropped_ops;
+  std::optional<uint64_t> lost_as_ns;  // The response time that stands for a lost operation. All others are shorter.
   std::optional<uint64_t> peer_ops;  // As the peer's workers counted them, if it has any.
   double ops_per_s = kUnknownRate;
   double bytes_per_s = kUnknownRate;
@@ -237,9 +250,11 @@ struct StepResult {
   // If the plan keeps them: the response time of each of the client's operations, worker by worker, as they completed.
   std::vector<Nanos> every_response;
   RACKGAUGE_FIELDS(flattened(request), threads, target_ops_per_s, keyed("start_monotonic_ns", start_monotonic),
-                   keyed("start_unix_ns", start_unix), in_seconds(window), turns, ops, unsent_ops, peer_ops, ops_per_s,
-                   bytes_per_s, keyed("offered_ops_per_s_per_thread", offered_rate), shortfall, response_ns, service_ns,
-                   lag_ns, quiet, if_set(keyed("host_delay_ns", host_delay)), if_set(unstalled_ops_per_s),
+                   keyed("start_unix_ns", start_unix), in_seconds(window), turns, ops, unsent_ops, if_set(lost_ops),
+                   if_set(reordered_ops), if_set(duplicate_ops), if_set(late_ops), if_set(receiver_dropped_ops),
+                   if_set(lost_as_ns), peer_ops, ops_per_s, bytes_per_s,
+                   keyed("offered_ops_per_s_per_thread", offered_rate), shortfall, response_ns, service_ns, lag_ns,
+                   quiet, if_set(keyed("host_delay_ns", host_delay)), if_set(unstalled_ops_per_s),
                    if_set(least_overloaded_ops_per_s), directions, open_ended(flags), open_ended(remarks), overfilled,
                    keyed("typical", is_typical), loss, stalls, worst_interval, intervals, workers, histograms, counters,
                    health, server_clock, tail, reasons, not_stored(arrival), not_stored(most_in_flight),

@@ -31,6 +31,15 @@ struct TailShares {
   RACKGAUGE_FIELDS(client, server, link, load)
 };
 
+// The link's share in three parts, which add up to it. Each is of both directions together.
+struct LinkParts {
+  double sender_stack = 0;       // From the call that sends until the driver has the last byte.
+  double wire = 0;               // From one host's driver to the other's, with any resending.
+  double receiver_wait = 0;      // From the driver until the worker has read it.
+  uint64_t timestamped_ops = 0;  // Those of the tail that it rests on.
+  RACKGAUGE_FIELDS(sender_stack, wire, receiver_wait, timestamped_ops)
+};
+
 // A worker was off its CPU, or on it while the kernel or a hypervisor ran; or the link delivered nothing.
 enum class StallKind { kDescheduled, kInterrupted, kSilent };
 
@@ -66,9 +75,10 @@ struct Tail {
   Nanos gap_floor = 0;            // Gaps up to this long were too many to keep.
   std::vector<TailStall> stalls;  // The longest of each cause, longest first.
   std::vector<SlowOp> slowest;
-  Dictionary<std::string> reasons;  // For each share that is null.
+  std::optional<LinkParts> link_parts;
+  Dictionary<std::string> reasons;  // For each share that is null, and for `link_parts`.
   RACKGAUGE_FIELDS(keyed("threshold_ns", threshold), shares, verdict, sampled_ops, keyed("gap_floor_ns", gap_floor),
-                   stalls, slowest, reasons)
+                   stalls, slowest, link_parts, reasons)
 };
 
 // "83% of the tail: the server's worker was descheduled (longest 41 ms, at 1.2 s)".

@@ -99,6 +99,7 @@ class RunJudge {
     }
     if (run_.outcome == Outcome::kPass) judge_outages();
     add_causes(run_, judged_steps_);
+    add_receiver_drops(run_);
     run_.explained_step = step_to_explain();
   }
 

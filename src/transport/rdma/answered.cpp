@@ -11,7 +11,9 @@ template <typename Interface>
 class MessageEndpoint : public QueueEndpoint<Interface> {
  public:
   MessageEndpoint(Queues& on_queues, const StepParams& step)
-      : QueueEndpoint<Interface>(on_queues, step), qps(this->layout.qp_count) {}
+      : QueueEndpoint<Interface>(on_queues, step),
+        qps(this->layout.qp_count),
+        unfinished_(this->layout.verify ? qps.size() : 0, Window(this->layout)) {}
 
  protected:
   struct Qp {
@@ -19,35 +21,49 @@ class MessageEndpoint : public QueueEndpoint<Interface> {
     uint64_t arrived = 0;
   };
 
+  // Under --verify, a message keeps its slot until its own request has completed, which later ones may do first.
+  uint32_t send_room(uint32_t qp) const {
+    const uint32_t room = this->queues.room(qp);
+    return this->layout.verify ? std::min(room, unfinished_[qp].room_from(qps[qp].sent)) : room;
+  }
+
   // Returns how many there was room for.
   uint32_t send_messages(uint32_t qp, uint64_t wanted) {
-    const uint32_t count = std::min<uint64_t>(wanted, this->queues.room(qp));
+    const uint32_t count = std::min<uint64_t>(wanted, send_room(qp));
     const uint64_t first = std::exchange(qps[qp].sent, qps[qp].sent + count);
-    for (uint64_t sequence = first; this->layout.verify && sequence < first + count; ++sequence) {
-      fill_content(Content::kPattern, this->message_number(qp, sequence) * this->size,
-                   this->bytes_at(qp, this->message.slot_offset(sequence)));
-    }
-    if (count > 0) this->queues.post(this->message, {{WrId::Purpose::kUntracked, qp}, first, count});
+    for (uint64_t sequence = first; this->layout.verify && sequence < first + count; ++sequence)
+      this->fill_message(qp, this->message.slot_offset(sequence), this->message_number(qp, sequence));
+    if (count > 0) this->queues.post(this->message, {{WrId::Purpose::kOperation, qp, 0, first}, first, count});
     return count;
   }
 
-  // Verifies a QP's next message. A write with immediate data lies in its slot, not in the receive's buffer.
-  void check_message(uint32_t qp, uint64_t offset, uint32_t length) {
-    const uint64_t sequence = qps[qp].arrived;
-    const uint64_t op = this->message_number(qp, sequence);
+  void note_sent(const WrId& wr_id) {
+    if (!this->layout.verify || wr_id.purpose != WrId::Purpose::kOperation) return;
+    unfinished_[wr_id.qp].retire(unfinished_[wr_id.qp].first_sequence(wr_id), wr_id.count);
+  }
+
+  // A write with immediate data lies in its slot, not in the receive's buffer. A send says which it is, since a bond
+  // that balances its paths delivers them out of order.
+  void check_arrival(const Arrival& arrival) {
+    uint64_t sequence = qps[arrival.qp].arrived;
     if (this->layout.verb == Verb::kWrite) {
-      offset = this->layout.area_bytes + this->message.slot_offset(sequence);
-    } else if (length != this->size) {
-      this->fail(
-          Error(fmt::format("{}: operation {} arrived with {} bytes of {}", flag("--verify"), op, length, this->size)));
+      return this->check_message(arrival.qp, this->layout.area_bytes + this->message.slot_offset(sequence),
+                                 this->message_number(arrival.qp, sequence));
     }
-    if (const auto corruption =
-            check_content(Content::kPattern, op * this->size, this->bytes_at(qp, offset), this->size)) {
-      this->fail(*corruption);
+    constexpr uint64_t kHalfRange = (kNumberMask + 1) / 2;
+    sequence += ((arrival.number - sequence + kHalfRange) & kNumberMask) - kHalfRange;
+    const uint64_t op = this->message_number(arrival.qp, sequence);
+    if (arrival.length != this->size) {
+      this->fail(Error(fmt::format("{}: operation {} arrived with {} bytes of {}", flag("--verify"), op, arrival.length,
+                                   this->size)));
     }
+    this->check_message(arrival.qp, arrival.offset, op);
   }
 
   std::vector<Qp> qps;
+
+ private:
+  std::vector<Window> unfinished_;
 };
 
 // With one QP an operation's sequence number is its own number, and the dispatcher is not used.
@@ -63,7 +79,7 @@ class AnsweredInitiator final : public MessageEndpoint<Initiator> {
     return dispatcher_.deal(
         first, count, 1,
         [this](uint32_t qp) {
-          return std::min<uint32_t>(queues.room(qp), qps[qp].arrived + layout.qp_window - qps[qp].sent);
+          return std::min<uint32_t>(send_room(qp), qps[qp].arrived + layout.qp_window - qps[qp].sent);
         },
         [this](uint32_t qp, uint32_t run) {
           const uint64_t sequence = qps[qp].sent;
@@ -73,8 +89,12 @@ class AnsweredInitiator final : public MessageEndpoint<Initiator> {
   }
 
   Reaped reap(std::span<Completion> batch) override {
-    queues.poll([this](const WrId& wr_id) { mark_ready(wr_id.qp); },
-                [this](uint32_t qp, uint64_t offset, uint32_t length) { take_answer(qp, offset, length); });
+    queues.poll(
+        [this](const WrId& wr_id) {
+          note_sent(wr_id);
+          mark_ready(wr_id.qp);
+        },
+        [this](const Arrival& arrival) { take_answer(arrival); });
     const uint32_t completions = std::min<size_t>(unreported_, batch.size());
     for (Completion& completion : batch.first(completions)) {
       completion = answered_[--unreported_];
@@ -88,14 +108,15 @@ class AnsweredInitiator final : public MessageEndpoint<Initiator> {
     if constexpr (kSeveralQps) dispatcher_.mark_ready(qp);
   }
 
-  void take_answer(uint32_t qp, uint64_t offset, uint32_t length) {
+  void take_answer(const Arrival& arrival) {
+    const uint32_t qp = arrival.qp;
     const bool is_echo = layout.answer == Answer::kEcho;
-    const uint32_t ops = is_echo ? 1 : length;
+    const uint32_t ops = is_echo ? 1 : arrival.length;
     if (ops > qps[qp].sent - qps[qp].arrived) {
       fail(Error("the peer answered an operation that was never sent"));
       return;
     }
-    if (is_echo && layout.verify) check_message(qp, offset, length);
+    if (is_echo && layout.verify) check_arrival(arrival);
     for (uint32_t index = 0; index < ops; ++index) {
       const uint64_t sequence = qps[qp].arrived++;
       append(answered_.data(), unreported_, kSeveralQps ? dispatcher_.operation(qp, sequence) : sequence, 1);
@@ -120,9 +141,10 @@ class MessageResponder final : public MessageEndpoint<Responder> {
   }
 
   Progress serve() override {
-    const uint32_t polled = queues.poll([](const WrId&) {},
-                                        [this](uint32_t qp, uint64_t offset, uint32_t length) {
-                                          if (checks_) check_message(qp, offset, length);
+    const uint32_t polled = queues.poll([this](const WrId& wr_id) { note_sent(wr_id); },
+                                        [this](const Arrival& arrival) {
+                                          const uint32_t qp = arrival.qp;
+                                          if (checks_) check_arrival(arrival);
                                           if (layout.answer != Answer::kCompletion && owed(qp) == 0)
                                             owing_.push_back(qp);
                                           ++qps[qp].arrived;
@@ -162,11 +184,13 @@ class MessageResponder final : public MessageEndpoint<Responder> {
 }  // namespace
 
 std::unique_ptr<Initiator> make_answered_initiator(Queues& queues, const StepParams& step) {
+  if (!queues.layout().reliable) return make_datagram_initiator(queues, step);
   if (queues.layout().qp_count > 1) return std::make_unique<AnsweredInitiator<true>>(queues, step);
   return std::make_unique<AnsweredInitiator<false>>(queues, step);
 }
 
 std::unique_ptr<Responder> make_responder(Queues& queues, const StepParams& step, uint32_t acknowledge_every) {
+  if (!queues.layout().reliable) return make_datagram_responder(queues, step, acknowledge_every);
   return std::make_unique<MessageResponder>(queues, step, acknowledge_every);
 }
 

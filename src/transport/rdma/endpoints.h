@@ -1,9 +1,20 @@
 // The initiators and responders of a step, and the queues that they share.
 #pragma once
 
+#include "transport/content.h"
+#include "transport/datagram.h"
 #include "transport/rdma/adapter.h"
+#include "transport/rdma/message_access.h"
 
 namespace rackgauge::rdma {
+
+// A message from the peer.
+struct Arrival {
+  uint32_t qp;
+  uint64_t offset;  // In the QP's memory.
+  uint32_t length;
+  uint32_t number;  // If the layout is `numbered`.
+};
 
 // Keeps an adapter's send queues from overflowing and its receive queues full, across steps.
 class Queues {
@@ -16,13 +27,14 @@ class Queues {
   void wait(Nanos limit) { adapter_->wait(std::min(limit, longest_wait_)); }
 
   uint32_t room(uint32_t qp) const { return room_[qp]; }
+  DatagramNumbers& datagram_numbers() { return datagram_numbers_; }
 
   void post(const Message& message, const Chain& chain) {
     room_[chain.wr_id.qp] -= chain.left;
     adapter_->post(message, chain);
   }
 
-  // Calls on_sent(wr_id) for our requests, and on_arrival(qp, offset, length) for the peer's messages,
+  // Calls on_sent(wr_id) for our requests, and on_arrival(arrival) for the peer's messages,
   // whose buffers stay ours until the next poll. Returns how many there were.
   template <bool kReceives = true, typename OnSent, typename OnArrival>
   [[gnu::always_inline]] uint32_t poll(OnSent on_sent, OnArrival on_arrival) {
@@ -33,8 +45,9 @@ class Queues {
       const WrId wr_id = WrId::unpack(completion.id);
       if (kReceives && wr_id.purpose == WrId::Purpose::kReceive) {
         release_receive(wr_id);
-        on_arrival(wr_id.qp, buffer_offset(wr_id.count) + layout_.receive_prefix,
-                   completion.length - layout_.receive_prefix);
+        const Arrival arrival = Arrival{wr_id.qp, buffer_offset(wr_id.count) + layout_.receive_prefix,
+                           completion.length - layout_.receive_prefix, completion.number};
+ if constexpr (std::invocable<OnArrival, Arrival>) { on_arrival(arrival); } else { on_arrival(arrival.qp, arrival.offset, arrival.length); }
       } else {
         room_[wr_id.qp] += wr_id.count;
         on_sent(wr_id);
@@ -62,6 +75,7 @@ class Queues {
   std::vector<uint32_t> room_;
   std::vector<std::vector<Receive>> free_receives_;  // By the first QP of each receive queue.
   std::vector<uint32_t> depleted_;                   // The receive queues that have a list to post.
+  DatagramNumbers datagram_numbers_{kNumberBits};
 };
 
 // For operations that the adapter itself completes.
@@ -71,6 +85,10 @@ std::unique_ptr<Initiator> make_one_way_initiator(Queues& queues, const StepPara
 std::unique_ptr<Initiator> make_answered_initiator(Queues& queues, const StepParams& step);
 std::unique_ptr<Responder> make_responder(Queues& queues, const StepParams& step, uint32_t acknowledge_every);
 
+// What those two give on an unreliable link.
+std::unique_ptr<Initiator> make_datagram_initiator(Queues& queues, const StepParams& step);
+std::unique_ptr<Responder> make_datagram_responder(Queues& queues, const StepParams& step, uint32_t acknowledge_every);
+
 // For echoes that are written into the other end's memory.
 std::unique_ptr<Initiator> make_polling_initiator(Queues& queues, const StepParams& step);
 std::unique_ptr<Responder> make_polling_responder(Queues& queues, const StepParams& step);
@@ -79,8 +97,11 @@ std::unique_ptr<Responder> make_polling_responder(Queues& queues, const StepPara
 template <typename Interface>
 class QueueEndpoint : public Interface {
  public:
-  QueueEndpoint(Queues& on_queues, const StepParams& step)
-      : queues(on_queues),
+  // The `arguments` are for the interface.
+  template <typename... Arguments>
+  QueueEndpoint(Queues& on_queues, const StepParams& step, const Arguments&... arguments)
+      : Interface(arguments...),
+        queues(on_queues),
         layout(on_queues.layout()),
         size(step.size),
         message{.verb = layout.verb,
@@ -89,13 +110,20 @@ class QueueEndpoint : public Interface {
                                   ? 0
                                   : static_cast<uint32_t>(layout.area_bytes),
                 .stride = static_cast<uint32_t>(QueueLayout::slot_stride(size)),
-                .slot_bits = static_cast<uint32_t>(std::countr_zero(layout.slots_for(size)))} {}
+                .slot_bits = static_cast<uint32_t>(std::countr_zero(layout.slots_for(size)))},
+        messages(queues.arena(), layout, size) {}
 
   void wait(Nanos limit) final { queues.wait(limit); }
 
  protected:
-  std::span<std::byte> bytes_at(uint32_t qp, uint64_t offset) const {
-    return {queues.arena().qp_memory(qp) + offset, size};
+  // For --verify: these two write and check the content of the message with that number.
+  void fill_message(uint32_t qp, uint64_t offset, uint64_t number) {
+    messages.write(qp, offset,
+                   [&](std::span<std::byte> bytes) { fill_content(Content::kPattern, number * size, bytes); });
+  }
+  void check_message(uint32_t qp, uint64_t offset, uint64_t number) {
+    if (const auto corruption = check_content(Content::kPattern, number * size, messages.read(qp, offset), size))
+      this->fail(*corruption);
   }
 
   // For --verify: a number that both ends can work out for a message. With one QP it is the operation's number.
@@ -113,6 +141,7 @@ class QueueEndpoint : public Interface {
   const QueueLayout layout;
   const uint32_t size;
   const Message message;
+  MessageAccess messages;
 };
 
 }  // namespace rackgauge::rdma

@@ -26,7 +26,7 @@ class SingleQpInitiator final : public QueueEndpoint<Initiator> {
           window_.retire(first, wr_id.count);
           append(batch.data(), completions, first, wr_id.count);
         },
-        [](uint32_t, uint64_t, uint32_t) {});
+        [](const Arrival&) {});
     return {completions, progress(polled > 0)};
   }
 
@@ -68,7 +68,7 @@ class OneWayInitiator final : public QueueEndpoint<Initiator> {
           dispatcher_.mark_ready(wr_id.qp);
           append(batch.data(), completions, dispatcher_.operation(wr_id.qp, sequence), wr_id.count);
         },
-        [](uint32_t, uint64_t, uint32_t) {});
+        [](const Arrival&) {});
     return {completions, progress(polled > 0)};
   }
 
@@ -80,14 +80,14 @@ class OneWayInitiator final : public QueueEndpoint<Initiator> {
 
   void prepare_for_verifying(uint32_t qp, uint64_t sequence) {
     const uint32_t offset = message.slot_offset(sequence);
-    fill_content(Content::kPattern, message_number(qp, sequence) * size, bytes_at(qp, offset));
-    std::memset(bytes_at(qp, layout.area_bytes + offset).data(), 0xff, size);
+    fill_message(qp, offset, message_number(qp, sequence));
+    messages.write(qp, layout.area_bytes + offset,
+                   [](std::span<std::byte> bytes) { std::ranges::fill(bytes, std::byte{0xff}); });
   }
 
   // A write is first read back, and a send is checked by its receiver.
   [[gnu::noinline]] bool is_verified(WrId::Purpose purpose, uint32_t qp, uint64_t sequence) {
     const uint32_t offset = message.slot_offset(sequence);
-    const std::span<const std::byte> landed = bytes_at(qp, layout.area_bytes + offset);
     if (purpose == WrId::Purpose::kWritten) {
       Message read_back = message;
       read_back.verb = Verb::kRead;
@@ -95,12 +95,14 @@ class OneWayInitiator final : public QueueEndpoint<Initiator> {
       queues.post(read_back, {{WrId::Purpose::kOperation, qp, 0, sequence}, sequence, 1});
       return false;
     }
+    if (layout.verb == Verb::kSend) return true;
+    const std::span<const std::byte> landed = messages.read(qp, layout.area_bytes + offset);
     std::optional<Mismatch> mismatch;
     if (layout.verb == Verb::kWrite) {
       mismatch = find_mismatch(Content::kPattern, message_number(qp, sequence) * size, landed);
     } else if (layout.verb == Verb::kRead) {
       mismatch = find_mismatch(Content::kPattern, offset, landed);
-    } else if (layout.verb != Verb::kSend) {
+    } else {
       mismatch = find_mismatch(Content::kCounter, message.lap(sequence) * kAtomicSize, landed);
     }
     if (mismatch)

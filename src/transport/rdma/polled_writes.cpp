@@ -13,8 +13,8 @@ class PollingEndpoint : public QueueEndpoint<Interface> {
  public:
   PollingEndpoint(Queues& on_queues, const StepParams& step)
       : QueueEndpoint<Interface>(on_queues, step),
-        out_(this->bytes_at(0, 0)),
-        in_(this->bytes_at(0, this->layout.area_bytes)) {
+        out_(this->messages.in_place(0, 0)),
+        in_(this->messages.in_place(0, this->layout.area_bytes)) {
     in_.back() = std::byte{0};
   }
 
@@ -29,7 +29,7 @@ class PollingEndpoint : public QueueEndpoint<Interface> {
 
   bool poll_message() {
     if (this->queues.room(0) < this->layout.send_depth) {
-      this->queues.poll([](const WrId&) {}, [](uint32_t, uint64_t, uint32_t) {});
+      this->queues.poll([](const WrId&) {}, [](const Arrival&) {});
     }
     if (std::atomic_ref(in_.back()).load(std::memory_order_acquire) != last_byte(received)) return false;
     if (this->layout.verify) {

@@ -2,6 +2,8 @@
 
 #include <bit>
 
+#include "transport/datagram.h"
+
 namespace rackgauge::rdma {
 namespace {
 
@@ -11,6 +13,8 @@ constexpr uint64_t kCycleBytes = 4 * kKiB;
 // Under --verify every message in flight needs its own memory.
 constexpr uint64_t kVerifiedBytesInFlight = 16 * kMiB;
 constexpr uint32_t kUsualReceiveDepth = 512;
+// An unreliable link is probed with further datagrams while its peer stalls.
+constexpr uint32_t kReceivesForProbes = 64;
 constexpr uint32_t kUsualPostList = 64;
 
 uint64_t round_up(uint64_t value, uint64_t unit) { return (value + unit - 1) / unit * unit; }
@@ -51,6 +55,8 @@ void check(const LinkSpec& spec, const QueueLayout& layout) {
             "--immediate goes only with sends and writes", "leave it out");
   refuse_if(options.has("echo-by") && spec.op != Op::kEcho, "--echo-by goes only with --op echo", "leave it out");
   refuse_if(options.has("acknowledge") && spec.op != Op::kSend, "--acknowledge goes only with sends", "leave it out");
+  refuse_if(options.has("loss-timeout") && layout.reliable, "--loss-timeout has no effect on a reliable link",
+            "leave it out");
   refuse_if(layout.sge_count > 1 && is_atomic(spec.op), "--pieces cannot split an atomic word", "leave it out");
   refuse_if(options.has("event-timeout") && !spec.may_sleep, "--event-timeout has no effect without events",
             "add --wait sleep");
@@ -77,7 +83,10 @@ QueueLayout::QueueLayout(const LinkSpec& spec, Role role, uint32_t prefix)
       immediate(spec.options.has("immediate")),
       verb(choose_verb(spec)),
       answer(choose_answer(spec)),
+      numbered(verb == Verb::kSend && (verify || !reliable)),
+      loss_timeout(loss_timeout_of(spec.options)),
       exposed(verb != Verb::kSend && (role == Role::kResponder || spec.op == Op::kEcho)),
+      depth(spec.depth),
       qp_count(spec.options.number("queues").value_or(1)),
       qp_window((spec.depth + qp_count - 1) / qp_count),
       post_list(spec.options.number("post-list").value_or(kUsualPostList)),
@@ -95,7 +104,9 @@ QueueLayout::QueueLayout(const LinkSpec& spec, Role role, uint32_t prefix)
 
   // Receives are replaced only after they have been answered.
   const uint32_t enough = 2 * qp_window + receive_list;
-  receive_depth = spec.options.number("receive-depth").value_or(verify ? enough : std::max(enough, kUsualReceiveDepth));
+  receive_depth =
+      spec.options.number("receive-depth")
+          .value_or(verify ? enough + (reliable ? 0 : kReceivesForProbes) : std::max(enough, kUsualReceiveDepth));
   refuse_if(receive_list > receive_depth, "--receive-list is longer than --receive-depth", "change one of them");
   refuse_if(!reliable && receive_depth < enough,
             fmt::format("--receive-depth {} would let an unreliable link drop messages", receive_depth),

@@ -17,8 +17,11 @@ enum class Answer {
 };
 
 inline constexpr uint32_t kLongestAcknowledgement = 256;  // The smallest MTU.
-inline constexpr uint32_t kNumberBits = 32;               // What verbs has for immediate data.
 inline constexpr uint32_t kPollBatch = 16;                // The most that URMA documents.
+
+// How much of a message's immediate data every adapter carries. A bonding device keeps the rest for itself.
+inline constexpr uint32_t kNumberBits = 20;
+inline constexpr uint32_t kNumberMask = (1U << kNumberBits) - 1;
 
 struct QueueLayout {
   // Throws a usage error, naming the flag, for what cannot work. `receive_prefix` bytes precede each message.
@@ -28,8 +31,8 @@ struct QueueLayout {
   // Each QP's memory has three parts, in this order: the source area, which sends and writes go out from; the target
   // area, which reads and atomics land in and the peer may access; and the receive buffers.
   uint64_t qp_bytes() const { return 2 * area_bytes + receive_bytes; }
-  // Whether the CPU reads or writes the messages themselves during a step.
-  bool touches_payload() const { return verify || answer == Answer::kEchoInMemory; }
+  // Whether the CPU must read and write the messages where they lie. --verify can work on copies.
+  bool touches_payload() const { return answer == Answer::kEchoInMemory; }
   // How many messages of this size an area holds; a power of two.
   uint32_t slots_for(uint64_t size) const;
   static uint64_t slot_stride(uint64_t size) { return (size + 63) / 64 * 64; }
@@ -39,9 +42,11 @@ struct QueueLayout {
   bool immediate;
   Verb verb;
   Answer answer;
-  bool numbered = false;  // Sends carry their sequence numbers, since they may be lost or overtaken.
+  bool numbered;  // Sends carry their sequence numbers, since they may be lost or overtaken.
+  Nanos loss_timeout;
   bool exposed;  // The peer reads or writes our memory.
 
+  uint32_t depth;
   uint32_t qp_count;
   uint32_t qp_window;  // Operations in flight on a QP.
   uint32_t send_depth;

@@ -56,6 +56,13 @@ concept Pipe = requires(T pipe, std::span<std::byte> bytes, bool reading, bool w
   pipe.wait(reading, writing, limit);
 };
 
+// For Endpoint::take_stamps(). Only some pipes have timestamps.
+template <Pipe PipeType>
+std::vector<OpStamps> take_stamps_of(PipeType& pipe) {
+  if constexpr (requires { pipe.take_stamps(); }) return pipe.take_stamps();
+  return {};
+}
+
 // A pipe whose writer sees how many bytes the reader has taken. That is a send's acknowledgement, so no
 // reply is needed.
 template <typename T>

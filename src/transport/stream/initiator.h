@@ -41,6 +41,7 @@ class StreamInitiator final : public Initiator {
   }
 
   void wait(Nanos limit) override { pipe_.wait(true, unsent() > 0, limit); }
+  std::vector<OpStamps> take_stamps() override { return take_stamps_of(pipe_); }
 
  private:
   uint64_t unsent() const { return posted_ * framing_.request.bytes_per_op - requests_.position(); }

@@ -29,6 +29,7 @@ class TwoBufferResponder final : public Responder {
 
   uint64_t served() const override { return requests_.whole_ops(); }
   void wait(Nanos limit) override { pipe_.wait(true, owes_replies(), limit); }
+  std::vector<OpStamps> take_stamps() override { return take_stamps_of(pipe_); }
 
  private:
   bool owes_replies() const { return replies_.position() < served() * reply_size_; }
@@ -68,6 +69,7 @@ class InPlaceResponder final : public Responder {
 
   uint64_t served() const override { return retired_ + whole_; }
   void wait(Nanos limit) override { pipe_.wait(has_room(), owed() > 0, limit); }
+  std::vector<OpStamps> take_stamps() override { return take_stamps_of(pipe_); }
 
  private:
   bool has_room() const { return filled_ < buffer_.size(); }

@@ -3,24 +3,28 @@
 
 #include <cerrno>
 
+#include "transport/ip/settings.h"
 #include "transport/registry.h"
 #include "transport/stream/initiator.h"
 #include "transport/stream/responders.h"
+#include "transport/tcp/settings.h"
+#include "transport/tcp/timestamps.h"
 
 namespace rackgauge {
 namespace {
 
 class SocketPipe {
  public:
-  explicit SocketPipe(const Fd& socket) : socket_(socket.get()) {}
+  SocketPipe(const Fd& socket, std::unique_ptr<tcp::Timestamper> stamper)
+      : socket_(socket.get()), stamper_(std::move(stamper)) {}
 
   ssize_t read(std::span<std::byte> bytes) {
-    const ssize_t received = recv(socket_, bytes.data(), bytes.size(), 0);
+    const ssize_t received = stamper_ ? stamper_->read(bytes) : recv(socket_, bytes.data(), bytes.size(), 0);
     return received == 0 ? -1 : bytes_moved(received);
   }
 
   ssize_t write(std::span<const std::byte> bytes) {
-    return bytes_moved(send(socket_, bytes.data(), bytes.size(), MSG_NOSIGNAL));
+    return bytes_moved(stamper_ ? stamper_->write(bytes) : send(socket_, bytes.data(), bytes.size(), MSG_NOSIGNAL));
   }
 
   void wait(bool reading, bool writing, Nanos limit) const {
@@ -28,7 +32,10 @@ class SocketPipe {
         .fd = socket_, .events = static_cast<short>((reading ? POLLIN : 0) | (writing ? POLLOUT : 0)), .revents = 0};
     const timespec timeout = to_timespec(limit);
     ppoll(&descriptor, 1, &timeout, nullptr);
+    if (stamper_ && (descriptor.revents & POLLERR) != 0) stamper_->collect();
   }
+
+  std::vector<OpStamps> take_stamps() { return stamper_ ? stamper_->take() : std::vector<OpStamps>(); }
 
   Error failure() const {
     return Error(error_ == 0 ? "a data connection was closed" : "a data connection broke: " + errno_text(error_),
@@ -45,28 +52,42 @@ class SocketPipe {
   }
 
   int socket_;
+  std::unique_ptr<tcp::Timestamper> stamper_;
   int error_ = 0;
 };
 
 class TcpConnection final : public Connection {
  public:
   TcpConnection(const LinkSpec& spec, Role role, Peer& peer)
-      : spec_(spec), buffers_(spec, role), socket_(peer.open_stream({})) {}
+      : spec_(spec),
+        buffers_(spec, role),
+        socket_(tcp::open_connection(spec.options, peer)),
+        facts_(ip::exchange_facts(socket_, tcp::describe_connection(socket_, spec.options), peer)) {}
 
+  LinkFacts facts() const override { return facts_; }
   std::optional<int> tcp_socket() const override { return socket_.get(); }
 
   std::unique_ptr<Responder> respond(const StepParams& step) override {
-    return stream::make_responder(SocketPipe(socket_), buffers_, spec_, step.size);
+    return stream::make_responder(pipe_for(step, Role::kResponder), buffers_, spec_, step.size);
   }
 
   std::unique_ptr<Initiator> initiate(const StepParams& step) override {
-    return std::make_unique<stream::StreamInitiator<SocketPipe>>(SocketPipe(socket_), buffers_, spec_, step.size);
+    return std::make_unique<stream::StreamInitiator<SocketPipe>>(pipe_for(step, Role::kInitiator), buffers_, spec_,
+                                                                 step.size);
   }
 
  private:
+  SocketPipe pipe_for(const StepParams& step, Role role) const {
+    if (step.most_stamped == 0 || spec_.options.has("no-timestamps") || !tcp::enable_timestamps(socket_.get()))
+      return {socket_, nullptr};
+    return {socket_, std::make_unique<tcp::Timestamper>(socket_.get(), role, stream::framing_of(spec_.op, step.size),
+                                                        spec_.depth, step.most_stamped)};
+  }
+
   LinkSpec spec_;
   stream::Buffers buffers_;
   Fd socket_;
+  LinkFacts facts_;
 };
 
 }  // namespace
@@ -75,9 +96,11 @@ Transport tcp_transport() {
   return {.name = "tcp",
           .summary = "TCP over IPv4 or IPv6",
           .capabilities = {.devices = DeviceKind::kInterface, .uses_tcp = true},
+          .options = {dscp_option(), ip::socket_options(), tcp::options()},
           .connect = [](const LinkSpec& spec, Role role, Peer* peer) -> std::unique_ptr<Connection> {
             return std::make_unique<TcpConnection>(spec, role, *peer);
           },
+          .numa_node = ip::numa_node,
           .devices = inventory::read_interfaces};
 }
 

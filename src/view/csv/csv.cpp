@@ -28,6 +28,9 @@ std::string step_csv_row(const BenchResult& run, size_t index) {
   line += step.quiet ? fmt::format(",{},{}", step.quiet->share, step.quiet->ops) : ",,";
   for (const std::optional<double> value : step.quiet.value_or(Quiet()).response_ns.all())
     line += ',' + csv_cell(value);
+  for (const auto* count : {&step.lost_ops, &step.reordered_ops, &step.duplicate_ops, &step.late_ops,
+                            &step.receiver_dropped_ops, &step.lost_as_ns})
+    line += ',' + csv_cell(*count);
   return line + '\n';
 }
 
@@ -64,7 +67,7 @@ void write_csv(const BenchResult& result, const Sink& sink) {
   }
   text += ",knee,flags,turns,from_client_bytes_per_s,from_server_bytes_per_s,quiet_share,quiet_ops";
   for (const std::string_view statistic : kStatisticNames) text += fmt::format(",quiet_response_{}_ns", statistic);
-  text += '\n';
+  text += ",lost_ops,reordered_ops,duplicate_ops,late_ops,receiver_dropped_ops,lost_as_ns\n";
   for (size_t index = 0; index < result.started_steps(); ++index) text += step_csv_row(result, index);
   sink(text);
 }

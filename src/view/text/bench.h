@@ -3,13 +3,14 @@
 
 #include "base/units.h"
 #include "result/bench/result.h"
+#include "view/bench_words.h"
 #include "view/text/text_table.h"
 
 namespace rackgauge::bench_text {
 
 // A dash stands for what is not known.
-inline std::string time_cell(std::optional<double> nanoseconds) {
-  return nanoseconds ? format_time(*nanoseconds) : "-";
+inline std::string response_cell(const StepResult& step, std::optional<double> nanoseconds) {
+  return nanoseconds ? response_words(step, nanoseconds) : "-";
 }
 inline std::string rate_cell(double per_second) { return if_known(per_second) ? format_rate(per_second) : "-"; }
 

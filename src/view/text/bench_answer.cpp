@@ -16,9 +16,9 @@ std::string in_step(const CurveMarker& marker) {
 }
 
 // "p50 55.2 us, p99 2.37 ms".
-std::string median_and_tail(const Percentiles& times) {
-  std::string text = times.p50 ? "p50 " + format_time(*times.p50) : "";
-  if (times.p99) text += fmt::format("{}p99 {}", text.empty() ? "" : ", ", format_time(*times.p99));
+std::string median_and_tail(const StepResult& step, const Percentiles& times) {
+  std::string text = times.p50 ? "p50 " + response_words(step, times.p50) : "";
+  if (times.p99) text += fmt::format("{}p99 {}", text.empty() ? "" : ", ", response_words(step, times.p99));
   return text;
 }
 
@@ -32,8 +32,10 @@ std::string marker_lines(const BenchResult& run, const CurveMarker& marker) {
   const std::string bounds = confidence_words(marker);
   std::string text =
       fmt::format("{}{}{}{}.\n", carried_words(run, marker), in_step(marker), bounds.empty() ? "" : "; ", bounds);
-  std::string times = median_and_tail(marker.response_ns.value_or(Percentiles()));
-  if (const std::string quiet = median_and_tail(marker.quiet.value_or(Quiet()).response_ns); !quiet.empty()) {
+  const StepResult unknown;
+  const StepResult& step = marker.step ? run.started_step(*marker.step) : unknown;
+  std::string times = median_and_tail(step, marker.response_ns.value_or(Percentiles()));
+  if (const std::string quiet = median_and_tail(step, marker.quiet.value_or(Quiet()).response_ns); !quiet.empty()) {
     times += fmt::format("{}quiet {}", times.empty() ? "" : "; ", quiet);
     if (const std::string share = quiet_share_words(marker.quiet); !share.empty())
       times += fmt::format(" ({} of the time)", share);

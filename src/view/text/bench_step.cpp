@@ -23,7 +23,8 @@ std::string percentile_table(const StepResult& step, Style style) {
   TextTable table(std::move(columns), 0, 1);
   const auto add = [&](const char* label, const std::optional<Percentiles>& times, const std::string& meaning) {
     TextTable::Row cells = {label};
-    for (const std::optional<double> value : times.value_or(Percentiles()).all()) cells.push_back(time_cell(value));
+    for (const std::optional<double> value : times.value_or(Percentiles()).all())
+      cells.push_back(response_cell(step, value));
     cells.push_back(' ' + meaning);
     table.add(std::move(cells));
   };
@@ -48,8 +49,9 @@ std::string worker_table(const StepResult& step, Style style) {
   for (size_t index = 0; const WorkerResult& worker : step.workers) {
     const Percentiles response = worker.response_ns.value_or(Percentiles());
     table.add({fmt::format("{}{}", worker.end == RunEnd::kServer ? "peer " : "", index++),
-               worker.cpu ? std::to_string(*worker.cpu) : "-", rate_cell(worker.ops_per_s), time_cell(response.p50),
-               time_cell(response.p99), time_cell(response.max)});
+               worker.cpu ? std::to_string(*worker.cpu) : "-", rate_cell(worker.ops_per_s),
+               response_cell(step, response.p50), response_cell(step, response.p99),
+               response_cell(step, response.max)});
   }
   return table.text(style);
 }

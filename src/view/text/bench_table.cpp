@@ -23,12 +23,12 @@ std::vector<TextTable::Column> with_figures(std::vector<TextTable::Column> colum
 }
 
 // Of a step, or of one of its directions.
-void add_figures(TextTable::Row& cells, const BenchResult& run, const auto& carried) {
+void add_figures(TextTable::Row& cells, const BenchResult& run, const StepResult& step, const auto& carried) {
   const Percentiles response = carried.response_ns.value_or(Percentiles());
-  cells.insert(
-      cells.end(),
-      {rate_cell(carried.ops_per_s), if_known(carried.bytes_per_s) ? bandwidth_words(run, carried.bytes_per_s) : "-",
-       time_cell(response.p50), time_cell(response.p99), time_cell(response.p99_9), time_cell(response.max)});
+  cells.insert(cells.end(), {rate_cell(carried.ops_per_s),
+                             if_known(carried.bytes_per_s) ? bandwidth_words(run, carried.bytes_per_s) : "-",
+                             response_cell(step, response.p50), response_cell(step, response.p99),
+                             response_cell(step, response.p99_9), response_cell(step, response.max)});
 }
 
 }  // namespace
@@ -50,18 +50,24 @@ std::string StepTable::row(size_t index, std::string_view mark) const {
   const StepResult& step = run_.started_step(index);
   TextTable::Row cells = {std::to_string(index + 1), step.request.size > 0 ? format_size(step.request.size) : "-",
                           step.target_ops_per_s ? format_rate(*step.target_ops_per_s) : "unpaced"};
-  add_figures(cells, run_, step);
+  add_figures(cells, run_, step, step);
   if (!run_.plan.bw_only) {
     const Percentiles quiet = step.quiet.value_or(Quiet()).response_ns;
     const std::string share = quiet_share_words(step.quiet);
-    cells.insert(cells.end(), {time_cell(quiet.p50), time_cell(quiet.p99), share.empty() ? "-" : share});
+    cells.insert(cells.end(),
+                 {response_cell(step, quiet.p50), response_cell(step, quiet.p99), share.empty() ? "-" : share});
   }
   cells.push_back(fmt::format(" {}{}{}", style_.good(mark), mark.empty() ? "" : " ", style_.caution(flag_names(step))));
+  if (step.lost() > 0) {
+    const auto lost = static_cast<double>(step.lost());
+    cells.back() += fmt::format("{}{} lost", step.flags.empty() ? "" : ", ",
+                                format_percent(lost / (lost + static_cast<double>(step.ops))));
+  }
   std::string text = steps_.line(cells);
   if (step.directions.size() < 2) return text;
   for (const DirectionResult& direction : step.directions) {
     cells = {std::string(direction_name(direction.from))};
-    add_figures(cells, run_, direction);
+    add_figures(cells, run_, step, direction);
     text += directions_.line(cells);
   }
   return text;

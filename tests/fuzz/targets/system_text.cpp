@@ -11,6 +11,7 @@
 #include "fuzz/file_tree.h"
 #include "fuzz/targets.h"
 #include "inventory/numa_nodes.h"
+#include "inventory/route.h"
 #include "inventory/sysfs.h"
 #include "rgp/clocks.h"
 #include "rgp/limits.h"
@@ -51,7 +52,7 @@ void read_as_other_commands_do(const SystemFiles& files) {
 
 void system_text(std::string_view input) {
   // The same bytes, as replies of rtnetlink.
-  drops_of_root_qdisc(input, interface_of_route(input).value_or(1));
+  inventory::drops_of_root_qdisc(input, inventory::interface_of_route(input).value_or(1));
   const FileTree tree(sources::take_until(input, '\v'));
   read_as_other_commands_do(tree.system());
   std::vector<std::unique_ptr<sources::Collector>> collectors;

@@ -5,6 +5,7 @@
 
 #include "base/units.h"
 #include "result/bench/result.h"
+#include "view/bench_words.h"
 #include "view/html/page.h"
 #include "view/html/plot.h"
 
@@ -17,6 +18,7 @@ struct ShownStep {
   std::optional<double> rate() const { return if_known(result->ops_per_s); }
   std::optional<double> bandwidth() const { return if_known(result->bytes_per_s); }
   Percentiles quiet_times() const { return result->quiet.value_or(Quiet()).response_ns; }
+  std::string response_text(std::optional<double> time) const { return response_words(*result, time); }
   // Empty unless both ends offered load.
   std::span<const DirectionResult> directions_apart() const {
     return result->directions.size() > 1 ? result->directions : std::span<const DirectionResult>();

@@ -27,27 +27,28 @@ Html step_table(const ShownRun& run) {
                ">p99.9", ">Max", ">Quiet p50", ">Quiet p99", ">Quiet share", "Tail", "Notes"},
               SIZE_MAX);
   // `carried` is a step, or one of its directions.
-  const auto with_figures = [&](std::vector<Html> cells, const auto& carried) {
+  const auto with_figures = [&](const ShownStep& step, std::vector<Html> cells, const auto& carried) {
     const Percentiles response = carried.response_ns.value_or(Percentiles());
     cells.insert(cells.end(), {rate_text(if_known(carried.ops_per_s)), run.bandwidth_text(carried.bytes_per_s),
-                               time_text(response.p50), time_text(response.p99), time_text(response.p99_9),
-                               time_text(response.max)});
+                               step.response_text(response.p50), step.response_text(response.p99),
+                               step.response_text(response.p99_9), step.response_text(response.max)});
     return cells;
   };
   bool has_quiet = false;
   for (const ShownStep* each : run.by_rate()) {
     const ShownStep& step = *each;
     std::vector<Html> cells = with_figures(
+        step,
         {link_to_view(step.view, step.number), message_size_text(step.size()),
          step.target() ? rate_text(step.target()) : "unpaced", step.directions_apart().empty() ? "" : "both"},
         *step.result);
     cells.insert(cells.end(),
-                 {time_text(step.quiet_times().p50), time_text(step.quiet_times().p99), quiet_share_words(step->quiet),
-                  tail_cell(step), marks[step.number - 1] += flag_tags(step)});
+                 {step.response_text(step.quiet_times().p50), step.response_text(step.quiet_times().p99),
+                  quiet_share_words(step->quiet), tail_cell(step), marks[step.number - 1] += flag_tags(step)});
     table.add(std::move(cells));
     for (const DirectionResult& direction : step.directions_apart())
       table.add_part(with_figures(
-          {"", "", "", markup(R"(<span class="number">{}</span>)", direction_name(direction.from))}, direction));
+          step, {"", "", "", markup(R"(<span class="number">{}</span>)", direction_name(direction.from))}, direction));
     has_quiet |= step->quiet.has_value();
   }
   Html all = table.html();
@@ -67,14 +68,16 @@ Html time_table(const ShownStep& step) {
                               if_paced(step->lag_ns)};
   for (size_t row = 0; row < kStatisticNames.size(); ++row) {
     std::vector<Html> cells = {kStatisticNames[row]};
-    for (const auto& column : columns) cells.emplace_back(time_text(column[row]));
+    for (const auto& column : columns) cells.emplace_back(step.response_text(column[row]));
     table.add(std::move(cells));
   }
   const std::string share = quiet_share_words(step->quiet);
   const std::string& reason = step->reasons.quiet;
-  return titled("Times", table.html() += note(!share.empty()    ? share + " of the time was quiet."
-                                              : !reason.empty() ? "No quiet figures: " + reason + '.'
-                                                                : ""));
+  Html times = table.html();
+  if (step->lost_ops) times += note(datagram_words(*step.result));
+  return titled("Times", times += note(!share.empty()    ? share + " of the time was quiet."
+                                       : !reason.empty() ? "No quiet figures: " + reason + '.'
+                                                         : ""));
 }
 
 Html worker_table(const ShownStep& step) {
@@ -83,8 +86,8 @@ Html worker_table(const ShownStep& step) {
   for (size_t index = 0; const WorkerResult& worker : step->workers) {
     const Percentiles response = worker.response_ns.value_or(Percentiles());
     table.add({index++, name_of(kRunEnds, worker.end), worker.cpu ? Html(*worker.cpu) : Html(),
-               rate_text(if_known(worker.ops_per_s)), time_text(response.p50), time_text(response.p99),
-               time_text(response.max)});
+               rate_text(if_known(worker.ops_per_s)), step.response_text(response.p50),
+               step.response_text(response.p99), step.response_text(response.max)});
   }
   return titled("Workers", table.html());
 }

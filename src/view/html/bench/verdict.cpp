@@ -62,13 +62,14 @@ Facts focus_figures(const ShownStep& step, const ShownRun& run) {
                    {"bandwidth", run.bandwidth_text(step->bytes_per_s)}};
   for (const DirectionResult& direction : step.directions_apart())
     figures.emplace_back(direction_name(direction.from), run.bandwidth_text(direction.bytes_per_s));
-  figures.insert(figures.end(), {{"p50", time_text(response.p50)},
-                                 {"p99", time_text(response.p99)},
-                                 {"p99.9", time_text(response.p99_9)},
-                                 {"max", time_text(response.max)},
-                                 {"quiet p50", time_text(quiet.p50)},
-                                 {"quiet p99", time_text(quiet.p99)},
+  figures.insert(figures.end(), {{"p50", step.response_text(response.p50)},
+                                 {"p99", step.response_text(response.p99)},
+                                 {"p99.9", step.response_text(response.p99_9)},
+                                 {"max", step.response_text(response.max)},
+                                 {"quiet p50", step.response_text(quiet.p50)},
+                                 {"quiet p99", step.response_text(quiet.p99)},
                                  {"quiet share", quiet_share_words(step->quiet)},
+                                 {"lost", step->lost_ops ? Html(*step->lost_ops) : Html()},
                                  {"flags", flag_tags(step)}});
   return figures;
 }

@@ -1,0 +1,148 @@
+#include "inventory/route.h"
+
+#include <linux/ethtool.h>
+#include <linux/pkt_sched.h>
+#include <linux/rtnetlink.h>
+#include <linux/sockios.h>
+#include <net/if.h>
+#include <sys/ioctl.h>
+
+#include <algorithm>
+#include <array>
+#include <vector>
+
+#include "base/address.h"
+
+namespace rackgauge::inventory {
+namespace {
+
+// The kernel sends a dump in pieces of at most 32 KiB.
+constexpr size_t kLongestDatagram = 32'768;
+
+template <typename Value>
+std::optional<Value> read_struct(std::string_view bytes) {
+  if (bytes.size() < sizeof(Value)) return std::nullopt;
+  Value value;
+  bytes.copy(reinterpret_cast<char*>(&value), sizeof value);
+  return value;
+}
+
+std::string_view bytes_after(std::string_view bytes, size_t length) {
+  return bytes.substr(std::min<size_t>(NLMSG_ALIGN(length), bytes.size()));
+}
+
+// The payloads of that type, in a sequence of messages or of attributes.
+template <typename Header, auto kLength, auto kType>
+std::vector<std::string_view> payloads(std::string_view bytes, uint16_t type) {
+  std::vector<std::string_view> found;
+  while (const std::optional<Header> header = read_struct<Header>(bytes)) {
+    const size_t length = (*header).*kLength;
+    if (length < sizeof(Header) || length > bytes.size()) break;
+    if ((*header).*kType == type) found.push_back(bytes.substr(sizeof(Header), length - sizeof(Header)));
+    bytes = bytes_after(bytes, length);
+  }
+  return found;
+}
+
+constexpr auto kMessagesOf = payloads<nlmsghdr, &nlmsghdr::nlmsg_len, &nlmsghdr::nlmsg_type>;
+
+template <typename Body, typename Value>
+std::optional<Value> attribute_of(std::string_view message, uint16_t type) {
+  const std::vector<std::string_view> found =
+      payloads<rtattr, &rtattr::rta_len, &rtattr::rta_type>(bytes_after(message, sizeof(Body)), type);
+  return found.empty() ? std::nullopt : read_struct<Value>(found.front());
+}
+
+template <typename Body>
+std::string netlink_request(uint16_t type, uint16_t flags, const Body& body, size_t length = sizeof(Body)) {
+  const nlmsghdr header{static_cast<uint32_t>(NLMSG_HDRLEN + length), type,
+                        static_cast<uint16_t>(NLM_F_REQUEST | flags)};
+  return std::string(reinterpret_cast<const char*>(&header), sizeof header)
+      .append(reinterpret_cast<const char*>(&body), length);
+}
+
+std::string route_request(int connection) {
+  struct {
+    rtmsg route;
+    rtattr bound_header{RTA_LENGTH(sizeof(int)), RTA_OIF};
+    int bound_interface;
+    // The peer's address and then ours, by which rules may choose the route. Each is a header and the address.
+    std::array<char, 2 * RTA_SPACE(sizeof(in6_addr))> addresses;
+  } body{};
+  socklen_t size = sizeof body.bound_interface;
+  getsockopt(connection, SOL_SOCKET, SO_BINDTOIFINDEX, &body.bound_interface, &size);
+  const in6_addr peer = Address::remote_end_of(connection).as_ipv6();
+  const size_t length = IN6_IS_ADDR_V4MAPPED(&peer) ? sizeof(in_addr) : sizeof peer;
+  body.route.rtm_family = length == sizeof peer ? AF_INET6 : AF_INET;
+  body.route.rtm_dst_len = body.route.rtm_src_len = 8 * length;
+  char* next = body.addresses.data();
+  for (const auto& [type, address] :
+       {std::pair(RTA_DST, peer), {RTA_SRC, Address::local_end_of(connection).as_ipv6()}}) {
+    const rtattr header{static_cast<uint16_t>(RTA_LENGTH(length)), static_cast<uint16_t>(type)};
+    next = std::copy_n(reinterpret_cast<const char*>(&header), sizeof header, next);
+    next = std::copy_n(std::end(address.s6_addr) - length, length, next);
+  }
+  return netlink_request(RTM_GETROUTE, 0, body, next - reinterpret_cast<char*>(&body));
+}
+
+// The kernel answers inside send(), and makes each further piece of a dump inside recv(), so nothing is waited for.
+std::string ask(const Fd& netlink, std::string_view request) {
+  std::string reply;
+  if (send(netlink.get(), request.data(), request.size(), 0) < 0) return reply;
+  std::array<char, kLongestDatagram> piece;
+  // NOLINTNEXTLINE(clang-analyzer-unix.BlockInCriticalSection): see above.
+  for (ssize_t length = 0; (length = recv(netlink.get(), piece.data(), piece.size(), 0)) > 0;)
+    reply.append(piece.data(), length);
+  return reply;
+}
+
+}  // namespace
+
+std::optional<uint32_t> interface_of_route(std::string_view reply) {
+  const std::vector<std::string_view> routes = kMessagesOf(reply, RTM_NEWROUTE);
+  return routes.empty() ? std::nullopt : attribute_of<rtmsg, uint32_t>(routes.front(), RTA_OIF);
+}
+
+std::optional<uint32_t> drops_of_root_qdisc(std::string_view reply, uint32_t interface) {
+  for (const std::string_view message : kMessagesOf(reply, RTM_NEWQDISC)) {
+    const std::optional<tcmsg> qdisc = read_struct<tcmsg>(message);
+    if (!qdisc || static_cast<uint32_t>(qdisc->tcm_ifindex) != interface || qdisc->tcm_parent != TC_H_ROOT) continue;
+    if (const std::optional<tc_stats> stats = attribute_of<tcmsg, tc_stats>(message, TCA_STATS)) return stats->drops;
+  }
+  return std::nullopt;
+}
+
+Route::Route(int socket)
+    : netlink_(::socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC | SOCK_NONBLOCK, NETLINK_ROUTE)),
+      index_(interface_of_route(ask(netlink_, route_request(socket)))) {}
+
+std::string Route::interface() const {
+  std::array<char, IF_NAMESIZE> name{};
+  if (index_) if_indextoname(*index_, name.data());
+  return name.data();
+}
+
+std::optional<uint64_t> Route::mtu_bytes() const {
+  ifreq request{};
+  interface().copy(request.ifr_name, IFNAMSIZ - 1);
+  return ioctl(netlink_.get(), SIOCGIFMTU, &request) == 0 ? std::optional<uint64_t>(request.ifr_mtu) : std::nullopt;
+}
+
+// Unlike sysfs, the driver always answers for this process's network namespace.
+std::optional<uint64_t> Route::bits_per_s() const {
+  ethtool_cmd settings{.cmd = ETHTOOL_GSET};
+  ifreq request{};
+  interface().copy(request.ifr_name, IFNAMSIZ - 1);
+  request.ifr_data = reinterpret_cast<char*>(&settings);
+  if (ioctl(netlink_.get(), SIOCETHTOOL, &request) != 0) return std::nullopt;
+  const auto megabits = static_cast<int32_t>(ethtool_cmd_speed(&settings));
+  return megabits > 0 ? std::optional(uint64_t{1'000'000} * megabits) : std::nullopt;
+}
+
+std::optional<uint32_t> Route::qdisc_drops() const {
+  if (!index_) return std::nullopt;
+  const tcmsg wanted{.tcm_ifindex = static_cast<int>(*index_)};
+  return drops_of_root_qdisc(ask(netlink_, netlink_request(RTM_GETQDISC, NLM_F_DUMP, wanted)), *index_);
+}
+
+}  // namespace rackgauge::inventory

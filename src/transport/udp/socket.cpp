@@ -1,0 +1,202 @@
+#include "transport/udp/socket.h"
+
+#include <linux/sock_diag.h>
+#include <netinet/udp.h>
+
+#include <cerrno>
+#include <cstring>
+
+#include "transport/blob.h"
+#include "transport/ip/settings.h"
+
+namespace rackgauge::udp {
+namespace {
+
+using ip::set_socket_option;
+using ip::socket_option;
+
+constexpr size_t kReceiveBytes = kMiB;
+// Beside the depth: the operations that probe a peer that has stalled.
+constexpr uint64_t kSpareDatagrams = 16;
+
+struct UdpPort {
+  uint16_t port = 0;
+  RACKGAUGE_FIELDS(port)
+};
+
+// The most that a socket's buffer is charged for a datagram. Linux rounds the packet's memory up to a power of two, or
+// a driver gives it a page, and the packet's descriptor comes on top.
+uint64_t buffer_charge(uint64_t size) { return std::bit_ceil(std::max(size + 512, 4 * kKiB)) + 256; }
+
+std::byte* bytes_of(const iovec& run) { return static_cast<std::byte*>(run.iov_base); }
+
+}  // namespace
+
+DatagramSocket::DatagramSocket(const Fd& stream, const LinkSpec& spec, Peer& peer)
+    : socket_(socket(Address::local_end_of(stream.get()).family(), SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)) {
+  if (!socket_.valid()) throw errno_error("cannot open a UDP socket");
+  // An IPv6 socket with an IPv4 peer goes by the options of IPv4.
+  set_socket_option(socket_, SOL_IP, IP_MTU_DISCOVER, IP_PMTUDISC_DO);
+  set_socket_option(socket_, SOL_IPV6, IPV6_MTU_DISCOVER, IPV6_PMTUDISC_DO);
+  set_socket_option(socket_, SOL_IPV6, IPV6_DONTFRAG, 1);
+  set_socket_option(socket_, SOL_IPV6, IPV6_V6ONLY, 0);
+  size_buffers(spec);
+  bind_beside(stream);
+
+  const auto theirs = from_blob<UdpPort>(peer.exchange(to_json(UdpPort{Address::local_end_of(socket_.get()).port()})));
+  const Address remote = Address::remote_end_of(stream.get()).with_port(theirs.port);
+  if (connect(socket_.get(), remote.get(), remote.length()) != 0)
+    throw errno_error("cannot send datagrams to " + remote.to_string(), "check the route to it");
+  // Until now, anybody could send to it.
+  while (recv(socket_.get(), nullptr, 0, 0) >= 0) {
+  }
+  if (spec.max_size > largest_datagram()) throw too_large(spec.max_size);
+
+  // One byte more shows that a datagram was cut off.
+  const size_t slot_bytes = (coalesces_ ? kLargestDatagram : spec.max_size) / 64 * 64 + 64;
+  const size_t slots = std::min({kReceiveBytes / slot_bytes, kBatch, size_t{spec.depth}});
+  buffer_ = spec.allocate({.bytes = slots * slot_bytes, .numa_node = spec.numa_node});
+  slots_.resize(slots);
+  reads_.resize(slots);
+  received_.resize(slots);
+  for (size_t index = 0; index < slots; ++index) {
+    slots_[index] = {buffer_->bytes().data() + index * slot_bytes, slot_bytes};
+    reads_[index].msg_hdr = {.msg_iov = &slots_[index], .msg_iovlen = 1};
+  }
+}
+
+// The port has the number of the stream's, if that is free, so that one number is all that a firewall has to open.
+// Connected sockets can share a port.
+void DatagramSocket::bind_beside(const Fd& stream) {
+  if (const int interface = socket_option(stream, SOL_SOCKET, SO_BINDTOIFINDEX); interface != 0)
+    set_socket_option(socket_, SOL_SOCKET, SO_BINDTOIFINDEX, interface);
+  const Address local = Address::local_end_of(stream.get());
+  set_socket_option(socket_, SOL_SOCKET, SO_REUSEADDR, 1);
+  if (bind(socket_.get(), local.get(), local.length()) == 0) return;
+  const Address any_port = local.with_port(0);
+  if (bind(socket_.get(), any_port.get(), any_port.length()) != 0)
+    throw errno_error("cannot receive datagrams at " + local.host());
+}
+
+void DatagramSocket::size_buffers(const LinkSpec& spec) {
+  const uint64_t wanted = std::min((spec.depth + kSpareDatagrams) * buffer_charge(spec.max_size), kGiB);
+  for (const int option : {SO_SNDBUF, SO_RCVBUF}) {
+    // The kernel doubles the size, and cuts it to the host's limit.
+    if (static_cast<uint64_t>(socket_option(socket_, SOL_SOCKET, option)) < wanted)
+      set_socket_option(socket_, SOL_SOCKET, option, static_cast<int>(wanted / 2));
+  }
+  ip::apply_options(socket_, spec.options);
+  if (spec.depth == 1 || spec.options.has("no-offload")) return;
+  segments_ = set_socket_option(socket_, SOL_UDP, UDP_SEGMENT, 0);
+  // A full buffer counts a coalesced run as one drop, so runs are left whole only if the buffer should never fill.
+  const auto granted = static_cast<uint64_t>(socket_option(socket_, SOL_SOCKET, SO_RCVBUF));
+  const uint64_t usual_charge = std::bit_ceil(spec.max_size + 512) + 256;
+  coalesces_ =
+      granted >= (spec.depth + kSpareDatagrams) * usual_charge && set_socket_option(socket_, SOL_UDP, UDP_GRO, 1);
+}
+
+uint64_t DatagramSocket::largest_datagram() const {
+  constexpr int kIpv4AndUdp = 28;
+  constexpr int kIpv6AndUdp = 48;
+  const Address local = Address::local_end_of(socket_.get());
+  const in6_addr address = local.as_ipv6();
+  const int mtu =
+      local.family() == AF_INET ? socket_option(socket_, SOL_IP, IP_MTU) : socket_option(socket_, SOL_IPV6, IPV6_MTU);
+  return std::clamp<int64_t>(mtu - (IN6_IS_ADDR_V4MAPPED(&address) ? kIpv4AndUdp : kIpv6AndUdp), 0, kLargestDatagram);
+}
+
+Error DatagramSocket::too_large(uint64_t size) const {
+  return Error(fmt::format("a datagram of {} bytes does not fit the path's MTU, which leaves room for {}", size,
+                           largest_datagram()),
+               fmt::format("udp never fragments, so use {} {} or less, or raise the MTU along the path", flag("--size"),
+                           largest_datagram()));
+}
+
+LinkFacts DatagramSocket::facts() const {
+  LinkFacts facts;
+  facts.add("largest_datagram_bytes", largest_datagram());
+  ip::add_buffer_sizes(socket_, true, true, facts);
+  facts.add("offload", segments_ ? (coalesces_ ? "gso gro" : "gso") : "none");
+  return facts;
+}
+
+uint32_t DatagramSocket::drops() const {
+  std::array<uint32_t, SK_MEMINFO_VARS> values{};
+  socklen_t length = sizeof values;
+  getsockopt(socket_.get(), SOL_SOCKET, SO_MEMINFO, values.data(), &length);
+  return values[SK_MEMINFO_DROPS] * (coalesces_ ? kBatch : 1);
+}
+
+// Returns how many messages it has set up in writes_. None of them is longer than `most_bytes`.
+size_t DatagramSocket::prepare_messages(std::span<const iovec> runs, size_t size, size_t most_bytes) {
+  auto* const control = reinterpret_cast<cmsghdr*>(segment_size_.bytes.data());
+  *control = {.cmsg_len = CMSG_LEN(sizeof(uint16_t)), .cmsg_level = SOL_UDP, .cmsg_type = UDP_SEGMENT};
+  const auto segment_bytes = static_cast<uint16_t>(size);
+  std::memcpy(CMSG_DATA(control), &segment_bytes, sizeof segment_bytes);
+  size_t count = 0;
+  for (const iovec& run : runs) {
+    for (size_t offset = 0; offset < run.iov_len && count < kBatch; offset += most_bytes, ++count) {
+      pieces_[count] = {bytes_of(run) + offset, std::min(most_bytes, run.iov_len - offset)};
+      const bool is_segmented = pieces_[count].iov_len > size;
+      writes_[count].msg_hdr = {.msg_iov = &pieces_[count],
+                                .msg_iovlen = 1,
+                                .msg_control = is_segmented ? control : nullptr,
+                                .msg_controllen = is_segmented ? sizeof segment_size_ : 0};
+    }
+  }
+  return count;
+}
+
+size_t DatagramSocket::send(std::span<iovec> runs, size_t size, bool segmented) {
+  size_t bytes = 0;
+  if (runs.size() == 1 && runs.front().iov_len == size) {
+    if (::send(socket_.get(), runs.front().iov_base, size, 0) >= 0 || counts_as_sent(errno, size)) bytes = size;
+  } else {
+    const size_t per_message = segmented && segments_ ? std::min(kBatch, kLargestDatagram / size) : 1;
+    int sent = sendmmsg(socket_.get(), writes_.data(), prepare_messages(runs, size, per_message * size), 0);
+    if (sent < 0 && pieces_.front().iov_len > size && errno != EAGAIN) {
+      // The route may lack checksum offload, or a filter has refused the run. Single datagrams show what is what.
+      segments_ = false;
+    } else if (sent < 0 && counts_as_sent(errno, size)) {
+      sent = 1;
+    }
+    for (int index = 0; index < sent; ++index) bytes += pieces_[index].iov_len;
+  }
+  size_t left = bytes;
+  for (iovec& run : runs) {
+    const size_t cut = std::min(left, run.iov_len);
+    run = {bytes_of(run) + cut, run.iov_len - cut};
+    left -= cut;
+  }
+  return bytes / size;
+}
+
+// ECONNREFUSED is an ICMP error for an earlier datagram. A filter's drop gives EPERM, and a lost route its own error:
+// those datagrams are lost like any other.
+bool DatagramSocket::counts_as_sent(int error, size_t size) {
+  if (error == EMSGSIZE) fault_ = too_large(size);
+  return error != EAGAIN && error != EINTR && error != ECONNREFUSED && error != EMSGSIZE;
+}
+
+std::span<iovec> DatagramSocket::receive(size_t size) {
+  int count = 1;
+  if (reads_.size() > 1) {
+    count = recvmmsg(socket_.get(), reads_.data(), reads_.size(), 0, nullptr);
+  } else if (const ssize_t length = recv(socket_.get(), slots_.front().iov_base, slots_.front().iov_len, 0);
+             length >= 0) {
+    reads_.front().msg_len = length;
+  } else {
+    count = -1;
+  }
+  // Any other error is an ICMP message about a datagram, which will be found lost.
+  if (count < 0 && errno == EMSGSIZE) fault_ = too_large(size);
+  size_t kept = 0;
+  for (int index = 0; index < count; ++index) {
+    const size_t length = reads_[index].msg_len;
+    if (length == size || (coalesces_ && length > 0 && length % size == 0))
+      received_[kept++] = {slots_[index].iov_base, length};
+  }
+  return {received_.data(), kept};
+}
+
+}  // namespace rackgauge::udp
