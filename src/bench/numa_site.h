@@ -22,14 +22,17 @@ class NumaSite {
   EndNuma report(const Flow& inbound, const Flow& outbound) const;
 
  private:
+  // None for a node that this host does not have.
+  std::optional<int> if_present(std::optional<int> node) const;
+  void add_adapter(const Connection& connection, EndNuma& end) const;
   void add_workers(const CpuList& cpus, EndNuma& end) const;
 
-  inventory::NumaNodes nodes_;
+  const Transport& transport_;
+  LinkSpec spec_;
+  std::optional<Address> control_;
   NumaChoice choice_;
-  bool adapter_accesses_buffers_;
-  bool buffers_are_on_host_;
-  std::optional<int> adapter_node_;
-  std::string why_no_adapter_node_;
+  inventory::NumaNodes nodes_;
+  std::optional<int> expected_node_;  // As the device that the transport would choose by itself names it.
 };
 
 }  // namespace rackgauge
