@@ -150,6 +150,13 @@ def test_a_named_node_outranks_the_adapters(adapters):
 
 
 @pytest.mark.rdma
+def test_tcp_follows_its_interface_and_keeps_buffers_beside_their_workers(adapters, token):
+    with Server(f"--listen 203.0.113.1 --token-file {token}") as server:
+        numa = bench(f"203.0.113.1:{server.port} --token-file {token} --timeout 30 --iters 5 --warmup 0")["numa"]
+    assert [nodes_of(end) for end in numa.values()] == [(0, [0], [0]), (0, [1], [1])]
+
+
+@pytest.mark.rdma
 def test_a_cpuset_may_exclude_the_adapters_node(adapters, tmp_path):
     system(f"mount -t cgroup -o cpuset cpuset {tmp_path}")
     try:
