@@ -59,6 +59,22 @@ def cases(tools: Tools) -> list[Case]:
 
     echo_8, echo_64 = median(f"--size 8 {BRIEFLY}"), median(f"--size 64 {BRIEFLY}")
     tcp = f"--transport tcp {FOR_A_SECOND}"
+    udp = f"--transport udp {FOR_A_SECOND}"
+    brief_tcp = "--transport tcp --warmup 20ms --duration 200ms"
+
+    def udp_sends(size: int) -> Case:
+        return Case(
+            f"udp-send-{size}",
+            "sockperf, iperf3",
+            "M/s",
+            2,
+            sends(f"--size {size} {udp}", "ops_per_s", 1e6),
+            lambda: max(tools.sockperf_delivered(size), tools.iperf_delivered(size)) / 1e6,
+        )
+
+    def mean(flags: str) -> Callable[[], float]:
+        return lambda: float(tools.rackgauge(flags)["quiet"]["response_ns"]["mean"])
+
     return [
         Case("shm-echo-8", "UCX am_lat", "ns", 0.85, echo_8, lambda: tools.ucx_round_trip(8), 4),
         Case("shm-echo-64", "UCX am_lat", "ns", 0.85, echo_64, lambda: tools.ucx_round_trip(64), 4),
@@ -102,6 +118,20 @@ def cases(tools: Tools) -> list[Case]:
             sends(f"--size 128K {tcp}", "bytes_per_s", 1e9),
             lambda: tools.iperf_bytes_per_s() / 1e9,
         ),
+        # Few operations are stamped, so the median would not show what they cost.
+        Case("stamps-echo", "--no-timestamps", "ns", 1.03, mean(brief_tcp), mean(f"--no-timestamps {brief_tcp}"), 4),
+        Case(
+            "stamps-send",
+            "--no-timestamps",
+            "M/s",
+            0.97,
+            sends(brief_tcp, "ops_per_s", 1e6),
+            sends(f"--no-timestamps {brief_tcp}", "ops_per_s", 1e6),
+            4,
+        ),
+        Case("udp-echo-64", "sockperf pp", "ns", 1, median(f"--size 64 {udp}"), lambda: tools.sockperf_round_trip("")),
+        udp_sends(64),
+        udp_sends(1400),
     ]
 
 
@@ -138,7 +168,7 @@ def compare(case: Case, rounds: int) -> bool:
     low, paired, high = statistics.quantiles([a / b for a, b in pairs], n=4, method="inclusive")
     met = case.meets_target(paired)
     print(
-        f"{case.name:<15}{case.peer:<15}{ours:>10.4g}{theirs:>10.4g} {case.unit:<5}{ours / theirs:>8.2f}x"
+        f"{case.name:<15}{case.peer:<17}{ours:>10.4g}{theirs:>10.4g} {case.unit:<5}{ours / theirs:>8.2f}x"
         f"{paired:>8.2f}x {f'({low:.2f}-{high:.2f})':<14}{len(pairs):>5}  {'<=' if case.unit == 'ns' else '>='} "
         f"{case.target:<5g}{'met' if met else 'MISSED'}",
         flush=True,
@@ -236,7 +266,7 @@ def main() -> int:
     chosen = [case for case in pairs if wanted(case.name)]
     if chosen:
         print(
-            f"{'case':<15}{'peer':<15}{'rackgauge':>10}{'peer':>10}{'':6}"
+            f"{'case':<15}{'peer':<17}{'rackgauge':>10}{'peer':>10}{'':6}"
             f"{'medians':>9}{'paired':>9} {'(quartiles)':<14}pairs  target"
         )
     verdicts = [compare(case, options.rounds) for case in chosen]

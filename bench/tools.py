@@ -41,8 +41,16 @@ def free_port() -> int:
 
 def is_listening(port: int) -> bool:
     """Asks the kernel, because a trial connection would use up a server that takes one client."""
-    rows = (line.split() for line in Path("/proc/net/tcp").read_text().splitlines()[1:])
-    return any(row[1].endswith(f":{port:04X}") and row[3] == "0A" for row in rows)
+    for protocol, waiting in (("tcp", "0A"), ("udp", "07")):
+        rows = (line.split() for line in Path("/proc/net", protocol).read_text().splitlines()[1:])
+        if any(row[1].endswith(f":{port:04X}") and row[3] == waiting for row in rows):
+            return True
+    return False
+
+
+def udp_receive_drops() -> int:
+    names, values = (line.split() for line in Path("/proc/net/snmp").read_text().splitlines() if line[:4] == "Udp:")
+    return int(values[names.index("RcvbufErrors")])
 
 
 @contextlib.contextmanager
@@ -111,18 +119,32 @@ class Tools:
         half_in_us = self.ucx(f"-t am_lat -x posix -d memory -s {size} -n 200000")["50.0_percentile_lat"]
         return 2 * 1000 * half_in_us
 
-    def sockperf(self, mode: str) -> str:
-        link = f"--tcp --nonblocked -i {LOOPBACK}"
+    def sockperf(self, mode: str, protocol: str = "--tcp", size: int = 64) -> str:
+        link = f"{protocol} --nonblocked -i {LOOPBACK}"
         with server(f"taskset -c {self.server_cpu} sockperf sr {link} -p {{port}}") as port:
-            return output_of(f"taskset -c {self.client_cpu} sockperf {mode} {link} -p {port} -m 64 -t 1")
+            return output_of(f"taskset -c {self.client_cpu} sockperf {mode} {link} -p {port} -m {size} -t 1")
 
-    def sockperf_round_trip(self) -> float:
-        return 1000 * number_after("percentile 50.000 =", self.sockperf("pp --full-rtt"))
+    def sockperf_round_trip(self, protocol: str = "--tcp") -> float:
+        return 1000 * number_after("percentile 50.000 =", self.sockperf("pp --full-rtt", protocol))
 
     def sockperf_rate(self) -> float:
         return number_after("Message Rate is", self.sockperf("tp"))
 
-    def iperf_bytes_per_s(self) -> float:
+    def sockperf_delivered(self, size: int) -> float:
+        """Datagrams a second. The client says only what it sent, so the kernel's count of drops is taken off."""
+        before = udp_receive_drops()
+        report = self.sockperf("tp", "", size)
+        sent = number_after("Total of", report)
+        return number_after("Message Rate is", report) * (1 - (udp_receive_drops() - before) / sent)
+
+    def iperf(self, flags: str) -> dict[str, Any]:
         with server(f"iperf3 -s -B {LOOPBACK} -p {{port}} -A {self.server_cpu}") as port:
-            report = output_of(f"iperf3 -c {LOOPBACK} -p {port} -A {self.client_cpu} -l 128K -t 1 -J")
-        return float(json.loads(report)["end"]["sum_received"]["bits_per_second"]) / 8
+            report = output_of(f"iperf3 -c {LOOPBACK} -p {port} -A {self.client_cpu} {flags} -t 1 -J")
+        received: dict[str, Any] = json.loads(report)["end"]["sum_received"]
+        return received
+
+    def iperf_delivered(self, size: int) -> float:
+        return float(self.iperf(f"-u -b 0 -l {size}")["bits_per_second"]) / 8 / size
+
+    def iperf_bytes_per_s(self) -> float:
+        return float(self.iperf("-l 128K")["bits_per_second"]) / 8

@@ -15,7 +15,7 @@ uint64_t mtu_for(uint64_t passed_bytes) {
   return untagged > 0 && (untagged % 10 == 0 || untagged % 128 == 0) ? untagged : passed_bytes;
 }
 
-std::optional<Finding> black_hole_finding(std::span<const PacketSizes> probes, bool uses_tcp,
+std::optional<Finding> black_hole_finding(std::span<const PacketSizes> probes, bool are_ip_packets,
                                           std::vector<std::string> hosts) {
   std::vector<PacketSizes> holes;
   std::ranges::copy_if(probes, std::back_inserter(holes), &PacketSizes::is_black_hole);
@@ -25,12 +25,13 @@ std::optional<Finding> black_hole_finding(std::span<const PacketSizes> probes, b
   const std::string_view where = holes.size() > 1 ? "in both directions"
                                  : worst.from     ? direction_words(*worst.from)
                                                   : "in at least one direction";
-  return Finding{"mtu", Severity::kError,
-                 fmt::format("the path has an MTU black hole {}: packets {} {} bytes pass, and those of {} vanish",
-                             where, uses_tcp ? "of up to" : "that carry", mtu, *worst.dropped_bytes),
-                 fmt::format("raise the MTU of every switch port and router on the path to the hosts' own, or {}",
-                             uses_tcp ? fmt::format("lower both hosts' to {}", mtu) : "lower that of both adapters"),
-                 std::move(hosts)};
+  return Finding{
+      "mtu", Severity::kError,
+      fmt::format("the path has an MTU black hole {}: packets {} {} bytes pass, and those of {} vanish", where,
+                  are_ip_packets ? "of up to" : "that carry", mtu, *worst.dropped_bytes),
+      fmt::format("raise the MTU of every switch port and router on the path to the hosts' own, or {}",
+                  are_ip_packets ? fmt::format("lower both hosts' to {}", mtu) : "lower that of both adapters"),
+      std::move(hosts)};
 }
 
 }  // namespace rackgauge

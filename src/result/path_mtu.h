@@ -24,8 +24,8 @@ std::string_view direction_words(RunEnd from);
 // The MTU of a path that passes packets up to that size. Ports let 4 bytes more through, to leave room for a VLAN tag.
 uint64_t mtu_for(uint64_t passed_bytes);
 
-// The finding `mtu`, if any direction is a black hole.
-std::optional<Finding> black_hole_finding(std::span<const PacketSizes> probes, bool uses_tcp,
+// The finding `mtu`, if any direction is a black hole. The sizes are of IP packets, or else of an adapter's payloads.
+std::optional<Finding> black_hole_finding(std::span<const PacketSizes> probes, bool are_ip_packets,
                                           std::vector<std::string> hosts);
 
 }  // namespace rackgauge

@@ -12,6 +12,7 @@ from mesh_rack import MPIRUN as MPIRUN
 from mesh_rack import ON_MANAGEMENT as ON_MANAGEMENT
 from mesh_rack import Cluster as Cluster
 from mesh_rack import from_rank as from_rank
+from shaped_link import link as switched_link  # noqa: F401
 
 # For a machine that is busy with other things.
 ONLY_TENFOLD = "--latency-floor 10ms --tail-floor 100ms"

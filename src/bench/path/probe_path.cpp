@@ -83,14 +83,15 @@ bool may_have_met_black_hole(const Plan& plan, const BenchResult& result) {
   const bool timed_out_in_step =
       result.error && result.error->code == ErrorCode::kTimeout && result.error->phase > Phase::kSetup;
   return timed_out_in_step && !plan.peer.host.empty() && plan.peer.kind == PeerKind::kRackgauge &&
-         (transport.uses_tcp || (transport.crosses_network() && plan.workload.max_size > kProbedPayloads[1]));
+         (transport.uses_kernel_network() ||
+          (transport.crosses_network() && plan.workload.max_size > kProbedPayloads[1]));
 }
 
 }  // namespace
 
 void probe_path(const Machine& machine, const Plan& plan, Nanos timeout, LinkPath& path, Observer& observer) {
   const Capabilities& transport = plan.workload.transport->capabilities;
-  if (transport.uses_tcp) return probe_with_segments(plan, timeout, path, observer);
+  if (transport.uses_kernel_network()) return probe_with_segments(plan, timeout, path, observer);
   if (transport.crosses_network()) probe_with_messages(machine, plan, timeout, path);
 }
 
@@ -105,7 +106,7 @@ void look_for_black_hole(const Machine& machine, const Plan& plan, BenchResult& 
   }
   result.packet_sizes = path.probes;
   const std::optional<Finding> hole =
-      black_hole_finding(path.probes, plan.workload.transport->capabilities.uses_tcp, host_names(result));
+      black_hole_finding(path.probes, plan.workload.transport->capabilities.uses_kernel_network(), host_names(result));
   if (!hole) return;
   result.error->hint = hole->message + "; " + hole->remedy;
   // The hole explains the stall, and the packets that were resent into it.

@@ -28,8 +28,6 @@ struct UdpPort {
 // a driver gives it a page, and the packet's descriptor comes on top.
 uint64_t buffer_charge(uint64_t size) { return std::bit_ceil(std::max(size + 512, 4 * kKiB)) + 256; }
 
-std::byte* bytes_of(const iovec& run) { return static_cast<std::byte*>(run.iov_base); }
-
 }  // namespace
 
 DatagramSocket::DatagramSocket(const Fd& stream, const LinkSpec& spec, Peer& peer)
@@ -127,48 +125,38 @@ uint32_t DatagramSocket::drops() const {
   return values[SK_MEMINFO_DROPS] * (coalesces_ ? kBatch : 1);
 }
 
-// Returns how many messages it has set up in writes_. None of them is longer than `most_bytes`.
-size_t DatagramSocket::prepare_messages(std::span<const iovec> runs, size_t size, size_t most_bytes) {
-  auto* const control = reinterpret_cast<cmsghdr*>(segment_size_.bytes.data());
-  *control = {.cmsg_len = CMSG_LEN(sizeof(uint16_t)), .cmsg_level = SOL_UDP, .cmsg_type = UDP_SEGMENT};
-  const auto segment_bytes = static_cast<uint16_t>(size);
-  std::memcpy(CMSG_DATA(control), &segment_bytes, sizeof segment_bytes);
-  size_t count = 0;
-  for (const iovec& run : runs) {
-    for (size_t offset = 0; offset < run.iov_len && count < kBatch; offset += most_bytes, ++count) {
-      pieces_[count] = {bytes_of(run) + offset, std::min(most_bytes, run.iov_len - offset)};
-      const bool is_segmented = pieces_[count].iov_len > size;
-      writes_[count].msg_hdr = {.msg_iov = &pieces_[count],
-                                .msg_iovlen = 1,
-                                .msg_control = is_segmented ? control : nullptr,
-                                .msg_controllen = is_segmented ? sizeof segment_size_ : 0};
+// Each packet has a call of its own. sendmmsg() gives no cause when it stops early, so a datagram that a filter had
+// dropped would be sent again, and its loss go uncounted.
+size_t DatagramSocket::send(std::span<iovec> runs, size_t size, bool segmented) {
+  size_t datagrams = 0;
+  for (iovec& run : runs) {
+    while (run.iov_len > 0) {
+      const size_t most = segmented && segments_ ? std::min(kBatch, kLargestDatagram / size) : 1;
+      const iovec packet{run.iov_base, std::min(run.iov_len, most * size)};
+      if (!(packet.iov_len == size ? send_one(packet) : send_segmented(packet, size))) return datagrams;
+      run = {static_cast<std::byte*>(run.iov_base) + packet.iov_len, run.iov_len - packet.iov_len};
+      datagrams += packet.iov_len / size;
     }
   }
-  return count;
+  return datagrams;
 }
 
-size_t DatagramSocket::send(std::span<iovec> runs, size_t size, bool segmented) {
-  size_t bytes = 0;
-  if (runs.size() == 1 && runs.front().iov_len == size) {
-    if (::send(socket_.get(), runs.front().iov_base, size, 0) >= 0 || counts_as_sent(errno, size)) bytes = size;
-  } else {
-    const size_t per_message = segmented && segments_ ? std::min(kBatch, kLargestDatagram / size) : 1;
-    int sent = sendmmsg(socket_.get(), writes_.data(), prepare_messages(runs, size, per_message * size), 0);
-    if (sent < 0 && pieces_.front().iov_len > size && errno != EAGAIN) {
-      // The route may lack checksum offload, or a filter has refused the run. Single datagrams show what is what.
-      segments_ = false;
-    } else if (sent < 0 && counts_as_sent(errno, size)) {
-      sent = 1;
-    }
-    for (int index = 0; index < sent; ++index) bytes += pieces_[index].iov_len;
-  }
-  size_t left = bytes;
-  for (iovec& run : runs) {
-    const size_t cut = std::min(left, run.iov_len);
-    run = {bytes_of(run) + cut, run.iov_len - cut};
-    left -= cut;
-  }
-  return bytes / size;
+bool DatagramSocket::send_one(const iovec& datagram) {
+  return ::send(socket_.get(), datagram.iov_base, datagram.iov_len, 0) >= 0 || counts_as_sent(errno, datagram.iov_len);
+}
+
+bool DatagramSocket::send_segmented(iovec run, size_t size) {
+  alignas(cmsghdr) std::array<std::byte, CMSG_SPACE(sizeof(uint16_t))> control{};
+  msghdr message{.msg_iov = &run, .msg_iovlen = 1, .msg_control = control.data(), .msg_controllen = control.size()};
+  cmsghdr* const header = CMSG_FIRSTHDR(&message);
+  *header = {.cmsg_len = CMSG_LEN(sizeof(uint16_t)), .cmsg_level = SOL_UDP, .cmsg_type = UDP_SEGMENT};
+  const auto segment_bytes = static_cast<uint16_t>(size);
+  std::memcpy(CMSG_DATA(header), &segment_bytes, sizeof segment_bytes);
+  if (sendmsg(socket_.get(), &message, 0) >= 0) return true;
+  // The route cannot take segmented packets, as when it lacks checksum offload or its MTU has shrunk.
+  if (errno != EIO && errno != EINVAL) return counts_as_sent(errno, size);
+  segments_ = false;
+  return false;
 }
 
 // ECONNREFUSED is an ICMP error for an earlier datagram. A filter's drop gives EPERM, and a lost route its own error:

@@ -6,7 +6,7 @@
 
 namespace rackgauge::udp {
 
-// The most datagrams in one system call, and in one segmented send: older kernels take no more.
+// The most datagrams in one segmented send, since older kernels take no more, and the most runs in one receive.
 inline constexpr size_t kBatch = 64;
 // The largest payload of an IPv4 packet, which a segmented send or a coalesced receive must fit too.
 inline constexpr uint64_t kLargestDatagram = 65'507;
@@ -37,16 +37,13 @@ class DatagramSocket {
   uint32_t drops() const;
 
  private:
-  // The control message that asks for segmentation.
-  struct SegmentSize {
-    alignas(cmsghdr) std::array<std::byte, CMSG_SPACE(sizeof(uint16_t))> bytes;
-  };
-
   void bind_beside(const Fd& stream);
   void size_buffers(const LinkSpec& spec);
   uint64_t largest_datagram() const;
   Error too_large(uint64_t size) const;
-  size_t prepare_messages(std::span<const iovec> runs, size_t size, size_t most_bytes);
+  // These three return false if it is to be sent again.
+  bool send_one(const iovec& datagram);
+  bool send_segmented(iovec run, size_t size);
   bool counts_as_sent(int error, size_t size);
 
   Fd socket_;
@@ -58,10 +55,6 @@ class DatagramSocket {
   std::vector<iovec> slots_;
   std::vector<mmsghdr> reads_;
   std::vector<iovec> received_;
-
-  std::array<iovec, kBatch> pieces_{};
-  std::array<mmsghdr, kBatch> writes_{};
-  SegmentSize segment_size_{};
 };
 
 }  // namespace rackgauge::udp
