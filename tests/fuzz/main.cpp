@@ -38,6 +38,7 @@ constexpr auto kTargets = std::to_array<Target>({{"agent-messages", agent_messag
                                                  {"saved-results", saved_results},
                                                  {"sqtt", rgp::require_survival, false},
                                                  {"ssh-output", ssh_output},
+                                                 {"udp-reports", udp_reports},
                                                  {"system-text", system_text},
                                                  {"units", units}});
 

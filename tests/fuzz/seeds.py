@@ -51,6 +51,10 @@ def ssh_output():
     yield "rackgauge-ssh: program /bin/rg\nrackgauge: cannot listen\nhint: choose another port\n"
 
 
+def udp_reports():
+    yield struct.pack("<8I", 0, 64, 3, 0, 999, 1, 0xFFFFFFFF, 2) * 3
+
+
 def control_protocol():
     workload = {
         "--op": "write",
@@ -242,6 +246,7 @@ TARGETS = {
     "sqtt": sqtt,
     "ssh-output": ssh_output,
     "system-text": system_text,
+    "udp-reports": udp_reports,
     "units": units,
 }
 
