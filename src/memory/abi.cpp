@@ -64,8 +64,7 @@ SAME_FUNCTION(cuda::Api, cuMemcpyHtoD);
 SAME_FUNCTION(cuda::Api, cuMemcpyDtoH);
 SAME_FUNCTION(cuda::Api, cuPointerSetAttribute);
 static_assert(same(cuda::kSuccess, CUDA_SUCCESS) && same(cuda::kOutOfMemory, CUDA_ERROR_OUT_OF_MEMORY) &&
-              same(cuda::kNotInitialized, CUDA_ERROR_NOT_INITIALIZED) && same(cuda::kNoDevice, CUDA_ERROR_NO_DEVICE) &&
-              same(cuda::kNotSupported, CUDA_ERROR_NOT_SUPPORTED));
+              same(cuda::kNoDevice, CUDA_ERROR_NO_DEVICE) && same(cuda::kNotSupported, CUDA_ERROR_NOT_SUPPORTED));
 static_assert(same(cuda::kIntegrated, CU_DEVICE_ATTRIBUTE_INTEGRATED) &&
               same(cuda::kSyncMemoryOperations, CU_POINTER_ATTRIBUTE_SYNC_MEMOPS));
 #if CUDA_VERSION >= 11080

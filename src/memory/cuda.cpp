@@ -27,9 +27,6 @@ const char* remedy_for(Result result) {
   switch (result) {
     case kOutOfMemory:
       return kGpuIsFullRemedy;
-    case kNotInitialized:
-      return "CUDA does not work in a peer that is forked after it has started; run 'rackgauge serve', and give its "
-             "address as HOST";
     case kStubLibrary:
       return "this libcuda is the toolkit's stub; install NVIDIA's driver, and take the stubs folder out of "
              "LD_LIBRARY_PATH";

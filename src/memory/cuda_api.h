@@ -11,7 +11,6 @@ namespace rackgauge::memory::cuda {
 enum Result : int {
   kSuccess = 0,
   kOutOfMemory = 2,
-  kNotInitialized = 3,
   kStubLibrary = 34,
   kDeviceUnavailable = 46,
   kNoDevice = 100,

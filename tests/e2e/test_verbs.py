@@ -3,7 +3,6 @@
 import os
 import re
 import signal
-import subprocess
 from pathlib import Path
 
 import pytest
@@ -11,6 +10,7 @@ from clusters import NO_OUTLIERS, mesh, on_this_host
 from command_lines import PERFTEST, shortened
 from fabric import await_listener, drop_in, pair, rows, run_pair, stock
 from harness import PATIENCE_S, Process, Server, bench, free_port, run, wait_for
+from soft_roce import second_adapter, seen_by_shim, shim, system
 
 pytestmark = pytest.mark.rdma
 
@@ -20,10 +20,6 @@ PATIENT = "--timeout 30"
 
 def verbs(line, status=0, **options):
     return bench(f"--transport verbs {PATIENT} {line}", status, **options)
-
-
-def system(line):
-    subprocess.run(line.split(), check=True, timeout=PATIENCE_S)
 
 
 @pytest.mark.parametrize(
@@ -150,6 +146,54 @@ def test_a_port_that_is_down_and_a_device_that_is_not_there():
         assert (checks["rxe0 port 1"], checks["rxe1 port 1"], checks["transport verbs"]) == ("ok", "warning", "ok")
     finally:
         system("rdma link delete rxe1")
+
+
+def through_shim(line, words="", status=0):
+    return run(f"bench --transport verbs {PATIENT} --iters 5 --warmup 0 {line} --json -", status, env=shim(words))
+
+
+@pytest.mark.parametrize(
+    ("words", "line", "facts"),
+    [
+        ("inline_grants=32,infiniband,grh", "--size 32,64", {"inline_bytes": 32, "gid_index": 1}),
+        ("inline_most=101,vendor=0x2c9,part=4099", "--size 101,220", {"inline_bytes": 101, "mtu_bytes": 2048}),
+    ],
+)
+def test_the_rules_of_other_adapters(words, line, facts):
+    assert through_shim(line, words).json["link"].items() >= facts.items()
+
+
+@pytest.mark.parametrize(
+    ("words", "line", "message"),
+    [
+        ("inline_most=101", "--inline 128", "at most 101"),
+        ("transport=1", "", "iWARP is not supported"),
+        ("transport=4", "", "EFA.*not supported"),
+    ],
+)
+def test_what_other_adapters_cannot_do(words, line, message):
+    assert re.search(message, through_shim(line, words, 1).json["error"]["message"])
+
+
+def test_a_partition_is_chosen_by_its_index():
+    table = "pkey=0x7fff,pkey=0,pkey=0x8005"
+    process = through_shim("--pkey-index 2", table)
+    assert process.json["link"]["pkey"] == "0x8005"
+    assert seen_by_shim(process) == {"open rxe0", "pkey_index 2"}
+    assert "0 (0x7fff) 2 (0x8005)" in through_shim("--pkey-index 1", table, 1).json["error"]["hint"]
+
+
+@second_adapter()
+def test_the_fastest_port_is_the_default_and_no_other_is_opened():
+    """The slower rxe0 is first, and carries the control connection."""
+    with Server(f"--listen {HOST} --no-auth") as server:
+        process = through_shim(f"{HOST}:{server.port} --threads 2")
+        link = process.json["link"]
+        assert (link["device"], link["peer_device"], link["passed_over"][:6]) == ("rxe1", "rxe1", "rxe0:1")
+        assert seen_by_shim(process) == {"open rxe1"}
+        for line in ("--first-device", "--peer-device rxe0"):
+            link = through_shim(f"{HOST}:{server.port} {line}").json["link"]
+            assert (link["device"], link["peer_device"]) == ("rxe0", "rxe0")
 
 
 @pytest.mark.parametrize("name", ["write_bw", "read_bw", "atomic_bw", "read_lat", "atomic_lat"])

@@ -41,6 +41,7 @@ def shortened(value, key=""):
 
 def units():
     yield from ["64", "1.5MiB", "50k/s", "100ms", "1e3µs", "90Gbit/s", "10GiB/s", "1gbps", "burst:8", "0-3,8"]
+    yield from ["host", "rocm:3", "cuda:00000000:3B:00.0"]
     yield from ["p99.9<=50us", "bw>1GB/s", "rate>1M", "p99=1ms", "AuthenticAMD-26-2-1", "0x410fd4f0"]
     yield from ["50%", "10%:90%:20%", "1Mbit/s,1GB/s", "1,64:1K,2K..8K", "me@[fe80::1%lo]:99", "ssh://me@node7.:22/"]
 
@@ -96,10 +97,15 @@ def control_protocol():
     gaps = {"gaps": [{"start": 10, "end": 5010, "off_cpu": True}], "floor_ns": 1}
     yield b"r" + as_bytes({"counters": [counter], "workers": [gaps]})
     yield (
-        'o{"device":"a","ethernet":true,"wants_gid":false,"mtu":4096,'
+        'o{"device":"a","ethernet":true,"wants_gid":false,"mtu":4096,"soft_roce":false,"pkey":65535,'
         '"gids":[{"index":0,"address":"::ffff:192.0.2.1","type":"roce-v2","carries_control":true}]}'
     )
     yield 'q{"lid":1,"reads":16,"qpn":17,"psn":4,"rkey":5,"address":4096,"gid":"fe80::1"}'
+    offer = {"device": "a", "number": 1, "ethernet": True, "bits_per_s": 9, "subnets": ["::"], "carries_control": True}
+    yield b"d" + as_bytes({"ports": [offer]})
+    texts = ["gpu_name", "device_pci", "gpu_distance", "gpu_acs", "gpu_acs_ports", "gpu_registration"]
+    memory = {"memory": "cuda:0", "gpu_pci": "0000:19:00.0", "gpu_buffer_bytes": 1, "simulated": False}
+    yield b"g" + as_bytes(memory | dict.fromkeys([*texts, "gpu_buffer_address"], "x"))
 
 
 def perftest_handshake():

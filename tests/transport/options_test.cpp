@@ -43,6 +43,16 @@ TEST(TransportOptions, AServerKeepsItsOwnHardwareAndMemory) {
   EXPECT_THAT(asked.values(), ElementsAre(Pair("mtu", "1024"), Pair("queues", "4")));
 }
 
+TEST(TransportOptions, EachEndsMemoryIsItsOwn) {
+  const TransportOptions client = given({{"memory", "CUDA:1"}, {"peer-memory", "host"}, {"pcie-mapping", ""}});
+  EXPECT_THAT(client.for_peer().values(), ElementsAre(Pair("pcie-mapping", ""), Pair("peer-memory", "cuda:1")));
+  TransportOptions asked = given({{"memory", "cuda:1"}, {"peer-memory", "cuda:2"}, {"data-direct", ""}}).for_peer();
+  EXPECT_EQ(asked.text("memory"), "cuda:2");
+  asked.adopt_own_end(given({{"memory", "rocm:0"}}));
+  EXPECT_THAT(asked.values(), ElementsAre(Pair("memory", "rocm:0")));
+  EXPECT_THAT(given({{"memory", "cuda:0"}, {"memory", "host"}}).values(), ElementsAre());
+}
+
 TEST(TransportOptions, ATransportTakesOnlyWhatItDeclares) {
   EXPECT_NO_THROW(find_transport("verbs")->check({.options = given({{"queues", "2"}, {"mtu", "1024"}})}));
   EXPECT_THROW(find_transport("urma")->check({.options = given({{"mtu", "1024"}})}), Error);

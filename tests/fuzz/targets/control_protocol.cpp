@@ -10,7 +10,9 @@
 #include "fuzz/targets.h"
 #include "stats/histogram.h"
 #include "support/conversation.h"
+#include "transport/rdma/memory_info.h"
 #include "transport/verbs/peer_info.h"
+#include "transport/verbs/port_choice.h"
 #include "view/text/print.h"
 
 namespace rackgauge::fuzz {
@@ -74,6 +76,11 @@ void take_port(std::string_view blob) {
   verbs::choose_path(offer, verbs::PortInfo::parse(offer.to_string()), true);
 }
 
+void take_offers(std::string_view blob) {
+  const verbs::PortOffers offers = verbs::PortOffers::parse(blob);
+  if (!offers.ports.empty()) verbs::choose_port({{{.device = "mlx5_0"}}}, offers, true);
+}
+
 }  // namespace
 
 void control_protocol(std::string_view input) {
@@ -87,6 +94,8 @@ void control_protocol(std::string_view input) {
     if (input.front() == 'r') show(our_half(), control::decode_stats(rest), std::nullopt);
     if (input.front() == 'o') take_port(rest);
     if (input.front() == 'q') verbs::QpInfo::parse(rest);
+    if (input.front() == 'd') take_offers(rest);
+    if (input.front() == 'g') rdma::MemoryInfo::parse(rest).check_is(memory::Location::parse("cuda:19:00.0"));
   });
 }
 

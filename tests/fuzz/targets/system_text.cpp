@@ -10,6 +10,7 @@
 #include "cpu/layout.h"
 #include "fuzz/file_tree.h"
 #include "fuzz/targets.h"
+#include "inventory/acs.h"
 #include "inventory/numa_nodes.h"
 #include "inventory/route.h"
 #include "inventory/sysfs.h"
@@ -17,6 +18,7 @@
 #include "rgp/limits.h"
 #include "sources/registry.h"
 #include "transport/registry.h"
+#include "transport/verbs/port_choice.h"
 
 namespace rackgauge::fuzz {
 namespace {
@@ -43,6 +45,8 @@ void read_as_other_commands_do(const SystemFiles& files) {
   for (const auto& devices : {sysfs.interfaces(), sysfs.rdma_adapters(), sysfs.ub_devices()}) {
     for (const inventory::Entry& device : devices) nodes.is_far(device.numa_node().value_or(0), 0);
   }
+  for (const inventory::Entry& adapter : inventory::Sysfs(files).rdma_adapters())
+    verbs::shortlist(verbs::read_candidates(adapter, std::nullopt), {});
   accepts([&] { cpu::Layout::read(files); });
   require(rgp::amdgpu_clock_hz(files.sysfs, std::nullopt, rgp::ClockKind::kShader) <= rgp::limits::kMaxClockHz,
           "a clock is within the limit");
@@ -53,6 +57,8 @@ void read_as_other_commands_do(const SystemFiles& files) {
 void system_text(std::string_view input) {
   // The same bytes, as replies of rtnetlink.
   inventory::drops_of_root_qdisc(input, inventory::interface_of_route(input).value_or(1));
+  // And as a PCI function's configuration space.
+  inventory::acs_redirects(input);
   const FileTree tree(sources::take_until(input, '\v'));
   read_as_other_commands_do(tree.system());
   std::vector<std::unique_ptr<sources::Collector>> collectors;

@@ -11,6 +11,7 @@
 #include "fuzz/checks.h"
 #include "fuzz/targets.h"
 #include "load/schedule.h"
+#include "memory/location.h"
 #include "result/bench/requirement.h"
 
 namespace rackgauge::fuzz {
@@ -35,6 +36,8 @@ void units(std::string_view input) {
   require_round_trip(input, parse_time, [](double time) { return format_time(time); });
   require_round_trip(input, parse_bandwidth, format_bandwidth);
   require_round_trip(input, parse_bandwidth, format_bit_rate);
+  if (std::string spelt; accepts([&] { spelt = memory::Location::parse(input).to_string(); }))
+    require(memory::Location::parse(spelt).to_string() == spelt, "memory has one spelling");
 
   for (const auto parse : {parse_rate_per_thread, parse_total_rate, parse_sweep}) {
     if (Rates rates; accepts([&] { rates = parse(input); })) {
