@@ -1,6 +1,7 @@
 """The URMA transport on the stand-in's bonding device."""
 
 import pytest
+from clusters import NO_OUTLIERS, mesh, on_this_host
 from fabric import run_pair, standin, urma
 from harness import BRIEF, Server
 
@@ -67,6 +68,32 @@ def test_one_sided_operations_are_verified_over_all_paths(op):
     assert ops(f"--bond-mode balance --op {op} --depth 24 --verify") == 600
 
 
+@pytest.mark.parametrize(
+    "line", ["--op send", "--op echo", "--op send --acknowledge 4", "--op echo --echo-by write --immediate"]
+)
+def test_messages_that_overtake_each_other_are_not_corrupt(line):
+    process = urma(f"--bond-mode balance {line} --depth 16 --verify --iters 600 --warmup 0", "bond,trace")
+    assert "messages were overtaken" in process.err
+    assert process.json["steps"][0]["ops"] == 600
+
+
+@pytest.mark.parametrize("op", ["send", "echo"])
+def test_a_flipped_bit_is_found_among_messages_that_overtake_each_other(op):
+    line = f"--bond-mode balance --op {op} --depth 16 --verify --iters 100 --warmup 0"
+    assert "corrupt data in operation 40 at byte 0" in urma(line, "bond,flip,after=40", 1).json["error"]["message"]
+
+
 @pytest.mark.parametrize("command", ["write_bw", "send_bw", "send_lat"])
 def test_the_drop_in_runs_on_a_balanced_bond(command):
     run_pair(f"urma_perftest {command} -d {BOND} --ctp --bond_mode balance -s 64 -n 1000", env=standin("bond"))
+
+
+@pytest.mark.mpi
+def test_a_mesh_tests_the_bond_and_not_its_members(tmp_path):
+    (tmp_path / "class/ubcore" / BOND).mkdir(parents=True)
+    (port := tmp_path / "class/ubcore/standin0/port0").mkdir(parents=True)
+    (port / "state").write_text("4\n")
+    line = f"--transport urma --size 4K --warmup 5ms --duration 30ms {NO_OUTLIERS} --sysfs {tmp_path}"
+    result = mesh(line, on_this_host(2), env=standin("bond"))
+    assert [rail["device"] for rail in result["rails"]] == [BOND]
+    assert [pair["status"] for pair in result["pairs"]] == ["ok"] * 2

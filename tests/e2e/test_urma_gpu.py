@@ -22,6 +22,14 @@ def test_only_the_device_touches_gpu_memory(op):
     assert process.json["steps"][0]["ops"] == 200
 
 
+@pytest.mark.parametrize("op", OPS)
+def test_verify_checks_gpu_memory_by_copying_it(op):
+    line = f"--op {op} {BOTH_ENDS} --verify --iters 100 --warmup 0"
+    assert urma(f"{line} --depth 8", env=GPUS).json["steps"][0]["ops"] == 100
+    error = urma(line, "flip,after=40", 1, env=GPUS).json["error"]
+    assert f"corrupt data in operation {20 if op == 'write' else 40} at byte 0" in error["message"]
+
+
 def test_one_end_may_be_on_a_gpu_and_the_device_a_bond():
     process = urma(f"--op write --peer-memory rocm:0 --bond-mode balance {BRIEF}", "trace,bond", env=GPUS)
     assert process.err.count("hidden from the CPU") == 1

@@ -18,8 +18,10 @@ int lacks(const char* function) {
   extern "C" int urma_##name() { return lacks(__func__); }
 #define FAILS_WITH_COUNT(name) \
   extern "C" int urma_##name() { return -lacks(__func__); }
+// NOLINTBEGIN(bugprone-macro-parentheses): the asterisk belongs to a type.
 #define FAILS_WITH_NULL(name) \
   extern "C" void* urma_##name() { return lacks(__func__), nullptr; }
+// NOLINTEND(bugprone-macro-parentheses)
 
 FAILS_WITH_NULL(create_jfs)
 FAILS_WITH_STATUS(delete_jfs)
