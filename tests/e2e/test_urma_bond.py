@@ -68,9 +68,7 @@ def test_one_sided_operations_are_verified_over_all_paths(op):
     assert ops(f"--bond-mode balance --op {op} --depth 24 --verify") == 600
 
 
-@pytest.mark.parametrize(
-    "line", ["--op send", "--op echo", "--op send --acknowledge 4", "--op echo --echo-by write --immediate"]
-)
+@pytest.mark.parametrize("line", ["--op send", "--op echo", "--op send --acknowledge 4"])
 def test_messages_that_overtake_each_other_are_not_corrupt(line):
     process = urma(f"--bond-mode balance {line} --depth 16 --verify --iters 600 --warmup 0", "bond,trace")
     assert "messages were overtaken" in process.err
@@ -81,6 +79,12 @@ def test_messages_that_overtake_each_other_are_not_corrupt(line):
 def test_a_flipped_bit_is_found_among_messages_that_overtake_each_other(op):
     line = f"--bond-mode balance --op {op} --depth 16 --verify --iters 100 --warmup 0"
     assert "corrupt data in operation 40 at byte 0" in urma(line, "bond,flip,after=40", 1).json["error"]["message"]
+
+
+def test_echoes_by_write_are_verified_only_where_none_can_overtake():
+    line = "--bond-mode balance --op echo --echo-by write --immediate --verify"
+    assert ops(line, 100) == 100
+    assert "--bond-mode balance" in urma(f"{line} --depth 2", "bond", 2).err
 
 
 @pytest.mark.parametrize("command", ["write_bw", "send_bw", "send_lat"])

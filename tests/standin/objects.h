@@ -184,6 +184,7 @@ struct Work {
   uint32_t length;
   uint64_t number;  // Among its jetty's requests.
   int64_t due;
+  bool late = false;  // It misses one chance to start, so that the next request overtakes it.
   uint32_t status = 0;
   uint64_t inbox_turn = 0;  // It is complete when the target has taken this many.
 };

@@ -117,6 +117,8 @@ SendQueue& port_for_next(LocalJetty& jetty) {
       return broken("on a bond that can fail over, a request keeps its place until its own completion", EAGAIN);
     Work work{.number = jetty.posted, .due = due_time_of_next(jetty)};
     if (const char* rule = take_in(jetty, **refused, work)) return broken(rule, EINVAL);
+    work.late =
+        jetty.context->bond_mode == BondMode::kBalance && &port == jetty.ports.data() && is_send(work.request.opcode);
     port.work.push_back(std::move(work));
     ++port.posted;
     ++jetty.posted;

@@ -101,8 +101,9 @@ void fill_slot(Lane::Slot& slot, const LocalJetty& jetty, const Work& work) {
   if (slot.has_payload) std::ranges::copy(in_transit(work, gather(work, staging), staging), slot.payload.begin());
 }
 
-// Returns false if it has to wait for room in the target's lane. A slot is reused only once its verdict is read.
+// Returns false if it has to wait, as for room in the target's lane. A slot is reused only once its verdict is read.
 bool start(const LocalJetty& jetty, size_t port, Work& work) {
+  if (std::exchange(work.late, false)) return false;
   Inbox& inbox = work.request.target->inbox();
   Lane& lane = inbox.lanes[port];
   const Opcode opcode = work.request.opcode;

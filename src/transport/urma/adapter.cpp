@@ -14,8 +14,6 @@ constexpr auto kWcErrors = std::to_array<WcError>(
      WcError::kFlushed, WcError::kLocalPoison, WcError::kRemotePoison});
 
 constexpr Nanos kShortNap = 20 * kMicrosecond;
-// udma carries 64 bits of immediate data. A bond uses the upper ones itself, and from 26.06 on leaves us only 20.
-constexpr uint64_t kImmediateMask = (uint64_t{1} << rdma::kNumberBits) - 1;
 
 // The requests or receives that one call posts.
 uint32_t list_length(const Jetties& jetties, uint32_t wanted) {
@@ -101,7 +99,7 @@ bool UrmaAdapter::is_prepared(const Jetties::Qp& qp, const rdma::Message& messag
     send.atomic.replacement = send.atomic.operand + 1;
   } else {
     (message.verb == Verb::kSend ? send.message.immediate : send.transfer.immediate) =
-        request.sequence & kImmediateMask;
+        request.sequence & rdma::kNumberMask;
   }
 }
 

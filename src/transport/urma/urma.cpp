@@ -45,6 +45,12 @@ void check_options(const LinkSpec& spec) {
             "rm takes initiator; rc takes target, layer or none; um takes none");
   refuse_if(options.text("bond-level") == "iodie" && !options.has("ctp"), "--bond-level iodie needs --ctp",
             "add it, or bond by port");
+  // A write lands in its slot before the receiver hears of it, so one that overtakes may replace what is yet to be
+  // checked.
+  refuse_if(
+      spec.verify && spec.depth > 1 && options.text("echo-by") == "write" && options.text("bond-mode") == "balance",
+      "--verify cannot check echoes by write that overtake each other, as they do with --bond-mode balance",
+      "echo by send, or use --depth 1");
   if (options.has("uboe")) {
     refuse_if(options.has("ctp"), "--uboe does not carry --ctp", "leave out one of them");
     refuse_if(!options.has("source-ip") || !options.has("dest-ip"), "--uboe needs --source-ip and --dest-ip",
