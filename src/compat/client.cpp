@@ -1,7 +1,7 @@
-
 #include "base/socket.h"
 #include "bench/plan_options.h"
 #include "bench/run.h"
+#include "compat/cpu_util.h"
 #include "compat/socket_bridge.h"
 #include "compat/test.h"
 #include "view/text/print.h"
@@ -9,26 +9,12 @@
 namespace rackgauge::compat {
 namespace {
 
-// Sizes that the user did not choose stop at the largest datagram or send.
-Plan fitted_to_adapter(const DropInPlan& drop_in) {
-  Plan plan = drop_in.bench;
-  uint64_t largest = 0;
-  try {
-    largest = plan.workload.transport->probe(plan.link_spec());
-  } catch (const Error&) {
-    return plan;  // The run meets the same error, and tells the server too.
-  }
-  std::erase_if(plan.sizes, [&](uint64_t size) { return size > largest; });
-  if (plan.sizes.empty()) plan.sizes = {largest};
-  complete(plan);
-  return plan;
-}
-
 // Reaches the servers in the tools' own ways, and turns each step into a row at both ends.
 class DropInClient final : public RunHooks, public Observer {
  public:
-  DropInClient(const DropInPlan& plan, const BenchResult& run, DropInResult& result, Observer& observer)
-      : plan_(plan), run_(run), result_(result), observer_(observer) {}
+  DropInClient(const SystemFiles& files, const DropInPlan& plan, const BenchResult& run, DropInResult& result,
+               Observer& observer)
+      : files_(files), plan_(plan), run_(run), result_(result), observer_(observer) {}
 
   unsigned servers() const override { return plan_.peers; }
 
@@ -50,9 +36,15 @@ class DropInClient final : public RunHooks, public Observer {
   const StepResult& run_step(StepRequest request, const RunOneStep& run) override {
     if (plan_.rate_limit) request.rate = plan_.rate_limit->ops_per_s(request.size);
     for (uint64_t rows = 1;; ++rows, request.role = StepRole::kRepeat) {
+      std::optional<CpuUtilMeter> cpu_util;
+      if (plan_.format.has_cpu_util) {
+        const StepSchedule schedule = plan_.bench.schedule_for(request);
+        cpu_util.emplace(files_, schedule.warmup, schedule.load.duration);
+      }
       const StepResult& step = run(request);
-      const Row row = Row::of(step, plan_.convention);
-      result_.add(plan_, row, caveats(step, plan_.convention));
+      Row row = Row::of(step, plan_.convention);
+      if (cpu_util) row.cpu_util = cpu_util->finish();
+      result_.add(plan_, row);
       observer_.result_grew();
       for (Remote* server : our_servers_) server->send_note(row.to_note());
       if (rows == plan_.rows_per_size) return step;
@@ -82,6 +74,7 @@ class DropInClient final : public RunHooks, public Observer {
     return connect_to(Address::resolve(peer.host, port, deadline), deadline, {}, source);
   }
 
+  const SystemFiles& files_;
   const DropInPlan& plan_;
   const BenchResult& run_;
   DropInResult& result_;
@@ -94,8 +87,12 @@ class DropInClient final : public RunHooks, public Observer {
 
 void run_client(const Machine& machine, const DropInPlan& plan, DropInResult& result, Observer& observer) {
   BenchResult run;
-  DropInClient client(plan, run, result, observer);
-  run_bench(machine, plan.sizes_are_defaults ? fitted_to_adapter(plan) : plan.bench, run, client, client);
+  DropInClient client(machine.files, plan, run, result, observer);
+  run_bench(machine, plan.bench, run, client, client);
+  if (plan.format.lists_samples()) {
+    for (size_t index = 0; index < result.rows.size(); ++index)
+      result.rows[index].samples = std::move(run.steps[index].every_response);
+  }
   result.status = run.status;
   result.error = run.error;
   if (std::ranges::any_of(run.steps, [](const StepResult& step) { return step.has(Flag::kOversubscribed); }))

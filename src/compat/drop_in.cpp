@@ -3,6 +3,7 @@
 #include <sys/prctl.h>
 
 #include "base/version.h"
+#include "compat/adapter_fit.h"
 #include "compat/translation.h"
 #include "runner/runner.h"
 
@@ -59,7 +60,7 @@ class DropInJob final : public cli::Job {
     info = drop_in_info(name);
     add_tool_options(options, flags_);
     file_views.push_back({"--out_json_file", FileKind::perftest_json(),
-                          [this](const Sink& sink) { write_perftest_json(plan_.format, result_, sink); }});
+                          [this](const Sink& sink) { write_perftest_json(plan_, result_, sink); }});
   }
 
   void parse(std::span<const std::string> words) { operands_ = parse_tool_line(flags_, words, options); }
@@ -67,20 +68,22 @@ class DropInJob final : public cli::Job {
   void complete(cli::Files& /*files*/) override {
     const TestKind kind = take_test();
     Translation line(flags_, options, operands_, kind, plan_);
-    line.refuse_without("out_json_file", "out_json");
-    tool_ == Tool::kPerftest ? translate_perftest(line) : translate_urma(line, tool_);
-    line.finish();
+    translate(line, tool_);
     if (line.has("out_json") && !line.has("out_json_file")) options.set("--out_json_file", "perftest_out.json");
   }
 
   void run(cli::Runner& runner) override {
     const Machine machine;
+    fit_to_adapter(machine.files, plan_);
     (plan_.is_server() ? run_server : run_client)(machine, plan_, result_, runner);
   }
 
   void print(Terminal& terminal) const override { compat::print(plan_, result_, terminal); }
   Envelope& envelope() override { return result_; }
-  cli::ExitStatus exit_status() const override { return cli::kExitDone; }
+  cli::ExitStatus exit_status() const override {
+    // perftest has one status for a missed limit and for a failure.
+    return result_.meets_limits(plan_) ? cli::kExitDone : cli::kExitFailed;
+  }
 
  private:
   // perftest has a program for each test. The other tools take its name as their first operand.

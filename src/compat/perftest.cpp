@@ -27,6 +27,11 @@ void read_perftest_link(Translation& line) {
   if (connection != "rc" && connection != "ud")
     line.refuse("connection", *line.text("connection") + " is not supported", "use RC, or UD for sends");
   line.tune("link-mode", connection);
+  if (line.has("gid-index")) {
+    line.leave_unapplied("ipv6", "-x names the GID");
+  } else {
+    line.plan.prefers_ipv6_gid = line.has("ipv6");
+  }
   if (line.has("events")) line.bench.workload.wait = WaitMode::kSleep;
   if (line.has("use_hugepages")) line.tune("huge-pages", "any");
 }
@@ -35,18 +40,35 @@ void read_perftest_control(Translation& line) {
   DropInPlan& plan = line.plan;
   plan.stock_server = line.kind.latency ? PeerKind::kPerftestLatency : PeerKind::kPerftestBandwidth;
   for (const char* name : {"bind_ip", "bind_source_ip", "source_ip"}) {
-    plan.local_address = line.own_address(name).value_or(plan.local_address);
-    if (line.has(name)) plan.local_address_flag = fmt::format("--{}", name);
+    const std::optional<std::string> address = line.own_address(name);
+    if (!address) continue;
+    if (!plan.local_address.empty() && *address != plan.local_address)
+      line.refuse(name, "differs from " + plan.local_address_flag, "give one address");
+    plan.local_address = *address;
+    plan.local_address_flag = fmt::format("--{}", name);
   }
-  if (!line.has("comm_rdma_cm")) return;
-  plan.control_over_fabric = line.bench.workload.transport->can_carry_control();
-  if (!plan.control_over_fabric)
-    plan.notices.emplace_back("without an adapter, -z/--comm_rdma_cm leaves control traffic on TCP");
+  plan.control_over_fabric = line.has("comm_rdma_cm");
+}
+
+// Flags that the kind of test or of connection has no use for.
+void name_idle_perftest_flags(Translation& line) {
+  if (line.kind.carries_payload_out()) line.leave_unapplied("outs", "it is for reads and atomics");
+  if (line.kind.verb != Verb::kSend && !line.has("write_with_imm")) {
+    for (const char* name : {"rx-depth", "recv_post_list"}) line.leave_unapplied(name, "this test posts no receives");
+  }
+  if (line.bench.workload.tuning.text("link-mode") == "ud") {
+    for (const char* name : {"qp-timeout", "retry_count"}) line.leave_unapplied(name, "datagrams are not resent");
+  }
+  if (!line.has("rate_limit")) line.leave_unapplied("rate_limit_type", "there is no --rate_limit");
+  if (line.has("rdma_cm")) return;
+  for (const char* name : {"tclass", "hop_limit", "flow_label"}) {
+    if (line.has(name)) line.plan.global_route_flags.push_back(line.spelling(name));
+  }
 }
 
 void read_perftest_queues(Translation& line, uint64_t queues, uint64_t depth) {
   const uint64_t post_list = line.count("post_list").value_or(1);
-  line.tune("post-list", post_list);
+  line.tune("post-list", line.lower("post_list", post_list, depth, "the depth of a send queue"));
   line.tune("receive-list", line.count("recv_post_list").value_or(1));
   std::optional<uint64_t> moderation = line.count("cq-mod");
   if (!moderation && !line.kind.latency && !line.has("all")) {
@@ -54,6 +76,8 @@ void read_perftest_queues(Translation& line, uint64_t queues, uint64_t depth) {
     moderation = post_list > 1 ? post_list : (large ? 1 : kPerftestModeration);
   }
   line.choose_queues(queues, depth, moderation);
+  if (!line.kind.carries_payload_out() && line.get("inline_size", parse_size).value_or(0) > 0)
+    line.refuse("inline_size", "is for writes and sends");
   line.choose_inline(line.kind.latency ? std::nullopt : std::optional<uint64_t>(0));
   line.bench.timed = line.kind.latency;
 }
@@ -84,19 +108,11 @@ void read_perftest_length(Translation& line, uint64_t queues) {
   }
 }
 
-Format read_perftest_format(const Translation& line, bool fetch_and_add, uint64_t queues) {
-  constexpr auto kOutputs = std::to_array<Named<OutputFilter>>({{"bandwidth", OutputFilter::kBandwidth},
-                                                                {"message_rate", OutputFilter::kMessageRate},
-                                                                {"latency", OutputFilter::kLatency}});
-  Format format{.only = line.choice("output", kOutputs).value_or(OutputFilter::kEverything), .queues = queues};
-  if (line.has("output") && (format.only == OutputFilter::kLatency) != line.kind.latency)
-    line.refuse("output", "names what this test does not measure");
-  if (line.has("report_gbits")) format.unit = {"Gb", 1e9 / 8};
+std::string perftest_title(const Translation& line, bool fetch_and_add) {
   const std::array verbs = {"RDMA_Write", "RDMA_Read", "Send",
                             fetch_and_add ? "Atomic FETCH_AND_ADD" : "Atomic CMP_AND_SWAP"};
-  format.title = fmt::format("{} {}{} Test", verbs[static_cast<size_t>(line.kind.verb)],
-                             line.has("bidirectional") ? "Bidirectional " : "", line.kind.latency ? "Latency" : "BW");
-  return format;
+  return fmt::format("{} {}{} Test", verbs[static_cast<size_t>(line.kind.verb)],
+                     line.has("bidirectional") ? "Bidirectional " : "", line.kind.latency ? "Latency" : "BW");
 }
 
 }  // namespace
@@ -104,8 +120,7 @@ Format read_perftest_format(const Translation& line, bool fetch_and_add, uint64_
 void translate_perftest(Translation& line) {
   constexpr auto kAtomics = std::to_array<Named<bool>>({{"cmp_and_swap", false}, {"fetch_and_add", true}});
   const uint64_t queues = line.count("qp").value_or(1);
-  const uint64_t queue_depth = line.count("tx-depth").value_or(kPerftestDepth);
-  const uint64_t depth = line.kind.latency ? 1 : queue_depth;
+  const uint64_t depth = line.send_depth("tx-depth", kPerftestDepth);
   if (line.kind.latency && queues > 1) line.refuse("qp", "is for the bandwidth tests");
   for (const char* name : {"bidirectional", "run_infinitely"}) {
     if (line.kind.latency && line.has(name)) line.refuse(name, "is for the bandwidth tests");
@@ -120,7 +135,9 @@ void translate_perftest(Translation& line) {
   read_perftest_length(line, queues);
   line.choose_rate(1, depth);
   read_perftest_control(line);
-  line.plan.format = read_perftest_format(line, fetch_and_add, queues);
+  name_idle_perftest_flags(line);
+  line.plan.format = {.title = perftest_title(line, fetch_and_add), .queues = queues};
+  read_perftest_reports(line);
 }
 
 }  // namespace rackgauge::compat

@@ -18,8 +18,9 @@ struct PerftestJson {
   // Scripts take every line that has one of the names in `results`, so these give their values by position.
   std::vector<std::vector<Figure>> rows;
   Status status = Status::kOk;
+  std::optional<bool> limits_met;
   std::string version;
-  RACKGAUGE_FIELDS(test_info, or_null(results), if_set(rows), status, keyed("rackgauge", version))
+  RACKGAUGE_FIELDS(test_info, or_null(results), if_set(rows), status, if_set(limits_met), keyed("rackgauge", version))
 };
 
 // Our names of a link's facts, and perftest's.
@@ -34,10 +35,9 @@ Dictionary<Figure> figures(const Format& format, const Row& row) {
   Dictionary<Figure> results = {{"MsgSize", row.size}, {"n_iterations", row.iterations}};
   const auto add = [&](const char* name, double value) { results.emplace_back(name, std::round(value * 1e6) / 1e6); };
   if (row.table != Table::kLatency && row.table != Table::kTimedLatency) {
-    const double unit = static_cast<double>(row.size) / format.unit.bytes;
-    add("BW_peak", row.peak_ops_per_s * unit);
-    add("BW_average", row.ops_per_s * unit);
-    add("MsgRate", row.ops_per_s / 1e6);
+    add("BW_peak", format.unit.of(row.peak_ops_per_s, row.size));
+    add("BW_average", format.unit.of(row.ops_per_s, row.size));
+    add("MsgRate", row.mpps());
   }
   if (row.table == Table::kTimedLatency) {
     add("t_avg", row.mean);
@@ -51,50 +51,12 @@ Dictionary<Figure> figures(const Format& format, const Row& row) {
     add("percentile_99", row.p99);
     add("percentile_99.9", row.p99_9);
   }
+  if (row.cpu_util) add("CPU_util", *row.cpu_util);
   return results;
 }
 
-}  // namespace
-
-Row Row::of(const StepResult& step, const Convention& convention) {
-  Row row{.table = convention.table,
-          .size = step.request.size,
-          .iterations = step.workers.back().end == RunEnd::kServer ? step.ops / 2 : step.ops,
-          .ops_per_s = step.ops_per_s,
-          .peak_ops_per_s = convention.has_peak ? step.peak_ops_per_s() : 0,
-          .target_ops_per_s = step.target_ops_per_s.value_or(0)};
-  const Distribution& times = step.latencies().service;
-  if (times.empty()) return row;
-  const auto in_column = [&](auto nanoseconds) {
-    return static_cast<double>(nanoseconds) / kMicrosecond / (convention.halved ? 2 : 1);
-  };
-  row.min = in_column(times.min());
-  row.max = in_column(times.max());
-  row.median = in_column(times.percentile(50));
-  row.mean = in_column(times.mean());
-  row.deviation = in_column(times.standard_deviation());
-  row.p99 = in_column(times.percentile(99));
-  row.p99_9 = in_column(times.percentile(99.9));
-  row.p99_99 = in_column(times.percentile(99.99));
-  row.p99_999 = in_column(times.percentile(99.999));
-  return row;
-}
-
-std::string Row::to_note() const { return to_json(*this); }
-
-Row Row::from_note(std::string_view text) try {
-  const auto row = from_peer_json<Row>(text);
-  for (const double figure : {row.ops_per_s, row.peak_ops_per_s, row.target_ops_per_s, row.min, row.max, row.median,
-                              row.mean, row.deviation, row.p99, row.p99_9, row.p99_99, row.p99_999}) {
-    if (!std::isfinite(figure)) throw Error("one is not a number");
-  }
-  return row;
-} catch (const Error& error) {
-  throw Error(fmt::format("the client's figures are malformed: {}", error.what()),
-              "run the same release of rackgauge at both ends");
-}
-
-std::string caveats(const StepResult& step, const Row::Convention& convention) {
+// A rate that was missed, or a long wait to be posted.
+std::string caveats_of(const StepResult& step, const Row::Convention& convention) {
   std::string text;
   const StepHistograms& times = step.latencies();
   if (step.ops == 0) text += "rackgauge: no operation completed, so the zeros above are not measurements\n";
@@ -116,13 +78,69 @@ std::string caveats(const StepResult& step, const Row::Convention& convention) {
   return text;
 }
 
-void write_perftest_json(const Format& format, const DropInResult& result, const Sink& sink) {
+}  // namespace
+
+Row Row::of(const StepResult& step, const Convention& convention) {
+  Row row{.table = convention.table,
+          .size = step.request.size,
+          .iterations = step.workers.back().end == RunEnd::kServer ? step.ops / 2 : step.ops,
+          .ops_per_s = step.ops_per_s,
+          .peak_ops_per_s = convention.has_peak ? step.peak_ops_per_s() : 0,
+          .target_ops_per_s = step.target_ops_per_s.value_or(0),
+          .caveats = caveats_of(step, convention)};
+  const Distribution& times = step.latencies().service;
+  if (times.empty()) return row;
+  row.min = convention.in_column(times.min());
+  row.max = convention.in_column(times.max());
+  row.median = convention.in_column(times.percentile(50));
+  row.mean = convention.in_column(times.mean());
+  row.deviation = convention.in_column(times.standard_deviation());
+  row.p99 = convention.in_column(times.percentile(99));
+  row.p99_9 = convention.in_column(times.percentile(99.9));
+  row.p99_99 = convention.in_column(times.percentile(99.99));
+  row.p99_999 = convention.in_column(times.percentile(99.999));
+  return row;
+}
+
+std::string Row::to_note() const { return to_json(*this); }
+
+Row Row::from_note(std::string_view text) try {
+  const auto row = from_peer_json<Row>(text);
+  for (const double figure : {row.ops_per_s, row.peak_ops_per_s, row.target_ops_per_s, row.min, row.max, row.median,
+                              row.mean, row.deviation, row.p99, row.p99_9, row.p99_99, row.p99_999}) {
+    if (!std::isfinite(figure)) throw Error("one is not a number");
+  }
+  return row;
+} catch (const Error& error) {
+  throw Error(fmt::format("the client's figures are malformed: {}", error.what()),
+              "run the same release of rackgauge at both ends");
+}
+
+void DropInResult::add(const DropInPlan& plan, Row row) {
+  const auto misses = [](std::optional<double> least, double figure) { return least && !(figure >= *least); };
+  missed_bandwidth |= misses(plan.least_bandwidth, plan.format.unit.of(row.ops_per_s, row.size));
+  missed_mpps |= misses(plan.least_mpps, row.mpps());
+  if (plan.rows_per_size > 1) rows.clear();
+  rows.push_back(std::move(row));
+  ++rows_so_far;
+}
+
+std::optional<std::string> link_fact(const LinkFacts& link, std::string_view name) {
+  for (const auto& [key, value] : link.entries) {
+    if (key == name) return std::visit([](const auto& held) { return fmt::to_string(held); }, value);
+  }
+  return std::nullopt;
+}
+
+void write_perftest_json(const DropInPlan& plan, const DropInResult& result, const Sink& sink) {
+  const Format& format = plan.format;
   const LinkFacts link = result.link.value_or(LinkFacts());
   std::string test = format.title;
   std::ranges::replace(test, ' ', '_');
   PerftestJson json{.test_info = {{"test", test}, {"Number_of_qps", format.queues}, {"simulated", link.simulated}},
                     .status = result.status,
                     .version = result.version};
+  if (plan.has_limits()) json.limits_met = result.status == Status::kOk && result.meets_limits(plan);
   for (const auto& [name, value] : link.entries) {
     const auto* const theirs = std::ranges::find(kPerftestNames, name, &Named<std::string_view>::name);
     auto& copy = json.test_info.emplace_back(theirs == kPerftestNames.end() ? name : theirs->value, false).second;

@@ -6,6 +6,8 @@
 
 #include "base/socket.h"
 #include "base/wait.h"
+#include "bench/plan_options.h"
+#include "compat/cpu_util.h"
 #include "compat/socket_bridge.h"
 #include "compat/test.h"
 
@@ -57,6 +59,25 @@ bool shapes_load_differently(const DropInPlan& server, const Workload& theirs) {
          (!server.sizes_are_defaults && ours.max_size != theirs.max_size);
 }
 
+// What the server has to say about the client's flags having replaced its own; empty if they are the same.
+std::string replaced_flags_remark(const DropInPlan& server, const Workload& theirs) {
+  const auto options_of = [](const Workload& workload) {
+    return workload_options({.workload = workload, .sizes = {workload.max_size}});
+  };
+  OptionValues ours = options_of(server.bench.workload);
+  OptionValues clients = options_of(theirs);
+  std::vector<std::string> replaced;
+  for (const std::string& option : server.shared_options) {
+    if (ours[option] != clients[option]) replaced.push_back(flag(option));
+  }
+  const char* const why = "the client's flags differ from this end's, and it is the client's that shape the load";
+  if (!replaced.empty()) return unapplied_notice(fmt::to_string(fmt::join(replaced, ", ")), why);
+  return shapes_load_differently(server, theirs) ? why : "";
+}
+
+// As in perftest, these describe one end alone, so a server that names none has the default and not the client's.
+bool stays_at_its_end(const TransportOption& option) { return option.name == "mtu" || option.name == "pkey-index"; }
+
 // Whether a connection that began with these bytes is a client of a tool that we replace, and not a stray one.
 bool is_original_client(Tool server, std::string_view bytes) {
   // perftest opens with its version, such as "6.06", padded with zeros to 16 bytes.
@@ -77,8 +98,8 @@ bool is_original_client(Tool server, std::string_view bytes) {
 // Takes plan.peers clients, starts them together, and ends the server when all have finished or one has failed.
 class SingleTestHooks final : public ServerHooks {
  public:
-  SingleTestHooks(const DropInPlan& plan, DropInResult& result, Observer& observer)
-      : plan_(plan), result_(result), observer_(observer) {}
+  SingleTestHooks(const SystemFiles& files, const DropInPlan& plan, DropInResult& result, Observer& observer)
+      : files_(files), plan_(plan), result_(result), observer_(observer) {}
 
   void announce(const std::string& where) {
     say(fmt::format("listening {}, without a token", where));
@@ -112,12 +133,12 @@ class SingleTestHooks final : public ServerHooks {
   void admit(const Workload& workload, const std::string& test, LinkSpec& spec) override {
     check_same_test(plan_, workload, test);
     check_resources(plan_, workload);
+    spec.options = keep_options(spec.options, std::not_fn(stays_at_its_end));
     spec.options.adopt_own_end(plan_.bench.workload.tuning);
     if (!plan_.bench.device.empty()) spec.device = plan_.bench.device;
-    if (!shapes_load_differently(plan_, workload)) return;
+    std::string remark = replaced_flags_remark(plan_, workload);
     const std::scoped_lock lock(mutex_);
-    result_.remarks.emplace_back(
-        "the client's flags differ from this end's, and it is the client's that shape the load");
+    if (!remark.empty()) result_.remarks.push_back(std::move(remark));
   }
 
   void connected(const LinkFacts& link) override {
@@ -141,6 +162,7 @@ class SingleTestHooks final : public ServerHooks {
       stop_if_interrupted();
       lock.lock();
     }
+    if (plan_.format.has_cpu_util) cpu_util_.emplace(files_, plan_.bench.warmup, plan_.bench.duration);
   }
 
   void during_step() override {
@@ -148,9 +170,14 @@ class SingleTestHooks final : public ServerHooks {
   }
 
   void note_received(const std::string& text) override {
-    const Row row = Row::from_note(text);
+    Row row = Row::from_note(text);
     const std::scoped_lock lock(mutex_);
-    result_.add(plan_, row);
+    if (cpu_util_) {
+      row.cpu_util = cpu_util_->finish();
+      // The next step follows the note at once. Those of an endless run have no warm-up.
+      cpu_util_.emplace(files_, plan_.rows_per_size > 1 ? 0 : plan_.bench.warmup, plan_.bench.duration);
+    }
+    result_.add(plan_, std::move(row));
     observer_.result_grew();
   }
 
@@ -166,6 +193,7 @@ class SingleTestHooks final : public ServerHooks {
     if (plan_.format.only == OutputFilter::kEverything) observer_.log("rackgauge: " + text);
   }
 
+  const SystemFiles& files_;
   const DropInPlan& plan_;
   DropInResult& result_;
   Observer& observer_;
@@ -180,6 +208,7 @@ class SingleTestHooks final : public ServerHooks {
   unsigned arrived_ = 0;
   unsigned finished_ = 0;
   std::optional<Error> failure_;  // The first.
+  std::optional<CpuUtilMeter> cpu_util_;
 };
 
 void listen_and_serve(const Machine& machine, const DropInPlan& plan, SingleTestHooks& hooks) {
@@ -207,7 +236,7 @@ void listen_and_serve(const Machine& machine, const DropInPlan& plan, SingleTest
 }  // namespace
 
 void run_server(const Machine& machine, const DropInPlan& plan, DropInResult& result, Observer& observer) {
-  SingleTestHooks hooks(plan, result, observer);
+  SingleTestHooks hooks(machine.files, plan, result, observer);
   try {
     listen_and_serve(machine, plan, hooks);
   } catch (const Error& error) {

@@ -1,21 +1,9 @@
-// Each tool's own table, column for column, which is why this is no TextTable. Scripts parse them, so nothing before a
-// table gives a size, no latency output has the letters "BW", and no column is added.
-#include <fmt/format.h>
+#include "compat/tables.h"
 
-#include "compat/test.h"
-#include "view/text/print.h"
+#include <fmt/format.h>
 
 namespace rackgauge::compat {
 namespace {
-
-const std::string kRule = std::string(87, '-') + '\n';
-
-std::string fact(const LinkFacts& link, std::string_view name, std::string_view otherwise) {
-  for (const auto& [key, value] : link.entries) {
-    if (key == name) return std::visit([](const auto& held) { return fmt::to_string(held); }, value);
-  }
-  return std::string(otherwise);
-}
 
 std::string upper(std::string text) {
   for (char& letter : text) letter = static_cast<char>(std::toupper(static_cast<unsigned char>(letter)));
@@ -24,7 +12,7 @@ std::string upper(std::string text) {
 
 // Two decimals, unless those would show nothing.
 std::string bandwidth(const Format& format, double ops_per_s, uint64_t size) {
-  const double value = ops_per_s * static_cast<double>(size) / format.unit.bytes;
+  const double value = format.unit.of(ops_per_s, size);
   return fmt::format("{:.{}f}", value, value > 0 && value < 0.1 ? 6 : 2);
 }
 
@@ -39,7 +27,7 @@ std::string columns(const Format& format, const Row& row) {
   const std::string start =
       fmt::format(" {:<{}} {:<{}}", row.size, perftest ? 10 : 7, row.iterations, perftest ? 14 : 11);
   const std::string average = bandwidth(format, row.ops_per_s, row.size);
-  const double mpps = row.ops_per_s / 1e6;
+  const double mpps = row.mpps();
   switch (row.table) {
     case Table::kBandwidth:
       return start + fmt::format(" {:<{}} {:<{}} {:.6f}", bandwidth(format, row.peak_ops_per_s, row.size),
@@ -95,48 +83,32 @@ std::string titles(const Format& format, Table table) {
          "  t_min[us]    t_max[us]    t_median[us] t_avg[us]    99%[us]      99.9%[us]    99.99%[us]   99.999%[us]";
 }
 
+}  // namespace
+
+std::string rule_line() { return std::string(87, '-') + '\n'; }
+
 std::string preamble(const Format& format, std::string_view transport, const LinkFacts& link) {
   const bool perftest = format.tool == Tool::kPerftest;
-  const std::string mode = upper(fact(link, "link_mode", transport));
+  const std::string mode = upper(link_fact(link, "link_mode").value_or(std::string(transport)));
   return fmt::format(
-      "{0}{1:20}{2}\n {3:<17}: {4:<12} {5:<15}: {6}\n {7:<17}: {8:<12} {9:<15}: {10}\n{0}", kRule, "", format.title,
-      perftest ? "Number of qps" : "Number of jettys", format.queues, perftest ? "Device" : "Device name",
-      fact(link, "device", transport), perftest ? "Connection type" : "Trans mode",
+      "{0}{1:20}{2}\n {3:<17}: {4:<12} {5:<15}: {6}\n {7:<17}: {8:<12} {9:<15}: {10}\n{0}", rule_line(), "",
+      format.title, perftest ? "Number of qps" : "Number of jettys", format.queues, perftest ? "Device" : "Device name",
+      link_fact(link, "device").value_or(std::string(transport)), perftest ? "Connection type" : "Trans mode",
       perftest || link.entries.empty() ? mode : "URMA_TM_" + mode, "Simulated", link.simulated ? "ON" : "OFF");
 }
 
-std::string row_text(const Format& format, const Row& row) {
-  if (format.only == OutputFilter::kBandwidth)
-    return fmt::format("{:f}\n", row.ops_per_s * static_cast<double>(row.size) / format.unit.bytes);
-  if (format.only == OutputFilter::kMessageRate) return fmt::format("{:f}\n", row.ops_per_s / 1e6);
-  if (format.only == OutputFilter::kLatency) return fmt::format("{:f}\n", row.mean);
-  const std::string text = columns(format, row);
-  return text.substr(0, text.find_last_not_of(' ') + 1) + '\n';
+std::string heading_line(const Format& format, Table table) {
+  return titles(format, table) + (format.has_cpu_util ? "    CPU_Util[%]\n" : "\n");
 }
 
-}  // namespace
-
-void print(const DropInPlan& plan, const DropInResult& result, Terminal& terminal) {
-  const Format& format = plan.format;
-  const bool in_full = format.only == OutputFilter::kEverything;
-  if (result.has_waited && terminal.is_new(0) && in_full)
-    terminal.print(fmt::format("\n{0:*<36}\n* Waiting for client to connect... *\n{0:*<36}\n", ""));
-  if (result.link && terminal.is_new(1) && in_full)
-    terminal.print(preamble(format, plan.bench.workload.transport->name, *result.link));
-  if (!result.rows.empty() && terminal.is_new(1 + result.rows_so_far)) {
-    if (result.rows_so_far == 1 && in_full) terminal.print(titles(format, result.rows.back().table) + '\n');
-    terminal.print(row_text(format, result.rows.back()));
-    if (in_full) terminal.warn(result.caveats);
-  }
-  if (!terminal.result_is_final) return;
-
-  if (!result.rows.empty() && in_full) terminal.print(kRule);
-  const auto remark = [&](const std::string& text) { terminal.warn(fmt::format("rackgauge: {}\n", text)); };
-  for (const std::string& text : plan.notices) remark(text);
-  for (const std::string& text : result.remarks) remark(text);
-  if (!result.link) return;
-  if (!result.link->entries.empty() && in_full) remark(link_text(result.link->entries));
-  if (result.link->simulated) remark("these figures are simulated: a stand-in library took the place of the hardware");
+std::string row_line(const Format& format, const Row& row) {
+  if (format.only == OutputFilter::kBandwidth) return fmt::format("{:f}\n", format.unit.of(row.ops_per_s, row.size));
+  if (format.only == OutputFilter::kMessageRate) return fmt::format("{:f}\n", row.mpps());
+  if (format.only == OutputFilter::kLatency) return fmt::format("{:f}\n", row.mean);
+  std::string text = columns(format, row);
+  text.erase(text.find_last_not_of(' ') + 1);
+  if (format.has_cpu_util) text += fmt::format("\t    {:.2f}", row.cpu_util.value_or(0));
+  return text + '\n';
 }
 
 }  // namespace rackgauge::compat

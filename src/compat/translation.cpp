@@ -17,6 +17,7 @@ constexpr auto kVerbs = std::to_array<Named<TestKind::Verb>>({{"write", TestKind
                                                               {"atomic", TestKind::Verb::kAtomic}});
 constexpr uint64_t kBandwidthSize = 65536;
 constexpr uint64_t kLatencySize = 2;
+constexpr uint64_t kLargestInlineDatagram = 1024;
 
 bool has_adapter(const Transport& transport) { return transport.capabilities.devices == DeviceKind::kAdapter; }
 
@@ -102,34 +103,40 @@ void Translation::refuse_without(std::string_view name, std::string_view needed)
     refuse(name, "has no effect without " + spelling(needed), "add that, or leave this out");
 }
 
+void Translation::leave_unapplied(std::string_view name, std::string_view why) {
+  if (has(name)) plan.notices.push_back(unapplied_notice(spelling(name), why));
+}
+
+uint64_t Translation::lower(std::string_view name, uint64_t value, uint64_t most, std::string_view why) {
+  if (value > most && has(name)) plan.notices.push_back(lowered_notice(spelling(name), most, why));
+  return std::min(value, most);
+}
+
 void Translation::tune(std::string_view option, std::string_view value) {
-  if (has_adapter(*bench.workload.transport)) bench_options_.set(fmt::format("--{}", option), value);
+  bench_options_.set(fmt::format("--{}", option), value);
 }
 
 void Translation::choose_link(std::string_view transport, const std::string& device, const std::string& host,
                               uint16_t usual_port) {
   const Transport* const named = find_transport(device);
-  const bool in_software = named != nullptr && !named->simulated && !has_adapter(*named);
-  bench.workload.transport = in_software ? named : find_transport(transport);
-  if (!in_software) bench.device = device;
+  if (named != nullptr && !named->simulated && !has_adapter(*named)) software_ = named;
+  bench.workload.transport = find_transport(transport);
+  if (!is_in_software()) bench.device = device;
   // Scripts pass an empty host to the end that serves.
   HostAndPort server;
   if (!host.empty()) naming("HOST", [&] { server = parsers::host_and_port(1).parse(host); });
   bench.peer = {.host = server.host};
 
-  std::string idle;
   for (const ToolFlag& row : flags_) {
     if (!has(row.name)) continue;
-    if (in_software && row.bench.starts_with("--") && find_transport_option(row.bench.substr(2)) != nullptr) {
-      idle += (idle.empty() ? "" : ", ") + row.spelling();
-    } else if (row.use == ToolFlag::Use::kRenamed) {
-      bench_options_.set(row.bench, text(row.name).value_or(""));
-    }
+    if (row.use == ToolFlag::Use::kRenamed) bench_options_.set(row.bench, text(row.name).value_or(""));
+    const Option* const option = bench_options_.find(row.bench);
+    // A server also keeps to its own --timeout, between steps.
+    if (option != nullptr && option->scope == Scope::kBothEnds && row.bench != "--timeout")
+      plan.shared_options.emplace(row.bench);
   }
   merge_port(bench.peer.port, server.port, "HOST");
   bench.peer.port = bench.peer.port.value_or(usual_port);
-  if (!idle.empty())
-    plan.notices.push_back(fmt::format("{} has no adapter, so there is nothing for these to tune: {}", device, idle));
 }
 
 void Translation::choose_operation(bool fetch_and_add) {
@@ -156,9 +163,21 @@ void Translation::choose_sizes(std::optional<uint64_t> highest_power, bool power
 }
 
 void Translation::choose_inline(std::optional<uint64_t> usual) {
-  const std::optional<uint64_t> given = get("inline_size", parse_size);
-  if (given.value_or(0) > 0 && !kind.carries_payload_out()) refuse("inline_size", "is for writes and sends");
-  if (given || usual) tune("inline", given ? *given : *usual);
+  std::optional<uint64_t> bytes = get("inline_size", parse_size);
+  if (bytes.value_or(0) > 0 && !kind.carries_payload_out()) {
+    leave_unapplied("inline_size", "reads and atomics send no payload");
+    bytes = 0;
+  }
+  if (bytes && bench.workload.tuning.text("link-mode") == "ud")
+    bytes = lower("inline_size", *bytes, kLargestInlineDatagram, "the most that perftest inlines in a datagram");
+  if (bytes || usual) tune("inline", bytes ? *bytes : *usual);
+}
+
+uint64_t Translation::send_depth(std::string_view name, uint64_t usual) {
+  const std::optional<uint64_t> given = count(name);
+  if (kind.latency) return lower(name, given.value_or(1), 1, "since a latency test has one message in flight");
+  // No more could be in flight anyway, but an adapter may refuse to make so deep a queue.
+  return given ? std::min(*given, count("iters").value_or(*given)) : usual;
 }
 
 void Translation::choose_queues(uint64_t queues, uint64_t depth, std::optional<uint64_t> moderation) {
@@ -168,28 +187,29 @@ void Translation::choose_queues(uint64_t queues, uint64_t depth, std::optional<u
   bench.workload.depth = queues * depth;
   tune("queues", queues);
   // The tools lower it to the depth too, so a latency test takes any value.
-  if (moderation) tune("signal-every", std::min(*moderation, depth));
-}
-
-void Translation::choose_rate(double messages_per_unit, uint64_t usual_burst) {
-  const auto units = std::to_array<Named<RateLimit>>(
-      {{"g", {kBytesPerGigabit, true}}, {"m", {kMiB, true}}, {"p", {messages_per_unit, false}}});
-  const RateLimit unit = choice("rate_units", units).value_or(units.front().value);
-  refuse_without("rate_units", "rate_limit");
-  refuse_without("burst_size", "rate_limit");
-  const std::optional<double> limit = get("rate_limit", parse_rate);
-  if (!limit) return;
-  const double rate = *limit * unit.per_s / bench.workload.threads;
-  if (rate < 1e-3 || rate > 1e13 || (!unit.counts_bytes && rate > limits::kMaxRate))
-    refuse("rate_limit", "is out of range", "give a positive rate that a link could carry");
-  plan.rate_limit = {rate, unit.counts_bytes};
-  const uint64_t burst = get("burst_size", parsers::count(1, Arrival::kMaxBurst).parse).value_or(usual_burst);
-  if (burst > 1) bench.arrival = {.kind = Arrival::Kind::kBurst, .burst = burst};
+  if (moderation)
+    tune("signal-every", lower(has("cq-mod") ? "cq-mod" : "cq_mod", *moderation, depth, "the depth of a send queue"));
 }
 
 void Translation::finish() {
   if (kind.latency) plan.convention.table = bench.iters ? Table::kLatency : Table::kTimedLatency;
   complete(bench);
+  if (is_in_software()) move_to_software();
+}
+
+void translate(Translation& line, Tool tool) {
+  line.refuse_without("out_json_file", "out_json");
+  tool == Tool::kPerftest ? translate_perftest(line) : translate_urma(line, tool);
+  line.finish();
+}
+
+TransportOptions keep_options(const TransportOptions& options,
+                              const std::function<bool(const TransportOption&)>& keep) {
+  TransportOptions kept;
+  for (const auto& [name, value] : options.values()) {
+    if (keep(*find_transport_option(name))) kept.set(name, value);
+  }
+  return kept;
 }
 
 }  // namespace rackgauge::compat

@@ -13,6 +13,8 @@ constexpr uint64_t kUrmaDepth = 128;
 constexpr uint64_t kReceiveDepth = 512;
 constexpr uint64_t kUrmaModeration = 100;
 constexpr uint64_t kUrmaMostItersWithPeak = 50'000;
+constexpr uint64_t kLargestSendOverRtp = 64 * kKiB;
+constexpr uint64_t kLargestSendOverCtp = 4 * kKiB;
 constexpr uint64_t kHighestJettyOfControl = 1023;
 constexpr Nanos kUrmaEndlessPeriod = 2 * kSecond;
 constexpr Nanos kUbBenchStep = 10 * kSecond;
@@ -39,16 +41,16 @@ WorkerLayout read_layout(Translation& line, Tool tool) {
   const bool pipeline = line.has("mode") ? line.choice("mode", kModes) == Mode::kPipeline
                                          : tool == Tool::kUrmaPerftest && !line.kind.latency;
   const uint64_t jetties = line.count("jettys").value_or(1);
-  const std::optional<uint64_t> depth = line.count("jfs_depth");
+  const uint64_t depth = line.send_depth("jfs_depth", pipeline ? kUrmaDepth : 1);
   if (line.kind.latency) {
     refuse_bandwidth_flags(line);
     if (pipeline) line.refuse("mode", "pipeline is for the bandwidth tests");
     return {};
   }
-  if (!pipeline && depth.value_or(1) > 1)
+  if (!pipeline && depth > 1)
     line.refuse("jfs_depth", "has no effect with one message in flight", "add --mode pipeline");
   WorkerLayout layout{.threads = line.count("threads").value_or(1),
-                      .depth = pipeline ? depth.value_or(kUrmaDepth) : 1,
+                      .depth = depth,
                       .timed = tool == Tool::kUbBench && !line.has("bw-only")};
   if (layout.threads > 1 && jetties > 1 && jetties != layout.threads)
     line.refuse("jettys", "differs from --threads", "each thread has one jetty");
@@ -92,19 +94,32 @@ void read_urma_link(Translation& line) {
   }
 }
 
+// As in urma_perftest, a number of credits that is 0, or more than the receive queue holds, gives way to the default.
+uint64_t read_credit(Translation& line, std::string_view name, uint64_t receives, uint64_t usual) {
+  const uint64_t credits = line.get(name, parse_count).value_or(0);
+  if (credits > receives) return line.lower(name, credits, usual, "since it is over the depth of a receive queue");
+  return credits == 0 ? usual : credits;
+}
+
 void read_urma_queues(Translation& line, WorkerLayout layout) {
   line.refuse_without("credit_threshold", "enable_credit");
   line.refuse_without("credit_notify_cnt", "enable_credit");
   if (line.has("enable_credit")) {
     const uint64_t receives = line.count("jfr_depth").value_or(kReceiveDepth);
-    layout.depth = std::min(layout.depth, line.count("credit_threshold").value_or(receives - receives / 4));
-    line.tune("acknowledge", line.count("credit_notify_cnt").value_or(std::max<uint64_t>(receives / 4, 1)));
+    layout.depth = std::min(layout.depth, read_credit(line, "credit_threshold", receives, receives - receives / 4));
+    line.tune("acknowledge", read_credit(line, "credit_notify_cnt", receives, std::max<uint64_t>(receives / 4, 1)));
   }
   line.choose_inline(0);
   const bool may_share = !line.has("enable_credit") && line.text("trans_mode") != "2";
-  line.tune("queues-per-receiver", line.count("jettys_pre_jfr").value_or(may_share ? layout.queues : 1));
+  // urma_perftest takes 0 for the default.
+  const uint64_t sharing = line.get("jettys_pre_jfr", parse_count).value_or(0);
+  line.tune("queues-per-receiver", sharing > 0 ? sharing : (may_share ? layout.queues : 1));
+  if (line.kind.verb != Verb::kSend && !line.has("enable_imm")) {
+    for (const char* name : {"jfr_depth", "jfr_post_list", "jfc_inline"})
+      line.leave_unapplied(name, "this test posts no receives");
+  }
   const uint64_t post_list = line.count("jfs_post_list").value_or(1);
-  line.tune("post-list", post_list);
+  line.tune("post-list", line.lower("jfs_post_list", post_list, layout.depth, "the depth of a send queue"));
   line.tune("receive-list", line.count("jfr_post_list").value_or(1));
   // In urma_perftest, -Q 0 asks for one completion for each list of requests that is posted.
   const uint64_t moderation = line.get("cq_mod", parse_count).value_or(layout.timed ? 1 : kUrmaModeration);
@@ -149,12 +164,22 @@ void read_load(Translation& line, const WorkerLayout& layout) {
     line.bench.rates = {rate};
   }
   for (const char* name : {"iters", "duration", "infinite", "rate_limit"}) line.refuse_together("sweep", name);
-  line.choose_rate(1000, layout.depth);
   if (line.has("sweep")) {
     line.bench.sweep_duration = line.time("sweep-duration").value_or(kUbBenchStep);
   } else {
     read_urma_length(line, layout.queues);
   }
+  line.choose_rate(1000, layout.depth);
+}
+
+// No device takes more, so urma_perftest refuses it before it looks for one. Default sizes are cut to fit instead.
+void check_send_size(const Translation& line) {
+  const uint64_t largest = line.has("ctp") ? kLargestSendOverCtp : kLargestSendOverRtp;
+  if (line.kind.verb != Verb::kSend || line.plan.sizes_are_defaults || line.bench.sizes.back() <= largest) return;
+  line.refuse(
+      line.has("size") ? "size" : "all",
+      fmt::format("is over the {} that a send carries on {}", format_size(largest), line.has("ctp") ? "CTP" : "RTP"),
+      "use a smaller size, or a write");
 }
 
 void read_urma_control(Translation& line) {
@@ -172,7 +197,7 @@ void read_urma_control(Translation& line) {
     if (line.has("mgmt_addr")) line.refuse("mgmt_addr", "has no effect without --mgmt_proto ub");
     return;
   }
-  if (!line.bench.workload.transport->can_carry_control()) line.refuse("mgmt_proto", "ub needs a UB device");
+  if (line.is_in_software()) line.refuse("mgmt_proto", "ub needs a UB device");
   line.refuse_together("mgmt_proto", "bind_ip");
   if (plan.peers > 1) line.refuse("pair_num", "needs control traffic on TCP");
   if (!line.has("mgmt_addr") || port > kHighestJettyOfControl) {
@@ -208,13 +233,14 @@ void translate_urma(Translation& line, Tool tool) {
     return text.empty() ? (line.kind.verb == Verb::kSend ? 12 : 16) : parsers::count(1, 23).parse(text);
   };
   line.choose_sizes(line.get("all", parse_power), line.text("all").value_or("").empty());
+  check_send_size(line);
   read_urma_queues(line, layout);
   read_load(line, layout);
   read_urma_control(line);
   line.plan.format = read_urma_format(line, tool, fetch_and_add, layout);
   line.plan.convention.table = layout.table;
   if (line.choice("share_jfr", kTruths) == false)
-    line.plan.notices.emplace_back("a UB jetty always has a shared receive queue, so -j is true");
+    line.leave_unapplied("share_jfr", "a UB jetty always has a shared receive queue");
 }
 
 }  // namespace rackgauge::compat

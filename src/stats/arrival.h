@@ -10,7 +10,7 @@ namespace rackgauge {
 struct Arrival {
   enum class Kind { kConstant, kPoisson, kBurst };
 
-  static constexpr uint64_t kMaxBurst = 1'000'000;
+  static constexpr uint64_t kMaxBurst = UINT32_MAX;  // All that perftest and urma_perftest take.
 
   static Arrival parse(std::string_view text);  // constant, poisson or burst:N
   std::string to_string() const;

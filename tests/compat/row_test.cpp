@@ -47,5 +47,35 @@ TEST(DropInRow, ThePeakIsNotRaisedByABacklogThatCompletesAtOnce) {
   EXPECT_EQ(Row::of(step, {.has_peak = true}).peak_ops_per_s, 500);
 }
 
+TEST(DropInLimits, EveryRowMustMeetEachLimit) {
+  DropInPlan plan{.least_bandwidth = 100};
+  const Row enough{.size = kMiB, .ops_per_s = 100};
+  DropInResult result;
+  EXPECT_FALSE(result.meets_limits(plan));
+  result.add(plan, enough);
+  EXPECT_TRUE(result.meets_limits(plan));
+  result.add(plan, {.size = kMiB, .ops_per_s = 99.99, .peak_ops_per_s = 200});
+  result.add(plan, enough);
+  EXPECT_FALSE(result.meets_limits(plan));
+  EXPECT_FALSE(result.missed_mpps);
+}
+
+TEST(DropInLimits, AnEndlessRunRemembersARowThatItNoLongerKeeps) {
+  const DropInPlan plan{.rows_per_size = UINT64_MAX, .least_mpps = 2};
+  DropInResult result;
+  result.add(plan, {.size = 1, .ops_per_s = 1.9e6});
+  result.add(plan, {.size = 1, .ops_per_s = 2e6});
+  EXPECT_EQ(result.rows.size(), 1U);
+  EXPECT_TRUE(result.missed_mpps);
+  EXPECT_FALSE(result.missed_bandwidth);
+}
+
+TEST(DropInLimits, ARateThatIsNotKnownMeetsNone) {
+  const DropInPlan plan{.least_mpps = 0};
+  DropInResult result;
+  result.add(plan, {.size = 1, .ops_per_s = std::nan("")});
+  EXPECT_FALSE(result.meets_limits(plan));
+}
+
 }  // namespace
 }  // namespace rackgauge::compat

@@ -4,7 +4,7 @@ import json
 import re
 
 import pytest
-from fabric import rows, run_pair, standin
+from fabric import pair, rows, run_pair, standin
 
 # Every operation takes 4 ms.
 SLOW_LINK = standin("delay_ns=4000000")
@@ -102,7 +102,7 @@ def test_the_parsers_of_bandwidth(size):
         assert all("." in field for field in row[2:])
         assert next(line for line in lines if str(size) in line).split() == row
         assert next(line for line in lines if re.match(r"\s*\d", line)).split() == row
-        assert re.search(r"#bytes.*#iterations.*BW peak\[MB/sec\].*\n \d", text)
+        assert re.search(r"#bytes.*#iterations.*BW peak\[MiB/sec\].*\n \d", text)
         assert not re.search("error|fail", text, re.IGNORECASE)
 
 
@@ -130,3 +130,79 @@ def test_json_keeps_every_row_of_a_sweep(tmp_path):
     document = json.loads((tmp_path / "perftest_out.json").read_text())
     assert [row[0] for row in document["rows"]] == [2**power for power in range(1, 24)]
     assert document["results"]["MsgSize"] == 2**23
+
+
+def test_urma_perftest_still_says_mb():
+    assert "BW average[MB/sec]" in out_of("urma_perftest write_bw -d shm -n 5")
+
+
+@pytest.mark.parametrize(("command", "fields"), [("write_bw", 6), ("send_lat", 5)])
+def test_cpu_util_is_a_last_column_at_both_ends(tmp_path, command, fields):
+    line = f"ib_{command} -d shm -D 0.3 --cpu_util --out_json"
+    server, client = run_pair(line, f"{line} --out_json_file=server.json", cwd=tmp_path)
+    for end, file in ((server, "server.json"), (client, "perftest_out.json")):
+        [row] = rows(end.out)
+        assert (header_of(end.out)[-1], len(row)) == ("CPU_Util[%]", fields)
+        # A kernel may have counted all of so short a window as its own, or as niced time.
+        measured = json.loads((tmp_path / file).read_text())["results"].get("CPU_util")
+        assert (measured is None) == ("CPU_Util" in end.err)
+        assert 0 <= row[-1] == pytest.approx(measured or 0, abs=0.006) and row[-1] <= 100
+
+
+# Paced to 1,000 messages a second, which a busy machine can only lower.
+PACED = "ib_write_bw -d shm --rate_limit 1000 --rate_units p --burst_size 1"
+BELOW_BW = "Error: BW result is below bw limit\n"
+BELOW_RATE = "Error: Msg rate  is below msg_rate limit\n"
+
+
+@pytest.mark.parametrize(
+    ("flags", "complaints"),
+    [
+        ("-s 1M -w 10 -y 0.00001", []),
+        ("-s 1M --limit_bw 1001", [BELOW_BW]),
+        ("-s 1M --limit_bw 10 --report_gbits", [BELOW_BW]),
+        ("-s 1M --limit_msgrate 0.0011", [BELOW_RATE]),
+        ("-s 1M -w 1001 -y 0.0011", [BELOW_BW, BELOW_RATE]),
+        ("-a -w 1", [BELOW_BW]),
+    ],
+)
+def test_limits_decide_the_exit_status(tmp_path, flags, complaints):
+    line = f"{PACED} -n 5 {flags}"
+    with pair(f"{line} --out_json", line, cwd=tmp_path) as ends:
+        for end in ends:
+            assert re.findall(r"Error: .*\n", end.finish(1 if complaints else 0).err) == complaints
+            assert rows(end.out)
+    assert json.loads((tmp_path / "perftest_out.json").read_text())["limits_met"] == (not complaints)
+
+
+def listed(text):
+    """Each list of samples, after checking that it is numbered from 1."""
+    lists = [re.findall(r"^(\d+), (\S+)$", part, re.MULTILINE) for part in text.split("#, usec\n")[1:]]
+    assert all([int(number) for number, _ in pairs] == list(range(1, len(pairs) + 1)) for pairs in lists)
+    return [[float(sample) for _, sample in pairs] for pairs in lists]
+
+
+@pytest.mark.parametrize("command", ["send_lat", "read_lat"])
+def test_the_lists_hold_the_samples_of_the_row(command):
+    server, client = run_pair(f"ib_{command} -d tcp -n 300 -U -H --perform_warm_up")
+    in_order, ascending = listed(client.out)
+    [row] = rows(client.out)
+    assert len(in_order) == 300 and sorted(in_order) == ascending != in_order
+    assert row[2:4] == pytest.approx([ascending[0], ascending[-1]], rel=1e-5, abs=0.006)
+    assert row[5] == pytest.approx(sum(in_order) / 300, rel=1e-5, abs=0.006)
+    assert re.search(r"\n300, \S+\n-+\n #bytes .*\n 2 ", client.out)
+    assert rows(server.out) == [row] and listed(server.out) == []
+
+
+def test_each_size_has_its_own_list():
+    out = out_of("ib_read_lat -d shm -a -n 3 -H")
+    assert [samples[-1] for samples in listed(out)] == pytest.approx([row[3] for row in rows(out)], rel=1e-5, abs=0.006)
+    assert len(rows(out)) == 23
+
+
+def test_a_burst_of_any_size_keeps_the_rate_and_the_duration():
+    line = "ib_write_bw -d shm -s 64 --rate_limit 1000 --rate_units p -b"
+    [row] = rows(out_of(f"{line} -D 0.2 --burst_size 2147483647"))
+    assert row[1] == 200 and row[4] <= 2 * 1000 / 1e6
+    [row] = rows(out_of(f"{line} -n 300 --burst_size 2147483647"))
+    assert row[1] == 300 and row[4] <= 2 * 1000 / 1e6

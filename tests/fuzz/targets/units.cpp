@@ -7,6 +7,7 @@
 #include "base/topology.h"
 #include "bench/limits.h"
 #include "bench/load_syntax.h"
+#include "compat/cpu_util.h"
 #include "cpu/cpu_id.h"
 #include "fuzz/checks.h"
 #include "fuzz/targets.h"
@@ -63,6 +64,8 @@ void units(std::string_view input) {
     require(cpus.size() <= kMaxCpus && std::ranges::max(cpus) < kMaxCpus, "CPUs are within the limit");
   if (cpu::CpuId id; accepts([&] { id = cpu::CpuId::parse(input); }))
     require(cpu::CpuId::parse(id.to_string()) == id, "a CPU's id reads back");
+  if (const auto ticks = compat::CpuTicks::parse(std::string("cpu ").append(input)))
+    require(ticks->percent_since({}).value_or(0) <= 100, "CPU use is at most 100%");
 }
 
 }  // namespace rackgauge::fuzz
