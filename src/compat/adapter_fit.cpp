@@ -17,10 +17,12 @@ void fit_mtu(const SystemFiles& files, DropInPlan& plan) {
   TransportOptions& tuning = plan.bench.workload.tuning;
   const std::optional<uint64_t> asked = tuning.number("mtu");
   if (!asked) return;
-  // The largest datagram is as long as the port's MTU.
+  // The largest datagram is as long as the MTU: the one asked for if the port has that, and else the port's own.
   LinkSpec datagrams = plan.bench.link_spec(files);
-  datagrams.options = keep_options(tuning, [](const TransportOption& option) { return option.name != "mtu"; });
   datagrams.options.set("link-mode", "ud");
+  if (largest_message(plan.bench, datagrams)) return;
+  datagrams.options =
+      keep_options(datagrams.options, [](const TransportOption& option) { return option.name != "mtu"; });
   const std::optional<uint64_t> active = largest_message(plan.bench, datagrams);
   if (!active || *active >= *asked) return;
   tuning.set("mtu", std::to_string(*active));

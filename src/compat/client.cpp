@@ -9,6 +9,16 @@
 namespace rackgauge::compat {
 namespace {
 
+// A NUMA node is only preferred: it may have no memory, or none of the CPUs that this process may use.
+void remark_on_missed_node(RunEnd end, const EndNuma& numa, DropInResult& result) {
+  const std::optional<int> node = parse_number<int>(numa.requested);
+  if (!node) return;
+  const EndNuma::Nodes asked = {*node};
+  if (numa.worker_nodes.value_or(asked) == asked && numa.buffer_nodes.value_or(asked) == asked) return;
+  result.remarks.push_back(
+      unapplied_notice(flag("--numa-node"), fmt::format("the {} has its {}", name_of(kRunEnds, end), numa.describe())));
+}
+
 // Reaches the servers in the tools' own ways, and turns each step into a row at both ends.
 class DropInClient final : public RunHooks, public Observer {
  public:
@@ -95,6 +105,9 @@ void run_client(const Machine& machine, const DropInPlan& plan, DropInResult& re
   }
   result.status = run.status;
   result.error = run.error;
+  for (const RunEnd end : {RunEnd::kClient, RunEnd::kServer}) {
+    if (const std::optional<EndNuma>& numa = run.numa[end]) remark_on_missed_node(end, *numa, result);
+  }
   if (std::ranges::any_of(run.steps, [](const StepResult& step) { return step.has(Flag::kOversubscribed); }))
     result.remarks.emplace_back("workers outnumbered their CPUs, so the figures include waiting for one");
   if (plan.bench.procedure == Procedure::kSingle) return;

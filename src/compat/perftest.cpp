@@ -27,13 +27,13 @@ void read_perftest_link(Translation& line) {
   if (connection != "rc" && connection != "ud")
     line.refuse("connection", *line.text("connection") + " is not supported", "use RC, or UD for sends");
   line.tune("link-mode", connection);
+  line.tune("first-device");
   if (line.has("gid-index")) {
     line.leave_unapplied("ipv6", "-x names the GID");
   } else {
     line.plan.prefers_ipv6_gid = line.has("ipv6");
   }
   if (line.has("events")) line.bench.workload.wait = WaitMode::kSleep;
-  if (line.has("use_hugepages")) line.tune("huge-pages", "any");
 }
 
 void read_perftest_control(Translation& line) {
@@ -76,9 +76,6 @@ void read_perftest_queues(Translation& line, uint64_t queues, uint64_t depth) {
     moderation = post_list > 1 ? post_list : (large ? 1 : kPerftestModeration);
   }
   line.choose_queues(queues, depth, moderation);
-  if (!line.kind.carries_payload_out() && line.get("inline_size", parse_size).value_or(0) > 0)
-    line.refuse("inline_size", "is for writes and sends");
-  line.choose_inline(line.kind.latency ? std::nullopt : std::optional<uint64_t>(0));
   line.bench.timed = line.kind.latency;
 }
 
@@ -131,6 +128,7 @@ void translate_perftest(Translation& line) {
   read_perftest_link(line);
   line.choose_operation(fetch_and_add);
   line.choose_sizes(line.has("all") ? std::optional(kHighestPower) : std::nullopt, true);
+  read_perftest_memory(line);
   read_perftest_queues(line, queues, depth);
   read_perftest_length(line, queues);
   line.choose_rate(1, depth);

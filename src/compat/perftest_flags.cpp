@@ -68,6 +68,16 @@ constexpr auto kPerftestFlags = std::to_array<ToolFlag>({
     {0, "send_with_imm", "", kRenamed, "--immediate", "Add immediate data to sends"},
     {0, "use_old_post_send", "", kInherent, "", "Requests always go through ibv_post_send"},
     {0, "pin_cores", "LIST", kRenamed, "--cpus", "The same as --cpus"},
+    {0, "numa_node", "N", kTranslated, "--numa-node", "The NUMA node for this end's workers, queues and buffers (the adapter's)"},
+    {0, "disable_numa", "", kTranslated, "--numa-node", "Prefer no NUMA node"},
+    {0, "use_cuda", "N", kTranslated, "--memory", "Keep this end's buffers on this CUDA device"},
+    {0, "use_cuda_bus_id", "BDF", kTranslated, "--memory", "The same, by its PCI address"},
+    {0, "cuda_mem_type", "N", kTranslated, "", "Only 0, the GPU's own memory"},
+    {0, "use_cuda_dmabuf", "", kTranslated, "--gpu-registration", "Register them as a dma-buf (peermem, or else dma-buf)"},
+    {0, "use_cuda_pcie_mapping", "", kRenamed, "--pcie-mapping", "Export that dma-buf through BAR1"},
+    {0, "use_data_direct", "", kRenamed, "--data-direct", "Reach that dma-buf by mlx5's Data Direct"},
+    {0, "use_rocm", "N", kTranslated, "--memory", "Keep this end's buffers on this ROCm device"},
+    {0, "use_rocm_dmabuf", "", kTranslated, "--gpu-registration", "Register them as a dma-buf"},
 });
 // clang-format on
 
@@ -76,32 +86,10 @@ constexpr auto kPerftestFlags = std::to_array<ToolFlag>({
 std::vector<ToolFlag> perftest_flags() {
   std::vector<ToolFlag> flags(kPerftestFlags.begin(), kPerftestFlags.end());
   add_general_flags(flags);
-  add_refused_flags(flags, "rackgauge's buffers are in host memory, so it would measure something else",
-                    {"use_cuda=",
-                     "use_cuda_bus_id=",
-                     "use_cuda_dmabuf",
-                     "use_cuda_pcie_mapping",
-                     "use_data_direct",
-                     "cuda_mem_type=",
-                     "use_musa=",
-                     "use_musa_bus_id=",
-                     "use_musa_dmabuf",
-                     "use_musa_pcie_mapping",
-                     "use_rocm=",
-                     "use_rocm_dmabuf",
-                     "use_neuron=",
-                     "use_neuron_dmabuf",
-                     "use_hl=",
-                     "use_mlu=",
-                     "use_mlu_dmabuf",
-                     "use_opencl=",
-                     "opencl_platform_id=",
-                     "use_ib_dm_dmabuf=",
-                     "gpu_touch=",
-                     "mmap=",
-                     "mmap-offset=",
-                     "use-null-mr",
-                     "payload_file_path="});
+  add_refused_flags(flags, "rackgauge allocates its own buffers, on the host or on a CUDA or ROCm device",
+                    {"use_musa=", "use_musa_bus_id=", "use_musa_dmabuf", "use_musa_pcie_mapping", "use_neuron=",
+                     "use_neuron_dmabuf", "use_hl=", "use_mlu=", "use_mlu_dmabuf", "use_opencl=", "opencl_platform_id=",
+                     "use_ib_dm_dmabuf=", "gpu_touch=", "mmap=", "mmap-offset=", "use-null-mr", "payload_file_path="});
   add_refused_flags(
       flags, "rackgauge has no raw Ethernet tests",
       {"B/source_mac=", "E/dest_mac=",  "J/dest_ip=",   "K/dest_port=", "k/source_port=", "Y/ethertype=", "Z/server",
@@ -110,7 +98,7 @@ std::vector<ToolFlag> perftest_flags() {
        "flows=",        "flows_burst=", "reply_every=", "vlan_en",      "vlan_pcp="});
   add_refused_flags(flags, "see 'rackgauge bench --help' for counters, directions, pacing and checking",
                     {"C/report-cycles", "W/report-counters=", "report-both", "report-per-port", "reversed",
-                     "latency_gap=", "data_validation", "data_validation_debug", "numa_node=", "disable_numa"});
+                     "latency_gap=", "data_validation", "data_validation_debug"});
   add_refused_flags(flags, "rackgauge lacks this feature; leave it out, or use perftest for this test",
                     {"O/dualport",
                      "g/mcg",

@@ -66,7 +66,7 @@ void print(const DropInPlan& plan, const DropInResult& result, Terminal& termina
   if (result.has_waited && terminal.is_new(kWaiting) && in_full)
     terminal.print(fmt::format("\n{0:*<36}\n* Waiting for client to connect... *\n{0:*<36}\n", ""));
   if (result.link && terminal.is_new(kPreamble) && in_full)
-    terminal.print(preamble(format, plan.bench.workload.transport->name, *result.link));
+    terminal.print(gpu_lines(*result.link) + preamble(format, plan.bench.workload.transport->name, *result.link));
   // A long list takes longer to print than a server waits between steps, so lists come after the run.
   if (format.lists_samples() && !terminal.result_is_final) return;
   for (size_t number = result.rows_so_far - result.rows.size(); const Row& row : result.rows) {

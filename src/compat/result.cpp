@@ -132,6 +132,10 @@ std::optional<std::string> link_fact(const LinkFacts& link, std::string_view nam
   return std::nullopt;
 }
 
+memory::Location own_memory_in(const LinkFacts& link) {
+  return memory::Location::parse(link_fact(link, "memory").value_or("host"));
+}
+
 void write_perftest_json(const DropInPlan& plan, const DropInResult& result, const Sink& sink) {
   const Format& format = plan.format;
   const LinkFacts link = result.link.value_or(LinkFacts());
@@ -141,6 +145,9 @@ void write_perftest_json(const DropInPlan& plan, const DropInResult& result, con
                     .status = result.status,
                     .version = result.version};
   if (plan.has_limits()) json.limits_met = result.status == Status::kOk && result.meets_limits(plan);
+  const memory::Location own = own_memory_in(link);
+  if (own.kind == memory::Kind::kCuda) json.test_info.emplace_back("cuda_device", uint64_t{own.ordinal});
+  if (own.kind == memory::Kind::kRocm) json.test_info.emplace_back("Use_ROCm_memory", std::string("ON"));
   for (const auto& [name, value] : link.entries) {
     const auto* const theirs = std::ranges::find(kPerftestNames, name, &Named<std::string_view>::name);
     auto& copy = json.test_info.emplace_back(theirs == kPerftestNames.end() ? name : theirs->value, false).second;

@@ -214,7 +214,7 @@ class SingleTestHooks final : public ServerHooks {
 void listen_and_serve(const Machine& machine, const DropInPlan& plan, SingleTestHooks& hooks) {
   const Transport& transport = *plan.bench.workload.transport;
   const uint16_t port = plan.bench.peer.port.value_or(kDefaultPort);
-  const ServerOptions options{.cpus = plan.bench.cpus, .timeout = plan.bench.workload.timeout};
+  const ServerOptions options{.cpus = plan.bench.cpus, .timeout = plan.bench.workload.timeout, .numa = plan.bench.numa};
   transport.probe(plan.bench.link_spec());
   if (plan.control_over_fabric) {
     hooks.announce(fmt::format("over {}, on port {}", transport.name, port));

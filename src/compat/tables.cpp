@@ -87,6 +87,26 @@ std::string titles(const Format& format, Table table) {
 
 std::string rule_line() { return std::string(87, '-') + '\n'; }
 
+std::string gpu_lines(const LinkFacts& link) {
+  const memory::Location gpu = own_memory_in(link);
+  if (!gpu.is_gpu()) return {};
+  const auto fact = [&](std::string_view name) { return link_fact(link, name).value_or(""); };
+  // "0000:3b:00.0" gives "3b:00".
+  const std::string pci = fact("gpu_pci");
+  const std::string bus_and_device = pci.substr(pci.find(':') + 1, sizeof "3b:00" - 1);
+  const std::string bytes = fact("gpu_buffer_bytes");
+  const std::string address = fact("gpu_buffer_address");
+  const std::string allocated = fmt::format("allocated {} bytes of GPU buffer at {}\n", bytes, address);
+  if (gpu.kind == memory::Kind::kRocm) {
+    return fmt::format("Using ROCm Device with ID: {}, Name: {}, PCI Bus ID: 0x{}\n{}", gpu.ordinal, fact("gpu_name"),
+                       bus_and_device.substr(0, 2), allocated);
+  }
+  return fmt::format(
+      "CUDA device {0}: PCIe address is {1}\n\nPicking device No. {0}\n[pid = {2}, dev = {0}] device name = [{3}]\n"
+      "allocated GPU buffer of a {4} address at {5} for type CUDA_MEM_DEVICE\n{6}",
+      gpu.ordinal, upper(bus_and_device), getpid(), fact("gpu_name"), bytes, address, allocated);
+}
+
 std::string preamble(const Format& format, std::string_view transport, const LinkFacts& link) {
   const bool perftest = format.tool == Tool::kPerftest;
   const std::string mode = upper(link_fact(link, "link_mode").value_or(std::string(transport)));

@@ -7,6 +7,8 @@
 namespace rackgauge::compat {
 
 std::string rule_line();
+// What perftest says of this end's GPU and its buffer there; empty for host memory.
+std::string gpu_lines(const LinkFacts& link);
 // The title and the link, between two rules.
 std::string preamble(const Format& format, std::string_view transport, const LinkFacts& link);
 std::string heading_line(const Format& format, Table table);

@@ -6,6 +6,7 @@
 #include "base/machine.h"
 #include "base/observer.h"
 #include "bench/plan.h"
+#include "memory/location.h"
 #include "result/envelope.h"
 #include "view/text/terminal.h"
 
@@ -140,6 +141,8 @@ inline std::string lowered_notice(std::string_view flag, uint64_t value, std::st
 TransportOptions keep_options(const TransportOptions& options, const std::function<bool(const TransportOption&)>& keep);
 // The fact of that name, as text.
 std::optional<std::string> link_fact(const LinkFacts& link, std::string_view name);
+// Where the facts say that this end's buffers are.
+memory::Location own_memory_in(const LinkFacts& link);
 
 // What either end of a test has to show. It is saved only in perftest's format, so it has no field list.
 struct DropInResult : Envelope {

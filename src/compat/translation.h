@@ -58,7 +58,7 @@ class Translation {
   // `value`, but at most `most`. If that lowers a flag that was given, a notice says so.
   uint64_t lower(std::string_view name, uint64_t value, uint64_t most, std::string_view why);
 
-  // Sets an option of the adapter, such as "post-list".
+  // Sets an option of `bench`, such as "post-list".
   void tune(std::string_view option, std::string_view value = {});
   void tune(std::string_view option, uint64_t value) { tune(option, std::to_string(value)); }
   // Has messages about an option of `bench` name this flag, whatever the table of flags says.
@@ -105,6 +105,7 @@ inline constexpr Nanos kBriefWarmup = 20 * kMillisecond;
 void translate(Translation& line, Tool tool);
 
 // The parts of that.
+void read_perftest_memory(Translation& line);
 void read_perftest_reports(Translation& line);
 void translate_perftest(Translation& line);
 void translate_urma(Translation& line, Tool tool);

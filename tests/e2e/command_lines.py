@@ -27,13 +27,12 @@ PERFTEST = [
     "ib_write_bw -d mlx5_0 -D 10 -s 65536 -p 10000 -F --report_gbit -b -q 2 --out_json --out_json_file=out.json",
 ]
 
-# With the flag that each is refused for.
-FOR_GPU_MEMORY = {
-    "ib_write_bw -d mlx5_0 -F -R -q 2 --use_cuda=0": "--use_cuda",
+FOR_GPU_MEMORY = [
+    "ib_write_bw -d mlx5_0 -F -R -q 2 --use_cuda=0",
     "ib_write_bw -d mlx5_0 -S 0 --report_gbits -m 4096 -x 3 --qp 4 -a -F --tclass 224 -b --use_cuda_dmabuf --ipv6-addr "
-    "--use_data_direct --use_cuda=1 -p 50001": "--use_cuda_dmabuf",
-    "ib_write_bw --use_rocm=0 --use_rocm_dmabuf -x 3 -a -F -q 2 --report_gbits -d bnxt_re0 -i 1": "--use_rocm",
-}
+    "--use_data_direct --use_cuda=1 -p 50001",
+    "ib_write_bw --use_rocm=0 --use_rocm_dmabuf -x 3 -a -F -q 2 --report_gbits -d bnxt_re0 -i 1",
+]
 
 
 def shortened(line):

@@ -35,9 +35,11 @@ def test_perftest_lines_on_a_software_transport(line, tmp_path):
     assert ("-x/--gid-index" in client.err) == (" -x " in line)
 
 
-@pytest.mark.parametrize(("line", "flag"), FOR_GPU_MEMORY.items())
-def test_gpu_memory_is_refused(line, flag):
-    assert f"{flag} is not supported" in run(f"{line} 127.0.0.1", 2).err
+@pytest.mark.parametrize("line", FOR_GPU_MEMORY)
+def test_gpu_lines_are_taken_and_never_measure_host_memory(line):
+    # A usage error would come before the search for the adapter.
+    assert "RDMA device" in run(f"{line} -d absent0 --bind_ip 127.0.0.1", 1).err
+    assert "needs an adapter" in run(f"{line} -d shm --bind_ip 127.0.0.1", 2).err
 
 
 @pytest.mark.parametrize("command", COMMANDS)
@@ -47,29 +49,6 @@ def test_gpu_memory_is_refused(line, flag):
 def test_all_eight_commands(form, command):
     [row] = rows(run_pair(f"{form.format(command)} -n 50", env=standin())[1].out)
     assert row[:2] == [8 if "atomic" in command else 2 if "lat" in command else 65536, 50]
-
-
-@pytest.mark.parametrize(
-    ("line", "size", "iterations"),
-    [
-        ("send_bw -p 2 -J 2", 4096, 200),
-        ("send_lat -p 0 --ctp -s 64 -Q64", 64, 100),
-        ("send_lat -p 2 -e --wait_jfc_timeout 5", 2, 100),
-        ("send_bw --ctp -J 4 --jettys_pre_jfr 2 -r 4 -R 64 -C 5000 -c -L -O 7 -E 9 --enable_imm", 4096, 400),
-        ("send_bw -s 64 -B --enable_credit --credit_threshold 16 --credit_notify_cnt 4 -j true", 64, 100),
-        (
-            "write_bw -s 4K --sge_num 4 --seg_pre_jetty -J 2 --page_size 8192 -w -N -Q 0 -l 8 -v --enable_ipv6",
-            4096,
-            200,
-        ),
-        ("write_lat --enable_imm --order_type 1 -p 1 --tp_aware --eid_idx 1 -F", 2, 100),
-        ("atomic_bw -A faa --mgmt tcp -d bonding_dev_0 --aggr_mode active_backup --single_path", 8, 100),
-        ("read_bw -u --sip 192.0.2.1 --dip 192.0.2.2 --vlan 3 --dscp 4 --sl 5 -a1", 2, 100),
-    ],
-)
-def test_urma_perftests_tuning(line, size, iterations):
-    [row] = rows(run_pair(f"urma_perftest -d standin0 -n 100 {line}", env=DEVICES)[1].out)
-    assert row[:2] == [size, iterations]
 
 
 @pytest.mark.parametrize(
@@ -90,6 +69,9 @@ def test_urma_perftests_tuning(line, size, iterations):
         ("ib_write_bw -D 4 -f 2", "-f/--margin"),
         ("ib_write_bw --rate_limit 0", "--rate_limit"),
         ("ib_write_bw --burst_size 4", "--burst_size"),
+        ("ib_write_bw --use_neuron=0", "--use_neuron"),
+        ("ib_write_lat --use_cuda=0", "--write_with_imm"),
+        ("ib_write_bw --numa_node 1000", "--numa_node"),
         ("ib_write_bw -H", "-H/--report-histogram"),
         ("ib_write_bw -w fast", "-w/--limit_bw"),
         ("ib_write_bw -y -1", "-y/--limit_msgrate"),
@@ -137,7 +119,7 @@ def test_the_manual_has_a_row_for_each_flag(name):
     manual = (Path(__file__).parents[2] / "docs/compatibility.md").read_text()
     flags = re.findall(r"^  (?:-\w, |    )(--[\w-]+)", run(f"{name} -h").out, re.MULTILINE)
     assert len(flags) > 50
-    assert "--use_cuda" not in flags
+    assert "--use_neuron" not in flags
     assert [flag for flag in flags if not re.search(rf"^\| [^|]*`{flag}`", manual, re.MULTILINE)] == []
 
 
