@@ -31,6 +31,10 @@ void print_row(const DropInPlan& plan, const Row& row, bool is_first, const Term
   }
   if (format.lists_samples() && in_full) terminal.print(rule_line() + heading_line(format, row.table));
   terminal.print(row_line(format, row));
+  if (row.lost > 0) {
+    terminal.warn(fmt::format("rackgauge: lost {}; the row's count, rates and times are of those that arrived\n",
+                              counted(row.lost, "datagram")));
+  }
   terminal.warn(row.caveats);
   if (format.has_cpu_util && !row.cpu_util)
     terminal.warn(
@@ -49,8 +53,9 @@ void print_remarks(const DropInPlan& plan, const DropInResult& result, const Ter
   }
   for (const std::string& text : result.remarks) remark(text);
   if (!result.link) return;
-  if (!result.link->entries.empty() && plan.format.only == OutputFilter::kEverything)
-    remark(link_text(result.link->entries));
+  // A socket's facts are left to the JSON: loopback's MTU is the default size, by which scripts look for the row.
+  const bool has_adapter = plan.bench.workload.transport->capabilities.devices == DeviceKind::kAdapter;
+  if (has_adapter && plan.format.only == OutputFilter::kEverything) remark(link_text(result.link->entries));
   if (result.link->simulated) remark("these figures are simulated: a stand-in library took the place of the hardware");
   // These two lines are perftest's, with its two spaces.
   if (result.missed_bandwidth) terminal.warn("Error: BW result is below bw limit\n");

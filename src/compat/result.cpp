@@ -19,8 +19,10 @@ struct PerftestJson {
   std::vector<std::vector<Figure>> rows;
   Status status = Status::kOk;
   std::optional<bool> limits_met;
+  std::optional<uint64_t> lost_datagrams;  // In all rows, if there were any.
   std::string version;
-  RACKGAUGE_FIELDS(test_info, or_null(results), if_set(rows), status, if_set(limits_met), keyed("rackgauge", version))
+  RACKGAUGE_FIELDS(test_info, or_null(results), if_set(rows), status, if_set(limits_met), if_set(lost_datagrams),
+                   keyed("rackgauge", version))
 };
 
 // Our names of a link's facts, and perftest's.
@@ -84,6 +86,7 @@ Row Row::of(const StepResult& step, const Convention& convention) {
   Row row{.table = convention.table,
           .size = step.request.size,
           .iterations = step.workers.back().end == RunEnd::kServer ? step.ops / 2 : step.ops,
+          .lost = step.lost(),
           .ops_per_s = step.ops_per_s,
           .peak_ops_per_s = convention.has_peak ? step.peak_ops_per_s() : 0,
           .target_ops_per_s = step.target_ops_per_s.value_or(0),
@@ -120,6 +123,7 @@ void DropInResult::add(const DropInPlan& plan, Row row) {
   const auto misses = [](std::optional<double> least, double figure) { return least && !(figure >= *least); };
   missed_bandwidth |= misses(plan.least_bandwidth, plan.format.unit.of(row.ops_per_s, row.size));
   missed_mpps |= misses(plan.least_mpps, row.mpps());
+  lost += row.lost;
   if (plan.rows_per_size > 1) rows.clear();
   rows.push_back(std::move(row));
   ++rows_so_far;
@@ -145,6 +149,7 @@ void write_perftest_json(const DropInPlan& plan, const DropInResult& result, con
                     .status = result.status,
                     .version = result.version};
   if (plan.has_limits()) json.limits_met = result.status == Status::kOk && result.meets_limits(plan);
+  if (result.lost > 0) json.lost_datagrams = result.lost;
   const memory::Location own = own_memory_in(link);
   if (own.kind == memory::Kind::kCuda) json.test_info.emplace_back("cuda_device", uint64_t{own.ordinal});
   if (own.kind == memory::Kind::kRocm) json.test_info.emplace_back("Use_ROCm_memory", std::string("ON"));

@@ -32,7 +32,13 @@ void Translation::move_to_software() {
   // A server's data connections arrive at the address that it listens on.
   if (!plan.is_server() && !plan.local_address.empty() && takes_option(software, "source-address")) {
     name_in_messages("--source-address", std::string_view(plan.local_address_flag).substr(2));
-    tune("source-address", plan.local_address);
+    const Address source = Address::resolve(plan.local_address, 0, Deadline::after(bench.workload.timeout)).front();
+    if (const in6_addr address = source.as_ipv6(); IN6_IS_ADDR_LINKLOCAL(&address)) {
+      plan.notices.push_back(
+          unapplied_notice(plan.local_address_flag, "a link-local address holds only for the control connection"));
+    } else {
+      tune("source-address", source.host());
+    }
   }
 
   std::vector<std::string> unapplied;

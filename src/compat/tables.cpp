@@ -114,7 +114,7 @@ std::string preamble(const Format& format, std::string_view transport, const Lin
       "{0}{1:20}{2}\n {3:<17}: {4:<12} {5:<15}: {6}\n {7:<17}: {8:<12} {9:<15}: {10}\n{0}", rule_line(), "",
       format.title, perftest ? "Number of qps" : "Number of jettys", format.queues, perftest ? "Device" : "Device name",
       link_fact(link, "device").value_or(std::string(transport)), perftest ? "Connection type" : "Trans mode",
-      perftest || link.entries.empty() ? mode : "URMA_TM_" + mode, "Simulated", link.simulated ? "ON" : "OFF");
+      perftest || !link_fact(link, "link_mode") ? mode : "URMA_TM_" + mode, "Simulated", link.simulated ? "ON" : "OFF");
 }
 
 std::string heading_line(const Format& format, Table table) {

@@ -46,6 +46,7 @@ struct Row {
   Table table = Table::kBandwidth;
   uint64_t size = 0;
   uint64_t iterations = 0;  // Of one direction.
+  uint64_t lost = 0;        // Datagrams, of both directions. No other figure includes them.
   double ops_per_s = 0;
   double peak_ops_per_s = 0;  // The tables print 0 for this and the next where they have none.
   double target_ops_per_s = 0;
@@ -63,7 +64,7 @@ struct Row {
   std::optional<double> cpu_util;  // In percent.
   std::vector<Nanos> samples;      // Whole round trips, in order, if they are to be listed.
   std::string caveats;             // Lines for standard error, where the columns hide something.
-  RACKGAUGE_FIELDS(table, size, iterations, ops_per_s, peak_ops_per_s, target_ops_per_s, min, max, median, mean,
+  RACKGAUGE_FIELDS(table, size, iterations, lost, ops_per_s, peak_ops_per_s, target_ops_per_s, min, max, median, mean,
                    deviation, p99, p99_9, p99_99, p99_999, not_stored(cpu_util), not_stored(samples),
                    not_stored(caveats))
 };
@@ -157,6 +158,7 @@ struct DropInResult : Envelope {
   std::optional<LinkFacts> link;
   std::vector<Row> rows;
   size_t rows_so_far = 0;
+  uint64_t lost = 0;  // In all of those.
   bool missed_bandwidth = false;
   bool missed_mpps = false;
   std::vector<std::string> remarks;

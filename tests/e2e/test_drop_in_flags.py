@@ -145,6 +145,17 @@ def test_a_server_names_the_flags_that_the_clients_replace():
     assert (unapplied_in(server.err), unapplied_in(client.err)) == ({"--err_timeout", "--inline_size"}, set())
 
 
+def test_tcp_takes_the_traffic_class_and_the_source_address(tmp_path):
+    line = "ib_write_bw -d tcp -n 5 -R -T 104"
+    port = free_port()
+    with drop_in(f"{line} -p {port} --bind_ip 127.0.0.1") as server:
+        await_listener(port, server)
+        run(f"{line} -p {port} --bind_source_ip 127.0.0.9 --out_json 127.0.0.1", cwd=tmp_path)
+        server.finish()
+    facts = json.loads((tmp_path / "perftest_out.json").read_text())["test_info"]
+    assert facts.items() >= {"dscp": 26, "peer_dscp": 26, "address": "127.0.0.9"}.items()
+
+
 def ip(line):
     subprocess.run(["ip", *line.split()], check=True, timeout=PATIENCE_S)
 

@@ -4,7 +4,8 @@ import json
 import re
 
 import pytest
-from fabric import pair, rows, run_pair, standin
+from fabric import await_listener, drop_in, pair, rows, run_pair, standin
+from harness import free_port, run
 
 # Every operation takes 4 ms.
 SLOW_LINK = standin("delay_ns=4000000")
@@ -206,3 +207,17 @@ def test_a_burst_of_any_size_keeps_the_rate_and_the_duration():
     assert row[1] == 200 and row[4] <= 2 * 1000 / 1e6
     [row] = rows(out_of(f"{line} -n 300 --burst_size 2147483647"))
     assert row[1] == 300 and row[4] <= 2 * 1000 / 1e6
+
+
+@pytest.mark.parametrize("command", ["send_bw", "send_lat"])
+def test_lost_datagrams_are_told_and_never_counted_as_carried(tmp_path, command):
+    line = f"urma_perftest {command} -d standin0 -p 2 -s 64 -n 45"
+    # Only the client's stand-in drops, so no answer is lost.
+    port = free_port()
+    with drop_in(f"{line} -P {port} --bind_ip 127.0.0.1", env=standin()) as server:
+        await_listener(port, server)
+        client = run(f"{line} -P {port} -S 127.0.0.1 --out_json", env=standin("drop=10"), cwd=tmp_path)
+        for end in (client, server.finish()):
+            assert rows(end.out)[0][1] == 41
+            assert "lost 4 datagrams" in end.err
+    assert json.loads((tmp_path / "perftest_out.json").read_text())["lost_datagrams"] == 4
