@@ -4,8 +4,8 @@
 namespace rackgauge::compat {
 namespace {
 
-// Each takes about 32 bytes while its step is concluded.
-constexpr uint64_t kMostListedSamples = 25'000'000;
+// Each takes about 80 bytes while its step is concluded.
+constexpr uint64_t kMostListedSamples = 10'000'000;
 
 double parse_least_figure(std::string_view text) {
   const std::optional<double> figure = parse_number<double>(trim(text));

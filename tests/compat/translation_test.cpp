@@ -91,8 +91,8 @@ TEST_F(DropInLine, ABurstIsKeptWhileItFitsTheRun) {
 }
 
 TEST_F(DropInLine, OnlyACountedClientKeepsSamplesAndTheirNumberIsBounded) {
-  EXPECT_TRUE(plan_of("ib_read_lat -H -n 25000000 node7").bench.keeps_every_time);
-  EXPECT_THAT(refusal_of("ib_read_lat -H -a -n 1086957 node7"), HasSubstr("25000011"));
+  EXPECT_TRUE(plan_of("ib_read_lat -H -n 10000000 node7").bench.keeps_every_time);
+  EXPECT_THAT(refusal_of("ib_read_lat -H -a -n 434783 node7"), HasSubstr("10000009"));
   for (const char* line : {"ib_read_lat -H", "ib_read_lat -H -D 1 node7"}) {
     EXPECT_FALSE(plan_of(line).bench.keeps_every_time);
     EXPECT_THAT(plan_of(line).notices, ElementsAre(HasSubstr("not applied: -H")));

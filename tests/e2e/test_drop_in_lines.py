@@ -76,7 +76,7 @@ def test_all_eight_commands(form, command):
         ("ib_write_bw -w fast", "-w/--limit_bw"),
         ("ib_write_bw -y -1", "-y/--limit_msgrate"),
         ("ib_read_lat -w 10", "-w/--limit_bw"),
-        ("ib_read_lat -U -n 25000001", "25000000"),
+        ("ib_read_lat -U -n 10000001", "10000000"),
         ("ib_write_bw --output latency", "--output"),
         ("ib_write_bw --r", "--r is not known"),
         ("ib_write_bw -s", "-s/--size needs a value"),
