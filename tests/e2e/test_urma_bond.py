@@ -71,7 +71,7 @@ def test_one_sided_operations_are_verified_over_all_paths(op):
 @pytest.mark.parametrize("line", ["--op send", "--op echo", "--op send --acknowledge 4"])
 def test_messages_that_overtake_each_other_are_not_corrupt(line):
     process = urma(f"--bond-mode balance {line} --depth 16 --verify --iters 600 --warmup 0", "bond,trace")
-    assert "messages were overtaken" in process.err
+    assert "a message was overtaken" in process.err
     assert process.json["steps"][0]["ops"] == 600
 
 

@@ -217,7 +217,7 @@ struct LocalJetty : Jetty {
   uint64_t posted = 0;     // Ever.
   int64_t busy_until = 0;  // Under a cap on its rate.
   uint64_t newest = 0;     // The highest number among the messages that have arrived.
-  uint64_t overtaken = 0;  // Messages that arrived after a later one.
+  bool overtaken = false;  // A message has arrived after a later one.
 };
 
 inline bool is_send(Opcode opcode) { return opcode == Opcode::kSend || opcode == Opcode::kSendImmediate; }

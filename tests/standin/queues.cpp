@@ -206,7 +206,6 @@ Status urma_delete_jetty(Jetty* jetty) {
   if (local->bound != nullptr) return broken("a jetty is unbound before it is deleted", EPERM);
   if (std::ranges::any_of(local->ports, [](const SendQueue& port) { return !port.work.empty(); }))
     return broken("a jetty is drained before it is deleted", EBUSY);
-  if (local->overtaken > 0) trace(std::to_string(local->overtaken) + " messages were overtaken");
   local->inbox().open = false;
   --local->options.receive_queue->users;
   --local->options.send.completions->users;

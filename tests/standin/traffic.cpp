@@ -150,7 +150,7 @@ void deliver(LocalJetty& jetty, Lane::Slot& slot, const ReceiveQueue::Posted& po
   record.length = slot.length;
   record.sender = jetty.inbox().sender;
   record.immediate = slot.immediate;
-  if (slot.number < jetty.newest) ++jetty.overtaken;
+  if (slot.number < jetty.newest && !std::exchange(jetty.overtaken, true)) trace("a message was overtaken");
   jetty.newest = std::max(jetty.newest, slot.number);
 }
 
