@@ -1,5 +1,7 @@
 #include "compat/translation.h"
 
+#include <fmt/format.h>
+
 #include "support/errors.h"
 
 namespace rackgauge::compat {
