@@ -42,6 +42,9 @@ uint64_t Workload::client_memory() const {
 void Workload::check_size(uint64_t size) const {
   refuse_if(size < 1 || size > max_size, fmt::format("--size {} is out of range", format_size(size)),
             "this run was set up for 1 B to " + format_size(max_size));
+  const uint64_t smallest = transport->capabilities.smallest_message;
+  refuse_if(size < smallest, fmt::format("--size {} is less than --transport {} can send", size, transport->name),
+            fmt::format("use {} or more", smallest));
   refuse_if(size % tuning.number("pieces").value_or(1) != 0,
             fmt::format("--pieces {} does not divide --size {}", tuning.text("pieces"), size), "change one of them");
   refuse_if(is_atomic(op) && size != kAtomicSize,

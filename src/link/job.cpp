@@ -15,7 +15,7 @@ namespace {
 
 // They shape one kind of operation or of waiting, and `link` chooses those itself.
 constexpr std::array kOptionsOfOneLoad = {"--echo-by",       "--acknowledge",         "--signal-every", "--pieces",
-                                          "--event-timeout", "--queues-per-receiver", "--immediate"};
+                                          "--event-timeout", "--queues-per-receiver", "--immediate",    "--no-offload"};
 
 double parse_expected_rate(std::string_view text) {
   constexpr double kLeast = 1e3 / 8;
@@ -157,6 +157,10 @@ void complete_link_plan(LinkPlan& plan, const Options& options) {
   refuse_if(ends.workload.completion_source() == CompletionSource::kNowhere,
             fmt::format("--transport {} has no other end, and so no link to judge", ends.workload.transport->name),
             "choose another transport");
+  const Capabilities& transport = ends.workload.transport->capabilities;
+  refuse_if(transport.uses_kernel_network() && !transport.uses_tcp,
+            fmt::format("link judges an IP path with tcp, and not with --transport {}", ends.workload.transport->name),
+            "leave it out; to count lost datagrams, use 'rackgauge bench'");
   plan_for(ends, {LinkStage::kCapacity, RunEnd::kServer, first_load({}), 0, kSecond});
 }
 

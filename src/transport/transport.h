@@ -247,7 +247,8 @@ struct Capabilities {
   uint64_t smallest_message = 1;
 };
 
-// A count that is reported for each step: the sum of those of the files that exist, over a device's ports.
+// A count that is reported for each step: the sum of those of the files that exist, over a device's ports. A file
+// may have several names with '|' between them, of which the first that exists is read.
 struct DeviceCounter {
   std::string_view name;  // Its key in results. Transports that count the same thing use the same name.
   std::array<std::string_view, 8> files;

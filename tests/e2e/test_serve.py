@@ -29,7 +29,7 @@ class RawClient:
             _, length = struct.unpack(">4sI", stream.read(8))
             return json.loads(stream.read(length))
 
-    def greet(self, version=2):
+    def greet(self, version=3):
         proof = hmac.new(b"", f"rackgauge client\n{self.challenge['nonce']}\nn".encode(), hashlib.sha256).hexdigest()
         return self.send(type="hello", version=version, nonce="n", proof=proof)
 
@@ -116,7 +116,7 @@ def test_a_client_of_version_1_is_told_to_upgrade(server):
     # That client stops at the challenge's version, so the challenge must keep the keys and types that it reads.
     kinds = {key: type(value) for key, value in client.challenge.items()}
     assert kinds == {"type": str, "version": int, "nonce": str, "needs_token": bool}
-    assert client.challenge["version"] == 2
+    assert client.challenge["version"] == 3
     failure = client.greet(version=1)
     assert "upgrade the client" in failure["hint"]
     assert failure["code"] == 0

@@ -47,7 +47,7 @@ def units():
 
 
 def ssh_output():
-    lines = ["connection 192.0.2.1 4000 192.0.2.7 22", "program /bin/rg", "release rackgauge 0.0.9", "listening 2 99"]
+    lines = ["connection 192.0.2.1 4000 192.0.2.7 22", "program /bin/rg", "release rackgauge 0.0.9", "listening 3 99"]
     yield "Welcome\n" + "".join(f"rackgauge-ssh: {line}\n" for line in [*lines, "asking"])
     yield "rackgauge-ssh: program /bin/rg\nrackgauge: cannot listen\nhint: choose another port\n"
 
@@ -69,7 +69,7 @@ def control_protocol():
     tuning |= {"--receive-depth": "16"}
     offer = {"pacing": {"ops_per_s": 1e3, "arrival": "burst:2", "seed": 1}, "duration_ns": 1000, "ops": 5}
     messages = [
-        {"type": "hello", "version": 2, "nonce": "ab", "proof": "cd"},
+        {"type": "hello", "version": 3, "nonce": "ab", "proof": "cd"},
         {"type": "welcome", "run": "1", "host": {"name": "a", "boot_id": "b"}},
         {"type": "configure", "workload": workload | {"--transport": "tcp"}, "cpus": {"cpus": [0, 1], "exact": True}},
         {"type": "configure", "workload": workload | tuning | {"--transport": "verbs"}},

@@ -12,7 +12,7 @@ namespace rackgauge::control {
 
 // Raised only for a change that an older end would misread. Unknown keys are passed over. Challenge, Hello and Failure
 // must stay readable by every version, since they are how a mixed pair finds out.
-inline constexpr uint64_t kVersion = 2;
+inline constexpr uint64_t kVersion = 3;
 
 // Throws if the two ends speak different versions.
 void check_versions(uint64_t of_client, uint64_t of_server);

@@ -27,10 +27,7 @@ class UdpEndpoint : public Interface {
  public:
   template <typename... Arguments>
   UdpEndpoint(Channel& on_channel, uint64_t message_size, const Arguments&... arguments)
-      : Interface(arguments...), channel(on_channel), size(message_size), echoes(channel.spec.op == Op::kEcho) {
-    refuse_if(size < kNumberBytes, fmt::format("--size {} leaves no room for a datagram's number", size),
-              fmt::format("use {} or more", kNumberBytes));
-  }
+      : Interface(arguments...), channel(on_channel), size(message_size), echoes(channel.spec.op == Op::kEcho) {}
 
  protected:
   // Calls on_number(number) for each datagram that has arrived, and returns them.

@@ -68,7 +68,7 @@ class BenchPrinter {
 
   std::string heading() const {
     std::string text = fmt::format("{}\n{}\n", style_.bold(load_text()), ends_text());
-    if (!run_.link.empty()) text += link_text(run_.link) + '\n';
+    text += link_lines(run_.link);
     text += numa_lines(run_);
     if (run_.plan.direct_access)
       text += "These are direct accesses: this CPU reads or writes the peer's memory, and the peer takes no part.\n";
@@ -172,15 +172,5 @@ class BenchPrinter {
 }  // namespace bench_text
 
 void print(const BenchResult& result, Terminal& terminal) { bench_text::BenchPrinter(result, terminal).print(); }
-
-std::string link_text(const LinkEntries& link) {
-  std::string text;
-  for (const auto& [name, value] : link) {
-    const uint64_t* const number = std::get_if<uint64_t>(&value);
-    text += fmt::format("{}{} {}", text.empty() ? "" : "; ", name,
-                        number != nullptr ? std::to_string(*number) : std::get<std::string>(value));
-  }
-  return terminal_text(text);
-}
 
 }  // namespace rackgauge

@@ -1,4 +1,5 @@
 #include "view/link_words.h"
+#include "view/numa_words.h"
 #include "view/text/print.h"
 #include "view/text/text_table.h"
 
@@ -23,7 +24,8 @@ void print(const LinkResult& result, Terminal& terminal) {
   if (result.runs.empty() ? result.directions.empty() || result.error : result.runs.front().step() == nullptr) return;
   const TextTable runs = link_run_table();
   if (terminal.is_new(0)) {
-    const std::string facts = result.path.facts.empty() ? "" : link_text(result.path.facts) + '\n';
+    const std::string facts =
+        link_lines(result.path.facts) + (result.runs.empty() ? "" : numa_lines(result.runs.front().result));
     terminal.print(
         fmt::format("{}\n{}\n{}", style.bold(terminal_text(link_ends_words(result))), facts, runs.heading(style)));
   }

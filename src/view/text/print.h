@@ -38,6 +38,8 @@ std::string curve_text(const BenchResult& result, const Curve& curve, Style styl
 
 // "device mlx5_0; mtu_bytes 4096".
 std::string link_text(const LinkEntries& link);
+// The same in lines for a heading, with what both ends have alike given once.
+std::string link_lines(const LinkEntries& link);
 
 // The outcome and the findings, then the figures, and last the verdict. Its length is bounded whatever the size of the
 // job, by leaving out whole entries, which the JSON has. It prints nothing for a job that did not start.
