@@ -32,11 +32,6 @@ Fd accept_from(const Fd& listener);
 // Tries the addresses in turn, again and again until the deadline, so that a client may start before its server.
 Fd connect_to(std::span<const Address> addresses, Deadline deadline, const SocketSettings& settings = {});
 
-inline Fd connect_to(std::span<const Address> addresses, Deadline deadline, const std::string& interface,
-                     const std::optional<Address>& source) {
-  return connect_to(addresses, deadline, {interface, source});
-}
-
 // Returns 0, or why not everything went out: an errno value, ETIMEDOUT at the deadline. `flags` are send()'s.
 int send_all(const Fd& socket, std::string_view bytes, Deadline deadline, int flags = 0);
 

@@ -78,7 +78,7 @@ void Client::begin_step(OpenStep& step, const StepSchedule& schedule) {
   std::optional<Observing> observing;
   if (plan_.explains) observing = {schedule.warmup, shares_kernel_with_peer() ? placement_.server : CpuList()};
   StepWorkers& workers =
-      step.workers.emplace(machine_, workload, inbound_, outbound_, params.size, oversubscribed(), observing);
+      step.workers.emplace(machine_, workload, inbound_, outbound_, params, oversubscribed(), observing);
   StepSchedule theirs = schedule;
   for (const auto& remote : remotes_) {
     // Each sender has a random stream of its own.
@@ -92,7 +92,7 @@ void Client::begin_step(OpenStep& step, const StepSchedule& schedule) {
                         .oversubscribed = oversubscribed(),
                         .simulated = workload.transport->simulated || link_.simulated};
   workers.set_oversubscribed(oversubscribed());
-  if (workload.client_offers()) workers.generate(outbound_, params, schedule);
+  if (workload.client_offers()) workers.generate(outbound_, schedule);
 }
 
 void Client::watch(OpenStep& step, const OnProgress& on_progress) {

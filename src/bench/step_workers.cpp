@@ -43,11 +43,9 @@ std::optional<unsigned> spare_cpu(const Topology& topology, CpuList taken, const
 }  // namespace
 
 StepWorkers::StepWorkers(const Machine& machine, const Workload& workload, const Flow& inbound, const Flow& outbound,
-                         uint64_t size, bool oversubscribed, const std::optional<Observing>& observing)
-    : machine_(machine),
-      oversubscribed_(oversubscribed),
-      most_stamped_(observing ? std::max(kMostStampedOps / workload.threads, kFewestStampedOps) : 0),
-      to_monotonic_{ClockPair::of(machine.clock)} {
+                         const StepParams& params, bool oversubscribed, const std::optional<Observing>& observing)
+    : machine_(machine), oversubscribed_(oversubscribed), params_(params), to_monotonic_{ClockPair::of(machine.clock)} {
+  params_.most_stamped = std::max(kMostStampedOps / workload.threads, kFewestStampedOps);
   if (observing) {
     const CountedEnd end = counted_end(machine, workload, inbound, outbound);
     counters_.emplace(end, observing->warmup, machine.topology,
@@ -55,19 +53,16 @@ StepWorkers::StepWorkers(const Machine& machine, const Workload& workload, const
   }
   std::vector<std::unique_ptr<Responder>> links;
   for (const auto& connection : inbound.connections) {
-    if (auto link = connection->respond({.size = size, .most_stamped = most_stamped_}))
-      links.push_back(std::move(link));
+    if (auto link = connection->respond(params_)) links.push_back(std::move(link));
   }
   if (!links.empty())
     responders_.emplace(machine, std::move(links), inbound.cpus, workload.wait, workload.timeout, oversubscribed,
                         registry());
 }
 
-void StepWorkers::generate(const Flow& outbound, const StepParams& params, const StepSchedule& schedule) {
+void StepWorkers::generate(const Flow& outbound, const StepSchedule& schedule) {
   std::vector<std::unique_ptr<Initiator>> links(outbound.connections.size());
-  StepParams ours = params;
-  ours.most_stamped = most_stamped_;
-  for (size_t index = 0; index < links.size(); ++index) links[index] = outbound.connections[index]->initiate(ours);
+  for (size_t index = 0; index < links.size(); ++index) links[index] = outbound.connections[index]->initiate(params_);
   generators_.emplace(machine_, std::move(links), outbound.cpus, schedule, oversubscribed_, registry());
 }
 

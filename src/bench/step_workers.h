@@ -19,10 +19,10 @@ struct Observing {
 class StepWorkers {
  public:
   StepWorkers(const Machine& machine, const Workload& workload, const Flow& inbound, const Flow& outbound,
-              uint64_t size, bool oversubscribed, const std::optional<Observing>& observing);
+              const StepParams& params, bool oversubscribed, const std::optional<Observing>& observing);
 
   // The other end must be answering by now.
-  void generate(const Flow& outbound, const StepParams& params, const StepSchedule& schedule);
+  void generate(const Flow& outbound, const StepSchedule& schedule);
 
   std::optional<Generators>& generators() { return generators_; }
   bool is_generating();
@@ -47,7 +47,7 @@ class StepWorkers {
 
   const Machine& machine_;
   bool oversubscribed_;
-  uint32_t most_stamped_;  // By each worker.
+  StepParams params_;
   ClockMap to_monotonic_;
   std::optional<CounterWatch> counters_;
   std::optional<Responders> responders_;

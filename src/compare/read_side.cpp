@@ -240,8 +240,9 @@ Side read_side(const SavedFile& file) {
       throw file.error("has no steps", "repeat the run that wrote it");
     read_bench(side, run);
   }
-  for (const char* harmless : {"host.boot_id", "peer.boot_id"}) side.machine.erase(harmless);
-  for (const char* key : {"host.name", "peer.name", "link.device", "link.peer_device"}) {
+  for (const char* harmless : {"host.boot_id", "peer.boot_id", "link.gpu_buffer_address"}) side.machine.erase(harmless);
+  for (const char* key :
+       {"host.name", "peer.name", "link.device", "link.peer_device", "link.interface", "link.peer_interface"}) {
     if (const auto fact = side.machine.find(key); fact != side.machine.end())
       side.hosts_and_adapters.insert(fact->second);
   }

@@ -81,7 +81,7 @@ class DropInClient final : public RunHooks, public Observer {
     }
     std::optional<Address> source;
     if (!plan_.local_address.empty()) source = Address::resolve(plan_.local_address, 0, deadline).front();
-    return connect_to(Address::resolve(peer.host, port, deadline), deadline, {}, source);
+    return connect_to(Address::resolve(peer.host, port, deadline), deadline, {.source = source});
   }
 
   const SystemFiles& files_;

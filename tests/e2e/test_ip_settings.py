@@ -68,7 +68,9 @@ def test_a_setting_that_the_kernel_does_not_grant_fails_the_run(flags, remedy):
 def test_timestamps_place_a_queue_that_another_flow_fills(host, port, part):
     with switched_link() as link:
         shell(f"{link.inside(host)} tc qdisc add dev {port} root tbf rate 20mbit burst 2kb limit 1mb")
-        on_client = {"prefix": link.inside("client"), }
+        on_client = {
+            "prefix": link.inside("client"),
+        }
         # Every 40 ms, 10 ms of datagrams.
         bursts = "--transport udp --op send --size 1400 --depth 32 --arrival burst:18 --qps 450"
         with Process(f"bench 192.0.2.2 {bursts} --duration 50 --wait sleep", **on_client) as other:
@@ -76,4 +78,6 @@ def test_timestamps_place_a_queue_that_another_flow_fills(host, port, part):
             [step] = bench("192.0.2.2 --qps 1000 --depth 1 --duration 3 --wait sleep", **on_client)["steps"]
     parts = step["tail"]["link_parts"]
     assert parts[part] > step["tail"]["shares"]["link"] / 2
-    assert parts["sender_stack"] + parts["wire"] + parts["receiver_wait"] == pytest.approx(step["tail"]["shares"]["link"])
+    assert parts["sender_stack"] + parts["wire"] + parts["receiver_wait"] == pytest.approx(
+        step["tail"]["shares"]["link"]
+    )

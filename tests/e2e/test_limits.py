@@ -40,7 +40,7 @@ ALONE = "agent --listen off --socket off --no-kineto"
         ("urma_perftest write_bw -d tcp --pair_num 257 -S 127.0.0.1", "256"),
         ("bench --qps 10.1G", "10G"),
         ("bench --qps 0.0000009", "0.000001"),
-        ("bench --qps 1G --arrival burst:1000001", "1000000"),
+        ("bench --qps 1G --arrival burst:4294967296", "4294967295"),
         (f"bench --iters {10**15 + 1}", str(10**15)),
         (f"bench --qps 1 --iters {90 * 86400 + 1}", "90 days"),
         (f"bench --duration {90 * 86400 + 1}", "7776000 s"),

@@ -217,3 +217,18 @@ def test_a_slow_queue_does_not_hold_back_the_others(flags):
     [step] = urma(line, "rate=200,rate=20000,rate=20000,rate=20000").json["steps"]
     # In step with the slow one, the four would carry 800 a second at most.
     assert 2400 < step["ops_per_s"] <= 60_200
+
+
+@pytest.mark.parametrize("load", ["--op echo --verify", "--op send --depth 32", "--op send --depth 32 --queues 2"])
+def test_lost_and_repeated_datagrams_are_counted(load):
+    # Only the client's stand-in has the words, so the answers all arrive.
+    with Server(env=standin()) as server:
+        line = f"{server.address} --link-mode um {load} --iters 1000 --warmup 0 --loss-timeout 100ms"
+        [lossy] = urma(line, settings="drop=7").json["steps"]
+        [repeating] = urma(line, settings="repeat=7").json["steps"]
+    # Each of two jetties counts its own datagrams.
+    every_seventh = {142} if "queues" not in load else {141, 142}
+    assert lossy["lost_ops"] - lossy["late_ops"] == 1000 - lossy["peer_ops"] in every_seventh
+    assert repeating["lost_ops"] == 0
+    assert repeating["peer_ops"] - 1000 in every_seventh
+    assert repeating["duplicate_ops"] in {141, 142} | ({140} if "queues" in load else set())

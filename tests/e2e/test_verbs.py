@@ -79,6 +79,16 @@ def lossy_cable():
     system("ip link delete near")
 
 
+@pytest.mark.parametrize("op", ["echo --verify", "send --queues 2"])
+def test_datagrams_outlive_a_lossy_cable(lossy_cable, op):
+    [step] = verbs(f"{lossy_cable} --link-mode ud --op {op} --depth 8 --iters 600 --warmup 0 --loss-timeout 1s")[
+        "steps"
+    ]
+    assert step["ops"] + step["lost_ops"] == 600
+    # Only the client's packets are dropped, so the server's own count shows how many.
+    assert step["lost_ops"] - step["late_ops"] == 600 - step["peer_ops"] > 0
+
+
 def test_real_loss_does_not_pass_for_the_retries_of_a_timer(lossy_cable):
     line = f"bench --transport verbs {PATIENT} {lossy_cable} --op write --duration 2 --require loss<0.2% --json -"
     # A packet that is alone is resent only by the timer, so its loss looks like a needless retry.

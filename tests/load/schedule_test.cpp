@@ -137,7 +137,7 @@ TEST(Schedule, CountingAgreesWithWalking) {
 
 TEST(Arrival, RefusesWhatItDoesNotKnow) {
   EXPECT_EQ(Arrival::parse("Burst:8").to_string(), "burst:8");
-  for (const char* text : {"uniform", "burst", "burst:0", "burst:2M", "poisson:1"}) {
+  for (const char* text : {"uniform", "burst", "burst:0", "burst:5G", "poisson:1"}) {
     EXPECT_THAT(usage_error_of([=] { Arrival::parse(text); }), HasSubstr("burst:N")) << text;
   }
 }

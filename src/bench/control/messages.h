@@ -111,7 +111,8 @@ struct BeginStep {
   std::optional<StepSchedule> schedule;  // Of the server's own load, if it offers any.
   std::optional<Nanos> observe_after;    // The warm-up, if the server is to keep counters and gaps.
   RACKGAUGE_FIELDS(keyed("size_bytes", params.size), keyed("signal_every", params.signal_every),
-                   keyed("offer", schedule), keyed("observe_after_ns", observe_after))
+                   keyed("stamp_every", params.stamp_every), keyed("offer", schedule),
+                   keyed("observe_after_ns", observe_after))
 };
 
 // Client, about once a second during a step.

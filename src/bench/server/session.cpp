@@ -176,14 +176,14 @@ void Session::serve_step(const Run& run, const control::BeginStep& step, std::op
   if (step.observe_after > limits::kMaxDuration) throw Error("the client's warm-up is out of range");
   std::optional<Observing> observing;
   if (step.observe_after) observing = {*step.observe_after, run.cpus.placement().client};
-  StepWorkers& workers = place.emplace(server_.machine, run.workload, inbound_, outbound_, step.params.size,
+  StepWorkers& workers = place.emplace(server_.machine, run.workload, inbound_, outbound_, step.params,
                                        run.cpus.oversubscribed(), observing);
   const bool generates = run.workload.server_offers();
   const StepSchedule schedule = generates ? checked_schedule(step, run.workload) : StepSchedule();
   channel_.set_timeout(run.workload.timeout);
   const control::Status status{.oversubscribed = run.cpus.oversubscribed(), .generating = generates};
   channel_.send(status);
-  if (generates) workers.generate(outbound_, step.params, schedule);
+  if (generates) workers.generate(outbound_, schedule);
   attend_step(run, workers, status);
   if (workers.is_generating()) throw control::Channel::out_of_turn();
   if (const std::optional<Error> fault = workers.first_fault()) throw Error(*fault);

@@ -86,10 +86,12 @@ class CauseFinder {
     const std::optional<PacketLoss> at_server = step.health_at(RunEnd::kServer).loss;
     const std::string_view end = at_server && at_server->share == loss.share ? "server" : "client";
     const bool in_own_qdisc = loss.in_own_qdisc > loss.lost / 2;
+    const std::string_view fate = step.lost_ops  ? "datagrams were lost"
+                                  : in_own_qdisc ? "packets were dropped by its own queue discipline"
+                                                 : "packets were lost and resent";
     Finding finding{"loss", Severity::kWarning,
-                    fmt::format("{} of the {}'s packets were {}{} ({:.0f} of {:.0f})", format_percent(loss.share), end,
-                                in_own_qdisc ? "dropped by its own queue discipline" : "lost and resent", seen.where,
-                                loss.lost, loss.sent),
+                    fmt::format("{} of the {}'s {}{} ({:.0f} of {:.0f})", format_percent(loss.share), end, fate,
+                                seen.where, loss.lost, loss.sent),
                     remedy_for_loss(step, in_own_qdisc ? end : ""), host_names(run_)};
     if (step.overfilled) {
       finding.severity = Severity::kNote;

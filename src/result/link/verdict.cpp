@@ -3,6 +3,7 @@
 
 #include "base/units.h"
 #include "result/bench/analysis.h"
+#include "result/bench/gpu_findings.h"
 #include "result/bench/knee.h"
 #include "result/link/bottleneck.h"
 #include "result/link/evidence.h"
@@ -37,6 +38,7 @@ class LinkJudge {
       count_against({Outcome::kFail, "the path drops large packets", std::move(*hole)});
     judge_loss();
     judge_capacity();
+    for (Finding& finding : gpu_findings(link_.path.facts, hosts())) link_.add(std::move(finding));
     if (link_.status != Status::kOk) count_against(early_end_of(link_));
     if (link_.outcome == Outcome::kPass) judge_gaps();
   }

@@ -1,6 +1,8 @@
 // What the transports that are built on an Adapter have alike: options, capabilities and the words for errors.
 #include "transport/rdma/adapter.h"
 
+#include "transport/datagram.h"
+
 namespace rackgauge::rdma {
 namespace {
 
@@ -66,7 +68,7 @@ Transport complete(Transport transport) {
   transport.capabilities.bandwidth_op = Op::kWrite;
   transport.capabilities.devices = DeviceKind::kAdapter;
   transport.capabilities.registers_memory = true;
-  transport.options.insert(transport.options.begin(), {kOptions, memory_options()});
+  transport.options.insert(transport.options.begin(), {kOptions, memory_options(), loss_options()});
   transport.completion_source = completion_source;
   transport.buffer_bytes = [](const LinkSpec& spec) {
     // Every plan is sized before it runs, so this is also where the shared options are checked.

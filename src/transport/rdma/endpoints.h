@@ -22,6 +22,8 @@ class Queues {
   Queues(std::unique_ptr<Adapter> adapter, Nanos longest_wait);
 
   const QueueLayout& layout() const { return layout_; }
+  // For a caller that needs no account of the room in the send queues, and receives nothing.
+  Adapter& adapter() const { return *adapter_; }
   const Arena& arena() const { return adapter_->arena(); }
   const std::optional<Error>& fault() const { return adapter_->fault(); }
   void wait(Nanos limit) { adapter_->wait(std::min(limit, longest_wait_)); }
@@ -45,9 +47,8 @@ class Queues {
       const WrId wr_id = WrId::unpack(completion.id);
       if (kReceives && wr_id.purpose == WrId::Purpose::kReceive) {
         release_receive(wr_id);
-        const Arrival arrival = Arrival{wr_id.qp, buffer_offset(wr_id.count) + layout_.receive_prefix,
-                           completion.length - layout_.receive_prefix, completion.number};
- if constexpr (std::invocable<OnArrival, Arrival>) { on_arrival(arrival); } else { on_arrival(arrival.qp, arrival.offset, arrival.length); }
+        on_arrival(Arrival{wr_id.qp, buffer_offset(wr_id.count) + layout_.receive_prefix,
+                           completion.length - layout_.receive_prefix, completion.number});
       } else {
         room_[wr_id.qp] += wr_id.count;
         on_sent(wr_id);

@@ -24,7 +24,7 @@ struct MemoryInfo {
   std::string gpu_distance;      // From that function: PIX, PXB, PHB, NODE, SYS or unknown.
   std::string gpu_acs;           // On the switch ports between the two, if there are any: on, off or unknown.
   std::string gpu_acs_ports;     // Those that redirect, with spaces between them.
-  std::string gpu_registration;  // peermem, dmabuf, dmabuf-pcie or data-direct.
+  std::string gpu_registration;  // peermem, dmabuf, dmabuf-pcie or data-direct; on URMA, address.
   uint64_t gpu_buffer_bytes = 0;
   std::string gpu_buffer_address;
   bool simulated = false;

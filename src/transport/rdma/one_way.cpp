@@ -6,6 +6,30 @@
 namespace rackgauge::rdma {
 namespace {
 
+// The latency test: with one operation in flight, any completion is that operation's, and there is always room.
+class SequentialInitiator final : public QueueEndpoint<Initiator> {
+ public:
+  SequentialInitiator(Queues& on_queues, const StepParams& step)
+      : QueueEndpoint(on_queues, step), adapter_(on_queues.adapter()) {}
+
+  uint32_t post(uint64_t first, uint32_t /*count*/) override {
+    chain_.sequence = first;
+    adapter_.post(message, chain_);
+    return 1;
+  }
+
+  Reaped reap(std::span<Completion> batch) override {
+    if (adapter_.poll(completions_) == 0) return {0, progress(false)};
+    batch[0] = {chain_.sequence, 1};
+    return {1, Progress::kMoved};
+  }
+
+ private:
+  Adapter& adapter_;
+  Chain chain_{{WrId::Purpose::kOperation}, 0, 1};
+  std::array<WorkCompletion, kPollBatch> completions_{};
+};
+
 // The usual case: one QP, on which an operation's sequence number is its own number, and nothing to verify.
 class SingleQpInitiator final : public QueueEndpoint<Initiator> {
  public:
@@ -120,6 +144,7 @@ class OneWayInitiator final : public QueueEndpoint<Initiator> {
 
 std::unique_ptr<Initiator> make_one_way_initiator(Queues& queues, const StepParams& step) {
   if (queues.layout().qp_count > 1 || queues.layout().verify) return std::make_unique<OneWayInitiator>(queues, step);
+  if (queues.layout().depth == 1) return std::make_unique<SequentialInitiator>(queues, step);
   return std::make_unique<SingleQpInitiator>(queues, step);
 }
 

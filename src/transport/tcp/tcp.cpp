@@ -78,10 +78,9 @@ class TcpConnection final : public Connection {
 
  private:
   SocketPipe pipe_for(const StepParams& step, Role role) const {
-    if (step.most_stamped == 0 || spec_.options.has("no-timestamps") || !tcp::enable_timestamps(socket_.get()))
+    if (step.stamp_every == 0 || spec_.options.has("no-timestamps") || !tcp::enable_timestamps(socket_.get()))
       return {socket_, nullptr};
-    return {socket_, std::make_unique<tcp::Timestamper>(socket_.get(), role, stream::framing_of(spec_.op, step.size),
-                                                        spec_.depth, step.most_stamped)};
+    return {socket_, std::make_unique<tcp::Timestamper>(socket_.get(), role, spec_, step)};
   }
 
   LinkSpec spec_;

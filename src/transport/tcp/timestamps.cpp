@@ -9,8 +9,9 @@
 namespace rackgauge::tcp {
 namespace {
 
-// A prime, so that the stamps do not fall in step with bursts.
-constexpr uint64_t kWindowsPerStamp = 7;
+// With fewer windows between them, the next stamped operation could begin before the open one is finished.
+constexpr uint64_t kLeastStampEvery = 7;
+constexpr uint64_t kMostStampEvery = 1000;
 
 struct ControlBuffer {
   alignas(cmsghdr) std::array<std::byte, 256> bytes;
@@ -27,6 +28,11 @@ std::optional<Value> control_value(msghdr& message, int level, int type) {
   return std::nullopt;
 }
 
+uint64_t bytes_sent_by(Role role, Op op, uint64_t size) {
+  const auto [request, reply] = stream::framing_of(op, size);
+  return (role == Role::kInitiator ? request : reply).bytes_per_op;
+}
+
 // 0 if the message has none.
 Nanos software_stamp(msghdr& message) {
   const timespec time = control_value<timespec>(message, SOL_SOCKET, SCM_TIMESTAMPING).value_or(timespec());
@@ -41,14 +47,14 @@ bool enable_timestamps(int socket) {
   return setsockopt(socket, SOL_SOCKET, SO_TIMESTAMPING, &flags, sizeof flags) == 0;
 }
 
-Timestamper::Timestamper(int socket, Role role, const stream::Framing& framing, uint32_t depth, uint32_t capacity)
+Timestamper::Timestamper(int socket, Role role, const LinkSpec& spec, const StepParams& step)
     : socket_(socket),
       role_(role),
-      in_bytes_((role == Role::kInitiator ? framing.reply : framing.request).bytes_per_op),
-      out_bytes_((role == Role::kInitiator ? framing.request : framing.reply).bytes_per_op),
-      depth_(depth),
-      spacing_(kWindowsPerStamp * depth),
-      sample_(capacity),
+      in_bytes_(bytes_sent_by(role == Role::kInitiator ? Role::kResponder : Role::kInitiator, spec.op, step.size)),
+      out_bytes_(bytes_sent_by(role, spec.op, step.size)),
+      depth_(spec.depth),
+      spacing_(std::clamp<uint64_t>(step.stamp_every, kLeastStampEvery, kMostStampEvery) * depth_),
+      sample_(step.most_stamped),
       in_end_(in_bytes_),
       out_end_(out_bytes_),
       kept_(sample_.places()) {

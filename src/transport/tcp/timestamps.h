@@ -17,8 +17,7 @@ bool enable_timestamps(int socket);
 
 class Timestamper {
  public:
-  // Keeps an even sample of at most `capacity` operations.
-  Timestamper(int socket, Role role, const stream::Framing& framing, uint32_t depth, uint32_t capacity);
+  Timestamper(int socket, Role role, const LinkSpec& spec, const StepParams& step);
 
   // As recv() and send(), but no call goes past the end of a stamped message.
   ssize_t read(std::span<std::byte> bytes);

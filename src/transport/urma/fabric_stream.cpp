@@ -106,11 +106,11 @@ class UrmaStream final : public FabricStream {
 
   void poll() {
     queues_.poll([](const rdma::WrId&) {},
-                 [this](uint32_t /*qp*/, uint64_t offset, uint32_t length) {
-                   if (length == 0) return;
+                 [this](const rdma::Arrival& arrival) {
+                   if (arrival.length == 0) return;
                    if (!heard_from_) heard_from_ = adapter_.sender(0);
-                   std::vector<std::byte> message(length);
-                   queues_.arena().buffer().copy_out(offset, message);
+                   std::vector<std::byte> message(arrival.length);
+                   queues_.arena().buffer().copy_out(arrival.offset, message);
                    last_heard_ |= message.front() == kLast;
                    unread_.insert(unread_.end(), message.begin() + 1, message.end());
                  });

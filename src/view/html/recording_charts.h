@@ -44,6 +44,8 @@ inline constexpr auto kChartedFamilies = [] {
       {"node_infiniband_port_data_transmitted_bytes_total", "RDMA", "B/s", "out"},
       {"rackgauge_ub_receive_bytes_total", "UnifiedBus", "B/s", "in"},
       {"rackgauge_ub_transmit_bytes_total", "UnifiedBus", "B/s", "out"},
+      {"rackgauge_ub_receive_packets_total", "UnifiedBus packets", "/s", "in"},
+      {"rackgauge_ub_transmit_packets_total", "UnifiedBus packets", "/s", "out"},
       {"node_netstat_Tcp_RetransSegs", kFaultsTitle, "/s", "TCP retransmits"},
       {"node_network_receive_drop_total", kFaultsTitle, "/s", "drops in"},
       {"node_network_transmit_drop_total", kFaultsTitle, "/s", "drops out"},
