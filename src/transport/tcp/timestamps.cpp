@@ -39,12 +39,19 @@ Nanos software_stamp(msghdr& message) {
   return time.tv_sec * kSecond + time.tv_nsec;
 }
 
+bool set_timestamping(int socket, bool reports) {
+  const int flags = SOF_TIMESTAMPING_RX_SOFTWARE | SOF_TIMESTAMPING_OPT_ID | SOF_TIMESTAMPING_OPT_TSONLY |
+                    (reports ? SOF_TIMESTAMPING_SOFTWARE : 0);
+  return setsockopt(socket, SOL_SOCKET, SO_TIMESTAMPING, &flags, sizeof flags) == 0;
+}
+
 }  // namespace
 
-bool enable_timestamps(int socket) {
-  const int flags =
-      SOF_TIMESTAMPING_SOFTWARE | SOF_TIMESTAMPING_RX_SOFTWARE | SOF_TIMESTAMPING_OPT_ID | SOF_TIMESTAMPING_OPT_TSONLY;
-  return setsockopt(socket, SOL_SOCKET, SO_TIMESTAMPING, &flags, sizeof flags) == 0;
+bool enable_timestamps(int socket) { return set_timestamping(socket, false); }
+
+// Reporting a stamp costs every read about 1% of a round trip, even one that has no room for it.
+void Timestamper::set_reporting(bool reports) {
+  if (std::exchange(reports_, reports) != reports) set_timestamping(socket_, reports);
 }
 
 Timestamper::Timestamper(int socket, Role role, const LinkSpec& spec, const StepParams& step)
@@ -65,6 +72,7 @@ ssize_t Timestamper::read(std::span<std::byte> bytes) {
   // No more than the depth of messages can be waiting. So halfway to the next stamped operation, the open one is over.
   if (read_ >= in_end_ + spacing_ / 2 * in_bytes_) finish_operation();
   const bool is_near = read_ < in_end_ && read_ + depth_ * in_bytes_ >= in_end_;
+  set_reporting(is_near);
   const ssize_t received = is_near ? read_stamped(bytes) : recv(socket_, bytes.data(), bytes.size(), 0);
   if (received > 0) {
     read_ += received;
@@ -109,11 +117,13 @@ ssize_t Timestamper::write_stamped(std::span<const std::byte> bytes) {
   const int wanted = SOF_TIMESTAMPING_TX_SOFTWARE;
   std::memcpy(CMSG_DATA(header), &wanted, sizeof wanted);
   expects_stamp_ = true;
+  ++moments_.writes;
   return sendmsg(socket_, &message, MSG_NOSIGNAL);
 }
 
 // A resent segment is stamped again with the same key. The first stamp stands, so the resending counts as wire.
 void Timestamper::collect() {
+  set_reporting(true);
   while (true) {
     ControlBuffer control;
     msghdr message{.msg_control = &control, .msg_controllen = sizeof control};
@@ -127,8 +137,8 @@ void Timestamper::collect() {
 }
 
 void Timestamper::finish_operation() {
-  collect();
-  const auto [written, sent, arrived, read, start] = std::exchange(moments_, {});
+  if (moments_.sent < moments_.written || moments_.writes > 1) collect();
+  const auto [written, sent, arrived, read, start, writes] = std::exchange(moments_, {});
   std::optional<OpStamps>& place = kept_[sample_.place()];
   place.reset();
   // A stamp may be missing, or somebody may have set the clock.

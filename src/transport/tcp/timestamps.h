@@ -36,10 +36,12 @@ class Timestamper {
     Nanos arrived = 0;
     Nanos read = 0;
     Nanos written_monotonic = 0;
+    uint32_t writes = 0;
   };
 
   ssize_t read_stamped(std::span<std::byte> bytes);
   ssize_t write_stamped(std::span<const std::byte> bytes);
+  void set_reporting(bool reports);
   void finish_operation();
   uint64_t open_op() const { return sample_.group() * spacing_; }
 
@@ -59,6 +61,7 @@ class Timestamper {
   Moments moments_;
   std::optional<uint32_t> last_key_;  // The kernel's, of the latest byte that has been stamped.
   bool expects_stamp_ = false;
+  bool reports_ = false;
   std::vector<std::optional<OpStamps>> kept_;
 };
 
