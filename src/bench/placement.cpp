@@ -38,7 +38,7 @@ struct CpuLedger::End {
 
   const CpuRequest& request;
   CpuList& placed;
-  std::vector<unsigned> cores;  // Of request.cpus.
+  std::vector<unsigned> cores;      // Of request.cpus.
   std::vector<unsigned> distances;  // Likewise.
   std::bitset<kMaxCpus> wanted;
   std::bitset<kMaxCpus> used;

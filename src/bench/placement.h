@@ -13,8 +13,8 @@ namespace rackgauge {
 // What one end asks for.
 struct CpuRequest {
   unsigned workers = 0;
-  CpuList cpus;        // Best first.
-  bool exact = false;  // Worker i must have cpus[i], starting over if there are too few.
+  CpuList cpus;                  // Best first.
+  bool exact = false;            // Worker i must have cpus[i], starting over if there are too few.
   std::optional<int> numa_node;  // Unless `exact`, the CPUs nearest to it come first.
   RACKGAUGE_FIELDS(not_stored(workers), cpus, exact, if_set(numa_node))
 };

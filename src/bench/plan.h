@@ -102,7 +102,7 @@ struct Plan {
   Workload workload;
   PeerPlan peer;
   std::string device;
-  CpuList cpus;  // Empty leaves the choice to us.
+  CpuList cpus;     // Empty leaves the choice to us.
   NumaChoice numa;  // Of this end.
   std::vector<uint64_t> sizes;
   std::optional<Mode> mode;

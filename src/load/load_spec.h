@@ -44,8 +44,8 @@ struct WindowOutcome {
   uint64_t unsent = 0;    // Due, but not posted when the window closed.
   Nanos offered_for = 0;  // How long the schedule meant these operations to take.
   Nanos last_completion = 0;
-  Nanos behind = 0;   // Time in which an operation was overdue.
-  Nanos blocked = 0;  // The part of it in which the link took no more and gave nothing back.
+  Nanos behind = 0;                         // Time in which an operation was overdue.
+  Nanos blocked = 0;                        // The part of it in which the link took no more and gave nothing back.
   std::optional<DatagramCounts> datagrams;  // None on a reliable link.
   RACKGAUGE_FIELDS(end, ops, unsent, offered_for, last_completion, behind, blocked, if_set(datagrams))
 };

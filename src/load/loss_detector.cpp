@@ -11,6 +11,8 @@ constexpr Nanos kLongestProbePause = 100 * kMillisecond;
 constexpr Nanos kLossTimeoutsOfSilence = 5;
 // A link that answers none of this many operations is not lossy but dead, which is for the worker's timeout to report.
 constexpr uint64_t kOpsThatShowADeadLink = 4;
+// A peer that has only paused answers its probes in the end. A silence is a blackout if this many in a row are lost.
+constexpr uint32_t kProbesThatShowABlackout = 6;
 
 }  // namespace
 
@@ -67,7 +69,7 @@ Reaped LossDetector::reap(std::span<Completion> batch) {
     for (const auto& [first, count] : batch.first(answers.completions)) {
       for (uint64_t op = first; op < first + count; ++op) take_answer(op);
     }
-    if (answers.completions > 0) note_answers(now);
+    if (answers.completions > 0) note_answers(batch.front().first, now);
     if (settled_until_ < answered_until_) expire_overtaken(now);
     // After a stall of our own, answers may be waiting, so a silence counts only once the link has been read empty.
     if (answers.progress == Progress::kIdle && settled_until_ < posted_) expire_in_silence(now);
@@ -110,8 +112,18 @@ void LossDetector::take_answer(uint64_t op) {
   answered_until_ = std::max(answered_until_, op + 1);
 }
 
-void LossDetector::note_answers(Nanos now) {
+// Whether this silence is a blackout, if no operation before `op` is answered.
+bool LossDetector::is_blackout_before(uint64_t op) const {
+  return probes_ >= kProbesThatShowABlackout && op >= first_probe_ + kProbesThatShowABlackout;
+}
+
+Span LossDetector::unanswered_time() const {
+  return {silent_since_, is_blackout_before(posted_) ? now_() : std::max(last_post_, silent_since_)};
+}
+
+void LossDetector::note_answers(uint64_t first, Nanos now) {
   constexpr Nanos kSmoothing = 8;
+  if (is_blackout_before(first)) counts_.blackout += now - silent_since_;
   if (timed_op_ && *timed_op_ < answered_until_) {
     const Nanos sample = now - timed_since_;
     if (state_of(*timed_op_) == State::kCompleted)
@@ -150,7 +162,7 @@ Nanos LossDetector::probe_pause() const {
 void LossDetector::expire_in_silence(Nanos now) {
   if (released_until_ < posted_ && now - last_probe_ >= probe_pause()) {
     last_probe_ = now;
-    ++probes_;
+    if (probes_++ == 0) first_probe_ = posted_;
     make_overdue(released_until_);
   }
   const bool is_dead = answered_until_ == 0 && posted_ >= kOpsThatShowADeadLink;
@@ -180,11 +192,13 @@ void LossDetector::lose(uint64_t op) {
 
 DatagramCounts LossDetector::take_counts() {
   DatagramCounts counts = std::exchange(counts_, {});
+  if (is_blackout_before(posted_) && settled_until_ == posted_) counts.blackout += last_post_ - silent_since_;
   // A late answer may be to an earlier window's operation, and a socket may also drop a repeated datagram.
   counts.late = std::min(counts.late, counts.lost);
   if (const std::optional<uint64_t> before = std::exchange(receiver_drops_, link_.receiver_drops()))
     counts.receiver_drops = std::min(receiver_drops_.value_or(*before) - *before, counts.lost - counts.late);
   is_silent_ = false;
+  probes_ = 0;
   silent_since_ = last_post_;
   return counts;
 }

@@ -48,8 +48,9 @@ class LossDetector final : public Initiator {
   // The operations that are overdue and have not been given out by settle().
   uint32_t overdue() const { return overdue_ + late_answers_.ops + losses_.ops; }
 
-  // From the last answer, or the first post after it, to the last post. Empty if that post was answered.
-  Span unanswered_time() const { return {silent_since_, std::max(last_post_, silent_since_)}; }
+  // From the last answer, or the first post after it, to the last post; empty if that post was answered. After a
+  // blackout it lasts until now, since the link may still be dead.
+  Span unanswered_time() const;
   // What has been counted since the last call.
   DatagramCounts take_counts();
 
@@ -68,7 +69,8 @@ class LossDetector final : public Initiator {
 
   State& state_of(uint64_t op) { return states_[op & mask_]; }
   void take_answer(uint64_t op);
-  void note_answers(Nanos now);
+  bool is_blackout_before(uint64_t op) const;
+  void note_answers(uint64_t first, Nanos now);
   void expire_overtaken(Nanos now);
   void expire_in_silence(Nanos now);
   void skip_settled();
@@ -105,7 +107,8 @@ class LossDetector final : public Initiator {
   Nanos silent_since_ = 0;
   Nanos last_post_ = 0;
   Nanos last_probe_ = 0;
-  uint32_t probes_ = 0;  // In this silence.
+  uint32_t probes_ = 0;       // In this silence.
+  uint64_t first_probe_ = 0;  // The first operation that was posted after its first pause.
   bool is_silent_ = false;
 
   DatagramCounts counts_;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/json/fields.h"
+#include "base/time.h"
 
 namespace rackgauge {
 
@@ -11,6 +12,7 @@ struct DatagramCounts {
     late += other.late;
     reordered += other.reordered;
     duplicates += other.duplicates;
+    blackout += other.blackout;
     if (other.receiver_drops) receiver_drops = receiver_drops.value_or(0) + *other.receiver_drops;
   }
 
@@ -20,7 +22,9 @@ struct DatagramCounts {
   // These two are parts of `lost`. What is left of it went missing on the link.
   uint64_t late = 0;                       // Answered after they had been given up.
   std::optional<uint64_t> receiver_drops;  // Arrived, and found a socket's buffer full. None if that is not counted.
-  RACKGAUGE_FIELDS(lost, reordered, duplicates, late, receiver_drops)
+  // Time in which the link lost everything. Little is sent then, so `lost` understates it.
+  Nanos blackout = 0;
+  RACKGAUGE_FIELDS(lost, reordered, duplicates, late, receiver_drops, blackout)
 };
 
 }  // namespace rackgauge

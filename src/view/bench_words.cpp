@@ -101,6 +101,8 @@ std::string datagram_words(const StepResult& step) {
       fmt::format(", {} reordered and {} repeated.", step.reordered_ops.value_or(0), step.duplicate_ops.value_or(0));
   if (step.receiver_dropped_ops > 0)
     text += fmt::format(" The receiver itself dropped {} of the lost.", *step.receiver_dropped_ops);
+  if (step.blackout_ns > 0)
+    text += fmt::format(" The link lost everything for {} of the time.", format_percent(step.blackout_share()));
   if (step.late_ops > 0) text += fmt::format(" {} of the lost came too late.", *step.late_ops);
   return text;
 }

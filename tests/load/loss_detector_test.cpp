@@ -133,6 +133,7 @@ TEST(LossDetector, APeerThatFreezesLosesNothing) {
     const StepResult step = run_with_fate(paced(1000, 4 * kSecond, depth), frozen).step;
     EXPECT_EQ(step.lost_ops, 0);
     EXPECT_EQ(step.ops, 4000);
+    EXPECT_EQ(step.blackout_ns, 0);
     EXPECT_TRUE(step.had_outage());
   }
 }
@@ -161,11 +162,27 @@ TEST(LossDetector, ALinkThatAnswersNothingTimesOut) {
     EXPECT_EQ(run_with_fate(load, drop_every(1)).outcome.end, WindowOutcome::End::kTimedOut);
 }
 
+Fate black_out(Nanos from, Nanos until) {
+  return [=](uint64_t, Nanos now) { return now < from || now >= until ? std::vector{kTrip} : std::vector<Nanos>(); };
+}
+
 TEST(LossDetector, ALinkThatDiesBeforeTheWindowClosesHasAnOutage) {
-  const auto dies = [](uint64_t, Nanos now) { return now < kSecond ? std::vector{kTrip} : std::vector<Nanos>(); };
-  const StepResult step = run_with_fate({.duration = 3500 * kMillisecond}, dies).step;
-  EXPECT_GT(step.lost(), 0);
-  EXPECT_TRUE(step.had_outage());
+  for (const Nanos dead_for : {100 * kMillisecond, 2500 * kMillisecond}) {
+    const StepResult step = run_with_fate({.duration = 2 * kSecond + dead_for}, black_out(2 * kSecond, kNever)).step;
+    EXPECT_GT(step.lost(), 0);
+    EXPECT_TRUE(step.had_outage());
+  }
+}
+
+TEST(LossDetector, ABlackoutInWhichLittleWasSentEarnsNoPass) {
+  for (const uint32_t depth : {1, 8}) {
+    const StepResult step =
+        run_with_fate({.depth = depth, .duration = kSecond}, black_out(400 * kMillisecond, 600 * kMillisecond)).step;
+    // The probe that finds the link again comes at most 100 ms late.
+    EXPECT_NEAR(step.blackout_share(), 0.25, 0.05);
+    EXPECT_FALSE(Requirement::parse("loss<0.1%").missed_by(step));
+    EXPECT_FALSE(Requirement::parse("loss<0.1%").met_by(step));
+  }
 }
 
 TEST(LossDetector, ASlowScheduleOutlivesALoss) {

@@ -24,7 +24,7 @@ struct Settings {
   bool lock_memory = false;
   bool no_gpu_memory = false;         // Registering refuses pages that the CPU cannot touch, as the stock udma does.
   bool separate_completions = false;  // As udma with jfc_share_enable=0.
-  bool trace = false;  // Says what it was asked to set up.
+  bool trace = false;                 // Says what it was asked to set up.
 };
 
 // As of the last urma_init.

@@ -189,12 +189,12 @@ TEST(BenchViews, ASweepOfTwoSizesPrintsTheSameAsItGrowsAndAfterwards) {
   }
 }
 
-TEST(Csv, EndsWithTheQuietFigures) {
+TEST(Csv, EndsWithTheQuietFiguresAndTheCountsOfDatagrams) {
   const std::string text = written(write_csv, automatic_sweep());
   const std::vector<std::string_view> lines = split(text, '\n');
   EXPECT_THAT(std::string(lines[0]), ContainsRegex(",knee,flags,.*,quiet_share,quiet_ops,quiet_response_min_ns,"));
-  EXPECT_THAT(std::string(lines[2]), testing::EndsWith(",saturated,1,,,,,,,,,,,,,"));
-  EXPECT_THAT(std::string(lines[3]), testing::EndsWith(",0.8,37500,,,20000,,40000,,,,"));
+  EXPECT_THAT(std::string(lines[2]), testing::EndsWith(",saturated,1,,,,,,,,,,,,,,,,,,,"));
+  EXPECT_THAT(std::string(lines[3]), testing::EndsWith(",0.8,37500,,,20000,,40000,,,,,,,,,,"));
 }
 
 TEST(IntervalLog, HasTurnsInTheOrderOfTime) {

@@ -212,7 +212,7 @@ struct WireStamps {
 // What the server saw of a step, with times from the start of the window.
 struct EndStats {
   EndCounters counters;
-  std::vector<Gaps> gaps;  // Of each worker that answered.
+  std::vector<Gaps> gaps;          // Of each worker that answered.
   std::vector<WireStamps> stamps;  // Likewise.
   RACKGAUGE_FIELDS(counters, keyed("workers", gaps), stamps)
 };

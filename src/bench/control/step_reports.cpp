@@ -124,6 +124,7 @@ WorkerMeasurement from_wire(const WireWorker& wire) {
   const WindowOutcome& outcome = wire.outcome;
   require_times({outcome.offered_for, outcome.last_completion, outcome.behind, outcome.blocked, wire.stalls.total,
                  wire.stalls.longest, wire.stalls.in_warmup, wire.mean_silence});
+  require_times({outcome.datagrams.value_or(DatagramCounts()).blackout});
   require(outcome.lost() <= kMostSamples, "a count is out of range");
   require(wire.sampled.size() == kNumbersPerSample * wire.weights.size() && wire.traced.size() % 2 == 0,
           "a list of operations is cut short");

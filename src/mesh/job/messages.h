@@ -47,7 +47,7 @@ struct PathOrder {
 struct PathReport {
   std::vector<PathResult> results;
   std::vector<std::string> notes;
-  bool is_whole = true;  // Else a signal cut the path short.
+  bool is_whole = true;                   // Else a signal cut the path short.
   BothEnds<std::optional<EndNuma>> numa;  // Of the load, if it was connected. The sender is the client.
   RACKGAUGE_FIELDS(results, notes, is_whole, numa)
 };

@@ -104,6 +104,9 @@ std::string Requirement::unproven_by(const StepResult& step) const {
   if (statistic_ && statistic_->name() == "mean" && step.lost() > 0)
     return fmt::format("the mean leaves out {}", counted(step.lost(), "lost operation"));
   if (quantity_ != Quantity::kLoss) return measured_in(step) ? "" : describe(step);
+  if (step.blackout_ns > 0 && is_beyond_limit(step.blackout_share()))
+    return fmt::format("the link lost everything for {} of the time, in which little was sent",
+                       format_percent(step.blackout_share()));
   const auto [client, server] = step.health.value_or(BothEnds<EndHealth>());
   // A perftest server has no clock of ours and sends no requests, so it has nothing to resend.
   if (!client.loss || (step.server_clock && !server.loss))

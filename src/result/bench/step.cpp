@@ -123,6 +123,12 @@ void StepResult::set_datagram_counts(const DatagramCounts& counts) {
   duplicate_ops = counts.duplicates;
   late_ops = counts.late;
   receiver_dropped_ops = counts.receiver_drops;
+  blackout_ns = counts.blackout;
+}
+
+double StepResult::blackout_share() const {
+  if (blackout_ns.value_or(0) == 0 || window <= 0) return 0;
+  return std::min(static_cast<double>(*blackout_ns) / static_cast<double>(window) / std::max(threads, 1U), 1.0);
 }
 
 void StepResult::set_flag(Flag flag, bool is_set) {
@@ -147,7 +153,8 @@ std::optional<double> StepResult::response_at(const Statistic& statistic) const 
 bool StepResult::has(Flag flag) const { return std::ranges::find(flags, flag) != flags.end(); }
 
 bool StepResult::had_outage() const {
-  return std::max(stall_times().longest, stall_times().in_warmup) >= (lost_packets() ? kOutageWithLoss : kOutage);
+  return std::max(stall_times().longest, stall_times().in_warmup) >=
+         (lost_packets() || blackout_ns > 0 ? kOutageWithLoss : kOutage);
 }
 
 // The stalls of a link that loses packets are its retransmission timeouts, and so part of its capacity.

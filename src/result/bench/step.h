@@ -182,6 +182,8 @@ struct StepResult {
   // Any statistic of the response time, such as p99.5.
   std::optional<double> response_at(const Statistic& statistic) const;
   uint64_t lost() const { return lost_ops.value_or(0); }
+  // The share of the window in which the link lost everything.
+  double blackout_share() const;
   // Whether a percentile of the response time, with this value, is a lost operation.
   bool ranks_as_lost(std::optional<double> response) const {
     return lost_as_ns && response >= static_cast<double>(*lost_as_ns);
@@ -212,8 +214,9 @@ struct StepResult {
   uint64_t unsent_ops = 0;
   // On a link that may lose operations: see DatagramCounts. Lost operations are not among `ops`.
   std::optional<uint64_t> lost_ops, reordered_ops, duplicate_ops, late_ops, receiver_dropped_ops;
-  std::optional<uint64_t> lost_as_ns;  // The response time that stands for a lost operation. All others are shorter.
-  std::optional<uint64_t> peer_ops;  // As the peer's workers counted them, if it has any.
+  std::optional<uint64_t> blackout_ns;  // Summed over the workers.
+  std::optional<uint64_t> lost_as_ns;   // The response time that stands for a lost operation. All others are shorter.
+  std::optional<uint64_t> peer_ops;     // As the peer's workers counted them, if it has any.
   double ops_per_s = kUnknownRate;
   double bytes_per_s = kUnknownRate;
   // Operations per second and thread that fell due: the target, but for the luck of Poisson arrivals. 0 if unpaced.
@@ -252,7 +255,7 @@ struct StepResult {
   RACKGAUGE_FIELDS(flattened(request), threads, target_ops_per_s, keyed("start_monotonic_ns", start_monotonic),
                    keyed("start_unix_ns", start_unix), in_seconds(window), turns, ops, unsent_ops, if_set(lost_ops),
                    if_set(reordered_ops), if_set(duplicate_ops), if_set(late_ops), if_set(receiver_dropped_ops),
-                   if_set(lost_as_ns), peer_ops, ops_per_s, bytes_per_s,
+                   if_set(blackout_ns), if_set(lost_as_ns), peer_ops, ops_per_s, bytes_per_s,
                    keyed("offered_ops_per_s_per_thread", offered_rate), shortfall, response_ns, service_ns, lag_ns,
                    quiet, if_set(keyed("host_delay_ns", host_delay)), if_set(unstalled_ops_per_s),
                    if_set(least_overloaded_ops_per_s), directions, open_ended(flags), open_ended(remarks), overfilled,
