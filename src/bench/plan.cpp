@@ -13,8 +13,9 @@ constexpr Nanos kLeadOfBothEnds = 20 * kMillisecond;
 constexpr Nanos kLeadPerThread = 2 * kMillisecond;
 // With more between completions, a slow link would seem silent.
 constexpr uint64_t kMostBytesPerSignal = kMiB;
-// Fetching a timestamp takes some microseconds, which only a light load has to spare. The spacings are primes, so that
-// the stamps do not fall in step with bursts.
+// Fetching a timestamp takes some microseconds, which only a light load has to spare. A stamp also cuts a batch in
+// two, so under other loads the spacing is in whole queues. Both are primes, so as not to fall in step with the
+// traffic.
 constexpr double kHighestRateForDenseStamps = 10'000;
 constexpr uint32_t kDenseStamps = 7;
 constexpr uint32_t kSparseStamps = 37;
@@ -97,12 +98,12 @@ StepParams Plan::params_for(const StepRequest& request) const {
   const uint64_t queue_depth = workload.depth / workload.tuning.number("queues").value_or(1);
   const uint64_t usual = timed || request.rate ? 1 : std::min(queue_depth / 2, kMostBytesPerSignal / request.size);
   const uint64_t every = workload.tuning.number("signal-every").value_or(usual);
-  const bool has_time_to_spare = request.rate && *request.rate <= kHighestRateForDenseStamps;
+  const bool has_time_to_spare = request.rate && *request.rate <= kHighestRateForDenseStamps && arrival.burst == 1;
   return {.size = request.size,
           .signal_every = static_cast<uint32_t>(std::clamp<uint64_t>(every, 1, workload.depth)),
           .stamp_every = !timed || !explains ? 0
                          : has_time_to_spare ? kDenseStamps
-                                             : kSparseStamps};
+                                             : kSparseStamps * workload.depth};
 }
 
 }  // namespace rackgauge

@@ -76,8 +76,10 @@ StepRecord record_of(const StepResult& step, const PlanRecord& plan) {
   if (!step.latencies().response.empty()) record.response = step.latencies().response;
   for (const IntervalResult& interval : step.intervals) {
     if (if_known(interval.ops_per_s)) record.interval_rates.push_back(interval.ops_per_s);
-    if (interval.p99_ns) record.interval_p99s.push_back(static_cast<double>(*interval.p99_ns));
-    if (interval.max_ns) record.interval_maxima.push_back(static_cast<double>(*interval.max_ns));
+    if (interval.p99_ns && !step.ranks_as_lost(interval.p99_ns))
+      record.interval_p99s.push_back(static_cast<double>(*interval.p99_ns));
+    if (interval.max_ns && !step.ranks_as_lost(interval.max_ns))
+      record.interval_maxima.push_back(static_cast<double>(*interval.max_ns));
   }
   read_stalls(record, step);
   return record;
@@ -95,9 +97,24 @@ Figure time_figure(const StepResult& step, const StepRecord& record, size_t stat
                 .is_tail = kQuantiles[statistic] > 0.5,
                 .drift = time_drift(record),
                 .reason = step.reasons.response_ns};
-  if (const std::optional<double> value = step.response().all()[statistic])
+  const std::optional<double> value = step.response().all()[statistic];
+  if (step.ranks_as_lost(value)) {
+    figure.reason = "it is a lost operation";
+  } else if (value) {
     figure.repeats = {time_repeat(record, kQuantiles[statistic], *value)};
+  }
   return figure;
+}
+
+// Losses scatter as a Poisson count does, and a stray datagram or two stand against nothing.
+Figure loss_figure(const StepResult& step) {
+  constexpr double kStray = 2;
+  const auto lost = static_cast<double>(step.lost());
+  const double per_op = 1e6 / std::max(static_cast<double>(step.ops) + lost, 1.0);
+  const double stray = std::min(lost, kStray) * per_op;
+  return {.name = "lost_ppm",
+          .better = Better::kLower,
+          .repeats = {{lost * per_op, stray, stray, (poisson_limit(lost, 1) - lost) * per_op}}};
 }
 
 void add_step(Side& side, const StepResult& step, const StepRecord& record) {
@@ -112,6 +129,7 @@ void add_step(Side& side, const StepResult& step, const StepRecord& record) {
   Figure rate{.name = kRateName, .unit = "/s", .better = Better::kHigher, .drift = rate_drift(record)};
   if (if_known(step.ops_per_s)) rate.repeats = {rate_repeat(record)};
   group.add(rate);
+  if (step.lost_ops) group.add(loss_figure(step));
   for (size_t statistic = 0; statistic < kStatisticNames.size(); ++statistic)
     group.add(time_figure(step, record, statistic));
 }

@@ -108,6 +108,9 @@ std::optional<Measurement> Generators::finish() {
   Measurement measurement{
       .start_monotonic = start->monotonic, .start_unix = start->since_epoch, .series = std::move(series_)};
   for (Worker& worker : workers_) {
+    if (std::optional<DatagramCounts>& counts = worker.measurement.outcome.datagrams;
+        counts && worker.losses && schedule_.cooldown == 0)
+      worker.losses->add_late_answers(*counts);
     worker.measurement.latencies = take_latencies(schedule_.load, *worker.recorder, worker.mailbox);
     Distribution service = worker.warmup_service;
     service.merge(worker.measurement.latencies.service);

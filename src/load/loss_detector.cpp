@@ -12,7 +12,9 @@ constexpr Nanos kLossTimeoutsOfSilence = 5;
 // A link that answers none of this many operations is not lossy but dead, which is for the worker's timeout to report.
 constexpr uint64_t kOpsThatShowADeadLink = 4;
 // A peer that has only paused answers its probes in the end. A silence is a blackout if this many in a row are lost.
-constexpr uint32_t kProbesThatShowABlackout = 6;
+constexpr uint32_t kProbesThatShowABlackout = 3;
+// With this many unanswered at the end of a window, the link may be dead.
+constexpr uint32_t kProbesThatShowAnOutage = 6;
 
 }  // namespace
 
@@ -66,9 +68,7 @@ Reaped LossDetector::reap(std::span<Completion> batch) {
     const Reaped answers = link_.reap(batch);
     if (answers.progress == Progress::kFailed) return {0, fail(*link_.fault())};
     const Nanos now = now_();
-    for (const auto& [first, count] : batch.first(answers.completions)) {
-      for (uint64_t op = first; op < first + count; ++op) take_answer(op);
-    }
+    take_answers(batch.first(answers.completions));
     if (answers.completions > 0) note_answers(batch.front().first, now);
     if (settled_until_ < answered_until_) expire_overtaken(now);
     // After a stall of our own, answers may be waiting, so a silence counts only once the link has been read empty.
@@ -93,6 +93,12 @@ void LossDetector::wait(Nanos limit) {
   link_.wait(std::min(limit, awaits_deadline ? round_trip_.value_or(0) : probe_pause()));
 }
 
+void LossDetector::take_answers(std::span<const Completion> answers) {
+  for (const auto& [first, count] : answers) {
+    for (uint64_t op = first; op < first + count; ++op) take_answer(op);
+  }
+}
+
 void LossDetector::take_answer(uint64_t op) {
   State* const state = posted_ - op <= states_.size() ? &state_of(op) : nullptr;
   if (state != nullptr && *state == State::kInFlight) [[likely]] {
@@ -112,18 +118,19 @@ void LossDetector::take_answer(uint64_t op) {
   answered_until_ = std::max(answered_until_, op + 1);
 }
 
-// Whether this silence is a blackout, if no operation before `op` is answered.
-bool LossDetector::is_blackout_before(uint64_t op) const {
-  return probes_ >= kProbesThatShowABlackout && op >= first_probe_ + kProbesThatShowABlackout;
+// Whether that many probes of this silence are lost, if no operation before `op` is answered.
+bool LossDetector::lost_probes_before(uint64_t op, uint32_t count) const {
+  return probes_ >= count && op >= first_probe_ + count;
 }
 
 Span LossDetector::unanswered_time() const {
-  return {silent_since_, is_blackout_before(posted_) ? now_() : std::max(last_post_, silent_since_)};
+  return {silent_since_,
+          lost_probes_before(posted_, kProbesThatShowAnOutage) ? now_() : std::max(last_post_, silent_since_)};
 }
 
 void LossDetector::note_answers(uint64_t first, Nanos now) {
   constexpr Nanos kSmoothing = 8;
-  if (is_blackout_before(first)) counts_.blackout += now - silent_since_;
+  if (lost_probes_before(first, kProbesThatShowABlackout)) counts_.blackout += now - silent_since_;
   if (timed_op_ && *timed_op_ < answered_until_) {
     const Nanos sample = now - timed_since_;
     if (state_of(*timed_op_) == State::kCompleted)
@@ -190,13 +197,40 @@ void LossDetector::lose(uint64_t op) {
   skip_settled();
 }
 
+void LossDetector::add_late_answers(DatagramCounts& counts) {
+  if (!ended_in_silence_) return;
+  const uint64_t answered_before = answered_until_;
+  std::array<Completion, 64> batch{};
+  // Answers may be repeated without end, so there is a limit.
+  for (size_t polls = 0; polls < states_.size(); ++polls) {
+    const Reaped answers = link_.reap(batch);
+    if (answers.progress != Progress::kMoved) break;
+    take_answers(std::span(batch).first(answers.completions));
+  }
+  if (answered_until_ == answered_before) return;
+  counts.late = std::min(counts.late + counts_.late, counts.lost - counts.receiver_drops.value_or(0));
+  add_receiver_drops(counts);
+  counts.blackout -= std::min(final_blackout_, counts.blackout);
+  counts.ends_in_outage = true;
+}
+
+void LossDetector::add_receiver_drops(DatagramCounts& counts) {
+  const std::optional<uint64_t> before = std::exchange(receiver_drops_, link_.receiver_drops());
+  if (!before) return;
+  const uint64_t more = receiver_drops_.value_or(*before) - *before;
+  counts.receiver_drops = std::min(counts.receiver_drops.value_or(0) + more, counts.lost - counts.late);
+}
+
 DatagramCounts LossDetector::take_counts() {
   DatagramCounts counts = std::exchange(counts_, {});
-  if (is_blackout_before(posted_) && settled_until_ == posted_) counts.blackout += last_post_ - silent_since_;
+  ended_in_silence_ = settled_until_ == posted_ && answered_until_ < posted_;
+  final_blackout_ =
+      ended_in_silence_ && lost_probes_before(posted_, kProbesThatShowABlackout) ? last_post_ - silent_since_ : 0;
+  counts.blackout += final_blackout_;
+  counts.ends_in_outage = ended_in_silence_ && lost_probes_before(posted_, kProbesThatShowAnOutage);
   // A late answer may be to an earlier window's operation, and a socket may also drop a repeated datagram.
   counts.late = std::min(counts.late, counts.lost);
-  if (const std::optional<uint64_t> before = std::exchange(receiver_drops_, link_.receiver_drops()))
-    counts.receiver_drops = std::min(receiver_drops_.value_or(*before) - *before, counts.lost - counts.late);
+  add_receiver_drops(counts);
   is_silent_ = false;
   probes_ = 0;
   silent_since_ = last_post_;

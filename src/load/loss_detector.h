@@ -48,11 +48,13 @@ class LossDetector final : public Initiator {
   // The operations that are overdue and have not been given out by settle().
   uint32_t overdue() const { return overdue_ + late_answers_.ops + losses_.ops; }
 
-  // From the last answer, or the first post after it, to the last post; empty if that post was answered. After a
-  // blackout it lasts until now, since the link may still be dead.
+  // From the last answer, or the first post after it, to the last post; empty if that post was answered. After many
+  // lost probes it lasts until now, since the link may still be dead.
   Span unanswered_time() const;
   // What has been counted since the last call.
   DatagramCounts take_counts();
+  // Corrects the last counts, once the peer has been heard from again. A peer that had stopped has answered by then.
+  void add_late_answers(DatagramCounts& counts);
 
  private:
   enum class State : uint8_t { kInFlight, kOverdue, kCompleted, kLost };
@@ -68,8 +70,10 @@ class LossDetector final : public Initiator {
   };
 
   State& state_of(uint64_t op) { return states_[op & mask_]; }
+  void take_answers(std::span<const Completion> answers);
   void take_answer(uint64_t op);
-  bool is_blackout_before(uint64_t op) const;
+  bool lost_probes_before(uint64_t op, uint32_t count) const;
+  void add_receiver_drops(DatagramCounts& counts);
   void note_answers(uint64_t first, Nanos now);
   void expire_overtaken(Nanos now);
   void expire_in_silence(Nanos now);
@@ -110,6 +114,9 @@ class LossDetector final : public Initiator {
   uint32_t probes_ = 0;       // In this silence.
   uint64_t first_probe_ = 0;  // The first operation that was posted after its first pause.
   bool is_silent_ = false;
+
+  bool ended_in_silence_ = false;  // These two are of the last window.
+  Nanos final_blackout_ = 0;
 
   DatagramCounts counts_;
   std::optional<uint64_t> receiver_drops_;

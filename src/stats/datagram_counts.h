@@ -13,6 +13,7 @@ struct DatagramCounts {
     reordered += other.reordered;
     duplicates += other.duplicates;
     blackout += other.blackout;
+    ends_in_outage |= other.ends_in_outage;
     if (other.receiver_drops) receiver_drops = receiver_drops.value_or(0) + *other.receiver_drops;
   }
 
@@ -24,7 +25,9 @@ struct DatagramCounts {
   std::optional<uint64_t> receiver_drops;  // Arrived, and found a socket's buffer full. None if that is not counted.
   // Time in which the link lost everything. Little is sent then, so `lost` understates it.
   Nanos blackout = 0;
-  RACKGAUGE_FIELDS(lost, reordered, duplicates, late, receiver_drops, blackout)
+  // The last operations were given up in a long silence, of a link that may be dead or of a peer that had stopped.
+  bool ends_in_outage = false;
+  RACKGAUGE_FIELDS(lost, reordered, duplicates, late, receiver_drops, blackout, ends_in_outage)
 };
 
 }  // namespace rackgauge

@@ -89,7 +89,7 @@ struct StepParams {
   // The engine needs to hear of completions only after this many operations, and after flush().
   // At most the depth, and above 1 only when operations are not timed.
   uint32_t signal_every = 1;
-  // A transport that can has the kernel timestamp one operation in this many times the depth; 0 is none. It keeps an
+  // A transport that can has the kernel timestamp one operation in this many; 0 is none. It keeps an
   // even sample of at most `most_stamped` of them.
   uint32_t stamp_every = 0;
   uint32_t most_stamped = 0;

@@ -103,6 +103,7 @@ std::string datagram_words(const StepResult& step) {
     text += fmt::format(" The receiver itself dropped {} of the lost.", *step.receiver_dropped_ops);
   if (step.blackout_ns > 0)
     text += fmt::format(" The link lost everything for {} of the time.", format_percent(step.blackout_share()));
+  if (step.ended_in_outage) text += " At the end nothing was answered.";
   if (step.late_ops > 0) text += fmt::format(" {} of the lost came too late.", *step.late_ops);
   return text;
 }

@@ -75,7 +75,7 @@ def test_timestamps_place_a_queue_that_another_flow_fills(host, port, part):
         bursts = "--transport udp --op send --size 1400 --depth 32 --arrival burst:18 --qps 450"
         with Process(f"bench 192.0.2.2 {bursts} --duration 50 --wait sleep", **on_client) as other:
             other.await_text("achieved")
-            [step] = bench("192.0.2.2 --qps 1000 --depth 1 --duration 3 --wait sleep", **on_client)["steps"]
+            [step] = bench("192.0.2.2 --rate 1000 --duration 3 --wait sleep", **on_client)["steps"]
     parts = step["tail"]["link_parts"]
     assert parts[part] > step["tail"]["shares"]["link"] / 2
     assert parts["sender_stack"] + parts["wire"] + parts["receiver_wait"] == pytest.approx(

@@ -5,7 +5,7 @@ import signal
 import time
 
 import pytest
-from harness import Process, Server, bench
+from harness import Process, Server, bench, run
 from test_link_faults import drop_at_far_end, findings, shell
 from test_two_hosts import FAR, NEAR, ON_FAR, ON_NEAR, hosts, ip  # noqa: F401
 from test_udp import datagram_counts
@@ -96,6 +96,29 @@ def test_a_frozen_server_loses_nothing(far):
         time.sleep(1.2)
         far.signal(signal.SIGCONT)
         assert datagram_counts(client.finish().json["steps"][0]) == [0, 0, 0]
+
+
+def test_a_server_that_is_frozen_at_the_end_is_no_loss_of_the_link(far):
+    line = f"192.0.2.2:{far.port} {UDP} --op send --rate 1k --duration 1 --loss-timeout 50ms --require 'loss<1%'"
+    with Process(f"bench {line} --json -", ON_NEAR) as client:
+        client.await_text("achieved")
+        time.sleep(0.3)
+        far.signal(signal.SIGSTOP)
+        time.sleep(1.7)
+        far.signal(signal.SIGCONT)
+        result = client.finish(4).json
+    [step] = result["steps"]
+    assert step["late_ops"] + step["receiver_dropped_ops"] == step["lost_ops"]
+    assert not findings(result, "loss")
+
+
+def test_compare_sees_a_rise_in_loss(far, tmp_path):
+    for name, rule in (("old", "mod 50 == 0"), ("new", "mod 30 == 0")):
+        drop_at_far_end(f"meta l4proto udp numgen inc {rule}")
+        line = f"bench 192.0.2.2:{far.port} {UDP} --depth 16 --iters 4000 --json {tmp_path / name}.json"
+        run(line, prefix=ON_NEAR)
+    run(f"compare {tmp_path}/old.json {tmp_path}/new.json --figures lost_ppm", 3)
+    run(f"compare {tmp_path}/old.json {tmp_path}/old.json --figures lost_ppm")
 
 
 def test_a_firewall_that_drops_all_datagrams_fails_the_run(far):

@@ -59,8 +59,11 @@ FatedRun run_with_fate(LoadSpec load, const Fate& fate) {
   IntervalMailbox mailbox;
   Recorder recorder(&mailbox);
   const Signals signals;
-  const WindowOutcome outcome = run_window(LoopContext<FakeTime>{time, losses, recorder, signals, &losses}, load, 0, 1,
-                                           0, [] { return Nanos{0}; });
+  WindowOutcome outcome = run_window(LoopContext<FakeTime>{time, losses, recorder, signals, &losses}, load, 0, 1, 0,
+                                     [] { return Nanos{0}; });
+  // The end of the step waits for the peer.
+  time.sleep(load.timeout);
+  losses.add_late_answers(outcome.datagrams.value());
   Measurement measurement;
   mailbox.collect_into(measurement.series);
   const Latencies latencies = take_latencies(load, recorder, mailbox);
@@ -168,8 +171,23 @@ Fate black_out(Nanos from, Nanos until) {
 
 TEST(LossDetector, ALinkThatDiesBeforeTheWindowClosesHasAnOutage) {
   for (const Nanos dead_for : {100 * kMillisecond, 2500 * kMillisecond}) {
-    const StepResult step = run_with_fate({.duration = 2 * kSecond + dead_for}, black_out(2 * kSecond, kNever)).step;
+    for (const bool timed : {true, false}) {
+      const LoadSpec load{.duration = kSecond + dead_for, .timed = timed};
+      const StepResult step = run_with_fate(load, black_out(kSecond, kNever)).step;
+      EXPECT_GT(step.lost(), 0);
+      EXPECT_TRUE(step.had_outage());
+    }
+  }
+}
+
+TEST(LossDetector, APeerThatIsFrozenAtTheEndIsAnOutageAndNoLossOfTheLink) {
+  for (const Nanos frozen_from : {800 * kMillisecond, 999 * kMillisecond}) {
+    const auto frozen = [=](uint64_t, Nanos now) { return std::vector{now < frozen_from ? kTrip : 4 * kSecond - now}; };
+    const StepResult step = run_with_fate(paced(10'000, kSecond, 16), frozen).step;
     EXPECT_GT(step.lost(), 0);
+    EXPECT_EQ(step.late_ops, step.lost_ops);
+    EXPECT_EQ(step.loss->lost, 0);
+    EXPECT_EQ(step.blackout_ns, 0);
     EXPECT_TRUE(step.had_outage());
   }
 }

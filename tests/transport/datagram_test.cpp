@@ -91,14 +91,14 @@ TEST(RdmaDatagrams, ALostOneHoldsItsQueueOnlyUntilItIsReleased) {
 }
 
 TEST(TcpTimestamps, BothEndsStampTheSameEvenSample) {
-  constexpr uint32_t kDepth = 3;
+  constexpr uint32_t kDepth = 50;
   for (const auto& [op, size] : {std::pair(Op::kEcho, 64), {Op::kSend, 300'000}, {Op::kRead, 5000}}) {
     LinkPair pair("tcp", {.op = op, .max_size = 300'000, .depth = kDepth});
     // The kernel starts to stamp arrivals a moment after the first socket has asked.
-    pair.begin_step({.size = 1, .stamp_every = 7, .most_stamped = 9});
+    pair.begin_step({.size = 1, .stamp_every = 21, .most_stamped = 9});
     sleep_for(20 * kMillisecond);
-    pair.begin_step({.size = static_cast<uint64_t>(size), .stamp_every = 7, .most_stamped = 9});
-    ASSERT_EQ(pair.carry(15 * 7 * kDepth), 15 * 7 * kDepth);
+    pair.begin_step({.size = static_cast<uint64_t>(size), .stamp_every = 21, .most_stamped = 9});
+    ASSERT_EQ(pair.carry(15 * 21), 15 * 21);
     for (Endpoint* end : std::initializer_list<Endpoint*>{pair.initiator.get(), pair.responder.get()}) {
       std::vector<uint64_t> ops;
       for (const OpStamps& stamps : end->take_stamps()) ops.push_back(stamps.op);

@@ -86,7 +86,7 @@ class CauseFinder {
     const std::optional<PacketLoss> at_server = step.health_at(RunEnd::kServer).loss;
     const std::string_view end = at_server && at_server->share == loss.share ? "server" : "client";
     const bool in_own_qdisc = loss.in_own_qdisc > loss.lost / 2;
-    const std::string_view fate = step.lost_ops  ? "datagrams were lost"
+    const std::string_view fate = step.lost_ops  ? "datagrams, or their answers, were lost"
                                   : in_own_qdisc ? "packets were dropped by its own queue discipline"
                                                  : "packets were lost and resent";
     Finding finding{"loss", Severity::kWarning,

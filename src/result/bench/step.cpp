@@ -124,6 +124,7 @@ void StepResult::set_datagram_counts(const DatagramCounts& counts) {
   late_ops = counts.late;
   receiver_dropped_ops = counts.receiver_drops;
   blackout_ns = counts.blackout;
+  ended_in_outage = counts.ends_in_outage;
 }
 
 double StepResult::blackout_share() const {
@@ -153,6 +154,7 @@ std::optional<double> StepResult::response_at(const Statistic& statistic) const 
 bool StepResult::has(Flag flag) const { return std::ranges::find(flags, flag) != flags.end(); }
 
 bool StepResult::had_outage() const {
+  if (ended_in_outage || blackout_share() * to_seconds(window) >= to_seconds(kOutageWithLoss)) return true;
   return std::max(stall_times().longest, stall_times().in_warmup) >=
          (lost_packets() || blackout_ns > 0 ? kOutageWithLoss : kOutage);
 }

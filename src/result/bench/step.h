@@ -215,8 +215,9 @@ struct StepResult {
   // On a link that may lose operations: see DatagramCounts. Lost operations are not among `ops`.
   std::optional<uint64_t> lost_ops, reordered_ops, duplicate_ops, late_ops, receiver_dropped_ops;
   std::optional<uint64_t> blackout_ns;  // Summed over the workers.
-  std::optional<uint64_t> lost_as_ns;   // The response time that stands for a lost operation. All others are shorter.
-  std::optional<uint64_t> peer_ops;     // As the peer's workers counted them, if it has any.
+  bool ended_in_outage = false;
+  std::optional<uint64_t> lost_as_ns;  // The response time that stands for a lost operation. All others are shorter.
+  std::optional<uint64_t> peer_ops;    // As the peer's workers counted them, if it has any.
   double ops_per_s = kUnknownRate;
   double bytes_per_s = kUnknownRate;
   // Operations per second and thread that fell due: the target, but for the luck of Poisson arrivals. 0 if unpaced.
@@ -255,7 +256,7 @@ struct StepResult {
   RACKGAUGE_FIELDS(flattened(request), threads, target_ops_per_s, keyed("start_monotonic_ns", start_monotonic),
                    keyed("start_unix_ns", start_unix), in_seconds(window), turns, ops, unsent_ops, if_set(lost_ops),
                    if_set(reordered_ops), if_set(duplicate_ops), if_set(late_ops), if_set(receiver_dropped_ops),
-                   if_set(blackout_ns), if_set(lost_as_ns), peer_ops, ops_per_s, bytes_per_s,
+                   if_set(blackout_ns), if_set(ended_in_outage), if_set(lost_as_ns), peer_ops, ops_per_s, bytes_per_s,
                    keyed("offered_ops_per_s_per_thread", offered_rate), shortfall, response_ns, service_ns, lag_ns,
                    quiet, if_set(keyed("host_delay_ns", host_delay)), if_set(unstalled_ops_per_s),
                    if_set(least_overloaded_ops_per_s), directions, open_ended(flags), open_ended(remarks), overfilled,

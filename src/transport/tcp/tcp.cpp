@@ -78,9 +78,7 @@ class TcpConnection final : public Connection {
 
  private:
   SocketPipe pipe_for(const StepParams& step, Role role) const {
-    if (step.stamp_every == 0 || spec_.options.has("no-timestamps") || !tcp::enable_timestamps(socket_.get()))
-      return {socket_, nullptr};
-    return {socket_, std::make_unique<tcp::Timestamper>(socket_.get(), role, spec_, step)};
+    return {socket_, tcp::Timestamper::make(socket_.get(), role, spec_, step)};
   }
 
   LinkSpec spec_;

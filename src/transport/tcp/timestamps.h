@@ -3,8 +3,6 @@
 // Both ends choose the same operations, from their numbers alone. For each, an end notes when it began to write its
 // message, when the last byte reached the driver, when the other end's last byte came from the driver, and when it had
 // read that. It keeps only differences of these, so the two hosts' clocks need not agree.
-//
-// Stamped operations are more than the depth apart, so each end has at most one open at a time.
 #pragma once
 
 #include "base/even_sample.h"
@@ -12,12 +10,12 @@
 
 namespace rackgauge::tcp {
 
-// Makes the socket stamp what it receives, and lets a send ask for a stamp. Returns whether the kernel can.
-bool enable_timestamps(int socket);
-
 class Timestamper {
  public:
-  Timestamper(int socket, Role role, const LinkSpec& spec, const StepParams& step);
+  // Null if the step or the options ask for no timestamps, or the kernel has none.
+  static std::unique_ptr<Timestamper> make(int socket, Role role, const LinkSpec& spec, const StepParams& step);
+  // `first_key` is the kernel's number for the first byte that the step writes.
+  Timestamper(int socket, Role role, const LinkSpec& spec, const StepParams& step, uint32_t first_key);
 
   // As recv() and send(), but no call goes past the end of a stamped message.
   ssize_t read(std::span<std::byte> bytes);
@@ -29,40 +27,45 @@ class Timestamper {
   std::vector<OpStamps> take();
 
  private:
-  // Of the open operation, on CLOCK_REALTIME as the kernel's stamps are. 0 is not yet.
+  // Of one operation, on CLOCK_REALTIME as the kernel's stamps are. 0 is not yet.
   struct Moments {
+    uint64_t op = UINT64_MAX;
     Nanos written = 0;
     Nanos sent = 0;
     Nanos arrived = 0;
     Nanos read = 0;
     Nanos written_monotonic = 0;
-    uint32_t writes = 0;
   };
 
+  // The next stamped message of one direction for which something has yet to happen.
+  struct Cursor {
+    uint64_t op() const { return sample.group() * spacing; }
+    uint64_t end() const { return (op() + 1) * message_bytes; }
+
+    EvenSample sample;  // Of every `spacing`-th operation.
+    uint64_t spacing;
+    uint64_t message_bytes;
+  };
+
+  Moments& moments_at(const Cursor& cursor);
   ssize_t read_stamped(std::span<std::byte> bytes);
   ssize_t write_stamped(std::span<const std::byte> bytes);
   void set_reporting(bool reports);
-  void finish_operation();
-  uint64_t open_op() const { return sample_.group() * spacing_; }
 
   const int socket_;
   const Role role_;
-  const uint64_t in_bytes_;  // Of a message.
-  const uint64_t out_bytes_;
   const uint64_t depth_;
-  const uint64_t spacing_;
+  const uint32_t first_key_;
 
   uint64_t read_ = 0;  // Positions in the two streams.
   uint64_t written_ = 0;
+  Cursor to_read_;
+  Cursor to_write_;
+  Cursor to_leave_;  // It never passes to_write_.
 
-  EvenSample sample_;    // Of every `spacing_`-th operation.
-  uint64_t in_end_ = 0;  // Where the open operation's two messages end.
-  uint64_t out_end_ = 0;
-  Moments moments_;
-  std::optional<uint32_t> last_key_;  // The kernel's, of the latest byte that has been stamped.
-  bool expects_stamp_ = false;
+  uint32_t uncollected_ = 0;  // Writes that have asked for a stamp since the last collect().
   bool reports_ = false;
-  std::vector<std::optional<OpStamps>> kept_;
+  std::vector<Moments> kept_;
 };
 
 }  // namespace rackgauge::tcp
