@@ -18,7 +18,9 @@ set_target_properties(cuda-standin PROPERTIES OUTPUT_NAME cuda SOVERSION 1)
 set_target_properties(hip-standin PROPERTIES OUTPUT_NAME amdhip64 SOVERSION 6)
 foreach(target cuda-standin hip-standin)
   target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/tests)
-  target_compile_options(${target} PRIVATE -O0)
+  # UBSan matches a function with its caller by the names of their types, and these share no declaration with the
+  # program. Like the real drivers they carry no such mark; src/memory/abi.cpp checks the program's side.
+  target_compile_options(${target} PRIVATE -O0 $<$<CXX_COMPILER_ID:Clang>:-fno-sanitize=function>)
   set_target_properties(${target} PROPERTIES CXX_VISIBILITY_PRESET hidden
                         LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/standin)
   add_dependencies(standin ${target})
