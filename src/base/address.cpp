@@ -110,11 +110,13 @@ Address Address::with_port(uint16_t port) const {
 }
 
 bool Address::is_loopback() const {
-  if (family() == AF_INET) {
-    return ntohl(reinterpret_cast<const sockaddr_in&>(storage_).sin_addr.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
-  }
-  const in6_addr& address = reinterpret_cast<const sockaddr_in6&>(storage_).sin6_addr;
-  return IN6_IS_ADDR_LOOPBACK(&address) || (IN6_IS_ADDR_V4MAPPED(&address) && address.s6_addr[12] == IN_LOOPBACKNET);
+  const in6_addr address = as_ipv6();
+  return is_ipv4() ? address.s6_addr[12] == IN_LOOPBACKNET : IN6_IS_ADDR_LOOPBACK(&address);
+}
+
+bool Address::is_ipv4() const {
+  const in6_addr address = as_ipv6();
+  return IN6_IS_ADDR_V4MAPPED(&address);
 }
 
 in6_addr Address::as_ipv6() const {

@@ -24,6 +24,8 @@ class Address {
   uint16_t port() const;
   Address with_port(uint16_t port) const;
   bool is_loopback() const;
+  // Also of an IPv6 socket's address, if its packets are IPv4's.
+  bool is_ipv4() const;
   // The IP address alone; IPv4 is mapped into IPv6, as in a RoCE GID.
   in6_addr as_ipv6() const;
   std::string host() const;

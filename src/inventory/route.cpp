@@ -71,13 +71,13 @@ std::string route_request(int connection) {
   } body{};
   socklen_t size = sizeof body.bound_interface;
   getsockopt(connection, SOL_SOCKET, SO_BINDTOIFINDEX, &body.bound_interface, &size);
-  const in6_addr peer = Address::remote_end_of(connection).as_ipv6();
-  const size_t length = IN6_IS_ADDR_V4MAPPED(&peer) ? sizeof(in_addr) : sizeof peer;
-  body.route.rtm_family = length == sizeof peer ? AF_INET6 : AF_INET;
+  const Address peer = Address::remote_end_of(connection);
+  const size_t length = peer.is_ipv4() ? sizeof(in_addr) : sizeof(in6_addr);
+  body.route.rtm_family = peer.is_ipv4() ? AF_INET : AF_INET6;
   body.route.rtm_dst_len = body.route.rtm_src_len = 8 * length;
   char* next = body.addresses.data();
   for (const auto& [type, address] :
-       {std::pair(RTA_DST, peer), {RTA_SRC, Address::local_end_of(connection).as_ipv6()}}) {
+       {std::pair(RTA_DST, peer.as_ipv6()), {RTA_SRC, Address::local_end_of(connection).as_ipv6()}}) {
     const rtattr header{static_cast<uint16_t>(RTA_LENGTH(length)), static_cast<uint16_t>(type)};
     next = std::copy_n(reinterpret_cast<const char*>(&header), sizeof header, next);
     next = std::copy_n(std::end(address.s6_addr) - length, length, next);

@@ -5,9 +5,8 @@
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 
-#include <cstring>
-
 #include "agent/limits.h"
+#include "base/control_message.h"
 #include "base/crypto.h"
 #include "base/safe_text.h"
 
@@ -80,28 +79,27 @@ bool KinetoSocket::can_be_answered(std::string_view name) {
 void KinetoSocket::receive() {
   std::array<char, kLongestDatagram + 1> bytes{};
   // With room for the credentials alone, the kernel closes any descriptors that come along.
-  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(ucred))> control{};
+  ControlSpace<ucred> control;
   UnixAddress sender;
   iovec piece{bytes.data(), bytes.size()};
   msghdr envelope{.msg_name = sender.get(),
                   .msg_namelen = sender.length,
                   .msg_iov = &piece,
                   .msg_iovlen = 1,
-                  .msg_control = control.data(),
-                  .msg_controllen = control.size()};
+                  .msg_control = &control,
+                  .msg_controllen = sizeof control};
   const ssize_t size = recvmsg(socket_.fd().get(), &envelope, MSG_CMSG_CLOEXEC);
-  const cmsghdr* const extra = CMSG_FIRSTHDR(&envelope);
-  if (size < 0 || extra == nullptr || extra->cmsg_type != SCM_CREDENTIALS) return;
+  if (size < 0) return;
+  const std::optional<ucred> credentials = control_value<ucred>(envelope, SOL_SOCKET, SCM_CREDENTIALS);
+  if (!credentials) return;
   sender.length = envelope.msg_namelen;
   std::optional<KinetoMessage> message = KinetoMessage::parse({bytes.data(), static_cast<size_t>(size)});
   if (!message || sender.name().size() >= sizeof sender.address.sun_path || !can_be_answered(sender.name())) return;
 
-  ucred credentials{};
-  std::memcpy(&credentials, CMSG_DATA(extra), sizeof credentials);
   Poll& poll = message->poll;
   poll.address = sender.name();
-  poll.pid = credentials.pid;
-  poll.uid = credentials.uid;
+  poll.pid = credentials->pid;
+  poll.uid = credentials->uid;
   if (!message->is_poll) {
     // How many of the job's processes are on its GPU. No current Kineto asks, and we know only of this one.
     const int32_t count = 1;

@@ -1,5 +1,7 @@
 #include "bench/explain/link_parts.h"
 
+#include "stats/median.h"
+
 namespace rackgauge {
 namespace {
 
@@ -8,12 +10,6 @@ enum Part : size_t { kStack, kWire, kWait };
 constexpr size_t kFewestSlowTrips = 3;
 // The timestamped operations, scaled up to all, must show at least this much of the time that the slow ones lost.
 constexpr double kLeastCoverage = 0.25;
-
-double median_of(std::vector<double> values) {
-  const auto middle = values.begin() + std::ssize(values) / 2;
-  std::ranges::nth_element(values, middle);
-  return *middle;
-}
 
 double time_without_gaps(const StallTimeline& timeline, Nanos start, Nanos end) {
   const CauseTimes stalled = timeline.between(start, end);
@@ -60,7 +56,7 @@ void LinkPartsFinder::conclude(const Distribution& service, Tail& tail) const {
     std::vector<double> times;
     times.reserve(trips_.size());
     for (const Trip& trip : trips_) times.push_back(trip.parts[part]);
-    usual[part] = median_of(std::move(times));
+    usual[part] = lower_median(std::move(times));
   }
 
   // A percentile is the top of its bucket, and the worker's own clock readings lie a little outside the stamps.

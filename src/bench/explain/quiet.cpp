@@ -1,6 +1,7 @@
 #include "bench/explain/quiet.h"
 
 #include "bench/explain/stall_timeline.h"
+#include "stats/median.h"
 
 namespace rackgauge {
 namespace {
@@ -164,12 +165,6 @@ Nanos usual_long_gap(const Gaps& gaps) {
   return std::max<Nanos>(longest.back().length(), 0);
 }
 
-double middle_of(std::vector<double> values) {
-  const auto middle = values.begin() + (std::ssize(values) - 1) / 2;
-  std::ranges::nth_element(values, middle);
-  return *middle;
-}
-
 // The response times of one part of a window.
 struct WindowPart {
   std::vector<double> quiet;
@@ -201,9 +196,9 @@ QuietTime find_quiet_time(std::span<const WorkerMeasurement> workers, std::span<
   }
   for (WindowPart& part : parts) {
     if (!part.quiet.empty()) {
-      time.medians.push_back(middle_of(std::move(part.quiet)));
+      time.medians.push_back(lower_median(std::move(part.quiet)));
     } else if (!part.touched.empty()) {
-      time.medians.push_back(middle_of(std::move(part.touched)));
+      time.medians.push_back(lower_median(std::move(part.touched)));
     }
   }
   return time;
@@ -230,7 +225,7 @@ std::optional<Quiet> QuietTime::conclude() const {
     return medians.begin() + static_cast<ptrdiff_t>(medians.size() * part / kPartsForBounds);
   };
   for (size_t part = 0; part < kPartsForBounds; ++part) {
-    const double median = middle_of({start_of(part), start_of(part + 1)});
+    const double median = lower_median({start_of(part), start_of(part + 1)});
     low = std::min(low, median);
     high = std::max(high, median);
   }

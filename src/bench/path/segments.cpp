@@ -16,9 +16,9 @@ SegmentLimits segment_limits(const Fd& socket) {
   socklen_t length = sizeof info;
   if (getsockopt(socket.get(), IPPROTO_TCP, TCP_INFO, &info, &length) != 0)
     throw errno_error("cannot read the connection's segment size");
-  const in6_addr own = Address::local_end_of(socket.get()).as_ipv6();
-  return {info.tcpi_snd_mss, (IN6_IS_ADDR_V4MAPPED(&own) ? kIpv4 : kIpv6) + kTcp +
-                                 ((info.tcpi_options & TCPI_OPT_TIMESTAMPS) != 0 ? kTimestamps : 0)};
+  const bool is_ipv4 = Address::local_end_of(socket.get()).is_ipv4();
+  return {info.tcpi_snd_mss,
+          (is_ipv4 ? kIpv4 : kIpv6) + kTcp + ((info.tcpi_options & TCPI_OPT_TIMESTAMPS) != 0 ? kTimestamps : 0)};
 }
 
 void open_receive_window(const Fd& socket) {

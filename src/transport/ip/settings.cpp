@@ -45,8 +45,7 @@ LinkFacts describe_end(const Fd& socket) {
   if (const std::optional<uint64_t> speed = route.bits_per_s()) facts.add("speed_bits_per_s", *speed);
   if (const std::optional<uint64_t> mtu = route.mtu_bytes()) facts.add("mtu_bytes", *mtu);
   const Address address = Address::local_end_of(socket.get());
-  const in6_addr as_ipv6 = address.as_ipv6();
-  const bool is_ipv4 = IN6_IS_ADDR_V4MAPPED(&as_ipv6);
+  const bool is_ipv4 = address.is_ipv4();
   const std::string host = address.host();
   facts.add("address", is_ipv4 ? host.substr(host.rfind(':') + 1) : host);
 

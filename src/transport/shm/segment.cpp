@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <sys/un.h>
 
+#include "base/control_message.h"
 #include "base/crypto.h"
 #include "transport/shm/shm.h"
 
@@ -39,9 +40,10 @@ struct FdMessage {
   FdMessage(const FdMessage&) = delete;
 
   std::array<char, kHalfToken> secret{};
-  alignas(cmsghdr) std::array<char, CMSG_LEN(sizeof(int))> control{};
+  ControlSpace<int> control;
   iovec body{.iov_base = secret.data(), .iov_len = secret.size()};
-  msghdr header{.msg_iov = &body, .msg_iovlen = 1, .msg_control = control.data(), .msg_controllen = control.size()};
+  // Without the padding there is no room for a second descriptor, so the kernel closes any that comes along.
+  msghdr header{.msg_iov = &body, .msg_iovlen = 1, .msg_control = &control, .msg_controllen = CMSG_LEN(sizeof(int))};
 };
 
 // Sealed, because a peer that shrank the file would crash us with SIGBUS.
@@ -61,12 +63,7 @@ void post_file(const Fd& file, std::string_view token) {
   token.copy(message.secret.data(), kHalfToken, kHalfToken);
   message.header.msg_name = &address;
   message.header.msg_namelen = sizeof address;
-  cmsghdr* rights = CMSG_FIRSTHDR(&message.header);
-  rights->cmsg_level = SOL_SOCKET;
-  rights->cmsg_type = SCM_RIGHTS;
-  rights->cmsg_len = CMSG_LEN(sizeof(int));
-  const int descriptor = file.get();
-  std::memcpy(CMSG_DATA(rights), &descriptor, sizeof descriptor);
+  set_control_value(message.header, message.control, SOL_SOCKET, SCM_RIGHTS, file.get());
   if (sendmsg(datagram_socket().get(), &message.header, MSG_NOSIGNAL) < 0) {
     throw errno_error("cannot hand shared memory to the client", same_host_hint());
   }
@@ -76,11 +73,9 @@ Fd collect_file(const Fd& mailbox, std::string_view token) {
   for (int datagram = 0; datagram < kMaxStrayDatagrams; ++datagram) {
     FdMessage message;
     if (recvmsg(mailbox.get(), &message.header, MSG_CMSG_CLOEXEC) < 0) break;
-    const cmsghdr* rights = CMSG_FIRSTHDR(&message.header);
-    if (rights == nullptr || rights->cmsg_type != SCM_RIGHTS) continue;
-    int descriptor = -1;
-    std::memcpy(&descriptor, CMSG_DATA(rights), sizeof descriptor);
-    Fd file(descriptor);
+    const std::optional<int> descriptor = control_value<int>(message.header, SOL_SOCKET, SCM_RIGHTS);
+    if (!descriptor) continue;
+    Fd file(*descriptor);
     if (secrets_equal({message.secret.data(), kHalfToken}, token.substr(kHalfToken))) return file;
   }
   throw Error("the peer's shared memory did not arrive", same_host_hint());

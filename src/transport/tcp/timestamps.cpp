@@ -6,7 +6,8 @@
 #include <sys/ioctl.h>
 
 #include <cerrno>
-#include <cstring>
+
+#include "base/control_message.h"
 
 namespace rackgauge::tcp {
 namespace {
@@ -17,17 +18,6 @@ constexpr uint32_t kMostUncollected = 8;
 struct ControlBuffer {
   alignas(cmsghdr) std::array<std::byte, 256> bytes;
 };
-
-template <typename Value>
-std::optional<Value> control_value(msghdr& message, int level, int type) {
-  for (cmsghdr* header = CMSG_FIRSTHDR(&message); header != nullptr; header = CMSG_NXTHDR(&message, header)) {
-    if (header->cmsg_level != level || header->cmsg_type != type) continue;
-    Value value;
-    std::memcpy(&value, CMSG_DATA(header), sizeof value);
-    return value;
-  }
-  return std::nullopt;
-}
 
 uint64_t bytes_sent_by(Role role, Op op, uint64_t size) {
   const auto [request, reply] = stream::framing_of(op, size);
@@ -138,12 +128,9 @@ ssize_t Timestamper::write_stamped(std::span<const std::byte> bytes) {
     moments.written = unix_ns();
   }
   iovec part{const_cast<std::byte*>(bytes.data()), std::min<uint64_t>(bytes.size(), to_write_.end() - written_)};
-  ControlBuffer control{};
-  msghdr message{.msg_iov = &part, .msg_iovlen = 1, .msg_control = &control, .msg_controllen = CMSG_SPACE(sizeof(int))};
-  cmsghdr* const header = CMSG_FIRSTHDR(&message);
-  *header = {.cmsg_len = CMSG_LEN(sizeof(int)), .cmsg_level = SOL_SOCKET, .cmsg_type = SO_TIMESTAMPING};
-  const int wanted = SOF_TIMESTAMPING_TX_SOFTWARE;
-  std::memcpy(CMSG_DATA(header), &wanted, sizeof wanted);
+  msghdr message{.msg_iov = &part, .msg_iovlen = 1};
+  ControlSpace<int> control;
+  set_control_value<int>(message, control, SOL_SOCKET, SO_TIMESTAMPING, SOF_TIMESTAMPING_TX_SOFTWARE);
   ++uncollected_;
   return sendmsg(socket_, &message, MSG_NOSIGNAL);
 }

@@ -4,8 +4,8 @@
 #include <netinet/udp.h>
 
 #include <cerrno>
-#include <cstring>
 
+#include "base/control_message.h"
 #include "transport/blob.h"
 #include "transport/ip/settings.h"
 
@@ -97,10 +97,9 @@ uint64_t DatagramSocket::largest_datagram() const {
   constexpr int kIpv4AndUdp = 28;
   constexpr int kIpv6AndUdp = 48;
   const Address local = Address::local_end_of(socket_.get());
-  const in6_addr address = local.as_ipv6();
   const int mtu =
       local.family() == AF_INET ? socket_option(socket_, SOL_IP, IP_MTU) : socket_option(socket_, SOL_IPV6, IPV6_MTU);
-  return std::clamp<int64_t>(mtu - (IN6_IS_ADDR_V4MAPPED(&address) ? kIpv4AndUdp : kIpv6AndUdp), 0, kLargestDatagram);
+  return std::clamp<int64_t>(mtu - (local.is_ipv4() ? kIpv4AndUdp : kIpv6AndUdp), 0, kLargestDatagram);
 }
 
 Error DatagramSocket::too_large(uint64_t size) const {
@@ -146,12 +145,9 @@ bool DatagramSocket::send_one(const iovec& datagram) {
 }
 
 bool DatagramSocket::send_segmented(iovec run, size_t size) {
-  alignas(cmsghdr) std::array<std::byte, CMSG_SPACE(sizeof(uint16_t))> control{};
-  msghdr message{.msg_iov = &run, .msg_iovlen = 1, .msg_control = control.data(), .msg_controllen = control.size()};
-  cmsghdr* const header = CMSG_FIRSTHDR(&message);
-  *header = {.cmsg_len = CMSG_LEN(sizeof(uint16_t)), .cmsg_level = SOL_UDP, .cmsg_type = UDP_SEGMENT};
-  const auto segment_bytes = static_cast<uint16_t>(size);
-  std::memcpy(CMSG_DATA(header), &segment_bytes, sizeof segment_bytes);
+  msghdr message{.msg_iov = &run, .msg_iovlen = 1};
+  ControlSpace<uint16_t> control;
+  set_control_value(message, control, SOL_UDP, UDP_SEGMENT, static_cast<uint16_t>(size));
   if (sendmsg(socket_.get(), &message, 0) >= 0) return true;
   // The route cannot take segmented packets, as when it lacks checksum offload or its MTU has shrunk.
   if (errno != EIO && errno != EINVAL) return counts_as_sent(errno, size);
