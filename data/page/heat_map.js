@@ -28,6 +28,7 @@ function drawHeatMap(figure, spec) {
     Object.assign(ctx, { font: `12px ${FONT}`, textBaseline: "middle", textAlign, fillStyle });
     ctx.fillText(text, x, y);
   };
+  const valueText = (value) => (value >= spec.lost_from ? "lost" : quantity(spec.unit, value));
   const box = (fillStyle, ...place) => Object.assign(ctx, { fillStyle }).fillRect(...place);
   const cross = (x, y, size) => {
     box(FAILED_INK, x, y, size, size);
@@ -47,7 +48,7 @@ function drawHeatMap(figure, spec) {
     if (failed > 0) cross(x, y, size);
     else box(shadeOf(badness), x, y, size, size);
     if (failed > 0 || cell < 55) continue;
-    quantity(spec.unit, value).split(" ").forEach((word, row) =>
+    valueText(value).split(" ").forEach((word, row) =>
       write(word, x + size / 2, y + size / 2 - 7 + 14 * row, "center", badness > 0.55 ? "#fff" : FAILED_INK));
   }
   ctx.strokeStyle = cssValue("--rule");
@@ -72,7 +73,7 @@ function drawHeatMap(figure, spec) {
   ctx.restore();
 
   const [keyTop, keyWidth] = [top + side + 46, 300];
-  if (spec.baseline > 0) {
+  if (spec.baseline > 0 && valueText(spec.baseline) !== "lost") {
     for (let x = 0; x < keyWidth; ++x) box(shadeOf((1.5 * x) / keyWidth - 0.5), left + x, keyTop, 1.5, 10);
     for (const badness of [-0.5, 0, 0.5, 1]) {
       const x = left + ((badness + 0.5) / 1.5) * keyWidth;
@@ -93,7 +94,7 @@ function drawHeatMap(figure, spec) {
     const [column, row] = [offsetX * zoom - left, offsetY * zoom - top].map((along) => Math.floor(along / cell));
     const [from, to, value, pairs, failed] = (column >= 0 && column < count && cells.get(row * count + column)) || [];
     figure.querySelector("output").textContent = from === undefined ? "" :
-      `${nameOf(from)} to ${nameOf(to)}: ${failed > 0 ? "failed" : quantity(spec.unit, value)}` +
+      `${nameOf(from)} to ${nameOf(to)}: ${failed > 0 ? "failed" : valueText(value)}` +
       (pairs > 1 ? `; the worst of ${pairs} measurements here, of which ${failed} failed` : "");
   };
 }

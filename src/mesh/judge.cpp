@@ -188,8 +188,8 @@ class Judge {
       if (baseline.usual.resent > kLossFloor && !baseline.overloads_on_purpose) {
         return add_on_rail(rail, everyone_,
                            {"loss", Severity::kWarning,
-                            fmt::format("even the best pairs of {} resent {:.2g}% of their packets", rail_name(rail),
-                                        100 * baseline.usual.resent),
+                            fmt::format("even the best pairs of {} lost or resent {:.2g}% of their packets",
+                                        rail_name(rail), 100 * baseline.usual.resent),
                             "run again with --qps below the link's rate: loss that remains is the fabric's, and "
                             "otherwise this load overfilled a shallow queue"});
       }

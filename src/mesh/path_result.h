@@ -56,7 +56,7 @@ struct PathResult : PathTraits {
   float bytes_per_s = kUnmeasured;
   float p50 = kUnmeasured;
   float p99 = kUnmeasured;
-  float resent = kUnmeasured;  // The share of the packets that were sent again.
+  float resent = kUnmeasured;  // The share of the packets that were sent again, or of the datagrams that were lost.
   EndpointCounters sender;
   EndpointCounters receiver;
   // What a sender reports. Rank 0 sets `batch` and `note`.

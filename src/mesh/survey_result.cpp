@@ -12,7 +12,8 @@ double rounded(float value) {
 }
 
 Performance rounded(const Figures& figures) {
-  return {rounded(figures.bytes_per_s), rounded(figures.p50), rounded(figures.p99)};
+  const auto time = [](float ns) { return ns == kLostTime ? static_cast<double>(kHour) : rounded(ns); };
+  return {rounded(figures.bytes_per_s), time(figures.p50), time(figures.p99)};
 }
 
 PathRow::Endpoint rounded(const EndpointCounters& end) {

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "base/port_state.h"
+#include "base/units.h"
 #include "result/bench/numa.h"
 #include "result/bench/step.h"
 #include "result/envelope.h"
@@ -15,6 +16,11 @@ using Rank = uint16_t;
 
 // A figure that was not measured. The JSON has null for it.
 inline constexpr float kUnmeasured = std::numeric_limits<float>::quiet_NaN();
+// The time that stands for a percentile which is a lost datagram. It ranks above any that is measured, on every path.
+inline constexpr float kLostTime = 3600e9F;
+
+// A percentile of a path's times, as people read it.
+inline std::string percentile_text(double ns) { return ns >= kLostTime ? "lost" : format_time(ns); }
 
 enum class Pattern { kPairs, kManyToOne, kBisection };
 

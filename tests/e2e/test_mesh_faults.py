@@ -67,6 +67,18 @@ def test_a_node_that_loses_packets_is_named_once(cluster):
     assert ("loss", ["node5", "data"]) in findings(result)
 
 
+@pytest.mark.parametrize("lossy", [[], [2]], ids=["clean", "lossy"])
+def test_lost_datagrams_name_their_node(four, lossy):
+    for rank in lossy:
+        four.drop(rank, f"meta l4proto udp {A_TENTH_OF_THE_LOAD}")
+    line = "--transport udp --device data --op send --size 1440 --qps 3k --depth 8 --warmup 0 --duration 100ms"
+    result = mesh(f"{line} {ONLY_TENFOLD}", four.launcher(), 3 if lossy else 0)
+    assert ("loss" in dict(findings(result))) == bool(lossy)
+    assert named(result) == [("node", [rank]) for rank in lossy]
+    assert {pair["to"] for pair in result["pairs"] if pair["p99_ns"] == 3600e9} >= set(lossy)
+    assert all(pair["p50_ns"] < 1e9 for pair in result["pairs"])
+
+
 def test_a_slow_node_and_a_slow_link_are_told_apart_and_drawn(cluster, tmp_path):
     cluster.limit(5, A_TENTH_OF_THE_RATE)
     cluster.limit(6, A_TENTH_OF_THE_RATE, sender=2)

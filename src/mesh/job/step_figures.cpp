@@ -23,6 +23,13 @@ EndpointCounters endpoint_counters(const CounterTotals& counters, const StepResu
           sum_of(counters, {"rdma_cnp_sent", "rdma_cnp_handled", "rdma_ecn_marked"})};
 }
 
+float percentile_of(const StepResult& step, double percent) {
+  const Distribution& response = step.latencies().response;
+  if (response.empty()) return kUnmeasured;
+  const auto time = static_cast<double>(response.percentile(percent));
+  return step.ranks_as_lost(time) ? kLostTime : static_cast<float>(time);
+}
+
 }  // namespace
 
 uint64_t rdma_packet_payload(const PathOrder& order, std::optional<uint64_t> path_mtu) {
@@ -43,10 +50,9 @@ PathResult to_path_result(const StepResult& load, const StepResult* probe, bool 
     result.sender = endpoint_counters(load.counters->client, load, rdma);
     result.receiver = endpoint_counters(load.counters->server, load, rdma);
   }
-  if (const Distribution& response = (probe != nullptr ? *probe : load).latencies().response; !response.empty()) {
-    result.p50 = static_cast<float>(response.percentile(50));
-    result.p99 = static_cast<float>(response.percentile(99));
-  }
+  const StepResult& timed = probe != nullptr ? *probe : load;
+  result.p50 = percentile_of(timed, 50);
+  result.p99 = percentile_of(timed, 99);
   for (const Flag flag : load.flags) result.flags |= 1U << static_cast<unsigned>(flag);
   for (size_t cause = 0; load.tail && cause < kCauses.size(); ++cause)
     result.tail_percent[cause] = static_cast<uint8_t>(std::lround(100 * load.tail->shares[kCauses[cause].value]));

@@ -75,7 +75,10 @@ Suspect Diagnosis::describe(std::vector<Rank> ranks, std::vector<const PathResul
 
 std::string Diagnosis::symptom_words(const PathResult& result) const {
   const Figures usual = detector_.usual_for(result);
-  const auto time = [](double nanoseconds) { return format_time(nanoseconds); };
+  const auto time = percentile_text;
+  const auto against_fleet = [&](const char* name, float own, float fleet) {
+    return fmt::format("{} {}{} against the fleet's {}", name, own < kLostTime ? "of " : "", time(own), time(fleet));
+  };
   switch (detector_.classify(result).symptom) {
     case Symptom::kNoResult:
       return fmt::format("{} ({})", name_of(kPathStatuses, result.status), results_.notes[result.note]);
@@ -87,12 +90,12 @@ std::string Diagnosis::symptom_words(const PathResult& result) const {
       return fmt::format("{} against the fleet's {}", format_bandwidth(result.bytes_per_s),
                          format_bandwidth(usual.bytes_per_s));
     case Symptom::kLatency:
-      return fmt::format("p50 of {} against the fleet's {}", time(result.p50), time(usual.p50));
+      return against_fleet("p50", result.p50, usual.p50);
     case Symptom::kTail:
-      return fmt::format("p99 of {} against the fleet's {}", time(result.p99), time(usual.p99));
+      return against_fleet("p99", result.p99, usual.p99);
     default:
-      if (result.lost_without_overload) return fmt::format("{:.2g}% of packets resent", 100 * result.resent);
-      return fmt::format("{:.2g}% of packets resent against the fleet's {:.2g}%", 100 * result.resent,
+      if (result.lost_without_overload) return fmt::format("{:.2g}% of packets lost or resent", 100 * result.resent);
+      return fmt::format("{:.2g}% of packets lost or resent against the fleet's {:.2g}%", 100 * result.resent,
                          100 * usual.resent);
   }
 }
@@ -140,7 +143,8 @@ void Diagnosis::choose_side(Suspect& suspect, std::span<const PathResult* const>
   if (mostly_resent && !fleet_.are_local(typical.path.from, typical.path.to) &&
       (typical.lost_without_overload || resent > 2 * std::fmax(detector_.usual_for(typical).resent, 0.0F))) {
     suspect.defect = Defect::kLoss;
-    return decide(Side::kNetwork, fmt::format("{:.2g}% of the packets of a typical run were resent", 100 * resent));
+    return decide(Side::kNetwork,
+                  fmt::format("{:.2g}% of the packets of a typical run were lost or resent", 100 * resent));
   }
 
   // An unpaced load has a tail of a few stalls, which does not explain its bandwidth; and it always queues.

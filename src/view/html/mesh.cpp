@@ -34,10 +34,12 @@ struct PathQuantity {
   std::string (*text)(std::optional<double>);
 };
 
+std::string path_time_text(std::optional<double> ns) { return ns ? mesh::percentile_text(*ns) : ""; }
+
 constexpr auto kPathQuantities =
     std::to_array<PathQuantity>({{&Performance::bytes_per_s, "Bandwidth", "B/s", true, bandwidth_text},
-                                 {&Performance::p99_ns, "p99", "ns", false, time_text},
-                                 {&Performance::p50_ns, "p50", "ns", false, time_text}});
+                                 {&Performance::p99_ns, "p99", "ns", false, path_time_text},
+                                 {&Performance::p50_ns, "p50", "ns", false, path_time_text}});
 
 // What the charts need of a row. A path that failed has no figures.
 struct ChartedPath {
@@ -184,6 +186,7 @@ class MeshPage {
     const Html data = data_element([&](JsonWriter& json) {
       json.add("unit", quantity.unit);
       json.add("less_is_worse", quantity.less_is_worse);
+      if (!quantity.less_is_worse) json.add("lost_from", double{mesh::kLostTime});
       json.add("baseline", shortened(baseline ? baseline : best));
       json.add("baseline_name", baseline ? "fleet" : "best");
       json.add("ranks", hosts_.size());
@@ -217,6 +220,8 @@ class MeshPage {
               .x = {"Node", "rank", false, static_cast<double>(hosts_.size() - 1)},
               .y = {quantity.title, quantity.unit, !quantity.less_is_worse},
               .size = "medium"};
+    const auto is_lost = [&](const ChartedPath& path) { return quantity.in(path.figures) >= mesh::kLostTime; };
+    if (!quantity.less_is_worse && std::ranges::any_of(paths, is_lost)) plot.title += ", with lost as one hour";
     for (const bool sends : {true, false}) {
       std::vector<std::vector<double>> by_rank(hosts_.size());
       for (const ChartedPath& path : paths) {

@@ -52,7 +52,7 @@ Lines heading(const MeshResult& result, const Overview& overview) {
 
 std::string fleet_table(const std::vector<FleetFigures>& fleet) {
   if (fleet.empty()) return {};
-  const auto time = [](double nanoseconds) { return std::isnan(nanoseconds) ? "-" : format_time(nanoseconds); };
+  const auto time = [](double nanoseconds) { return std::isnan(nanoseconds) ? "-" : percentile_text(nanoseconds); };
   const auto bandwidth = [](double bytes_per_s) {
     return std::isnan(bytes_per_s) ? "-" : format_bandwidth(bytes_per_s);
   };
