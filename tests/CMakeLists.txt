@@ -16,11 +16,11 @@ target_link_libraries(unit-tests PRIVATE rackgauge_cli rapidcheck GTest::gmock G
 target_compile_options(unit-tests PRIVATE -O1)
 target_precompile_headers(unit-tests PRIVATE ${RACKGAUGE_COMMON_HEADERS} <gmock/gmock.h>)
 
-# In halves, so that the slow builds can use two cores.
-foreach(half 0 1)
-  add_test(NAME unit-tests-${half} COMMAND unit-tests --gtest_brief=1)
-  set_tests_properties(unit-tests-${half} PROPERTIES TIMEOUT 900
-                       ENVIRONMENT "RC_PARAMS=seed=1;GTEST_TOTAL_SHARDS=2;GTEST_SHARD_INDEX=${half}")
+# In shards, so that the slow builds can keep all cores busy to the end.
+foreach(shard RANGE 7)
+  add_test(NAME unit-tests-${shard} COMMAND unit-tests --gtest_brief=1)
+  set_tests_properties(unit-tests-${shard} PROPERTIES TIMEOUT 900
+                       ENVIRONMENT "RC_PARAMS=seed=1;GTEST_TOTAL_SHARDS=8;GTEST_SHARD_INDEX=${shard}")
 endforeach()
 
 add_executable(known-loop programs/known_loop.cpp)

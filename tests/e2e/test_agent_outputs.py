@@ -330,6 +330,7 @@ def test_one_users_readers_do_not_push_out_anothers(bulky_agent):
 
 
 @pytest.mark.parametrize("megabytes", [10])
+@pytest.mark.lengthy
 def test_readers_that_made_room_do_not_keep_their_lines_for_ever(bulky_agent):
     readers = [silent_reader(bulky_agent) for _ in range(10)]
     with readers[0] as oldest:

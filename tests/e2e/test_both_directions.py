@@ -7,6 +7,7 @@ from harness import Process, bench
 
 @pytest.mark.parametrize("transport", ["shm", "tcp"])
 @pytest.mark.parametrize("op", ["echo", "write"])
+@pytest.mark.lengthy
 def test_the_directions_are_added(transport, op):
     line = f"--transport {transport} --op {op} --bidirectional --threads 2 --qps 2k --iters 500 --verify"
     [step] = bench(line)["steps"]

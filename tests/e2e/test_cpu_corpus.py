@@ -25,6 +25,7 @@ def encodings(events):
     return {event["name"]: [str(event[key]) for key in KEYS] for event in events}
 
 
+@pytest.mark.lengthy
 def test_both_ends_of_every_range_and_the_models_beside_them():
     ranges = rows_of("cpu-ids.tsv")
 

@@ -91,6 +91,7 @@ def test_a_limit_that_cannot_be_judged_exits_4():
     assert (result["outcome"], result["findings"][0]["code"]) == ("inconclusive", "not-judged")
 
 
+@pytest.mark.lengthy
 def test_an_slo_is_confirmed_or_exits_3():
     slo = bench(f"--transport null --threads 2 --slo p50=1s {SHORT_STEPS}")["slo"]
     assert slo["ops_per_s"] == 2 * slo["ops_per_s_per_thread"] > 0

@@ -46,6 +46,7 @@ def test_clients_together_and_of_different_kinds(server):
     assert max(step["start_unix_ns"] for step in steps) - min(step["start_unix_ns"] for step in steps) < 1e9
 
 
+@pytest.mark.lengthy
 def test_a_hundred_runs_on_one_port_without_a_pause():
     port = free_port()
     for _ in range(100):
