@@ -1,6 +1,7 @@
 #include "transport/datagram.h"
 
 #include <gtest/gtest.h>
+#include <netinet/in.h>
 
 #include "base/wait.h"
 #include "support/fake_rdma.h"
@@ -10,6 +11,20 @@
 
 namespace rackgauge {
 namespace {
+
+// A socket that is not connected has no MTU, but its error is another.
+bool kernel_gives_mtu() {
+  const Fd probe(socket(AF_INET, SOCK_DGRAM, 0));
+  int value = 0;
+  socklen_t length = sizeof value;
+  return getsockopt(probe.get(), SOL_IP, IP_MTU, &value, &length) == 0 || errno != ENOPROTOOPT;
+}
+
+bool kernel_takes_timestamping() {
+  const Fd probe(socket(AF_INET, SOCK_DGRAM, 0));
+  const int none = 0;
+  return setsockopt(probe.get(), SOL_SOCKET, SO_TIMESTAMPING, &none, sizeof none) == 0;
+}
 
 TEST(DatagramNumbers, NameOnlyPostedOperationsOfThisStepAcrossTheWrap) {
   DatagramNumbers numbers(8);
@@ -25,6 +40,7 @@ TEST(DatagramNumbers, NameOnlyPostedOperationsOfThisStepAcrossTheWrap) {
 }
 
 TEST(Udp, CarriesEchoesAndSendsOfSeveralSizesSinglyAndSegmented) {
+  if (!kernel_gives_mtu()) GTEST_SKIP() << "no IP_MTU, as under qemu-user";
   for (const Op op : {Op::kEcho, Op::kSend}) {
     for (const uint32_t depth : {1, 100}) {
       LinkPair pair("udp", {.op = op, .max_size = 1400, .depth = depth, .verify = true});
@@ -39,6 +55,7 @@ TEST(Udp, CarriesEchoesAndSendsOfSeveralSizesSinglyAndSegmented) {
 }
 
 TEST(Udp, CountsWhatAFullReceiveBufferDrops) {
+  if (!kernel_gives_mtu()) GTEST_SKIP() << "no IP_MTU, as under qemu-user";
   constexpr uint32_t kSent = 64;
   LinkSpec spec{.op = Op::kSend, .max_size = 1000, .depth = kSent, .may_sleep = true};
   spec.options.set("receive-buffer", "4K");
@@ -91,6 +108,7 @@ TEST(RdmaDatagrams, ALostOneHoldsItsQueueOnlyUntilItIsReleased) {
 }
 
 TEST(TcpTimestamps, BothEndsStampTheSameEvenSample) {
+  if (!kernel_takes_timestamping()) GTEST_SKIP() << "no SO_TIMESTAMPING, as under qemu-user";
   constexpr uint32_t kDepth = 50;
   for (const auto& [op, size] : {std::pair(Op::kEcho, 64), {Op::kSend, 300'000}, {Op::kRead, 5000}}) {
     LinkPair pair("tcp", {.op = op, .max_size = 300'000, .depth = kDepth});

@@ -99,6 +99,7 @@ uint64_t DatagramSocket::largest_datagram() const {
   const Address local = Address::local_end_of(socket_.get());
   const int mtu =
       local.family() == AF_INET ? socket_option(socket_, SOL_IP, IP_MTU) : socket_option(socket_, SOL_IPV6, IPV6_MTU);
+  if (mtu == 0) throw errno_error("the kernel does not give the path's MTU", "run outside the emulator, or use tcp");
   return std::clamp<int64_t>(mtu - (local.is_ipv4() ? kIpv4AndUdp : kIpv6AndUdp), 0, kLargestDatagram);
 }
 
