@@ -139,7 +139,7 @@ def test_what_is_loaded_late_is_only_recommended(deb):
     assert {"rackgauge", "libopenmpi3"} <= field("rackgauge-mesh", "Depends")
 
     named = set(shell(r"""grep -rhoP '(?<=")lib[\w-]+\.so\.\d+(?=")' src""", ROOT).split())
-    from_vendors = {"liburma.so.0", "libnvidia-ml.so.1"}
+    from_vendors = {"liburma.so.0", "libnvidia-ml.so.1", "libcuda.so.1", *(f"libamdhip64.so.{n}" for n in (5, 6, 7))}
     assert from_vendors < named and owners(named - from_vendors) <= field("rackgauge", "Recommends")
 
 
