@@ -14,6 +14,7 @@ STALL_S = 0.6
 
 @pytest.mark.parametrize("flags", ["", "--reverse"])
 @pytest.mark.parametrize("end", ["client", "server"])
+@pytest.mark.lengthy
 def test_a_stall_of_a_host_leaves_the_quiet_figures_but_still_misses_a_limit(server, end, flags):
     with Process(f"bench {server.address} {LIGHT} {flags} --require 'p99<100ms'") as client:
         client.await_text("achieved")
@@ -34,6 +35,7 @@ def test_a_long_step_reports_each_second():
     assert re.findall(r"^ +(\d+) s .* ops/s .* p99", done.err, re.MULTILINE) == ["1", "2"]
 
 
+@pytest.mark.lengthy
 def test_the_turns_of_a_sweep_interleave_and_an_interruption_keeps_them():
     with Process("bench --transport null --sweep auto --sweep-duration 2 --warmup 10ms --json -") as client:
         client.await_text(r"[2-9]\d% of the sweep")

@@ -50,6 +50,7 @@ def test_compare_names_the_direction_that_got_slower(loopback, tmp_path):
     assert (worse["of"], worse["figure"], worse["change"]) == ("server to client", "bandwidth", pytest.approx(-0.1))
 
 
+@pytest.mark.lengthy
 def test_a_fabric_is_measured_both_ways():
     with Process("link --transport urma --json -", env=standin()) as command:
         # A long pause of the host looks like a wait for a resend.

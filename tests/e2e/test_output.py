@@ -59,6 +59,7 @@ def test_the_csv_has_every_row_of_the_json(tmp_path):
         assert float(row["ops_per_s"]) == step["ops_per_s"]
 
 
+@pytest.mark.lengthy
 def test_the_main_job_ends_with_the_curve(tmp_path):
     out = run(f"bench --sweep auto {SHORT_STEPS} --json {tmp_path}/run.json").out
     result = strict_json((tmp_path / "run.json").read_text())
