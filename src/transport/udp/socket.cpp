@@ -28,6 +28,12 @@ struct UdpPort {
 // a driver gives it a page, and the packet's descriptor comes on top.
 uint64_t buffer_charge(uint64_t size) { return std::bit_ceil(std::max(size + 512, 4 * kKiB)) + 256; }
 
+// Of a connected socket; 0 if the kernel does not give it.
+int path_mtu_of(const Fd& socket) {
+  return Address::local_end_of(socket.get()).family() == AF_INET ? socket_option(socket, SOL_IP, IP_MTU)
+                                                                 : socket_option(socket, SOL_IPV6, IPV6_MTU);
+}
+
 }  // namespace
 
 DatagramSocket::DatagramSocket(const Fd& stream, const LinkSpec& spec, Peer& peer)
@@ -48,6 +54,8 @@ DatagramSocket::DatagramSocket(const Fd& stream, const LinkSpec& spec, Peer& pee
   // Until now, anybody could send to it.
   while (recv(socket_.get(), nullptr, 0, 0) >= 0) {
   }
+  if (path_mtu_of(socket_) == 0)
+    throw errno_error("the kernel does not give the path's MTU", "run outside the emulator, or use tcp");
   if (spec.max_size > largest_datagram()) throw too_large(spec.max_size);
 
   // One byte more shows that a datagram was cut off.
@@ -96,11 +104,8 @@ void DatagramSocket::size_buffers(const LinkSpec& spec) {
 uint64_t DatagramSocket::largest_datagram() const {
   constexpr int kIpv4AndUdp = 28;
   constexpr int kIpv6AndUdp = 48;
-  const Address local = Address::local_end_of(socket_.get());
-  const int mtu =
-      local.family() == AF_INET ? socket_option(socket_, SOL_IP, IP_MTU) : socket_option(socket_, SOL_IPV6, IPV6_MTU);
-  if (mtu == 0) throw errno_error("the kernel does not give the path's MTU", "run outside the emulator, or use tcp");
-  return std::clamp<int64_t>(mtu - (local.is_ipv4() ? kIpv4AndUdp : kIpv6AndUdp), 0, kLargestDatagram);
+  const int headers = Address::local_end_of(socket_.get()).is_ipv4() ? kIpv4AndUdp : kIpv6AndUdp;
+  return std::clamp<int64_t>(path_mtu_of(socket_) - headers, 0, kLargestDatagram);
 }
 
 Error DatagramSocket::too_large(uint64_t size) const {
