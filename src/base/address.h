@@ -24,7 +24,7 @@ class Address {
   uint16_t port() const;
   Address with_port(uint16_t port) const;
   bool is_loopback() const;
-  // Also of an IPv6 socket's address, if its packets are IPv4's.
+  // Also true of an IPv4-mapped address, which an IPv6 socket has with an IPv4 peer.
   bool is_ipv4() const;
   // The IP address alone; IPv4 is mapped into IPv6, as in a RoCE GID.
   in6_addr as_ipv6() const;

@@ -88,24 +88,24 @@ def test_datagrams_that_take_a_slower_queue_are_reordered_and_not_lost(far):
     assert 8 <= step["reordered_ops"] <= 20
 
 
+def freeze(server, client, after_s, for_s):
+    client.await_text("achieved")
+    time.sleep(after_s)
+    server.signal(signal.SIGSTOP)
+    time.sleep(for_s)
+    server.signal(signal.SIGCONT)
+
+
 def test_a_frozen_server_loses_nothing(far):
     with Process(f"bench 192.0.2.2:{far.port} {UDP} --qps 1k --depth 16 --iters 1000 --json -", ON_NEAR) as client:
-        client.await_text("achieved")
-        time.sleep(0.2)
-        far.signal(signal.SIGSTOP)
-        time.sleep(1.2)
-        far.signal(signal.SIGCONT)
+        freeze(far, client, after_s=0.2, for_s=1.2)
         assert datagram_counts(client.finish().json["steps"][0]) == [0, 0, 0]
 
 
 def test_a_server_that_is_frozen_at_the_end_is_no_loss_of_the_link(far):
     line = f"192.0.2.2:{far.port} {UDP} --op send --rate 1k --duration 1 --loss-timeout 50ms --require 'loss<1%'"
     with Process(f"bench {line} --json -", ON_NEAR) as client:
-        client.await_text("achieved")
-        time.sleep(0.3)
-        far.signal(signal.SIGSTOP)
-        time.sleep(1.7)
-        far.signal(signal.SIGCONT)
+        freeze(far, client, after_s=0.3, for_s=1.7)
         result = client.finish(4).json
     [step] = result["steps"]
     assert step["late_ops"] + step["receiver_dropped_ops"] == step["lost_ops"]
