@@ -4,6 +4,7 @@
 
 namespace rackgauge::cli {
 
+Command check_command();
 Command link_command();
 Command bench_command();
 Command serve_command();
@@ -17,7 +18,7 @@ void add_saved_result_commands(std::vector<Command>& commands);
 
 // In the order of the help.
 inline std::vector<Command> all_commands() {
-  std::vector<Command> commands = {link_command(), bench_command(), serve_command()};
+  std::vector<Command> commands = {check_command(), link_command(), bench_command(), serve_command()};
   for (const auto add : {add_cpu_commands, add_rgp_commands, add_agent_commands, add_saved_result_commands})
     add(commands);
   commands.insert(commands.end(), {mesh_command(), doctor_command()});

@@ -6,7 +6,6 @@ namespace rackgauge::inventory {
 namespace {
 
 constexpr size_t kFirstExtendedCapability = 0x100;
-constexpr size_t kConfigSpaceBytes = 0x1000;
 constexpr uint16_t kAcsCapability = 0x000d;
 constexpr size_t kAcsControlOffset = 6;
 constexpr uint16_t kRequestRedirect = 1 << 2;

@@ -5,6 +5,8 @@
 
 namespace rackgauge::inventory {
 
+inline constexpr size_t kConfigSpaceBytes = 0x1000;
+
 // Whether a function with this configuration space redirects requests or completions. None if the space is cut short,
 // as Linux cuts it to 64 bytes for all but root.
 std::optional<bool> acs_redirects(std::string_view config);

@@ -35,6 +35,9 @@ struct PciRoute {
 // The function at an address such as "0000:19:00.0".
 Entry pci_function(const SystemFiles& files, const std::string& address);
 
+// Each branch is as Entry::pci_path() gives it, and is not empty.
+PciRoute route_between(const std::vector<Entry>& up, const std::vector<Entry>& down, bool share_numa_node);
+
 // Each is a PCI function, or a device such as an adapter. None unless both are in the PCI tree.
 std::optional<PciRoute> pci_route(const Entry& from, const Entry& to);
 

@@ -126,7 +126,7 @@ Port read_rdma_port(const Sysfs& sysfs, const Entry& adapter, const Entry& entry
             .number = static_cast<unsigned>(leading_number(entry.name)),
             .bits_per_s = static_cast<uint64_t>(leading_number(entry.read("rate")) * 1e9),
             .firmware = adapter.read("fw_ver"),
-            .state = adapter_state(leading_number(entry.read("state"))),
+            .state = rdma_port_state(entry.read("state"), entry.read("phys_state"), entry.read("link_layer")),
             .is_hardware = adapter.has("device") && !adapter.has("parent"),
             .link_downs = read_count(entry, "counters/link_downed")};
   // Only RoCE's GIDs have an interface. InfiniBand's MTU is not in sysfs.
@@ -135,10 +135,6 @@ Port read_rdma_port(const Sysfs& sysfs, const Entry& adapter, const Entry& entry
     port.mtu = read_count(sysfs.interface(roce), "mtu");
     port.link_downs = std::max(port.link_downs, read_count(sysfs.interface(roce), "carrier_down_count"));
   }
-  // A RoCE port says "disabled" whenever it has no link.
-  if (!port.is_up() && entry.read("link_layer") == "InfiniBand" &&
-      leading_number(entry.read("phys_state")) == kPhysicallyDisabled)
-    port.state = PortState::kDisabled;
   const std::string name = roce.empty() ? interface_beside(sysfs, adapter, port.number) : roce;
   for (const Port& interface : interfaces) {
     if (interface.device == name) port.address = interface.address;
@@ -172,6 +168,13 @@ std::vector<Port> read_interfaces(const SystemFiles& files) {
     });
   }
   return ports;
+}
+
+PortState rdma_port_state(const std::string& state, const std::string& phys_state, std::string_view link_layer) {
+  const PortState logical = adapter_state(leading_number(state));
+  // A RoCE port says "disabled" whenever it has no link.
+  const bool is_disabled = link_layer == "InfiniBand" && leading_number(phys_state) == kPhysicallyDisabled;
+  return logical != PortState::kUp && is_disabled ? PortState::kDisabled : logical;
 }
 
 std::vector<Port> read_rdma_ports(const SystemFiles& files) {

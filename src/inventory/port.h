@@ -32,6 +32,9 @@ struct Port {
 // or else its first IPv6 address that is not link-local, or else none.
 std::vector<Port> read_interfaces(const SystemFiles& files);
 
+// From the text of an RDMA port's files of those names.
+PortState rdma_port_state(const std::string& state, const std::string& phys_state, std::string_view link_layer);
+
 // Every port of every InfiniBand and RoCE adapter.
 std::vector<Port> read_rdma_ports(const SystemFiles& files);
 

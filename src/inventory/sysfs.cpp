@@ -71,13 +71,16 @@ std::vector<Entry> Entry::pci_path() const {
   std::filesystem::path walked;
   for (const std::string step : std::filesystem::canonical(has("device/.") ? folder + "device" : folder, ignored)) {
     walked /= step;
-    if (std::ranges::count(step, ':') == 2 && step.rfind('.') == step.size() - 2)
-      functions.push_back({step, walked.string() + '/'});
+    if (is_pci_address(step)) functions.push_back({step, walked.string() + '/'});
   }
   return functions;
 }
 
 std::optional<int> Entry::numa_node() const { return node_of_device(*this, kMostStackedDevices); }
+
+bool is_pci_address(std::string_view name) {
+  return std::ranges::count(name, ':') == 2 && name.rfind('.') == name.size() - 2;
+}
 
 bool is_missing(int code) { return code == ENOENT || code == ENOTDIR || code == ENODEV || code == ESRCH; }
 

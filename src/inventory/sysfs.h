@@ -30,6 +30,9 @@ struct Entry {
 // "unknown", which is -1.
 double leading_number(const std::string& text);
 
+// Whether a folder's name is like "0000:3b:00.0".
+bool is_pci_address(std::string_view name);
+
 // Whether an errno value says only that the file, its device or its process is not there.
 bool is_missing(int code);
 

@@ -11,9 +11,6 @@ namespace {
 // A peer-memory module pins whole pages of the GPU, so a buffer must share none with another allocation.
 constexpr size_t kGpuPageBytes = 64 * kKiB;
 
-constexpr auto kNvidiaPeermemFiles =
-    std::to_array<std::string_view>({"module/nvidia_peermem/version", "kernel/mm/memory_peers/nv_mem/version",
-                                     "kernel/mm/memory_peers/nv_mem_nc/version"});
 // The folder depends on the kernel's release.
 constexpr auto kAmdPeermemFiles = std::to_array<std::string_view>(
     {"kernel/mm/memory_peers/amdkfd/version", "kernel/memory_peers/amdkfd/version", "memory_peers/amdkfd/version"});

@@ -8,6 +8,11 @@
 
 namespace rackgauge::memory {
 
+// In /sys. One of them is there while a module lets adapters register an NVIDIA GPU's memory.
+inline constexpr auto kNvidiaPeermemFiles =
+    std::to_array<std::string_view>({"module/nvidia_peermem/version", "kernel/mm/memory_peers/nv_mem/version",
+                                     "kernel/mm/memory_peers/nv_mem_nc/version"});
+
 struct Gpu {
   // "cuda:0".
   std::string label() const { return Location{kind, ordinal}.to_string(); }

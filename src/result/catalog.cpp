@@ -8,6 +8,7 @@
 #include "result/doctor.h"
 #include "result/link/result.h"
 #include "result/mesh_journal.h"
+#include "result/node/result.h"
 #include "result/rgp.h"
 #include "result/timeline.h"
 
@@ -22,7 +23,7 @@ constexpr std::array<ResultType, sizeof...(Results)> kTypesOf = {
 }  // namespace
 
 std::span<const ResultType> result_types() {
-  return kTypesOf<BenchResult, LinkResult, MeshResult, mesh::JournalLine, compare::CompareResult, DoctorResult,
+  return kTypesOf<BenchResult, LinkResult, MeshResult, mesh::JournalLine, compare::CompareResult, NodeResult, DoctorResult,
                   CpuResult, EventsResult, MetricsResult, StatResult, AgentSample, TraceListResult, TracePytorchResult,
                   TraceRgpResult, RgpInfoResult, RgpCheckResult, RgpRepairResult, RgpExportResult, RgpPackResult,
                   RgpDispatchesResult, RgpWavesResult, TimelineResult>;

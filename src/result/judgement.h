@@ -30,7 +30,8 @@ struct Finding {
   std::string message;
   std::string remedy;
   std::vector<std::string> subjects;  // Every host, adapter name and PCI address that it affects.
-  RACKGAUGE_FIELDS(code, open_ended(severity), message, remedy, subjects)
+  bool waived = false;                // The site accepts it, so it is only a note.
+  RACKGAUGE_FIELDS(code, open_ended(severity), message, remedy, subjects, if_set(waived))
 };
 
 struct Judgement {

@@ -1,4 +1,5 @@
 #include "result/mesh_journal.h"
+#include "view/text/node.h"
 #include "view/text/print.h"
 
 namespace rackgauge {
@@ -46,7 +47,7 @@ void print_saved(const SavedFile& file, const Terminal& terminal) {
     return;
   }
   if (file.kind() == mesh::JournalStart::kName) return print_with_error(read_mesh_journal(file), guarded);
-  if (print_any_of<BenchResult, LinkResult, MeshResult, compare::CompareResult, DoctorResult, CpuResult, EventsResult,
+  if (print_any_of<BenchResult, LinkResult, MeshResult, compare::CompareResult, NodeResult, DoctorResult, CpuResult, EventsResult,
                    MetricsResult, StatResult, TraceListResult, TracePytorchResult, TraceRgpResult, RgpInfoResult,
                    RgpCheckResult, RgpRepairResult, RgpExportResult, RgpPackResult, RgpDispatchesResult, RgpWavesResult,
                    TimelineResult>(file, guarded))

@@ -1,0 +1,7 @@
+#include "check/node/registry.h"
+
+namespace rackgauge::node {
+
+void check_pcie_links(Findings& out) { out.absent("it is not written yet"); }
+
+}  // namespace rackgauge::node

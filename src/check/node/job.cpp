@@ -1,0 +1,60 @@
+#include "check/node/job.h"
+
+#include "check/node/isolation.h"
+#include "check/node/judge.h"
+#include "check/node/topology.h"
+#include "result/saved_file.h"
+
+namespace rackgauge::node {
+namespace {
+
+NodeResult read_baseline(const std::string& path) {
+  constexpr const char* kHint = "give a good node's result, or this node's, from 'rackgauge check --json FILE'";
+  const SavedFile file(path);
+  file.require({NodeResult::kName}, kHint);
+  NodeResult baseline = file.read<NodeResult>();
+  if (!baseline.outcome) throw file.error("is of a check that did not finish", kHint);
+  return baseline;
+}
+
+void run_stage(int stage, const CheckPlan& plan, Deadline deadline, NodeResult& result) {
+  std::vector<const Probe*> probes;
+  for (const Probe& probe : all_probes()) {
+    if (probe.stage == stage) probes.push_back(&probe);
+  }
+  run_probes(probes, plan, deadline, result);
+}
+
+}  // namespace
+
+void add_check_options(Options& options, CheckPlan& plan) {
+  options.add("--baseline", plan.baseline_file, parsers::text("FILE"), "The --json of a good node, or of this one earlier")
+      .input();
+  options.add_lists("--waive", plan.waivers, {"", Waiver::parse}, "Accept this finding, and still list it; may repeat")
+      .placeholder = "CODE[:SUBJECT]";
+  options
+      .add("--kernel-log", plan.kernel_log_file, parsers::text("FILE"),
+           "Judge this whole log in place of the running kernel's")
+      .input();
+  options.add("--timeout", plan.timeout, parsers::time(100 * kMillisecond, kHour),
+              "For reading the whole node; one file gets a tenth of it");
+}
+
+void check_node(const CheckPlan& plan, NodeResult& result) {
+  const Deadline deadline = Deadline::after(plan.timeout);
+  std::optional<NodeResult> baseline;
+  if (!plan.baseline_file.empty()) {
+    baseline = read_baseline(plan.baseline_file);
+    result.baseline = {.file = plan.baseline_file};
+  }
+  result.checked_unix_s = unix_ns() / kSecond;
+  result.inventory.is_copy = !is_live_sysfs(plan.files.sysfs);
+  // The first stage leaves the second at least half of the time.
+  run_stage(0, plan, Deadline::after(plan.timeout / 2), result);
+  if (result.inventory.identity.name.empty()) result.inventory.identity.name = result.host.name;
+  run_stage(1, plan, deadline, result);
+  describe_topology(result.inventory);
+  judge(result, baseline ? &*baseline : nullptr, plan.waivers);
+}
+
+}  // namespace rackgauge::node

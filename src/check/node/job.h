@@ -1,0 +1,15 @@
+// The job of `check`: read the node, and judge it.
+#pragma once
+
+#include "base/options.h"
+#include "check/node/plan.h"
+#include "result/node/result.h"
+
+namespace rackgauge::node {
+
+void add_check_options(Options& options, CheckPlan& plan);
+
+// It forks, so the process must have no other threads.
+void check_node(const CheckPlan& plan, NodeResult& result);
+
+}  // namespace rackgauge::node

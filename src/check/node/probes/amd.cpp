@@ -1,0 +1,7 @@
+#include "check/node/registry.h"
+
+namespace rackgauge::node {
+
+std::vector<AmdGpu> probe_amd(Reader& /*in*/) { return {}; }
+
+}  // namespace rackgauge::node

@@ -1,0 +1,7 @@
+#include "check/node/registry.h"
+
+namespace rackgauge::node {
+
+HostState probe_host(Reader& /*in*/) { return {}; }
+
+}  // namespace rackgauge::node

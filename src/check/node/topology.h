@@ -1,0 +1,45 @@
+// The shape of a node's PCI tree: its links, the routes through it, and which devices are alike.
+#pragma once
+
+#include "inventory/pci_route.h"
+#include "result/node/result.h"
+
+namespace rackgauge::node {
+
+// Fills in `gpus`, and the adapters' links, from what the probes read.
+void describe_topology(Inventory& node);
+
+// Each function from the root port down to this one.
+std::vector<const PciFunction*> branch_of(const Inventory& node, const PciFunction& function);
+
+// A physical PCIe link. The ports inside one switch have none between them.
+struct PcieLink {
+  // The lesser of what its ends say; unknown if neither says.
+  LinkMode mode() const;
+  // The lesser of what its ends can do; unknown unless both say.
+  LinkMode most() const;
+
+  const PciFunction* port;
+  const PciFunction* device;  // Or a switch's upstream port.
+};
+
+// From the function's own link up to the root.
+std::vector<PcieLink> links_above(const Inventory& node, const PciFunction& function);
+
+// None unless both are in the tree.
+std::optional<inventory::PciRoute> route_of(const Inventory& node, const std::string& from, const std::string& to);
+
+// The GPUs and adapters at or below a function, by their addresses and names.
+std::vector<std::string> devices_under(const Inventory& node, const PciFunction& top);
+
+// Equal for devices of one model. The functions of one card differ, since sites often use only the first.
+inline std::string model_of(const PciFunction& function) {
+  return function.id + function.pci.substr(std::min(function.pci.rfind('.'), function.pci.size()));
+}
+
+// Whether the device is handed to a guest, whose business it then is.
+inline bool is_passed_through(const PciFunction& function) {
+  return function.driver.find("vfio") != std::string::npos || function.driver == "pci-stub";
+}
+
+}  // namespace rackgauge::node
