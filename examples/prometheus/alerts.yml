@@ -1,3 +1,4 @@
+# alerts_test.yml has a case for each alert: promtool test rules alerts_test.yml
 groups:
   - name: rackgauge
     rules:
@@ -11,6 +12,15 @@ groups:
         for: 5m
         annotations:
           summary: "{{ $labels.source }} is {{ $labels.state }} on {{ $labels.instance }}; the agent's log says why"
+      - alert: NodeFailsCheck
+        expr: rackgauge_check_finding{severity="error"} == 1
+        annotations:
+          summary: "{{ $labels.code }} at {{ $labels.subject }} on {{ $labels.instance }}; 'rackgauge check' gives the remedy"
+      - alert: NodeCheckInconclusive
+        expr: rackgauge_check_outcome{outcome="inconclusive"} == 1
+        for: 15m
+        annotations:
+          summary: "{{ $labels.instance }} cannot be fully checked; 'rackgauge check' says what is unread or in doubt"
       - alert: RdmaLinkFlaps
         expr: increase(node_infiniband_link_downed_total[1h]) > 0
         annotations:

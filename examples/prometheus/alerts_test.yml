@@ -1,0 +1,145 @@
+# promtool test rules alerts_test.yml
+# Each alert has a case, which shows a time when it fires and one when it is quiet. Samples are a minute apart, and
+# "0x9" is ten zeros.
+rule_files:
+  - alerts.yml
+
+tests:
+  - name: an agent that misses one scrape is not down
+    interval: 1m
+    input_series:
+      - {series: 'up{job="rackgauge",instance="n1"}', values: 1 0 1 1 0x9}
+      - {series: 'up{job="other",instance="n1"}', values: 0x13}
+    alert_rule_test:
+      - {alertname: AgentDown, eval_time: 3m}
+      - alertname: AgentDown
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {job: rackgauge, instance: n1}
+            exp_annotations: {summary: n1 does not answer}
+
+  - name: a source that is absent is not broken
+    interval: 1m
+    input_series:
+      - {series: 'rackgauge_source_state{instance="n1",source="rdma",state="stale"}', values: 1x9}
+      - {series: 'rackgauge_source_state{instance="n1",source="nvidia",state="absent"}', values: 1x9}
+      - {series: 'rackgauge_source_state{instance="n1",source="cpu",state="ok"}', values: 1x9}
+    alert_rule_test:
+      - {alertname: SourceBroken, eval_time: 4m}
+      - alertname: SourceBroken
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {instance: n1, source: rdma, state: stale}
+            exp_annotations: {summary: "rdma is stale on n1; the agent's log says why"}
+
+  - name: an error fires from its first sample until it is gone, and a warning never does
+    interval: 1m
+    input_series:
+      - series: 'rackgauge_check_finding{instance="n1",code="pcie-link",severity="error",subject="0000:19:00.0"}'
+        values: _ _ _ 1 1 stale
+      - {series: 'rackgauge_check_finding{instance="n1",code="flapping",severity="warning",subject="mlx5_1"}', values: 1x9}
+      - {series: 'rackgauge_check_finding{instance="n1",code="port-down",severity="note",subject="mlx5_3"}', values: 1x9}
+    alert_rule_test:
+      - {alertname: NodeFailsCheck, eval_time: 2m}
+      - alertname: NodeFailsCheck
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {instance: n1, code: pcie-link, severity: error, subject: "0000:19:00.0"}
+            exp_annotations: {summary: "pcie-link at 0000:19:00.0 on n1; 'rackgauge check' gives the remedy"}
+      - {alertname: NodeFailsCheck, eval_time: 5m}
+
+  - name: an inconclusive outcome fires only if it lasts
+    interval: 1m
+    input_series:
+      - {series: 'rackgauge_check_outcome{instance="n1",outcome="inconclusive"}', values: 1x20}
+      - {series: 'rackgauge_check_outcome{instance="n2",outcome="inconclusive"}', values: 1x9 0x10}
+      - {series: 'rackgauge_check_outcome{instance="n3",outcome="pass"}', values: 1x20}
+    alert_rule_test:
+      - {alertname: NodeCheckInconclusive, eval_time: 14m}
+      - alertname: NodeCheckInconclusive
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {instance: n1, outcome: inconclusive}
+            exp_annotations: {summary: "n1 cannot be fully checked; 'rackgauge check' says what is unread or in doubt"}
+
+  - name: a link that went down long ago is not flapping
+    interval: 1m
+    input_series:
+      - {series: 'node_infiniband_link_downed_total{instance="n1",device="mlx5_0",port="1"}', values: 7x9 8x70}
+    alert_rule_test:
+      - {alertname: RdmaLinkFlaps, eval_time: 9m}
+      - alertname: RdmaLinkFlaps
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {instance: n1, device: mlx5_0, port: "1"}
+            exp_annotations: {summary: mlx5_0 port 1 on n1 went down}
+      - {alertname: RdmaLinkFlaps, eval_time: 75m}
+
+  - name: 180 symbol errors an hour are too many, and 60 are not
+    interval: 1m
+    input_series:
+      - {series: 'node_infiniband_symbol_error_total{instance="n1",device="mlx5_0",port="1"}', values: 500+3x60}
+      - {series: 'node_infiniband_symbol_error_total{instance="n1",device="mlx5_1",port="1"}', values: 500+1x60}
+    alert_rule_test:
+      - {alertname: RdmaSymbolErrors, eval_time: 30m}
+      - alertname: RdmaSymbolErrors
+        eval_time: 60m
+        exp_alerts:
+          - exp_labels: {instance: n1, device: mlx5_0, port: "1"}
+            exp_annotations: {summary: check the cable of mlx5_0 port 1 on n1}
+
+  - name: retransmits matter above 1%, on a host that is not idle
+    interval: 1m
+    input_series:
+      - {series: 'node_netstat_Tcp_OutSegs{instance="lossy"}', values: 0+60000x20}
+      - {series: 'node_netstat_Tcp_RetransSegs{instance="lossy"}', values: 0+1200x20}
+      - {series: 'node_netstat_Tcp_OutSegs{instance="sound"}', values: 0+60000x20}
+      - {series: 'node_netstat_Tcp_RetransSegs{instance="sound"}', values: 0+300x20}
+      - {series: 'node_netstat_Tcp_OutSegs{instance="idle"}', values: 0+60x20}
+      - {series: 'node_netstat_Tcp_RetransSegs{instance="idle"}', values: 0+30x20}
+    alert_rule_test:
+      - {alertname: TcpRetransmits, eval_time: 9m}
+      - alertname: TcpRetransmits
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {instance: lossy}
+            exp_annotations: {summary: lossy sends over 1% of its segments again}
+
+  - name: one GPU of two is lost
+    interval: 1m
+    input_series:
+      - {series: 'rackgauge_nvidia_up{instance="n1",gpu="0"}', values: 1x9}
+      - {series: 'rackgauge_nvidia_up{instance="n1",gpu="1"}', values: 1x4 0x4}
+    alert_rule_test:
+      - {alertname: GpuLost, eval_time: 4m}
+      - alertname: GpuLost
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {instance: n1, gpu: "1"}
+            exp_annotations: {summary: "GPU 1 on n1 is lost or needs a reset; the agent's log says which"}
+
+  - name: corrected memory errors are no fault
+    interval: 1m
+    input_series:
+      - {series: 'rackgauge_nvidia_ecc_errors_total{instance="n1",gpu="0",type="corrected"}', values: 0+5x9}
+      - {series: 'rackgauge_nvidia_ecc_errors_total{instance="n1",gpu="0",type="uncorrected"}', values: 0x4 1x4}
+    alert_rule_test:
+      - {alertname: GpuMemoryErrors, eval_time: 4m}
+      - alertname: GpuMemoryErrors
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {instance: n1, gpu: "0", type: uncorrected}
+            exp_annotations: {summary: GPU 0 on n1 had an uncorrected memory error}
+
+  - name: a GPU at its power cap is not held back
+    interval: 1m
+    input_series:
+      - {series: 'rackgauge_nvidia_throttled{instance="n1",gpu="0",reason="power_cap"}', values: 1x9}
+      - {series: 'rackgauge_nvidia_throttled{instance="n1",gpu="0",reason="hardware_thermal"}', values: 0 1x8}
+    alert_rule_test:
+      - {alertname: GpuHeldBack, eval_time: 5m}
+      - alertname: GpuHeldBack
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {instance: n1, gpu: "0", reason: hardware_thermal}
+            exp_annotations: {summary: GPU 0 on n1 is slowed by hardware_thermal}
