@@ -42,7 +42,7 @@ std::span<const Probe> all_probes() {
 // The order is that of the findings, so what fails most often, and explains other findings, comes first.
 std::span<const Check> all_checks() {
   static const std::vector<Check> kChecks = {
-      {"devices", check_devices, {"missing-device", "no-driver", "changed-device"}},
+      {"devices", check_devices, {"missing-device", "changed-device"}},
 
       {"kernel-log", check_kernel_log, {"xid"}},
 

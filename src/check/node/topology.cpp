@@ -19,36 +19,49 @@ std::optional<Number> lesser_of_both(std::optional<Number> one, std::optional<Nu
 }
 
 LinkMode narrowest_link(const Inventory& node, const PciFunction& function) {
-  const auto capacity = [](const LinkMode& mode) { return mode.gt_per_s.value_or(0) * mode.lanes.value_or(0); };
-  LinkMode narrowest = capacity(function.link) > 0 ? function.link : LinkMode();
+  LinkMode narrowest = function.link.is_known() ? function.link : LinkMode();
+  // A hypervisor makes up the links of its bridges.
+  if (!node.identity.hypervisor.empty()) return narrowest;
   for (const PcieLink& link : links_above(node, function)) {
-    // A hypervisor makes up the links of its bridges.
-    if (!node.identity.hypervisor.empty()) break;
     const LinkMode mode = link.mode();
-    if (capacity(mode) > 0 && (capacity(narrowest) == 0 || capacity(mode) < capacity(narrowest))) narrowest = mode;
+    if (mode.is_known() && (!narrowest.is_known() || mode.gigabits() < narrowest.gigabits())) narrowest = mode;
   }
   return narrowest;
 }
 
-uint64_t active_bits_per_s(const Adapter& adapter) {
+// An adapter that is down or slow is still its GPU's, so its model's rate counts before its own.
+uint64_t rate_of_model(const Inventory& node, const Adapter& adapter) {
+  const auto id_of = [&](const Adapter& one) {
+    const PciFunction* const function = node.function(one.pci);
+    return function == nullptr ? "" : function->id + one.board_id;
+  };
   uint64_t fastest = 0;
-  for (const AdapterPort& port : adapter.ports) fastest = std::max(fastest, port.bits_per_s.value_or(0));
+  for (const Adapter& other : node.adapters) {
+    if (id_of(other) == id_of(adapter)) fastest = std::max(fastest, other.bits_per_s());
+  }
   return fastest;
 }
 
-// Of equally near adapters, a GPU takes the fastest, and then one that fewer GPUs have taken.
+// Of equally near adapters, a GPU takes one of the fastest model; and of those one that fewer GPUs have.
 void choose_adapter(const Inventory& node, Gpu& gpu) {
-  std::optional<std::tuple<inventory::PciDistance, uint64_t, ptrdiff_t>> best;
+  std::optional<std::tuple<inventory::PciDistance, uint64_t, bool, ptrdiff_t>> best;
   for (const Adapter& adapter : node.adapters) {
     const auto route = adapter.has_rdma ? route_of(node, gpu.pci, adapter.pci) : std::nullopt;
-    if (!route) continue;
-    const std::tuple rank{route->distance, ~active_bits_per_s(adapter),
+    if (!route || (best && std::get<0>(*best) < route->distance)) continue;
+    // The second port of a card is often unused, and is then no GPU's.
+    const bool is_spare = adapter.bits_per_s() == 0 && !adapter.pci.ends_with(".0");
+    const std::tuple rank{route->distance, ~rate_of_model(node, adapter), is_spare,
                           std::ranges::count(node.gpus, adapter.name, &Gpu::nearest_adapter)};
     if (best && *best <= rank) continue;
     best = rank;
     gpu.nearest_adapter = adapter.name;
     gpu.distance = name_of(inventory::kPciDistances, route->distance);
   }
+}
+
+// The bridges of QEMU, with the switch that it emulates, and of VMware.
+bool is_emulated_bridge(const PciFunction& function) {
+  return function.vendor() == "1b36" || function.vendor() == "15ad" || function.id == "104c:8232";
 }
 
 std::string model_name_of(const Inventory& node, const std::string& address) {
@@ -62,6 +75,8 @@ std::string model_name_of(const Inventory& node, const std::string& address) {
 }  // namespace
 
 void describe_topology(Inventory& node) {
+  if (node.identity.hypervisor.empty() && std::ranges::any_of(node.pci, is_emulated_bridge))
+    node.identity.hypervisor = "unknown";
   for (Adapter& adapter : node.adapters) {
     if (const PciFunction* const function = node.function(adapter.pci)) adapter.link = narrowest_link(node, *function);
   }
@@ -112,6 +127,29 @@ std::optional<inventory::PciRoute> route_of(const Inventory& node, const std::st
     return path;
   };
   return inventory::route_between(entries(*one), entries(*other), one->numa_node == other->numa_node);
+}
+
+std::vector<PeerRoute> peer_routes(const Inventory& node) {
+  std::vector<PeerRoute> routes;
+  for (const Gpu& gpu : node.gpus) {
+    std::vector<std::string> peers;
+    for (const Gpu& other : node.gpus) {
+      if (other.pci > gpu.pci) peers.push_back(other.pci);
+    }
+    for (const Adapter& adapter : node.adapters) {
+      if (adapter.has_rdma && (adapter.name == gpu.nearest_adapter || adapter.bits_per_s() > 0))
+        peers.push_back(adapter.pci);
+    }
+    for (const std::string& peer : peers) {
+      const std::optional<inventory::PciRoute> route = route_of(node, gpu.pci, peer);
+      if (!route || route->crosses_root_complex()) continue;
+      PeerRoute found{node.function(gpu.pci), node.function(peer)};
+      if (is_passed_through(*found.gpu) || is_passed_through(*found.peer)) continue;
+      for (const inventory::Entry& port : route->switch_ports) found.ports.push_back(node.function(port.name));
+      routes.push_back(std::move(found));
+    }
+  }
+  return routes;
 }
 
 std::vector<std::string> devices_under(const Inventory& node, const PciFunction& top) {

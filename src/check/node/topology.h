@@ -29,8 +29,20 @@ std::vector<PcieLink> links_above(const Inventory& node, const PciFunction& func
 // None unless both are in the tree.
 std::optional<inventory::PciRoute> route_of(const Inventory& node, const std::string& from, const std::string& to);
 
+// A way on which a GPU and another GPU, or an RDMA adapter that is in use, reach each other below the root complex.
+struct PeerRoute {
+  const PciFunction* gpu;
+  const PciFunction* peer;
+  std::vector<const PciFunction*> ports;
+};
+
+std::vector<PeerRoute> peer_routes(const Inventory& node);
+
 // The GPUs and adapters at or below a function, by their addresses and names.
 std::vector<std::string> devices_under(const Inventory& node, const PciFunction& top);
+
+// Its address without the function's number: "0000:1b:00".
+inline std::string card_of(const PciFunction& function) { return function.pci.substr(0, function.pci.rfind('.')); }
 
 // Equal for devices of one model. The functions of one card differ, since sites often use only the first.
 inline std::string model_of(const PciFunction& function) {

@@ -16,9 +16,9 @@ struct AdapterPort {
   std::string mode;  // InfiniBand's lanes and generation: "4X NDR".
   bool has_carried_traffic = false;
   std::string interface;
-  std::optional<uint64_t> mtu_bytes;        // The interface's.
-  std::optional<unsigned> pfc_priorities;   // A bit for each priority with priority flow control.
-  std::optional<unsigned> ecn_priorities;   // The same for ECN, which only NVIDIA's own driver shows.
+  std::optional<uint64_t> mtu_bytes;       // The interface's.
+  std::optional<unsigned> pfc_priorities;  // A bit for each priority with priority flow control.
+  std::optional<unsigned> ecn_priorities;  // The same for ECN, which only NVIDIA's own driver shows.
   Counters errors;
   RACKGAUGE_FIELDS(number, state, link_layer, bits_per_s, or_null(mode), has_carried_traffic, or_null(interface),
                    mtu_bytes, pfc_priorities, ecn_priorities, errors)
@@ -26,6 +26,9 @@ struct AdapterPort {
 
 // An RDMA adapter, or the interface of a fast Ethernet adapter that has no RDMA.
 struct Adapter {
+  // Of its fastest port; 0 if none is up.
+  uint64_t bits_per_s() const;
+
   std::string name;  // "mlx5_0", or "eth2".
   std::string pci;   // Empty for a software device, such as Soft-RoCE.
   bool has_rdma = true;

@@ -25,35 +25,44 @@ inline constexpr std::string_view kAmdVendor = "1002";
 // virtual machines, give neither.
 struct LinkMode {
   bool operator==(const LinkMode&) const = default;
+  bool is_known() const { return gt_per_s > 0 && lanes > 0U; }
+  // Each way, after the line code and before the packets' headers. 0 if it is not known.
+  double gigabits() const;
 
   std::optional<double> gt_per_s;
   std::optional<unsigned> lanes;
   RACKGAUGE_FIELDS(gt_per_s, lanes)
 };
 
+// 1 for 2.5 GT/s, 2 for 5, 3 for 8, and one more for each doubling.
+unsigned pcie_generation(double gt_per_s);
+
+// "Gen5 x16"; empty if it is not known.
+std::string link_words(const LinkMode& mode);
+
 struct PciFunction {
   std::string_view vendor() const { return std::string_view(id).substr(0, id.find(':')); }
 
-  std::string pci;     // Its address: "0000:19:00.0".
-  std::string parent;  // The address of the bridge above it. Empty at the root.
+  std::string pci;          // Its address: "0000:19:00.0".
+  std::string parent;       // The address of the bridge above it. Empty at the root.
   std::string host_bridge;  // "pci0000:15".
   PciRole role = PciRole::kOther;
   bool is_infiniband = false;  // By its class. An adapter of Ethernet's class may have InfiniBand ports too.
-  std::string id;  // Vendor and device: "10de:2330".
+  std::string id;              // Vendor and device: "10de:2330".
   std::string driver;
   std::optional<int> numa_node;
   LinkMode link;
   LinkMode most;
-  bool is_suspended = false;  // Reading its link would wake it, so the link is left unknown.
-  bool answers = true;        // A function that has fallen off the bus reads as all ones.
-  bool is_empty = false;      // A bridge with nothing below it.
-  std::string first_child;    // For an empty bridge, the address that a device below it would have.
+  bool is_suspended = false;          // Reading its link would wake it, so the link is left unknown.
+  bool answers = true;                // A function that has fallen off the bus reads as all ones.
+  bool is_empty = false;              // A bridge with nothing below it.
+  std::string first_child;            // For an empty bridge, the address that a device below it would have.
   std::optional<bool> acs_redirects;  // Of a bridge. Only root can read it.
   std::string iommu_domain;           // "identity", "DMA" or "DMA-FQ". Empty without an IOMMU.
   Counters aer;
-  RACKGAUGE_FIELDS(pci, or_null(parent), host_bridge, open_ended(role), if_set(is_infiniband), id, or_null(driver), numa_node, link, most,
-                   if_set(is_suspended), answers, if_set(is_empty), if_set(first_child), acs_redirects,
-                   or_null(iommu_domain), aer)
+  RACKGAUGE_FIELDS(pci, or_null(parent), host_bridge, open_ended(role), if_set(is_infiniband), id, or_null(driver),
+                   numa_node, link, most, if_set(is_suspended), answers, if_set(is_empty), if_set(first_child),
+                   acs_redirects, or_null(iommu_domain), aer)
 };
 
 // A GPU, and the way to its adapter.

@@ -1,7 +1,183 @@
+// Judges each PCIe link between a GPU or an adapter and the root: by what both of its ends can do, by the links of like
+// devices, and by the baseline. Other links do not matter, and many are slow by design.
+#include <fmt/format.h>
+
+#include <set>
+
 #include "check/node/registry.h"
+#include "check/node/topology.h"
 
 namespace rackgauge::node {
+namespace {
 
-void check_pcie_links(Findings& out) { out.absent("it is not written yet"); }
+constexpr const char* kLinkCode = "pcie-link";
+constexpr const char* kRetrainRemedy =
+    "power-cycle the node; if the link still trains low, reseat the card and its riser or cable, and check the slot's "
+    "speed and bifurcation in the BIOS";
+// An idle GPU lowers its link to the first or second generation.
+constexpr double kFastestIdleLink = 5;
+constexpr double kBusyRatio = 0.25;
+
+bool is_busy(const Inventory& node, const std::string& address, double most_gt_per_s) {
+  std::optional<double> busy;
+  if (const auto amd = std::ranges::find(node.amd_gpus, address, &AmdGpu::pci); amd != node.amd_gpus.end())
+    busy = amd->busy_ratio;
+  for (const NvidiaGpu& gpu : node.nvidia ? std::span(node.nvidia->gpus) : std::span<const NvidiaGpu>()) {
+    if (gpu.pci != address) continue;
+    // NVML is asked after sysfs, and a job may have started in between.
+    if (gpu.link_generation >= pcie_generation(most_gt_per_s)) return false;
+    busy = gpu.busy_ratio;
+  }
+  return busy >= kBusyRatio;
+}
+
+// What the narrowest link between a device and the root can do. A guest sees only its device's own link truly.
+LinkMode most_of_path(const Inventory& node, const PciFunction& device) {
+  if (!node.identity.hypervisor.empty())
+    return {device.role == PciRole::kGpu ? device.most.gt_per_s : device.link.gt_per_s, device.link.lanes};
+  LinkMode narrowest;
+  for (const PcieLink& link : links_above(node, device)) {
+    if (!link.most().is_known()) return {};
+    if (!narrowest.is_known() || link.most().gigabits() < narrowest.gigabits()) narrowest = link.most();
+  }
+  return narrowest;
+}
+
+class LinkJudge {
+ public:
+  explicit LinkJudge(Findings& out) : out_(out), node_(out.node) {}
+
+  // Returns whether anything is known of its links.
+  bool judge(const PciFunction& device) {
+    const std::vector<const PciFunction*> branch = branch_of(node_, device);
+    if (!std::ranges::all_of(branch, &PciFunction::answers)) return false;
+    if (device.is_suspended) {
+      out_.note("idle-link", out_.function(device.pci), "it is suspended, so its link was not read", kUnderLoad);
+      return false;
+    }
+    bool is_sound = true;
+    if (node_.identity.hypervisor.empty()) {
+      for (const PcieLink& link : links_above(node_, device)) is_sound &= judge_link(link, device);
+    }
+    if (is_sound) judge_path(device);
+    return most_of_path(node_, device).is_known();
+  }
+
+ private:
+  static constexpr const char* kUnderLoad = "to judge it, check again while the GPU runs a job";
+
+  About about_link(const PcieLink& link) const {
+    const About end = out_.function(link.device->pci);
+    const bool is_uplink = link.device->role == PciRole::kBridge;
+    return About{is_uplink ? "PCIe switch " + link.device->pci : end.label, end.subjects}
+        .with(devices_under(node_, *link.port))
+        .with({link.port->pci});
+  }
+
+  // Returns false if it is blamed.
+  bool judge_link(const PcieLink& link, const PciFunction& device) {
+    if (blamed_ports_.contains(link.port->pci)) return false;
+    const LinkMode mode = link.mode();
+    const LinkMode most = link.most();
+    if (!mode.is_known() || !most.is_known()) return judge_unknown_link(link, device);
+    const bool is_narrow = mode.lanes < most.lanes;
+    if (!is_narrow && mode.gt_per_s >= most.gt_per_s) return true;
+
+    const std::string text = fmt::format("its link to port {} runs at {}, and both ends can do {}", link.port->pci,
+                                         link_words(mode), link_words(most));
+    // AMD's cards have a switch of their own, whose uplink is the one in the slot.
+    const bool is_gpus_own = device.role == PciRole::kGpu && link.device->vendor() == device.vendor();
+    const bool is_at_rest = mode.gt_per_s <= kFastestIdleLink;
+    // Laptops wire fewer lanes than their ports claim, and a desktop's Radeon drops to one lane at rest.
+    const bool may_be_narrow = node_.identity.is_portable || (device.vendor() == kAmdVendor && node_.gpus.size() == 1 &&
+                                                              is_at_rest && mode.lanes == 1U);
+    if (is_gpus_own && (!is_narrow || may_be_narrow) &&
+        (node_.identity.is_portable || !is_busy(node_, device.pci, most.gt_per_s.value_or(0)))) {
+      if (is_at_rest || node_.identity.is_portable) {
+        out_.note("idle-link", out_.function(device.pci),
+                  fmt::format("the link is at {} of {}, as an idle GPU's is", link_words(mode), link_words(most)),
+                  kUnderLoad);
+      } else {
+        out_.undecided(kLinkCode, about_link(link), text + "; an idle GPU slows its link, but usually further",
+                       kUnderLoad);
+      }
+      return true;
+    }
+    blamed_ports_.insert(link.port->pci);
+    out_.error(kLinkCode, about_link(link), text, kRetrainRemedy);
+    return false;
+  }
+
+  bool judge_unknown_link(const PcieLink& link, const PciFunction& device) {
+    const bool like_ones_are_known = std::ranges::any_of(node_.pci, [&](const PciFunction& other) {
+      return model_of(other) == model_of(device) && most_of_path(node_, other).is_known() && other.link.is_known() &&
+             &other != &device;
+    });
+    if (!like_ones_are_known || out_.has_unread) return true;
+    blamed_ports_.insert(link.port->pci);
+    if (link.port->link.lanes == 0U || link.device->link.lanes == 0U) {
+      out_.error(kLinkCode, about_link(link), fmt::format("its link to port {} has no lanes", link.port->pci),
+                 kRetrainRemedy);
+    } else {
+      out_.undecided(kLinkCode, about_link(link),
+                     fmt::format("its link to port {} gives no speed or width, while like links do", link.port->pci),
+                     "see 'lspci -vv -s " + link.device->pci + "' and dmesg");
+    }
+    return false;
+  }
+
+  // Every link runs at what it can, but the device may be in a lesser slot.
+  void judge_path(const PciFunction& device) {
+    const LinkMode own = most_of_path(node_, device);
+    if (!own.is_known() || !judged_cards_.insert(card_of(device)).second) return;
+    constexpr const char* kSlotRemedy = "check which slot it is in, and that slot's speed and bifurcation in the BIOS";
+    const About about = out_.function(device.pci);
+    const std::string text = "its way to the root can do only " + link_words(own);
+    const PciFunction* const before = out_.baseline == nullptr ? nullptr : out_.baseline->function(device.pci);
+    const LinkMode earlier =
+        before == nullptr || before->id != device.id ? LinkMode() : most_of_path(*out_.baseline, *before);
+    if (earlier.gigabits() > own.gigabits())
+      return out_.error(kLinkCode, about, fmt::format("{}, and the baseline's {}", text, link_words(earlier)),
+                        kSlotRemedy);
+
+    size_t like = 0;
+    size_t better = 0;
+    LinkMode best = own;
+    for (const PciFunction& other : node_.pci) {
+      if (model_of(other) != model_of(device)) continue;
+      const LinkMode theirs = most_of_path(node_, other);
+      ++like;
+      better += theirs.gigabits() > own.gigabits() ? 1 : 0;
+      if (theirs.gigabits() > best.gigabits()) best = theirs;
+    }
+    const std::string unlike =
+        fmt::format("{}, and that of {} of its model {}", text, counted(better, "other"), link_words(best));
+    if (2 * better > like || (better > 0 && !node_.identity.hypervisor.empty()))
+      return out_.error(kLinkCode, about, unlike, kSlotRemedy);
+    if (earlier.is_known()) return;
+    if (better > 0) return out_.warning(kLinkCode, about, unlike, kSlotRemedy);
+    for (const Adapter& adapter : node_.adapters) {
+      if (adapter.pci == device.pci && static_cast<double>(adapter.bits_per_s()) > own.gigabits() * 1e9) {
+        return out_.warning(kLinkCode, about, fmt::format("{}, which is less than its port's rate", text), kSlotRemedy);
+      }
+    }
+  }
+
+  Findings& out_;
+  const Inventory& node_;
+  std::set<std::string> blamed_ports_;
+  std::set<std::string> judged_cards_;
+};
+
+}  // namespace
+
+void check_pcie_links(Findings& out) {
+  LinkJudge judge(out);
+  bool any_is_known = false;
+  for (const PciFunction& function : out.node.pci) {
+    if (function.role == PciRole::kGpu || function.role == PciRole::kAdapter) any_is_known |= judge.judge(function);
+  }
+  if (!any_is_known) out.absent("no GPU or fast adapter shows a PCIe link");
+}
 
 }  // namespace rackgauge::node
