@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from agent_cost import check_agent
+from check_speed import check_node
 from cpu_speed import check_stat, check_tables
 from mesh_speed import check_mesh_overhead, check_mesh_scale
 from planted_causes import TRIALS, check_cause
@@ -253,6 +254,7 @@ def main() -> int:
         "urma": check_urma,
         "stat": check_stat,
         "tables": check_tables,
+        "check": check_node,
         "rgp": check_rgp,
         "agent": check_agent,
         "mesh-scale": check_mesh_scale,

@@ -32,6 +32,7 @@ constexpr auto kTargets = std::to_array<Target>({{"agent-messages", agent_messag
                                                  {"event-syntax", event_syntax},
                                                  {"mesh-messages", mesh_messages},
                                                  {"metric-expr", metric_expr},
+                                                 {"node-check", node_check},
                                                  {"perftest-handshake", perftest_handshake, false},
                                                  {"rdf", rgp::require_survival, false},
                                                  {"rgp", rgp::require_survival, false},

@@ -215,6 +215,38 @@ def system_text():
         yield few + b"\v" + few.replace(b"1000", b"2000")
 
 
+def node_check():
+    yield struct.pack("<IHHII4xHHHHBB134x", 164, 78, 0, 0, 0, 144, 13, 140, 2, 8, 8)
+    link = {
+        f"{end}_link_{name}": value
+        for end in ("current", "max")
+        for name, value in (("speed", "32.0 GT/s"), ("width", 16))
+    }
+    root = "sys/devices/pci0000:10/0000:10:01.0"
+    switch = f"{root}/0000:11:00.0"
+    gpu, adapter = f"{switch}/0000:12:01.0/0000:13:00.0", f"{switch}/0000:12:02.0/0000:14:00.0"
+    files = {}
+    for bridge in (root, switch, gpu[:-13], adapter[:-13], f"{switch}/0000:12:03.0"):
+        files |= canned_host.under(bridge, {"class": "0x060400", "vendor": "0x1000"})
+    files |= canned_host.under(gpu[:-13], link) | canned_host.under(
+        gpu, {"class": "0x030200", "vendor": "0x1002"} | link
+    )
+    files |= canned_host.under(
+        gpu, {"driver": "amdgpu", "aer_dev_fatal": "TOTAL_ERR_FATAL 0", "iommu_group/type": "DMA"}
+    )
+    port = {"state": "4: ACTIVE", "rate": "400 Gb/sec (4X NDR)", "link_layer": "InfiniBand", "counters/link_downed": 1}
+    files |= canned_host.under(
+        adapter, {"class": "0x020700", "vendor": "0x15b3", "driver": "mlx5", "net/ib0/mtu": 2044}
+    )
+    files |= canned_host.under(f"{adapter}/infiniband/a/ports/1", port)
+    yield tree(files) + b"\v" + tree({f"{adapter}/infiniband/a/ports/1/state": "1: DOWN", f"{gpu}/max_link_width": 8})
+    function = {"pci": "0000:15:00.0", "parent": "0000:12:03.0", "role": "gpu", "id": "1002:0000"}
+    adapters = [
+        {"name": "a", "pci": "0000:14:00.0", "ports": [{"number": 1, "state": "up", "errors": {"link_downed": 0}}]}
+    ]
+    yield tree(files) + b"\v" + as_bytes({"inventory": {"pci": [function, function], "adapters": adapters}})
+
+
 def saved_results():
     steps = [
         pages.step(rate, 1000, intervals=[{"start_s": 0, "ops": 9, "p99_ns": 4, "max_ns": 5}]) for rate in (100, 200)
@@ -245,6 +277,7 @@ TARGETS = {
     "event-syntax": event_syntax,
     "mesh-messages": mesh_messages,
     "metric-expr": metric_expr,
+    "node-check": node_check,
     "perftest-handshake": perftest_handshake,
     "rdf": rdf_containers,
     "rgp": rgp,

@@ -12,6 +12,7 @@ void cpu_tables(std::string_view input);
 void event_syntax(std::string_view input);
 void mesh_messages(std::string_view input);
 void metric_expr(std::string_view input);
+void node_check(std::string_view input);
 void perftest_handshake(std::string_view input);
 void saved_results(std::string_view input);
 void ssh_output(std::string_view input);

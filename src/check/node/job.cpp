@@ -8,12 +8,17 @@
 namespace rackgauge::node {
 namespace {
 
+// A server with 16 GPUs and as many adapters has about 150, counting the bridges above them.
+constexpr size_t kMostBaselineDevices = 1024;
+
 NodeResult read_baseline(const std::string& path) {
   constexpr const char* kHint = "give a good node's result, or this node's, from 'rackgauge check --json FILE'";
   const SavedFile file(path);
   file.require({NodeResult::kName}, kHint);
   NodeResult baseline = file.read<NodeResult>();
   if (!baseline.outcome) throw file.error("is of a check that did not finish", kHint);
+  if (std::max(baseline.inventory.pci.size(), baseline.inventory.adapters.size()) > kMostBaselineDevices)
+    throw file.error(fmt::format("lists more than {} devices", kMostBaselineDevices), kHint);
   return baseline;
 }
 
@@ -28,7 +33,8 @@ void run_stage(int stage, const CheckPlan& plan, Deadline deadline, NodeResult& 
 }  // namespace
 
 void add_check_options(Options& options, CheckPlan& plan) {
-  options.add("--baseline", plan.baseline_file, parsers::text("FILE"), "The --json of a good node, or of this one earlier")
+  options
+      .add("--baseline", plan.baseline_file, parsers::text("FILE"), "The --json of a good node, or of this one earlier")
       .input();
   options.add_lists("--waive", plan.waivers, {"", Waiver::parse}, "Accept this finding, and still list it; may repeat")
       .placeholder = "CODE[:SUBJECT]";

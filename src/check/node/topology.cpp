@@ -154,8 +154,14 @@ std::vector<PeerRoute> peer_routes(const Inventory& node) {
 
 std::vector<std::string> devices_under(const Inventory& node, const PciFunction& top) {
   std::vector<std::string> subjects;
-  for (const PciFunction& function : node.pci) {
-    if (function.role == PciRole::kBridge || std::ranges::count(branch_of(node, function), &top) == 0) continue;
+  std::vector<const PciFunction*> found = {&top};
+  // The size ends the loops that a damaged baseline may have.
+  for (size_t next = 0; next < found.size() && next < node.pci.size(); ++next) {
+    const PciFunction& function = *found[next];
+    for (const PciFunction& other : node.pci) {
+      if (other.parent == function.pci) found.push_back(&other);
+    }
+    if (function.role == PciRole::kBridge) continue;
     subjects.push_back(function.pci);
     for (const Adapter& adapter : node.adapters) {
       if (adapter.pci == function.pci) subjects.push_back(adapter.name);

@@ -66,8 +66,13 @@ void judge_priorities(Findings& out, std::span<const NodePort> ports, const Node
   if (!own || !one.adapter->has_rdma) return;
   const unsigned usual = usual_setting(ports, one, setting.member);
   const unsigned before = one.in_baseline == nullptr ? *own : (one.in_baseline->*setting.member).value_or(*own);
-  if (*own == usual && *own == before) return;
   const bool by_baseline = *own != before;
+  // Where it is the others that have changed since the baseline, they are blamed.
+  const bool others_changed = std::ranges::any_of(ports, [&](const NodePort& other) {
+    return other.kind == one.kind && other.port->*setting.member == usual && other.in_baseline != nullptr &&
+           other.in_baseline->*setting.member == own;
+  });
+  if (!by_baseline && (*own == usual || others_changed)) return;
   const std::string text =
       fmt::format("{} is on for {}, and {} for {}", setting.name, priority_words(*own),
                   by_baseline ? "in the baseline" : "on like ports", priority_words(by_baseline ? before : usual));
