@@ -5,7 +5,10 @@
 
 namespace rackgauge::cli {
 
-void Files::reads(std::string name, std::string option) { inputs_.push_back({std::move(name), std::move(option)}); }
+void Files::reads(std::string name, std::string option) {
+  // Standard input is not the standard output that the same name gives to a writer.
+  if (name != "-") inputs_.push_back({std::move(name), std::move(option)});
+}
 
 const OutputFile& Files::writes(const std::string& option, const std::string& name, std::optional<FileKind> kind) {
   naming(option, [&] { outputs_.push_back({name, flag(option), std::move(kind), OutputFile(name, std::nullopt)}); });
