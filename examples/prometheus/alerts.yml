@@ -41,6 +41,19 @@ groups:
         for: 1m
         annotations:
           summary: "GPU {{ $labels.gpu }} on {{ $labels.instance }} is lost or needs a reset; the agent's log says which"
+      # These series begin at their first event, so a new one must fire as a rise does.
+      - alert: GpuXid
+        expr: >
+          increase(rackgauge_nvidia_xid_total{cause="gpu"}[2h]) > 0
+          or (rackgauge_nvidia_xid_total{cause="gpu"} unless rackgauge_nvidia_xid_total offset 2h)
+        annotations:
+          summary: "GPU {{ $labels.pci }} on {{ $labels.instance }} logged Xid {{ $labels.xid }}"
+      - alert: NvSwitchSxid
+        expr: >
+          increase(rackgauge_nvidia_sxid_total{severity="fatal"}[2h]) > 0
+          or (rackgauge_nvidia_sxid_total{severity="fatal"} unless rackgauge_nvidia_sxid_total offset 2h)
+        annotations:
+          summary: "NVSwitch {{ $labels.pci }} on {{ $labels.instance }} logged the fatal SXid {{ $labels.sxid }}"
       - alert: GpuMemoryErrors
         expr: increase(rackgauge_nvidia_ecc_errors_total{type="uncorrected"}[1h]) > 0
         annotations:

@@ -118,6 +118,38 @@ tests:
           - exp_labels: {instance: n1, gpu: "1"}
             exp_annotations: {summary: "GPU 1 on n1 is lost or needs a reset; the agent's log says which"}
 
+  - name: the very first Xid fires, as does a later one, and an application's does not
+    interval: 1m
+    input_series:
+      - series: 'rackgauge_nvidia_xid_total{instance="n1",pci="0000:9b:00.0",xid="79",cause="gpu"}'
+        values: _x5 1x200 2x9
+      - series: 'rackgauge_nvidia_xid_total{instance="n1",pci="0000:9b:00.0",xid="13",cause="application"}'
+        values: 1+1x220
+    alert_rule_test:
+      - {alertname: GpuXid, eval_time: 4m}
+      - alertname: GpuXid
+        eval_time: 5m
+        exp_alerts: &xid
+          - exp_labels: {instance: n1, pci: "0000:9b:00.0", xid: "79", cause: gpu}
+            exp_annotations: {summary: "GPU 0000:9b:00.0 on n1 logged Xid 79"}
+      - {alertname: GpuXid, eval_time: 130m}
+      - {alertname: GpuXid, eval_time: 206m, exp_alerts: *xid}
+
+  - name: only a fatal SXid fires
+    interval: 1m
+    input_series:
+      - series: 'rackgauge_nvidia_sxid_total{instance="n1",pci="0000:05:00.0",sxid="20034",severity="fatal"}'
+        values: _x5 1x4
+      - series: 'rackgauge_nvidia_sxid_total{instance="n1",pci="0000:05:00.0",sxid="12028",severity="non-fatal"}'
+        values: 1+1x9
+    alert_rule_test:
+      - {alertname: NvSwitchSxid, eval_time: 4m}
+      - alertname: NvSwitchSxid
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {instance: n1, pci: "0000:05:00.0", sxid: "20034", severity: fatal}
+            exp_annotations: {summary: "NVSwitch 0000:05:00.0 on n1 logged the fatal SXid 20034"}
+
   - name: corrected memory errors are no fault
     interval: 1m
     input_series:

@@ -102,6 +102,8 @@ void declare_agent(Options& options, AgentPlan& plan) {
       .add_lists("--metric", plan.settings.metrics, parsers::text(""),
                  "Hold the CPU's counters for these metrics or groups, such as general (none)")
       .with_letter('M');
+  options.add("--kernel-log", plan.settings.kernel_log, parsers::text("FILE"), "Follow this log in place of /dev/kmsg")
+      .input();
   options.group("Output");
   options.add("--listen", plan.listen, Parser<HostAndPort>{"ADDRESS:PORT", parse_listen_address},
               "Serve /metrics here; ':9100' is everywhere, and 'off' nowhere (127.0.0.1:18610)");

@@ -31,6 +31,7 @@ constexpr auto kSources = std::to_array<SourceInfo>({
     {"energy", energy, "there is no RAPL counter"},
     {"amdgpu", stateless<read_amdgpu>, "there is no AMD GPU"},
     {"nvidia", nvidia, "there is no NVIDIA GPU"},
+    {"xid", xid, "there is no NVIDIA GPU"},
 });
 
 }  // namespace

@@ -38,6 +38,7 @@ Source energy(const Settings& settings);
 Source ethtool(const Settings& settings);
 Source identity(const Settings& settings);
 Source nvidia(const Settings& settings);
+Source xid(const Settings& settings);
 
 void read_amdgpu(ScrapeContext& in);
 void read_disks(ScrapeContext& in);

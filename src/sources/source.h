@@ -16,6 +16,7 @@ struct Settings {
   std::vector<std::string> cgroups;  // Patterns, below the mount. They get the CPU's metrics too.
   // None unless asked for: while the CPU's counters are held for them, other programs' groups may get none.
   std::vector<std::string> metrics;
+  std::string kernel_log;  // A file to follow in place of /dev/kmsg.
   // Until this monotonic time the GPUs' counters are left to another profiler.
   std::shared_ptr<std::atomic<Nanos>> gpu_pause_end = std::make_shared<std::atomic<Nanos>>(0);
 };
