@@ -30,6 +30,7 @@ constexpr auto kTargets = std::to_array<Target>({{"agent-messages", agent_messag
                                                  {"control-protocol", control_protocol},
                                                  {"cpu-tables", cpu_tables},
                                                  {"event-syntax", event_syntax},
+                                                 {"kernel-log", kernel_log},
                                                  {"mesh-messages", mesh_messages},
                                                  {"metric-expr", metric_expr},
                                                  {"node-check", node_check},

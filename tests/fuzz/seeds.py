@@ -46,6 +46,22 @@ def units():
     yield from ["50%", "10%:90%:20%", "1Mbit/s,1GB/s", "1,64:1K,2K..8K", "me@[fe80::1%lo]:99", "ssh://me@node7.:22/"]
 
 
+def kernel_log():
+    messages = [
+        "NVRM: Xid (PCI:0000:9b:00 GPU-I:01): 149, pid=1, name=a, NETIR Nonfatal XC0 i0 Link 14",
+        "NVRM: Xid (PCI:0000:9b:00): 154, GPU recovery action changed from 0x1 (Reset) to 0x0 (None)",
+        "NVRM: The NVIDIA GPU 0000:9b:00.0\nNVRM: fallen off the bus\nNVRM: loading NVIDIA UNIX",
+        "nvidia-nvswitch0: SXid (PCI:0000:05:00.0): 20034, Fatal, Link 30",
+        "amdgpu 0000:c3:00.0: amdgpu: GPU reset(2) failed",
+        "pcieport 0000:10:01.0: AER: Uncorrected (Fatal) error received: 0000:14:00.0",
+        "{1}[Hardware Error]: event severity: fatal",
+        "mlx5_core 0000:14:00.0: f:1:(pid 0): Health issue observed, High temperature, severity(3) ERROR:",
+        "message repeated 5 times: [ mlx5_core 0000:14:00.0 ib0: Link down]",
+    ]
+    for header in ["4,812,206764307,-;", "n7: kern  :err   : \x1b[32m[ 1.5] \x1b[0m", "Feb  3 16:24:18 n7 kernel: "]:
+        yield "".join(f"{header}{message}\n" for message in messages)
+
+
 def ssh_output():
     lines = ["connection 192.0.2.1 4000 192.0.2.7 22", "program /bin/rg", "release rackgauge 0.0.9", "listening 3 99"]
     yield "Welcome\n" + "".join(f"rackgauge-ssh: {line}\n" for line in [*lines, "asking"])
@@ -275,6 +291,7 @@ TARGETS = {
     "control-protocol": control_protocol,
     "cpu-tables": cpu_tables,
     "event-syntax": event_syntax,
+    "kernel-log": kernel_log,
     "mesh-messages": mesh_messages,
     "metric-expr": metric_expr,
     "node-check": node_check,

@@ -10,6 +10,7 @@ void agent_messages(std::string_view input);
 void control_protocol(std::string_view input);
 void cpu_tables(std::string_view input);
 void event_syntax(std::string_view input);
+void kernel_log(std::string_view input);
 void mesh_messages(std::string_view input);
 void metric_expr(std::string_view input);
 void node_check(std::string_view input);

@@ -48,6 +48,7 @@ void add_check_options(Options& options, CheckPlan& plan) {
 
 void check_node(const CheckPlan& plan, NodeResult& result) {
   const Deadline deadline = Deadline::after(plan.timeout);
+  require_kernel_log(plan.kernel_log_file);
   std::optional<NodeResult> baseline;
   if (!plan.baseline_file.empty()) {
     baseline = read_baseline(plan.baseline_file);

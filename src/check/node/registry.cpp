@@ -34,7 +34,8 @@ std::span<const Probe> all_probes() {
       probe("amdgpu's files", 1, probe_amd, &Inventory::amd_gpus, {"amd-ras"}),
 
       probe("the kernel's log", 1, probe_kernel_log, &Inventory::kernel_log, {"kernel-log"}),
-      probe("the host's memory and settings", 1, probe_host, &Inventory::host, {}),
+      probe("the host's memory and settings", 1, probe_host, &Inventory::host,
+            {"host-memory", "edac", "governor", "clock-source", "numa-balancing", "time-sync"}),
   };
   return kProbes;
 }
@@ -44,7 +45,10 @@ std::span<const Check> all_checks() {
   static const std::vector<Check> kChecks = {
       {"devices", check_devices, {"missing-device", "changed-device"}},
 
-      {"kernel-log", check_kernel_log, {"xid"}},
+      {"kernel-log",
+       check_kernel_log,
+       {"xid", "flapping", "gpu-reset", "gpu-memory", "pcie-errors", "machine-check", "edac", "adapter-health",
+        "adapter-heat", "adapter-module", "adapter-power", "log-overwritten"}},
 
       {"nvidia-state", check_nvidia_state, {"missing-device"}},
 
@@ -59,6 +63,13 @@ std::span<const Check> all_checks() {
       {"peermem", check_peermem, {"peermem"}},
       {"firmware", check_firmware, {"firmware"}},
       {"ethernet", check_ethernet, {"mtu", "pfc", "ecn"}},
+
+      {"host-memory", check_host_memory, {"host-memory", "missing-device"}},
+      {"edac", check_edac, {"edac"}},
+      {"governor", check_governor, {"governor"}},
+      {"clock-source", check_clock_source, {"clock-source"}},
+      {"numa-balancing", check_numa_balancing, {"numa-balancing"}},
+      {"time-sync", check_time_sync, {"time-sync"}},
   };
   return kChecks;
 }

@@ -10,8 +10,8 @@ namespace rackgauge::node {
 
 // Fills in one member of the inventory, in a process of its own.
 struct Probe {
-  std::string_view name;  // As the subject of a sentence.
-  int stage;              // Probes of one stage run together, and see what the earlier stages found.
+  std::string_view name;            // As the subject of a sentence.
+  int stage;                        // Probes of one stage run together, and see what the earlier stages found.
   std::vector<std::string> checks;  // Those that can judge nothing without it.
   std::function<std::string(Reader&)> read_as_json;
   std::function<void(std::string_view json, Inventory&)> store;
@@ -38,6 +38,8 @@ std::optional<NvidiaDriver> probe_nvidia(Reader& in);
 
 std::vector<AmdGpu> probe_amd(Reader& in);
 
+// Throws if the log that a user named cannot be opened, since that is a fault of the request and not of the node.
+void require_kernel_log(const std::string& path);
 std::optional<KernelLog> probe_kernel_log(Reader& in);
 HostState probe_host(Reader& in);
 
@@ -57,5 +59,11 @@ void check_nvidia_state(Findings& out);
 void check_amd_ras(Findings& out);
 
 void check_kernel_log(Findings& out);
+void check_host_memory(Findings& out);
+void check_edac(Findings& out);
+void check_governor(Findings& out);
+void check_clock_source(Findings& out);
+void check_numa_balancing(Findings& out);
+void check_time_sync(Findings& out);
 
 }  // namespace rackgauge::node

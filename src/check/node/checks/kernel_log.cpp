@@ -1,7 +1,0 @@
-#include "check/node/registry.h"
-
-namespace rackgauge::node {
-
-void check_kernel_log(Findings& out) { out.absent("it is not written yet"); }
-
-}  // namespace rackgauge::node
