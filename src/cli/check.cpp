@@ -1,6 +1,7 @@
 #include "check/node/job.h"
 #include "cli/commands.h"
 #include "runner/runner.h"
+#include "view/html/report.h"
 #include "view/text/node.h"
 
 namespace rackgauge::cli {
@@ -27,7 +28,9 @@ Command check_command() {
       {.info = {"check", "Say whether this node is right", kNodeCheckExamples},
        .declare = declare_check,
        .run = [](const node::CheckPlan& plan, NodeResult& result, Runner&) { node::check_node(plan, result); },
-       .print = print});
+       .print = print,
+       .outputs = {{"--html", "One page with the verdict and the node, as 'report' writes it", FileKind::html(),
+                    [](const NodeResult& result, const Sink& sink) { sink(html::report_of_node(result)); }}}});
 }
 
 }  // namespace rackgauge::cli

@@ -23,6 +23,8 @@ constexpr const char* kReportExamples = R"(Examples:
   rackgauge report run.json -o run.html
   rackgauge report before.json after.json -o change.html
       Bench results overlay.
+  rackgauge report checks/*.json -o rack.html
+      Many nodes, the worst first.
   rackgauge report mesh.json node317.jsonl frame.rgp -o ticket.html
 
 The page holds all that it shows, and uses no network. Exits with 0 once it is written, whatever the results say.)";
@@ -36,7 +38,7 @@ struct ReportPlan {
 void declare_report(Options& options, ReportPlan& plan) {
   options
       .add_many("RESULT", plan.results, parsers::text(""),
-                "The JSON of link, bench, mesh, stat or rgp info; an agent's recording; or a GPU capture")
+                "The JSON of check, link, bench, mesh, stat or rgp info; an agent's recording; or a GPU capture")
       .required()
       .input();
   options.add("--output", plan.page_name, parsers::text("OUT"), "The page; '-' is standard output")

@@ -6,6 +6,7 @@
 #include "compare/side.h"
 #include "result/cpu.h"
 #include "result/link/result.h"
+#include "result/node/result.h"
 
 namespace rackgauge::compare {
 namespace {
@@ -243,8 +244,11 @@ void read_bench(Side& side, const BenchResult& run) {
 }
 
 Side read_side(const SavedFile& file) {
-  file.require({BenchResult::kName, LinkResult::kName, StatResult::kName},
-               "compare two results of bench, of link or of stat, as --json writes them");
+  file.require(
+      {BenchResult::kName, LinkResult::kName, StatResult::kName},
+      file.kind() == NodeResult::kName
+          ? "to find what has changed on a node, run 'rackgauge check --baseline FILE' on it with the old result"
+          : "compare two results of bench, of link or of stat, as --json writes them");
   Side side{.name = file.name(), .kind = file.kind()};
   if (file.kind() == StatResult::kName) {
     read_stat(side, file.read<StatResult>());

@@ -2,6 +2,7 @@
 
 #include "base/options.h"
 #include "capture/rows.h"
+#include "result/node/result.h"
 #include "view/perfetto/capture.h"
 #include "view/text/print.h"
 
@@ -78,7 +79,9 @@ Input read_input(const std::string& path, TimelineResult& result) {
   file.require(
       {BenchResult::kName, StatResult::kName, AgentSample::kName, SavedFile::kCapture, SavedFile::kPytorchTrace},
       kind == RgpInfoResult::kName ? "name the capture itself"
-                                   : "name results of bench or stat, agent recordings, RGP captures or PyTorch traces");
+      : kind == NodeResult::kName
+          ? "a check has no events in time; 'rackgauge report' puts it on a page with other results"
+          : "name results of bench or stat, agent recordings, RGP captures or PyTorch traces");
   Input input;
   if (kind == BenchResult::kName) {
     const auto bench = file.read<BenchResult>();

@@ -42,10 +42,10 @@ std::vector<std::string> short_names(std::span<const SavedFile> files) {
 std::string report_of_files(std::span<const SavedFile> files, const Sink& warn, CaptureSummariser summarise) {
   // A file of the wrong kind is refused before a long one is read.
   for (const SavedFile& file : files) {
-    file.require(
-        {LinkResult::kName, BenchResult::kName, MeshResult::kName, StatResult::kName, RgpInfoResult::kName,
-         SavedFile::kCapture, AgentSample::kName},
-        "report shows results of link, bench, mesh, stat and rgp info, GPU captures, and the agent's recordings");
+    file.require({NodeResult::kName, LinkResult::kName, BenchResult::kName, MeshResult::kName, StatResult::kName,
+                  RgpInfoResult::kName, SavedFile::kCapture, AgentSample::kName},
+                 "report shows results of check, link, bench, mesh, stat and rgp info, GPU captures, and the agent's "
+                 "recordings");
   }
   const std::vector<std::string> names = short_names(files);
   const auto each = [&](std::string_view kind, const std::function<void(const SavedFile&, const std::string&)>& add) {
@@ -58,6 +58,8 @@ std::string report_of_files(std::span<const SavedFile> files, const Sink& warn, 
   Page page;
   each(MeshResult::kName,
        [&](const SavedFile& file, const std::string& name) { add_mesh(page, name, file.read<MeshResult>()); });
+  each(NodeResult::kName,
+       [&](const SavedFile& file, const std::string& name) { add_node(page, name, file.read<NodeResult>()); });
   std::deque<BenchResult> runs;
   std::vector<NamedBench> benches;
   std::deque<LinkResult> links;
@@ -92,6 +94,12 @@ std::string report_of_link(const LinkResult& result) {
   std::vector<NamedBench> curves;
   add_link(page, "link", result, curves);
   add_benches(page, curves);
+  return page.text();
+}
+
+std::string report_of_node(const NodeResult& result) {
+  Page page;
+  add_node(page, "check", result);
   return page.text();
 }
 

@@ -5,6 +5,7 @@
 #include "result/bench/result.h"
 #include "result/doctor.h"
 #include "result/link/result.h"
+#include "result/node/result.h"
 #include "result/rgp.h"
 #include "result/saved_file.h"
 
@@ -19,6 +20,7 @@ std::string report_of_files(std::span<const SavedFile> files, const Sink& warn, 
 // Of a run that has just ended.
 std::string report_of_bench(const BenchResult& result);
 std::string report_of_link(const LinkResult& result);
+std::string report_of_node(const NodeResult& result);
 
 // Whether pages will have charts.
 CheckResult check_charts();

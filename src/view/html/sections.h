@@ -5,6 +5,7 @@
 #include "result/cpu.h"
 #include "result/link/result.h"
 #include "result/mesh.h"
+#include "result/node/result.h"
 #include "result/rgp.h"
 #include "result/saved_file.h"
 #include "view/html/page.h"
@@ -24,6 +25,8 @@ void add_benches(Page& page, std::span<const NamedBench> results);
 void add_link(Page& page, const std::string& name, const LinkResult& result, std::vector<NamedBench>& benches);
 
 void add_mesh(Page& page, const std::string& name, const MeshResult& result);
+
+void add_node(Page& page, const std::string& name, const NodeResult& result);
 
 void add_stat(Page& page, const std::string& name, const StatResult& result);
 

@@ -16,7 +16,8 @@ std::string outcome_line(Outcome outcome, std::string_view headline, Style style
 }
 
 std::string finding_lines(const Finding& finding, Style style) {
-  const std::string label = fmt::format("{} [{}]:", name_of(kSeverities, finding.severity), finding.code);
+  const std::string label = fmt::format("{} [{}]:", finding.waived ? "waived" : name_of(kSeverities, finding.severity),
+                                        terminal_text(finding.code));
   const std::string styled = finding.severity == Severity::kError     ? style.bad(label)
                              : finding.severity == Severity::kWarning ? style.caution(label)
                                                                       : label;
