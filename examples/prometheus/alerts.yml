@@ -63,3 +63,34 @@ groups:
         for: 5m
         annotations:
           summary: "GPU {{ $labels.gpu }} on {{ $labels.instance }} is slowed by {{ $labels.reason }}"
+  - name: rackgauge-amd
+    rules:
+      # The counts start when the driver loads. increase() would miss errors from before the agent's first sample.
+      - alert: AmdGpuUncorrectedErrors
+        expr: rackgauge_amdgpu_ras_errors_total{type="uncorrected"} > 0
+        annotations:
+          summary: "GPU {{ $labels.pci }} on {{ $labels.instance }} had an uncorrected error in {{ $labels.block }}"
+      - alert: AmdGpuBadPagesInUse
+        expr: rackgauge_amdgpu_bad_pages{state!="retired"} > 0
+        for: 5m
+        annotations:
+          summary: "GPU {{ $labels.pci }} on {{ $labels.instance }} has bad pages that are not retired; reboot the node"
+      # Cards without a bridge have no link up, and are left alone.
+      - alert: AmdGpuXgmiLinkDown
+        expr: rackgauge_amdgpu_xgmi_link_up == 0 and on (instance) max_over_time(rackgauge_amdgpu_xgmi_link_up[1d]) == 1
+        for: 1m
+        annotations:
+          summary: "XGMI link {{ $labels.link }} of GPU {{ $labels.pci }} on {{ $labels.instance }} is down"
+      - alert: AmdGpuHeldBack
+        expr: >
+          rate(rackgauge_amdgpu_throttled_ticks_total{reason!="power"}[5m])
+            / ignoring (reason) group_left rate(rackgauge_amdgpu_ticks_total[5m]) > 0.1
+          or avg_over_time(rackgauge_amdgpu_throttled{reason!="power"}[5m]) > 0.1
+        for: 5m
+        annotations:
+          summary: "GPU {{ $labels.pci }} on {{ $labels.instance }} is slowed by {{ $labels.reason }}"
+      # A Gen5 x16 link that is within PCIe's error rate has up to 31 a minute.
+      - alert: AmdGpuPcieReplays
+        expr: rate(rackgauge_amdgpu_pcie_errors_total{type="replays"}[10m]) * 60 > 31
+        annotations:
+          summary: "GPU {{ $labels.pci }} on {{ $labels.instance }} sends many packets again over PCIe; reseat it"

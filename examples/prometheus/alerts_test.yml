@@ -175,3 +175,75 @@ tests:
         exp_alerts:
           - exp_labels: {instance: n1, gpu: "0", reason: hardware_thermal}
             exp_annotations: {summary: GPU 0 on n1 is slowed by hardware_thermal}
+
+  - name: an AMD GPU's uncorrected error fires even if it is in the first sample
+    interval: 1m
+    input_series:
+      - {series: 'rackgauge_amdgpu_ras_errors_total{instance="n1",pci="a",block="umc",type="corrected"}', values: 0+9x9}
+      - {series: 'rackgauge_amdgpu_ras_errors_total{instance="n1",pci="a",block="umc",type="uncorrected"}', values: 0x9}
+      - {series: 'rackgauge_amdgpu_ras_errors_total{instance="n1",pci="b",block="gfx",type="uncorrected"}', values: _ _ 1x7}
+    alert_rule_test:
+      - {alertname: AmdGpuUncorrectedErrors, eval_time: 1m}
+      - alertname: AmdGpuUncorrectedErrors
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {instance: n1, pci: b, block: gfx, type: uncorrected}
+            exp_annotations: {summary: GPU b on n1 had an uncorrected error in gfx}
+
+  - name: bad pages that are soon retired are no fault
+    interval: 1m
+    input_series:
+      - {series: 'rackgauge_amdgpu_bad_pages{instance="n1",pci="a",state="retired"}', values: 8x9}
+      - {series: 'rackgauge_amdgpu_bad_pages{instance="n1",pci="a",state="pending"}', values: 8 8 0x7}
+      - {series: 'rackgauge_amdgpu_bad_pages{instance="n1",pci="b",state="failed"}', values: 1x9}
+    alert_rule_test:
+      - {alertname: AmdGpuBadPagesInUse, eval_time: 1m}
+      - alertname: AmdGpuBadPagesInUse
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {instance: n1, pci: b, state: failed}
+            exp_annotations: {summary: GPU b on n1 has bad pages that are not retired; reboot the node}
+
+  - name: an XGMI link goes down on one node, and another never had any
+    interval: 1m
+    input_series:
+      - {series: 'rackgauge_amdgpu_xgmi_link_up{instance="n1",pci="a",link="1"}', values: 1x4 0x4}
+      - {series: 'rackgauge_amdgpu_xgmi_link_up{instance="unbridged",pci="a",link="1"}', values: 0x9}
+    alert_rule_test:
+      - {alertname: AmdGpuXgmiLinkDown, eval_time: 4m}
+      - alertname: AmdGpuXgmiLinkDown
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {instance: n1, pci: a, link: "1"}
+            exp_annotations: {summary: XGMI link 1 of GPU a on n1 is down}
+
+  - name: an AMD GPU is held back by a fifth of its time in heat, and not by its power limit
+    interval: 1m
+    input_series:
+      - {series: 'rackgauge_amdgpu_ticks_total{instance="n1",pci="a"}', values: 0+60000x15}
+      - {series: 'rackgauge_amdgpu_throttled_ticks_total{instance="n1",pci="a",reason="power"}', values: 0+60000x15}
+      - {series: 'rackgauge_amdgpu_throttled_ticks_total{instance="n1",pci="a",reason="prochot"}', values: 0+600x15}
+      - {series: 'rackgauge_amdgpu_throttled_ticks_total{instance="n1",pci="a",reason="vr_thermal"}', values: 0+12000x15}
+      - {series: 'rackgauge_amdgpu_throttled{instance="n2",pci="b",reason="power"}', values: 1x15}
+      - {series: 'rackgauge_amdgpu_throttled{instance="n2",pci="b",reason="memory_thermal"}', values: 1x15}
+    alert_rule_test:
+      - {alertname: AmdGpuHeldBack, eval_time: 4m}
+      - alertname: AmdGpuHeldBack
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {instance: n1, pci: a, reason: vr_thermal}
+            exp_annotations: {summary: GPU a on n1 is slowed by vr_thermal}
+          - exp_labels: {instance: n2, pci: b, reason: memory_thermal}
+            exp_annotations: {summary: GPU b on n2 is slowed by memory_thermal}
+
+  - name: 60 PCIe replays a minute are too many, and 20 are not
+    interval: 1m
+    input_series:
+      - {series: 'rackgauge_amdgpu_pcie_errors_total{instance="n1",pci="a",type="replays"}', values: 9000+20x9 9200+60x10}
+    alert_rule_test:
+      - {alertname: AmdGpuPcieReplays, eval_time: 10m}
+      - alertname: AmdGpuPcieReplays
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {instance: n1, pci: a, type: replays}
+            exp_annotations: {summary: GPU a on n1 sends many packets again over PCIe; reseat it}

@@ -30,6 +30,7 @@ constexpr auto kSources = std::to_array<SourceInfo>({
     {"sensors", stateless<read_sensors>, "there is no temperature or power sensor", kSecond},
     {"energy", energy, "there is no RAPL counter"},
     {"amdgpu", stateless<read_amdgpu>, "there is no AMD GPU"},
+    {"amdgpu-health", stateless<read_amdgpu_health>, "there is no AMD GPU", 5 * kSecond},
     {"nvidia", nvidia, "there is no NVIDIA GPU"},
     {"xid", xid, "there is no NVIDIA GPU"},
 });

@@ -41,6 +41,7 @@ Source nvidia(const Settings& settings);
 Source xid(const Settings& settings);
 
 void read_amdgpu(ScrapeContext& in);
+void read_amdgpu_health(ScrapeContext& in);
 void read_disks(ScrapeContext& in);
 void read_frequency(ScrapeContext& in);
 void read_interrupts(ScrapeContext& in);

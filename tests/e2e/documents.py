@@ -4,10 +4,12 @@ import contextlib
 import json
 
 import jsonschema
+from amd_gpus import GPUS, bad_pages, gpu_metrics, instinct_server
 from canned_host import CannedHost
 from cpus import AMD_CORE, ZEN3, make_sysfs
 from harness import BUILD, free_port, strict_json
 from jobs import open_folder
+from nodes import write
 from rgp_files import Capture, Rdna, elf, md5_hash, save
 
 SCHEMAS = BUILD / "manual" / "schemas"
@@ -36,11 +38,21 @@ def busy_capture():
     return bytes(capture.calibration(10**9, 1000).submit(10**9, 1000, 2000).counter({1100: 5, 1200: 7}))
 
 
+def make_faulty_node(folder):
+    """With a baseline from when it was sound."""
+    node = instinct_server(folder)
+    node.baseline()
+    node.take_down("mlx5_1")
+    write(node.pci(GPUS[0]), {"ras/gpu_vram_bad_pages": bad_pages("P"), "gpu_metrics": gpu_metrics(prochot=1)})
+    write(node.pci(GPUS[1]), {"ras/umc_err_count": "damaged"})
+
+
 @contextlib.contextmanager
 def inputs_folder():
     with open_folder() as path:
         save(path, busy_capture(), "busy.rgp")
         CannedHost(path / "host")
+        make_faulty_node(path / "node")
         make_sysfs(path / "pmus", cpu=AMD_CORE)
         slower = strict_json((path / "bench.json").read_text())
         slower["steps"][1]["size_bytes"] = 128
@@ -51,6 +63,7 @@ def inputs_folder():
 SHORT = "--warmup 0 --sweep-duration 50ms"
 TABLES = f"--tables tables --cpuid {ZEN3} --sysfs pmus"
 HOST = "--procfs host/proc --sysfs host/sys"
+NODE = "--procfs node/proc --sysfs node/sys --kernel-log node/kernel.log"
 
 # Between them the lines of a document fill every part of it. Each has its exit status.
 DOCUMENTS = {
@@ -59,6 +72,10 @@ DOCUMENTS = {
         f"bench --transport null --slo p50=1s {SHORT}": 0,
         "bench --transport urma --device standin0 --queues 2 --iters 20 --warmup 0": 0,
         f"bench 127.0.0.1:{free_port()} --timeout 10ms": 1,
+    },
+    "check": {
+        f"check {NODE} --baseline node/baseline.json --waive port-down": 3,
+        f"check {NODE} --baseline bench.json": 1,
     },
     "doctor": {"doctor": 0},
     "cpu": {"cpu": 0, f"cpu --cpuid {ZEN3} --sysfs pmus": 0},

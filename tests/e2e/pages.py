@@ -8,6 +8,8 @@ from harness import run, strict_json
 MIB = 1 << 20
 HOSTILE = "</script><img src=x onerror=window.hit=1>\"'&amp;<!--<script>{}"
 UNIX_S = 1_800_000_000  # 2027-01-15 08:00:00 UTC
+GEN5 = {"gt_per_s": 32, "lanes": 16}
+UP = {"state": "up", "bits_per_s": 400 * 10**9}
 
 
 def times(p50):
@@ -100,6 +102,42 @@ def sample(second, values, host="node1", boot="one"):
     source = {"name": "all", "state": "ok", "monotonic_ns": second * 10**9 + 1, "values": values}
     head = {"schema": "rackgauge.agent/1", "status": "ok", "host": {"name": host, "boot_id": boot}}
     return json.dumps(head | {"unix_ns": (UNIX_S + second) * 10**9, "sources": [source]}) + "\n"
+
+
+def saved_check(name="node7", outcome="fail", **more):
+    """Two GPUs with an adapter each, and an adapter of two ports that is no GPU's nearest."""
+    gpus = [
+        {"pci": f"0000:{n + 1}3:00.0", "model": "H100", "nearest_adapter": f"mlx5_{n}", "distance": distance}
+        | {"numa_node": n, "link": link}
+        for n, (distance, link) in enumerate([("PIX", GEN5), ("SYS", {"gt_per_s": 2.5, "lanes": 8})])
+    ]
+    adapters = [
+        {"name": "mlx5_0", "pci": "0000:14:00.0", "link": GEN5, "ports": [UP]},
+        {"name": "mlx5_1", "pci": "0000:24:00.0", "link": {"lanes": 4}, "ports": [{"state": "no-link"}]},
+        {"name": "mlx4_0", "pci": "0000:34:00.0", "link": {"gt_per_s": 8}, "ports": [UP, {"number": 2}]},
+    ]
+    finding = {"code": "port-down", "severity": "error", "message": "mlx5_1: no link", "remedy": "plug it in"}
+    return {
+        "schema": "rackgauge.check/1",
+        "status": "ok",
+        "outcome": outcome,
+        "outcome_reason": "the reason",
+        "findings": [finding] if outcome == "fail" else [],
+        "baseline": {"file": "/private/good.json", "host": "node1", "age_s": 3 * 86400 + 5},
+        "checks": [
+            {"name": "devices", "outcome": "pass"},
+            {"name": "ports", "outcome": outcome},
+            {"name": "amd-ras", "reason": "there is no AMD GPU"},
+        ],
+        "unread": [{"what": "/dev/kmsg", "reason": "is forbidden", "remedy": "run as root", "checks": ["kernel-log"]}],
+        "scheduler": {"action": "drained", "detail": "node7 is drained"},
+        "inventory": {
+            "identity": {"name": name, "product": "XE9680", "hypervisor": "KVM"},
+            "gpus": gpus,
+            "adapters": adapters,
+            "pci": [{"pci": "0000:34:00.0", "numa_node": 1}],
+        },
+    } | more
 
 
 def save(folder, name, content):

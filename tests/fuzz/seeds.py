@@ -9,6 +9,7 @@ import struct
 import sys
 from pathlib import Path
 
+import amd_gpus
 import canned_host
 import pages
 from rgp_files import MHZ, Capture, Gfx9, Rdna, elf, md5_hash, rdf, timed_stream, zstd_frame
@@ -70,6 +71,11 @@ def ssh_output():
 
 def udp_reports():
     yield struct.pack("<8I", 0, 64, 3, 0, 999, 1, 0xFFFFFFFF, 2) * 3
+
+
+def amdgpu_files():
+    yield from ("ue: 0\nce: 12\nde: 1\n", amd_gpus.bad_pages("RPF"))
+    yield from map(amd_gpus.gpu_metrics, range(3, 10))
 
 
 def control_protocol():
@@ -280,6 +286,7 @@ def saved_results():
     link |= {"directions": [direction | {"from": end} for end in ("client", "server")], "idle_ns": {"p50": 4}}
     link |= {"line_rate": {"bits_per_s": 80, "source": "client"}, "knee": {"bytes_per_s": 8, "ops_per_s": 1}}
     yield link | {"runs": [{"stage": stage, "result": bench} for stage in ("idle", "curve")]}
+    yield pages.saved_check()
     yield parts(recording, pytorch, Capture().stream(timed_stream()).calibration(5, 1000))
     for name in ("bench", "mesh", "rgp-info", "stat"):
         yield shortened(json.loads((STORED / f"{name}.json").read_text()))
@@ -288,6 +295,7 @@ def saved_results():
 
 TARGETS = {
     "agent-messages": agent_messages,
+    "amdgpu-files": amdgpu_files,
     "control-protocol": control_protocol,
     "cpu-tables": cpu_tables,
     "event-syntax": event_syntax,

@@ -31,7 +31,8 @@ std::span<const Probe> all_probes() {
 
       probe("NVML", 1, probe_nvidia, &Inventory::nvidia, {"nvidia-state"}),
 
-      probe("amdgpu's files", 1, probe_amd, &Inventory::amd_gpus, {"amd-ras"}),
+      probe("amdgpu's files", 1, probe_amd, &Inventory::amd_gpus,
+            {"amd-state", "amd-ras", "amd-xgmi", "amd-throttling", "amd-pcie"}),
 
       probe("the kernel's log", 1, probe_kernel_log, &Inventory::kernel_log, {"kernel-log"}),
       probe("the host's memory and settings", 1, probe_host, &Inventory::host,
@@ -52,7 +53,11 @@ std::span<const Check> all_checks() {
 
       {"nvidia-state", check_nvidia_state, {"missing-device"}},
 
-      {"amd-ras", check_amd_ras, {"gpu-memory"}},
+      {"amd-state", check_amd_state, {"gpu-asleep", "gpu-metrics"}},
+      {"amd-ras", check_amd_ras, {"gpu-memory", "xgmi"}},
+      {"amd-xgmi", check_amd_xgmi, {"xgmi"}},
+      {"amd-throttling", check_amd_throttling, {"throttled"}},
+      {"amd-pcie", check_amd_pcie, {"pcie-errors"}},
 
       {"ports", check_ports, {"port-down", "port-rate"}},
       {"pcie-links", check_pcie_links, {"pcie-link", "idle-link"}},

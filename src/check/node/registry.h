@@ -56,7 +56,11 @@ void check_ethernet(Findings& out);
 
 void check_nvidia_state(Findings& out);
 
+void check_amd_state(Findings& out);
 void check_amd_ras(Findings& out);
+void check_amd_xgmi(Findings& out);
+void check_amd_throttling(Findings& out);
+void check_amd_pcie(Findings& out);
 
 void check_kernel_log(Findings& out);
 void check_host_memory(Findings& out);
