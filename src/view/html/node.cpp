@@ -67,9 +67,12 @@ Html node_section(const NodeResult& result) {
 
 }  // namespace
 
-void add_node(Page& page, const std::string& name, const NodeResult& result) {
-  page.add(node_verdict(name, result));
-  if (result.outcome || result.status == Status::kOk) page.add("Nodes", name, node_section(result));
+void add_nodes(Page& page, std::vector<NamedNode> nodes) {
+  std::ranges::stable_sort(nodes, std::greater(), [](const NamedNode& one) { return one.result.outcome; });
+  for (const auto& [name, result] : nodes) {
+    page.add(node_verdict(name, result));
+    if (result.outcome || result.status == Status::kOk) page.add("Nodes", name, node_section(result));
+  }
 }
 
 }  // namespace rackgauge::html

@@ -58,8 +58,11 @@ std::string report_of_files(std::span<const SavedFile> files, const Sink& warn, 
   Page page;
   each(MeshResult::kName,
        [&](const SavedFile& file, const std::string& name) { add_mesh(page, name, file.read<MeshResult>()); });
-  each(NodeResult::kName,
-       [&](const SavedFile& file, const std::string& name) { add_node(page, name, file.read<NodeResult>()); });
+  std::vector<NamedNode> nodes;
+  each(NodeResult::kName, [&](const SavedFile& file, const std::string& name) {
+    nodes.push_back({name, file.read<NodeResult>()});
+  });
+  add_nodes(page, std::move(nodes));
   std::deque<BenchResult> runs;
   std::vector<NamedBench> benches;
   std::deque<LinkResult> links;
@@ -99,7 +102,7 @@ std::string report_of_link(const LinkResult& result) {
 
 std::string report_of_node(const NodeResult& result) {
   Page page;
-  add_node(page, "check", result);
+  add_nodes(page, {{"check", result}});
   return page.text();
 }
 

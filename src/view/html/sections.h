@@ -26,7 +26,13 @@ void add_link(Page& page, const std::string& name, const LinkResult& result, std
 
 void add_mesh(Page& page, const std::string& name, const MeshResult& result);
 
-void add_node(Page& page, const std::string& name, const NodeResult& result);
+struct NamedNode {
+  std::string name;
+  NodeResult result;
+};
+
+// All at once, so that the worst node comes first.
+void add_nodes(Page& page, std::vector<NamedNode> nodes);
 
 void add_stat(Page& page, const std::string& name, const StatResult& result);
 
