@@ -1,5 +1,6 @@
 #include "bench/remote/ssh_server.h"
 
+#include <fcntl.h>
 #include <fmt/format.h>
 
 #include "base/crypto.h"
@@ -46,6 +47,12 @@ std::vector<std::string> serve_arguments(const PeerPlan& peer, const HostLookup&
   return words;
 }
 
+// Whether we are in the foreground of a terminal, where ssh can ask for a password.
+bool ssh_can_prompt() {
+  const Fd terminal(open("/dev/tty", O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  return terminal.valid() && tcgetpgrp(terminal.get()) == getpgrp();
+}
+
 ssh::Transcript::Attempt attempt_at(const PeerPlan& peer) {
   const std::string_view other_ssh = environment("RACKGAUGE_SSH");
   std::error_code ignored;
@@ -58,8 +65,12 @@ ssh::Transcript::Attempt attempt_at(const PeerPlan& peer) {
 SshServer::SshServer(const PeerPlan& peer, Nanos timeout, Observer& observer)
     : plan_{.host = peer.host, .token = random_hex()}, attempt_(attempt_at(peer)) {
   const HostLookup lookup(peer.host, timeout);
-  process_.emplace(std::vector{attempt_.ssh, attempt_.destination,
-                               ssh::remote_command(attempt_.fallback_program, serve_arguments(peer, lookup, timeout))});
+  process_.emplace(ChildLaunch{
+      .words = {attempt_.ssh, attempt_.destination,
+                ssh::remote_command(attempt_.fallback_program, serve_arguments(peer, lookup, timeout))},
+      .hint = "install ssh, or set RACKGAUGE_SSH to one program, without arguments, that takes HOST COMMAND",
+      .leads_a_group = !ssh_can_prompt(),
+      .end_signal = SIGTERM});  // It lets ssh put the terminal back as it was.
   process_->send(plan_.token + '\n');
   try {
     await_server(timeout, observer);
@@ -104,7 +115,7 @@ std::string SshServer::converse(Deadline until) {
 }
 
 void SshServer::await_server(Nanos timeout, Observer& observer) {
-  const bool may_prompt = ssh::can_prompt();
+  const bool may_prompt = ssh_can_prompt();
   const Nanos patience = timeout + (may_prompt ? kTimeToType : kTimeToLogIn);
   const Deadline deadline = Deadline::after(patience);
   while (true) {

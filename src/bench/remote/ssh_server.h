@@ -2,11 +2,11 @@
 
 #include <thread>
 
+#include "base/child_process.h"
 #include "base/machine.h"
 #include "base/observer.h"
 #include "base/wait.h"
 #include "bench/ssh/dialogue.h"
-#include "bench/ssh/process.h"
 #include "result/bench/result.h"
 
 namespace rackgauge {
@@ -34,7 +34,7 @@ class SshServer {
   PeerPlan plan_;
   ssh::Transcript::Attempt attempt_;
   ssh::Transcript transcript_;
-  std::optional<ssh::Process> process_;
+  std::optional<ChildProcess> process_;
   Event stop_;
   std::thread answerer_;  // While it runs, it alone touches the process and the transcript.
 };
