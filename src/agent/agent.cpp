@@ -37,7 +37,8 @@ std::vector<Scheduled> make_schedule(const Plan& plan) {
     const auto chosen = std::ranges::find(plan.periods, &source, &Scheduled::source);
     // A slow source's period is a multiple of the interval, so that it needs no wake-up of its own.
     const Nanos usual = plan.interval * std::max<Nanos>(1, (source.least_period + plan.interval - 1) / plan.interval);
-    schedule.push_back({&source, chosen == plan.periods.end() ? usual : chosen->period});
+    schedule.push_back({&source, chosen == plan.periods.end() ? usual : chosen->period,
+                        source.longest_read == nullptr ? 0 : source.longest_read(plan.settings)});
   }
   if (schedule.empty()) throw usage_error("no source is left", "shorten --without");
   return schedule;
@@ -262,13 +263,23 @@ bool run_agent(const Plan& plan, Observer& observer) { return Agent(plan, observ
 
 void sample_once(const Plan& plan, AgentSample& result) {
   std::vector<Scheduled> schedule = make_schedule(plan);
+  // A source that is slow by nature is read only once, after the others.
+  const auto is_slow = [](const Scheduled& scheduled) { return scheduled.longest_read > 0; };
+  std::vector<Scheduled> slow;
+  std::ranges::copy_if(schedule, std::back_inserter(slow), is_slow);
+  std::erase_if(schedule, is_slow);
   for (Scheduled& scheduled : schedule) scheduled.period = kOncePeriod;
-  const Sampler sampler(schedule, plan.settings, [](const SampleBatch&) {});
+  std::optional<Sampler> sampler(std::in_place, schedule, plan.settings, [](const SampleBatch&) {});
   DynologKeys keys;
-  sampler.await_samples(1, kOnceTimeout);
-  if (plan.dynolog_keys) json_line(sampler.latest(), {}, &keys);
-  sampler.await_samples(2, kOnceTimeout);
-  const SampleBatch batch = sampler.latest();
+  sampler->await_samples(1, kOnceTimeout);
+  if (plan.dynolog_keys) json_line(sampler->latest(), {}, &keys);
+  sampler->await_samples(2, kOnceTimeout);
+  SampleBatch batch = sampler->latest();
+  sampler.reset();
+  for (const Scheduled& scheduled : slow) {
+    batch.push_back(std::make_shared<sources::Sample>(sources::Collector(*scheduled.source, plan.settings).collect()));
+    stop_if_interrupted();
+  }
   // dynolog's keys are made only as part of a line.
   if (plan.dynolog_keys) result.dynolog_keys = from_json<AgentSample>(json_line(batch, {}, &keys)).dynolog_keys;
   result.host = HostInfo::read(plan.settings.files);

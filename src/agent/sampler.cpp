@@ -7,6 +7,8 @@
 //   stale      A read has lasted kStaleAfter. The watchdog publishes a sample that says so, and from kInterruptAfter on
 //              it signals the thread. The result of an interrupted read is dropped.
 //
+// A source with a `longest_read` is isolated from the start and for good, and is not stale before that time has passed.
+//
 // Invariants:
 //   - `mutex_` guards everything here. A worker lets go of it only to wait, and to read a source.
 //   - There is one main worker until the end, and every other live worker has exactly one source.
@@ -47,15 +49,17 @@ struct SampledSource {
       : collector(*scheduled.source, settings),
         position(place),
         period(scheduled.period),
+        longest_read(scheduled.longest_read),
         due(start),
         latest(
             std::make_shared<Sample>(Sample{.source = scheduled.source->name, .reason = "it has not answered yet"})) {}
 
-  Nanos timeout(Nanos least) const { return std::clamp(2 * period, least, kLongestTimeout); }
+  Nanos timeout(Nanos least) const { return std::max(longest_read, std::clamp(2 * period, least, kLongestTimeout)); }
 
   sources::Collector collector;
   size_t position;  // In the schedule.
   Nanos period;
+  Nanos longest_read;
   Nanos due;
   std::shared_ptr<const Sample> latest;
   uint64_t timeouts = 0;
@@ -90,6 +94,9 @@ class Sampler::Shared : public std::enable_shared_from_this<Shared> {
     const std::scoped_lock lock(mutex_);
     start_main_worker();
     for (SampledSource& source : sources_) main_->sources.push_back(&source);
+    for (SampledSource& source : sources_) {
+      if (source.longest_read > 0 && main_->sources.size() > 1) isolate(&source, *main_);
+    }
   }
 
   void run_watchdog() {
@@ -161,7 +168,7 @@ class Sampler::Shared : public std::enable_shared_from_this<Shared> {
 
   void rejoin_if_quick(SamplerWorker& isolated) {
     SampledSource* const source = isolated.sources.front();
-    if (source->quick_reads < source->quick_reads_to_rejoin) return;
+    if (source->longest_read > 0 || source->quick_reads < source->quick_reads_to_rejoin) return;
     isolated.sources.clear();
     main_->sources.insert(std::ranges::upper_bound(main_->sources, source->position, {}, &SampledSource::position),
                           source);

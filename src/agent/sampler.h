@@ -10,10 +10,11 @@ namespace rackgauge::agent {
 struct Scheduled {
   const sources::SourceInfo* source;
   Nanos period;
+  Nanos longest_read = 0;  // Of a source that is slow by nature; else 0.
 };
 
 // Reads each source when it is due. One thread reads them all, so that a batch costs one wake-up; a slow source gets
-// a thread of its own for as long as it is slow.
+// a thread of its own for as long as it is slow, and one that is slow by nature has one from the start.
 class Sampler {
  public:
   // `on_batch` is called from one thread at a time, must not wait, and is not called once this is destroyed.

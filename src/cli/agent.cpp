@@ -1,9 +1,13 @@
 // The command agent, and its clients: history, trace pytorch and trace list.
 #include "agent/agent.h"
 
+#include <unistd.h>
+
 #include "agent/limits.h"
 #include "agent/traces/pytorch.h"
 #include "base/environment.h"
+#include "base/safe_text.h"
+#include "check/node/job.h"
 #include "cli/commands.h"
 #include "cpu/metrics/metric.h"
 #include "runner/command_line.h"
@@ -87,6 +91,51 @@ Nanos parse_unix_time(std::string_view text) {
   return std::llround(seconds * kSecond);
 }
 
+std::string parse_check_waiver(std::string_view text) {
+  node::Waiver::parse(text);
+  return std::string(text);
+}
+
+void declare_agent_check(Options& options, sources::CheckSettings& check) {
+  options.group("Checks");
+  options.add_switch("--check", check.is_on, "Run 'rackgauge check' each minute, and export its findings");
+  options.add("--check-baseline", check.baseline_file, parsers::text("FILE"), "Its --baseline").input();
+  options.add_lists("--check-waive", check.waivers, {"", parse_check_waiver}, "Its --waive; may repeat").placeholder =
+      "CODE[:SUBJECT]";
+  options.add("--check-kernel-log", check.kernel_log_file, parsers::text("FILE"), "Its --kernel-log").input();
+  options.add("--check-timeout", check.timeout, parsers::time(100 * kMillisecond, kHour), "Its --timeout");
+}
+
+// Each check opens it afresh, so a pipe would not do.
+void require_readable_file(const std::string& name) {
+  constexpr const char* kHint = "name a file that the agent's user can read";
+  if (access(name.c_str(), R_OK) != 0) throw errno_error(fmt::format("cannot read '{}'", terminal_text(name)), kHint);
+  if (!std::filesystem::is_regular_file(name))
+    throw Error(fmt::format("'{}' is not a regular file", terminal_text(name)), kHint);
+}
+
+bool asks_for_source(const AgentPlan& plan, std::string_view name) {
+  const sources::SourceInfo* const source = parse_source(name);
+  return std::ranges::count(plan.only, source) > 0 ||
+         std::ranges::count(plan.periods, source, &agent::Scheduled::source) > 0;
+}
+
+void complete_agent_check(AgentPlan& plan, const Options& options) {
+  sources::CheckSettings& check = plan.settings.check;
+  check.is_on |= asks_for_source(plan, "check");
+  for (const char* option : {"--check-baseline", "--check-waive", "--check-kernel-log", "--check-timeout"}) {
+    if (options.given(option) && !check.is_on)
+      throw usage_error(fmt::format("{} is given, but the checks are off", option), "add --check");
+  }
+  if (!check.kernel_log_file.empty())
+    naming_usage("--check-kernel-log", [&] { require_readable_file(check.kernel_log_file); });
+  if (check.baseline_file.empty()) return;
+  naming_usage("--check-baseline", [&] {
+    require_readable_file(check.baseline_file);
+    node::read_baseline(check.baseline_file);
+  });
+}
+
 void declare_agent(Options& options, AgentPlan& plan) {
   options.group("Sampling");
   options.add("--config", plan.config_file, parsers::text("FILE"), "Settings in TOML").input();
@@ -118,6 +167,7 @@ void declare_agent(Options& options, AgentPlan& plan) {
   options.add("--history", plan.history_bytes, Parser<uint64_t>{"SIZE", parse_history_size},
               "Memory for 'rackgauge history' (1 KiB for each series, at least 512 KiB)");
   options.mark_common({"--config", "--once", "--interval", "--listen", "--record"});
+  declare_agent_check(options, plan.settings.check);
   options.group("Traces");
   options.add("--socket", plan.socket, parsers::text("PATH"),
               "The control socket, or 'off' (/run/rackgauge/agent.sock)");
@@ -141,10 +191,9 @@ void complete_agent(AgentPlan& plan, Options& options, Files& /*files*/) {
 
   cpu::check_metric_names(plan.settings.metrics, plan.settings.files);
   // The CPU's counters are held only for a user who asks for them, or for the moment that --once takes.
-  const sources::SourceInfo* const pmu = parse_source("pmu");
-  const bool asks_for_counters = plan.once || std::ranges::count(plan.only, pmu) > 0 ||
-                                 std::ranges::count(plan.periods, pmu, &agent::Scheduled::source) > 0;
+  const bool asks_for_counters = plan.once || asks_for_source(plan, "pmu");
   if (plan.settings.metrics.empty() && asks_for_counters) plan.settings.metrics = {"general"};
+  complete_agent_check(plan, options);
   if (plan.once) return;
 
   const bool records = !plan.record_file.empty() || !plan.json_file.empty();

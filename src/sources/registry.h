@@ -10,6 +10,8 @@ struct SourceInfo {
   std::string_view when_absent;
   // Reading it is costly or disturbs a device, so it is not read more often unless the user says so.
   Nanos least_period = 0;
+  // For a source that is slow by nature, and keeps a deadline of its own: how long a read may take, or 0 if it is off.
+  Nanos (*longest_read)(const Settings&) = nullptr;
 };
 
 std::span<const SourceInfo> all_sources();
@@ -37,8 +39,11 @@ Source cpu_time(const Settings& settings);
 Source energy(const Settings& settings);
 Source ethtool(const Settings& settings);
 Source identity(const Settings& settings);
+Source node_check(const Settings& settings);
 Source nvidia(const Settings& settings);
 Source xid(const Settings& settings);
+
+Nanos longest_node_check(const Settings& settings);
 
 void read_amdgpu(ScrapeContext& in);
 void read_amdgpu_health(ScrapeContext& in);

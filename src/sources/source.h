@@ -11,6 +11,15 @@
 
 namespace rackgauge::sources {
 
+// For the source `check`: the flags of that command.
+struct CheckSettings {
+  bool is_on = false;
+  std::string baseline_file;
+  std::string kernel_log_file;
+  std::vector<std::string> waivers;
+  Nanos timeout = 20 * kSecond;
+};
+
 struct Settings {
   SystemFiles files;
   std::vector<std::string> cgroups;  // Patterns, below the mount. They get the CPU's metrics too.
@@ -19,6 +28,7 @@ struct Settings {
   std::string kernel_log;  // A file to follow in place of /dev/kmsg.
   // Until this monotonic time the GPUs' counters are left to another profiler.
   std::shared_ptr<std::atomic<Nanos>> gpu_pause_end = std::make_shared<std::atomic<Nanos>>(0);
+  CheckSettings check;
 };
 
 // A source reads files and writes series through this. What is missing is passed over in silence; what is there but

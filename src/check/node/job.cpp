@@ -11,6 +11,16 @@ namespace {
 // A server with 16 GPUs and as many adapters has about 150, counting the bridges above them.
 constexpr size_t kMostBaselineDevices = 1024;
 
+void run_stage(int stage, const CheckPlan& plan, Deadline deadline, NodeResult& result) {
+  std::vector<const Probe*> probes;
+  for (const Probe& probe : all_probes()) {
+    if (probe.stage == stage) probes.push_back(&probe);
+  }
+  run_probes(probes, plan, deadline, result);
+}
+
+}  // namespace
+
 NodeResult read_baseline(const std::string& path) {
   constexpr const char* kHint = "give a good node's result, or this node's, from 'rackgauge check --json FILE'";
   const SavedFile file(path);
@@ -21,16 +31,6 @@ NodeResult read_baseline(const std::string& path) {
     throw file.error(fmt::format("lists more than {} devices", kMostBaselineDevices), kHint);
   return baseline;
 }
-
-void run_stage(int stage, const CheckPlan& plan, Deadline deadline, NodeResult& result) {
-  std::vector<const Probe*> probes;
-  for (const Probe& probe : all_probes()) {
-    if (probe.stage == stage) probes.push_back(&probe);
-  }
-  run_probes(probes, plan, deadline, result);
-}
-
-}  // namespace
 
 void add_check_options(Options& options, CheckPlan& plan) {
   options
