@@ -26,7 +26,8 @@ install(FILES ../README.md ../CHANGELOG.md ../LICENSE TYPE DOC)
 install(DIRECTORY ../docs TYPE DOC)
 install(DIRECTORY ${manual}/schemas DESTINATION ${CMAKE_INSTALL_DOCDIR}/docs)
 install(FILES agent.toml rackgauge-kineto.conf DESTINATION ${CMAKE_INSTALL_DATADIR}/rackgauge)
-install(DIRECTORY ../examples/prometheus DESTINATION ${CMAKE_INSTALL_DATADIR}/rackgauge)
+install(DIRECTORY ../examples/prometheus ../examples/slurm ../examples/kubernetes
+        DESTINATION ${CMAKE_INSTALL_DATADIR}/rackgauge USE_SOURCE_PERMISSIONS)
 
 file(RELATIVE_PATH program ${CMAKE_INSTALL_FULL_LIBEXECDIR}/rackgauge/drop-in ${CMAKE_INSTALL_FULL_BINDIR}/rackgauge)
 rackgauge_drop_in_links(${CMAKE_CURRENT_BINARY_DIR}/drop-in ${program})

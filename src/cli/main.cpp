@@ -14,7 +14,7 @@ void take_over_process() {
   catch_interrupts();
 }
 
-ExitStatus run(int argc, const char* const* argv) {
+int run(int argc, const char* const* argv) {
   reserve_standard_descriptors();
   // A drop-in command is chosen by the program's own name, or by the first argument.
   std::vector<std::string> words(argv, argv + argc);
@@ -33,7 +33,7 @@ ExitStatus run(int argc, const char* const* argv) {
     Console(STDOUT_FILENO).print(invocation.text);
     return kExitDone;
   }
-  return Runner(*invocation.job, {argv, argv + argc}).run();
+  return run_job(*invocation.job, {argv, argv + argc});
 }
 
 }  // namespace

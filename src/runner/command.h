@@ -100,6 +100,9 @@ struct Definition {
   // For a command whose status is not its outcome's. It is asked only if nothing failed, unless the command
   // runs a program, whose status counts whatever happened.
   ExitStatus (*exit_status)(const Result& result) = nullptr;
+  // For a caller to whom statuses mean something else. It is called last, whatever has failed since the options were
+  // set, with the status that we would give. An error is in the result.
+  int (*answer_caller)(const Plan& plan, const Result& result, ExitStatus status) = nullptr;
 };
 
 // One use of a command: a plan and a result, without their types.
@@ -117,6 +120,7 @@ class Job {
   virtual void print(Terminal& terminal) const = 0;
   virtual Envelope& envelope() = 0;
   virtual ExitStatus exit_status() const = 0;
+  virtual int answer_caller(ExitStatus status) const { return status; }
 
   CommandInfo info;
   Options options;
@@ -157,6 +161,9 @@ class TypedJob final : public Job {
     if (definition_.exit_status != nullptr) return definition_.exit_status(result);
     if constexpr (std::is_base_of_v<Judgement, Result>) return exit_status_of(result.outcome);
     return kExitDone;
+  }
+  int answer_caller(ExitStatus status) const override {
+    return definition_.answer_caller == nullptr ? status : definition_.answer_caller(plan, result, status);
   }
 
   Plan plan{};

@@ -172,7 +172,20 @@ void Runner::erase_progress() {
   if (progress_width_ > 0) messages_.print(fmt::format("\r{:{}}\r", "", std::exchange(progress_width_, 0) + 2));
 }
 
-int run_main(const std::function<ExitStatus()>& body) {
+int run_job(Job& job, std::vector<std::string> words) {
+  ExitStatus status = kExitFailed;
+  try {
+    status = Runner(job, std::move(words)).run();
+  } catch (const std::exception& exception) {
+    const Error error = as_error(exception);
+    Console(STDERR_FILENO).print_error(error);
+    job.envelope().fail(error);
+    status = exit_status_of(error);
+  }
+  return job.answer_caller(status);
+}
+
+int run_main(const std::function<int()>& body) {
   try {
     return body();
   } catch (const std::exception& exception) {

@@ -95,7 +95,10 @@ class Runner final : public Observer {
   size_t progress_width_ = 0;
 };
 
+// Runs the job in a Runner, prints what that throws, and gives the program's exit status.
+int run_job(Job& job, std::vector<std::string> words);
+
 // Calls `body`, and prints what it throws. For a program's main().
-int run_main(const std::function<ExitStatus()>& body);
+int run_main(const std::function<int()>& body);
 
 }  // namespace rackgauge::cli

@@ -1,68 +1,25 @@
-"""A real Slurm of one node, with its own key and files, inside a network namespace."""
+"""`mesh` under the srun of a real Slurm."""
 
 import contextlib
 import itertools
 import os
-import shlex
 import signal
-import socket
-import subprocess
-import tempfile
 from pathlib import Path
 
 import pytest
-from clusters import ON_MANAGEMENT, ONLY_TENFOLD, Cluster, Job, await_cells, journal_lines, mesh, named
-from harness import PATIENCE_S, strict_json, wait_for
+from clusters import ONLY_TENFOLD, Job, await_cells, journal_lines, mesh, named
+from harness import PATIENCE_S, strict_json
+from slurm import slurm_cluster
 
 pytestmark = pytest.mark.slurm
 
 PACED = f"--qps 1k --warmup 0 --duration 100ms {ONLY_TENFOLD}"
 
-CONFIGURATION = """
-ClusterName=test
-SlurmctldHost={host}(127.0.0.1)
-AuthInfo=socket={folder}/munge.socket
-StateSaveLocation={folder}
-SlurmdSpoolDir={folder}/spool
-SlurmctldPidFile={folder}/slurmctld.pid
-SlurmdPidFile={folder}/slurmd.pid
-ProctrackType=proctrack/linuxproc
-NodeName={host} NodeAddr=127.0.0.1 CPUs=1
-PartitionName=all Nodes=ALL Default=YES
-"""
-
-
-@contextlib.contextmanager
-def daemon(line):
-    with subprocess.Popen(shlex.split(line), stdin=subprocess.DEVNULL) as process:
-        try:
-            yield
-        finally:
-            process.terminate()
-            process.wait(PATIENCE_S)
-
 
 @pytest.fixture(scope="module")
 def srun():
     """The launch line, for four ranks."""
-    with contextlib.ExitStack() as stack:
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        folder.chmod(0o755)
-        cluster = stack.enter_context(Cluster(1, folder))
-        (folder / "slurm.conf").write_text(CONFIGURATION.format(host=socket.gethostname().split(".")[0], folder=folder))
-        # Nothing here uses cgroups, and this plugin, unlike that for v2, starts without any.
-        (folder / "cgroup.conf").write_text("CgroupPlugin=cgroup/v1\n")
-        (folder / "spool").mkdir()
-        inside = f"ip netns exec {cluster.prefix}-node0 {ON_MANAGEMENT} SLURM_CONF={folder}/slurm.conf"
-
-        subprocess.run(["mungekey", "--keyfile", folder / "munge.key"], check=True)
-        files = (f"--{name}-file {folder}/munge.{name}" for name in ("key", "pid", "seed"))
-        stack.enter_context(daemon(f"munged --foreground --socket {folder}/munge.socket {' '.join(files)}"))
-        wait_for((folder / "munge.socket").exists, "munged")
-        for program in ("slurmctld", "slurmd"):
-            stack.enter_context(daemon(f"{inside} {program} -D"))
-        state = shlex.split(f"{inside} sinfo --noheader --format %t")
-        wait_for(lambda: subprocess.run(state, capture_output=True, check=False).stdout == b"idle\n", "the node")
+    with slurm_cluster() as inside:
         yield f"{inside} srun --mpi=pmix --overcommit --ntasks-per-node 4 --nodes 1 --cpu-bind none"
 
 

@@ -39,6 +39,7 @@ constexpr auto kTargets = std::to_array<Target>({{"agent-messages", agent_messag
                                                  {"rdf", rgp::require_survival, false},
                                                  {"rgp", rgp::require_survival, false},
                                                  {"saved-results", saved_results},
+                                                 {"scontrol-output", scontrol_output},
                                                  {"sqtt", rgp::require_survival, false},
                                                  {"ssh-output", ssh_output},
                                                  {"udp-reports", udp_reports},

@@ -63,6 +63,12 @@ def kernel_log():
         yield "".join(f"{header}{message}\n" for message in messages)
 
 
+def scontrol_output():
+    head = "NodeName=node7 Arch=x86_64\n   State=MIXED+DRAIN+REBOOT_REQUESTED Weight=1\n   NextState=RESUME\n   "
+    yield head + "Reason=rackgauge: xid [root@2026-01-01T00:00:00]\n          more\n   Comment=a\n   Extra=b\n\n"
+    yield 'NodeName=node7 State=IDLE$ Reason=(null) Comment="\u00e9|\\"\n'
+
+
 def ssh_output():
     lines = ["connection 192.0.2.1 4000 192.0.2.7 22", "program /bin/rg", "release rackgauge 0.0.9", "listening 3 99"]
     yield "Welcome\n" + "".join(f"rackgauge-ssh: {line}\n" for line in [*lines, "asking"])
@@ -307,6 +313,7 @@ TARGETS = {
     "rdf": rdf_containers,
     "rgp": rgp,
     "saved-results": saved_results,
+    "scontrol-output": scontrol_output,
     "sqtt": sqtt,
     "ssh-output": ssh_output,
     "system-text": system_text,

@@ -17,6 +17,7 @@ void metric_expr(std::string_view input);
 void node_check(std::string_view input);
 void perftest_handshake(std::string_view input);
 void saved_results(std::string_view input);
+void scontrol_output(std::string_view input);
 void ssh_output(std::string_view input);
 void system_text(std::string_view input);
 void udp_reports(std::string_view input);

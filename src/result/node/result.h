@@ -79,9 +79,12 @@ struct BaselineInfo {
 
 // What --slurm did.
 struct SchedulerAction {
-  std::string action;
-  std::string detail;
-  RACKGAUGE_FIELDS(action, detail)
+  std::string action;  // "drained", "updated" (the reason), "resumed", "none" or "failed".
+  std::string detail;  // That in words, or why nothing was done.
+  std::string node;    // Slurm's name for it.
+  std::string state;   // Slurm's, before the action.
+  std::string reason;  // Ours, if the node failed and is ours to drain.
+  RACKGAUGE_FIELDS(action, detail, or_null(node), or_null(state), or_null(reason))
 };
 
 }  // namespace rackgauge::node
