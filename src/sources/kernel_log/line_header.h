@@ -23,6 +23,6 @@ struct LogLine {
   std::optional<Nanos> since_boot;
 };
 
-LogLine split_log_line(const char* line);
+LogLine split_log_line(const char* text);
 
 }  // namespace rackgauge::sources
