@@ -52,10 +52,10 @@ void Reader::renew_step() const {
   if (watch_ != nullptr) watch_->since = monotonic_ns();
 }
 
-bool Reader::step(const std::string& name, Nanos patience, const std::function<void()>& work) {
+bool Reader::step(const std::string& name, Nanos patience, const std::function<void()>& work, const char* remedy) {
   for (const FailedStep& failed : failed_) {
     if (failed.name.ends_with('/') ? !name.starts_with(failed.name) : name != failed.name) continue;
-    cannot_read(failed.name, failed.reason, kDriverRemedy);
+    cannot_read(failed.name, failed.reason, remedy == nullptr ? kDriverRemedy : remedy);
     return false;
   }
   const bool is_inner = watch_ != nullptr && watch_->since != 0;

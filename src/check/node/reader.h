@@ -35,7 +35,8 @@ class Reader {
   // Runs something that may hang or crash, such as a call into a driver's library. If it does, the probe is killed and
   // run again, and this then records `name` as unread and returns false. So a name must be the same in each attempt.
   // Steps do not nest, but a step may read files.
-  bool step(const std::string& name, Nanos patience, const std::function<void()>& work);
+  // `remedy` replaces the usual advice for such a step.
+  bool step(const std::string& name, Nanos patience, const std::function<void()>& work, const char* remedy = nullptr);
   // For a long step that has made progress: its patience starts again.
   void renew_step() const;
   Nanos file_patience() const { return plan.timeout / kFilesThatMayHang; }
