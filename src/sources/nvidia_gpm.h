@@ -1,37 +1,39 @@
 #pragma once
 
-#include "sources/nvml_library.h"
-#include "sources/source.h"
+#include "base/time.h"
+#include "sources/nvidia_health.h"
 
 namespace rackgauge::sources {
 
+// Values by the names of their series.
+using GpmFigures = std::vector<Named<double>>;
+
 // GPU Performance Monitoring, of Hopper and later: the activity of SMs, memory and links between two snapshots.
+// Snapshots belong to one start of NVML, so this must end before NVML is stopped.
 class GpmSampler {
  public:
-  // Takes the result of each NVML call, and returns whether it succeeded.
-  using Check = std::function<bool(nvml::Result)>;
-
   explicit GpmSampler(NvmlLibrary& library) : library_(library) {}
   GpmSampler(const GpmSampler&) = delete;
   GpmSampler& operator=(const GpmSampler&) = delete;
   ~GpmSampler();
 
-  // Adds the GPU's series under the label `gpu`. Returns false if it has no GPM.
-  bool read(nvml::Device device, const std::string& uuid, std::string_view gpu, const Check& worked, ScrapeContext& in);
-  // Another profiler is using the counters, so the last snapshot no longer holds.
-  void pause(const std::string& uuid) { gpus_[uuid].taken_at = 0; }
+  // Takes the GPU's first snapshot, unless it has one. Returns false if it has no GPM.
+  bool begin(NvidiaReader& reader);
+  // The activity since the previous snapshot. The first call waits until the counters have moved on, and a later call
+  // that comes too soon repeats the figures.
+  GpmFigures read(NvidiaReader& reader);
 
  private:
   struct Snapshots {
-    std::array<nvml::GpmSample, 2> samples{};
+    std::array<nvml::GpmSample, 2> samples{};  // The later one is last.
     Nanos taken_at = 0;
-    std::vector<std::optional<double>> figures;
+    std::optional<GpmFigures> figures;
   };
 
-  bool refresh(nvml::Device device, Snapshots& pair, const Check& worked);
+  bool take_snapshot(NvidiaReader& reader, Snapshots& pair);
 
   NvmlLibrary& library_;
-  std::map<std::string, Snapshots> gpus_;  // By UUID.
+  std::map<nvml::Device, Snapshots> gpus_;
   nvml::GpmQuery query_;
 };
 

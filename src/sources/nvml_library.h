@@ -1,46 +1,50 @@
 #pragma once
 
 #include <map>
+#include <memory>
+#include <string>
 
-#include "base/shared_library.h"
 #include "sources/nvml.h"
 
 // Calls a function of nvml.h in an NvmlLibrary.
-#define NVML_CALL(library, function, ...) (library).call<decltype(function)>(#function, __VA_ARGS__)
+#define NVML_CALL(library, function, ...) (library).call<decltype(nvml::function)>(#function __VA_OPT__(, ) __VA_ARGS__)
 
 namespace rackgauge::sources {
 
-// NVML, from nvmlInit to nvmlShutdown. It holds the driver open, which keeps the driver from being reloaded.
+// NVML's file. Unlike a SharedLibrary it is unloaded again, since a new driver works only with its own release of it.
 class NvmlLibrary {
  public:
-  explicit NvmlLibrary(SharedLibrary file)
-      : file_(std::move(file)), init_result_(call<decltype(nvml::nvmlInit_v2)>("nvmlInit_v2")) {}
-  NvmlLibrary(const NvmlLibrary&) = delete;
-  NvmlLibrary& operator=(const NvmlLibrary&) = delete;
-  ~NvmlLibrary() {
-    if (init_result_ == nvml::kSuccess) call<decltype(nvml::nvmlShutdown)>("nvmlShutdown");
-  }
+  // The file that RACKGAUGE_NVML_LIB names; empty for the driver's own.
+  static std::string named_file();
 
-  nvml::Result init_result() const { return init_result_; }
+  // Throws if the file cannot be loaded.
+  NvmlLibrary();
 
-  // A function that the driver is too old or too new to have counts as not supported.
+  // From a start that succeeds until stop(), the process has the GPUs' device files open, and so none can be reset.
+  nvml::Result start();
+  void stop() { NVML_CALL(*this, nvmlShutdown); }
+
+  // A function that the driver is too old or too new to have gives kFunctionNotFound.
   template <typename Function, typename... Arguments>
   nvml::Result call(const char* name, Arguments... arguments) {
-    const auto [found, is_new] = symbols_.try_emplace(name);
-    if (is_new) found->second = file_.optional(name);
-    Function* function = found->second;
-    return function == nullptr ? nvml::kNotSupported : function(arguments...);
+    auto* const function = reinterpret_cast<Function*>(find(name));
+    return function == nullptr ? nvml::kFunctionNotFound : function(arguments...);
   }
 
-  const char* describe(nvml::Result result) const {
-    decltype(&nvml::nvmlErrorString) function = file_.optional("nvmlErrorString");
-    return function == nullptr ? "the library lacks its functions" : function(result);
-  }
+  std::string describe(nvml::Result result);
+  // Empty before start(), or if NVML does not say.
+  const std::string& driver_version() const { return driver_version_; }
 
  private:
-  SharedLibrary file_;
-  std::map<std::string_view, SharedLibrary::Symbol> symbols_;
-  nvml::Result init_result_;
+  struct Unload {
+    void operator()(void* handle) const;
+  };
+
+  void* find(const char* name);
+
+  std::unique_ptr<void, Unload> handle_;
+  std::map<std::string_view, void*> symbols_;
+  std::string driver_version_;
 };
 
 }  // namespace rackgauge::sources

@@ -225,6 +225,20 @@ def test_users_can_reach_the_units_sockets():
     assert f'kineto-dir = "{folder}"' in (PACKAGING / "agent.toml").read_text()
 
 
+def test_the_unit_admits_a_late_driver_the_kernels_log_and_the_clocks_state():
+    unit = (PACKAGING / "rackgauge-agent.service").read_text().splitlines()
+
+    def words(key):
+        return {word for line in unit if line.startswith(f"{key}=") for word in line.partition("=")[2].split()}
+
+    # systemd drops the name of a driver that is not loaded yet, but takes NVIDIA's major number as it is.
+    assert {"char-195", "/dev/kmsg"} <= words("DeviceAllow")
+    assert "CAP_SYSLOG" in words("AmbientCapabilities") & words("CapabilityBoundingSet")
+    assert {"adjtimex", "clock_adjtime"} <= words("SystemCallFilter")
+    assert "AF_NETLINK" in words("RestrictAddressFamilies")
+    assert not words("ProtectKernelLogs") | words("ProtectClock")
+
+
 def test_a_dead_agents_socket_is_taken_over_but_no_live_one_or_file(tmp_path):
     line = f"agent --listen off --no-kineto --only load --socket {tmp_path}/socket"
     for _ in range(2):

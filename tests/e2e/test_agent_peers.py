@@ -14,6 +14,7 @@ import pytest
 from agents import Agent, call, fetch, once, series_of
 from canned_host import CannedHost, put, under
 from harness import BUILD, PATIENCE_S, PROGRAM, free_port, run, wait_for
+from nvidia_gpus import nvidia
 
 pytestmark = pytest.mark.clients
 
@@ -110,11 +111,7 @@ def test_promtool_objects_only_to_node_exporters_own_names(tmp_path):
         under("gpus/0", gpu | {"ecc0": 0, "reasons": 0, "processes": "1 1"} | {f"gpm/{id}": 1 for id in range(62)}),
     )
     put(host.sys, {"class/ubcore/udma0/port0/active_speed": 3, 'fs/cgroup/a"\n\\/memory.current': 1})
-    nvml = {
-        "RACKGAUGE_NVML_LIB": str(BUILD / "standin/libnvidia-ml.so.1"),
-        "RACKGAUGE_NVML_STANDIN": f"{tmp_path}/gpus",
-    }
-    with Agent(f"{host.flags} --record /dev/null", env=nvml) as agent:
+    with Agent(f"{host.flags} --record /dev/null", env=nvidia(tmp_path / "gpus")) as agent:
         agent.await_series('rackgauge_nvidia_sm_active_ratio{gpu="0"}')
         text = agent.text()
     status, complaints = output_of("promtool", "check", "metrics", input=text)
@@ -177,7 +174,7 @@ def test_systemd_accepts_the_unit_and_finds_it_hardened(tmp_path):
     unit = tmp_path / "rackgauge-agent.service"
     unit.write_text((ROOT / "packaging" / unit.name).read_text().replace("/usr/bin/rackgauge", str(PROGRAM)))
     assert output_of("systemd-analyze", "verify", unit) == (0, "")
-    assert output_of("systemd-analyze", "security", "--offline=true", "--threshold=25", unit)[0] == 0
+    assert output_of("systemd-analyze", "security", "--offline=true", "--threshold=27", unit)[0] == 0
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
@@ -245,34 +242,66 @@ kFp32 GPM_METRIC_FP32_UTIL, kFp16 GPM_METRIC_FP16_UTIL, kPcieTx GPM_METRIC_PCIE_
 kPcieRx GPM_METRIC_PCIE_RX_PER_SEC, kNvlinkRx GPM_METRIC_NVLINK_TOTAL_RX_PER_SEC, kNotAvailable VALUE_NOT_AVAILABLE,
 kNvlinkTx GPM_METRIC_NVLINK_TOTAL_TX_PER_SEC, kTextSize DEVICE_UUID_V2_BUFFER_SIZE,
 kTextSize DEVICE_NAME_V2_BUFFER_SIZE, GpmSupport().version GPM_SUPPORT_VERSION,
-GpmQuery().version GPM_METRICS_GET_VERSION, Memory().version STRUCT_VERSION(Memory;2)"""
+GpmQuery().version GPM_METRICS_GET_VERSION, Memory().version STRUCT_VERSION(Memory;2),
+kInsufficientPower ERROR_INSUFFICIENT_POWER, kIrqIssue ERROR_IRQ_ISSUE, kFunctionNotFound ERROR_FUNCTION_NOT_FOUND,
+kBlockedBySystem ERROR_OPERATING_SYSTEM, kDriverMismatch ERROR_LIB_RM_VERSION_MISMATCH, kDeprecated ERROR_DEPRECATED,
+kStructMismatch ERROR_ARGUMENT_VERSION_MISMATCH, kGpuNotFound ERROR_GPU_NOT_FOUND, kUnknownError ERROR_UNKNOWN,
+kLifetime AGGREGATE_ECC, kSram MEMORY_LOCATION_SRAM, kDoubleBitError PAGE_RETIREMENT_CAUSE_DOUBLE_BIT_ECC_ERROR,
+kSingleBitErrors PAGE_RETIREMENT_CAUSE_MULTIPLE_SINGLE_BIT_ECC_ERRORS, kFeatureOff FEATURE_DISABLED,
+kFeatureOn FEATURE_ENABLED, kLinkReplays NVLINK_ERROR_DL_REPLAY, kLinkRecoveries NVLINK_ERROR_DL_RECOVERY,
+kLinkFlitCrc NVLINK_ERROR_DL_CRC_FLIT, kLinkDataCrc NVLINK_ERROR_DL_CRC_DATA, kNoFabric GPU_FABRIC_STATE_NOT_SUPPORTED,
+kFabricNotStarted GPU_FABRIC_STATE_NOT_STARTED, kFabricInProgress GPU_FABRIC_STATE_IN_PROGRESS,
+kFabricCompleted GPU_FABRIC_STATE_COMPLETED, kUnsignedLongLong VALUE_TYPE_UNSIGNED_LONG_LONG,
+kSignedInt VALUE_TYPE_SIGNED_INT, kPowerCapTime FI_DEV_CLOCKS_EVENT_REASON_SW_POWER_CAP,
+kThermalPolicyTime FI_DEV_PERF_POLICY_THERMAL, kMemoryTemperature FI_DEV_MEMORY_TEMP, kLinkAsleep NVLINK_STATE_SLEEP,
+kLinkState FI_DEV_NVLINK_GET_STATE, kLinkReceiveErrors FI_DEV_NVLINK_COUNT_RCV_ERRORS, kMostLinks NVLINK_MAX_LINKS,
+kLinkIntegrityErrors FI_DEV_NVLINK_COUNT_LOCAL_LINK_INTEGRITY_ERRORS,
+kLinkRecoveryEvents FI_DEV_NVLINK_COUNT_LINK_RECOVERY_EVENTS,
+kSoftwareThermalTime FI_DEV_CLOCKS_EVENT_REASON_SW_THERM_SLOWDOWN,
+kHardwareThermalTime FI_DEV_CLOCKS_EVENT_REASON_HW_THERM_SLOWDOWN,
+kPowerBrakeTime FI_DEV_CLOCKS_EVENT_REASON_HW_POWER_BRAKE_SLOWDOWN, kPowerCapBit nvmlClocksEventReasonSwPowerCap,
+kHardwareSlowdownBit nvmlClocksThrottleReasonHwSlowdown, kSoftwareThermalBit nvmlClocksEventReasonSwThermalSlowdown,
+kHardwareThermalBit nvmlClocksThrottleReasonHwThermalSlowdown,
+kPowerBrakeBit nvmlClocksThrottleReasonHwPowerBrakeSlowdown, kDegradedShift GPU_FABRIC_HEALTH_MASK_SHIFT_DEGRADED_BW,
+kRouteUnhealthyShift GPU_FABRIC_HEALTH_MASK_SHIFT_ROUTE_UNHEALTHY,
+kMisconfiguredShift GPU_FABRIC_HEALTH_MASK_SHIFT_INCORRECT_CONFIGURATION,
+kHealthSaysYes GPU_FABRIC_HEALTH_MASK_DEGRADED_BW_TRUE, kHealthSaysYes GPU_FABRIC_HEALTH_MASK_ROUTE_UNHEALTHY_TRUE,
+kWellConfigured GPU_FABRIC_HEALTH_MASK_INCORRECT_CONFIGURATION_NONE, Temperature().version nvmlTemperature_v1,
+SramStatus().version nvmlEccSramErrorStatus_v1, FabricInfo().version nvmlGpuFabricInfo_v2"""
 NVML_STRUCTS = {
     "Utilization Utilization": "gpu:gpu memory:memory",
     "Memory Memory_v2": "version:version total:total reserved:reserved free:free used:used",
     "Process ProcessInfo": "pid:pid memory:usedGpuMemory",
     "FieldValue FieldValue": "id:fieldId scope:scopeId type:valueType result:nvmlReturn value:value",
+    "PciInfo PciInfo": "domain:domain bus:bus device:device bus_id:busId",
+    "Temperature Temperature": "version:version sensor:sensorType celsius:temperature",
+    "SramStatus EccSramErrorStatus": "version:version is_past_threshold:bThresholdExceeded",
+    "FirstFabricInfo GpuFabricInfo": "status:status state:state",
+    "FabricInfo GpuFabricInfo_v2": "version:version status:status state:state health:healthMask",
     "GpmSupport GpmSupport": "version:version is_supported:isSupportedDevice",
     "GpmMetric GpmMetric": "id:metricId result:nvmlReturn value:value",
     "GpmQuery GpmMetricsGet": "version:version count:numMetrics earlier:sample1 later:sample2 metrics:metrics",
 }
 NVML_TYPES = """Result Return, Device Device, GpmSample GpmSample, Clock ClockType, Sensor TemperatureSensors,
-ErrorType MemoryErrorType, EccCounter EccCounterType"""
+ErrorType MemoryErrorType, EccCounter EccCounterType, MemoryLocation MemoryLocation, EnableState EnableState,
+RetirementCause PageRetirementCause, LinkCounter NvLinkErrorCounter, FabricInfo GpuFabricInfoV"""
 
 
 def test_our_declarations_are_nvidias():
     ours = (ROOT / "src/sources/nvml.h").read_text()
     checks = []
     for mine, theirs in map(str.split, NVML_CONSTANTS.split(",")):
-        checks.append(f"(long long)ours::{mine} == (long long)NVML_{theirs.replace(';', ',')}")
+        name = theirs if theirs.startswith("nvml") else f"NVML_{theirs.replace(';', ',')}"
+        checks.append(f"(long long)ours::{mine} == (long long){name}")
     for (mine, theirs), fields in ((names.split(), fields) for names, fields in NVML_STRUCTS.items()):
         checks.append(f"sizeof(ours::{mine}) {'>=' if mine == 'GpmQuery' else '=='} sizeof(nvml{theirs}_t)")
         for field, their_field in (pair.split(":") for pair in fields.split()):
             checks.append(f"offsetof(ours::{mine}, {field}) == offsetof(nvml{theirs}_t, {their_field})")
     # Our functions are declared again with NVIDIA's types, which fails if NVIDIA declares them otherwise.
     functions = re.search(r'extern "C" \{.*?\}', ours, re.DOTALL).group()
-    aliases = [
-        f"using {mine} = nvml{theirs}_t;" for mine, theirs in map(str.split, [*NVML_TYPES.split(","), *NVML_STRUCTS])
-    ]
+    # A function that takes any version of a struct is declared with the latest, which NVML_TYPES names.
+    types = dict(map(str.split, [*NVML_STRUCTS, *NVML_TYPES.split(",")]))
+    aliases = [f"using {mine} = nvml{theirs}_t;" for mine, theirs in types.items()]
     known = [f"using Has{name} = decltype(&{name});" for name in re.findall(r"(nvml\w+)\(", functions)]
     source = [
         "#include <cstddef>",

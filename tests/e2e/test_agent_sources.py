@@ -8,10 +8,10 @@ import time
 from pathlib import Path
 
 import pytest
-from agents import Agent, call, connect, once
+from agents import Agent, connect, once
 from canned_host import CannedHost, amd_card, net_dev, proc_stat, put, rdma_device, under
 from cpus import make_sysfs
-from harness import BUILD, PROGRAM, run, symlink_target
+from harness import PROGRAM, run, symlink_target
 
 PORT = 'device="mlx5_0",port="1"'
 TICK = os.sysconf("SC_CLK_TCK")
@@ -309,118 +309,3 @@ def test_without_root_it_says_what_it_lacks():
         sources = once(host.flags, program=shutil.copy(PROGRAM, folder), user=65534, cwd=folder)
     assert (sources["energy"]["state"], sources["cpu"]["state"]) == ("forbidden", "ok")
     assert "Permission denied" in sources["energy"]["reason"]
-
-
-def nvidia(folder):
-    return {"RACKGAUGE_NVML_LIB": str(BUILD / "standin/libnvidia-ml.so.1"), "RACKGAUGE_NVML_STANDIN": str(folder)}
-
-
-def test_nvidia_gpus_and_their_jobs(host, tmp_path):
-    gpu = {"uuid": "GPU-a", "name": "NVIDIA H100", "minor": 3, "busy": 87, "total": 80 << 30, "used": 20 << 30}
-    gpu |= {"power": 350_500, "clock1": 1980, "clock2": 0, "reasons": 0x44, "gpm/2": 62.5, "gpm/5": 25, "gpm/61": 3}
-    gpu["processes"] = "\n".join(["7 4000", "7 96", f"8 {2**64 - 1}"] + [f"{pid} 1" for pid in range(100, 140)])
-    put(
-        tmp_path / "gpus", under("0", gpu) | under("1", {"uuid": "error 15"}) | under("2", {"uuid": "GPU-c", "busy": 1})
-    )
-    put(host.proc, {"7/cgroup": "0::/system.slice/slurmstepd.scope/job_4711/step_0", "7/environ": b"SLURM_JOB_ID=1\0"})
-    put(host.proc, {"8/environ": b"A=b\0SLURM_JOB_ID=99\0SLURM_JOB_USER=u\0"})
-    document = run(
-        f"agent --once --json - {host.flags} --only nvidia --dynolog-keys", env=nvidia(tmp_path / "gpus")
-    ).json
-    [source] = document["sources"]
-    found = {key.removeprefix("rackgauge_nvidia_"): value for key, value in source["values"].items()}
-    expected = {
-        'busy_ratio{gpu="0"}': 0.87,
-        'power_watts{gpu="0"}': 350.5,
-        'clock_hertz{clock="sm",gpu="0"}': 1.98e9,
-        'clock_hertz{clock="memory",gpu="0"}': None,
-        'throttled{gpu="0",reason="hardware_thermal"}': 1,
-        'throttled{gpu="0",reason="hardware"}': 0,
-        'sm_active_ratio{gpu="0"}': 0.625,
-        'tensor_active_ratio{gpu="0"}': 0.25,
-        'fp64_active_ratio{gpu="0"}': None,
-        'nvlink_transmit_bytes_per_second{gpu="0"}': 3 << 20,
-        'process_memory_bytes{gpu="0",pid="7",slurm_job="4711"}': 4096,
-        'process_memory_bytes{gpu="0",pid="8",slurm_job="99"}': None,
-        'process_info{gpu="0",pid="8",slurm_account="",slurm_job="99",slurm_partition="",slurm_user="u"}': 1,
-        'process_memory_bytes{gpu="0",pid="139",slurm_job=""}': 1,
-        'up{gpu="1"}': 0,
-        'busy_ratio{gpu="2"}': 0.01,
-    }
-    assert {key: found.get(key) for key in expected} == expected
-    assert "GPU 1: GPU is lost" in source["reason"]
-    keys = ("minor_id", "gpu_memory_utilization", "sm_active_ratio", "gpu_frequency_mhz", "job_id")
-    assert [document["gpus"][0][key] for key in keys] == [3, 25, 0.625, 1980, "4711"]
-
-
-@pytest.mark.parametrize(
-    ("files", "up"),
-    [
-        ({"field230": 0}, 1),
-        ({"field230": "error 2"}, 1),
-        ({"temperature": "error 999"}, 1),
-        ({"broken": 4}, 1),
-        ({"broken": 15}, 0),
-        ({"broken": 16}, 0),
-        ({"broken": 999}, 0),
-        ({"temperature": "error 16"}, 0),
-        ({"field230": "error 15"}, 0),
-        ({"field230": 1}, 0),
-        ({"field230": 2}, 0),
-        ({"field230": 4}, 0),
-    ],
-    ids=str,
-)
-def test_a_gpu_that_is_lost_or_needs_a_reset_is_down(host, tmp_path, files, up):
-    for number, more in enumerate([files, {}]):
-        put(tmp_path, under(f"gpus/{number}", {"uuid": f"GPU-{number}", "busy": 5} | more))
-    found = values(host, "nvidia", env=nvidia(tmp_path / "gpus"))
-    assert [found[f'rackgauge_nvidia_up{{gpu="{number}"}}'] for number in range(2)] == [up, 1]
-    action = files.get("field230")
-    assert found.get('rackgauge_nvidia_recovery_action_id{gpu="0"}') == (action if isinstance(action, int) else None)
-
-
-def test_a_gpu_that_fails_later_is_logged_and_one_that_vanishes_stays_down(host, tmp_path):
-    gpus = tmp_path / "gpus"
-    first, second = (f'rackgauge_nvidia_up{{gpu="{number}"}}' for number in range(2))
-    put(gpus, {"0/uuid": "GPU-a", "0/busy": 1, "0/power": "error 4", "1/uuid": "GPU-b", "1/busy": 1})
-    with Agent(f"{host.flags} --only nvidia", env=nvidia(gpus)) as agent:
-        agent.await_series(second, lambda value: value == 1)
-        put(gpus, {"1/broken": 16})
-        assert agent.await_series(second, lambda value: value == 0)[first] == 1
-        agent.await_text("GPU 1: it needs a reset")
-        put(gpus, {"broken": 15})
-        assert agent.await_series(first, lambda value: value == 0)[second] == 0
-        shutil.rmtree(gpus / "1")
-        (gpus / "broken").unlink()
-        assert agent.await_series(first, lambda value: value == 1)[second] == 0
-
-
-@pytest.mark.parametrize(
-    ("vendor", "kind", "state"),
-    [("0x10de", "0x030200", "failed"), ("0x10de", "0x060400", "absent"), ("0x1002", "0x030000", "absent")],
-)
-def test_a_driver_that_is_not_loaded_is_a_failure_if_there_is_a_gpu(host, tmp_path, vendor, kind, state):
-    put(host.sys, under("bus/pci/devices/0000:17:00.0", {"vendor": vendor, "class": kind}))
-    source = once(f"{host.flags} --only nvidia", env=nvidia(tmp_path / "gpus"))["nvidia"]
-    assert source["state"] == state and "driver is not loaded" in source["reason"]
-
-
-def test_a_library_that_is_of_no_use_is_not_started_for_each_sample(host, tmp_path):
-    starts = tmp_path / "starts"
-    with Agent(f"{host.flags} --only nvidia", env=nvidia(tmp_path) | {"RACKGAUGE_NVML_STARTS": str(starts)}) as agent:
-        agent.await_series('rackgauge_source_samples_total{source="nvidia"}', lambda value: value > 30)
-        assert "shows no GPU" in agent.err and 1 <= starts.read_text().count("\n") < 10
-
-
-def test_a_driver_that_is_loaded_later_is_found_and_can_be_paused(host, tmp_path):
-    active = 'rackgauge_nvidia_sm_active_ratio{gpu="0"}'
-    with Agent(f"{host.flags} --only nvidia --dyno-port 0", env=nvidia(tmp_path / "gpus")) as agent:
-        agent.await_state("nvidia", "absent")
-        put(tmp_path / "soon", {"0/uuid": "GPU-a", "0/gpm/2": 50})
-        (tmp_path / "soon").rename(tmp_path / "gpus")
-        agent.await_series(active)
-        assert call(agent.dyno_port, fn="dcgmProfPause", duration_s=300) == {"status": True}
-        agent.await_series(active, lambda value: value is None)
-        assert call(agent.dyno_port, fn="dcgmProfResume") == {"status": True}
-        assert agent.await_series(active)['rackgauge_source_errors_total{source="nvidia"}'] == 0
