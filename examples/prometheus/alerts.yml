@@ -63,6 +63,40 @@ groups:
         for: 5m
         annotations:
           summary: "GPU {{ $labels.gpu }} on {{ $labels.instance }} is slowed by {{ $labels.reason }}"
+      - alert: GpuMemoryAwaitsReset
+        expr: rackgauge_nvidia_row_remap_pending == 1 or rackgauge_nvidia_page_retirement_pending == 1
+        annotations:
+          summary: "reset GPU {{ $labels.pci }} on {{ $labels.instance }}, so that it repairs its memory"
+      - alert: GpuRowRemapFailed
+        expr: rackgauge_nvidia_row_remap_failed == 1
+        annotations:
+          summary: "GPU {{ $labels.pci }} on {{ $labels.instance }} cannot repair its memory; replace it"
+      # Links that were never up have no bridge, and MIG turns links off.
+      - alert: NvLinkDown
+        expr: >
+          count without (link) (rackgauge_nvidia_nvlink_up == 0 and max_over_time(rackgauge_nvidia_nvlink_up[1d]) == 1)
+          unless rackgauge_nvidia_mig_enabled == 1
+        for: 2m
+        annotations:
+          summary: "GPU {{ $labels.pci }} on {{ $labels.instance }} has lost {{ $value }} of its NVLinks"
+      - alert: NvLinkErrors
+        expr: sum without (type) (increase(rackgauge_nvidia_nvlink_errors_total[1h])) > 0
+        annotations:
+          summary: "NVLink {{ $labels.link }} of GPU {{ $labels.pci }} on {{ $labels.instance }} has errors"
+      - alert: NvLinkFabricUnhealthy
+        expr: rackgauge_nvidia_fabric_healthy == 0 unless rackgauge_nvidia_mig_enabled == 1
+        for: 5m
+        annotations:
+          summary: "GPU {{ $labels.pci }} on {{ $labels.instance }} is not sound in the fabric; see the fabric manager's log"
+      - alert: GpuOftenHeldBack
+        expr: rate(rackgauge_nvidia_throttled_seconds_total{reason!="power_cap"}[15m]) > 0.01
+        annotations:
+          summary: "GPU {{ $labels.pci }} on {{ $labels.instance }} is slowed by {{ $labels.reason }} over 1% of the time"
+      - alert: GpuPcieLinkNarrow
+        expr: rackgauge_nvidia_pcie_lanes < rackgauge_nvidia_pcie_max_lanes
+        for: 5m
+        annotations:
+          summary: "GPU {{ $labels.pci }} on {{ $labels.instance }} has only {{ $value }} PCIe lanes"
   - name: rackgauge-amd
     rules:
       # The counts start when the driver loads. increase() would miss errors from before the agent's first sample.

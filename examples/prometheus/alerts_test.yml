@@ -176,6 +176,108 @@ tests:
           - exp_labels: {instance: n1, gpu: "0", reason: hardware_thermal}
             exp_annotations: {summary: GPU 0 on n1 is slowed by hardware_thermal}
 
+  - name: a row that waits for a reset, and then cannot be remapped
+    interval: 1m
+    input_series:
+      - series: 'rackgauge_nvidia_row_remap_pending{instance="n1",gpu="0",pci="0000:19:00.0"}'
+        values: 0 0 1 1 0x3
+      - series: 'rackgauge_nvidia_row_remap_failed{instance="n1",gpu="0",pci="0000:19:00.0"}'
+        values: 0x3 1x3
+      - series: 'rackgauge_nvidia_page_retirement_pending{instance="n1",gpu="1",pci="0000:29:00.0"}'
+        values: 0x7
+    alert_rule_test:
+      - {alertname: GpuMemoryAwaitsReset, eval_time: 1m}
+      - alertname: GpuMemoryAwaitsReset
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {instance: n1, gpu: "0", pci: "0000:19:00.0"}
+            exp_annotations: {summary: "reset GPU 0000:19:00.0 on n1, so that it repairs its memory"}
+      - {alertname: GpuRowRemapFailed, eval_time: 3m}
+      - alertname: GpuRowRemapFailed
+        eval_time: 4m
+        exp_alerts:
+          - exp_labels: {instance: n1, gpu: "0", pci: "0000:19:00.0"}
+            exp_annotations: {summary: "GPU 0000:19:00.0 on n1 cannot repair its memory; replace it"}
+
+  - name: an NVLink that was never up, or that MIG turned off, is not down
+    interval: 1m
+    input_series:
+      - series: 'rackgauge_nvidia_nvlink_up{instance="n1",gpu="0",pci="0000:19:00.0",link="0"}'
+        values: 1 1 0x7
+      - series: 'rackgauge_nvidia_nvlink_up{instance="n1",gpu="0",pci="0000:19:00.0",link="1"}'
+        values: 0x9
+      - series: 'rackgauge_nvidia_nvlink_up{instance="n1",gpu="1",pci="0000:29:00.0",link="0"}'
+        values: 1 1 0x7
+      - series: 'rackgauge_nvidia_mig_enabled{instance="n1",gpu="1",pci="0000:29:00.0"}'
+        values: 0 0 1x7
+    alert_rule_test:
+      - {alertname: NvLinkDown, eval_time: 3m}
+      - alertname: NvLinkDown
+        eval_time: 4m
+        exp_alerts:
+          - exp_labels: {instance: n1, gpu: "0", pci: "0000:19:00.0"}
+            exp_annotations: {summary: "GPU 0000:19:00.0 on n1 has lost 1 of its NVLinks"}
+
+  - name: old errors of an NVLink are quiet
+    interval: 1m
+    input_series:
+      - series: 'rackgauge_nvidia_nvlink_errors_total{instance="n1",gpu="0",pci="0000:19:00.0",link="3",type="crc_data"}'
+        values: 7x4 8x4
+      - series: 'rackgauge_nvidia_nvlink_errors_total{instance="n1",gpu="0",pci="0000:19:00.0",link="4",type="replay"}'
+        values: 2x9
+    alert_rule_test:
+      - {alertname: NvLinkErrors, eval_time: 4m}
+      - alertname: NvLinkErrors
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {instance: n1, gpu: "0", pci: "0000:19:00.0", link: "3"}
+            exp_annotations: {summary: "NVLink 3 of GPU 0000:19:00.0 on n1 has errors"}
+
+  - name: a GPU may take a while to register with the fabric manager
+    interval: 1m
+    input_series:
+      - series: 'rackgauge_nvidia_fabric_healthy{instance="n1",gpu="0",pci="0000:19:00.0"}'
+        values: 0x9
+      - series: 'rackgauge_nvidia_fabric_healthy{instance="n1",gpu="1",pci="0000:29:00.0"}'
+        values: 0 0 1x7
+    alert_rule_test:
+      - {alertname: NvLinkFabricUnhealthy, eval_time: 4m}
+      - alertname: NvLinkFabricUnhealthy
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {instance: n1, gpu: "0", pci: "0000:19:00.0"}
+            exp_annotations: {summary: "GPU 0000:19:00.0 on n1 is not sound in the fabric; see the fabric manager's log"}
+
+  - name: three seconds of heat in each minute fire, and the power cap never does
+    interval: 1m
+    input_series:
+      - series: 'rackgauge_nvidia_throttled_seconds_total{instance="n1",gpu="0",pci="0000:19:00.0",reason="software_thermal"}'
+        values: 0x19 3+3x19
+      - series: 'rackgauge_nvidia_throttled_seconds_total{instance="n1",gpu="0",pci="0000:19:00.0",reason="power_cap"}'
+        values: 0+60x39
+    alert_rule_test:
+      - {alertname: GpuOftenHeldBack, eval_time: 19m}
+      - alertname: GpuOftenHeldBack
+        eval_time: 35m
+        exp_alerts:
+          - exp_labels: {instance: n1, gpu: "0", pci: "0000:19:00.0", reason: software_thermal}
+            exp_annotations: {summary: "GPU 0000:19:00.0 on n1 is slowed by software_thermal over 1% of the time"}
+
+  - name: a PCIe link that falls to half of its width
+    interval: 1m
+    input_series:
+      - series: 'rackgauge_nvidia_pcie_lanes{instance="n1",gpu="0",pci="0000:19:00.0"}'
+        values: 16 16 8x7
+      - series: 'rackgauge_nvidia_pcie_max_lanes{instance="n1",gpu="0",pci="0000:19:00.0"}'
+        values: 16x9
+    alert_rule_test:
+      - {alertname: GpuPcieLinkNarrow, eval_time: 6m}
+      - alertname: GpuPcieLinkNarrow
+        eval_time: 7m
+        exp_alerts:
+          - exp_labels: {instance: n1, gpu: "0", pci: "0000:19:00.0"}
+            exp_annotations: {summary: "GPU 0000:19:00.0 on n1 has only 8 PCIe lanes"}
+
   - name: an AMD GPU's uncorrected error fires even if it is in the first sample
     interval: 1m
     input_series:
