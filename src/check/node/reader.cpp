@@ -153,9 +153,10 @@ void Reader::cannot_read(const std::string& path, int errno_value) {
 
 void Reader::damaged(const std::string& path, std::string_view contents) {
   cannot_read(path,
-              contents.empty() ? "is empty"
-                               : fmt::format("is damaged: it holds '{}{}'", terminal_text(contents.substr(0, kLongestQuote)),
-                                             contents.size() > kLongestQuote ? "..." : ""),
+              contents.empty()
+                  ? "is empty"
+                  : fmt::format("is damaged: it holds '{}{}'", terminal_text(contents.substr(0, kLongestQuote)),
+                                contents.size() > kLongestQuote ? "..." : ""),
               known.is_copy ? "copy the node's files again" : kDriverRemedy);
 }
 

@@ -29,7 +29,8 @@ std::span<const Probe> all_probes() {
             {"devices", "ports", "port-errors", "ethernet"}),
       probe("the list of kernel modules", 1, probe_gpudirect, &Inventory::gpudirect, {"peermem"}),
 
-      probe("NVML", 1, probe_nvidia, &Inventory::nvidia, {"nvidia-state"}),
+      probe("NVML", 1, probe_nvidia, &Inventory::nvidia,
+            {"nvidia-state", "nvidia-memory", "nvlink", "nvidia-throttling", "nvidia-replays", "nvidia-persistence"}),
 
       probe("amdgpu's files", 1, probe_amd, &Inventory::amd_gpus,
             {"amd-state", "amd-ras", "amd-xgmi", "amd-throttling", "amd-pcie"}),
@@ -51,7 +52,12 @@ std::span<const Check> all_checks() {
        {"xid", "flapping", "gpu-reset", "gpu-memory", "pcie-errors", "machine-check", "edac", "adapter-health",
         "adapter-heat", "adapter-module", "adapter-power", "log-overwritten"}},
 
-      {"nvidia-state", check_nvidia_state, {"missing-device"}},
+      {"nvidia-state", check_nvidia_state, {"missing-device", "gpu-reset"}},
+      {"nvidia-memory", check_nvidia_memory, {"gpu-memory"}},
+      {"nvlink", check_nvlink, {"nvlink"}},
+      {"nvidia-throttling", check_nvidia_throttling, {"throttled"}},
+      {"nvidia-replays", check_nvidia_replays, {"pcie-errors"}},
+      {"nvidia-persistence", check_nvidia_persistence, {"persistence-mode"}},
 
       {"amd-state", check_amd_state, {"gpu-asleep", "gpu-metrics"}},
       {"amd-ras", check_amd_ras, {"gpu-memory", "xgmi"}},

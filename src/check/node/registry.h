@@ -55,6 +55,11 @@ void check_firmware(Findings& out);
 void check_ethernet(Findings& out);
 
 void check_nvidia_state(Findings& out);
+void check_nvidia_memory(Findings& out);
+void check_nvlink(Findings& out);
+void check_nvidia_throttling(Findings& out);
+void check_nvidia_replays(Findings& out);
+void check_nvidia_persistence(Findings& out);
 
 void check_amd_state(Findings& out);
 void check_amd_ras(Findings& out);
