@@ -13,19 +13,6 @@ namespace {
 
 using NodeRow = std::vector<std::string>;
 
-// "Gen5 x16".
-std::string pcie_link_words(const node::LinkMode& link) {
-  constexpr std::array kGtPerSOfGeneration = {2.5, 5.0, 8.0, 16.0, 32.0, 64.0, 128.0};
-  NodeRow words;
-  if (link.gt_per_s) {
-    const auto* const known = std::ranges::find(kGtPerSOfGeneration, *link.gt_per_s);
-    words.push_back(known == kGtPerSOfGeneration.end() ? fmt::format("{:g} GT/s", *link.gt_per_s)
-                                                       : fmt::format("Gen{}", known - kGtPerSOfGeneration.begin() + 1));
-  }
-  if (link.lanes) words.push_back(fmt::format("x{}", *link.lanes));
-  return fmt::format("{}", fmt::join(words, " "));
-}
-
 std::string numa_node_cell(std::optional<int> numa_node) { return numa_node ? std::to_string(*numa_node) : ""; }
 
 // In the largest unit of which there are at least two.
@@ -90,10 +77,10 @@ NodeTable node_gpu_table(const node::Inventory& inventory) {
     table.headings.insert(table.headings.end(), {"adapter", "distance", "PCIe", "port", "rate"});
   std::set<std::string> shown;
   for (const node::Gpu& gpu : inventory.gpus) {
-    NodeRow row = {gpu.pci, numa_node_cell(gpu.numa_node), pcie_link_words(gpu.link)};
+    NodeRow row = {gpu.pci, numa_node_cell(gpu.numa_node), node::link_words(gpu.link)};
     if (!gpu.nearest_adapter.empty()) row.insert(row.end(), {gpu.nearest_adapter, gpu.distance});
     const node::Adapter* const adapter = gpu.nearest_adapter.empty() ? nullptr : inventory.adapter(gpu.nearest_adapter);
-    if (adapter != nullptr) row.push_back(pcie_link_words(adapter->link));
+    if (adapter != nullptr) row.push_back(node::link_words(adapter->link));
     // An adapter that several GPUs share has its further ports listed once.
     if (adapter != nullptr && (adapter->ports.size() == 1 || shown.insert(adapter->name).second)) {
       add_port_rows(table, std::move(row), *adapter);
@@ -112,7 +99,7 @@ NodeTable node_adapter_table(const node::Inventory& inventory) {
     const node::PciFunction* const function = inventory.function(adapter.pci);
     add_port_rows(table,
                   {adapter.name, adapter.pci, function == nullptr ? "" : numa_node_cell(function->numa_node),
-                   pcie_link_words(adapter.link)},
+                   node::link_words(adapter.link)},
                   adapter);
   }
   return table;

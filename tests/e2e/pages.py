@@ -114,7 +114,7 @@ def saved_check(name="node7", outcome="fail", **more):
     adapters = [
         {"name": "mlx5_0", "pci": "0000:14:00.0", "link": GEN5, "ports": [UP]},
         {"name": "mlx5_1", "pci": "0000:24:00.0", "link": {"lanes": 4}, "ports": [{"state": "no-link"}]},
-        {"name": "mlx4_0", "pci": "0000:34:00.0", "link": {"gt_per_s": 8}, "ports": [UP, {"number": 2}]},
+        {"name": "mlx4_0", "pci": "0000:34:00.0", "link": {"gt_per_s": 8, "lanes": 8}, "ports": [UP, {"number": 2}]},
     ]
     finding = {"code": "port-down", "severity": "error", "message": "mlx5_1: no link", "remedy": "plug it in"}
     return {

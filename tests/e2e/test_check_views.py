@@ -26,10 +26,10 @@ def test_the_text_has_the_node_its_tables_the_checks_and_the_verdict(tmp_path):
         [""],
         ["GPU", "NUMA", "PCIe", "adapter", "distance", "PCIe", "port", "rate"],
         ["0000:13:00.0", "0", "Gen5 x16", "mlx5_0", "PIX", "Gen5 x16", "up", "400 Gbit/s"],
-        ["0000:23:00.0", "1", "Gen1 x8", "mlx5_1", "SYS", "x4", "no-link", "-"],
+        ["0000:23:00.0", "1", "Gen1 x8", "mlx5_1", "SYS", "-", "no-link", "-"],
         [""],
         ["adapter", "address", "NUMA", "PCIe", "port", "rate"],
-        ["mlx4_0", "0000:34:00.0", "1", "Gen3", "1: up", "400 Gbit/s"],
+        ["mlx4_0", "0000:34:00.0", "1", "Gen3 x8", "1: up", "400 Gbit/s"],
         ["2: unknown"],
         [""],
         ["Passed: devices."],
@@ -45,7 +45,7 @@ def test_the_text_has_the_node_its_tables_the_checks_and_the_verdict(tmp_path):
 def test_show_and_report_repeat_what_the_command_gave(tmp_path, make):
     node = make(tmp_path)
     baseline = node.baseline()
-    node.take_down("mlx5_2")
+    node.take_down("mlx5_0")
     text = run(f"check {node.flags} {baseline} --json check --html page.html", 3, cwd=tmp_path).out
     result = json.loads((tmp_path / "check").read_text())
     assert_valid(result)
@@ -61,10 +61,10 @@ def test_show_and_report_repeat_what_the_command_gave(tmp_path, make):
 
 def test_a_waived_finding_says_so(tmp_path):
     node = Node.server(tmp_path, gpu=None)
-    node.take_down("mlx5_2")
-    text = run(f"check {node.flags} --waive port-down:mlx5_2 --html {tmp_path}/page.html").out
-    assert "waived [port-down]: mlx5_2" in text
-    assert "port-down, waived mlx5_2" in Page(tmp_path / "page.html").text
+    node.take_down("mlx5_0")
+    text = run(f"check {node.flags} --waive port-down:mlx5_0 --html {tmp_path}/page.html").out
+    assert "waived [port-down]: mlx5_0" in text
+    assert "port-down, waived mlx5_0" in Page(tmp_path / "page.html").text
 
 
 def test_a_run_that_failed_before_judging_has_only_its_error(tmp_path):
@@ -82,8 +82,8 @@ def test_a_page_has_all_of_a_result(tmp_path):
         "Fail on node7: the reason",
         "port-down mlx5_1: no link. Remedy: plug it in.",
         "Slurm node7 is drained",
-        "0000:23:00.0 1 Gen1 x8 mlx5_1 SYS x4 no-link",
-        "mlx4_0 0000:34:00.0 1 Gen3 1: up 400 Gbit/s 2: unknown",
+        "0000:23:00.0 1 Gen1 x8 mlx5_1 SYS no-link",
+        "mlx4_0 0000:34:00.0 1 Gen3 x8 1: up 400 Gbit/s 2: unknown",
         "/dev/kmsg is forbidden kernel-log run as root",
         "ports Fail devices Pass amd-ras Did not apply there is no AMD GPU",
         "Client node1",

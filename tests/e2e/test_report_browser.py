@@ -7,7 +7,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from browser import Browser
 from harness import bench
-from pages import HOSTILE, MIB, mesh, quiet_sweep, report, sample, save, sweep
+from pages import HOSTILE, MIB, mesh, quiet_sweep, report, sample, save, saved_check, sweep
 from rgp_files import Capture, timed_stream
 
 pytestmark = pytest.mark.browser
@@ -53,7 +53,7 @@ def every_kind(folder, name):
     )
     capture = Capture(name=name.encode()).stream(timed_stream()).pipelines((0xA1, 0xA1, name.encode()))
     stat = {"schema": "rackgauge.stat/1", "status": "ok", "counts": [{"name": name, "value": 1}]}
-    results = [sweep(host=name, command=[name]), sweep(2, status="failed", error={"message": name})]
+    results = [sweep(host=name, command=[name]), sweep(2, status="failed", error={"message": name}), saved_check(name)]
     return report(folder, *results, mesh(4, slow=1, failed=(2, 3), host=name), recording, bytes(capture), stat)
 
 
