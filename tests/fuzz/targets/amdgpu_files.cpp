@@ -1,4 +1,7 @@
 // The same bytes as each of amdgpu's files that report a GPU's health.
+#include <algorithm>
+#include <utility>
+
 #include "fuzz/checks.h"
 #include "fuzz/targets.h"
 #include "inventory/amdgpu_metrics.h"
