@@ -16,9 +16,9 @@ struct About {
 
 // How far a counter may rise before that is an error.
 struct CounterRule {
-  std::string name;  // As the message calls it: "link_downed".
-  uint64_t least = 1;    // A smaller rise is only a warning.
-  double per_hour = 0;   // So is a slower one.
+  std::string name;               // As the message calls it: "link_downed".
+  uint64_t least = 1;             // A smaller rise is only a warning.
+  double per_hour = 0;            // So is a slower one.
   uint64_t ceiling = UINT64_MAX;  // Where the hardware stops counting.
   uint64_t harmless_total = 0;    // A lifetime count up to this is not worth a warning.
 };

@@ -83,7 +83,8 @@ class Attempt {
 
   // Empty between steps.
   std::string step() const {
-    return watch_->since == 0 ? "" : std::string(watch_->name.data(), strnlen(watch_->name.data(), watch_->name.size()));
+    return watch_->since == 0 ? ""
+                              : std::string(watch_->name.data(), strnlen(watch_->name.data(), watch_->name.size()));
   }
 
   std::optional<FailedStep> overdue_step() const {

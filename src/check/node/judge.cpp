@@ -28,7 +28,8 @@ void describe_baseline(NodeResult& result, const NodeResult& baseline) {
   info.host = baseline.inventory.identity.name;
   info.is_same_node = is_same_node(result.inventory, baseline.inventory);
   if (result.checked_unix_s && baseline.checked_unix_s)
-    info.age_s = std::max(static_cast<double>(*result.checked_unix_s) - static_cast<double>(*baseline.checked_unix_s), 0.0);
+    info.age_s =
+        std::max(static_cast<double>(*result.checked_unix_s) - static_cast<double>(*baseline.checked_unix_s), 0.0);
 }
 
 // Turns drafts into the result's findings.
@@ -42,7 +43,8 @@ class Ledger {
     const bool waived = std::ranges::any_of(waivers_, [&](const Waiver& waiver) { return waiver.covers(bare); });
     const auto twin = std::ranges::find_if(entries_, [&](const Entry& entry) {
       return entry.waived == waived && entry.draft.code == draft.code && entry.draft.severity == draft.severity &&
-             entry.draft.text == draft.text && (draft.severity != Severity::kError || entry.draft.about.label == draft.about.label);
+             entry.draft.text == draft.text &&
+             (draft.severity != Severity::kError || entry.draft.about.label == draft.about.label);
     });
     if (twin == entries_.end()) {
       entries_.push_back({draft, waived});
@@ -121,9 +123,10 @@ CheckOutcome run_check(const Check& check, const NodeResult& result, const NodeR
 
 void charge_unread(const Unread& unread, NodeResult& result, Ledger& ledger) {
   if (ledger.blames_as_missing(unread.subjects)) return;
-  const About about{unread.what, unread.subjects.empty() ? std::vector{result.inventory.identity.name} : unread.subjects};
-  const Outcome outcome = ledger.add({kUnreadCode, Severity::kWarning, Outcome::kInconclusive, about.with(unread.checks),
-                                      unread.reason, unread.remedy});
+  const About about{unread.what,
+                    unread.subjects.empty() ? std::vector{result.inventory.identity.name} : unread.subjects};
+  const Outcome outcome = ledger.add({kUnreadCode, Severity::kWarning, Outcome::kInconclusive,
+                                      about.with(unread.checks), unread.reason, unread.remedy});
   for (CheckOutcome& check : result.checks) {
     if (std::ranges::count(unread.checks, check.name) == 0) continue;
     if (outcome != Outcome::kPass) {

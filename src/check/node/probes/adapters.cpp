@@ -9,8 +9,8 @@
 namespace rackgauge::node {
 namespace {
 
-constexpr auto kPortCounters = std::to_array<const char*>({"link_downed", "link_error_recovery", "symbol_error",
-                                                           "port_rcv_errors", "local_link_integrity_errors"});
+constexpr auto kPortCounters = std::to_array<const char*>(
+    {"link_downed", "link_error_recovery", "symbol_error", "port_rcv_errors", "local_link_integrity_errors"});
 constexpr unsigned kPriorities = 8;
 // Above any port's rate, and far below what overflows.
 constexpr double kMostGigabits = 1e6;
@@ -130,7 +130,8 @@ std::optional<Adapter> read_rdma_adapter(Reader& in, const std::string& name) {
   adapter.guid = in.text_if_any(folder + "node_guid").value_or("");
   in.purpose({"ports"}, subjects);
   for (const std::string& number : in.names_in(folder + "ports/")) {
-    if (const auto port = parse_number<unsigned>(number)) adapter.ports.push_back(read_port(in, adapter, folder, *port));
+    if (const auto port = parse_number<unsigned>(number))
+      adapter.ports.push_back(read_port(in, adapter, folder, *port));
   }
   in.purpose({"ports"}, subjects);
   if (adapter.ports.empty()) in.cannot_read(folder + "ports/", "lists no port", "see dmesg, and load its driver again");

@@ -77,7 +77,8 @@ class PciTree {
       if (inventory::is_pci_address(step)) function.parent = step;
     }
     parents_.insert(function.parent);
-    if (const std::optional<uint64_t> code = required_number(file_of(function, "class"))) classify(function, *code >> 8);
+    if (const std::optional<uint64_t> code = required_number(file_of(function, "class")))
+      classify(function, *code >> 8);
     all_.emplace(address, std::move(function));
   }
 
@@ -149,7 +150,8 @@ class PciTree {
   }
 
   LinkMode read_mode(const PciFunction& function, const std::string& prefix) {
-    return {read_speed(file_of(function, prefix + "_link_speed")), read_lanes(file_of(function, prefix + "_link_width"))};
+    return {read_speed(file_of(function, prefix + "_link_speed")),
+            read_lanes(file_of(function, prefix + "_link_width"))};
   }
 
   void read_config(PciFunction& function) {
