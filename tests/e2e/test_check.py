@@ -421,6 +421,18 @@ class TestWaiversAndBaselines:
         result = node.check("--waive port-down:mlx5_0")
         assert verdict(result) == ("fail", [("error", "pcie-link"), ("error", "port-down"), ("note", "port-down")])
 
+    def test_a_waiver_does_not_cover_what_only_affects_its_subject(self, node):
+        node.train("0000:11:00.0", width=8)
+        assert verdict(node.check("--waive pcie-link:mlx5_0")) == fails_with("pcie-link")
+        assert verdict(node.check("--waive pcie-link:11:00.0")) == ("pass", [("note", "pcie-link")])
+
+    def test_a_waived_file_hides_no_missing_device(self, node):
+        baseline = node.baseline()
+        write(node.pci(GPU), {"device": "?"})
+        node.remove("0000:44:00.0")
+        assert node.check(baseline)["outcome"] == "inconclusive"
+        assert node.check(f"{baseline} --waive unreadable:{GPU}")["outcome"] == "fail"
+
     @pytest.mark.parametrize("waiver", ["portdown:mlx5_0", "port-down:", "mlx5_0"])
     def test_a_misspelt_waiver_is_refused(self, node, waiver):
         assert "--waive" in run(f"check {node.flags} --waive {waiver}", 2).err

@@ -12,6 +12,12 @@ About About::with(const std::vector<std::string>& more) const {
   return wider;
 }
 
+About About::affecting(const std::vector<std::string>& others) const {
+  About wider = *this;
+  wider.affected.insert(wider.affected.end(), others.begin(), others.end());
+  return wider;
+}
+
 void Findings::error(std::string code, About about, std::string text, std::string remedy) {
   drafts_.push_back(
       {std::move(code), Severity::kError, Outcome::kFail, std::move(about), std::move(text), std::move(remedy)});

@@ -7,11 +7,15 @@ namespace rackgauge::node {
 
 // Whom a finding is about.
 struct About {
-  // Adds subjects that the cause also affects.
+  // Adds other names of what is blamed.
   About with(const std::vector<std::string>& more) const;
+  // Adds devices that only suffer from it. They are among the finding's subjects, but a waiver of theirs does not cover
+  // it.
+  About affecting(const std::vector<std::string>& others) const;
 
   std::string label;  // It heads the message: "GPU 0000:19:00.0". Empty for the host.
   std::vector<std::string> subjects;
+  std::vector<std::string> affected;
 };
 
 // How far a counter may rise before that is an error.

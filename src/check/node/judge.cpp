@@ -37,22 +37,28 @@ class Ledger {
  public:
   explicit Ledger(std::span<const Waiver> waivers) : waivers_(waivers) {}
 
+  bool is_waived(const Draft& draft) const {
+    return std::ranges::any_of(waivers_, [&](auto& waiver) { return waiver.covers(draft.code, draft.about.subjects); });
+  }
+
   // Returns what the draft means for the outcome.
-  Outcome add(const Draft& draft) {
-    const Finding bare{.code = draft.code, .subjects = draft.about.subjects};
-    const bool waived = std::ranges::any_of(waivers_, [&](const Waiver& waiver) { return waiver.covers(bare); });
+  Outcome add(Draft draft) {
+    const bool waived = is_waived(draft);
+    const Outcome outcome = waived ? Outcome::kPass : draft.outcome;
+    draft.about = draft.about.with(draft.about.affected);
     const auto twin = std::ranges::find_if(entries_, [&](const Entry& entry) {
-      return entry.waived == waived && entry.draft.code == draft.code && entry.draft.severity == draft.severity &&
-             entry.draft.text == draft.text &&
-             (draft.severity != Severity::kError || entry.draft.about.label == draft.about.label);
+      const Draft& other = entry.draft;
+      return entry.waived == waived && other.code == draft.code && other.severity == draft.severity &&
+             other.text == draft.text && (draft.severity != Severity::kError || other.about.label == draft.about.label);
     });
     if (twin == entries_.end()) {
-      entries_.push_back({draft, waived});
-    } else if (twin->draft.about.label != draft.about.label) {
-      twin->draft.about = twin->draft.about.with(draft.about.subjects);
-      twin->draft.about.label += ", " + draft.about.label;
+      entries_.push_back({std::move(draft), waived});
+    } else {
+      About& joined = twin->draft.about;
+      joined = joined.with(draft.about.subjects);
+      if (joined.label != draft.about.label) joined.label += ", " + draft.about.label;
     }
-    return waived ? Outcome::kPass : draft.outcome;
+    return outcome;
   }
 
   // Whether an error says that one of them is gone, which explains why its files cannot be read.
@@ -64,35 +70,15 @@ class Ledger {
     });
   }
 
-  void store(NodeResult& result) const {
-    std::vector<std::string> errors;
-    std::vector<std::string> doubts;
+  void store(Judgement& judgement) const {
+    judgement.outcome = Outcome::kPass;
     for (const auto& [draft, waived] : entries_) {
       const std::string& label = draft.about.label;
-      const std::string message = terminal_text(label.empty() ? draft.text : label + ": " + draft.text);
-      result.add({draft.code, waived ? Severity::kNote : draft.severity, message, terminal_text(draft.remedy),
-                  draft.about.subjects, waived});
-      if (waived || draft.outcome == Outcome::kPass) continue;
-      (draft.outcome == Outcome::kFail ? errors : doubts).push_back(message);
+      judgement.add({draft.code, waived ? Severity::kNote : draft.severity,
+                     terminal_text(label.empty() ? draft.text : label + ": " + draft.text), terminal_text(draft.remedy),
+                     draft.about.subjects, waived});
+      if (!waived) judgement.outcome = std::max(judgement.outcome, std::optional(draft.outcome));
     }
-    result.outcome = !errors.empty() ? Outcome::kFail : !doubts.empty() ? Outcome::kInconclusive : Outcome::kPass;
-    const auto having = [&](std::optional<Outcome> outcome) {
-      std::vector<std::string> names;
-      for (const CheckOutcome& check : result.checks) {
-        if (check.outcome == outcome) names.push_back(check.name);
-      }
-      return names;
-    };
-    const size_t applied = result.checks.size() - having(std::nullopt).size();
-    const std::vector<std::string> worst = having(result.outcome);
-    result.outcome_reason =
-        result.outcome == Outcome::kPass
-            ? fmt::format("{} passed; the node has nothing for the other {}", counted(applied, "check"),
-                          result.checks.size() - applied)
-            : fmt::format("{} of {} {} ({})", worst.size(), counted(applied, "check"),
-                          errors.empty() ? "could not be completed" : "failed", fmt::join(worst, ", "));
-    if (result.outcome == Outcome::kPass && applied == result.checks.size())
-      result.outcome_reason = fmt::format("all {} passed", counted(applied, "check"));
   }
 
  private:
@@ -105,13 +91,20 @@ class Ledger {
   std::vector<Entry> entries_;
 };
 
-bool needs(const Check& check, const Unread& unread) { return std::ranges::count(unread.checks, check.name) > 0; }
+// An unread file can be waived by the names of the checks that needed it, too.
+Draft draft_of(const Unread& unread, const Inventory& node) {
+  const About about{unread.what, unread.subjects.empty() ? std::vector{node.identity.name} : unread.subjects};
+  return {kUnreadCode,   Severity::kWarning, Outcome::kInconclusive, about.with(unread.checks),
+          unread.reason, unread.remedy};
+}
 
 CheckOutcome run_check(const Check& check, const NodeResult& result, const NodeResult* baseline, Ledger& ledger) {
   bool has_unread = false;
   for (const Unread& unread : result.unread) {
-    if (needs(check, unread) && unread.is_whole_probe) return {std::string(check.name), Outcome::kPass};
-    has_unread |= needs(check, unread);
+    if (std::ranges::count(unread.checks, check.name) == 0) continue;
+    if (unread.is_whole_probe) return {std::string(check.name), std::nullopt, unread.what + " was not read"};
+    // A check holds back its blame beside what is unread, and one waiver must not hide other faults that way.
+    has_unread |= !ledger.is_waived(draft_of(unread, result.inventory));
   }
   Findings out(result.inventory, baseline == nullptr ? nullptr : &baseline->inventory, result.baseline, has_unread);
   check.judge(out);
@@ -122,19 +115,29 @@ CheckOutcome run_check(const Check& check, const NodeResult& result, const NodeR
 }
 
 void charge_unread(const Unread& unread, NodeResult& result, Ledger& ledger) {
-  if (ledger.blames_as_missing(unread.subjects)) return;
-  const About about{unread.what,
-                    unread.subjects.empty() ? std::vector{result.inventory.identity.name} : unread.subjects};
-  const Outcome outcome = ledger.add({kUnreadCode, Severity::kWarning, Outcome::kInconclusive,
-                                      about.with(unread.checks), unread.reason, unread.remedy});
+  if (ledger.blames_as_missing(unread.subjects) || ledger.add(draft_of(unread, result.inventory)) == Outcome::kPass)
+    return;
   for (CheckOutcome& check : result.checks) {
-    if (std::ranges::count(unread.checks, check.name) == 0) continue;
-    if (outcome != Outcome::kPass) {
-      check = {check.name, std::max(check.outcome.value_or(outcome), outcome)};
-    } else if (unread.is_whole_probe) {
-      check = {check.name, std::nullopt, unread.what + " was not read, and that is waived"};
-    }
+    if (std::ranges::count(unread.checks, check.name) > 0)
+      check = {check.name, std::max(check.outcome, std::optional(Outcome::kInconclusive))};
   }
+}
+
+std::string reason_of_outcome(const NodeResult& result) {
+  std::vector<std::string> deciding;
+  size_t applied = 0;
+  for (const CheckOutcome& check : result.checks) {
+    applied += check.outcome ? 1 : 0;
+    if (check.outcome == result.outcome) deciding.push_back(check.name);
+  }
+  if (result.outcome != Outcome::kPass) {
+    return fmt::format("{} of {} {} ({})", deciding.size(), counted(applied, "check"),
+                       result.outcome == Outcome::kFail ? "failed" : "could not be completed",
+                       fmt::join(deciding, ", "));
+  }
+  const auto waived = std::ranges::count(result.findings, true, &Finding::waived);
+  return fmt::format("no fault in the {} that this node's hardware calls for{}", counted(applied, "check"),
+                     waived == 0 ? "" : fmt::format(", with {} waived", counted(waived, "finding")));
 }
 
 }  // namespace
@@ -145,6 +148,7 @@ void judge(NodeResult& result, const NodeResult* baseline, std::span<const Waive
   for (const Check& check : all_checks()) result.checks.push_back(run_check(check, result, baseline, ledger));
   for (const Unread& unread : result.unread) charge_unread(unread, result, ledger);
   ledger.store(result);
+  result.outcome_reason = reason_of_outcome(result);
 }
 
 }  // namespace rackgauge::node

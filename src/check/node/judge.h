@@ -1,5 +1,7 @@
 #pragma once
 
+#include <span>
+
 #include "check/node/waiver.h"
 #include "result/node/result.h"
 

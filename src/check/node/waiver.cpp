@@ -18,10 +18,10 @@ Waiver Waiver::parse(std::string_view text) {
   return waiver;
 }
 
-bool Waiver::covers(const Finding& finding) const {
+bool Waiver::covers(std::string_view finding_code, const std::vector<std::string>& subjects) const {
   // lspci leaves out domain 0.
   const auto is_meant = [&](const std::string& name) { return to_lower(name) == subject || name == "0000:" + subject; };
-  return finding.code == code && (subject.empty() || std::ranges::any_of(finding.subjects, is_meant));
+  return finding_code == code && (subject.empty() || std::ranges::any_of(subjects, is_meant));
 }
 
 }  // namespace rackgauge::node

@@ -1,6 +1,7 @@
 #pragma once
 
-#include "result/judgement.h"
+#include <string>
+#include <vector>
 
 namespace rackgauge::node {
 
@@ -9,7 +10,7 @@ struct Waiver {
   // "CODE:SUBJECT", or "CODE" for every subject. Throws a usage error.
   static Waiver parse(std::string_view text);
 
-  bool covers(const Finding& finding) const;
+  bool covers(std::string_view finding_code, const std::vector<std::string>& subjects) const;
 
   std::string code;
   std::string subject;

@@ -33,7 +33,8 @@ void check_acs(Findings& out) {
   }
   for (const auto& [address, found] : switches) {
     out.error("acs",
-              About{"PCIe switch " + address, {found.ports.begin(), found.ports.end()}}.with(found.peers.subjects),
+              About{"PCIe switch " + address, {found.ports.begin(), found.ports.end()}}.with({address}).affecting(
+                  found.peers.subjects),
               fmt::format("ACS on {} sends the traffic between {} through the root complex",
                           fmt::join(found.ports, " and "), fmt::join(found.peers.subjects, ", ")),
               "turn ACS off in the BIOS, or with 'setpci -s PORT ECAP_ACS+6.w=0' after each boot");

@@ -63,6 +63,7 @@ class DeviceCensus {
  private:
   void blame(const About& about, PciRole role, std::string text, std::string remedy = kReseatRemedy) {
     blamed_.insert(about.subjects.begin(), about.subjects.end());
+    blamed_.insert(about.affected.begin(), about.affected.end());
     roles_short_.insert(role);
     out_.error(kMissingCode, about, std::move(text), std::move(remedy));
   }
@@ -78,9 +79,9 @@ class DeviceCensus {
       if (function.answers || function.is_empty || (parent != nullptr && !parent->answers)) continue;
       // The functions of one card fall together.
       if (blamed_.contains(function.pci)) continue;
-      About about = out_.function(function.pci).with(devices_under(node_, function));
+      About about = out_.function(function.pci).affecting(devices_under(node_, function));
       for (const PciFunction& other : node_.pci) {
-        if (!other.answers && card_of(other) == card_of(function)) about = about.with(devices_under(node_, other));
+        if (!other.answers && card_of(other) == card_of(function)) about = about.affecting(devices_under(node_, other));
       }
       blame(about, function.role, "it has fallen off the bus: its configuration space reads as all ones");
     }
@@ -128,11 +129,12 @@ class DeviceCensus {
       About about{fmt::format("{} {}", top == function ? noun_of(model.role) : "PCIe switch", top->pci), {top->pci}};
       for (const PciFunction& other : baseline.pci) {
         if (card_of(other) != card_of(*top) || (&other != top && node_.function(other.pci) != nullptr)) continue;
-        about = about.with(devices_under(baseline, other));
+        const std::vector<std::string> devices = devices_under(baseline, other);
+        about = top == function ? about.with(devices) : about.affecting(devices);
       }
       blamed_.insert(top->parent);
       for (const PciFunction& other : baseline.pci) {
-        if (std::ranges::count(about.subjects, other.pci) > 0) roles_short_.insert(other.role);
+        if (std::ranges::count(about.affected, other.pci) > 0) roles_short_.insert(other.role);
       }
       blame(about, model.role, "it is not on the bus; only " + tally);
     }

@@ -14,8 +14,8 @@ void check_pcie_errors(Findings& out) {
     if (function.aer.empty()) continue;
     any_counts = true;
     const PciFunction* const before = out.earlier == nullptr ? nullptr : out.earlier->function(function.pci);
-    out.counters("pcie-errors", out.function(function.pci).with(devices_under(out.node, function)), rules, function.aer,
-                 before == nullptr || before->id != function.id ? nullptr : &before->aer,
+    out.counters("pcie-errors", out.function(function.pci).affecting(devices_under(out.node, function)), rules,
+                 function.aer, before == nullptr || before->id != function.id ? nullptr : &before->aer,
                  "reseat the card and its riser or cable");
   }
   if (!any_counts) out.absent("no GPU or fast adapter has AER counters");

@@ -70,7 +70,7 @@ class LinkJudge {
     const About end = out_.function(link.device->pci);
     const bool is_uplink = link.device->role == PciRole::kBridge;
     return About{is_uplink ? "PCIe switch " + link.device->pci : end.label, end.subjects}
-        .with(devices_under(node_, *link.port))
+        .affecting(devices_under(node_, *link.port))
         .with({link.port->pci});
   }
 
