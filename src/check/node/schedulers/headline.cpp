@@ -21,13 +21,12 @@ std::vector<const Finding*> causes_of_outcome(const NodeResult& result) {
 }
 
 std::string code_and_subjects(const Finding& finding, std::string_view host) {
-  const std::string_view label = std::string_view(finding.message).substr(0, finding.message.find(": "));
   // The subjects of what is unread include the names of checks, and its message has the path.
   if (finding.code == kUnreadCode) return finding.code;
   std::string text = finding.code;
   size_t shown = 0;
   for (const std::string& subject : finding.subjects) {
-    if (subject != host && label.find(subject) == std::string_view::npos && shown++ < kMostSubjectsInAHeadline)
+    if (subject != host && finding.message.find(subject) == std::string::npos && shown++ < kMostSubjectsInAHeadline)
       text += ' ' + subject;
   }
   return text;

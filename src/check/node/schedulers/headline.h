@@ -9,7 +9,7 @@ namespace rackgauge::node {
 std::string fitted_line(std::string_view text, size_t most_bytes);
 
 // The first finding that explains the outcome, and how many more do: "CODE SUBJECTS: MESSAGE (+2 more)". Subjects that
-// the message starts with are not repeated. For a pass it is the outcome's reason.
+// the message names are not repeated. Without such a finding it is the outcome's reason.
 std::string headline(const NodeResult& result, size_t most_bytes);
 
 }  // namespace rackgauge::node
