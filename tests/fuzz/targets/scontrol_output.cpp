@@ -22,11 +22,14 @@ void scontrol_output(std::string_view input) {
   const std::string reason = node::drain_reason(result);
   require(reason.size() <= 200 && terminal_text(reason) == reason, "a reason is one short line");
   for (const char* stamp : {"", " [root@2026-01-01T00:00:00]"})
-    require(node::SlurmNode::parse(idle + "Reason=" + reason + stamp + "\n\n").reason == reason, "a reason reads back");
+    require(node::SlurmNode::parse(fmt::format("{}Reason={}{}\n\n", idle, reason, stamp)).reason == reason,
+            "a reason reads back");
 
-  const auto node = node::SlurmNode::parse(input);
-  node.is_drained();
-  node.is_out_of_service();
+  accepts([&] {
+    const auto node = node::SlurmNode::parse(input);
+    require(!node.is_drained() || node.state.find("DRAIN") != std::string::npos, "only its state drains a node");
+    node.is_out_of_service();
+  });
 }
 
 }  // namespace rackgauge::fuzz
