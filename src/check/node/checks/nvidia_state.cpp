@@ -1,4 +1,6 @@
 // Finds NVIDIA GPUs that PCI and NVML disagree about, that are lost, or that wait for a reset or a reboot.
+#include <fmt/format.h>
+
 #include "check/node/checks/nvidia.h"
 #include "check/node/registry.h"
 #include "sources/nvidia_health.h"
@@ -57,7 +59,8 @@ void judge_recovery_actions(Findings& out, const NvidiaGpus& gpus) {
     }
   }
   // When one GPU is lost, the driver asks for a reboot on behalf of all the others.
-  if (!to_reboot.empty() && !(to_reboot.size() == gpus.size() && lacks_an_nvidia_gpu(out)))
+  const bool is_for_a_lost_gpu = to_reboot.size() == gpus.size() && lacks_an_nvidia_gpu(out);
+  if (!to_reboot.empty() && !is_for_a_lost_gpu)
     give_nvidia_advice(out, "gpu-reset", about_nvidia(out, to_reboot), sources::advice_for_recovery(nvml::kRebootNode));
 }
 
