@@ -84,7 +84,9 @@ void add_verdict(const CheckVerdict& verdict, ScrapeContext& in) {
 class NodeCheck {
  public:
   explicit NodeCheck(const Settings& settings)
-      : launch_(launch_of_check(settings)), limit_(settings.check.timeout + kCheckOverhead) {
+      : launch_(launch_of_check(settings)),
+        limit_(settings.check.timeout + kCheckOverhead),
+        pause_end_(settings.gpu_pause_end) {
     // `check` does not wait for its probes, since one may be stuck in a driver. They come to us, as they would anyway
     // where the agent is a container's first process.
     prctl(PR_SET_CHILD_SUBREAPER, 1);
@@ -92,13 +94,17 @@ class NodeCheck {
 
   void operator()(ScrapeContext& in) {
     reap(Deadline::after(0));
+    // A check starts NVML, which would stand in the way of a reset.
+    if (monotonic_ns() < *pause_end_)
+      return last_ ? add_verdict(*last_, in) : in.note(SourceState::kAbsent, "the reading of GPUs is paused");
+    last_.reset();
     if (groups_.size() >= kMostStuckChecks) {
       throw Error(fmt::format("{} earlier checks have processes that are stuck in the kernel", groups_.size()),
                   "see dmesg, and reset the device or reboot");
     }
     const ChildOutput output = run();
     reap(Deadline::after(kWaitForProbesToExit));
-    add_verdict(verdict_of(output, limit_), in);
+    add_verdict(last_.emplace(verdict_of(output, limit_)), in);
   }
 
  private:
@@ -123,6 +129,8 @@ class NodeCheck {
 
   ChildLaunch launch_;
   Nanos limit_;
+  std::shared_ptr<std::atomic<Nanos>> pause_end_;
+  std::optional<CheckVerdict> last_;
   std::vector<pid_t> groups_;  // The process group of each check that may have processes left.
 };
 

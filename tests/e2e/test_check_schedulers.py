@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 
 import pytest
-from agents import Agent, once
+from agents import Agent, call, once
 from harness import PROGRAM, Process, is_running, run, wait_for
 from nodes import CONNECTX7, INFINIBAND_CLASS, Node, hang, write
 
@@ -319,6 +319,23 @@ def test_the_agent_follows_the_node_through_an_upgrade_and_a_failure(node):
         assert not [key for key in agent.await_state("check", "failed") if key.startswith("rackgauge_check_")]
         agent.await_text(f"failed.*{baseline.name}")
         wait_for(lambda: not children_of(agent.pid), "every child to be reaped")
+
+
+def test_a_pause_for_the_gpus_stops_the_checks_and_keeps_their_series(node):
+    samples = 'rackgauge_source_samples_total{source="check"}'
+    with Agent(f"--only check --period check=50ms --dyno-port 0 {agent_flags(node)}") as agent:
+
+        def after(count):
+            now = agent.scrape()[samples]
+            return agent.await_series(samples, lambda value: value >= now + count)
+
+        agent.await_series(outcome_key("pass"), lambda value: value == 1)
+        call(agent.dyno_port, fn="dcgmProfPause", duration_s=300)
+        after(1)
+        node.take_down("mlx5_1")
+        assert after(3)[outcome_key("pass")] == 1
+        call(agent.dyno_port, fn="dcgmProfResume")
+        agent.await_series(outcome_key("fail"), lambda value: value == 1)
 
 
 def test_a_slow_check_holds_up_nothing_and_ends_with_the_agent(node):

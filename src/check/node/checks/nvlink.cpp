@@ -135,8 +135,8 @@ class NvLinkJudge {
     if (up == first.nvlinks.size() || gpus_.size() == 1 || !out_.node.identity.hypervisor.empty()) return;
     if (up == 0) return blame(gpus_, "no NVLink is up, though there are NVSwitches", kFabricManagerRemedy);
     if (nvswitches_ == 0 && out_.baseline == nullptr) {
-      out_.warning(kNvLinkCode, about, fmt::format("each has only {} of its {} NVLinks up", up, first.nvlinks.size()),
-                   "give a good node's result as --baseline, which says how many there should be");
+      out_.undecided(kNvLinkCode, about, fmt::format("each has only {} of its {} NVLinks up", up, first.nvlinks.size()),
+                     "give a good node's result as --baseline, which says how many there should be");
     }
   }
 
