@@ -200,7 +200,7 @@ def test_a_broken_scontrol_is_an_error_and_the_result_is_kept(node, script, caus
 
 @pytest.mark.parametrize(
     ("outcome", "prolog", "npd", "word"),
-    [("pass", 0, 0, "passed"), ("fail", 3, 1, "port-down"), ("inconclusive", 0, 2, "unreadable")],
+    [("pass", 0, 0, "no fault"), ("fail", 3, 1, "port-down"), ("inconclusive", 0, 2, "unreadable")],
 )
 def test_the_statuses_of_a_prolog_and_a_plug_in(node, outcome, prolog, npd, word):
     bring_to(node, outcome)
