@@ -40,6 +40,8 @@ FORMS = {
     "journalctl -o short-monotonic": "[  206.764307] node7 kernel: {}\n",
     "syslog": "Feb  3 16:24:18 node7 kernel: [  206.764307] {}\n",
     "rsyslog": "2025-02-23T16:24:18.764307+00:00 node7 kernel: [  206.764307] {}\n",
+    "RFC 5424": "<4>1 2025-02-23T16:24:18.764307+00:00 node7 kernel - - - [  206.764307] {}\n",
+    "RFC 5424 with data": '<4>1 2025-02-23T16:24:18Z node7 kernel - - [a b="c d"][meta sequenceId="9"] {}\n',
     "pdsh": "node7: [  206.764307] {}\n",
     "CRLF": "[  206.764307] {}\r\n",
     "zeros after a crash": "\0" * 9000 + "[  206.764307] {}\n",
@@ -169,6 +171,13 @@ MESSAGES = [
     (f"mlx5_core {ADAPTER}: " + AER.format("Uncorrected (Non-Fatal)"), "pcie-errors", "error"),
     ("nvme 0000:77:00.0: AER: " + AER.format("Uncorrectable (Non-Fatal)"), "pcie-errors", "warning"),
     ("pcieport 0000:76:01.0: AER: Uncorrected (Fatal) error received: 0000:77:00.0", "pcie-errors", "error"),
+    ("pcieport 0000:10:01.0: DPC: containment event, status:0x1f01 source:0x0000", "pcie-errors", "error"),
+    ("pcieport 0000:76:01.0: DPC: containment event, status:0x1f01 source:0x0000", "pcie-errors", "warning"),
+    (f"mlx5_core {ADAPTER}: AER: aer_uncor_severity: 0x00466030", "pcie-errors", "error"),
+    (f"NVRM: GPU {GPU}: RmInitAdapter failed! (0x62:0x65:2119)", "gpu-start", "warning"),
+    (f"{AMDGPU} Fatal error during GPU init", "gpu-start", "warning"),
+    (f"{AMDGPU} ERROR: GPU over temperature range(SW CTF) detected!", "gpu-heat", "error"),
+    (f"{AMDGPU} RAS records:130 exceed threshold:128", "gpu-memory", "error"),
     ("mce: [Hardware Error]: Machine check events logged", "machine-check", "warning"),
     ("mce: [Hardware Error]: CPU 2: Machine Check Exception: 5 Bank 9: bd80000000100134", "machine-check", "error"),
     ("{1}[Hardware Error]: event severity: fatal", "machine-check", "error"),
@@ -188,12 +197,23 @@ def test_each_message_gives_its_finding(node):
         assert verdicts(judge(node, f"3,0,5000000,-;{message}\n")) == [(code, severity)], message
 
 
+def test_a_port_that_never_had_a_link_does_not_flap(node):
+    write(node.port("mlx5_0"), {"link_layer": "Ethernet"})
+    node.take_down("mlx5_0")
+    assert judge(node, dmesg(*[LINK_DOWN] * 5))["findings"] == []
+    write(node.port("mlx5_0"), {"counters/port_rcv_packets": 10})
+    assert "flapping" in codes(judge(node, dmesg(*[LINK_DOWN] * 5)))
+
+
 def test_harmless_messages_give_no_finding(node):
     harmless = [
         LOADED,
         f"NVRM: GPU at PCI:{GPU[:-2]}: GPU-00000000-0000-0000-0000-000000000000",
         xid(154, text="GPU recovery action changed from 0x1 (GPU Reset Required) to 0x0 (None)"),
         f"{AMDGPU} {{2}}socket: 0, die: 0, 0 uncorrectable hardware errors detected in total in umc block",
+        f"{AMDGPU} RAS records:120 exceeds 90% of threshold:128",
+        "pcieport 0000:10:01.0: DPC: enabled with IRQ 26",
+        f"mlx5_core {ADAPTER}: AER: aer_status: 0x00000001, aer_mask: 0x00000000",
         f"{AMDGPU} 3 correctable hardware errors detected in umc block",
         f"mlx5_core {ADAPTER}: " + AER.format("Corrected"),
         f"{MLX5} ACCESS_REG(0x805) op_mod(0x1) failed, status bad resource(0x5)",

@@ -91,6 +91,25 @@ bool skip_dmesg_header(LogCursor& in) {
   return in.at != start;
 }
 
+// RFC 5424's "<4>1 TIME HOST PROGRAM PID MSGID [DATA]", where "-" stands for an empty field.
+bool skip_rfc5424_header(LogLine& line) {
+  LogCursor in = line.message;
+  if (!in.skip("<") || !in.take_number(3) || !in.skip(">1 ")) return false;
+  const auto skip_fields = [&](int count) {
+    for (; count > 0; --count, in.skip_blanks()) in.skip_word();
+  };
+  skip_fields(2);
+  line.author = in.starts_with("kernel ")             ? LogAuthor::kKernel
+                : in.starts_with("systemd-networkd ") ? LogAuthor::kNetworkd
+                                                      : LogAuthor::kOtherProgram;
+  skip_fields(3);
+  if (!in.skip("-")) in.skip_past("] ");
+  in.skip_any_of(" \xEF\xBB\xBF");
+  skip_dmesg_header(in);
+  line.message = in;
+  return true;
+}
+
 // pdsh and clush put "node7: " before each line.
 void skip_node_label(LogCursor& in) {
   LogCursor rest = in;
@@ -118,7 +137,7 @@ LogLine split_log_line(const char* text) {
   LogCursor& in = line.message;
   // Blanks, and the bytes of any byte-order mark.
   in.skip_any_of(" \t\xEF\xBB\xBF\xFE\xFF");
-  if (skip_kmsg_header(line)) return line;
+  if (skip_kmsg_header(line) || skip_rfc5424_header(line)) return line;
   if (*in.at != '[') skip_node_label(in);
   if (skip_dmesg_header(in)) line.author = LogAuthor::kKernel;
   if (in.starts_with("NVRM:")) return line;

@@ -85,6 +85,10 @@ std::optional<LogMessage> match_amdgpu(LogCursor in, const std::string& pci) {
     return LogMessage{LogTopic::kGpuReset, Gravity::kLastingFault, pci};
   if (in.starts_with("GPU Recovery Failed") || in.starts_with("device lost from bus"))
     return LogMessage{.topic = LogTopic::kGpuReset, .gravity = Gravity::kLastingFault, .pci = pci, .wording = 1};
+  if (in.starts_with("Fatal error during GPU init")) return LogMessage{LogTopic::kGpuStart, Gravity::kMinor, pci};
+  if (in.starts_with("ERROR: GPU over temperature range")) return LogMessage{LogTopic::kGpuHeat, Gravity::kFault, pci};
+  if (in.starts_with("RAS records:") && in.contains(" exceed threshold"))
+    return LogMessage{LogTopic::kGpuBadPages, Gravity::kLastingFault, pci};
   // The driver also logs its totals, which may be 0.
   const bool is_zero = in.starts_with("0 ") || in.contains(" 0 uncorrectable") || in.contains("}0 uncorrectable");
   if (is_zero || !in.contains("uncorrectable hardware error")) return std::nullopt;
@@ -120,6 +124,10 @@ std::optional<LogMessage> match_mlx5(LogCursor in, const std::string& pci) {
 // "Uncorrectable" for "Uncorrected".
 std::optional<LogMessage> match_aer(LogCursor in, std::string pci) {
   in.skip("AER: ");
+  // A port that cuts its link off after an error says the first. Where the firmware handles errors, the second is the
+  // only line that tells an uncorrected one from a corrected one.
+  if (in.starts_with("DPC: containment event") || in.starts_with("aer_uncor_severity:"))
+    return LogMessage{.topic = LogTopic::kAerNonFatal, .gravity = Gravity::kFault, .pci = std::move(pci), .wording = 2};
   in.skip("Multiple ");
   const bool has_details = in.skip("PCIe Bus Error: severity=");
   if (!in.skip("Uncorrected (") && !in.skip("Uncorrectable (")) return std::nullopt;
@@ -216,7 +224,7 @@ void find_driver_words(LogCursor& in) {
 
 bool may_be_about_hardware(const char* line) {
   for (const char* words : {"NVRM", "SXid", "amdgpu", "mlx5_", "Uncorrect", "Hardware Error", "Memory failure",
-                            "EDAC MC", "Link ", "link ", " carrier"}) {
+                            "EDAC MC", "DPC: ", "aer_uncor", "Link ", "link ", " carrier"}) {
     if (std::strstr(line, words) != nullptr) return true;
   }
   return false;
@@ -232,6 +240,7 @@ std::optional<LogMessage> MessageMatcher::match_nvrm(LogCursor in) {
     in.skip("PCI:");
     fall.pci = take_pci_address(in);
     in.skip_any_of(": ");
+    if (in.starts_with("RmInitAdapter failed")) return LogMessage{LogTopic::kGpuStart, Gravity::kMinor, fall.pci};
     in.skip("GPU ");
     return in.starts_with("has fallen off the bus") ? std::optional(fall) : std::nullopt;
   }

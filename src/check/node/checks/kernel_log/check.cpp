@@ -20,6 +20,12 @@ constexpr auto kLogAdvice = std::to_array<LogAdvice>({
      "see dmesg for the cause, and reboot; if it recurs under sound programs, have the GPU replaced"},
     {LogTopic::kGpuUncorrectable, "gpu-memory", "", "it had an uncorrectable error",
      "reset the GPU or reboot, so that bad memory is retired; if it recurs, replace the GPU"},
+    {LogTopic::kGpuBadPages, "gpu-memory", "", "it has more bad pages than its driver allows", "replace the GPU"},
+    // Other checks fail a GPU that has still not started.
+    {LogTopic::kGpuStart, "gpu-start", "its driver failed to start it", "",
+     "see the lines before it in dmesg; if it recurs after a power cycle, replace the GPU"},
+    {LogTopic::kGpuHeat, "gpu-heat", "", "it reached the temperature at which the node is shut down",
+     "check the fans, the airflow or coolant, and the heat sink"},
     {LogTopic::kAerFatal, "pcie-errors", "", "it had a fatal PCIe error", kLoggedAerRemedy},
     {LogTopic::kAerNonFatal, "pcie-errors", "", "it had an uncorrected PCIe error", kLoggedAerRemedy},
     {LogTopic::kMachineCheck, "machine-check", "the hardware reported an error that the kernel survived",

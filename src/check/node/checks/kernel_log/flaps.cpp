@@ -19,11 +19,18 @@ bool is_ipoib_name(std::string_view name) {
          std::string_view("0123456789posP").find(name[2]) != std::string_view::npos;
 }
 
+// mlx5 logs "Link down" each time that a port without a cable is turned on.
+bool is_unused(const Adapter& adapter) {
+  return !adapter.ports.empty() && std::ranges::all_of(adapter.ports, [](const AdapterPort& port) {
+    return port.link_layer == "Ethernet" && port.state && !port.is_up() && !port.has_carried_traffic;
+  });
+}
+
 std::optional<About> owner_of_link(const Findings& out, const KernelEvent& event) {
   bool has_unnamed_ipoib = false;
   for (const Adapter& adapter : out.node.adapters) {
     if (adapter.pci.empty()) continue;
-    if (is_loss_of(event, adapter)) return out.adapter(adapter);
+    if (is_loss_of(event, adapter)) return is_unused(adapter) ? std::nullopt : std::optional(out.adapter(adapter));
     for (const AdapterPort& port : adapter.ports)
       has_unnamed_ipoib |= port.link_layer == "InfiniBand" && port.interface.empty();
   }
