@@ -47,8 +47,7 @@ inline constexpr auto kAttributesOf = payloads<rtattr, &rtattr::rta_len, &rtattr
 
 template <typename Body, typename Value>
 std::optional<Value> attribute_of(std::string_view message, uint16_t type) {
-  const std::vector<std::string_view> found =
-      kAttributesOf(bytes_after(message, sizeof(Body)), type);
+  const std::vector<std::string_view> found = kAttributesOf(bytes_after(message, sizeof(Body)), type);
   return found.empty() ? std::nullopt : read_struct<Value>(found.front());
 }
 

@@ -23,10 +23,10 @@ constexpr std::array<ResultType, sizeof...(Results)> kTypesOf = {
 }  // namespace
 
 std::span<const ResultType> result_types() {
-  return kTypesOf<BenchResult, LinkResult, MeshResult, mesh::JournalLine, compare::CompareResult, NodeResult, DoctorResult,
-                  CpuResult, EventsResult, MetricsResult, StatResult, AgentSample, TraceListResult, TracePytorchResult,
-                  TraceRgpResult, RgpInfoResult, RgpCheckResult, RgpRepairResult, RgpExportResult, RgpPackResult,
-                  RgpDispatchesResult, RgpWavesResult, TimelineResult>;
+  return kTypesOf<BenchResult, LinkResult, MeshResult, mesh::JournalLine, compare::CompareResult, NodeResult,
+                  DoctorResult, CpuResult, EventsResult, MetricsResult, StatResult, AgentSample, TraceListResult,
+                  TracePytorchResult, TraceRgpResult, RgpInfoResult, RgpCheckResult, RgpRepairResult, RgpExportResult,
+                  RgpPackResult, RgpDispatchesResult, RgpWavesResult, TimelineResult>;
 }
 
 const JsonType& result_type(std::string_view name) {

@@ -118,6 +118,33 @@ class TestDevices:
         result = node.check()
         assert (verdict(result), finding(result, "missing-device")["subjects"]) == (fails_with("missing-device"), [GPU])
 
+    @pytest.mark.parametrize(("rails", "outcome"), [(1, "inconclusive"), (4, "fail")])
+    def test_gpus_that_nouveau_has_taken(self, tmp_path, rails, outcome):
+        result = Node.server(tmp_path, rails=rails, driver="nouveau").check()
+        assert (result["outcome"], {each["code"] for each in result["findings"]}) == (outcome, {"missing-device"})
+
+    def test_what_only_draws_a_screen_is_not_counted(self, tmp_path):
+        node = Node.server(tmp_path, rails=8, **GAUDI)
+        for bus, ident, kind, driver in (
+            ("a", "10de:22a3", 0x068000, "nvidia-nvswitch"),
+            ("b", "1002:7422", 0x030000, "amdgpu"),
+            ("c", "1002:515e", 0x030000, None),
+        ):
+            node.add(
+                f"0000:{bus}1:00.0", node.add(f"0000:{bus}0:01.0", None, ROOT_PORT, BRIDGE_CLASS), ident, kind, driver
+            )
+        assert verdict(node.check()) == CLEAN
+        node.remove(GPU_PORT)
+        assert verdict(node.check()) == fails_with("missing-device")
+
+    def test_a_switch_is_blamed_only_if_several_cards_went_with_it(self, tmp_path):
+        node = Node.server(tmp_path, rails=1, **GAUDI)
+        card = add_card(node, 0x90, "mlx5_9")
+        baseline = node.baseline()
+        node.remove(card), node.remove("0000:11:00.0")
+        findings = node.check(baseline)["findings"]
+        assert sorted(each["subjects"][0] for each in findings) == ["0000:11:00.0", card]
+
     def test_a_device_that_is_handed_to_a_guest_is_its_affair(self, node):
         shutil.rmtree(node.pci(ADAPTER) / "infiniband")
         (node.sys / "class/infiniband/mlx5_0").unlink()
@@ -200,6 +227,21 @@ class TestLinks:
             assert verdict(node.check()) == (outcome, [(severity, "pcie-link")])
             assert codes(node.check(baseline)) == ["pcie-link"] * rail
 
+    def test_the_same_chip_in_another_use_may_have_a_lesser_slot(self, node):
+        for bus, name, board, expected in (
+            (0x90, "mlx5_8", "MT_0000001121", CLEAN),
+            (0xA0, "mlx5_9", "MT_0000000838", ("pass", [("warning", "pcie-link")])),
+        ):
+            address = add_card(node, bus, name, link_layer="Ethernet", board=board)
+            write(node.port(name), {"rate": "100 Gb/sec (2X HDR)"})
+            write(node.pci(node.branch(address)[0]), {"max_link_width": 8})
+            node.train(address, width=8)
+            assert verdict(node.check()) == expected
+
+    def test_a_device_that_gives_no_link_while_its_port_does(self, node):
+        write(node.pci(ADAPTER), {"current_link_width": 0, "current_link_speed": "Unknown"})
+        assert verdict(node.check()) == ("inconclusive", [("warning", "pcie-link")])
+
     def test_a_link_that_cannot_carry_its_port(self, tmp_path):
         node = Node(tmp_path)
         address = add_card(node, 0x10, "mlx5_0")
@@ -269,6 +311,66 @@ class TestPorts:
         result = node.check()
         assert verdict(result) == CLEAN
         assert [gpu["nearest_adapter"] for gpu in result["inventory"]["gpus"]] == [f"mlx5_{n}" for n in range(4)]
+
+    def test_a_card_may_use_only_its_second_port(self, tmp_path):
+        node = Node.server(tmp_path, rails=2, **GAUDI)
+        for rail in (1, 2):
+            second = node.add(f"0000:{rail}4:00.1", f"0000:{rail}2:02.0", CONNECTX7, INFINIBAND_CLASS, "mlx5_core")
+            node.add_adapter(f"mlx5_1{rail}", second)
+        node.take_down("mlx5_0")
+        assert verdict(node.check()) == fails_with("port-down")
+        node.take_down("mlx5_1")
+        assert verdict(node.check()) == CLEAN
+
+    def test_a_card_for_management_is_unlike_the_rails_even_on_a_gpus_switch(self, tmp_path):
+        node = Node.server(tmp_path, rails=2, **GAUDI)
+        write(node.pci(ADAPTER), {"device": "0x101f"})
+        write(node.port("mlx5_0"), {"link_layer": "Ethernet", "rate": "25 Gb/sec (1X EDR)"})
+        assert verdict(node.check()) == CLEAN
+        node.take_down("mlx5_1")
+        assert verdict(node.check()) == ("inconclusive", [("warning", "port-down")])
+
+    def test_a_card_for_management_does_not_stand_for_the_fabric(self, tmp_path):
+        node = Node(tmp_path)
+        add_card(node, 0x10, "mlx5_0"), add_card(node, 0x20, "mlx5_1", link_layer="Ethernet", board="MT_0000000531")
+        write(node.port("mlx5_0"), {"counters/port_rcv_packets": 10})
+        node.take_down("mlx5_0")
+        assert verdict(node.check()) == fails_with("port-down")
+
+    def test_a_rail_that_came_up_as_ethernet(self, node):
+        baseline = node.baseline()
+        write(node.port("mlx5_0"), {"link_layer": "Ethernet"})
+        assert verdict(node.check()) == fails_with("link-layer")
+        for rail in (1, 2, 3):
+            write(node.port(f"mlx5_{rail}"), {"link_layer": "Ethernet"})
+        assert (codes(node.check()), codes(node.check(baseline))) == ([], ["link-layer"] * 4)
+
+    def test_an_active_port_whose_link_is_not_up(self, node):
+        write(node.port("mlx5_0"), {"phys_state": "6: LinkErrorRecovery"})
+        assert verdict(node.check()) == fails_with("port-down")
+
+    @pytest.mark.parametrize("down", ["eth0", "eth1"])
+    def test_a_bond_that_has_lost_a_member(self, tmp_path, down):
+        node = Node(tmp_path)
+        first = add_card(node, 0x10, "mlx5_bond_0", link_layer="Ethernet")
+        second = node.add("0000:11:00.1", "0000:10:01.0", CONNECTX7, ETHERNET_CLASS, "mlx5_core")
+        write(node.port("mlx5_bond_0"), {"gid_attrs/ndevs/0": "bond0"})
+        for name, address in (("eth0", first), ("eth1", second)):
+            node.add_interface(name, address, {"speed": 200000, "bonding_slave/state": "active"})
+            (node.sys / "class/net" / name / "master").symlink_to("../bond0")
+        assert verdict(node.check()) == CLEAN
+        write(node.sys / "class/net" / down, {"operstate": "down"})
+        result = node.check()
+        assert (verdict(result), finding(result, "port-down")["subjects"][0]) == (fails_with("port-down"), down)
+
+    @pytest.mark.parametrize(
+        "counter", ["counters/excessive_buffer_overrun_errors", "hw_counters/rx_icrc_encapsulated"]
+    )
+    def test_damaged_packets_since_the_baseline(self, node, counter):
+        write(node.port("mlx5_0"), {counter: 0})
+        baseline = node.baseline()
+        write(node.port("mlx5_0"), {counter: 12})
+        assert verdict(node.check(baseline)) == fails_with("port-errors")
 
     def test_a_slower_network_on_the_same_model_is_a_warning(self, node):
         add_card(node, 0x90, "mlx5_9")
@@ -441,6 +543,19 @@ class TestWaiversAndBaselines:
         node.take_down("mlx5_0")
         node.train(GPU, width=8)
         assert codes(node.check(node.baseline())) == ["pcie-link", "port-down"]
+
+    def test_what_the_baseline_could_check_must_not_vanish(self, node):
+        baseline = node.baseline()
+        for path in list(node.sys.glob("bus/pci/devices/*/*_link_*")):
+            path.unlink()
+        assert verdict(node.check()) == CLEAN
+        assert outcome_of(node.check(baseline), "pcie-links") == "inconclusive"
+        assert node.check(f"{baseline} --waive unreadable:pcie-links")["outcome"] == "pass"
+
+    def test_a_missing_id_blames_no_neighbour(self, tmp_path):
+        node = Node.server(tmp_path, rails=8, **GAUDI)
+        (node.pci(ADAPTER) / "device").unlink()
+        assert verdict(node.check()) == ("inconclusive", [("warning", "unreadable")])
 
     def test_a_baseline_must_be_a_finished_check(self, node):
         run(f"doctor --json {node.folder}/doctor.json")

@@ -52,6 +52,7 @@ FAULTS = [
     ({"reasons": 0x48}, "throttled"),
     ({"reasons": 0x88}, "throttled"),
     ({"limit": 500_000}, "throttled"),
+    ({"width": 8}, "pcie-link"),
 ]
 
 
@@ -117,6 +118,16 @@ def test_a_gpu_that_nvml_lacks_is_missing_and_its_neighbours_are_not_blamed(node
     nvml.set(index ^ 1, {"nvlinks": NONE_UP})
     nvml.unlist(index)
     assert all_findings(node.check()) == [("error", "missing-device", [nvml.addresses[index]])]
+
+
+def test_a_gpu_that_alone_gives_no_ecc_counts_earns_no_pass(node):
+    nvml = Nvml(node)
+    nvml.set(2, {"ecc_mode": None, "ecc1": None})
+    result = node.check()
+    assert (result["outcome"], all_findings(result)) == (
+        "inconclusive",
+        [("warning", "unreadable", [nvml.addresses[2]])],
+    )
 
 
 def test_a_gpu_that_only_nvml_has_is_missing(node):

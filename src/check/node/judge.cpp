@@ -123,6 +123,25 @@ void charge_unread(const Unread& unread, NodeResult& result, Ledger& ledger) {
   }
 }
 
+// What the baseline could check must not vanish unnoticed. A check that fails may explain why, and then stands alone.
+void require_checks_of(const NodeResult& baseline, NodeResult& result, Ledger& ledger) {
+  if (std::ranges::count(result.checks, Outcome::kFail, &CheckOutcome::outcome) > 0 ||
+      baseline.inventory.is_copy != result.inventory.is_copy)
+    return;
+  for (CheckOutcome& check : result.checks) {
+    const auto before = std::ranges::find(baseline.checks, check.name, &CheckOutcome::name);
+    const auto needs = [&](const Unread& unread) { return std::ranges::count(unread.checks, check.name) > 0; };
+    if (check.outcome || before == baseline.checks.end() || before->outcome != Outcome::kPass ||
+        std::ranges::any_of(result.unread, needs))
+      continue;
+    const Outcome outcome =
+        ledger.add({kUnreadCode, Severity::kWarning, Outcome::kInconclusive, About{check.name, {check.name}},
+                    "the baseline passed this check, but here " + check.reason,
+                    "see dmesg for a driver that is gone; if the node was changed on purpose, save a new baseline"});
+    if (outcome != Outcome::kPass) check = {check.name, outcome};
+  }
+}
+
 std::string reason_of_outcome(const NodeResult& result) {
   std::vector<std::string> deciding;
   size_t applied = 0;
@@ -147,6 +166,7 @@ void judge(NodeResult& result, const NodeResult* baseline, std::span<const Waive
   Ledger ledger(waivers);
   for (const Check& check : all_checks()) result.checks.push_back(run_check(check, result, baseline, ledger));
   for (const Unread& unread : result.unread) charge_unread(unread, result, ledger);
+  if (baseline != nullptr) require_checks_of(*baseline, result, ledger);
   ledger.store(result);
   result.outcome_reason = reason_of_outcome(result);
 }

@@ -21,16 +21,14 @@ std::vector<NodePort> ports_of(const Inventory& node, const Inventory* baseline)
     const PciFunction* const function = node.function(adapter.pci);
     // The check of devices has blamed one that fell off the bus.
     if (function != nullptr && !std::ranges::all_of(branch_of(node, *function), &PciFunction::answers)) continue;
-    const bool serves_a_gpu = std::ranges::any_of(node.gpus, [&](const Gpu& gpu) {
-      return gpu.nearest_adapter == adapter.name && !route_of(node, gpu.pci, adapter.pci)->crosses_root_complex();
-    });
+    const bool serves_a_gpu = is_rail_adapter(node, adapter);
     const auto fastest = std::ranges::max_element(adapter.ports, {}, &AdapterPort::bits_per_s);
     const Adapter* const before = counterpart(adapter, baseline);
     for (const AdapterPort& port : adapter.ports) {
       NodePort& entry = ports.emplace_back(NodePort{&adapter, &port, nullptr, serves_a_gpu && &port == &*fastest});
       entry.model = fmt::format("{} {} {} {}", function == nullptr ? "" : function->id, adapter.board_id,
                                 port.link_layer, adapter.has_rdma);
-      entry.kind = entry.is_rail ? "rail"
+      entry.kind = entry.is_rail ? fmt::format("rail {} {}", function->id, port.link_layer)
                                  : fmt::format("{} {} {}", entry.model, function == nullptr ? "" : model_of(*function),
                                                port.number);
       if (before == nullptr) continue;

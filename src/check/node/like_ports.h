@@ -9,10 +9,10 @@ struct NodePort {
   const Adapter* adapter;
   const AdapterPort* port;
   const AdapterPort* in_baseline;  // Null if the baseline has no such port.
-  // Its adapter is a GPU's nearest, on the same switches. Rails are alike whatever their models.
-  bool is_rail;
+  bool is_rail;                    // Its adapter is a GPU's nearest, on the same switches.
   std::string model;
-  std::string kind;  // Equal for like ports: rails, or else the same port of cards of one model and link layer.
+  // Equal for like ports. They have one chip and one link layer, and are rails or else the same port of one board.
+  std::string kind;
 };
 
 // `baseline` may be null.

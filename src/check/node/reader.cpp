@@ -127,11 +127,11 @@ std::vector<std::string> Reader::names_in(const std::string& folder) {
   return names;
 }
 
-std::string Reader::link_name(const std::string& path) {
+std::filesystem::path Reader::link_target(const std::string& path) {
   std::error_code ignored;
   std::filesystem::path target;
   step(path, file_patience(), [&] { target = std::filesystem::read_symlink(path, ignored); });
-  return target.filename();
+  return target;
 }
 
 std::filesystem::path Reader::real_path(const std::string& path) {

@@ -56,8 +56,9 @@ class Reader {
   bool exists(const std::string& path);
   // Sorted.
   std::vector<std::string> names_in(const std::string& folder);
-  // The last part of what a symbolic link points to; empty if there is none.
-  std::string link_name(const std::string& path);
+  // What a symbolic link holds, and the last part of that; empty if there is none.
+  std::filesystem::path link_target(const std::string& path);
+  std::string link_name(const std::string& path) { return link_target(path).filename(); }
   // With the links resolved; empty if it is missing.
   std::filesystem::path real_path(const std::string& path);
 

@@ -49,8 +49,8 @@ std::span<const Check> all_checks() {
 
       {"kernel-log",
        check_kernel_log,
-       {"xid", "flapping", "gpu-reset", "gpu-memory", "pcie-errors", "machine-check", "edac", "adapter-health",
-        "adapter-heat", "adapter-module", "adapter-power", "log-overwritten"}},
+       {"xid", "flapping", "gpu-reset", "gpu-start", "gpu-heat", "gpu-memory", "pcie-errors", "machine-check", "edac",
+        "adapter-health", "adapter-heat", "adapter-module", "adapter-power", "log-overwritten"}},
 
       {"nvidia-state", check_nvidia_state, {"missing-device", "gpu-reset"}},
       {"nvidia-memory", check_nvidia_memory, {"gpu-memory"}},
@@ -65,7 +65,7 @@ std::span<const Check> all_checks() {
       {"amd-throttling", check_amd_throttling, {"throttled"}},
       {"amd-pcie", check_amd_pcie, {"pcie-errors"}},
 
-      {"ports", check_ports, {"port-down", "port-rate"}},
+      {"ports", check_ports, {"port-down", "port-rate", "link-layer"}},
       {"pcie-links", check_pcie_links, {"pcie-link", "idle-link"}},
       {"port-errors", check_port_errors, {"flapping", "port-errors"}},
       {"pcie-errors", check_pcie_errors, {"pcie-errors"}},

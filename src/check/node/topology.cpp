@@ -42,15 +42,30 @@ uint64_t rate_of_model(const Inventory& node, const Adapter& adapter) {
   return fastest;
 }
 
+std::string link_layer_of(const Adapter& adapter) { return adapter.ports.empty() ? "" : adapter.ports[0].link_layer; }
+
+// One port of a card is often unused, and is then no GPU's. That is the second, unless every card uses only its second.
+bool is_spare_port(const Inventory& node, const Adapter& adapter) {
+  if (adapter.bits_per_s() > 0) return false;
+  if (!adapter.pci.ends_with(".0")) return true;
+  const PciFunction& function = *node.function(adapter.pci);
+  bool card_is_used = false;
+  for (const Adapter& other : node.adapters) {
+    const PciFunction* const theirs = node.function(other.pci);
+    if (theirs == nullptr || other.bits_per_s() == 0) continue;
+    if (model_of(*theirs) == model_of(function)) return false;
+    card_is_used |= card_of(*theirs) == card_of(function) && link_layer_of(other) == link_layer_of(adapter);
+  }
+  return card_is_used;
+}
+
 // Of equally near adapters, a GPU takes one of the fastest model; and of those one that fewer GPUs have.
 void choose_adapter(const Inventory& node, Gpu& gpu) {
   std::optional<std::tuple<inventory::PciDistance, uint64_t, bool, ptrdiff_t>> best;
   for (const Adapter& adapter : node.adapters) {
     const auto route = adapter.has_rdma ? route_of(node, gpu.pci, adapter.pci) : std::nullopt;
     if (!route || (best && std::get<0>(*best) < route->distance)) continue;
-    // The second port of a card is often unused, and is then no GPU's.
-    const bool is_spare = adapter.bits_per_s() == 0 && !adapter.pci.ends_with(".0");
-    const std::tuple rank{route->distance, ~rate_of_model(node, adapter), is_spare,
+    const std::tuple rank{route->distance, ~rate_of_model(node, adapter), is_spare_port(node, adapter),
                           std::ranges::count(node.gpus, adapter.name, &Gpu::nearest_adapter)};
     if (best && *best <= rank) continue;
     best = rank;
@@ -90,6 +105,28 @@ void describe_topology(Inventory& node) {
     choose_adapter(node, gpu);
     node.gpus.push_back(std::move(gpu));
   }
+}
+
+std::vector<const PciFunction*> main_gpus(const Inventory& node) {
+  std::vector<const PciFunction*> gpus;
+  std::map<std::string, size_t> tally;
+  for (const PciFunction& function : node.pci) {
+    if (function.role != PciRole::kGpu) continue;
+    gpus.push_back(&function);
+    ++tally[function.id];
+  }
+  if (gpus.empty()) return gpus;
+  const PciFunction& usual = *std::ranges::max(gpus, {}, [&](const PciFunction* gpu) { return tally[gpu->id]; });
+  const size_t depth = branch_of(node, usual).size();
+  std::erase_if(gpus, [&](auto* gpu) { return gpu->id != usual.id && branch_of(node, *gpu).size() != depth; });
+  return gpus;
+}
+
+bool is_rail_adapter(const Inventory& node, const Adapter& adapter) {
+  return std::ranges::any_of(node.gpus, [&](const Gpu& gpu) {
+    const auto route = gpu.nearest_adapter == adapter.name ? route_of(node, gpu.pci, adapter.pci) : std::nullopt;
+    return route && !route->crosses_root_complex();
+  });
 }
 
 std::vector<const PciFunction*> branch_of(const Inventory& node, const PciFunction& function) {

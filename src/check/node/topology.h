@@ -9,6 +9,12 @@ namespace rackgauge::node {
 // Fills in `gpus`, and the adapters' links, from what the probes read.
 void describe_topology(Inventory& node);
 
+// The GPUs without a display card, which is of another model than most and sits elsewhere in the tree.
+std::vector<const PciFunction*> main_gpus(const Inventory& node);
+
+// Whether the adapter is a GPU's nearest, and the two meet below the root complex.
+bool is_rail_adapter(const Inventory& node, const Adapter& adapter);
+
 // Each function from the root port down to this one.
 std::vector<const PciFunction*> branch_of(const Inventory& node, const PciFunction& function);
 

@@ -16,12 +16,13 @@ struct AdapterPort {
   std::string mode;  // InfiniBand's lanes and generation: "4X NDR".
   bool has_carried_traffic = false;
   std::string interface;
+  std::string bond;                        // The bond of which an interface without RDMA is a member.
   std::optional<uint64_t> mtu_bytes;       // The interface's.
   std::optional<unsigned> pfc_priorities;  // A bit for each priority with priority flow control.
   std::optional<unsigned> ecn_priorities;  // The same for ECN, which only NVIDIA's own driver shows.
   Counters errors;
   RACKGAUGE_FIELDS(number, state, link_layer, bits_per_s, or_null(mode), has_carried_traffic, or_null(interface),
-                   mtu_bytes, pfc_priorities, ecn_priorities, errors)
+                   if_set(bond), mtu_bytes, pfc_priorities, ecn_priorities, errors)
 };
 
 // An RDMA adapter, or the interface of a fast Ethernet adapter that has no RDMA.

@@ -47,10 +47,10 @@ void print_saved(const SavedFile& file, const Terminal& terminal) {
     return;
   }
   if (file.kind() == mesh::JournalStart::kName) return print_with_error(read_mesh_journal(file), guarded);
-  if (print_any_of<BenchResult, LinkResult, MeshResult, compare::CompareResult, NodeResult, DoctorResult, CpuResult, EventsResult,
-                   MetricsResult, StatResult, TraceListResult, TracePytorchResult, TraceRgpResult, RgpInfoResult,
-                   RgpCheckResult, RgpRepairResult, RgpExportResult, RgpPackResult, RgpDispatchesResult, RgpWavesResult,
-                   TimelineResult>(file, guarded))
+  if (print_any_of<BenchResult, LinkResult, MeshResult, compare::CompareResult, NodeResult, DoctorResult, CpuResult,
+                   EventsResult, MetricsResult, StatResult, TraceListResult, TracePytorchResult, TraceRgpResult,
+                   RgpInfoResult, RgpCheckResult, RgpRepairResult, RgpExportResult, RgpPackResult, RgpDispatchesResult,
+                   RgpWavesResult, TimelineResult>(file, guarded))
     return;
   throw file.error("is of another kind: " + file.description(),
                    file.kind() == SavedFile::kCapture        ? "'rackgauge rgp info' reads it"

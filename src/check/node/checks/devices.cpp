@@ -26,6 +26,12 @@ bool is_device(const PciFunction& function) {
   return function.role != PciRole::kBridge && function.role != PciRole::kOther;
 }
 
+// CUDA cannot run on nouveau, which takes the GPUs when NVIDIA's module fails to load.
+bool lacks_its_driver(const PciFunction& function) {
+  const bool needs_nvidia = function.role == PciRole::kGpu && function.vendor() == kNvidiaVendor;
+  return function.driver.empty() || (needs_nvidia && function.driver != "nvidia" && !is_passed_through(function));
+}
+
 bool has_rdma(const Inventory& node, const PciFunction& function) {
   return std::ranges::any_of(node.adapters,
                              [&](const Adapter& one) { return one.has_rdma && one.pci == function.pci; });
@@ -38,7 +44,7 @@ std::string place_of(const Inventory& node, const PciFunction& port) {
 
 class DeviceCensus {
  public:
-  explicit DeviceCensus(Findings& out) : out_(out), node_(out.node) {}
+  explicit DeviceCensus(Findings& out) : out_(out), node_(out.node), gpus_(main_gpus(node_)) {}
 
   // From the surest evidence to the weakest, since each device is blamed once.
   void run() {
@@ -52,7 +58,7 @@ class DeviceCensus {
     }
     for (const PciFunction& function : node_.pci) {
       if (!is_device(function) || is_passed_through(function) || blamed_.contains(function.pci)) continue;
-      if (function.driver.empty()) {
+      if (lacks_its_driver(function)) {
         judge_driverless(function);
       } else if (function.role == PciRole::kAdapter && !has_rdma(node_, function)) {
         judge_without_rdma(function);
@@ -111,6 +117,19 @@ class DeviceCensus {
     }
   }
 
+  // The inventory lists no bridge that leads to nothing, so only the loss of several cards points to their switch.
+  const PciFunction* top_of_loss(const Inventory& baseline, const PciFunction& device) const {
+    const std::vector<const PciFunction*> branch = branch_of(baseline, device);
+    for (const PciFunction* const hop : std::span(branch).subspan(1)) {
+      const auto is_another_card = [&](const std::string& address) {
+        return baseline.function(address) != nullptr && !address.starts_with(card_of(device));
+      };
+      if (node_.function(hop->pci) == nullptr && std::ranges::any_of(devices_under(baseline, *hop), is_another_card))
+        return hop;
+    }
+    return &device;
+  }
+
   void name_the_missing(const Inventory& baseline, const PciFunction& model, size_t now, size_t then) {
     std::vector<const PciFunction*> gone;
     for (const PciFunction& function : baseline.pci) {
@@ -118,14 +137,13 @@ class DeviceCensus {
       if (is_device(function) && function.id == model.id && (present == nullptr || present->id != model.id))
         gone.push_back(&function);
     }
-    const std::string tally = fmt::format("{} of the baseline's {} of model {} are there", now, then, model.id);
+    const std::string tally =
+        fmt::format("{} of the baseline's {} of model {} are there", now, counted(then, noun_of(model.role)), model.id);
     // The firmware numbers buses as it finds them, so addresses may have moved, and then do not say which one is gone.
     if (gone.size() > then - now) return blame(out_.host(), model.role, "only " + tally);
     for (const PciFunction* const function : gone) {
       if (blamed_.contains(function->pci)) continue;
-      const std::vector<const PciFunction*> branch = branch_of(baseline, *function);
-      const PciFunction* const top = *std::ranges::find_if(
-          branch, [&](auto* hop) { return hop == function || node_.function(hop->pci) == nullptr; });
+      const PciFunction* const top = top_of_loss(baseline, *function);
       About about{fmt::format("{} {}", top == function ? noun_of(model.role) : "PCIe switch", top->pci), {top->pci}};
       for (const PciFunction& other : baseline.pci) {
         if (card_of(other) != card_of(*top) || (&other != top && node_.function(other.pci) != nullptr)) continue;
@@ -136,7 +154,8 @@ class DeviceCensus {
       for (const PciFunction& other : baseline.pci) {
         if (std::ranges::count(about.affected, other.pci) > 0) roles_short_.insert(other.role);
       }
-      blame(about, model.role, "it is not on the bus; only " + tally);
+      blame(about, model.role,
+            (top == function ? "it is not on the bus; only " : "its devices are gone; only ") + tally);
     }
   }
 
@@ -172,16 +191,16 @@ class DeviceCensus {
 
   bool lacks_gpus_of_a_board() const {
     return std::ranges::count(node_.pci, PciRole::kNvSwitch, &PciFunction::role) > 0 &&
-           (node_.gpus.empty() || node_.gpus.size() % kGpusOfABoard != 0);
+           (gpus_.empty() || gpus_.size() % kGpusOfABoard != 0);
   }
 
   void count_gpus() {
     if (roles_short_.contains(PciRole::kGpu)) return;
-    const std::string text = fmt::format("PCI shows {}", counted(node_.gpus.size(), "GPU"));
+    const std::string text = fmt::format("PCI shows {}", counted(gpus_.size(), "GPU"));
     if (lacks_gpus_of_a_board())
       return blame(out_.host(), PciRole::kGpu,
                    fmt::format("{}, and a board with NVSwitches has {}", text, kGpusOfABoard));
-    if (node_.gpus.size() % kGpusOfABoard == kGpusOfABoard - 1 && out_.baseline == nullptr) {
+    if (gpus_.size() % kGpusOfABoard == kGpusOfABoard - 1 && out_.baseline == nullptr) {
       out_.undecided(kMissingCode, out_.host(), text + ", one short of a full server",
                      "give a good node's result as --baseline, which says how many there should be");
     }
@@ -192,42 +211,42 @@ class DeviceCensus {
     if (roles_short_.contains(PciRole::kAdapter) || roles_short_.contains(PciRole::kBridge)) return;
     std::map<std::string, size_t> gpus_of_model;
     std::vector<std::set<std::string>> models_beside;
-    for (const Gpu& gpu : node_.gpus) {
+    for (const PciFunction* const gpu : gpus_) {
       std::set<std::string>& models = models_beside.emplace_back();
       for (const PciFunction& function : node_.pci) {
-        if (function.role == PciRole::kAdapter && !route_of(node_, gpu.pci, function.pci)->crosses_root_complex())
+        if (function.role == PciRole::kAdapter && !route_of(node_, gpu->pci, function.pci)->crosses_root_complex())
           models.insert(function.id);
       }
       for (const std::string& model : models) ++gpus_of_model[model];
     }
     for (const auto& [model, served] : gpus_of_model) {
-      if (served < kFewestForAPattern || 2 * served <= node_.gpus.size()) continue;
-      for (size_t index = 0; index < node_.gpus.size(); ++index) {
+      if (served < kFewestForAPattern || 2 * served <= gpus_.size()) continue;
+      for (size_t index = 0; index < gpus_.size(); ++index) {
         if (models_beside[index].contains(model)) continue;
-        blame(out_.function(node_.gpus[index].pci), PciRole::kAdapter,
+        blame(out_.function(gpus_[index]->pci), PciRole::kAdapter,
               fmt::format("its PCIe switch has no adapter {}, as those of {} of the {} GPUs have", model, served,
-                          node_.gpus.size()));
+                          gpus_.size()));
       }
     }
   }
 
   void judge_driverless(const PciFunction& function) {
     constexpr const char* kRemedy = "see dmesg for why its driver did not start, and load or install the driver";
-    const size_t bound = count_like(function, [](const PciFunction& other) { return !other.driver.empty(); });
+    const size_t bound = count_like(function, std::not_fn(lacks_its_driver));
     const PciFunction* const before = out_.baseline == nullptr ? nullptr : out_.baseline->function(function.pci);
     const About about = out_.function(function.pci);
-    if (bound > 0) {
-      return blame(about, function.role,
-                   fmt::format("no driver is bound to it, unlike {} of its model", counted(bound, "other")), kRemedy);
-    }
-    if (before != nullptr && before->id == function.id && !before->driver.empty())
-      return blame(about, function.role, "no driver is bound to it, and the baseline has " + before->driver, kRemedy);
+    const std::string text = function.driver.empty() ? "no driver is bound to it"
+                                                     : fmt::format("its driver is {} and not nvidia", function.driver);
+    const auto blame_for = [&](const std::string& evidence) { blame(about, function.role, text + evidence, kRemedy); };
+    if (bound > 0) return blame_for(fmt::format(", unlike {} of its model", counted(bound, "other")));
+    if (before != nullptr && before->id == function.id && !lacks_its_driver(*before))
+      return blame_for(", and the baseline has " + before->driver);
     if (function.role == PciRole::kNvSwitch || node_.identity.is_portable) return;
     if (function.role == PciRole::kGpu && count_like(function, [](auto&) { return true; }) > 1)
-      return blame(about, function.role, "no driver is bound to it, or to any GPU of its model", kRemedy);
+      return blame_for(", and no GPU of its model can run a job");
     if (function.role == PciRole::kGpu || function.is_infiniband)
-      return out_.undecided(kMissingCode, about, "no driver is bound, so its health cannot be read", kRemedy);
-    out_.warning(kMissingCode, about, "no driver is bound", kRemedy);
+      return out_.undecided(kMissingCode, about, text + ", so its health cannot be read", kRemedy);
+    out_.warning(kMissingCode, about, text, kRemedy);
   }
 
   void judge_without_rdma(const PciFunction& function) {
@@ -249,13 +268,14 @@ class DeviceCensus {
       return blame(about, function.role, "it is an InfiniBand adapter, and has no RDMA device", kRemedy);
     if (out_.baseline != nullptr) return;
     if (with_rdma > 0) return out_.warning(kMissingCode, about, unlike, kRemedy);
-    if (function.vendor() == "15b3" && !node_.gpus.empty() &&
+    if (function.vendor() == "15b3" && !gpus_.empty() &&
         std::ranges::count(node_.adapters, true, &Adapter::has_rdma) == 0)
       out_.undecided(kMissingCode, about, "the node has no RDMA device, though this model can be one", kRemedy);
   }
 
   Findings& out_;
   const Inventory& node_;
+  const std::vector<const PciFunction*> gpus_;
   std::set<std::string> blamed_;
   std::set<PciRole> roles_short_;  // Of the devices that have been blamed.
 };

@@ -21,8 +21,7 @@ Value usual_setting(std::span<const NodePort> ports, const NodePort& one, std::o
   std::map<Value, size_t, std::greater<>> tally;
   for (const NodePort& other : ports) {
     const std::optional<Value>& value = other.port->*member;
-    if (other.kind == one.kind && other.port->link_layer == one.port->link_layer && other.port->is_up() && value)
-      ++tally[*value];
+    if (other.kind == one.kind && other.port->is_up() && value) ++tally[*value];
   }
   return std::ranges::max_element(tally, {}, [](const auto& entry) { return entry.second; })->first;
 }
@@ -32,8 +31,7 @@ void judge_mtu(Findings& out, std::span<const NodePort> ports, const NodePort& o
   const bool is_roce = one.adapter->has_rdma && one.port->link_layer == "Ethernet";
   uint64_t largest = mtu;
   for (const NodePort& other : ports) {
-    if (other.kind == one.kind && other.port->link_layer == one.port->link_layer && other.port->is_up())
-      largest = std::max(largest, other.port->mtu_bytes.value_or(0));
+    if (other.kind == one.kind && other.port->is_up()) largest = std::max(largest, other.port->mtu_bytes.value_or(0));
   }
   const uint64_t before = one.in_baseline == nullptr ? mtu : one.in_baseline->mtu_bytes.value_or(mtu);
   const uint64_t expected = largest > mtu && (is_roce || one.in_baseline == nullptr) ? largest : before;

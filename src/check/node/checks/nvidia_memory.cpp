@@ -89,6 +89,14 @@ void judge_ecc_mode(Findings& out, const NvidiaGpus& gpus, const NvidiaGpu& gpu)
             "run 'nvidia-smi --ecc-config=1', and reboot the node");
 }
 
+void require_ecc_counts(Findings& out, const NvidiaGpus& gpus, const NvidiaGpu& gpu) {
+  const auto has_counts = [](const NvidiaGpu* one) { return one->memory.volatile_uncorrected.has_value(); };
+  if (has_counts(&gpu) || gpu.memory.has_ecc == false || gpu.has_mig == true || out.has_unread) return;
+  if (std::ranges::none_of(like_gpus(gpus, gpu), has_counts)) return;
+  out.undecided(kUnreadCode, about_nvidia(out, gpu), "NVML gives no count of its ECC errors, as it does for like GPUs",
+                "see dmesg and 'nvidia-smi -q -d ECC'");
+}
+
 }  // namespace
 
 void check_nvidia_memory(Findings& out) {
@@ -99,6 +107,7 @@ void check_nvidia_memory(Findings& out) {
     any_has_ecc |= memory.has_ecc == true || memory.volatile_uncorrected || !lifetime_memory_counts(*gpu).empty();
     judge_nvidia_memory_errors(out, *gpu);
     judge_ecc_mode(out, gpus, *gpu);
+    require_ecc_counts(out, gpus, *gpu);
     if (gpu->has_mig == true && memory.remapped_rows.empty()) {
       out.note(kNvidiaMemoryCode, about_nvidia(out, *gpu), "NVML gives no remapped rows while MIG has instances",
                "to have them judged, check the node before the instances are made");

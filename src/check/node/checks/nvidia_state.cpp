@@ -3,6 +3,7 @@
 
 #include "check/node/checks/nvidia.h"
 #include "check/node/registry.h"
+#include "check/node/topology.h"
 #include "sources/nvidia_health.h"
 
 namespace rackgauge::node {
@@ -18,7 +19,7 @@ bool is_missing_by_pci(const Findings& out, const NvidiaGpu& gpu) {
   const Inventory& node = out.node;
   if (const PciFunction* const function = node.function(gpu.pci)) return !function->answers;
   if (out.baseline != nullptr && node.gpus.size() < out.baseline->gpus.size()) return true;
-  return node.identity.hypervisor.empty() && node.gpus.size() % kGpusBesideNvSwitches != 0 &&
+  return node.identity.hypervisor.empty() && main_gpus(node).size() % kGpusBesideNvSwitches != 0 &&
          std::ranges::count(node.pci, PciRole::kNvSwitch, &PciFunction::role) > 0;
 }
 

@@ -43,6 +43,14 @@ LinkMode most_of_path(const Inventory& node, const PciFunction& device) {
   return narrowest;
 }
 
+// An adapter's board, and whether it is a rail. One chip also serves storage, or manages NVSwitches, from a lesser
+// slot.
+std::pair<std::string, bool> use_of(const Inventory& node, const PciFunction& device) {
+  const auto adapter = std::ranges::find(node.adapters, device.pci, &Adapter::pci);
+  if (adapter == node.adapters.end()) return {};
+  return {adapter->board_id, is_rail_adapter(node, *adapter)};
+}
+
 class LinkJudge {
  public:
   explicit LinkJudge(Findings& out) : out_(out), node_(out.node) {}
@@ -59,7 +67,7 @@ class LinkJudge {
     if (node_.identity.hypervisor.empty()) {
       for (const PcieLink& link : links_above(node_, device)) is_sound &= judge_link(link, device);
     }
-    if (is_sound) judge_path(device);
+    if (is_sound && judge_by_nvml(device)) judge_path(device);
     return most_of_path(node_, device).is_known();
   }
 
@@ -81,7 +89,8 @@ class LinkJudge {
     const LinkMode most = link.most();
     if (!mode.is_known() || !most.is_known()) return judge_unknown_link(link, device);
     const bool is_narrow = mode.lanes < most.lanes;
-    if (!is_narrow && mode.gt_per_s >= most.gt_per_s) return true;
+    if (!is_narrow && mode.gt_per_s >= most.gt_per_s)
+      return link.device != &device || device.link.is_known() || judge_unknown_link(link, device);
 
     const std::string text = fmt::format("its link to port {} runs at {}, and both ends can do {}", link.port->pci,
                                          link_words(mode), link_words(most));
@@ -115,7 +124,7 @@ class LinkJudge {
     });
     if (!like_ones_are_known || out_.has_unread) return true;
     blamed_ports_.insert(link.port->pci);
-    if (link.port->link.lanes == 0U || link.device->link.lanes == 0U) {
+    if (!link.mode().lanes && (link.port->link.lanes == 0U || link.device->link.lanes == 0U)) {
       out_.error(kLinkCode, about_link(link), fmt::format("its link to port {} has no lanes", link.port->pci),
                  kRetrainRemedy);
     } else {
@@ -126,39 +135,60 @@ class LinkJudge {
     return false;
   }
 
+  // Returns false if it is blamed. A hypervisor may make up what sysfs shows, while NVML asks the GPU.
+  bool judge_by_nvml(const PciFunction& device) {
+    if (!node_.nvidia || node_.identity.is_portable) return true;
+    const auto gpu = std::ranges::find(node_.nvidia->gpus, device.pci, &NvidiaGpu::pci);
+    if (gpu == node_.nvidia->gpus.end() || gpu->link_lanes.value_or(0) == 0) return true;
+    const unsigned lanes = gpu->link_lanes.value_or(0);
+    const auto is_wider = [&](const NvidiaGpu& other) { return other.model == gpu->model && other.link_lanes > lanes; };
+    if (device.link.lanes == lanes || std::ranges::none_of(node_.nvidia->gpus, is_wider)) return true;
+    out_.error(kLinkCode, out_.function(device.pci),
+               fmt::format("NVML gives its link {}, and a like GPU's more", counted(lanes, "lane")), kRetrainRemedy);
+    return false;
+  }
+
   // Every link runs at what it can, but the device may be in a lesser slot.
   void judge_path(const PciFunction& device) {
     const LinkMode own = most_of_path(node_, device);
     if (!own.is_known() || !judged_cards_.insert(card_of(device)).second) return;
-    constexpr const char* kSlotRemedy = "check which slot it is in, and that slot's speed and bifurcation in the BIOS";
+    const bool is_guest = !node_.identity.hypervisor.empty();
+    const char* const remedy = is_guest
+                                   ? "have the machine's host checked, or ask for another machine"
+                                   : "check which slot it is in, and that slot's speed and bifurcation in the BIOS";
     const About about = out_.function(device.pci);
-    const std::string text = "its way to the root can do only " + link_words(own);
+    const std::string text = (is_guest ? "its link has only " : "its way to the root can do only ") + link_words(own);
     const PciFunction* const before = out_.baseline == nullptr ? nullptr : out_.baseline->function(device.pci);
     const LinkMode earlier =
         before == nullptr || before->id != device.id ? LinkMode() : most_of_path(*out_.baseline, *before);
     if (earlier.gigabits() > own.gigabits())
-      return out_.error(kLinkCode, about, fmt::format("{}, and the baseline's {}", text, link_words(earlier)),
-                        kSlotRemedy);
+      return out_.error(kLinkCode, about, fmt::format("{}, and the baseline's {}", text, link_words(earlier)), remedy);
 
-    size_t like = 0;
+    const auto [board, is_rail] = use_of(node_, device);
+    size_t peers = 0;
+    size_t better_peers = 0;
     size_t better = 0;
     LinkMode best = own;
     for (const PciFunction& other : node_.pci) {
       if (model_of(other) != model_of(device)) continue;
+      const auto [their_board, is_a_rail_too] = use_of(node_, other);
+      const bool is_peer = is_rail == is_a_rail_too && (is_rail || board == their_board);
+      if (!is_peer && board != their_board) continue;
       const LinkMode theirs = most_of_path(node_, other);
-      ++like;
-      better += theirs.gigabits() > own.gigabits() ? 1 : 0;
+      peers += is_peer ? 1 : 0;
+      if (theirs.gigabits() <= own.gigabits()) continue;
+      ++better;
+      better_peers += is_peer ? 1 : 0;
       if (theirs.gigabits() > best.gigabits()) best = theirs;
     }
     const std::string unlike =
         fmt::format("{}, and that of {} of its model {}", text, counted(better, "other"), link_words(best));
-    if (2 * better > like || (better > 0 && !node_.identity.hypervisor.empty()))
-      return out_.error(kLinkCode, about, unlike, kSlotRemedy);
+    if (2 * better_peers > peers || (better_peers > 0 && is_guest)) return out_.error(kLinkCode, about, unlike, remedy);
     if (earlier.is_known()) return;
-    if (better > 0) return out_.warning(kLinkCode, about, unlike, kSlotRemedy);
+    if (better > 0) return out_.warning(kLinkCode, about, unlike, remedy);
     for (const Adapter& adapter : node_.adapters) {
       if (adapter.pci == device.pci && static_cast<double>(adapter.bits_per_s()) > own.gigabits() * 1e9) {
-        return out_.warning(kLinkCode, about, fmt::format("{}, which is less than its port's rate", text), kSlotRemedy);
+        return out_.warning(kLinkCode, about, fmt::format("{}, which is less than its port's rate", text), remedy);
       }
     }
   }

@@ -11,11 +11,13 @@ void check_port_errors(Findings& out) {
       {{.name = "link_downed", .least = 3, .per_hour = kThriceAWeek, .ceiling = UINT8_MAX},
        {.name = "carrier_down_count", .least = 3, .per_hour = kThriceAWeek, .harmless_total = 4}}};
   // The ceilings are those of InfiniBand's PortCounters. 120 symbol errors an hour is the usual limit of its cables.
-  const std::array<CounterRule, 5> errors = {
+  const std::array<CounterRule, 7> errors = {
       {{.name = "symbol_error", .least = 10, .per_hour = 120, .ceiling = UINT16_MAX},
        {.name = "port_rcv_errors", .least = 10, .per_hour = 10, .ceiling = UINT16_MAX},
        {.name = "link_error_recovery", .least = 3, .per_hour = 1, .ceiling = UINT8_MAX},
        {.name = "local_link_integrity_errors", .ceiling = 15},
+       {.name = "excessive_buffer_overrun_errors", .ceiling = 15},
+       {.name = "rx_icrc_encapsulated", .least = 10, .per_hour = 10},
        {.name = "rx_crc_errors", .least = 10, .per_hour = 10}}};
   constexpr const char* kRemedy = "reseat or replace its cable and transceivers";
   bool any_counts = false;

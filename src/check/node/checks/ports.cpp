@@ -5,6 +5,7 @@
 #include "base/units.h"
 #include "check/node/like_ports.h"
 #include "check/node/registry.h"
+#include "check/node/topology.h"
 
 namespace rackgauge::node {
 namespace {
@@ -26,13 +27,18 @@ void judge_down_port(Findings& out, std::span<const NodePort> ports, const NodeP
   };
   const size_t like = count([&](const NodePort& other) { return other.kind == one.kind; });
   const size_t like_up = count([&](const NodePort& other) { return other.kind == one.kind && other.port->is_up(); });
-  const bool fabric_is_down =
-      count([](const NodePort& other) { return other.adapter->has_rdma && other.port->is_up(); }) == 0;
   const bool card_is_used =
       count([&](const NodePort& other) {
         const std::string& address = one.adapter->pci;
         return other.port->is_up() && other.adapter->pci.starts_with(address.substr(0, address.rfind('.')));
       }) > 0;
+  // A card for management may be up, and have RoCE, while InfiniBand is down.
+  const bool fabric_is_down = !card_is_used && count([&](const NodePort& other) {
+                                                 const bool is_fabric = other.is_rail ||
+                                                                        other.port->link_layer == "InfiniBand" ||
+                                                                        one.port->link_layer == "Ethernet";
+                                                 return other.adapter->has_rdma && other.port->is_up() && is_fabric;
+                                               }) == 0;
   const bool was_used = one.port->has_carried_traffic;
 
   const About about = out.port(*one.adapter, *one.port);
@@ -48,22 +54,48 @@ void judge_down_port(Findings& out, std::span<const NodePort> ports, const NodeP
                      "check that a subnet manager runs on its fabric (sminfo)");
   }
   if (one.in_baseline != nullptr && one.in_baseline->is_up()) return blame(", and is up in the baseline");
+  if (!one.port->bond.empty()) return blame(", and is a member of " + one.port->bond);
   const bool breaks_a_pattern =
       one.adapter->has_rdma ? like_up > 0 && (like > 2 || was_used || one.is_rail) : was_used && 2 * like_up > like;
   if (breaks_a_pattern) return blame(fmt::format(", while {} of {} like ports are up", like_up, like));
   if (one.is_rail && (was_used || (fabric_is_down && like > 1))) return blame(", and it is a GPU's nearest adapter");
   if (one.adapter->has_rdma && fabric_is_down && was_used)
-    return blame(", though it has carried traffic, and no RDMA port of the node is up");
+    return blame(", though it has carried traffic, and no port of its fabric is up");
 
   if (one.in_baseline != nullptr) return;
   const bool is_needed = one.port->link_layer == "InfiniBand" || !out.node.gpus.empty();
-  if (one.adapter->has_rdma && is_needed && (fabric_is_down || (like > 2 && !card_is_used))) {
+  if (one.adapter->has_rdma && is_needed && (fabric_is_down || one.is_rail || (like > 2 && !card_is_used))) {
     return out.undecided("port-down", about, state + ", and no like port is up to show whether it should be",
                          "check its cable; if it is meant to be unused, give a --baseline or --waive port-down");
   }
   if (was_used || (one.adapter->has_rdma && like_up > 0))
     out.warning("port-down", about, state + (was_used ? ", though it has carried traffic" : ", unlike its twin"),
                 remedy);
+}
+
+// Returns false if it is blamed. The same chip serves InfiniBand or Ethernet, by a setting of its firmware.
+bool judge_link_layer(Findings& out, std::span<const NodePort> ports, const NodePort& one) {
+  constexpr size_t kFewestRailsForAPattern = 3;
+  const std::string& own = one.port->link_layer;
+  const auto differs = [&](const AdapterPort& other) {
+    return !own.empty() && !other.link_layer.empty() && other.link_layer != own;
+  };
+  const auto model = [&](const NodePort& rail) { return model_of(*out.node.function(rail.adapter->pci)); };
+  size_t rails = 0;
+  size_t unlike = 0;
+  for (const NodePort& other : ports) {
+    if (!one.is_rail || !other.is_rail || model(other) != model(one)) continue;
+    ++rails;
+    unlike += differs(*other.port) ? 1 : 0;
+  }
+  const bool has_changed = one.in_baseline != nullptr && differs(*one.in_baseline);
+  if (!has_changed && (one.in_baseline != nullptr || unlike < kFewestRailsForAPattern || 2 * unlike <= rails))
+    return true;
+  out.error("link-layer", out.port(*one.adapter, *one.port),
+            fmt::format("it is set to {}, unlike {}", own,
+                        has_changed ? "in the baseline" : fmt::format("{} of the {} rails", unlike, rails)),
+            "set its firmware's link type (for NVIDIA's adapters, LINK_TYPE_P1 with mlxconfig), and reboot");
+  return false;
 }
 
 void judge_rate(Findings& out, std::span<const NodePort> ports, const NodePort& one) {
@@ -99,6 +131,7 @@ void check_ports(Findings& out) {
   const std::vector<NodePort> ports = ports_of(out.node, out.baseline);
   if (ports.empty()) out.absent("there is no RDMA or fast Ethernet port");
   for (const NodePort& one : ports) {
+    if (!judge_link_layer(out, ports, one)) continue;
     if (one.port->state && !one.port->is_up()) judge_down_port(out, ports, one);
     // A software device makes up its rate.
     if (one.port->bits_per_s && !one.adapter->pci.empty()) judge_rate(out, ports, one);

@@ -9,9 +9,11 @@
 namespace rackgauge::node {
 namespace {
 
-constexpr auto kPortCounters = std::to_array<const char*>(
-    {"link_downed", "link_error_recovery", "symbol_error", "port_rcv_errors", "local_link_integrity_errors"});
+constexpr auto kPortCounters =
+    std::to_array<const char*>({"link_downed", "link_error_recovery", "symbol_error", "port_rcv_errors",
+                                "local_link_integrity_errors", "excessive_buffer_overrun_errors"});
 constexpr unsigned kPriorities = 8;
+constexpr double kPhysicalLinkUp = 5;
 // Above any port's rate, and far below what overflows.
 constexpr double kMostGigabits = 1e6;
 
@@ -94,7 +96,11 @@ AdapterPort read_port(Reader& in, const Adapter& adapter, const std::string& ada
   }
   if (const std::optional<std::string> state = in.required_text(folder + "state")) {
     if (state->size() > 2 && state->front() >= '0' && state->front() <= '5' && (*state)[1] == ':') {
-      port.state = inventory::rdma_port_state(*state, in.text(folder + "phys_state").value_or(""), port.link_layer);
+      const std::string physical = in.text(folder + "phys_state").value_or("");
+      port.state = inventory::rdma_port_state(*state, physical, port.link_layer);
+      // The logical state stays active while the link tries to recover. A driver without physical states gives 0.
+      const double phase = inventory::leading_number(physical);
+      if (port.is_up() && phase > 0 && phase != kPhysicalLinkUp) port.state = PortState::kNoLink;
     } else {
       in.damaged(folder + "state", *state);
     }
@@ -104,6 +110,7 @@ AdapterPort read_port(Reader& in, const Adapter& adapter, const std::string& ada
   port.interface = interface_of(in, adapter_folder, port);
   in.purpose({"port-errors"}, subjects);
   for (const char* name : kPortCounters) read_counter(in, folder + "counters/" + name, name, port.errors);
+  read_counter(in, folder + "hw_counters/rx_icrc_encapsulated", "rx_icrc_encapsulated", port.errors);
   port.has_carried_traffic = has_counted(in, folder + "counters/port_rcv_packets");
   if (!port.interface.empty()) read_interface_of(in, subjects, port);
   return port;
@@ -151,6 +158,7 @@ Adapter read_ethernet_adapter(Reader& in, const std::string& address, const std:
   const double megabits = inventory::leading_number(in.text_if_any(folder + "speed").value_or(""));
   if (port.is_up() && megabits > 0 && megabits < kMostGigabits * 1e3)
     port.bits_per_s = static_cast<uint64_t>(megabits * 1e6);
+  if (in.exists(folder + "bonding_slave")) port.bond = in.link_name(folder + "master");
   read_interface_of(in, {name, address}, port);
   return {.name = name, .pci = address, .has_rdma = false, .ports = {std::move(port)}};
 }
@@ -163,7 +171,11 @@ std::vector<Adapter> probe_adapters(Reader& in) {
     if (std::optional<Adapter> adapter = read_rdma_adapter(in, name)) adapters.push_back(std::move(*adapter));
   }
   for (const PciFunction& function : in.known.pci) {
-    if (function.role != PciRole::kAdapter || std::ranges::count(adapters, function.pci, &Adapter::pci) > 0) continue;
+    // A bonded RDMA device, such as mlx5_bond_0, stays active while either member is up, so each is read too.
+    const auto shows_its_link = [&](const Adapter& one) {
+      return one.pci == function.pci && one.name.find("bond") == std::string::npos;
+    };
+    if (function.role != PciRole::kAdapter || std::ranges::any_of(adapters, shows_its_link)) continue;
     in.purpose({"ports"}, {function.pci});
     for (const std::string& name : in.names_in(fmt::format("{}bus/pci/devices/{}/net/", in.sys, function.pci)))
       adapters.push_back(read_ethernet_adapter(in, function.pci, name));

@@ -19,6 +19,8 @@ constexpr uint64_t kDisplayBaseClass = 0x03;
 
 // AMD, NVIDIA, Huawei and Habana. Other vendors' accelerators include the NPUs of laptops.
 constexpr auto kAcceleratorVendors = std::to_array<std::string_view>({kAmdVendor, kNvidiaVendor, "19e5", "1da3"});
+// ATI's ES1000 and Rage XL, which draw the console of older servers.
+constexpr auto kConsoleChips = std::to_array<std::string_view>({"1002:515e", "1002:4752"});
 // An Ethernet adapter with fewer lanes, and no RDMA, is taken to be for management.
 constexpr unsigned kFewestLanesOfAFastAdapter = 8;
 constexpr size_t kSecondaryBusOffset = 0x19;
@@ -52,7 +54,7 @@ class PciTree {
     if (!function.id.empty()) return;
     in_.purpose({"devices"}, {function.pci});
     const std::optional<uint64_t> vendor = required_number(file_of(function, "vendor"));
-    const std::optional<uint64_t> device = in_.count(file_of(function, "device"));
+    const std::optional<uint64_t> device = required_number(file_of(function, "device"));
     if (vendor) function.id = fmt::format("{:04x}:{:04x}", *vendor, device.value_or(0));
   }
 
@@ -65,10 +67,11 @@ class PciTree {
   void locate(const std::string& address) {
     PciFunction function{.pci = address};
     in_.purpose({"devices"}, {address});
-    const std::filesystem::path folder = in_.real_path(file_of(function, ""));
     // A function that has just been removed may still be listed.
-    if (folder.empty()) return;
-    for (const std::string step : folder.parent_path()) {
+    if (!in_.exists(file_of(function, ""))) return;
+    // The link names each bridge above the function. To resolve it would take a system call for each.
+    for (const std::string step : in_.link_target(in_.sys + "bus/pci/devices/" + address)) {
+      if (step == address) break;
       // A root complex may itself be a function, as Intel's VMD is.
       if (step.starts_with("pci") && step.find(':') != std::string::npos) {
         function.host_bridge = step;
@@ -91,6 +94,7 @@ class PciTree {
     // A virtual function has no link of its own, and comes and goes with its guests.
     if (in_.exists(file_of(function, "physfn"))) return;
     read_id(function);
+    if (std::ranges::count(kConsoleChips, function.id) > 0) return;
     const std::string_view vendor = function.vendor();
     if (is_network) {
       in_.purpose({"pcie-links"}, {function.pci});
