@@ -20,7 +20,8 @@ std::string dcb_reply(std::optional<uint8_t> enabled) {
   const ieee_pfc pfc{.pfc_cap = 8, .pfc_en = enabled.value_or(0)};
   std::string nest = netlink_attribute(DCB_ATTR_IEEE_ETS, std::string(sizeof(ieee_ets), '\x01'));
   if (enabled) nest += netlink_attribute(DCB_ATTR_IEEE_PFC, {reinterpret_cast<const char*>(&pfc), sizeof pfc});
-  const std::string body = std::string(sizeof(dcbmsg), '\0') + netlink_attribute(DCB_ATTR_IFNAME, {"eth0", 5}) +
+  const std::string body = std::string(sizeof(dcbmsg), '\0') +
+                           netlink_attribute(DCB_ATTR_IFNAME, std::string("eth0") + '\0') +
                            netlink_attribute(DCB_ATTR_IEEE, nest);
   const nlmsghdr header{static_cast<uint32_t>(NLMSG_LENGTH(body.size())), RTM_GETDCB};
   return std::string(reinterpret_cast<const char*>(&header), sizeof header) + body;

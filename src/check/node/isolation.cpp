@@ -117,7 +117,7 @@ class ProbeRun {
   void advance(bool has_output) {
     if (!attempt_) return;
     if (!has_output) {
-      if (std::optional<FailedStep> overdue = attempt_->overdue_step()) retry_without(std::move(*overdue));
+      if (const std::optional<FailedStep> overdue = attempt_->overdue_step()) retry_without(*overdue);
     } else if (attempt_->receive()) {
       if (!attempt_->is_whole()) return retry_without({attempt_->step(), "crashed"});
       report_ = attempt_->report();
@@ -139,7 +139,7 @@ class ProbeRun {
     attempt_.reset();
   }
 
-  void retry_without(FailedStep step) {
+  void retry_without(const FailedStep& step) {
     if (step.name.empty() || failed_.size() == kMostFailedSteps) return give_up(step);
     // Where a device's firmware hangs, all of its files do. After two, the rest of their folder is not tried.
     const std::string folder = step.name.substr(0, step.name.rfind('/') + 1);

@@ -63,7 +63,7 @@ void read_interface_of(Reader& in, const std::vector<std::string>& subjects, Ada
 
 // Only RoCE's GIDs name an interface. IPoIB's is on the same PCI function, where dev_port counts from 0.
 std::string interface_of(Reader& in, const std::string& adapter_folder, const AdapterPort& port) {
-  const std::string roce =
+  std::string roce =
       in.text_if_any(fmt::format("{}ports/{}/gid_attrs/ndevs/0", adapter_folder, port.number)).value_or("");
   if (!roce.empty()) return roce;
   for (const std::string& name : in.names_in(adapter_folder + "device/net/")) {
@@ -78,8 +78,8 @@ void read_rate(Reader& in, const std::string& path, AdapterPort& port) {
   const std::optional<std::string> text = in.required_text(path);
   if (!text) return;
   const double gigabits = inventory::leading_number(*text);
-  if (!(gigabits > 0 && gigabits < kMostGigabits) || text->find(" Gb/sec") == std::string::npos)
-    return in.damaged(path, *text);
+  const bool is_plausible = gigabits > 0 && gigabits < kMostGigabits;
+  if (!is_plausible || text->find(" Gb/sec") == std::string::npos) return in.damaged(path, *text);
   port.bits_per_s = static_cast<uint64_t>(gigabits * 1e9);
   if (const size_t open = text->find('('); open != std::string::npos && port.link_layer == "InfiniBand")
     port.mode = text->substr(open + 1, text->find(')', open) - open - 1);

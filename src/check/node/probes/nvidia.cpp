@@ -75,6 +75,7 @@ class NvmlProbe {
 
   void concern(std::vector<std::string> subjects) {
     std::vector<std::string> checks;
+    checks.reserve(kNvidiaChecks.size());
     for (const auto& check : kNvidiaChecks) checks.emplace_back(check.name);
     in_.purpose(std::move(checks), std::move(subjects));
   }

@@ -29,7 +29,7 @@ inline std::string format_log_age(double seconds) {
 
 // "5 times, last 12 min ago".
 inline std::string how_often_logged(const KernelEvent& event) {
-  const std::string times = event.count == 1 ? "once" : counted(event.count, "time");
+  std::string times = event.count == 1 ? "once" : counted(event.count, "time");
   if (!event.age_s) return times;
   return fmt::format("{}, {}{} ago", times, event.count == 1 ? "" : "last ", format_log_age(*event.age_s));
 }
