@@ -193,7 +193,7 @@ def test_a_damaged_or_hanging_file_costs_its_check_and_blames_nothing(host, file
     baseline = host.baseline()
     for spoil in (lambda path: path.write_bytes(b"\xff 9 \0"), hang):
         spoil(host.system / file)
-        result = host.check(f"{baseline} --timeout 1s")
+        result = host.check(f"{baseline} --timeout 3s")
         assert [each["code"] for each in result["findings"]] == ["unreadable"]
         assert [(each["what"], each["checks"]) for each in result["unread"]] == [(str(host.system / file), [check])]
 

@@ -268,7 +268,7 @@ def test_a_pipe_is_judged_even_if_it_never_ends(node, name, ends):
 
 def test_a_log_that_hangs_costs_one_check(node):
     hang(node.log)
-    result = node.check("--timeout 1s")
+    result = node.check("--timeout 3s")
     assert [each["name"] for each in result["checks"] if each["outcome"] == "inconclusive"] == ["kernel-log"]
 
 

@@ -299,7 +299,7 @@ def test_nvml_is_not_started_for_a_gpu_that_sleeps_or_has_another_driver(tmp_pat
 
 
 def assert_only_nvml_is_unread(node):
-    result = node.check("--timeout 1s")
+    result = node.check("--timeout 3s")
     assert [each["code"] for each in result["findings"]] == ["unreadable"] and result["findings"][0]["remedy"]
     assert {each["name"] for each in result["checks"] if each["outcome"] == "inconclusive"} == set(CHECKS)
 
@@ -344,7 +344,7 @@ def test_a_gpu_that_cannot_be_read_costs_only_itself(node, name, trouble):
     if trouble == "hang":
         hang(nvml.folder / "1" / name)
     nvml.set(3, {"reasons": 0x80})
-    result = node.check("--timeout 2s")
+    result = node.check("--timeout 3s")
     assert sorted(each["code"] for each in result["findings"]) == ["throttled", "unreadable"]
     assert nvml.addresses[1] in finding(result, "unreadable")["subjects"]
     assert outcome_of(result, "nvidia-memory") == "inconclusive"

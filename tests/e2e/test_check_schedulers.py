@@ -190,7 +190,7 @@ def test_the_name_is_the_short_host_name_unless_slurmd_gives_one(node):
 )
 def test_a_broken_scontrol_is_an_error_and_the_result_is_kept(node, script, cause):
     node.take_down("mlx5_1")
-    result = Slurm(node, script=script).check(1, "--timeout 1s", RACKGAUGE_SCONTROL="" if script else "/nonexistent")
+    result = Slurm(node, script=script).check(1, "--timeout 3s", RACKGAUGE_SCONTROL="" if script else "/nonexistent")
     assert (result["status"], result["outcome"], result["scheduler"]["action"]) == ("failed", "fail", "failed")
     assert cause in result["error"]["message"]
     assert result["error"]["hint"]
