@@ -106,6 +106,7 @@ def test_each_fault_gives_its_finding_and_no_other(node):
     plant_faults(node, [{number % 4: fault} for number, fault in enumerate(FAULTS)])
 
 
+@pytest.mark.lengthy
 def test_each_fault_at_each_gpu_of_the_real_server(tmp_path):
     # The eight GPUs have different faults at once, so that as many checks as there are faults cover every pair.
     rounds = [{index: FAULTS[(first + 3 * index) % len(FAULTS)] for index in range(8)} for first in range(len(FAULTS))]
