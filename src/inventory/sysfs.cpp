@@ -1,6 +1,8 @@
 #include "inventory/sysfs.h"
 
 #include <dirent.h>
+#include <linux/magic.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -58,6 +60,11 @@ std::optional<int> node_of_device(const Entry& device, unsigned depth) {
   return common;
 }
 
+bool is_file_system(const std::filesystem::path& folder, long magic) {
+  struct statfs info {};
+  return statfs(folder.c_str(), &info) == 0 && info.f_type == magic;
+}
+
 }  // namespace
 
 std::string Entry::read(std::string_view file) const { return SystemFiles{.sysfs = folder}.read_sys(file); }
@@ -81,6 +88,10 @@ std::optional<int> Entry::numa_node() const { return node_of_device(*this, kMost
 bool is_pci_address(std::string_view name) {
   return std::ranges::count(name, ':') == 2 && name.rfind('.') == name.size() - 2;
 }
+
+bool is_live_sysfs(const std::filesystem::path& folder) { return is_file_system(folder, SYSFS_MAGIC); }
+
+bool is_live_procfs(const std::filesystem::path& folder) { return is_file_system(folder, PROC_SUPER_MAGIC); }
 
 bool is_missing(int code) { return code == ENOENT || code == ENOTDIR || code == ENODEV || code == ESRCH; }
 

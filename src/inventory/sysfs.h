@@ -33,6 +33,10 @@ double leading_number(const std::string& text);
 // Whether a folder's name is like "0000:3b:00.0".
 bool is_pci_address(std::string_view name);
 
+// Whether the folder is the running kernel's /sys or /proc, wherever it is mounted, and not a copy.
+bool is_live_sysfs(const std::filesystem::path& folder);
+bool is_live_procfs(const std::filesystem::path& folder);
+
 // Whether an errno value says only that the file, its device or its process is not there.
 bool is_missing(int code);
 

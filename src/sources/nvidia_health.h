@@ -10,6 +10,9 @@
 
 namespace rackgauge::sources {
 
+// Far above any node, so that a library that answers nonsense cannot use up time or memory.
+inline constexpr unsigned kMostNvidiaGpus = 256;
+
 // What a query is for, so that its failure costs only what rests on it.
 enum class NvidiaTopic { kOther, kState, kMemory, kLinks, kThrottling, kReplays, kPersistence };
 

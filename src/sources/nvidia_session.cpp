@@ -5,8 +5,6 @@ namespace {
 
 // The NVLinks are read again after this many times what they took, so that they cost at most 2% of the time.
 constexpr Nanos kNvLinkRestFactor = 49;
-// Far above any node, so that a library that answers nonsense cannot use up the memory.
-constexpr unsigned kMostNvidiaGpus = 256;
 
 std::map<unsigned, std::optional<double>> read_gpu_processes(NvidiaReader& reader) {
   constexpr unsigned kSpare = 16;

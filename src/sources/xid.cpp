@@ -1,9 +1,8 @@
 // Follows the kernel's log, and counts the Xids of NVIDIA's GPUs and the SXids of their NVSwitches. It opens no GPU, so
 // it does not stand in the way of a reset.
-#include <linux/magic.h>
 #include <sys/stat.h>
-#include <sys/vfs.h>
 
+#include "inventory/sysfs.h"
 #include "sources/kernel_log/log_file.h"
 #include "sources/registry.h"
 
@@ -63,8 +62,7 @@ class XidFollower {
   }
 
   bool open_log(ScrapeContext& in) {
-    struct statfs system {};
-    if (named_log_.empty() && (statfs(in.sys.c_str(), &system) != 0 || system.f_type != SYSFS_MAGIC)) {
+    if (named_log_.empty() && !inventory::is_live_sysfs(in.sys)) {
       in.note(SourceState::kAbsent,
               "--sysfs is a copy, of which this kernel's log says nothing; add --kernel-log FILE");
       return false;

@@ -3,6 +3,7 @@
 #include "check/node/isolation.h"
 #include "check/node/judge.h"
 #include "check/node/topology.h"
+#include "inventory/sysfs.h"
 #include "result/saved_file.h"
 
 namespace rackgauge::node {
@@ -55,7 +56,7 @@ void check_node(const CheckPlan& plan, NodeResult& result) {
     result.baseline = {.file = plan.baseline_file};
   }
   result.checked_unix_s = unix_ns() / kSecond;
-  result.inventory.is_copy = !is_live_sysfs(plan.files.sysfs);
+  result.inventory.is_copy = !inventory::is_live_sysfs(plan.files.sysfs);
   // The first stage leaves the second at least half of the time.
   run_stage(0, plan, Deadline::after(plan.timeout / 2), result);
   if (result.inventory.identity.name.empty()) result.inventory.identity.name = result.host.name;

@@ -1,8 +1,6 @@
 #include "check/node/reader.h"
 
 #include <fcntl.h>
-#include <linux/magic.h>
-#include <sys/vfs.h>
 
 #include "base/fd.h"
 #include "base/safe_text.h"
@@ -17,21 +15,14 @@ constexpr size_t kLongestText = 256 * kKiB;
 constexpr size_t kLongestQuote = 40;
 constexpr const char* kDriverRemedy = "see dmesg for its device's driver, and reset the device or reboot the node";
 
-bool is_file_system(const std::filesystem::path& folder, long magic) {
-  struct statfs info {};
-  return statfs(folder.c_str(), &info) == 0 && info.f_type == magic;
-}
-
 std::optional<std::string> trimmed(const std::optional<std::string>& text) {
   return text ? std::optional(std::string(trim(*text))) : std::nullopt;
 }
 
 }  // namespace
 
-bool is_live_sysfs(const std::filesystem::path& folder) { return is_file_system(folder, SYSFS_MAGIC); }
-
 std::string Reader::matching_procfs(const SystemFiles& files) {
-  const bool is_foreign = is_file_system(files.procfs, PROC_SUPER_MAGIC) && !is_live_sysfs(files.sysfs);
+  const bool is_foreign = inventory::is_live_procfs(files.procfs) && !inventory::is_live_sysfs(files.sysfs);
   return is_foreign ? "/dev/null/" : files.procfs.string() + '/';
 }
 

@@ -87,7 +87,4 @@ class Reader {
   std::vector<Unread> unread_;
 };
 
-// Whether the folder is the running kernel's /sys, wherever it is mounted, and not a copy.
-bool is_live_sysfs(const std::filesystem::path& folder);
-
 }  // namespace rackgauge::node

@@ -122,6 +122,12 @@ std::vector<const PciFunction*> main_gpus(const Inventory& node) {
   return gpus;
 }
 
+bool lacks_gpus_of_a_board(const Inventory& node) {
+  if (std::ranges::count(node.pci, PciRole::kNvSwitch, &PciFunction::role) == 0) return false;
+  const size_t gpus = main_gpus(node).size();
+  return gpus == 0 || gpus % kGpusOfABoard != 0;
+}
+
 bool is_rail_adapter(const Inventory& node, const Adapter& adapter) {
   return std::ranges::any_of(node.gpus, [&](const Gpu& gpu) {
     const auto route = gpu.nearest_adapter == adapter.name ? route_of(node, gpu.pci, adapter.pci) : std::nullopt;

@@ -12,6 +12,10 @@ void describe_topology(Inventory& node);
 // The GPUs without a display card, which is of another model than most and sits elsewhere in the tree.
 std::vector<const PciFunction*> main_gpus(const Inventory& node);
 
+// An HGX or DGX board, which is where NVSwitches are on PCI, has eight GPUs.
+inline constexpr size_t kGpusOfABoard = 8;
+bool lacks_gpus_of_a_board(const Inventory& node);
+
 // Whether the adapter is a GPU's nearest, and the two meet below the root complex.
 bool is_rail_adapter(const Inventory& node, const Adapter& adapter);
 

@@ -13,8 +13,6 @@ namespace {
 constexpr const char* kMissingCode = "missing-device";
 constexpr const char* kReseatRemedy =
     "see dmesg and the BMC's log, and power-cycle the node; if it stays away, reseat or replace it";
-// An HGX or DGX board, which is where NVSwitches are on PCI, has eight GPUs.
-constexpr size_t kGpusOfABoard = 8;
 // Fewer devices than this make no pattern that an empty place could break.
 constexpr size_t kFewestForAPattern = 4;
 
@@ -183,21 +181,16 @@ class DeviceCensus {
             .with({port.first_child, port.pci});
     const std::string text =
         fmt::format("PCIe port {} is empty, while {} of {} like ports have one", port.pci, filled, places);
-    const bool is_on_a_board = role == PciRole::kNvSwitch || (role == PciRole::kGpu && lacks_gpus_of_a_board());
+    const bool is_on_a_board = role == PciRole::kNvSwitch || (role == PciRole::kGpu && lacks_gpus_of_a_board(node_));
     if (is_on_a_board || (2 * filled > places && filled >= kFewestForAPattern)) return blame(about, role, text);
     if (2 * filled >= places && filled > 1 && out_.baseline == nullptr)
       out_.warning(kMissingCode, about, text, "if the slot should be filled, " + std::string(kReseatRemedy));
   }
 
-  bool lacks_gpus_of_a_board() const {
-    return std::ranges::count(node_.pci, PciRole::kNvSwitch, &PciFunction::role) > 0 &&
-           (gpus_.empty() || gpus_.size() % kGpusOfABoard != 0);
-  }
-
   void count_gpus() {
     if (roles_short_.contains(PciRole::kGpu)) return;
     const std::string text = fmt::format("PCI shows {}", counted(gpus_.size(), "GPU"));
-    if (lacks_gpus_of_a_board())
+    if (lacks_gpus_of_a_board(node_))
       return blame(out_.host(), PciRole::kGpu,
                    fmt::format("{}, and a board with NVSwitches has {}", text, kGpusOfABoard));
     if (gpus_.size() % kGpusOfABoard == kGpusOfABoard - 1 && out_.baseline == nullptr) {

@@ -12,14 +12,15 @@ void check_iommu(Findings& out) {
   if (!node.identity.hypervisor.empty()) return out.absent("a virtual machine's is its hypervisor's affair");
   if (node.gpudirect.has_smmu) return out.absent("Arm's servers are built to translate");
   const auto translates = [](const PciFunction& function) { return function.iommu_domain.starts_with("DMA"); };
+  const std::vector<PeerRoute> routes = peer_routes(node);
   About on_a_switch;
-  for (const PeerRoute& route : peer_routes(node)) {
+  for (const PeerRoute& route : routes) {
     for (const PciFunction* const end : {route.gpu, route.peer}) {
       if (translates(*end)) on_a_switch = on_a_switch.with(out.function(end->pci).subjects);
     }
   }
   About elsewhere;
-  bool has_peers = !peer_routes(node).empty();
+  bool has_peers = !routes.empty();
   for (const Gpu& gpu : node.gpus) {
     const Adapter* const adapter = node.adapter(gpu.nearest_adapter);
     if (adapter == nullptr) continue;

@@ -15,12 +15,10 @@ void give_nvidia_advice(Findings& out, const char* code, About about, const sour
 
 // Whether the PCI tree alone shows that the GPU is gone, so that the check of devices reports it.
 bool is_missing_by_pci(const Findings& out, const NvidiaGpu& gpu) {
-  constexpr size_t kGpusBesideNvSwitches = 8;
   const Inventory& node = out.node;
   if (const PciFunction* const function = node.function(gpu.pci)) return !function->answers;
   if (out.baseline != nullptr && node.gpus.size() < out.baseline->gpus.size()) return true;
-  return node.identity.hypervisor.empty() && main_gpus(node).size() % kGpusBesideNvSwitches != 0 &&
-         std::ranges::count(node.pci, PciRole::kNvSwitch, &PciFunction::role) > 0;
+  return node.identity.hypervisor.empty() && lacks_gpus_of_a_board(node);
 }
 
 void judge_nvidia_faults(Findings& out, const NvidiaDriver& driver) {

@@ -22,8 +22,6 @@ constexpr const char* kSlowNvmlRemedy =
     "see dmesg; without persistence mode NVML is slow to start, so run nvidia-persistenced or raise --timeout";
 constexpr const char* kGpuAccessRemedy =
     "run as root, outside any container or job that hides /dev/nvidiactl or /dev/nvidia0 and the like";
-// Far above any node, so that a library that answers nonsense cannot keep us busy.
-constexpr unsigned kMostListedGpus = 256;
 // Longer than a change of clocks.
 constexpr std::chrono::milliseconds kSlowdownSettles(20);
 
@@ -52,7 +50,7 @@ class NvmlProbe {
     if (!count) return driver_.fault == NvidiaFault::kNone ? std::nullopt : std::optional(driver_);
     // NVML counts in the order of addresses, so if it has as many GPUs as the tree, that says which one hangs.
     const std::vector<std::string> likely = *count == unmatched_.size() ? unmatched_ : std::vector<std::string>();
-    for (unsigned index = 0; index < std::min(*count, kMostListedGpus); ++index) {
+    for (unsigned index = 0; index < std::min(*count, sources::kMostNvidiaGpus); ++index) {
       concern(likely.empty() ? likely : std::vector{likely[index]});
       open(index);
     }
