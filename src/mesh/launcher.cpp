@@ -5,6 +5,8 @@
 
 namespace rackgauge::mesh {
 
+Error lone_rank_error() { return usage_error("the job has only one rank, or its launcher gives no MPI", kHowToLaunch); }
+
 std::optional<size_t> launched_rank() {
   for (const char* name : {"OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "MV2_COMM_WORLD_RANK", "PALS_RANKID"}) {
     if (!environment(name).empty()) return parse_count(environment(name));

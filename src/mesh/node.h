@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/machine.h"
-#include "result/mesh.h"
+#include "result/mesh/result.h"
 #include "transport/transport.h"
 
 namespace rackgauge::mesh {

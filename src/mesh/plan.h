@@ -1,6 +1,7 @@
 #pragma once
 
 #include "bench/plan.h"
+#include "mesh/launch/plan.h"
 #include "mesh/survey.h"
 
 namespace rackgauge::mesh {
@@ -14,8 +15,10 @@ struct MeshPlan {
   RailOptions rails;
   SurveyPlan survey;
   SystemFiles files;
-  std::string journal;         // The file's name; empty for none.
-  bool keeps_journal = false;  // Otherwise it is removed once the result has been saved.
+  LaunchPlan launch;
+  std::vector<std::string> surviving_hosts;  // With --resume: the journal's, by rank, less those that were lost.
+  std::string journal;                       // The file's name; empty for none.
+  bool keeps_journal = false;                // Otherwise it is removed once the result has been saved.
   Nanos startup_timeout = kMinute;
   Nanos grace = 5 * kSecond;  // The time that a rank has beyond a pair's timeout.
 

@@ -25,7 +25,6 @@ template <typename Entry>
 std::vector<Entry> with_hosts(std::vector<Entry> entries, const Fleet& fleet) {
   for (Entry& entry : entries) {
     for (const Rank rank : entry.ranks) entry.hosts.push_back(fleet.node(rank).host.name);
-    if constexpr (std::is_same_v<Entry, Suspect>) entry.kind = entry.is_node() ? "node" : "link";
   }
   return entries;
 }
@@ -162,7 +161,8 @@ void fill_result(const MeshPlan& plan, const std::shared_ptr<const Survey>& surv
   result.elapsed = survey->elapsed;
   for (const auto& [key, baseline] : survey->baselines) {
     result.fleet.push_back({fleet.rails()[key.rail].name, key.step + 1U, key.local, baseline.results, baseline.size,
-                            rounded(baseline.target_ops_per_s), rounded(baseline.usual), rounded(baseline.worst)});
+                            rounded(baseline.target_ops_per_s), rounded(baseline.usual), rounded(baseline.usual.resent),
+                            kUnmeasured, rounded(baseline.worst)});
   }
   add_inventory(fleet, result);
   for (const auto& [port, numa] : survey->numa) result.rails[port.first].ports[port.second].numa = numa;

@@ -7,7 +7,7 @@
 #include "result/cpu.h"
 #include "result/doctor.h"
 #include "result/link/result.h"
-#include "result/mesh_journal.h"
+#include "result/mesh/journal.h"
 #include "result/node/result.h"
 #include "result/rgp.h"
 #include "result/timeline.h"

@@ -2,7 +2,7 @@
 
 #include "base/json/codec.h"
 #include "mesh/job/journal.h"
-#include "result/mesh_journal.h"
+#include "result/mesh/journal.h"
 #include "result/saved_file.h"
 #include "support/scratch_folder.h"
 #include "support/simulated_fleet.h"

@@ -2,10 +2,9 @@
 
 #include "base/wait.h"
 #include "cli/commands.h"
+#include "cli/mesh/files.h"
 #include "mesh/job/rank.h"
 #include "mesh/launcher.h"
-#include "result/mesh_journal.h"
-#include "view/csv/csv.h"
 #include "view/text/print.h"
 
 namespace rackgauge::cli {
@@ -38,9 +37,7 @@ void let_rank_0_fail_first(const std::function<void()>& work) try { work(); } ca
 
 void declare_mesh(Options& options, MeshPlan& plan) {
   add_mesh_options(options, plan);
-  options.group("Journal");
-  options.add("--journal", plan.journal, parsers::text("FILE"), "Append each round as it ends")
-      .with_default("the JSON's name + .journal, kept only if the run fails");
+  add_mesh_file_options(options, plan);
   for (const Option& declared : options.all()) {
     options[declared.name].store = [store = declared.store](std::string_view text) {
       let_rank_0_fail_first([&] { store(text); });
@@ -48,35 +45,10 @@ void declare_mesh(Options& options, MeshPlan& plan) {
   }
 }
 
-// False for standard output, pipes, devices, and what cannot be written. A pipe is not opened, which would end its
-// reader.
-bool is_regular_output(const std::string& name) try {
-  std::error_code ignored;
-  if (std::filesystem::is_other(name, ignored)) return false;
-  const OutputFile output(name, std::nullopt);
-  return !output.is_standard_output() && output.is_same_as(name);
-} catch (const Error&) {
-  return false;
-}
-
-void name_journal(MeshPlan& plan, const Options& options, Files& files) {
-  plan.keeps_journal = options.given("--journal");
-  if (plan.keeps_journal) {
-    files.writes("--journal", plan.journal, FileKind::json(mesh::JournalStart::kName));
-    if (!is_regular_output(plan.journal))
-      throw usage_error("--journal must be a file", "name one, such as mesh.journal");
-  } else if (options.given("--json") && is_regular_output(options["--json"].typed.front())) {
-    plan.journal = options["--json"].typed.front() + ".journal";
-    files.reads(plan.journal, "--journal");  // So that no output takes its name.
-  }
-}
-
 void complete_mesh(MeshPlan& plan, Options& options, Files& files) {
   let_rank_0_fail_first([&] { complete_from_options(plan, options); });
-  if (mesh::launched_rank().value_or(0) == 0) return name_journal(plan, options, files);
-  // Only rank 0 opens outputs: their folders need not exist on the other hosts.
-  plan.journal.clear();
-  for (const char* output : {"--json", "--csv"}) options[output].typed.clear();
+  if (mesh::launched_rank().value_or(0) == 0) return open_mesh_files(plan, options, files);
+  forget_mesh_files(plan, options);
 }
 
 // Only the helper links MPI, so no other command loads it.
@@ -100,7 +72,7 @@ Command make_mesh_command(void (*run)(const MeshPlan&, MeshResult&, Runner&)) {
        .complete = complete_mesh,
        .run = run,
        .print = print,
-       .outputs = {{"--csv", "A row for each measurement", FileKind::csv(MeshResult::kName), write_csv}}});
+       .outputs = mesh_outputs()});
 }
 
 Command mesh_command() { return make_mesh_command(execute_helper); }

@@ -7,7 +7,7 @@
 #include "base/json/codec.h"
 #include "base/json/writer.h"
 #include "mesh/judge.h"
-#include "result/mesh_journal.h"
+#include "result/mesh/journal.h"
 
 namespace rackgauge::mesh {
 

@@ -6,7 +6,7 @@
 namespace rackgauge::mesh {
 
 // Appends each batch to a file, so that what was measured survives a launcher that kills rank 0 without warning.
-// result/mesh_journal.h has the format.
+// result/mesh/journal.h has the format.
 class Journal {
  public:
   // Without a name it writes nothing.

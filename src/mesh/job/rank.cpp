@@ -55,9 +55,7 @@ class RankRun {
 
   int run() try {
     if (job_->size() < 2) {
-      return finalize(
-          program_.report(usage_error("the job has only one rank, or its launcher gives no MPI", kHowToLaunch)),
-          plan_.rank_timeout());
+      return finalize(program_.report(lone_rank_error()), plan_.rank_timeout());
     }
     Member& member = member_.emplace(*job_, machine_, plan_);
     if (job_->rank() == 0) return lead(member);

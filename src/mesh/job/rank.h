@@ -7,11 +7,6 @@
 
 namespace rackgauge::mesh {
 
-inline constexpr const char* kHowToLaunch =
-    "start one rank on each of at least two hosts: 'mpirun --hostfile hosts -N 1 --bind-to none rackgauge mesh', or "
-    "'srun --mpi=pmix --ntasks-per-node 1 rackgauge mesh'; to try it here, 'mpirun -np 4 --oversubscribe rackgauge "
-    "mesh'";
-
 // What a rank needs from its program. A watchdog's thread may call these while the main thread is stuck in MPI.
 struct RankProgram {
   struct Ending {

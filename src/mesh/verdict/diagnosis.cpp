@@ -54,7 +54,10 @@ Defect defect_for(Symptom symptom, const PathResult& result) {
 }  // namespace
 
 Suspect suspect_on_rail(const Fleet& fleet, std::vector<Rank> ranks, size_t rail, Defect defect) {
-  Suspect suspect{.ranks = std::move(ranks), .defect = defect, .rail = static_cast<uint8_t>(rail)};
+  Suspect suspect{.kind = ranks.size() == 1 ? SuspectKind::kNode : SuspectKind::kLink,
+                  .ranks = std::move(ranks),
+                  .defect = defect,
+                  .rail = static_cast<uint8_t>(rail)};
   for (const Rank rank : suspect.ranks) {
     if (std::string device = fleet.rails()[rail].port_label(rank); !device.empty())
       suspect.devices.push_back(std::move(device));

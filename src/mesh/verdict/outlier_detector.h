@@ -50,9 +50,6 @@ struct Baseline {
   size_t fastest_result = 0;  // Into ResultLog::all.
 };
 
-// In rising order of gravity.
-enum class Symptom : uint8_t { kNone, kLoss, kTail, kLatency, kBandwidth, kMissedLimit, kNoResult };
-
 struct Fault {
   explicit operator bool() const { return symptom != Symptom::kNone; }
   auto operator<=>(const Fault&) const = default;

@@ -3,7 +3,7 @@
 
 #include "base/json/writer.h"
 #include "result/bench/result.h"
-#include "result/mesh.h"
+#include "result/mesh/result.h"
 #include "result/rgp.h"
 
 namespace rackgauge {

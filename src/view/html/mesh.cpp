@@ -133,9 +133,10 @@ class MeshPage {
                  has_side ? name_of(mesh::kSides, suspect.side) : "",
                  joined({suspect.reason, suspect.evidence}, "; ")});
     };
-    for (const mesh::Suspect& suspect : result_.suspects) add_row(tag(Tone::kBad, suspect.kind), suspect);
+    for (const mesh::Suspect& suspect : result_.suspects)
+      add_row(tag(Tone::kBad, name_of(mesh::kSuspectKinds, suspect.kind)), suspect);
     for (const mesh::Suspect& suspect : result_.unstable)
-      add_row(tag(Tone::kCaution, "unstable " + suspect.kind), suspect);
+      add_row(tag(Tone::kCaution, fmt::format("unstable {}", name_of(mesh::kSuspectKinds, suspect.kind))), suspect);
     verdict.details = table.html();
     if (overview_.simulated) verdict.details += paragraph(kSimulatedWords);
     verdict.apply_judgement(result_);

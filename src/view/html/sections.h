@@ -4,7 +4,7 @@
 #include "result/bench/result.h"
 #include "result/cpu.h"
 #include "result/link/result.h"
-#include "result/mesh.h"
+#include "result/mesh/result.h"
 #include "result/node/result.h"
 #include "result/rgp.h"
 #include "result/saved_file.h"

@@ -7,7 +7,7 @@
 #include "result/cpu.h"
 #include "result/doctor.h"
 #include "result/link/result.h"
-#include "result/mesh.h"
+#include "result/mesh/result.h"
 #include "result/rgp.h"
 #include "result/saved_file.h"
 #include "result/timeline.h"

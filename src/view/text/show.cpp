@@ -1,4 +1,4 @@
-#include "result/mesh_journal.h"
+#include "result/mesh/journal.h"
 #include "view/text/node.h"
 #include "view/text/print.h"
 

@@ -2,7 +2,7 @@
 // by a PathRow for each measurement. Several runs may have appended to one file.
 #pragma once
 
-#include "result/mesh.h"
+#include "result/mesh/result.h"
 
 namespace rackgauge {
 

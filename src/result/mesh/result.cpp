@@ -1,4 +1,4 @@
-#include "result/mesh.h"
+#include "result/mesh/result.h"
 
 #include <fmt/format.h>
 
@@ -6,6 +6,10 @@
 
 namespace rackgauge {
 namespace {
+
+double most_time(double usual, double ratio, Nanos floor) {
+  return ratio > 0 ? std::max(ratio * usual, usual + static_cast<double>(floor)) : mesh::kUnmeasured;
+}
 
 // The last step comes first, since it has the heaviest load. Of an automatic sweep the peaks do, since its other steps
 // have different rates for each pair. Rails that a suspect or a finding names come before the rest.
@@ -52,6 +56,7 @@ void index_ranks(MeshResult& result) {
   }
   for (const mesh::Suspect& suspect : result.suspects) {
     for (const mesh::Rank rank : suspect.ranks) place(rank);
+    for (const std::vector<mesh::Rank>& group : suspect.groups) std::ranges::for_each(group, place);
   }
   if (!result.overview) result.pairs.for_each([&](const mesh::PathRow& row) { place(std::max(row.from, row.to)); });
   result.ranks = std::move(ranks);
@@ -61,63 +66,20 @@ void index_ranks(MeshResult& result) {
 
 namespace mesh {
 
+double Tolerance::least_bandwidth(double usual) const {
+  return bandwidth_ratio > 0 ? std::min(bandwidth_ratio * usual, usual - bandwidth_floor) : kUnmeasured;
+}
+
+double Tolerance::most_p50(double usual) const { return most_time(usual, latency_ratio, latency_floor); }
+
+double Tolerance::most_p99(double usual) const { return most_time(usual, tail_ratio, tail_floor); }
+
 std::pair<SenderShare, SenderShare> SenderGroup::extremes() const {
   auto [least, most] =
       std::ranges::minmax(senders, {}, [](const SenderShare& sender) { return std::fmax(sender.share, 0); });
   least.share = std::fmax(least.share, 0);
   most.share = std::fmax(most.share, 0);
   return {least, most};
-}
-
-std::string short_list(size_t count, const std::function<std::string(size_t)>& name_at) {
-  constexpr size_t kMostInAList = 8;
-  std::vector<std::string> names(std::min(count, kMostInAList));
-  for (size_t index = 0; index < names.size(); ++index) names[index] = name_at(index);
-  if (count > kMostInAList) names.push_back(fmt::format("{} more", count - kMostInAList));
-  if (names.size() < 2) return names.empty() ? "" : names.front();
-  return fmt::format("{} and {}", fmt::join(names.begin(), names.end() - 1, ", "), names.back());
-}
-
-RankNames::RankNames(std::vector<std::string> hosts) : names_(std::move(hosts)) {
-  std::map<std::string, size_t> ranks_on;
-  for (const std::string& host : names_) ++ranks_on[host];
-  for (size_t rank = 0; rank < names_.size(); ++rank) {
-    if (!names_[rank].empty() && ranks_on[names_[rank]] > 1) names_[rank] += fmt::format(" (rank {})", rank);
-  }
-}
-
-std::string RankNames::operator[](Rank rank) const {
-  return rank < names_.size() && !names_[rank].empty() ? names_[rank] : fmt::format("rank {}", rank);
-}
-
-std::string RankNames::with_devices(const Suspect& suspect) const {
-  if (suspect.ranks.size() != 2) {
-    const std::string name = list(suspect.ranks);
-    return suspect.devices.empty() ? name : fmt::format("{} [{}]", name, fmt::join(suspect.devices, ", "));
-  }
-  const auto end = [&](size_t index) {
-    return (*this)[suspect.ranks[index]] + (suspect.devices.size() == 2 ? " [" + suspect.devices[index] + "]" : "");
-  };
-  return fmt::format("{} - {}", end(0), end(1));
-}
-
-std::string RankNames::list(std::span<const Rank> ranks) const {
-  return short_list(ranks.size(), [&](size_t index) { return (*this)[ranks[index]]; });
-}
-
-std::string RankNames::list(std::span<const Suspect* const> suspects) const {
-  return short_list(suspects.size(), [&](size_t index) { return with_devices(*suspects[index]); });
-}
-
-std::string reason_and_evidence(const Suspect& suspect) {
-  if (suspect.evidence.empty()) return suspect.reason;
-  std::string_view side;
-  if (suspect.side == Side::kHost) side = "the signs point to the host: ";
-  if (suspect.side == Side::kNetwork) {
-    side = suspect.is_node() && !suspect.partial ? "the signs point to its adapter, cable or switch port: "
-                                                 : "the signs point to the network: ";
-  }
-  return fmt::format("{}; {}{}", suspect.reason, side, suspect.evidence);
 }
 
 }  // namespace mesh

@@ -1,4 +1,4 @@
-#include "result/mesh_journal.h"
+#include "result/mesh/journal.h"
 
 #include "base/json/codec.h"
 #include "base/wait.h"
