@@ -4,6 +4,7 @@
 #include <array>
 
 #include "base/error.h"
+#include "base/host_list.h"
 #include "base/output_file.h"
 #include "base/safe_text.h"
 #include "base/text.h"
@@ -60,6 +61,12 @@ std::optional<FileKind> kind_of_table(std::string_view start) {
   return is_text && line.find(',') != std::string_view::npos ? std::optional(FileKind::csv("")) : std::nullopt;
 }
 
+bool is_one_list_of_hosts(std::string_view start) {
+  return std::ranges::all_of(trim(start), [](char letter) {
+    return is_letter_of_a_host_name(letter) || letter == '[' || letter == ']' || letter == ',';
+  });
+}
+
 // Our traces begin with a packet (field 1, and its length as a varint) whose first field is sequence 1 (field 10).
 bool is_our_trace(std::string_view start) {
   if (!start.starts_with('\n')) return false;
@@ -109,6 +116,8 @@ std::string FileKind::description() const {
       return "a Perfetto trace";
     case Format::kCapture:
       return "a GPU capture";
+    case Format::kHostList:
+      return "a list of hosts";
     case Format::kOther:
       break;
   }
@@ -121,7 +130,9 @@ void check_kind_of_output(const FileKind& output, std::string_view name, std::st
   const bool has_own_ending = promised != kEndings.end() && promised->format == output.format;
   const bool is_named_as_output = has_own_ending && (ending != ".jsonl" || output == FileKind::recording());
 
-  const std::optional<FileKind> old = FileKind::of_contents(old_start);
+  // Almost any word could be a list of hosts, so only an output of that kind takes it for one.
+  const bool replaces_list = output == FileKind::host_list() && is_one_list_of_hosts(old_start);
+  const std::optional<FileKind> old = replaces_list ? output : FileKind::of_contents(old_start);
   const bool is_empty = old_start.find_first_not_of(kBlanks) == std::string_view::npos;
   if (!is_empty && (old ? *old != output : !is_named_as_output)) {
     throw usage_error(fmt::format("'{}' holds {}, and is not replaced by {}", terminal_text(name),
@@ -129,9 +140,10 @@ void check_kind_of_output(const FileKind& output, std::string_view name, std::st
                       "name another file, or remove this one first");
   }
   if (promised != kEndings.end() && !has_own_ending) {
+    const auto* own = std::ranges::find(kEndings, output.format, &Ending::format);
     throw usage_error(
         fmt::format("'{}' ends in {}, and the output is {}", terminal_text(name), ending, output.description()),
-        fmt::format("end the name in {}", std::ranges::find(kEndings, output.format, &Ending::format)->text));
+        fmt::format("end the name in {}", own == kEndings.end() ? ".txt" : own->text));
   }
 }
 

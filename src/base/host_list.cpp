@@ -25,9 +25,7 @@ Error host_list_error(std::string_view item, std::string_view fault) {
 // No name may pass for an option of ssh or of a launcher, or mean anything to a shell.
 bool is_host_name(std::string_view name) {
   return name.size() <= kLongestHostName && !name.starts_with('-') &&
-         std::ranges::all_of(name, [](unsigned char letter) {
-           return std::isalnum(letter) != 0 || letter == '-' || letter == '_' || letter == '.';
-         });
+         std::ranges::all_of(name, is_letter_of_a_host_name);
 }
 
 // `ranges` is what stands between a pair of brackets of `item`.

@@ -1,6 +1,7 @@
 // Lists of hosts with ranges, as Slurm and pdsh have them: "gpu[001-128],login1".
 #pragma once
 
+#include <cctype>
 #include <span>
 #include <string>
 #include <string_view>
@@ -9,6 +10,10 @@
 namespace rackgauge {
 
 inline constexpr size_t kMostListedHosts = 262'144;
+
+inline bool is_letter_of_a_host_name(unsigned char letter) {
+  return std::isalnum(letter) != 0 || letter == '-' || letter == '_' || letter == '.';
+}
 
 // The names, in their order and with any repeats. Commas and blanks part them, and a name may have several ranges.
 // The first number of a range gives its least width. Throws a usage error for a bad range, for a character that no

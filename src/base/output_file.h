@@ -13,7 +13,7 @@ namespace rackgauge {
 
 // What a file holds, so that an output never replaces a file of another kind or goes under a misleading name.
 struct FileKind {
-  enum class Format { kJson, kCsv, kHtml, kIntervalLog, kPerfetto, kCapture, kOther };
+  enum class Format { kJson, kCsv, kHtml, kIntervalLog, kPerfetto, kCapture, kHostList, kOther };
 
   // A document with the schema "rackgauge.NAME/N". The commands of a family, such as `rgp info` and `rgp check`, or
   // `cpu`, `events` and `metrics`, write one kind.
@@ -27,6 +27,7 @@ struct FileKind {
   static FileKind interval_log() { return {Format::kIntervalLog}; }
   static FileKind perfetto() { return {Format::kPerfetto}; }
   static FileKind capture() { return {Format::kCapture}; }
+  static FileKind host_list() { return {Format::kHostList}; }
 
   // Judges by a file's first kKindBytes bytes. None if they are of no known format.
   static std::optional<FileKind> of_contents(std::string_view start);

@@ -30,4 +30,8 @@ inline constexpr size_t kMaxUnprovenConnections = 256;
 inline constexpr size_t kMaxMeasurementBytes = 256 * kMiB;  // What a server that offered load sends back.
 inline constexpr size_t kMaxClients = 256;
 
+// `link` and `mesh` double the threads up to this many, for as long as that multiplies the bandwidth by this.
+inline constexpr unsigned kMostAddedThreads = 64;
+inline constexpr double kGainOfMoreThreads = 1.05;
+
 }  // namespace rackgauge::limits

@@ -130,4 +130,12 @@ Parser<std::vector<uint64_t>> parsers::sizes() {
   return parser;
 }
 
+double parse_expected_rate(std::string_view text) {
+  constexpr double kLeast = 1e3 / 8;
+  constexpr double kMost = 1e15 / 8;
+  const double bytes_per_s = parse_bandwidth(text);
+  if (bytes_per_s >= kLeast && bytes_per_s <= kMost) return bytes_per_s;
+  throw usage_error(fmt::format("{} is out of range", text), "give the line rate, such as 1Gbit/s or 400Gbit/s");
+}
+
 }  // namespace rackgauge

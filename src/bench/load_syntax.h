@@ -28,4 +28,7 @@ namespace parsers {
 Parser<std::vector<uint64_t>> sizes();
 }  // namespace parsers
 
+// The line rate that --expect gives, in bytes per second.
+double parse_expected_rate(std::string_view text);
+
 }  // namespace rackgauge

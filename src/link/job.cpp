@@ -1,5 +1,6 @@
 #include "link/job.h"
 
+#include "bench/load_syntax.h"
 #include "bench/path/probe_connection.h"
 #include "bench/path/probe_path.h"
 #include "bench/peer_options.h"
@@ -16,14 +17,6 @@ namespace {
 // They shape one kind of operation or of waiting, and `link` chooses those itself.
 constexpr std::array kOptionsOfOneLoad = {"--echo-by",       "--acknowledge",         "--signal-every", "--pieces",
                                           "--event-timeout", "--queues-per-receiver", "--immediate",    "--no-offload"};
-
-double parse_expected_rate(std::string_view text) {
-  constexpr double kLeast = 1e3 / 8;
-  constexpr double kMost = 1e15 / 8;
-  const double bytes_per_s = parse_bandwidth(text);
-  if (bytes_per_s >= kLeast && bytes_per_s <= kMost) return bytes_per_s;
-  throw usage_error(fmt::format("{} is out of range", text), "give the line rate, such as 1Gbit/s or 400Gbit/s");
-}
 
 Plan plan_for(Plan plan, const RunRequest& request) {
   Workload& workload = plan.workload;

@@ -1,5 +1,6 @@
 #include "link/stages.h"
 
+#include "bench/limits.h"
 #include "result/link/bottleneck.h"
 #include "result/link/evidence.h"
 
@@ -27,8 +28,6 @@ constexpr Nanos kLossTime = 750 * kMillisecond;
 
 // Longer than most pauses of a host, and short enough to drain from.
 constexpr Nanos kQueueTime = 30 * kMillisecond;
-constexpr unsigned kMostThreads = 64;
-constexpr double kWorthwhileGain = 1.05;
 constexpr double kAgreement = 0.985;
 constexpr unsigned kMostRepeats = 4;
 constexpr unsigned kMostResizings = 4;
@@ -127,11 +126,11 @@ class Stages {
       if (larger.bytes_in_flight() < 2 * load.bytes_in_flight()) break;
       carried = std::max(carried, fill(from, load = larger));
     }
-    for (unsigned threads = 2; threads <= kMostThreads && carried > 0 && has_time_for(kRunsNeeded, from);
+    for (unsigned threads = 2; threads <= limits::kMostAddedThreads && carried > 0 && has_time_for(kRunsNeeded, from);
          threads *= 2) {
       // There must be room in flight for the gain.
       const double more = fill(from, filling_load(link_, carried, threads, kQueueTime + kQueueTime / 2));
-      if (more < kWorthwhileGain * carried) break;
+      if (more < limits::kGainOfMoreThreads * carried) break;
       carried = more;
     }
   }
@@ -197,7 +196,7 @@ class Stages {
     if (step < kShortestCurveStep) return;
     // Of the loads that fill the link, the one with the fewest threads, and if possible one that lost nothing.
     const auto cost = [&](size_t index) {
-      return std::tuple(kWorthwhileGain * rate_of(index) < rate_of(ranked.front()),
+      return std::tuple(limits::kGainOfMoreThreads * rate_of(index) < rate_of(ranked.front()),
                         result_.runs[index].step()->lost_packets(), loads_[index].threads);
     };
     run({LinkStage::kCurve, RunEnd::kClient, loads_[std::ranges::min(ranked, {}, cost)], kCapacityWarmup / 2, step});

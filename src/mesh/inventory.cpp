@@ -1,7 +1,7 @@
 #include <sys/stat.h>
 
 #include "cpu/cpu_id.h"
-#include "inventory/sysfs.h"
+#include "inventory/pci_route.h"
 #include "mesh/node.h"
 
 namespace rackgauge::mesh {
@@ -23,7 +23,33 @@ void add_card(Node& node, const Port& port, const inventory::Entry& device, cons
   if (!model.empty()) node.cards[port.label()] = model + ' ' + link_layer;
 }
 
+inventory::Entry adapter_entry(const inventory::Sysfs& sysfs, const Port& port) {
+  const inventory::Entry rdma = sysfs.rdma_adapter(port.device);
+  return rdma.has(".") ? rdma : sysfs.ub_device(port.device);
+}
+
 }  // namespace
+
+std::map<std::string, std::string> nearest_gpus(const SystemFiles& files, std::span<const Port> adapters,
+                                                std::span<const memory::Gpu> gpus) {
+  const auto location = [](const memory::Gpu& gpu) {
+    return memory::Location{gpu.kind, gpu.ordinal, gpu.pci}.to_string();
+  };
+  std::map<std::string, std::string> chosen = {{"", location(gpus.front())}};
+  std::map<std::string, size_t> uses;
+  for (const Port& port : adapters) {
+    const inventory::Entry adapter = adapter_entry(inventory::Sysfs(files), port);
+    const auto cost = [&](const memory::Gpu& gpu) {
+      const std::optional<inventory::PciRoute> route =
+          inventory::pci_route(adapter, inventory::pci_function(files, gpu.pci));
+      return std::tuple(!route, route ? route->distance : inventory::PciDistance(), uses[gpu.pci]);
+    };
+    const memory::Gpu& gpu = *std::ranges::min_element(gpus, {}, cost);
+    if (port.is_up()) ++uses[gpu.pci];
+    chosen[port.label()] = location(gpu);
+  }
+  return chosen;
+}
 
 Node read_node(const Machine& machine, const Transport& transport) {
   const SystemFiles& files = machine.files;
@@ -38,9 +64,8 @@ Node read_node(const Machine& machine, const Transport& transport) {
     add_card(node, port, interface, interface.read("type"));
   }
   for (const Port& port : node.adapters) {
-    const inventory::Entry rdma = sysfs.rdma_adapter(port.device);
-    add_card(node, port, rdma.has(".") ? rdma : sysfs.ub_device(port.device),
-             rdma.read(fmt::format("ports/{}/link_layer", port.number)));
+    const inventory::Entry adapter = adapter_entry(sysfs, port);
+    add_card(node, port, adapter, adapter.read(fmt::format("ports/{}/link_layer", port.number)));
   }
   return node;
 }

@@ -2,22 +2,22 @@
 
 #include <fmt/format.h>
 
-#include <numeric>
+#include "mesh/node_check.h"
 
 namespace rackgauge::mesh {
 namespace {
 
 class Judge {
  public:
-  explicit Judge(const Survey& survey) : survey_(survey), fleet_(survey.fleet), everyone_(fleet_.size()) {
-    std::iota(everyone_.begin(), everyone_.end(), 0);
-  }
+  explicit Judge(const Survey& survey) : survey_(survey), fleet_(survey.fleet), everyone_(fleet_.all_ranks()) {}
 
   Judgement run() && {
     if (survey_.failure) add_failure(*survey_.failure);
     for (Finding& finding : suspect_findings(survey_)) judgement_.add(std::move(finding));
     for (const Suspect& suspect : survey_.verdicts.by_rail) rails_with_findings_.insert(suspect.rail);
     for (const SlowRail& slow : survey_.verdicts.slow_rails) add_slow_rail(slow);
+    for (const Oversubscription& found : survey_.verdicts.oversubscription) add_oversubscription(found);
+    for (Finding& finding : node_check_findings(fleet_)) judgement_.add(std::move(finding));
     for (size_t rail = 0; rail < fleet_.rails().size(); ++rail) add_port_rates(rail);
     for (size_t rail = 0; rail < fleet_.rails().size(); ++rail) add_rate_of_same_cards(rail);
     add_untested_rails();
@@ -30,27 +30,32 @@ class Judge {
         if (!rails_with_findings_.contains(rail)) add_measurement_warnings(rail);
       }
       add_unproven_loss();
-      if (judgement_.findings.empty()) add_untested_paths();
+      if (outcome() == Outcome::kPass) add_untested_paths();
     }
-    judgement_.outcome = Outcome::kPass;
-    if (!judgement_.findings.empty())
-      judgement_.outcome =
-          judgement_.findings.front().severity == Severity::kError ? Outcome::kFail : Outcome::kInconclusive;
-    // Notes come last, since they do not stand against a pass.
     add_far_workers();
+    add_unmapped_hosts();
+    judgement_.outcome = outcome();
     return std::move(judgement_);
   }
 
  private:
+  // Notes do not stand against a pass.
+  Outcome outcome() const {
+    const Severity gravest = judgement_.findings.empty() ? Severity::kNote : judgement_.findings.front().severity;
+    if (gravest == Severity::kNote) return Outcome::kPass;
+    return gravest == Severity::kError ? Outcome::kFail : Outcome::kInconclusive;
+  }
+
   std::string rail_name(size_t rail) const { return fleet_.rails()[rail].title(); }
 
-  // The finding's subjects are those ranks, and their ports on that rail.
+  // The finding's subjects are those ranks, their ports on that rail, and any that it has.
   void add_on_rail(size_t rail, std::span<const Rank> ranks, Finding finding) {
     std::vector<std::string> ports;
     for (const Rank rank : ranks) ports.push_back(fleet_.rails()[rail].port_label(rank));
+    std::ranges::copy(finding.subjects, std::back_inserter(ports));
     finding.subjects = subjects(fleet_, ranks, ports);
+    if (finding.severity != Severity::kNote) rails_with_findings_.insert(rail);
     judgement_.add(std::move(finding));
-    rails_with_findings_.insert(rail);
   }
 
   void add_failure(const Error& error) {
@@ -61,20 +66,78 @@ class Judge {
                     subjects(fleet_, ranks)});
   }
 
-  void add_slow_rail(const SlowRail& slow) {
-    const double line = static_cast<double>(slow.line_bits_per_s) / 8;
-    Finding finding{
+  Finding below_line_rate(const SlowRail& slow) const {
+    const Rail& rail = fleet_.rails()[slow.rail];
+    const std::string start =
+        fmt::format("even the best pairs of {} carry only {}", rail.title(), format_bit_rate(slow.bytes_per_s));
+    if (slow.its_bytes_per_s > 0) {
+      return {"slow-rail", Severity::kError,
+              fmt::format("{}, and those of {} at the same line rate {}", start, rail_name(slow.faster_rail),
+                          format_bit_rate(slow.its_bytes_per_s)),
+              "check that rail's switches, and the PCIe slots and NUMA nodes of its adapters"};
+    }
+    const double line = (rail.line_rate ? rail.line_rate->bits_per_s : static_cast<double>(slow.line_bits_per_s)) / 8;
+    return {
         "below-line-rate", Severity::kError,
-        fmt::format("even the best pairs of {} carry only {}, {:.2g}% of their ports' {}", rail_name(slow.rail),
-                    format_bit_rate(slow.bytes_per_s), 100 * slow.bytes_per_s / line, format_bit_rate(line)),
-        "check the switches, their uplinks and any rate limits; if this is all that the rail should "
-        "carry, say so with --require 'bw>...'"};
+        fmt::format("{}, {} of {} {}", start,
+                    format_percent(slow.bytes_per_s / (rail.line_rate ? rail.line_rate->payload_bytes_per_s : line)),
+                    rail.has_expected_rate() ? "the expected" : "their ports'", format_bit_rate(line)),
+        fmt::format(
+            "check the switches, their uplinks and any rate limits{}",
+            rail.has_expected_rate() ? "" : "; if this is all that the rail should carry, say so with --expect")};
+  }
+
+  void add_oversubscription(const Oversubscription& found) {
+    // The measured ratio has the noise of two bandwidths.
+    constexpr double kAllowance = 1.15;
+    const std::optional<double> accepted = survey_.accepted_oversubscription;
+    std::string whose;
+    if (2 * found.ranks.size() < fleet_.size())
+      whose = fmt::format(" for {}{}", fleet_.names().list(found.ranks),
+                          found.switches.empty() ? "" : " on " + word_list(found.switches));
+    Finding finding{
+        "oversubscribed", Severity::kWarning,
+        fmt::format("{} is oversubscribed {:.1f}:1{}: pairs that carry {} alone carry {} together",
+                    rail_name(found.rail), found.ratio, whose, format_bit_rate(found.alone_bytes_per_s),
+                    format_bit_rate(found.together_bytes_per_s)),
+        fmt::format("if the fabric is built like that, say so with --oversubscription {:.2g}; otherwise look for "
+                    "uplinks that are down or slow",
+                    found.ratio),
+        found.switches};
+    if (accepted && found.ratio <= kAllowance * *accepted) {
+      finding.severity = Severity::kNote;
+      finding.remedy = "nothing: --oversubscription accepts it";
+    } else if (accepted) {
+      finding.severity = Severity::kError;
+      finding.remedy = fmt::format("look for uplinks that are down or slow, since it should be {:g}:1", *accepted);
+    }
+    add_on_rail(found.rail, found.ranks, std::move(finding));
+  }
+
+  void add_unmapped_hosts() {
+    if (fleet_.switches().empty()) return;
+    std::set<Rank> unmapped(everyone_.begin(), everyone_.end());
+    for (const Switch& one : fleet_.switches()) {
+      for (const Rank rank : one.ranks) unmapped.erase(rank);
+    }
+    if (unmapped.empty()) return;
+    const std::vector ranks(unmapped.begin(), unmapped.end());
+    judgement_.add({"unmapped", Severity::kNote,
+                    fmt::format("--topology has no switch for {}", fleet_.names().list(ranks)),
+                    "add them to the file, so that their switches can be named", subjects(fleet_, ranks)});
+  }
+
+  void add_slow_rail(const SlowRail& slow) {
+    Finding finding = below_line_rate(slow);
     if (slow.reason == SlowRail::Reason::kOnlyInScan) {
       finding.severity = Severity::kWarning;
       finding.message += ", but a pair by itself was faster afterwards";
-      finding.remedy =
-          "run again; if the fabric is oversubscribed, test fewer pairs at a time with --parallel, or "
-          "give the expected share with --require 'bw>...'";
+      finding.remedy = "run again; if the pairs contend, test fewer at a time with --parallel";
+    } else if (slow.reason == SlowRail::Reason::kFewCpus) {
+      finding.severity = Severity::kWarning;
+      finding.message +=
+          fmt::format(", with {} and no CPUs for more", counted(survey_.threads[slow.rail].count, "thread"));
+      finding.remedy = "start the ranks unbound, with all of each host's CPUs; or use verbs, which needs few";
     } else if (slow.reason == SlowRail::Reason::kHostsBusy) {
       finding = {"busy-host", Severity::kWarning, finding.message + ", while the hosts waited for CPUs",
                  "stop the other work on the hosts, and run again"};
@@ -100,7 +163,9 @@ class Judge {
     // One faster port among many may be a storage or login node's.
     const bool is_certain = slower.size() == 1 || std::ranges::count(everyone_, fastest, rate_at) > 1;
     for (const Suspect& suspect : survey_.verdicts.by_rail) {
-      if (suspect.rail == rail && suspect.defect == Defect::kPortRate) slower.erase(suspect.ranks.front());
+      if (suspect.rail == rail && suspect.defect == Defect::kPortRate) {
+        for (const Rank rank : suspect.ranks) slower.erase(rank);
+      }
     }
     if (slower.empty()) return;
     const std::vector ranks(slower.begin(), slower.end());
@@ -216,8 +281,10 @@ class Judge {
 
   void add_untested_paths() {
     std::vector<std::vector<bool>> measured(fleet_.rails().size(), std::vector<bool>(fleet_.size()));
-    for (const PathResult& result : survey_.results.all)
-      measured[result.path.rail][result.path.from] = measured[result.path.rail][result.path.to] = true;
+    for (const PathResult& result : survey_.results.all) {
+      if (!survey_.results.is_retest(result))
+        measured[result.path.rail][result.path.from] = measured[result.path.rail][result.path.to] = true;
+    }
     for (size_t rail = 0; rail < measured.size(); ++rail) {
       std::vector<Rank> left_out;
       std::ranges::copy_if(everyone_, std::back_inserter(left_out), [&](Rank rank) { return !measured[rail][rank]; });

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "mesh/schedule.h"
+#include "result/mesh/journal.h"
 
 namespace rackgauge::mesh {
 
@@ -33,6 +34,10 @@ struct PathTraits {
   bool is_read : 1 = false;           // The data flows against the path.
 };
 
+// Those that a PathRow lacks, for the journal and back.
+std::vector<JournalTrait> traits_of(const PathTraits& result);
+void set_traits(std::span<const JournalTrait> traits, PathTraits& result);
+
 struct PathResult : PathTraits {
   bool ok() const { return status == PathStatus::kOk; }
   bool has(Flag flag) const { return (flags >> static_cast<unsigned>(flag) & 1U) != 0; }
@@ -48,6 +53,7 @@ struct PathResult : PathTraits {
   // that a number means the same size and role on every path.
   uint16_t step = 0;
   uint16_t flags = 0;                     // A bit for each Flag of the step.
+  uint16_t path_mtu = 0;                  // Set only if larger packets were seen to vanish.
   uint32_t batch = 0;                     // Into ResultLog::batches.
   uint32_t note = 0;                      // Into ResultLog::notes: why it failed, or the limit that it missed.
   std::array<uint8_t, 4> tail_percent{};  // By Cause; all 0 if there is no tail.
@@ -60,12 +66,12 @@ struct PathResult : PathTraits {
   EndpointCounters sender;
   EndpointCounters receiver;
   // What a sender reports. Rank 0 sets `batch` and `note`.
-  RACKGAUGE_FIELDS(keyed("traits", static_cast<PathTraits&>(*this)), status, path, step, flags, not_stored(batch),
-                   not_stored(note), tail_percent, size, target_ops_per_s, bytes_per_s, p50, p99, resent, sender,
-                   receiver)
+  RACKGAUGE_FIELDS(keyed("traits", static_cast<PathTraits&>(*this)), status, path, step, flags, if_set(path_mtu),
+                   not_stored(batch), not_stored(note), tail_percent, size, target_ops_per_s, bytes_per_s, p50, p99,
+                   resent, sender, receiver)
 };
 
-static_assert(sizeof(PathResult) == 80, "docs/mesh.md gives rank 0's memory");
+static_assert(sizeof(PathResult) == 84, "docs/mesh.md gives rank 0's memory");
 static_assert(kFlags.size() <= 8 * sizeof(PathResult::flags));
 
 // Interned strings, so that a result holds only a number. Number 0 is the empty string.
@@ -83,15 +89,9 @@ class NoteTable {
   std::map<std::string, uint32_t> numbers_ = {{"", 0}};
 };
 
-enum class Purpose : uint8_t {
-  kScan,
-  kRetest,     // It replaces the path's earlier measurements.
-  kReference,  // It only serves to judge others.
-};
-
 struct BatchRecord {
   size_t first_result = 0;
-  size_t round = 0;  // From 1. Each pass of retests is a further one.
+  size_t round = 0;  // From 1. Each pass of retests is a further one. The trials of threads have 0.
   Purpose purpose = Purpose::kScan;
   bool together = false;
 };
@@ -99,7 +99,7 @@ struct BatchRecord {
 // Every result, in the order of measuring. The steps of a path follow each other.
 struct ResultLog {
   Purpose purpose(const PathResult& result) const { return batches[result.batch].purpose; }
-  // Whether it was measured after the scan, for either purpose.
+  // Whether it is no part of the scan itself.
   bool is_retest(const PathResult& result) const { return purpose(result) != Purpose::kScan; }
   size_t batch_end(size_t batch) const {
     return batch + 1 < batches.size() ? batches[batch + 1].first_result : all.size();

@@ -2,7 +2,9 @@
 
 #include "bench/auto_sweep.h"
 #include "bench/limits.h"
+#include "bench/load_syntax.h"
 #include "bench/plan_options.h"
+#include "check/node/job.h"
 #include "transport/registry.h"
 
 namespace rackgauge::mesh {
@@ -34,6 +36,7 @@ constexpr auto kOtherHelp = std::to_array<OtherHelp>({
     {"--rate", "Of each pair, all threads together: 500Mbit/s, or 50k operations a second", nullptr},
     {"--sweep", "auto, for the peak and the knee; or START:END:STEP or a list, in Mbit/s or ops/s per thread", nullptr},
     {"--sweep-duration", "Of each step of --sweep or --slo", nullptr},
+    {"--threads", nullptr, "as many as fill a link; 1 when paced"},
     {"--depth", "Operations in flight per thread", "16; as in bench when paced"},
     {"--numa-node", "The NUMA node for the workers, queues and buffers of every rank and rail", "each rail's own"},
     {"--wait", nullptr, "spin; sleep where ranks crowd a host"},
@@ -94,6 +97,38 @@ void add_outlier_options(Options& options, SurveyPlan& plan) {
   options.add("--retests", plan.retests, parsers::count(1, kMostRetests), "Of each node or link that falls short");
 }
 
+void add_expectations(Options& options, MeshPlan& plan) {
+  options.group("What the rack should be");
+  options
+      .add("--expect", plan.rails.expected_bits_per_s,
+           Parser<double>{"RATE", [](std::string_view text) { return 8 * parse_expected_rate(text); }},
+           "The line rate that the pairs must have, such as 400Gbit/s")
+      .with_default("that of the ports");
+  const auto parse_ratio = [](std::string_view text) {
+    const std::vector<std::string_view> parts = split(text, ':');
+    const double ratio =
+        parts.size() > 2 ? 0 : parse_rate(parts.front()) / (parts.size() == 2 ? parse_rate(parts.back()) : 1);
+    if (ratio >= 1 && std::isfinite(ratio)) return ratio;
+    throw usage_error(fmt::format("{} is out of range", text), "give a ratio of 1 or more, such as 3:1");
+  };
+  options
+      .add("--oversubscription", plan.survey.oversubscription, Parser<double>{"RATIO", parse_ratio},
+           "What the fabric is built with, such as 3:1; more fails")
+      .with_default("any is inconclusive");
+  options.add_switch("--no-check", plan.checks_nodes, "Do not run the node check on each rank first");
+  node::add_waiver_option(options, plan.check);
+}
+
+void set_memory(MeshPlan& plan, std::string_view text) {
+  const std::string word = to_lower(trim(text));
+  plan.takes_nearest_gpu = word == "cuda" || word == "rocm";
+  const memory::Location location = memory::Location::parse(plan.takes_nearest_gpu ? word + ":0" : word);
+  if (!location.is_gpu()) return;
+  plan.memory = location;
+  // So that the plan is checked with GPU memory. Each path gets the GPUs of its own ends.
+  for (const char* end : {"memory", "peer-memory"}) plan.load.workload.tuning.set(end, location.to_string());
+}
+
 std::vector<std::string> parse_devices(std::string_view list) {
   std::vector<std::string> names;
   for (const std::string_view name : split(list, ',')) {
@@ -121,6 +156,10 @@ void add_load_options(Options& options, MeshPlan& plan) {
       .add("--device", plan.rails.devices, Parser<std::vector<std::string>>{"LIST", parse_devices},
            "The rails, such as eth2,eth3 or mlx5_0:1")
       .with_default("the fastest that are in use");
+  options
+      .add_action("--memory", "MEMORY", "Where buffers are: host; cuda or rocm for each rail's nearest GPU; or cuda:N",
+                  [&plan](std::string_view text) { set_memory(plan, text); })
+      .with_default("host");
 }
 
 bool is_unpaced(const Plan& load) { return load.procedure == Procedure::kSingle && load.rates.empty(); }
@@ -203,27 +242,61 @@ std::optional<LoadShape> load_shape(const MeshPlan& plan) {
   const auto limits_bandwidth = [](const Requirement& limit) {
     return limit.quantity() == Requirement::Quantity::kBandwidth || limit.quantity() == Requirement::Quantity::kRate;
   };
-  if (std::ranges::any_of(plan.load.requirements, limits_bandwidth) || workload.verify) return std::nullopt;
-  return LoadShape{workload.threads, workload.depth, plan.rails.adapters, plan.probe == Probe::kBefore};
+  if ((std::ranges::any_of(plan.load.requirements, limits_bandwidth) || workload.verify) &&
+      !plan.rails.expected_bits_per_s)
+    return std::nullopt;
+  return LoadShape{workload.depth, plan.rails.adapters, plan.probe == Probe::kBefore};
+}
+
+void complete_line_rate(MeshPlan& plan, const Options& options) {
+  const Plan& load = plan.load;
+  refuse_if(plan.rails.expected_bits_per_s && !is_unpaced(load),
+            "--expect needs a load that fills the link, and this one is paced", "leave out --expect, or the rate");
+  plan.rails.uses_tcp = load.workload.transport->capabilities.uses_tcp;
+  plan.rails.is_bidirectional = load.workload.bidirectional;
+  plan.rails.path_mtu = load.workload.tuning.number("mtu");
+  plan.survey.threads = load.workload.threads;
+  // One operation at a time, or a number of them, is no attempt to fill the link.
+  plan.survey.adds_threads = is_unpaced(load) && load.workload.depth > 1 && !load.iters &&
+                             !options.given("--threads") && !options.given("--cpus") &&
+                             plan.survey.schedule.pattern != Pattern::kManyToOne;
+}
+
+void note_measuring_flags(MeshPlan& plan, const Options& options) {
+  for (const std::string& name : plan.measuring_options) {
+    const Option& option = options[name];
+    if (option.typed.empty()) continue;
+    const std::string value = option.value && !option.is_switch() ? option.value() : "";
+    plan.measuring_flags[name] =
+        value.empty() && !option.is_switch() ? fmt::to_string(fmt::join(option.typed, " " + name + " ")) : value;
+  }
 }
 
 }  // namespace
 
 void add_mesh_options(Options& options, MeshPlan& plan) {
+  const size_t others = options.all().size();
   add_pattern_options(options, plan);
-  add_outlier_options(options, plan.survey);
   add_load_options(options, plan);
-  add_system_file_options(options, plan.files);
   add_transport_options(options, plan.load.workload.tuning, TransportOption::kNamesEndpoint);
-  options.mark_common({"--pattern", "--rounds", "--device"});
+  for (size_t index = others; index < options.all().size(); ++index)
+    plan.measuring_options.insert(options.all()[index].name);
+  for (const char* name : {"--startup-timeout", "--control-device", "--timeout"}) plan.measuring_options.erase(name);
+  add_expectations(options, plan);
+  add_outlier_options(options, plan.survey);
+  add_system_file_options(options, plan.files);
+  options.mark_common({"--pattern", "--rounds", "--device", "--expect"});
 }
 
 void complete_from_options(MeshPlan& plan, const Options& options) {
   Plan& load = plan.load;
+  note_measuring_flags(plan, options);
   complete_load(load, options);
   complete_rails(plan, options);
   check_schedule(plan, options);
   choose_probe(plan, options);
+  complete_line_rate(plan, options);
+  plan.check.files = plan.files;
   plan.wait_is_given = options.given("--wait");
   plan.echoes = probe_plan(load, plan.probe);
   plan.survey.load = load_shape(plan);

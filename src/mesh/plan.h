@@ -1,8 +1,10 @@
 #pragma once
 
 #include "bench/plan.h"
+#include "check/node/plan.h"
 #include "mesh/launch/plan.h"
-#include "mesh/survey.h"
+#include "mesh/map/switch_map.h"
+#include "mesh/saved_scan.h"
 
 namespace rackgauge::mesh {
 
@@ -15,6 +17,17 @@ struct MeshPlan {
   RailOptions rails;
   SurveyPlan survey;
   SystemFiles files;
+  bool checks_nodes = true;
+  node::CheckPlan check;
+  std::optional<memory::Location> memory;              // Of a GPU.
+  bool takes_nearest_gpu = false;                      // Of that kind, in place of that one.
+  std::set<std::string> measuring_options;             // The names of those that decide what is measured,
+  std::map<std::string, std::string> measuring_flags;  // and the values of those that were given.
+  // Only rank 0 has these files.
+  std::string topology_file;
+  SwitchMap switches;
+  std::string resumed_file;
+  std::shared_ptr<const SavedScan> resumed;
   LaunchPlan launch;
   std::vector<std::string> surviving_hosts;  // With --resume: the journal's, by rank, less those that were lost.
   std::string journal;                       // The file's name; empty for none.

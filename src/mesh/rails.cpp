@@ -256,6 +256,7 @@ RailChoice choose_rails(std::span<const Node> nodes, std::span<const Rank> stack
   RailChoice choice =
       options.adapters ? adapter_rails(nodes, stacks, options) : interface_rails(nodes, stacks, options.devices);
   if (options.devices.empty()) pass_over_slower_rails(nodes, choice);
+  for (Rail& rail : choice.tested) rail.line_rate = line_rate_of(rail, nodes, options);
   if (choice.tested.size() <= kMaxRails) return choice;
   throw usage_error(fmt::format("there are {} rails, over the limit of {}", choice.tested.size(), kMaxRails),
                     "choose some with --device");

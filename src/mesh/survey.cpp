@@ -1,5 +1,8 @@
 #include "mesh/survey.h"
 
+#include "mesh/node_check.h"
+#include "mesh/threads.h"
+
 namespace rackgauge::mesh {
 namespace {
 
@@ -34,13 +37,21 @@ void check_any_ran(const Fleet& fleet, const ResultLog& results) {
               "run 'rackgauge doctor' on a host, or 'rackgauge bench' with the same flags between two");
 }
 
-// A path whose port is down gets its result without being tried.
-void run_round(std::span<const Batch> batches, Purpose purpose, const Measure& measure, Survey& survey) {
+size_t next_round(const ResultLog& results) {
+  const auto last = std::ranges::find_if(results.batches.rbegin(), results.batches.rend(), &BatchRecord::round);
+  return last == results.batches.rend() ? 1 : last->round + 1;
+}
+
+// A path whose port is down gets its result without being tried. That of an absent rank gets none.
+void run_round(std::span<const Batch> batches, size_t round, Purpose purpose, const Measure& measure, Survey& survey) {
   ResultLog& results = survey.results;
-  const size_t round = results.batches.empty() ? 1 : results.batches.back().round + 1;
-  for (const Batch& batch : batches) {
+  for (Batch batch : batches) {
+    std::erase_if(batch.paths, [&](const Path& path) {
+      return survey.fleet.node(path.from).is_absent || survey.fleet.node(path.to).is_absent;
+    });
+    if (batch.paths.empty()) continue;
     results.batches.push_back({results.all.size(), round, purpose, batch.together});
-    Batch possible{.together = batch.together};
+    Batch possible{.together = batch.together, .is_duplex = batch.is_duplex};
     for (const Path& path : batch.paths) {
       const std::optional<Rank> down = end_that_is_down(survey.fleet, path);
       if (!down) {
@@ -62,30 +73,71 @@ void drop_misdirected(const Fleet& fleet, std::vector<Suspect>& suspects) {
   for (size_t rail = 0; rail < fleet.rails().size(); ++rail) {
     if (fleet.rails()[rail].with_arp_flux().empty()) continue;
     std::erase_if(suspects, [&](const Suspect& suspect) {
-      return suspect.rail == rail && suspect.defect != Defect::kRailDown && suspect.defect != Defect::kPortRate;
+      return suspect.rail == rail && suspect.defect != Defect::kRailDown && suspect.defect != Defect::kPortRate &&
+             suspect.defect != Defect::kLostRank;
     });
   }
+}
+
+void add_threads(uint8_t rail, const Measure& measure, Survey& survey) {
+  const Retests trials{
+      .run = [&](std::span<const Batch> batches, Purpose purpose) { run_round(batches, 0, purpose, measure, survey); }};
+  survey.threads[rail] = choose_threads(survey.fleet, rail, [&](const std::vector<Path>& paths, unsigned threads) {
+    survey.threads[rail].count = threads;
+    return trials.measure(survey.results, pack(paths, survey.fleet, 1, true), Purpose::kReference);
+  });
+}
+
+void scan(const SurveyPlan& plan, const Schedule& schedule, const Measure& measure, Survey& survey) {
+  std::vector<Path> measured;  // By the run that this one resumes.
+  std::vector<bool> has_threads(survey.fleet.rails().size(), !plan.adds_threads);
+  for (const PathResult& result : survey.results.all) {
+    if (result.step != 0 || survey.results.is_retest(result)) continue;
+    measured.push_back(result.path);
+    has_threads[result.path.rail] = true;
+  }
+  std::ranges::sort(measured);
+  survey.threads.resize(has_threads.size(), {plan.threads});
+  for (; survey.finished_rounds < schedule.rounds(); ++survey.finished_rounds) {
+    std::vector<Batch> batches = schedule.round(survey.finished_rounds);
+    if (const uint8_t rail = batches.front().paths.front().rail; !has_threads[rail]) {
+      add_threads(rail, measure, survey);
+      has_threads[rail] = true;
+    }
+    for (Batch& batch : batches)
+      std::erase_if(batch.paths, [&](const Path& path) { return std::ranges::binary_search(measured, path); });
+    run_round(batches, next_round(survey.results), Purpose::kScan, measure, survey);
+  }
+}
+
+// What follows the retests, or takes their place.
+void finish_verdicts(Survey& survey) {
+  drop_misdirected(survey.fleet, survey.verdicts.by_rail);
+  blame_common_causes(survey.fleet, survey.verdicts);
+  cite_node_checks(survey.fleet, survey.verdicts);
+  survey.verdicts.merge_rails();
 }
 
 void find_suspects(const SurveyPlan& plan, const Measure& measure, const TakeInventory& take_inventory,
                    Survey& survey) {
   const Fleet& fleet = survey.fleet;
   const bool many_to_one = plan.schedule.pattern == Pattern::kManyToOne;
-  const Retests retests{
-      plan.retests, plan.schedule.parallel.value_or(kMaxRanks),
-      [&](std::span<const Batch> batches, Purpose purpose) { run_round(batches, purpose, measure, survey); }};
+  const Retests retests{plan.retests, plan.schedule.parallel.value_or(kMaxRanks),
+                        [&](std::span<const Batch> batches, Purpose purpose) {
+                          run_round(batches, next_round(survey.results), purpose, measure, survey);
+                        }};
   OutlierDetector detector(survey.results, fleet, survey.tolerance);
   ReferenceChecks references(fleet, survey.results, detector, retests);
   references.check_loss_baselines();
   references.raise_baselines();
+  if (!many_to_one) references.compare_with_lone_paths();
   survey.baselines = detector.baselines();
   if (many_to_one) references.check_targets(survey.verdicts);
-  if (plan.load && survey.tolerance.bandwidth_ratio > 0)
-    references.check_line_rates(*plan.load, many_to_one, survey.verdicts);
+  if (plan.load && (survey.tolerance.bandwidth_ratio > 0 || fleet.has_expected_rate()))
+    references.check_line_rates(*plan.load, survey.threads, many_to_one, survey.verdicts);
   localize_faults(fleet, survey.results, detector, retests, survey.verdicts);
   if (take_inventory) blame_changed_ports(fleet, take_inventory(), survey.verdicts);
   blame_outages(fleet, survey.results, survey.verdicts);
-  drop_misdirected(fleet, survey.verdicts.by_rail);
 }
 
 Tolerance tolerance_for(const SurveyPlan& plan, const Fleet& fleet) {
@@ -97,38 +149,36 @@ Tolerance tolerance_for(const SurveyPlan& plan, const Fleet& fleet) {
 
 }  // namespace
 
-std::vector<Batch> ResultLog::repeats(const std::set<uint32_t>& earlier) const {
-  std::vector<Batch> again;
-  for (const uint32_t batch : earlier) {
-    std::vector<Path>& paths = again.emplace_back(Batch{.together = batches[batch].together}).paths;
-    for (size_t index = batches[batch].first_result; index < batch_end(batch); ++index) {
-      if (all[index].step == 0) paths.push_back(all[index].path);
-    }
-  }
-  return again;
-}
-
-void run_survey(const SurveyPlan& plan, const Measure& measure, Survey& survey,
-                const TakeInventory& take_inventory) try {
+void run_survey(const SurveyPlan& plan, const Measure& measure, Survey& survey, const TakeInventory& take_inventory) {
   const Fleet& fleet = survey.fleet;
   const Schedule schedule(fleet, plan.schedule);
   check_fit(plan, fleet, schedule);
   survey.planned_rounds = schedule.rounds();
   survey.tolerance = tolerance_for(plan, fleet);
+  survey.accepted_oversubscription = plan.oversubscription;
   blame_down_ports(fleet, survey.verdicts);
 
   survey.phase = Phase::kScan;
-  for (; survey.finished_rounds < schedule.rounds(); ++survey.finished_rounds)
-    run_round(schedule.round(survey.finished_rounds), Purpose::kScan, measure, survey);
+  scan(plan, schedule, measure, survey);
   check_any_ran(fleet, survey.results);
 
   survey.phase = Phase::kRetests;
   find_suspects(plan, measure, take_inventory, survey);
-  survey.verdicts.merge_rails();
-} catch (...) {
-  // What was found before the failure stands.
-  survey.verdicts.merge_rails();
-  throw;
+  finish_verdicts(survey);
+}
+
+void judge_what_was_measured(Survey& survey) {
+  if (survey.phase == Phase::kShutDown || survey.results.all.empty()) return survey.verdicts.merge_rails();
+  if (survey.baselines.empty())
+    survey.baselines = OutlierDetector(survey.results, survey.fleet, survey.tolerance).baselines();
+  // The nodes that were named stand. All else is drawn anew, since the localisation cannot go on from halfway.
+  Verdicts& verdicts = survey.verdicts;
+  std::erase_if(verdicts.by_rail, [](const Suspect& suspect) { return !suspect.is_node(); });
+  verdicts = {
+      .by_rail = verdicts.by_rail, .slow_rails = verdicts.slow_rails, .oversubscription = verdicts.oversubscription};
+  localize_faults(survey.fleet, survey.results, OutlierDetector(survey.baselines, survey.fleet, survey.tolerance), {},
+                  verdicts);
+  finish_verdicts(survey);
 }
 
 }  // namespace rackgauge::mesh

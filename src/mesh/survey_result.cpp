@@ -25,6 +25,7 @@ template <typename Entry>
 std::vector<Entry> with_hosts(std::vector<Entry> entries, const Fleet& fleet) {
   for (Entry& entry : entries) {
     for (const Rank rank : entry.ranks) entry.hosts.push_back(fleet.node(rank).host.name);
+    if constexpr (std::is_same_v<Entry, Suspect>) entry.rail_name = fleet.rails()[entry.rail].name;
   }
   return entries;
 }
@@ -37,17 +38,21 @@ void add_inventory(const Fleet& fleet, MeshResult& result) {
   for (size_t rank = 0; rank < fleet.size(); ++rank) {
     const Node& node = fleet.node(rank);
     result.ranks.push_back({static_cast<Rank>(rank), node.host.name, node.cpu, node.host.kernel,
-                            port_facts(fleet.rails().front().ports[rank])});
+                            port_facts(fleet.rails().front().ports[rank]),
+                            node.check ? std::optional(node.check->verdict) : std::nullopt});
   }
   for (const Rail& rail : fleet.rails()) {
-    std::vector<RailPort>& ports = result.rails.emplace_back(TestedRail{rail.name}).ports;
+    const size_t index = result.rails.size();
+    std::vector<RailPort>& ports =
+        result.rails.emplace_back(TestedRail{.device = rail.name, .line_rate = rail.line_rate}).ports;
     ports.reserve(fleet.size());
     for (size_t rank = 0; rank < fleet.size(); ++rank) {
       const PortState state = rail.ports[rank] ? PortState::kUp : rail.down.at(rank).state;
-      ports.push_back({port_facts(rail.ports[rank]), state});
+      ports.push_back({port_facts(rail.ports[rank]), state, std::nullopt, fleet.gpu_of(rank, index)});
     }
   }
   result.skipped_rails = with_hosts(fleet.skipped_rails(), fleet);
+  result.switches = fleet.switches();
   result.differences = with_hosts(fleet.differences(), fleet);
 }
 
@@ -99,10 +104,12 @@ Rows<PathRow> path_rows(const std::shared_ptr<const Survey>& survey, std::option
       const auto retest = last_retest.find(result.path);
       return retest == last_retest.end() || retest->second == result.batch ? RowList::kPairs : RowList::kEarlier;
     };
+    const OutlierDetector detector(survey->baselines, survey->fleet, survey->tolerance);
     PathRow row;
     for (const PathResult& result : results.all) {
       if (list && list_for(result) != list) continue;
       fill_row(*survey, result, row);
+      row.symptom = detector.classify(result).symptom;
       take(row);
     }
   });
@@ -118,6 +125,7 @@ void fill_row(const Survey& survey, const PathResult& result, PathRow& row) {
   row.figures = rounded(Figures::of(result));
   row.resent_share = rounded(result.resent);
   row.outage = result.was_cut_off();
+  row.path_mtu_bytes = result.path_mtu;
   row.retest = survey.results.is_retest(result);
   row.round = survey.results.batches[result.batch].round;
   row.step = result.step + 1U;
@@ -136,18 +144,10 @@ void fill_row(const Survey& survey, const PathResult& result, PathRow& row) {
   row.receiver = rounded(result.receiver);
 }
 
-void fill_result(const MeshPlan& plan, const std::shared_ptr<const Survey>& survey, MeshResult& result) {
-  const Fleet& fleet = survey->fleet;
+void describe_scan(const MeshPlan& plan, const Survey& survey, MeshResult& result) {
   const Workload& workload = plan.load.workload;
-  if (survey->failure) result.fail(*survey->failure, survey->phase);
-  static_cast<Judgement&>(result) = judge(*survey);
-  result.waiting_for = survey->waiting_for;
-  result.verdict = verdict_line(*survey, result);
-  result.suspects = with_hosts(survey->verdicts.suspects, fleet);
-  result.unstable = with_hosts(survey->verdicts.unstable, fleet);
-  result.not_retested = survey->verdicts.not_retested;
   result.plan = {.pattern = plan.survey.schedule.pattern,
-                 .rounds = survey->planned_rounds,
+                 .rounds = survey.planned_rounds,
                  .parallel = plan.survey.schedule.parallel,
                  .retests = plan.survey.retests,
                  .transport = std::string(workload.transport->name),
@@ -156,22 +156,51 @@ void fill_result(const MeshPlan& plan, const std::shared_ptr<const Survey>& surv
                  .threads = workload.threads,
                  .depth = workload.depth,
                  .probe = plan.probe,
-                 .tolerance = survey->tolerance};
-  result.finished_rounds = survey->finished_rounds;
-  result.elapsed = survey->elapsed;
-  for (const auto& [key, baseline] : survey->baselines) {
-    result.fleet.push_back({fleet.rails()[key.rail].name, key.step + 1U, key.local, baseline.results, baseline.size,
-                            rounded(baseline.target_ops_per_s), rounded(baseline.usual), rounded(baseline.usual.resent),
-                            kUnmeasured, rounded(baseline.worst)});
-  }
-  add_inventory(fleet, result);
-  for (const auto& [port, numa] : survey->numa) result.rails[port.first].ports[port.second].numa = numa;
+                 .tolerance = survey.tolerance};
+  add_inventory(survey.fleet, result);
+}
+
+void add_rows(const std::shared_ptr<const Survey>& survey, MeshResult& result) {
   result.groups = Rows<SenderGroup>([survey](const Rows<SenderGroup>::Take& take) { for_each_group(*survey, take); });
   result.pairs = path_rows(survey, RowList::kPairs);
   result.earlier = path_rows(survey, RowList::kEarlier);
   result.references = path_rows(survey, RowList::kReferences);
   result.measurements = path_rows(survey, std::nullopt);
+}
+
+void conclude(const std::shared_ptr<const Survey>& survey, MeshResult& result) {
+  const Fleet& fleet = survey->fleet;
+  if (survey->failure) result.fail(*survey->failure, survey->phase);
+  static_cast<Judgement&>(result) = judge(*survey);
+  result.waiting_for = survey->waiting_for;
+  result.verdict = verdict_line(*survey, result);
+  result.suspects = with_hosts(survey->verdicts.suspects, fleet);
+  result.unstable = with_hosts(survey->verdicts.unstable, fleet);
+  result.oversubscription = with_hosts(survey->verdicts.oversubscription, fleet);
+  result.drain = hosts_to_drain(*survey);
+  result.not_retested = survey->verdicts.not_retested;
+  if (result.plan.rounds) result.finished_rounds = survey->finished_rounds;
+  result.fleet.clear();
+  for (const auto& [key, baseline] : survey->baselines) {
+    const Rail& rail = fleet.rails()[key.rail];
+    const double line = rail.line_rate && !key.local ? rail.line_rate->payload_bytes_per_s : kUnmeasured;
+    result.fleet.push_back({rail.name, key.step + 1U, key.local, baseline.results, baseline.size,
+                            rounded(baseline.target_ops_per_s), rounded(baseline.usual), rounded(baseline.usual.resent),
+                            baseline.usual.bytes_per_s / line, rounded(baseline.worst)});
+  }
+  for (size_t rail = 0; rail < std::min(survey->threads.size(), result.rails.size()); ++rail) {
+    result.rails[rail].threads = survey->threads[rail].count;
+    result.plan.threads = std::max(result.plan.threads.value_or(0), survey->threads[rail].count);
+  }
+  add_rows(survey, result);
   analyse(result);
+}
+
+void fill_result(const MeshPlan& plan, const std::shared_ptr<const Survey>& survey, MeshResult& result) {
+  describe_scan(plan, *survey, result);
+  result.elapsed = survey->elapsed;
+  for (const auto& [port, numa] : survey->numa) result.rails[port.first].ports[port.second].numa = numa;
+  conclude(survey, result);
 }
 
 }  // namespace rackgauge::mesh

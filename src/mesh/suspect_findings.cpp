@@ -5,10 +5,23 @@
 namespace rackgauge::mesh {
 namespace {
 
-// More suspects than this with one defect on one rail are taken to have one cause.
-constexpr size_t kMostSeparateFindings = 3;
-
 std::string remedy_for(const Suspect& suspect, bool has_common_cause) {
+  const bool is_wide = !suspect.is_node() && !suspect.is_link();
+  if (suspect.defect == Defect::kMtu) {
+    return fmt::format("raise the MTU of {} to the hosts' own, or lower all hosts' to what passes",
+                       suspect.is_node() ? "its switch port" : "the switch ports on those paths");
+  }
+  if (suspect.is_unconfirmed) return "finish the scan with --resume, or run it again, so that this is retested";
+  if (suspect.kind == SuspectKind::kCut)
+    return "check the cables, ports and error counters of the uplinks between the two groups; their nodes are not at "
+           "fault";
+  if (is_wide) {
+    return fmt::format(
+        "check {}: power, logs, settings and firmware",
+        suspect.kind == SuspectKind::kSwitch ? "that switch" : "the switches that the rail's paths share");
+  }
+  if (!suspect.cited.empty())
+    return "run 'rackgauge check' there and repair what it finds, or what differs from the fleet";
   switch (suspect.defect) {
     case Defect::kRailDown:
       return fmt::format("check {}; if the rail is not meant to be in use there, choose the others with --device",
@@ -45,13 +58,17 @@ Finding finding_for(const Fleet& fleet, std::span<const Suspect* const> group) {
   for (const Suspect* suspect : group) {
     ranks.insert(ranks.end(), suspect->ranks.begin(), suspect->ranks.end());
     ports.insert(ports.end(), suspect->devices.begin(), suspect->devices.end());
+    ports.insert(ports.end(), suspect->switches.begin(), suspect->switches.end());
+    if (suspect->kind == SuspectKind::kCut)
+      ranks.insert(ranks.end(), suspect->groups.back().begin(), suspect->groups.back().end());
     partners.insert(suspect->bad_partners.begin(), suspect->bad_partners.end());
   }
   ranks.insert(ranks.end(), partners.begin(), partners.end());
-  std::string message = fmt::format("{}: {}", fleet.names().with_devices(first), reason_and_evidence(first));
-  if (first.defect == Defect::kRailDown) {
-    message = fmt::format("{} is down on {} of {} ranks: {}", fleet.rails()[first.rail].title(), group.size(),
-                          fleet.size(), short_list(group.size(), [&](size_t index) { return group[index]->reason; }));
+  std::string message = fmt::format("{}: {}", title_of(fleet, first), reason_and_evidence(first));
+  if (first.defect == Defect::kRailDown && first.is_node()) {
+    message = fmt::format("{} is down on {} of {} ranks{}: {}", fleet.rails()[first.rail].title(), group.size(),
+                          fleet.size(), group.size() > kMostSeparateFindings ? ", " + fleet.names().list(ranks) : "",
+                          short_list(group.size(), [&](size_t index) { return group[index]->reason; }));
   } else if (group.size() > 1) {
     message =
         fmt::format("{} fall short alike: {}; the first: {}", counted(group.size(), first.is_node() ? "node" : "link"),
@@ -65,33 +82,10 @@ Finding finding_for(const Fleet& fleet, std::span<const Suspect* const> group) {
           subjects(fleet, ranks, ports)};
 }
 
-// The verdict of a pass says how much of the fleet the scan covered.
-std::string no_suspect(const Survey& survey) {
-  const size_t ranks = survey.fleet.size();
-  const size_t paths = survey.fleet.rails().size() * ranks * (ranks - 1);
-  const size_t tested = std::ranges::count_if(survey.results.all, [&](const PathResult& result) {
-    return result.step == 0 && !survey.results.is_retest(result);
-  });
-  std::string text = fmt::format("no suspect among {} ranks", ranks);
-  if (tested < paths) text += fmt::format(", on the {} of {} paths that were tested", tested, paths);
-  if (ranks == 2) text += ", which have only each other to be compared with";
-  if (const size_t outliers = survey.verdicts.unstable.size(); outliers > 0)
-    text += fmt::format("; {} did not last", counted(outliers, "dip"));
-  return text;
-}
-
-// A node is to be replaced only if it is bad with all its partners, and its defect has no simpler remedy.
-std::string_view action_for(const Suspect& suspect) {
-  constexpr std::array kOfTheNodeItself = {Defect::kUnreachable, Defect::kLoss, Defect::kMissedLimit,
-                                           Defect::kLowBandwidth, Defect::kHighLatency};
-  if (!suspect.is_node()) return "check the link";
-  return !suspect.partial && std::ranges::count(kOfTheNodeItself, suspect.defect) > 0 ? "replace" : "check";
-}
-
 }  // namespace
 
 std::vector<std::string> subjects(const Fleet& fleet, std::span<const Rank> ranks,
-                                  const std::vector<std::string>& ports) {
+                                  const std::vector<std::string>& others) {
   std::set<std::string> known;
   std::vector<std::string> names;
   const auto add = [&](const std::string& name) {
@@ -99,19 +93,40 @@ std::vector<std::string> subjects(const Fleet& fleet, std::span<const Rank> rank
   };
   // A job that failed at start-up has ranks, but no fleet.
   for (const Rank rank : ranks) add(rank < fleet.size() ? fleet.node(rank).host.name : "");
-  for (const std::string& port : ports) add(port.substr(0, port.find(':')));
+  // A PCI address has a dot after its colons.
+  for (const std::string& other : others)
+    add(other.find('.', other.find(':')) == std::string::npos ? adapter_of(other) : other);
   return names;
+}
+
+std::string title_of(const Fleet& fleet, const Suspect& suspect) {
+  const RankNames& names = fleet.names();
+  const std::string rail = suspect.devices.empty() ? "" : fmt::format(" [{}]", suspect.devices.front());
+  if (suspect.kind == SuspectKind::kRail) return "the fabric" + rail;
+  if (suspect.kind == SuspectKind::kSwitch)
+    return fmt::format("the switch {}, with {}{}", word_list(suspect.switches), names.list(suspect.ranks), rail);
+  if (suspect.kind != SuspectKind::kCut) return names.with_devices(suspect);
+  const std::string path =
+      suspect.switches.empty()
+          ? "the path"
+          : fmt::format("the uplink{} of {},", suspect.switches.size() > 1 ? "s" : "", word_list(suspect.switches));
+  return fmt::format("{} between {} and {}{}", path, names.ranges(suspect.groups.front()),
+                     names.ranges(suspect.groups.back()), rail);
 }
 
 std::vector<Finding> suspect_findings(const Survey& survey) {
   const std::vector<Suspect> all = merged(survey.verdicts.by_rail, true);
-  std::map<std::tuple<Defect, uint8_t, bool, bool>, std::vector<const Suspect*>> groups;
-  for (const Suspect& suspect : all) {
-    // The failure's own finding names a lost rank.
-    if (suspect.defect != Defect::kLostRank)
-      groups[{suspect.defect, suspect.rail, !suspect.is_node(), suspect.partial}].push_back(&suspect);
-  }
+  std::map<std::tuple<SuspectKind, Defect, uint8_t, bool, bool>, std::vector<const Suspect*>> groups;
   std::vector<Finding> findings;
+  for (const Suspect& suspect : all) {
+    // The failure's own finding names a rank that this job lost.
+    if (suspect.defect == Defect::kLostRank && !survey.fleet.node(suspect.ranks.front()).is_absent) continue;
+    if ((suspect.is_node() || suspect.is_link()) && (suspect.cited.empty() || suspect.defect == Defect::kRailDown)) {
+      groups[{suspect.kind, suspect.defect, suspect.rail, suspect.partial, suspect.is_unconfirmed}].push_back(&suspect);
+    } else {
+      findings.push_back(finding_for(survey.fleet, std::array{&suspect}));
+    }
+  }
   for (const auto& [key, group] : groups) {
     const Suspect& first = *group.front();
     const bool has_one_cause = group.size() > kMostSeparateFindings || first.partial ||
@@ -123,38 +138,6 @@ std::vector<Finding> suspect_findings(const Survey& survey) {
     }
   }
   return findings;
-}
-
-std::string verdict_line(const Survey& survey, const Judgement& judgement) {
-  const Fleet& fleet = survey.fleet;
-  if (survey.failure) return fmt::format("no verdict: {}", survey.failure->what());
-  const std::span<const Suspect> suspects = survey.verdicts.suspects;
-  if (judgement.outcome == Outcome::kPass) return no_suspect(survey);
-  if (suspects.empty()) {
-    return fmt::format("{}: {}", judgement.outcome == Outcome::kFail ? "check the fabric" : "no verdict",
-                       judgement.findings.front().message);
-  }
-  const Suspect& first = suspects.front();
-  if (suspects.size() == 1) {
-    return fmt::format("{} {}: {}{}", action_for(first), fleet.names().with_devices(first), reason_and_evidence(first),
-                       fleet.size() == 2 && !first.is_node() ? "; a third rank would tell a node from the link" : "");
-  }
-  if (const size_t nodes = std::ranges::count_if(suspects, &Suspect::is_node); 2 * nodes > fleet.size()) {
-    return fmt::format("check the fabric{}: {} of {} nodes fall short; {}: {}",
-                       first.defect == Defect::kMissedLimit ? ", the flags or the limits" : "", nodes, fleet.size(),
-                       fleet.names()[first.ranks.front()], first.reason);
-  }
-  std::vector<std::string> parts;
-  for (const std::string_view action : {"replace", "check", "check the link"}) {
-    std::vector<const Suspect*> some;
-    for (const Suspect& suspect : suspects) {
-      if (action_for(suspect) == action) some.push_back(&suspect);
-    }
-    if (some.empty()) continue;
-    parts.push_back(fmt::format("{}{} {}", action, some.size() > 1 && !some.front()->is_node() ? "s" : "",
-                                fleet.names().list(some)));
-  }
-  return fmt::to_string(fmt::join(parts, "; "));
 }
 
 }  // namespace rackgauge::mesh

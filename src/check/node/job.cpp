@@ -33,12 +33,16 @@ NodeResult read_baseline(const std::string& path) {
   return baseline;
 }
 
+void add_waiver_option(Options& options, CheckPlan& plan) {
+  options.add_lists("--waive", plan.waivers, {"", Waiver::parse}, "Accept this finding of the node check; may repeat")
+      .placeholder = "CODE[:SUBJECT]";
+}
+
 void add_check_options(Options& options, CheckPlan& plan) {
   options
       .add("--baseline", plan.baseline_file, parsers::text("FILE"), "The --json of a good node, or of this one earlier")
       .input();
-  options.add_lists("--waive", plan.waivers, {"", Waiver::parse}, "Accept this finding, and still list it; may repeat")
-      .placeholder = "CODE[:SUBJECT]";
+  add_waiver_option(options, plan);
   options
       .add("--kernel-log", plan.kernel_log_file, parsers::text("FILE"),
            "Judge this whole log in place of the running kernel's")

@@ -10,6 +10,8 @@ namespace rackgauge::node {
 // Throws unless the file is the result of a check that finished.
 NodeResult read_baseline(const std::string& path);
 
+void add_waiver_option(Options& options, CheckPlan& plan);
+// That and the rest.
 void add_check_options(Options& options, CheckPlan& plan);
 
 // It forks, so the process must have no other threads.

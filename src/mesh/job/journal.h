@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/output_file.h"
-#include "mesh/survey.h"
+#include "mesh/plan.h"
 
 namespace rackgauge::mesh {
 
@@ -9,21 +9,27 @@ namespace rackgauge::mesh {
 // result/mesh/journal.h has the format.
 class Journal {
  public:
-  // Without a name it writes nothing.
-  Journal(std::string name, std::vector<std::string> command) : name_(std::move(name)), command_(std::move(command)) {}
+  // `result` is the run's, and has its envelope. If the plan names no journal, this writes nothing.
+  Journal(const MeshPlan& plan, const MeshResult& result) : plan_(plan), result_(result), name_(plan.journal) {}
 
-  // These two take the survey's latest batch. If one cannot write, it throws, and the journal stops after its last
-  // whole batch.
+  // If one of these cannot write, it throws, and the journal stops after its last whole batch. The first two take the
+  // survey's latest batch.
   void add_paths(const Survey& survey, const Batch& batch);
   void add_results(const Survey& survey);
+  // Once the result is filled in.
+  void add_conclusions();
 
+  // Empty unless a file has been begun.
+  std::string name() const { return file_.valid() ? name_ : ""; }
   void remove();
 
  private:
+  void open_file();
   void append(const std::function<void(const Sink&)>& produce);
 
+  const MeshPlan& plan_;
+  const MeshResult& result_;
   std::string name_;
-  std::vector<std::string> command_;
   Fd file_;
   bool has_stopped_ = false;
 };

@@ -2,8 +2,11 @@
 
 #include <fmt/format.h>
 
+#include <numeric>
+
 #include "base/crypto.h"
 #include "base/wait.h"
+#include "mesh/resume.h"
 
 namespace rackgauge::mesh {
 namespace {
@@ -21,8 +24,9 @@ std::string list_ranks(const Fleet& fleet, std::span<const Rank> ranks) {
   return fmt::to_string(fmt::join(names, ", "));
 }
 
-PathEnd path_end(const std::optional<Port>& port) {
-  return port ? PathEnd{port->device, port->number, port->address, port->mtu} : PathEnd();
+PathEnd path_end(const Fleet& fleet, Rank rank, uint8_t rail) {
+  const Port port = fleet.rails()[rail].ports[rank].value_or(Port());
+  return {port.device, port.number, port.address, port.mtu, fleet.gpu_of(rank, rail)};
 }
 
 void add_to_batch(ResultLog& results, PathResult result, const std::string& note) {
@@ -32,6 +36,21 @@ void add_to_batch(ResultLog& results, PathResult result, const std::string& note
 }
 
 }  // namespace
+
+Leader::Leader(Communicator& communicator, Member& self, const MeshPlan& plan)
+    : communicator_(communicator), self_(self), plan_(plan) {
+  std::vector<Rank> ranks(communicator.size());
+  std::iota(ranks.begin(), ranks.end(), 0);
+  number_ranks(std::move(ranks), communicator.size());
+}
+
+void Leader::number_ranks(std::vector<Rank> ranks, size_t count) {
+  ranks_ = std::move(ranks);
+  processes_.assign(count, 0);
+  for (size_t process = 0; process < ranks_.size(); ++process) processes_[ranks_[process]] = process;
+  unanswered_.assign(count, 0);
+  ports_.resize(count);
+}
 
 Survey Leader::run(const BatchObserver& observer) {
   const Nanos start = monotonic_ns();
@@ -49,7 +68,7 @@ Survey Leader::run(const BatchObserver& observer) {
   try {
     assemble();
     run_survey(plan_.survey, observed, survey_, [&] {
-      for (size_t rank = 0; rank < communicator_.size(); ++rank) send(rank, Signal::kInventory);
+      for (const Rank rank : ranks_) send(rank, Signal::kInventory);
       return gather_nodes();
     });
     survey_.phase = Phase::kShutDown;
@@ -63,17 +82,25 @@ Survey Leader::run(const BatchObserver& observer) {
 }
 
 void Leader::dismiss() {
-  for (size_t rank = 1; rank < communicator_.size(); ++rank) send(rank, Signal::kEnd);
+  for (size_t process = 1; process < communicator_.size(); ++process)
+    communicator_.send(process, Tag::kMember, encode({.signal = Signal::kEnd}));
 }
 
 std::vector<Node> Leader::gather_nodes() {
-  std::vector<Node> nodes(communicator_.size());
-  for (size_t rank = 0; rank < communicator_.size(); ++rank) awaited_.insert(rank);
+  std::vector<Node> nodes(processes_.size());
+  for (const Rank rank : ranks_) awaited_.insert(rank);
   await([&](Rank rank, Payload& payload) {
     nodes[rank] = std::move(payload.node.value());
     awaited_.erase(rank);
   });
   return nodes;
+}
+
+void Leader::resume(const SavedScan& scan) {
+  number_ranks(ranks_in_scan(scan, survey_.fleet), scan.survey.fleet.size());
+  survey_.fleet = survey_.fleet.within(scan.survey.fleet.hosts(), ranks_);
+  survey_.fleet.set_switches(scan.survey.fleet.switches());
+  take_over(scan, survey_);
 }
 
 void Leader::assemble() {
@@ -82,10 +109,16 @@ void Leader::assemble() {
                       "start one rank on each host");
   }
   survey_.fleet = Fleet(gather_nodes(), plan_.rails);
+  if (plan_.resumed) resume(*plan_.resumed);
+  if (!plan_.switches.empty()) {
+    std::vector<std::string> rails;
+    for (const Rail& rail : survey_.fleet.rails()) rails.push_back(rail.name);
+    survey_.fleet.set_switches(place_on_switches(plan_.switches, survey_.fleet.hosts(), rails));
+  }
 
   Listen request{.secret = random_hex()};
   std::map<Rank, uint64_t> told;  // How many ranks, by kernel.
-  for (size_t rank = 0; rank < communicator_.size(); ++rank) {
+  for (const Rank rank : ranks_) {
     request.local_rank = told[survey_.fleet.kernel_id(rank)]++;
     request.local_ranks = survey_.fleet.ranks_sharing_kernel(rank);
     request.addresses.clear();
@@ -105,23 +138,35 @@ void Leader::assemble() {
   });
 }
 
-void Leader::measure(const Batch& batch, ResultLog& results) {
+PathOrder Leader::order_for(const Path& path, const Batch& batch, Purpose purpose) const {
   const Fleet& fleet = survey_.fleet;
   const ScheduleOptions& options = plan_.survey.schedule;
+  const unsigned threads = survey_.threads[path.rail].count;
   const bool take_turns = options.pattern == Pattern::kPairs && options.parallel.value_or(1) == 1;
   const auto is_oversubscribed = [&](Rank rank) {
     const size_t ranks = fleet.ranks_sharing_kernel(rank);
-    return ranks > 1 && (!take_turns || 2 * ranks > fleet.node(rank).cpus);
+    return (ranks > 1 && (!take_turns || 2 * ranks > fleet.node(rank).cpus)) ||
+           (plan_.survey.adds_threads && threads > 1 && threads > fleet.cpus_of(rank));
   };
   const bool binds = plan_.rails.adapters || fleet.rails().size() > 1 || !plan_.rails.devices.empty() ||
                      std::ranges::count(fleet.skipped_rails(), SkippedRail::Reason::kSlower, &SkippedRail::reason) > 0;
+  return {.path = path,
+          .ours = path_end(fleet, path.from, path.rail),
+          .theirs = path_end(fleet, path.to, path.rail),
+          .port = ports_[path.to][path.rail],
+          .bind = binds,
+          .together = batch.together,
+          .oversubscribed = batch.is_duplex || is_oversubscribed(path.from) || is_oversubscribed(path.to),
+          .also_receives = batch.is_duplex,
+          .seeks_black_hole = purpose == Purpose::kRetest && !fleet.are_local(path.from, path.to),
+          .threads = threads};
+}
+
+void Leader::measure(const Batch& batch, ResultLog& results) {
   std::map<Rank, Path> ordered;
   for (const Path& path : batch.paths) {
     ordered[path.from] = path;
-    const Rail& rail = fleet.rails()[path.rail];
-    send(path.from, {.order = PathOrder{path, path_end(rail.ports[path.from]), path_end(rail.ports[path.to]),
-                                        ports_[path.to][path.rail], binds, batch.together,
-                                        is_oversubscribed(path.from) || is_oversubscribed(path.to)}});
+    send(path.from, {.order = order_for(path, batch, results.batches.back().purpose)});
     awaited_.insert(path.from);
   }
 
@@ -167,7 +212,7 @@ void Leader::await(const Take& take) {
     stop_if_interrupted();
     receive_all(take);
     if (!next_ping_.expired()) continue;
-    for (size_t rank = 0; rank < communicator_.size(); ++rank) {
+    for (const Rank rank : ranks_) {
       if (unanswered_[rank] >= most_unanswered) lost_.push_back(rank);
     }
     if (!lost_.empty()) throw Error("a rank is lost");
@@ -178,14 +223,15 @@ void Leader::await(const Take& take) {
 void Leader::receive_all(const Take& take) {
   while (const std::optional<Message> message = communicator_.receive(Tag::kLeader)) {
     Payload payload = decode(*message);
-    unanswered_[message->from] = 0;
-    if (payload.signal != Signal::kAlive) take(message->from, payload);
+    const Rank rank = ranks_[message->from];
+    unanswered_[rank] = 0;
+    if (payload.signal != Signal::kAlive) take(rank, payload);
   }
 }
 
 void Leader::ping_all() {
   next_ping_ = Deadline::after(kPingPeriod);
-  for (size_t rank = 0; rank < communicator_.size(); ++rank) {
+  for (const Rank rank : ranks_) {
     ++unanswered_[rank];
     send(rank, Signal::kPing);
   }
@@ -199,7 +245,7 @@ void Leader::roll_call(Nanos timeout) {
     self_.progress(kMillisecond);
     receive_all(ignore);
   }
-  for (size_t rank = 0; rank < communicator_.size(); ++rank) {
+  for (const Rank rank : ranks_) {
     if (unanswered_[rank] > 0) lost_.push_back(rank);
   }
 }
@@ -211,8 +257,6 @@ void Leader::give_up(const Error& error) {
   const Fleet& fleet = survey_.fleet;
   const bool interrupted = error.kind() == ErrorKind::kInterrupted;
   if (interrupted) roll_call(kLastRollCall);
-  if (survey_.baselines.empty())
-    survey_.baselines = OutlierDetector(survey_.results, fleet, survey_.tolerance).baselines();
   const std::string when = survey_.phase == Phase::kScan
                                ? fmt::format("round {} of {}", survey_.finished_rounds + 1, survey_.planned_rounds)
                                : std::string(name_of(kPhases, survey_.phase));
@@ -223,23 +267,24 @@ void Leader::give_up(const Error& error) {
           fmt::format("interrupted during {}, while waiting for {}", when, list_ranks(fleet, survey_.waiting_for)), {},
           error.kind());
     }
-    return;
+    return judge_what_was_measured(survey_);
   }
+  std::ranges::sort(lost_);
   survey_.waiting_for = lost_;
-  survey_.failure =
-      Error(fmt::format("the run ended during {}, waiting for {}: {}", when, list_ranks(fleet, lost_),
-                        interrupted ? "the launcher stopped the job, and no answer came from there"
-                                    : "no answer over MPI for " + format_time(plan_.rank_timeout())),
-            "look for a crash or a hang there, or run again without that host; if MPI uses the network under test, "
-            "move it to the management network (docs/mesh.md)");
+  survey_.failure = Error(fmt::format("the run ended during {}, waiting for {}: {}", when, list_ranks(fleet, lost_),
+                                      interrupted ? "the launcher stopped the job, and no answer came from there"
+                                                  : "no answer over MPI for " + format_time(plan_.rank_timeout())),
+                          "look for a crash or a hang there, and finish the scan without that host with --resume; if "
+                          "MPI uses the network under test, "
+                          "move it to the management network (docs/mesh-launch.md)");
   for (const Rank rank : fleet.size() > 0 ? lost_ : std::vector<Rank>()) {
     std::erase_if(survey_.verdicts.by_rail, [&](const Suspect& known) { return known.ranks == std::vector{rank}; });
-    survey_.verdicts.by_rail.push_back({.ranks = {rank},
-                                        .reason = "it stopped answering during " + when,
-                                        .evidence = "it died, froze or lost MPI's network",
-                                        .defect = Defect::kLostRank});
+    for (size_t rail = 0; rail < fleet.rails().size(); ++rail) {
+      survey_.verdicts.by_rail.push_back(lost_rank_suspect(rank, rail, "it stopped answering during " + when));
+      survey_.verdicts.by_rail.back().evidence = "it died, froze or lost MPI's network";
+    }
   }
-  survey_.verdicts.merge_rails();
+  judge_what_was_measured(survey_);
 }
 
 }  // namespace rackgauge::mesh

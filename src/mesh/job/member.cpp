@@ -21,15 +21,20 @@ constexpr int kLongestSetUp = 6;
 
 }  // namespace
 
-Member::Member(Communicator& communicator, const Machine& machine, const MeshPlan& plan)
+Member::Member(Communicator& communicator, const Machine& machine, const MeshPlan& plan, std::optional<NodeCheck> check)
     : communicator_(communicator),
       machine_(machine),
       plan_(plan),
       leader_deadline_(Deadline::after(plan.startup_timeout)) {
-  send_inventory();
+  Node node = inventory();
+  node.check = std::move(check);
+  if (plan.memory) {
+    node.gpus = plan.takes_nearest_gpu
+                    ? nearest_gpus(machine.files, node.adapters, memory::list_gpus(plan.memory->kind))
+                    : decltype(node.gpus){{"", plan.memory->to_string()}};
+  }
+  send({.node = std::move(node)});
 }
-
-void Member::send_inventory() { send({.node = read_node(machine_, *plan_.load.workload.transport)}); }
 
 void Member::progress(Nanos rest) {
   while (const std::optional<Message> message = communicator_.receive(Tag::kMember)) {
@@ -77,7 +82,7 @@ void Member::take(Payload payload) {
     last_progress_ = monotonic_ns();
     go_.release();
   }
-  if (signal == Signal::kInventory) send_inventory();
+  if (signal == Signal::kInventory) send({.node = inventory()});
   ended_ |= signal == Signal::kEnd;
 }
 
@@ -121,8 +126,10 @@ void Member::start(PathOrder order) {
       // This wait needs no deadline: follow() and the leader end the process if Go never comes.
       go_.acquire();
     };
-    return run_path(machine_, plan_, secret_, own_cpus_, own,
-                    {before_step, [this] { last_progress_ = monotonic_ns(); }});
+    // The server takes its CPUs from the first on.
+    const CpuList cpus =
+        own.also_receives ? CpuList(own_cpus_.begin() + std::ssize(own_cpus_) / 2, own_cpus_.end()) : own_cpus_;
+    return run_path(machine_, plan_, secret_, cpus, own, {before_step, [this] { last_progress_ = monotonic_ns(); }});
   });
 }
 

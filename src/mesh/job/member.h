@@ -14,7 +14,7 @@ inline constexpr Nanos kPingPeriod = kSecond;
 // of their own, so that it can always answer. Those last until the process ends, and so must this.
 class Member {
  public:
-  Member(Communicator& communicator, const Machine& machine, const MeshPlan& plan);
+  Member(Communicator& communicator, const Machine& machine, const MeshPlan& plan, std::optional<NodeCheck> check = {});
 
   // Answers the messages that have come, sends a finished report, and then sleeps for `rest` at most.
   void progress(Nanos rest);
@@ -22,7 +22,7 @@ class Member {
   void follow();
 
  private:
-  void send_inventory();
+  Node inventory() const { return read_node(machine_, *plan_.load.workload.transport); }
   void take(Payload payload);
   void listen(const Listen& request);
   void start(PathOrder order);

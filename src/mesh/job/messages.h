@@ -28,7 +28,8 @@ struct PathEnd {
   unsigned number = 0;
   std::string address;  // Where its rank listens.
   uint64_t mtu = 0;
-  RACKGAUGE_FIELDS(device, number, address, mtu)
+  std::string memory;  // Its GPU, if the buffers are on one.
+  RACKGAUGE_FIELDS(device, number, address, mtu, if_set(memory))
 };
 
 // From the leader: measure this path.
@@ -37,10 +38,14 @@ struct PathOrder {
   PathEnd ours;
   PathEnd theirs;
   uint16_t port = 0;
-  bool bind = false;            // Routing might choose another interface than ours.
-  bool together = false;        // Say Ready before each step, and wait for Go.
-  bool oversubscribed = false;  // Spinning workers would keep others from their CPUs.
-  RACKGAUGE_FIELDS(path, ours, theirs, port, if_set(bind), if_set(together), if_set(oversubscribed))
+  bool bind = false;              // Routing might choose another interface than ours.
+  bool together = false;          // Say Ready before each step, and wait for Go.
+  bool oversubscribed = false;    // Spinning workers would keep others from their CPUs.
+  bool also_receives = false;     // Its rank serves another path meanwhile.
+  bool seeks_black_hole = false;  // If the path stalls, probe which sizes of packet pass.
+  unsigned threads = 1;
+  RACKGAUGE_FIELDS(path, ours, theirs, port, if_set(bind), if_set(together), if_set(oversubscribed),
+                   if_set(also_receives), if_set(seeks_black_hole), threads)
 };
 
 // A member's answer to PathOrder: a result for each step, and a note for each result.

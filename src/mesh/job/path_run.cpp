@@ -4,6 +4,7 @@
 
 #include "bench/auto_sweep.h"
 #include "bench/client.h"
+#include "bench/path/probe_path.h"
 #include "mesh/job/step_figures.h"
 
 namespace rackgauge::mesh {
@@ -37,6 +38,14 @@ Nanos longest_hold_up(const StepResult& step) {
   return longest > kHeldUpFactor * static_cast<Nanos>(service.percentile(50)) ? longest : 0;
 }
 
+Plan load_for_path(const MeshPlan& mesh, const std::string& secret, const PathOrder& order) {
+  Plan plan = plan_for_path(mesh.load, mesh, secret, order);
+  plan.workload.threads = order.threads;
+  if (!order.ours.memory.empty()) plan.workload.tuning.set("memory", order.ours.memory);
+  if (!order.theirs.memory.empty()) plan.workload.tuning.set("peer-memory", order.theirs.memory);
+  return plan;
+}
+
 PathStatus status_for(const Error& error) {
   if (error.code() == ErrorCode::kTimeout) return PathStatus::kTimeout;
   return error.code() == ErrorCode::kUnreachable ? PathStatus::kUnreachable : PathStatus::kFailed;
@@ -50,7 +59,7 @@ class PathRun {
         probe_(mesh.probe),
         order_(order),
         hooks_(hooks),
-        plan_(plan_for_path(mesh.load, mesh, secret, order)),
+        plan_(load_for_path(mesh, secret, order)),
         echo_plan_(plan_for_path(mesh.echoes, mesh, secret, order)),
         cpus_(std::make_shared<CpuLedger>(machine, own_cpus)),
         load_(machine, plan_, cpus_) {
@@ -76,10 +85,34 @@ class PathRun {
       load_.abandon(error);
       if (echoes_) echoes_->abandon(error);
     }
+    if (order_.seeks_black_hole) seek_black_hole();
     return std::move(report_);
   }
 
  private:
+  // The probes are small at first, so a peer that is cut off altogether costs them only that first wait.
+  void seek_black_hole() {
+    constexpr Nanos kPatience = 500 * kMillisecond;
+    const auto has_stalled = [](const PathResult& result) {
+      return result.had_outage || result.status == PathStatus::kTimeout ||
+             (result.resent_many && result.resent > kLossFloor);
+    };
+    if (load_.phase() <= Phase::kSetup || std::ranges::none_of(report_.results, has_stalled)) return;
+    LinkPath path;
+    Observer silent;
+    try {
+      hooks_.progressed();
+      probe_path(machine_, plan_, std::min(plan_.workload.timeout, kPatience), path, silent);
+    } catch (const Error&) {
+      // Without evidence, the result stands as it is.
+      return;
+    }
+    std::erase_if(path.probes, [](const PacketSizes& sizes) { return !sizes.is_black_hole(); });
+    if (path.probes.empty()) return;
+    const uint64_t passed = std::ranges::min(path.probes, {}, &PacketSizes::passed_bytes).passed_bytes;
+    for (PathResult& result : report_.results) result.path_mtu = mtu_for(passed);
+  }
+
   void end_phase() {
     if (outages_) outages_->end_phase();
   }
@@ -181,8 +214,9 @@ class PathRun {
 
   PathResult& add(const StepResult& step) {
     const bool rdma = plan_.workload.transport->capabilities.devices == DeviceKind::kAdapter;
-    PathResult result = to_path_result(step, echoed_ ? &*echoed_ : nullptr, rdma,
-                                       rdma_packet_payload(order_, plan_.workload.tuning.number("mtu")));
+    PathResult result = to_path_result(
+        step, echoed_ ? &*echoed_ : nullptr, rdma,
+        rdma_packet_payload(std::min(order_.ours.mtu, order_.theirs.mtu), plan_.workload.tuning.number("mtu")));
     const bool was_carried = step.request.rate && step.kept_up() && !order_.together;
     result.lost_without_overload = lost_when_idle_ || (was_carried && !step.overfilled);
     return add(result);

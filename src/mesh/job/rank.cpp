@@ -2,11 +2,13 @@
 
 #include <thread>
 
+#include "base/safe_text.h"
 #include "base/wait.h"
 #include "mesh/job/journal.h"
 #include "mesh/job/leader.h"
 #include "mesh/judge.h"
 #include "mesh/launcher.h"
+#include "mesh/node_check.h"
 
 namespace rackgauge::mesh {
 namespace {
@@ -47,6 +49,8 @@ class RankRun {
  public:
   RankRun(const MeshPlan& plan, MeshResult& result, Observer& observer, const RankProgram& program)
       : plan_(plan), result_(result), observer_(observer), program_(program), machine_(plan.files) {
+    if (plan.checks_nodes) check_ = run_node_check(plan.check);
+    result.start_unix_ns = unix_ns();
     const bool leads = launched_rank().value_or(0) == 0;
     const Watchdog watchdog(plan.startup_timeout + (leads ? 0 : kExtraStartupTime),
                             [&] { program.exit(fail_to_start(leads)); });
@@ -57,7 +61,7 @@ class RankRun {
     if (job_->size() < 2) {
       return finalize(program_.report(lone_rank_error()), plan_.rank_timeout());
     }
-    Member& member = member_.emplace(*job_, machine_, plan_);
+    Member& member = member_.emplace(*job_, machine_, plan_, std::move(check_));
     if (job_->rank() == 0) return lead(member);
     member.follow();
     return finalize(0, kLongestFinalize);
@@ -88,7 +92,7 @@ class RankRun {
   }
 
   int lead(Member& member) {
-    Journal journal(plan_.journal, result_.command);
+    Journal journal(plan_, result_);
     std::optional<int> journal_status;  // Once it has failed.
     const auto to_journal = [&](const std::function<void()>& add) {
       try {
@@ -110,7 +114,11 @@ class RankRun {
       return finalize(program_.report(*survey->failure), plan_.rank_timeout());
 
     fill_result(plan_, survey, result_);
+    if (survey->failure || plan_.keeps_journal) to_journal([&] { journal.add_conclusions(); });
     const auto [status, is_complete] = program_.finish();
+    if (!is_complete && !survey->failure && !plan_.keeps_journal) to_journal([&] { journal.add_conclusions(); });
+    if (!is_complete && !journal.name().empty())
+      observer_.log(fmt::format("The journal is '{}'.", terminal_text(journal.name())));
     // A rank may be lost, and MPI_Finalize would wait for it. After a signal the launcher is ending the job already.
     if (survey->failure) return caught_signal() == 0 ? abort(status) : status;
     if (is_complete && !plan_.keeps_journal) journal.remove();
@@ -149,6 +157,7 @@ class RankRun {
   const RankProgram& program_;
   Machine machine_;
   Nanos start_ = monotonic_ns();
+  std::optional<NodeCheck> check_;
   std::unique_ptr<Communicator> job_;
   std::optional<Member> member_;
 };

@@ -1,7 +1,5 @@
 #include "mesh/job/step_figures.h"
 
-#include <bit>
-
 #include "result/bench/knee.h"
 #include "sources/scan.h"
 
@@ -31,16 +29,6 @@ float percentile_of(const StepResult& step, double percent) {
 }
 
 }  // namespace
-
-uint64_t rdma_packet_payload(const PathOrder& order, std::optional<uint64_t> path_mtu) {
-  // What the kernel takes off an interface's MTU before it picks RoCE's, which is a power of two.
-  constexpr uint64_t kRoceHeaders = 96;
-  constexpr uint64_t kSmallestMtu = 256;
-  constexpr uint64_t kLargestMtu = 4096;
-  const uint64_t mtu = std::min(order.ours.mtu, order.theirs.mtu);
-  if (path_mtu || mtu == 0) return path_mtu.value_or(kLargestMtu);
-  return std::bit_floor(std::clamp(mtu, kSmallestMtu + kRoceHeaders, kLargestMtu + kRoceHeaders) - kRoceHeaders);
-}
 
 PathResult to_path_result(const StepResult& load, const StepResult* probe, bool rdma, uint64_t payload) {
   PathResult result{.size = static_cast<uint32_t>(load.request.size),

@@ -1,7 +1,7 @@
-
 #include <tuple>
 
 #include "mesh/verdict/verdicts.h"
+#include "stats/median.h"
 
 namespace rackgauge::mesh {
 namespace {
@@ -12,9 +12,7 @@ constexpr double kMostOfTheTail = 50;
 double median_figure(std::span<const PathResult* const> results, auto figure_of) {
   std::vector<double> values;
   for (const PathResult* result : results) values.push_back(std::fmax(figure_of(*result), 0.0));
-  const auto middle = values.begin() + std::ssize(values) / 2;
-  std::ranges::nth_element(values, middle);
-  return *middle;
+  return lower_median(std::move(values));
 }
 
 double tail_share(const PathResult& result, Cause cause) { return result.tail_percent[static_cast<size_t>(cause)]; }
@@ -25,14 +23,6 @@ uint64_t port_rate(const std::optional<Port>& port) { return port ? port->bits_p
 bool is_slower_than_others(uint64_t rate, const Rail& rail) {
   const size_t faster = std::ranges::count_if(rail.ports, [&](const auto& port) { return port_rate(port) > rate; });
   return rate > 0 && faster >= 2;
-}
-
-std::string direction_words(std::span<const Rank> ranks, std::span<const PathResult* const> faulty) {
-  const auto source_of = [](const PathResult* result) { return result->is_read ? result->path.to : result->path.from; };
-  const size_t outward = std::ranges::count(faulty, ranks.front(), source_of);
-  if (outward > 0 && outward < faulty.size()) return "in both directions";
-  if (ranks.size() == 1) return outward > 0 ? "when it sends" : "when it receives";
-  return outward > 0 ? "from the first to the second" : "from the second to the first";
 }
 
 Defect defect_for(Symptom symptom, const PathResult& result) {
@@ -53,6 +43,11 @@ Defect defect_for(Symptom symptom, const PathResult& result) {
 
 }  // namespace
 
+std::vector<std::string> devices_of_rail(const Fleet& fleet, size_t rail) {
+  const std::string& name = fleet.rails()[rail].name;
+  return name.empty() ? std::vector<std::string>() : std::vector{name};
+}
+
 Suspect suspect_on_rail(const Fleet& fleet, std::vector<Rank> ranks, size_t rail, Defect defect) {
   Suspect suspect{.kind = ranks.size() == 1 ? SuspectKind::kNode : SuspectKind::kLink,
                   .ranks = std::move(ranks),
@@ -65,15 +60,46 @@ Suspect suspect_on_rail(const Fleet& fleet, std::vector<Rank> ranks, size_t rail
   return suspect;
 }
 
-Suspect Diagnosis::describe(std::vector<Rank> ranks, std::vector<const PathResult*> faulty,
+Suspect Diagnosis::describe(SuspectKind kind, std::vector<Rank> ranks, std::vector<const PathResult*> faulty,
                             const std::string& extent) const {
   std::ranges::stable_sort(faulty, {}, [&](const PathResult* result) { return detector_.classify(*result); });
   const PathResult& typical = *faulty[faulty.size() / 2];
-  Suspect suspect = suspect_on_rail(fleet_, std::move(ranks), typical.path.rail,
-                                    defect_for(detector_.classify(typical).symptom, typical));
-  suspect.reason = fmt::format("{} {}, {}", symptom_words(typical), direction_words(suspect.ranks, faulty), extent);
-  choose_side(suspect, faulty, typical);
+  const Symptom symptom = detector_.classify(typical).symptom;
+  Suspect suspect = suspect_on_rail(fleet_, std::move(ranks), typical.path.rail, defect_for(symptom, typical));
+  suspect.kind = kind;
+  if (!suspect.is_node() && !suspect.is_link()) suspect.devices = devices_of_rail(fleet_, suspect.rail);
+  suspect.step = typical.step + 1U;
+  suspect.symptom = symptom;
+  // Large packets that vanish show as a timeout, as loss or as a low rate, by how the stack cuts up its data.
+  const PathResult& narrowest = **std::ranges::min_element(
+      faulty, {}, [](const PathResult* result) { return std::pair(result->path_mtu == 0, result->path_mtu); });
+  if (narrowest.path_mtu == 0) {
+    suspect.reason = fmt::format("{} {}, {}", symptom_words(typical), direction_words(suspect, faulty), extent);
+    choose_side(suspect, faulty, typical);
+    return suspect;
+  }
+  suspect.defect = Defect::kMtu;
+  suspect.reason = fmt::format("an MTU black hole: packets of up to {} bytes pass and larger ones vanish, {}",
+                               narrowest.path_mtu, extent);
+  suspect.side = Side::kNetwork;
+  const auto mtu_at = [&](Rank rank) { return fleet_.rails()[suspect.rail].ports[rank].value_or(Port()).mtu; };
+  if (const uint64_t own = std::min(mtu_at(narrowest.path.from), mtu_at(narrowest.path.to)); own > 0)
+    suspect.evidence = fmt::format("the hosts' own MTU is {}", own);
   return suspect;
+}
+
+std::string Diagnosis::direction_words(const Suspect& suspect, std::span<const PathResult* const> faulty) const {
+  const std::span<const Rank> near = std::span(suspect.ranks).first(suspect.is_link() ? 1 : suspect.ranks.size());
+  const size_t outward = std::ranges::count_if(faulty, [&](const PathResult* result) {
+    return std::ranges::binary_search(near, result->is_read ? result->path.to : result->path.from);
+  });
+  if (suspect.kind == SuspectKind::kRail) return "on its paths";
+  if (outward > 0 && outward < faulty.size()) return "in both directions";
+  if (suspect.is_node()) return outward > 0 ? "when it sends" : "when it receives";
+  const RankNames& names = fleet_.names();
+  if (!suspect.is_link()) return fmt::format("{} {}", outward > 0 ? "from" : "to", names.list(near));
+  return fmt::format("on {} -> {}", names[suspect.ranks[outward > 0 ? 0 : 1]],
+                     names[suspect.ranks[outward > 0 ? 1 : 0]]);
 }
 
 std::string Diagnosis::symptom_words(const PathResult& result) const {
@@ -87,11 +113,12 @@ std::string Diagnosis::symptom_words(const PathResult& result) const {
       return fmt::format("{} ({})", name_of(kPathStatuses, result.status), results_.notes[result.note]);
     case Symptom::kMissedLimit:
       return fmt::format(
-          "{} (it has {}{})", results_.notes[result.note], format_bandwidth(result.bytes_per_s),
+          "{} (it has {}{})", results_.notes[result.note], format_bit_rate(result.bytes_per_s),
           std::isnan(result.p99) ? "" : fmt::format(", p50 {}, p99 {}", time(result.p50), time(result.p99)));
     case Symptom::kBandwidth:
-      return fmt::format("{} against the fleet's {}", format_bandwidth(result.bytes_per_s),
-                         format_bandwidth(usual.bytes_per_s));
+      return fmt::format("{} against the fleet's {}",
+                         fleet_.rails()[result.path.rail].bandwidth_words(result.bytes_per_s),
+                         format_bit_rate(usual.bytes_per_s));
     case Symptom::kLatency:
       return against_fleet("p50", result.p50, usual.p50);
     case Symptom::kTail:
@@ -122,8 +149,11 @@ void Diagnosis::choose_side(Suspect& suspect, std::span<const PathResult* const>
     return decide(Side::kNetwork, fmt::format("its link runs at {}", format_bit_rate(static_cast<double>(own) / 8)));
   }
 
-  // An end that is starved of CPU also provokes retransmissions, so starvation is checked before loss.
-  for (const Rank rank : suspect.ranks) {
+  // An end that is starved of CPU also provokes retransmissions, so starvation is checked before loss. Hosts that are
+  // sound with each other are not the cause of a cut.
+  const bool has_ends = suspect.is_node() || suspect.is_link();
+  const std::span<const Rank> ends = has_ends ? suspect.ranks : std::span<const Rank>();
+  for (const Rank rank : ends) {
     const auto wait_of = [&](bool own) {
       return median_figure(measured, [&](const PathResult& result) {
         return ((result.path.from == rank) == own ? result.sender : result.receiver).cpu_wait;
@@ -154,7 +184,7 @@ void Diagnosis::choose_side(Suspect& suspect, std::span<const PathResult* const>
   const bool is_paced = !std::isnan(typical.target_ops_per_s);
   const bool tail_matters = typical.p99 > 2 * detector_.usual_for(typical).p99 &&
                             (is_paced || detector_.classify(typical).symptom != Symptom::kBandwidth);
-  for (const Rank rank : suspect.ranks) {
+  for (const Rank rank : ends) {
     const double stalled = median_figure(measured, [&](const PathResult& result) {
       return tail_share(result, result.path.from == rank ? Cause::kClient : Cause::kServer);
     });
@@ -171,7 +201,7 @@ void Diagnosis::choose_side(Suspect& suspect, std::span<const PathResult* const>
   };
   const bool has_one_sender =
       std::ranges::all_of(measured, [&](const PathResult* result) { return result->path.from == typical.path.from; });
-  if (mostly(Flag::kGeneratorBound) && has_one_sender)
+  if (mostly(Flag::kGeneratorBound) && has_one_sender && has_ends)
     return decide(Side::kHost, fmt::format("{} was too busy to post on time", fleet_.names()[typical.path.from]));
   const double on_link =
       median_figure(measured, [](const PathResult& result) { return tail_share(result, Cause::kLink); });
@@ -188,7 +218,7 @@ void Diagnosis::choose_side(Suspect& suspect, std::span<const PathResult* const>
 
 std::vector<Suspect> merged(std::vector<Suspect> list, bool by_defect) {
   const auto key_of = [&](const Suspect& entry) {
-    return std::tuple(entry.ranks.size(), entry.ranks, by_defect ? entry.defect : Defect());
+    return std::tuple(entry.kind, entry.ranks, by_defect ? entry.defect : Defect());
   };
   std::ranges::stable_sort(list, {}, key_of);
   std::vector<Suspect> once;
@@ -202,6 +232,7 @@ std::vector<Suspect> merged(std::vector<Suspect> list, bool by_defect) {
       if (std::ranges::count(first.devices, device) == 0) first.devices.push_back(std::move(device));
     }
     first.partial &= entry.partial;
+    first.is_unconfirmed &= entry.is_unconfirmed;
     first.bad_partners.merge(entry.bad_partners);
   }
   return once;

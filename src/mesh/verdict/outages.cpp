@@ -1,5 +1,3 @@
-
-
 #include "mesh/verdict/verdicts.h"
 
 namespace rackgauge::mesh {
@@ -27,7 +25,8 @@ const Port* port_labelled(const Node& node, const std::string& label) {
 
 // Whether all the paths of `other` are also those of `suspect`.
 bool covers(const Suspect& suspect, const Suspect& other) {
-  return suspect.rail == other.rail && std::ranges::includes(other.ranks, suspect.ranks);
+  return suspect.rail == other.rail && (other.is_node() || other.is_link()) &&
+         std::ranges::includes(other.ranks, suspect.ranks);
 }
 
 // The new suspect replaces the entries that it explains better.
@@ -100,7 +99,18 @@ class OutageLocalizer {
 
   void take_those_of_suspects() {
     std::map<std::pair<uint8_t, std::vector<Rank>>, Suspect*> suspects;
-    for (Suspect& suspect : verdicts_.by_rail) suspects[{suspect.rail, suspect.ranks}] = &suspect;
+    for (Suspect& suspect : verdicts_.by_rail) {
+      if (suspect.is_node() || suspect.is_link()) {
+        suspects[{suspect.rail, suspect.ranks}] = &suspect;
+        continue;
+      }
+      const auto is_inside = [&](Rank rank) { return std::ranges::binary_search(suspect.ranks, rank); };
+      std::erase_if(outages_, [&](const auto& entry) {
+        const Path& path = entry.first;
+        return path.rail == suspect.rail &&
+               (suspect.kind == SuspectKind::kRail || is_inside(path.from) != is_inside(path.to));
+      });
+    }
     // For each way in which an unreachable suspect failed, outward or inward, whether it also worked that way. A node
     // that can never send has not come back by receiving, though a partner's fault broke one of those paths too.
     std::map<Suspect*, std::map<bool, bool>> worked;
@@ -156,6 +166,8 @@ class OutageLocalizer {
                                  counted(own.size(), "path"), results_.batches[first.batch].round,
                                  first.ok() ? "TCP timed out repeatedly" : results_.notes[first.note],
                                  ended ? ", and then worked again" : "");
+    suspect.step = first.step + 1U;
+    suspect.symptom = Symptom::kNoResult;
     suspect.evidence = "the pair's set-up or its transport failed";
     if (cut_off_) {
       suspect.defect = ended ? Defect::kFlapping : Defect::kUnreachable;
@@ -178,14 +190,23 @@ class OutageLocalizer {
 }  // namespace
 
 std::string why_down(const Fleet& fleet, Rank rank, const Port& port) {
-  return fmt::format("{} has no {} that is up ({})", fleet.names()[rank],
-                     port.device.empty() ? "interface" : port.label(), kStateWords[static_cast<size_t>(port.state)]);
+  return fmt::format("{} has no {}{}{} that is up ({})", fleet.names()[rank], port.number == 0 ? "interface" : "port",
+                     port.device.empty() ? "" : " ", port.label(), kStateWords[static_cast<size_t>(port.state)]);
+}
+
+Suspect lost_rank_suspect(Rank rank, size_t rail, std::string reason) {
+  return {
+      .ranks = {rank}, .reason = std::move(reason), .defect = Defect::kLostRank, .rail = static_cast<uint8_t>(rail)};
 }
 
 void blame_down_ports(const Fleet& fleet, Verdicts& verdicts) {
   for (size_t rail = 0; rail < fleet.rails().size(); ++rail) {
-    for (const auto& [rank, port] : fleet.rails()[rail].down)
-      verdicts.by_rail.push_back(port_suspect(fleet, rank, rail, Defect::kRailDown, why_down(fleet, rank, port)));
+    for (const auto& [rank, port] : fleet.rails()[rail].down) {
+      verdicts.by_rail.push_back(
+          fleet.node(rank).is_absent
+              ? lost_rank_suspect(rank, rail, "it was in the scan that was resumed, and is not in this job")
+              : port_suspect(fleet, rank, rail, Defect::kRailDown, why_down(fleet, rank, port)));
+    }
   }
 }
 

@@ -100,10 +100,8 @@ Fault OutlierDetector::classify(const PathResult& result, const PathResult* cont
   if (is_far_slower(result.bytes_per_s, usual.bytes_per_s))
     return {Symptom::kBandwidth, usual.bytes_per_s / std::max(result.bytes_per_s, 1.0F)};
   if (!result.compare_latency) return {};
-  if (is_far_above(result.p50, usual.p50, tolerance_.latency_ratio, static_cast<double>(tolerance_.latency_floor)))
-    return {Symptom::kLatency, result.p50 / usual.p50};
-  if (is_far_above(result.p99, usual.p99, tolerance_.tail_ratio, static_cast<double>(tolerance_.tail_floor)))
-    return {Symptom::kTail, result.p99 / usual.p99};
+  if (result.p50 > tolerance_.most_p50(usual.p50)) return {Symptom::kLatency, result.p50 / usual.p50};
+  if (result.p99 > tolerance_.most_p99(usual.p99)) return {Symptom::kTail, result.p99 / usual.p99};
   // Loss that our own load cannot have caused is a fault however many paths share it.
   const float usual_loss = result.lost_without_overload ? 0 : usual.resent;
   // A starved end provokes retransmissions, of which a few are not reported as spurious, and ranks in one network stack
@@ -115,8 +113,9 @@ Fault OutlierDetector::classify(const PathResult& result, const PathResult* cont
   return {};
 }
 
-bool OutlierDetector::is_far_slower(float bytes_per_s, float usual) const {
-  return bytes_per_s < tolerance_.bandwidth_ratio * usual && usual - bytes_per_s > tolerance_.bandwidth_floor;
+bool OutlierDetector::is_slowed_by_company(const Figures& together, const PathResult& alone) const {
+  if (std::isnan(together.cpu_wait) && fleet_.shares_cpus()) return false;
+  return is_far_slower(together.bytes_per_s, alone.bytes_per_s * (1 - std::fmax(together.cpu_wait, 0.0F)));
 }
 
 Figures OutlierDetector::far_ahead_of(const Figures& usual, const Figures& figures, bool with_latency) const {
@@ -125,8 +124,7 @@ Figures OutlierDetector::far_ahead_of(const Figures& usual, const Figures& figur
   if (!with_latency) return ahead;
   const auto floor = static_cast<double>(std::max(tolerance_.latency_floor, kSpreadOfHops));
   if (is_far_above(usual.p50, figures.p50, tolerance_.latency_ratio, floor)) ahead.p50 = figures.p50;
-  if (is_far_above(usual.p99, figures.p99, tolerance_.tail_ratio, static_cast<double>(tolerance_.tail_floor)))
-    ahead.p99 = figures.p99;
+  if (usual.p99 > tolerance_.most_p99(figures.p99)) ahead.p99 = figures.p99;
   if (is_far_above(usual.resent, figures.resent, kLossRatio, kLossFloor)) ahead.resent = figures.resent;
   return ahead;
 }

@@ -62,12 +62,18 @@ class OutlierDetector {
  public:
   // Draws the baselines from the scan, and ignores retests.
   OutlierDetector(const ResultLog& results, const Fleet& fleet, const Tolerance& tolerance);
+  OutlierDetector(std::map<BaselineKey, Baseline> baselines, const Fleet& fleet, const Tolerance& tolerance)
+      : fleet_(fleet), tolerance_(tolerance), baselines_(std::move(baselines)) {}
 
   const std::map<BaselineKey, Baseline>& baselines() const { return baselines_; }
   const Tolerance& tolerance() const { return tolerance_; }
   Figures usual_for(const PathResult& result) const;
   // With a `control`, the result must fall short of that as well.
   Fault classify(const PathResult& result, const PathResult* control = nullptr) const;
+
+  bool is_far_slower(float bytes_per_s, float usual) const { return bytes_per_s < tolerance_.least_bandwidth(usual); }
+  // Whether a path that ran beside others was far slower than `alone`, by more than its waits for a CPU explain.
+  bool is_slowed_by_company(const Figures& together, const PathResult& alone) const;
 
   // Whether the baseline for `result` would fall short of a path with those figures.
   bool is_far_ahead(const PathResult& result, const Figures& figures) const;
@@ -80,7 +86,6 @@ class OutlierDetector {
   void set_baseline(const PathResult& result);
 
  private:
-  bool is_far_slower(float bytes_per_s, float usual) const;
   // Those of `figures` that `usual` falls short of; the rest are unmeasured.
   Figures far_ahead_of(const Figures& usual, const Figures& figures, bool with_latency) const;
 

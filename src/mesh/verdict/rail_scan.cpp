@@ -35,6 +35,29 @@ std::set<Rank> RailScan::bad_partners(Rank rank) const {
   return partners;
 }
 
+void RailScan::revise(const std::function<Outlier(const Outlier&)>& revised) {
+  for (std::vector<uint32_t>& own : outliers_by_rank) own.clear();
+  for (const Outlier& before : std::exchange(outliers, {})) {
+    const Outlier outlier = revised(before);
+    if (!outlier.fault) continue;
+    for (const Rank rank : {outlier.result->path.from, outlier.result->path.to})
+      outliers_by_rank[rank].push_back(outliers.size());
+    outliers.push_back(outlier);
+  }
+}
+
+void RailScan::leave_out(const ResultLog& results, uint8_t rail, const std::function<bool(const Path&)>& is_left_out) {
+  revise([&](const Outlier& outlier) { return is_left_out(outlier.result->path) ? Outlier() : outlier; });
+  for (const PathResult& result : results.all) {
+    const Path& path = result.path;
+    if (path.rail != rail || result.step != 0 || results.is_retest(result) || !is_left_out(path) ||
+        !has_member(path.from) || !has_member(path.to))
+      continue;
+    --tested[path.from][0];
+    --tested[path.to][1];
+  }
+}
+
 std::vector<RailScan> tally_scan(const Fleet& fleet, const ResultLog& results, const OutlierDetector& detector,
                                  std::span<const Suspect> known) {
   std::vector<RailScan> scans(fleet.rails().size());

@@ -10,7 +10,7 @@ inline constexpr size_t kLinksOfABadNode = 3;
 
 // A path that fell short, with its gravest step.
 struct Outlier {
-  const PathResult* result;
+  const PathResult* result = nullptr;
   Fault fault;
 };
 
@@ -29,6 +29,12 @@ struct RailScan {
   bool stands_out(const DirectionCounts& bad, size_t all) const;
   bool has_a_sound_path(Rank rank) const { return outliers_by_rank[rank].size() < tested[rank][0] + tested[rank][1]; }
   std::set<Rank> bad_partners(Rank rank) const;
+  bool has_member(Rank rank) const { return std::ranges::binary_search(members, rank); }
+
+  // Puts what `revised` gives in place of each outlier. One without a fault is a sound path from then on.
+  void revise(const std::function<Outlier(const Outlier&)>& revised);
+  // The paths of that rail that `is_left_out` chooses count as never measured from then on.
+  void leave_out(const ResultLog& results, uint8_t rail, const std::function<bool(const Path&)>& is_left_out);
 
   std::vector<Rank> members;  // The ranks that were no suspects beforehand. Only paths between them are counted.
   std::vector<DirectionCounts> tested;  // By rank.

@@ -2,6 +2,8 @@
 
 #include <numeric>
 
+#include "result/link/evidence.h"
+
 namespace rackgauge::mesh {
 namespace {
 
@@ -13,6 +15,8 @@ constexpr size_t kMostPathsForLossBaseline = 4;
 constexpr double kLeastShareOfOffer = 0.9;
 
 constexpr double kShareOfLineRate = 0.5;
+// Adapters that more threads do not speed up have nothing to wait for but the link.
+constexpr double kShareOfLineRateWhenOffloaded = 0.8;
 // A virtual interface's speed is a number that its driver makes up, and ranks on one host share their port.
 constexpr double kShareOfNominalRate = 0.05;
 constexpr double kShareOfOfferedRate = 0.5;
@@ -32,44 +36,34 @@ uint64_t line_rate(const Path& path, const Fleet& fleet) {
 
 // The least that a sound path carries: so little that neither the CPUs nor the load's own depth and pace can explain
 // less. It shows a fault that all pairs share. It is 0 where the ports' rates say nothing.
-double least_bandwidth(const PathResult& result, const Fleet& fleet, const LoadShape& load) {
+double least_bandwidth(const PathResult& result, const Fleet& fleet, const LoadShape& load,
+                       const RailThreads& threads) {
   const Path& path = result.path;
+  const std::optional<LineRate>& rate = fleet.rails()[path.rail].line_rate;
+  if (fleet.are_local(path.from, path.to)) return 0;
+  if (rate && rate->source == kExpectedRate) return kLeastLineRateShare * rate->payload_bytes_per_s;
   const auto is_hardware = [&](Rank rank) { return fleet.rails()[path.rail].ports[rank].value_or(Port()).is_hardware; };
   const bool hardware = is_hardware(path.from) && is_hardware(path.to);
   // A software adapter such as Soft-RoCE works on the CPUs, at no speed that could be relied on.
-  if (fleet.are_local(path.from, path.to) || (load.offloaded && !hardware)) return 0;
+  if (load.offloaded && !hardware) return 0;
 
   const double size = result.size;
   const double line = static_cast<double>(line_rate(path, fleet)) / 8 *
                       (hardware && !fleet.shares_cpus() ? kShareOfLineRate : kShareOfNominalRate);
+  if (threads.limit != RailThreads::Limit::kUnknown && hardware && rate && !fleet.shares_cpus())
+    return load.offloaded ? kShareOfLineRateWhenOffloaded * rate->payload_bytes_per_s : line;
   const double thread =
       load.offloaded ? size * kOffloadedOpsPerS : std::min(size * kSoftwareOpsPerS, kSoftwareBytesPerS);
   const double round_trip_s = load.has_idle_latency && !std::isnan(result.p50) ? result.p50 / 1e9 : kAssumedRoundTripS;
   const double window = kShareOfWindow * size * load.depth / round_trip_s;
   // fmin passes over the NaN of an unpaced load.
-  return std::fmin(std::min(line, load.threads * std::min(thread, window)),
+  return std::fmin(std::min(line, threads.count * std::min(thread, window)),
                    kShareOfOfferedRate * size * result.target_ops_per_s);
-}
-
-const PathResult* result_if_ok(const auto& pass, const Path& path, uint16_t step) {
-  const auto found = pass.find({path, step});
-  return found != pass.end() && found->second->ok() ? found->second : nullptr;
 }
 
 }  // namespace
 
-ReferenceChecks::Pass ReferenceChecks::measure(std::span<const Batch> batches) const {
-  const size_t first = results_.all.size();
-  retests_.run(batches, Purpose::kReference);
-  Pass pass;
-  for (size_t index = first; index < results_.all.size(); ++index) {
-    const PathResult& result = results_.all[index];
-    pass[{result.path, result.step}] = &result;
-  }
-  return pass;
-}
-
-ReferenceChecks::Pass ReferenceChecks::measure_apart(std::vector<Path> paths) const {
+RetestPass ReferenceChecks::measure_apart(std::vector<Path> paths) const {
   return measure(pack(std::move(paths), fleet_, retests_.parallel, true));
 }
 
@@ -116,7 +110,7 @@ void ReferenceChecks::raise_baselines() {
       paths.insert(result->path);
       if (results_.batches[result->batch].together) contended.insert(result->batch);
     }
-    const Pass pass =
+    const RetestPass pass =
         contended.empty() ? measure_apart({paths.begin(), paths.end()}) : measure(results_.repeats(contended));
     std::vector<std::pair<const PathResult*, Figures>> still_ahead;
     for (const auto& [result, figures] : front_runners) {
@@ -128,6 +122,27 @@ void ReferenceChecks::raise_baselines() {
     front_runners = std::move(still_ahead);
   }
   for (const auto& [result, figures] : front_runners) detector_.raise_baseline(*result, figures);
+}
+
+void ReferenceChecks::compare_with_lone_paths() {
+  std::set<uint8_t> compared;
+  for (const auto& [key, baseline] : detector_.baselines()) {
+    const PathResult& fastest = results_.all[baseline.fastest_result];
+    const size_t first = results_.batches[fastest.batch].first_result;
+    const bool had_company = results_.all[first].path != results_.all[results_.batch_end(fastest.batch) - 1].path;
+    const bool is_held_back = std::isnan(fastest.target_ops_per_s) || fastest.has(Flag::kSaturated);
+    const float line = static_cast<float>(line_rate(fastest.path, fleet_)) / 8;
+    if (key.local || !had_company || !is_held_back ||
+        (line > 0 && !detector_.is_far_slower(baseline.usual.bytes_per_s, line)) || !compared.insert(key.rail).second)
+      continue;
+    float slowest = HUGE_VALF;
+    for (unsigned count = 0; count < retests_.passes && slowest > 0; ++count) {
+      const PathResult* alone = result_if_ok(measure_apart({fastest.path}), fastest.path, fastest.step);
+      const bool is_faster = alone != nullptr && detector_.is_slowed_by_company(baseline.usual, *alone);
+      slowest = std::fmin(slowest, is_faster ? alone->bytes_per_s : 0);
+    }
+    detector_.raise_baseline(fastest, {.bytes_per_s = slowest});
+  }
 }
 
 void ReferenceChecks::check_targets(Verdicts& verdicts) const {
@@ -154,7 +169,7 @@ std::optional<Suspect> ReferenceChecks::check_target(Path to_target, Path betwee
   OutlierDetector senders = detector_;
   std::vector<const PathResult*> faulty;
   for (unsigned count = 0; count <= retests_.passes; ++count) {
-    const Pass pass = measure_apart({to_target, between_senders});
+    const RetestPass pass = measure_apart({to_target, between_senders});
     for (const auto& [path_and_step, result] : pass) {
       const PathResult* control = result_if_ok(pass, between_senders, result->step);
       if (result->path != to_target || !result->ok() || control == nullptr || control->note != 0) continue;
@@ -167,11 +182,12 @@ std::optional<Suspect> ReferenceChecks::check_target(Path to_target, Path betwee
   }
   // The baseline that is left is the last pass's.
   return Diagnosis(fleet_, results_, senders)
-      .describe({to_target.to}, {faulty.back()},
+      .describe(SuspectKind::kNode, {to_target.to}, {faulty.back()},
                 fmt::format("from each of two senders alone, in {0} of {0} tests", faulty.size()));
 }
 
-void ReferenceChecks::check_line_rates(const LoadShape& load, bool many_to_one, Verdicts& verdicts) const {
+void ReferenceChecks::check_line_rates(const LoadShape& load, std::span<const RailThreads> threads, bool many_to_one,
+                                       Verdicts& verdicts) const {
   std::set<uint8_t> explained;
   std::map<std::pair<uint32_t, uint16_t>, double> totals;
   if (many_to_one) {
@@ -182,14 +198,41 @@ void ReferenceChecks::check_line_rates(const LoadShape& load, bool many_to_one, 
   for (const auto& [key, baseline] : detector_.baselines()) {
     const PathResult& fastest = results_.all[baseline.fastest_result];
     const double carried = many_to_one ? totals[{fastest.batch, fastest.step}] : baseline.usual.bytes_per_s;
-    const double least = least_bandwidth(fastest, fleet_, load);
+    const double least = least_bandwidth(fastest, fleet_, load, threads[key.rail]);
     const double offered = double{baseline.target_ops_per_s} * baseline.size;
     const bool is_slow = least - carried > detector_.tolerance().bandwidth_floor;
     const bool is_saturated =
         !baseline.overloads_on_purpose && fastest.has(Flag::kSaturated) && carried < kLeastShareOfOffer * offered;
     if (!(is_slow || is_saturated) || !explained.insert(key.rail).second) continue;
-    verdicts.slow_rails.push_back({key.rail, is_slow ? confirm_slowness(fastest, least) : SlowRail::Reason::kSaturated,
-                                   carried, line_rate(fastest.path, fleet_), offered});
+    SlowRail::Reason reason = is_slow ? confirm_slowness(fastest, least) : SlowRail::Reason::kSaturated;
+    // Too few CPUs excuse a rail only down to what their threads carry at the least.
+    const RailThreads& own = threads[key.rail];
+    if (reason == SlowRail::Reason::kLasting && own.limit == RailThreads::Limit::kCpus &&
+        carried >= least_bandwidth(fastest, fleet_, load, {own.count}))
+      reason = SlowRail::Reason::kFewCpus;
+    verdicts.slow_rails.push_back({key.rail, reason, carried, line_rate(fastest.path, fleet_), offered});
+  }
+  if (!many_to_one) compare_rails(explained, verdicts);
+}
+
+void ReferenceChecks::compare_rails(std::set<uint8_t>& explained, Verdicts& verdicts) const {
+  const auto rate_of = [&](uint8_t rail) { return fleet_.rails()[rail].line_rate.value_or(LineRate()).bits_per_s; };
+  for (const auto& [key, baseline] : detector_.baselines()) {
+    for (const auto& [other_key, other] : detector_.baselines()) {
+      if (key.local || other_key.local || other_key.step != key.step || rate_of(key.rail) == 0 ||
+          rate_of(key.rail) != rate_of(other_key.rail) ||
+          !detector_.is_far_slower(baseline.usual.bytes_per_s, other.usual.bytes_per_s) ||
+          !explained.insert(key.rail).second)
+        continue;
+      const SlowRail::Reason reason = confirm_slowness(results_.all[baseline.fastest_result],
+                                                       detector_.tolerance().least_bandwidth(other.usual.bytes_per_s));
+      verdicts.slow_rails.push_back(
+          {.rail = key.rail,
+           .reason = reason == SlowRail::Reason::kLasting ? SlowRail::Reason::kBelowOthers : reason,
+           .bytes_per_s = baseline.usual.bytes_per_s,
+           .faster_rail = other_key.rail,
+           .its_bytes_per_s = other.usual.bytes_per_s});
+    }
   }
 }
 

@@ -43,7 +43,7 @@ std::string RankNames::operator[](Rank rank) const {
 
 std::string RankNames::with_devices(const Suspect& suspect) const {
   if (suspect.kind == SuspectKind::kCut && suspect.groups.size() == 2)
-    return with_brackets(fmt::format("{} - {}", list(suspect.groups[0]), list(suspect.groups[1])), suspect.devices);
+    return with_brackets(fmt::format("{} - {}", ranges(suspect.groups[0]), ranges(suspect.groups[1])), suspect.devices);
   if (!suspect.is_link() || suspect.ranks.size() != 2) return with_brackets(list(suspect.ranks), suspect.devices);
   const auto end = [&](size_t index) {
     return (*this)[suspect.ranks[index]] + (suspect.devices.size() == 2 ? " [" + suspect.devices[index] + "]" : "");
@@ -52,14 +52,19 @@ std::string RankNames::with_devices(const Suspect& suspect) const {
 }
 
 std::string RankNames::list(std::span<const Rank> ranks) const {
+  if (ranks.size() > kMostHostsSpeltOut) return ranges(ranks);
+  return short_list(ranks.size(), [&](size_t index) { return (*this)[ranks[index]]; });
+}
+
+std::string RankNames::ranges(std::span<const Rank> ranks) const {
   std::vector<std::string> words;
   std::vector<std::string> hosts;
   for (const Rank rank : ranks) {
     const bool is_only_its_host = rank < hosts_.size() && !hosts_[rank].empty() && !shares_host_[rank];
-    (is_only_its_host && ranks.size() > kMostHostsSpeltOut ? hosts : words).push_back((*this)[rank]);
+    (is_only_its_host ? hosts : words).push_back((*this)[rank]);
   }
   if (!hosts.empty()) words.insert(words.begin(), host_ranges(hosts, RangeStyle::kShortest));
-  return word_list(words);
+  return fmt::to_string(fmt::join(words, ", "));
 }
 
 std::string RankNames::list(std::span<const Suspect* const> suspects) const {

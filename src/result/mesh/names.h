@@ -22,6 +22,8 @@ class RankNames {
 
   // These leave nothing out. More than three hosts are written as ranges: "node[1-4,9]".
   std::string list(std::span<const Rank> ranks) const;
+  // Always as ranges, for a group that is named beside another.
+  std::string ranges(std::span<const Rank> ranks) const;
   std::string list(std::span<const Suspect* const> suspects) const;
 
  private:

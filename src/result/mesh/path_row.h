@@ -73,7 +73,7 @@ struct PathRow {
   std::optional<Symptom> symptom;  // By the verdict's rule. None where a file does not say.
   uint64_t path_mtu_bytes = 0;     // Set only if larger packets were seen to vanish.
   bool retest = false;
-  uint64_t round = 0;  // From 1.
+  uint64_t round = 0;  // From 1; 0 for the trials of threads.
   unsigned step = 0;   // From 1.
   bool peak = false;
   uint64_t size_bytes = 0;

@@ -76,6 +76,7 @@ struct Suspect {
   // A node that is sound with other partners, or when it has no competition; a cut that only some paths suffer from.
   bool partial = false;
   bool is_unconfirmed = false;  // The run ended before it was retested.
+  std::string cited;            // What the reason says of a node's check.
   std::set<Rank> bad_partners;  // Of a partial node.
   Defect defect = Defect::kLowBandwidth;
   // Where to see it: the rail's name, the step (from 1; 0 if no measurement shows it), and the figure.
@@ -85,8 +86,8 @@ struct Suspect {
   uint8_t rail = 0;  // The first, if it is bad on several.
   RACKGAUGE_FIELDS(open_ended(kind), keyed("code", defect), ranks, if_set(groups), hosts, devices, if_set(switches),
                    reason, side, evidence, partial, keyed("unconfirmed", if_set(is_unconfirmed)),
-                   keyed("rail", or_null(rail_name)), or_null(step), symptom, not_stored(bad_partners),
-                   not_stored(rail))
+                   keyed("rail", or_null(rail_name)), or_null(step), symptom, not_stored(cited),
+                   not_stored(bad_partners), not_stored(rail))
 };
 
 // Paths of one rail that fall short while others run, and not by themselves.

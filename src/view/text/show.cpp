@@ -46,7 +46,6 @@ void print_saved(const SavedFile& file, const Terminal& terminal) {
     if (!warning.empty()) guarded.warning(warning);
     return;
   }
-  if (file.kind() == mesh::JournalStart::kName) return print_with_error(read_mesh_journal(file), guarded);
   if (print_any_of<BenchResult, LinkResult, MeshResult, compare::CompareResult, NodeResult, DoctorResult, CpuResult,
                    EventsResult, MetricsResult, StatResult, TraceListResult, TracePytorchResult, TraceRgpResult,
                    RgpInfoResult, RgpCheckResult, RgpRepairResult, RgpExportResult, RgpPackResult, RgpDispatchesResult,

@@ -1,0 +1,36 @@
+// The pairs of one rail that have been measured, and the groups of ranks that they show to be sound with each other.
+#pragma once
+
+#include "mesh/schedule.h"
+
+namespace rackgauge::mesh {
+
+class PairGraph {
+ public:
+  struct Edge {
+    Rank partner;
+    bool is_sound;      // In both directions.
+    float bytes_per_s;  // Of the slower direction; 0 if it failed.
+  };
+
+  struct Grouping {
+    std::vector<Rank> main;                 // The ranks on the fabric's sound side.
+    std::vector<std::vector<Rank>> others;  // Each is sound within, or is one rank. All are in rising order.
+    std::vector<uint16_t> place;            // By rank: 0 for `main`, or else one more than the index into `others`.
+  };
+
+  explicit PairGraph(size_t ranks) : edges_(ranks) {}
+
+  void add(Rank one, Rank other, bool is_sound, float bytes_per_s);
+  std::span<const Edge> edges_of(Rank rank) const { return edges_[rank]; }
+
+  // Parts the `members` so that few pairs disagree: few bad ones within a group, and few sound ones between two.
+  Grouping group(std::span<const Rank> members) const;
+
+ private:
+  std::vector<Rank> grow_from(Rank seed, std::vector<bool>& is_taken, std::vector<int>& pull) const;
+
+  std::vector<std::vector<Edge>> edges_;  // By rank.
+};
+
+}  // namespace rackgauge::mesh
