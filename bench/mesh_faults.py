@@ -28,6 +28,7 @@ class Plant:
     flags: str = ON_DATA
     codes: tuple[str, ...] = ()  # One of them must be among the findings.
     culprits: Iterable[int] = ()  # Each must be among the findings' subjects.
+    cut: list[int] | None = None  # These must be one group of the only suspect, a cut.
     may_replace: bool = False  # Only culprits, and only if this is set, may be advised to be replaced.
     # What to do once the journal has that many measurements.
     later: list[tuple[int, Callable[[], None]]] = field(default_factory=list)
@@ -49,6 +50,8 @@ def contradiction(plant: Plant, result: Path) -> str:
         return f"no finding '{plant.codes[0]}'"
     if culprits - subjects:
         return f"{min(culprits - subjects)} is not named"
+    if plant.cut and [plant.cut in suspect.get("groups", []) for suspect in document["suspects"]] != [True]:
+        return "the cut is not the one suspect"
     if document["verdict"].startswith("replace"):
         advice = document["verdict"].split(":")[0].split(";")[0]
         named = {word for word in advice.split() if word.startswith("node")}
@@ -157,7 +160,21 @@ def bouncing_port(generator: random.Random, rack: Cluster) -> Plant:
 def slow_uplink(generator: random.Random, rack: Cluster) -> Plant:
     ranks, mbit = some_ranks(generator, rack, 2, 3), generator.randint(150, 400)
     rack.move_behind_uplink(ranks, f"{mbit}mbit")
-    return Plant(f"{ranks} behind an uplink of {mbit} Mbit/s", f"{ON_DATA} --retests 1", (), ranks)
+    return Plant(f"{ranks} behind an uplink of {mbit} Mbit/s", f"{ON_DATA} --retests 1", cut=ranks)
+
+
+def lossy_uplink(generator: random.Random, rack: Cluster) -> Plant:
+    ranks, percent = some_ranks(generator, rack, 2, 3), generator.randint(3, 8)
+    rack.move_behind_uplink(ranks)
+    rack.drop_on_uplink(f"meta length > 1400 numgen random mod 100 < {percent}")
+    return Plant(f"{ranks} behind an uplink that loses {percent}% of large packets", ON_DATA, ("loss",), cut=ranks)
+
+
+def black_hole(generator: random.Random, rack: Cluster) -> Plant:
+    rank, mtu = generator.randrange(len(rack.hosts)), generator.choice([1500, 4200])
+    rack.use_jumbo_frames()
+    rack.ip("switch", f"link set dev data{rank} mtu {mtu}")
+    return Plant(f"the switch port of {rank} at an MTU of {mtu}", f"{ON_DATA} --timeout 500ms", ("mtu",), [rank])
 
 
 CASES = [
@@ -171,4 +188,6 @@ CASES = [
     case("cut-off", 4, cut_off_node),
     case("bouncing-port", 4, bouncing_port),
     case("slow-uplink", 6, slow_uplink),
+    case("lossy-uplink", 6, lossy_uplink),
+    case("black-hole", 4, black_hole),
 ]

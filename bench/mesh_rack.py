@@ -98,21 +98,40 @@ class Cluster:
 
     def shape(self, host: str, device: str, rate: str) -> None:
         """Slows what leaves by that device, behind a queue that is deep enough never to drop."""
-        command(f"tc -n {self.prefix}-{host} qdisc add dev {device} root tbf rate {rate} burst 128kb limit 8mb")
+        command(
+            f"tc -n {self.prefix}-{host} qdisc add dev {device} root handle 1: tbf rate {rate} burst 128kb limit 8mb"
+        )
 
     def limit_both_ways(self, rank: int, rate: str) -> None:
         self.shape("switch", f"data{rank}", rate)
         self.shape(self.hosts[rank], "data", rate)
 
-    def move_behind_uplink(self, ranks: list[int], rate: str) -> None:
+    def move_behind_uplink(self, ranks: list[int], rate: str | None = None) -> None:
         """Puts those ranks' `data` on a second bridge, which a link of that rate joins to the first."""
         self.ip("switch", "link add name leaf up type bridge")
         self.ip("switch", "link add name uplink type veth peer name downlink")
         for end, bridge in (("uplink", "leaf"), ("downlink", "data")):
             self.ip("switch", f"link set dev {end} master {bridge} up")
-            self.shape("switch", end, rate)
+            if rate:
+                self.shape("switch", end, rate)
         for rank in ranks:
             self.ip("switch", f"link set dev data{rank} master leaf")
+
+    def drop_on_uplink(self, condition: str) -> None:
+        """Drops what arrives at either end of the uplink and meets the condition."""
+        rules = "add table bridge faults; add chain bridge faults across { type filter hook forward priority 0; }; "
+        rules += f"add rule bridge faults across iifname {{ uplink, downlink }} {condition} drop"
+        command(f"ip netns exec {self.prefix}-switch nft '{rules}'")
+
+    def use_jumbo_frames(self) -> None:
+        """Sets an MTU of 9,000 on `data`. Hosts send single packets, since a bridge passes any unsegmented one."""
+        for rank, host in enumerate(self.hosts):
+            self.ip("switch", f"link set dev data{rank} mtu 9000")
+            self.ip(host, "link set dev data mtu 9000 gso_max_segs 1")
+
+    def limit_each_connection(self, host: str, bits_per_s: float) -> None:
+        """Under the limit that `shape` has put on that host's `data`."""
+        command(f"tc -n {self.prefix}-{host} qdisc add dev data parent 1: fq maxrate {bits_per_s:.0f}bit")
 
     def launcher(self, ranks: int | None = None) -> str:
         return (

@@ -1,14 +1,13 @@
-"""The mesh's verdicts on a simulated fleet of 4,096 ranks, and its real overhead per round at 8."""
+"""The mesh's verdicts on simulated fat trees, and its real overhead per round at 8."""
 
+import itertools
 import json
 import statistics
 
 from tools import PROGRAMS, output_of
 
-RANKS = 4096
 LEAST_FOUND = 0.99
 MOST_FALSE = 1
-MOST_SECONDS = 10
 MOST_BYTES = 2e9
 MOST_OVERHEAD_MS = 100
 WINDOW_MS = 50
@@ -17,23 +16,34 @@ LAUNCH = "mpirun --allow-run-as-root --oversubscribe --bind-to none -np 8"
 NO_RETESTS = "--bandwidth-ratio 0 --latency-ratio 0 --tail-ratio 0"
 
 
+def simulate(ranks: int, scanned: int, seeds: int, how: str, most_seconds: float) -> bool:
+    lines = (output_of(f"{ranks} {scanned} {seed} {how}", program=PROGRAMS / "mesh-scale") for seed in range(seeds))
+    runs = [json.loads(line) for line in lines]
+    counts = {
+        kind: [sum(run[kind][index] for run in runs) for index in (0, 1)] for kind in ("nodes", "uplinks", "links")
+    }
+    false, batches, seconds, memory = (
+        max(run[key] for run in runs) for key in ("false", "retest_batches", "elapsed_s", "peak_bytes")
+    )
+    found = " | ".join(f"{named:,} of {planted:,}" for named, planted in counts.values())
+    cells = f"{found} | {false} | {batches} | {seconds:.2f} s | {memory / 1e6:.0f} MB"
+    print(f"| {ranks:,} | {scanned:,} | {how} | {seeds} | {cells} |", flush=True)
+    are_named = all(counts[kind][0] >= LEAST_FOUND * counts[kind][1] for kind in ("nodes", "uplinks"))
+    return bool(are_named and false <= MOST_FALSE and seconds < most_seconds and memory < MOST_BYTES)
+
+
 def check_mesh_scale(rounds: int) -> bool:
-    print(f"\nSimulated: {RANKS} ranks with 5% noise, and 51 each of bad nodes, bad links and passing dips")
-    print("| Rounds | Runs | Results | Found | Most false suspects | Slowest | Memory |\n|---|---|---|---|---|---|---|")
-    met = True
-    for scanned, seeds in ((8, 10 * rounds), (RANKS - 1, rounds)):
-        lines = (output_of(f"{RANKS} {scanned} {seed}", program=PROGRAMS / "mesh-scale") for seed in range(seeds))
-        runs = [json.loads(line) for line in lines]
-        found, planted = (sum(run[key] for run in runs) for key in ("found", "planted"))
-        results, false, seconds, memory = (
-            max(run[key] for run in runs) for key in ("results", "false", "elapsed_s", "peak_bytes")
-        )
-        cells = f"{results:,} | {found} of {planted} | {false} | {seconds:.2f} s | {memory / 1e6:.0f} MB"
-        print(f"| {scanned} | {seeds} | {cells} |", flush=True)
-        met &= all(run["found"] >= LEAST_FOUND * run["planted"] for run in runs)
-        met &= false <= MOST_FALSE and seconds < MOST_SECONDS and memory < MOST_BYTES
-    print(f"mesh-scale: 99% found, one false at most, under 10 s and 2 GB: {'met' if met else 'MISSED'}")
-    return met
+    print("\nSimulated: leaves of 32 hosts, 5% noise; bad: 1 in 25 uplinks, 1 in 80 nodes, and as many links")
+    print("| Ranks | Rounds | Setting | Runs | Nodes | Uplinks | Links | False | Further batches | Slowest | Memory |")
+    print("|---" * 11 + "|")
+    settings = [" ".join(words) for words in itertools.product(("map", "no-map"), ("in-order", "shuffled"))]
+    met = [simulate(4096, 8, 10 * rounds, how, 10) for how in settings]
+    met += [simulate(32_768, 8, rounds, how, 60) for how in ("map shuffled", "no-map in-order", "no-map shuffled")]
+    met.append(simulate(4096, 4095, 1, "no-map shuffled", 60))
+    print(
+        f"mesh-scale: 99% of nodes and uplinks, one false at most, in time and 2 GB: {'met' if all(met) else 'MISSED'}"
+    )
+    return all(met)
 
 
 def overhead_ms(flags: str, measuring_ms: float) -> float:

@@ -26,11 +26,11 @@ void add_differences(const std::string& fact, const std::string& device, std::sp
 
 }  // namespace
 
-Fleet::Fleet(std::vector<Node> nodes, const RailOptions& options) : Fleet(std::move(nodes), RailChoice()) {
+Fleet::Fleet(std::vector<Node> nodes, const RailOptions& options) : Fleet(RailChoice(), std::move(nodes)) {
   rails_ = choose_rails(nodes_, stacks_, options);
 }
 
-Fleet::Fleet(std::vector<Node> nodes, RailChoice rails)
+Fleet::Fleet(RailChoice rails, std::vector<Node> nodes)
     : nodes_(std::move(nodes)), rails_(std::move(rails)), ranks_on_kernel_(size()) {
   std::map<std::string, Rank> kernels;
   std::map<std::pair<Rank, uint64_t>, Rank> stacks;
@@ -63,7 +63,7 @@ Fleet Fleet::within(std::span<const std::string> hosts, std::span<const Rank> ra
   for (SkippedRail& rail : choice.skipped) {
     for (Rank& rank : rail.ranks) rank = ranks[rank];
   }
-  return {std::move(nodes), std::move(choice)};
+  return {std::move(choice), std::move(nodes)};
 }
 
 std::vector<Rank> Fleet::all_ranks() const {

@@ -10,7 +10,8 @@ class Fleet {
   Fleet() = default;
   // Throws what choose_rails throws.
   Fleet(std::vector<Node> nodes, const RailOptions& options);
-  Fleet(std::vector<Node> nodes, RailChoice rails);
+  // With rails that were chosen before.
+  Fleet(RailChoice rails, std::vector<Node> nodes);
 
   // The same hosts as part of a larger fleet. `ranks` has the number that each rank has there. The other `hosts`, which
   // are by those numbers, are absent.

@@ -234,11 +234,13 @@ class Judge {
 
   void add_measurement_warnings(size_t rail) {
     if (const auto found = survey_.verdicts.recovered.find(rail); found != survey_.verdicts.recovered.end()) {
-      add_on_rail(rail, found->second,
-                  {"unstable", Severity::kWarning,
-                   fmt::format("{} fell short with most partners on {} in the scan, but not in the retests",
-                               fleet_.names().list(found->second), rail_name(rail)),
-                   "run again; if it recurs, look for other traffic or other work there"});
+      const auto& [ranks, lasted] = found->second;
+      add_on_rail(
+          rail, ranks,
+          {"unstable", lasted ? Severity::kError : Severity::kWarning,
+           fmt::format("{} fell short on {} {}, but not in the retests", fleet_.names().list(ranks), rail_name(rail),
+                       lasted ? "in the scan and for several rounds after it" : "with most partners in the scan"),
+           "run again; if it recurs, look for other traffic or other work there"});
     }
     for (const auto& [key, baseline] : survey_.baselines) {
       if (key.rail != rail || key.local) continue;

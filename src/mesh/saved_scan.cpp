@@ -76,7 +76,7 @@ Fleet fleet_of(const JournalStart& start, const MeshResult& saved, std::span<con
       }
     }
   }
-  Fleet fleet(std::move(nodes), std::move(choice));
+  Fleet fleet(std::move(choice), std::move(nodes));
   fleet.set_switches(saved.switches);
   return fleet;
 }

@@ -5,6 +5,9 @@
 namespace rackgauge::mesh {
 namespace {
 
+// A larger one is the rest of the fleet, and would be listed again for each cut.
+constexpr size_t kMostHostsOfAFarSide = 32;
+
 std::string remedy_for(const Suspect& suspect, bool has_common_cause) {
   const bool is_wide = !suspect.is_node() && !suspect.is_link();
   if (suspect.defect == Defect::kMtu) {
@@ -110,8 +113,10 @@ std::string title_of(const Fleet& fleet, const Suspect& suspect) {
       suspect.switches.empty()
           ? "the path"
           : fmt::format("the uplink{} of {},", suspect.switches.size() > 1 ? "s" : "", word_list(suspect.switches));
-  return fmt::format("{} between {} and {}{}", path, names.ranges(suspect.groups.front()),
-                     names.ranges(suspect.groups.back()), rail);
+  const std::vector<Rank>& far = suspect.groups.back();
+  const bool is_the_rest = far.size() > kMostHostsOfAFarSide && far.size() > 2 * suspect.ranks.size();
+  return fmt::format("{} between {} and {}{}", path, names.ranges(suspect.ranks),
+                     is_the_rest ? fmt::format("the other {} ranks", far.size()) : names.ranges(far), rail);
 }
 
 std::vector<Finding> suspect_findings(const Survey& survey) {

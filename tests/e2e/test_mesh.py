@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 from clusters import MPIRUN, NO_OUTLIERS, Job, await_cells, journal_lines, mesh, named, on_this_host
 from fabric import standin
-from harness import PATIENCE_S, PROGRAM, is_running, run, strict_json, wait_for
+from harness import BUILD, PATIENCE_S, PROGRAM, is_running, run, strict_json, wait_for
 from pages import report
 
 mpi = pytest.mark.mpi
@@ -56,6 +56,12 @@ def test_only_the_helper_needs_mpi(tmp_path):
         ("--rate 50%", "--rate in %"),
         ("--sweep 10%,50%", "--sweep in %"),
         ("--ssh", "--ssh"),
+        ("--expect 1Gbit/s --qps 1k", "this one is paced"),
+        ("--oversubscription 1:3", "out of range"),
+        ("--memory cuda", "--memory"),
+        ("--topology missing.csv", "missing.csv"),
+        ("--resume missing", "missing"),
+        ("--drain hosts.csv", "ends in .csv"),
     ],
 )
 def test_a_wrong_request_is_refused_before_mpi_starts(line, message, tmp_path):
@@ -134,6 +140,17 @@ def test_bisection_crosses_the_middle_both_ways():
 def test_a_transport_with_adapters_is_measured_too():
     result = mesh(f"{BRIEF} --transport urma --size 4K", on_this_host(2), env=standin())
     assert [(pair["status"], "simulated" in pair["flags"]) for pair in result["pairs"]] == [("ok", True)] * 2
+
+
+@mpi
+def test_with_gpu_memory_each_port_names_its_gpu():
+    gpu = {"RACKGAUGE_CUDA_LIB": str(BUILD / "standin" / "libcuda.so.1"), "RACKGAUGE_GPU_STANDIN": "untouchable"}
+    with Job(
+        f"{BRIEF} --transport urma --size 4K --memory cuda --json -", on_this_host(2), env=standin("trace") | gpu
+    ) as job:
+        result = job.finish().json
+    assert [port["memory"][:5] for port in result["rails"][0]["ports"]] == ["cuda:"] * 2
+    assert job.err.count("hidden from the CPU") == 4
 
 
 @mpi

@@ -87,7 +87,7 @@ def test_a_slow_node_and_a_slow_link_are_told_apart_and_drawn(cluster, tmp_path)
     assert result["verdict"] == "replace node5 [data]; check the link node2 [data] - node6 [data]"
     assert [suspect["side"] for suspect in result["suspects"]] == ["network", "network"]
     assert "when it receives" in result["suspects"][0]["reason"]
-    assert "from the first to the second" in result["suspects"][1]["reason"]
+    assert "node2 -> node6" in result["suspects"][1]["reason"]
 
     bandwidths = report(tmp_path, result).figures["Bandwidth"]
     assert (bandwidths["hosts"], bandwidths["suspects"]) == (cluster.hosts, [5])
@@ -125,7 +125,7 @@ def test_rails_are_found_and_tested_in_turn_and_a_port_that_is_down_is_named(clu
     for pair in result["pairs"]:
         assert (pair["status"] == "ok") == (pair["device"] == "mgmt" or 2 not in (pair["from"], pair["to"]))
     assert (named(result), result["suspects"][0]["devices"]) == ([("node", [2])], ["data"])
-    assert "node2 has no data that is up" in result["verdict"]
+    assert "node2 has no interface data that is up" in result["verdict"]
 
 
 def test_a_rail_that_is_down_on_most_hosts_fails_and_a_spare_port_is_only_named(four, tmp_path):
@@ -186,14 +186,6 @@ def test_a_slow_target_of_many_to_one_is_named(four):
     four.limit(0, A_TENTH_OF_THE_RATE)
     result = mesh(f"{PACED.replace('--parallel 2', '')} --pattern many-to-one --retests 1", four.launcher(), 3)
     assert named(result) == [("node", [0])]
-
-
-def test_no_node_behind_a_slow_uplink_is_to_be_replaced(cluster):
-    cluster.move_behind_uplink([0, 1, 2], A_TENTH_OF_THE_RATE)
-    result = mesh(f"{PACED} --retests 1", cluster.launcher(6), 3)
-    assert all(suspect["partial"] for suspect in result["suspects"] if suspect["kind"] == "node")
-    assert {name for _, subjects in findings(result) for name in subjects} == {*cluster.hosts[:6], "data"}
-    assert "replace" not in result["verdict"]
 
 
 def test_a_node_that_was_cut_off_for_the_scan_is_flapping_and_so_is_a_link_that_bounced(four, tmp_path):

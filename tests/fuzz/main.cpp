@@ -43,6 +43,7 @@ constexpr auto kTargets = std::to_array<Target>({{"agent-messages", agent_messag
                                                  {"sqtt", rgp::require_survival, false},
                                                  {"ssh-output", ssh_output},
                                                  {"udp-reports", udp_reports},
+                                                 {"switch-map", switch_map},
                                                  {"system-text", system_text},
                                                  {"units", units}});
 

@@ -227,6 +227,15 @@ def agent_messages():
     yield from (parts(poll, user + as_bytes(call)) for call in calls for user in (b"r", b"u"))
 
 
+def switch_map():
+    yield from [
+        "n[01-03,7],r[1-2]n[9-10]-ib.a",
+        'Rack;;\r\nHost;NIC;Switch\r\n"n[1,2]";eth0;a\r\nn3.a;;b',
+        "n1,a\nn2,b",
+    ]
+    yield 'SwitchName=a Nodes=n[1-2] # x\nswitchname=b \\\n Nodes="n3.a" LinkSpeed=1\nSwitchName=s Switches=a,b'
+
+
 def system_text():
     route = struct.pack("<IHHII12xHHI", 36, 24, 0, 0, 0, 8, 4, 2)
     yield route + struct.pack("<IHHIIIiIIIHHQII24x", 80, 36, 0, 0, 0, 0, 2, 0, 0xFFFFFFFF, 1, 44, 3, 9000, 6, 3)
@@ -316,6 +325,7 @@ TARGETS = {
     "scontrol-output": scontrol_output,
     "sqtt": sqtt,
     "ssh-output": ssh_output,
+    "switch-map": switch_map,
     "system-text": system_text,
     "udp-reports": udp_reports,
     "units": units,

@@ -19,6 +19,7 @@ void perftest_handshake(std::string_view input);
 void saved_results(std::string_view input);
 void scontrol_output(std::string_view input);
 void ssh_output(std::string_view input);
+void switch_map(std::string_view input);
 void system_text(std::string_view input);
 void udp_reports(std::string_view input);
 void units(std::string_view input);

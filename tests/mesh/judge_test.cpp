@@ -142,7 +142,7 @@ TEST(MeshJudge, ThePortsRateShowsThatAllNodesAreSlowUnlessTheCpusMayBeTheLimit) 
   EXPECT_EQ(gist(judged(3, on_nodes(0, 3, limited_to(6.2e9)), kOffloaded)), all);
   EXPECT_EQ(gist(judged(3, on_nodes(0, 3, limited_to(6.3e9)), kOffloaded)), "pass");
   EXPECT_EQ(gist(judged(3, on_nodes(0, 3, limited_to(1e9)))), "pass");
-  EXPECT_EQ(gist(judged(3, on_nodes(0, 3, limited_to(1e9)), {.load = LoadShape{.threads = 8}})), all);
+  EXPECT_EQ(gist(judged(3, on_nodes(0, 3, limited_to(1e9)), {.threads = 8})), all);
   EXPECT_EQ(gist(judged(3, on_nodes(0, 3, limited_to(1e8)))), all);
   EXPECT_EQ(judged(3, on_nodes(0, 3, limited_to(1e8), 3)).outcome, Outcome::kInconclusive);
 }

@@ -22,12 +22,12 @@ TEST(MeshPath, EachPathAndSeedHasArrivalsOfItsOwn) {
 
 TEST(MeshPath, AnRdmaPacketHoldsWhatTheSmallerMtuLeaves) {
   const auto payload = [](uint64_t ours, uint64_t theirs) {
-    return rdma_packet_payload({.ours = {.mtu = ours}, .theirs = {.mtu = theirs}}, std::nullopt);
+    return rdma_packet_payload(std::min(ours, theirs), std::nullopt);
   };
   EXPECT_EQ(payload(1500, 1500), 1024);
   EXPECT_EQ(payload(4191, 9000), 2048);
   EXPECT_EQ(payload(9000, 9000), 4096);
-  EXPECT_EQ(rdma_packet_payload({}, 512), 512);
+  EXPECT_EQ(rdma_packet_payload(0, 512), 512);
 }
 
 TEST(MeshPath, TheResentShareIsOfThePacketsThatWereSent) {

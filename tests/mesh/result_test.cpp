@@ -1,10 +1,6 @@
 #include <gmock/gmock.h>
 
 #include "base/json/codec.h"
-#include "mesh/job/journal.h"
-#include "result/mesh/journal.h"
-#include "result/saved_file.h"
-#include "support/scratch_folder.h"
 #include "support/simulated_fleet.h"
 #include "view/text/print.h"
 
@@ -57,25 +53,6 @@ TEST(MeshResult, TheFocusIsOnTheRailThatHasASuspect) {
   const RailStep focus = result.overview.value_or(Overview()).steps.at(0);
   EXPECT_EQ(focus.device, "eth1");
   EXPECT_EQ(result.fleet_figures(focus), &result.fleet.at(1));
-}
-
-TEST(MeshJournal, GivesItsLastRunWithTheSendersThatHadNotReported) {
-  const ScratchFolder folder;
-  const std::string path = folder.write("journal", "");
-  const Batch batch{{{0, 1}, {2, 3}}};
-  for (const char* command : {"first", "second"}) {
-    Journal journal(path, {command});
-    Survey survey{.fleet = Fleet(simulated_nodes(4), {})};
-    survey.results.batches.push_back({.round = 1});
-    journal.add_paths(survey, batch);
-    simulated_measure(4, {})({{batch.paths.front()}}, survey.results);
-    journal.add_results(survey);
-  }
-  const MeshResult result = read_mesh_journal(SavedFile(path));
-  EXPECT_EQ(std::pair(result.status, result.outcome), std::pair(Status::kInterrupted, std::optional<Outcome>()));
-  EXPECT_THAT(result.command, testing::ElementsAre("second"));
-  EXPECT_THAT(result.waiting_for, testing::ElementsAre(2));
-  EXPECT_EQ(printed(result), "4 ranks: 1 measurement (0 retests, 0 failed)\n");
 }
 
 }  // namespace

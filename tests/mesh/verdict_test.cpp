@@ -94,9 +94,10 @@ TEST(MeshVerdict, HalfTheFleetMayBeSlow) {
 }
 
 TEST(MeshVerdict, TheWordsNameTheHostItsPortAndTheFigures) {
-  EXPECT_EQ(verdict_of(survey_of(512, {{{317}, slowed_to(0.5), Way::kInward}})),
-            "replace node317 [eth0]: 4.66 GiB/s against the fleet's 9.31 GiB/s when it receives, with 8 of 8 partners "
-            "and in 3 of 3 retests; neither the tail nor the counters tell host from network");
+  EXPECT_EQ(
+      verdict_of(survey_of(512, {{{317}, slowed_to(0.5), Way::kInward}})),
+      "replace node317 [eth0]: 40.0 Gbit/s (40.5% of line rate) against the fleet's 80.0 Gbit/s when it receives, "
+      "with 8 of 8 partners and in 3 of 3 retests; neither the tail nor the counters tell host from network");
   EXPECT_EQ(verdict_of(survey_of(8, {{{1}, blocked()}, {{2, 6}, slowed_to(0.5)}, {{3, 4}, delayed_by(3)}})),
             "replace node1 [eth0]; check the links node2 [eth0] - node6 [eth0] and node3 [eth0] - node4 [eth0]");
 }
@@ -104,7 +105,7 @@ TEST(MeshVerdict, TheWordsNameTheHostItsPortAndTheFigures) {
 TEST(MeshVerdict, ThreeRanksAreEnoughToNameANodeAndTwoAreNot) {
   for (const Rank bad : {0, 1, 2}) EXPECT_EQ(suspects_of(3, {{{bad}, slowed_to(0.5)}}), Names{{bad}});
   EXPECT_THAT(verdict_of(survey_of(2, {{{1}, slowed_to(0.5), Way::kOutward}})),
-              AllOf(StartsWith("check the link node0"), HasSubstr("from the second"), HasSubstr("a third rank")));
+              AllOf(StartsWith("check the link node0"), HasSubstr("node1 -> node0"), HasSubstr("a third rank")));
   EXPECT_THAT(verdict_of(survey_of(2, {{{1}, slowed_to(0.5)}})), HasSubstr("have only each other"));
 }
 

@@ -145,16 +145,16 @@ class CutFinder {
     return found;
   }
 
-  // The most that a bad node carried with any rank at that place of the grouping; NaN if it met none.
-  float best_with(Rank loner, uint16_t place) const {
-    float best = kUnmeasured;
+  // The best that a bad node achieved with the ranks at that place of the grouping.
+  Figures best_with(Rank loner, uint16_t place) const {
+    Figures best;
     for (const PairGraph::Edge& edge : graph_.edges_of(loner)) {
-      if (grouping_.place[edge.partner] == place) best = std::fmax(best, edge.bytes_per_s);
+      if (grouping_.place[edge.partner] == place) best = best.or_better(edge.figures);
     }
     return best;
   }
 
-  // A bad node is on the side where the map has it, or else on the one with which it is far faster. If its own fault
+  // A bad node is on the side where the map has it, or else on the one with which it does far better. If its own fault
   // hides the cut's, it is in neither group.
   void name(const Cut& cut, uint16_t side) {
     std::vector<std::vector<Rank>> groups = {cut.group, grouping_.main};
@@ -165,12 +165,12 @@ class CutFinder {
       return !some.empty() && std::ranges::binary_search(some.front()->ranks, rank);
     };
     for (const Rank rank : loners_) {
-      const float inside = best_with(rank, grouping_.place[cut.group.front()]);
-      const float outside = best_with(rank, 0);
-      if (switches.empty() ? inquiry_.detector.is_far_slower(outside, inside) : is_below(switches, rank)) {
+      const Figures inside = best_with(rank, grouping_.place[cut.group.front()]);
+      const Figures outside = best_with(rank, 0);
+      if (switches.empty() ? inquiry_.detector.is_far_better(inside, outside) : is_below(switches, rank)) {
         groups[0].push_back(rank);
         inquiry_.side[rank] = side;
-      } else if (is_below(far_ends, rank) || inquiry_.detector.is_far_slower(inside, outside)) {
+      } else if (is_below(far_ends, rank) || inquiry_.detector.is_far_better(outside, inside)) {
         groups[1].push_back(rank);
       }
     }

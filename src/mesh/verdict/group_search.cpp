@@ -12,8 +12,8 @@ constexpr size_t kMostIdlePasses = 8;
 // One bad pair may be noise or a bad link, and must not keep a rank out of its group.
 constexpr size_t kPairsToPartFromAGroup = 2;
 
-float bandwidth_or_zero(const PathResult* result) {
-  return result != nullptr && result->ok() ? result->bytes_per_s : 0;
+Figures figures_or_zero(const PathResult* result) {
+  return result != nullptr && result->ok() ? Figures::of(*result) : Figures{.bytes_per_s = 0};
 }
 
 // Chooses the pairs of one pass. They join groups that are not yet known to be apart, and have no rank in common.
@@ -26,6 +26,8 @@ class Matchmaker {
       for (const Rank rank : groups_[group]) {
         for (const PairGraph::Edge& edge : graph.edges_of(rank)) ++met_[{group, grouping.place[edge.partner]}];
       }
+      // A rank's fault may have passed since the scan, so each meets the main group once more.
+      if (pass == 0) met_[{group, 0}] = 0;
     }
   }
 
@@ -105,7 +107,7 @@ PairGraph graph_of_scan(const Inquiry& inquiry) {
   const RailScan& scan = inquiry.scan;
   const size_t rounds = std::ranges::max(scan.tested, {}, [](const DirectionCounts& counts) { return counts[0]; })[0];
   const size_t stride = (std::max<size_t>(rounds, 1) + kMostRoundsInGraph - 1) / kMostRoundsInGraph;
-  std::map<std::pair<Rank, Rank>, float> slower_ways;
+  std::map<std::pair<Rank, Rank>, Figures> slower_ways;
   const ResultLog& results = inquiry.results;
   for (size_t batch = 0; batch < results.batches.size(); ++batch) {
     if (results.batches[batch].purpose != Purpose::kScan || results.batches[batch].round % stride != 0) continue;
@@ -115,8 +117,8 @@ PairGraph graph_of_scan(const Inquiry& inquiry) {
       if (rail != inquiry.rail || result.step != 0 || !scan.has_member(from) || !scan.has_member(to) ||
           inquiry.fleet.are_local(from, to))
         continue;
-      float& slower = slower_ways.try_emplace(std::minmax(from, to), bandwidth_or_zero(&result)).first->second;
-      slower = std::min(slower, bandwidth_or_zero(&result));
+      Figures& slower = slower_ways[std::minmax(from, to)];
+      slower = slower.or_worse(figures_or_zero(&result));
     }
   }
   std::set<std::pair<Rank, Rank>> bad;
@@ -125,8 +127,7 @@ PairGraph graph_of_scan(const Inquiry& inquiry) {
     if (slower_ways.contains(pair)) bad.insert(pair);
   }
   PairGraph graph(inquiry.fleet.size());
-  for (const auto& [pair, bytes_per_s] : slower_ways)
-    graph.add(pair.first, pair.second, !bad.contains(pair), bytes_per_s);
+  for (const auto& [pair, figures] : slower_ways) graph.add(pair.first, pair.second, !bad.contains(pair), figures);
   return graph;
 }
 
@@ -149,8 +150,8 @@ PairGraph::Grouping search_for_groups(Inquiry& inquiry, PairGraph& graph) {
       const bool is_sound = measured.is_sound(pair) && measured.is_sound(pair.reversed());
       if (is_sound) idle_passes = 0;
       graph.add(pair.from, pair.to, is_sound,
-                std::min(bandwidth_or_zero(result_if_ok(measured.all, pair, 0)),
-                         bandwidth_or_zero(result_if_ok(measured.all, pair.reversed(), 0))));
+                figures_or_zero(result_if_ok(measured.all, pair, 0))
+                    .or_worse(figures_or_zero(result_if_ok(measured.all, pair.reversed(), 0))));
     }
     grouping = graph.group(inquiry.scan.members);
   }

@@ -36,9 +36,31 @@ class LinkFinder {
   }
 
  private:
-  // One outlier may be noise, but a rank that was slow with most of its partners has not earned a pass. Outages are
-  // named elsewhere, and the shares of paths that contend vary.
+  // By rank: in how many rounds after the scan it was slow. Contention has been shown to explain such rounds, if any.
+  std::vector<size_t> slow_rounds_after_scan() const {
+    const ResultLog& results = inquiry_.results;
+    std::vector<size_t> counts(inquiry_.fleet.size());
+    if (std::ranges::count(inquiry_.verdicts.oversubscription, inquiry_.rail, &Oversubscription::rail) > 0)
+      return counts;
+    std::set<std::pair<Rank, size_t>> rounds;
+    for (size_t batch = 0; batch < results.batches.size(); ++batch) {
+      const BatchRecord& record = results.batches[batch];
+      if (record.purpose == Purpose::kScan || record.round == 0 || record.together) continue;
+      for (size_t index = record.first_result; index < results.batch_end(batch); ++index) {
+        const PathResult& result = results.all[index];
+        if (result.path.rail != inquiry_.rail || !result.ok() || !inquiry_.detector.classify(result)) continue;
+        for (const Rank rank : {result.path.from, result.path.to})
+          counts[rank] += rounds.emplace(rank, record.round).second ? 1 : 0;
+      }
+    }
+    return counts;
+  }
+
+  // One outlier may be noise, but a rank that was slow with most of its partners has not earned a pass. Nor may the
+  // rounds that came before its retests save one that stayed slow for as long as those would have taken. Where ranks
+  // share CPUs, only retests have a control. Outages are named elsewhere, and the shares of paths that contend vary.
   void note_recovered() {
+    const std::vector<size_t> later = slow_rounds_after_scan();
     for (const Rank rank : scan_.members) {
       DirectionCounts slow{};
       for (const uint32_t outlier : scan_.outliers_by_rank[rank]) {
@@ -49,7 +71,13 @@ class LinkFinder {
       const auto is_most = [&](size_t way) {
         return slow[way] >= kLinksOfABadNode && 2 * slow[way] > scan_.tested[rank][way];
       };
-      if (is_most(0) || is_most(1)) inquiry_.verdicts.recovered[inquiry_.rail].push_back(rank);
+      const bool was_mostly_slow = is_most(0) || is_most(1);
+      const bool lasted = slow[0] + slow[1] > 0 && !inquiry_.fleet.shares_cpus() &&
+                          later[rank] >= (was_mostly_slow ? inquiry_.passes_needed() : inquiry_.retests.passes);
+      if (!was_mostly_slow && !lasted) continue;
+      Recovered& recovered = inquiry_.verdicts.recovered[inquiry_.rail];
+      recovered.ranks.push_back(rank);
+      recovered.lasted |= lasted;
     }
   }
 

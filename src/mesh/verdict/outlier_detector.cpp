@@ -129,6 +129,10 @@ Figures OutlierDetector::far_ahead_of(const Figures& usual, const Figures& figur
   return ahead;
 }
 
+bool OutlierDetector::is_far_better(const Figures& figures, const Figures& other) const {
+  return !std::isnan(lead_ratio(far_ahead_of(other, figures, true), other));
+}
+
 bool OutlierDetector::is_far_ahead(const PathResult& result, const Figures& figures) const {
   const Figures usual = usual_for(result);
   return !std::isnan(lead_ratio(far_ahead_of(usual, figures, result.compare_latency), usual));

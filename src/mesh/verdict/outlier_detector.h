@@ -72,6 +72,8 @@ class OutlierDetector {
   Fault classify(const PathResult& result, const PathResult* control = nullptr) const;
 
   bool is_far_slower(float bytes_per_s, float usual) const { return bytes_per_s < tolerance_.least_bandwidth(usual); }
+  // In any figure that both have.
+  bool is_far_better(const Figures& figures, const Figures& other) const;
   // Whether a path that ran beside others was far slower than `alone`, by more than its waits for a CPU explain.
   bool is_slowed_by_company(const Figures& together, const PathResult& alone) const;
 

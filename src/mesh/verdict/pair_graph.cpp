@@ -4,9 +4,9 @@
 
 namespace rackgauge::mesh {
 
-void PairGraph::add(Rank one, Rank other, bool is_sound, float bytes_per_s) {
-  edges_[one].push_back({other, is_sound, bytes_per_s});
-  edges_[other].push_back({one, is_sound, bytes_per_s});
+void PairGraph::add(Rank one, Rank other, bool is_sound, const Figures& figures) {
+  edges_[one].push_back({other, is_sound, figures});
+  edges_[other].push_back({one, is_sound, figures});
 }
 
 // This is greedy correlation clustering. A rank's pull is its sound pairs with the group less its bad ones. The rank

@@ -1,7 +1,7 @@
 // The pairs of one rail that have been measured, and the groups of ranks that they show to be sound with each other.
 #pragma once
 
-#include "mesh/schedule.h"
+#include "mesh/verdict/outlier_detector.h"
 
 namespace rackgauge::mesh {
 
@@ -9,8 +9,8 @@ class PairGraph {
  public:
   struct Edge {
     Rank partner;
-    bool is_sound;      // In both directions.
-    float bytes_per_s;  // Of the slower direction; 0 if it failed.
+    bool is_sound;    // In both directions.
+    Figures figures;  // The worse of the two directions'. A path that failed carried 0.
   };
 
   struct Grouping {
@@ -21,7 +21,7 @@ class PairGraph {
 
   explicit PairGraph(size_t ranks) : edges_(ranks) {}
 
-  void add(Rank one, Rank other, bool is_sound, float bytes_per_s);
+  void add(Rank one, Rank other, bool is_sound, const Figures& figures);
   std::span<const Edge> edges_of(Rank rank) const { return edges_[rank]; }
 
   // Parts the `members` so that few pairs disagree: few bad ones within a group, and few sound ones between two.

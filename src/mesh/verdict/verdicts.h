@@ -52,6 +52,12 @@ struct SlowRail {
   double its_bytes_per_s = 0;
 };
 
+// Ranks that fell short too often for a pass, but not in their retests.
+struct Recovered {
+  std::vector<Rank> ranks;
+  bool lasted = false;  // Some still fell short in the rounds between the scan and the retests.
+};
+
 // What a scan and its retests found.
 struct Verdicts {
   // Makes `suspects` from `by_rail`, and gives `unstable` one entry for each node.
@@ -60,8 +66,7 @@ struct Verdicts {
   std::vector<Suspect> by_rail;   // Each is of one rail.
   std::vector<Suspect> suspects;  // The widest first. Each node is there once, with every device on which it is bad.
   std::vector<Suspect> unstable;  // Fell short in the scan, but not again.
-  // The ranks of each rail that fell short with most of their partners in the scan, but not again.
-  std::map<uint8_t, std::vector<Rank>> recovered;
+  std::map<uint8_t, Recovered> recovered;  // By rail.
   std::vector<SlowRail> slow_rails;
   std::vector<Oversubscription> oversubscription;
   size_t not_retested = 0;  // Paths that fell short, beyond what one rank's retests have room for.

@@ -43,7 +43,8 @@ struct JournalStart {
   std::vector<Rank> absent;                                 // From a job that resumed a scan, in rising order.
   std::optional<std::map<std::string, std::string>> flags;  // Those given that decide what is measured.
   std::optional<MeshResult> scan;                           // Its plan, hosts, rails and switches.
-  RACKGAUGE_FIELDS(schema, start_unix_ns, command, hosts, kernels, stacks, if_set(absent), flags, scan)
+  RACKGAUGE_FIELDS(schema, start_unix_ns, command, hosts, kernels, stacks, if_set(absent), keyed("options", flags),
+                   scan)
 };
 
 struct JournalBatch {
