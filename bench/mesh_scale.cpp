@@ -90,6 +90,7 @@ void simulate(size_t ranks, size_t rounds, uint64_t seed, bool has_map, bool is_
     const bool is_right = suspect.kind == SuspectKind::kCut ? names_uplink(suspect, tree, planted, has_map)
                           : suspect.is_node()               ? planted.nodes.contains(suspect.ranks)
                                               : suspect.is_link() && planted.links.contains(suspect.ranks);
+    if (!is_right) fmt::print(stderr, "false: {}: {}\n", title_of(survey->fleet, suspect), suspect.reason);
     ++(is_right ? found[suspect.kind] : wrong);
   }
   const auto is_retest = [](const BatchRecord& batch) { return batch.purpose != Purpose::kScan; };

@@ -32,7 +32,6 @@ Schedule::Schedule(const Fleet& fleet, const ScheduleOptions& options)
 void Schedule::add_crossings(uint8_t rail) {
   std::vector<const Switch*> missed = fleet_.uplinks(rail);
   const auto is_up = [&](Rank rank) { return fleet_.rails()[rail].ports[rank].has_value(); };
-  const auto is_below = [](const Switch* one, Rank rank) { return std::ranges::binary_search(one->ranks, rank); };
   std::vector<Rank> partners(fleet_.size());
   for (size_t index = 0; index < rounds_per_rail_ && !missed.empty(); ++index) {
     partners = fleet_.all_ranks();
@@ -42,7 +41,7 @@ void Schedule::add_crossings(uint8_t rail) {
       }
     }
     std::erase_if(missed, [&](const Switch* one) {
-      return std::ranges::any_of(one->ranks, [&](Rank rank) { return !is_below(one, partners[rank]); });
+      return std::ranges::any_of(one->ranks, [&](Rank rank) { return !one->has(partners[rank]); });
     });
   }
   std::set<Path> added;
@@ -53,7 +52,7 @@ void Schedule::add_crossings(uint8_t rail) {
     if (near == one->ranks.end()) continue;
     // The next rank outside, so that few of these pairs share one.
     std::ranges::rotate(outside, std::ranges::find(outside, *near));
-    const auto far = std::ranges::find_if(outside, [&](Rank rank) { return !is_below(one, rank); });
+    const auto far = std::ranges::find_if(outside, [&](Rank rank) { return !one->has(rank); });
     if (far != outside.end()) added.insert({std::min(*near, *far), std::max(*near, *far), rail});
   }
   if (!added.empty()) crossings_.emplace_back(added.begin(), added.end());

@@ -57,7 +57,11 @@ Measure FatTree::measure(Measure hosts) const {
           std::min(tree.uplink_ports[from] / crossing[from][0], tree.uplink_ports[to] / crossing[to][1]);
       result.bytes_per_s *= std::min(share, 1.0F);
       for (const PlantedUplink& fault : tree.faults) {
-        if (is_taken_by(fault, tree, result.path)) fault.harm(result);
+        const float lost_before = result.resent;
+        if (!is_taken_by(fault, tree, result.path)) continue;
+        fault.harm(result);
+        // A lossy uplink gives back none of the packets that were lost elsewhere.
+        if (result.resent < lost_before) losing(lost_before)(result);
       }
       if (!result.ok()) result.note = results.notes.intern("no answer");
     }

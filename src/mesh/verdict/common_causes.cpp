@@ -10,8 +10,6 @@ constexpr size_t kFewestNodesOfARail = 3;
 // The chance that bad links which fall at random crowd onto any one uplink as much as those that name it.
 constexpr double kRiskOfAFalseUplink = 0.01;
 
-bool is_below(const Switch& one, Rank rank) { return std::ranges::binary_search(one.ranks, rank); }
-
 // The suspect that each rank is by itself on that rail, or null. It goes stale when the verdicts change.
 std::vector<const Suspect*> nodes_by_rank(const Fleet& fleet, uint8_t rail, const Verdicts& verdicts) {
   std::vector<const Suspect*> nodes(fleet.size());
@@ -107,7 +105,7 @@ bool blame_likeliest_uplink(const Fleet& fleet, uint8_t rail, Verdicts& verdicts
     size_t crossing = 0;
     size_t most_of_a_rank = 0;
     for (const Rank rank : one->ranks) {
-      const size_t own = std::ranges::count_if(partners[rank], [&](Rank other) { return !is_below(*one, other); });
+      const size_t own = std::ranges::count_if(partners[rank], [&](Rank other) { return !one->has(other); });
       crossing += own;
       most_of_a_rank = std::max(most_of_a_rank, own);
     }
@@ -124,7 +122,7 @@ bool blame_likeliest_uplink(const Fleet& fleet, uint8_t rail, Verdicts& verdicts
   const auto is_explained = [&](const Suspect& suspect) {
     const std::vector<std::pair<Rank, Rank>> pairs = bad_pairs_of(suspect);
     const size_t across = std::ranges::count_if(
-        pairs, [&](const auto& pair) { return is_below(*likeliest, pair.first) != is_below(*likeliest, pair.second); });
+        pairs, [&](const auto& pair) { return likeliest->has(pair.first) != likeliest->has(pair.second); });
     return suspect.rail == rail && 2 * across > pairs.size();
   };
   const auto first = std::ranges::find_if(verdicts.by_rail, is_explained);

@@ -17,7 +17,8 @@ struct Cut {
   size_t bad_crossings = 0;
   ResultList faulty;  // Across it.
   size_t faulty_passes = 0;
-  size_t sound_passes = 0;  // Within the group.
+  std::vector<const Switch*> switches;  // Of the map, whose uplink it is.
+  size_t sound_passes = 0;              // Within the group.
 };
 
 class CutFinder {
@@ -46,6 +47,8 @@ class CutFinder {
       return is_grouped(path.from) && is_grouped(path.to) && inquiry_.side[path.from] != inquiry_.side[path.to];
     });
     std::ranges::copy_if(inquiry_.scan.members, std::back_inserter(loners_), std::not_fn(is_grouped));
+    for (Cut& cut : cuts_) cut.switches = switches_of(cut.group);
+    for (const Rank rank : loners_) inquiry_.side[rank] = side_of(rank);
     for (size_t index = 0; index < cuts_.size(); ++index) name(cuts_[index], index + 1);
     return true;
   }
@@ -154,25 +157,35 @@ class CutFinder {
     return best;
   }
 
-  // A bad node is on the side where the map has it, or else on the one with which it does far better. If its own fault
-  // hides the cut's, it is in neither group.
+  static bool is_below(const std::vector<const Switch*>& switches, Rank rank) {
+    return !switches.empty() && switches.front()->has(rank);
+  }
+
+  // A bad node is behind the cut where the map has it, or else behind the one with whose ranks it does best by far.
+  uint16_t side_of(Rank loner) const {
+    uint16_t side = 0;
+    Figures best = best_with(loner, 0);
+    for (size_t index = 0; index < cuts_.size(); ++index) {
+      if (is_below(cuts_[index].switches, loner)) return index + 1;
+      const Figures inside = best_with(loner, grouping_.place[cuts_[index].group.front()]);
+      if (cuts_[index].switches.empty() && inquiry_.detector.is_far_better(inside, best))
+        std::tie(side, best) = std::tuple(index + 1, inside);
+    }
+    return side;
+  }
+
+  // A bad node whose own fault hides the cut's is in neither group.
   void name(const Cut& cut, uint16_t side) {
     std::vector<std::vector<Rank>> groups = {cut.group, grouping_.main};
-    std::vector<const Switch*> switches = switches_of(cut.group);
+    std::vector<const Switch*> switches = cut.switches;
     const std::vector<const Switch*> far_ends =
         cuts_.size() == 1 ? switches_of(grouping_.main) : std::vector<const Switch*>();
-    const auto is_below = [](const std::vector<const Switch*>& some, Rank rank) {
-      return !some.empty() && std::ranges::binary_search(some.front()->ranks, rank);
-    };
     for (const Rank rank : loners_) {
-      const Figures inside = best_with(rank, grouping_.place[cut.group.front()]);
-      const Figures outside = best_with(rank, 0);
-      if (switches.empty() ? inquiry_.detector.is_far_better(inside, outside) : is_below(switches, rank)) {
-        groups[0].push_back(rank);
-        inquiry_.side[rank] = side;
-      } else if (is_below(far_ends, rank) || inquiry_.detector.is_far_better(outside, inside)) {
+      if (inquiry_.side[rank] == side) groups[0].push_back(rank);
+      if (inquiry_.side[rank] == 0 &&
+          (is_below(far_ends, rank) ||
+           inquiry_.detector.is_far_better(best_with(rank, 0), best_with(rank, grouping_.place[cut.group.front()]))))
         groups[1].push_back(rank);
-      }
     }
     for (std::vector<Rank>& group : groups) std::ranges::sort(group);
     Suspect suspect = inquiry_.diagnosis().describe(

@@ -9,96 +9,128 @@ constexpr size_t kMostRoundsInGraph = 32;
 constexpr size_t kMostSearchPasses = 96;
 // Lone ranks are taken to be bad nodes once this many passes in a row have found no two that are sound together.
 constexpr size_t kMostIdlePasses = 8;
-// One bad pair may be noise or a bad link, and must not keep a rank out of its group.
-constexpr size_t kPairsToPartFromAGroup = 2;
+constexpr int kMostPairsOfTwoGroups = 6;
 
 Figures figures_or_zero(const PathResult* result) {
   return result != nullptr && result->ok() ? Figures::of(*result) : Figures{.bytes_per_s = 0};
+}
+
+// How a rank fell short in the scan. Ranks behind one uplink agree in this.
+struct FaultProfile {
+  auto operator<=>(const FaultProfile&) const = default;
+  bool is_like(const FaultProfile& other) const { return symptom == other.symptom && ways == other.ways; }
+
+  Symptom symptom = Symptom::kNone;  // Of its middle outlier.
+  std::array<bool, 2> ways{};        // As DirectionCounts: whether most of those paths fell short.
+  float factor = 0;
+};
+
+FaultProfile profile_of(const RailScan& scan, Rank rank) {
+  std::vector<Fault> faults;
+  DirectionCounts bad{};
+  for (const uint32_t outlier : scan.outliers_by_rank[rank]) {
+    faults.push_back(scan.outliers[outlier].fault);
+    ++bad[direction_of(rank, scan.outliers[outlier].result->path)];
+  }
+  if (faults.empty()) return {};
+  const auto middle = faults.begin() + std::ssize(faults) / 2;
+  std::ranges::nth_element(faults, middle, std::less());
+  return {middle->symptom, {2 * bad[0] > scan.tested[rank][0], 2 * bad[1] > scan.tested[rank][1]}, middle->factor};
 }
 
 // Chooses the pairs of one pass. They join groups that are not yet known to be apart, and have no rank in common.
 class Matchmaker {
  public:
   Matchmaker(const Inquiry& inquiry, const PairGraph& graph, const PairGraph::Grouping& grouping, size_t pass)
-      : inquiry_(inquiry), pass_(pass), groups_({grouping.main}), used_(grouping.others.size() + 1) {
-    std::ranges::copy(grouping.others, std::back_inserter(groups_));
-    for (size_t group = 1; group < groups_.size(); ++group) {
-      for (const Rank rank : groups_[group]) {
-        for (const PairGraph::Edge& edge : graph.edges_of(rank)) ++met_[{group, grouping.place[edge.partner]}];
-      }
-      // A rank's fault may have passed since the scan, so each meets the main group once more.
-      if (pass == 0) met_[{group, 0}] = 0;
-    }
-  }
-
-  // Each group of several ranks meets the others that are most like it. Returns whether there were any.
-  bool match_groups() {
-    for (size_t group = 1; group < groups_.size(); ++group) match(group, 0);
-    order_by_likeness();
-    for (size_t place = 0; place < order_.size(); ++place) {
-      if (groups_[order_[place]].size() == 1) continue;
-      for (size_t distance = 1; distance < order_.size() && has_room(order_[place]); ++distance) {
-        if (place + distance < order_.size()) match(order_[place], order_[place + distance]);
-        if (distance <= place) match(order_[place], order_[place - distance]);
+      : inquiry_(inquiry), pass_(pass), groups_({grouping.main}), used_(grouping.others.size() + 1), profiles_(1) {
+    for (const std::vector<Rank>& ranks : grouping.others) {
+      const size_t group = groups_.size();
+      groups_.push_back(ranks);
+      order_.push_back(group);
+      profiles_.push_back(profile_of(inquiry.scan, ranks[pass % ranks.size()]));
+      for (const Rank rank : ranks) {
+        for (const PairGraph::Edge& edge : graph.edges_of(rank)) {
+          Meetings& met = met_[{group, grouping.place[edge.partner]}];
+          ++met.pairs;
+          met.lead_of_bad += edge.is_sound ? -1 : 1;
+          met.has_probe |= !edge.is_from_scan;
+        }
       }
     }
-    return !pairs.empty();
+    // Ranks behind one uplink are on one switch of the map, or else often neighbours; and they have like figures.
+    const std::vector<size_t> leaves = inquiry.fleet.leaves(inquiry.rail);
+    std::ranges::stable_sort(order_, {}, [&](size_t group) {
+      return std::pair(leaves[groups_[group].front()], pass % 2 == 0 ? FaultProfile() : profiles_[group]);
+    });
   }
 
-  void match_lone_ranks() {
-    for (size_t place = 0; place < order_.size(); ++place) {
-      for (size_t other = place + 1; other < order_.size() && has_room(order_[place]); ++other)
-        match(order_[place], order_[other]);
+  // The likeliest pairs come first. Two lone ranks are paired only `with_lone_ranks`.
+  std::vector<Path> match(bool with_lone_ranks) && {
+    for (const size_t group : order_) match(group, 0);
+    for (const bool only_alike : {true, false}) {
+      match_neighbours(false, only_alike);
+      if (with_lone_ranks) match_neighbours(true, only_alike);
     }
+    return std::move(pairs_);
   }
-
-  std::vector<Path> pairs;
 
  private:
+  // What has been measured between two groups.
+  struct Meetings {
+    int pairs = 0;
+    int lead_of_bad = 0;
+    bool has_probe = false;  // Since the scan.
+  };
+
+  bool is_lone(size_t group) const { return groups_[group].size() == 1; }
   bool has_room(size_t group) const { return used_[group] < groups_[group].size(); }
   Rank next_of(size_t group) const { return groups_[group][(pass_ + used_[group]) % groups_[group].size()]; }
 
-  void match(size_t group, size_t other) {
-    if (!has_room(group) || !has_room(other)) return;
-    const Path pair{next_of(group), next_of(other), inquiry_.rail};
-    const bool are_lone = groups_[group].size() == 1 && groups_[other].size() == 1;
-    if (met_[{group, other}] >= (are_lone ? 1 : kPairsToPartFromAGroup) || inquiry_.fleet.are_local(pair.from, pair.to))
-      return;
-    pairs.push_back(pair);
-    ++met_[{group, other}], ++met_[{other, group}];
-    ++used_[group], ++used_[other];
-  }
-
-  // Ranks behind one uplink are on one switch of the map, or else often neighbours; and they have like figures. The
-  // passes go by place and by figure in turn.
-  void order_by_likeness() {
-    std::vector<float> keys(groups_.size());
-    const std::vector<size_t> leaves = inquiry_.fleet.leaves(inquiry_.rail);
-    for (size_t group = 1; group < groups_.size(); ++group) {
-      order_.push_back(group);
-      const Rank rank = groups_[group].front();
-      keys[group] = pass_ % 2 == 0 ? static_cast<float>(leaves[rank]) : usual_fault_of(rank);
+  // For each lone rank, or each group of several.
+  void match_neighbours(bool of_lone_ranks, bool only_alike) {
+    for (size_t place = 0; place < order_.size(); ++place) {
+      const size_t group = order_[place];
+      if (is_lone(group) != of_lone_ranks) continue;
+      for (size_t distance = 1; distance < order_.size() && has_room(group); ++distance) {
+        for (const size_t other : {place + distance, place - distance}) {
+          if (other < order_.size() && (!only_alike || profiles_[group].is_like(profiles_[order_[other]])))
+            match(group, order_[other]);
+        }
+      }
     }
-    std::ranges::stable_sort(order_, {}, [&](size_t group) { return keys[group]; });
   }
 
-  // The symptom and the size of its middle outlier, as one number.
-  float usual_fault_of(Rank rank) const {
-    std::vector<Fault> faults;
-    for (const uint32_t outlier : inquiry_.scan.outliers_by_rank[rank])
-      faults.push_back(inquiry_.scan.outliers[outlier].fault);
-    if (faults.empty()) return 0;
-    const auto middle = faults.begin() + std::ssize(faults) / 2;
-    std::ranges::nth_element(faults, middle, std::less());
-    return static_cast<float>(middle->symptom) + (middle->factor > 0 ? 1 / (1 + middle->factor) : 0);
+  bool are_apart(size_t group, size_t other) const {
+    const auto found = met_.find({group, other});
+    if (found == met_.end()) return false;
+    const Meetings& met = found->second;
+    if (is_lone(group) && is_lone(other)) return true;
+    // A rank's fault may have passed since the scan. And one bad pair may be noise or a bad link, which must not part
+    // like ranks; two groups of several have more pairs by which that could happen.
+    const int lead = !profiles_[group].is_like(profiles_[other]) && other != 0 ? 1
+                     : is_lone(group) || is_lone(other)                        ? 2
+                                                                               : 3;
+    return met.has_probe && (met.lead_of_bad >= lead || met.pairs >= kMostPairsOfTwoGroups);
+  }
+
+  void match(size_t group, size_t other) {
+    if (!has_room(group) || !has_room(other) || are_apart(group, other)) return;
+    const Path pair{next_of(group), next_of(other), inquiry_.rail};
+    if (inquiry_.fleet.are_local(pair.from, pair.to)) return;
+    pairs_.push_back(pair);
+    // That is enough for this pass.
+    met_[{group, other}] = met_[{other, group}] = {.pairs = kMostPairsOfTwoGroups, .has_probe = true};
+    ++used_[group], ++used_[other];
   }
 
   const Inquiry& inquiry_;
   size_t pass_;
   std::vector<std::vector<Rank>> groups_;  // The main one first.
   std::vector<size_t> used_;               // How many ranks of each have a partner.
-  std::vector<size_t> order_;
-  std::map<std::pair<size_t, size_t>, size_t> met_;  // How many pairs between two groups were measured.
+  std::vector<FaultProfile> profiles_;     // Of a rank of each.
+  std::vector<size_t> order_;              // Of all but the main one.
+  std::map<std::pair<size_t, size_t>, Meetings> met_;
+  std::vector<Path> pairs_;
 };
 
 }  // namespace
@@ -127,7 +159,8 @@ PairGraph graph_of_scan(const Inquiry& inquiry) {
     if (slower_ways.contains(pair)) bad.insert(pair);
   }
   PairGraph graph(inquiry.fleet.size());
-  for (const auto& [pair, figures] : slower_ways) graph.add(pair.first, pair.second, !bad.contains(pair), figures);
+  for (const auto& [pair, figures] : slower_ways)
+    graph.add(pair.first, {pair.second, !bad.contains(pair), true, figures});
   return graph;
 }
 
@@ -137,21 +170,18 @@ PairGraph::Grouping search_for_groups(Inquiry& inquiry, PairGraph& graph) {
   for (size_t pass = 0; pass < kMostSearchPasses && inquiry.can_measure(); ++pass) {
     // A cut has two ranks on each side.
     if (grouping.main.empty() || grouping.main.size() + 2 > inquiry.scan.members.size()) break;
-    Matchmaker matchmaker(inquiry, graph, grouping, pass);
-    if (!matchmaker.match_groups() && idle_passes >= kMostIdlePasses) break;
-    matchmaker.match_lone_ranks();
-    if (matchmaker.pairs.empty()) break;
+    const std::vector<Path> pairs = Matchmaker(inquiry, graph, grouping, pass).match(idle_passes < kMostIdlePasses);
+    if (pairs.empty()) break;
 
-    const Inquiry::Measured measured =
-        inquiry.measure(pack(both_ways(scattered(matchmaker.pairs)), inquiry.fleet, inquiry.retests.parallel, true),
-                        Purpose::kReference);
+    const Inquiry::Measured measured = inquiry.measure(
+        pack(both_ways(scattered(pairs)), inquiry.fleet, inquiry.retests.parallel, true), Purpose::kReference);
     ++idle_passes;
-    for (const Path& pair : matchmaker.pairs) {
+    for (const Path& pair : pairs) {
       const bool is_sound = measured.is_sound(pair) && measured.is_sound(pair.reversed());
       if (is_sound) idle_passes = 0;
-      graph.add(pair.from, pair.to, is_sound,
-                figures_or_zero(result_if_ok(measured.all, pair, 0))
-                    .or_worse(figures_or_zero(result_if_ok(measured.all, pair.reversed(), 0))));
+      graph.add(pair.from, {pair.to, is_sound, false,
+                            figures_or_zero(result_if_ok(measured.all, pair, 0))
+                                .or_worse(figures_or_zero(result_if_ok(measured.all, pair.reversed(), 0)))});
     }
     grouping = graph.group(inquiry.scan.members);
   }

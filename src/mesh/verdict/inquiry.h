@@ -30,8 +30,7 @@ struct Inquiry {
   Measured measure(std::span<const Batch> batches, Purpose purpose, std::optional<Path> control = {}) const;
   // Retests the paths, as many at a time as do not disturb each other.
   Measured measure_apart(std::vector<Path> paths);
-  // How many passes must show a fault. On shared CPUs, outliers are too common for a majority to prove anything.
-  size_t passes_needed() const { return fleet.shares_cpus() ? retests.passes : retests.passes / 2 + 1; }
+  size_t passes_needed() const { return retests.passes_needed(fleet); }
   bool can_measure() const { return retests.passes > 0; }
 
   // The gravest of the outliers that are still to be explained, up to kMostRetestedPathsOfARank for each rank.

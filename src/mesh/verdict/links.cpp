@@ -73,7 +73,8 @@ class LinkFinder {
       };
       const bool was_mostly_slow = is_most(0) || is_most(1);
       const bool lasted = slow[0] + slow[1] > 0 && !inquiry_.fleet.shares_cpus() &&
-                          later[rank] >= (was_mostly_slow ? inquiry_.passes_needed() : inquiry_.retests.passes);
+                          later[rank] >= (std::ranges::max(slow) >= kLinksOfABadNode ? inquiry_.passes_needed()
+                                                                                     : inquiry_.retests.passes);
       if (!was_mostly_slow && !lasted) continue;
       Recovered& recovered = inquiry_.verdicts.recovered[inquiry_.rail];
       recovered.ranks.push_back(rank);

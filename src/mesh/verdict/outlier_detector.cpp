@@ -69,6 +69,7 @@ OutlierDetector::OutlierDetector(const ResultLog& results, const Fleet& fleet, c
     Baseline& baseline = baselines_.try_emplace(key, Baseline{0, result.size, result.target_ops_per_s}).first->second;
     const Figures figures = Figures::of(result);
     if (baseline.results == 0 || result.bytes_per_s > baseline.best.bytes_per_s) baseline.fastest_result = index;
+    if (baseline.results == 0 || result.bytes_per_s < baseline.worst.bytes_per_s) baseline.slowest_result = index;
     baseline.best = baseline.best.or_better(figures);
     baseline.worst = baseline.worst.or_worse(figures);
     baseline.overloads_on_purpose = results.batches[result.batch].together || result.is_peak || !result.compare_latency;
@@ -130,7 +131,11 @@ Figures OutlierDetector::far_ahead_of(const Figures& usual, const Figures& figur
 }
 
 bool OutlierDetector::is_far_better(const Figures& figures, const Figures& other) const {
-  return !std::isnan(lead_ratio(far_ahead_of(other, figures, true), other));
+  const auto leads = [&](const Figures& one, const Figures& behind) {
+    return is_far_slower(behind.bytes_per_s, one.bytes_per_s) || behind.p50 > tolerance_.most_p50(one.p50) ||
+           behind.p99 > tolerance_.most_p99(one.p99) || is_far_above(behind.resent, one.resent, kLossRatio, kLossFloor);
+  };
+  return leads(figures, other) && !leads(other, figures);
 }
 
 bool OutlierDetector::is_far_ahead(const PathResult& result, const Figures& figures) const {

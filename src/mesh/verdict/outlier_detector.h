@@ -47,7 +47,8 @@ struct Baseline {
   Figures usual;
   Figures best;
   Figures worst;
-  size_t fastest_result = 0;  // Into ResultLog::all.
+  size_t fastest_result = 0;  // These two are into ResultLog::all.
+  size_t slowest_result = 0;
 };
 
 struct Fault {
@@ -72,7 +73,7 @@ class OutlierDetector {
   Fault classify(const PathResult& result, const PathResult* control = nullptr) const;
 
   bool is_far_slower(float bytes_per_s, float usual) const { return bytes_per_s < tolerance_.least_bandwidth(usual); }
-  // In any figure that both have.
+  // In some figure that both have, and far worse in none.
   bool is_far_better(const Figures& figures, const Figures& other) const;
   // Whether a path that ran beside others was far slower than `alone`, by more than its waits for a CPU explain.
   bool is_slowed_by_company(const Figures& together, const PathResult& alone) const;

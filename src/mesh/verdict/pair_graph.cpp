@@ -4,9 +4,10 @@
 
 namespace rackgauge::mesh {
 
-void PairGraph::add(Rank one, Rank other, bool is_sound, const Figures& figures) {
-  edges_[one].push_back({other, is_sound, figures});
-  edges_[other].push_back({one, is_sound, figures});
+void PairGraph::add(Rank rank, Edge edge) {
+  edges_[rank].push_back(edge);
+  const Rank partner = std::exchange(edge.partner, rank);
+  edges_[partner].push_back(edge);
 }
 
 // This is greedy correlation clustering. A rank's pull is its sound pairs with the group less its bad ones. The rank

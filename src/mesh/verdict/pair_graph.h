@@ -9,7 +9,8 @@ class PairGraph {
  public:
   struct Edge {
     Rank partner;
-    bool is_sound;    // In both directions.
+    bool is_sound;  // In both directions.
+    bool is_from_scan;
     Figures figures;  // The worse of the two directions'. A path that failed carried 0.
   };
 
@@ -21,7 +22,8 @@ class PairGraph {
 
   explicit PairGraph(size_t ranks) : edges_(ranks) {}
 
-  void add(Rank one, Rank other, bool is_sound, const Figures& figures);
+  // And the same edge back.
+  void add(Rank rank, Edge edge);
   std::span<const Edge> edges_of(Rank rank) const { return edges_[rank]; }
 
   // Parts the `members` so that few pairs disagree: few bad ones within a group, and few sound ones between two.

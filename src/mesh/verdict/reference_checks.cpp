@@ -108,6 +108,9 @@ void ReferenceChecks::raise_baselines() {
     std::set<uint32_t> contended;
     for (const auto& [result, figures] : front_runners) {
       paths.insert(result->path);
+      // The slowest path is watched meanwhile, so that these passes do not give a fault time to end unseen.
+      if (!fleet_.shares_cpus())
+        paths.insert(results_.all[detector_.baselines().at(BaselineKey::of(*result, fleet_)).slowest_result].path);
       if (results_.batches[result->batch].together) contended.insert(result->batch);
     }
     const RetestPass pass =
@@ -236,14 +239,25 @@ void ReferenceChecks::compare_rails(std::set<uint8_t>& explained, Verdicts& verd
   }
 }
 
+// As for a node, most passes must show it, or all where ranks share CPUs. Those that the path has had already count.
 SlowRail::Reason ReferenceChecks::confirm_slowness(const PathResult& fastest, double least) const {
-  bool always_starved = fastest.cpu_wait() > kTooBusyToJudge;
-  for (unsigned count = 0; count < retests_.passes; ++count) {
-    const PathResult* alone = result_if_ok(measure_apart({fastest.path}), fastest.path, fastest.step);
-    if (alone == nullptr) continue;
-    if (alone->bytes_per_s >= least) return SlowRail::Reason::kOnlyInScan;
-    always_starved &= alone->cpu_wait() > kTooBusyToJudge;
+  std::vector<const PathResult*> alone;
+  for (size_t batch = fastest.batch + 1; batch < results_.batches.size(); ++batch) {
+    if (results_.batches[batch].purpose == Purpose::kScan || results_.batches[batch].together) continue;
+    for (size_t index = results_.batches[batch].first_result; index < results_.batch_end(batch); ++index) {
+      const PathResult& result = results_.all[index];
+      if (result.path == fastest.path && result.step == fastest.step && result.ok()) alone.push_back(&result);
+    }
   }
+  alone.resize(std::min<size_t>(alone.size(), retests_.passes));
+  while (alone.size() < retests_.passes)
+    alone.push_back(result_if_ok(measure_apart({fastest.path}), fastest.path, fastest.step));
+  const size_t slow = std::ranges::count_if(
+      alone, [&](const PathResult* result) { return result == nullptr || result->bytes_per_s < least; });
+  if (slow < retests_.passes_needed(fleet_)) return SlowRail::Reason::kOnlyInScan;
+  alone.push_back(&fastest);
+  const bool always_starved = std::ranges::all_of(
+      alone, [](const PathResult* result) { return result == nullptr || result->cpu_wait() > kTooBusyToJudge; });
   return always_starved ? SlowRail::Reason::kHostsBusy : SlowRail::Reason::kLasting;
 }
 

@@ -86,6 +86,8 @@ const PathResult* result_if_ok(const RetestPass& pass, const Path& path, uint16_
 struct Retests {
   // Calls `run`, which adds to `results`.
   RetestPass measure(const ResultLog& results, std::span<const Batch> batches, Purpose purpose) const;
+  // How many passes must show a fault. On shared CPUs, outliers are too common for a majority to prove anything.
+  size_t passes_needed(const Fleet& fleet) const { return fleet.shares_cpus() ? passes : passes / 2 + 1; }
 
   unsigned passes = 0;  // 0 if the run has ended, and nothing can be measured.
   size_t parallel = kMaxRanks;

@@ -47,9 +47,11 @@ struct TestedRail {
 
 // A switch of the map that --topology gave, with all the ranks below it.
 struct Switch {
+  bool has(Rank rank) const { return std::ranges::binary_search(ranks, rank); }
+
   std::string name;
-  std::string device;  // Empty if it is on every rail.
-  std::vector<Rank> ranks;
+  std::string device;       // Empty if it is on every rail.
+  std::vector<Rank> ranks;  // In rising order.
   RACKGAUGE_FIELDS(name, or_null(device), ranks)
 };
 
