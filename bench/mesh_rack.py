@@ -98,9 +98,7 @@ class Cluster:
 
     def shape(self, host: str, device: str, rate: str) -> None:
         """Slows what leaves by that device, behind a queue that is deep enough never to drop."""
-        command(
-            f"tc -n {self.prefix}-{host} qdisc add dev {device} root handle 1: tbf rate {rate} burst 128kb limit 8mb"
-        )
+        command(f"tc -n {self.prefix}-{host} qdisc add dev {device} root tbf rate {rate} burst 128kb limit 8mb")
 
     def limit_both_ways(self, rank: int, rate: str) -> None:
         self.shape("switch", f"data{rank}", rate)
@@ -129,9 +127,19 @@ class Cluster:
             self.ip("switch", f"link set dev data{rank} mtu 9000")
             self.ip(host, "link set dev data mtu 9000 gso_max_segs 1")
 
-    def limit_each_connection(self, host: str, bits_per_s: float) -> None:
-        """Under the limit that `shape` has put on that host's `data`."""
-        command(f"tc -n {self.prefix}-{host} qdisc add dev data parent 1: fq maxrate {bits_per_s:.0f}bit")
+    def limit_each_connection(self, host: str, each: str, together: str) -> None:
+        """Slows what leaves that host's `data`. Connections are told apart by six bits of their port."""
+        lines = [
+            "qdisc add dev data root handle 1: htb",
+            f"class add dev data parent 1: classid 1:1 htb rate {together} quantum 1514",
+        ]
+        for port in range(0, 128, 2):
+            lines.append(f"class add dev data parent 1:1 classid 1:{port + 2} htb rate 1mbit ceil {each} quantum 1514")
+            lines.append(
+                f"filter add dev data parent 1: protocol ip u32 match ip sport {port} 0x7e flowid 1:{port + 2}"
+            )
+        batch = ["tc", "-n", f"{self.prefix}-{host}", "-batch", "-"]
+        subprocess.run(batch, input="\n".join(lines) + "\n", text=True, check=True, timeout=PATIENCE_S)
 
     def launcher(self, ranks: int | None = None) -> str:
         return (

@@ -88,10 +88,9 @@ def test_a_rack_is_held_against_the_expected_rate(rack, expected, status):
 
 def test_threads_are_added_where_one_connection_cannot_fill_the_link(rack):
     for host in rack.hosts[:2]:
-        rack.shape(host, "data", "400mbit")
-        rack.limit_each_connection(host, 100e6)
-    result = mesh(f"{UNPACED} --expect 400Mbit/s", rack.launcher(2))
-    assert result["rails"][0]["threads"] >= 4
+        rack.limit_each_connection(host, "100mbit", "200mbit")
+    result = mesh(f"{UNPACED} --size 16K --expect 140Mbit/s", rack.launcher(2))
+    assert result["rails"][0]["threads"] >= 2
 
 
 def test_a_slow_nodes_reason_cites_its_check(rack, tmp_path):

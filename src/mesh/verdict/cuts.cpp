@@ -163,12 +163,14 @@ class CutFinder {
 
   // A bad node is behind the cut where the map has it, or else behind the one with whose ranks it does best by far.
   uint16_t side_of(Rank loner) const {
+    // The ranks of a group that proved to be no cut were slow only in the scan, so those figures place nobody.
+    const bool is_alone = grouping_.others[grouping_.place[loner] - 1].size() == 1;
     uint16_t side = 0;
     Figures best = best_with(loner, 0);
     for (size_t index = 0; index < cuts_.size(); ++index) {
       if (is_below(cuts_[index].switches, loner)) return index + 1;
       const Figures inside = best_with(loner, grouping_.place[cuts_[index].group.front()]);
-      if (cuts_[index].switches.empty() && inquiry_.detector.is_far_better(inside, best))
+      if (cuts_[index].switches.empty() && is_alone && inquiry_.detector.is_far_better(inside, best))
         std::tie(side, best) = std::tuple(index + 1, inside);
     }
     return side;
