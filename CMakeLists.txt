@@ -29,7 +29,7 @@ pkg_check_modules(zstd REQUIRED IMPORTED_TARGET libzstd)
 
 set(MPI_CXX_SKIP_MPICXX ON)
 if(NOT CMAKE_CROSSCOMPILING)
-  find_package(MPI 3 COMPONENTS CXX)
+  find_package(MPI 3 QUIET COMPONENTS CXX)
 endif()
 
 find_path(RACKGAUGE_MSGPACK_HEADERS msgpack.hpp REQUIRED)

@@ -6,7 +6,8 @@ import subprocess
 from pathlib import Path
 
 PATIENCE_S = 60
-MPIRUN = "mpirun --allow-run-as-root --oversubscribe --bind-to none"
+# By its full name, since plain mpirun may be MPICH's.
+MPIRUN = "mpirun.openmpi --allow-run-as-root --oversubscribe --bind-to none"
 ON_MANAGEMENT = (
     "env OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,tcp OMPI_MCA_btl_tcp_if_include=mgmt OMPI_MCA_oob_tcp_if_include=mgmt"
 )

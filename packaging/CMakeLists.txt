@@ -10,14 +10,9 @@ add_custom_target(manual-pages DEPENDS ${manual}/rackgauge)
 add_custom_target(installable ALL)
 add_dependencies(installable rackgauge rackgauge_library manual-pages)
 
-set(programs rackgauge)
+set(programs rackgauge rackgauge-mesh)
 install(TARGETS rackgauge COMPONENT program)
-if(TARGET rackgauge-mesh)
-  list(APPEND programs rackgauge-mesh)
-  # An MPI under /opt is still found once the helper has left the build.
-  set_target_properties(rackgauge-mesh PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
-  install(TARGETS rackgauge-mesh COMPONENT mesh)
-endif()
+install(TARGETS rackgauge-mesh COMPONENT mesh)
 
 set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME common)
 install(DIRECTORY ${manual}/man1 TYPE MAN)

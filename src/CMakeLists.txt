@@ -59,12 +59,20 @@ endif()
 add_executable(rackgauge cli/main.cpp)
 rackgauge_program(rackgauge)
 
-# The only program that links MPI. `rackgauge mesh` executes it.
-if(MPI_CXX_FOUND)
-  add_executable(rackgauge-mesh cli/mesh/main.cpp mesh/mpi/mpi_communicator.cpp)
-  rackgauge_program(rackgauge-mesh)
-  target_link_libraries(rackgauge-mesh PRIVATE MPI::MPI_CXX)
-  add_dependencies(rackgauge rackgauge-mesh)
-endif()
+# The only program that loads MPI. `rackgauge mesh` executes it.
+set(helper_sources cli/mesh/main.cpp mesh/mpi/library.cpp mesh/mpi/mpi_communicator.cpp)
+add_executable(rackgauge-mesh ${helper_sources})
+rackgauge_join(rackgauge-mesh UnifiedSource ${helper_sources})
+rackgauge_program(rackgauge-mesh)
+add_dependencies(rackgauge rackgauge-mesh)
+# The build needs no MPI. But if it sees one outside the loader's path, such as under /opt, the helper looks there too.
+foreach(library IN LISTS MPI_CXX_LIBRARIES)
+  file(REAL_PATH ${library} library)
+  get_filename_component(folder ${library} DIRECTORY)
+  if(NOT folder IN_LIST CMAKE_CXX_IMPLICIT_LINK_DIRECTORIES)
+    set_property(TARGET rackgauge-mesh APPEND PROPERTY BUILD_RPATH ${folder})
+    set_property(TARGET rackgauge-mesh APPEND PROPERTY INSTALL_RPATH ${folder})
+  endif()
+endforeach()
 
 rackgauge_drop_in_links(${PROJECT_BINARY_DIR}/drop-in ../bin/rackgauge)

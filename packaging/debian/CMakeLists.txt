@@ -36,12 +36,11 @@ set(CPACK_DEBIAN_MAIN_PACKAGE_SUGGESTS "rackgauge-mesh, bash-completion, openssh
 set(CPACK_DEBIAN_MAIN_PACKAGE_CONTROL_EXTRA conffiles postinst prerm postrm)
 list(TRANSFORM CPACK_DEBIAN_MAIN_PACKAGE_CONTROL_EXTRA PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
 
-if(TARGET rackgauge-mesh)
-  debian_package(MPI rackgauge-mesh mesh)
-  set(CPACK_DEBIAN_MPI_DESCRIPTION "The MPI helper of 'rackgauge mesh', which tests every pair of hosts.")
-  set(CPACK_DEBIAN_MPI_PACKAGE_DEPENDS "rackgauge (= ${PROJECT_VERSION})")
-  set(CPACK_DEBIAN_MPI_PACKAGE_RECOMMENDS openmpi-bin)
-endif()
+debian_package(MPI rackgauge-mesh mesh)
+set(CPACK_DEBIAN_MPI_DESCRIPTION "The MPI helper of 'rackgauge mesh', which tests every pair of hosts.")
+# The helper loads either library at run time.
+set(CPACK_DEBIAN_MPI_PACKAGE_DEPENDS "rackgauge (= ${PROJECT_VERSION}), libopenmpi3 | libopenmpi40 | libmpich12")
+set(CPACK_DEBIAN_MPI_PACKAGE_RECOMMENDS "openmpi-bin | mpich, openssh-client")
 
 debian_package(DEV librackgauge-dev library)
 set(CPACK_DEBIAN_DEV_DESCRIPTION "The C++ library: CPU identity and counters, and reading and writing captures.")

@@ -27,9 +27,6 @@ foreach(program ${programs})
   add_dependencies(tarball portable-${program})
   install(TARGETS portable-${program} COMPONENT portable EXCLUDE_FROM_ALL)
 endforeach()
-if(TARGET portable-rackgauge-mesh)
-  target_link_libraries(portable-rackgauge-mesh PRIVATE MPI::MPI_CXX)
-endif()
 
 install_licences(portable "${CMAKE_SYSROOT}" libelf-dev libevent-dev libhwloc-dev libmd-dev libsodium-dev libstdc++6
                  libzstd-dev zlib1g-dev)

@@ -1,6 +1,6 @@
 #include "check/doctor.h"
 
-#include "mesh/launcher.h"
+#include "mesh/launch/mpi_check.h"
 #include "runner/runner.h"
 #include "view/html/report.h"
 #include "view/text/print.h"
@@ -17,7 +17,7 @@ Exits with 1 if a check fails, and with 0 if there are only warnings.)";
 void run_doctor(const SystemFiles& files, DoctorResult& result, Runner& /*runner*/) {
   check_machine(files, result);
   result.add(html::check_charts());
-  result.add(mesh::check_helper());
+  result.add(mesh::check_mpi());
 }
 
 }  // namespace

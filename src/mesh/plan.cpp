@@ -3,6 +3,7 @@
 #include "bench/auto_sweep.h"
 #include "bench/limits.h"
 #include "bench/plan_options.h"
+#include "mesh/launch/network.h"
 #include "transport/registry.h"
 
 namespace rackgauge::mesh {
@@ -62,9 +63,9 @@ void add_pattern_options(Options& options, MeshPlan& plan) {
            "Latency from 64 B echoes 'before' or 'beside' the load, or 'none' for the load's own")
       .with_default("before, if it floods");
   options
-      .add("--control-device", plan.rails.control_device, parsers::text("NAME"),
-           "For verbs and urma, the interface on which pairs meet")
-      .with_default("the first in common");
+      .add("--control-device", plan.rails.control_device, parsers::text("NAME|SUBNET"),
+           "The management network, for MPI; with a NAME, pairs of verbs and urma meet there too")
+      .with_default("the one that reaches --hosts");
   options.add("--startup-timeout", plan.startup_timeout, parsers::time(limits::kMinTimeout, limits::kMaxTimeout),
               "For MPI to start all ranks");
 }
@@ -145,8 +146,12 @@ void complete_rails(MeshPlan& plan, const Options& options) {
   if (plan.load.workload.completion_source() == CompletionSource::kNowhere)
     throw usage_error(fmt::format("--transport {} has no other end", transport.name), "use tcp, verbs or urma");
   plan.rails.adapters = transport.capabilities.devices == DeviceKind::kAdapter;
-  if (options.given("--control-device") && !plan.rails.adapters)
-    throw usage_error("--control-device is for verbs and urma", "for tcp, --device chooses the interfaces");
+  const std::string& control = plan.launch.control_network = plan.rails.control_device;
+  const bool is_subnet = Subnet::parse(control).has_value();
+  if (!is_subnet && (control.find_first_of("/, ") != std::string::npos || parse_ipv4(control))) {
+    throw usage_error("--control-device takes one interface or one IPv4 subnet", "write it like eth0 or 10.1.0.0/16");
+  }
+  if (is_subnet || !plan.rails.adapters) plan.rails.control_device.clear();
   if (options.given("--device") && transport.capabilities.devices == DeviceKind::kNone)
     throw usage_error(fmt::format("--transport {} has no devices", transport.name), "leave out --device");
 }

@@ -1,5 +1,6 @@
-"""Jobs under Open MPI: on this host, or on network namespaces that stand for hosts."""
+"""Jobs under MPI: on this host, or on network namespaces that stand for hosts."""
 
+import contextlib
 import subprocess
 import sys
 from pathlib import Path
@@ -30,11 +31,20 @@ class Job(Process):
         super().__exit__(*details)
 
     def pid_of_rank(self, rank):
-        for task in Path(f"/proc/{self.pid}/task").iterdir():
-            for child in (task / "children").read_text().split():
-                if f"OMPI_COMM_WORLD_RANK={rank}".encode() in Path(f"/proc/{child}/environ").read_bytes().split(b"\0"):
-                    return int(child)
+        marks = {f"{name}={rank}".encode() for name in ("OMPI_COMM_WORLD_RANK", "PMI_RANK")}
+        for pid in descendants(self.pid):
+            if marks & set(Path(f"/proc/{pid}/environ").read_bytes().split(b"\0")):
+                return pid
         raise AssertionError(f"there is no rank {rank}")
+
+
+def descendants(pid):
+    """Each before its own children."""
+    for task in Path(f"/proc/{pid}/task").glob("*"):
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+            for child in map(int, (task / "children").read_text().split()):
+                yield child
+                yield from descendants(child)
 
 
 def on_this_host(ranks):

@@ -63,6 +63,18 @@ def kernel_log():
         yield "".join(f"{header}{message}\n" for message in messages)
 
 
+def host_file():
+    yield "# rack 7\r\ngpu[001-004,9] slots=8 max_slots = 16\r\n\r\nlogin1:4 # head\r\n"
+    yield '"a";b,c 4\n10.0.0.[1-3]\n'
+    yield "10.1.0.0/16"
+
+
+def launcher_output():
+    rule = "-" * 74
+    yield f"\x1erackgauge-rank 0 alive\n{rule}\nnotice\n{rule}\nrackgauge: no\n\x1erackgauge-rank 2 1\n"
+    yield f"{'=' * 83}\n=   EXIT CODE: 9\n[proxy:0:1@a] lost\ntext\x1erackgauge-rank 0 130\nrest"
+
+
 def scontrol_output():
     head = "NodeName=node7 Arch=x86_64\n   State=MIXED+DRAIN+REBOOT_REQUESTED Weight=1\n   NextState=RESUME\n   "
     yield head + "Reason=rackgauge: xid [root@2026-01-01T00:00:00]\n          more\n   Comment=a\n   Extra=b\n\n"
@@ -305,7 +317,9 @@ TARGETS = {
     "control-protocol": control_protocol,
     "cpu-tables": cpu_tables,
     "event-syntax": event_syntax,
+    "host-file": host_file,
     "kernel-log": kernel_log,
+    "launcher-output": launcher_output,
     "mesh-messages": mesh_messages,
     "metric-expr": metric_expr,
     "node-check": node_check,

@@ -28,16 +28,6 @@ constexpr std::string_view kScript =
     R"sh(echo "$m: connection $SSH_CONNECTION"; echo "$m: program $p"; )sh"
     R"sh(echo "$m: release $("$p" --version </dev/null 2>/dev/null)"; exec "$p" "$@")sh";
 
-std::string shell_word(std::string_view text) {
-  constexpr std::string_view kSafe = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_./:,";
-  if (!text.empty() && text.find_first_not_of(kSafe) == std::string_view::npos) return std::string(text);
-  std::string word = "'";
-  // Within quotes, fish reads a backslash and csh an exclamation mark. All shells agree on an escape outside them.
-  for (const char letter : text)
-    word += letter == '\'' || letter == '\\' || letter == '!' ? fmt::format("'\\{}'", letter) : std::string(1, letter);
-  return word + '\'';
-}
-
 void append_keeping_the_end(std::string& kept, std::string_view piece) {
   kept.append(piece);
   if (kept.size() > kMostKept) kept.erase(0, kept.size() - kMostKept);
@@ -49,6 +39,16 @@ std::string our_release() { return fmt::format("rackgauge {}", kVersionText); }
 
 std::string marked_line(std::string_view key, std::string_view value) {
   return fmt::format("{}{}{}{}\n", kMark, key, value.empty() ? "" : " ", value);
+}
+
+std::string shell_word(std::string_view text) {
+  constexpr std::string_view kSafe = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_./:,";
+  if (!text.empty() && text.find_first_not_of(kSafe) == std::string_view::npos) return std::string(text);
+  std::string word = "'";
+  // Within quotes, fish reads a backslash and csh an exclamation mark. All shells agree on an escape outside them.
+  for (const char letter : text)
+    word += letter == '\'' || letter == '\\' || letter == '!' ? fmt::format("'\\{}'", letter) : std::string(1, letter);
+  return word + '\'';
 }
 
 std::string remote_command(std::string_view fallback_program, std::span<const std::string> arguments) {

@@ -11,6 +11,9 @@ std::string marked_line(std::string_view key, std::string_view value = {});
 inline constexpr std::string_view kListening = "listening";  // The protocol's version, and the port.
 inline constexpr std::string_view kAsking = "asking";        // The client is to answer with any line.
 
+// `text` as one word for any of sh, csh and fish.
+std::string shell_word(std::string_view text);
+
 // The command for the login shell there, which may be any of sh, csh and fish. It runs the rackgauge on that host's
 // PATH, or else `fallback_program`, with these arguments.
 std::string remote_command(std::string_view fallback_program, std::span<const std::string> arguments);

@@ -1,9 +1,12 @@
 #include "cli/mesh/mesh.h"
 
+#include "base/environment.h"
 #include "base/wait.h"
 #include "cli/commands.h"
 #include "cli/mesh/files.h"
-#include "mesh/job/rank.h"
+#include "cli/mesh/launch.h"
+#include "mesh/launch/announcements.h"
+#include "mesh/launch/mpi_settings.h"
 #include "mesh/launcher.h"
 #include "view/text/print.h"
 
@@ -13,29 +16,23 @@ namespace {
 using mesh::MeshPlan;
 
 constexpr const char* kMeshExamples = R"(Examples:
-  mpirun --hostfile hosts -N 1 --bind-to none --quiet rackgauge mesh --json mesh.json
-      Every node over TCP, ending with the one to replace.
-  srun --mpi=pmix --ntasks-per-node 1 --cpu-bind none rackgauge mesh --transport verbs --require 'bw>360Gbit/s'
-      The same under Slurm, adapter by adapter, against a limit as well.
-  mpirun ... rackgauge mesh --pattern many-to-one --probe beside
+  rackgauge mesh --hosts 'gpu[001-128]' --json mesh.json
+      Every node over TCP, ending with the one to replace. It runs mpirun, of Open MPI or MPICH.
+  rackgauge mesh --hosts @hosts --transport verbs --topology topology.conf --drain bad-hosts
+      Adapter by adapter and across every uplink, with the hosts to drain in a file.
+  rackgauge mesh --hosts @hosts --pattern many-to-one --probe beside
       Each sender's share of one receiver, and the latency meanwhile.
+  srun --mpi=pmix -N 128 --ntasks-per-node 1 --exclusive --mem 0 --cpu-bind none --propagate=NONE rackgauge mesh
+      Under Slurm, with each node's CPUs and its own limit on locked memory.
+  mpirun --hostfile hosts -N 1 --bind-to none --quiet rackgauge mesh --control-device eth0
+      Under your own mpirun, with MPI kept on the management network.
 
-Files are written on rank 0's host.
+Files are on rank 0's host: this one if --hosts lists it, and else the first.
 Exits with 0 for a pass, 3 for a fail, and 4 if something could not be tested or judged.)";
 
-// Rank 0 usually has the same error as the others. They wait before they throw theirs, so that the launcher ends them
-// first, and the user reads it once.
-void let_rank_0_fail_first(const std::function<void()>& work) try { work(); } catch (const Error& error) {
-  constexpr Nanos kDelay = 3 * kSecond;
-  const size_t rank = mesh::launched_rank().value_or(0);
-  if (rank == 0) throw;
-  std::signal(SIGTERM, SIG_DFL);
-  sleep_for(kDelay);
-  throw Error(fmt::format("rank {} on {}: {}", rank, HostInfo::read({}).name, error.what()), error.hint(),
-              error.kind());
-}
-
 void declare_mesh(Options& options, MeshPlan& plan) {
+  mesh::announce_early_failures();
+  add_launch_options(options, plan.launch);
   add_mesh_options(options, plan);
   add_mesh_file_options(options, plan);
   for (const Option& declared : options.all()) {
@@ -47,15 +44,24 @@ void declare_mesh(Options& options, MeshPlan& plan) {
 
 void complete_mesh(MeshPlan& plan, Options& options, Files& files) {
   let_rank_0_fail_first([&] { complete_from_options(plan, options); });
-  if (mesh::launched_rank().value_or(0) == 0) return open_mesh_files(plan, options, files);
-  forget_mesh_files(plan, options);
+  const std::optional<size_t> rank = mesh::launched_rank();
+  if (rank > 0U) return forget_mesh_files(plan, options);
+  if (plan.launch.typed_hosts.starts_with('@')) files.reads(plan.launch.typed_hosts.substr(1), "--hosts");
+  // A rank must not launch again, even if its launcher has given it no number.
+  if (rank || !environment(mesh::kLaunchedVariable).empty()) return open_mesh_files(plan, options, files);
+  complete_launch(plan, options, files);
 }
 
-// Only the helper links MPI, so no other command loads it.
-void execute_helper(const MeshPlan& /*plan*/, MeshResult& result, Runner& /*runner*/) {
+// Only the helper loads MPI.
+void execute_helper(const MeshPlan& plan, MeshResult& result, Runner& runner) {
   let_rank_0_fail_first([&] {
     const std::filesystem::path helper = mesh::helper_program();
-    if (!mesh::launched_rank()) throw usage_error("mesh was not started by an MPI launcher", mesh::kHowToLaunch);
+    if (!plan.launch.hosts.empty()) launch_and_exit(plan, result.command, runner);
+    if (!mesh::launched_rank())
+      throw usage_error("mesh has no --hosts, and was not started by an MPI launcher", mesh::kHowToLaunch);
+    if (mesh::launched_rank() == 0U && !plan.launch.typed_hosts.empty() && environment(mesh::kLaunchedVariable).empty())
+      runner.report("note: a launcher has started the ranks already, so --hosts has no effect");
+    mesh::announce_life();
     std::vector<char*> argv(result.command.size() + 1);
     std::ranges::transform(result.command, argv.begin(), [](std::string& word) { return word.data(); });
     execv(helper.c_str(), argv.data());
@@ -64,6 +70,16 @@ void execute_helper(const MeshPlan& /*plan*/, MeshResult& result, Runner& /*runn
 }
 
 }  // namespace
+
+void let_rank_0_fail_first(const std::function<void()>& work) try { work(); } catch (const Error& error) {
+  constexpr Nanos kDelay = 3 * kSecond;
+  const size_t rank = mesh::launched_rank().value_or(0);
+  if (rank == 0) throw;
+  std::signal(SIGTERM, SIG_DFL);
+  sleep_for(kDelay);
+  throw Error(fmt::format("rank {} on {}: {}", rank, HostInfo::read({}).name, error.what()), error.hint(),
+              error.kind());
+}
 
 Command make_mesh_command(void (*run)(const MeshPlan&, MeshResult&, Runner&)) {
   return make_command<MeshPlan, MeshResult>(

@@ -35,7 +35,7 @@ class Communicator {
   virtual void abort(int status) = 0;
 };
 
-// Blocks until all ranks have started. Only rackgauge-mesh links it.
+// Blocks until all ranks have started. Throws if the library does not fit the launcher. Only rackgauge-mesh has it.
 std::unique_ptr<Communicator> join_mpi_job();
 
 }  // namespace rackgauge::mesh

@@ -1,24 +1,46 @@
-#include <mpi.h>
-
 #include <array>
 #include <list>
 
 #include "base/error.h"
 #include "mesh/job/communicator.h"
+#include "mesh/launch/announcements.h"
+#include "mesh/mpi/abi.h"
+#include "mesh/mpi/library.h"
 
 namespace rackgauge::mesh {
 namespace {
 
+template <typename Abi>
+mpi::Api<Abi> load_api(const SharedLibrary& library) {
+  return {.MPI_Init_thread = library.require("MPI_Init_thread"),
+          .MPI_Comm_set_errhandler = library.require("MPI_Comm_set_errhandler"),
+          .MPI_Comm_rank = library.require("MPI_Comm_rank"),
+          .MPI_Comm_size = library.require("MPI_Comm_size"),
+          .MPI_Isend = library.require("MPI_Isend"),
+          .MPI_Improbe = library.require("MPI_Improbe"),
+          .MPI_Get_count = library.require("MPI_Get_count"),
+          .MPI_Imrecv = library.require("MPI_Imrecv"),
+          .MPI_Test = library.require("MPI_Test"),
+          .MPI_Wait = library.require("MPI_Wait"),
+          .MPI_Finalize = library.require("MPI_Finalize"),
+          .MPI_Abort = library.require("MPI_Abort")};
+}
+
+void* predefined(const SharedLibrary& library, const char* object) { return library.require(object).address; }
+int predefined(const SharedLibrary& /*library*/, int number) { return number; }
+
+template <typename Abi>
 class MpiCommunicator final : public Communicator {
  public:
-  MpiCommunicator() {
+  explicit MpiCommunicator(const SharedLibrary& library)
+      : api_(load_api<Abi>(library)), world_(predefined(library, Abi::kWorld)), byte_(predefined(library, Abi::kByte)) {
     int threads = 0;
-    if (MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &threads) != MPI_SUCCESS)
-      throw Error("MPI cannot start", "use the launcher of the MPI that rackgauge was built with");
+    if (api_.MPI_Init_thread(nullptr, nullptr, mpi::kThreadFunneled, &threads) != mpi::kSuccess)
+      throw Error("MPI cannot start", "use the library and the launcher of one MPI; 'rackgauge doctor' lists them");
     // Else a message to a dead rank would end this one before it has saved anything.
-    MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
-    MPI_Comm_rank(MPI_COMM_WORLD, &rank_);
-    MPI_Comm_size(MPI_COMM_WORLD, &size_);
+    api_.MPI_Comm_set_errhandler(world_, predefined(library, Abi::kErrorsReturn));
+    api_.MPI_Comm_rank(world_, &rank_);
+    api_.MPI_Comm_size(world_, &size_);
   }
 
   size_t rank() const override { return rank_; }
@@ -27,8 +49,9 @@ class MpiCommunicator final : public Communicator {
   void send(size_t to, Tag tag, std::string bytes) override {
     Transfer& transfer = outgoing_.emplace_back(Transfer{{to, std::move(bytes)}});
     const std::string& kept = transfer.message.bytes;
-    MPI_Isend(kept.data(), static_cast<int>(kept.size()), MPI_BYTE, static_cast<int>(to), static_cast<int>(tag),
-              MPI_COMM_WORLD, &transfer.request);
+    const int code = api_.MPI_Isend(kept.data(), static_cast<int>(kept.size()), byte_, static_cast<int>(to),
+                                    static_cast<int>(tag), world_, &transfer.request);
+    if (code != mpi::kSuccess) outgoing_.pop_back();
   }
 
   std::optional<Message> receive(Tag tag) override {
@@ -50,47 +73,73 @@ class MpiCommunicator final : public Communicator {
   }
 
   void finalize() override {
-    for (Transfer& transfer : outgoing_) MPI_Wait(&transfer.request, MPI_STATUS_IGNORE);
-    MPI_Finalize();
+    for (Transfer& transfer : outgoing_) api_.MPI_Wait(&transfer.request, &ignored_);
+    api_.MPI_Finalize();
   }
 
-  void abort(int status) override { MPI_Abort(MPI_COMM_WORLD, status); }
+  void abort(int status) override {
+    announce_end(status);
+    api_.MPI_Abort(world_, status);
+  }
 
  private:
+  using Handle = typename Abi::Handle;
+  using Status = typename Abi::Status;
+
   struct Transfer {
     Message message;
-    MPI_Request request = MPI_REQUEST_NULL;
+    Handle request{};
   };
 
-  static bool has_ended(Transfer& transfer) {
+  bool has_ended(Transfer& transfer) {
     int done = 0;
-    return MPI_Test(&transfer.request, &done, MPI_STATUS_IGNORE) != MPI_SUCCESS || done != 0;
+    return api_.MPI_Test(&transfer.request, &done, &ignored_) != mpi::kSuccess || done != 0;
   }
 
-  static bool begin_receiving(Tag tag, std::list<Transfer>& incoming) {
+  bool begin_receiving(Tag tag, std::list<Transfer>& incoming) {
     int found = 0;
-    MPI_Message message = MPI_MESSAGE_NULL;
-    MPI_Status status;
+    Handle message{};
+    Status status{};
     // MPI_Improbe may make progress only after it has searched its queue, so one call can miss what has arrived.
     for (int look = 0; look < 2 && found == 0; ++look)
-      MPI_Improbe(MPI_ANY_SOURCE, static_cast<int>(tag), MPI_COMM_WORLD, &found, &message, &status);
+      api_.MPI_Improbe(Abi::kAnySource, static_cast<int>(tag), world_, &found, &message, &status);
     if (found == 0) return false;
     int length = 0;
-    MPI_Get_count(&status, MPI_BYTE, &length);
+    api_.MPI_Get_count(&status, byte_, &length);
     Transfer& transfer =
-        incoming.emplace_back(Transfer{{static_cast<size_t>(status.MPI_SOURCE), std::string(length, '\0')}});
-    MPI_Imrecv(transfer.message.bytes.data(), length, MPI_BYTE, &message, &transfer.request);
+        incoming.emplace_back(Transfer{{static_cast<size_t>(status.source), std::string(length, '\0')}});
+    if (api_.MPI_Imrecv(transfer.message.bytes.data(), length, byte_, &message, &transfer.request) != mpi::kSuccess)
+      incoming.pop_back();
     return true;
   }
 
+  mpi::Api<Abi> api_;
+  Handle world_;
+  Handle byte_;
+  Status ignored_{};
   int rank_ = 0;
   int size_ = 0;
   std::list<Transfer> outgoing_;
   std::array<std::list<Transfer>, 2> incoming_;
 };
 
+std::unique_ptr<Communicator> join_through(const mpi::Library& library) {
+  if (library.family == MpiFamily::kMpich) return std::make_unique<MpiCommunicator<mpi::MpichAbi>>(library.symbols);
+  return std::make_unique<MpiCommunicator<mpi::OpenMpiAbi>>(library.symbols);
+}
+
 }  // namespace
 
-std::unique_ptr<Communicator> join_mpi_job() { return std::make_unique<MpiCommunicator>(); }
+std::unique_ptr<Communicator> join_mpi_job() {
+  const mpi::Library& library = mpi::launchers_library();
+  const Launcher launcher = Launcher::of_this_process();
+  std::unique_ptr<Communicator> job = join_through(library);
+  // A library that cannot talk to the launcher makes each process a job of its own.
+  if (job->size() == 1 && launcher.ranks > 1) {
+    job->finalize();
+    throw wrong_mpi_error(launcher, fmt::format("{} ({})", library.version(), library.file));
+  }
+  return job;
+}
 
 }  // namespace rackgauge::mesh
