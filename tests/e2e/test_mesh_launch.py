@@ -14,7 +14,7 @@ from harness import CPUS, PATIENCE_S, PROGRAM, is_running, run, strict_json, wai
 
 ROOT = Path(__file__).resolve().parents[2]
 BRIEF = f"--warmup 0 --duration 20ms --qps 1k --rounds 1 {NO_OUTLIERS}"
-ENDLESS = f"--qps 1k --timeout 0.3 --rounds 99 --json mesh.json {NO_OUTLIERS}"
+SLOW = f"--qps 1k --timeout 0.3 --duration 400ms --json mesh.json {NO_OUTLIERS}"
 THREE = "--hosts localhost,localhost,localhost"
 LIBRARIES = {"openmpi": "libmpi.so.40", "mpich": "libmpich.so.12"}
 OWN_LAUNCHERS = {"openmpi": f"{MPIRUN} --mca btl self,vader", "mpich": "env UCX_TLS=sm,self mpirun.mpich"}
@@ -69,21 +69,21 @@ def fake(tmp_path):
 @pytest.mark.parametrize(
     "text",
     [
-        "192.0.2.[1-3]",
-        "\ufeff# rack 7\r\n\r\n192.0.2.1 slots=8 max_slots = 16\r\n  192.0.2.2:4  # spare\r\n192.0.2.3\t2\r\n",
-        '"192.0.2.1";\r192.0.2.2,192.0.2.3,\r',
-        "192.0.2.1\n192.0.2.1\n192.0.2.2\n192.0.2.2\n192.0.2.3\n",
+        "203.0.113.[1-3]",
+        "\ufeff# rack 7\r\n\r\n203.0.113.1 slots=8 max_slots = 16\r\n  203.0.113.2:4  # spare\r\n203.0.113.3\t2\r\n",
+        '"203.0.113.1";\r203.0.113.2,203.0.113.3,\r',
+        "203.0.113.1\n203.0.113.1\n203.0.113.2\n203.0.113.2\n203.0.113.3\n",
     ],
     ids=["range", "windows", "spreadsheet", "pbs"],
 )
 def test_a_host_file_gives_each_host_one_rank(text, fake, tmp_path):
     (tmp_path / "hosts").write_bytes(text.encode())
     fake.run("--hosts @hosts")
-    assert fake.given("hosts") == [f"192.0.2.{number} slots=1" for number in (1, 2, 3)]
+    assert fake.given("hosts") == [f"203.0.113.{number} slots=1" for number in (1, 2, 3)]
 
 
 @pytest.mark.parametrize(
-    "line", ["-oProxyCommand=x", "$(id)", "root@a", "a port=2222", "192.0.2.1 a", "a[2-1]", "[gpus]", "7", "a:b"]
+    "line", ["-oProxyCommand=x", "$(id)", "root@a", "a port=2222", "203.0.113.1 a", "a[2-1]", "[gpus]", "7", "a:b"]
 )
 def test_a_line_that_is_no_host_is_named(line, tmp_path):
     (tmp_path / "hosts").write_text(f"localhost\r\n\r\n{line}\n")
@@ -110,8 +110,8 @@ def test_a_wrong_request_launches_nothing(line, fake, tmp_path):
 
 
 def test_this_host_comes_first_under_any_of_its_names(fake):
-    fake.run(f"--hosts 192.0.2.1,{os.uname().nodename},127.0.0.1,192.0.2.2")
-    assert fake.given("hosts") == ["localhost slots=1", "192.0.2.1 slots=1", "192.0.2.2 slots=1"]
+    fake.run(f"--hosts 203.0.113.1,{os.uname().nodename},127.0.0.1,203.0.113.2")
+    assert fake.given("hosts") == ["localhost slots=1", "203.0.113.1 slots=1", "203.0.113.2 slots=1"]
 
 
 def test_thousands_of_hosts_make_no_long_command_line(fake):
@@ -147,8 +147,8 @@ def test_all_hosts_that_cannot_start_are_named_at_once(fake, tmp_path):
           *.7) exec sleep 60 ;;
         esac; exec sh -c "$2" """,
     )
-    error = fake.run("--hosts 192.0.2.[1-8] --startup-timeout 2 --json -", 1).json["error"]["message"]
-    assert [cause.partition("192.0.2.")[2].split()[0] for cause in error.split("; ")] == ["[2-4]", "7", "5", "6"]
+    error = fake.run("--hosts 203.0.113.[1-8] --startup-timeout 2 --json -", 1).json["error"]["message"]
+    assert [cause.partition("203.0.113.")[2].split()[0] for cause in error.split("; ")] == ["[2-4]", "7", "5", "6"]
     assert "No route to host" in error
     assert not (tmp_path / "given-hosts").exists()
 
@@ -193,7 +193,7 @@ def test_one_command_scans_and_any_text_stays_text(mpi, tmp_path):
     for name in ("rackgauge", "rackgauge-mesh"):
         shutil.copy(PROGRAM.with_name(name), folder / "bin")
     line = f"""{THREE} --qps 1k --duration 20ms {NO_OUTLIERS} --json "x y;\\"'$HOME.json" --journal : --csv -n.csv"""
-    with Job(line, using(mpi), cwd=folder, program=folder / "bin/rackgauge") as job:
+    with Job(line, "", env={"RACKGAUGE_MPIRUN": f"mpirun.{mpi}"}, cwd=folder, program=folder / "bin/rackgauge") as job:
         assert job.finish().err == ""
     result = strict_json((folder / "x y;\"'$HOME.json").read_text())
     assert sorted((pair["from"], pair["to"]) for pair in result["pairs"]) == list(itertools.permutations(range(3), 2))
@@ -215,7 +215,7 @@ def test_a_usage_error_of_the_ranks_is_said_once(line, mpi):
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGHUP], ids=["SIGINT", "SIGHUP"])
 def test_a_signal_ends_the_job_and_keeps_what_it_has(stop, mpi, tmp_path):
-    with Job(f"{THREE} {ENDLESS}", using(mpi), cwd=tmp_path) as job:
+    with Job(f"{THREE} {SLOW}", using(mpi), cwd=tmp_path) as job:
         await_cells(tmp_path / "mesh.json.journal", 1)
         assert sorted(os.sched_getaffinity(job.pid_of_rank(1))) == CPUS
         processes = list(descendants(job.pid))
@@ -226,23 +226,15 @@ def test_a_signal_ends_the_job_and_keeps_what_it_has(stop, mpi, tmp_path):
 
 
 def test_no_rank_outlives_a_kill(mpi, tmp_path):
-    with Job(f"{THREE} {ENDLESS}", f"{using(mpi)} TMPDIR={tmp_path}", cwd=tmp_path) as job:
+    with Job(f"{THREE} {SLOW}", f"{using(mpi)} TMPDIR={tmp_path}", cwd=tmp_path) as job:
         await_cells(tmp_path / "mesh.json.journal", 1)
         processes = list(descendants(job.pid))
         job.signal(signal.SIGKILL)
     wait_for(lambda: not any(map(is_running, processes)), "the job's processes to end")
 
 
-def test_a_rank_that_dies_is_named(mpi, tmp_path):
-    with Job(f"{THREE} {ENDLESS}", using(mpi), cwd=tmp_path) as job:
-        await_cells(tmp_path / "mesh.json.journal", 1)
-        os.kill(job.pid_of_rank(2), signal.SIGKILL)
-        job.finish(1)
-    assert (saved(tmp_path)["status"], saved(tmp_path)["waiting_for"]) == ("failed", [2]), job.err
-
-
 def test_the_journal_is_left_when_rank_0_dies(mpi, tmp_path):
-    with Job(f"{THREE} {ENDLESS}", using(mpi), cwd=tmp_path) as job:
+    with Job(f"{THREE} {SLOW}", using(mpi), cwd=tmp_path) as job:
         await_cells(tmp_path / "mesh.json.journal", 1)
         os.kill(job.pid_of_rank(0), signal.SIGKILL)
         assert "rank 0" in job.finish(1).err
@@ -290,6 +282,10 @@ class Rack:
             folder / "ssh", f'[ $# = 2 ] && cd / && exec env -i PATH="$PATH" HOME=/ {self.enter} "$1" sh -c "$2"'
         )
 
+    def pid_of_rank_on(self, host):
+        pids = run(f"netns pids {self.cluster.prefix}-{host}", program="ip").out.split()
+        return next(int(pid) for pid in pids if Path(f"/proc/{pid}/comm").read_text() == "rackgauge-mesh\n")
+
     def typed_on(self, host, mpi):
         return f"{self.enter} {host} {using(mpi)} RACKGAUGE_SSH={self.ssh}"
 
@@ -331,6 +327,14 @@ def test_control_device_overrides_the_network_of_the_names(mpi, rack):
     subprocess.run([*shlex.split(f"{rack.enter} node1 nft"), rules], check=True, timeout=PATIENCE_S)
     result = mesh(f"--hosts node[0-2] --device data --control-device data {BRIEF}", rack.typed_on("node0", mpi))
     assert result["outcome"] == "pass"
+
+
+def test_a_rank_that_dies_is_named(mpi, rack, tmp_path):
+    with Job(f"--hosts node[0-2] --device data {SLOW}", rack.typed_on("node0", mpi), cwd=tmp_path) as job:
+        await_cells(tmp_path / "mesh.json.journal", 1)
+        os.kill(rack.pid_of_rank_on("node2"), signal.SIGKILL)
+        job.finish(1)
+    assert (saved(tmp_path)["status"], saved(tmp_path)["waiting_for"]) == ("failed", [2]), job.err
 
 
 def test_a_host_that_cannot_call_back_ends_the_start(mpi, rack):

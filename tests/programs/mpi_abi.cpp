@@ -55,11 +55,12 @@ SAME_FUNCTION(MPI_Isend);
 SAME_FUNCTION(MPI_Improbe);
 SAME_FUNCTION(MPI_Get_count);
 SAME_FUNCTION(MPI_Imrecv);
+SAME_FUNCTION(MPI_Ibarrier);
 SAME_FUNCTION(MPI_Test);
 SAME_FUNCTION(MPI_Wait);
 SAME_FUNCTION(MPI_Finalize);
 SAME_FUNCTION(MPI_Abort);
-static_assert(sizeof(mpi::Api<Abi>) == 12 * sizeof(void*), "a function is not checked");
+static_assert(sizeof(mpi::Api<Abi>) == 13 * sizeof(void*), "a function is not checked");
 static_assert(std::is_same_v<mpi::GetLibraryVersion, decltype(&MPI_Get_library_version)>);
 
 static_assert(sizeof(Abi::Status) == sizeof(MPI_Status) && alignof(Abi::Status) == alignof(MPI_Status));

@@ -15,7 +15,8 @@ namespace {
 
 // Rank 0's own deadlines are shorter, and explain more. This one is for when no rank is left to keep any.
 constexpr Nanos kLongestSilenceOfRank0 = 6 * kHeartbeatPeriod;
-constexpr Nanos kTimeForLauncherToEnd = 10 * kSecond;
+constexpr Nanos kTimeForRank0ToSave = 30 * kSecond;
+constexpr Nanos kTimeForLauncherToEnd = 3 * kSecond;
 constexpr int kInterruptedStatus = 130;
 
 class ScratchFolder {
@@ -53,10 +54,13 @@ class LauncherRun {
 
   int finish() {
     while (pass_text_on()) {
-      if (output_.take_sign_of_life() && !was_stopped_) {
-        has_started_ = true;
-        const bool is_ending = output_.status_of_rank_0() || output_.earlier_failure();
-        deadline_ = Deadline::after(is_ending ? kTimeForLauncherToEnd : startup_timeout_ + kLongestSilenceOfRank0);
+      const bool has_sign_of_life = output_.take_sign_of_life();
+      has_started_ |= has_sign_of_life;
+      // Text counts too, since a slow reader of ours holds up the announcements behind it.
+      if (has_started_ && (has_sign_of_life || has_passed_output_)) {
+        // No heartbeat puts off an end that has been asked for.
+        const Deadline next = Deadline::after(patience());
+        deadline_ = was_stopped_ && !has_passed_output_ ? next.or_sooner(deadline_) : next;
       }
       if (was_stopped_ && deadline_.expired()) break;
       if (!was_stopped_ && (caught_signal() != 0 || deadline_.expired())) stop();
@@ -67,6 +71,11 @@ class LauncherRun {
   }
 
  private:
+  Nanos patience() const {
+    if (output_.status_of_rank_0()) return kTimeForLauncherToEnd;
+    return was_stopped_ || output_.earlier_failure() ? kTimeForRank0ToSave : startup_timeout_ + kLongestSilenceOfRank0;
+  }
+
   // Returns whether more may come. The waits of base/wait.h would throw after a signal.
   bool pass_text_on() {
     constexpr int kLongestPollMs = 50;
@@ -74,7 +83,9 @@ class LauncherRun {
     // Asked before reading, so that all that it printed is read.
     const bool has_exited = process_.exit_status().has_value();
     if (!has_exited) poll(pipes.data(), pipes.size(), kLongestPollMs);
-    sinks_.output(output_.add(LauncherOutput::Stream::kOutput, process_.read_output()));
+    const std::string text = output_.add(LauncherOutput::Stream::kOutput, process_.read_output());
+    has_passed_output_ = !text.empty();
+    sinks_.output(text);
     sinks_.errors(output_.add(LauncherOutput::Stream::kErrors, process_.read_errors()));
     return !has_exited;
   }
@@ -84,7 +95,7 @@ class LauncherRun {
     was_stopped_ = true;
     kill(process_.pid(), SIGTERM);
     // Before rank 0 has started there is nothing to save.
-    deadline_ = Deadline::after(has_started_ ? kTimeForLauncherToEnd : kSecond);
+    deadline_ = Deadline::after(has_started_ ? patience() : kSecond);
   }
 
   int status() {
@@ -118,6 +129,7 @@ class LauncherRun {
   Deadline deadline_;
   LauncherOutput output_;
   bool has_started_ = false;
+  bool has_passed_output_ = false;  // In the last turn.
   bool was_stopped_ = false;
 };
 

@@ -56,6 +56,7 @@ struct Api {
   int (*MPI_Improbe)(int from, int tag, Handle communicator, int* found, Handle* message, Status* status);
   int (*MPI_Get_count)(const Status* status, Handle type, int* count);
   int (*MPI_Imrecv)(void* data, int count, Handle type, Handle* message, Handle* request);
+  int (*MPI_Ibarrier)(Handle communicator, Handle* request);
   int (*MPI_Test)(Handle* request, int* done, Status* status);
   int (*MPI_Wait)(Handle* request, Status* status);
   int (*MPI_Finalize)();

@@ -20,6 +20,7 @@ mpi::Api<Abi> load_api(const SharedLibrary& library) {
           .MPI_Improbe = library.require("MPI_Improbe"),
           .MPI_Get_count = library.require("MPI_Get_count"),
           .MPI_Imrecv = library.require("MPI_Imrecv"),
+          .MPI_Ibarrier = library.require("MPI_Ibarrier"),
           .MPI_Test = library.require("MPI_Test"),
           .MPI_Wait = library.require("MPI_Wait"),
           .MPI_Finalize = library.require("MPI_Finalize"),
@@ -39,6 +40,9 @@ class MpiCommunicator final : public Communicator {
       throw Error("MPI cannot start", "use the library and the launcher of one MPI; 'rackgauge doctor' lists them");
     // Else a message to a dead rank would end this one before it has saved anything.
     api_.MPI_Comm_set_errhandler(world_, predefined(library, Abi::kErrorsReturn));
+    // Open MPI 4 would warn of that message, and wait for ever for a launcher that is ending the job to take the
+    // warning. This is its --quiet, from now on: set earlier, it would hide why MPI cannot start.
+    if (void* const quiet = library.optional("orte_execute_quiet").address) *static_cast<bool*>(quiet) = true;
     api_.MPI_Comm_rank(world_, &rank_);
     api_.MPI_Comm_size(world_, &size_);
   }
@@ -74,6 +78,7 @@ class MpiCommunicator final : public Communicator {
 
   void finalize() override {
     for (Transfer& transfer : outgoing_) api_.MPI_Wait(&transfer.request, &ignored_);
+    if (std::is_same_v<Abi, mpi::MpichAbi> && size_ > 1) line_up();
     api_.MPI_Finalize();
   }
 
@@ -90,6 +95,17 @@ class MpiCommunicator final : public Communicator {
     Message message;
     Handle request{};
   };
+
+  // Over UCX's TCP, MPI_Finalize needs each peer's answer to a flush, and stops answering once it has its own answers.
+  // It hangs unless every rank has sent its flush before it answers any, so all enter it together after a pause in
+  // which none calls MPI.
+  void line_up() {
+    constexpr Nanos kPauseBeforeFinalize = 200 * kMillisecond;
+    Transfer barrier;
+    if (api_.MPI_Ibarrier(world_, &barrier.request) != mpi::kSuccess) return;
+    while (!has_ended(barrier)) sleep_for(kMillisecond);
+    sleep_for(kPauseBeforeFinalize);
+  }
 
   bool has_ended(Transfer& transfer) {
     int done = 0;
