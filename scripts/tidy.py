@@ -32,11 +32,14 @@ def fingerprint(build: str, entry: dict[str, str]) -> str:
     return hashlib.sha256(b"\0".join(parts).replace(bytes(ROOT), b"")).hexdigest()
 
 
-def passes(build: str, entry: dict[str, str]) -> bool:
-    marker = PASSED / fingerprint(build, entry)
-    if marker.exists():
+def passes(build: str, entry: dict[str, str], brief: bool) -> bool:
+    in_full = PASSED / fingerprint(build, entry)
+    marker = in_full.with_suffix(".brief") if brief else in_full
+    if in_full.exists() or marker.exists():
         return True
-    done = subprocess.run([TIDY, "--quiet", "-p", build, entry["file"]], capture_output=True, text=True, check=False)
+    checks = ["--checks=-clang-analyzer-*"] if brief else []
+    command = [TIDY, "--quiet", *checks, "-p", build, entry["file"]]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
     if done.returncode == 0:
         marker.touch()
     else:
@@ -44,14 +47,17 @@ def passes(build: str, entry: dict[str, str]) -> bool:
     return done.returncode == 0
 
 
-def main(build: str) -> int:
+def main(build: str, brief: bool) -> int:
     PASSED.mkdir(parents=True, exist_ok=True)
     entries = json.loads((Path(build) / "compile_commands.json").read_text())
+    if brief:
+        tests = (ROOT / "tests", Path(build).resolve() / "tests")
+        entries = [entry for entry in entries if not any(map(Path(entry["file"]).resolve().is_relative_to, tests))]
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        failures = list(pool.map(lambda entry: passes(build, entry), entries)).count(False)
+        failures = list(pool.map(lambda entry: passes(build, entry, brief), entries)).count(False)
     print(f"clang-tidy: {len(entries) - failures} of {len(entries)} files pass")
     return 1 if failures else 0
 
 
 if __name__ == "__main__":
-    raise SystemExit(main(sys.argv[1]))
+    raise SystemExit(main(sys.argv[1], "--brief" in sys.argv[2:]))

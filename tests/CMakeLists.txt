@@ -13,7 +13,8 @@ endforeach()
 target_include_directories(unit-tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(unit-tests PRIVATE rackgauge_cli rapidcheck GTest::gmock GTest::gtest_main)
 # Tests compile in half the time like this, and the simulations are still quick.
-target_compile_options(unit-tests PRIVATE -O1)
+set(RACKGAUGE_TEST_OPTIMISATION -O1 CACHE STRING "How the unit tests are optimised")
+target_compile_options(unit-tests PRIVATE ${RACKGAUGE_TEST_OPTIMISATION})
 target_precompile_headers(unit-tests PRIVATE ${RACKGAUGE_COMMON_HEADERS} <gmock/gmock.h>)
 
 # In shards, so that the slow builds can keep all cores busy to the end.

@@ -7,10 +7,11 @@
 
 namespace rackgauge::mesh {
 
+// srun's own --exclusive would also limit the step to one CPU for each rank, so salloc takes the nodes.
 inline constexpr const char* kHowToLaunch =
     "name at least two hosts: 'rackgauge mesh --hosts gpu[001-128]', or to try it here, '--hosts localhost,localhost'; "
-    "or start one rank on each yourself: 'mpirun --hostfile hosts -N 1 --bind-to none rackgauge mesh', or 'srun "
-    "--mpi=pmix -N 128 --ntasks-per-node 1 --exclusive --mem 0 --cpu-bind none --propagate=NONE rackgauge mesh'";
+    "or start one rank on each yourself: 'mpirun --hostfile hosts -N 1 --bind-to none rackgauge mesh', or 'salloc -N "
+    "128 --exclusive --mem 0 srun --mpi=pmix --ntasks-per-node 1 --cpu-bind none --propagate=NONE rackgauge mesh'";
 
 inline constexpr const char* kMpiLibraryVariable = "RACKGAUGE_MPI_LIB";
 

@@ -1,4 +1,6 @@
 import re
+import zlib
+from collections import Counter
 
 import pytest
 
@@ -10,6 +12,25 @@ from harness import Server  # noqa: E402
 UNTIMED = re.compile(r"test_(check\w*|rgp_\w+|cpu\w*|events|perf_tables|compare)\.py")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--one-in", type=int, default=1, metavar="N", help="run one test in N, and always the same ones")
+    parser.addoption("--cases", type=int, metavar="N", help="run only the first N cases of each test")
+
+
+def keep_a_sample(config, items):
+    one_in, cases = config.getoption("one_in"), config.getoption("cases")
+    seen = Counter()
+    kept, dropped = [], []
+    for item in items:
+        test = item.nodeid.partition("[")[0]
+        seen[test] += 1
+        # By its place among the cases, since a case's name may hold a path or a random value.
+        is_drawn = zlib.crc32(f"{test} {seen[test]}".encode()) % one_in == 0
+        (kept if is_drawn and seen[test] <= (cases or seen[test]) else dropped).append(item)
+    config.hook.pytest_deselected(items=dropped)
+    items[:] = kept
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
     listed = {line.partition(":")[0] for line in config.inicfg["markers"].splitlines()}
@@ -19,6 +40,7 @@ def pytest_collection_modifyitems(config, items):
             item.add_marker("plain")
         if UNTIMED.fullmatch(item.path.name):
             item.add_marker("untimed")
+    keep_a_sample(config, items)
 
 
 @pytest.fixture

@@ -21,7 +21,7 @@ SlurmdSpoolDir={folder}/spool
 SlurmctldPidFile={folder}/slurmctld.pid
 SlurmdPidFile={folder}/slurmd.pid
 ProctrackType=proctrack/linuxproc
-NodeName={node} NodeHostname={host} NodeAddr=127.0.0.1 CPUs=1
+NodeName={node} NodeHostname={host} NodeAddr=127.0.0.1 CPUs={cpus}
 PartitionName=all Nodes=ALL Default=YES
 """
 
@@ -37,14 +37,14 @@ def daemon(line):
 
 
 @contextlib.contextmanager
-def slurm_cluster(node=HOST, configure=lambda _folder: ""):
+def slurm_cluster(node=HOST, configure=lambda _folder: "", cpus=1):
     """Gives the prefix of a command that uses it. `configure` gets the folder of slurm.conf, and gives more lines."""
     with contextlib.ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         folder.chmod(0o755)
         cluster = stack.enter_context(Cluster(1, folder))
         (folder / "slurm.conf").write_text(
-            CONFIGURATION.format(host=HOST, node=node, folder=folder) + configure(folder)
+            CONFIGURATION.format(host=HOST, node=node, folder=folder, cpus=cpus) + configure(folder)
         )
         # Nothing here uses cgroups, and this plugin, unlike that for v2, starts without any.
         (folder / "cgroup.conf").write_text("CgroupPlugin=cgroup/v1\n")

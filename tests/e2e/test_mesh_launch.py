@@ -213,7 +213,9 @@ def test_a_usage_error_of_the_ranks_is_said_once(line, mpi):
         assert (job.finish(2).out, len(job.err.splitlines())) == ("", 2), job.err
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGHUP], ids=["SIGINT", "SIGHUP"])
+@pytest.mark.parametrize(
+    "stop", [signal.SIGINT, pytest.param(signal.SIGHUP, marks=pytest.mark.lengthy)], ids=["SIGINT", "SIGHUP"]
+)
 def test_a_signal_ends_the_job_and_keeps_what_it_has(stop, mpi, tmp_path):
     with Job(f"{THREE} {SLOW}", using(mpi), cwd=tmp_path) as job:
         await_cells(tmp_path / "mesh.json.journal", 1)
@@ -225,6 +227,7 @@ def test_a_signal_ends_the_job_and_keeps_what_it_has(stop, mpi, tmp_path):
     wait_for(lambda: not any(map(is_running, processes)), "the job's processes to end")
 
 
+@pytest.mark.lengthy
 def test_no_rank_outlives_a_kill(mpi, tmp_path):
     with Job(f"{THREE} {SLOW}", f"{using(mpi)} TMPDIR={tmp_path}", cwd=tmp_path) as job:
         await_cells(tmp_path / "mesh.json.journal", 1)
@@ -337,6 +340,7 @@ def test_a_rank_that_dies_is_named(mpi, rack, tmp_path):
     assert (saved(tmp_path)["status"], saved(tmp_path)["waiting_for"]) == ("failed", [2]), job.err
 
 
+@pytest.mark.lengthy
 def test_a_host_that_cannot_call_back_ends_the_start(mpi, rack):
     rack.cluster.ip("node2", "link set dev other down")
     with Job("--hosts node[0-2] --startup-timeout 2 --json -", rack.typed_on("node0", mpi)) as job:

@@ -3,24 +3,56 @@
 import contextlib
 import itertools
 import os
+import re
 import signal
 from pathlib import Path
 
 import pytest
 from clusters import ONLY_TENFOLD, Job, await_cells, journal_lines, mesh, named
-from harness import PATIENCE_S, strict_json
+from harness import CPUS, PATIENCE_S, run, strict_json
 from slurm import slurm_cluster
 
 pytestmark = pytest.mark.slurm
 
 PACED = f"--qps 1k --warmup 0 --duration 100ms {ONLY_TENFOLD}"
+# As on most clusters, a job gets only the CPUs that it asks for, and is confined to them.
+SHARED_NODES = "SelectType=select/cons_tres\nSelectTypeParameters=CR_CPU\nTaskPlugin=task/affinity\n"
 
 
 @pytest.fixture(scope="module")
-def srun():
-    """The launch line, for four ranks."""
-    with slurm_cluster() as inside:
-        yield f"{inside} srun --mpi=pmix --overcommit --ntasks-per-node 4 --nodes 1 --cpu-bind none"
+def cluster():
+    with slurm_cluster(configure=lambda _folder: SHARED_NODES, cpus=len(CPUS)) as inside:
+        yield inside
+
+
+def advised_line():
+    """The help's, for one node, up to the program."""
+    return re.sub(r"-N \d+", "-Q -N 1", re.search(r"(salloc .*) rackgauge mesh", run("mesh --help").out).group(1))
+
+
+@pytest.fixture(scope="module")
+def srun(cluster):
+    """The help's line, for four ranks."""
+    return f"{cluster} {advised_line().replace('--ntasks-per-node 1', '--overcommit --ntasks 4')}"
+
+
+def test_the_advised_line_gives_a_rank_every_cpu_and_the_nodes_own_memlock(cluster):
+    def cpus_and_memlock(line):
+        return run(f"{line} sh -c 'echo $(nproc) $(ulimit -l)'", program="env").out.split()
+
+    login = f"{cluster} prlimit --memlock=65536:"
+    assert cpus_and_memlock(f"{login} srun -N 1 --ntasks-per-node 1 --exclusive --cpu-bind none") == ["1", "64"]
+    assert cpus_and_memlock(f"{login} {advised_line()}") == cpus_and_memlock("")
+
+
+def test_mpich_runs_under_pmi2(srun):
+    result = mesh(f"{PACED} --control-device lo", f"{srun} --mpi=pmi2")
+    assert (result["outcome"], len(result["ranks"])) == ("pass", 4)
+
+
+def test_a_launch_without_mpi_is_named(srun):
+    with Job("--control-device lo", f"{srun} --mpi=none") as job:
+        assert "wrong MPI" in job.finish(2).err
 
 
 def test_every_pair_is_measured(srun):

@@ -54,7 +54,8 @@ def install(request):
 
 
 def through(*ways):
-    return pytest.mark.parametrize("install", ways, indirect=True)
+    cases = [pytest.param(way, marks=[pytest.mark.lengthy] if way == "clone" else []) for way in ways]
+    return pytest.mark.parametrize("install", cases, indirect=True)
 
 
 def linked_libraries():
@@ -117,6 +118,20 @@ def test_mesh_finds_its_helper(install):
     assert [(pair["from"], pair["to"], pair["status"]) for pair in result["pairs"]] == [(0, 1, "ok"), (1, 0, "ok")]
 
 
+@through("deb", "tarball")
+@pytest.mark.parametrize("mpi", ["openmpi", "mpich"])
+def test_one_helper_serves_either_mpi(install, mpi):
+    line = f"mesh --hosts localhost,localhost --transport shm {BRIEF} --rounds 1 --json -"
+    result = install.run(line, env={"RACKGAUGE_MPIRUN": f"mpirun.{mpi}"}).json
+    assert [pair["status"] for pair in result["pairs"]] == ["ok", "ok"]
+
+
+@through("bare", "arm64")
+def test_the_helper_starts_where_there_is_no_mpi_and_says_so(install):
+    rank = {"OMPI_COMM_WORLD_RANK": "0", "OMPI_COMM_WORLD_SIZE": "2"}
+    assert "libmpi.so.40" in install.run("mesh", 1, program=install.program.with_name("rackgauge-mesh"), env=rank).err
+
+
 @through("deb", "clone", "tarball")
 def test_the_drop_in_names_have_a_folder_of_their_own(install):
     names = re.findall(r"\b(?:ub|urma|ib)_\w+", run("--help").out)
@@ -140,6 +155,7 @@ def test_what_is_loaded_late_is_only_recommended(deb):
 
     named = set(shell(r"""grep -rhoP '(?<=")lib[\w-]+\.so\.\d+(?=")' src""", ROOT).split())
     from_vendors = {"liburma.so.0", "libnvidia-ml.so.1", "libcuda.so.1", *(f"libamdhip64.so.{n}" for n in (5, 6, 7))}
+    from_vendors |= {"libmpi.so.40", "libmpi.so.12", "libmpich.so.12"}
     assert from_vendors < named and owners(named - from_vendors) <= field("rackgauge", "Recommends")
 
 
@@ -154,11 +170,12 @@ def test_settings_outlive_an_upgrade_and_a_purge_leaves_nothing(tmp_path):
         assert system.shell("find changes -name '*rackgauge*'") == ""
 
 
-def test_the_unit_names_the_installed_program(deb, clone, tarball):
-    unit = "lib/systemd/system/rackgauge-agent.service"
-    assert deb.shell(f"systemd-analyze verify /usr/{unit} 2>&1") == ""
-    for install, prefix in ((deb, "/usr"), (clone, clone.work / "installed"), (tarball, "/usr/local")):
-        assert f"\nExecStart={prefix}/bin/rackgauge agent " in install.shell(f"cat {install.prefix}/{unit}")
+@through("deb", "clone", "tarball")
+def test_the_unit_names_the_installed_program(install):
+    unit = install.prefix / "lib/systemd/system/rackgauge-agent.service"
+    prefix = {"usr": "/usr", "moved": install.work / "installed", "unpacked": "/usr/local"}[install.prefix.name]
+    assert f"\nExecStart={prefix}/bin/rackgauge agent " in install.shell(f"cat {unit}")
+    assert prefix != "/usr" or install.shell(f"systemd-analyze verify {unit} 2>&1") == ""
 
 
 @through("deb", "clone")

@@ -22,8 +22,8 @@ constexpr const char* kMeshExamples = R"(Examples:
       Adapter by adapter and across every uplink, with the hosts to drain in a file.
   rackgauge mesh --hosts @hosts --pattern many-to-one --probe beside
       Each sender's share of one receiver, and the latency meanwhile.
-  srun --mpi=pmix -N 128 --ntasks-per-node 1 --exclusive --mem 0 --cpu-bind none --propagate=NONE rackgauge mesh
-      Under Slurm, with each node's CPUs and its own limit on locked memory.
+  salloc -N 128 --exclusive --mem 0 srun --mpi=pmix --ntasks-per-node 1 --cpu-bind none --propagate=NONE rackgauge mesh
+      Under Slurm, with all of each node's CPUs and its own limit on locked memory. For MPICH, --mpi=pmi2.
   mpirun --hostfile hosts -N 1 --bind-to none --quiet rackgauge mesh --control-device eth0
       Under your own mpirun, with MPI kept on the management network.
 
