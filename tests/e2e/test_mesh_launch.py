@@ -125,7 +125,7 @@ def test_thousands_of_hosts_make_no_long_command_line(fake):
     ("version", "mine"),
     [
         ("mpirun (Open MPI) 4.1.4", "OMPI_MCA_btl OMPI_MCA_oob_tcp_if_include OMPI_MCA_plm_rsh_agent"),
-        ("mpirun (Open MPI) 5.0.11", "OMPI_MCA_pml PRTE_MCA_prte_if_include PRTE_MCA_plm_ssh_agent"),
+        ("mpirun (Open MPI) 5.0.11", "OMPI_MCA_pml PRTE_MCA_plm_ssh_no_tree_spawn PRTE_MCA_plm_ssh_agent"),
         ("HYDRA build details:", "HYDRA_LAUNCHER_EXEC HYDRA_BINDING"),
     ],
 )

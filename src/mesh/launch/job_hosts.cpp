@@ -31,7 +31,7 @@ std::vector<uint32_t> ipv4_addresses_of(const std::string& name, Deadline deadli
 }
 
 bool is_address_of_this_host(uint32_t address, std::span<const LocalAddress> locals) {
-  return address >> 24 == IN_LOOPBACKNET ||
+  return is_loopback_address(address) ||
          std::ranges::any_of(locals, [&](const LocalAddress& local) { return local.subnet.address == address; });
 }
 

@@ -55,9 +55,8 @@ class LauncherRun {
   int finish() {
     while (pass_text_on()) {
       const bool has_sign_of_life = output_.take_sign_of_life();
-      has_started_ |= has_sign_of_life;
       // Text counts too, since a slow reader of ours holds up the announcements behind it.
-      if (has_started_ && (has_sign_of_life || has_passed_output_)) {
+      if (output_.has_started() && (has_sign_of_life || has_passed_output_)) {
         // No heartbeat puts off an end that has been asked for.
         const Deadline next = Deadline::after(patience());
         deadline_ = was_stopped_ && !has_passed_output_ ? next.or_sooner(deadline_) : next;
@@ -95,24 +94,23 @@ class LauncherRun {
     was_stopped_ = true;
     kill(process_.pid(), SIGTERM);
     // Before rank 0 has started there is nothing to save.
-    deadline_ = Deadline::after(has_started_ ? patience() : kSecond);
+    deadline_ = Deadline::after(output_.has_started() ? patience() : kSecond);
   }
 
   int status() {
-    has_started_ |= output_.take_sign_of_life();
     const std::optional<int> leaders = output_.status_of_rank_0();
     const std::optional<int> earlier = output_.earlier_failure();
     // Rank 0 is interrupted by the launcher too, when another rank has failed.
     if (leaders && (leaders != kInterruptedStatus || !earlier || caught_signal() != 0)) return *leaders;
     if (caught_signal() != 0) {
-      if (!has_started_) stop_if_interrupted();
+      if (!output_.has_started()) stop_if_interrupted();
       return kInterruptedStatus;
     }
     if (earlier) return *earlier;
 
     sinks_.errors(output_.notices());
     const std::string ending = fmt::format("the launcher ended with status {}", process_.exit_status().value_or(0));
-    if (has_started_) {
+    if (output_.has_started()) {
       throw LostJobError(fmt::format("rank 0 gave no result: {}", was_stopped_ ? "it has stopped answering" : ending),
                          "look for a crash or a hang on its host; its journal has what was measured");
     }
@@ -128,7 +126,6 @@ class LauncherRun {
   Nanos startup_timeout_;
   Deadline deadline_;
   LauncherOutput output_;
-  bool has_started_ = false;
   bool has_passed_output_ = false;  // In the last turn.
   bool was_stopped_ = false;
 };

@@ -11,8 +11,8 @@ namespace {
 constexpr size_t kLongestLauncherLine = 64 * kKiB;
 constexpr size_t kMostNoticeBytes = 4 * kKiB;
 
-// Open MPI puts a notice between rules of dashes, on standard error. Hydra draws three rules, on standard output, and
-// starts each line between them with '='.
+// Open MPI puts a notice between rules of dashes, on standard error, or before any rank has started, on either
+// stream. Hydra draws three rules, on standard output, and starts each line between them with '='.
 bool is_open_mpi_rule(std::string_view line) {
   constexpr size_t kShortestRule = 50;
   return line.size() >= kShortestRule && line.find_first_not_of('-') == std::string_view::npos;
@@ -49,13 +49,14 @@ std::string LauncherOutput::finish(Stream stream) { return sort_line(stream); }
 std::string LauncherOutput::sort_line(Stream stream) {
   StreamState& state = streams_[static_cast<size_t>(stream)];
   std::string line = std::exchange(state.line, {});
+  std::erase(line, '\0');  // Open MPI 5 ends some notices with one.
   // Another rank's unfinished line may stand before the mark.
   if (const size_t mark = line.find(kAnnouncementMark); mark != std::string::npos) {
     read_announcement(std::string_view(line).substr(mark + kAnnouncementMark.size()));
     return line.substr(0, mark);
   }
   const std::string_view bare = std::string_view(line).substr(0, line.find('\n'));
-  if (stream == Stream::kErrors && is_open_mpi_rule(bare)) {
+  if ((stream == Stream::kErrors || !has_started_ || state.is_in_frame) && is_open_mpi_rule(bare)) {
     state.is_in_frame = !state.is_in_frame;
     return {};
   }
@@ -69,7 +70,7 @@ std::string LauncherOutput::sort_line(Stream stream) {
 
 void LauncherOutput::read_announcement(std::string_view words) {
   const std::vector<std::string_view> parts = split(trim(words), ' ');
-  has_sign_of_life_ = true;
+  has_started_ = has_sign_of_life_ = true;
   const std::optional<uint8_t> status = parts.size() == 2 ? parse_number<uint8_t>(parts[1]) : std::nullopt;
   if (!status || status_of_rank_0_) return;
   if (parts[0] == "0") {

@@ -19,6 +19,7 @@ class LauncherOutput {
 
   // Whether any rank has announced anything since the last call.
   bool take_sign_of_life() { return std::exchange(has_sign_of_life_, false); }
+  bool has_started() const { return has_started_; }
   std::optional<int> status_of_rank_0() const { return status_of_rank_0_; }
   // The first that another rank announced before rank 0 did, if it is that of an error.
   std::optional<int> earlier_failure() const { return earlier_failure_; }
@@ -38,6 +39,7 @@ class LauncherOutput {
   std::string notices_;
   std::optional<int> status_of_rank_0_;
   std::optional<int> earlier_failure_;
+  bool has_started_ = false;
   bool has_sign_of_life_ = false;
 };
 

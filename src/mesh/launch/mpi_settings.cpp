@@ -31,7 +31,7 @@ void set_mpi_variables(const std::string& control_network) {
   if (network.empty()) return;
   export_variables(open_mpi_over_tcp());
   // MPICH has UCX or libfabric below it. A site sets their variables to the fabric, for its jobs, so ours win.
-  export_variables({{"UCX_TLS", "tcp,self"}, {"UCX_NET_DEVICES", "all"}, {"FI_PROVIDER", "tcp"}});
+  export_variables({{"UCX_TLS", "tcp,sm,self"}, {"UCX_NET_DEVICES", "all"}, {"FI_PROVIDER", "tcp"}});
   if (network == kAnyNetwork) return;
 
   const std::optional<LocalAddress> own = local_address_on(network);
@@ -42,6 +42,8 @@ void set_mpi_variables(const std::string& control_network) {
   // A second address may have a label, such as eth0:1, which only Open MPI takes for an interface.
   const std::string device = own->interface.substr(0, own->interface.find(':'));
   export_variables({{"UCX_NET_DEVICES", device}, {"FI_TCP_IFACE", device}});
+  // UCX 1.20 cannot connect over loopback, so ranks there keep shared memory.
+  if (!own->is_loopback()) export_variables({{"UCX_TLS", "tcp,self"}});
   if (environment("OMPI_MCA_btl_tcp_if_include").empty() && environment("OMPI_MCA_btl_tcp_if_exclude").empty())
     export_variables({{"OMPI_MCA_btl_tcp_if_include", own->interface}});
 }

@@ -106,6 +106,8 @@ class MpirunCommand {
   void set_up_open_mpi() {
     variables_.merge(open_mpi_over_tcp());
     options_ = {"--hostfile", host_file_};
+    // Where it gathers lines, release 5 garbles output that comes in large pieces.
+    if (mpirun_.is_prrte) options_.insert(options_.end(), {"--output", ":raw"});
     if (geteuid() == 0) options_.emplace_back("--allow-run-as-root");
     if (!is_any_set({"OMPI_MCA_rmaps_base_mapping_policy", "PRTE_MCA_rmaps_default_mapping_policy"}))
       options_.insert(options_.end(), {"--map-by", "slot"});
@@ -113,7 +115,9 @@ class MpirunCommand {
       options_.insert(options_.end(), {"--bind-to", "none"});
     // Else it would cut the domain off a name, and ssh might reach another of that host's addresses.
     set_launcher_default("orte_keep_fqdn_hostnames", "prte_keep_fqdn_hostnames", "1");
-    if (network_.own && !is_any_set({"OMPI_MCA_oob_tcp_if_exclude", "PRTE_MCA_prte_if_exclude"}))
+    // Release 5 refuses loopback here. A job on this host alone has no daemons to reach.
+    if (network_.own && !(mpirun_.is_prrte && network_.own->is_loopback()) &&
+        !is_any_set({"OMPI_MCA_oob_tcp_if_exclude", "PRTE_MCA_prte_if_exclude"}))
       set_launcher_default("oob_tcp_if_include", "prte_if_include", network_.own->subnet.to_string());
     if (!mpirun_.has_users_remote_shell()) {
       // The list decides, also within a batch job, and only this host needs keys to the others.

@@ -11,6 +11,7 @@ namespace rackgauge::mesh {
 
 std::optional<uint32_t> parse_ipv4(std::string_view text);
 std::string ipv4_text(uint32_t address);
+inline bool is_loopback_address(uint32_t address) { return address >> 24 == 127; }
 
 struct Subnet {
   // From "10.1.0.0/16".
@@ -27,6 +28,8 @@ struct Subnet {
 
 // One address of an interface.
 struct LocalAddress {
+  bool is_loopback() const { return is_loopback_address(subnet.address); }
+
   std::string interface;
   Subnet subnet;  // Its `address` is the interface's own.
 };
