@@ -332,14 +332,6 @@ def test_control_device_overrides_the_network_of_the_names(mpi, rack):
     assert result["outcome"] == "pass"
 
 
-def test_a_rank_that_dies_is_named(mpi, rack, tmp_path):
-    with Job(f"--hosts node[0-2] --device data {SLOW}", rack.typed_on("node0", mpi), cwd=tmp_path) as job:
-        await_cells(tmp_path / "mesh.json.journal", 1)
-        os.kill(rack.pid_of_rank_on("node2"), signal.SIGKILL)
-        job.finish(1)
-    assert (saved(tmp_path)["status"], saved(tmp_path)["waiting_for"]) == ("failed", [2]), job.err
-
-
 @pytest.mark.lengthy
 def test_a_host_that_cannot_call_back_ends_the_start(mpi, rack):
     rack.cluster.ip("node2", "link set dev other down")
@@ -353,3 +345,15 @@ def test_hydra_runs_it_on_a_rack(rack):
     line = f"--device data --control-device 198.51.100.0/24 {BRIEF}"
     result = mesh(line, f"{rack.enter} switch {hydra} -localhost 198.51.100.254")
     assert ([rank["host"] for rank in result["ranks"]], result["outcome"]) == (rack.cluster.hosts, "pass")
+
+
+def test_a_rank_that_dies_is_named_and_resume_launches_on_the_rest(mpi, rack, tmp_path):
+    line = f"--device data --qps 1k --timeout 0.3 --duration 300ms {NO_OUTLIERS} --json mesh.json"
+    with Job(f"--hosts node[0-2] {line}", rack.typed_on("node0", mpi), cwd=tmp_path) as job:
+        await_cells(tmp_path / "mesh.json.journal", 1)
+        os.kill(rack.pid_of_rank_on("node2"), signal.SIGKILL)
+        job.finish(1)
+    assert (saved(tmp_path)["status"], saved(tmp_path)["waiting_for"]) == ("failed", [2]), job.err
+    with Job(f"--resume mesh.json.journal {line}", rack.typed_on("node1", mpi), cwd=tmp_path) as job:
+        job.finish(3)
+    assert (saved(tmp_path)["status"], named(saved(tmp_path))) == ("ok", [("node", [2])])
