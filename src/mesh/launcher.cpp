@@ -1,5 +1,7 @@
 #include "mesh/launcher.h"
 
+#include <fmt/format.h>
+
 #include "base/environment.h"
 #include "base/text.h"
 #include "base/units.h"

@@ -1,7 +1,10 @@
 // What can be known of MPI and its launcher without loading either.
 #pragma once
 
+#include <array>
 #include <filesystem>
+#include <optional>
+#include <vector>
 
 #include "base/error.h"
 

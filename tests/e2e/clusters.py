@@ -33,8 +33,9 @@ class Job(Process):
     def pid_of_rank(self, rank):
         marks = {f"{name}={rank}".encode() for name in ("OMPI_COMM_WORLD_RANK", "PMI_RANK")}
         for pid in descendants(self.pid):
-            if marks & set(Path(f"/proc/{pid}/environ").read_bytes().split(b"\0")):
-                return pid
+            with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+                if marks & set(Path(f"/proc/{pid}/environ").read_bytes().split(b"\0")):
+                    return pid
         raise AssertionError(f"there is no rank {rank}")
 
 

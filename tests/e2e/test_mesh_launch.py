@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 from clusters import MPIRUN, NO_OUTLIERS, Cluster, Job, await_cells, descendants, journal_lines, mesh, named
-from harness import CPUS, PATIENCE_S, PROGRAM, is_running, run, strict_json, wait_for
+from harness import CPUS, PATIENCE_S, PROGRAM, is_running, run, strict_json, symlink_target, wait_for
 
 ROOT = Path(__file__).resolve().parents[2]
 BRIEF = f"--warmup 0 --duration 20ms --qps 1k --rounds 1 {NO_OUTLIERS}"
@@ -287,7 +287,7 @@ class Rack:
 
     def pid_of_rank_on(self, host):
         pids = run(f"netns pids {self.cluster.prefix}-{host}", program="ip").out.split()
-        return next(int(pid) for pid in pids if Path(f"/proc/{pid}/comm").read_text() == "rackgauge-mesh\n")
+        return next(int(pid) for pid in pids if symlink_target(f"/proc/{pid}/exe").endswith("rackgauge-mesh"))
 
     def typed_on(self, host, mpi):
         return f"{self.enter} {host} {using(mpi)} RACKGAUGE_SSH={self.ssh}"

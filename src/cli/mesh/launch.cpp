@@ -1,5 +1,7 @@
 #include "cli/mesh/launch.h"
 
+#include <algorithm>
+
 #include "base/units.h"
 #include "cli/mesh/files.h"
 #include "mesh/launch/host_file.h"

@@ -1,7 +1,10 @@
 #include "mesh/launch/announcements.h"
 
+#include <fmt/format.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
+
+#include <thread>
 
 #include "base/environment.h"
 #include "base/output_file.h"

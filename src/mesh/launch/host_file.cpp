@@ -1,5 +1,10 @@
 #include "mesh/launch/host_file.h"
 
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+
 #include "base/host_list.h"
 #include "base/input_file.h"
 #include "base/safe_text.h"

@@ -1,6 +1,10 @@
 #include "mesh/launch/job_hosts.h"
 
+#include <fmt/format.h>
 #include <netinet/in.h>
+
+#include <algorithm>
+#include <map>
 
 #include "base/address.h"
 #include "base/host_info.h"

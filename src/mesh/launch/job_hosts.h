@@ -1,7 +1,9 @@
 // From a list of names to the hosts of a job, and the network on which MPI reaches them.
 #pragma once
 
+#include <optional>
 #include <span>
+#include <vector>
 
 #include "mesh/launch/network.h"
 #include "mesh/launch/plan.h"

@@ -1,5 +1,7 @@
 #include "mesh/launch/launch.h"
 
+#include <fmt/format.h>
+
 #include "base/child_process.h"
 #include "base/environment.h"
 #include "base/safe_text.h"

@@ -1,5 +1,8 @@
 #include "mesh/launch/launcher_output.h"
 
+#include <algorithm>
+#include <array>
+
 #include "base/safe_text.h"
 #include "base/text.h"
 #include "base/units.h"

@@ -1,5 +1,7 @@
 #include "mesh/launch/mpi_check.h"
 
+#include <fmt/format.h>
+
 #include "base/child_process.h"
 #include "base/safe_text.h"
 #include "base/text.h"

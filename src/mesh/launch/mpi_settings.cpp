@@ -1,5 +1,7 @@
 #include "mesh/launch/mpi_settings.h"
 
+#include <fmt/format.h>
+
 #include "base/environment.h"
 #include "base/error.h"
 #include "base/safe_text.h"

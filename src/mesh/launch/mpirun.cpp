@@ -1,5 +1,10 @@
 #include "mesh/launch/mpirun.h"
 
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+
 #include "base/child_process.h"
 #include "base/environment.h"
 #include "base/output_file.h"

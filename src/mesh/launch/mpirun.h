@@ -1,6 +1,9 @@
 // The launchers that `--hosts` can drive, and what it tells them.
 #pragma once
 
+#include <optional>
+#include <vector>
+
 #include "mesh/launch/job_hosts.h"
 #include "mesh/launcher.h"
 

@@ -1,10 +1,12 @@
 #include "mesh/launch/network.h"
 
 #include <arpa/inet.h>
+#include <fmt/format.h>
 #include <ifaddrs.h>
 #include <net/if.h>
 
 #include <bit>
+#include <memory>
 
 #include "base/error.h"
 #include "base/fd.h"

@@ -1,6 +1,9 @@
 #include "mesh/launch/remote_shell.h"
 
+#include <fmt/format.h>
+
 #include <list>
+#include <map>
 
 #include "base/child_process.h"
 #include "base/environment.h"

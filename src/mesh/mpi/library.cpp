@@ -1,5 +1,9 @@
 #include "mesh/mpi/library.h"
 
+#include <fmt/format.h>
+
+#include <algorithm>
+
 #include "base/environment.h"
 #include "base/safe_text.h"
 #include "base/text.h"
