@@ -13,12 +13,13 @@ UNTIMED = re.compile(r"test_(check\w*|rgp_\w+|cpu\w*|events|perf_tables|compare)
 
 
 def pytest_addoption(parser):
-    parser.addoption("--one-in", type=int, default=1, metavar="N", help="run one test in N, and always the same ones")
-    parser.addoption("--cases", type=int, metavar="N", help="run only the first N cases of each test")
+    """For `-o NAME=N`. pytest reads its flags before it finds this file."""
+    parser.addini("one_in", "run one test in N, and always the same ones", default="1")
+    parser.addini("cases", "run only the first N cases of each test; 0 runs all", default="0")
 
 
 def keep_a_sample(config, items):
-    one_in, cases = config.getoption("one_in"), config.getoption("cases")
+    one_in, cases = int(config.getini("one_in")), int(config.getini("cases"))
     seen = Counter()
     kept, dropped = [], []
     for item in items:

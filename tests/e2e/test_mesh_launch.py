@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 from clusters import MPIRUN, NO_OUTLIERS, Cluster, Job, await_cells, descendants, journal_lines, mesh, named
-from harness import CPUS, PATIENCE_S, PROGRAM, is_running, run, strict_json, symlink_target, wait_for
+from harness import CPUS, PATIENCE_S, PROGRAM, Process, is_running, run, strict_json, symlink_target, wait_for
 
 ROOT = Path(__file__).resolve().parents[2]
 BRIEF = f"--warmup 0 --duration 20ms --qps 1k --rounds 1 {NO_OUTLIERS}"
@@ -357,3 +357,18 @@ def test_a_rank_that_dies_is_named_and_resume_launches_on_the_rest(mpi, rack, tm
     with Job(f"--resume mesh.json.journal {line}", rack.typed_on("node1", mpi), cwd=tmp_path) as job:
         job.finish(3)
     assert (saved(tmp_path)["status"], named(saved(tmp_path))) == ("ok", [("node", [2])])
+
+
+def test_the_real_ssh_starts_the_ranks(mpi, rack, tmp_path):
+    run(f"-q -t ed25519 -N '' -f {tmp_path}/key", program="ssh-keygen")
+    (tmp_path / "bin").mkdir()
+    client = f"-F none -i {tmp_path}/key -oStrictHostKeyChecking=no -oUserKnownHostsFile=/dev/null -oLogLevel=error"
+    script(tmp_path / "bin/ssh", f'exec {shutil.which("ssh")} {client} "$@"')
+    server = f"-D -e -f /dev/null -h {tmp_path}/key -oAuthorizedKeysFile={tmp_path}/key.pub -oStrictModes=no"
+    server += " -oPidFile=none -oUsePAM=yes"
+    own_run = """sh -c 'mount -t tmpfs tmpfs /run; mkdir /run/sshd; exec "$0" "$@"'"""
+    typed = f"{rack.enter} node0 {using(mpi)} PATH={tmp_path}/bin:{os.environ['PATH']}"
+    with Process(server, f"{rack.enter} node1 {own_run}", "/usr/sbin/sshd") as sshd:
+        sshd.await_text("listening")
+        assert "node2" in mesh("--hosts node[0-2]", typed, 1)["error"]["message"]
+        assert mesh(f"--hosts node[0-1] --device data {BRIEF}", typed)["outcome"] == "pass"
