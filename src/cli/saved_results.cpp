@@ -4,6 +4,7 @@
 #include "capture/info.h"
 #include "cli/commands.h"
 #include "compare/comparison.h"
+#include "mesh/saved_scan.h"
 #include "runner/runner.h"
 #include "timeline/timeline.h"
 #include "view/html/report.h"
@@ -22,7 +23,7 @@ Exits with 0 once it is printed, whatever the result says.)";
 constexpr const char* kReportExamples = R"(Examples:
   rackgauge report run.json -o run.html
   rackgauge report before.json after.json -o change.html
-      Bench results overlay.
+      Bench results overlay, and so do scans of the same hosts.
   rackgauge report checks/*.json -o rack.html
       Many nodes, the worst first.
   rackgauge report mesh.json node317.jsonl frame.rgp -o ticket.html
@@ -38,7 +39,8 @@ struct ReportPlan {
 void declare_report(Options& options, ReportPlan& plan) {
   options
       .add_many("RESULT", plan.results, parsers::text(""),
-                "The JSON of check, link, bench, mesh, stat or rgp info; an agent's recording; or a GPU capture")
+                "The JSON of check, link, bench, mesh, stat or rgp info; a mesh's journal; an agent's recording; or a "
+                "GPU capture")
       .required()
       .input();
   options.add("--output", plan.page_name, parsers::text("OUT"), "The page; '-' is standard output")
@@ -51,7 +53,7 @@ void write_report(const ReportPlan& plan, NoResult& /*result*/, Runner& runner) 
   files.reserve(plan.results.size());
   for (const std::string& name : plan.results) files.emplace_back(name, capture::is_capture);
   const auto warn = [&](std::string_view warning) { runner.terminal().warning(warning); };
-  rgp::write_interruptibly(*plan.page, html::report_of_files(files, warn, capture::summarise_bytes));
+  rgp::write_interruptibly(*plan.page, html::report_of_files(files, warn, capture::summarise_bytes, mesh::read_scan));
   if (const CheckResult charts = html::check_charts(); !charts.remedy.empty())
     warn(charts.detail + "; " + charts.remedy);
 }
@@ -61,6 +63,7 @@ constexpr const char* kCompareExamples = R"(Examples:
   rackgauge compare old.json new.json
   rackgauge compare old.json new.json --tolerance 10% --figures rate,p99.9
   rackgauge compare before/ after/                each .json file of a folder is one repeat
+  rackgauge compare last-week.json mesh.json      two scans: the fleet, and each node and link by host name
 
 Exits with 3 on a regression; with 4 if noise may hide one, or part of what was to be compared is missing; and with 1 if
 a new run failed or ended early, or nothing could be compared.)";
@@ -88,14 +91,16 @@ std::vector<std::string> parse_figures(std::string_view text) {
 }
 
 void declare_compare(Options& options, compare::ComparePlan& plan) {
-  options.add("OLD", plan.old_name, parsers::text(""), "A result of link, bench or stat, or a folder of repeats of one")
+  options
+      .add("OLD", plan.old_name, parsers::text(""),
+           "A result of link, bench or stat, or a folder of repeats of one; or a mesh's result or journal")
       .required();
   options.add("NEW", plan.new_name, parsers::text(""), "The same, after the change").required();
   options.add("--tolerance", plan.rules.tolerance, Parser<double>{"PERCENT", parse_tolerance, format_percent},
               "How much worse a figure may be; a bare number is a percentage too");
   options
       .add("--figures", plan.rules.figures, Parser<std::vector<std::string>>{"LIST", parse_figures},
-           "Compare only these: rate, min, mean, p50 to p99.999, max; or link's or stat's names")
+           "Compare only these: rate, min, mean, p50 to p99.999, max; or link's, mesh's or stat's names")
       .with_default("rate,p50,p99; all");
 }
 
@@ -108,6 +113,7 @@ void complete_compare(compare::ComparePlan& plan, Options& options, Files& files
     plan.warnings.push_back(
         fmt::format("--tolerance {0:g} means {0:g}%, not {1:g}%", 100 * tolerance, 1e4 * tolerance));
   plan.is_capture = capture::is_capture;
+  plan.read_scan = mesh::read_scan;
 }
 
 constexpr const char* kTimelineExamples = R"(Examples:
@@ -153,8 +159,10 @@ void add_saved_result_commands(std::vector<Command>& commands) {
                       "What a command's --json wrote, an agent's recording, or a mesh's journal")
                  .required();
            },
-       .run = [](const std::string& file, NoResult&,
-                 Runner& runner) { print_saved(SavedFile(file, capture::is_capture), runner.terminal()); }}));
+       .run =
+           [](const std::string& file, NoResult&, Runner& runner) {
+             print_saved(SavedFile(file, capture::is_capture), runner.terminal(), mesh::read_scan);
+           }}));
   commands.push_back(make_command<ReportPlan, NoResult>(
       {.info = {"report", "Turn saved results into one HTML page", kReportExamples},
        .declare = declare_report,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "compare/side.h"
+#include "result/mesh/result.h"
 
 namespace rackgauge::compare {
 
@@ -57,12 +58,17 @@ Comparison compare(const Side& before, const Side& after, const Rules& rules);
 // Draws `judgement`, `is_whole` and `failure` from the judged rows, and from what the sides lack.
 void conclude(Comparison& comparison, const Side& before, const Side& after, const Rules& rules);
 
+// Sets `verdict` and `outcome_reason` from the outcome and the counts. `otherwise_worse` is the reason if it got worse
+// without a figure that is a regression.
+void set_verdict(CompareResult& result, bool got_worse, bool is_whole, std::string_view otherwise_worse);
+
 struct ComparePlan {
   std::string old_name;  // A result, or a folder of repeats of one.
   std::string new_name;
   Rules rules;
   std::vector<std::string> warnings;                     // About the request itself.
   bool (*is_capture)(std::string_view bytes) = nullptr;  // As for SavedFile.
+  ScanReader read_scan = nullptr;
 };
 
 // The results that `name` stands for.

@@ -1,16 +1,18 @@
 #include <cmath>
 
 #include "base/safe_text.h"
-#include "compare/comparison.h"
+#include "compare/scan/scans.h"
 
 namespace rackgauge::compare {
 namespace {
 
-Side read_runs(const std::string& name, const ComparePlan& plan) {
+Side read_folder(const std::string& name, const ComparePlan& plan) {
   std::vector<Side> runs;
   for (const std::string& file : results_in(name)) {
-    runs.push_back(read_side(SavedFile(file, plan.is_capture)));
-    if (file == name) return runs.front();
+    const SavedFile saved(file, plan.is_capture);
+    if (saved.is_scan())
+      throw saved.error("is a scan, and folders of scans are not compared", "name one old scan and one new one");
+    runs.push_back(read_side(saved));
   }
   if (runs.empty()) throw Error(fmt::format("'{}' holds no .json file", name), "name a result, or a folder of them");
   return pool(terminal_text(name), runs);
@@ -49,14 +51,48 @@ void record(const Comparison& comparison, CompareResult& result) {
   result.only_old = comparison.only_before;
   result.only_new = comparison.only_after;
   result.warnings.insert(result.warnings.begin(), comparison.warnings.begin(), comparison.warnings.end());
+  set_verdict(result, comparison.got_worse(), comparison.is_whole, "a limit is no longer met");
+}
 
+// None for a folder.
+std::optional<SavedFile> open_single(const std::string& name, const ComparePlan& plan) {
+  std::error_code ignored;
+  if (std::filesystem::is_directory(name, ignored)) return std::nullopt;
+  return SavedFile(name, plan.is_capture);
+}
+
+// Returns why the command fails, if it does.
+std::optional<Error> compare_files(const ComparePlan& plan, CompareResult& result) {
+  const std::optional<SavedFile> before = open_single(plan.old_name, plan);
+  const std::optional<SavedFile> after = open_single(plan.new_name, plan);
+  const auto is_scan = [](const std::optional<SavedFile>& file) { return file && file->is_scan(); };
+  if (is_scan(before) && is_scan(after)) {
+    return compare_scans({before->name(), plan.read_scan(*before)}, {after->name(), plan.read_scan(*after)}, plan.rules,
+                         result);
+  }
+  if (is_scan(before) || is_scan(after)) {
+    const std::optional<SavedFile>& other = is_scan(before) ? after : before;
+    throw Error(fmt::format("'{}' is of another kind than '{}': {}, not a scan",
+                            terminal_text(is_scan(before) ? plan.new_name : plan.old_name),
+                            (is_scan(before) ? before : after)->name(), other ? other->description() : "a folder"),
+                "compare two scans, each the JSON or the journal of one run of mesh");
+  }
+  const Side old_side = before ? read_side(*before) : read_folder(plan.old_name, plan);
+  Comparison comparison = compare(old_side, after ? read_side(*after) : read_folder(plan.new_name, plan), plan.rules);
+  record(comparison, result);
+  return std::move(comparison.failure);
+}
+
+}  // namespace
+
+void set_verdict(CompareResult& result, bool got_worse, bool is_whole, std::string_view otherwise_worse) {
   const std::string among =
       fmt::format(" beyond {:g}% in {}", 100 * result.tolerance, counted(result.judged, "figure"));
-  if (comparison.got_worse()) {
+  if (got_worse) {
     result.verdict = "regression";
     result.outcome_reason =
-        result.regressions > 0 ? counted(result.regressions, "regression") + among : "a limit is no longer met";
-  } else if (!comparison.is_whole) {
+        result.regressions > 0 ? counted(result.regressions, "regression") + among : std::string(otherwise_worse);
+  } else if (!is_whole) {
     result.verdict = "incomplete";
     result.outcome_reason = "the comparison is incomplete";
   } else {
@@ -65,8 +101,6 @@ void record(const Comparison& comparison, CompareResult& result) {
     result.outcome_reason = (passed ? "no regression" : "noise may hide a regression") + among;
   }
 }
-
-}  // namespace
 
 std::vector<std::string> results_in(const std::string& name) {
   namespace fs = std::filesystem;
@@ -87,10 +121,9 @@ void run_compare(const ComparePlan& plan, CompareResult& result) {
   result.new_name = plan.new_name;
   result.tolerance = plan.rules.tolerance;
   result.warnings = plan.warnings;
-  Comparison comparison;
+  std::optional<Error> failure;
   try {
-    const Side before = read_runs(plan.old_name, plan);
-    comparison = compare(before, read_runs(plan.new_name, plan), plan.rules);
+    failure = compare_files(plan, result);
   } catch (const std::exception& exception) {
     const Error error = as_error(exception);
     const bool was_interrupted = error.kind() == ErrorKind::kInterrupted;
@@ -99,8 +132,7 @@ void run_compare(const ComparePlan& plan, CompareResult& result) {
     if (!was_interrupted) result.add({"unreadable", Severity::kError, error.what(), remedy});
     throw;
   }
-  record(comparison, result);
-  if (comparison.failure) throw Error(*comparison.failure);
+  if (failure) throw Error(*failure);
 }
 
 }  // namespace rackgauge::compare

@@ -22,9 +22,6 @@ constexpr double kUnpacedReach = 2;
 constexpr double kMostExcusedNs = 25e6;
 constexpr double kMostExcusedRateLoss = 0.5;
 constexpr double kMostRateLoss = 0.9;
-// The network stack's work for one operation varies between runs, with the CPUs' clocks, caches and sibling threads.
-constexpr double kKernelDriftNs = 10e3;
-constexpr double kMostKernelDrift = 0.5;
 // What deep idle states and cold caches may add to every operation of a run.
 constexpr double kColdCpuNs = 100e3;
 constexpr double kSearchResolution = 0.03;
@@ -36,14 +33,6 @@ double time_at(const Distribution& times, double quantile) {
 double median_of(std::vector<double> values) {
   std::ranges::sort(values);
   return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
-}
-
-// The standard deviation by the median absolute deviation, which a few stalled intervals do not move.
-double robust_deviation(std::vector<double> values) {
-  constexpr double kToNormal = 1.4826;
-  const double median = median_of(values);
-  for (double& value : values) value = std::abs(value - median);
-  return kToNormal * median_of(std::move(values));
 }
 
 double mean_of(std::span<const double> values) {
@@ -114,6 +103,13 @@ bool was_spoilt_by_hosts(Search search, const StepRecord& step, double lowest_me
 }
 
 }  // namespace
+
+double robust_deviation(std::vector<double> values) {
+  constexpr double kToNormal = 1.4826;
+  const double median = median_of(values);
+  for (double& value : values) value = std::abs(value - median);
+  return kToNormal * median_of(std::move(values));
+}
 
 bool is_backlog(const StepRecord& step, bool is_flagged_saturated) {
   // Falling 1% short all along makes the median wait 0.5% of the window. A stall at its end hardly moves the median.

@@ -9,6 +9,13 @@ namespace rackgauge::compare {
 // A worker that was stopped for longer is frozen, which is a fault and no noise.
 inline constexpr double kLongestHostStallNs = 50e6;
 
+// The network stack's work for one operation varies between runs, with the CPUs' clocks, caches and sibling threads.
+inline constexpr double kKernelDriftNs = 10e3;
+inline constexpr double kMostKernelDrift = 0.5;
+
+// The standard deviation by the median absolute deviation, which a few stalled intervals do not move.
+double robust_deviation(std::vector<double> values);
+
 // The parts of a saved step that bear on its noise. Any may be absent.
 struct StepRecord {
   double ops_per_s = 0;

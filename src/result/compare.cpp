@@ -1,13 +1,33 @@
 #include "result/compare.h"
 
+#include <fmt/format.h>
+
 #include <cmath>
 
+#include "base/host_list.h"
 #include "base/safe_text.h"
 #include "base/units.h"
 
 namespace rackgauge::compare {
 
+std::string Subject::load_label() const {
+  std::vector<std::string> parts = {terminal_text(device), size == 0 ? "" : format_size(size),
+                                    rate ? format_rate(*rate) + "/s" : ""};
+  std::erase(parts, "");
+  return fmt::to_string(fmt::join(parts, ", "));
+}
+
 std::string Subject::label() const {
+  if (is_of_scans()) {
+    std::string who(name_of(kSubjectTypes, type));
+    if (type == kNode || type == kLink) {
+      who = fmt::format("{}{}{}", fmt::join(hosts, " -> "), direction.empty() ? "" : " ", direction);
+    } else if (!hosts.empty()) {
+      who += fmt::format(" of {}", host_ranges(hosts, RangeStyle::kShortest));
+    }
+    const std::string load = load_label();
+    return terminal_text(who) + (load.empty() ? "" : ", " + load);
+  }
   if (type != kStep && type != kKnee && type != kSlo) return std::string(name_of(kSubjectTypes, type));
   const std::string load = fmt::format("{}, {}, ", format_size(size), counted(threads, "thread"));
   if (type == kKnee) return load + "knee";

@@ -9,31 +9,61 @@ namespace rackgauge::compare {
 
 // What a group of figures is about. The two sides' groups are matched by this.
 struct Subject {
-  enum Type { kStep, kKnee, kSlo, kCommand, kCounts, kMetrics, kFromClient, kFromServer, kPath };
+  enum Type {
+    kStep,
+    kKnee,
+    kSlo,
+    kCommand,
+    kCounts,
+    kMetrics,
+    kFromClient,
+    kFromServer,
+    kPath,
+    // Of scans.
+    kFleet,
+    kOversubscription,
+    kCut,
+    kSwitch,
+    kNode,
+    kLink
+  };
 
   auto operator<=>(const Subject&) const = default;
   bool is_paced_step() const { return type == kStep && rate; }
-  // "64 B, 2 threads, 100k/s".
+  bool is_of_scans() const { return type >= kFleet; }
+  // "64 B, 2 threads, 100k/s", or "node5 receives, eth0, 64 KiB".
   std::string label() const;
+  // Of a scan: "eth0, 64 KiB, 1.00k/s", less what is not known.
+  std::string load_label() const;
 
   Type type = kStep;
   uint64_t size = 0;
   uint64_t threads = 0;
   std::optional<double> rate;
   std::string limit;
+  std::string device;              // A scan's rail.
+  std::vector<std::string> hosts;  // A link's sender comes first.
+  std::string direction;           // Of a node: "sends" or "receives".
   RACKGAUGE_FIELDS(keyed("of", type), keyed("size_bytes", if_set(size)), if_set(threads),
-                   keyed("target_ops_per_s", rate), if_set(limit))
+                   keyed("target_ops_per_s", rate), if_set(limit), if_set(device), if_set(hosts), if_set(direction))
 };
 
-inline constexpr auto kSubjectTypes = std::to_array<Named<Subject::Type>>({{"step", Subject::kStep},
-                                                                           {"knee", Subject::kKnee},
-                                                                           {"slo", Subject::kSlo},
-                                                                           {"command", Subject::kCommand},
-                                                                           {"counts", Subject::kCounts},
-                                                                           {"metrics", Subject::kMetrics},
-                                                                           {"client to server", Subject::kFromClient},
-                                                                           {"server to client", Subject::kFromServer},
-                                                                           {"path", Subject::kPath}});
+inline constexpr auto kSubjectTypes =
+    std::to_array<Named<Subject::Type>>({{"step", Subject::kStep},
+                                         {"knee", Subject::kKnee},
+                                         {"slo", Subject::kSlo},
+                                         {"command", Subject::kCommand},
+                                         {"counts", Subject::kCounts},
+                                         {"metrics", Subject::kMetrics},
+                                         {"client to server", Subject::kFromClient},
+                                         {"server to client", Subject::kFromServer},
+                                         {"path", Subject::kPath},
+                                         {"fleet", Subject::kFleet},
+                                         {"oversubscription", Subject::kOversubscription},
+                                         {"cut", Subject::kCut},
+                                         {"switch", Subject::kSwitch},
+                                         {"node", Subject::kNode},
+                                         {"link", Subject::kLink}});
 constexpr const auto& names_of(Subject::Type) { return kSubjectTypes; }
 
 enum class Verdict { kSame, kBetter, kRegression, kUnsure, kNotJudged };
@@ -67,6 +97,30 @@ struct FigureChange {
                    stands_against_pass, or_null(reason))
 };
 
+// What came and went between two scans.
+struct ScanChanges {
+  struct Suspect {
+    std::string kind;  // A scan's kind of suspect, or "oversubscription".
+    std::string code;
+    std::vector<std::string> hosts;
+    std::vector<std::string> devices;
+    std::vector<std::string> switches;
+    RACKGAUGE_FIELDS(kind, or_null(code), hosts, devices, if_set(switches))
+  };
+
+  size_t hosts_in_both = 0;
+  std::vector<std::string> hosts_only_old;
+  std::vector<std::string> hosts_only_new;
+  size_t paths_in_both = 0;  // Each direction of a pair counts, on each rail that both scans have.
+  size_t paths_only_old = 0;
+  size_t paths_only_new = 0;
+  std::vector<Suspect> suspects_in_both;
+  std::vector<Suspect> suspects_only_old;
+  std::vector<Suspect> suspects_only_new;
+  RACKGAUGE_FIELDS(hosts_in_both, hosts_only_old, hosts_only_new, paths_in_both, paths_only_old, paths_only_new,
+                   suspects_in_both, suspects_only_old, suspects_only_new)
+};
+
 struct CompareResult : Envelope, Judgement {
   static constexpr std::string_view kName = "compare";
 
@@ -80,10 +134,11 @@ struct CompareResult : Envelope, Judgement {
   std::vector<FigureChange> changes;  // In the order of their subjects.
   std::vector<Subject> only_old;
   std::vector<Subject> only_new;
+  std::optional<ScanChanges> scans;
   std::vector<std::string> warnings;
   RACKGAUGE_FIELDS(inherited<Envelope>(*this), inherited<Judgement>(*this), keyed("old", old_name),
                    keyed("new", new_name), or_null(outcome_reason), if_set(verdict), tolerance, judged, regressions,
-                   changes, only_old, only_new, warnings)
+                   changes, only_old, only_new, if_set(scans), warnings)
 };
 
 // "+12.5%", or "11x".

@@ -1,6 +1,7 @@
 #include "result/saved_file.h"
 
 #define ZLIB_CONST
+#include <sys/mman.h>
 #include <zlib.h>
 
 #include <algorithm>
@@ -68,6 +69,14 @@ struct SavedFile::Contents {
   // The number of the line on which `rest`, an end of the text, starts.
   size_t line_of(std::string_view rest) const {
     return 1 + std::ranges::count(bytes.substr(0, bytes.size() - rest.size()), '\n');
+  }
+
+  // The pages of a large file that were read would otherwise stay in our resident set, beside those of the other inputs
+  // and all that is made of them. Another walk finds them in the page cache.
+  void release_pages() const {
+    constexpr size_t kLargeFile = 4 * kMiB;
+    const std::string_view mapped = file.bytes();
+    if (mapped.size() >= kLargeFile) madvise(const_cast<char*>(mapped.data()), mapped.size(), MADV_DONTNEED);
   }
 
   std::string name;
@@ -138,11 +147,14 @@ const std::string& SavedFile::name() const { return contents_->name; }
 std::string SavedFile::description() const {
   if (kind_ == kRecording) return "an agent recording";
   if (kind_ == "rgp-info") return "a GPU capture's summary";
+  if (kind_ == "mesh-journal") return "the journal of a mesh";
   if (kind_.empty()) return "a result";
   if (kind_ == kCapture || kind_ == kPytorchTrace) return "a " + kind_;
   if (kind_ == "bench" || kind_ == "stat" || kind_ == "mesh") return fmt::format("a {} result", kind_);
   return fmt::format("a {}{}/1 document", kSchemaPrefix, kind_);
 }
+
+bool SavedFile::is_scan() const { return kind_ == "mesh" || kind_ == "mesh-journal"; }
 
 void SavedFile::require(std::initializer_list<std::string_view> kinds, const std::string& hint) const {
   if (std::ranges::count(kinds, kind_) == 0) throw error("is of another kind: " + description(), hint);
@@ -150,12 +162,14 @@ void SavedFile::require(std::initializer_list<std::string_view> kinds, const std
 
 void SavedFile::with_bytes(const std::function<void(std::string_view)>& work) const {
   contents_->file.read([&] { work(contents_->bytes); });
+  contents_->release_pages();
 }
 
 void SavedFile::read_into(const JsonType& type, void* result) const {
   const TextKeeper keeper = [file = *this](const std::function<void()>& read) {
     try {
       file.contents_->file.read(read);
+      file.contents_->release_pages();
     } catch (const JsonError& fault) {
       throw file.explained(fault);
     }

@@ -25,6 +25,8 @@ class SavedFile {
   // The path, fit for a terminal.
   const std::string& name() const;
   const std::string& kind() const { return kind_; }
+  // The result of a mesh or its journal, for a ScanReader.
+  bool is_scan() const;
   // Such as "a bench result".
   std::string description() const;
   // Throws unless it is one of `kinds`. `hint` says what the command reads.

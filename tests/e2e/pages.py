@@ -155,7 +155,8 @@ class Page(HTMLParser):
         super().__init__()
         self.path, self.source = path, path.read_text()
         self.words, self.tags, self.figures, self.views = [], set(), {}, []
-        self.inside = self.title = None
+        self.titles, self.axes = [], {}
+        self.inside = self.title = self.axis_id = None
         self.waiting = False
         self.feed(self.source)
         self.text = " ".join(" ".join(self.words).split())
@@ -166,21 +167,30 @@ class Page(HTMLParser):
         self.inside = attributes.get("type", tag)
         if tag == "canvas":
             self.title = attributes["aria-label"]
+            self.titles += [] if self.waiting else [self.title]
+        if tag == "div":
+            self.axis_id = attributes["id"] if "hidden" in attributes else None
         if tag == "template":
             self.views.append(attributes["id"])
             self.waiting = True
 
     def handle_endtag(self, tag):
-        self.inside = None
+        self.inside = self.axis_id = None
         self.waiting &= tag != "template"
 
     def handle_data(self, data):
         if self.waiting or self.inside in ("script", "style", "title"):
             return
-        if self.inside == "application/json":
+        if self.inside == "application/json" and self.axis_id:
+            self.axes[self.axis_id] = strict_json(data)
+        elif self.inside == "application/json":
             self.figures.setdefault(self.title, strict_json(data))
         else:
             self.words.append(data)
+
+    def axis(self, title):
+        """The hosts of a heat map, and their order."""
+        return self.axes[self.figures[title]["axis"]]
 
     def line(self, title, label):
         return next(line for line in self.figures[title]["lines"] if line["label"] == label)

@@ -345,4 +345,4 @@ def test_names_bring_no_tags(tmp_path):
     page = report(tmp_path, sweep(host=HOSTILE), mesh(2, slow=1, host=HOSTILE))
     assert "img" not in page.tags
     assert f"Client {HOSTILE}" in page.text
-    assert page.figures["Bandwidth"]["hosts"] == [f"{HOSTILE}0", f"{HOSTILE}1"]
+    assert page.axis("Bandwidth")["hosts"] == [f"{HOSTILE}0", f"{HOSTILE}1"]

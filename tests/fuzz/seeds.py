@@ -12,6 +12,7 @@ from pathlib import Path
 import amd_gpus
 import canned_host
 import pages
+import scans
 from rgp_files import MHZ, Capture, Gfx9, Rdna, elf, md5_hash, rdf, timed_stream, zstd_frame
 
 STORED = Path(__file__).resolve().parents[1] / "stored"
@@ -275,6 +276,23 @@ def node_check():
     yield tree(files) + b"\v" + as_bytes({"inventory": {"pci": [function, function], "adapters": adapters}})
 
 
+def saved_scans():
+    """Two scans to overlay and compare, with each part that the views draw, and a scan against a journal."""
+    names = scans.hosts(3)
+    suspects = [scans.suspect(names, "cut", names[:1], names[1:]), scans.suspect(names, "node", names[2:])]
+    new = scans.scan(names, scans.node("n2", 0.1), suspects=suspects, drain=names[2:])
+    new["oversubscription"] = [{"device": "eth0", "ratio": 2, "together_bytes_per_s": 5, "ranks": [0]}]
+    new["switches"] = [{"name": "leaf", "ranks": [0, 1]}]
+    new["rails"] = [{"device": "eth0", "ports": [{"memory": "cuda:0"}], "line_rate": {"payload_bytes_per_s": 9}}]
+    new["ranks"][0]["check"] = {"outcome": "fail", "findings": [{"code": "acs"}]}
+    new["pairs"][0] |= {"symptom": "loss", "resent_share": 0.1, "sender": {"cpu_wait_share": 0.5}}
+    old = scans.scan(names[::-1])
+    yield from (new, parts(old, new), parts(new, new), parts(new, old))
+    lines = [{"schema": "rackgauge.mesh-journal/1", "hosts": names}, {"round": 1, "measuring": [[0, 1]]}, *old["pairs"]]
+    journal = b"".join(as_bytes(line) + b"\n" for line in lines)
+    yield from (journal, parts(old, journal))
+
+
 def saved_results():
     steps = [
         pages.step(rate, 1000, intervals=[{"start_s": 0, "ops": 9, "p99_ns": 4, "max_ns": 5}]) for rate in (100, 200)
@@ -293,6 +311,7 @@ def saved_results():
     link |= {"line_rate": {"bits_per_s": 80, "source": "client"}, "knee": {"bytes_per_s": 8, "ops_per_s": 1}}
     yield link | {"runs": [{"stage": stage, "result": bench} for stage in ("idle", "curve")]}
     yield pages.saved_check()
+    yield from saved_scans()
     yield parts(recording, pytorch, Capture().stream(timed_stream()).calibration(5, 1000))
     for name in ("bench", "mesh", "rgp-info", "stat"):
         yield shortened(json.loads((STORED / f"{name}.json").read_text()))

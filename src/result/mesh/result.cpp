@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <map>
+#include <numeric>
 
 namespace rackgauge {
 namespace {
@@ -11,14 +12,23 @@ double most_time(double usual, double ratio, Nanos floor) {
   return ratio > 0 ? std::max(ratio * usual, usual + static_cast<double>(floor)) : mesh::kUnmeasured;
 }
 
-// The last step comes first, since it has the heaviest load. Of an automatic sweep the peaks do, since its other steps
-// have different rates for each pair. Rails that a suspect or a finding names come before the rest.
+// The steps that show the suspects come first, and then the rails that a suspect or a finding names. Of the rest the
+// last step leads, since it has the heaviest load. Of an automatic sweep the peaks do, since its other steps have
+// different rates for each pair.
 void sort_by_interest(std::vector<mesh::RailStep>& steps, const MeshResult& result) {
   std::set<std::string_view> named;
   for (const mesh::Suspect& suspect : result.suspects) named.insert(suspect.devices.begin(), suspect.devices.end());
   for (const Finding& finding : result.findings) named.insert(finding.subjects.begin(), finding.subjects.end());
+  for (const mesh::Oversubscription& rail : result.oversubscription) named.insert(rail.device);
+  std::map<std::pair<std::string_view, unsigned>, size_t> first_suspects;
+  for (const mesh::Suspect& suspect : result.suspects) {
+    named.insert(suspect.rail_name);
+    if (suspect.step > 0) first_suspects.try_emplace({suspect.rail_name, suspect.step}, first_suspects.size());
+  }
   const auto key = [&](const mesh::RailStep& step) {
-    return std::tuple(!named.contains(step.device), !step.peak, -int64_t{step.step}, std::string_view(step.device));
+    const auto shown = first_suspects.find({step.device, step.step});
+    return std::tuple(shown == first_suspects.end() ? first_suspects.size() : shown->second,
+                      !named.contains(step.device), !step.peak, -int64_t{step.step}, std::string_view(step.device));
   };
   std::ranges::sort(steps, {}, key);
 }
@@ -62,9 +72,90 @@ void index_ranks(MeshResult& result) {
   result.ranks = std::move(ranks);
 }
 
+// A suspect whose file gives no `kind` is read as a node.
+void infer_kinds(std::vector<mesh::Suspect>& suspects) {
+  for (mesh::Suspect& suspect : suspects) {
+    if (suspect.is_node() && suspect.groups.size() == 2) suspect.kind = mesh::SuspectKind::kCut;
+    if (suspect.is_node() && suspect.ranks.size() == 2) suspect.kind = mesh::SuspectKind::kLink;
+  }
+}
+
+// Deals each rank to the first group that asks for it.
+class RankDealer {
+ public:
+  explicit RankDealer(size_t ranks) : is_dealt_(ranks) {}
+
+  void deal(const std::string& name, std::span<const mesh::Rank> ranks) {
+    mesh::RankGroup group{name};
+    for (const mesh::Rank rank : ranks) {
+      if (rank >= is_dealt_.size() || is_dealt_[rank]) continue;
+      is_dealt_[rank] = true;
+      group.ranks.push_back(rank);
+    }
+    std::ranges::sort(group.ranks);
+    if (!group.ranks.empty()) groups_.push_back(std::move(group));
+  }
+
+  std::vector<mesh::RankGroup> with_the_rest() && {
+    std::vector<mesh::Rank> all(is_dealt_.size());
+    std::iota(all.begin(), all.end(), 0);
+    deal("", all);
+    return std::move(groups_);
+  }
+
+  size_t groups() const { return groups_.size(); }
+
+ private:
+  std::vector<bool> is_dealt_;
+  std::vector<mesh::RankGroup> groups_;
+};
+
 }  // namespace
 
 namespace mesh {
+
+bool is_on_rail(const Suspect& suspect, std::string_view device) {
+  return suspect.rail_name == device || std::ranges::count(suspect.devices, device) > 0 ||
+         (suspect.rail_name.empty() && (suspect.devices.empty() || device.empty()));
+}
+
+std::vector<RankGroup> rank_groups(const MeshResult& result, std::string_view device) {
+  RankDealer by_switch(result.ranks.size());
+  std::map<std::vector<Rank>, std::string> switch_names;
+  for (const Switch& each : result.switches) {
+    if (!each.device.empty() && each.device != device) continue;
+    by_switch.deal(each.name, each.ranks);
+    switch_names.try_emplace(each.ranks, each.name);
+  }
+  std::vector<RankGroup> switches = std::move(by_switch).with_the_rest();
+
+  RankDealer by_cut(result.ranks.size());
+  // The far side of one cut holds the ranks behind the others, so those are dealt first.
+  for (const bool is_behind : {true, false}) {
+    for (const Suspect& suspect : result.suspects) {
+      if (suspect.groups.empty() || !is_on_rail(suspect, device)) continue;
+      const std::span all(suspect.groups);
+      for (const std::vector<Rank>& group : is_behind ? all.first(1) : all.subspan(1)) {
+        constexpr size_t kLetters = 26;
+        const auto named = switch_names.find(group);
+        const size_t number = by_cut.groups();
+        by_cut.deal(named != switch_names.end() ? named->second
+                    : number < kLetters         ? std::string(1, static_cast<char>('A' + number))
+                                                : std::to_string(number + 1),
+                    group);
+      }
+    }
+  }
+  if (by_cut.groups() == 0) return switches;
+
+  std::vector<size_t> switch_of(result.ranks.size());
+  for (size_t index = 0; index < switches.size(); ++index) {
+    for (const Rank rank : switches[index].ranks) switch_of[rank] = index;
+  }
+  std::vector<RankGroup> groups = std::move(by_cut).with_the_rest();
+  for (RankGroup& group : groups) std::ranges::stable_sort(group.ranks, {}, [&](Rank rank) { return switch_of[rank]; });
+  return groups;
+}
 
 double Tolerance::least_bandwidth(double usual) const {
   return bandwidth_ratio > 0 ? std::min(bandwidth_ratio * usual, usual - bandwidth_floor) : kUnmeasured;
@@ -126,6 +217,8 @@ void complete_saved(MeshResult& result) {
       [lists = std::array{result.earlier, result.pairs, result.references}](const Rows<mesh::PathRow>::Take& take) {
         for (const Rows<mesh::PathRow>& list : lists) list.for_each(take);
       });
+  infer_kinds(result.suspects);
+  infer_kinds(result.unstable);
   index_ranks(result);
   if (result.status != Status::kOk && result.outcome == Outcome::kPass) result.outcome.reset();
   if (result.status == Status::kOk && !result.outcome && !result.suspects.empty()) result.outcome = Outcome::kFail;

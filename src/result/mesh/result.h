@@ -162,6 +162,23 @@ struct MeshResult : Envelope, Judgement {
                    references, not_stored(measurements))
 };
 
+namespace mesh {
+
+// Ranks that belong together.
+struct RankGroup {
+  std::string name;  // A switch's, or a letter. Empty for the ranks that are in no group.
+  std::vector<Rank> ranks;
+};
+
+// A suspect that names no rail is on every one.
+bool is_on_rail(const Suspect& suspect, std::string_view device);
+
+// Each rank once, in the order in which a matrix of that rail shows its faults as blocks: by the groups of its cuts, or
+// else by the switches of the map.
+std::vector<RankGroup> rank_groups(const MeshResult& result, std::string_view device);
+
+}  // namespace mesh
+
 // Draws `overview` from the rows, the suspects and the findings.
 void analyse(MeshResult& result);
 

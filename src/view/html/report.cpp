@@ -39,11 +39,13 @@ std::vector<std::string> short_names(std::span<const SavedFile> files) {
 
 }  // namespace
 
-std::string report_of_files(std::span<const SavedFile> files, const Sink& warn, CaptureSummariser summarise) {
+std::string report_of_files(std::span<const SavedFile> files, const Sink& warn, CaptureSummariser summarise,
+                            ScanReader read_scan) {
   // A file of the wrong kind is refused before a long one is read.
   for (const SavedFile& file : files) {
-    file.require({NodeResult::kName, LinkResult::kName, BenchResult::kName, MeshResult::kName, StatResult::kName,
-                  RgpInfoResult::kName, SavedFile::kCapture, AgentSample::kName},
+    if (file.is_scan()) continue;
+    file.require({NodeResult::kName, LinkResult::kName, BenchResult::kName, StatResult::kName, RgpInfoResult::kName,
+                  SavedFile::kCapture, AgentSample::kName},
                  "report shows results of check, link, bench, mesh, stat and rgp info, GPU captures, and the agent's "
                  "recordings");
   }
@@ -56,8 +58,11 @@ std::string report_of_files(std::span<const SavedFile> files, const Sink& warn, 
   };
 
   Page page;
-  each(MeshResult::kName,
-       [&](const SavedFile& file, const std::string& name) { add_mesh(page, name, file.read<MeshResult>()); });
+  std::vector<NamedScan> scans;
+  for (size_t index = 0; index < files.size(); ++index) {
+    if (files[index].is_scan()) scans.push_back({names[index], read_scan(files[index])});
+  }
+  add_scans(page, scans);
   std::vector<NamedNode> nodes;
   each(NodeResult::kName, [&](const SavedFile& file, const std::string& name) {
     nodes.push_back({name, file.read<NodeResult>()});

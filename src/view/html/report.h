@@ -5,6 +5,7 @@
 #include "result/bench/result.h"
 #include "result/doctor.h"
 #include "result/link/result.h"
+#include "result/mesh/result.h"
 #include "result/node/result.h"
 #include "result/rgp.h"
 #include "result/saved_file.h"
@@ -15,7 +16,8 @@ namespace rackgauge::html {
 using CaptureSummariser = RgpInfoResult (*)(std::string_view bytes, const std::string& name);
 
 // Throws if any file cannot be shown. `warn` hears of parts that were left out.
-std::string report_of_files(std::span<const SavedFile> files, const Sink& warn, CaptureSummariser summarise);
+std::string report_of_files(std::span<const SavedFile> files, const Sink& warn, CaptureSummariser summarise,
+                            ScanReader read_scan);
 
 // Of a run that has just ended.
 std::string report_of_bench(const BenchResult& result);

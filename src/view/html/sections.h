@@ -24,7 +24,13 @@ void add_benches(Page& page, std::span<const NamedBench> results);
 // Its curve joins `benches`, so that it overlays with theirs.
 void add_link(Page& page, const std::string& name, const LinkResult& result, std::vector<NamedBench>& benches);
 
-void add_mesh(Page& page, const std::string& name, const MeshResult& result);
+struct NamedScan {
+  std::string name;
+  MeshResult result;
+};
+
+// All at once, since scans of the same hosts overlay.
+void add_scans(Page& page, std::span<const NamedScan> scans);
 
 struct NamedNode {
   std::string name;

@@ -7,8 +7,16 @@ namespace rackgauge {
 namespace compare {
 namespace {
 
-std::string value_text(std::optional<double> value, const std::string& unit) {
+// A rack has a row for each of its links that got worse.
+constexpr size_t kMostRowsOfParts = 24;
+
+std::string value_text(std::optional<double> value, const FigureChange& row) {
+  const std::string& unit = row.unit;
   if (!value) return "-";
+  if (row.subject.is_of_scans())
+    return unit == "B/s"  ? format_bit_rate(*value)
+           : unit == "ns" ? mesh::percentile_text(*value)
+                          : format_percent(*value);
   if (unit == "/s") return format_rate(*value) + unit;
   return format_figure(*value, unit == "ns" || unit == "B/s" ? unit : "");
 }
@@ -33,19 +41,22 @@ std::string changes_table(const std::vector<FigureChange>& changes, Style style)
                    {"change", TextTable::kRight},
                    {shows_noise ? "with noise" : "", TextTable::kRight},
                    {"verdict"}});
+  size_t of_parts = 0;
   for (const Subject* last = nullptr; const FigureChange& row : changes) {
+    if (row.subject.type > Subject::kFleet && ++of_parts > kMostRowsOfParts) continue;
     const bool is_from_zero = row.before == 0 && row.after.value_or(0) != 0;
     const std::string noise =
         format_change(row.change_low.value_or(-HUGE_VAL)) + " to " + format_change(row.change_high.value_or(HUGE_VAL));
     table.add({last != nullptr && *last == row.subject ? "" : row.subject.label(), terminal_text(row.figure),
-               (row.interpolated ? "~" : "") + value_text(row.before, row.unit), value_text(row.after, row.unit),
+               (row.interpolated ? "~" : "") + value_text(row.before, row), value_text(row.after, row),
                row.change     ? format_change(*row.change)
                : is_from_zero ? "from 0"
                               : "",
                has_noise(row) && !is_from_zero ? noise : "", verdict_text(row, style)});
     last = &row.subject;
   }
-  return '\n' + table.text(style);
+  const size_t more = of_parts - std::min(of_parts, kMostRowsOfParts);
+  return '\n' + table.text(style) + (more > 0 ? fmt::format("and {} more, which --json lists\n", more) : "");
 }
 
 std::string unmatched_text(std::string_view side, const std::vector<Subject>& subjects) {
@@ -60,12 +71,21 @@ std::string unmatched_text(std::string_view side, const std::vector<Subject>& su
 
 std::string legend(const CompareResult& result) {
   std::string text = unmatched_text("old", result.only_old) + unmatched_text("new", result.only_new);
+  if (const std::optional<ScanChanges>& scans = result.scans; scans && result.judged > 0) {
+    text += fmt::format("Both scans have {} and {}", counted(scans->hosts_in_both, "rank"),
+                        counted(scans->paths_in_both, "path"));
+    if (scans->paths_only_old + scans->paths_only_new > 0)
+      text += fmt::format("; {} more are only in the old, and {} only in the new", scans->paths_only_old,
+                          scans->paths_only_new);
+    text += ".\nNodes and links have rows only where they stand against a pass.\n";
+  }
   if (std::ranges::any_of(result.changes, &FigureChange::interpolated))
     text += "~ is interpolated between the old sweep's rates. To match every step, give both runs one --sweep list.\n";
   if (std::ranges::count(result.changes, Verdict::kUnsure, &FigureChange::verdict) > 0)
     text += "'unsure' is beyond the tolerance, but within the noise.\n";
-  if (std::ranges::any_of(result.changes,
-                          [](const FigureChange& row) { return row.change && !has_noise(row) && row.reason.empty(); }))
+  if (!result.scans && std::ranges::any_of(result.changes, [](const FigureChange& row) {
+        return row.change && !has_noise(row) && row.reason.empty();
+      }))
     text += "Where no noise is shown, only the tolerance was applied. Two folders of repeats would measure it.\n";
   return text.empty() ? text : '\n' + text;
 }

@@ -41,10 +41,13 @@ std::string link_text(const LinkEntries& link);
 // The same in lines for a heading, with what both ends have alike given once.
 std::string link_lines(const LinkEntries& link);
 
-// The outcome and the findings, then the figures, and last the verdict. Its length is bounded whatever the size of the
-// job, by leaving out whole entries, which the JSON has. It prints nothing for a job that did not start.
+// The outcome and the findings, then the figures, and last the verdict. The errors and the verdict are whole. The
+// rest is bounded whatever the size of the job, by leaving out entries that the JSON has. It prints nothing for a job
+// that did not start.
 // It has no colour, since mpirun gives ranks a terminal even when its own output is a file.
 void print(const MeshResult& result, Terminal& terminal);
+// The paths of the focus, for a rack that is small enough. Otherwise empty.
+std::string draw_matrix(const MeshResult& result);
 
 // A row for each run as it finishes, the curve, and last the answer and the verdict.
 void print(const LinkResult& result, Terminal& terminal);
@@ -92,6 +95,6 @@ void print(const TimelineResult& result, Terminal& terminal);
 std::string input_title(const TimelineInput& input, std::string_view file);
 
 // Prints any saved result through the view that its command used. Throws if the file is no result of ours.
-void print_saved(const SavedFile& file, const Terminal& terminal);
+void print_saved(const SavedFile& file, const Terminal& terminal, ScanReader read_scan);
 
 }  // namespace rackgauge

@@ -1,4 +1,3 @@
-#include "result/mesh/journal.h"
 #include "view/text/node.h"
 #include "view/text/print.h"
 
@@ -38,7 +37,7 @@ Sink harmless(const Sink& sink, Style style) {
 
 }  // namespace
 
-void print_saved(const SavedFile& file, const Terminal& terminal) {
+void print_saved(const SavedFile& file, const Terminal& terminal, ScanReader read_scan) {
   Terminal guarded{harmless(terminal.print, terminal.style), terminal.style,
                    harmless(terminal.warn, terminal.warning_style), terminal.warning_style};
   if (file.kind() == AgentSample::kName) {
@@ -46,11 +45,11 @@ void print_saved(const SavedFile& file, const Terminal& terminal) {
     if (!warning.empty()) guarded.warning(warning);
     return;
   }
-  if (file.kind() == mesh::JournalStart::kName) return print_with_error(read_mesh_journal(file), guarded);
-  if (print_any_of<BenchResult, LinkResult, MeshResult, compare::CompareResult, NodeResult, DoctorResult, CpuResult,
-                   EventsResult, MetricsResult, StatResult, TraceListResult, TracePytorchResult, TraceRgpResult,
-                   RgpInfoResult, RgpCheckResult, RgpRepairResult, RgpExportResult, RgpPackResult, RgpDispatchesResult,
-                   RgpWavesResult, TimelineResult>(file, guarded))
+  if (file.is_scan()) return print_with_error(read_scan(file), guarded);
+  if (print_any_of<BenchResult, LinkResult, compare::CompareResult, NodeResult, DoctorResult, CpuResult, EventsResult,
+                   MetricsResult, StatResult, TraceListResult, TracePytorchResult, TraceRgpResult, RgpInfoResult,
+                   RgpCheckResult, RgpRepairResult, RgpExportResult, RgpPackResult, RgpDispatchesResult, RgpWavesResult,
+                   TimelineResult>(file, guarded))
     return;
   throw file.error("is of another kind: " + file.description(),
                    file.kind() == SavedFile::kCapture        ? "'rackgauge rgp info' reads it"

@@ -5,6 +5,7 @@
 #include "compare/comparison.h"
 #include "fuzz/checks.h"
 #include "fuzz/targets.h"
+#include "mesh/saved_scan.h"
 #include "support/scratch_folder.h"
 #include "timeline/timeline.h"
 #include "view/html/report.h"
@@ -17,7 +18,7 @@ const Sink kIgnored = [](std::string_view) {};
 
 void compare_files(const std::string& before, const std::string& after) {
   compare::CompareResult result;
-  accepts([&] { compare::run_compare({before, after}, result); });
+  accepts([&] { compare::run_compare({.old_name = before, .new_name = after, .read_scan = mesh::read_scan}, result); });
   Terminal terminal{.print = kIgnored, .warn = kIgnored};
   print(result, terminal);
   require_json(to_json(result));
@@ -44,9 +45,9 @@ void saved_results(std::string_view input) {
     std::vector<SavedFile> saved;
     saved.reserve(files.size());
     for (const std::string& file : files) saved.emplace_back(file, capture::is_capture);
-    html::report_of_files(saved, kIgnored, capture::summarise_bytes);
+    html::report_of_files(saved, kIgnored, capture::summarise_bytes, mesh::read_scan);
   });
-  accepts([&] { print_saved(SavedFile(files.front()), {.print = kIgnored, .warn = kIgnored}); });
+  accepts([&] { print_saved(SavedFile(files.front()), {.print = kIgnored, .warn = kIgnored}, mesh::read_scan); });
   compare_files(files.front(), files.back());
   accepts([&] { merge(files); });
 }
