@@ -87,7 +87,10 @@ function drawHeatMap(figure, spec) {
   const named = axis.labels.some((label) => label);
   // Ranks label the columns where they are in order, or where each row has its name and rank beside it.
   const ranksBelow = !named || (axis.has_ranks && (count <= 32 || axis.groups.length === 0));
-  const [left, top, side, below] = [named ? 128 : 62, axis.groups.length > 0 ? 30 : 12, named ? 448 : 512, ranksBelow ? 20 : 76];
+  const groups = axis.groups.length <= MOST_GROUPS_MARKED ? axis.groups : [];
+  // A group's name stands upright if any is too wide for its group.
+  const upright = groups.some(({ name, size }) => (448 * size) / axis.order.length < 7 * name.length + 4);
+  const [left, top, side, below] = [named ? 128 : 62, upright ? 72 : groups.length > 0 ? 30 : 12, named ? 448 : 512, ranksBelow ? 20 : 76];
   const [width, cell] = [left + side + 12, side / count];
   const pen = heatPen(canvas, width, top + side + below + 84);
   const { write, box } = pen;
@@ -106,13 +109,15 @@ function drawHeatMap(figure, spec) {
   pen.frame(left - 0.5, top - 0.5, side + 1, side + 1);
 
   let start = 0;
-  for (const group of axis.groups.length <= MOST_GROUPS_MARKED ? axis.groups : []) {
+  const rule = groups.length > 4 ? 0.5 : 1.5;
+  for (const group of groups) {
     const [along, length] = [start, group.size].map((hosts) => (hosts * cell) / spec.block);
     if (start > 0) {
-      box(cssValue("--plain"), left + along - 1.25, top - 24, 1.5, side + 24);
-      box(cssValue("--plain"), left, top + along - 1.25, side, 1.5);
+      box(cssValue("--plain"), left + along - (rule + 1) / 2, top - 24, rule, side + 24);
+      box(cssValue("--plain"), left, top + along - (rule + 1) / 2, side, rule);
     }
-    if (length >= 5 * group.name.length + 4) write(group.name, left + along + length / 2, top - 18, { fillStyle: cssValue("--ink"), room: length - 4 });
+    const style = { fillStyle: cssValue("--ink"), upright, ...(upright ? { textAlign: "left", room: top - 14 } : {}) };
+    if (length >= 12 || groups.length <= 4) write(group.name, left + along + length / 2, top - (upright ? 12 : 18), style);
     start += group.size;
   }
 

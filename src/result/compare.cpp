@@ -20,10 +20,15 @@ std::string Subject::load_label() const {
 std::string Subject::label() const {
   if (is_of_scans()) {
     std::string who(name_of(kSubjectTypes, type));
+    // The domain is left out, unless a rank follows it.
+    std::vector<std::string> names = hosts;
+    for (std::string& name : names) {
+      if (!name.ends_with(')')) name.resize(short_host_name(name).size());
+    }
     if (type == kNode || type == kLink) {
-      who = fmt::format("{}{}{}", fmt::join(hosts, " -> "), direction.empty() ? "" : " ", direction);
+      who = fmt::format("{}{}{}", fmt::join(names, " -> "), direction.empty() ? "" : " ", direction);
     } else if (!hosts.empty()) {
-      who += fmt::format(" of {}", host_ranges(hosts, RangeStyle::kShortest));
+      who += fmt::format(" of {}", host_ranges(names, RangeStyle::kShortest));
     }
     const std::string load = load_label();
     return terminal_text(who) + (load.empty() ? "" : ", " + load);

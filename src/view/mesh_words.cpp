@@ -9,9 +9,9 @@ namespace {
 
 constexpr size_t kLongestWholeHostName = 12;
 
-bool are_short_names(const std::vector<std::string>& names) {
-  return std::ranges::all_of(names, [](const std::string& name) { return name.size() <= kLongestWholeHostName; });
-}
+bool is_short_name(const std::string& name) { return name.size() <= kLongestWholeHostName; }
+
+bool are_short_names(const std::vector<std::string>& names) { return std::ranges::all_of(names, is_short_name); }
 
 // Takes off the end that all share, from one of `separators` on.
 void drop_common_end(std::vector<std::string>& names, std::string_view separators) {
@@ -35,6 +35,12 @@ void drop_common_start(std::vector<std::string>& names) {
     length = std::max<size_t>(length, start.rend() - std::find_if(start.rbegin(), start.rend(), is_letter));
   }
   for (std::string& name : names) name.erase(0, length);
+}
+
+void shorten_alike(std::vector<std::string>& names) {
+  drop_common_end(names, ".");
+  if (!are_short_names(names)) drop_common_start(names);
+  if (!are_short_names(names)) drop_common_end(names, "-_.");
 }
 
 }  // namespace
@@ -81,9 +87,18 @@ std::string gpu_memory_text(const TestedRail& rail) {
 }
 
 std::vector<std::string> distinct_parts(std::vector<std::string> names) {
-  if (!are_short_names(names)) drop_common_end(names, ".");
-  if (!are_short_names(names)) drop_common_start(names);
-  if (!are_short_names(names)) drop_common_end(names, "-_.");
+  if (are_short_names(names)) return names;
+  shorten_alike(names);
+  // A few hosts of another pattern, such as a spare, leave the rest no start in common.
+  std::vector<std::string> long_names;
+  std::ranges::copy_if(names, std::back_inserter(long_names), std::not_fn(is_short_name));
+  if (long_names.size() < 2) return names;
+  shorten_alike(long_names);
+  const std::set<std::string> taken(names.begin(), names.end());
+  if (std::ranges::any_of(long_names, [&](const std::string& name) { return taken.contains(name); })) return names;
+  for (auto next = long_names.begin(); std::string & name : names) {
+    if (!is_short_name(name)) name = std::move(*next++);
+  }
   return names;
 }
 

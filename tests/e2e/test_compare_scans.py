@@ -100,9 +100,16 @@ def test_ranks_that_share_cpus_get_their_wider_tolerance(compare):
     assert causes(compare(shared(), shared(node("n2", 0.5)), 3)) == [("regression", "n2", "eth0")]
     assert causes(compare(shared(), shared(link("n0", "n1", 0.5)), 4)) == [("noisy", "eth0", "n0", "n1")]
     compare(shared(), shared(link("n0", "n1", 0.5), link("n1", "n0", 0.5)), 3)
-    starved = shared(fleet(0.5))
-    starved["pairs"] = [pair | {"sender": {"cpu_wait_share": 0.5}} for pair in starved["pairs"]]
-    assert causes(compare(shared(), starved, 4)) == [("busy-host", "eth0")]
+
+
+def test_what_shared_cpus_set_is_not_blamed_on_the_fabric(compare):
+    def waiting(share, *harms):
+        result = scan(EIGHT, *harms, tolerance=SHARED_CPUS)
+        return result | {"pairs": [pair | {"sender": {"cpu_wait_share": share}} for pair in result["pairs"]]}
+
+    compare(waiting(0.4), waiting(0.4, fleet(0.65), node("n2", 0.5), link("n0", "n1", 0.3)), 0)
+    assert causes(compare(waiting(0), waiting(0.5, fleet(0.3)), 4)) == [("busy-host", "eth0")]
+    assert causes(compare(waiting(0.4), waiting(0.4, node("n2", 0.1)), 3)) == [("regression", "n2", "eth0")]
 
 
 def with_cut(names, factor):

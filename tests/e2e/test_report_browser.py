@@ -9,6 +9,7 @@ from browser import Browser
 from harness import bench
 from pages import HOSTILE, MIB, mesh, quiet_sweep, report, sample, save, saved_check, sweep
 from rgp_files import Capture, timed_stream
+from scans import cut, hosts, scan, shuffled, suspect
 
 pytestmark = pytest.mark.browser
 
@@ -198,6 +199,26 @@ def test_a_failed_cell_is_marked_and_named(browser, tmp_path, count):
     })()""")
     browser.mouse("mouseMoved", *place)
     assert f"node0 (rank 0) to node{count // 2} (rank {count // 2}): failed" in browser.text
+
+
+# The share of each heat map's pixels that are clearly red.
+RED_SHARES = """[...document.querySelectorAll(".heat canvas")].map((canvas) => {
+  const { data } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
+  let red = 0;
+  for (let at = 0; at < data.length; at += 4) red += data[at] > 130 && data[at + 1] < 80 && data[at + 3] > 0;
+  return red / (canvas.width * canvas.height);
+})"""
+
+
+def test_a_cut_is_red_beside_a_sound_scan_that_is_pale(browser, tmp_path):
+    names = [*hosts(7), HOSTILE]
+    order = shuffled(names)
+    found = suspect(order, "cut", names[:4], names[4:])
+    halves = scan(order, cut(names[:4], 0.7), suspects=[found], switches=[{"name": HOSTILE, "ranks": found["ranks"]}])
+    browser.open(report(tmp_path, scan(names, noise=0.02), halves).path)
+    assert faults_of(browser) == {}
+    # The key has a little red, and the cells take half of the canvas.
+    assert [round(4 * share) for share in browser.evaluate(RED_SHARES)] == [0, 1, 1] + [0] * 6
 
 
 @pytest.mark.parametrize(

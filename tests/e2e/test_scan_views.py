@@ -81,6 +81,11 @@ def test_long_names_show_the_part_that_differs(tmp_path, pattern, label):
     assert report(tmp_path, scan([pattern.format(n) for n in range(4)])).axis("Bandwidth")["labels"][3] == label
 
 
+def test_a_spare_of_another_pattern_leaves_the_other_names_short(tmp_path):
+    names = ["spare.example.com", *(f"building7-gpu-n0{n}.example.com" for n in range(2))]
+    assert report(tmp_path, scan(names)).axis("Bandwidth")["labels"] == ["spare", "n00", "n01"]
+
+
 def test_a_suspect_of_two_ranks_without_a_kind_is_a_link(tmp_path):
     page = report(tmp_path, scan(EIGHT, suspects=[{"ranks": [1, 2]}]))
     assert page.figures["Bandwidth"]["suspects"] == [] and "link n[1-2]" in page.text

@@ -9,8 +9,9 @@ from agents import Agent, Kineto
 from clusters import Job, on_this_host
 from documents import DOCUMENTS, SCHEMAS, assert_valid, inputs_folder
 from fabric import standin
-from harness import Process, run, strict_json
+from harness import PATIENCE_S, Process, run, strict_json
 from jobs import STORED, completed
+from pages import Page
 
 CASES = [(line, status) for lines in DOCUMENTS.values() for line, status in lines.items()]
 CASES += [
@@ -56,7 +57,12 @@ def test_a_mesh_and_its_journal_are_shown(tmp_path):
     with Job(line, on_this_host(2), cwd=tmp_path) as job:
         assert job.finish(3).out == run("show mesh.json", cwd=tmp_path).out
     shown = run("show journal", cwd=tmp_path)
-    assert shown.out and "PASS" not in shown.out and shown.err
+    assert shown.out and "PASS" not in shown.out
+    run("report journal mesh.json -o page.html", cwd=tmp_path)
+    assert "Bandwidth of journal" in Page(tmp_path / "page.html").titles
+    with Process("compare mesh.json journal --json -", cwd=tmp_path) as compared:
+        compared.popen.wait(PATIENCE_S)
+        assert compared.json["scans"]["paths_in_both"] == 2
 
 
 @pytest.mark.parametrize("name", ["bench.json", "stat.json", "mesh.json", "compare.json", "rgp-info.json"])

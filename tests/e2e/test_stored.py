@@ -68,6 +68,11 @@ def test_a_result_of_mesh(tmp_path):
     assert all(rank["host"] in page.text for rank in result["ranks"])
 
 
+def test_a_result_of_mesh_is_no_worse_than_itself():
+    result = run("compare mesh.json mesh.json --json -", cwd=STORED).json
+    assert [finding["code"] for finding in result["findings"]] == ["still-suspect"]
+
+
 def test_a_recording_is_read_and_added_to(tmp_path):
     older = (STORED / "recording.jsonl").read_text()
     assert page_of(tmp_path, "recording.jsonl").line("Load average", "1 minute")["y"] == [0.25] * older.count("\n")

@@ -163,7 +163,7 @@ class RailJudge {
            [&]() -> std::vector<FigureChange>& { return comparison_.culprit(kind, hosts).regressions; });
   }
 
-  // The share by which whole runs differ, which nothing within one run shows.
+  // How far whole runs may differ, which nothing within one run shows.
   Margin fleet_margin(const Series& series) const {
     constexpr double kTailDrift = 0.25;
     if (series.is_widened || series.figure == PathFigure::kLoss) return series.one_path.halved();
@@ -215,14 +215,18 @@ class RailJudge {
                   std::max(log_harm(figure, before, after), 0.0)};
     const PathValues from = values_of(step.before, figure);
     const PathValues to = values_of(step.after, figure);
-    TestedFigure tested =
-        test({.figure = figure,
-              .before = before,
-              .after = after,
-              .noise = deviations_for(1) * kBestSixthError * series.deviation * error_of_difference(from, to),
-              .margin = fleet_margin(series),
-              .excused = excused_by_waits(figure, from, to),
-              .large = large_for_fleet(series)});
+    FigureTest what{.figure = figure,
+                    .before = before,
+                    .after = after,
+                    .noise = deviations_for(1) * kBestSixthError * series.deviation * error_of_difference(from, to),
+                    .margin = fleet_margin(series),
+                    .excused = excused_by_waits(figure, from, to),
+                    .large = large_for_fleet(series)};
+    if (series.is_widened && to.are_starved()) {
+      what.margin = series.one_path;
+      what.large = std::max(what.large, kNearlyHalved);
+    }
+    TestedFigure tested = test(what);
     ++result_.judged;
     fleet_fell_ |= tested.is_regression();
     record(std::move(tested), subject_of(Subject::kFleet, step.after.step), SuspectKind::kRail, {});
@@ -259,16 +263,16 @@ class RailJudge {
                          double deviations) const {
     const bool is_bandwidth = series.figure == PathFigure::kBandwidth;
     const Margin usual = is_bandwidth && !series.is_widened ? Margin() : series.one_path.halved();
-    const bool is_unsteady = fleet_fell_ || (series.is_widened && !is_bandwidth);
+    const bool is_up_to_cpus = series.is_widened && (!is_bandwidth || after.are_starved());
     return {.figure = series.figure,
             .before = better_median(series.figure, before.values),
             .after = better_median(series.figure, after.values),
             .fleet_harm = series.fleet_harm,
             .noise = deviations * kMedianError * series.deviation * error_of_difference(before, after),
-            .margin = is_unsteady ? series.one_path : usual,
+            .margin = fleet_fell_ || is_up_to_cpus ? series.one_path : usual,
             // Where ranks have CPUs of their own, a node that waits for them is at fault.
             .excused = series.is_widened ? excused_by_waits(series.figure, before, after) : 0,
-            .large = is_bandwidth ? kNearlyHalved : HUGE_VAL};
+            .large = is_bandwidth && !is_up_to_cpus ? kNearlyHalved : HUGE_VAL};
   }
 
   void judge_group(const Series& series, const Culprit& group) {
@@ -392,10 +396,15 @@ class RailJudge {
                     .noise = deviations * series.deviation * (is_twofold ? 1 : std::numbers::sqrt2),
                     .margin = is_twofold ? series.one_path.halved() : series.one_path};
     if (is_bandwidth) what.large = std::max(kNearlyHalved, what.noise);
-    if (series.is_widened && log_harm(series.figure, what.before, what.after) > what.margin.harm) {
-      what.excused =
-          excused_by_waits(series.figure, {{}, {link.before->cpu_wait_share}}, {{}, {link.after->cpu_wait_share}});
+    if (!series.is_widened) return what;
+    const PathValues before{.cpu_waits = {link.before->cpu_wait_share}};
+    const PathValues after{.cpu_waits = {link.after->cpu_wait_share}};
+    if (after.are_starved()) {
+      // One measurement may have lost its CPU for most of its time, which is no news where ranks share them.
+      what.margin.harm = 2 * series.one_path.harm;
+      what.large = HUGE_VAL;
     }
+    what.excused = excused_by_waits(series.figure, before, after);
     return what;
   }
 

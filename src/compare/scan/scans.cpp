@@ -65,15 +65,21 @@ Side::Facts plan_facts(const MeshResult& result) {
   Side::Facts facts = {{"transport", plan.transport}, {"op", plan.op}};
   if (plan.pattern) facts["pattern"] = name_of(mesh::kPatterns, *plan.pattern);
   if (plan.probe) facts["probe"] = name_of(mesh::kProbes, *plan.probe);
-  if (plan.parallel) facts["parallel"] = std::to_string(*plan.parallel);
-  if (plan.threads) facts["threads"] = std::to_string(*plan.threads);
+  facts["parallel"] = plan.parallel ? std::to_string(*plan.parallel) : "not set";
   if (plan.depth) facts["depth"] = std::to_string(*plan.depth);
+  if (plan.threads) facts["threads"] = std::to_string(*plan.threads);
   for (const mesh::TestedRail& rail : result.rails) {
-    if (rail.threads > 0 && rail.threads != plan.threads)
-      facts["threads of " + rail.device] = std::to_string(rail.threads);
+    if (rail.threads > 0) facts["threads of " + rail.device] = std::to_string(rail.threads);
   }
   std::erase_if(facts, [](const auto& fact) { return fact.second.empty(); });
   return facts;
+}
+
+// An earlier release did not store every fact.
+std::vector<std::string> differences_in_common(Side::Facts before, Side::Facts after) {
+  std::erase_if(before, [&](const auto& fact) { return !after.contains(fact.first); });
+  std::erase_if(after, [&](const auto& fact) { return !before.contains(fact.first); });
+  return differences(before, after);
 }
 
 // What changed on the hosts is the first place to look for the cause of a regression.
@@ -96,11 +102,8 @@ void warn_of_changed_hosts(const ScanComparison& comparison, CompareResult& resu
   };
   std::map<uint32_t, Side::Facts> old_facts = facts_by_host(comparison.before);
   std::map<std::string, std::vector<uint32_t>> changes;
-  for (auto& [host, facts] : facts_by_host(comparison.after)) {
-    Side::Facts& old = old_facts[host];
-    std::erase_if(facts, [&](const auto& fact) { return !old.contains(fact.first); });
-    std::erase_if(old, [&own = facts](const auto& fact) { return !own.contains(fact.first); });
-    for (const std::string& text : differences(old, facts)) changes[text].push_back(host);
+  for (const auto& [host, facts] : facts_by_host(comparison.after)) {
+    for (const std::string& text : differences_in_common(old_facts[host], facts)) changes[text].push_back(host);
   }
   for (size_t count = 0; const auto& [text, hosts] : changes) {
     if (count++ == kMostChanges) {
@@ -148,7 +151,8 @@ std::optional<Error> compare_scans(Scan before, Scan after, const Rules& rules, 
     match_suspects(comparison);
     compare_figures(comparison, result);
   }
-  for (const std::string& text : differences(plan_facts(comparison.before.result), plan_facts(comparison.after.result)))
+  for (const std::string& text :
+       differences_in_common(plan_facts(comparison.before.result), plan_facts(comparison.after.result)))
     result.warnings.push_back("the plans differ: " + text);
   warn_of_changed_hosts(comparison, result);
   if (!result.only_new.empty()) {

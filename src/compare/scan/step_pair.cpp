@@ -18,6 +18,11 @@ void PathValues::add(const mesh::PathSample& path, mesh::PathFigure figure) {
   cpu_waits.push_back(path.cpu_wait_share);
 }
 
+bool PathValues::are_starved() const {
+  constexpr double kStarvedShare = 0.2;
+  return !cpu_waits.empty() && lower_median(cpu_waits) > kStarvedShare;
+}
+
 StepPair::StepPair(mesh::StepPaths& old_step, mesh::StepPaths& new_step) : before(old_step), after(new_step) {
   for (std::vector<mesh::PathSample>* paths : {&old_step.paths, &new_step.paths}) {
     if (!std::ranges::all_of(*paths, &mesh::PathSample::is_local))

@@ -10,6 +10,9 @@ struct PathValues {
   // A path that failed carried nothing, and has no other figure.
   void add(const mesh::PathSample& path, mesh::PathFigure figure);
 
+  // Whether most of the paths waited for CPUs so long that those, and not the fabric, may have set the figure.
+  bool are_starved() const;
+
   std::vector<double> values;
   std::vector<double> cpu_waits;
 };

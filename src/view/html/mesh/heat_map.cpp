@@ -71,27 +71,23 @@ HostAxis host_axis(const ScanOverlay& overlay, const std::string& device, const 
     if (group.name.empty() && groups.size() == 1) std::ranges::sort(group.ranks, {}, number_of);
     for (const mesh::Rank rank : group.ranks) place(number_of(rank));
   }
-  std::vector<std::string> hosts;
-  hosts.reserve(count);
-  for (uint32_t host = 0; host < count; ++host) {
-    place(host);
-    hosts.push_back(overlay.is_single() ? overlay.hosts.host(host) : overlay.hosts.name(host));
-  }
-  axis.data =
-      markup(R"(<div hidden id="{}">{}</div>)", id, data_element([&](JsonWriter& json) {
-               json.add("has_ranks", overlay.is_single());
-               json.add_plain("hosts", to_json(hosts));
-               json.add_plain("labels", to_json(mesh::distinct_parts(hosts)));
-               json.add_plain("order", to_json(order));
-               json.open_array("groups", JsonWriter::kOneLine);
-               for (const mesh::RankGroup& group : std::span(groups).first(groups.size() > 1 ? groups.size() : 0)) {
-                 json.open_row();
-                 json.add("name", group.name);
-                 json.add("size", group.ranks.size());
-                 json.close();
-               }
-               json.close();
-             }));
+  for (uint32_t host = 0; host < count; ++host) place(host);
+  if (groups.size() == 1) groups.clear();
+  const Html data = data_element([&](JsonWriter& json) {
+    json.add("has_ranks", overlay.is_single());
+    json.add_plain("hosts", to_json(overlay.whole_names()));
+    json.add_plain("labels", to_json(overlay.labels));
+    json.add_plain("order", to_json(order));
+    json.open_array("groups", JsonWriter::kOneLine);
+    for (const mesh::RankGroup& group : groups) {
+      json.open_row();
+      json.add("name", group.name);
+      json.add("size", group.ranks.size());
+      json.close();
+    }
+    json.close();
+  });
+  axis.data = markup(R"(<div hidden id="{}">{}</div>)", id, data);
   return axis;
 }
 

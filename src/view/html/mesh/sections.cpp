@@ -70,6 +70,7 @@ Html maps_of(Page& page, ScanOverlay overlay) {
   const std::vector<mesh::StepKey> keys = step_keys(overlay);
   const std::vector<std::vector<ScanStep>> steps =
       read_steps(overlay, std::span(keys).first(std::min(keys.size(), kMostRailSteps)));
+  overlay.labels = mesh::distinct_parts(overlay.whole_names());
   Html section = unmatched_hosts(overlay);
   section += fleet_changes(overlay, steps);
   std::map<std::string, HostAxis> axes;
@@ -90,7 +91,15 @@ Html maps_of(Page& page, ScanOverlay overlay) {
 }  // namespace
 
 std::string ScanOverlay::host_name(uint32_t number) const {
-  return is_single() ? host_and_rank(hosts.host(number), number) : hosts.name(number);
+  return is_single() ? host_and_rank(labels[number], number) : labels[number];
+}
+
+std::vector<std::string> ScanOverlay::whole_names() const {
+  std::vector<std::string> names;
+  names.reserve(hosts.size());
+  for (uint32_t host = 0; host < hosts.size(); ++host)
+    names.push_back(is_single() ? hosts.host(host) : hosts.name(host));
+  return names;
 }
 
 void add_scans(Page& page, std::span<const NamedScan> scans) {

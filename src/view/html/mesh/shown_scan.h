@@ -17,12 +17,15 @@ struct ShownScan {
 // The scans that share their maps' hosts and colours. It may be a single one.
 struct ScanOverlay {
   bool is_single() const { return scans.size() == 1; }
-  // With the rank, unless several scans disagree on that.
+  // By host.
+  std::vector<std::string> whole_names() const;
+  // Its label, with the rank unless there are several scans to disagree on that.
   std::string host_name(uint32_t number) const;
 
   std::vector<ShownScan> scans;
   size_t lead = 0;  // The scan whose focus and groups the maps follow.
   mesh::MatchedHosts hosts;
+  std::vector<std::string> labels;  // By host: the part of its name that differs.
 };
 
 // One scan's part of a step.
