@@ -26,6 +26,14 @@ PathSample sample_of(const PathRow& row) {
           .retest = row.retest};
 }
 
+// Room for this many spares a large step the copy that doubles it while the file is in memory too. The count is the
+// file's own word, so it is bounded.
+size_t likely_paths_of_a_step(const MeshResult& result) {
+  constexpr uint64_t kMostReserved = 1 << 22;
+  if (!result.overview || result.overview->steps.empty()) return 0;
+  return std::min(result.overview->measurements, kMostReserved) / result.overview->steps.size();
+}
+
 double best_sixth_of(const std::vector<PathSample>& paths, PathFigure figure) {
   std::vector<float> values;
   for (const PathSample& path : paths) {
@@ -112,7 +120,7 @@ ScanPaths collect_paths(const MeshResult& result, std::span<const RailStep> step
   std::map<std::pair<std::string_view, unsigned>, size_t> places;
   for (const RailStep& step : steps) {
     places.try_emplace({step.device, step.step}, scan.steps.size());
-    scan.steps.push_back({step});
+    scan.steps.emplace_back(StepPaths{step}).paths.reserve(likely_paths_of_a_step(result));
   }
   std::vector<std::vector<std::optional<Symptom>>> symptoms(steps.size());
   const auto take = [&](const PathRow& row, bool was_replaced) {
