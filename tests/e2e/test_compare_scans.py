@@ -178,6 +178,16 @@ def test_the_new_scans_own_outcome_counts(compare):
     assert causes(compare(scan(EIGHT), scan(EIGHT, outcome="inconclusive"), 4)) == [("not-judged",)]
 
 
+def test_a_fault_that_both_scans_have_passes_until_it_reaches_another_host(compare):
+    def unfit(*names):
+        return scan(EIGHT, outcome="fail", findings=[{"code": "pcie-link", "severity": "error", "subjects": names}])
+
+    assert causes(compare(unfit("n1"), unfit("n1"), 0)) == []
+    assert causes(compare(unfit("n1"), unfit("n2"), 3)) == [("limit-missed", "n2")]
+    resumed = unfit("n1") | {"suspects": [suspect(EIGHT, "node", ["n3"], code="run-failed")]}
+    assert causes(compare(unfit("n1"), resumed, 3)) == [("new-suspect", "n3", "eth0")]
+
+
 def test_what_cannot_be_compared_is_refused(compare, tmp_path):
     assert causes(compare(scan(EIGHT), scan(["a", "b"]), 1)) == [("nothing-compared",)]
     assert causes(compare(scan(EIGHT), scan(EIGHT, rails=("ib0",)), 1)) == [("nothing-compared",)]

@@ -34,11 +34,6 @@ std::string changes_words(std::span<const FigureChange> rows, bool with_subjects
   return fmt::to_string(fmt::join(words, "; "));
 }
 
-// The run's own failure has a finding already.
-bool is_newly_suspected(const Culprit& culprit) {
-  return culprit.newly_suspected != nullptr && culprit.newly_suspected->defect != mesh::Defect::kLostRank;
-}
-
 class ScanConclusion {
  public:
   ScanConclusion(const ScanComparison& comparison, CompareResult& result)
@@ -89,6 +84,12 @@ class ScanConclusion {
       if (rank < after_.numbers.size()) awaited.push_back(after_.numbers[rank]);
     }
     add(outcome, {std::move(code), Severity::kError, message, remedy, comparison_.host_names(awaited)});
+  }
+
+  // The rank that ended a run is part of that run's own finding.
+  bool is_newly_suspected(const Culprit& culprit) const {
+    return culprit.newly_suspected != nullptr &&
+           (culprit.newly_suspected->defect != mesh::Defect::kLostRank || after_.result.status == Status::kOk);
   }
 
   void list_hosts() {
@@ -245,22 +246,32 @@ class ScanConclusion {
     }
   }
 
-  // A scan can fail for what no figure or suspect shows, such as a rail that is far below its line rate.
+  // A scan can fail for what no figure or suspect shows, such as a node check or a rail far below its line rate.
   void find_missed_limits() {
     const MeshResult& scan = after_.result;
     if (scan.status != Status::kOk || got_worse_) return;
-    std::set<std::string> codes;
-    for (const Finding& finding : scan.findings) {
-      if (finding.severity == Severity::kError && before_.result.find(finding.code) == nullptr)
-        codes.insert(finding.code);
+    std::map<std::string_view, std::set<std::string_view>> old_errors;  // The subjects of each code.
+    for (const Finding& finding : before_.result.findings) {
+      if (finding.severity == Severity::kError)
+        old_errors[finding.code].insert(finding.subjects.begin(), finding.subjects.end());
     }
-    for (const mesh::Suspect& suspect : scan.suspects)
-      codes.erase(std::string(name_of(mesh::kDefects, suspect.defect)));
+    std::set<std::string_view> of_suspects;
+    for (const mesh::Suspect& suspect : scan.suspects) of_suspects.insert(name_of(mesh::kDefects, suspect.defect));
+    std::set<std::string> codes;
+    std::set<std::string> subjects;
+    for (const Finding& finding : scan.findings) {
+      if (finding.severity != Severity::kError || of_suspects.contains(finding.code)) continue;
+      const auto old = old_errors.find(finding.code);
+      const auto was_affected = [&](const std::string& subject) { return old->second.contains(subject); };
+      if (old != old_errors.end() && std::ranges::all_of(finding.subjects, was_affected)) continue;
+      codes.insert(finding.code);
+      subjects.insert(finding.subjects.begin(), finding.subjects.end());
+    }
     if (scan.outcome == Outcome::kFail && (!codes.empty() || before_.result.outcome == Outcome::kPass)) {
       add_worse("limit-missed",
                 fmt::format("'{}' failed in a way that the old scan did not{}{}", after_.name,
                             codes.empty() ? "" : ": ", fmt::join(codes, ", ")),
-                "mend what that scan's own findings name", {});
+                "mend what that scan's own findings name", std::vector(subjects.begin(), subjects.end()));
     } else if (scan.outcome == Outcome::kFail) {
       result_.warnings.push_back(fmt::format("'{}' did not pass, and nor did '{}'", after_.name, before_.name));
     } else if (scan.outcome == Outcome::kInconclusive && before_.result.outcome != Outcome::kInconclusive) {

@@ -65,19 +65,19 @@ Side::Facts plan_facts(const MeshResult& result) {
   Side::Facts facts = {{"transport", plan.transport}, {"op", plan.op}};
   if (plan.pattern) facts["pattern"] = name_of(mesh::kPatterns, *plan.pattern);
   if (plan.probe) facts["probe"] = name_of(mesh::kProbes, *plan.probe);
-  facts["parallel"] = plan.parallel ? std::to_string(*plan.parallel) : "not set";
+  if (plan.pattern) facts["parallel"] = plan.parallel ? std::to_string(*plan.parallel) : "not set";
   if (plan.depth) facts["depth"] = std::to_string(*plan.depth);
   if (plan.threads) facts["threads"] = std::to_string(*plan.threads);
   for (const mesh::TestedRail& rail : result.rails) {
     if (rail.threads > 0) facts["threads of " + rail.device] = std::to_string(rail.threads);
   }
-  std::erase_if(facts, [](const auto& fact) { return fact.second.empty(); });
   return facts;
 }
 
 // An earlier release did not store every fact.
 std::vector<std::string> differences_in_common(Side::Facts before, Side::Facts after) {
-  std::erase_if(before, [&](const auto& fact) { return !after.contains(fact.first); });
+  std::erase_if(after, [](const auto& fact) { return fact.second.empty(); });
+  std::erase_if(before, [&](const auto& fact) { return fact.second.empty() || !after.contains(fact.first); });
   std::erase_if(after, [&](const auto& fact) { return !before.contains(fact.first); });
   return differences(before, after);
 }
@@ -94,8 +94,9 @@ void warn_of_changed_hosts(const ScanComparison& comparison, CompareResult& resu
         if (rank >= rail.ports.size() || rail.ports[rank].facts.device.empty()) continue;
         const mesh::PortFacts& port = rail.ports[rank].facts;
         facts["firmware of " + rail.device] = port.firmware;
-        facts["mtu of " + rail.device] = std::to_string(port.mtu);
-        facts["rate of " + rail.device] = format_bit_rate(static_cast<double>(port.link_bits_per_s) / 8);
+        if (port.mtu > 0) facts["mtu of " + rail.device] = std::to_string(port.mtu);
+        if (port.link_bits_per_s > 0)
+          facts["rate of " + rail.device] = format_bit_rate(static_cast<double>(port.link_bits_per_s) / 8);
       }
     }
     return all;

@@ -119,7 +119,7 @@ Lines rail_lines(const MeshResult& result) {
   return lines;
 }
 
-bool tells_of_oversubscription(const Finding& finding) { return finding.code.starts_with("oversubscri"); }
+bool tells_of_oversubscription(const Finding& finding) { return finding.code == "oversubscribed"; }
 
 Lines oversubscription_lines(const MeshResult& result) {
   if (std::ranges::any_of(result.findings, tells_of_oversubscription)) return {};
@@ -262,7 +262,8 @@ std::string summary(const MeshResult& result, const Overview& overview) {
   if (const std::string matrix = draw_matrix(result); !matrix.empty()) text += '\n' + matrix;
   Lines ending;
   if (!result.drain.empty()) ending.push_back("drain     " + host_ranges(result.drain, RangeStyle::kSlurm));
-  if (result.status == Status::kOk || !result.suspects.empty()) ending.push_back(result.verdict);
+  if (result.status == Status::kOk || !result.suspects.empty() || !result.drain.empty())
+    ending.push_back(result.verdict);
   if (!ending.empty()) text += '\n';
   add(ending);
   return text;
