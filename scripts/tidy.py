@@ -50,9 +50,6 @@ def passes(build: str, entry: dict[str, str], brief: bool) -> bool:
 def main(build: str, brief: bool) -> int:
     PASSED.mkdir(parents=True, exist_ok=True)
     entries = json.loads((Path(build) / "compile_commands.json").read_text())
-    if brief:
-        tests = (ROOT / "tests", Path(build).resolve() / "tests")
-        entries = [entry for entry in entries if not any(map(Path(entry["file"]).resolve().is_relative_to, tests))]
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         failures = list(pool.map(lambda entry: passes(build, entry, brief), entries)).count(False)
     print(f"clang-tidy: {len(entries) - failures} of {len(entries)} files pass")

@@ -61,7 +61,7 @@ def test_a_bad_node_behind_a_bad_uplink_is_named_beside_it(rack, tmp_path):
 def test_a_wrong_mtu_on_a_switch_port_is_named_as_that(rack):
     rack.use_jumbo_frames()
     rack.ip("switch", "link set dev data2 mtu 1500")
-    result = mesh(f"{PACED} --rounds 2 --retests 1 --timeout 400ms".replace("--retests 2", ""), rack.launcher(4), 3)
+    result = mesh(f"{PACED.replace('--retests 2', '--retests 1')} --rounds 2 --timeout 400ms", rack.launcher(4), 3)
     assert (named(result), findings(result)) == ([("node", [2])], [("mtu", ["node2", "data"])])
     assert {pair["path_mtu_bytes"] for pair in result["pairs"] if "path_mtu_bytes" in pair} == {1500}
 

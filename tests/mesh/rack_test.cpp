@@ -1,8 +1,9 @@
-// The line rate, the threads that reach it, and the node checks.
+// The line rate, the threads that reach it, GPU memory, and the node checks.
 #include <gmock/gmock.h>
 
 #include "mesh/judge.h"
 #include "mesh/node_check.h"
+#include "support/scratch_folder.h"
 #include "support/simulated_fleet.h"
 
 namespace rackgauge::mesh {
@@ -65,6 +66,35 @@ TEST(MeshLineRate, AnExpectedRateMustBeReachedToNineTenths) {
 TEST(MeshLineRate, ARailThatIsSlowerThanItsLikeFails) {
   EXPECT_EQ(outcome_and_codes(scan_of_rack(simulated_nodes(4, 2), 20e9, {12e9, 8e9})), "fail slow-rail");
   EXPECT_EQ(outcome_and_codes(scan_of_rack(simulated_nodes(4, 2), 20e9, {12e9, 11e9})), "pass");
+}
+
+TEST(MeshGpuMemory, EachAdapterGetsItsNearestGpuAndTwoOnOneSwitchDoNotShareOne) {
+  const ScratchFolder folder;
+  // Returns the function's folder, below the root port of that bus.
+  const auto add_function = [&](const char* bus, const std::string& address) {
+    const std::string below = fmt::format("devices/pci0000:{0}/0000:{0}:01.0/0000:{0}:02.0/0000:{0}:{1}.0/{2}", bus,
+                                          address.substr(5, 2), address);
+    const std::filesystem::path function = std::filesystem::path(folder.write(below + "/numa_node", "0")).parent_path();
+    std::filesystem::create_directories(folder.path() / "bus/pci/devices");
+    std::filesystem::create_directory_symlink(function, folder.path() / "bus/pci/devices" / address);
+    return function;
+  };
+  std::vector<Port> ports;
+  for (const auto& [bus, address] : {std::pair("20", "0000:14:00.0"), {"10", "0000:15:00.0"}, {"10", "0000:16:00.0"}}) {
+    ports.push_back({.device = fmt::format("mlx5_{}", ports.size()), .number = 1});
+    const std::filesystem::path adapter = folder.path() / "class/infiniband" / ports.back().device;
+    std::filesystem::create_directories(adapter);
+    std::filesystem::create_directory_symlink(add_function(bus, address), adapter / "device");
+  }
+  std::vector<memory::Gpu> gpus;
+  for (const auto& [bus, address] : {std::pair("10", "0000:11:00.0"), {"10", "0000:12:00.0"}, {"20", "0000:13:00.0"}}) {
+    add_function(bus, address);
+    gpus.push_back({.pci = address});
+  }
+  const std::map<std::string, std::string> chosen = nearest_gpus({.sysfs = folder.path()}, ports, gpus);
+  EXPECT_EQ(chosen.at("mlx5_0:1"), "cuda:0000:13:00.0");
+  EXPECT_EQ(chosen.at("mlx5_1:1"), "cuda:0000:11:00.0");
+  EXPECT_EQ(chosen.at("mlx5_2:1"), "cuda:0000:12:00.0");
 }
 
 // Each node has the adapter mlx5_0 behind eth0, and rank 2's has that many lanes and those findings.
