@@ -84,7 +84,8 @@ def test_each_schema_is_sound_and_its_barest_document_is_shown(tmp_path, path):
     with pytest.raises(jsonschema.ValidationError):
         assert_valid({"schema": 1}, path.stem)
     (tmp_path / "bare.json").write_text(json.dumps({"schema": schema["title"]}))
-    assert "PASS" not in run("show bare.json", cwd=tmp_path).out
+    # A journal without hosts cannot be judged.
+    assert "PASS" not in run("show bare.json", int(path.stem == "mesh-journal"), cwd=tmp_path).out
 
 
 def test_a_file_cannot_steer_the_terminal(tmp_path):
