@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 from clusters import ONLY_TENFOLD, Job, await_cells, journal_lines, mesh, named
 from harness import CPUS, PATIENCE_S, run, strict_json
+from nodes import Node
 from slurm import slurm_cluster
 
 pytestmark = pytest.mark.slurm
@@ -98,3 +99,13 @@ def test_slurm_kills_all_when_a_rank_dies_and_the_journal_is_left(srun, tmp_path
     measured = [(line["from"], line["to"]) for line in lines if "status" in line]
     assert measured == ordered[: len(measured)]
     assert len(ordered) - len(measured) <= 1
+
+
+def test_scontrol_takes_the_list_to_drain(cluster, srun, tmp_path):
+    node = Node.server(tmp_path, gpu=None)
+    node.train("0000:24:00.0", width=8)
+    mesh(f"{PACED} --rounds 1 --sysfs {node.sys} --drain {tmp_path}/drain", srun, 3)
+    update = f"{cluster} scontrol update NodeName={(tmp_path / 'drain').read_text()}"
+    run(f"{update} State=DRAIN Reason=mesh", program="env")
+    assert run(f"{cluster} sinfo --noheader --format %E", program="env").out.split() == ["mesh"]
+    run(f"{update} State=RESUME", program="env")
