@@ -81,8 +81,9 @@ TEST_F(MeshJournal, OfAKilledRunNamesASlowNodeButDoesNotDrainIt) {
   EXPECT_TRUE(result.suspects.front().is_unconfirmed && result.drain.empty());
 }
 
-TEST_F(MeshJournal, OfAKilledRunNamesACut) {
+TEST_F(MeshJournal, OfAKilledRunNamesACutAndNoNodeBehindItThoughOneHadDips) {
   scan.tree.faults = {{0, slowed_to(0.3F)}};
+  scan.faults = {{{3, 1}, delayed_by(3)}, {{3, 2}, delayed_by(3)}};
   scan.run(15);
   ASSERT_EQ(read().suspects.size(), 1);
   EXPECT_THAT(read().suspects.front().groups, ElementsAre(ElementsAre(0, 1, 2, 3), ElementsAre(4, 5, 6, 7)));

@@ -160,10 +160,16 @@ class NodeFinder {
     std::ranges::stable_sort(candidates_, std::greater(),
                              [&](Rank rank) { return scan_.outliers_by_rank[rank].size(); });
     for (const Rank rank : candidates_) {
-      const size_t bad = std::ranges::max(scan_.count_outliers(rank, inquiry_.is_named));
-      if (bad < std::min(kLinksOfABadNode, scan_.members.size() - 1) || inquiry_.known_good.empty()) continue;
       ResultList faulty;
-      for (const uint32_t outlier : scan_.outliers_by_rank[rank]) faulty.push_back(scan_.outliers[outlier].result);
+      DirectionCounts unexplained{};
+      for (const uint32_t outlier : scan_.outliers_by_rank[rank]) {
+        const PathResult* const result = scan_.outliers[outlier].result;
+        if (inquiry_.is_explained(result->path)) continue;
+        faulty.push_back(result);
+        ++unexplained[direction_of(rank, result->path)];
+      }
+      const size_t bad = std::ranges::max(unexplained);
+      if (bad < std::min(kLinksOfABadNode, scan_.members.size() - 1) || inquiry_.known_good.empty()) continue;
       inquiry_.is_named[rank] = true;
       const std::string extent = fmt::format("with {} of {} partners", bad, std::ranges::max(scan_.tested[rank]));
       inquiry_.verdicts.by_rail.push_back(inquiry_.diagnosis().describe(SuspectKind::kNode, {rank}, faulty, extent));

@@ -7,7 +7,6 @@ namespace {
 
 // A quantile of this many samples is within 0.5 percentiles of the whole's.
 constexpr size_t kMostSamples = 65'536;
-constexpr double kLossRatio = 10;
 constexpr double kLossFloorWhenStarved = 0.002;
 // Switch hops alone can make near pairs twice as quick as the rest of a sound fabric, but not by this much.
 constexpr Nanos kSpreadOfHops = 20 * kMicrosecond;
@@ -39,9 +38,8 @@ bool is_far_above(float value, float usual, double ratio, double floor) {
 }  // namespace
 
 Tolerance default_tolerance(bool shared_cpus) {
-  constexpr double kBandwidthFloor = 10'240;
-  if (shared_cpus) return {0.4, kBandwidthFloor, 4, 250 * kMicrosecond, 10, 25 * kMillisecond};
-  return {0.8, kBandwidthFloor, 2, 3 * kMicrosecond, 10, kMillisecond};
+  if (!shared_cpus) return kPlainTolerance;
+  return {0.4, kPlainTolerance.bandwidth_floor, 4, 250 * kMicrosecond, 10, 25 * kMillisecond};
 }
 
 Figures Figures::or_worse(const Figures& other) const {

@@ -7,8 +7,6 @@ namespace rackgauge::mesh {
 
 // The share of the time for which an end may wait for a CPU, before that explains anything.
 inline constexpr double kStarved = 0.2;
-// A smaller share of resent packets is never a fault.
-inline constexpr double kLossFloor = 0.001;
 
 // The tolerance is wider where ranks share CPUs, since they then disturb each other.
 Tolerance default_tolerance(bool shared_cpus);

@@ -37,6 +37,12 @@ struct Tolerance {
                    keyed("latency_floor_ns", latency_floor), tail_ratio, keyed("tail_floor_ns", tail_floor))
 };
 
+// The default, unless ranks share CPUs. It also serves for a file that stores none.
+inline constexpr Tolerance kPlainTolerance{0.8, 10'240, 2, 3 * kMicrosecond, 10, kMillisecond};
+// A share of resent packets is an outlier if it is off by both of these.
+inline constexpr double kLossRatio = 10;
+inline constexpr double kLossFloor = 0.001;
+
 struct PlanSummary {
   std::optional<Pattern> pattern;
   std::optional<uint64_t> rounds;  // Of the scan, on all rails together.

@@ -107,10 +107,8 @@ std::vector<PathFigure> telling_figures(const StepPaths& step, const MeshResult&
 }  // namespace
 
 double shortfall_limit(const Tolerance& tolerance, PathFigure figure, double usual) {
-  constexpr double kLossRatio = 10;
-  constexpr double kLeastLoss = 0.001;
   if (figure == PathFigure::kBandwidth) return tolerance.least_bandwidth(usual);
-  if (figure == PathFigure::kLoss) return std::max(kLossRatio * usual, usual + kLeastLoss);
+  if (figure == PathFigure::kLoss) return std::max(kLossRatio * usual, usual + kLossFloor);
   return figure == PathFigure::kP50 ? tolerance.most_p50(usual) : tolerance.most_p99(usual);
 }
 

@@ -27,9 +27,6 @@ inline bool is_worse(PathFigure figure, double value, double than) {
   return figure == PathFigure::kBandwidth ? value < than : value > than;
 }
 
-// For a file that stores none: the tolerance of ranks that have CPUs of their own.
-inline constexpr Tolerance kPlainTolerance{0.8, 10'240, 2, 3 * kMicrosecond, 10, kMillisecond};
-
 // Where a path begins to fall short of the `usual` figure. NaN if that was not measured, or the test is off.
 double shortfall_limit(const Tolerance& tolerance, PathFigure figure, double usual);
 

@@ -56,14 +56,14 @@ Lines heading(const MeshResult& result, const Overview& overview) {
   if (!plan.pattern) return {fmt::format("{} ranks: {}", result.ranks.size(), counts)};
   const std::array latency_from = {"the load itself", "64 B echoes before the load", "64 B echoes beside the load"};
   const std::optional<uint64_t> threads = common_threads(result);
-  return {
-      fmt::format("{} ranks, {}: {} of {} in {}; {}", result.ranks.size(), name_of(kPatterns, *plan.pattern),
-                  result.finished_rounds ? std::to_string(*result.finished_rounds) : "?",
-                  counted_if_known(plan.rounds, "round"), result.elapsed ? format_time(*result.elapsed) : "?", counts),
-      fmt::format("{} over {}{}, {} of depth {}; latency of {}", or_unknown(plan.op),
-                  overview.simulated ? "simulated " : "", or_unknown(plan.transport),
-                  threads ? counted(*threads, "thread") : "threads", plan.depth ? std::to_string(*plan.depth) : "?",
-                  plan.probe ? latency_from[static_cast<size_t>(*plan.probe)] : "?")};
+  return {fmt::format("{} ranks, {}: {} of {}{}; {}", result.ranks.size(), name_of(kPatterns, *plan.pattern),
+                      result.finished_rounds ? std::to_string(*result.finished_rounds) : "?",
+                      counted_if_known(plan.rounds, "round"),
+                      result.elapsed ? " in " + format_time(*result.elapsed) : "", counts),
+          fmt::format("{} over {}{}, {} of depth {}; latency of {}", or_unknown(plan.op),
+                      overview.simulated ? "simulated " : "", or_unknown(plan.transport),
+                      threads ? counted(*threads, "thread") : "threads", plan.depth ? std::to_string(*plan.depth) : "?",
+                      plan.probe ? latency_from[static_cast<size_t>(*plan.probe)] : "?")};
 }
 
 std::string fleet_table(const MeshResult& result) {
