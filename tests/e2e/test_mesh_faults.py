@@ -89,8 +89,9 @@ def test_a_slow_node_and_a_slow_link_are_told_apart_and_drawn(cluster, tmp_path)
     assert "when it receives" in result["suspects"][0]["reason"]
     assert "node2 -> node6" in result["suspects"][1]["reason"]
 
-    bandwidths = report(tmp_path, result).figures["Bandwidth"]
-    assert (bandwidths["hosts"], bandwidths["suspects"]) == (cluster.hosts, [5])
+    page = report(tmp_path, result)
+    bandwidths = page.figures["Bandwidth"]
+    assert (page.axis("Bandwidth")["hosts"], bandwidths["suspects"]) == (cluster.hosts, [5])
     drawn = {(sender, receiver): value for sender, receiver, value, *_ in bandwidths["cells"]}
     assert sorted(drawn) == ALL_PAIRS
     assert max(drawn[path] for path in drawn if path[1] == 5 or path == (2, 6)) < BYTES_PER_S / 5

@@ -1,5 +1,6 @@
 """Faults of switches, in network namespaces on two bridges that an uplink joins."""
 
+import contextlib
 import os
 import signal
 
@@ -109,13 +110,15 @@ def test_a_slow_nodes_reason_cites_its_check(rack, tmp_path):
     assert "pcie-link" in dict(findings(result))
 
 
-def test_a_scan_whose_ranks_were_all_killed_is_judged_and_finished_without_one(rack, tmp_path):
+def test_a_scan_whose_first_host_died_is_judged_and_finished_without_it(rack, tmp_path):
     rack.limit(1, A_TENTH_OF_THE_RATE)
     journal = tmp_path / "mesh.json.journal"
     line = f"{PACED} --json {tmp_path}/mesh.json"
     with Job(line, rack.launcher(5)) as job:
         await_cells(journal, 17)
-        os.kill(job.pid_of_rank(0), signal.SIGKILL)
+        for pid in run(f"netns pids {rack.prefix}-node0", program="ip").out.split():
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(int(pid), signal.SIGKILL)
         job.popen.wait(20)
     before = journal.read_bytes()
     assert "node1" in run(f"show {journal}").out.splitlines()[-1]
