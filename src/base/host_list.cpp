@@ -83,7 +83,8 @@ std::string ranges_of(const std::set<std::pair<size_t, uint64_t>>& numbers) {
     const auto spelt = [width = first->first](uint64_t number) { return fmt::format("{:0{}}", number, width); };
     const uint64_t lowest = first->second;
     uint64_t highest = lowest;
-    while (++first != numbers.end() && *first == std::pair(spelt(highest + 1).size(), highest + 1)) ++highest;
+    for (++first; first != numbers.end() && *first == std::pair(spelt(highest + 1).size(), highest + 1); ++first)
+      ++highest;
     ranges.push_back(highest == lowest ? spelt(lowest) : spelt(lowest) + '-' + spelt(highest));
   }
   return fmt::format(fmt::runtime(numbers.size() == 1 ? "{}" : "[{}]"), fmt::join(ranges, ","));

@@ -1,5 +1,6 @@
 #include "base/host_list.h"
 
+#include <fmt/format.h>
 #include <rapidcheck.h>
 
 #include <set>

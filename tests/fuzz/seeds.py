@@ -312,6 +312,15 @@ def saved_scans():
     lines = [{"schema": "rackgauge.mesh-journal/1", "hosts": names}, {"round": 1, "measuring": [[0, 1]]}, *old["pairs"]]
     journal = b"".join(as_bytes(line) + b"\n" for line in lines)
     yield from (journal, parts(old, journal))
+    # A journal of a killed run with a cut and a map, and the same with the run's conclusions.
+    names = scans.hosts(4)
+    rows = scans.scan(names, scans.cut(names[:2], 0.1))["pairs"]
+    setting = {"rails": [{"device": "eth0", "ports": [{"state": "up"}]}], "switches": new["switches"]}
+    start = lines[0] | {"hosts": names, "kernels": [0, 1, 2, 3], "stacks": [0], "options": {}, "scan": setting}
+    batch = lines[1] | {"purpose": "scan", "together": False, "finished_rounds": 0, "threads": [2]}
+    lines = [start, batch, *(row | {"traits": ["resent-many"]} for row in rows)]
+    for last in ([], [{"ended": setting | {"suspects": suspects, "fleet": new["fleet"]}}]):
+        yield b"".join(as_bytes(line) + b"\n" for line in lines + last)
 
 
 def saved_results():

@@ -98,7 +98,7 @@ TEST(MeshGpuMemory, EachAdapterGetsItsNearestGpuAndTwoOnOneSwitchDoNotShareOne) 
 }
 
 // Each node has the adapter mlx5_0 behind eth0, and rank 2's has that many lanes and those findings.
-Survey scan_of_checked(unsigned lanes, std::vector<Finding> findings, std::vector<Planted> faults) {
+Survey scan_of_checked(unsigned lanes, const std::vector<Finding>& findings, std::vector<Planted> faults) {
   std::vector<Node> nodes = simulated_nodes(6);
   for (size_t rank = 0; rank < nodes.size(); ++rank) {
     NodeResult check;

@@ -57,6 +57,8 @@ TEST(SwitchMap, AFaultIsNamed) {
            {"host,switch\ngpu01,a\ngpu 0$2,b", "line 3"},
            {"host,switch\n\"gpu01,a\n", "line 2"},
            {"gpu01,1,a\ngpu02,2,a", "headings"},
+           {"host,port\ngpu01,1\n", "headings"},
+           {"SwitchName=a\u00A0Nodes=gpu01", "neither Nodes"},
            {"host,switch\n", "no host"},
            {"", "headings"},
            {"a,gpu01\n", "none of this job's hosts"}})

@@ -102,7 +102,8 @@ std::vector<Switch> place_on_switches(const SwitchMap& map, std::span<const std:
     const bool is_spine = one.hosts.empty() && below[place].size() == hosts.size();
     const std::optional<std::string> rail = rail_named(one.device, rails);
     if (below[place].empty() || is_spine || (knows_rails && !rail && !one.device.empty())) continue;
-    if ((ports += below[place].size()) > kMostMappedPorts) {
+    ports += below[place].size();
+    if (ports > kMostMappedPorts) {
       throw usage_error(fmt::format("--topology has more than {} ranks below its switches", kMostMappedPorts),
                         "list only one of the switches that have the same children");
     }

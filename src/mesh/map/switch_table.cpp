@@ -25,7 +25,7 @@ std::vector<TableRow> table_rows(std::string_view text, char separator) {
   while (!text.empty()) {
     size_t end = 0;
     for (bool is_quoted = false; end < text.size() && (is_quoted || (text[end] != '\n' && text[end] != '\r')); ++end)
-      is_quoted ^= text[end] == '"';
+      is_quoted = is_quoted != (text[end] == '"');
     const std::string record(text.substr(0, end));
     TableRow row{line};
     if (std::ranges::count(record, '"') % 2 != 0)
@@ -58,9 +58,13 @@ std::optional<size_t> column_headed(const TableRow& row, std::initializer_list<s
   return std::nullopt;
 }
 
+std::optional<size_t> host_column(const TableRow& row) {
+  return column_headed(row, {"host", "hosts", "node", "nodes", "server", "name"});
+}
+
 std::optional<TableColumns> headed_columns(std::span<const TableRow> rows) {
   for (size_t index = 0; index < rows.size(); ++index) {
-    const auto host = column_headed(rows[index], {"host", "hosts", "node", "nodes", "server", "name"});
+    const std::optional<size_t> host = host_column(rows[index]);
     if (!host) continue;
     if (const auto leaf = column_headed(rows[index], {"switch", "leaf", "leafswitch", "tor", "torswitch"})) {
       return TableColumns{index + 1, *host, *leaf,
@@ -78,6 +82,8 @@ std::optional<TableColumns> bare_columns(std::span<const TableRow> rows) {
   const auto first = std::ranges::find(rows, 2, filled);
   if (first == rows.end() || std::ranges::any_of(rows, [&](const TableRow& row) { return filled(row) > 2; }))
     return std::nullopt;
+  // These are headings, and the other is not the switch's.
+  if (host_column(*first)) return std::nullopt;
   const auto is_filled = [](const std::string& cell) { return !cell.empty(); };
   const auto host = std::ranges::find_if(first->cells, is_filled);
   const auto leaf = std::find_if(host + 1, first->cells.end(), is_filled);

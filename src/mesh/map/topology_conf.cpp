@@ -87,6 +87,8 @@ class ConfReader {
     }
     if (name.empty() && hosts.empty() && children.empty()) return;
     if (name.empty()) throw usage_error("it has no SwitchName", kConfHint);
+    if (hosts.empty() && children.empty())
+      throw usage_error(fmt::format("'{:.60}' has neither Nodes nor Switches", terminal_text(name)), kConfHint);
     if (!places_.try_emplace(name, map_.size()).second)
       throw usage_error(fmt::format("the switch '{:.60}' is there twice", terminal_text(name)), "give each one line");
     if (map_.size() == kMostMappedSwitches)
