@@ -113,8 +113,8 @@ void scan(const SurveyPlan& plan, const Schedule& schedule, const Measure& measu
 // What follows the retests, or takes their place.
 void finish_verdicts(Survey& survey) {
   drop_misdirected(survey.fleet, survey.verdicts.by_rail);
-  blame_common_causes(survey.fleet, survey.verdicts);
   cite_node_checks(survey.fleet, survey.verdicts);
+  blame_common_causes(survey.fleet, survey.verdicts);
   survey.verdicts.merge_rails();
 }
 

@@ -16,8 +16,8 @@ std::string remedy_for(const Suspect& suspect, bool has_common_cause) {
   }
   if (suspect.is_unconfirmed) return "finish the scan with --resume, or run it again, so that this is retested";
   if (suspect.kind == SuspectKind::kCut)
-    return "check the cables, ports and error counters of the uplinks between the two groups; their nodes are not at "
-           "fault";
+    return "check the cables, ports and error counters of the uplinks between the two groups; this is no fault of "
+           "their nodes";
   if (is_wide) {
     return fmt::format(
         "check {}: power, logs, settings and firmware",

@@ -128,6 +128,23 @@ def test_a_cut_comes_stays_worsens_and_goes(compare):
     assert went["scans"]["suspects_only_old"][0]["hosts"] == EIGHT[:3]
 
 
+def test_a_cut_of_one_direction_is_judged_in_that_direction(compare):
+    def slow(factor, outward):
+        def harm(one, other, _):
+            is_slow = (one in EIGHT[:3], other in EIGHT[:3]) == (outward, not outward)
+            return {"bytes_per_s": factor} if is_slow else {}
+
+        return scan(EIGHT, harm, suspects=[suspect(EIGHT, "cut", EIGHT[:3], EIGHT[3:])])
+
+    for outward in (True, False):
+        assert worse(compare(slow(0.5, outward), slow(0.1, outward), 3)) == [("cut", *EIGHT[:3], "bandwidth", -0.8)]
+
+
+def test_a_cut_is_not_gone_while_its_switch_is_a_suspect(compare):
+    switch = scan(EIGHT, cut(EIGHT[:3], 0.5), suspects=[suspect(EIGHT, "switch", EIGHT[:3])])
+    assert [cause[0] for cause in causes(compare(with_cut(EIGHT, 0.5), switch, 3))] == ["new-suspect"]
+
+
 def test_a_cut_that_no_scan_names_blames_no_node(compare):
     result = compare(scan(EIGHT), scan(EIGHT, cut(EIGHT[:4], 0.5)), 3)
     assert len(result["findings"]) == 1 and {row[0] for row in worse(result)} == {"link"}

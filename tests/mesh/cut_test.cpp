@@ -97,6 +97,16 @@ TEST(MeshCut, BadNodesOnOneLeafAreNoCutAndWithAMapAllOfThemAreTheirSwitch) {
   EXPECT_THAT(hosts_to_drain(survey), IsEmpty());
 }
 
+TEST(MeshCut, ANodeWithNoSoundHostOnItsLeafIsDrainedOnlyIfItIsFarWorseThanAnotherThere) {
+  FatTree tree(8, 2);
+  tree.faults = {{1, limited_to(2e9)}};
+  for (const Harm& harm : {limited_to(5e8), blocked()}) {
+    const Survey survey = tree.survey(hosts_of(tree, {{{3}, harm}}), true);
+    EXPECT_THAT(causes(survey), ElementsAre("node low-bandwidth leaf1 2", testing::EndsWith(" 3")));
+    EXPECT_THAT(hosts_to_drain(survey), ElementsAre("node3"));
+  }
+}
+
 TEST(MeshCut, TheRanksOfOneBadHostAreNoCut) {
   std::vector<Node> nodes = simulated_nodes(8);
   nodes[1].host = nodes[0].host;

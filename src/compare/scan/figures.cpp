@@ -4,6 +4,7 @@
 
 #include "base/wait.h"
 #include "compare/scan/step_pair.h"
+#include "stats/median.h"
 
 namespace rackgauge::compare {
 namespace {
@@ -275,24 +276,40 @@ class RailJudge {
             .large = is_bandwidth && !is_up_to_cpus ? kNearlyHalved : HUGE_VAL};
   }
 
+  // A fault may be of one direction, which the other's paths would hide. The one that worsened more is judged.
   void judge_group(const Series& series, const Culprit& group) {
     stop_if_interrupted();
-    const auto values_in = [&](const mesh::StepPaths& step, const Explained& explained) {
+    const auto values_in = [&](const mesh::StepPaths& step, const Explained& explained, bool outward) {
       PathValues paths;
       for (const PathSample& path : step.paths) {
-        if (!explained.by_node(path) && covers(group, path)) paths.add(path, series.figure);
+        if (!explained.by_node(path) && covers(group, path) &&
+            contains_host(group.hosts, outward ? path.from : path.to))
+          paths.add(path, series.figure);
       }
       return paths;
     };
-    const PathValues before = values_in(series.pair->before, explained_before_);
-    const PathValues after = values_in(series.pair->after, explained_after_);
-    if (before.values.empty() || after.values.empty()) return;
+    PathValues before;
+    PathValues after;
+    std::optional<double> worst;
+    for (const bool outward : {true, false}) {
+      PathValues old_paths = values_in(series.pair->before, explained_before_, outward);
+      PathValues new_paths = values_in(series.pair->after, explained_after_, outward);
+      if (old_paths.values.empty() || new_paths.values.empty()) continue;
+      // The floor keeps a loss of 0 from making every change infinite.
+      const double change =
+          (lower_median(new_paths.values) + mesh::kLossFloor) / (lower_median(old_paths.values) + mesh::kLossFloor);
+      if (worst && !mesh::is_worse(series.figure, change, *worst)) continue;
+      worst = change;
+      before = std::move(old_paths);
+      after = std::move(new_paths);
+    }
+    if (!worst) return;
     ++result_.judged;
     Subject subject =
         subject_of(group.kind == SuspectKind::kCut ? Subject::kCut : Subject::kSwitch, series.pair->after.step);
     subject.hosts = comparison_.host_names(group.hosts);
-    record(test(median_test(series, before, after, deviations_for(explained_after_.groups.size()))), std::move(subject),
-           group.kind, group.hosts);
+    record(test(median_test(series, before, after, deviations_for(2 * explained_after_.groups.size()))),
+           std::move(subject), group.kind, group.hosts);
   }
 
   // What the tests of one series' nodes share.

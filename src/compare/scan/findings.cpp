@@ -390,6 +390,15 @@ class ScanConclusion {
     std::vector<const Culprit*> untested;
     for (const auto& [key, culprit] : comparison_.culprits) {
       if (culprit.old_suspects.empty() || culprit.newly_suspected != nullptr || !culprit.regressions.empty()) continue;
+      // The same fault may go by another name now, such as a switch in place of its uplink.
+      const bool has_heir = std::ranges::any_of(comparison_.culprits, [&old = culprit](const auto& entry) {
+        const Culprit& other = entry.second;
+        const bool is_wider =
+            other.kind <= std::min(old.kind, mesh::SuspectKind::kSwitch) || old.kind <= mesh::SuspectKind::kSwitch;
+        return other.newly_suspected != nullptr && other.kind != mesh::SuspectKind::kLink && is_wider &&
+               (other.hosts.empty() || std::ranges::find_first_of(other.hosts, old.hosts) != other.hosts.end());
+      });
+      if (has_heir) continue;
       (!culprit.new_suspects.empty() ? kept : was_measured_again(culprit) ? cleared : untested).push_back(&culprit);
     }
     const auto note = [&](const std::vector<const Culprit*>& culprits, const char* code, const char* what,

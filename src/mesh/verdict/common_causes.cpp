@@ -10,6 +10,14 @@ constexpr size_t kFewestNodesOfARail = 3;
 // The chance that bad links which fall at random crowd onto any one uplink as much as those that name it.
 constexpr double kRiskOfAFalseUplink = 0.01;
 
+// One figure is off by this many times more than another only if they have two causes. Loss varies too much to tell.
+constexpr float kSpreadOfOneCause = 2;
+
+bool is_far_worse(const Suspect& one, const Suspect& other) {
+  if (one.symptom != other.symptom) return one.symptom > other.symptom;
+  return one.symptom != Symptom::kLoss && one.factor > kSpreadOfOneCause * other.factor;
+}
+
 // The suspect that each rank is by itself on that rail, or null. It goes stale when the verdicts change.
 std::vector<const Suspect*> nodes_by_rank(const Fleet& fleet, uint8_t rail, const Verdicts& verdicts) {
   std::vector<const Suspect*> nodes(fleet.size());
@@ -24,7 +32,11 @@ std::optional<Suspect> shared_fault(const Fleet& fleet, SuspectKind kind, std::v
                                     std::span<const Suspect* const> nodes) {
   std::erase_if(ranks, [&](Rank rank) { return nodes[rank] != nullptr && nodes[rank]->defect == Defect::kLostRank; });
   const Suspect* const first = ranks.empty() ? nullptr : nodes[ranks.front()];
-  const auto is_alike = [&](Rank rank) { return nodes[rank] != nullptr && nodes[rank]->defect == first->defect; };
+  const auto is_alike = [&](Rank rank) {
+    return nodes[rank] != nullptr && nodes[rank]->defect == first->defect &&
+           (nodes[rank]->symptom != first->symptom ||
+            (!is_far_worse(*nodes[rank], *first) && !is_far_worse(*first, *nodes[rank])));
+  };
   if (first == nullptr || ranks.size() < (kind == SuspectKind::kRail ? kFewestNodesOfARail : 2) ||
       first->side == Side::kHost || first->defect == Defect::kFailed || !std::ranges::all_of(ranks, is_alike))
     return std::nullopt;
@@ -67,6 +79,36 @@ void blame_rail_or_switches(const Fleet& fleet, uint8_t rail, Verdicts& verdicts
     found.push_back(std::move(*suspect));
   }
   replace_nodes(std::move(found), verdicts);
+}
+
+// Whether only its paths show the fault, so that an uplink could be the cause as well.
+bool shows_only_on_paths(const Suspect& node) {
+  return node.symptom != Symptom::kNone && node.side != Side::kHost && node.defect != Defect::kPortRate &&
+         node.defect != Defect::kFailed && node.cited.empty();
+}
+
+// A node with no sound host beside it on its switch was slow only across the uplink. Its own fault is shown only if it
+// is far worse than another node there.
+void doubt_nodes_without_sound_neighbours(const Fleet& fleet, uint8_t rail, Verdicts& verdicts) {
+  const std::vector<const Suspect*> nodes = nodes_by_rank(fleet, rail, verdicts);
+  std::map<const Suspect*, const Switch*> doubted;
+  for (const Switch* one : fleet.uplinks(rail)) {
+    if (std::ranges::any_of(one->ranks, [&](Rank rank) { return nodes[rank] == nullptr; })) continue;
+    for (const Rank rank : one->ranks) {
+      const auto is_milder = [&](Rank other) {
+        return shows_only_on_paths(*nodes[other]) && is_far_worse(*nodes[rank], *nodes[other]);
+      };
+      if (shows_only_on_paths(*nodes[rank]) && std::ranges::none_of(one->ranks, is_milder))
+        doubted.emplace(nodes[rank], one);
+    }
+  }
+  for (Suspect& node : verdicts.by_rail) {
+    const auto found = doubted.find(&node);
+    if (found == doubted.end()) continue;
+    node.partial = true;
+    node.switches = {found->second->name};
+    node.reason += fmt::format("; {} has no sound host, so its uplink may be the cause", found->second->name);
+  }
 }
 
 // The bad pairs of a link, or of a node that is sound with other partners.
@@ -150,6 +192,7 @@ bool blame_likeliest_uplink(const Fleet& fleet, uint8_t rail, Verdicts& verdicts
 void blame_common_causes(const Fleet& fleet, Verdicts& verdicts) {
   for (size_t rail = 0; rail < fleet.rails().size(); ++rail) {
     blame_rail_or_switches(fleet, rail, verdicts);
+    doubt_nodes_without_sound_neighbours(fleet, rail, verdicts);
     while (blame_likeliest_uplink(fleet, rail, verdicts)) {
     }
   }

@@ -59,11 +59,12 @@ class CutFinder {
       if (group.size() < 2 || grouping_.main.size() < 2) continue;
       Cut cut{group};
       for (const Rank rank : group) {
+        std::map<Rank, bool> is_bad_with;  // A pair may have been measured twice.
         for (const PairGraph::Edge& edge : graph_.edges_of(rank)) {
-          if (grouping_.place[edge.partner] != 0) continue;
-          ++cut.crossings;
-          cut.bad_crossings += edge.is_sound ? 0 : 1;
+          if (grouping_.place[edge.partner] == 0) is_bad_with[edge.partner] = !edge.is_sound;
         }
+        cut.crossings += is_bad_with.size();
+        cut.bad_crossings += std::ranges::count_if(is_bad_with, [](const auto& pair) { return pair.second; });
       }
       if (static_cast<double>(cut.bad_crossings) >= kShareOfBadCrossings * static_cast<double>(cut.crossings))
         cuts_.push_back(std::move(cut));

@@ -70,6 +70,7 @@ Suspect Diagnosis::describe(SuspectKind kind, std::vector<Rank> ranks, std::vect
   if (!suspect.is_node() && !suspect.is_link()) suspect.devices = devices_of_rail(fleet_, suspect.rail);
   suspect.step = typical.step + 1U;
   suspect.symptom = symptom;
+  suspect.factor = detector_.classify(typical).factor;
   // Large packets that vanish show as a timeout, as loss or as a low rate, by how the stack cuts up its data.
   const PathResult& narrowest = **std::ranges::min_element(
       faulty, {}, [](const PathResult* result) { return std::pair(result->path_mtu == 0, result->path_mtu); });
