@@ -83,7 +83,7 @@ void let_rank_0_fail_first(const std::function<void()>& work) try { work(); } ca
 
 Command make_mesh_command(void (*run)(const MeshPlan&, MeshResult&, Runner&)) {
   return make_command<MeshPlan, MeshResult>(
-      {.info = {"mesh", "Test every pair of hosts under MPI, and name the bad node or link", kMeshExamples},
+      {.info = {"mesh", "Test every pair of hosts under MPI, and name the bad node, link or uplink", kMeshExamples},
        .declare = declare_mesh,
        .complete = complete_mesh,
        .run = run,
