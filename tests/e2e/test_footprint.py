@@ -16,7 +16,9 @@ def peak_megabytes(line):
 
 def test_memory_is_small_and_does_not_grow_with_operations():
     assert peak_megabytes("--duration 1") < 32
-    few, many = (peak_megabytes(f"--transport null --depth 128 --iters {count}") for count in ("100k", "100M"))
+    # One run's peak varies by up to a megabyte, so each is the median of three.
+    line = "--transport null --depth 128 --iters {}"
+    few, many = (sorted(peak_megabytes(line.format(count)) for _ in range(3))[1] for count in ("100k", "100M"))
     assert many < few + 1
 
 
