@@ -189,8 +189,9 @@ def test_ends_that_share_an_adapter_spill_rather_than_share_its_one_cpu(adapters
 def test_a_mesh_drives_each_rail_from_its_own_node(adapters):
     # Open MPI refuses the guest's own host name, "(none)".
     named_host = """unshare --uts sh -c 'hostname guest && exec "$@"' sh"""
+    # The node check is right that these two ports have a lower MTU than the guest's own.
     result = mesh(
-        f"{VERBS} --device rxe_numa0,rxe_numa1 --size 4K --probe none {NO_OUTLIERS}",
+        f"{VERBS} --device rxe_numa0,rxe_numa1 --size 4K --probe none --waive mtu {NO_OUTLIERS}",
         f"{named_host} {on_this_host(2)} --mca pml ob1",
     )
     for node, rail in enumerate(result["rails"]):
