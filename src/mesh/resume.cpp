@@ -25,6 +25,19 @@ std::vector<std::string> rail_names(const Fleet& fleet) {
   return names;
 }
 
+// The paths, by batch, that failed after one of their ends had worked for the last time. That rank may have been dying,
+// which is no fault of the fabric.
+std::set<std::pair<uint32_t, Path>> failed_at_the_end(const ResultLog& results, size_t ranks) {
+  std::set<std::pair<uint32_t, Path>> failed;
+  std::vector<bool> worked_later(ranks);
+  for (auto result = results.all.rbegin(); result != results.all.rend(); ++result) {
+    const Path& path = result->path;
+    if (!result->ok() && !(worked_later[path.from] && worked_later[path.to])) failed.emplace(result->batch, path);
+    if (result->ok() && !failed.contains({result->batch, path})) worked_later[path.from] = worked_later[path.to] = true;
+  }
+  return failed;
+}
+
 }  // namespace
 
 std::vector<std::string> surviving_hosts(const SavedScan& scan) {
@@ -77,14 +90,19 @@ void take_over(const SavedScan& scan, Survey& survey) {
                                   word_list(now)),
                       "scan again");
   }
-  ResultLog& results = survey.results = scan.survey.results;
-  if (!results.batches.empty()) {
-    results.all.resize(results.batches.back().first_result);
-    results.batches.pop_back();
-  }
-  // The retests are done anew, so the old ones replace nothing.
-  for (BatchRecord& batch : results.batches) {
-    if (batch.purpose == Purpose::kRetest) batch.purpose = Purpose::kReference;
+  const ResultLog& earlier = scan.survey.results;
+  const std::set<std::pair<uint32_t, Path>> doubtful = failed_at_the_end(earlier, survey.fleet.size());
+  ResultLog& results = survey.results = {.notes = earlier.notes};
+  for (size_t batch = 0; batch + 1 < earlier.batches.size(); ++batch) {
+    BatchRecord record = earlier.batches[batch];
+    const size_t first = std::exchange(record.first_result, results.all.size());
+    // The retests are done anew, so the old ones replace nothing.
+    if (record.purpose == Purpose::kRetest) record.purpose = Purpose::kReference;
+    results.batches.push_back(record);
+    for (size_t index = first; index < earlier.batch_end(batch); ++index) {
+      const PathResult& result = earlier.all[index];
+      if (!doubtful.contains({result.batch, result.path})) results.all.push_back(result);
+    }
   }
   survey.threads = scan.survey.threads;
 }

@@ -15,7 +15,8 @@ void check_resumable(const SavedScan& scan, const std::map<std::string, std::str
 std::vector<Rank> ranks_in_scan(const SavedScan& scan, const Fleet& job);
 
 // Gives `survey`, whose fleet has the scan's ranks, what the scan had measured. The batch that was under way is left
-// out, since its paths may be cut short. Throws a usage error if the rails differ.
+// out, since its paths may be cut short, and so are failures that a dying rank may have caused. Throws a usage error if
+// the rails differ.
 void take_over(const SavedScan& scan, Survey& survey);
 
 }  // namespace rackgauge::mesh

@@ -138,6 +138,16 @@ TEST_F(MeshJournal, IsResumedOnTheHostsThatAreLeftInAnyOrder) {
   EXPECT_EQ(to_json(read_scan(SavedFile(resumed.plan.journal))), to_json(resumed.result));
 }
 
+TEST_F(MeshJournal, IsResumedWithoutBlameForThePathsThatFailedAsARankDied) {
+  scan.faults = {{.ranks = {5}, .harm = blocked(), .first_round = 3}};
+  scan.run(8);
+  JournalledScan resumed(folder.write("resumed", ""));
+  take_over(read_journal(SavedFile(path)), *resumed.survey);
+  resumed.run();
+  EXPECT_EQ(resumed.result.outcome, Outcome::kPass);
+  EXPECT_EQ(resumed.survey->results.all.size(), 8 * 7);
+}
+
 TEST_F(MeshJournal, IsNotResumedWithOtherFlagsOrHostsOrOnceItHasFinished) {
   scan.plan.measuring_flags = {{"--size", "4K"}};
   scan.run(3);
