@@ -30,10 +30,11 @@ std::vector<std::string> rail_names(const Fleet& fleet) {
 std::set<std::pair<uint32_t, Path>> failed_at_the_end(const ResultLog& results, size_t ranks) {
   std::set<std::pair<uint32_t, Path>> failed;
   std::vector<bool> worked_later(ranks);
-  for (auto result = results.all.rbegin(); result != results.all.rend(); ++result) {
-    const Path& path = result->path;
-    if (!result->ok() && !(worked_later[path.from] && worked_later[path.to])) failed.emplace(result->batch, path);
-    if (result->ok() && !failed.contains({result->batch, path})) worked_later[path.from] = worked_later[path.to] = true;
+  for (size_t index = results.all.size(); index > 0; --index) {
+    const PathResult& result = results.all[index - 1];
+    const Path& path = result.path;
+    if (!result.ok() && (!worked_later[path.from] || !worked_later[path.to])) failed.emplace(result.batch, path);
+    if (result.ok() && !failed.contains({result.batch, path})) worked_later[path.from] = worked_later[path.to] = true;
   }
   return failed;
 }
