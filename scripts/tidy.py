@@ -37,7 +37,8 @@ def passes(build: str, entry: dict[str, str], brief: bool) -> bool:
     marker = in_full.with_suffix(".brief") if brief else in_full
     if in_full.exists() or marker.exists():
         return True
-    checks = ["--checks=-clang-analyzer-*"] if brief else []
+    # The analyser turns -Werror off. With it on, Clang's warnings about GCC's own headers would be errors.
+    checks = ["--checks=-clang-analyzer-*", "--extra-arg=-Wno-error"] if brief else []
     command = [TIDY, "--quiet", *checks, "-p", build, entry["file"]]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     if done.returncode == 0:
