@@ -15,12 +15,16 @@ Kernel& Kernel::real() {
   return kernel;
 }
 
+Fd open_event(perf_event_attr attributes, AttachPoint place, int leader) {
+  attributes.size = sizeof attributes;
+  const unsigned long flags = PERF_FLAG_FD_CLOEXEC | (place.is_cgroup ? PERF_FLAG_PID_CGROUP : 0);
+  return Fd(static_cast<int>(syscall(SYS_perf_event_open, &attributes, place.pid, place.cpu, leader, flags)));
+}
+
 Fd Kernel::open(const perf_event_attr& attributes, AttachPoint place, int leader) {
   perf_event_attr request = attributes;
-  request.size = sizeof request;
   request.read_format = PERF_FORMAT_GROUP | PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
-  const unsigned long flags = PERF_FLAG_FD_CLOEXEC | (place.is_cgroup ? PERF_FLAG_PID_CGROUP : 0);
-  return Fd(static_cast<int>(syscall(SYS_perf_event_open, &request, place.pid, place.cpu, leader, flags)));
+  return open_event(request, place, leader);
 }
 
 void Kernel::enable(const Fd& leader) { ioctl(leader.get(), PERF_EVENT_IOC_ENABLE, 0); }

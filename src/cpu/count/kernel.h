@@ -17,6 +17,9 @@ struct AttachPoint {
   bool is_cgroup = false;
 };
 
+// perf_event_open. Invalid, with errno set, on failure. `leader` is -1 for an event that starts a group.
+Fd open_event(perf_event_attr attributes, AttachPoint place, int leader);
+
 // Totals since an event was opened.
 struct CounterValues {
   uint64_t value = 0;
@@ -33,7 +36,7 @@ class Kernel {
   Kernel& operator=(const Kernel&) = delete;
   virtual ~Kernel() = default;
 
-  // Invalid, with errno set, on failure. `leader` is -1 for an event that starts a group.
+  // As open_event(), in the format that read() expects.
   virtual Fd open(const perf_event_attr& attributes, AttachPoint place, int leader);
   virtual void enable(const Fd& leader);
   // One reading for each member. False if the kernel gives none, as for a pinned group that found no counters.
