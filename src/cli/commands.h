@@ -8,6 +8,7 @@ Command check_command();
 Command link_command();
 Command bench_command();
 Command serve_command();
+Command stat_command();
 Command trace_rgp_command();
 Command mesh_command();
 Command doctor_command();
@@ -19,8 +20,9 @@ void add_saved_result_commands(std::vector<Command>& commands);
 // In the order of the help.
 inline std::vector<Command> all_commands() {
   std::vector<Command> commands = {check_command(), link_command(), bench_command(), serve_command()};
-  for (const auto add : {add_cpu_commands, add_rgp_commands, add_agent_commands, add_saved_result_commands})
-    add(commands);
+  add_cpu_commands(commands);
+  commands.push_back(stat_command());
+  for (const auto add : {add_rgp_commands, add_agent_commands, add_saved_result_commands}) add(commands);
   commands.insert(commands.end(), {mesh_command(), doctor_command()});
   return commands;
 }

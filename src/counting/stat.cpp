@@ -1,80 +1,13 @@
 #include "counting/stat.h"
 
-#include <sys/resource.h>
-#include <sys/socket.h>
-#include <sys/wait.h>
-
-#include <cerrno>
-
-#include "base/safe_text.h"
-#include "base/wait.h"
 #include "cpu/count/meter.h"
 
 namespace rackgauge::cpu {
 namespace {
 
-constexpr int kNotFound = 127;
-constexpr int kNotRunnable = 126;
-
-[[noreturn]] void wait_and_run(int line, char* const* arguments) {
-  char go = 0;
-  if (read(line, &go, 1) != 1) _exit(kNotRunnable);
-  execvp(arguments[0], arguments);
-  const int error = errno;
-  send(line, &error, sizeof error, MSG_NOSIGNAL);
-  _exit(error == ENOENT ? kNotFound : kNotRunnable);
-}
-
-double in_seconds(timeval time) { return static_cast<double>(time.tv_sec) + static_cast<double>(time.tv_usec) / 1e6; }
-
 constexpr const char* kDefaultEvents = "task-clock,context-switches,cpu-migrations,page-faults";
 constexpr size_t kMaxKeptFigures = 2'000'000;
-constexpr Nanos kWatchPeriod = 50 * kMillisecond;
 constexpr Nanos kRefreshPeriod = 10 * kMinute;
-
-// Takes the signals by waiting for them, so that none is lost between a check and a sleep.
-class Signals {
- public:
-  Signals() {
-    // If it were ignored, the kernel would drop the command's status.
-    std::signal(SIGCHLD, SIG_DFL);
-    sigemptyset(&set_);
-    for (const int signal : {SIGCHLD, SIGINT, SIGTERM, SIGQUIT}) sigaddset(&set_, signal);
-    // A blocked signal is kept for us even if it is ignored.
-    if (!ignores_hangup()) sigaddset(&set_, SIGHUP);
-    pthread_sigmask(SIG_BLOCK, &set_, nullptr);
-  }
-
-  std::optional<siginfo_t> wait(Nanos limit) const {
-    siginfo_t info{};
-    const timespec time = to_timespec(std::max<Nanos>(limit, 0));
-    return sigtimedwait(&set_, &info, &time) > 0 ? std::optional(info) : std::nullopt;
-  }
-
- private:
-  sigset_t set_{};
-};
-
-// A terminal sends its keys' signals to the whole foreground group, but its hang-up to the session's leader alone.
-bool has_reached_the_command(const siginfo_t& signal) {
-  return signal.si_code == SI_KERNEL && (signal.si_signo != SIGHUP || getsid(0) != getpid());
-}
-
-bool has_ended(pid_t task, const SystemFiles& files) {
-  const std::string status = files.read_proc(fmt::format("{}/status", task));
-  // A first thread that ends stays a zombie for as long as the others run.
-  return status.empty() ||
-         (status.find("State:\tZ") != std::string::npos && status.find("Threads:\t1\n") != std::string::npos);
-}
-
-Target choose_target(const StatPlan& plan, const Child* child) {
-  const SystemFiles& files = plan.sources.files;
-  if (plan.cgroup) return Target::cgroup(*plan.cgroup, plan.cpus, files);
-  if (!plan.pids.empty()) return Target::processes(plan.pids, files);
-  if (!plan.tids.empty()) return Target::threads(plan.tids, files);
-  const bool on_cpus = plan.all_cpus || !plan.cpus.empty() || child == nullptr;
-  return on_cpus ? Target::on_cpus(plan.cpus, files) : Target::command(child->pid());
-}
 
 Meter open_meter(const StatPlan& plan, const Target& target, const Catalog& catalog, EventTables& tables,
                  Observer& observer) {
@@ -146,35 +79,17 @@ void check_coverage(std::optional<double> enabled_s, const CountedCommand& exit_
 // one.
 std::optional<CountedCommand> count_intervals(const StatPlan& plan, Child* child, Meter& meter, StatResult& result,
                                               const std::function<bool(Interval)>& on_interval) {
-  const std::vector<pid_t>& watched = plan.pids.empty() ? plan.tids : plan.pids;
-  const Signals signals;
+  Supervisor supervisor(plan.subject, child, plan.sources.files, result);
   meter.start();
   result.start_monotonic_ns = monotonic_ns();
   result.start_unix_ns = unix_ns();
-  if (const int error = child == nullptr ? 0 : child->release(); error != 0) {
-    result.fail(Error(fmt::format("cannot run '{}': {}", terminal_text(plan.command.front()), errno_text(error)),
-                      "check its name, its permissions and PATH"));
-  }
-  const Nanos end = result.start_monotonic_ns + plan.duration.value_or(kNever);
+  supervisor.start(result.start_monotonic_ns);
   Nanos next = result.start_monotonic_ns + plan.interval.value_or(kNever);
   Nanos last_read = result.start_monotonic_ns;
-  std::optional<CountedCommand> exit_info;
   for (bool over = false; !over;) {
-    const std::optional<siginfo_t> signal =
-        signals.wait(std::min(std::min(next, end) - monotonic_ns(), watched.empty() ? kMinute : kWatchPeriod));
-    if (signal && signal->si_signo != SIGCHLD) {
-      if (!result.error) result.status = Status::kInterrupted;
-      if (child != nullptr && !has_reached_the_command(*signal)) kill(child->pid(), signal->si_signo);
-    }
+    supervisor.wait(next);
+    over = supervisor.is_over();
     const Nanos now = monotonic_ns();
-    if (child != nullptr) {
-      exit_info = child->exit_info();
-      over = exit_info.has_value();
-    } else {
-      over = result.status == Status::kInterrupted || now >= end ||
-             (!watched.empty() &&
-              std::ranges::all_of(watched, [&](pid_t task) { return has_ended(task, plan.sources.files); }));
-    }
     const bool ends_interval = over || now >= next;
     if (!ends_interval && now - last_read < kRefreshPeriod) continue;
     last_read = now;
@@ -188,53 +103,16 @@ std::optional<CountedCommand> count_intervals(const StatPlan& plan, Child* child
     next += (std::max<Nanos>(now - next, 0) / *plan.interval + 1) * *plan.interval;
     if (!on_interval(std::move(interval)) && child == nullptr) over = true;
   }
-  return exit_info;
+  return supervisor.program();
 }
 
 }  // namespace
-
-Child::Child(std::span<const std::string> words, bool output_to_standard_error) {
-  std::vector<char*> arguments;
-  for (const std::string& word : words) arguments.push_back(const_cast<char*>(word.c_str()));
-  arguments.push_back(nullptr);
-  std::array<int, 2> ends{};
-  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
-    throw errno_error("cannot start the command", "raise ulimit -n");
-  line_ = Fd(ends[0]);
-  const Fd theirs(ends[1]);
-  pid_ = fork();
-  if (pid_ < 0) throw errno_error("cannot start the command", "raise ulimit -u");
-  if (pid_ > 0) return;
-  close(ends[0]);
-  if (output_to_standard_error) dup2(STDERR_FILENO, STDOUT_FILENO);
-  wait_and_run(ends[1], arguments.data());
-}
-
-int Child::release() {
-  send(line_.get(), "!", 1, MSG_NOSIGNAL);
-  // A successful exec closes the other end.
-  int error = 0;
-  return TEMP_FAILURE_RETRY(read(line_.get(), &error, sizeof error)) == sizeof error ? error : 0;
-}
-
-std::optional<CountedCommand> Child::exit_info() const {
-  constexpr int kSignalled = 128;
-  int status = 0;
-  rusage usage{};
-  if (wait4(pid_, &status, WNOHANG, &usage) != pid_) return std::nullopt;
-  const int signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
-  return CountedCommand{{},
-                        signal != 0 ? kSignalled + signal : WEXITSTATUS(status),
-                        signal,
-                        in_seconds(usage.ru_utime),
-                        in_seconds(usage.ru_stime)};
-}
 
 void run_stat(const StatPlan& plan, Child* child, StatResult& result, Observer& observer,
               const std::function<bool()>& has_reader) {
   const Catalog catalog(plan.sources);
   result.host = HostInfo::read(catalog.files());
-  const Target target = choose_target(plan, child);
+  const Target target = plan.subject.target(child, catalog.files());
   result.target = target.description;
   Meter meter = open_meter(plan, target, catalog, result, observer);
 
@@ -251,7 +129,6 @@ void run_stat(const StatPlan& plan, Child* child, StatResult& result, Observer& 
     return has_reader();
   });
   result.intervals = std::move(kept);
-  if (result.program) result.program->words = plan.command;
   if (result.error) return;
 
   meter.look_for_holders(catalog.files());
