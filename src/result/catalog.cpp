@@ -9,6 +9,7 @@
 #include "result/link/result.h"
 #include "result/mesh/journal.h"
 #include "result/node/result.h"
+#include "result/profile.h"
 #include "result/rgp.h"
 #include "result/timeline.h"
 
@@ -24,9 +25,9 @@ constexpr std::array<ResultType, sizeof...(Results)> kTypesOf = {
 
 std::span<const ResultType> result_types() {
   return kTypesOf<BenchResult, LinkResult, MeshResult, mesh::JournalLine, compare::CompareResult, NodeResult,
-                  DoctorResult, CpuResult, EventsResult, MetricsResult, StatResult, AgentSample, TraceListResult,
-                  TracePytorchResult, TraceRgpResult, RgpInfoResult, RgpCheckResult, RgpRepairResult, RgpExportResult,
-                  RgpPackResult, RgpDispatchesResult, RgpWavesResult, TimelineResult>;
+                  DoctorResult, CpuResult, EventsResult, MetricsResult, StatResult, ProfileResult, AgentSample,
+                  TraceListResult, TracePytorchResult, TraceRgpResult, RgpInfoResult, RgpCheckResult, RgpRepairResult,
+                  RgpExportResult, RgpPackResult, RgpDispatchesResult, RgpWavesResult, TimelineResult>;
 }
 
 const JsonType& result_type(std::string_view name) {
