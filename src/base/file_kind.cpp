@@ -21,14 +21,14 @@ struct Ending {
 
 // The first of each format is the one to suggest. Endings such as .txt and .log promise no format.
 constexpr auto kEndings = std::to_array<Ending>({
-    {".json", Format::kJson},        {".jsonl", Format::kJson},  {".csv", Format::kCsv},
-    {".html", Format::kHtml},        {".htm", Format::kHtml},    {".hlog", Format::kIntervalLog},
-    {".pftrace", Format::kPerfetto}, {".rgp", Format::kCapture}, {".rdf", Format::kCapture},
-    {".png", Format::kOther},        {".jpg", Format::kOther},   {".jpeg", Format::kOther},
-    {".gif", Format::kOther},        {".svg", Format::kOther},   {".pdf", Format::kOther},
-    {".md", Format::kOther},         {".xlsx", Format::kOther},  {".docx", Format::kOther},
-    {".toml", Format::kOther},       {".gz", Format::kOther},    {".zst", Format::kOther},
-    {".zip", Format::kOther},
+    {".json", Format::kJson},        {".jsonl", Format::kJson},    {".csv", Format::kCsv},
+    {".html", Format::kHtml},        {".htm", Format::kHtml},      {".hlog", Format::kIntervalLog},
+    {".pftrace", Format::kPerfetto}, {".rgp", Format::kCapture},   {".rdf", Format::kCapture},
+    {".png", Format::kOther},        {".jpg", Format::kOther},     {".jpeg", Format::kOther},
+    {".gif", Format::kOther},        {".svg", Format::kOther},     {".pdf", Format::kOther},
+    {".md", Format::kOther},         {".xlsx", Format::kOther},    {".docx", Format::kOther},
+    {".toml", Format::kOther},       {".gz", Format::kOther},      {".zst", Format::kOther},
+    {".zip", Format::kOther},        {".folded", Format::kFolded}, {".pprof", Format::kPprof},
 });
 
 constexpr std::string_view kBlanks = " \t\r\n";
@@ -67,6 +67,32 @@ bool is_one_list_of_hosts(std::string_view start) {
   });
 }
 
+// Each line is "thread;frames weight". A deep stack's line may be longer than all that was read.
+bool is_folded_stacks(std::string_view start) {
+  constexpr size_t kLongestThread = 64;
+  const auto has_thread = [](std::string_view line) {
+    const size_t length = line.find(';');
+    return length > 0 && length <= kLongestThread &&
+           std::ranges::none_of(line, [](unsigned char byte) { return byte < ' '; });
+  };
+  const auto is_stack = [&](std::string_view line) {
+    const size_t blank = line.find_last_not_of("0123456789");
+    return has_thread(line) && blank + 1 < line.size() && line[blank] == ' ';
+  };
+  std::vector<std::string_view> lines = split(start, '\n');
+  if (lines.size() <= 1) {
+    const bool may_be_code = start.substr(0, start.find(';')).find_first_of("\"<=(") != std::string_view::npos;
+    return start.size() == kKindBytes && has_thread(start) && !may_be_code;
+  }
+  if (lines.back().empty() || start.size() == kKindBytes) lines.pop_back();
+  return std::ranges::all_of(lines, is_stack);
+}
+
+// RFC 1952: the comment follows a header of 10 bytes, if it is the only optional part.
+bool is_our_pprof(std::string_view start) {
+  return start.starts_with("\x1F\x8B\x08\x10") && start.size() > 10 && start.substr(10).starts_with(kPprofComment);
+}
+
 // Our traces begin with a packet (field 1, and its length as a varint) whose first field is sequence 1 (field 10).
 bool is_our_trace(std::string_view start) {
   if (!start.starts_with('\n')) return false;
@@ -94,6 +120,7 @@ FileKind FileKind::json(std::string_view name) {
 std::optional<FileKind> FileKind::of_contents(std::string_view start) {
   if (start.starts_with("B00P") || start.starts_with("AMD_RDF ") || start.starts_with("RTA_DATA")) return capture();
   if (is_our_trace(start)) return perfetto();
+  if (is_our_pprof(start)) return pprof();
   if (start.starts_with("#[Histogram log")) return interval_log();
   if (take(start, "{")) return kind_of_object(start);
   if (take(start, "[")) return json("");
@@ -118,6 +145,10 @@ std::string FileKind::description() const {
       return "a GPU capture";
     case Format::kHostList:
       return "a list of hosts";
+    case Format::kFolded:
+      return "folded stacks";
+    case Format::kPprof:
+      return "a pprof profile";
     case Format::kOther:
       break;
   }
@@ -130,16 +161,20 @@ void check_kind_of_output(const FileKind& output, std::string_view name, std::st
   const bool has_own_ending = promised != kEndings.end() && promised->format == output.format;
   const bool is_named_as_output = has_own_ending && (ending != ".jsonl" || output == FileKind::recording());
 
-  // Almost any word could be a list of hosts, so only an output of that kind takes it for one.
-  const bool replaces_list = output == FileKind::host_list() && is_one_list_of_hosts(old_start);
-  const std::optional<FileKind> old = replaces_list ? output : FileKind::of_contents(old_start);
+  // Almost any word could be a list of hosts, and a thread's name can begin like any format. So only an output of
+  // those kinds takes a file for one.
+  const bool replaces_its_like = (output == FileKind::host_list() && is_one_list_of_hosts(old_start)) ||
+                                 (output == FileKind::folded() && is_folded_stacks(old_start));
+  const std::optional<FileKind> old = replaces_its_like ? output : FileKind::of_contents(old_start);
   const bool is_empty = old_start.find_first_not_of(kBlanks) == std::string_view::npos;
   if (!is_empty && (old ? *old != output : !is_named_as_output)) {
     throw usage_error(fmt::format("'{}' holds {}, and is not replaced by {}", terminal_text(name),
                                   old.value_or(FileKind{Format::kOther}).description(), output.description()),
                       "name another file, or remove this one first");
   }
-  if (promised != kEndings.end() && !has_own_ending) {
+  // A pprof profile is gzipped, and often named .pb.gz. That ending gives no leave to replace an archive.
+  const bool is_rightly_named_gzip = output == FileKind::pprof() && ending == ".gz";
+  if (promised != kEndings.end() && !has_own_ending && !is_rightly_named_gzip) {
     const auto* own = std::ranges::find(kEndings, output.format, &Ending::format);
     throw usage_error(
         fmt::format("'{}' ends in {}, and the output is {}", terminal_text(name), ending, output.description()),

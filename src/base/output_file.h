@@ -13,7 +13,7 @@ namespace rackgauge {
 
 // What a file holds, so that an output never replaces a file of another kind or goes under a misleading name.
 struct FileKind {
-  enum class Format { kJson, kCsv, kHtml, kIntervalLog, kPerfetto, kCapture, kHostList, kOther };
+  enum class Format { kJson, kCsv, kHtml, kIntervalLog, kPerfetto, kCapture, kHostList, kFolded, kPprof, kOther };
 
   // A document with the schema "rackgauge.NAME/N". The commands of a family, such as `rgp info` and `rgp check`, or
   // `cpu`, `events` and `metrics`, write one kind.
@@ -28,6 +28,8 @@ struct FileKind {
   static FileKind perfetto() { return {Format::kPerfetto}; }
   static FileKind capture() { return {Format::kCapture}; }
   static FileKind host_list() { return {Format::kHostList}; }
+  static FileKind folded() { return {Format::kFolded}; }
+  static FileKind pprof() { return {Format::kPprof}; }
 
   // Judges by a file's first kKindBytes bytes. None if they are of no known format.
   static std::optional<FileKind> of_contents(std::string_view start);
@@ -41,6 +43,8 @@ struct FileKind {
 };
 
 inline constexpr size_t kKindBytes = 4096;
+// In the gzip header of our pprof files, which tells them from archives without unpacking them.
+inline constexpr std::string_view kPprofComment = "rackgauge pprof";
 
 // Throws a usage error if the ending of `name` promises another format than that of `output`, or if a file that begins
 // with `old_start` may not be replaced by it. Contents of no known format may be, if the name has the output's ending.
