@@ -53,6 +53,7 @@ FileKind kind_of_object(std::string_view members) {
 }
 
 std::optional<FileKind> kind_of_table(std::string_view start) {
+  if (start.starts_with("# started on ")) return FileKind::csv("stat");
   if (start.starts_with("step,role,")) return FileKind::csv("bench");
   if (start.starts_with("from,to,from_host,")) return FileKind::csv("mesh");
   if (start.starts_with("name,start_ns,duration_ns,")) return FileKind::csv("rgp");
@@ -134,6 +135,7 @@ std::string FileKind::description() const {
       if (*this == recording()) return "an agent's recording";
       return variety.empty() ? "another program's JSON" : fmt::format("the JSON of {}", variety);
     case Format::kCsv:
+      if (variety == "stat") return "the counts of stat";
       return variety.empty() ? "other text" : fmt::format("the CSV of {}", variety);
     case Format::kHtml:
       return "an HTML page";

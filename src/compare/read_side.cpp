@@ -179,6 +179,15 @@ void read_envelope(Side& side, const Envelope& envelope) {
   add_facts_of(side.machine, "host", envelope.host);
 }
 
+// Each run of --repeat is one.
+std::vector<Repeat> repeats_of(const StatFigure& figure) {
+  std::vector<Repeat> repeats;
+  for (const std::optional<double>& value : figure.values.empty() ? std::vector{figure.value} : figure.values) {
+    if (value) repeats.push_back({*value});
+  }
+  return repeats;
+}
+
 void read_stat(Side& side, const StatResult& stat) {
   read_envelope(side, stat);
   for (const Subject::Type type : {Subject::kCounts, Subject::kMetrics}) {
@@ -189,7 +198,7 @@ void read_stat(Side& side, const StatResult& stat) {
                  .unit = figure.unit,
                  .better = figure.better.value_or(better_for(figure.name)),
                  .is_rare_event = is_rare_event(figure.name),
-                 .repeats = figure.value ? std::vector<Repeat>{{*figure.value}} : std::vector<Repeat>(),
+                 .repeats = repeats_of(figure),
                  .reason = figure.unavailable ? figure.unavailable->reason : ""});
     }
   }
@@ -200,10 +209,12 @@ void read_stat(Side& side, const StatResult& stat) {
     return;
   }
   add_facts_of(side.plan, "command", stat.program->words);
-  if (stat.program->exit_status.value_or(0) != 0) side.command_failed = {side.name};
+  if (stat.command_failed()) side.command_failed = {side.name};
   if (!stat.window) return;
-  side.groups[{Subject::kCommand}].add(
-      {.name = "elapsed", .unit = "ns", .better = Better::kLower, .repeats = {{static_cast<double>(*stat.window)}}});
+  Figure elapsed{.name = "elapsed", .unit = "ns", .better = Better::kLower};
+  for (const StatRun& run : stat.runs) elapsed.repeats.push_back({static_cast<double>(run.length)});
+  if (stat.runs.empty()) elapsed.repeats = {{static_cast<double>(*stat.window)}};
+  side.groups[{Subject::kCommand}].add(elapsed);
 }
 
 }  // namespace

@@ -1,6 +1,5 @@
 #include "counting/subject.h"
 
-#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -57,7 +56,19 @@ bool has_ended(pid_t task, const SystemFiles& files) {
 
 }  // namespace
 
-Child::Child(std::span<const std::string> words, bool output_to_standard_error) {
+Inheritance::Inheritance() {
+  for (size_t index = 0; index < kSignals.size(); ++index) sigaction(kSignals[index], nullptr, &actions_[index]);
+  pthread_sigmask(SIG_BLOCK, nullptr, &blocked_);
+  getrlimit(RLIMIT_NOFILE, &open_files_);
+}
+
+void Inheritance::restore() const {
+  for (size_t index = 0; index < kSignals.size(); ++index) sigaction(kSignals[index], &actions_[index], nullptr);
+  pthread_sigmask(SIG_SETMASK, &blocked_, nullptr);
+  setrlimit(RLIMIT_NOFILE, &open_files_);
+}
+
+Child::Child(std::span<const std::string> words, bool output_to_standard_error, const Inheritance* inheritance) {
   std::vector<char*> arguments;
   for (const std::string& word : words) arguments.push_back(const_cast<char*>(word.c_str()));
   arguments.push_back(nullptr);
@@ -71,6 +82,7 @@ Child::Child(std::span<const std::string> words, bool output_to_standard_error) 
   if (pid_ > 0) return;
   close(ends[0]);
   if (output_to_standard_error) dup2(STDERR_FILENO, STDOUT_FILENO);
+  if (inheritance != nullptr) inheritance->restore();
   wait_and_run(ends[1], arguments.data());
 }
 

@@ -2,18 +2,36 @@
 #pragma once
 
 #include <poll.h>
+#include <sys/resource.h>
 #include <sys/types.h>
+
+#include <csignal>
 
 #include "cpu/count/target.h"
 #include "result/cpu.h"
 
 namespace rackgauge::cpu {
 
+// The signal handling and limits that this process has now, as far as it goes on to change them.
+class Inheritance {
+ public:
+  Inheritance();
+  // For a forked child.
+  void restore() const;
+
+ private:
+  static constexpr std::array kSignals = {SIGPIPE, SIGXFSZ, SIGCHLD};
+
+  std::array<struct sigaction, kSignals.size()> actions_{};
+  sigset_t blocked_{};
+  rlimit open_files_{};
+};
+
 // A command that waits just before its exec, so that events can be attached to it. It has the signal handling and
-// limits that we had when it was made. If it is never released, it ends without running.
+// limits that we had when it was made, or those of `inheritance`. If it is never released, it ends without running.
 class Child {
  public:
-  Child(std::span<const std::string> words, bool output_to_standard_error);
+  Child(std::span<const std::string> words, bool output_to_standard_error, const Inheritance* inheritance = nullptr);
 
   pid_t pid() const { return pid_; }
   // Returns 0 once the command has started, and else the errno of its exec.

@@ -1,4 +1,4 @@
-// The results of cpu, events, metrics and stat. docs/cpu.md describes them.
+// The results of cpu, events, metrics and stat. docs/cpu.md and docs/stat.md describe them.
 #pragma once
 
 #include "base/metric_traits.h"
@@ -173,8 +173,29 @@ struct StatFigure {
   std::optional<bool> attention;  // What a metric's threshold says.
   std::optional<Unavailable> unavailable;
   std::string note;
+  std::optional<double> running_ns;  // Of a count: on all its CPUs or threads together.
+  bool user_mode_only = false;       // The kernel's part was asked for, and is forbidden.
+  // With --repeat, `value` is the mean, and this is its standard error as a share of it.
+  std::optional<double> spread;
+  std::vector<std::optional<double>> values;  // Of a total: one for each run.
   RACKGAUGE_FIELDS(name, value, or_null(unit), running_share, scaled, if_set(kind), if_set(better), if_set(attention),
-                   flattened(unavailable), if_set(note))
+                   flattened(unavailable), if_set(note), if_set(running_ns), if_set(user_mode_only), if_set(spread),
+                   if_set(values))
+};
+
+// What is counted on one CPU. An uncore event is on the CPUs that stand for its PMUs.
+struct StatCpu {
+  unsigned cpu = 0;
+  std::vector<StatFigure> counts;
+  std::vector<StatFigure> metrics;
+  RACKGAUGE_FIELDS(cpu, counts, metrics)
+};
+
+struct StatRun {
+  Nanos start = 0;  // Since the first began.
+  Nanos length = 0;
+  std::optional<int> exit_status;
+  RACKGAUGE_FIELDS(in_seconds(start), in_seconds(length), exit_status)
 };
 
 struct StatInterval {
@@ -182,7 +203,8 @@ struct StatInterval {
   Nanos length = 0;
   std::vector<StatFigure> counts;
   std::vector<StatFigure> metrics;
-  RACKGAUGE_FIELDS(in_seconds(start), in_seconds(length), counts, metrics)
+  std::vector<StatCpu> cpus;
+  RACKGAUGE_FIELDS(in_seconds(start), in_seconds(length), counts, metrics, if_set(cpus))
 };
 
 struct CountedCommand {
@@ -191,24 +213,36 @@ struct CountedCommand {
   int signal = 0;                  // That ended it.
   std::optional<double> user_s;
   std::optional<double> system_s;
-  RACKGAUGE_FIELDS(words, exit_status, if_set(signal), user_s, system_s)
+  bool timed_out = false;  // The SIGTERM of --timeout ended it, as was asked for.
+  RACKGAUGE_FIELDS(words, exit_status, if_set(signal), user_s, system_s, if_set(timed_out))
 };
 
 struct StatResult : Envelope, EventTables {
   static constexpr std::string_view kName = "stat";
 
+  bool command_failed() const { return program && !program->timed_out && program->exit_status.value_or(0) != 0; }
+
   std::string target;
+  std::string cgroup;
+  std::string field_separator;            // If there is one, the text is perf's fields and not a table.
   std::optional<CountedCommand> program;  // Stored as "command", in place of the envelope's.
   Nanos start_monotonic_ns = 0;           // These two are 0 if counting never began.
   Nanos start_unix_ns = 0;
   std::optional<Nanos> window;
   std::vector<StatFigure> counts;  // The events that were asked for, then the others that the metrics need.
   std::vector<StatFigure> metrics;
+  std::vector<StatCpu> cpus;  // With -A.
+  // With --repeat: how many runs were asked for, and the whole ones. The window, the figures and the command's times
+  // are then their means.
+  uint64_t repeat = 0;
+  std::vector<StatRun> runs;
+  std::optional<double> window_spread;
   uint64_t intervals_dropped = 0;  // The last ones, for which there was no room. The totals include them.
   Rows<StatInterval> intervals;
   RACKGAUGE_FIELDS(inherited<Envelope>(*this), inherited<EventTables>(*this), target, keyed("command", program),
                    or_null(start_monotonic_ns), or_null(start_unix_ns), in_seconds(window), counts, metrics,
-                   intervals_dropped, intervals)
+                   if_set(cpus), if_set(cgroup), if_set(field_separator), if_set(repeat), if_set(runs),
+                   if_set(window_spread), intervals_dropped, intervals)
 };
 
 }  // namespace rackgauge

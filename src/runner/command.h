@@ -72,16 +72,24 @@ struct Output {
 // For a command that has no --json, such as `serve`.
 struct NoResult : Envelope {};
 
+// A flag of the tool that a command follows, such as perf, which the command has under another name or not at all.
+struct ForeignFlag {
+  std::string_view spellings;  // With blanks between: "-j --json-output".
+  std::string_view hint;       // What to do without it,
+  std::string_view same_as;    // or our name for it.
+};
+
 struct CommandInfo {
   std::string name;  // "bench"; or two words, such as "rgp info", for one of a family.
   std::string summary;
   std::string examples;
-  // The words after "--" go to the option kProgram as they are. The program would inherit our handling of signals, so
-  // `run` forks it first and then calls set_up_process() itself.
+  // The words after its options go to the option kProgram as they are. The program would inherit our handling of
+  // signals, so `run` forks it, or notes what it is to inherit, and then calls set_up_process() itself.
   bool runs_a_program = false;
   bool prints_to_standard_error = false;
   // Its text is a long listing, which is left out, not moved to standard error, when a file takes standard output.
   bool is_listing = false;
+  std::span<const ForeignFlag> foreign_flags;  // Only if it runs a program.
 };
 
 inline constexpr const char* kProgram = "COMMAND";

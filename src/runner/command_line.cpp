@@ -3,6 +3,7 @@
 #include <CLI/CLI.hpp>
 
 #include "base/version.h"
+#include "runner/program_line.h"
 
 namespace rackgauge::cli {
 namespace {
@@ -59,6 +60,16 @@ CLI::App& add_command(CLI::App& root, const CommandInfo& command) {
   return *parent->add_subcommand(std::string(words.back()), command.summary)->footer(command.examples);
 }
 
+// In the order of their declaration, so that the order in which they were typed cannot matter.
+void set_options(Options& options, const ProgramLine& line) {
+  for (const Option& option : options.all()) {
+    for (const auto& [name, value] : line.options) {
+      if (name == option.name) options.set(name, value);
+    }
+  }
+  for (const std::string& word : line.program) options.set(kProgram, word);
+}
+
 }  // namespace
 
 Invocation parse_command_line(std::span<const Command> commands, int argc, const char* const* argv) {
@@ -82,20 +93,23 @@ Invocation parse_command_line(std::span<const Command> commands, int argc, const
     parser = &added;
     add_options(added, job->options);
   }
-  const bool runs_a_program = job && job->info.runs_a_program;
-  const auto dashes = runs_a_program ? std::ranges::find(words, "--") : words.end();
+  if (job && job->info.runs_a_program) {
+    const size_t name_words = 1 + split(job->info.name, ' ').size();
+    const ProgramLine line = split_program_line(job->info, job->options, std::span(words).subspan(name_words));
+    if (line.asks_for_help) return {.text = parser->help(root.get_name())};
+    set_options(job->options, line);
+    return {std::move(job), {}};
+  }
 
   try {
-    root.parse(static_cast<int>(dashes - words.begin()), argv);
+    root.parse(argc, argv);
   } catch (const CLI::CallForVersion& version) {
     return {.text = fmt::format("{}\n", version.what())};
   } catch (const CLI::CallForHelp&) {
     return {.text = root.help()};
   } catch (const CLI::ParseError& error) {
     if (!job) throw usage_error(error.what(), "the commands, which come first, are " + names);
-    throw usage_error(error.what(),
-                      fmt::format("{}see 'rackgauge {} --help'",
-                                  runs_a_program ? "put -- before the command to run; " : "", job->info.name));
+    throw usage_error(error.what(), fmt::format("see 'rackgauge {} --help'", job->info.name));
   }
   if (!job) {
     throw usage_error("no command is given",
@@ -103,11 +117,8 @@ Invocation parse_command_line(std::span<const Command> commands, int argc, const
   }
   // In the order of their declaration, so that the order in which they were typed cannot matter.
   for (const Option& option : job->options.all()) {
-    if (option.name == kProgram) continue;
     for (const std::string& value : parser->get_option(option.name)->results()) job->options.set(option.name, value);
   }
-  for (size_t index = dashes - words.begin() + 1; index < words.size(); ++index)
-    job->options.set(kProgram, words[index]);
   return {std::move(job), {}};
 }
 

@@ -209,6 +209,28 @@ TEST_F(Counting, ATasksGroupIsSplitToFitBesideOthersCounters) {
     EXPECT_TRUE(figure.value && !figure.note.empty()) << figure.name;
 }
 
+TEST_F(Counting, EachCpuHasItsOwnScaleAndOnlyItsOwnEvents) {
+  add_pmu("cpu", 4);
+  add_pmu("amd_l3", 9, {{"cpumask", "2"}});
+  kernel.reading = [](const auto& event) { return CounterValues{100, 10, event.place.cpu == 1 ? 5U : 10U}; };
+  Target target = Target::on_cpus({0, 1}, files());
+  target.by_cpu = true;
+  const Interval sample = open(kZen5, "r1,amd_l3/event=1/", {}, target).next_interval();
+  std::vector<std::tuple<unsigned, std::string, std::optional<double>>> found;
+  for (const CpuFigures& cpu : sample.cpus) {
+    for (const Figure& count : cpu.counts) found.emplace_back(cpu.cpu, count.name, count.value);
+  }
+  EXPECT_EQ(found, (decltype(found){{0, "r1", 100}, {1, "r1", 200}, {2, "amd_l3/event=1/", 100}}));
+  EXPECT_EQ(sample.counts.front().value, 300);
+}
+
+TEST_F(Counting, FlopsSayWhatTheyLeaveOut) {
+  add_pmu("cpu", 4);
+  const auto note = [&](const char* id) { return open(id, "", {"fp_ops_all"}).next_interval().metrics.at(0).note; };
+  EXPECT_NE(note("GenuineIntel-6-8F-8").find("AMX"), std::string::npos);
+  EXPECT_EQ(note("GenuineIntel-6-6A-6"), "");
+}
+
 TEST_F(Counting, CpuWideGroupsTakeTurnsAndSoStayWhole) {
   add_pmu("cpu", 4);
   kernel.free_counters = 1;

@@ -17,12 +17,29 @@ SYSROOT = os.environ.get("RACKGAUGE_ARM64_SYSROOT")
 TURNS = 100_000_000
 CROWD = ",".join(f"inst_retired:u{extra}" for extra in ("", "h", "H", "hH", "GH", "hGH"))
 CROWD += "," + ",".join(f"r{code:x}:u" for code in range(0x50, 0x58))
+GROUP = f"rackgauge stat --json - -e '{{inst_retired:u,inst_retired:uh,inst_retired:uH}}' known-loop {TURNS}"
+
+
+def beside_a_holder(counters):
+    """GROUP, while another process has that many of the six counters on every CPU."""
+    events = ",".join(f"r{0x50 + index:x}" for index in range(counters))
+    return (
+        f"rackgauge stat -a -e '{{{events}}}' -I 1s -o /tmp/held{counters} & holder=$!\n"
+        f"until grep -qs r50 /tmp/held{counters}; do sleep 1; done\n"
+        f"{GROUP}\nkill $holder; wait $holder || :"
+    )
+
+
 JOBS = {
     "cpu": "rackgauge cpu --json -",
     "short": "rackgauge stat --json - -e instructions:u,inst_retired:u -- known-loop 1000001",
     "long": "rackgauge stat --json - -e instructions:u,inst_retired:u -- known-loop 9000001",
     "crowded": f"rackgauge stat --json - -I 100ms -e {CROWD} -- known-loop {TURNS}",
     "metrics": f"rackgauge stat --json - -M ipc,l1d_miss_ratio -- known-loop {TURNS // 10}",
+    "alone": GROUP,
+    "fits": beside_a_holder(3),
+    "split": beside_a_holder(5),
+    "starved": beside_a_holder(6),
     "by_call": "known-loop 1000000 instructions:u",
     "directly": "echo 1 >/proc/sys/kernel/perf_user_access; known-loop 1000000 '{instructions:u,cycles:u}'",
 }
@@ -75,6 +92,21 @@ def test_more_events_than_counters_give_scaled_counts(guest):
     for count in counts:
         assert count["scaled"] and 0.2 < count["running_share"] < 0.7
         assert count["value"] == pytest.approx(2 * TURNS, rel=0.1)
+
+
+@pytest.mark.parametrize(("job", "share"), [("alone", 1), ("fits", 1), ("split", 1 / 3)])
+def test_a_group_is_split_only_if_others_counters_would_starve_it(guest, job, share):
+    counts = json.loads(guest[job])["counts"]
+    assert len(counts) == 3
+    for count in counts:
+        assert count["value"] == pytest.approx(2 * TURNS, rel=0.1)
+        assert count["running_share"] == pytest.approx(share, rel=0.2)
+        assert ("rackgauge (pid" in count.get("note", "")) == (job == "split")
+
+
+def test_with_no_counter_left_the_holder_is_named(guest):
+    for count in json.loads(guest["starved"])["counts"]:
+        assert (count["value"], count["obstacle"]) == (None, "never-ran") and "rackgauge (pid" in count["remedy"]
 
 
 def test_a_metric_is_worked_out_and_an_event_that_the_core_lacks_is_no_zero(guest):

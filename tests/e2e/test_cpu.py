@@ -90,3 +90,14 @@ def test_doctor_names_what_keeps_a_user_from_counting(tmp_path):
     assert check["state"] == "warning" and "without CAP_PERFMON" in check["detail"] and "sysctl" in check["remedy"]
     write_tree(proc, {"self/status": f"CapEff:\t{1 << 38:016x}"})
     assert by_name(ask("doctor", "--procfs", proc)["checks"])["perf events"]["state"] == "ok"
+
+
+@pytest.mark.parametrize(
+    ("level", "capability", "ids", "remedy"),
+    [(4, 38, 2**32 - 1, "paranoid=2"), (4, 21, 2**32 - 1, None), (3, 21, 65536, "paranoid=0")],
+)
+def test_above_level_2_only_cap_sys_admin_of_the_first_namespace_helps(tmp_path, level, capability, ids, remedy):
+    status = {"self/status": f"CapEff:\t{1 << capability:016x}", "self/uid_map": f"0 0 {ids}"}
+    proc = write_tree(tmp_path, {"sys/kernel/perf_event_paranoid": level} | status)
+    check = by_name(ask("doctor", "--procfs", proc)["checks"])["perf events"]
+    assert check["state"] == "ok" if remedy is None else remedy in check["remedy"] and "setcap" not in check["remedy"]

@@ -205,9 +205,14 @@ def test_intels_flops_weigh_each_width():
         for bits in (128, 256, 512)
         for kind, size in (("single", 32), ("double", 64))
     }
-    counts = {name: 100**index for index, name in enumerate(lanes)}
-    given = {f"fp_arith_inst_retired.{name}": count for name, count in counts.items()} | {"duration_time": 1}
-    assert values(GRANITE, ["flops"], given) == {"flops": sum(lanes[name] * counts[name] for name in lanes)}
+    halves = {"scalar_half": 1, "complex_scalar_half": 2} | {
+        f"{bits}b_packed_half": bits // 16 for bits in (128, 256, 512)
+    }
+    lanes = {f"fp_arith_inst_retired{'2' * (name in halves)}.{name}": width for name, width in (lanes | halves).items()}
+    counts = {name: 11**index for index, name in enumerate(lanes)}
+    assert values(GRANITE, ["flops"], counts | {"duration_time": 1}) == {
+        "flops": sum(lanes[name] * counts[name] for name in lanes)
+    }
 
 
 def test_the_portable_group_programs_the_same_counters_on_three_generations():

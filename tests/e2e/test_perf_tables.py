@@ -206,3 +206,13 @@ def test_a_tables_words_cannot_steer_the_terminal_and_its_files_are_not_overwrit
         assert "\x1b" not in run(f"{command} --cpuid {ZEN3} {flags}").out
     run(f"events {flags} --json {tmp_path}/t/x86/mine/a.json", 2)
     assert "pmu-events" in run(f"events --tables {tmp_path}/sys", 2).err
+
+
+def test_a_system_table_is_read_for_a_cpu_without_a_core_table(tmp_path):
+    entry = {"EventName": "cycles_of_box", "EventCode": "0x12", "Unit": "hisi_sccl,uc", "Compat": "0x00000030"}
+    files = {"mapfile.csv": HEADER + "0x00000000410fd030,v1,arm/other,core", "maker/chip/sys/uc.json": [entry]}
+    write_tree(tmp_path / "t/arm64", files)
+    box = {"type": 9, "cpumask": 0, "identifier": "0x00000030", "format/event": "config:0-7"}
+    sysfs = make_sysfs(tmp_path / "sys", hisi_sccl1_uc0=box)
+    found = configs("cycles_of_box", "--tables", tmp_path / "t", "--sysfs", sysfs, cpuid="0x480fd020")
+    assert found["cycles_of_box"][1] == "0x12"

@@ -1,6 +1,7 @@
 """Counting with the real kernel. Only its software events are needed."""
 
 import os
+import re
 import resource
 import select
 import shlex
@@ -97,14 +98,13 @@ def test_the_command_is_left_as_it_would_be_without_us():
     assert run(f"stat -- sh -c {shlex.quote(script)} -a", preexec_fn=lower_limit).out == alone
 
 
-@pytest.mark.parametrize("line", ["-e nonsense", "-M nonsense", "-I 1000", "-p 1 -a", "-C 8000", "--duration 1"])
+@pytest.mark.parametrize("line", ["-e nonsense", "-M nonsense", "-I 0", "-p 1 -a", "-C 8000", "--duration 1"])
 def test_wrong_usage_runs_nothing(tmp_path, line):
     run(f"stat {line} -- touch {tmp_path}/ran", 2)
     assert not (tmp_path / "ran").exists()
 
 
-def test_a_command_needs_its_dashes_and_a_target_must_exist():
-    assert "put --" in run("stat ls -a", 2).err
+def test_a_target_must_exist():
     assert "nothing to count" in run("stat", 2).err
     assert "no process" in ask("stat", "-p", 2**31 - 1, status=1)["error"]["message"]
     assert "no cgroup" in ask("stat", "-G", "no/such", status=1)["error"]["message"]
@@ -253,6 +253,8 @@ def test_a_plain_user_gets_user_mode_and_no_false_zero():
         [machine] = ask("stat", "-a", "-e", "faults", "--duration", "1ms", **user)["counts"]
         [other] = ask("stat", "-p", os.getpid(), "-e", "faults", "--duration", "1ms", **user)["counts"]
         assert "modifiers" in run("stat -e cycles:x -- true", 2, **user).err
+        assert re.match(r"\d+,,faults:u,", run("stat -x, -e faults true", **user).err)
+        assert "paranoid=0" in run("stat -x, -a -e faults true", **user).err.partition("\n# ")[2]
     assert "another user's" in other["reason"]
     assert rows["faults"]["value"] > 0 and "user mode only" in rows["faults"]["note"]
     assert [rows[name]["obstacle"] for name in ("cs", "faults:k")] == ["forbidden", "forbidden"]

@@ -27,8 +27,7 @@ Counters::Counters(std::span<const EventGroup> event_groups, const Target& targe
       open_(OpenPlan::open(plan_, target, catalog.files(), kernel)),
       readings_of_counter_(plan_.counters.size()),
       overflowed_(plan_.counters.size()),
-      interval_(plan_.requests.size()),
-      total_(plan_.requests.size()) {
+      sums_{std::vector<ScaledSum>(plan_.requests.size()), std::vector<ScaledSum>(plan_.requests.size())} {
   size_t readings = 0;
   for (const OpenGroup& group : open_.groups) {
     for (const size_t counter : group.counters) readings_of_counter_[counter].emplace_back(readings++, group.place);
@@ -38,6 +37,10 @@ Counters::Counters(std::span<const EventGroup> event_groups, const Target& targe
   direct_.resize(readings);
   for (const CountingPlan::Request& request : plan_.requests)
     aggregations_.push_back(make_aggregation(request, target, catalog));
+  if (!target.by_cpu) return;
+  for (const unsigned cpu : target.cpus) sums_of_cpu_.try_emplace(static_cast<int>(cpu), sums_);
+  // An uncore PMU is read on a CPU of its own choosing.
+  for (const OpenGroup& group : open_.groups) sums_of_cpu_.try_emplace(group.place.cpu, sums_);
 }
 
 Counters::Aggregation Counters::make_aggregation(const CountingPlan::Request& request, const Target& target,
@@ -51,8 +54,10 @@ Counters::Aggregation Counters::make_aggregation(const CountingPlan::Request& re
     core_pmus += encoding.is_core() ? 1 : 0;
     aggregation.is_split |= open_.split[counter];
     if (open_.obstacles[counter]) return {.obstacle = open_.obstacles[counter]};
-    if (open_.user_mode_only[counter] && event.unit != "ns")
+    if (open_.user_mode_only[counter] && event.unit != "ns") {
+      aggregation.is_user_mode_only = true;
       aggregation.note = "user mode only, as kernel.perf_event_paranoid forbids counting the kernel";
+    }
     if (encoding.is_uncore() && !target.is_whole_machine) {
       aggregation.note = "uncore events count for the whole machine, whoever causes them";
     }
@@ -63,9 +68,9 @@ Counters::Aggregation Counters::make_aggregation(const CountingPlan::Request& re
           !packages.insert(read_package_and_die(place.cpu, catalog.files())).second)
         continue;
       if (place.cpu < 0 && encoding.is_core()) {
-        by_task[place.pid].push_back(reading);
+        by_task[place.pid].readings.push_back(reading);
       } else {
-        aggregation.summands.push_back({reading});
+        aggregation.summands.push_back({{reading}, place.cpu});
       }
     }
   }
@@ -108,16 +113,21 @@ void Counters::take_readings(std::vector<CounterValues>& readings) {
 void Counters::read() {
   take_readings(current_);
   for (size_t event = 0; event < aggregations_.size(); ++event) {
-    interval_[event] = {};
+    sums_.interval[event] = {};
+    for (auto& [cpu, sums] : sums_of_cpu_) sums.interval[event] = {};
     for (const Summand& summand : aggregations_[event].summands) {
       CounterValues sum;
-      for (const size_t index : summand) {
+      for (const size_t index : summand.readings) {
         sum.value += gain(current_[index].value, previous_[index].value);
         sum.running_ns += gain(current_[index].running_ns, previous_[index].running_ns);
         sum.enabled_ns = std::max(sum.enabled_ns, gain(current_[index].enabled_ns, previous_[index].enabled_ns));
       }
-      interval_[event].add(sum);
-      total_[event].add(sum);
+      const auto of_cpu = sums_of_cpu_.find(summand.cpu);
+      for (Sums* sums : {&sums_, of_cpu == sums_of_cpu_.end() ? nullptr : &of_cpu->second}) {
+        if (sums == nullptr) continue;
+        sums->interval[event].add(sum);
+        sums->total[event].add(sum);
+      }
     }
   }
   previous_ = current_;
@@ -125,7 +135,7 @@ void Counters::read() {
 
 void Counters::look_for_holders(const SystemFiles& files) {
   const bool is_short = std::ranges::any_of(aggregations_, &Aggregation::is_split) ||
-                        std::ranges::any_of(total_, [](const ScaledSum& sum) { return !sum.value(); });
+                        std::ranges::any_of(sums_.total, [](const ScaledSum& sum) { return !sum.value(); });
   if (is_short) holders_ = counter_holders(files);
 }
 
@@ -151,6 +161,8 @@ std::vector<Figure> Counters::figures(const std::vector<ScaledSum>& sums) const 
     }
     if (figure.obstacle) continue;
     figure.running_share = sums[index].running_share();
+    figure.running_ns = sums[index].running_ns();
+    figure.is_user_mode_only = aggregations_[index].is_user_mode_only;
     if (const std::optional<double> count =
             aggregations_[index].scaled ? sums[index].value() : sums[index].unscaled()) {
       figure.value = std::round(*count) * request.event.scale;
@@ -168,14 +180,26 @@ std::vector<Figure> Counters::figures(const std::vector<ScaledSum>& sums) const 
   return figures;
 }
 
+std::map<unsigned, std::vector<Figure>> Counters::by_cpu(std::vector<ScaledSum> Sums::*which) const {
+  std::map<unsigned, std::vector<Figure>> all;
+  for (const auto& [cpu, sums] : sums_of_cpu_) all[static_cast<unsigned>(cpu)] = figures(sums.*which);
+  return all;
+}
+
+bool Counters::belongs_to(unsigned cpu, size_t event) const {
+  const std::vector<Summand>& summands = aggregations_[event].summands;
+  return summands.empty() || std::ranges::count(summands, static_cast<int>(cpu), &Summand::cpu) > 0;
+}
+
 std::optional<double> Counters::longest_enabled_s() const {
   if (open_.groups.empty()) return std::nullopt;
-  return std::ranges::max(total_, {}, &ScaledSum::enabled_s).enabled_s();
+  return std::ranges::max(sums_.total, {}, &ScaledSum::enabled_s).enabled_s();
 }
 
 bool Counters::was_read_directly(size_t event) const {
   const std::vector<Summand>& summands = aggregations_[event].summands;
-  return !summands.empty() && std::ranges::all_of(summands.front(), [&](size_t index) { return direct_[index]; });
+  return !summands.empty() &&
+         std::ranges::all_of(summands.front().readings, [&](size_t index) { return direct_[index]; });
 }
 
 }  // namespace rackgauge::cpu

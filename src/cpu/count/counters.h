@@ -35,6 +35,7 @@ class ScaledSum {
   }
 
   double enabled_s() const { return static_cast<double>(enabled_ns_ / 1e9); }
+  double running_ns() const { return static_cast<double>(running_ns_); }
   double running_share() const { return enabled_ns_ == 0 ? 1 : static_cast<double>(running_ns_ / enabled_ns_); }
 
  private:
@@ -65,8 +66,13 @@ class Counters {
   void look_for_holders(const SystemFiles& files);
 
   // Both have one figure for each of the groups' events, in order. The total adds the scaled intervals.
-  std::vector<Figure> last_interval() const { return figures(interval_); }
-  std::vector<Figure> total() const { return figures(total_); }
+  std::vector<Figure> last_interval() const { return figures(sums_.interval); }
+  std::vector<Figure> total() const { return figures(sums_.total); }
+  // The same for each CPU, if the target asks for that.
+  std::map<unsigned, std::vector<Figure>> last_interval_by_cpu() const { return by_cpu(&Sums::interval); }
+  std::map<unsigned, std::vector<Figure>> total_by_cpu() const { return by_cpu(&Sums::total); }
+  // False if the event is counted, but only on other CPUs.
+  bool belongs_to(unsigned cpu, size_t event) const;
   bool repeats_an_earlier_event(size_t event) const { return plan_.requests[event].is_repeat; }
   // For a task, that is its CPU time. Nothing if no counter is open.
   std::optional<double> longest_enabled_s() const;
@@ -75,13 +81,22 @@ class Counters {
 
  private:
   // The readings that are added before they are scaled: one, or a task's on each PMU of a hybrid.
-  using Summand = std::vector<size_t>;
+  struct Summand {
+    std::vector<size_t> readings;
+    int cpu = -1;
+  };
+  // For each event.
+  struct Sums {
+    std::vector<ScaledSum> interval;
+    std::vector<ScaledSum> total;
+  };
   struct Aggregation {
     std::vector<Summand> summands;
     std::optional<Obstacle> obstacle;
     std::string note;
     bool scaled = true;
     bool is_split = false;
+    bool is_user_mode_only = false;
   };
 
   Aggregation make_aggregation(const CountingPlan::Request& request, const Target& target,
@@ -89,6 +104,7 @@ class Counters {
   void take_readings(std::vector<CounterValues>& readings);
   Obstacle why_it_never_ran(size_t event) const;
   std::vector<Figure> figures(const std::vector<ScaledSum>& sums) const;
+  std::map<unsigned, std::vector<Figure>> by_cpu(std::vector<ScaledSum> Sums::*which) const;
 
   Kernel& kernel_;
   CountingPlan plan_;
@@ -101,9 +117,9 @@ class Counters {
   std::vector<CounterValues> previous_;
   std::vector<CounterValues> current_;
   std::vector<bool> direct_;
-  // For each event:
-  std::vector<ScaledSum> interval_;
-  std::vector<ScaledSum> total_;
+
+  Sums sums_;
+  std::map<int, Sums> sums_of_cpu_;
 };
 
 }  // namespace rackgauge::cpu

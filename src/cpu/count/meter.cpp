@@ -1,5 +1,6 @@
 #include "cpu/count/meter.h"
 
+#include <cmath>
 #include <numeric>
 
 namespace rackgauge::cpu {
@@ -49,26 +50,64 @@ void Meter::start() {
 Interval Meter::next_interval() {
   const Nanos start = std::exchange(last_reading_, monotonic_ns());
   counters_.read();
-  return make_interval(counters_.last_interval(), start - started_, last_reading_ - start);
+  Interval interval = make_interval(counters_.last_interval(), start - started_, last_reading_ - start);
+  add_cpus(interval, counters_.last_interval_by_cpu());
+  return interval;
 }
 
-Interval Meter::make_interval(std::vector<Figure> counts, Nanos start, Nanos length) const {
+Interval Meter::total() const {
+  Interval interval = make_interval(counters_.total(), 0, last_reading_ - started_);
+  add_cpus(interval, counters_.total_by_cpu());
+  return interval;
+}
+
+void Meter::add_cpus(Interval& interval, std::map<unsigned, std::vector<Figure>> counts) const {
+  for (auto& [cpu, figures] : counts) {
+    Interval part = make_interval(std::move(figures), interval.start, interval.length, cpu);
+    // The tool events belong to no CPU. perf lists them with the first.
+    if (!interval.cpus.empty())
+      std::erase_if(part.counts, [](const Figure& count) { return is_tool_event(to_lower(count.name)); });
+    interval.cpus.push_back({cpu, std::move(part.counts), std::move(part.metrics)});
+  }
+}
+
+Figure Meter::tool_figure(const Figure& count, Nanos length) const {
+  const std::string name = to_lower(count.name);
+  Figure figure{.name = count.name,
+                .unit = count.unit,
+                .value = name == kDurationTime ? to_seconds(length)
+                         : name == kUserTime   ? user_s_
+                                               : system_s_};
+  if (figure.value) {
+    figure.running_share = 1;
+    figure.running_ns = std::round(*figure.value * kSecond);
+  } else {
+    figure.obstacle = {Obstacle::Code::kUndefined, "only a command has this time, once it has ended",
+                       "count task-clock, which is both times together"};
+  }
+  return figure;
+}
+
+Interval Meter::make_interval(std::vector<Figure> counts, Nanos start, Nanos length,
+                              std::optional<unsigned> cpu) const {
   Interval sample{start, length};
   std::map<std::string, const Figure*> for_metrics;
   for (size_t index = 0; index < counts.size(); ++index) {
+    if (cpu && !counters_.belongs_to(*cpu, index)) continue;
     Figure& count = counts[index];
     const std::string key = to_lower(count.name);
-    const bool is_shown = index < asked_for_ || (key != kDurationTime && !counters_.repeats_an_earlier_event(index));
-    if (key == kDurationTime)
-      count = {.name = count.name, .unit = count.unit, .value = to_seconds(length), .running_share = 1};
+    const bool is_shown = index < asked_for_ || (!is_tool_event(key) && !counters_.repeats_an_earlier_event(index));
+    if (is_tool_event(key)) count = tool_figure(count, length);
     if (index >= asked_for_) for_metrics.emplace(key, &count);
     if (is_shown) sample.counts.push_back(count);
   }
   for (const Metric& metric : metrics_) {
-    sample.metrics.push_back(metric.evaluate([&](const Event& event) {
+    const auto count_of = [&](const Event& event) {
       const auto found = for_metrics.find(to_lower(key_of(event, metric)));
       return found == for_metrics.end() ? nullptr : found->second;
-    }));
+    };
+    if (!cpu || std::ranges::all_of(metric.inputs(), [&](const Event& event) { return count_of(event) != nullptr; }))
+      sample.metrics.push_back(metric.evaluate(count_of));
   }
   return sample;
 }

@@ -40,12 +40,26 @@ std::string describe_if_holder(const std::string& pid, const SystemFiles& files)
 
 using Code = Obstacle::Code;
 
+bool has_any_capability(std::initializer_list<int> capabilities, const SystemFiles& files) {
+  constexpr std::string_view kKey = "CapEff:";
+  // The kernel asks for them in the first user namespace, which alone maps every id.
+  const std::string ids = files.read_proc("self/uid_map");
+  if (!ids.empty() && split_words(ids).back() != "4294967295") return false;
+  const std::string status = files.read_proc("self/status");
+  for (const std::string_view line : split(status, '\n')) {
+    if (!line.starts_with(kKey)) continue;
+    const uint64_t held = whole_number(trim(line.substr(kKey.size())), 16).value_or(0);
+    return std::ranges::any_of(capabilities, [&](int capability) { return (held >> capability & 1) != 0; });
+  }
+  return false;
+}
+
 Obstacle forbidden(AttachPoint place, bool user_mode, const SystemFiles& files) {
   const bool wide = place.pid == -1 || place.is_cgroup;
   const int needed_for_a_task = user_mode ? 2 : 1;
   const int needed = wide ? 0 : needed_for_a_task;
-  const std::optional<int> level = paranoia_level(files);
-  if (has_perf_capability(files) || level.value_or(needed) <= needed) {
+  const std::optional<int> level = effective_paranoia(files);
+  if (level.value_or(needed) <= needed) {
     return {
         Code::kForbidden,
         "permission to count is denied: the process is another user's, or a container or security module forbids it",
@@ -55,8 +69,7 @@ Obstacle forbidden(AttachPoint place, bool user_mode, const SystemFiles& files) 
   return {Code::kForbidden,
           fmt::format("permission to count {} is denied, as kernel.perf_event_paranoid is {}",
                       wide ? "whole CPUs" : "this", *level),
-          fmt::format("sysctl kernel.perf_event_paranoid={}, or give the program CAP_PERFMON (setcap cap_perfmon+ep)",
-                      needed)};
+          paranoia_remedy(needed, files)};
 }
 
 }  // namespace
@@ -110,15 +123,25 @@ std::optional<int> paranoia_level(const SystemFiles& files) {
   return parse_number<int>(files.read_proc("sys/kernel/perf_event_paranoid"));
 }
 
-bool has_perf_capability(const SystemFiles& files) {
-  constexpr std::string_view kKey = "CapEff:";
-  const std::string status = files.read_proc("self/status");
-  for (const std::string_view line : split(status, '\n')) {
-    if (!line.starts_with(kKey)) continue;
-    const uint64_t held = whole_number(trim(line.substr(kKey.size())), 16).value_or(0);
-    return (held & (uint64_t{1} << CAP_PERFMON | uint64_t{1} << CAP_SYS_ADMIN)) != 0;
+bool has_perf_capability(const SystemFiles& files) { return has_any_capability({CAP_PERFMON, CAP_SYS_ADMIN}, files); }
+
+std::optional<int> effective_paranoia(const SystemFiles& files) {
+  const std::optional<int> level = paranoia_level(files);
+  if (!level) return std::nullopt;
+  const bool is_lifted =
+      *level > kHighestUpstreamParanoia ? has_any_capability({CAP_SYS_ADMIN}, files) : has_perf_capability(files);
+  return is_lifted ? -1 : *level;
+}
+
+std::string paranoia_remedy(int needed, const SystemFiles& files) {
+  if (paranoia_level(files) <= kHighestUpstreamParanoia) {
+    return fmt::format("sysctl kernel.perf_event_paranoid={}, or give the program CAP_PERFMON (setcap cap_perfmon+ep)",
+                       needed);
   }
-  return false;
+  return fmt::format(
+      "sysctl kernel.perf_event_paranoid={}, and keep that in /etc/sysctl.d; above {}, Debian's and Ubuntu's kernels "
+      "ignore CAP_PERFMON",
+      has_perf_capability(files) ? kHighestUpstreamParanoia : needed, kHighestUpstreamParanoia);
 }
 
 }  // namespace rackgauge::cpu

@@ -33,6 +33,7 @@ struct Target {
   bool with_children = false;
   bool starts_at_exec = false;
   bool is_whole_machine = false;
+  bool by_cpu = false;  // Each CPU's figures are wanted beside the sums.
 };
 
 }  // namespace rackgauge::cpu

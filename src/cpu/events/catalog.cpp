@@ -131,7 +131,7 @@ std::vector<std::vector<Event>> Catalog::get_list(std::string_view list) const {
 }
 
 std::vector<std::string> Catalog::names() const {
-  std::vector<std::string> names = {std::string(kDurationTime)};
+  std::vector<std::string> names = {std::string(kDurationTime), std::string(kUserTime), std::string(kSystemTime)};
   std::set<std::string> seen;
   const auto add = [&](const std::string& name) {
     if (seen.insert(name).second) names.push_back(name);

@@ -47,8 +47,13 @@ struct Encoding {
   const Pmu* source = nullptr;  // Null for the kernel's own events. It belongs to the Catalog.
 };
 
-// Wall time, which no counter is opened for.
+// perf's tool events, for which no counter is opened: wall time, and a command's CPU times. All are in seconds.
 inline constexpr std::string_view kDurationTime = "duration_time";
+inline constexpr std::string_view kUserTime = "user_time";
+inline constexpr std::string_view kSystemTime = "system_time";
+inline bool is_tool_event(std::string_view name) {
+  return name == kDurationTime || name == kUserTime || name == kSystemTime;
+}
 
 struct Event {
   std::string name;

@@ -121,8 +121,12 @@ Event Catalog::bare(std::string_view pattern) const {
 }
 
 std::optional<Event> Catalog::from_kernel(const std::string& name, std::string_view pattern) const {
-  if (name == kDurationTime)
-    return Event{.description = "Wall time", .origin = "kernel", .encodings = {{"tool"}}, .unit = "s"};
+  if (is_tool_event(name)) {
+    const char* description = name == kDurationTime ? "Wall time"
+                              : name == kUserTime   ? "A command's CPU time in user mode"
+                                                    : "A command's CPU time in the kernel";
+    return Event{.description = description, .origin = "kernel", .encodings = {{"tool"}}, .unit = "s"};
+  }
   const auto known = std::ranges::find_if(
       kernel_events(), [&](const KernelEvent& event) { return event.name == name || event.other_name == name; });
   if (known == kernel_events().end()) return std::nullopt;

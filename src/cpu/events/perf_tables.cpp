@@ -188,15 +188,18 @@ class Loader {
 
   Table load() {
     const std::string name = choose_table();
-    if (name.empty() || !is_there(folder_ / name)) return std::move(table_);
-    table_.source = folder_ / name;
+    const bool has_core_table = !name.empty() && is_there(folder_ / name);
+    if (!has_core_table && !id_.midr) return std::move(table_);
     read_folder(folder_, &Loader::add_standard);
-    read_folder(folder_ / name, &Loader::add);
-    // The tables of an Arm chip's other PMUs, in which each entry says what it is compatible with.
+    if (has_core_table) read_folder(folder_ / name, &Loader::add);
+    // The tables of an Arm chip's other PMUs, in which each entry says what it is compatible with. Some chips have
+    // no other.
     for (const std::string& maker : id_.midr ? names_in(folder_) : std::vector<std::string>()) {
       for (const std::string& chip : names_in(folder_ / maker))
         read_folder(folder_ / maker / chip / "sys", &Loader::add);
     }
+    if (!has_core_table) return std::move(table_);
+    table_.source = folder_ / name;
     // Arm's formulas use architectural events that their own table leaves to the kernel.
     for (const auto& [key, keys] : standard_) {
       if (!keys.contains("eventname") || table_.events.contains(key)) continue;

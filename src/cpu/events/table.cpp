@@ -26,6 +26,8 @@ class Reader {
         add_metric(subject, line);
       } else if (kind == "lacks") {
         for (const std::string_view metric : std::span(head).subspan(1)) excuses_[metric] = line.at(1);
+      } else if (kind == "caveat") {
+        for (const std::string_view metric : std::span(head).subspan(1)) caveats_[metric] = line.at(1);
       } else if (kind == "flawed") {
         for (const std::string_view event : std::span(head).subspan(1)) {
           table_.events.erase(std::string(event));
@@ -52,6 +54,7 @@ class Reader {
       const std::optional<std::string> formula = expand(metric.formula);
       metric.lacking = table_.flaw_in(formula.value_or(""));
       metric.formula = metric.lacking.empty() ? formula.value_or("") : "";
+      if (const auto caveat = caveats_.find(key); caveat != caveats_.end()) metric.caveat = caveat->second;
       if (formula) continue;
       const auto excuse = excuses_.find(key);
       metric.lacking = excuse == excuses_.end() ? "the built-in table has no events for it" : excuse->second;
@@ -94,6 +97,7 @@ class Reader {
   Table table_;
   std::map<std::string, std::string_view> quantities_;
   std::map<std::string_view, std::string_view> excuses_;
+  std::map<std::string_view, std::string_view> caveats_;
 };
 
 }  // namespace

@@ -48,6 +48,7 @@ struct MetricEntry : Entry {
   std::string threshold;
   std::vector<std::string> groups;
   std::string lacking;  // Why this CPU cannot measure it, in place of a formula.
+  std::string caveat;   // What its value leaves out on this CPU.
   GroupConstraint constraint = GroupConstraint::kNever;
 };
 

@@ -56,6 +56,7 @@ Figure Metric::evaluate(const std::function<const Figure*(const Event&)>& count_
   figure.unit = entry->unit;
   if (!figure.value) return figure;
   *figure.value *= entry->scale;
+  if (!entry->caveat.empty()) figure.note += (figure.note.empty() ? "" : "; ") + entry->caveat;
   const std::optional<double> verdict = threshold ? evaluate_formula(*threshold, count_of).value : std::nullopt;
   if (verdict) figure.attention = *verdict != 0;
   return figure;

@@ -15,7 +15,9 @@ struct Figure {
   bool is_scaled = false;
   std::optional<Obstacle> obstacle;  // Why there is no value.
   std::string note;
-  std::optional<bool> attention;  // What a metric's threshold says.
+  std::optional<bool> attention;     // What a metric's threshold says.
+  std::optional<double> running_ns;  // Of a count: on all its CPUs or threads together.
+  bool is_user_mode_only = false;    // The kernel's part was asked for, and is forbidden.
 };
 
 struct Metric {

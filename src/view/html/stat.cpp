@@ -1,4 +1,6 @@
 
+#include "view/text/stat.h"
+
 #include "view/html/downsampler.h"
 #include "view/html/sections.h"
 #include "view/text/print.h"
@@ -14,7 +16,7 @@ std::string value_text(const StatFigure& figure) {
 }
 
 Html figure_table(const std::vector<StatFigure>& figures) {
-  Table table({"*Name", ">Value", ">Counted for", "*Notes"});
+  Table table({"*Name", ">Value", ">Spread", ">Counted for", "*Notes"});
   std::map<std::string, std::vector<std::string>> missing;  // By the reason.
   for (const StatFigure& figure : figures) {
     if (!figure.value) {
@@ -25,12 +27,38 @@ Html figure_table(const std::vector<StatFigure>& figures) {
     Html notes = figure.attention == true ? tag(Tone::kCaution, "past its threshold") : Html();
     if (figure.scaled) notes += tag(Tone::kPlain, "scaled");
     notes += figure.note;
-    table.add({figure.name, value_text(figure), percent_text(figure.running_share), notes});
+    table.add({figure.name, value_text(figure), figure.spread ? fmt::format("±{:.2f}%", 100 * *figure.spread) : "",
+               percent_text(figure.running_share), notes});
   }
   Html all = table.html();
   for (const auto& [reason, names] : missing)
     all += note(joined({joined(names) + " could not be counted", reason}, ": "));
   return all;
+}
+
+Html cpu_table(const std::vector<StatCpu>& cpus) {
+  constexpr size_t kMostColumns = 12;
+  std::vector<std::string> headings = {"CPU"};
+  std::vector<std::vector<Html>> rows;
+  bool is_whole = true;
+  for (const StatCpu& cpu : cpus) {
+    std::vector<Html>& row = rows.emplace_back(1 + kMostColumns);
+    row.front() = cpu.cpu;
+    for (const std::vector<StatFigure>* figures : {&cpu.metrics, &cpu.counts}) {
+      for (const StatFigure& figure : *figures) {
+        if (!figure.value) continue;
+        const size_t column = std::ranges::find(headings, '>' + figure.name) - headings.begin();
+        is_whole &= column <= kMostColumns;
+        if (column > kMostColumns) continue;
+        if (column == headings.size()) headings.push_back('>' + figure.name);
+        row[column] = value_text(figure);
+      }
+    }
+  }
+  Table table(headings);
+  for (std::vector<Html>& row : rows) table.add(std::move(row));
+  Html html = table.html();
+  return html += note(is_whole ? "" : fmt::format("The first {} figures are shown.", kMostColumns));
 }
 
 Html interval_charts(const StatResult& result) {
@@ -88,8 +116,9 @@ void add_stat(Page& page, const std::string& name, const StatResult& result) {
     }
   }
   verdict.headline = counted(measured, "figure") + (result.window ? " over " + time_text(result.window) : "") +
+                     (result.runs.empty() ? "" : ", " + describe_runs(result)) +
                      (missing > 0 ? fmt::format(", and {} that could not be counted", missing) : "");
-  if (command.exit_status.value_or(0) != 0 || command.signal != 0) verdict.tone = Tone::kCaution;
+  if (result.command_failed() || (command.signal != 0 && !command.timed_out)) verdict.tone = Tone::kCaution;
   if (result.program) verdict.details = paragraph(describe_command(command));
   for (const auto& [file, entry, message] : result.problems)
     verdict.details += note(joined({file, entry, message}, ": "));
@@ -99,6 +128,7 @@ void add_stat(Page& page, const std::string& name, const StatResult& result) {
 
   Html section =
       columns({titled("Metrics", figure_table(result.metrics)), titled("Counts", figure_table(result.counts))});
+  section += titled("Each CPU", cpu_table(result.cpus));
   section += interval_charts(result);
   if (result.intervals_dropped > 0) {
     section += note(fmt::format("The last {} did not fit in the JSON; the totals include them.",

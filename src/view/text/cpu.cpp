@@ -2,6 +2,7 @@
 
 #include "base/units.h"
 #include "view/text/print.h"
+#include "view/text/stat.h"
 #include "view/text/text_table.h"
 
 namespace rackgauge {
@@ -59,66 +60,6 @@ std::string encoding_text(const EventsResult::Encoding& encoding) {
   return terminal_text(text) + (encoding.layout_assumed ? " *" : "");
 }
 
-std::string figure_line(const StatFigure& figure, bool is_metric, std::string_view mark) {
-  // A metric's name says what it counts, and the shorter column lines up.
-  const bool shows_unit = !is_metric || figure.unit == "ns" || figure.unit == "B/s";
-  std::string remarks = !shows_unit && figure.value && figure.unit != "ratio" ? ' ' + terminal_text(figure.unit) : "";
-  if (figure.value && figure.running_share.value_or(1) < 1) {
-    remarks += fmt::format(" ({}ran {:.1f}% of the time)", figure.scaled ? "scaled: " : "",
-                           std::min(100 * *figure.running_share, 99.9));
-  }
-  if (figure.attention == true) remarks += " (beyond its threshold)";
-  remarks += mark;
-  return fmt::format("{:>18}  {:<{}}{}\n",
-                     figure.value ? format_figure(*figure.value, shows_unit ? figure.unit : "") : "-",
-                     terminal_text(figure.name), remarks.empty() ? 0 : 24, remarks);
-}
-
-// A line for each figure that has a value now, or may have one in a later interval.
-std::string interval_lines(const StatInterval& interval) {
-  std::string text;
-  for (const std::vector<StatFigure>* figures : {&interval.counts, &interval.metrics}) {
-    for (const StatFigure& figure : *figures) {
-      const std::optional<Unavailable>& why = figure.unavailable;
-      if (why && why->obstacle != "never-ran" && why->obstacle != "undefined") continue;
-      text += fmt::format("{:>10.3f} s{}", to_seconds(interval.start) + to_seconds(interval.length),
-                          figure_line(figure, figures == &interval.metrics, ""));
-    }
-  }
-  return text;
-}
-
-std::string stat_totals(const StatResult& result, Style style) {
-  constexpr size_t kLongestCommand = 200;
-  std::string heading = fmt::format("Counted {} for {}", result.target.empty() ? "an unknown target" : result.target,
-                                    result.window ? format_time(*result.window) : "an unknown time");
-  if (result.program)
-    heading += fmt::format(": {:.{}}", fmt::to_string(fmt::join(result.program->words, " ")), kLongestCommand);
-  std::string text = '\n' + style.bold(terminal_text(heading)) + '\n';
-  std::vector<std::string> footnotes;
-  for (const std::vector<StatFigure>* figures : {&result.counts, &result.metrics}) {
-    if (!figures->empty()) text += '\n';
-    for (const StatFigure& figure : *figures) {
-      const std::optional<Unavailable>& why = figure.unavailable;
-      const std::string footnote =
-          why ? fmt::format("{}\n    remedy: {}", terminal_text(why->reason), terminal_text(why->remedy))
-              : terminal_text(figure.note);
-      const size_t number = std::ranges::find(footnotes, footnote) - footnotes.begin();
-      if (!footnote.empty() && number == footnotes.size()) footnotes.push_back(footnote);
-      text += figure_line(figure, figures == &result.metrics,
-                          footnote.empty() ? "" : style.caution(fmt::format(" [{}]", number + 1)));
-    }
-  }
-  if (result.program) text += '\n' + describe_command(*result.program) + '\n';
-  for (size_t index = 0; index < footnotes.size(); ++index)
-    text += fmt::format("{}{} {}\n", index == 0 ? "\n" : "", style.caution(fmt::format("[{}]", index + 1)),
-                        footnotes[index]);
-  if (result.intervals_dropped > 0)
-    text += fmt::format("\nThe last {} did not fit in the JSON; the totals include them.\n",
-                        counted(result.intervals_dropped, "interval"));
-  return text;
-}
-
 }  // namespace
 
 std::string format_figure(double value, std::string_view unit) {
@@ -137,6 +78,7 @@ std::string describe_command(const CountedCommand& command) {
   };
   std::string ending = command.exit_status ? fmt::format("exited with {}", *command.exit_status) : "ended";
   if (command.signal != 0) ending = fmt::format("was ended by signal {}", command.signal);
+  if (command.timed_out) ending = "was ended by --timeout";
   return fmt::format("The command took {} in user mode and {} in the kernel, and {}.", time(command.user_s),
                      time(command.system_s), ending);
 }
@@ -230,12 +172,15 @@ void print(const MetricsResult& result, Terminal& terminal) {
 
 void print(const StatResult& result, Terminal& terminal) {
   warn_of_tables(result, terminal);
+  const bool has_fields = !result.field_separator.empty();
   // A result that is still growing holds only its newest interval, and a final one holds them from the first.
   size_t part = terminal.result_is_final ? 1 : terminal.parts_printed;
   result.intervals.for_each([&](const StatInterval& interval) {
-    if (terminal.is_new(part++)) terminal.print(interval_lines(interval));
+    if (!terminal.is_new(part++)) return;
+    terminal.print(has_fields ? interval_fields(result, interval) : interval_lines(interval));
   });
-  if (terminal.result_is_final && !result.error) terminal.print(stat_totals(result, terminal.style));
+  if (!terminal.result_is_final || (result.error && result.runs.empty())) return;
+  terminal.print(has_fields ? total_fields(result, terminal.parts_printed > 1) : stat_totals(result, terminal.style));
 }
 
 }  // namespace rackgauge

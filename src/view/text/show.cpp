@@ -16,7 +16,7 @@ bool print_any_of(const SavedFile& file, Terminal& terminal) {
   return ((file.kind() == Results::kName && (print_with_error(file.read<Results>(), terminal), true)) || ...);
 }
 
-// A file may come from anyone, so only line ends and a Style's colours get through to the terminal.
+// A file may come from anyone, so only line ends, tabs and a Style's colours get through to the terminal.
 Sink harmless(const Sink& sink, Style style) {
   return [&sink, style](std::string_view text) {
     std::string safe;
@@ -24,10 +24,10 @@ Sink harmless(const Sink& sink, Style style) {
       const size_t digits_end = text.find_first_not_of("0123456789", 2);
       const bool is_colour =
           style.colour && text.starts_with("\x1b[") && digits_end < text.size() && text[digits_end] == 'm';
-      const bool is_kept = is_colour || text.front() == '\n';
+      const bool is_kept = is_colour || text.front() == '\n' || text.front() == '\t';
       const std::string_view piece = text.substr(0, is_colour ? digits_end + 1
                                                     : is_kept ? 1
-                                                              : text.find_first_of("\n\x1b", 1));
+                                                              : text.find_first_of("\n\t\x1b", 1));
       safe += is_kept ? std::string(piece) : terminal_text(piece);
       text.remove_prefix(piece.size());
     }

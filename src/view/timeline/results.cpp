@@ -219,6 +219,30 @@ void add_stat_interval(TrackBuffer& tracks, const StatInterval& interval, Nanos 
   }
   for (const StatFigure& metric : interval.metrics)
     tracks.add_value("Metrics", metric.name, metric.unit.empty() ? "value" : metric.unit, start, end, metric.value);
+  for (const StatCpu& cpu : interval.cpus) {
+    const std::string group = fmt::format("CPU {}", cpu.cpu);
+    for (const StatFigure& count : cpu.counts) {
+      if (!count.value) continue;
+      tracks.add_value(group, fmt::format("{} {}", group, count.name), count.unit + "/s", start, end,
+                       *count.value / to_seconds(interval.length));
+    }
+    for (const StatFigure& metric : cpu.metrics) {
+      tracks.add_value(group, fmt::format("{} metric {}", group, metric.name),
+                       metric.unit.empty() ? "value" : metric.unit, start, end, metric.value);
+    }
+  }
+}
+
+// With --repeat the totals are means, and each run is drawn with its own values.
+StatInterval interval_of_run(const StatResult& result, size_t run) {
+  const auto of_run = [&](const std::vector<StatFigure>& means) {
+    std::vector<StatFigure> figures;
+    for (const StatFigure& mean : means) {
+      if (run < mean.values.size()) figures.push_back({mean.name, mean.values[run], mean.unit});
+    }
+    return figures;
+  };
+  return {result.runs[run].start, result.runs[run].length, of_run(result.counts), of_run(result.metrics)};
 }
 
 }  // namespace
@@ -250,12 +274,19 @@ Input stat_input(const StatResult& result) {
     has_intervals = true;
     add_stat_interval(tracks, interval, origin);
   });
-  if (!has_intervals) add_stat_interval(tracks, {0, window, result.counts, result.metrics}, origin);
+  if (!has_intervals && result.runs.empty())
+    add_stat_interval(tracks, {0, window, result.counts, result.metrics, result.cpus}, origin);
   std::string name = "stat";
   if (result.program) {
     for (const std::string& word : result.program->words) name += ' ' + word;
   }
-  if (window > 0) tracks.add_slice("Counted", origin, window, "stat", std::move(name), {});
+  for (size_t run = 0; run < result.runs.size(); ++run) {
+    const StatInterval interval = interval_of_run(result, run);
+    add_stat_interval(tracks, interval, origin);
+    tracks.add_slice("Counted", saturating_add(origin, interval.start), interval.length, "stat",
+                     fmt::format("{:.200} (run {})", name, run + 1), {});
+  }
+  if (window > 0 && result.runs.empty()) tracks.add_slice("Counted", origin, window, "stat", std::move(name), {});
   return std::move(tracks).finish();
 }
 
