@@ -22,6 +22,7 @@ function drawFigures(root) {
   for (const figure of root.querySelectorAll("figure")) {
     const spec = JSON.parse(figure.querySelector("script").textContent);
     if (figure.classList.contains("heat")) drawHeatMap(figure, spec);
+    else if (figure.classList.contains("flame")) drawFlame(figure, spec);
     else drawPlot(figure, spec, openView);
   }
 }

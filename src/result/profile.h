@@ -127,6 +127,8 @@ struct ProfileResult : Envelope, EventTables {
                    throttled_ns, notes, objects, functions, stacks, times, threads, threads_dropped, slice_floor_ns)
 };
 
+inline void complete_saved(ProfileResult& profile) { profile.check_references(); }
+
 // A function's part of the stacks on the CPU, or of those off it. Weights are those of ProfileResult::weight_of().
 struct FunctionTotals {
   uint32_t function = 0;

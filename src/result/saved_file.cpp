@@ -150,7 +150,8 @@ std::string SavedFile::description() const {
   if (kind_ == "mesh-journal") return "the journal of a mesh";
   if (kind_.empty()) return "a result";
   if (kind_ == kCapture || kind_ == kPytorchTrace) return "a " + kind_;
-  if (kind_ == "bench" || kind_ == "stat" || kind_ == "mesh") return fmt::format("a {} result", kind_);
+  if (kind_ == "bench" || kind_ == "stat" || kind_ == "profile" || kind_ == "mesh")
+    return fmt::format("a {} result", kind_);
   return fmt::format("a {}{}/1 document", kSchemaPrefix, kind_);
 }
 

@@ -3,6 +3,7 @@
 #include "base/options.h"
 #include "capture/rows.h"
 #include "result/node/result.h"
+#include "result/profile.h"
 #include "view/perfetto/capture.h"
 #include "view/text/print.h"
 
@@ -76,12 +77,12 @@ Input with_status_warning(Input input, const SavedFile& file, Status status) {
 Input read_input(const std::string& path, TimelineResult& result) {
   const SavedFile file(path, capture::is_capture);
   std::string kind = file.kind();
-  file.require(
-      {BenchResult::kName, StatResult::kName, AgentSample::kName, SavedFile::kCapture, SavedFile::kPytorchTrace},
-      kind == RgpInfoResult::kName ? "name the capture itself"
-      : kind == NodeResult::kName
-          ? "a check has no events in time; 'rackgauge report' puts it on a page with other results"
-          : "name results of bench or stat, agent recordings, RGP captures or PyTorch traces");
+  file.require({BenchResult::kName, StatResult::kName, ProfileResult::kName, AgentSample::kName, SavedFile::kCapture,
+                SavedFile::kPytorchTrace},
+               kind == RgpInfoResult::kName ? "name the capture itself"
+               : kind == NodeResult::kName
+                   ? "a check has no events in time; 'rackgauge report' puts it on a page with other results"
+                   : "name results of bench, stat or profile, agent recordings, RGP captures or PyTorch traces");
   Input input;
   if (kind == BenchResult::kName) {
     const auto bench = file.read<BenchResult>();
@@ -89,6 +90,9 @@ Input read_input(const std::string& path, TimelineResult& result) {
   } else if (kind == StatResult::kName) {
     const auto stat = file.read<StatResult>();
     input = with_status_warning(stat_input(stat), file, stat.status);
+  } else if (kind == ProfileResult::kName) {
+    const auto profile = std::make_shared<const ProfileResult>(file.read<ProfileResult>());
+    input = with_status_warning(profile_input(file, profile), file, profile->status);
   } else if (kind == AgentSample::kName) {
     input = recording_input(file);
   } else if (kind == SavedFile::kCapture) {
@@ -110,7 +114,7 @@ void require_one_boot(const Input& input) {
   if (input.domains.size() == 1 && domain.clock == TimelineClock::kMonotonic && !domain.is_empty()) return;
   throw usage_error(
       fmt::format("{}: '{}' is not on the monotonic clock of one boot", flag("--captured-with"), domain.file),
-      "name a result of bench or stat, or a recording of one boot");
+      "name a result of bench, stat or profile, or a recording of one boot");
 }
 
 TimelineInput input_row(const ClockDomain& domain, const Placement& placement) {

@@ -28,6 +28,7 @@ struct Target {
 // The three kinds of capture differ only in their seeds.
 constexpr auto kTargets = std::to_array<Target>({{"agent-messages", agent_messages},
                                                  {"amdgpu-files", amdgpu_files, false},
+                                                 {"command-line", command_line},
                                                  {"control-protocol", control_protocol},
                                                  {"cpu-tables", cpu_tables},
                                                  {"event-syntax", event_syntax},

@@ -12,6 +12,7 @@ from pathlib import Path
 import amd_gpus
 import canned_host
 import pages
+import saved_profiles
 import scans
 from rgp_files import MHZ, Capture, Gfx9, Rdna, elf, md5_hash, rdf, timed_stream, zstd_frame
 
@@ -39,6 +40,11 @@ def shortened(value, key=""):
     if isinstance(value, list):
         return [shortened(row) for row in (value if key == "ranks" else value[:2])]
     return {name: shortened(item, name) for name, item in value.items()} if isinstance(value, dict) else value
+
+
+def command_line():
+    for line in ("-aAx, -r3 -ecycles make -j8", "--cpu 0 --interval-print=100 -dd -- -", "--json - --table", "-Bh"):
+        yield parts(*line.split())
 
 
 def units():
@@ -335,6 +341,11 @@ def saved_results():
     event = {"cat": "op", "name": "a", "pid": 7, "tid": 7, "ts": 2e6, "dur": 1, "id": 1, "args": {"name": 1}}
     pytorch = {"traceEvents": [event | {"ph": phase} for phase in "XBEsfiCM"], "baseTimeNanoseconds": 18 * 10**17}
     yield from (bench, parts(bench, bench), stat, recording, pages.mesh(3, slow=1, failed=(0, 2)), pytorch)
+    repeated = [figures[0] | {"spread": 0.2, "values": [4, None, 6], "running_ns": 7}]
+    runs = [{"start_s": start, "length_s": 0.5, "exit_status": start} for start in range(3)]
+    stat |= {"counts": repeated, "cpus": [{"cpu": 1, "counts": figures}], "repeat": 3, "runs": runs, "window_s": 0.5}
+    yield from (stat | {"command": {"words": ["a"]}}, stat | {"field_separator": ",", "cgroup": "a"})
+    yield from (saved_profiles.profile(), parts(bench, saved_profiles.profile()))
     direction = {"bytes_per_s": 9, "line_rate_share": 0.9, "limited_by": "cpu", "loss": {"share": 0, "lost_packets": 3}}
     link = {"schema": "rackgauge.link/1", "outcome": "pass", "path": {"crosses_network": True}, "path_mtu_bytes": 1500}
     link |= {"directions": [direction | {"from": end} for end in ("client", "server")], "idle_ns": {"p50": 4}}
@@ -351,6 +362,7 @@ def saved_results():
 TARGETS = {
     "agent-messages": agent_messages,
     "amdgpu-files": amdgpu_files,
+    "command-line": command_line,
     "control-protocol": control_protocol,
     "cpu-tables": cpu_tables,
     "event-syntax": event_syntax,

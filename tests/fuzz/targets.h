@@ -8,6 +8,7 @@ namespace rackgauge::fuzz {
 
 void agent_messages(std::string_view input);
 void amdgpu_files(std::string_view input);
+void command_line(std::string_view input);
 void control_protocol(std::string_view input);
 void cpu_tables(std::string_view input);
 void event_syntax(std::string_view input);

@@ -49,7 +49,7 @@ Html scripts() {
   Html all;
   if (has_charts())
     all += markup("<!--\n{}-->\n<script>{}</script>\n", built_in("chart_licence.txt"), built_in(kChartLibrary));
-  for (const char* name : {"units.js", "plot.js", "heat_map.js", "page.js"})
+  for (const char* name : {"units.js", "plot.js", "heat_map.js", "flame.js", "page.js"})
     all += markup("<script>{}</script>\n", built_in(name));
   return all;
 }

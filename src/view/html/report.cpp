@@ -44,10 +44,11 @@ std::string report_of_files(std::span<const SavedFile> files, const Sink& warn, 
   // A file of the wrong kind is refused before a long one is read.
   for (const SavedFile& file : files) {
     if (file.is_scan()) continue;
-    file.require({NodeResult::kName, LinkResult::kName, BenchResult::kName, StatResult::kName, RgpInfoResult::kName,
-                  SavedFile::kCapture, AgentSample::kName},
-                 "report shows results of check, link, bench, mesh, stat and rgp info, GPU captures, and the agent's "
-                 "recordings");
+    file.require(
+        {NodeResult::kName, LinkResult::kName, BenchResult::kName, StatResult::kName, ProfileResult::kName,
+         RgpInfoResult::kName, SavedFile::kCapture, AgentSample::kName},
+        "report shows results of check, link, bench, mesh, stat, profile and rgp info, GPU captures, and the agent's "
+        "recordings");
   }
   const std::vector<std::string> names = short_names(files);
   const auto each = [&](std::string_view kind, const std::function<void(const SavedFile&, const std::string&)>& add) {
@@ -80,6 +81,8 @@ std::string report_of_files(std::span<const SavedFile> files, const Sink& warn, 
   add_benches(page, benches);
   each(StatResult::kName,
        [&](const SavedFile& file, const std::string& name) { add_stat(page, name, file.read<StatResult>()); });
+  each(ProfileResult::kName,
+       [&](const SavedFile& file, const std::string& name) { add_profile(page, name, file.read<ProfileResult>()); });
   each(AgentSample::kName, [&](const SavedFile& file, const std::string& name) {
     if (const std::string warning = add_recording(page, name, file); !warning.empty()) warn(warning);
   });

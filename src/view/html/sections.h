@@ -6,6 +6,7 @@
 #include "result/link/result.h"
 #include "result/mesh/result.h"
 #include "result/node/result.h"
+#include "result/profile.h"
 #include "result/rgp.h"
 #include "result/saved_file.h"
 #include "view/html/page.h"
@@ -41,6 +42,8 @@ struct NamedNode {
 void add_nodes(Page& page, std::vector<NamedNode> nodes);
 
 void add_stat(Page& page, const std::string& name, const StatResult& result);
+
+void add_profile(Page& page, const std::string& name, const ProfileResult& profile);
 
 // A verdict and charts for each host in the file. Returns a warning if lines had to be left out.
 [[nodiscard]] std::string add_recording(Page& page, const std::string& name, const SavedFile& file);

@@ -8,6 +8,7 @@
 namespace rackgauge {
 class SavedFile;
 struct BenchResult;
+struct ProfileResult;
 struct StatResult;
 }  // namespace rackgauge
 
@@ -63,6 +64,7 @@ struct Input {
 
 Input bench_input(const BenchResult& result);
 Input stat_input(const StatResult& result);
+Input profile_input(const SavedFile& file, const std::shared_ptr<const ProfileResult>& profile);
 // A recording may be too long to hold, so it is read again when it is drawn.
 Input recording_input(const SavedFile& file);
 Input pytorch_input(const SavedFile& file);
