@@ -41,6 +41,7 @@ include_directories(SYSTEM ${RACKGAUGE_MSGPACK_HEADERS} ${RACKGAUGE_PROTOZERO_HE
 find_path(RACKGAUGE_CURL_HEADERS curl/curl.h REQUIRED)
 find_path(RACKGAUGE_TOML_HEADERS toml++/toml.h REQUIRED)
 find_path(RACKGAUGE_LIBPFM_HEADERS perfmon/pfmlib_perf_event.h REQUIRED)
+find_path(RACKGAUGE_LIBDW_HEADERS elfutils/libdw.h REQUIRED)
 find_file(RACKGAUGE_CHART_JS chart.min.js PATHS /usr/share/javascript/chart.js NO_CMAKE_FIND_ROOT_PATH)
 find_path(RACKGAUGE_VERBS_HEADERS rdma/rdma_cma.h)
 find_path(RACKGAUGE_URMA_HEADERS urma_ubagg.h PATH_SUFFIXES ub/umdk/urma)

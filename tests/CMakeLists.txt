@@ -27,4 +27,10 @@ endforeach()
 add_executable(known-loop programs/known_loop.cpp)
 target_link_libraries(known-loop PRIVATE rackgauge::cpu)
 
+add_executable(planted-stacks programs/planted_stacks.cpp)
+target_compile_features(planted-stacks PRIVATE cxx_std_20)
+target_compile_options(planted-stacks PRIVATE -O1 -fomit-frame-pointer -fno-optimize-sibling-calls -fno-sanitize=all)
+target_link_options(planted-stacks PRIVATE -fno-sanitize=all)
+target_link_libraries(planted-stacks PRIVATE Threads::Threads)
+
 add_subdirectory(fuzz)

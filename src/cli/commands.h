@@ -9,6 +9,7 @@ Command link_command();
 Command bench_command();
 Command serve_command();
 Command stat_command();
+Command profile_command();
 Command trace_rgp_command();
 Command mesh_command();
 Command doctor_command();
@@ -21,7 +22,7 @@ void add_saved_result_commands(std::vector<Command>& commands);
 inline std::vector<Command> all_commands() {
   std::vector<Command> commands = {check_command(), link_command(), bench_command(), serve_command()};
   add_cpu_commands(commands);
-  commands.push_back(stat_command());
+  commands.insert(commands.end(), {stat_command(), profile_command()});
   for (const auto add : {add_rgp_commands, add_agent_commands, add_saved_result_commands}) add(commands);
   commands.insert(commands.end(), {mesh_command(), doctor_command()});
   return commands;

@@ -107,6 +107,16 @@ std::optional<Event> Tracepoints::find(const std::string& name) const {
   return std::nullopt;
 }
 
+std::optional<size_t> Tracepoints::field_offset(std::string name, std::string_view field) const {
+  name[name.find(':')] = '/';
+  // "field:pid_t pid;\toffset:24;\tsize:4;"
+  const std::string format = SystemFiles{.sysfs = folder_}.read_sys(name + "/format");
+  const std::string key = fmt::format(" {};\toffset:", field);
+  const size_t found = format.find(key);
+  if (found == std::string::npos) return std::nullopt;
+  return whole_number(split(std::string_view(format).substr(found + key.size()), ';').front());
+}
+
 std::vector<std::string> Tracepoints::matching(const std::string& pattern) const {
   const std::string systems = pattern.substr(0, pattern.find(':'));
   std::vector<std::string> names;

@@ -23,6 +23,8 @@ class Tracepoints {
 
   // "system:name". Nothing if there is none; one with an obstacle if the kernel's list cannot be read.
   std::optional<Event> find(const std::string& name) const;
+  // Where a field begins in the raw data of a tracepoint's samples. That differs between kernels.
+  std::optional<size_t> field_offset(std::string name, std::string_view field) const;
   // With * and ? as in the shell.
   std::vector<std::string> matching(const std::string& pattern) const;
 

@@ -63,7 +63,8 @@ void read_sample(RecordCursor& cursor, uint16_t misc, const perf_event_attr& att
   if (has(PERF_SAMPLE_IP)) sample.ip = cursor.next<uint64_t>();
   read_thread_and_time(cursor, record);
   if (has(PERF_SAMPLE_PERIOD)) sample.period = cursor.next<uint64_t>();
-  if (has(PERF_SAMPLE_READ)) sample.group_values = cursor.words(cursor.next<uint64_t>());
+  if (has(PERF_SAMPLE_READ))
+    sample.group_words = cursor.words(cursor.next<uint64_t>() * ((attributes.read_format & kFormatLost) != 0 ? 2 : 1));
   if (has(PERF_SAMPLE_CALLCHAIN)) sample.callchain = cursor.words(cursor.next<uint64_t>());
   if (has(PERF_SAMPLE_RAW)) sample.raw = cursor.bytes(cursor.next<uint32_t>());
   if (has(PERF_SAMPLE_REGS_USER)) sample.registers_abi = cursor.next<uint64_t>();

@@ -14,15 +14,19 @@
 
 namespace rackgauge::cpu {
 
+// PERF_FORMAT_LOST, of Linux 6.0, which older headers lack.
+inline constexpr uint64_t kFormatLost = 1U << 4;
+
 // What the event's sample_type did not ask for is 0 or empty.
 struct SampleRecord {
   bool in_kernel = false;
   uint64_t ip = 0;
   uint64_t id = 0;  // Of the event, as PERF_EVENT_IOC_ID gives it.
   uint64_t period = 0;
-  std::span<const uint64_t> group_values;  // Each member's total, with PERF_FORMAT_GROUP and no other format.
-  std::span<const uint64_t> callchain;     // Leaf first, with PERF_CONTEXT_* markers.
-  std::span<const std::byte> raw;          // A tracepoint's fields.
+  // Each member's total, with PERF_FORMAT_GROUP. With kFormatLost, its lost records follow each.
+  std::span<const uint64_t> group_words;
+  std::span<const uint64_t> callchain;  // Leaf first, with PERF_CONTEXT_* markers.
+  std::span<const std::byte> raw;       // A tracepoint's fields.
   uint64_t registers_abi = PERF_SAMPLE_REGS_ABI_NONE;
   std::span<const uint64_t> user_registers;  // One for each bit of sample_regs_user. A kernel thread has none.
   std::span<const std::byte> user_stack;     // From the stack pointer up, as far as it could be read.

@@ -23,21 +23,6 @@ std::string list_pmus(const std::vector<CpuResult::Pmu>& pmus, std::string_view 
   return text.empty() ? "none" : text;
 }
 
-// The tables' faults are the first part of a view, and go to standard error.
-void warn_of_tables(const EventTables& tables, Terminal& terminal) {
-  constexpr size_t kMostProblemsShown = 50;
-  if (!terminal.is_new(0)) return;
-  for (size_t index = 0; index < std::min(tables.problems.size(), kMostProblemsShown); ++index) {
-    const auto& [file, entry, message] = tables.problems[index];
-    terminal.warn(
-        fmt::format("{} {}\n", terminal.warning_style.bad("error:"),
-                    terminal_text(fmt::format("{}: {:.200}{}{}", file, entry, entry.empty() ? "" : ": ", message))));
-  }
-  if (tables.problems.size() > kMostProblemsShown)
-    terminal.warn(fmt::format("and {} more\n", tables.problems.size() - kMostProblemsShown));
-  for (const std::string& warning : tables.warnings) terminal.warning(warning);
-}
-
 std::string listing_heading(std::string_view what, const EventTables& tables, Style style) {
   return style.bold(fmt::format("{} for {} ({}){}", what, or_unknown(tables.uarch), or_unknown(tables.cpuid),
                                 tables.table.empty() ? "" : ", with " + terminal_text(tables.table))) +
@@ -120,6 +105,20 @@ std::string stat_totals(const StatResult& result, Style style) {
 }
 
 }  // namespace
+
+void warn_of_tables(const EventTables& tables, Terminal& terminal) {
+  constexpr size_t kMostProblemsShown = 50;
+  if (!terminal.is_new(0)) return;
+  for (size_t index = 0; index < std::min(tables.problems.size(), kMostProblemsShown); ++index) {
+    const auto& [file, entry, message] = tables.problems[index];
+    terminal.warn(
+        fmt::format("{} {}\n", terminal.warning_style.bad("error:"),
+                    terminal_text(fmt::format("{}: {:.200}{}{}", file, entry, entry.empty() ? "" : ": ", message))));
+  }
+  if (tables.problems.size() > kMostProblemsShown)
+    terminal.warn(fmt::format("and {} more\n", tables.problems.size() - kMostProblemsShown));
+  for (const std::string& warning : tables.warnings) terminal.warning(warning);
+}
 
 std::string format_figure(double value, std::string_view unit) {
   if (unit == "ns") return format_time(value);

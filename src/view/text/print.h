@@ -8,6 +8,7 @@
 #include "result/doctor.h"
 #include "result/link/result.h"
 #include "result/mesh/result.h"
+#include "result/profile.h"
 #include "result/rgp.h"
 #include "result/saved_file.h"
 #include "result/timeline.h"
@@ -61,6 +62,12 @@ void print(const EventsResult& result, Terminal& terminal);
 void print(const MetricsResult& result, Terminal& terminal);
 // The intervals as they come, then the totals, then each reason and remedy once.
 void print(const StatResult& result, Terminal& terminal);
+
+// The top functions; with --off-cpu the longest waits and the threads' times; and the notes.
+void print(const ProfileResult& result, Terminal& terminal);
+
+// The tables' faults are the first part of a view, and go to standard error.
+void warn_of_tables(const EventTables& tables, Terminal& terminal);
 
 // "The command took 1.20 s in user mode and 30.0 ms in the kernel, and exited with 0."
 std::string describe_command(const CountedCommand& command);

@@ -47,9 +47,9 @@ void print_saved(const SavedFile& file, const Terminal& terminal, ScanReader rea
   }
   if (file.is_scan()) return print_with_error(read_scan(file), guarded);
   if (print_any_of<BenchResult, LinkResult, compare::CompareResult, NodeResult, DoctorResult, CpuResult, EventsResult,
-                   MetricsResult, StatResult, TraceListResult, TracePytorchResult, TraceRgpResult, RgpInfoResult,
-                   RgpCheckResult, RgpRepairResult, RgpExportResult, RgpPackResult, RgpDispatchesResult, RgpWavesResult,
-                   TimelineResult>(file, guarded))
+                   MetricsResult, StatResult, ProfileResult, TraceListResult, TracePytorchResult, TraceRgpResult,
+                   RgpInfoResult, RgpCheckResult, RgpRepairResult, RgpExportResult, RgpPackResult, RgpDispatchesResult,
+                   RgpWavesResult, TimelineResult>(file, guarded))
     return;
   throw file.error("is of another kind: " + file.description(),
                    file.kind() == SavedFile::kCapture        ? "'rackgauge rgp info' reads it"

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "counting/subject.h"
+#include "cpu/events/catalog.h"
+
+namespace rackgauge::profile {
+
+// A record's size has 16 bits, and the copy is a whole number of words.
+inline constexpr uint64_t kLargestStackCopy = 65'528;
+
+struct Plan {
+  cpu::CatalogSources sources;
+  cpu::Subject subject;
+  std::vector<std::string> event_lists;  // The first event triggers samples, and they carry the others' counts.
+  std::optional<uint64_t> frequency;
+  std::optional<uint64_t> period;
+  std::optional<uint64_t> stack_bytes;
+  bool off_cpu = false;
+  bool keeps_slices = false;
+};
+
+}  // namespace rackgauge::profile
