@@ -9,6 +9,9 @@ namespace {
 // A flaw in less of the profile than this changes no conclusion.
 constexpr double kNotableShare = 0.05;
 
+// While the kernel loads a program, there is no stack to unwind.
+constexpr uint64_t kSamplesOfAnExec = 10;
+
 double share_of(uint64_t part, uint64_t whole) {
   return whole == 0 ? 0 : static_cast<double>(part) / static_cast<double>(whole);
 }
@@ -49,7 +52,8 @@ void note_truncation(const RunFacts& facts, ProfileResult& result) {
         {"no-libdw",
          fmt::format("Stacks follow frame pointers only, and may miss callers: {}", facts.libdw_problem->what()),
          facts.libdw_problem->hint()});
-  } else if (const double share = share_of(result.truncated_samples, result.samples); share > kNotableShare) {
+  } else if (const double share = share_of(result.truncated_samples, result.samples);
+             share > kNotableShare && result.truncated_samples > kSamplesOfAnExec) {
     result.notes.push_back({"truncated",
                             fmt::format("{} of the stacks do not reach their root: they are deeper than {} bytes, or "
                                         "pass through code that has neither unwind tables nor frame pointers",

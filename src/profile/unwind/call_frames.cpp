@@ -39,10 +39,10 @@ const std::variant<Libdw, Error>& loaded_libdw() {
   return loaded;
 }
 
-Expression as_expression(const Dwarf_Op* operations, size_t count) {
-  Expression expression;
-  for (const Dwarf_Op& one : std::span(operations, count)) expression.push_back({one.atom, one.number, one.number2});
-  return expression;
+std::vector<Operation> copy_of(const Dwarf_Op* operations, size_t count) {
+  std::vector<Operation> copy;
+  for (const Dwarf_Op& one : std::span(operations, count)) copy.push_back({one.atom, one.number, one.number2});
+  return copy;
 }
 
 // What gives the caller's value of a register: empty if it has none, and nothing if the frame left it alone.
@@ -53,8 +53,8 @@ std::optional<Expression> callers_register(const Libdw& libdw, Dwarf_Frame* fram
   if (libdw.frame_register(frame, number, room.data(), &operations, &count) != 0 || operations == nullptr)
     return std::nullopt;
   // libdw describes a location: a value, a register, or else an address.
-  Expression expression = as_expression(operations, count);
-  if (expression.empty()) return expression;
+  std::vector<Operation> expression = copy_of(operations, count);
+  if (expression.empty()) return Expression();
   if (expression.back().code == DW_OP_stack_value) {
     expression.pop_back();
   } else if (expression.back().code == DW_OP_regx) {
@@ -62,7 +62,7 @@ std::optional<Expression> callers_register(const Libdw& libdw, Dwarf_Frame* fram
   } else {
     expression.push_back({DW_OP_deref});
   }
-  return expression;
+  return Expression(std::move(expression));
 }
 
 std::optional<FrameRule> read_rule(const Libdw& libdw, Dwarf_CFI* table, uint64_t address) {
@@ -74,9 +74,9 @@ std::optional<FrameRule> read_rule(const Libdw& libdw, Dwarf_CFI* table, uint64_
   Dwarf_Op* operations = nullptr;
   size_t count = 0;
   if (return_column < 0 || libdw.frame_cfa(frame, &operations, &count) != 0) return std::nullopt;
-  rule.cfa = as_expression(operations, count);
+  rule.cfa = Expression(copy_of(operations, count));
   rule.return_address = callers_register(libdw, frame, return_column)
-                            .value_or(Expression{{DW_OP_bregx, static_cast<uint64_t>(return_column)}});
+                            .value_or(Expression({{DW_OP_bregx, static_cast<uint64_t>(return_column)}}));
   for (unsigned number = 0; number < Registers::kCount; ++number) {
     if (number == kProgramCounter) continue;
     // libdw calls x86's rbx undefined where a frame does not mention it, so undefined is taken as unchanged.

@@ -35,12 +35,29 @@ std::optional<uint64_t> offset_by(std::optional<uint64_t> base, uint64_t offset)
 
 }  // namespace
 
-std::optional<uint64_t> evaluate(std::span<const Operation> expression, const Registers& registers,
-                                 const StackCopy& stack, std::optional<uint64_t> cfa) {
+Expression::Expression(std::vector<Operation> operations) : operations_(std::move(operations)) {
+  std::span<const Operation> rest = operations_;
+  const auto take = [&](uint8_t code) {
+    if (rest.empty() || rest.front().code != code) return false;
+    rest = rest.subspan(1);
+    return true;
+  };
+  Form form = Form::kGeneral;
+  if (take(DW_OP_bregx)) {
+    form = Form::kRegisterAndOffset;
+    offset_ = operations_.front().second;
+  } else if (take(DW_OP_call_frame_cfa)) {
+    if (take(DW_OP_plus_uconst)) offset_ = operations_[1].first;
+    form = take(DW_OP_deref) ? Form::kSavedAtOffset : Form::kAtOffset;
+  }
+  if (rest.empty()) form_ = form;
+}
+
+std::optional<uint64_t> Expression::interpret(const Registers& registers, const StackCopy& stack, uint64_t cfa) const {
   std::array<uint64_t, 8> values{};
   size_t depth = 0;
   const auto pop = [&] { return depth > 0 ? std::optional(values[--depth]) : std::nullopt; };
-  for (const auto& [code, first, second] : expression) {
+  for (const auto& [code, first, second] : operations_) {
     std::optional<uint64_t> value;
     if (code == DW_OP_call_frame_cfa) {
       value = cfa;

@@ -31,11 +31,33 @@ struct Operation {
   auto operator<=>(const Operation&) const = default;
 };
 
-using Expression = std::vector<Operation>;
+class Expression {
+ public:
+  explicit Expression(std::vector<Operation> operations = {});
 
-// `cfa` is the canonical frame address: the caller's stack pointer. Nothing if the expression is malformed, needs a
-// register or memory that we lack, or has an operation that compilers do not use for frames.
-std::optional<uint64_t> evaluate(std::span<const Operation> expression, const Registers& registers,
-                                 const StackCopy& stack, std::optional<uint64_t> cfa);
+  bool empty() const { return operations_.empty(); }
+
+  // `cfa` is the canonical frame address: the caller's stack pointer. Nothing if the expression is malformed, needs a
+  // register or memory that we lack, or has an operation that compilers do not use for frames.
+  std::optional<uint64_t> evaluate(const Registers& registers, const StackCopy& stack, uint64_t cfa) const {
+    if (form_ == Form::kSavedAtOffset) return stack.word_at(cfa + offset_);
+    if (form_ == Form::kAtOffset) return cfa + offset_;
+    if (form_ == Form::kGeneral) return interpret(registers, stack, cfa);
+    const std::optional<uint64_t> base = registers.get(operations_.front().first);
+    return base ? std::optional(*base + offset_) : std::nullopt;
+  }
+
+  auto operator<=>(const Expression&) const = default;
+
+ private:
+  // Nearly all rules have one of the first three forms, and a deep stack needs thousands for each sample.
+  enum class Form { kSavedAtOffset, kAtOffset, kRegisterAndOffset, kGeneral };
+
+  std::optional<uint64_t> interpret(const Registers& registers, const StackCopy& stack, uint64_t cfa) const;
+
+  Form form_ = Form::kGeneral;
+  uint64_t offset_ = 0;
+  std::vector<Operation> operations_;
+};
 
 }  // namespace rackgauge::profile

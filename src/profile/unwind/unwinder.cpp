@@ -11,16 +11,17 @@ enum class Step { kCaller, kRoot, kStuck };
 
 Step follow_rule(const FrameRule& rule, Registers& registers, const StackCopy& stack) {
   if (rule.return_address.empty()) return Step::kRoot;
-  const std::optional<uint64_t> cfa = evaluate(rule.cfa, registers, stack, std::nullopt);
-  const std::optional<uint64_t> return_address = evaluate(rule.return_address, registers, stack, cfa);
-  if (!cfa || !return_address) return Step::kStuck;
+  const std::optional<uint64_t> cfa = rule.cfa.evaluate(registers, stack, 0);
+  if (!cfa) return Step::kStuck;
+  const std::optional<uint64_t> return_address = rule.return_address.evaluate(registers, stack, *cfa);
+  if (!return_address) return Step::kStuck;
   if (*return_address == 0) return Step::kRoot;
   const Registers callee = registers;
   registers.set(kStackPointer, *cfa);
   for (const auto& [number, expression] : rule.saved) {
     // In an epilogue a rule still names the slot of a register that has been popped. That slot lies below the copy, and
     // the register is already the caller's.
-    if (const std::optional<uint64_t> value = evaluate(expression, callee, stack, cfa)) registers.set(number, *value);
+    if (const std::optional<uint64_t> value = expression.evaluate(callee, stack, *cfa)) registers.set(number, *value);
   }
   registers.set(kProgramCounter, *return_address & kAddressMask);
   const bool has_moved = registers.get(kStackPointer) != callee.get(kStackPointer) ||

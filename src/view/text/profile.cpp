@@ -1,5 +1,6 @@
 #include <map>
 #include <ranges>
+#include <set>
 
 #include "base/units.h"
 #include "view/text/print.h"
@@ -9,6 +10,8 @@ namespace rackgauge {
 namespace {
 
 constexpr size_t kFunctionsShown = 20;
+// Beyond these, only functions with half a percent.
+constexpr ptrdiff_t kFewestFunctionsShown = 5;
 constexpr size_t kWaitsShown = 10;
 constexpr size_t kCallersShown = 4;
 constexpr size_t kThreadsShown = 10;
@@ -46,6 +49,7 @@ std::string function_table(const ProfileResult& profile, Style style) {
   columns.insert(columns.end(), {{"Object"}, {"Function"}});
   TextTable table(std::move(columns), 2);
   for (const FunctionTotals& totals : top.rows | std::views::take(kFunctionsShown)) {
+    if (&totals - top.rows.data() >= kFewestFunctionsShown && totals.self < top.weight / 200) break;
     const ProfileResult::Function& function = profile.functions[totals.function];
     TextTable::Row row = {part_of(totals.self, top.weight), part_of(totals.total, top.weight)};
     for (const size_t index : shown_events) {
@@ -135,9 +139,10 @@ std::string thread_table(const ProfileResult& profile, const ProfileResult::Time
 
 std::string profile_notes(const ProfileResult& profile, Style style) {
   std::string text;
+  std::set<std::string> remedies;
   const auto add = [&](const std::string& message, const std::string& remedy) {
     text += style.caution("note:") + wrapped(terminal_text(message) + '.', 5);
-    if (!remedy.empty()) text += "  Try:" + wrapped(terminal_text(remedy), 6);
+    if (!remedy.empty() && remedies.insert(remedy).second) text += "  Try:" + wrapped(terminal_text(remedy), 6);
   };
   for (const ProfileResult::Event& event : profile.events) {
     if (event.unavailable) add(event.name + " is left out: " + event.unavailable->reason, event.unavailable->remedy);
