@@ -16,6 +16,7 @@ from check_speed import check_node
 from cpu_speed import check_stat, check_tables
 from mesh_speed import check_mesh_overhead, check_mesh_scale
 from planted_causes import TRIALS, check_cause
+from profile_speed import check_profile
 from rgp_speed import check_rgp
 from tools import PROGRAMS, Tools, bench
 
@@ -253,6 +254,7 @@ def main() -> int:
         "pacing": lambda rounds: check_pacing(tools, rounds),
         "urma": check_urma,
         "stat": check_stat,
+        "profile": check_profile,
         "tables": check_tables,
         "check": check_node,
         "rgp": check_rgp,

@@ -25,9 +25,7 @@ void declare_profile(Options& options, profile::Plan& plan) {
       .add_many("--event", plan.event_lists, parsers::text("LIST"),
                 "Sample the first of these events, with the counts of the others (cycles, or else the clock)")
       .with_letter('e');
-  options
-      .add("--freq", plan.frequency, parsers::count(1, 100'000),
-           "Samples a second on each CPU (3999, or fewer on many CPUs)")
+  options.add("--freq", plan.frequency, parsers::count(1, 100'000), "Samples a second on each CPU (up to 3999)")
       .with_letter('F');
   options.add("--count", plan.period, parsers::count(1, INT64_MAX), "Take a sample after this many events instead")
       .with_letter('c');

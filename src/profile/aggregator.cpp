@@ -43,11 +43,12 @@ void Aggregator::look_at(ThreadTracker::Task task) {
     threads_.saw_blocked(task.tid, thread->time, symbolizer_.trace(task.pid, thread->registers, thread->stack).id);
 }
 
-void Aggregator::look_at_blocked_threads() {
-  const Nanos now = monotonic_ns();
-  if (!settings_.estimates_waits || now < next_look_) return;
-  next_look_ = now + kLookPeriod / 2;
-  for (const ThreadTracker::Task task : threads_.worth_a_look(now)) look_at(task);
+Deadline Aggregator::look_at_blocked_threads() {
+  if (!settings_.estimates_waits) return Deadline::after(kSecond);
+  if (!next_look_.expired()) return next_look_;
+  next_look_ = Deadline::after(kLookPeriod);
+  for (const ThreadTracker::Task task : threads_.worth_a_look(monotonic_ns())) look_at(task);
+  return next_look_;
 }
 
 void Aggregator::add(const QueuedRecord& queued) {

@@ -16,8 +16,9 @@ class Aggregator {
   // Learns the names, maps and states of the threads that a profile attaches to.
   void meet_running_threads();
   void add(const QueuedRecord& queued);
-  // Finds where threads wait, if the kernel does not tell.
-  void look_at_blocked_threads();
+  // Finds where threads wait, if the kernel does not tell and a look is due. Returns when the next one is. Looks keep
+  // their own time: records come when the program runs, so looks that followed them would miss its waits.
+  Deadline look_at_blocked_threads();
   void finish(Nanos end);
 
   bool lacks_kernel_symbols() const { return symbolizer_.lacks_kernel_symbols(); }
@@ -60,7 +61,7 @@ class Aggregator {
   // A whole CPU's events still see a thread after its exit record. These are the latest to end.
   std::unordered_map<pid_t, std::string> exiting_;
   std::deque<pid_t> order_of_exits_;
-  Nanos next_look_ = 0;
+  Deadline next_look_ = Deadline::after(0);
 };
 
 }  // namespace rackgauge::profile

@@ -12,6 +12,8 @@ namespace {
 
 // A record is timed before it is written, so one of another CPU may still come that is older than the newest.
 constexpr Nanos kLatestRecord = 3 * kMillisecond;
+// A short-lived program's files must be opened while they are still there.
+constexpr Nanos kDrainPeriod = 10 * kMillisecond;
 
 std::vector<cpu::Event> look_up_events(const Plan& plan, const cpu::Catalog& catalog, EventTables& tables,
                                        Observer& observer) {
@@ -34,11 +36,10 @@ std::vector<cpu::Event> look_up_events(const Plan& plan, const cpu::Catalog& cat
 
 // Returns when it stopped.
 Nanos record(cpu::Supervisor& supervisor, Recorder& recorder, Backlog& backlog) {
-  for (Nanos next = monotonic_ns(); !supervisor.is_over();) {
+  while (!supervisor.is_over()) {
     const bool is_full = backlog.is_full();
-    supervisor.wait(next, is_full ? -1 : recorder.descriptor());
+    supervisor.wait(monotonic_ns() + kDrainPeriod, is_full ? -1 : recorder.descriptor());
     const Nanos now = monotonic_ns();
-    if (now >= next) next = now + kLookPeriod;
     if (!is_full) backlog.add(recorder.drain(), now - kLatestRecord);
   }
   recorder.stop();
@@ -74,8 +75,9 @@ void run_profile(const Plan& plan, cpu::Child* child, ProfileResult& result, Obs
   // That thread writes only the result's counts of samples, and this one only its status.
   std::future<void> aggregation = std::async(std::launch::async, [&] {
     aggregator.meet_running_threads();
-    while (backlog.take([&](const QueuedRecord& queued) { aggregator.add(queued); }))
-      aggregator.look_at_blocked_threads();
+    const auto add = [&](const QueuedRecord& queued) { aggregator.add(queued); };
+    while (backlog.take(aggregator.look_at_blocked_threads(), add)) {
+    }
   });
   Nanos end = 0;
   try {

@@ -1,10 +1,12 @@
+import os
 import re
 import zlib
 from collections import Counter
+from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("harness")
+pytest.register_assert_rewrite("harness", "profiles")
 
 from harness import Server  # noqa: E402
 
@@ -55,3 +57,16 @@ def token(tmp_path):
     path = tmp_path / "token"
     path.write_text("correct horse battery staple\n")
     return path
+
+
+@pytest.fixture
+def cgroup():
+    """A new one, in the hierarchy that perf events go by."""
+    mounts = [Path("/sys/fs/cgroup") / name for name in ("perf_event", "unified", "")]
+    mount = next((mount for mount in mounts if os.access(mount / "cgroup.procs", os.W_OK)), None)
+    if mount is None:
+        pytest.skip("no cgroup can be made")
+    group = mount / f"rackgauge-test-{os.getpid()}"
+    group.mkdir()
+    yield group
+    group.rmdir()

@@ -82,6 +82,9 @@ DOCUMENTS = {
     "events": {f"events {TABLES}": 0},
     "metrics": {f"metrics kept_share --set kept=1 --set made=4 {TABLES}": 0},
     "stat": {"stat -e page-faults,cycles -M cpus_used,ipc --sysfs host/sys -I 10ms -- sleep 0.05": 0},
+    "profile": {
+        "profile --off-cpu -e cpu-clock,duration_time -- sh -c 'ls -R /usr/include/linux >/dev/null; sleep 0.05'": 0
+    },
     "rgp-info": {"rgp info busy.rgp": 0, "rgp info capture.rgp busy.rgp": 0, "rgp info absent": 1},
     "rgp-check": {"rgp check busy.rgp": 1},
     "rgp-repair": {"rgp repair busy.rgp -o out.rgp": 0},

@@ -28,6 +28,7 @@ JOBS = {
     "events.json": "events page-faults --json {out}",
     "metrics.json": "metrics cpus_used --json {out}",
     "stat.json": "stat -e page-faults --json {out} -- true",
+    "profile.json": "profile --json {out} -- true",
     "rgp-info.json": "rgp info capture.rgp --json {out}",
     "rgp-check.json": "rgp check capture.rgp --json {out}",
     "repair.rgp": "rgp repair capture.rgp -o {out}",

@@ -35,7 +35,7 @@ def test_a_result_is_shown_as_its_command_printed_it(folder, tmp_path, line, sta
     (folder / "game.rgp").unlink(missing_ok=True)
     with completed(f"{words} --json {{out}} {dashes}{program}", folder, saved) as whole_line:
         command = run(whole_line, status, cwd=folder, env=standin())
-    assert run(f"show {saved}").out == (command.err if line.startswith("stat") else command.out)
+    assert run(f"show {saved}").out == (command.err if line.startswith(("stat", "profile")) else command.out)
 
 
 def test_the_agents_traces_are_shown(tmp_path):

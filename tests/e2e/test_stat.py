@@ -162,20 +162,9 @@ def test_cpus_are_counted_whether_busy_or_idle(target, cpus):
 
 
 @needs_root
-def test_a_cgroup_counts_only_its_members():
-    mounts = [Path("/sys/fs/cgroup") / name for name in ("perf_event", "unified", "")]
-    mount = next((mount for mount in mounts if os.access(mount / "cgroup.procs", os.W_OK)), None)
-    if mount is None:
-        pytest.skip("no cgroup can be made")
-    group = mount / f"rackgauge-test-{os.getpid()}"
-    group.mkdir()
-    try:
-        program = f"{TOUCH}\ntouch(); touch()\nopen('{group}/cgroup.procs', 'w').write('0')\ntouch()"
-        assert counts("-G", group.name, "-e", "faults", "--", *PYTHON, program)["faults"] == pytest.approx(
-            PAGES, rel=0.1
-        )
-    finally:
-        group.rmdir()
+def test_a_cgroup_counts_only_its_members(cgroup):
+    program = f"{TOUCH}\ntouch(); touch()\nopen('{cgroup}/cgroup.procs', 'w').write('0')\ntouch()"
+    assert counts("-G", cgroup.name, "-e", "faults", "--", *PYTHON, program)["faults"] == pytest.approx(PAGES, rel=0.1)
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGHUP])

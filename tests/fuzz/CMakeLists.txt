@@ -15,7 +15,7 @@ if(NOT RACKGAUGE_FUZZ)
 endif()
 
 # The sanitizers ignore these probes, so one build serves the tests too. Workers and transports stay quick without.
-foreach(layer base stats cpu counting rgp sources bench check agent mesh result view capture timeline compare inventory runner compat cli)
+foreach(layer base stats cpu counting profile rgp sources bench check agent mesh result view capture timeline compare inventory runner compat cli)
   target_compile_options(rackgauge_${layer} PRIVATE -fsanitize=fuzzer-no-link)
 endforeach()
 target_compile_options(fuzz PRIVATE -fsanitize=fuzzer)

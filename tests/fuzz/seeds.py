@@ -6,7 +6,9 @@ Writes the first inputs of each target into FOLDER/TARGET. They are the same eve
 import base64
 import json
 import struct
+import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import amd_gpus
@@ -359,6 +361,39 @@ def saved_results():
     yield b"\n".join(as_bytes(shortened(json.loads(line))) for line in (STORED / "recording.jsonl").open())
 
 
+def perf_records():
+    def record(sample_type, kind, *words, text=b""):
+        body = struct.pack(f"<{len(words)}Q", *words) + text
+        return struct.pack("<QIHH", sample_type, kind, 0, 8 + len(body)) + body
+
+    period, read, callchain, raw, registers, stack = (1 << bit for bit in (8, 4, 5, 10, 12, 13))
+    yield record(
+        period | read | callchain | registers | stack, 9, 7, 1000, 250, 2, 11, 12, 1, 5, 2, *range(17), 16, 1, 2, 8
+    )
+    yield record(raw, 9, 7, 1000, 12, 0)
+    yield record(0, 10, 7, 4096, 4096, 0, 0, 99, 1, 5, text=b"/lib/x.so".ljust(32, b"\0"))
+    yield record(0, 3, 7, text=b"name".ljust(24, b"\0"))
+    for kind in (2, 4, 5, 7, 14, 15):
+        yield record(0, kind, 1, 2, 3, 7, 1000)
+
+
+def profiled_files():
+    yield "1000 100 old\n0x1080 0x10 LazyCompile:*f a.js:1\n"
+    yield "ff00 T schedule\nffc0 t poll_cq\t[mlx5_ib]\n"
+    yield "2000-5000 r-xp 00001000 fe:00 12     /opt/my app/x\n7000-8000 rwxp 00000000 00:00 0\n"
+    yield "State:\tS (sleeping)\nTgid:\t4121\nUid:\t1\t2\t3\t4\nNStgid:\t4121\t7\n"
+    yield "230 0x0 0x0 0x1 0x2 0x3 0x4 0x7ff0 0x4010"
+    yield bytes([0x77, 8, 0x80, 0, 0x3F, 0, 0x1A, 0, 0x3B, 0, 0x2A, 0, 0x33, 0, 0x24, 0, 0x22, 0, 0x06, 0])
+    # A small real library, with symbols and frames.
+    with tempfile.NamedTemporaryFile() as library:
+        flags = ["-xc++", "-", "-O1", "-shared", "-nostdlib", "-Wl,--build-id,-z,noseparate-code,-z,norelro"]
+        source = (
+            b"static void leaf(volatile char*p){*p=0;} void f(int n){volatile char a[99];leaf(a);if(n)f(n-1);*a=1;}"
+        )
+        subprocess.run(["g++", *flags, "-fPIC", "-o", library.name], input=source, check=True)
+        yield Path(library.name).read_bytes()
+
+
 TARGETS = {
     "agent-messages": agent_messages,
     "amdgpu-files": amdgpu_files,
@@ -372,7 +407,9 @@ TARGETS = {
     "mesh-messages": mesh_messages,
     "metric-expr": metric_expr,
     "node-check": node_check,
+    "perf-records": perf_records,
     "perftest-handshake": perftest_handshake,
+    "profiled-files": profiled_files,
     "rdf": rdf_containers,
     "rgp": rgp,
     "saved-results": saved_results,

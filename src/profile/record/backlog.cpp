@@ -28,9 +28,10 @@ void Backlog::add(std::vector<QueuedRecord> records, Nanos complete_until) {
   has_grown_.notify_one();
 }
 
-bool Backlog::take(const std::function<void(const QueuedRecord&)>& use) {
+bool Backlog::take(Deadline deadline, const std::function<void(const QueuedRecord&)>& use) {
   std::unique_lock lock(mutex_);
-  if (!has_grown_.wait_for(lock, std::chrono::seconds(1), [&] { return !batches_.empty(); })) return true;
+  if (!has_grown_.wait_for(lock, std::chrono::nanoseconds(deadline.remaining()), [&] { return !batches_.empty(); }))
+    return true;
   std::vector<std::vector<QueuedRecord>> batches = std::exchange(batches_, {});
   const Nanos until = complete_until_;
   lock.unlock();

@@ -17,8 +17,8 @@ class Backlog {
   // `complete_until` promises that no later call brings an earlier record. With kNever, it is the last call.
   void add(std::vector<QueuedRecord> records, Nanos complete_until);
 
-  // Waits for an add(), and hands over the records that it completed. Returns false after the last.
-  bool take(const std::function<void(const QueuedRecord&)>& use);
+  // Waits for an add() or the deadline, and hands over the records that are complete. Returns false after the last.
+  bool take(Deadline deadline, const std::function<void(const QueuedRecord&)>& use);
 
  private:
   mutable std::mutex mutex_;

@@ -1,5 +1,7 @@
 #include "profile/record/streams.h"
 
+#include <sys/resource.h>
+
 #include <cerrno>
 
 #include "base/options.h"
@@ -19,7 +21,7 @@ using cpu::Obstacle;
 
 // One thread unwinds them all, so the default frequency falls as the CPUs get many.
 constexpr uint64_t kSamplesPerSecondInAll = 100'000;
-constexpr uint64_t kHighestDefaultFrequency = 3'999;
+constexpr uint64_t kUsualFrequency = 3'999;
 // What rings are sized for, where the program decides the rate.
 constexpr uint64_t kEventsPerSecond = 16'000;
 // The kernel's timer is never set for less.
@@ -152,18 +154,26 @@ class Negotiator {
           fmt::format("{} is above kernel.perf_event_max_sample_rate, which is {}", flag("--freq"), highest),
           "ask for less, or raise that sysctl");
     }
+    // With small rings, fewer samples leave room for deeper stacks.
+    rlimit lockable{};
+    getrlimit(RLIMIT_MEMLOCK, &lockable);
+    const uint64_t usual = kUsualFrequency / (geteuid() == 0 || lockable.rlim_cur == RLIM_INFINITY ? 1 : 2);
     // An odd number keeps out of step with a program's own timers.
-    return plan_.frequency.value_or(
-        std::min({kHighestDefaultFrequency, kSamplesPerSecondInAll / cpus_.size() | 1, highest}));
+    return plan_.frequency.value_or(std::min({usual, kSamplesPerSecondInAll / cpus_.size() | 1, highest}));
+  }
+
+  // Nothing if the event is sampled at a frequency.
+  std::optional<uint64_t> period_of(const cpu::Event& event, size_t place) const {
+    if (place == 0 && plan_.period) return plan_.period;
+    // As in perf, each hit of a tracepoint is a sample.
+    return !plan_.frequency && event.encodings.front().type == PERF_TYPE_TRACEPOINT ? std::optional(1) : std::nullopt;
   }
 
   Stream sampler(const cpu::Event& event, size_t place, const cpu::Encoding& encoding) const {
     perf_event_attr attributes = attributes_of(event, encoding, true);
     ask_for_stacks(attributes);
     const bool is_clock = event.unit == "ns";
-    // As in perf, each hit of a tracepoint is a sample.
-    std::optional<uint64_t> period = place == 0 ? plan_.period : std::nullopt;
-    if (!period && !plan_.frequency && encoding.type == PERF_TYPE_TRACEPOINT) period = 1;
+    const std::optional<uint64_t> period = period_of(event, place);
     if (is_clock && period && *period < kShortestClockPeriod)
       throw usage_error(
           fmt::format("a clock's {} is in nanoseconds, and at least {}", flag("--count"), kShortestClockPeriod),
@@ -172,15 +182,11 @@ class Negotiator {
     attributes.sample_period = period.value_or(is_clock ? kSecond / frequency() : frequency());
     // Asked for the period, the kernel's own events take a sample at every hit, whatever period was set.
     if (attributes.freq != 0 || period == 1) attributes.sample_type |= PERF_SAMPLE_PERIOD;
-    if (place == 0) {
-      result_.period = period;
-      result_.frequency = period ? std::nullopt : std::optional(frequency());
-    }
     const uint64_t rate = is_clock ? kSecond / attributes.sample_period : period ? kEventsPerSecond : frequency();
     return {Stream::Kind::kSamples, {attributes}, {place}, places(encoding.source), rate};
   }
 
-  std::optional<Obstacle> obstacle_to_sampling(const cpu::Event& event) {
+  std::optional<Obstacle> obstacle_to_sampling(const cpu::Event& event, size_t place) {
     if (event.obstacle) return event.obstacle;
     std::optional<Obstacle> obstacle;
     for (const cpu::Encoding& encoding : event.encodings) {
@@ -188,7 +194,7 @@ class Negotiator {
         return Obstacle{Obstacle::Code::kUnsupported, "no thread causes it, so it has no stacks",
                         "count it with 'rackgauge stat'; for wall time, give --off-cpu"};
       }
-      obstacle = obstacle_to(sampler(event, 0, encoding));
+      obstacle = obstacle_to(sampler(event, place, encoding));
       // Of a hybrid's PMUs, those on the chosen CPUs are enough.
       if (!obstacle) break;
     }
@@ -212,7 +218,9 @@ class Negotiator {
     bool has_joined = false;
     for (size_t index = 0; index < samplers.size() && !event.obstacle; ++index) {
       const auto encoding = std::ranges::find_if(event.encodings, [&](const cpu::Encoding& one) {
-        return one.type && !one.is_uncore() && (!one.is_core() || pmus[index] == nullptr || pmus[index] == one.source);
+        // A clock leads on every CPU, where a hybrid's event has another encoding on each kind.
+        const bool fits = pmus[index] == nullptr ? event.encodings.size() == 1 : pmus[index] == one.source;
+        return one.type && !one.is_uncore() && (!one.is_core() || fits);
       });
       if (encoding == event.encodings.end()) continue;
       Stream grown = samplers[index];
@@ -238,10 +246,10 @@ class Negotiator {
 
   void add_samples(std::vector<cpu::Event> events) {
     cpu::Event& first = events.front();
-    std::optional<Obstacle> obstacle = obstacle_to_sampling(first);
+    std::optional<Obstacle> obstacle = obstacle_to_sampling(first, 0);
     if (obstacle && is_cycles(first)) {
       fall_back_on_the_clock(first, *obstacle);
-      obstacle = obstacle_to_sampling(first);
+      obstacle = obstacle_to_sampling(first, 0);
     }
     if (obstacle)
       throw Error(fmt::format("cannot sample {}: {}", terminal_text(first.name), obstacle->cause), obstacle->remedy);
@@ -252,11 +260,15 @@ class Negotiator {
     std::vector<const cpu::Pmu*> pmus;
     std::vector<Stream> samplers = samplers_of(first, 0, pmus);
     result_.events.push_back({first.name, first.unit});
+    result_.period = period_of(first, 0);
+    if (!result_.period) result_.frequency = frequency();
     for (size_t place = 1; place < events.size(); ++place) {
       const cpu::Event& event = events[place];
       obstacle = join(samplers, pmus, event, place);
       // Before Linux 6.12 a sample of an inherited event carries no counts, and a PMU has only so many counters.
-      if (obstacle && !event.obstacle && !(obstacle = obstacle_to_sampling(event))) {
+      const bool is_refused_by_group = obstacle && !event.obstacle;
+      if (is_refused_by_group) obstacle = obstacle_to_sampling(event, place);
+      if (is_refused_by_group && !obstacle) {
         note("sampled-apart",
              event.name + " has samples of its own, as the kernel would not put it in the first event's");
         std::vector<const cpu::Pmu*> ignored;

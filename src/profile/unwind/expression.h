@@ -33,7 +33,8 @@ struct Operation {
 
 class Expression {
  public:
-  explicit Expression(std::vector<Operation> operations = {});
+  Expression() = default;
+  explicit Expression(std::vector<Operation> operations);
 
   bool empty() const { return operations_.empty(); }
 
