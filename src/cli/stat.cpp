@@ -145,25 +145,32 @@ void print_to_file(TextFile& file, Terminal& terminal) {
   };
 }
 
+bool has_reader(const StatCommand& plan, const Runner& runner) {
+  if (plan.output) return !plan.output->has_failed();
+  // A lost terminal does not cut the JSON short. A pipe's reader that leaves ends a run which has no set length.
+  const int error = runner.text_console().write_error();
+  return error == 0 || (plan.keep_intervals && (error != EPIPE || plan.subject.duration));
+}
+
 void count(const StatCommand& plan, StatResult& result, Runner& runner) {
   const cpu::Inheritance inheritance;
   set_up_process();
   const bool json_takes_output =
       runner.files().take_standard_output() && !(plan.output && plan.output->is_standard_output());
-  cpu::run_stat(plan, result, runner,
-                {.make_child = [&] { return cpu::Child(plan.subject.command, json_takes_output, &inheritance); },
-                 .before_counting =
-                     [&] {
-                       if (plan.output) print_to_file(*plan.output, runner.terminal());
-                     },
-                 .has_reader =
-                     [&] {
-                       if (plan.output) return !plan.output->has_failed();
-                       // A lost terminal does not cut the JSON short. A pipe's reader that leaves ends a run which
-                       // has no set length.
-                       const int error = runner.text_console().write_error();
-                       return error == 0 || (plan.keep_intervals && (error != EPIPE || plan.subject.duration));
-                     }});
+  TextFile* unopened = plan.output.get();
+  const auto open_output = [&] {
+    if (unopened != nullptr) print_to_file(*std::exchange(unopened, nullptr), runner.terminal());
+  };
+  try {
+    cpu::run_stat(plan, result, runner,
+                  {.make_child = [&] { return cpu::Child(plan.subject.command, json_takes_output, &inheritance); },
+                   .before_counting = open_output,
+                   .has_reader = [&] { return has_reader(plan, runner); }});
+  } catch (const Error& error) {
+    // An earlier run's counts must not pass for this one's.
+    if (error.kind() != ErrorKind::kUsage) open_output();
+    throw;
+  }
 }
 
 ExitStatus stat_exit_status(const StatResult& result) {

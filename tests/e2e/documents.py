@@ -81,7 +81,10 @@ DOCUMENTS = {
     "cpu": {"cpu": 0, f"cpu --cpuid {ZEN3} --sysfs pmus": 0},
     "events": {f"events {TABLES}": 0},
     "metrics": {f"metrics kept_share --set kept=1 --set made=4 {TABLES}": 0},
-    "stat": {"stat -e page-faults,cycles -M cpus_used,ipc --sysfs host/sys -I 10ms -- sleep 0.05": 0},
+    "stat": {
+        "stat -e page-faults,cycles -M cpus_used,ipc --sysfs host/sys -I 10ms -- sleep 0.05": 0,
+        "stat -e page-faults -r2 -x, --timeout 10 -- sleep 50": 0,
+    },
     "rgp-info": {"rgp info busy.rgp": 0, "rgp info capture.rgp busy.rgp": 0, "rgp info absent": 1},
     "rgp-check": {"rgp check busy.rgp": 1},
     "rgp-repair": {"rgp repair busy.rgp -o out.rgp": 0},

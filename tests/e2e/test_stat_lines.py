@@ -232,6 +232,8 @@ def test_an_output_file_is_replaced_or_appended_to(tmp_path):
         return text.count("faults")
 
     assert [counts_in_file(flags) for flags in ("", "--append", "")] == [1, 2, 1]
+    run(f"stat -o out.csv -p {2**31 - 1}", 1, cwd=tmp_path)
+    assert "faults" not in (tmp_path / "out.csv").read_text()
     assert re.search(r"hello\n(.*\n)*.*\d  faults", run("stat -e faults -o - echo hello").out)
     assert "cannot write" in run("stat -e faults -o /dev/full true", 1).err
 

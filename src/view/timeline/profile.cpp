@@ -113,7 +113,7 @@ Input profile_input(const SavedFile& file, const std::shared_ptr<const ProfileRe
 
   Input input{{domain}};
   if (!has_slices && end > origin)
-    input.warnings.push_back(fmt::format("'{}' has no slices of threads; profile with --off-cpu", file.name()));
+    input.warnings.push_back(fmt::format("'{}' has no slices of threads, so only its window is drawn", file.name()));
   if (profile->slice_floor_ns > 0) {
     input.warnings.push_back(fmt::format("'{}' kept only the slices that are longer than {}", file.name(),
                                          format_time(profile->slice_floor_ns)));
