@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 from cpus import ask, by_name
 from harness import BUILD, PROGRAM
+from profiles import SHARES
 
 pytestmark = pytest.mark.arm64
 
@@ -40,6 +41,8 @@ JOBS = {
     "fits": beside_a_holder(3),
     "split": beside_a_holder(5),
     "starved": beside_a_holder(6),
+    "profile": "rackgauge profile --json - -e '{cycles,instructions}' -F 999 planted-stacks shares 1 2>/dev/null",
+    "profile_all": "rackgauge profile --json - -a -e '{cycles,instructions}' -F 999 planted-stacks shares 1 2>/dev/null",
     "by_call": "known-loop 1000000 instructions:u",
     "directly": "echo 1 >/proc/sys/kernel/perf_user_access; known-loop 1000000 '{instructions:u,cycles:u}'",
 }
@@ -59,13 +62,14 @@ def guest(tmp_path_factory):
     """What each job printed, from one boot."""
     root = tmp_path_factory.mktemp("guest")
     loaded = subprocess.check_output(
-        ["qemu-aarch64", "-L", SYSROOT, "-E", "LD_TRACE_LOADED_OBJECTS=1", PROGRAM], text=True
+        ["qemu-aarch64", "-L", SYSROOT, "-E", "LD_TRACE_LOADED_OBJECTS=1", "-E", "LD_PRELOAD=libdw.so.1", PROGRAM],
+        text=True,
     )
     for library in re.findall(r"(/\S+) \(", loaded):
         (root / library[1:]).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(SYSROOT + library, root / library[1:])
     (root / "bin").mkdir()
-    for name in ("rackgauge", "known-loop"):
+    for name in ("rackgauge", "known-loop", "planted-stacks"):
         shutil.copy(BUILD / "bin" / name, root / "bin")
     script = root / "jobs"
     script.write_text("#!/bin/sh\nset -e\n" + "".join(f"{job}\necho ====\n" for job in JOBS.values()))
@@ -120,3 +124,20 @@ def test_a_metric_is_worked_out_and_an_event_that_the_core_lacks_is_no_zero(gues
 def test_the_library_counts_a_region(guest, job, directly):
     _, value, _, how = guest[job].splitlines()[0].split()
     assert 2_000_000 <= int(value) < 2_010_000 and how == directly
+
+
+@pytest.mark.parametrize("job", ["profile", "profile_all"])
+def test_samples_of_cycles_give_each_function_its_share_and_its_ipc(guest, job):
+    profile = json.loads(guest[job])
+    assert [event["name"] for event in profile["events"]] == ["cycles", "instructions"]
+    # Debian 12's kernel lets only the samples of whole CPUs carry a group's counts.
+    assert ("sampled-apart" in [note["code"] for note in profile["notes"]]) == (job == "profile")
+    counts = {name: [0, 0] for name in SHARES}
+    for stack in profile["stacks"]:
+        frames = [profile["functions"][frame]["name"] for frame in stack["frames"]]
+        for name in SHARES.keys() & frames:
+            assert frames[0] == "_start" and "shares" in frames
+            counts[name] = [total + count for total, count in zip(counts[name], stack["counts"], strict=True)]
+    for name, (cycles, instructions) in counts.items():
+        assert cycles / sum(pair[0] for pair in counts.values()) == pytest.approx(SHARES[name], abs=0.03)
+        assert instructions / cycles == pytest.approx(0.5, rel=0.1)
