@@ -19,6 +19,7 @@ TURNS = 100_000_000
 CROWD = ",".join(f"inst_retired:u{extra}" for extra in ("", "h", "H", "hH", "GH", "hGH"))
 CROWD += "," + ",".join(f"r{code:x}:u" for code in range(0x50, 0x58))
 GROUP = f"rackgauge stat --json - -e '{{inst_retired:u,inst_retired:uh,inst_retired:uH}}' known-loop {TURNS}"
+WITH_IPC = "--json - -e '{cycles,instructions}' -F 999 planted-stacks shares 1 2>/dev/null"
 
 
 def beside_a_holder(counters):
@@ -41,8 +42,8 @@ JOBS = {
     "fits": beside_a_holder(3),
     "split": beside_a_holder(5),
     "starved": beside_a_holder(6),
-    "profile": "rackgauge profile --json - -e '{cycles,instructions}' -F 999 planted-stacks shares 1 2>/dev/null",
-    "profile_all": "rackgauge profile --json - -a -e '{cycles,instructions}' -F 999 planted-stacks shares 1 2>/dev/null",
+    "profile": f"rackgauge profile {WITH_IPC}",
+    "profile_all": f"rackgauge profile -a {WITH_IPC}",
     "by_call": "known-loop 1000000 instructions:u",
     "directly": "echo 1 >/proc/sys/kernel/perf_user_access; known-loop 1000000 '{instructions:u,cycles:u}'",
 }
