@@ -153,8 +153,8 @@ Html flame_legend(bool off_cpu) {
 }  // namespace
 
 std::string brief_name(std::string_view name) {
-  constexpr size_t kLongestName = 200;
-  return name.size() <= kLongestName ? std::string(name) : valid_utf8(name.substr(0, kLongestName)) + "...";
+  constexpr size_t kLongestFrameName = 200;
+  return name.size() <= kLongestFrameName ? std::string(name) : valid_utf8(name.substr(0, kLongestFrameName)) + "...";
 }
 
 Html flame_graph(const ProfileResult& profile, bool off_cpu) {
