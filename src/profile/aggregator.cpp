@@ -100,8 +100,7 @@ void Aggregator::on(Ring& ring, const cpu::Record& record, const cpu::SampleReco
     if (is_followed) threads_.will_wait_at(record.tid, symbolizer_.trace(record.pid, sample).id);
     return;
   }
-  const Trace trace =
-      symbolizer_.trace(record.pid, is_followed ? sample : cpu::SampleRecord{.callchain = sample.callchain});
+  const Trace trace = is_followed ? symbolizer_.trace(record.pid, sample) : symbolizer_.trace_of_kernel(sample);
   ProfileResult::Stack& stack = table_[table_.stack(trace.id, name_of(record, sample), ThreadState::kRunning)];
   add_counts(ring, record.tid, sample, stack.counts);
   if (stream.events.front() != 0) return;

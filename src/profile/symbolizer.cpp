@@ -109,6 +109,12 @@ Trace Symbolizer::trace(pid_t pid, const cpu::SampleRecord& sample) {
   return end_trace(false);
 }
 
+Trace Symbolizer::trace_of_kernel(const cpu::SampleRecord& sample) {
+  add_kernel_frames(sample.callchain);
+  if (frames_.empty() || !sample.user_stack.empty()) frames_.push_back(table_.marker("[user mode]"));
+  return end_trace(true);
+}
+
 Trace Symbolizer::trace(pid_t pid, const Registers& registers, std::span<const std::byte> stack) {
   return end_trace(add_user_frames(pid, registers, stack));
 }

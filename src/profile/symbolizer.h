@@ -25,6 +25,8 @@ class Symbolizer {
   void finish();
 
   Trace trace(pid_t pid, const cpu::SampleRecord& sample);
+  // For a thread whose mappings cannot be known: it is exiting, or outside our PID namespace.
+  Trace trace_of_kernel(const cpu::SampleRecord& sample);
   Trace trace(pid_t pid, const Registers& registers, std::span<const std::byte> stack);
 
   bool lacks_kernel_symbols() const { return kernel_symbols_ && kernel_symbols_->empty(); }

@@ -3,24 +3,18 @@
 import contextlib
 import os
 import shutil
-import subprocess
 import tempfile
 from collections import Counter
 from pathlib import Path
 
 import pytest
-from harness import BUILD, PATIENCE_S, PROGRAM, run, strict_json
+from harness import BUILD, PROGRAM, run, strict_json
 
 PLANTED = BUILD / "bin" / "planted-stacks"
 WORK = "planted::Worker<10>::work(double)"
 SHARES = {"sixty": 0.6, "thirty": 0.3, WORK: 0.1}
 AS_NOBODY = "setpriv --reuid 65534 --regid 65534 --clear-groups"
 
-can_sample = pytest.mark.skipif(
-    subprocess.run([PROGRAM, "profile", "true"], capture_output=True, timeout=PATIENCE_S, check=False).returncode == 1
-    and os.geteuid() != 0,
-    reason="this kernel lets us sample nothing",
-)
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
 
 

@@ -9,9 +9,13 @@ from pathlib import Path
 
 import pytest
 from harness import CPUS, PATIENCE_S, PROGRAM, Process, run, wait_for
-from profiles import AS_NOBODY, PLANTED, SHARES, WORK, Folded, Profile, assert_planted_shares, can_sample, needs_root
+from profiles import AS_NOBODY, PLANTED, SHARES, WORK, Folded, Profile, assert_planted_shares, needs_root
 
-pytestmark = can_sample
+pytestmark = pytest.mark.skipif(
+    os.geteuid() != 0
+    and subprocess.run([PROGRAM, "profile", "true"], capture_output=True, check=False).returncode != 0,
+    reason="this kernel lets us sample nothing",
+)
 
 PARANOIA = Path("/proc/sys/kernel/perf_event_paranoid")
 as_plain_user = pytest.mark.skipif(
