@@ -18,6 +18,12 @@ constexpr const char* kProfileExamples = R"(Examples:
 The command is what is profiled, unless a target is named. The table goes to standard error, and the exit status is the
 command's. Without a command, sampling lasts for --duration, or until Ctrl-C.)";
 
+constexpr auto kPerfRecordFlags = std::to_array<ForeignFlag>({
+    {.spellings = "--cpu", .same_as = "--cpus"},
+    {"-g --call-graph", "leave it out: every sample has its whole stack"},
+    {"-o --output", "give --folded, --pprof or --json, and the file"},
+});
+
 void declare_profile(Options& options, profile::Plan& plan) {
   options.group("What to sample");
   options.add_switch("--off-cpu", plan.off_cpu, "Also find where threads were blocked, or waited for a CPU");
@@ -59,7 +65,8 @@ Command profile_command() {
                 .summary = "Find where a command, a process, a cgroup or the machine runs and waits",
                 .examples = kProfileExamples,
                 .runs_a_program = true,
-                .prints_to_standard_error = true},
+                .prints_to_standard_error = true,
+                .foreign_flags = kPerfRecordFlags},
        .declare = declare_profile,
        .complete = complete_profile,
        .run = take_profile,

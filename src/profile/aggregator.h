@@ -1,6 +1,7 @@
 // Adds a profile's records, in order of time, to its stacks and its threads' times.
 #pragma once
 
+#include "profile/plan.h"
 #include "profile/record/recorder.h"
 #include "profile/symbolizer.h"
 #include "profile/thread_tracker.h"

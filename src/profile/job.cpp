@@ -6,6 +6,7 @@
 #include "profile/aggregator.h"
 #include "profile/notes.h"
 #include "profile/record/backlog.h"
+#include "profile/record/streams.h"
 
 namespace rackgauge::profile {
 namespace {
@@ -56,9 +57,10 @@ void run_profile(const Plan& plan, cpu::Child* child, ProfileResult& result, Obs
   const cpu::Target target = plan.subject.target(child, catalog.files());
   result.target = target.description;
   result.off_cpu = plan.off_cpu;
-  StreamPlan streams = StreamPlan::make(plan, target, catalog, look_up_events(plan, catalog, result, observer), result);
-  Recorder recorder(std::move(streams.streams), plan.stack_bytes, catalog.files());
-  streams.trials.clear();
+  Trials trials(target, catalog.files());
+  Recorder recorder(choose_streams(plan, look_up_events(plan, catalog, result, observer), catalog, trials, result),
+                    plan.stack_bytes, catalog.files());
+  trials.close_events();
 
   cpu::Supervisor supervisor(plan.subject, child, catalog.files(), result);
   recorder.start();
@@ -66,10 +68,10 @@ void run_profile(const Plan& plan, cpu::Child* child, ProfileResult& result, Obs
   result.start_unix_ns = unix_ns();
   Aggregator aggregator(recorder.sources(), target,
                         {.start = result.start_monotonic_ns,
-                         .follows_switches = streams.records_switches,
+                         .follows_switches = plan.follows_switches(),
                          .keeps_slices = plan.keeps_slices,
                          .keeps_waits = plan.off_cpu,
-                         .estimates_waits = streams.estimates_waits},
+                         .estimates_waits = plan.off_cpu && trials.kernel_obstacle()},
                         result);
   Backlog backlog;
   // That thread writes only the result's counts of samples, and this one only its status.

@@ -9,6 +9,9 @@ namespace rackgauge::profile {
 inline constexpr uint64_t kLargestStackCopy = 65'528;
 
 struct Plan {
+  // On only some of the CPUs, a thread's absence says nothing of its state.
+  bool follows_switches() const { return (off_cpu || keeps_slices) && subject.cpus.empty(); }
+
   cpu::CatalogSources sources;
   cpu::Subject subject;
   std::vector<std::string> event_lists;  // The first event triggers samples, and they carry the others' counts.

@@ -9,6 +9,7 @@
 
 #include "base/units.h"
 #include "cpu/count/refusals.h"
+#include "profile/plan.h"
 
 namespace rackgauge::profile {
 namespace {

@@ -1,9 +1,10 @@
 // Opens a profile's streams, and empties their rings.
 #pragma once
 
+#include "base/system_files.h"
 #include "cpu/sample/ring.h"
 #include "profile/record/queued_record.h"
-#include "profile/record/streams.h"
+#include "profile/record/stream.h"
 
 namespace rackgauge::profile {
 
