@@ -67,14 +67,15 @@ uint32_t StackTable::stack(TraceId trace, const std::string& thread, ThreadState
 }
 
 void StackTable::store(ProfileResult& result) && {
-  Index<std::tuple<std::vector<uint32_t>, std::string, ThreadState>> joined;
+  Index<std::tuple<TraceId, std::string, ThreadState>> joined;
+  StackTable resolved;
   std::vector<uint32_t> numbers;
   numbers.reserve(stacks_.size());
   for (auto& [trace, stack] : stacks_) {
     for (const uint32_t frame : std::views::reverse(*traces_[static_cast<uint32_t>(trace)]))
       stack.frames.push_back(meanings_[frame]);
     const auto [number, is_new] =
-        number_of(joined, std::tuple(stack.frames, stack.thread, stack.state), result.stacks.size());
+        number_of(joined, std::tuple(resolved.trace(stack.frames), stack.thread, stack.state), result.stacks.size());
     numbers.push_back(number);
     if (is_new) {
       result.stacks.push_back(std::move(stack));

@@ -1,7 +1,7 @@
 // Each distinct function and stack of a profile, once, with what was seen of it.
 #pragma once
 
-#include <boost/container_hash/hash.hpp>
+#include <map>
 #include <unordered_map>
 
 #include "result/profile.h"
@@ -31,7 +31,14 @@ class StackTable {
 
  private:
   template <typename Key>
-  using Index = std::unordered_map<Key, uint32_t, boost::hash<Key>>;
+  using Index = std::map<Key, uint32_t>;
+  // Traces are long, and many begin alike, so comparing them would be slow.
+  struct HashOfFrames {
+    size_t operator()(const std::vector<uint32_t>& frames) const {
+      return std::hash<std::string_view>()(
+          {reinterpret_cast<const char*>(frames.data()), frames.size() * sizeof frames[0]});
+    }
+  };
   struct Stack {
     TraceId trace;
     ProfileResult::Stack totals;
@@ -44,7 +51,7 @@ class StackTable {
   std::vector<Stack> stacks_;
   Index<std::pair<std::string, std::string>> object_index_;
   Index<std::tuple<uint32_t, std::string, FrameKind>> function_index_;
-  Index<std::vector<uint32_t>> trace_index_;
+  std::unordered_map<std::vector<uint32_t>, uint32_t, HashOfFrames> trace_index_;
   Index<std::tuple<TraceId, std::string, ThreadState>> stack_index_;
 };
 

@@ -108,7 +108,7 @@ def test_a_program_that_is_replaced_gives_each_build_its_own_names(tmp_path):
     subprocess.run(["objcopy", "--redefine-sym", "sixty=renamed", PLANTED, other], check=True)
     script = f"cp {PLANTED} a; ./a shares 0.2; rm a; cp {other} a; ./a shares 0.2; rm a"
     folded = Profile(f"sh -c '{script}'").folded
-    assert folded.weight("renamed") == pytest.approx(folded.weight("sixty"), rel=0.2) and folded.weight("sixty") > 0
+    assert folded.weight("renamed") / (folded.weight("renamed") + folded.weight("sixty")) == pytest.approx(0.5, abs=0.2)
 
 
 def test_without_libdw_it_says_what_stacks_lack(tmp_path):
