@@ -203,8 +203,11 @@ void Client::fetch_server_view(OpenStep& step) {
   const ClockMap& to_ours = *step.to_our_clock;
   const Nanos our_start = result.start_monotonic.value();
   const Nanos their_start = std::max<Nanos>(to_ours.inverse()(our_start), 0);
-  for (Gaps& gaps : step.servers_view.emplace(remotes_.front()->stats(window_from(their_start, result))).gaps)
-    move_times(gaps.spans, [&](Nanos time) { return to_ours(their_start + time) - our_start; });
+  const auto in_our_window = [&](Nanos time) { return to_ours(their_start + time) - our_start; };
+  control::EndStats& theirs = step.servers_view.emplace(remotes_.front()->stats(window_from(their_start, result)));
+  for (Gaps& gaps : theirs.gaps) move_times(gaps.spans, in_our_window);
+  if (!theirs.culprits) theirs.culprits = EndCulprits{.reason = "the server's release names no culprits: upgrade it"};
+  theirs.culprits->move_times(in_our_window);
   result.server_clock = {our_start - their_start, to_ours.error()};
 }
 
@@ -222,6 +225,10 @@ MeasuredStep Client::with_observation(OpenStep& step) const {
   const auto connections = static_cast<double>(outbound_.connections.size() + inbound_.connections.size());
   seen.spurious_retries = {connections * link_.our_retries.most_in(result.window),
                            connections * link_.peers_retries.most_in(result.window)};
+  seen.culprits = {{ours.culprits.value(), step.servers_view ? step.servers_view->culprits.value() : EndCulprits()},
+                   outbound_.connections.size(),
+                   workers.size(),
+                   seen.one_kernel};
   if (step.servers_view) {
     seen.counters.server = std::move(step.servers_view->counters);
     std::vector<Gaps>& answering = seen.answering.emplace(std::move(step.servers_view->gaps));

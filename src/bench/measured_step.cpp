@@ -148,6 +148,7 @@ void MeasuredStep::add_turn(MeasuredStep turn) {
     Observation& later = *turn.observation_;
     pool_counters(observation_->counters.client, step_.intervals.size(), later.counters.client, weight);
     pool_counters(observation_->counters.server, step_.intervals.size(), later.counters.server, weight);
+    observation_->culprits.add_turn(later.culprits, offset);
     observation_->spurious_retries.client += later.spurious_retries.client;
     observation_->spurious_retries.server += later.spurious_retries.server;
     for (size_t index = 0; observation_->answering && later.answering && index < workers_.size(); ++index) {
@@ -196,6 +197,16 @@ EndHealth MeasuredStep::assess(RunEnd end, const StepResult& step) const {
         seen.routine.wake_ups ? 0 : 1 - got / static_cast<double>(distinct.size()) / static_cast<double>(step.window);
   }
   EndHealth health = assess_end(seen.counters[end], workers, step.window);
+  const auto culprit_of = [&](double lost, std::initializer_list<CulpritKind> kinds) -> std::optional<Culprit> {
+    if (lost <= 0) return std::nullopt;
+    const auto window = static_cast<double>(step.window);
+    std::optional<Culprit> culprit = seen.culprits.main_culprit(end, kinds, std::llround(lost * window));
+    if (culprit)
+      culprit->share = std::min(static_cast<double>(culprit->time) / window / static_cast<double>(workers.count), 1.0);
+    return culprit;
+  };
+  health.starved_by = culprit_of(health.starved, {CulpritKind::kProcess, CulpritKind::kHypervisor});
+  health.throttled_by = culprit_of(health.throttled, {CulpritKind::kQuota});
   if (const std::optional<PacketLoss> loss = datagram_loss(workers_, end)) health.loss = loss;
   const Gaps none;
   for (size_t index = 0; index < workers_.size(); ++index) {
@@ -253,7 +264,11 @@ StepResult MeasuredStep::conclude() && {
       completed.response = {};
       for (const WorkerMeasurement& worker : workers_) completed.response.merge(worker.latencies.response);
     }
-    if (!step.lost_as_ns || step.ops > 0) step.tail = attribute_tail(completed, workers_, observation_->answering);
+    for (const auto& [name, end] : kRunEnds) {
+      if (step.health_at(end).starved > 0) observation_->culprits.doubt_own_workers(end);
+    }
+    if (!step.lost_as_ns || step.ops > 0)
+      step.tail = attribute_tail(completed, workers_, observation_->answering, observation_->culprits, step.window);
   }
   set_reasons(step);
   return step;

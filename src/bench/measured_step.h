@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/topology.h"
+#include "bench/culprits/step_culprits.h"
 #include "bench/explain/counters.h"
 #include "bench/explain/quiet.h"
 #include "bench/explain/unstalled_rate.h"
@@ -17,6 +18,7 @@ struct Observation {
   bool one_kernel = false;
   RoutineGaps routine;
   BothEnds<double> spurious_retries{};  // The most that each end's driver can have counted without a loss.
+  StepCulprits culprits;
 };
 
 // One of the windows in which an automatic sweep measures a step.

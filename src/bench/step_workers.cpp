@@ -44,12 +44,20 @@ std::optional<unsigned> spare_cpu(const Topology& topology, CpuList taken, const
 
 StepWorkers::StepWorkers(const Machine& machine, const Workload& workload, const Flow& inbound, const Flow& outbound,
                          const StepParams& params, bool oversubscribed, const std::optional<Observing>& observing)
-    : machine_(machine), oversubscribed_(oversubscribed), params_(params), to_monotonic_{ClockPair::of(machine.clock)} {
+    : machine_(machine),
+      oversubscribed_(oversubscribed),
+      params_(params),
+      to_monotonic_{ClockPair::of(machine.clock)},
+      answering_cpus_(inbound.cpus),
+      offering_cpus_(outbound.cpus) {
   params_.most_stamped = std::max(kMostStampedOps / workload.threads, kFewestStampedOps);
   if (observing) {
     const CountedEnd end = counted_end(machine, workload, inbound, outbound);
-    counters_.emplace(end, observing->warmup, machine.topology,
-                      spare_cpu(machine.topology, end.cpus, observing->peers_cpus));
+    const std::optional<unsigned> spare = spare_cpu(machine.topology, end.cpus, observing->peers_cpus);
+    // The recorder's thread starts first, or it would inherit the workers' hardware counters.
+    culprits_.emplace(machine, end.cpus, observing->peers_cpus, spare);
+    counters_.emplace(end, observing->warmup, machine.topology, spare);
+    culprits_->follow_workers(counters_->registry());
   }
   std::vector<std::unique_ptr<Responder>> links;
   for (const auto& connection : inbound.connections) {
@@ -63,6 +71,7 @@ StepWorkers::StepWorkers(const Machine& machine, const Workload& workload, const
 void StepWorkers::generate(const Flow& outbound, const StepSchedule& schedule) {
   std::vector<std::unique_ptr<Initiator>> links(outbound.connections.size());
   for (size_t index = 0; index < links.size(); ++index) links[index] = outbound.connections[index]->initiate(params_);
+  is_timed_ = schedule.load.timed;
   generators_.emplace(machine_, std::move(links), outbound.cpus, schedule, oversubscribed_, registry());
 }
 
@@ -88,13 +97,22 @@ void StepWorkers::set_oversubscribed(bool oversubscribed) {
 
 void StepWorkers::stop_observing() {
   if (counters_) counters_->stop();
+  if (culprits_) culprits_->stop();
   to_monotonic_.last = ClockPair::of(machine_.clock);
 }
 
 control::EndStats StepWorkers::stats(const Window& window) {
   if (!counters_) throw Error("the step was not observed");
   control::EndStats stats{counters_->figures(window), responders_ ? responders_->take_gaps() : std::vector<Gaps>()};
-  for (Gaps& gaps : stats.gaps) move_times(gaps.spans, [&](Nanos time) { return to_monotonic_(time) - window.start; });
+  const auto in_window = [&](Nanos time) { return time - window.start; };
+  EndCulprits& culprits = stats.culprits.emplace(culprits_.value().summary());
+  culprits.offering = std::move(offering_culprits_);
+  for (size_t index = 0; Gaps & gaps : stats.gaps) {
+    move_times(gaps.spans, to_monotonic_);
+    culprits.answering.push_back(find_culprits(gaps, culprits_.value().evidence_for(answering_cpus_.at(index++))));
+    move_times(gaps.spans, in_window);
+  }
+  culprits.move_times(in_window);
   if (!responders_) return stats;
   for (const std::vector<OpStamps>& stamps : responders_->take_stamps())
     stats.stamps.push_back(control::WireStamps::of(stamps));
@@ -106,7 +124,12 @@ std::optional<Measurement> StepWorkers::finish_load() {
   if (!measurement) return std::nullopt;
   const Nanos start = measurement->start_monotonic;
   for (size_t index = 0; WorkerMeasurement & worker : measurement->workers) {
-    move_times(worker, [&](Nanos time) { return to_monotonic_(time) - start; });
+    move_times(worker, to_monotonic_);
+    if (culprits_) {
+      const CpuEvidence evidence = culprits_->evidence_for(offering_cpus_.at(index));
+      offering_culprits_.push_back(is_timed_ ? find_culprits(worker.gaps, evidence) : list_cpu_users(evidence));
+    }
+    move_times(worker, [&](Nanos time) { return time - start; });
     for (OpStamps stamps : generators_->take_stamps(index++)) {
       stamps.start -= start;
       if (stamps.start >= 0 && stamps.start <= worker.outcome.last_completion) worker.stamps.push_back(stamps);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "bench/control/messages.h"
+#include "bench/culprits/culprit_watch.h"
 #include "bench/explain/clock_map.h"
 #include "bench/explain/counter_watch.h"
 #include "bench/flow.h"
@@ -36,7 +37,7 @@ class StepWorkers {
 
   // Before any of the workers is stopped.
   void stop_observing();
-  // These two come after stop_observing(). stats() takes the answering workers' gaps, so call it once.
+  // These two come after stop_observing(), and stats() last. It takes the answering workers' gaps, so call it once.
   control::EndStats stats(const Window& window);
   // Stops the load. The workers' times count from the start of the window, on CLOCK_MONOTONIC. None if this end offers
   // no load, or its window had not opened.
@@ -49,7 +50,12 @@ class StepWorkers {
   bool oversubscribed_;
   StepParams params_;
   ClockMap to_monotonic_;
+  CpuList answering_cpus_;
+  CpuList offering_cpus_;
+  bool is_timed_ = true;  // Else the workers that offer load note no gaps.
   std::optional<CounterWatch> counters_;
+  std::optional<CulpritWatch> culprits_;
+  std::vector<WorkerCulprits> offering_culprits_;  // On CLOCK_MONOTONIC.
   std::optional<Responders> responders_;
   std::optional<Generators> generators_;
 };

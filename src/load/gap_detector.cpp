@@ -8,8 +8,12 @@ constexpr Nanos kShortestLimit = 1500;
 constexpr uint64_t kTurnsApart = 16;
 constexpr uint64_t kOpsApart = 4;
 constexpr uint64_t kTurnsToForget = 1024;
-constexpr Nanos kLongestCpuClockRead = 50 * kMicrosecond;
 constexpr Nanos kOverslept = kMillisecond;
+
+uint8_t percent_of(Nanos part, Nanos whole) {
+  return static_cast<uint8_t>(
+      std::clamp<Nanos>((100 * std::min(part, whole) + whole / 2) / std::max<Nanos>(whole, 1), 0, 100));
+}
 
 }  // namespace
 
@@ -17,23 +21,24 @@ GapDetector::GapDetector(size_t capacity) : thresholds_{}, is_on_(capacity > 0),
   thresholds_.fill({is_on_ ? kShortestLimit : kNever});
 }
 
-void GapDetector::classify_long_turn(Span turn, Nanos cpu, Turn kind, uint64_t ops) {
+std::optional<Span> GapDetector::classify_long_turn(Span turn, Nanos cpu, Turn kind, uint64_t ops) {
   Threshold& threshold = thresholds_[kind];
   const Nanos off_cpu =
       std::min(turn.end - std::exchange(checked_at_, turn.end) - (cpu - std::exchange(cpu_, cpu)), turn.length());
   // The kernel's clock and ours differ a little, which adds up between two checks.
-  if (off_cpu > turn.length() / 2 && turn.length() > 4 * kShortestLimit)
-    return add_gap({turn.start, turn.end, true}, kind);
+  if (off_cpu > turn.length() / 2 && turn.length() > 4 * kShortestLimit) return Span{turn.start, turn.end, true};
   const uint64_t turns = std::exchange(threshold.turns, 0);
   const bool is_rare = turns >= kTurnsApart && (kind == kIdle || ops - threshold.ops >= kOpsApart);
   threshold.ops = ops;
+  std::optional<Span> gap;
   if (is_rare && turn.length() > 2 * threshold.limit) {
     add_gap(turn, kind);
   } else if (off_cpu > kOverslept / 10) {
-    add_gap({turn.end - off_cpu, turn.end, true}, kind);
+    gap = Span{turn.end - off_cpu, turn.end, true};
   }
   if (!is_rare) threshold.limit = std::min(2 * threshold.limit, turn.length());
   if (turns > kTurnsToForget) threshold.limit = std::max(threshold.limit - threshold.limit / 4, kShortestLimit);
+  return gap;
 }
 
 void GapDetector::add_gap(const Span& gap, Turn kind) {
@@ -45,14 +50,22 @@ Gaps GapDetector::take() {
   if (!is_on_) return {};
   // Two unordered readings of the cycle counter can pass each other.
   return {spans_.take(), spans_.floor(), std::max<Nanos>(thresholds_[kWorked].time, 0),
-          std::max<Nanos>(thresholds_[kIdle].time, 0)};
+          std::max<Nanos>(thresholds_[kIdle].time, 0), spans_.left_out()};
 }
 
-// Reading a thread's CPU time makes the kernel notice that its time slice is used up, so threads are often descheduled
-// in that very call.
-void GapDetector::skip_cpu_clock_read(Nanos now) {
-  if (now - last_ > kLongestCpuClockRead) {
-    spans_.add({last_, now, true});
+// Reading the CPU clock is a system call. Counted in the next turn, it would make that one long too, and so on. The
+// call also makes the kernel notice that the time slice is used up, so threads are often descheduled in it.
+void GapDetector::end_long_turn(std::optional<Span> off_cpu, Turn kind, std::optional<Nanos> queued, Nanos now) {
+  Span read{last_, now, true};
+  const bool was_descheduled = read.length() > kLongestCpuClockRead;
+  if (queued) {
+    // One reading covers both gaps.
+    const Nanos length = (off_cpu ? off_cpu->length() : 0) + (was_descheduled ? read.length() : 0);
+    read.queued_percent = percent_of(*queued - std::exchange(queued_, *queued), length);
+  }
+  if (off_cpu) add_gap({off_cpu->start, off_cpu->end, true, read.queued_percent}, kind);
+  if (was_descheduled) {
+    spans_.add(read);
     checked_at_ = now;
   }
   last_ = now;
@@ -62,9 +75,12 @@ void GapDetector::classify_sleep(Nanos now, Nanos requested, Nanos queued) {
   const Nanos slept = now - std::exchange(last_, now);
   checked_at_ += slept;
   thresholds_[kIdle].time += slept;
-  const Nanos late = std::min(std::max(queued - std::exchange(queued_, queued), slept - requested), slept);
+  const Nanos waited = queued - std::exchange(queued_, queued);
+  const Nanos late = std::min(std::max(waited, slept - requested), slept);
+  if (late <= kShortestLimit) return;
   // A thread that overslept by far was stopped at some unknown point of the sleep, so all of the sleep counts.
-  if (late > kShortestLimit) add_gap({now - (slept - requested > kOverslept ? slept : late), now, true}, kIdle);
+  const Nanos length = slept - requested > kOverslept ? slept : late;
+  add_gap({now - length, now, true, percent_of(waited, length)}, kIdle);
 }
 
 }  // namespace rackgauge

@@ -25,8 +25,9 @@ struct Gaps {
   // The time outside the gaps: in turns that moved data, and in those that only polled or slept.
   Nanos worked = 0;
   Nanos waited = 0;
+  SpanTotals left_out;
   RACKGAUGE_FIELDS(keyed("gaps", spans), keyed("floor_ns", floor), keyed("worked_ns", worked),
-                   keyed("waited_ns", waited))
+                   keyed("waited_ns", waited), not_stored(left_out))
 };
 
 class GapDetector {
@@ -41,11 +42,11 @@ class GapDetector {
   explicit GapDetector(size_t capacity);
 
   template <typename Time>
-  void begin(Time& time, bool may_sleep) {
+  void begin(Time& time) {
     if (!is_on_) return;
+    queued_ = time.queued_time();
     last_ = checked_at_ = time.now();
     cpu_ = time.cpu_time();
-    if (may_sleep) queued_ = time.queued_time();
   }
 
   // Waiting for the workers' common start is no gap.
@@ -59,9 +60,14 @@ class GapDetector {
     const Nanos before = std::exchange(last_, now);
     threshold.time += now - before;
     if (now - before > threshold.limit) [[unlikely]] {
-      classify_long_turn({before, now}, time.cpu_time(), turn, ops_so_far());
-      // Reading the CPU clock is a system call. Counted in the next turn, it would make that one long too, and so on.
-      skip_cpu_clock_read(time.now_unordered());
+      const std::optional<Span> off_cpu = classify_long_turn({before, now}, time.cpu_time(), turn, ops_so_far());
+      Nanos after = time.now_unordered();
+      std::optional<Nanos> queued;
+      if ((off_cpu && off_cpu->length() >= kShortestWaitToRead) || after - now > kLongestCpuClockRead) {
+        queued = time.queued_time();
+        after = time.now_unordered();
+      }
+      end_long_turn(off_cpu, turn, queued, after);
     }
   }
 
@@ -83,9 +89,14 @@ class GapDetector {
     Nanos time = 0;      // In all turns of this kind, less their gaps.
   };
 
-  [[gnu::cold]] void classify_long_turn(Span turn, Nanos cpu, Turn kind, uint64_t ops);
+  static constexpr Nanos kLongestCpuClockRead = 50 * kMicrosecond;
+  // Reading the time spent on the run queue takes a microsecond or two, too much for each turn of workers that yield.
+  static constexpr Nanos kShortestWaitToRead = 20 * kMicrosecond;
+
+  // Returns the gap off the CPU, if there is one, for end_long_turn() to add.
+  [[gnu::cold]] std::optional<Span> classify_long_turn(Span turn, Nanos cpu, Turn kind, uint64_t ops);
+  [[gnu::cold]] void end_long_turn(std::optional<Span> off_cpu, Turn kind, std::optional<Nanos> queued, Nanos now);
   void add_gap(const Span& gap, Turn kind);
-  void skip_cpu_clock_read(Nanos now);
   void classify_sleep(Nanos now, Nanos requested, Nanos queued);
 
   Nanos last_ = 0;

@@ -35,7 +35,7 @@ void Responders::work(Responder& link, GapDetector& gaps, ThreadRegistry* regist
     if (now >= next_reading && registry != nullptr) [[unlikely]]
       next_reading = now + registry->read_own_counters(place);
   };
-  gaps.begin(time, wait_ == WaitMode::kSleep);
+  gaps.begin(time);
   for (uint32_t polls = 0; !signals.stopping();) {
     const Progress progress = link.serve();
     if (progress == Progress::kFailed) throw Error(*link.fault());

@@ -349,7 +349,7 @@ class WorkerLoop {
   }
 
   void idle_until(Nanos target) {
-    if constexpr (kTimed) recorder_.gaps().begin(time_, load_.wait == WaitMode::kSleep);
+    if constexpr (kTimed) recorder_.gaps().begin(time_);
     while ((now_ = time_.now()) < target && !signals_.stopping()) {
       if (load_.wait == WaitMode::kSleep) {
         sleep_toward(target);

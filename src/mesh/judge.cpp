@@ -127,6 +127,17 @@ class Judge {
                     "add them to the file, so that their switches can be named", subjects(fleet_, ranks)});
   }
 
+  // A clause on the culprit that was seen most often on that rail; empty if there was none.
+  std::string culprit_on(size_t rail) const {
+    CulpritTally tally(survey_.results.culprits);
+    for (const PathResult& result : survey_.results.all) {
+      if (result.path.rail != rail || result.culprits == 0) continue;
+      for (const Rank rank : {result.path.from, result.path.to}) tally.add(result.path, result.culprits, rank);
+    }
+    const std::optional<RankCulprit> first = tally.most_frequent();
+    return first ? "; for one, " + describe_culprit(first->culprit, fleet_.names()[first->rank]) : "";
+  }
+
   void add_slow_rail(const SlowRail& slow) {
     Finding finding = below_line_rate(slow);
     if (slow.reason == SlowRail::Reason::kOnlyInScan) {
@@ -139,7 +150,8 @@ class Judge {
           fmt::format(", with {} and no CPUs for more", counted(survey_.threads[slow.rail].count, "thread"));
       finding.remedy = "start the ranks unbound, with all of each host's CPUs; or use verbs, which needs few";
     } else if (slow.reason == SlowRail::Reason::kHostsBusy) {
-      finding = {"busy-host", Severity::kWarning, finding.message + ", while the hosts waited for CPUs",
+      finding = {"busy-host", Severity::kWarning,
+                 finding.message + ", while the hosts waited for CPUs" + culprit_on(slow.rail),
                  "stop the other work on the hosts, and run again"};
     } else if (slow.reason == SlowRail::Reason::kSaturated) {
       finding = {
@@ -248,8 +260,8 @@ class Judge {
       if (baseline.usual.cpu_wait > kStarved && !fleet_.shares_cpus()) {
         return add_on_rail(rail, everyone_,
                            {"busy-host", Severity::kWarning,
-                            fmt::format("even the best pairs of {} waited for a CPU {:.0f}% of the time",
-                                        rail_name(rail), 100 * baseline.usual.cpu_wait),
+                            fmt::format("even the best pairs of {} waited for a CPU {:.0f}% of the time{}",
+                                        rail_name(rail), 100 * baseline.usual.cpu_wait, culprit_on(rail)),
                             "stop the other work on the hosts, start the ranks unbound, or use fewer --threads"});
       }
       if (baseline.usual.resent > kLossFloor && !baseline.overloads_on_purpose) {

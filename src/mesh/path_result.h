@@ -1,6 +1,7 @@
 // What was measured on one path. Rank 0 keeps millions of these, so they are small and flat.
 #pragma once
 
+#include "mesh/path_culprits.h"
 #include "mesh/schedule.h"
 #include "result/mesh/journal.h"
 
@@ -56,6 +57,7 @@ struct PathResult : PathTraits {
   uint16_t path_mtu = 0;                  // Set only if larger packets were seen to vanish.
   uint32_t batch = 0;                     // Into ResultLog::batches.
   uint32_t note = 0;                      // Into ResultLog::notes: why it failed, or the limit that it missed.
+  uint32_t culprits = 0;                  // Into ResultLog::culprits.
   std::array<uint8_t, 4> tail_percent{};  // By Cause; all 0 if there is no tail.
   uint32_t size = 0;
   float target_ops_per_s = kUnmeasured;
@@ -65,13 +67,13 @@ struct PathResult : PathTraits {
   float resent = kUnmeasured;  // The share of the packets that were sent again, or of the datagrams that were lost.
   EndpointCounters sender;
   EndpointCounters receiver;
-  // What a sender reports. Rank 0 sets `batch` and `note`.
+  // What a sender reports. Rank 0 sets `batch`, `note` and `culprits`.
   RACKGAUGE_FIELDS(keyed("traits", static_cast<PathTraits&>(*this)), status, path, step, flags, if_set(path_mtu),
-                   not_stored(batch), not_stored(note), tail_percent, size, target_ops_per_s, bytes_per_s, p50, p99,
-                   resent, sender, receiver)
+                   not_stored(batch), not_stored(note), not_stored(culprits), tail_percent, size, target_ops_per_s,
+                   bytes_per_s, p50, p99, resent, sender, receiver)
 };
 
-static_assert(sizeof(PathResult) == 84, "docs/mesh.md gives rank 0's memory");
+static_assert(sizeof(PathResult) == 88, "docs/mesh.md gives rank 0's memory");
 static_assert(kFlags.size() <= 8 * sizeof(PathResult::flags));
 
 // Interned strings, so that a result holds only a number. Number 0 is the empty string.
@@ -110,6 +112,7 @@ struct ResultLog {
   std::deque<PathResult> all;
   std::vector<BatchRecord> batches;
   NoteTable notes;
+  CulpritTable culprits;
 };
 
 }  // namespace rackgauge::mesh

@@ -93,7 +93,7 @@ void take_over(const SavedScan& scan, Survey& survey) {
   }
   const ResultLog& earlier = scan.survey.results;
   const std::set<std::pair<uint32_t, Path>> doubtful = failed_at_the_end(earlier, survey.fleet.size());
-  ResultLog& results = survey.results = {.notes = earlier.notes};
+  ResultLog& results = survey.results = {.notes = earlier.notes, .culprits = earlier.culprits};
   for (size_t batch = 0; batch + 1 < earlier.batches.size(); ++batch) {
     BatchRecord record = earlier.batches[batch];
     const size_t first = std::exchange(record.first_result, results.all.size());

@@ -20,7 +20,7 @@ EndpointCounters counters_of(const PathRow::Endpoint& end) {
   return {as_float(end.cpu_wait_share), as_float(end.retransmits), as_float(end.drops), as_float(end.congestion)};
 }
 
-// The inverse of fill_row(), but for the rail, the batch and the note.
+// The inverse of fill_row(), but for the rail, the batch, the note and the culprits.
 PathResult result_of(const PathRow& row, const std::optional<std::vector<JournalTrait>>& traits) {
   PathResult result{.status = row.status,
                     .path = {row.from, row.to},
@@ -162,6 +162,7 @@ class RunReader {
     require_in_journal(rails_.size() <= kMaxRails, "it has too many rails");
     result.batch = results.batches.size() - 1;
     result.note = results.notes.intern(row.reason);
+    result.culprits = results.culprits.intern(PathCulprits::of(row));
     const bool follows =
         !results.all.empty() && results.all.back().path == result.path && results.all.back().batch == result.batch;
     require_in_journal(result.step == 0 || follows, "a path lacks its first step");

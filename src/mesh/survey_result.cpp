@@ -142,6 +142,7 @@ void fill_row(const Survey& survey, const PathResult& result, PathRow& row) {
   if (client + server + link + load > 0) row.tail = {client / 100.0, server / 100.0, link / 100.0, load / 100.0};
   row.sender = rounded(result.sender);
   row.receiver = rounded(result.receiver);
+  survey.results.culprits[result.culprits].fill(row);
 }
 
 void describe_scan(const MeshPlan& plan, const Survey& survey, MeshResult& result) {

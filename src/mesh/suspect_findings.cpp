@@ -39,6 +39,7 @@ std::string remedy_for(const Suspect& suspect, bool has_common_cause) {
     case Defect::kLostRank:
       return "look for a crash or a hang there, or run again without that host";
     case Defect::kBusyHost:
+      if (suspect.culprit) return culprit_remedy(*suspect.culprit) + "; then run again";
       return "stop the other work there, or give the rank CPUs of its own, and run again";
     case Defect::kPortRate:
       return "check the cable, the transceivers and the speed that is set at both ends";

@@ -218,7 +218,7 @@ TEST(OpSampler, TheBacklogOfAStallIsSampledAlongItsLength) {
 TEST(GapDetector, LongWorkIsNoGapButARareLongTurnIs) {
   FakeTime time;
   GapDetector gaps(16);
-  gaps.begin(time, false);
+  gaps.begin(time);
   for (uint64_t op = 0; op < 1000; ++op) {
     time.current += op == 500 ? 50 * kMillisecond : 5 * kMillisecond;
     gaps.end_turn(time, time.current, GapDetector::kWorked, [&] { return op; });
@@ -232,7 +232,7 @@ TEST(GapDetector, LongWorkIsNoGapButARareLongTurnIs) {
 TEST(GapDetector, LosingTheCpuWhileAskingForItsTimeIsAGap) {
   FakeTime time;
   GapDetector gaps(16);
-  gaps.begin(time, false);
+  gaps.begin(time);
   time.current += 2 * kMicrosecond;
   gaps.end_turn(time, time.current, GapDetector::kIdle, [&] {
     time.current += 4 * kMillisecond;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/host_info.h"
+#include "bench/culprits/end_culprits.h"
 #include "bench/explain/counters.h"
 #include "bench/placement.h"
 #include "load/measurement.h"
@@ -59,7 +60,8 @@ struct Configure {
   std::optional<CpuRequest> cpus;               // If both ends are on one host. The server then places both.
   std::string device;                           // The client's.
   std::string test;                             // What a drop-in command calls the run.
-  RACKGAUGE_FIELDS(workload, cpus, device, test)
+  std::optional<int> local_thread;              // That holds a LocalProof.
+  RACKGAUGE_FIELDS(workload, cpus, device, test, if_set(local_thread))
 };
 
 // Client, in place of Configure and any number of times: a packet of a chosen size. The server answers with another.
@@ -212,9 +214,10 @@ struct WireStamps {
 // What the server saw of a step, with times from the start of the window.
 struct EndStats {
   EndCounters counters;
-  std::vector<Gaps> gaps;          // Of each worker that answered.
-  std::vector<WireStamps> stamps;  // Likewise.
-  RACKGAUGE_FIELDS(counters, keyed("workers", gaps), stamps)
+  std::vector<Gaps> gaps;               // Of each worker that answered.
+  std::vector<WireStamps> stamps;       // Likewise.
+  std::optional<EndCulprits> culprits;  // An older server sends none.
+  RACKGAUGE_FIELDS(counters, keyed("workers", gaps), stamps, culprits)
 };
 
 // Of the load that the server offered. The workers' times count from the start of its window.

@@ -215,6 +215,7 @@ std::string encode_stats(const EndStats& stats) {
 EndStats decode_stats(std::string_view text) try {
   auto stats = from_peer_json<EndStats>(text);
   for (Gaps& gaps : stats.gaps) bound_times(gaps);
+  if (stats.culprits) stats.culprits->make_safe(kLongestTime);
   return stats;
 } catch (const Error& error) {
   throw malformed("counters are", error);

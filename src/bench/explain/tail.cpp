@@ -1,5 +1,6 @@
 #include "bench/explain/tail.h"
 
+#include "bench/culprits/tail_culprits.h"
 #include "bench/explain/link_parts.h"
 
 namespace rackgauge {
@@ -108,8 +109,8 @@ Nanos last_on_time(const SampledOp& op, std::span<const Nanos> on_time) {
 
 // Divides an operation's time beyond the median among the causes. A queue that keeps up cannot fall further behind
 // than the stalls since it was last on time.
-CauseTimes split_delay(const SampledOp& op, Nanos on_time_at, Nanos usual, Nanos median,
-                       const StallTimeline& timeline) {
+CauseTimes split_delay(const SampledOp& op, Nanos on_time_at, Nanos usual, Nanos median, const StallTimeline& timeline,
+                       TailCulprits& culprits) {
   const auto delay = static_cast<double>(op.response() - usual);
   CauseTimes time = timeline.between(op.due, op.done);
   // Stalls from before it was due explain only what those that it sat through do not.
@@ -121,6 +122,8 @@ CauseTimes split_delay(const SampledOp& op, Nanos on_time_at, Nanos usual, Nanos
   // The median may itself be a backlog, with the same causes.
   const double scale = static_cast<double>(op.response() - median) / time.sum();
   for (double& part : time.parts) part *= scale;
+  culprits.charge(op.due, op.done, op.weight * scale);
+  if (inherited > 0) culprits.charge(on_time_at, op.due, op.weight * scale * inherited / earlier.sum());
   return time;
 }
 
@@ -149,11 +152,13 @@ void add_longest_stalls(std::vector<TailStall>& stalls, const StallTimeline& tim
 }  // namespace
 
 std::optional<Tail> attribute_tail(const StepHistograms& step, std::span<const WorkerMeasurement> workers,
-                                   const std::optional<std::vector<Gaps>>& answering) {
+                                   const std::optional<std::vector<Gaps>>& answering, const StepCulprits& culprits,
+                                   Nanos window) {
   if (step.response.empty()) return std::nullopt;
   Tail tail{.threshold = static_cast<Nanos>(step.response.percentile(99))};
   CauseTimes total;
   LinkPartsFinder link_parts;
+  TailCulprits blamed(culprits);
   const auto median = static_cast<Nanos>(step.response.percentile(50));
   const Nanos usual = std::min(median, static_cast<Nanos>(step.service.percentile(50)));
   // A percentile is the top of its bucket, so it may lie above the operation that it stands for. And where the tail
@@ -171,10 +176,11 @@ std::optional<Tail> attribute_tail(const StepHistograms& step, std::span<const W
     const std::vector<Nanos> on_time = on_time_dues(worker.sample, usual);
     for (const SampledOp& op : worker.sample.ops) {
       if (op.response() < lowest) continue;
-      const CauseTimes time = split_delay(op, last_on_time(op, on_time), usual, median, timeline);
+      const CauseTimes time = split_delay(op, last_on_time(op, on_time), usual, median, timeline, blamed);
       for (const auto& [name, cause] : kCauses) total[cause] += op.weight * time[cause];
       tail.slowest.push_back({index, op.due, op.response(), std::max<Nanos>(op.posted - op.due, 0), time.largest()});
     }
+    blamed.end_worker(index, timeline);
   }
   tail.sampled_ops = tail.slowest.size();
   if (tail.slowest.empty()) return std::nullopt;
@@ -189,6 +195,7 @@ std::optional<Tail> attribute_tail(const StepHistograms& step, std::span<const W
     tail.reasons = {{"server", "the server cannot be observed, so what it took is in the link's share"}};
   }
   link_parts.conclude(step.service, tail);
+  blamed.conclude(total.sum(), window, tail);
   tail.verdict = describe_tail(tail);
   return tail;
 }

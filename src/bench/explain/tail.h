@@ -24,6 +24,7 @@
 //   - An end is blamed only for gaps that were seen. A server that cannot be observed has no share, not a share of 0.
 #pragma once
 
+#include "bench/culprits/step_culprits.h"
 #include "load/measurement.h"
 #include "result/bench/step.h"
 
@@ -32,6 +33,7 @@ namespace rackgauge {
 // `answering` has the gaps of the worker that answered each of `workers`, if there are any, and is none if the server
 // was not observed. All times count from the start of the window. None if no operation took longer than the median.
 std::optional<Tail> attribute_tail(const StepHistograms& step, std::span<const WorkerMeasurement> workers,
-                                   const std::optional<std::vector<Gaps>>& answering);
+                                   const std::optional<std::vector<Gaps>>& answering, const StepCulprits& culprits = {},
+                                   Nanos window = 0);
 
 }  // namespace rackgauge

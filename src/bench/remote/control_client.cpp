@@ -1,6 +1,7 @@
 #include "base/socket.h"
 #include "bench/control/auth.h"
 #include "bench/control/channel.h"
+#include "bench/control/local_proof.h"
 #include "bench/limits.h"
 #include "bench/plan_options.h"
 #include "bench/remote/greeting.h"
@@ -25,12 +26,16 @@ class ControlClient final : public Remote {
   HostInfo greet(const std::string& token) override {
     const auto [welcome, run_key] = greet_server(channel_, token);
     run_ = welcome.run;
+    has_token_ = !token.empty();
     run_key_ = run_key;
     return welcome.host;
   }
 
   Placement configure(const Plan& plan, const std::optional<CpuRequest>& cpus) override {
-    channel_.send(control::Configure{workload_options(plan), cpus, plan.device, test_});
+    std::optional<control::LocalProof> proof;
+    if (cpus && plan.explains && !has_token_) proof.emplace(run_);
+    channel_.send(control::Configure{workload_options(plan), cpus, plan.device, test_,
+                                     proof ? std::optional(gettid()) : std::nullopt});
     Placement placement = channel_.expect<control::Configured>().placement;
     if (placement.client.size() != (cpus ? plan.workload.client_workers() : 0) ||
         placement.server.size() != plan.workload.server_workers()) {
@@ -129,6 +134,7 @@ class ControlClient final : public Remote {
   Address server_;
   std::string run_;
   std::string run_key_;
+  bool has_token_ = false;
   bool awaits_answer_ = false;
   Deadline next_ping_ = Deadline::after(0);
   control::Status status_;

@@ -3,6 +3,7 @@
 #include "base/crypto.h"
 #include "base/json/codec.h"
 #include "bench/control/auth.h"
+#include "bench/control/local_proof.h"
 #include "bench/numa_site.h"
 #include "bench/path/probe_server.h"
 #include "bench/plan_options.h"
@@ -112,6 +113,7 @@ void Session::serve_run() {
   const std::optional<control::Configure> asked = answer_probes(channel_, server_.machine.files);
   if (!asked) return server_.hooks.log(fmt::format("{}: probed the path", address_));
   const control::Configure& request = *asked;
+  tells_names_ = may_learn_names(request);
   const Workload workload = workload_from(request.workload);
   LinkSpec spec = server_link_spec(workload, request.device, server_.machine.files);
   server_.hooks.admit(workload, request.test, spec);
@@ -221,9 +223,21 @@ void Session::report_stats(StepWorkers& workers, const Window& window) {
       window.intervals > IntervalSeries::kMaxIntervals ||
       window.interval > window.length / static_cast<Nanos>(std::max<uint64_t>(window.intervals, 2) - 1))
     throw Error("the client's window is out of range");
-  const std::string text = control::encode_stats(workers.stats(window));
+  control::EndStats stats = workers.stats(window);
+  if (stats.culprits && !tells_names_) stats.culprits->withhold_names();
+  const std::string text = control::encode_stats(stats);
   channel_.send(control::StatsReply{text.size()});
   send_in_blobs(text);
+}
+
+// A server with a token admits only clients that have proved it.
+bool Session::may_learn_names(const control::Configure& request) const {
+  if (!server_.options.token.empty()) return true;
+  const std::optional<Address> ours = local_address();
+  if (!ours || !request.local_thread) return false;
+  const Address theirs = Address::remote_end_of(channel_.socket().get());
+  return (theirs.is_loopback() || theirs.host() == ours->host()) &&
+         control::could_list_processes(SystemFiles(), *request.local_thread, run());
 }
 
 void Session::send_in_blobs(std::string_view text) {

@@ -67,6 +67,7 @@ class Session final : private Peer {
   void serve_step(const Run& run, const control::BeginStep& step, std::optional<StepWorkers>& place);
   void attend_step(const Run& run, StepWorkers& workers, control::Status told);
   void report_stats(StepWorkers& workers, const Window& window);
+  bool may_learn_names(const control::Configure& request) const;
   void send_in_blobs(std::string_view text);
   void refuse_more_streams();
 
@@ -80,6 +81,7 @@ class Session final : private Peer {
   const std::string run_key_;
   control::Channel channel_;
   std::string phase_ = "setup";
+  bool tells_names_ = false;  // Of this host's processes and cgroups.
   // Members, so that a failure is reported before the connections close and the client sees that.
   Flow inbound_;
   Flow outbound_;

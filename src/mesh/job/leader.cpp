@@ -29,10 +29,16 @@ PathEnd path_end(const Fleet& fleet, Rank rank, uint8_t rail) {
   return {port.device, port.number, port.address, port.mtu, fleet.gpu_of(rank, rail)};
 }
 
-void add_to_batch(ResultLog& results, PathResult result, const std::string& note) {
+void add_to_batch(ResultLog& results, PathResult result, const std::string& note, const PathCulprits& culprits = {}) {
+  result.culprits = results.culprits.intern(culprits);
   result.batch = results.batches.size() - 1;
   result.note = results.notes.intern(note);
   results.all.push_back(result);
+}
+
+void add_to_batch(ResultLog& results, const PathReport& report, size_t index) {
+  add_to_batch(results, report.results[index], report.notes[index],
+               index < report.culprits.size() ? report.culprits[index] : PathCulprits());
 }
 
 }  // namespace
@@ -173,8 +179,7 @@ void Leader::measure(const Batch& batch, ResultLog& results) {
   std::vector<Rank> ready;
   await([&](Rank rank, Payload& payload) {
     if (const std::optional<PathReport>& report = payload.report) {
-      for (size_t index = 0; index < report->results.size(); ++index)
-        add_to_batch(results, report->results[index], report->notes[index]);
+      for (size_t index = 0; index < report->results.size(); ++index) add_to_batch(results, *report, index);
       const Path& path = ordered.at(rank);
       survey_.add_numa(path.rail, path.from, report->numa.client);
       survey_.add_numa(path.rail, path.to, report->numa.server);
@@ -199,7 +204,7 @@ void Leader::gather_last_reports(ResultLog& results) {
       if (!report) return;
       silent.erase(rank);
       for (size_t index = 0; index < report->results.size(); ++index) {
-        if (report->results[index].ok()) add_to_batch(results, report->results[index], report->notes[index]);
+        if (report->results[index].ok()) add_to_batch(results, *report, index);
       }
     });
   }

@@ -54,7 +54,8 @@ struct PathReport {
   std::vector<std::string> notes;
   bool is_whole = true;                   // Else a signal cut the path short.
   BothEnds<std::optional<EndNuma>> numa;  // Of the load, if it was connected. The sender is the client.
-  RACKGAUGE_FIELDS(results, notes, is_whole, numa)
+  std::vector<PathCulprits> culprits;     // For each result, or for fewer.
+  RACKGAUGE_FIELDS(results, notes, is_whole, numa, culprits)
 };
 
 // Go, Ping, Inventory and End are the leader's. Alive answers Ping, and a new `node` answers Inventory.

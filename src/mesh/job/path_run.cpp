@@ -209,6 +209,7 @@ class PathRun {
     result.step = next_step_++;
     result.is_read = plan_.workload.op == Op::kRead;
     report_.notes.emplace_back();
+    report_.culprits.emplace_back();
     return report_.results.emplace_back(result);
   }
 
@@ -219,7 +220,9 @@ class PathRun {
         rdma_packet_payload(std::min(order_.ours.mtu, order_.theirs.mtu), plan_.workload.tuning.number("mtu")));
     const bool was_carried = step.request.rate && step.kept_up() && !order_.together;
     result.lost_without_overload = lost_when_idle_ || (was_carried && !step.overfilled);
-    return add(result);
+    PathResult& added = add(result);
+    report_.culprits.back() = PathCulprits::of(step);
+    return added;
   }
 
   // A step that the failure cut short keeps its figures. After a signal that step is sound, and only shorter.

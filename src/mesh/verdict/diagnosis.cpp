@@ -143,6 +143,16 @@ void Diagnosis::choose_side(Suspect& suspect, std::span<const PathResult* const>
   std::vector<const PathResult*> measured;
   std::ranges::copy_if(faulty, std::back_inserter(measured), &PathResult::ok);
 
+  const auto blame_host = [&](Rank rank, std::string evidence) {
+    CulpritTally tally(results_.culprits);
+    for (const PathResult* result : measured) tally.add(result->path, result->culprits, rank);
+    if (const std::optional<RankCulprit> usual = tally.usual()) {
+      suspect.culprit = usual->culprit;
+      evidence += ": " + describe_culprit(usual->culprit, fleet_.names()[rank]);
+    }
+    decide(Side::kHost, std::move(evidence));
+  };
+
   const Rail& rail = fleet_.rails()[typical.path.rail];
   if (const uint64_t own = port_rate(rail.ports[suspect.ranks.front()]);
       suspect.is_node() && is_slower_than_others(own, rail)) {
@@ -161,8 +171,8 @@ void Diagnosis::choose_side(Suspect& suspect, std::span<const PathResult* const>
       });
     };
     if (wait_of(true) > 2 * wait_of(false) + kStarved) {
-      return decide(Side::kHost,
-                    fmt::format("{} waited for a CPU {:.0f}% of the time", fleet_.names()[rank], 100 * wait_of(true)));
+      return blame_host(
+          rank, fmt::format("{} waited for a CPU {:.0f}% of the time", fleet_.names()[rank], 100 * wait_of(true)));
     }
   }
 
@@ -190,7 +200,7 @@ void Diagnosis::choose_side(Suspect& suspect, std::span<const PathResult* const>
       return tail_share(result, result.path.from == rank ? Cause::kClient : Cause::kServer);
     });
     if (tail_matters && stalled > kMostOfTheTail)
-      return decide(Side::kHost, fmt::format("{:.0f}% of the tail is stalls of {}", stalled, fleet_.names()[rank]));
+      return blame_host(rank, fmt::format("{:.0f}% of the tail is stalls of {}", stalled, fleet_.names()[rank]));
   }
 
   if (const double marks = at_both_ends(&EndpointCounters::congestion); marks >= kFewestEvents)

@@ -119,15 +119,18 @@ class CauseFinder {
     const Occurrences seen = find_steps([&](const StepResult& step) { return step.health_at(end).throttled; });
     if (!matters(seen)) return false;
     const bool sleeps = run_.plan.wait == "sleep";
-    run_.add({"throttled",
-              Severity::kWarning,
-              fmt::format("the {} was throttled by its cgroup's CPU quota for {} of the time{}", name_of(kRunEnds, end),
-                          format_percent(seen.worst->health_at(end).throttled), seen.where),
-              fmt::format("raise the {}'s quota (cpu.max, or the container's CPU limit) above one CPU for each "
-                          "worker{}",
-                          name_of(kRunEnds, end),
-                          sleeps ? "" : ", or add --wait sleep, since a polling worker uses a whole CPU"),
-              {host_at(end)}});
+    Finding finding{
+        "throttled",
+        Severity::kWarning,
+        fmt::format("the {} was throttled by its cgroup's CPU quota for {} of the time{}", name_of(kRunEnds, end),
+                    format_percent(seen.worst->health_at(end).throttled), seen.where),
+        fmt::format("raise the {}'s quota (cpu.max, or the container's CPU limit) above one CPU for each "
+                    "worker{}",
+                    name_of(kRunEnds, end),
+                    sleeps ? "" : ", or add --wait sleep, since a polling worker uses a whole CPU"),
+        {host_at(end)}};
+    name_in_finding(seen.worst->health_at(end).throttled_by, finding);
+    run_.add(std::move(finding));
     return true;
   }
 
@@ -137,13 +140,16 @@ class CauseFinder {
     const std::string_view flag = end == RunEnd::kClient                ? "--cpus"
                                   : run_.peer && run_.peer->own_process ? "--peer-cpus"
                                                                         : "'serve --cpus'";
-    run_.add({"busy-host",
-              Severity::kWarning,
-              fmt::format("the {}'s host is busy: a worker waited for its CPU for {} of the time{}, so the figures "
-                          "may be partly the host's",
-                          name_of(kRunEnds, end), format_percent(seen.worst->health_at(end).starved), seen.where),
-              fmt::format("stop the other work on {}, or choose idle CPUs with {}", host_at(end), flag),
-              {host_at(end)}});
+    Finding finding{
+        "busy-host",
+        Severity::kWarning,
+        fmt::format("the {}'s host is busy: a worker waited for its CPU for {} of the time{}, so the figures "
+                    "may be partly the host's",
+                    name_of(kRunEnds, end), format_percent(seen.worst->health_at(end).starved), seen.where),
+        fmt::format("stop the other work on {}, or choose idle CPUs with {}", host_at(end), flag),
+        {host_at(end)}};
+    name_in_finding(seen.worst->health_at(end).starved_by, finding);
+    run_.add(std::move(finding));
     return true;
   }
 

@@ -5,6 +5,7 @@
 
 #include "base/json/fields.h"
 #include "base/metric_traits.h"
+#include "result/bench/culprit.h"
 
 namespace rackgauge {
 
@@ -52,21 +53,6 @@ struct CounterTotals : CounterSample {
   RACKGAUGE_FIELDS(flattened(counts), per_op, metrics, reasons)
 };
 
-enum class RunEnd { kClient, kServer };
-
-inline constexpr auto kRunEnds =
-    std::to_array<Named<RunEnd>>({{"client", RunEnd::kClient}, {"server", RunEnd::kServer}});
-constexpr const auto& names_of(RunEnd) { return kRunEnds; }
-
-template <typename PerEnd>
-struct BothEnds {
-  const PerEnd& operator[](RunEnd end) const { return end == RunEnd::kClient ? client : server; }
-
-  PerEnd client;
-  PerEnd server;
-  RACKGAUGE_FIELDS(client, server)
-};
-
 // Of the packets that one end sent.
 struct PacketLoss {
   // More than a stray packet or two.
@@ -100,8 +86,10 @@ struct EndHealth {
   // Of the time in which the busiest worker was not stalled, the share that it spent working, and not waiting for the
   // link or the schedule. Near 1, its CPU was the limit. None if the end has no worker, or took no timestamps.
   std::optional<double> working;
+  std::optional<Culprit> starved_by;  // The main cause of each of the first two shares, where one is known.
+  std::optional<Culprit> throttled_by;
   RACKGAUGE_FIELDS(keyed("starved_share", starved), keyed("throttled_share", throttled), loss,
-                   keyed("working_share", working))
+                   keyed("working_share", working), if_set(starved_by), if_set(throttled_by))
 };
 
 }  // namespace rackgauge

@@ -52,6 +52,27 @@ std::string describe_cause(Cause cause, const Tail& tail) {
                      is_listed && longest->kind ? name_of(kStallKinds, *longest->kind) : "not running", when);
 }
 
+// Whether the first culprit says more than the largest cause does.
+bool is_led_by_culprit(const Tail& tail) {
+  if (tail.culprits.empty()) return false;
+  const Culprit& first = tail.culprits.front();
+  const Cause cause = tail.shares.largest();
+  if (cause != Cause::kClient && cause != Cause::kServer) return false;
+  return first.share >= tail.shares[cause] / 2 ||
+         (first.share >= kWorthAMention && (first.end == RunEnd::kClient) == (cause == Cause::kClient));
+}
+
+std::string describe_culprits(std::span<const Culprit> culprits) {
+  const Culprit& first = culprits.front();
+  std::string text = fmt::format("{:.0f}% of the tail: {}", 100 * first.share, describe_culprit(first));
+  const bool has_second = culprits.size() > 1 && culprits[1].share >= kWorthAMention;
+  const std::string second =
+      has_second ? fmt::format("; {:.0f}%: {}", 100 * culprits[1].share, describe_culprit(culprits[1])) : "";
+  if (has_second && culprit_remedy(culprits[1]) == culprit_remedy(first) && first.kind != CulpritKind::kProcess)
+    return fmt::format("{}{}; {}", text, second, culprit_remedy(first));
+  return fmt::format("{}; {}{}", text, culprit_remedy(first), second);
+}
+
 }  // namespace
 
 std::optional<double> CounterSample::count(std::string_view name) const {
@@ -79,11 +100,15 @@ Cause TailShares::largest(std::optional<Cause> except) const {
 }
 
 std::string describe_tail(const Tail& tail) {
+  if (is_led_by_culprit(tail)) return describe_culprits(tail.culprits);
   const TailShares& shares = tail.shares;
   const Cause first = shares.largest();
   std::string text = fmt::format("{:.0f}% of the tail: {}", 100 * shares[first], describe_cause(first, tail));
-  if (const Cause second = shares.largest(first); shares[second] >= kWorthAMention)
+  if (!tail.culprits.empty() && tail.culprits.front().share >= kWorthAMention) {
+    text += fmt::format("; {:.0f}%: {}", 100 * tail.culprits.front().share, describe_culprit(tail.culprits.front()));
+  } else if (const Cause second = shares.largest(first); shares[second] >= kWorthAMention) {
     text += fmt::format("; {:.0f}%: {}", 100 * shares[second], describe_cause(second, tail));
+  }
   if (!shares.server && first != Cause::kLink && shares[Cause::kLink] < kWorthAMention)
     text += "; the server cannot be observed";
   if (first == Cause::kLink && tail.gap_floor > 0)

@@ -6,6 +6,7 @@
 #include "base/json/fields.h"
 #include "base/names.h"
 #include "base/time.h"
+#include "result/bench/culprit.h"
 
 namespace rackgauge {
 
@@ -54,7 +55,8 @@ struct TailStall {
   std::optional<unsigned> worker;
   Nanos start = 0;
   Nanos length = 0;
-  RACKGAUGE_FIELDS(cause, kind, worker, in_seconds(start), keyed("length_ns", length))
+  std::string culprit;  // Who had most of it, from culprit_name(). Empty if that is not known.
+  RACKGAUGE_FIELDS(cause, kind, worker, in_seconds(start), keyed("length_ns", length), or_null(culprit))
 };
 
 struct SlowOp {
@@ -76,12 +78,15 @@ struct Tail {
   std::vector<TailStall> stalls;  // The longest of each cause, longest first.
   std::vector<SlowOp> slowest;
   std::optional<LinkParts> link_parts;
-  Dictionary<std::string> reasons;  // For each share that is null, and for `link_parts`.
-  RACKGAUGE_FIELDS(keyed("threshold_ns", threshold), shares, verdict, sampled_ops, keyed("gap_floor_ns", gap_floor),
-                   stalls, slowest, link_parts, reasons)
+  Dictionary<std::string> reasons;  // For each share that is null, for `link_parts`, and for an end that names nobody.
+  std::vector<Culprit> culprits;    // Largest first.
+  uint64_t lost_switch_records = 0;
+  RACKGAUGE_FIELDS(keyed("threshold_ns", threshold), shares, verdict, culprits, sampled_ops,
+                   keyed("gap_floor_ns", gap_floor), stalls, slowest, link_parts, if_set(lost_switch_records), reasons)
 };
 
-// "83% of the tail: the server's worker was descheduled (longest 41 ms, at 1.2 s)".
+// "71% of the tail: `backup` (pid 4121) ran on the server's CPU 3; stop it, or move it or the worker". Without a
+// culprit: "83% of the tail: the server's worker was descheduled (longest 41 ms, at 1.2 s)".
 std::string describe_tail(const Tail& tail);
 
 }  // namespace rackgauge

@@ -78,6 +78,17 @@ Miss make_miss(const BenchResult& run, size_t step, const Requirement& limit) {
   return miss;
 }
 
+// A neighbour can make most of a tail with too little CPU time for a finding. This gives the share of the window that
+// such a one took, and 0 for what any host's own programs take.
+double window_share_of_culprit(const StepResult& step) {
+  constexpr Nanos kLeastTime = 40 * kMillisecond;
+  constexpr double kLeastWindowShare = 0.02;
+  if (!step.tail || step.tail->culprits.empty() || step.window <= 0) return 0;
+  const Culprit& first = step.tail->culprits.front();
+  const double share = to_seconds(first.time) / to_seconds(step.window) / std::max<size_t>(first.cpus.size(), 1);
+  return !first.own && first.share >= 0.5 && first.time >= kLeastTime && share >= kLeastWindowShare ? share : 0;
+}
+
 class RunJudge {
  public:
   explicit RunJudge(BenchResult& run) : run_(run) {}
@@ -237,7 +248,10 @@ class RunJudge {
     }
     if (run_.find("stall") != nullptr) return worst_by([](const StepResult& step) { return step.stall_times().total; });
     if (run_.find("saturated") != nullptr) return worst_by(&StepResult::shortfall);
-    if (run_.find("busy-host") == nullptr && run_.find("throttled") == nullptr) return std::nullopt;
+    if (run_.find("busy-host") == nullptr && run_.find("throttled") == nullptr) {
+      const size_t step = worst_by(window_share_of_culprit);
+      return window_share_of_culprit(run_.steps[step]) > 0 ? std::optional(step) : std::nullopt;
+    }
     return worst_by([](const StepResult& step) {
       const auto [client, server] = step.health.value_or(BothEnds<EndHealth>());
       return client.starved + client.throttled + server.starved + server.throttled;

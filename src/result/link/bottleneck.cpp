@@ -62,12 +62,14 @@ HostLimit worse_end(Bottleneck cause, double at_client, double at_server) {
 // `is_repeated` says that another run carried as much.
 HostLimit limit_of_run(const BenchResult& run, std::optional<double> needed_bytes_per_s, bool is_repeated) {
   const StepResult& step = run.steps.front();
-  const HostLimit throttled = worse_end(Bottleneck::kThrottled, step.health_at(RunEnd::kClient).throttled,
-                                        step.health_at(RunEnd::kServer).throttled);
+  HostLimit throttled = worse_end(Bottleneck::kThrottled, step.health_at(RunEnd::kClient).throttled,
+                                  step.health_at(RunEnd::kServer).throttled);
+  throttled.culprit = step.health_at(throttled.end).throttled_by;
   if (throttled.share > 0) return throttled;
 
   const auto [client, server] = cpu_use_in(run);
-  const HostLimit busy = worse_end(Bottleneck::kBusyHost, client.waited, server.waited);
+  HostLimit busy = worse_end(Bottleneck::kBusyHost, client.waited, server.waited);
+  busy.culprit = step.health_at(busy.end).starved_by;
   const auto sets_the_pace = [](const CpuUse& end) {
     return end.sleeps_per_message < kFewestSleepsPerMessage && end.ran >= kLeastWork;
   };
@@ -99,7 +101,7 @@ HostLimit find_bottleneck(const LinkResult& result, RunEnd from, std::optional<d
   std::optional<HostLimit> first;
   for (const size_t index : ranked) {
     if (rate_of(index) < kSameLimit * rate_of(ranked.front())) break;
-    const HostLimit limit =
+    HostLimit limit =
         limit_of_run(result.runs[index].result, needed_bytes_per_s, is_repeated && rate_of(index) >= kRepeated * best);
     if (limit.cause == Bottleneck::kLink) return limit;
     if (!first) first = limit;

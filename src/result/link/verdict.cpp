@@ -210,7 +210,7 @@ class LinkJudge {
   }
 
   void blame_host(const LinkDirection& direction) {
-    const auto [cause, end, share] = host_limit(direction.from);
+    const auto [cause, end, share, culprit] = host_limit(direction.from);
     const std::string_view who = name_of(kRunEnds, end);
     const std::string host = end == RunEnd::kClient ? hosts().front() : hosts().back();
     Finding finding{"cpu-bound",
@@ -233,6 +233,7 @@ class LinkJudge {
           fmt::format("raise the {}'s quota (cpu.max, or the container's CPU limit)", who),
           {host}};
     }
+    name_in_finding(culprit, finding);
     // One cause gets one finding, though it slowed both directions.
     for (Finding& earlier : link_.findings) {
       if (earlier.code != finding.code || earlier.subjects != finding.subjects) continue;

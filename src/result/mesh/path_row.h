@@ -51,14 +51,16 @@ struct PathRow {
     double retransmits = kUnmeasured;
     double drops = kUnmeasured;
     double congestion = kUnmeasured;
-    RACKGAUGE_FIELDS(cpu_wait_share, retransmits, drops, congestion)
+    std::optional<Culprit> culprit;  // Of most of its wait for a CPU.
+    RACKGAUGE_FIELDS(cpu_wait_share, retransmits, drops, congestion, if_set(culprit))
   };
   struct TailShares {
     double client = 0;
     double server = 0;
     double link = 0;
     double load = 0;
-    RACKGAUGE_FIELDS(client, server, link, load)
+    std::vector<Culprit> culprits;  // The first few.
+    RACKGAUGE_FIELDS(client, server, link, load, culprits)
   };
 
   bool ok() const { return status == PathStatus::kOk; }

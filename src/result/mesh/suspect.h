@@ -83,10 +83,11 @@ struct Suspect {
   std::string rail_name;
   unsigned step = 0;
   Symptom symptom = Symptom::kNone;
-  float factor = 0;  // The ratio by which that figure is off; 0 if it has none.
-  uint8_t rail = 0;  // The first, if it is bad on several.
+  float factor = 0;                // The ratio by which that figure is off; 0 if it has none.
+  uint8_t rail = 0;                // The first, if it is bad on several.
+  std::optional<Culprit> culprit;  // Of a busy host.
   RACKGAUGE_FIELDS(open_ended(kind), keyed("code", defect), ranks, if_set(groups), hosts, devices, if_set(switches),
-                   reason, side, evidence, partial, keyed("unconfirmed", if_set(is_unconfirmed)),
+                   reason, side, evidence, if_set(culprit), partial, keyed("unconfirmed", if_set(is_unconfirmed)),
                    keyed("rail", or_null(rail_name)), or_null(step), symptom, not_stored(cited), not_stored(factor),
                    not_stored(bad_partners), not_stored(rail))
 };

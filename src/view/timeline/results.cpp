@@ -141,6 +141,7 @@ void add_step(TrackBuffer& tracks, const StepResult& step, Nanos start, std::str
   if (!step.flags.empty()) annotations.push_back({"flags", to_json(step.flags)});
   if (step.tail)
     annotations.insert(annotations.end(), {{"verdict", step.tail->verdict}, {"shares", to_json(step.tail->shares)}});
+  if (step.tail && !step.tail->culprits.empty()) annotations.push_back({"culprits", to_json(step.tail->culprits)});
   annotate(annotations, "p50_ns", step.response().p50);
   annotate(annotations, "p99_ns", step.response().p99);
   annotate(annotations, "max_ns", step.response().max);
@@ -171,7 +172,12 @@ void add_tail(TrackBuffer& tracks, const Tail& tail, Nanos origin) {
     const std::string cause(name_of(kCauses, stall.cause));
     Annotations annotations;
     annotate(annotations, "worker", stall.worker);
-    tracks.add_slice("Stalls of the " + cause, saturating_add(origin, stall.start), stall.length, "stall",
+    const Nanos start = saturating_add(origin, stall.start);
+    if (!stall.culprit.empty()) {
+      annotations.push_back({"culprit", stall.culprit});
+      tracks.add_slice("Culprits at the " + cause, start, stall.length, "culprit", stall.culprit, {});
+    }
+    tracks.add_slice("Stalls of the " + cause, start, stall.length, "stall",
                      stall.kind ? fmt::format("{} {}", cause, name_of(kStallKinds, *stall.kind)) : cause,
                      std::move(annotations));
   }

@@ -20,10 +20,11 @@ void add_stalls(Plot& plot, const Tail& tail, double end) {
       if (stall.cause != cause) continue;
       const double start = to_seconds(stall.start);
       const double length = to_seconds(stall.length);
-      line.points.push_back({.x = std::min(start, end),
-                             .y = stall.length,
-                             .note = fmt::format("{} at {}", stall.kind ? name_of(kStallKinds, *stall.kind) : "stalled",
-                                                 format_time(stall.start))});
+      line.points.push_back(
+          {.x = std::min(start, end),
+           .y = stall.length,
+           .note = fmt::format("{} at {}{}{}", stall.kind ? name_of(kStallKinds, *stall.kind) : "stalled",
+                               format_time(stall.start), stall.culprit.empty() ? "" : " by ", stall.culprit)});
       if (length > kThinnestBand * end) plot.bands.push_back({start, start + length, line.colour});
     }
     plot.lines.push_back(std::move(line));
@@ -109,15 +110,33 @@ Html counter_tables(const ShownStep& step, const ShownRun& run) {
 }
 
 Html stall_table(const Tail& tail) {
-  Table table({"Where", "How", ">Worker", ">At", ">For"}, kMostStallRows);
+  Table table({"Where", "How", ">Worker", ">At", ">For", "Culprit"}, kMostStallRows);
   for (const TailStall& stall : tail.stalls) {
     table.add({name_of(kCauses, stall.cause), stall.kind ? name_of(kStallKinds, *stall.kind) : "",
-               stall.worker ? Html(*stall.worker) : Html(), format_time(stall.start), format_time(stall.length)});
+               stall.worker ? Html(*stall.worker) : Html(), format_time(stall.start), format_time(stall.length),
+               stall.culprit});
   }
   return titled("Longest stalls", table.html());
 }
 
 std::string whole_percent(double share) { return fmt::format("{:.0f}%", 100 * share); }
+
+Html culprit_table(const Tail& tail) {
+  Html notes;
+  for (const auto& [name, end] : kRunEnds) {
+    const auto reason = std::ranges::find(tail.reasons, fmt::format("{}_culprits", name),
+                                          [](const auto& entry) { return entry.first; });
+    if (reason != tail.reasons.end())
+      notes += note(fmt::format("No process is named at the {}: {}.", name, reason->second));
+  }
+  if (tail.lost_switch_records > 0)
+    notes += note(fmt::format("{} of context switches were lost.", counted(tail.lost_switch_records, "record")));
+  if (tail.culprits.empty()) return notes;
+  Table table({">Of the tail", "Culprit", ">Took"});
+  for (const Culprit& culprit : tail.culprits)
+    table.add({whole_percent(culprit.share), describe_culprit(culprit), format_time(culprit.time)});
+  return titled("Who took the CPU", table.html() += notes);
+}
 
 // Null if the step has no tail, or none of it has a cause.
 const Tail* attributed_tail(const ShownStep& step) {
@@ -175,6 +194,7 @@ Html step_view(const ShownStep& step, const ShownRun& run, bool with_verdict) {
   Html aside = draw(step_percentiles(step, run));
   aside += time_table(step);
   aside += worker_table(step);
+  if (step->tail) aside += culprit_table(*step->tail);
   if (step->tail) aside += stall_table(*step->tail);
   aside += counter_tables(step, run);
   const Html charts = time_charts(step, run);

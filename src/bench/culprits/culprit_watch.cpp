@@ -1,0 +1,122 @@
+#include "bench/culprits/culprit_watch.h"
+
+#include <sys/stat.h>
+
+#include "base/cgroup_limits.h"
+#include "base/safe_text.h"
+
+namespace rackgauge {
+namespace {
+
+// "/batch/job7", from "fs/cgroup/cpu/batch/job7" or "fs/cgroup/batch/job7".
+std::string cgroup_name(std::string_view folder, bool is_version_1) {
+  folder.remove_prefix(std::min(std::string_view(is_version_1 ? "fs/cgroup/cpu" : "fs/cgroup").size(), folder.size()));
+  return folder.empty() ? "/" : terminal_text(folder);
+}
+
+// The records give a process outside our PID namespace the number of the idle task.
+bool is_in_first_pid_namespace() {
+  constexpr ino_t kFirstNamespace = 0xEFFFFFFC;  // PROC_PID_INIT_INO
+  struct stat status {};
+  return stat("/proc/self/ns/pid", &status) != 0 || status.st_ino == kFirstNamespace;
+}
+
+}  // namespace
+
+CulpritWatch::CulpritWatch(const Machine& machine, CpuList cpus, CpuList peers_cpus, std::optional<unsigned> spare_cpu)
+    : cpus_(std::move(cpus)),
+      peers_cpus_(std::move(peers_cpus)),
+      distinct_cpus_(cpus_.begin(), cpus_.end()),
+      in_(machine.files),
+      quota_cgroups_(CgroupLimits::read(machine.files).quota_cgroups),
+      switches_(distinct_cpus_, machine.topology, spare_cpu),
+      first_interrupts_(read_interrupts()),
+      first_(read()) {}
+
+CulpritWatch::InterruptTexts CulpritWatch::read_interrupts() {
+  if (cpus_.empty()) return {};
+  return {std::string(in_.text_if_any(in_.proc, "interrupts")), std::string(in_.text_if_any(in_.proc, "softirqs"))};
+}
+
+CulpritWatch::Reading CulpritWatch::read() {
+  Reading reading{monotonic_ns()};
+  for (const std::filesystem::path& cgroup : quota_cgroups_) {
+    // Version 2 counts microseconds, and version 1 nanoseconds.
+    const std::string_view stat = in_.text_if_any(in_.sys, cgroup.native(), "/cpu.stat");
+    const std::optional<double> nanoseconds = sources::number_after("throttled_time", stat);
+    const double time = nanoseconds.value_or(sources::number_after("throttled_usec", stat).value_or(0) * kMicrosecond);
+    reading.cgroups.push_back({cgroup_name(cgroup.native(), nanoseconds.has_value()), static_cast<Nanos>(time),
+                               static_cast<uint64_t>(sources::number_after("nr_throttled", stat).value_or(0))});
+  }
+  const auto tick = static_cast<double>(kSecond) / static_cast<double>(sysconf(_SC_CLK_TCK));
+  for (std::string_view rest = in_.text_if_any(in_.proc, "stat"); rest.starts_with("cpu");) {
+    std::string_view line = sources::take_line(rest);
+    const auto cpu = parse_number<unsigned>(sources::digits_after("cpu", sources::take_word(line)));
+    if (!cpu || !distinct_cpus_.contains(*cpu)) continue;
+    std::array<Nanos, 8> times{};
+    for (Nanos& time : times) time = static_cast<Nanos>(sources::take_number(line).value_or(0) * tick);
+    const auto [user, nice, system, idle, iowait, irq, softirq, steal] = times;
+    reading.cpus[*cpu] = {user + nice + system + irq + softirq, steal};
+  }
+  return reading;
+}
+
+void CulpritWatch::read_workers() {
+  for (const ThreadUsage& first : workers_->threads()) {
+    const std::string task = fmt::format("/proc/self/task/{}/", first.id);
+    std::string_view schedstat = in_.text_if_any(task, "schedstat");
+    workers_ran_ += std::max<Nanos>(static_cast<Nanos>(sources::take_number(schedstat).value_or(0)) - first.cpu, 0);
+    if (const auto sleeps = sources::number_after("voluntary_ctxt_switches:", in_.text_if_any(task, "status")))
+      workers_sleeps_ += *sleeps - static_cast<double>(first.voluntary_switches);
+  }
+}
+
+void CulpritWatch::stop() {
+  if (last_) return;
+  last_ = read();
+  read_workers();
+  occupancies_ = switches_.finish();
+}
+
+CpuEvidence CulpritWatch::evidence_for(unsigned cpu) {
+  Reading& last = last_.value();
+  CpuEvidence evidence{.cpu = cpu,
+                       .length = last.time - first_.time,
+                       .workers = std::max<size_t>(cpus_.size(), 1),
+                       .own_pid = getpid(),
+                       .unnamed_reason = switches_.refusal(),
+                       .others_ran = -workers_ran_,
+                       .steal = last.cpus[cpu].steal - first_.cpus[cpu].steal};
+  if (const auto recorded = occupancies_.find(cpu); recorded != occupancies_.end()) {
+    evidence.occupancy = &recorded->second;
+    evidence.unnamed_reason =
+        is_in_first_pid_namespace() ? "" : "it is outside our PID namespace: run in the host's to name it";
+  }
+  if (std::ranges::count(cpus_, cpu) > 1) evidence.shared_with = OwnProcess::kThisEnd;
+  // Records name the other end's process like any other.
+  if (std::ranges::count(peers_cpus_, cpu) > 0 && evidence.occupancy == nullptr)
+    evidence.shared_with = OwnProcess::kOtherEnd;
+  for (const unsigned each : distinct_cpus_) evidence.others_ran += last.cpus[each].busy - first_.cpus[each].busy;
+  for (size_t index = 0; index < last.cgroups.size(); ++index) {
+    const Throttling& before = first_.cgroups[index];
+    const Throttling& after = last.cgroups[index];
+    if (after.time - before.time > evidence.throttling.time)
+      evidence.throttling = {after.cgroup, after.time - before.time,
+                             std::max<uint64_t>(after.periods - before.periods, 1)};
+  }
+  evidence.interrupts = [this, cpu] {
+    if (!last_interrupts_) last_interrupts_ = read_interrupts();
+    return CpuInterrupts{interrupts_between(first_interrupts_.hard, last_interrupts_->hard, cpu),
+                         interrupts_between(first_interrupts_.soft, last_interrupts_->soft, cpu),
+                         workers_sleeps_ / static_cast<double>(distinct_cpus_.size())};
+  };
+  return evidence;
+}
+
+EndCulprits CulpritWatch::summary() const {
+  EndCulprits end{.pid = getpid(), .reason = switches_.refusal()};
+  for (const auto& [cpu, occupancy] : occupancies_) end.lost_records += occupancy.lost_records;
+  return end;
+}
+
+}  // namespace rackgauge

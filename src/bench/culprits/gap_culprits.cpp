@@ -1,0 +1,246 @@
+#include "bench/culprits/gap_culprits.h"
+
+#include <cmath>
+#include <numeric>
+
+namespace rackgauge {
+namespace {
+
+// Waking an idle CPU counts as a wait for it, and can take this long.
+constexpr Nanos kLongestWakeUp = 200 * kMicrosecond;
+// Longer than a time slice.
+constexpr Nanos kClearThrottle = 5 * kMillisecond;
+constexpr Nanos kStealTick = 10 * kMillisecond;
+constexpr Nanos kShortestSteal = 50 * kMicrosecond;
+// A process that had this share of the recorded waits is taken to have had those whose records are gone.
+constexpr double kShareOfASoleCulprit = 0.9;
+// A gap this many times the median is not one of the interrupt's.
+constexpr Nanos kUnlikeTheInterrupts = 20;
+
+Culprit process_culprit(const Occupant& occupant, const CpuEvidence& evidence) {
+  return {.name = occupant.name,
+          .pid = occupant.pid,
+          .processes = occupant.processes,
+          .own = occupant.pid == evidence.own_pid && occupant.processes == 0 ? std::optional(OwnProcess::kThisEnd)
+                                                                             : std::nullopt,
+          .reason = occupant.name.empty() ? "its name was not recorded, and /proc does not show it" : ""};
+}
+
+Culprit quota_culprit(const CpuEvidence& evidence) {
+  return {.kind = CulpritKind::kQuota, .name = evidence.throttling.cgroup};
+}
+
+Culprit hypervisor_culprit() { return {.kind = CulpritKind::kHypervisor, .name = "steal"}; }
+
+// Keeps the culprits that took longest, and their spans.
+WorkerCulprits packed(std::vector<Culprit> culprits, std::vector<TakenSpan> spans, unsigned cpu) {
+  std::vector<size_t> order(culprits.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, std::greater(), [&](size_t index) { return culprits[index].time; });
+  WorkerCulprits worker;
+  std::vector<std::optional<size_t>> places(culprits.size());
+  for (const size_t index : order) {
+    if (culprits[index].time <= 0 || worker.culprits.size() == WorkerCulprits::kMost) break;
+    places[index] = worker.culprits.size();
+    worker.culprits.emplace_back(std::move(culprits[index])).cpus = {cpu};
+  }
+  std::ranges::sort(spans, {}, &TakenSpan::start);
+  for (const auto& [start, end, culprit] : spans) {
+    if (const std::optional<size_t> place = places[culprit]) worker.add_span({start, end, *place});
+  }
+  return worker;
+}
+
+class GapJoin {
+ public:
+  GapJoin(const Gaps& gaps, const CpuEvidence& evidence) : gaps_(gaps), evidence_(evidence) {
+    if (evidence.occupancy != nullptr) {
+      for (const Occupant& occupant : evidence.occupancy->occupants)
+        culprits_.push_back(process_culprit(occupant, evidence));
+    }
+    for (const Span& span : gaps.spans) {
+      // Only the end of a gap can be a wait for the CPU: a sleep or a stop comes first.
+      const Nanos wait = span.off_cpu ? span.length() * span.queued_percent.value_or(100) / 100 : 0;
+      OpenGap& gap = open_.emplace_back(OpenGap{span, span.end - wait});
+      for_each_part(gap, [&](const TakenSpan& part) { gap.occupied += part.end - part.start; });
+    }
+  }
+
+  WorkerCulprits find() && {
+    blame_quota();
+    blame_processes();
+    blame_interrupt();
+    blame_hypervisor();
+    return packed(std::move(culprits_), std::move(spans_), evidence_.cpu);
+  }
+
+ private:
+  struct OpenGap {
+    Nanos wait() const { return span.end - waiting_from; }
+    bool is_mostly_occupied() const { return 2 * occupied > span.length(); }
+
+    Span span;
+    Nanos waiting_from;
+    Nanos occupied = 0;  // Of its wait.
+    bool is_taken = false;
+  };
+
+  size_t add(Culprit culprit) {
+    culprits_.push_back(std::move(culprit));
+    return culprits_.size() - 1;
+  }
+
+  void charge(const TakenSpan& span) {
+    if (span.end <= span.start) return;
+    culprits_[span.culprit].time += span.end - span.start;
+    spans_.push_back(span);
+  }
+
+  void give(OpenGap& gap, size_t culprit) {
+    charge({gap.span.start, gap.span.end, culprit});
+    gap.is_taken = true;
+  }
+
+  void close_taken_gaps() {
+    std::erase_if(open_, [](const OpenGap& gap) { return gap.is_taken; });
+  }
+
+  // The parts of a gap's wait in which other processes ran, in order of time.
+  void for_each_part(const OpenGap& gap, auto take) const {
+    if (evidence_.occupancy == nullptr || gap.wait() <= 0) return;
+    const std::vector<Occupation>& all = evidence_.occupancy->occupations;
+    for (auto each = std::ranges::upper_bound(all, gap.waiting_from, {}, &Occupation::end);
+         each != all.end() && each->start < gap.span.end; ++each) {
+      Nanos start = std::max(each->start, gap.waiting_from);
+      const double scale = to_seconds(std::min(each->end, gap.span.end) - start) / to_seconds(each->length());
+      for (const auto& [occupant, time] : each->parts) {
+        const Nanos end = std::min<Nanos>(start + std::llround(scale * static_cast<double>(time)), gap.span.end);
+        if (end > start) take(TakenSpan{std::exchange(start, end), end, occupant});
+      }
+    }
+  }
+
+  // A cgroup is throttled once in a period, until that ends. Whatever ran meanwhile was only a bystander.
+  void blame_quota() {
+    const auto& [cgroup, time, periods] = evidence_.throttling;
+    if (time <= 0 || periods == 0) return;
+    const Nanos shortest = std::min(time / static_cast<Nanos>(periods * evidence_.workers) / 4, kClearThrottle);
+    std::ranges::stable_sort(open_, std::greater(), [](const OpenGap& gap) {
+      return std::pair(!gap.is_mostly_occupied(), gap.span.length());
+    });
+    const size_t quota = add(quota_culprit(evidence_));
+    Nanos budget = time + time / 4;
+    uint64_t left = periods;
+    for (OpenGap& gap : open_) {
+      if (left == 0 || !gap.span.off_cpu || gap.span.length() < shortest || gap.span.length() > budget) continue;
+      give(gap, quota);
+      budget -= gap.span.length();
+      --left;
+    }
+    close_taken_gaps();
+  }
+
+  void blame_processes() {
+    std::vector<TakenSpan> unrecorded;
+    for (OpenGap& gap : open_) {
+      Nanos reached = gap.waiting_from;
+      const auto pass_to = [&](Nanos time) {
+        const bool is_certain = gap.span.queued_percent && time - reached > kLongestWakeUp;
+        if (time > reached && (is_certain || evidence_.shared_with)) unrecorded.push_back({reached, time});
+      };
+      for_each_part(gap, [&](const TakenSpan& part) {
+        pass_to(part.start);
+        charge(part);
+        reached = part.end;
+      });
+      pass_to(gap.span.end);
+      const bool may_have_waited = gap.span.queued_percent || evidence_.occupancy == nullptr || evidence_.shared_with;
+      gap.is_taken = gap.occupied > 0 || (gap.wait() > 0 && may_have_waited);
+    }
+    close_taken_gaps();
+    const std::optional<size_t> culprit = culprit_without_record(unrecorded);
+    if (!culprit) return;
+    for (const TakenSpan& span : unrecorded) charge({span.start, span.end, *culprit});
+  }
+
+  std::optional<size_t> culprit_without_record(std::span<const TakenSpan> waits) {
+    if (evidence_.shared_with) {
+      return add(
+          {.own = evidence_.shared_with, .reason = evidence_.occupancy == nullptr ? evidence_.unnamed_reason : ""});
+    }
+    const Occupancy* const occupancy = evidence_.occupancy;
+    if (occupancy != nullptr && !occupancy->is_complete) {
+      const auto named = std::span(culprits_).first(occupancy->occupants.size());
+      const auto first = std::ranges::max_element(named, {}, &Culprit::time);
+      double sum = 0;
+      for (const Culprit& culprit : named) sum += to_seconds(culprit.time);
+      if (sum > 0 && to_seconds(first->time) >= kShareOfASoleCulprit * sum) return first - named.begin();
+    } else if (evidence_.unnamed_reason.empty()) {
+      return std::nullopt;
+    }
+    // A virtual CPU that is slow to wake also keeps a worker waiting, but with nothing running there.
+    Nanos waited = 0;
+    for (const TakenSpan& wait : waits) waited += wait.end - wait.start;
+    if (evidence_.others_ran < waited / 2) return std::nullopt;
+    return add({.reason = evidence_.unnamed_reason.empty() ? "there were too many context switches to keep"
+                                                           : evidence_.unnamed_reason});
+  }
+
+  void blame_interrupt() {
+    if (open_.empty() || !evidence_.interrupts) return;
+    std::ranges::sort(open_, std::greater(), [](const OpenGap& gap) { return gap.span.length(); });
+    const Nanos longest = kUnlikeTheInterrupts * open_[open_.size() / 2].span.length();
+    const std::span alike(std::ranges::find_if(open_, [&](const OpenGap& gap) { return gap.span.length() <= longest; }),
+                          open_.end());
+    // If most of the gaps that were kept are of this sort, so were the shorter ones that were left out.
+    Interruptions seen = 2 * alike.size() > gaps_.spans.size()
+                             ? Interruptions{gaps_.left_out.count, gaps_.left_out.time}
+                             : Interruptions();
+    const Nanos left_out = seen.time;
+    for (const OpenGap& gap : alike) seen = {seen.count + 1, seen.time + gap.span.length()};
+    if (!seen.is_notable_in(evidence_.length)) return;
+    const std::string name = choose_interrupt(seen, evidence_.interrupts(), evidence_.length);
+    if (name.empty()) return;
+    const size_t interrupt = add({.kind = CulpritKind::kInterrupt, .name = name, .time = left_out});
+    for (OpenGap& gap : alike) give(gap, interrupt);
+    close_taken_gaps();
+  }
+
+  void blame_hypervisor() {
+    if (evidence_.steal <= 0) return;
+    std::ranges::sort(open_, std::greater(), [](const OpenGap& gap) { return gap.span.length(); });
+    const size_t hypervisor = add(hypervisor_culprit());
+    Nanos budget = evidence_.steal + kStealTick;
+    for (OpenGap& gap : open_) {
+      if (gap.span.length() < kShortestSteal || gap.span.length() > budget) continue;
+      give(gap, hypervisor);
+      budget -= gap.span.length();
+    }
+  }
+
+  const Gaps& gaps_;
+  const CpuEvidence& evidence_;
+  std::vector<OpenGap> open_;      // The gaps that have no culprit yet.
+  std::vector<Culprit> culprits_;  // The CPU's occupants come first.
+  std::vector<TakenSpan> spans_;
+};
+
+}  // namespace
+
+WorkerCulprits find_culprits(const Gaps& gaps, const CpuEvidence& evidence) { return GapJoin(gaps, evidence).find(); }
+
+WorkerCulprits list_cpu_users(const CpuEvidence& evidence) {
+  const auto workers = static_cast<Nanos>(evidence.workers);
+  std::vector culprits = {quota_culprit(evidence), hypervisor_culprit()};
+  culprits[0].time = evidence.throttling.time / workers;
+  culprits[1].time = evidence.steal;
+  if (evidence.occupancy != nullptr) {
+    for (const Occupant& occupant : evidence.occupancy->occupants)
+      culprits.emplace_back(process_culprit(occupant, evidence)).time = occupant.ran;
+  } else {
+    culprits.push_back({.time = evidence.others_ran / workers, .reason = evidence.unnamed_reason});
+  }
+  return packed(std::move(culprits), {}, evidence.cpu);
+}
+
+}  // namespace rackgauge
