@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import fcntl
 import os
 import platform
 import shutil
@@ -14,7 +15,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 PERF_EVENT_OPEN = {"x86_64": 298, "aarch64": 241}[platform.machine()]
-TIMER_PERIOD_NS = 50_000
+PERF_EVENT_IOC_ENABLE = 0x2400
+TIMERS = 900
+TIMER_PERIOD_NS = 3_000_000
 BURSTS = """
 import time
 while True:
@@ -84,13 +87,19 @@ def quota_and_bystander(cpu: int, pid: int) -> Iterator[Expected]:
 
 @contextlib.contextmanager
 def timer_interrupts(cpu: int, _: int) -> Iterator[Expected]:
-    """A perf event that samples the CPU's clock is a timer that rearms itself, with no process behind it."""
+    """A perf event that samples the CPU's clock is a timer that rearms itself, with no process behind it. Those of one
+    group start together, so that one long interrupt serves them all."""
     software, size, cpu_clock = 1, 128, 0
-    attributes = struct.pack("IIQQ", software, size, cpu_clock, TIMER_PERIOD_NS).ljust(size, b"\0")
-    event = ctypes.CDLL(None, use_errno=True).syscall(PERF_EVENT_OPEN, attributes, -1, cpu, -1, 0)
-    if event < 0:
-        raise OSError(ctypes.get_errno(), "cannot open a perf event on a whole CPU")
-    try:
+    syscall = ctypes.CDLL(None, use_errno=True).syscall
+    with contextlib.ExitStack() as events:
+        leader = -1
+        for _timer in range(TIMERS):
+            disabled = leader < 0
+            attributes = struct.pack("IIQQQQQ", software, size, cpu_clock, TIMER_PERIOD_NS, 0, 0, disabled)
+            event = syscall(PERF_EVENT_OPEN, attributes.ljust(size, b"\0"), -1, cpu, leader, 0)
+            if event < 0:
+                raise OSError(ctypes.get_errno(), "cannot open a perf event on a whole CPU")
+            events.callback(os.close, event)
+            leader = event if leader < 0 else leader
+        fcntl.ioctl(leader, PERF_EVENT_IOC_ENABLE, 0)
         yield Expected("interrupt", ("LOC", "arch_timer"))
-    finally:
-        os.close(event)

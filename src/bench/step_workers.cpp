@@ -55,7 +55,8 @@ StepWorkers::StepWorkers(const Machine& machine, const Workload& workload, const
     const CountedEnd end = counted_end(machine, workload, inbound, outbound);
     const std::optional<unsigned> spare = spare_cpu(machine.topology, end.cpus, observing->peers_cpus);
     // The recorder's thread starts first, or it would inherit the workers' hardware counters.
-    culprits_.emplace(machine, end.cpus, observing->peers_cpus, spare);
+    culprits_.emplace(machine, end.cpus, observing->peers_cpus, workload.wait == WaitMode::kSleep || oversubscribed,
+                      spare);
     counters_.emplace(end, observing->warmup, machine.topology, spare);
     culprits_->follow_workers(counters_->registry());
   }
@@ -71,7 +72,7 @@ StepWorkers::StepWorkers(const Machine& machine, const Workload& workload, const
 void StepWorkers::generate(const Flow& outbound, const StepSchedule& schedule) {
   std::vector<std::unique_ptr<Initiator>> links(outbound.connections.size());
   for (size_t index = 0; index < links.size(); ++index) links[index] = outbound.connections[index]->initiate(params_);
-  is_timed_ = schedule.load.timed;
+  offered_ = schedule.load;
   generators_.emplace(machine_, std::move(links), outbound.cpus, schedule, oversubscribed_, registry());
 }
 
@@ -109,7 +110,8 @@ control::EndStats StepWorkers::stats(const Window& window) {
   culprits.offering = std::move(offering_culprits_);
   for (size_t index = 0; Gaps & gaps : stats.gaps) {
     move_times(gaps.spans, to_monotonic_);
-    culprits.answering.push_back(find_culprits(gaps, culprits_.value().evidence_for(answering_cpus_.at(index++))));
+    culprits.answering.push_back(
+        find_culprits(gaps, culprits_.value().evidence_for(answering_cpus_.at(index++), false)));
     move_times(gaps.spans, in_window);
   }
   culprits.move_times(in_window);
@@ -126,8 +128,8 @@ std::optional<Measurement> StepWorkers::finish_load() {
   for (size_t index = 0; WorkerMeasurement & worker : measurement->workers) {
     move_times(worker, to_monotonic_);
     if (culprits_) {
-      const CpuEvidence evidence = culprits_->evidence_for(offering_cpus_.at(index));
-      offering_culprits_.push_back(is_timed_ ? find_culprits(worker.gaps, evidence) : list_cpu_users(evidence));
+      const CpuEvidence evidence = culprits_->evidence_for(offering_cpus_.at(index), offered_.pacing.has_value());
+      offering_culprits_.push_back(offered_.timed ? find_culprits(worker.gaps, evidence) : list_cpu_users(evidence));
     }
     move_times(worker, [&](Nanos time) { return time - start; });
     for (OpStamps stamps : generators_->take_stamps(index++)) {

@@ -52,7 +52,7 @@ class StepWorkers {
   ClockMap to_monotonic_;
   CpuList answering_cpus_;
   CpuList offering_cpus_;
-  bool is_timed_ = true;  // Else the workers that offer load note no gaps.
+  LoadSpec offered_;
   std::optional<CounterWatch> counters_;
   std::optional<CulpritWatch> culprits_;
   std::vector<WorkerCulprits> offering_culprits_;  // On CLOCK_MONOTONIC.

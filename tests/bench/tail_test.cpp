@@ -243,6 +243,21 @@ TEST(GapDetector, LosingTheCpuWhileAskingForItsTimeIsAGap) {
   EXPECT_NEAR(spans[0].length(), 4 * kMillisecond, kMicrosecond);
 }
 
+TEST(GapDetector, TellsAWaitForTheCpuFromAStop) {
+  FakeTime time{.descheduled = {.start = kMillisecond, .length = 10 * kMillisecond}};
+  GapDetector gaps(16);
+  gaps.begin(time);
+  time.current = 11 * kMillisecond;
+  gaps.end_turn(time, time.current, GapDetector::kIdle, [] { return 0; });
+  time.current += 10 * kMillisecond;
+  time.slept += 10 * kMillisecond;
+  gaps.end_turn(time, time.current, GapDetector::kIdle, [] { return 0; });
+  const std::vector<Span> spans = gaps.take().spans;
+  ASSERT_EQ(spans.size(), 2);
+  EXPECT_EQ(spans[0].queued_percent, 91);
+  EXPECT_EQ(spans[1].queued_percent, 0);
+}
+
 TEST(ClockMap, FollowsOffsetAndDrift) {
   const ClockMap map{{1000, 5000, 3}, {2000, 6010, 7}};
   EXPECT_EQ(map(1500), 5505);

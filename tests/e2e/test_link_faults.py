@@ -95,6 +95,9 @@ def test_a_server_that_uses_up_its_quota_is_throttled(server):
     assert "server" in finding["message"] and "quota" in finding["remedy"]
     [step] = result["steps"]
     assert step["counters"]["server"]["throttled_ns"] > 0.3e9
+    quota = step["tail"]["culprits"][0]
+    assert (quota["end"], quota["kind"], quota["name"]) == ("server", "quota", f"/{group.name}")
+    assert group.name in finding["message"]
     assert "throttled" in step["flags"] and "oversubscribed" not in step["flags"]
 
 

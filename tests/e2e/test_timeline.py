@@ -73,6 +73,12 @@ def test_a_step_with_its_stalls_and_intervals(merge):
     assert trace.counters["server page_faults"][0] == (UP, 8)
 
 
+def test_a_stalls_culprit_has_a_slice_of_its_own(merge):
+    stall = {"cause": "server", "start_s": 0.25, "length_ns": 41 * MS, "culprit": "`backup` (pid 4121)"}
+    _, trace = merge(measured(tail={"stalls": [stall, stall | {"start_s": 0.5, "culprit": None}]}))
+    assert trace.slices["culprit"] == [("`backup` (pid 4121)", UP + 250 * MS, 41 * MS)]
+
+
 def test_a_step_in_turns_is_drawn_with_its_pauses(merge):
     intervals = [{"start_s": start, "length_s": 0.25, "ops": 25} for start in (0, 0.25, 2, 4)]
     _, trace = merge(measured(turns=3, intervals=intervals))

@@ -30,6 +30,7 @@ constexpr auto kTargets = std::to_array<Target>({{"agent-messages", agent_messag
                                                  {"amdgpu-files", amdgpu_files, false},
                                                  {"control-protocol", control_protocol},
                                                  {"cpu-tables", cpu_tables},
+                                                 {"culprit-files", culprit_files},
                                                  {"event-syntax", event_syntax},
                                                  {"host-file", host_file},
                                                  {"kernel-log", kernel_log},

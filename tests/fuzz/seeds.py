@@ -113,7 +113,7 @@ def control_protocol():
         {"type": "hello", "version": 3, "nonce": "ab", "proof": "cd"},
         {"type": "welcome", "run": "1", "host": {"name": "a", "boot_id": "b"}},
         {"type": "configure", "workload": workload | {"--transport": "tcp"}, "cpus": {"cpus": [0, 1], "exact": True}},
-        {"type": "configure", "workload": workload | tuning | {"--transport": "verbs"}},
+        {"type": "configure", "workload": workload | tuning | {"--transport": "verbs"}, "local_thread": 7},
         {"type": "configure", "workload": workload | tuning | {"--transport": "urma", "--op": "echo"}},
         {"type": "probe", "number": 1, "reply_bytes": 1448, "mss_bytes": 8948, "padding": "..."},
         {"type": "get_port", "transport": "verbs", "device": "mlx5_0", "number": 1},
@@ -137,6 +137,13 @@ def control_protocol():
     counter = {"name": "cpu_ns", "is_metric": False, "total": 5, "reason": "", "intervals": [2, None]}
     gaps = {"gaps": [{"start": 10, "end": 5010, "off_cpu": True}], "floor_ns": 1}
     yield b"r" + as_bytes({"counters": [counter], "workers": [gaps]})
+    process = {"kind": "process", "name": "backup", "pid": 7, "cpus": [3], "time_ns": 10**8, "processes": 2}
+    quota = {"kind": "quota", "name": None, "time_ns": 10**8, "own": "this-end", "reason": "withheld"}
+    taken = [{"culprits": [process, quota], "taken": [0, 6 * 10**7, 0, 6 * 10**7, 10**8, 1]}]
+    culprits = {"answering": taken, "offering": taken, "pid": 7, "lost_records": 3, "reason": "none"}
+    counters = [counter | {"name": name, "total": 10**8} for name in ("worst_run_queue_wait_ns", "throttled_ns")]
+    stalled = {"gaps": [{"start": 0, "end": 10**8, "off_cpu": True}]}
+    yield b"r" + as_bytes({"counters": counters, "workers": [stalled], "culprits": culprits})
     yield (
         'o{"device":"a","ethernet":true,"wants_gid":false,"mtu":4096,"soft_roce":false,"pkey":65535,'
         '"gids":[{"index":0,"address":"::ffff:192.0.2.1","type":"roce-v2","carries_control":true}]}'
@@ -147,6 +154,14 @@ def control_protocol():
     texts = ["gpu_name", "device_pci", "gpu_distance", "gpu_acs", "gpu_acs_ports", "gpu_registration"]
     memory = {"memory": "cuda:0", "gpu_pci": "0000:19:00.0", "gpu_buffer_bytes": 1, "simulated": False}
     yield b"g" + as_bytes(memory | dict.fromkeys([*texts, "gpu_buffer_address"], "x"))
+
+
+def culprit_files():
+    interrupts = "  CPU0  CPU1\n 36:  1  {}  PCI-MSI  1-edge  nvme0q1\nLOC:  2  {}  Local timer interrupts\nERR:  0\n"
+    status = "Uid:\t0\t0\nNSpid:\t2\nCapEff:\t0000000000080000\n"
+    mountinfo = "23 1 0:5 / /proc rw shared:12 - proc proc rw,hidepid=2\n24 23 0:6 / /proc/1 rw - tmpfs none rw\n"
+    for mounts in (mountinfo, mountinfo.splitlines()[0]):
+        yield parts(interrupts.format(4294967295, 5), interrupts.format(7, 900), status, mounts)
 
 
 def perftest_handshake():
@@ -353,6 +368,7 @@ TARGETS = {
     "amdgpu-files": amdgpu_files,
     "control-protocol": control_protocol,
     "cpu-tables": cpu_tables,
+    "culprit-files": culprit_files,
     "event-syntax": event_syntax,
     "host-file": host_file,
     "kernel-log": kernel_log,

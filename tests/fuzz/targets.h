@@ -10,6 +10,7 @@ void agent_messages(std::string_view input);
 void amdgpu_files(std::string_view input);
 void control_protocol(std::string_view input);
 void cpu_tables(std::string_view input);
+void culprit_files(std::string_view input);
 void event_syntax(std::string_view input);
 void host_file(std::string_view input);
 void kernel_log(std::string_view input);

@@ -240,9 +240,11 @@ TEST(Link, ACeilingThatMoreCpuDoesNotRaiseIsTheLinks) {
 TEST(Link, ABusyHostExcusesOnlyWhatItCouldHaveCost) {
   ModelLink model = link_of(0.8 * kGigabit);
   model.server_health.starved = 0.5;
+  model.server_health.starved_by = {.end = RunEnd::kServer, .name = "backup", .pid = 4121, .cpus = {3}};
   const LinkResult result = model.judge();
   EXPECT_EQ(result.outcome, Outcome::kInconclusive);
   EXPECT_THAT(codes_in(result), ElementsAre("busy-host"));
+  EXPECT_THAT(result.findings.at(0).message, testing::HasSubstr("`backup` (pid 4121)"));
   model.lanes.client.bytes_per_s = tcp_payload(0.5 * kGigabit);
   EXPECT_EQ(model.judge().outcome, Outcome::kFail);
 }

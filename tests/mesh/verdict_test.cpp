@@ -168,6 +168,19 @@ TEST(MeshVerdict, EachRailIsJudgedByItself) {
             "replace node2 [eth1, eth3] and node7 [eth2]");
 }
 
+TEST(MeshVerdict, ABusyHostsCulpritIsTheOneAtItsOwnEnd) {
+  const Harm waiting = [](PathResult& result) { result.receiver.cpu_wait = 0.6F; };
+  const Measure plain = simulated_measure(8, {{{5}, delayed_by(9), Way::kInward}, {{5}, waiting, Way::kInward}}, 0);
+  const Survey survey = simulated_survey(8, [&](const Batch& batch, ResultLog& results) {
+    const size_t first = results.all.size();
+    plain(batch, results);
+    for (size_t index = first; index < results.all.size(); ++index)
+      results.all[index].culprits = results.culprits.intern({.of_wait = {{{.name = "cron"}}, {{.name = "backup"}}}});
+  });
+  EXPECT_EQ(survey.verdicts.suspects.at(0).culprit.value().name, "backup");
+  EXPECT_THAT(verdict_of(survey), HasSubstr("`backup` ran on node5's CPU"));
+}
+
 TEST(MeshVerdict, TheCountersAndTheTailTellHostFromNetwork) {
   const auto side_with = [](const Harm& sign) {
     const Survey survey = survey_of(8, {{{5}, delayed_by(9), Way::kInward}, {{5}, sign, Way::kInward}});

@@ -21,21 +21,45 @@ bool is_in_first_pid_namespace() {
   return stat("/proc/self/ns/pid", &status) != 0 || status.st_ino == kFirstNamespace;
 }
 
+bool share_a_cpu(const CpuList& cpus, const CpuList& peers_cpus) {
+  return std::set(cpus.begin(), cpus.end()).size() < cpus.size() ||
+         std::ranges::find_first_of(cpus, peers_cpus) != cpus.end();
+}
+
+// The coarse clock moves once a tick.
+double ticks_in(Nanos time) {
+  timespec tick{.tv_nsec = kMillisecond};
+  clock_getres(CLOCK_MONOTONIC_COARSE, &tick);
+  return static_cast<double>(time) / static_cast<double>(std::max<Nanos>(tick.tv_nsec, kMillisecond));
+}
+
 }  // namespace
 
-CulpritWatch::CulpritWatch(const Machine& machine, CpuList cpus, CpuList peers_cpus, std::optional<unsigned> spare_cpu)
-    : cpus_(std::move(cpus)),
+CulpritWatch::CulpritWatch(const Machine& machine, CpuList cpus, CpuList peers_cpus, bool workers_leave_cpus,
+                           std::optional<unsigned> spare_cpu)
+    : files_(machine.files),
+      cpus_(std::move(cpus)),
       peers_cpus_(std::move(peers_cpus)),
       distinct_cpus_(cpus_.begin(), cpus_.end()),
       in_(machine.files),
       quota_cgroups_(CgroupLimits::read(machine.files).quota_cgroups),
-      switches_(distinct_cpus_, machine.topology, spare_cpu),
-      first_interrupts_(read_interrupts()),
-      first_(read()) {}
+      recorder_(distinct_cpus_,
+                workers_leave_cpus || share_a_cpu(cpus_, peers_cpus_) ? CpuRecorder::Method::kSamples
+                                                                      : CpuRecorder::Method::kSwitches,
+                machine.topology, spare_cpu),
+      first_(read()) {
+  if (cpus_.empty()) return;
+  // On hundreds of CPUs the kernel takes tens of milliseconds to print its counts, and the step need not wait for that.
+  first_interrupts_ = std::async(spare_cpu ? std::launch::async : std::launch::deferred, [&machine, spare_cpu] {
+    if (spare_cpu) machine.topology.prefer_for_this_thread(*spare_cpu);
+    return read_interrupts(machine.files);
+  });
+  if (!spare_cpu) first_interrupts_.wait();
+}
 
-CulpritWatch::InterruptTexts CulpritWatch::read_interrupts() {
-  if (cpus_.empty()) return {};
-  return {std::string(in_.text_if_any(in_.proc, "interrupts")), std::string(in_.text_if_any(in_.proc, "softirqs"))};
+CulpritWatch::InterruptTexts CulpritWatch::read_interrupts(const SystemFiles& files) {
+  sources::ScrapeContext in(files);
+  return {std::string(in.text_if_any(in.proc, "interrupts")), std::string(in.text_if_any(in.proc, "softirqs"))};
 }
 
 CulpritWatch::Reading CulpritWatch::read() {
@@ -75,16 +99,30 @@ void CulpritWatch::stop() {
   if (last_) return;
   last_ = read();
   read_workers();
-  occupancies_ = switches_.finish();
+  occupancies_ = recorder_.finish();
 }
 
-CpuEvidence CulpritWatch::evidence_for(unsigned cpu) {
+CpuInterrupts CulpritWatch::interrupts_on(unsigned cpu, Nanos sample_period, bool is_paced) {
+  constexpr double kStrayTimersPerSecond = 50;
+  // A worker that sleeps more often than this is woken by its messages, unless it keeps a schedule.
+  constexpr double kMostTimeoutsPerSecond = 1000;
+  if (!last_interrupts_) last_interrupts_ = read_interrupts(files_);
+  const Nanos length = last_.value().time - first_.time;
+  const double sleeps = workers_sleeps_ / static_cast<double>(distinct_cpus_.size());
+  const double timeouts = is_paced || sleeps < kMostTimeoutsPerSecond * to_seconds(length) ? sleeps : 0;
+  const double samples = sample_period > 0 ? to_seconds(length) / to_seconds(sample_period) : 0;
+  return {interrupts_between(first_interrupts_.get().hard, last_interrupts_->hard, cpu),
+          interrupts_between(first_interrupts_.get().soft, last_interrupts_->soft, cpu),
+          ticks_in(length) + kStrayTimersPerSecond * to_seconds(length) + samples + timeouts, 1.1 * sleeps};
+}
+
+CpuEvidence CulpritWatch::evidence_for(unsigned cpu, bool is_paced) {
   Reading& last = last_.value();
   CpuEvidence evidence{.cpu = cpu,
                        .length = last.time - first_.time,
                        .workers = std::max<size_t>(cpus_.size(), 1),
                        .own_pid = getpid(),
-                       .unnamed_reason = switches_.refusal(),
+                       .unnamed_reason = recorder_.refusal(),
                        .others_ran = -workers_ran_,
                        .steal = last.cpus[cpu].steal - first_.cpus[cpu].steal};
   if (const auto recorded = occupancies_.find(cpu); recorded != occupancies_.end()) {
@@ -93,9 +131,7 @@ CpuEvidence CulpritWatch::evidence_for(unsigned cpu) {
         is_in_first_pid_namespace() ? "" : "it is outside our PID namespace: run in the host's to name it";
   }
   if (std::ranges::count(cpus_, cpu) > 1) evidence.shared_with = OwnProcess::kThisEnd;
-  // Records name the other end's process like any other.
-  if (std::ranges::count(peers_cpus_, cpu) > 0 && evidence.occupancy == nullptr)
-    evidence.shared_with = OwnProcess::kOtherEnd;
+  if (std::ranges::count(peers_cpus_, cpu) > 0) evidence.shared_with = OwnProcess::kOtherEnd;
   for (const unsigned each : distinct_cpus_) evidence.others_ran += last.cpus[each].busy - first_.cpus[each].busy;
   for (size_t index = 0; index < last.cgroups.size(); ++index) {
     const Throttling& before = first_.cgroups[index];
@@ -104,17 +140,13 @@ CpuEvidence CulpritWatch::evidence_for(unsigned cpu) {
       evidence.throttling = {after.cgroup, after.time - before.time,
                              std::max<uint64_t>(after.periods - before.periods, 1)};
   }
-  evidence.interrupts = [this, cpu] {
-    if (!last_interrupts_) last_interrupts_ = read_interrupts();
-    return CpuInterrupts{interrupts_between(first_interrupts_.hard, last_interrupts_->hard, cpu),
-                         interrupts_between(first_interrupts_.soft, last_interrupts_->soft, cpu),
-                         workers_sleeps_ / static_cast<double>(distinct_cpus_.size())};
-  };
+  const Nanos period = evidence.occupancy != nullptr ? evidence.occupancy->sample_period : 0;
+  evidence.interrupts = [=, this] { return interrupts_on(cpu, period, is_paced); };
   return evidence;
 }
 
 EndCulprits CulpritWatch::summary() const {
-  EndCulprits end{.pid = getpid(), .reason = switches_.refusal()};
+  EndCulprits end{.pid = getpid(), .reason = recorder_.refusal()};
   for (const auto& [cpu, occupancy] : occupancies_) end.lost_records += occupancy.lost_records;
   return end;
 }

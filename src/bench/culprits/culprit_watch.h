@@ -1,8 +1,10 @@
 #pragma once
 
+#include <future>
+
 #include "base/machine.h"
+#include "bench/culprits/cpu_recorder.h"
 #include "bench/culprits/gap_culprits.h"
-#include "bench/culprits/switch_recorder.h"
 #include "sources/source.h"
 
 namespace rackgauge {
@@ -11,19 +13,21 @@ namespace rackgauge {
 class CulpritWatch {
  public:
   // `cpus` has an entry for each worker, as has `peers_cpus` for the other end's if they are on this host.
-  CulpritWatch(const Machine& machine, CpuList cpus, CpuList peers_cpus, std::optional<unsigned> spare_cpu);
+  // `workers_leave_cpus` says that they sleep or take turns.
+  CulpritWatch(const Machine& machine, CpuList cpus, CpuList peers_cpus, bool workers_leave_cpus,
+               std::optional<unsigned> spare_cpu);
 
   // Before the workers start. The registry must outlive this.
   void follow_workers(const ThreadRegistry& workers) {
     workers_ = &workers;
-    switches_.follow_workers(workers);
+    recorder_.follow_workers(workers);
   }
 
   // The workers must still be there.
   void stop();
 
   // These come after stop().
-  CpuEvidence evidence_for(unsigned cpu);
+  CpuEvidence evidence_for(unsigned cpu, bool is_paced);
   // With nothing of its workers yet.
   EndCulprits summary() const;
 
@@ -43,17 +47,19 @@ class CulpritWatch {
   };
 
   Reading read();
-  InterruptTexts read_interrupts();
+  static InterruptTexts read_interrupts(const SystemFiles& files);
   void read_workers();
+  CpuInterrupts interrupts_on(unsigned cpu, Nanos sample_period, bool is_paced);
 
+  const SystemFiles& files_;
   CpuList cpus_;
   CpuList peers_cpus_;
   std::set<unsigned> distinct_cpus_;
   const ThreadRegistry* workers_ = nullptr;
   sources::ScrapeContext in_;
   std::vector<std::filesystem::path> quota_cgroups_;
-  SwitchRecorder switches_;
-  InterruptTexts first_interrupts_;
+  CpuRecorder recorder_;
+  std::shared_future<InterruptTexts> first_interrupts_;
   std::optional<InterruptTexts> last_interrupts_;
   Reading first_;
   std::optional<Reading> last_;

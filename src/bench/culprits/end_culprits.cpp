@@ -28,7 +28,9 @@ void EndCulprits::withhold_names() {
                    .cpus = culprit.cpus,
                    .time = culprit.time,
                    .own = culprit.own,
-                   .reason = culprit.kind == CulpritKind::kQuota ? kWithheld : reason};
+                   .reason = culprit.own                           ? culprit.reason
+                             : culprit.kind == CulpritKind::kQuota ? kWithheld
+                                                                   : reason};
       }
     }
   }

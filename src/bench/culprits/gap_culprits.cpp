@@ -1,7 +1,8 @@
 #include "bench/culprits/gap_culprits.h"
 
-#include <cmath>
 #include <numeric>
+
+#include "bench/culprits/wait_parts.h"
 
 namespace rackgauge {
 namespace {
@@ -14,8 +15,6 @@ constexpr Nanos kStealTick = 10 * kMillisecond;
 constexpr Nanos kShortestSteal = 50 * kMicrosecond;
 // A process that had this share of the recorded waits is taken to have had those whose records are gone.
 constexpr double kShareOfASoleCulprit = 0.9;
-// A gap this many times the median is not one of the interrupt's.
-constexpr Nanos kUnlikeTheInterrupts = 20;
 
 Culprit process_culprit(const Occupant& occupant, const CpuEvidence& evidence) {
   return {.name = occupant.name,
@@ -62,7 +61,8 @@ class GapJoin {
       // Only the end of a gap can be a wait for the CPU: a sleep or a stop comes first.
       const Nanos wait = span.off_cpu ? span.length() * span.queued_percent.value_or(100) / 100 : 0;
       OpenGap& gap = open_.emplace_back(OpenGap{span, span.end - wait});
-      for_each_part(gap, [&](const TakenSpan& part) { gap.occupied += part.end - part.start; });
+      if (evidence.occupancy != nullptr) gap.parts = parts_of_wait(*evidence.occupancy, gap.waiting_from, span.end);
+      for (const WaitPart& part : gap.parts) gap.occupied += part.end - part.start;
     }
   }
 
@@ -81,7 +81,8 @@ class GapJoin {
 
     Span span;
     Nanos waiting_from;
-    Nanos occupied = 0;  // Of its wait.
+    std::vector<WaitPart> parts;
+    Nanos occupied = 0;  // By those parts.
     bool is_taken = false;
   };
 
@@ -105,21 +106,6 @@ class GapJoin {
     std::erase_if(open_, [](const OpenGap& gap) { return gap.is_taken; });
   }
 
-  // The parts of a gap's wait in which other processes ran, in order of time.
-  void for_each_part(const OpenGap& gap, auto take) const {
-    if (evidence_.occupancy == nullptr || gap.wait() <= 0) return;
-    const std::vector<Occupation>& all = evidence_.occupancy->occupations;
-    for (auto each = std::ranges::upper_bound(all, gap.waiting_from, {}, &Occupation::end);
-         each != all.end() && each->start < gap.span.end; ++each) {
-      Nanos start = std::max(each->start, gap.waiting_from);
-      const double scale = to_seconds(std::min(each->end, gap.span.end) - start) / to_seconds(each->length());
-      for (const auto& [occupant, time] : each->parts) {
-        const Nanos end = std::min<Nanos>(start + std::llround(scale * static_cast<double>(time)), gap.span.end);
-        if (end > start) take(TakenSpan{std::exchange(start, end), end, occupant});
-      }
-    }
-  }
-
   // A cgroup is throttled once in a period, until that ends. Whatever ran meanwhile was only a bystander.
   void blame_quota() {
     const auto& [cgroup, time, periods] = evidence_.throttling;
@@ -140,30 +126,55 @@ class GapJoin {
     close_taken_gaps();
   }
 
+  // A part of a gap's wait in which no record shows anyone.
+  struct UnrecordedWait {
+    Span span;
+    OpenGap* gap;
+  };
+
   void blame_processes() {
-    std::vector<TakenSpan> unrecorded;
+    const Nanos period = evidence_.occupancy != nullptr ? evidence_.occupancy->sample_period : 0;
+    const bool has_switches = evidence_.occupancy != nullptr && period == 0;
+    std::vector<UnrecordedWait> unrecorded;
+    // Each sample stands for a period of waiting, of which its own wait may be only a part.
+    std::vector<Nanos> unspent(culprits_.size());
     for (OpenGap& gap : open_) {
+      const bool is_certain = gap.span.queued_percent && gap.wait() > kLongestWakeUp;
       Nanos reached = gap.waiting_from;
       const auto pass_to = [&](Nanos time) {
-        const bool is_certain = gap.span.queued_percent && time - reached > kLongestWakeUp;
-        if (time > reached && (is_certain || evidence_.shared_with)) unrecorded.push_back({reached, time});
+        if (time > reached && ((is_certain && time - reached > kLongestWakeUp) || evidence_.shared_with))
+          unrecorded.push_back({{reached, time}, &gap});
       };
-      for_each_part(gap, [&](const TakenSpan& part) {
+      for (const WaitPart& part : gap.parts) {
         pass_to(part.start);
         charge(part);
+        if (is_certain && period > 0) unspent[part.culprit] += part.samples * period - (part.end - part.start);
         reached = part.end;
-      });
+      }
       pass_to(gap.span.end);
-      const bool may_have_waited = gap.span.queued_percent || evidence_.occupancy == nullptr || evidence_.shared_with;
-      gap.is_taken = gap.occupied > 0 || (gap.wait() > 0 && may_have_waited);
+      // A short wait is a wake-up. A long one for nobody may be for an interrupt or the hypervisor.
+      const bool is_short_wait = gap.wait() > 0 && gap.span.length() <= kLongestWakeUp;
+      gap.is_taken = gap.occupied > 0 || (is_short_wait && (gap.span.queued_percent || !has_switches));
+    }
+    const auto give_wait = [&](const UnrecordedWait& wait, size_t culprit) {
+      charge({wait.span.start, wait.span.end, culprit});
+      wait.gap->is_taken = true;
+    };
+    std::ranges::sort(unrecorded, std::greater(), [](const UnrecordedWait& wait) { return wait.span.length(); });
+    std::erase_if(unrecorded, [&](const UnrecordedWait& wait) {
+      const auto most = std::ranges::max_element(unspent);
+      if (most == unspent.end() || wait.span.length() <= kLongestWakeUp || *most < wait.span.length() / 2) return false;
+      *most -= wait.span.length();
+      give_wait(wait, most - unspent.begin());
+      return true;
+    });
+    if (const std::optional<size_t> culprit = culprit_without_record(unrecorded)) {
+      for (const UnrecordedWait& wait : unrecorded) give_wait(wait, *culprit);
     }
     close_taken_gaps();
-    const std::optional<size_t> culprit = culprit_without_record(unrecorded);
-    if (!culprit) return;
-    for (const TakenSpan& span : unrecorded) charge({span.start, span.end, *culprit});
   }
 
-  std::optional<size_t> culprit_without_record(std::span<const TakenSpan> waits) {
+  std::optional<size_t> culprit_without_record(std::span<const UnrecordedWait> waits) {
     if (evidence_.shared_with) {
       return add(
           {.own = evidence_.shared_with, .reason = evidence_.occupancy == nullptr ? evidence_.unnamed_reason : ""});
@@ -180,29 +191,23 @@ class GapJoin {
     }
     // A virtual CPU that is slow to wake also keeps a worker waiting, but with nothing running there.
     Nanos waited = 0;
-    for (const TakenSpan& wait : waits) waited += wait.end - wait.start;
+    for (const UnrecordedWait& wait : waits) waited += wait.span.length();
     if (evidence_.others_ran < waited / 2) return std::nullopt;
     return add({.reason = evidence_.unnamed_reason.empty() ? "there were too many context switches to keep"
                                                            : evidence_.unnamed_reason});
   }
 
   void blame_interrupt() {
-    if (open_.empty() || !evidence_.interrupts) return;
-    std::ranges::sort(open_, std::greater(), [](const OpenGap& gap) { return gap.span.length(); });
-    const Nanos longest = kUnlikeTheInterrupts * open_[open_.size() / 2].span.length();
-    const std::span alike(std::ranges::find_if(open_, [&](const OpenGap& gap) { return gap.span.length() <= longest; }),
-                          open_.end());
-    // If most of the gaps that were kept are of this sort, so were the shorter ones that were left out.
-    Interruptions seen = 2 * alike.size() > gaps_.spans.size()
-                             ? Interruptions{gaps_.left_out.count, gaps_.left_out.time}
-                             : Interruptions();
-    const Nanos left_out = seen.time;
-    for (const OpenGap& gap : alike) seen = {seen.count + 1, seen.time + gap.span.length()};
-    if (!seen.is_notable_in(evidence_.length)) return;
-    const std::string name = choose_interrupt(seen, evidence_.interrupts(), evidence_.length);
-    if (name.empty()) return;
-    const size_t interrupt = add({.kind = CulpritKind::kInterrupt, .name = name, .time = left_out});
-    for (OpenGap& gap : alike) give(gap, interrupt);
+    if (!evidence_.interrupts) return;
+    std::vector<Nanos> lengths(open_.size());
+    std::ranges::transform(open_, lengths.begin(), [](const OpenGap& gap) { return gap.span.length(); });
+    const auto blamed =
+        choose_interrupt(std::move(lengths), gaps_, evidence_.length, evidence_.steal, evidence_.interrupts);
+    if (!blamed) return;
+    const size_t interrupt = add({.kind = CulpritKind::kInterrupt, .name = blamed->name, .time = blamed->left_out});
+    for (OpenGap& gap : open_) {
+      if (gap.span.length() >= blamed->shortest && gap.span.length() <= blamed->longest) give(gap, interrupt);
+    }
     close_taken_gaps();
   }
 

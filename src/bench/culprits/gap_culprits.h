@@ -3,15 +3,14 @@
 // A gap goes to the first of these that has evidence for it:
 //   a quota          The cgroup was throttled, and the gap is among the longest, which that count and time can cover.
 //   a process        It ran on the CPU in the part of the gap in which the worker was waiting to run.
-//   an interrupt     The worker kept its CPU, there are many such gaps, and one interrupt came about as often.
-//   the hypervisor   The worker did not wait for the CPU, and the CPU's steal time can cover the gap.
+//   an interrupt     There are many gaps of about its length, and one interrupt came about as often.
+//   the hypervisor   The CPU's steal time can cover it.
 // What is left has no culprit: the worker was stopped, say, or was woken late by an idle CPU.
 #pragma once
 
 #include "bench/culprits/end_culprits.h"
 #include "bench/culprits/interrupt_choice.h"
 #include "bench/culprits/occupancy.h"
-#include "load/gap_detector.h"
 
 namespace rackgauge {
 
@@ -27,13 +26,13 @@ struct CpuEvidence {
   Nanos length = 0;
   size_t workers = 1;  // Of this end, on all its CPUs.
   pid_t own_pid = 0;
-  const Occupancy* occupancy = nullptr;  // Null if its switches were not recorded.
+  const Occupancy* occupancy = nullptr;  // Null if the CPU was not recorded.
   std::string unnamed_reason;  // Why a process may run there without a record that names it. Empty if none can.
   std::optional<OwnProcess> shared_with;  // Another of the run's workers is on that CPU.
   Nanos others_ran = 0;                   // By the kernel's ticks, on this end's CPUs.
   Throttling throttling;
   Nanos steal = 0;
-  std::function<CpuInterrupts()> interrupts;  // Slow on a large host, so it is called only if the gaps call for it.
+  std::function<CpuInterrupts()> interrupts;
 };
 
 // The gaps are on CLOCK_MONOTONIC, as are the spans that this gives.

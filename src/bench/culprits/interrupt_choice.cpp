@@ -1,38 +1,76 @@
 #include "bench/culprits/interrupt_choice.h"
 
-#include <algorithm>
+#include <cmath>
+#include <numeric>
 
 namespace rackgauge {
 namespace {
 
-// A kernel ticks up to 1,000 times a second, and our own threads set a few timers.
-constexpr double kMostTicksPerSecond = 1100;
-// Interrupts that are too short to make a gap, or that come while the worker sleeps or works, make the counts differ.
-constexpr double kMostInterruptsPerGap = 50;
+constexpr size_t kFewestInterruptGaps = 20;
+// Gaps are alike within this factor of the typical one.
+constexpr Nanos kAlike = 4;
+// A handler this long makes a gap nearly every time. Many shorter ones pass unnoticed within a worker's turn.
+constexpr Nanos kUnmissableInterrupt = 50 * kMicrosecond;
+constexpr double kMostInterruptsPerLongGap = 4;
+constexpr double kMostInterruptsPerShortGap = 50;
+// Most interrupts find a sleeping worker asleep.
+constexpr double kMostInterruptsPerGapOfASleeper = 12;
 
-// What was counted beyond the ticks and our own workers' wake-ups.
-double unusual_count(const InterruptCount& interrupt, double sleeps, Nanos step) {
-  const bool is_timer = interrupt.label == "LOC" || interrupt.name.starts_with("arch_timer");
+double unusual_count(const InterruptCount& interrupt, const CpuInterrupts& all) {
+  if (interrupt.label == "LOC" || interrupt.name.starts_with("arch_timer")) return interrupt.count - all.usual_timers;
   const bool wakes = interrupt.label == "RES" || interrupt.label == "CAL" || interrupt.label.starts_with("IPI");
-  return interrupt.count - (is_timer ? kMostTicksPerSecond * to_seconds(step) : 0) - (is_timer || wakes ? sleeps : 0);
+  return interrupt.count - (wakes ? all.wake_ups : 0);
+}
+
+// The length at which half of the time is reached, leaving out the few longest. `lengths` are falling.
+Nanos typical_length(std::span<const Nanos> lengths) {
+  lengths = lengths.subspan(kFewestInterruptGaps / 2);
+  Nanos rest = std::reduce(lengths.begin(), lengths.end()) / 2;
+  for (const Nanos length : lengths) {
+    if ((rest -= length) <= 0) return length;
+  }
+  return 0;
+}
+
+// Of the one that came most nearly as often as the gaps; empty if none did.
+std::string interrupt_of(double gaps, Nanos typical, const CpuInterrupts& all) {
+  const double most_per_gap = typical < kUnmissableInterrupt ? kMostInterruptsPerShortGap
+                              : all.wake_ups > gaps          ? kMostInterruptsPerGapOfASleeper
+                                                             : kMostInterruptsPerLongGap;
+  const InterruptCount* chosen = nullptr;
+  double least_mismatch = HUGE_VAL;
+  for (const InterruptCount& each : all.hard) {
+    const double per_gap = unusual_count(each, all) / gaps;
+    if (per_gap < 0.5 || per_gap > most_per_gap || std::abs(std::log(per_gap)) >= least_mismatch) continue;
+    chosen = &each;
+    least_mismatch = std::abs(std::log(per_gap));
+  }
+  if (chosen == nullptr) return {};
+  // Most of the work for a device, or for another CPU's packets, is done in a softirq that follows the interrupt.
+  const auto follower = std::ranges::find_if(all.soft, [&](const InterruptCount& soft) {
+    return soft.count >= 0.8 * chosen->count && soft.count <= 1.25 * chosen->count;
+  });
+  return follower == all.soft.end() ? chosen->name : chosen->name + " with softirq " + follower->name;
 }
 
 }  // namespace
 
-std::string choose_interrupt(const Interruptions& gaps, const CpuInterrupts& interrupts, Nanos step) {
-  const auto unusual = [&](const InterruptCount& each) { return unusual_count(each, interrupts.sleeps, step); };
-  const auto count = static_cast<double>(gaps.count);
-  const InterruptCount* chosen = nullptr;
-  for (const InterruptCount& each : interrupts.hard) {
-    if (unusual(each) < count / 2 || unusual(each) > kMostInterruptsPerGap * count) continue;
-    if (chosen == nullptr || unusual(each) > unusual(*chosen)) chosen = &each;
+std::optional<BlamedInterrupt> choose_interrupt(std::vector<Nanos> lengths, const Gaps& gaps, Nanos step, Nanos steal,
+                                                const std::function<CpuInterrupts()>& count) {
+  if (lengths.size() < kFewestInterruptGaps) return std::nullopt;
+  std::ranges::sort(lengths, std::greater());
+  const Nanos typical = typical_length(lengths);
+  BlamedInterrupt blamed{.shortest = typical / kAlike, .longest = typical * kAlike};
+  std::erase_if(lengths, [&](Nanos length) { return length < blamed.shortest || length > blamed.longest; });
+  SpanTotals alike{lengths.size(), std::reduce(lengths.begin(), lengths.end())};
+  // If they are most of the gaps that were kept, they went on among the shorter ones that were left out.
+  if (2 * lengths.size() > gaps.spans.size() && gaps.floor >= blamed.shortest) {
+    blamed.left_out = gaps.left_out.time;
+    alike = {alike.count + gaps.left_out.count, alike.time + gaps.left_out.time};
   }
-  if (chosen == nullptr) return {};
-  // Most of the work of a device or of another CPU's packets is done in a softirq that follows the interrupt.
-  const auto follower = std::ranges::find_if(interrupts.soft, [&](const InterruptCount& soft) {
-    return soft.count >= 0.8 * unusual(*chosen) && soft.count <= 1.25 * chosen->count;
-  });
-  return follower == interrupts.soft.end() ? chosen->name : chosen->name + " with softirq " + follower->name;
+  if (alike.count < kFewestInterruptGaps || alike.time < step / 100 || alike.time < 2 * steal) return std::nullopt;
+  blamed.name = interrupt_of(static_cast<double>(alike.count), typical, count());
+  return blamed.name.empty() ? std::nullopt : std::optional(blamed);
 }
 
 }  // namespace rackgauge

@@ -1,29 +1,35 @@
-// Which interrupt, by the kernel's counts, can have made the gaps in which a worker kept its CPU.
+// Which interrupt, by the kernel's counts, can have made the gaps that no process explains.
 //
 // The irq tracepoints would time each handler. But they need root, slow every packet, and take the kernel 70 ms each to
 // close.
 #pragma once
 
-#include "base/time.h"
+#include <functional>
+
 #include "bench/culprits/interrupt_counts.h"
+#include "load/gap_detector.h"
 
 namespace rackgauge {
 
 struct CpuInterrupts {
   std::vector<InterruptCount> hard;
   std::vector<InterruptCount> soft;
-  double sleeps = 0;  // Of our workers on that CPU. A timer or another CPU ended each with an interrupt.
+  double usual_timers = 0;  // The kernel's ticks, and the timers that we set ourselves.
+  double wake_ups = 0;      // Of our workers. Another CPU may have sent an interrupt for each.
 };
 
-struct Interruptions {
-  // Less than 1% of a step is any CPU's ticks and housekeeping.
-  bool is_notable_in(Nanos step) const { return time >= step / 100; }
-
-  uint64_t count = 0;
-  Nanos time = 0;
+struct BlamedInterrupt {
+  std::string name;
+  // Its gaps are those of this range of lengths.
+  Nanos shortest = 0;
+  Nanos longest = 0;
+  Nanos left_out = 0;  // The time of those that the worker did not keep.
 };
 
-// Empty if none came about as often as the gaps. `step` is the time over which the interrupts were counted.
-std::string choose_interrupt(const Interruptions& gaps, const CpuInterrupts& interrupts, Nanos step);
+// `lengths` are those of the unexplained ones among `gaps`, and `step` is the time over which interrupts were counted.
+// `count` is slow on a large host, so it is called only if many gaps are alike and took 1% of the step, and far more
+// than `steal`.
+std::optional<BlamedInterrupt> choose_interrupt(std::vector<Nanos> lengths, const Gaps& gaps, Nanos step, Nanos steal,
+                                                const std::function<CpuInterrupts()>& count);
 
 }  // namespace rackgauge

@@ -28,6 +28,7 @@ void OccupancyBuilder::take(const cpu::Record& record) {
     running_.reset();
     return;
   }
+  if (std::holds_alternative<cpu::SampleRecord>(record.body)) return add_sample({record.pid, record.tid}, record.time);
   const auto* change = std::get_if<cpu::SwitchRecord>(&record.body);
   if (change == nullptr) return;
   const Task own{record.pid, record.tid};
@@ -36,6 +37,19 @@ void OccupancyBuilder::take(const cpu::Record& record) {
   // A switch has two records, and the second says nothing new.
   const Task next = change->is_out ? other : own;
   if (change->is_out || !running_ || running_->tid != next.tid) switch_to(next, record.time);
+}
+
+void OccupancyBuilder::add_sample(Task task, Nanos time) {
+  const Nanos period = result_.sample_period;
+  if (task.pid <= 0 || time < open_.end || workers_.contains(task.tid)) return;
+  const std::optional<uint32_t> account = charge(task.pid, time - period, time);
+  if (!account) return;
+  if (open_.length() == 0 || open_.parts[0].occupant != *account || time - open_.end > period + period / 4) {
+    close_occupation();
+    open_.start = time;
+  }
+  open_.end = time + 1;
+  open_.parts[0] = {*account, open_.length()};
 }
 
 void OccupancyBuilder::switch_to(Task next, Nanos time) {

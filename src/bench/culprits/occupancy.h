@@ -1,4 +1,5 @@
-// Who ran on one CPU besides our workers and the idle task, from its context switches, in bounded memory.
+// Who ran on one CPU besides our workers and the idle task, from its context switches or from samples, in bounded
+// memory.
 #pragma once
 
 #include <array>
@@ -19,6 +20,7 @@ struct Occupant {
 };
 
 // A span in which only others ran. Short time slices that follow each other are joined, and their order is forgotten.
+// From samples, it reaches from the first to just past the last of a run that all show one occupant.
 struct Occupation {
   struct Part {
     uint32_t occupant = 0;
@@ -35,6 +37,7 @@ struct Occupation {
 struct Occupancy {
   std::vector<Occupant> occupants;
   std::vector<Occupation> occupations;  // The longest, in order of time.
+  Nanos sample_period = 0;              // 0 if the switches were recorded.
   uint64_t lost_records = 0;
   bool is_complete = true;  // No record was lost, and no occupation left out.
 };
@@ -44,8 +47,8 @@ class OccupancyBuilder {
   using Identify = std::function<ProcessIdentity(pid_t pid, Nanos now)>;
 
   // Recording began at `start`. At most `capacity` occupations are kept.
-  OccupancyBuilder(Nanos start, size_t capacity, Identify identify)
-      : capacity_(capacity), identify_(std::move(identify)), since_(start) {}
+  OccupancyBuilder(Nanos start, Nanos sample_period, size_t capacity, Identify identify)
+      : capacity_(capacity), identify_(std::move(identify)), since_(start), result_{.sample_period = sample_period} {}
 
   // Before each batch of records, since workers start and processes change their names in between.
   void begin_batch(std::set<pid_t> worker_threads);
@@ -69,6 +72,7 @@ class OccupancyBuilder {
     pid_t tid = 0;
   };
 
+  void add_sample(Task task, Nanos time);
   void switch_to(Task next, Nanos time);
   std::optional<uint32_t> charge(pid_t pid, Nanos start, Nanos end);
   void add_slice(uint32_t account, Nanos start, Nanos end);

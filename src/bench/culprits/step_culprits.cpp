@@ -41,6 +41,7 @@ std::optional<size_t> StepCulprits::merge(const Culprit& culprit) {
     return all_.size() - 1;
   }
   known->time = std::min(known->time + culprit.time, kMostCulpritTime);
+  if (!known->pid) std::tie(known->name, known->pid) = std::tie(culprit.name, culprit.pid);
   known->processes += culprit.processes;
   for (const unsigned cpu : culprit.cpus) {
     const auto place = std::ranges::lower_bound(known->cpus, cpu);

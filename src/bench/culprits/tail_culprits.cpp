@@ -6,7 +6,7 @@ namespace rackgauge {
 namespace {
 
 constexpr size_t kMostTailCulprits = 10;
-constexpr double kLeastCulpritShare = 0.01;
+constexpr double kLeastCulpritShare = 0.001;
 
 // Every tail is someone's doing, even on a quiet host. A culprit is named if it took 1% of the window, the least that
 // can move a p99, and more than a time slice or two. Steal is counted in ticks of 10 ms.

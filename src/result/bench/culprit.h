@@ -25,7 +25,8 @@ constexpr const auto& names_of(OwnProcess) { return kOwnProcesses; }
 
 struct Culprit {
   bool is_same_as(const Culprit& other) const {
-    return end == other.end && kind == other.kind && name == other.name && pid == other.pid && own == other.own;
+    return end == other.end && kind == other.kind && own == other.own &&
+           (own || (name == other.name && pid == other.pid));
   }
 
   RunEnd end = RunEnd::kClient;  // Whose worker waited.

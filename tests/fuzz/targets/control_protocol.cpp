@@ -56,7 +56,14 @@ void show(Measurement measurement, const control::EndStats& review, std::optiona
   step.server_clock.emplace();
   Observation seen{.counters = {no_counters("none"), review.counters}, .answering = review.gaps};
   seen.answering->resize(measurement.workers.size());
+  if (review.culprits) {
+    seen.cpus = {{0}, {1}};
+    seen.culprits = {{{.pid = 7}, *review.culprits}, 1, measurement.workers.size(), true};
+  }
   step = MeasuredStep(std::move(step), std::move(measurement.workers), std::move(seen)).conclude();
+  const Tail tail = step.tail.value_or(Tail());
+  for (const Culprit& culprit : tail.culprits)
+    require(culprit.share > 0 && culprit.share <= 1, "a culprit has a part of the tail");
   BenchResult run{.steps = {step}};
   analyse(run);
   run.explained_step = 0;
