@@ -98,7 +98,7 @@ def check_cost(name: str, baseline: Path | None, rounds: int) -> bool:
             steps[side].append(json.loads(output_of(f"{line} {COSTS[name]} {flag}", program=program))["steps"][0])
     rates = [statistics.median(step["ops_per_s"] for step in side) for side in steps]
     times = [statistics.median(step["response_ns"]["p50"] for step in side) for side in steps]
-    met = rates[0] >= (1 - MOST_COST) * rates[1] and times[0] <= (1 + MOST_COST) * times[1]
+    met: bool = rates[0] >= (1 - MOST_COST) * rates[1] and times[0] <= (1 + MOST_COST) * times[1]
     print(
         f"{name:<18}{rates[0]:.0f}/s against {rates[1]:.0f}/s ({rates[0] / rates[1]:.3f}), median {times[0]:.0f} ns "
         f"against {times[1]:.0f} ns ({times[0] / times[1]:.3f})  {'met' if met else 'MISSED'}",

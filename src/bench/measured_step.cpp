@@ -205,7 +205,12 @@ EndHealth MeasuredStep::assess(RunEnd end, const StepResult& step) const {
       culprit->share = std::min(static_cast<double>(culprit->time) / window / static_cast<double>(workers.count), 1.0);
     return culprit;
   };
-  health.starved_by = culprit_of(health.starved, {CulpritKind::kProcess, CulpritKind::kHypervisor});
+  // Workers that sleep and share CPUs have no starved share, but a process that was seen among them can be named.
+  constexpr double kNoticeableShare = 0.1;
+  const bool is_unknown = health.starved == 0 && workers.share_of_others == 0;
+  health.starved_by =
+      culprit_of(is_unknown ? kNoticeableShare : health.starved, {CulpritKind::kProcess, CulpritKind::kHypervisor});
+  if (is_unknown && health.starved_by && health.starved_by->name.empty()) health.starved_by.reset();
   health.throttled_by = culprit_of(health.throttled, {CulpritKind::kQuota});
   if (const std::optional<PacketLoss> loss = datagram_loss(workers_, end)) health.loss = loss;
   const Gaps none;

@@ -37,11 +37,7 @@ std::optional<Span> GapDetector::classify_long_turn(Span turn, Nanos cpu, Turn k
     gap = Span{turn.end - off_cpu, turn.end, true};
   }
   if (!is_rare) threshold.limit = std::min(2 * threshold.limit, turn.length());
-  threshold.calm_turns = is_rare ? threshold.calm_turns + turns : 0;
-  if (std::max(turns, threshold.calm_turns) > kTurnsToForget) {
-    threshold.limit = std::max(threshold.limit - threshold.limit / 4, kShortestLimit);
-    threshold.calm_turns = 0;
-  }
+  if (turns > kTurnsToForget) threshold.limit = std::max(threshold.limit - threshold.limit / 4, kShortestLimit);
   return gap;
 }
 

@@ -6,7 +6,7 @@
 //   descheduled  Long, and the thread's CPU clock stood still for most of it. It is a gap, off the CPU.
 //   long on CPU  If such turns are rare, and this one is over twice the threshold, something interrupted the thread,
 //                and it is a gap. If they are frequent, they are the loop's own work, and the threshold doubles.
-// After many turns in which long ones stayed rare, the threshold falls by a quarter again.
+// After many short turns in a row the threshold falls by a quarter again.
 //
 // Invariants: `last_` never goes back, so gaps are in order and never overlap. `cpu_` is the thread's CPU time at
 // `checked_at_`, and a sleep moves `checked_at_` on by its length, so sleeping is never taken for being descheduled.
@@ -61,9 +61,10 @@ class GapDetector {
     threshold.time += now - before;
     if (now - before > threshold.limit) [[unlikely]] {
       const std::optional<Span> off_cpu = classify_long_turn({before, now}, time.cpu_time(), turn, ops_so_far());
-      Nanos after = time.now_unordered();
       std::optional<Nanos> queued;
-      if ((off_cpu && off_cpu->length() >= kShortestWaitToRead) || after - now > kLongestCpuClockRead) {
+      if (off_cpu && off_cpu->length() >= kShortestWaitToRead) queued = time.queued_time();
+      Nanos after = time.now_unordered();
+      if (after - now > kLongestCpuClockRead) {
         queued = time.queued_time();
         after = time.now_unordered();
       }
@@ -84,10 +85,9 @@ class GapDetector {
  private:
   struct Threshold {
     Nanos limit;
-    uint64_t turns = 0;       // Since the last long one.
-    uint64_t calm_turns = 0;  // Since the limit last moved.
-    uint64_t ops = 0;         // Completed by the end of the last long one.
-    Nanos time = 0;           // In all turns of this kind, less their gaps.
+    uint64_t turns = 0;  // Since the last long one.
+    uint64_t ops = 0;    // Completed by the end of the last long one.
+    Nanos time = 0;      // In all turns of this kind, less their gaps.
   };
 
   static constexpr Nanos kLongestCpuClockRead = 50 * kMicrosecond;

@@ -110,11 +110,11 @@ Html counter_tables(const ShownStep& step, const ShownRun& run) {
 }
 
 Html stall_table(const Tail& tail) {
-  Table table({"Where", "How", ">Worker", ">At", ">For", "Culprit"}, kMostStallRows);
+  Table table({"Where", "How", ">Worker", ">At", ">For"}, kMostStallRows);
   for (const TailStall& stall : tail.stalls) {
-    table.add({name_of(kCauses, stall.cause), stall.kind ? name_of(kStallKinds, *stall.kind) : "",
-               stall.worker ? Html(*stall.worker) : Html(), format_time(stall.start), format_time(stall.length),
-               stall.culprit});
+    const std::string kind(stall.kind ? name_of(kStallKinds, *stall.kind) : "");
+    table.add({name_of(kCauses, stall.cause), stall.culprit.empty() ? kind : "by " + stall.culprit,
+               stall.worker ? Html(*stall.worker) : Html(), format_time(stall.start), format_time(stall.length)});
   }
   return titled("Longest stalls", table.html());
 }
@@ -132,7 +132,7 @@ Html culprit_table(const Tail& tail) {
   if (tail.lost_switch_records > 0)
     notes += note(fmt::format("{} of context switches were lost.", counted(tail.lost_switch_records, "record")));
   if (tail.culprits.empty()) return notes;
-  Table table({">Of the tail", "Culprit", ">Took"});
+  Table table({">Share", "Culprit", ">Took"});
   for (const Culprit& culprit : tail.culprits)
     table.add({whole_percent(culprit.share), describe_culprit(culprit), format_time(culprit.time)});
   return titled("Who took the CPU", table.html() += notes);
