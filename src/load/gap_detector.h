@@ -59,17 +59,8 @@ class GapDetector {
     ++threshold.turns;
     const Nanos before = std::exchange(last_, now);
     threshold.time += now - before;
-    if (now - before > threshold.limit) [[unlikely]] {
-      const std::optional<Span> off_cpu = classify_long_turn({before, now}, time.cpu_time(), turn, ops_so_far());
-      std::optional<Nanos> queued;
-      if (off_cpu && off_cpu->length() >= kShortestWaitToRead) queued = time.queued_time();
-      Nanos after = time.now_unordered();
-      if (after - now > kLongestCpuClockRead) {
-        queued = time.queued_time();
-        after = time.now_unordered();
-      }
-      end_long_turn(off_cpu, turn, queued, after);
-    }
+    if (now - before > threshold.limit) [[unlikely]]
+      examine_long_turn(time, {before, now}, turn, ops_so_far);
   }
 
   // Ends a sleep that was to last `requested` at most. Waking late, or waiting for a CPU afterwards, is a gap.
@@ -93,6 +84,19 @@ class GapDetector {
   static constexpr Nanos kLongestCpuClockRead = 50 * kMicrosecond;
   // Reading the time spent on the run queue takes a microsecond or two, too much for each turn of workers that yield.
   static constexpr Nanos kShortestWaitToRead = 20 * kMicrosecond;
+
+  template <typename Time, typename Count>
+  [[gnu::cold, gnu::noinline]] void examine_long_turn(Time& time, Span span, Turn turn, Count ops_so_far) {
+    const std::optional<Span> off_cpu = classify_long_turn(span, time.cpu_time(), turn, ops_so_far());
+    std::optional<Nanos> queued;
+    if (off_cpu && off_cpu->length() >= kShortestWaitToRead) queued = time.queued_time();
+    Nanos after = time.now_unordered();
+    if (after - span.end > kLongestCpuClockRead) {
+      queued = time.queued_time();
+      after = time.now_unordered();
+    }
+    end_long_turn(off_cpu, turn, queued, after);
+  }
 
   // Returns the gap off the CPU, if there is one, for end_long_turn() to add.
   [[gnu::cold]] std::optional<Span> classify_long_turn(Span turn, Nanos cpu, Turn kind, uint64_t ops);
