@@ -52,7 +52,7 @@ def is_right(culprits: list[Culprit], expected: plants.Expected | None, end: str
     if not culprits:
         return False
     first = culprits[0]
-    is_named = (first["name"] or "").startswith(expected.names)
+    is_named = (first["name"] or "").startswith(expected.names) and " or " not in first["name"]
     return is_named and (first["end"], first["kind"], first["pid"]) == (end, expected.kind, expected.pid)
 
 

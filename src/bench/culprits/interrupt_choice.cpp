@@ -1,12 +1,14 @@
 #include "bench/culprits/interrupt_choice.h"
 
-#include <cmath>
+#include <fmt/format.h>
+
 #include <numeric>
 
 namespace rackgauge {
 namespace {
 
 constexpr size_t kFewestInterruptGaps = 20;
+constexpr size_t kMostCandidates = 3;
 // Gaps are alike within this factor of the typical one.
 constexpr Nanos kAlike = 4;
 // A handler this long makes a gap nearly every time. Many shorter ones pass unnoticed within a worker's turn.
@@ -32,25 +34,25 @@ Nanos typical_length(std::span<const Nanos> lengths) {
   return 0;
 }
 
-// Of the one that came most nearly as often as the gaps; empty if none did.
+// Most of the work for a device, or for another CPU's packets, is done in a softirq that follows the interrupt.
+std::string name_with_softirq(const InterruptCount& hard, const CpuInterrupts& all) {
+  const auto follower = std::ranges::find_if(all.soft, [&](const InterruptCount& soft) {
+    return soft.count >= 0.8 * hard.count && soft.count <= 1.25 * hard.count;
+  });
+  return follower == all.soft.end() ? hard.name : hard.name + " with softirq " + follower->name;
+}
+
+// Names each that came about as often as the gaps, since counts cannot choose among them. Empty if none did, or many.
 std::string interrupt_of(double gaps, Nanos typical, const CpuInterrupts& all) {
   const double most_per_gap = typical < kUnmissableInterrupt ? kMostInterruptsPerShortGap
                               : all.wake_ups > gaps          ? kMostInterruptsPerGapOfASleeper
                                                              : kMostInterruptsPerLongGap;
-  const InterruptCount* chosen = nullptr;
-  double least_mismatch = HUGE_VAL;
+  std::vector<std::string> names;
   for (const InterruptCount& each : all.hard) {
     const double per_gap = unusual_count(each, all) / gaps;
-    if (per_gap < 0.5 || per_gap > most_per_gap || std::abs(std::log(per_gap)) >= least_mismatch) continue;
-    chosen = &each;
-    least_mismatch = std::abs(std::log(per_gap));
+    if (per_gap >= 0.5 && per_gap <= most_per_gap) names.push_back(name_with_softirq(each, all));
   }
-  if (chosen == nullptr) return {};
-  // Most of the work for a device, or for another CPU's packets, is done in a softirq that follows the interrupt.
-  const auto follower = std::ranges::find_if(all.soft, [&](const InterruptCount& soft) {
-    return soft.count >= 0.8 * chosen->count && soft.count <= 1.25 * chosen->count;
-  });
-  return follower == all.soft.end() ? chosen->name : chosen->name + " with softirq " + follower->name;
+  return names.size() <= kMostCandidates ? fmt::to_string(fmt::join(names, " or ")) : "";
 }
 
 }  // namespace
