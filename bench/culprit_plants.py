@@ -5,7 +5,6 @@ import ctypes
 import fcntl
 import os
 import platform
-import resource
 import shutil
 import struct
 import subprocess
@@ -17,9 +16,8 @@ from pathlib import Path
 
 PERF_EVENT_OPEN = {"x86_64": 298, "aarch64": 241}[platform.machine()]
 PERF_EVENT_IOC_ENABLE = 0x2400
-# Each interrupt must outlast the stalls that a shared machine has of its own, and keep step with no load.
-TIMERS = 2400
-TIMER_PERIOD_NS = 7_310_000
+TIMERS = 900
+TIMER_PERIOD_NS = 2_930_000  # In step with no load.
 BURSTS = """
 import time
 while True:
@@ -92,7 +90,6 @@ def timer_interrupts(cpu: int, _: int) -> Iterator[Expected]:
     """A perf event that samples the CPU's clock is a timer that rearms itself, with no process behind it. Those of one
     group start together, so that one long interrupt serves them all."""
     software, size, cpu_clock = 1, 128, 0
-    resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
     syscall = ctypes.CDLL(None, use_errno=True).syscall
     with contextlib.ExitStack() as events:
         leader = -1

@@ -29,7 +29,8 @@ Nanos typical_length(std::span<const Nanos> lengths) {
   lengths = lengths.subspan(kFewestInterruptGaps / 2);
   Nanos rest = std::reduce(lengths.begin(), lengths.end()) / 2;
   for (const Nanos length : lengths) {
-    if ((rest -= length) <= 0) return length;
+    rest -= length;
+    if (rest <= 0) return length;
   }
   return 0;
 }
@@ -42,7 +43,7 @@ std::string name_with_softirq(const InterruptCount& hard, const CpuInterrupts& a
   return follower == all.soft.end() ? hard.name : hard.name + " with softirq " + follower->name;
 }
 
-// Names each that came about as often as the gaps, since counts cannot choose among them. Empty if none did, or many.
+// Names each that came about as often as the gaps, since counts cannot choose among them. Empty if none or many did.
 std::string interrupt_of(double gaps, Nanos typical, const CpuInterrupts& all) {
   const double most_per_gap = typical < kUnmissableInterrupt ? kMostInterruptsPerShortGap
                               : all.wake_ups > gaps          ? kMostInterruptsPerGapOfASleeper

@@ -9,7 +9,7 @@ namespace {
 
 std::string process_words(const Culprit& culprit) {
   if (culprit.own) return culprit.own == OwnProcess::kThisEnd ? "our own other threads" : "the run's other end";
-  const std::string name = culprit.name.empty() ? "another process" : fmt::format("`{}`", culprit.name);
+  std::string name = culprit.name.empty() ? "another process" : fmt::format("`{}`", culprit.name);
   if (!culprit.pid) return name;
   if (culprit.processes == 0) return fmt::format("{} (pid {})", name, *culprit.pid);
   return fmt::format("{} ({} short processes of pid {})", name, culprit.processes, *culprit.pid);

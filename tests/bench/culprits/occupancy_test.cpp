@@ -40,7 +40,7 @@ struct SwitchedCpu {
   Nanos now = 0;
 };
 
-auto is_occupant(std::string name, pid_t pid, uint64_t processes, Nanos ran) {
+auto is_occupant(const std::string& name, pid_t pid, uint64_t processes, Nanos ran) {
   return testing::FieldsAre(name, pid, processes, ran);
 }
 
