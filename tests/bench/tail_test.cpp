@@ -218,7 +218,7 @@ TEST(OpSampler, TheBacklogOfAStallIsSampledAlongItsLength) {
 TEST(GapDetector, LongWorkIsNoGapButARareLongTurnIs) {
   FakeTime time;
   GapDetector gaps(16);
-  gaps.begin(time, false);
+  gaps.begin(time);
   for (uint64_t op = 0; op < 1000; ++op) {
     time.current += op == 500 ? 50 * kMillisecond : 5 * kMillisecond;
     gaps.end_turn(time, time.current, GapDetector::kWorked, [&] { return op; });
@@ -232,7 +232,7 @@ TEST(GapDetector, LongWorkIsNoGapButARareLongTurnIs) {
 TEST(GapDetector, LosingTheCpuWhileAskingForItsTimeIsAGap) {
   FakeTime time;
   GapDetector gaps(16);
-  gaps.begin(time, false);
+  gaps.begin(time);
   time.current += 2 * kMicrosecond;
   gaps.end_turn(time, time.current, GapDetector::kIdle, [&] {
     time.current += 4 * kMillisecond;
@@ -241,6 +241,21 @@ TEST(GapDetector, LosingTheCpuWhileAskingForItsTimeIsAGap) {
   const std::vector<Span> spans = gaps.take().spans;
   ASSERT_EQ(spans.size(), 1);
   EXPECT_NEAR(spans[0].length(), 4 * kMillisecond, kMicrosecond);
+}
+
+TEST(GapDetector, TellsAWaitForTheCpuFromAStop) {
+  FakeTime time{.descheduled = {.start = kMillisecond, .length = 10 * kMillisecond}};
+  GapDetector gaps(16);
+  gaps.begin(time);
+  time.current = 11 * kMillisecond;
+  gaps.end_turn(time, time.current, GapDetector::kIdle, [] { return 0; });
+  time.current += 10 * kMillisecond;
+  time.slept += 10 * kMillisecond;
+  gaps.end_turn(time, time.current, GapDetector::kIdle, [] { return 0; });
+  const std::vector<Span> spans = gaps.take().spans;
+  ASSERT_EQ(spans.size(), 2);
+  EXPECT_EQ(spans[0].queued_percent, 91);
+  EXPECT_EQ(spans[1].queued_percent, 0);
 }
 
 TEST(ClockMap, FollowsOffsetAndDrift) {

@@ -31,6 +31,7 @@ constexpr auto kTargets = std::to_array<Target>({{"agent-messages", agent_messag
                                                  {"command-line", command_line},
                                                  {"control-protocol", control_protocol},
                                                  {"cpu-tables", cpu_tables},
+                                                 {"culprit-files", culprit_files},
                                                  {"event-syntax", event_syntax},
                                                  {"host-file", host_file},
                                                  {"kernel-log", kernel_log},

@@ -11,6 +11,7 @@ void amdgpu_files(std::string_view input);
 void command_line(std::string_view input);
 void control_protocol(std::string_view input);
 void cpu_tables(std::string_view input);
+void culprit_files(std::string_view input);
 void event_syntax(std::string_view input);
 void host_file(std::string_view input);
 void kernel_log(std::string_view input);
