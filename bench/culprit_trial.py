@@ -35,7 +35,8 @@ PLANTS: dict[str, Plant] = {
     "forking": plants.forking_neighbour,
     "quota": plants.quota,
     "quota-bystander": plants.quota_and_bystander,
-    "interrupt": plants.timer_interrupts,
+    "interrupt": plants.network_interrupts,
+    "short-interrupt": plants.timer_interrupts,
     "quiet": lambda _cpu, _pid: contextlib.nullcontext(),
 }
 COSTS = {

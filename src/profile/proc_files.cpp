@@ -1,7 +1,6 @@
 #include "profile/proc_files.h"
 
 #include <fmt/core.h>
-#include <sys/stat.h>
 #include <sys/uio.h>
 
 #include "base/system_files.h"
@@ -73,12 +72,6 @@ std::optional<BlockedThread> look_at_blocked_thread(pid_t tid, size_t stack_byte
   // If it has moved on, the copy is of another stack.
   if (SystemFiles().read_proc(path) != before) return std::nullopt;
   return thread;
-}
-
-bool is_in_first_pid_namespace() {
-  constexpr ino_t kFirstNamespace = 0xEFFFFFFC;  // The kernel's PROC_PID_INIT_INO.
-  struct stat status {};
-  return stat("/proc/self/ns/pid", &status) != 0 || status.st_ino == kFirstNamespace;
 }
 
 }  // namespace rackgauge::profile

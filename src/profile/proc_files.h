@@ -35,7 +35,4 @@ struct BlockedThread {
 // Looks at a thread without stopping it. Nothing unless it is blocked, and we have the right to trace it.
 std::optional<BlockedThread> look_at_blocked_thread(pid_t tid, size_t stack_bytes);
 
-// Tracepoints give the first PID namespace's numbers, where records give the reader's.
-bool is_in_first_pid_namespace();
-
 }  // namespace rackgauge::profile

@@ -1,7 +1,5 @@
 #include "bench/culprits/culprit_watch.h"
 
-#include <sys/stat.h>
-
 #include "base/cgroup_limits.h"
 #include "base/safe_text.h"
 
@@ -12,13 +10,6 @@ namespace {
 std::string cgroup_name(std::string_view folder, bool is_version_1) {
   folder.remove_prefix(std::min(std::string_view(is_version_1 ? "fs/cgroup/cpu" : "fs/cgroup").size(), folder.size()));
   return folder.empty() ? "/" : terminal_text(folder);
-}
-
-// The records give a process outside our PID namespace the number of the idle task.
-bool is_in_first_pid_namespace() {
-  constexpr ino_t kFirstNamespace = 0xEFFFFFFC;  // PROC_PID_INIT_INO
-  struct stat status {};
-  return stat("/proc/self/ns/pid", &status) != 0 || status.st_ino == kFirstNamespace;
 }
 
 bool share_a_cpu(const CpuList& cpus, const CpuList& peers_cpus) {
@@ -128,7 +119,7 @@ CpuEvidence CulpritWatch::evidence_for(unsigned cpu, bool is_paced) {
   if (const auto recorded = occupancies_.find(cpu); recorded != occupancies_.end()) {
     evidence.occupancy = &recorded->second;
     evidence.unnamed_reason =
-        is_in_first_pid_namespace() ? "" : "it is outside our PID namespace: run in the host's to name it";
+        cpu::is_in_first_pid_namespace() ? "" : "it is outside our PID namespace: run in the host's to name it";
   }
   if (std::ranges::count(cpus_, cpu) > 1) evidence.shared_with = OwnProcess::kThisEnd;
   if (std::ranges::count(peers_cpus_, cpu) > 0) evidence.shared_with = OwnProcess::kOtherEnd;

@@ -1,6 +1,7 @@
 #include "cpu/sample/ring.h"
 
 #include <sys/mman.h>
+#include <sys/stat.h>
 
 #include <atomic>
 #include <cstring>
@@ -14,6 +15,12 @@ Fd open_recording_event(perf_event_attr& attributes, AttachPoint place, int lead
   attributes.use_clockid = 1;
   attributes.clockid = CLOCK_MONOTONIC;
   return open_event(attributes, place, leader);
+}
+
+bool is_in_first_pid_namespace() {
+  constexpr ino_t kFirstNamespace = 0xEFFFFFFC;  // The kernel's PROC_PID_INIT_INO.
+  struct stat status {};
+  return stat("/proc/self/ns/pid", &status) != 0 || status.st_ino == kFirstNamespace;
 }
 
 std::optional<RecordRing> RecordRing::map(const Fd& event, size_t bytes) {

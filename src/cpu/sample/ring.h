@@ -18,6 +18,10 @@ namespace rackgauge::cpu {
 // to `attributes`, which parse_record() then needs. Invalid, with errno set, on failure.
 Fd open_recording_event(perf_event_attr& attributes, AttachPoint place, int leader = -1);
 
+// In any other, records give a process outside it the idle task's number, and a tracepoint's fields have numbers that
+// are not ours.
+bool is_in_first_pid_namespace();
+
 class RecordRing {
  public:
   // `bytes` is a power of two, and at least a page. Nothing, with errno set, if the kernel refuses: EPERM means that

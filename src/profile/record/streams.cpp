@@ -1,7 +1,7 @@
 #include "profile/record/streams.h"
 
 #include "cpu/count/attributes.h"
-#include "profile/proc_files.h"
+#include "cpu/sample/ring.h"
 
 namespace rackgauge::profile {
 namespace {
@@ -34,7 +34,7 @@ std::optional<Stream> wakeup_stream(const SystemFiles& files) {
   const cpu::Tracepoints tracepoints(files);
   const std::optional<cpu::Event> event = tracepoints.find(kName);
   const std::optional<size_t> offset = tracepoints.field_offset(kName, "pid");
-  if (!event || event->obstacle || !offset || !is_in_first_pid_namespace()) return std::nullopt;
+  if (!event || event->obstacle || !offset || !cpu::is_in_first_pid_namespace()) return std::nullopt;
   perf_event_attr attributes = cpu::make_attributes({event->encodings.front()}, true);
   attributes.sample_period = 1;
   attributes.sample_type = PERF_SAMPLE_RAW;
