@@ -12,8 +12,8 @@ constexpr Nanos kLongestTick = 10 * kMillisecond;
 
 }  // namespace
 
-Aggregator::Aggregator(std::vector<RingSource> sources, const cpu::Target& target, ThreadTracker::Settings settings,
-                       ProfileResult& result)
+Aggregator::Aggregator(const std::vector<RingSource>& sources, const cpu::Target& target,
+                       ThreadTracker::Settings settings, ProfileResult& result)
     : target_(target), settings_(settings), result_(result) {
   for (const RingSource& source : sources) rings_.push_back({source, settings.start});
 }

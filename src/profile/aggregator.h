@@ -11,7 +11,7 @@ namespace rackgauge::profile {
 class Aggregator {
  public:
   // `result` has its events already.
-  Aggregator(std::vector<RingSource> sources, const cpu::Target& target, ThreadTracker::Settings settings,
+  Aggregator(const std::vector<RingSource>& sources, const cpu::Target& target, ThreadTracker::Settings settings,
              ProfileResult& result);
 
   // Learns the names, maps and states of the threads that a profile attaches to.

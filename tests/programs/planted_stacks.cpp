@@ -95,7 +95,7 @@ extern "C" {
 // 200 frames take about 25 KB.
 // NOLINTNEXTLINE(misc-no-recursion): the depth is what is planted.
 [[gnu::noinline]] void descend(int depth, double seconds) {
-  std::array<volatile char, 100> ballast{};
+  std::array<volatile unsigned char, 100> ballast{};
   if (depth > 1) {
     descend(depth - 1, seconds);
   } else {
