@@ -113,7 +113,8 @@ def network_interrupts(cpu: int, _: int) -> Iterator[Expected]:
         with subprocess.Popen([*line, sys.executable], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
             if holder.stdout is None or not holder.stdout.readline():
                 raise RuntimeError("cannot plant the packet loop")
-            yield Expected("interrupt", ("LOC", "arch_timer"))
+            # A CPU that has other work leaves part of the softirqs to its thread.
+            yield Expected("interrupt", ("LOC", "arch_timer", f"ksoftirqd/{cpu}"))
 
 
 @contextlib.contextmanager

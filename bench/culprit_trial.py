@@ -54,7 +54,7 @@ def is_right(culprits: list[Culprit], expected: plants.Expected | None, end: str
         return False
     first = culprits[0]
     is_named = (first["name"] or "").startswith(expected.names) and " or " not in first["name"]
-    return is_named and (first["end"], first["kind"], first["pid"]) == (end, expected.kind, expected.pid)
+    return is_named and (first["end"], first["kind"]) == (end, expected.kind) and expected.pid in (None, first["pid"])
 
 
 def trial(plant: Plant, end: str, load: str) -> tuple[bool, dict[str, Any]]:

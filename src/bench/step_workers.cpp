@@ -111,7 +111,8 @@ control::EndStats StepWorkers::stats(const Window& window) {
   for (size_t index = 0; Gaps & gaps : stats.gaps) {
     move_times(gaps.spans, to_monotonic_);
     culprits.answering.push_back(
-        find_culprits(gaps, culprits_.value().evidence_for(answering_cpus_.at(index++), false)));
+        find_culprits(gaps, culprits_.value().evidence_for(answering_cpus_.at(index++),
+                                                           {window.start, window.start + window.length}, false)));
     move_times(gaps.spans, in_window);
   }
   culprits.move_times(in_window);
@@ -128,7 +129,8 @@ std::optional<Measurement> StepWorkers::finish_load() {
   for (size_t index = 0; WorkerMeasurement & worker : measurement->workers) {
     move_times(worker, to_monotonic_);
     if (culprits_) {
-      const CpuEvidence evidence = culprits_->evidence_for(offering_cpus_.at(index), offered_.pacing.has_value());
+      const CpuEvidence evidence =
+          culprits_->evidence_for(offering_cpus_.at(index), {start, kNever}, offered_.pacing.has_value());
       offering_culprits_.push_back(offered_.timed ? find_culprits(worker.gaps, evidence) : list_cpu_users(evidence));
     }
     move_times(worker, [&](Nanos time) { return time - start; });

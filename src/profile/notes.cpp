@@ -54,11 +54,13 @@ void note_truncation(const RunFacts& facts, ProfileResult& result) {
          facts.libdw_problem->hint()});
   } else if (const double share = share_of(result.truncated_samples, result.samples);
              share > kNotableShare && result.truncated_samples > kSamplesOfAnExec) {
-    result.notes.push_back({"truncated",
-                            fmt::format("{} of the stacks do not reach their root: they are deeper than {} bytes, or "
-                                        "pass through code that has neither unwind tables nor frame pointers",
-                                        format_percent(share), facts.stack_bytes),
-                            facts.stack_bytes < kLargestStackCopy ? "give --stack-size 64K" : ""});
+    result.notes.push_back(
+        {"truncated",
+         fmt::format(
+             "{} of the stacks do not reach their root: they are deeper than {} bytes, are on a signal handler's or a "
+             "coroutine's own stack, or pass through code that has neither unwind tables nor frame pointers",
+             format_percent(share), facts.stack_bytes),
+         facts.stack_bytes < kLargestStackCopy ? "give --stack-size 64K" : ""});
   }
 }
 
@@ -86,7 +88,8 @@ void note_missing_names(const RunFacts& facts, ProfileResult& result) {
 void note_coverage(const RunFacts& facts, ProfileResult& result) {
   constexpr double kLongEnoughToTellS = 0.05;
   const double used_s = result.program ? result.program->user_s.value_or(0) + result.program->system_s.value_or(0) : 0;
-  if (facts.time_followed && used_s > kLongEnoughToTellS && to_seconds(*facts.time_followed) < used_s / 2) {
+  if (facts.time_followed && result.lost_samples == 0 && used_s > kLongEnoughToTellS &&
+      to_seconds(*facts.time_followed) < used_s / 2) {
     result.notes.push_back(
         {"not-followed", "Under half of the command's CPU time could be sampled; the kernel leaves out setuid programs",
          "run rackgauge as the user that the command becomes"});

@@ -29,6 +29,14 @@ std::optional<TaskStatus> read_task_status(pid_t tid) {
   return parse_task_status(SystemFiles().read_proc(fmt::format("{}/status", tid)));
 }
 
+std::string read_maps(pid_t pid) {
+  for (const std::string& tid : cpu::names_in(fmt::format("/proc/{}/task", pid))) {
+    if (std::string maps = SystemFiles().read_proc(fmt::format("{}/task/{}/maps", pid, tid)); !maps.empty())
+      return maps;
+  }
+  return "";
+}
+
 std::vector<cpu::MapRecord> parse_executable_maps(std::string_view text) {
   enum Field { kRange, kPermissions, kOffset, kDevice, kInode, kPath };
   std::vector<cpu::MapRecord> maps;

@@ -20,7 +20,9 @@ std::optional<TaskStatus> parse_task_status(std::string_view text);
 // Nothing if there is no such thread.
 std::optional<TaskStatus> read_task_status(pid_t tid);
 
-// The executable mappings of /proc/PID/maps. Their paths point into `text`.
+// The text of /proc/PID/maps; or of another thread's, if the first has ended.
+std::string read_maps(pid_t pid);
+// Its executable mappings. Their paths point into `text`.
 std::vector<cpu::MapRecord> parse_executable_maps(std::string_view text);
 
 // The stack pointer and program counter of /proc/PID/syscall. Nothing if the thread runs, or is the kernel's own.

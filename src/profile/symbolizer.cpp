@@ -33,7 +33,7 @@ Symbolizer::Process& Symbolizer::process(pid_t pid) {
   Process& process = entry->second;
   if (std::exchange(process.needs_reading, false) || is_new) {
     process.next_reading = Process().next_reading;
-    const std::string maps = SystemFiles().read_proc(fmt::format("{}/maps", pid));
+    const std::string maps = read_maps(pid);
     for (const cpu::MapRecord& map : parse_executable_maps(maps)) add_mapping(pid, process, map);
   }
   return process;

@@ -8,7 +8,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import CPUS, PATIENCE_S, PROGRAM, Process, run, wait_for
+from harness import CPUS, PATIENCE_S, PROGRAM, Process, is_running, run, wait_for
 from profiles import AS_NOBODY, PLANTED, SHARES, WORK, Folded, Profile, assert_planted_shares, needs_root
 
 pytestmark = pytest.mark.skipif(
@@ -165,6 +165,13 @@ def test_a_running_process_is_profiled_after_its_file_is_gone(tmp_path):
         program.unlink()
         profile = Profile(f"-p {busy.pid} --duration 0.3")
     assert profile.folded.share("worker", "sixty") > 0.9 and len(profile.json["threads"]) == 4
+
+
+@needs_root
+def test_a_process_whose_first_thread_has_ended_keeps_its_names():
+    with Process("headless 50", program=PLANTED) as busy:
+        wait_for(lambda: not is_running(busy.pid), "its first thread's end")
+        assert Profile(f"-p {busy.pid} --duration 0.2").folded.share("sixty") > 0.9
 
 
 @needs_root

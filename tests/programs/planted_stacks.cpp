@@ -189,6 +189,11 @@ int main(int argc, char** argv) {
       {"generated", [](double seconds) { generated(seconds, true); }},
       {"generated-late", [](double seconds) { generated(seconds, false); }},
       {"threads", threads},
+      {"headless",
+       [](double seconds) {
+         std::thread(sixty, seconds / 0.6).detach();
+         pthread_exit(nullptr);
+       }},
       {"ping-pong", ping_pong},
       {"stuck", stuck},
   };

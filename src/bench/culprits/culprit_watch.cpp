@@ -31,6 +31,7 @@ CulpritWatch::CulpritWatch(const Machine& machine, CpuList cpus, CpuList peers_c
     : files_(machine.files),
       cpus_(std::move(cpus)),
       peers_cpus_(std::move(peers_cpus)),
+      workers_leave_cpus_(workers_leave_cpus),
       distinct_cpus_(cpus_.begin(), cpus_.end()),
       in_(machine.files),
       quota_cgroups_(CgroupLimits::read(machine.files).quota_cgroups),
@@ -107,10 +108,12 @@ CpuInterrupts CulpritWatch::interrupts_on(unsigned cpu, Nanos sample_period, boo
           ticks_in(length) + kStrayTimersPerSecond * to_seconds(length) + samples + timeouts, 1.1 * sleeps};
 }
 
-CpuEvidence CulpritWatch::evidence_for(unsigned cpu, bool is_paced) {
+CpuEvidence CulpritWatch::evidence_for(unsigned cpu, const Span& window, bool is_paced) {
   Reading& last = last_.value();
   CpuEvidence evidence{.cpu = cpu,
                        .length = last.time - first_.time,
+                       .window = {window.start, std::min(window.end, last.time)},
+                       .workers_sleep = workers_leave_cpus_,
                        .workers = std::max<size_t>(cpus_.size(), 1),
                        .own_pid = getpid(),
                        .unnamed_reason = recorder_.refusal(),

@@ -27,7 +27,7 @@ class CulpritWatch {
   void stop();
 
   // These come after stop().
-  CpuEvidence evidence_for(unsigned cpu, bool is_paced);
+  CpuEvidence evidence_for(unsigned cpu, const Span& window, bool is_paced);
   // With nothing of its workers yet.
   EndCulprits summary() const;
 
@@ -54,6 +54,7 @@ class CulpritWatch {
   const SystemFiles& files_;
   CpuList cpus_;
   CpuList peers_cpus_;
+  bool workers_leave_cpus_;
   std::set<unsigned> distinct_cpus_;
   const ThreadRegistry* workers_ = nullptr;
   sources::ScrapeContext in_;

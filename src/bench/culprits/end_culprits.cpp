@@ -23,7 +23,7 @@ void EndCulprits::withhold_names() {
   for (std::vector<WorkerCulprits>* workers : {&answering, &offering}) {
     for (WorkerCulprits& worker : *workers) {
       for (Culprit& culprit : worker.culprits) {
-        if (culprit.kind != CulpritKind::kProcess && culprit.kind != CulpritKind::kQuota) continue;
+        if (culprit.kind != CulpritKind::kProcess && culprit.kind != CulpritKind::kQuota && !culprit.pid) continue;
         culprit = {.kind = culprit.kind,
                    .cpus = culprit.cpus,
                    .time = culprit.time,

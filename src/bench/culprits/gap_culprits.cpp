@@ -9,6 +9,8 @@ namespace {
 
 // Waking an idle CPU counts as a wait for it, and can take this long.
 constexpr Nanos kLongestWakeUp = 200 * kMicrosecond;
+// A worker does not read how much of a shorter gap it waited.
+constexpr Nanos kShortestKnownWait = 20 * kMicrosecond;
 // Longer than a time slice.
 constexpr Nanos kClearThrottle = 5 * kMillisecond;
 constexpr Nanos kStealTick = 10 * kMillisecond;
@@ -16,8 +18,21 @@ constexpr Nanos kShortestSteal = 50 * kMicrosecond;
 // A process that had this share of the recorded waits is taken to have had those whose records are gone.
 constexpr double kShareOfASoleCulprit = 0.9;
 
+Nanos time_within(const Span& window, Nanos start, Nanos end) {
+  return std::max<Nanos>(std::min(end, window.end) - std::max(start, window.start), 0);
+}
+
+// For what is known only as a sum over the step.
+Nanos window_part_of(Nanos time, const CpuEvidence& evidence) {
+  if (evidence.window.length() >= evidence.length) return time;
+  return std::llround(static_cast<double>(time) * to_seconds(evidence.window.length()) / to_seconds(evidence.length));
+}
+
 Culprit process_culprit(const Occupant& occupant, const CpuEvidence& evidence) {
-  return {.name = occupant.name,
+  // The kernel's threads for softirqs and for threaded handlers do an interrupt's work, and cannot be stopped.
+  const bool serves_interrupts = occupant.name.starts_with("ksoftirqd/") || occupant.name.starts_with("irq/");
+  return {.kind = serves_interrupts ? CulpritKind::kInterrupt : CulpritKind::kProcess,
+          .name = occupant.name,
           .pid = occupant.pid,
           .processes = occupant.processes,
           .own = occupant.pid == evidence.own_pid && occupant.processes == 0 ? std::optional(OwnProcess::kThisEnd)
@@ -48,6 +63,23 @@ WorkerCulprits packed(std::vector<Culprit> culprits, std::vector<TakenSpan> span
     if (const std::optional<size_t> place = places[culprit]) worker.add_span({start, end, *place});
   }
   return worker;
+}
+
+// For each occupant, the share of its kept occupations that lies in the window.
+std::vector<double> shares_within(const Occupancy& occupancy, const Span& window) {
+  std::vector<double> shares(occupancy.occupants.size());
+  std::vector<double> totals(shares.size());
+  for (const Occupation& each : occupancy.occupations) {
+    const double inside = to_seconds(time_within(window, each.start, each.end)) / to_seconds(each.length());
+    for (const auto& [occupant, time] : each.parts) {
+      if (time == 0) continue;
+      shares[occupant] += inside * to_seconds(time + occupancy.sample_period);
+      totals[occupant] += to_seconds(time + occupancy.sample_period);
+    }
+  }
+  std::ranges::transform(shares, totals, shares.begin(),
+                         [](double part, double all) { return all > 0 ? part / all : 0; });
+  return shares;
 }
 
 class GapJoin {
@@ -93,7 +125,7 @@ class GapJoin {
 
   void charge(const TakenSpan& span) {
     if (span.end <= span.start) return;
-    culprits_[span.culprit].time += span.end - span.start;
+    culprits_[span.culprit].time += time_within(evidence_.window, span.start, span.end);
     spans_.push_back(span);
   }
 
@@ -139,10 +171,10 @@ class GapJoin {
     // Each sample stands for a period of waiting, of which its own wait may be only a part.
     std::vector<Nanos> unspent(culprits_.size());
     for (OpenGap& gap : open_) {
-      const bool is_certain = gap.span.queued_percent && gap.wait() > kLongestWakeUp;
+      const bool is_certain = gap.span.queued_percent && gap.wait() > kShortestKnownWait;
       Nanos reached = gap.waiting_from;
       const auto pass_to = [&](Nanos time) {
-        if (time > reached && ((is_certain && time - reached > kLongestWakeUp) || evidence_.shared_with))
+        if (time > reached && ((is_certain && time - reached > kShortestKnownWait) || evidence_.shared_with))
           unrecorded.push_back({{reached, time}, &gap});
       };
       for (const WaitPart& part : gap.parts) {
@@ -163,11 +195,15 @@ class GapJoin {
     std::ranges::sort(unrecorded, std::greater(), [](const UnrecordedWait& wait) { return wait.span.length(); });
     std::erase_if(unrecorded, [&](const UnrecordedWait& wait) {
       const auto most = std::ranges::max_element(unspent);
-      if (most == unspent.end() || wait.span.length() <= kLongestWakeUp || *most < wait.span.length() / 2) return false;
+      if (most == unspent.end() || wait.span.length() <= kShortestKnownWait || *most < wait.span.length() / 2)
+        return false;
       *most -= wait.span.length();
       give_wait(wait, most - unspent.begin());
       return true;
     });
+    // With no sample to vouch for it, a sleeper's short wait may be only its wake-up.
+    if (evidence_.workers_sleep && !evidence_.shared_with)
+      std::erase_if(unrecorded, [](const UnrecordedWait& wait) { return wait.span.length() <= kLongestWakeUp; });
     if (const std::optional<size_t> culprit = culprit_without_record(unrecorded)) {
       for (const UnrecordedWait& wait : unrecorded) give_wait(wait, *culprit);
     }
@@ -204,7 +240,8 @@ class GapJoin {
     const auto blamed =
         choose_interrupt(std::move(lengths), gaps_, evidence_.length, evidence_.steal, evidence_.interrupts);
     if (!blamed) return;
-    const size_t interrupt = add({.kind = CulpritKind::kInterrupt, .name = blamed->name, .time = blamed->left_out});
+    const size_t interrupt = add(
+        {.kind = CulpritKind::kInterrupt, .name = blamed->name, .time = window_part_of(blamed->left_out, evidence_)});
     for (OpenGap& gap : open_) {
       if (gap.span.length() >= blamed->shortest && gap.span.length() <= blamed->longest) give(gap, interrupt);
     }
@@ -237,13 +274,17 @@ WorkerCulprits find_culprits(const Gaps& gaps, const CpuEvidence& evidence) { re
 WorkerCulprits list_cpu_users(const CpuEvidence& evidence) {
   const auto workers = static_cast<Nanos>(evidence.workers);
   std::vector culprits = {quota_culprit(evidence), hypervisor_culprit()};
-  culprits[0].time = evidence.throttling.time / workers;
-  culprits[1].time = evidence.steal;
+  culprits[0].time = window_part_of(evidence.throttling.time / workers, evidence);
+  culprits[1].time = window_part_of(evidence.steal, evidence);
   if (evidence.occupancy != nullptr) {
-    for (const Occupant& occupant : evidence.occupancy->occupants)
-      culprits.emplace_back(process_culprit(occupant, evidence)).time = occupant.ran;
+    const std::vector<double> shares = shares_within(*evidence.occupancy, evidence.window);
+    for (size_t index = 0; const Occupant& occupant : evidence.occupancy->occupants) {
+      culprits.emplace_back(process_culprit(occupant, evidence)).time =
+          std::llround(static_cast<double>(occupant.ran) * shares[index++]);
+    }
   } else {
-    culprits.push_back({.time = evidence.others_ran / workers, .reason = evidence.unnamed_reason});
+    culprits.push_back(
+        {.time = window_part_of(evidence.others_ran / workers, evidence), .reason = evidence.unnamed_reason});
   }
   return packed(std::move(culprits), {}, evidence.cpu);
 }

@@ -24,6 +24,8 @@ struct Throttling {
 struct CpuEvidence {
   unsigned cpu = 0;
   Nanos length = 0;
+  Span window{0, kNever};  // On CLOCK_MONOTONIC. A culprit's time counts only within it.
+  bool workers_sleep = false;
   size_t workers = 1;  // Of this end, on all its CPUs.
   pid_t own_pid = 0;
   const Occupancy* occupancy = nullptr;  // Null if the CPU was not recorded.

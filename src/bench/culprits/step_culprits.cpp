@@ -95,8 +95,10 @@ std::optional<Culprit> StepCulprits::main_culprit(RunEnd end, std::initializer_l
                                                   Nanos lost) const {
   const Culprit* first = nullptr;
   for (const Culprit& culprit : all_) {
+    // A worker waits for an interrupt's thread as it does for any process.
+    const CulpritKind kind = culprit.pid ? CulpritKind::kProcess : culprit.kind;
+    if (culprit.end != end || std::ranges::count(kinds, kind) == 0) continue;
     // Lost time leaves out our own workers' waits for each other.
-    if (culprit.end != end || std::ranges::count(kinds, culprit.kind) == 0) continue;
     if (culprit.own && culprit.reason.empty()) continue;
     if (first == nullptr || culprit.time > first->time) first = &culprit;
   }

@@ -8,7 +8,11 @@ namespace rackgauge {
 namespace {
 
 std::string process_words(const Culprit& culprit) {
-  if (culprit.own) return culprit.own == OwnProcess::kThisEnd ? "our own other threads" : "the run's other end";
+  // With a reason, no record shows who ran: ours only shares the CPU.
+  if (culprit.own) {
+    return fmt::format("{}{}", culprit.own == OwnProcess::kThisEnd ? "our own other threads" : "the run's other end",
+                       culprit.reason.empty() ? "" : " or another process");
+  }
   std::string name = culprit.name.empty() ? "another process" : fmt::format("`{}`", culprit.name);
   if (!culprit.pid) return name;
   if (culprit.processes == 0) return fmt::format("{} (pid {})", name, *culprit.pid);
@@ -36,7 +40,7 @@ std::string culprit_name(const Culprit& culprit) {
     case CulpritKind::kQuota:
       return culprit.name.empty() ? "a cgroup's CPU quota" : fmt::format("the CPU quota of cgroup `{}`", culprit.name);
     case CulpritKind::kInterrupt:
-      return fmt::format("interrupt `{}`", culprit.name);
+      return culprit.name.empty() ? "an interrupt's thread" : fmt::format("interrupt `{}`", culprit.name);
     case CulpritKind::kHypervisor:
       return "the hypervisor";
     case CulpritKind::kProcess:
@@ -57,7 +61,7 @@ std::string describe_culprit(const Culprit& culprit) {
 }
 
 std::string culprit_remedy(const Culprit& culprit) {
-  if (culprit.reason.empty() || culprit.own) return std::string(change_for(culprit));
+  if (culprit.reason.empty()) return std::string(change_for(culprit));
   return fmt::format("{} ({})", change_for(culprit), culprit.reason);
 }
 

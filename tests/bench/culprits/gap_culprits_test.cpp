@@ -98,6 +98,46 @@ TEST(GapCulprits, ASampleStandsForOnePeriodOfWaiting) {
   EXPECT_THAT(scene.culprits(), ElementsAre("process backup 4"));
 }
 
+TEST(GapCulprits, WhoRanOnlyInTheWarmUpHasNoTime) {
+  GapScene scene;
+  scene.backup_runs(100, 300);
+  scene.gap(100, 300);
+  scene.evidence.window = {390 * kMillisecond, kSecond};
+  EXPECT_THAT(scene.culprits(), ElementsAre("process backup 10"));
+  scene.occupancy.occupants[0].ran = 300 * kMillisecond;
+  EXPECT_EQ(list_cpu_users(scene.evidence).culprits.at(0).time, 10 * kMillisecond);
+  scene.evidence.window.start = 400 * kMillisecond;
+  EXPECT_THAT(scene.culprits(), IsEmpty());
+  EXPECT_THAT(list_cpu_users(scene.evidence).culprits, IsEmpty());
+}
+
+TEST(GapCulprits, ShortWaitsGoToAProcessUnlessTheyCanBeWakeUps) {
+  GapScene scene;
+  for (Nanos start = 0; start < kSecond; start += kMillisecond)
+    scene.gaps.spans.push_back({start, start + 50 * kMicrosecond, true, 100});
+  scene.evidence.workers_sleep = true;
+  scene.occupancy.sample_period = 4 * kMillisecond;
+  EXPECT_THAT(scene.culprits(), IsEmpty());
+  for (Nanos time = 10 * kMicrosecond; time < kSecond; time += 100 * kMillisecond)
+    scene.occupancy.occupations.push_back({time, time + 1, {{{0, 1}}}});
+  EXPECT_THAT(scene.culprits(), ElementsAre("process backup 40"));
+
+  scene.evidence.occupancy = nullptr;
+  scene.evidence.unnamed_reason = "it takes a privilege";
+  scene.evidence.others_ran = 50 * kMillisecond;
+  EXPECT_THAT(scene.culprits(), IsEmpty());
+  scene.evidence.workers_sleep = false;
+  EXPECT_THAT(scene.culprits(), ElementsAre("process  50"));
+}
+
+TEST(GapCulprits, TheKernelsThreadForSoftirqsIsAnInterrupt) {
+  GapScene scene;
+  scene.occupancy.occupants[0].name = "ksoftirqd/3";
+  scene.backup_runs(100, 40);
+  scene.gap(100, 40);
+  EXPECT_THAT(scene.culprits(), ElementsAre("interrupt ksoftirqd/3 40"));
+}
+
 TEST(GapCulprits, TheHypervisorGetsNoMoreThanItStole) {
   GapScene scene;
   scene.gap(100, 200, 0);
