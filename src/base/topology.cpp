@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 #include <hwloc.h>
+#include <sched.h>
 
 #include <algorithm>
 
@@ -87,10 +88,12 @@ void Topology::pin_this_thread(unsigned cpu) const {
 
 void Topology::unpin_this_thread() const { bind_this_thread(available_); }
 
+// Not through hwloc, which crashes if it cannot allocate. A new worker is where memory runs out.
 bool Topology::bind_this_thread(const CpuList& cpus) const {
-  const Bitmap set = empty_bitmap();
-  for (const unsigned cpu : cpus) hwloc_bitmap_set(set.get(), cpu);
-  return hwloc_set_cpubind(hwloc_.get(), set.get(), HWLOC_CPUBIND_THREAD) == 0;
+  std::array<cpu_set_t, kMaxCpus / CPU_SETSIZE> set{};
+  for (const unsigned cpu : cpus) CPU_SET_S(cpu, sizeof set, set.data());
+  // HWLOC_ variables can describe another machine, whose CPUs are not ours to run on.
+  return hwloc_topology_is_thissystem(hwloc_.get()) == 0 || sched_setaffinity(0, sizeof set, set.data()) == 0;
 }
 
 }  // namespace rackgauge
