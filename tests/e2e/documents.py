@@ -86,7 +86,8 @@ DOCUMENTS = {
         "stat -e page-faults -r2 -x, --timeout 10 -- sleep 50": 0,
     },
     "profile": {
-        "profile --off-cpu -e cpu-clock,duration_time -- sh -c 'ls -R /usr/include/linux >/dev/null; sleep 0.05'": 0
+        "profile --off-cpu -e cpu-clock,duration_time -- sh -c 'ls -R /usr/include/linux >/dev/null; sleep 0.05'": 0,
+        "profile -e page-faults -c 1G -- true": 0,
     },
     "rgp-info": {"rgp info busy.rgp": 0, "rgp info capture.rgp busy.rgp": 0, "rgp info absent": 1},
     "rgp-check": {"rgp check busy.rgp": 1},

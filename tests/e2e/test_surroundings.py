@@ -228,7 +228,7 @@ def test_a_result_that_goes_to_a_closed_pipe_is_an_error(folder, out):
 @pytest.mark.parametrize("redirection", [">/dev/full", "<&- >&- 2>&-", ">&-"], ids=["full", "none", "closed"])
 def test_a_lost_table_is_an_error_and_does_not_cost_the_file(folder, out, redirection):
     done = attempt(folder, out, f"sh -c 'exec \"$@\" {redirection}' -")
-    has_table = out.name not in ("stat.json", "history.jsonl", "report.html")
+    has_table = out.name not in ("stat.json", "profile.json", "history.jsonl", "report.html")
     assert done.returncode == has_table, done.stderr
     assert not has_table or "2>&-" in redirection or "cannot write the output" in done.stderr
     assert_whole(out)
