@@ -55,12 +55,9 @@ void read_thread_and_time(RecordCursor& cursor, Record& record) {
   record.time = cursor.next<Nanos>();
 }
 
-void read_sample(RecordCursor& cursor, uint16_t misc, const perf_event_attr& attributes, Record& record) {
+void read_sample(RecordCursor& cursor, const perf_event_attr& attributes, Record& record) {
   const auto has = [&](uint64_t field) { return (attributes.sample_type & field) != 0; };
   SampleRecord& sample = record.body.emplace<SampleRecord>();
-  sample.in_kernel = (misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
-  if (has(PERF_SAMPLE_IDENTIFIER)) sample.id = cursor.next<uint64_t>();
-  if (has(PERF_SAMPLE_IP)) sample.ip = cursor.next<uint64_t>();
   read_thread_and_time(cursor, record);
   if (has(PERF_SAMPLE_PERIOD)) sample.period = cursor.next<uint64_t>();
   if (has(PERF_SAMPLE_READ))
@@ -128,13 +125,13 @@ std::optional<Record> parse_record(std::span<const std::byte> bytes, const perf_
   RecordCursor cursor(bytes);
   const auto header = cursor.next<perf_event_header>();
   if (header.type == PERF_RECORD_SAMPLE) {
-    read_sample(cursor, header.misc, attributes, record);
+    read_sample(cursor, attributes, record);
     return cursor.is_cut_short() ? std::nullopt : std::optional(record);
   }
-  // Every other record ends in the thread, the time, and the event's id if samples have one.
-  const size_t ending = sizeof(uint64_t) * ((attributes.sample_type & PERF_SAMPLE_IDENTIFIER) != 0 ? 3 : 2);
-  if (bytes.size() < sizeof header + ending) return std::nullopt;
-  RecordCursor body(cursor.bytes(bytes.size() - sizeof header - ending));
+  // Every other record ends in the thread and the time.
+  constexpr size_t kEnding = 2 * sizeof(uint64_t);
+  if (bytes.size() < sizeof header + kEnding) return std::nullopt;
+  RecordCursor body(cursor.bytes(bytes.size() - sizeof header - kEnding));
   read_thread_and_time(cursor, record);
   return read_body(body, header, record) && !body.is_cut_short() ? std::optional(record) : std::nullopt;
 }

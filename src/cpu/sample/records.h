@@ -19,9 +19,6 @@ inline constexpr uint64_t kFormatLost = 1U << 4;
 
 // What the event's sample_type did not ask for is 0 or empty.
 struct SampleRecord {
-  bool in_kernel = false;
-  uint64_t ip = 0;
-  uint64_t id = 0;  // Of the event, as PERF_EVENT_IOC_ID gives it.
   uint64_t period = 0;
   // Each member's total, with PERF_FORMAT_GROUP. With kFormatLost, its lost records follow each.
   std::span<const uint64_t> group_words;
@@ -86,7 +83,7 @@ struct Record {
 };
 
 // `attributes` are those of open_recording_event(), and `bytes` are aligned to 8. Nothing for a record of another type,
-// or one that is cut short. sample_type may have IDENTIFIER, IP, TID, TIME, PERIOD, READ, CALLCHAIN, RAW, REGS_USER and
+// or one that is cut short. sample_type may have TID, TIME, PERIOD, READ, CALLCHAIN, RAW, REGS_USER and
 // STACK_USER.
 std::optional<Record> parse_record(std::span<const std::byte> bytes, const perf_event_attr& attributes);
 
