@@ -52,6 +52,9 @@ std::string describe_cause(Cause cause, const Tail& tail) {
                      is_listed && longest->kind ? name_of(kStallKinds, *longest->kind) : "not running", when);
 }
 
+// For a sentence that does not name the link's share, whose own words would say this.
+std::string server_caveat(const Tail& tail) { return tail.shares.server ? "" : "; the server cannot be observed"; }
+
 // Whether the first culprit says more than the largest cause does.
 bool is_led_by_culprit(const Tail& tail) {
   if (tail.culprits.empty()) return false;
@@ -100,17 +103,18 @@ Cause TailShares::largest(std::optional<Cause> except) const {
 }
 
 std::string describe_tail(const Tail& tail) {
-  if (is_led_by_culprit(tail)) return describe_culprits(tail.culprits);
+  if (is_led_by_culprit(tail)) return describe_culprits(tail.culprits) + server_caveat(tail);
   const TailShares& shares = tail.shares;
   const Cause first = shares.largest();
   std::string text = fmt::format("{:.0f}% of the tail: {}", 100 * shares[first], describe_cause(first, tail));
+  bool names_link = first == Cause::kLink;
   if (!tail.culprits.empty() && tail.culprits.front().share >= kWorthAMention) {
     text += fmt::format("; {:.0f}%: {}", 100 * tail.culprits.front().share, describe_culprit(tail.culprits.front()));
   } else if (const Cause second = shares.largest(first); shares[second] >= kWorthAMention) {
     text += fmt::format("; {:.0f}%: {}", 100 * shares[second], describe_cause(second, tail));
+    names_link |= second == Cause::kLink;
   }
-  if (!shares.server && first != Cause::kLink && shares[Cause::kLink] < kWorthAMention)
-    text += "; the server cannot be observed";
+  if (!names_link) text += server_caveat(tail);
   if (first == Cause::kLink && tail.gap_floor > 0)
     text += fmt::format("; gaps of under {} were too many to keep, and count as that", format_time(tail.gap_floor));
   return text;

@@ -53,6 +53,21 @@ TEST(TailCulprits, ShareTheirEndsPartLargestFirst) {
   EXPECT_EQ(tail.stalls.at(0).culprit, "`backup` (pid 4121)");
 }
 
+TEST(TailCulprits, WhoeverIsNamedTheVerdictSaysOnceThatTheServerWasNotSeen) {
+  for (int client = 0; client <= 10; ++client) {
+    for (int link = 0; client + link <= 10; ++link) {
+      for (int named = 0; named <= client; ++named) {
+        Tail tail{.shares = {.client = client / 10.0, .link = link / 10.0, .load = (10 - client - link) / 10.0}};
+        if (named > 0) tail.culprits.emplace_back(kBackup).share = named / 10.0;
+        EXPECT_THAT(describe_tail(tail), testing::HasSubstr("cannot be observed"));
+        EXPECT_THAT(describe_tail(tail), testing::Not(testing::ContainsRegex("observed.*observed")));
+        tail.shares.server = 0;
+        EXPECT_THAT(describe_tail(tail), testing::Not(testing::HasSubstr("observed")));
+      }
+    }
+  }
+}
+
 TEST(TailCulprits, OneTimeSliceMakesNoCulpritThoughItIsAllOfTheTail) {
   CulpritScene scene;
   scene.slow_op(0, 4 * kMillisecond, kBackup);
