@@ -289,8 +289,10 @@ EndHealth assess_end(const EndCounters& counters, const EndWorkers& workers, Nan
   const auto if_notable = [&](double share, double least) {
     return share >= least && share * length >= kLeastTimeLost ? std::min(share, 1.0) : 0;
   };
-  // The kernel sums a cgroup's throttled time over its CPUs, and may count it as waiting for a CPU too.
-  const double throttled = window_share("throttled_ns", workers.count);
+  // The kernel sums a cgroup's throttled time over its CPUs, also those on which only its other processes ran, so the
+  // workers' own CPU time bounds it. The kernel may count it as waiting for a CPU too.
+  const double throttled =
+      std::min(window_share("throttled_ns", workers.count), 1 - window_share("cpu_ns", workers.count));
   const double waited = std::min(window_share("worst_run_queue_wait_ns", 1), workers.share_of_others.value_or(1));
   health.throttled = if_notable(throttled, kLeastThrottling);
   health.starved =

@@ -28,6 +28,11 @@ TEST(EndHealth, WaitingOutAQuotaIsNoBusyHost) {
   EXPECT_EQ(health.starved, 0);
 }
 
+// The cgroup was throttled for 0.6 s on each of three CPUs, and has a worker on two of them.
+TEST(EndHealth, WorkersWereNotThrottledWhileTheyRan) {
+  EXPECT_DOUBLE_EQ(health_with({{"cpu_ns", 0.8e9}, {"throttled_ns", 1.8e9}}, {2}).throttled, 0.6);
+}
+
 TEST(EndHealth, LossLeavesOutSpuriousResendsAndCountsNoPacketTwice) {
   const auto share_with = [](double resent, double spurious, double dropped) {
     return health_with({{"tcp_segments_sent", 1000},
