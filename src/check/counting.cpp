@@ -41,16 +41,17 @@ CheckResult check_sampling(int level, const SystemFiles& files) {
       level == 1
           ? "your own processes' user, kernel and off-CPU stacks; whole CPUs, and so culprits' names, need level 0"
       : level == 2
-          ? "your own processes' user stacks; kernel and off-CPU stacks need level 1, and whole CPUs, and so "
-            "culprits' names, level 0"
-          : "nothing; your own user stacks need level 2, kernel and off-CPU stacks level 1, and whole CPUs, and "
-            "so culprits' names, level 0";
+          ? "your own processes' user stacks, and estimated off-CPU stacks; exact ones and kernel stacks need level 1, "
+            "and whole CPUs, and so culprits' names, level 0"
+          : "nothing; your own user stacks need level 2, kernel and exact off-CPU stacks level 1, and whole CPUs, "
+            "and so culprits' names, level 0";
   return {"sampling", CheckResult::State::kWarning, detail, cpu::paranoia_remedy(0, files)};
 }
 
 CheckResult check_libdw() {
   try {
-    SharedLibrary("libdw.so.1", "install libdw1 (on Fedora and openEuler, elfutils-libs)").require("dwfl_attach_state");
+    SharedLibrary("libdw.so.1", "install libdw1 (on Fedora and openEuler, elfutils-libs)")
+        .require("dwarf_cfi_addrframe");
     return {"libdw", CheckResult::State::kOk, "libdw.so.1 loads, so profile can follow stacks without frame pointers"};
   } catch (const Error& error) {
     return {"libdw", CheckResult::State::kWarning,
