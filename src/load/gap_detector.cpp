@@ -3,11 +3,13 @@
 namespace rackgauge {
 namespace {
 
-constexpr Nanos kShortestLimit = 1500;
 // Long turns that come more often than this are the loop's own work.
 constexpr uint64_t kTurnsApart = 16;
 constexpr uint64_t kOpsApart = 4;
 constexpr uint64_t kTurnsToForget = 1024;
+constexpr Nanos kTurnsToReview = 64;
+// An unusual turn is a gap if it is this many times as long as any since the last long one.
+constexpr Nanos kStandingOut = 3;
 constexpr Nanos kOverslept = kMillisecond;
 
 uint8_t percent_of(Nanos part, Nanos whole) {
@@ -17,8 +19,16 @@ uint8_t percent_of(Nanos part, Nanos whole) {
 
 }  // namespace
 
-GapDetector::GapDetector(size_t capacity) : thresholds_{}, is_on_(capacity > 0), spans_(capacity) {
-  thresholds_.fill({is_on_ ? kShortestLimit : kNever});
+GapDetector::GapDetector(size_t capacity)
+    : longest_ignored_(capacity > 0 ? kShortestLimit : kNever), is_on_(capacity > 0), spans_(capacity) {}
+
+// A threshold that has risen above frequent interrupts would never see one again.
+void GapDetector::note_work(Nanos length, uint64_t ops) {
+  usual_.add_turn(length, ops);
+  if (usual_.turns() < kTurnsToReview) return;
+  const UsualWork usual = std::exchange(usual_, UsualWork(ops));
+  Nanos& limit = thresholds_[kWorked].limit;
+  if (usual.is_far_above_mean(usual.longest())) limit = std::min(limit, usual.longest() - usual.longest() / 4);
 }
 
 std::optional<Span> GapDetector::classify_long_turn(Span turn, Nanos cpu, Turn kind, uint64_t ops) {
@@ -28,15 +38,22 @@ std::optional<Span> GapDetector::classify_long_turn(Span turn, Nanos cpu, Turn k
   // The kernel's clock and ours differ a little, which adds up between two checks.
   if (off_cpu > turn.length() / 2 && turn.length() > 4 * kShortestLimit) return Span{turn.start, turn.end, true};
   const uint64_t turns = std::exchange(threshold.turns, 0);
-  const bool is_rare = turns >= kTurnsApart && (kind == kIdle || ops - threshold.ops >= kOpsApart);
+  const bool is_rare = turns >= kTurnsApart && (kind != kWorked || ops - threshold.ops >= kOpsApart);
   threshold.ops = ops;
+  const UsualWork usual = kind == kWorked ? std::exchange(usual_, UsualWork(ops)) : UsualWork(ops);
+  const bool is_unusual = usual.is_unusual(turn.length(), ops);
   std::optional<Span> gap;
-  if (is_rare && turn.length() > 2 * threshold.limit) {
+  if ((is_rare && turn.length() > 2 * threshold.limit) ||
+      (is_unusual && turn.length() > kStandingOut * usual.longest())) {
     add_gap(turn, kind);
   } else if (off_cpu > kOverslept / 10) {
     gap = Span{turn.end - off_cpu, turn.end, true};
   }
-  if (!is_rare) threshold.limit = std::min(2 * threshold.limit, turn.length());
+  if (is_unusual) {
+    threshold.limit = std::min(threshold.limit, kStandingOut * usual.mean());
+  } else if (!is_rare) {
+    threshold.limit = std::min(2 * threshold.limit, turn.length());
+  }
   if (turns > kTurnsToForget) threshold.limit = std::max(threshold.limit - threshold.limit / 4, kShortestLimit);
   return gap;
 }
@@ -49,7 +66,7 @@ void GapDetector::add_gap(const Span& gap, Turn kind) {
 Gaps GapDetector::take() {
   if (!is_on_) return {};
   // Two unordered readings of the cycle counter can pass each other.
-  return {spans_.take(), spans_.floor(), std::max<Nanos>(thresholds_[kWorked].time, 0),
+  return {spans_.take(), spans_.floor(), std::max<Nanos>(thresholds_[kWorked].time + thresholds_[kAwaited].time, 0),
           std::max<Nanos>(thresholds_[kIdle].time, 0), spans_.left_out()};
 }
 

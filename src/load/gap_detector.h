@@ -1,12 +1,13 @@
 // Gap detection: finds the spans in which a worker's loop did not run. docs/explaining.md has the rules for users.
 //
-// A turn is the time between two of the loop's clock readings. Idle turns and working turns each have their own
+// A turn is the time between two of the loop's clock readings. Each kind of turn has its own
 // threshold, and a turn is in one of three states:
 //   short        Within its threshold. It costs a subtraction and a comparison.
 //   descheduled  Long, and the thread's CPU clock stood still for most of it. It is a gap, off the CPU.
-//   long on CPU  If such turns are rare, and this one is over twice the threshold, something interrupted the thread,
-//                and it is a gap. If they are frequent, they are the loop's own work, and the threshold doubles.
-// After many short turns in a row the threshold falls by a quarter again.
+//   long on CPU  Something interrupted the thread, and it is a gap, if such turns are rare and this one is over twice
+//                the threshold, or if it stands out from the usual work. Other frequent ones are the loop's own work,
+//                and the threshold doubles.
+// The threshold falls again after many short turns in a row, and if it hides turns that are far above the mean.
 //
 // Invariants: `last_` never goes back, so gaps are in order and never overlap. `cpu_` is the thread's CPU time at
 // `checked_at_`, and a sleep moves `checked_at_` on by its length, so sleeping is never taken for being descheduled.
@@ -16,6 +17,7 @@
 #include <array>
 
 #include "load/longest_spans.h"
+#include "load/usual_work.h"
 
 namespace rackgauge {
 
@@ -32,8 +34,9 @@ struct Gaps {
 
 class GapDetector {
  public:
-  // What the loop did between two looks at the clock.
-  enum Turn { kIdle, kWorked };
+  // What the loop did between two looks at the clock. A turn that `kAwaited` only polled, but for an answer that comes
+  // so soon that the worker had no time to spare.
+  enum Turn { kIdle, kWorked, kAwaited };
 
   // How many gaps each of that many workers may keep. A capacity of 0 turns detection off.
   static size_t capacity_for(size_t workers) {
@@ -52,15 +55,17 @@ class GapDetector {
   // Waiting for the workers' common start is no gap.
   void skip_to(Nanos start) { last_ = std::max(last_, start); }
 
-  // Ends a turn at `now`. `ops_so_far` is called only after a long one.
+  // Ends a turn at `now`. `ops_so_far` is not called after the quickest ones.
   template <typename Time, typename Count>
   void end_turn(Time& time, Nanos now, Turn turn, Count ops_so_far) {
     Threshold& threshold = thresholds_[turn];
     ++threshold.turns;
     const Nanos before = std::exchange(last_, now);
     threshold.time += now - before;
-    if (now - before > threshold.limit) [[unlikely]]
-      examine_long_turn(time, {before, now}, turn, ops_so_far);
+    if (now - before <= longest_ignored_) [[likely]]
+      return;
+    if (now - before > threshold.limit) return examine_long_turn(time, {before, now}, turn, ops_so_far);
+    if (turn == kWorked) note_work(now - before, ops_so_far());
   }
 
   // Ends a sleep that was to last `requested` at most. Waking late, or waiting for a CPU afterwards, is a gap.
@@ -74,8 +79,10 @@ class GapDetector {
   Gaps take();
 
  private:
+  static constexpr Nanos kShortestLimit = 1500;
+
   struct Threshold {
-    Nanos limit;
+    Nanos limit = kShortestLimit;
     uint64_t turns = 0;  // Since the last long one.
     uint64_t ops = 0;    // Completed by the end of the last long one.
     Nanos time = 0;      // In all turns of this kind, less their gaps.
@@ -98,6 +105,7 @@ class GapDetector {
     end_long_turn(off_cpu, turn, queued, after);
   }
 
+  void note_work(Nanos length, uint64_t ops);
   // Returns the gap off the CPU, if there is one, for end_long_turn() to add.
   [[gnu::cold]] std::optional<Span> classify_long_turn(Span turn, Nanos cpu, Turn kind, uint64_t ops);
   [[gnu::cold]] void end_long_turn(std::optional<Span> off_cpu, Turn kind, std::optional<Nanos> queued, Nanos now);
@@ -105,11 +113,13 @@ class GapDetector {
   void classify_sleep(Nanos now, Nanos requested, Nanos queued);
 
   Nanos last_ = 0;
-  std::array<Threshold, 2> thresholds_;
+  Nanos longest_ignored_;
+  std::array<Threshold, 3> thresholds_;
   bool is_on_;
   Nanos checked_at_ = 0;
   Nanos cpu_ = 0;
   Nanos queued_ = 0;
+  UsualWork usual_;
   LongestSpans spans_;
 };
 

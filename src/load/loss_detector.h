@@ -42,6 +42,7 @@ class LossDetector final : public Initiator {
   // Gives the operations that completed before their deadline, or else Progress::kOverdue.
   Reaped reap(std::span<Completion> batch) override;
   void wait(Nanos limit) override;
+  bool polls_by_system_call() const override { return link_.polls_by_system_call(); }
 
   // Call after Progress::kOverdue. It may give nothing, if only overdue() has grown.
   Settled settle(std::span<Completion> batch);

@@ -25,6 +25,7 @@ Responders::Responders(const Machine& machine, std::vector<std::unique_ptr<Respo
 
 void Responders::work(Responder& link, GapDetector& gaps, ThreadRegistry* registry) const {
   constexpr uint32_t kPollsPerClockCheck = 32;
+  const bool checks_each_poll = link.polls_by_system_call();
   const Signals& signals = pool_.signals();
   RealTime time{clock_};
   const size_t place = registry != nullptr ? registry->add_this_thread() : 0;
@@ -51,7 +52,7 @@ void Responders::work(Responder& link, GapDetector& gaps, ThreadRegistry* regist
       end_turn(GapDetector::kIdle);
     } else {
       RealTime::relax();
-      if (++polls % kPollsPerClockCheck == 0) end_turn(GapDetector::kIdle);
+      if (checks_each_poll || ++polls % kPollsPerClockCheck == 0) end_turn(GapDetector::kIdle);
     }
   }
   // An adapter acknowledges a message before its worker has seen it, so some may still wait to be counted.

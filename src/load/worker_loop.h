@@ -39,6 +39,7 @@ class WorkerLoop {
         signals_(context.signals),
         losses_(context.losses),
         load_(load),
+        checks_each_poll_(kTimed && link_.polls_by_system_call()),
         depth_(load.depth),
         first_op_(first_op),
         op_limit_(first_op + std::min(load.ops, kAnyNumberOfOps - first_op)),
@@ -213,7 +214,8 @@ class WorkerLoop {
   //   the link      Operations are in flight, or the last post was refused. Every poll reaps. After the timeout without
   //                 progress, or a failure of the link, it gives up.
   //   the schedule  The window is open and has room. Every poll reads the clock, to post the moment that work is due.
-  // When it waits for the link alone and spins, it reads the clock only every kPollsPerClockCheck polls.
+  // When it waits for the link alone and spins, it reads the clock only every kPollsPerClockCheck polls, unless
+  // they are system calls: so many of those would make a slow answer look like an interruption of this worker.
   //
   // Invariants: no wait is without end, since `stopping()` is tested at each poll and no sleep outlasts kLongestSleep.
   // In a timed loop `now_` is fresh on return. Time in which an operation was overdue is added to `behind_`, and the
@@ -237,9 +239,12 @@ class WorkerLoop {
       }
       // Reading the clock would delay seeing the reply.
       const bool spinning = !signals_.must_yield(load_.wait);
-      if (has_room() || !spinning || polls % kPollsPerClockCheck == (kPaced ? 0 : kPollsPerClockCheck - 1)) {
+      const bool is_free = has_room() || !spinning;
+      if (is_free || checks_each_poll_ || polls % kPollsPerClockCheck == (kPaced ? 0 : kPollsPerClockCheck - 1)) {
         now_ = time_.now_unordered();
-        end_turn(std::exchange(turn, GapDetector::kIdle));
+        end_turn(turn);
+        const bool answer_is_near = checks_each_poll_ && !is_free && polls + 1 < kPollsPerClockCheck;
+        turn = answer_is_near ? GapDetector::kAwaited : GapDetector::kIdle;
         if (open_ && now_ >= close_at_) return account_delay(entered, idle_since);
         const bool stuck = refused_ || !has_room();
         if (awaits_link() && now_ - last_progress_ > load_.timeout) {
@@ -260,10 +265,10 @@ class WorkerLoop {
     } else if (kTimed || --batches_until_clock_check_ == 0) {
       read_clock_between_batches();
     }
-    end_turn(GapDetector::kWorked);
     last_progress_ = now_;
     batch_size_ = completions;
     for (const Completion& completion : std::span(batch_.data(), completions)) completed_ += completion.count;
+    end_turn(GapDetector::kWorked);
   }
 
   // Only an answer is progress, so a link that loses everything still times out.
@@ -294,7 +299,8 @@ class WorkerLoop {
   }
 
   void end_turn(GapDetector::Turn turn) {
-    if constexpr (kTimed) recorder_.gaps().end_turn(time_, now_, turn, [this] { return completed_; });
+    // Posting an operation is one half of the work for it, and reaping it the other.
+    if constexpr (kTimed) recorder_.gaps().end_turn(time_, now_, turn, [this] { return (posted_ + completed_) / 2; });
   }
 
   // Untimed operations need the clock only to end intervals and the window, so while batches are quick
@@ -386,6 +392,7 @@ class WorkerLoop {
   const Signals& signals_;
   LossDetector* const losses_;
   const LoadSpec load_;
+  const bool checks_each_poll_;
   uint64_t depth_;  // The load's, and one more for each overdue operation.
 
   // Operation numbers.

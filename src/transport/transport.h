@@ -122,6 +122,9 @@ class alignas(kNoFalseSharing) Endpoint {
 
   const std::optional<Error>& fault() const { return fault_; }
 
+  // Whether a poll that finds nothing still takes a system call, beside which a reading of the clock costs nothing.
+  virtual bool polls_by_system_call() const { return false; }
+
   // Once the step is over: the operations that have timestamps, in order. Both ends choose the same ones.
   virtual std::vector<OpStamps> take_stamps() { return {}; }
 

@@ -105,6 +105,15 @@ TEST(Tail, SharesFollowTheTimeThatEachCauseCost) {
   EXPECT_NEAR(tail.shares[Cause::kClient], 1.0 / 3, 0.01);
 }
 
+// A few answers in a thousand are late, by less than 64 polls.
+TEST(Tail, PollingForALateAnswerIsNoGapOfTheClient) {
+  const Stall late{.start = 10 * kMillisecond, .length = 45 * kMicrosecond, .period = 2 * kMillisecond};
+  const Queue socket{.service = 5 * kMicrosecond, .stall = late, .poll_call = kMicrosecond};
+  const StepResult step = Simulation{{socket}, {.duration = kSecond}, {}, true}.run();
+  EXPECT_EQ(step.tail.value().shares[Cause::kClient], 0);
+  EXPECT_GT(step.health.value().client.working, 0.99);
+}
+
 // A thousand operations of 10 us, and one that was due at 1 s and took 200 ms.
 WorkerMeasurement with_one_slow_operation(bool is_paced, Nanos backlog_since = kSecond) {
   constexpr Nanos kUsual = 10 * kMicrosecond;
@@ -213,49 +222,6 @@ TEST(OpSampler, TheBacklogOfAStallIsSampledAlongItsLength) {
   const std::vector<SampledOp> ops = sampler.take().ops;
   EXPECT_EQ(ops.size(), 100U);
   EXPECT_EQ(std::ranges::max(ops, {}, &SampledOp::response).response(), kSecond);
-}
-
-TEST(GapDetector, LongWorkIsNoGapButARareLongTurnIs) {
-  FakeTime time;
-  GapDetector gaps(16);
-  gaps.begin(time);
-  for (uint64_t op = 0; op < 1000; ++op) {
-    time.current += op == 500 ? 50 * kMillisecond : 5 * kMillisecond;
-    gaps.end_turn(time, time.current, GapDetector::kWorked, [&] { return op; });
-  }
-  const std::vector<Span> spans = gaps.take().spans;
-  ASSERT_EQ(spans.size(), 1);
-  EXPECT_EQ(spans[0].length(), 50 * kMillisecond);
-  EXPECT_FALSE(spans[0].off_cpu);
-}
-
-TEST(GapDetector, LosingTheCpuWhileAskingForItsTimeIsAGap) {
-  FakeTime time;
-  GapDetector gaps(16);
-  gaps.begin(time);
-  time.current += 2 * kMicrosecond;
-  gaps.end_turn(time, time.current, GapDetector::kIdle, [&] {
-    time.current += 4 * kMillisecond;
-    return 0;
-  });
-  const std::vector<Span> spans = gaps.take().spans;
-  ASSERT_EQ(spans.size(), 1);
-  EXPECT_NEAR(spans[0].length(), 4 * kMillisecond, kMicrosecond);
-}
-
-TEST(GapDetector, TellsAWaitForTheCpuFromAStop) {
-  FakeTime time{.descheduled = {.start = kMillisecond, .length = 10 * kMillisecond}};
-  GapDetector gaps(16);
-  gaps.begin(time);
-  time.current = 11 * kMillisecond;
-  gaps.end_turn(time, time.current, GapDetector::kIdle, [] { return 0; });
-  time.current += 10 * kMillisecond;
-  time.slept += 10 * kMillisecond;
-  gaps.end_turn(time, time.current, GapDetector::kIdle, [] { return 0; });
-  const std::vector<Span> spans = gaps.take().spans;
-  ASSERT_EQ(spans.size(), 2);
-  EXPECT_EQ(spans[0].queued_percent, 91);
-  EXPECT_EQ(spans[1].queued_percent, 0);
 }
 
 TEST(ClockMap, FollowsOffsetAndDrift) {

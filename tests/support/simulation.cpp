@@ -29,6 +29,7 @@ class SimulatedLink final : public Initiator {
 
   Reaped reap(std::span<Completion> batch) override {
     uint32_t count = 0;
+    time_.current += queue_.poll_call;
     for (; !completion_times_.empty() && completion_times_.front() <= time_.current; ++count) {
       completion_times_.pop_front();
     }
@@ -36,6 +37,8 @@ class SimulatedLink final : public Initiator {
     batch[0] = {.first = std::exchange(reaped_, reaped_ + count), .count = count};
     return {1, Progress::kMoved};
   }
+
+  bool polls_by_system_call() const override { return queue_.poll_call > 0; }
 
   void wait(Nanos limit) override {
     time_.sleep(std::clamp<Nanos>(completion_times_.front() - time_.current, 0, limit));

@@ -20,6 +20,7 @@ struct Queue {
   size_t capacity = SIZE_MAX;   // It refuses posts while it holds this many.
   uint64_t seed = 1;
   bool server_is_busy = false;  // Its worker has no time to spare, so the link is not the limit.
+  Nanos poll_call = 0;          // Set if each poll is a system call of this length.
 };
 
 struct Simulation {

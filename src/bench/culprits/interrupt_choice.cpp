@@ -49,9 +49,13 @@ std::string interrupt_of(double gaps, Nanos typical, const CpuInterrupts& all) {
                               : all.wake_ups > gaps          ? kMostInterruptsPerGapOfASleeper
                                                              : kMostInterruptsPerLongGap;
   std::vector<std::string> names;
-  for (const InterruptCount& each : all.hard) {
-    const double per_gap = unusual_count(each, all) / gaps;
-    if (per_gap >= 0.5 && per_gap <= most_per_gap) names.push_back(name_with_softirq(each, all));
+  // One that came often enough for all the gaps rules out those that can have made only some of them.
+  for (const double least_per_gap : {0.9, 0.5}) {
+    for (const InterruptCount& each : all.hard) {
+      const double per_gap = unusual_count(each, all) / gaps;
+      if (per_gap >= least_per_gap && per_gap <= most_per_gap) names.push_back(name_with_softirq(each, all));
+    }
+    if (!names.empty()) break;
   }
   return names.size() <= kMostCandidates ? fmt::to_string(fmt::join(names, " or ")) : "";
 }

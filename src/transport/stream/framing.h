@@ -56,6 +56,9 @@ concept Pipe = requires(T pipe, std::span<std::byte> bytes, bool reading, bool w
   pipe.wait(reading, writing, limit);
 };
 
+template <typename PipeType>
+concept IsSocket = PipeType::kIsSocket;
+
 // For Endpoint::take_stamps(). Only some pipes have timestamps.
 template <Pipe PipeType>
 std::vector<OpStamps> take_stamps_of(PipeType& pipe) {

@@ -41,6 +41,7 @@ class StreamInitiator final : public Initiator {
   }
 
   void wait(Nanos limit) override { pipe_.wait(true, unsent() > 0, limit); }
+  bool polls_by_system_call() const override { return IsSocket<PipeType>; }
   std::vector<OpStamps> take_stamps() override { return take_stamps_of(pipe_); }
 
  private:

@@ -29,6 +29,7 @@ class TwoBufferResponder final : public Responder {
 
   uint64_t served() const override { return requests_.whole_ops(); }
   void wait(Nanos limit) override { pipe_.wait(true, owes_replies(), limit); }
+  bool polls_by_system_call() const override { return IsSocket<PipeType>; }
   std::vector<OpStamps> take_stamps() override { return take_stamps_of(pipe_); }
 
  private:
@@ -69,6 +70,7 @@ class InPlaceResponder final : public Responder {
 
   uint64_t served() const override { return retired_ + whole_; }
   void wait(Nanos limit) override { pipe_.wait(has_room(), owed() > 0, limit); }
+  bool polls_by_system_call() const override { return IsSocket<PipeType>; }
   std::vector<OpStamps> take_stamps() override { return take_stamps_of(pipe_); }
 
  private:

@@ -15,6 +15,8 @@ namespace {
 
 class SocketPipe {
  public:
+  static constexpr bool kIsSocket = true;
+
   SocketPipe(const Fd& socket, std::unique_ptr<tcp::Timestamper> stamper)
       : socket_(socket.get()), stamper_(std::move(stamper)) {}
 

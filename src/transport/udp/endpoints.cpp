@@ -29,6 +29,8 @@ class UdpEndpoint : public Interface {
   UdpEndpoint(Channel& on_channel, uint64_t message_size, const Arguments&... arguments)
       : Interface(arguments...), channel(on_channel), size(message_size), echoes(channel.spec.op == Op::kEcho) {}
 
+  bool polls_by_system_call() const override { return true; }
+
  protected:
   // Calls on_number(number) for each datagram that has arrived, and returns them.
   template <typename OnNumber>

@@ -155,6 +155,8 @@ TEST(GapCulprits, AnInterruptMustComeAboutAsOftenAsTheGaps) {
   scene.counts.hard.push_back({"36", "nvme0q1 (IRQ 36)", 210});
   scene.counts.soft = {{"NET_RX", "NET_RX", 80'000}, {"BLOCK", "BLOCK", 210}};
   EXPECT_THAT(scene.culprits(), ElementsAre("interrupt nvme0q1 (IRQ 36) with softirq BLOCK 100"));
+  scene.counts.hard.push_back({"IWI", "IWI", 140});
+  EXPECT_THAT(scene.culprits(), ElementsAre("interrupt nvme0q1 (IRQ 36) with softirq BLOCK 100"));
   scene.counts.hard[1].count = 700;
   EXPECT_THAT(scene.culprits(), ElementsAre("interrupt LOC or nvme0q1 (IRQ 36) with softirq BLOCK 100"));
   scene.evidence.steal = 100 * kMillisecond;
