@@ -27,9 +27,14 @@ pkg_check_modules(libmd REQUIRED IMPORTED_TARGET libmd)
 pkg_check_modules(sodium REQUIRED IMPORTED_TARGET libsodium)
 pkg_check_modules(zstd REQUIRED IMPORTED_TARGET libzstd)
 
-set(MPI_CXX_SKIP_MPICXX ON)
-if(NOT CMAKE_CROSSCOMPILING)
-  find_package(MPI 3 QUIET COMPONENTS CXX)
+# MPI is loaded at run time, so only its library's place matters. FindMPI would also try its headers, and stop the
+# build where the compiler wrappers are installed without them, as by Debian's openmpi-bin.
+find_program(RACKGAUGE_MPI_LAUNCHER NAMES mpirun mpiexec NAMES_PER_DIR HINTS ${MPI_HOME} ENV MPI_HOME PATH_SUFFIXES bin)
+if(RACKGAUGE_MPI_LAUNCHER AND NOT CMAKE_CROSSCOMPILING)
+  file(REAL_PATH ${RACKGAUGE_MPI_LAUNCHER} launcher)
+  get_filename_component(mpi_prefix ${launcher}/../.. ABSOLUTE)
+  find_file(RACKGAUGE_MPI_LIBRARY NAMES libmpi.so.40 libmpi.so.12 libmpich.so.12
+            PATHS ${mpi_prefix} PATH_SUFFIXES lib lib64 lib/release NO_DEFAULT_PATH)
 endif()
 
 find_path(RACKGAUGE_MSGPACK_HEADERS msgpack.hpp REQUIRED)
