@@ -2,6 +2,7 @@
 
 import argparse
 import random
+import signal
 import tempfile
 from collections import Counter
 from pathlib import Path
@@ -47,6 +48,10 @@ def main() -> int:
     chosen = [case for case in CASES if case.name.startswith(tuple(options.cases) or "")]
     if not chosen:
         parser.error("no such case; choose from " + ", ".join(case.name for case in CASES))
+
+    # Under nohup the clients would ignore a planted hangup too. They do not inherit a handler.
+    if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
+        signal.signal(signal.SIGHUP, lambda *_: None)
 
     print(f"seed {options.seed}")
     generator = random.Random(options.seed)
