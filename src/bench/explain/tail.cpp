@@ -107,18 +107,32 @@ Nanos last_on_time(const SampledOp& op, std::span<const Nanos> on_time) {
   return after == on_time.begin() ? since : std::max(since, after[-1]);
 }
 
+// Whether an operation took about the usual time although it sat through gaps of over twice its delay. Such gaps were
+// harmless or usual, as when a timer paces every operation, and so do not show where the delay came from.
+bool is_jitter(double delay, Nanos usual, const CauseTimes& stalls) {
+  constexpr double kSlightDelay = 0.01;
+  return delay < kSlightDelay * static_cast<double>(usual) &&
+         stalls[Cause::kClient] + stalls[Cause::kServer] > 2 * delay;
+}
+
 // Divides an operation's time beyond the median among the causes. A queue that keeps up cannot fall further behind
 // than the stalls since it was last on time.
 CauseTimes split_delay(const SampledOp& op, Nanos on_time_at, Nanos usual, Nanos median, const StallTimeline& timeline,
                        TailCulprits& culprits) {
   const auto delay = static_cast<double>(op.response() - usual);
+  const Cause otherwise = op.was_queued ? Cause::kLoad : Cause::kLink;
   CauseTimes time = timeline.between(op.due, op.done);
+  if (is_jitter(delay, usual, time)) {
+    CauseTimes unexplained;
+    unexplained[otherwise] = static_cast<double>(op.response() - median);
+    return unexplained;
+  }
   // Stalls from before it was due explain only what those that it sat through do not.
   const CauseTimes earlier = timeline.between(on_time_at, op.due);
   const double inherited = std::clamp(delay - time.sum(), 0.0, earlier.sum());
   for (const auto& [name, cause] : kCauses)
     time[cause] += inherited > 0 ? inherited * earlier[cause] / earlier.sum() : 0;
-  time[op.was_queued ? Cause::kLoad : Cause::kLink] += std::max(delay - time.sum(), 0.0);
+  time[otherwise] += std::max(delay - time.sum(), 0.0);
   // The median may itself be a backlog, with the same causes.
   const double scale = static_cast<double>(op.response() - median) / time.sum();
   for (double& part : time.parts) part *= scale;

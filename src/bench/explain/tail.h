@@ -15,7 +15,8 @@
 //
 // A sampled operation at or above the p99 is then charged, in this order and until its delay is explained, with the
 // stalls that it sat through, with those since its worker was last on time (whose backlog it inherited), and last with
-// `load` if it was queued behind other operations, or else `link`.
+// `load` if it was queued behind other operations, or else `link`. One that took about the usual time through far
+// more gaps than its delay is charged with none of them.
 //
 // Invariants:
 //   - No moment has two causes, so no time is blamed twice on one operation.

@@ -9,20 +9,23 @@
 namespace rackgauge {
 namespace {
 
-// An unpaced second of operations of 1 us, and some that each sat through one gap of the server's.
+// Unpaced operations of the `usual` time, and some that each sat through one gap of the server's.
 struct CulpritScene {
   void slow_op(Nanos start, Nanos length, std::optional<Culprit> culprit) {
-    worker.sample.ops.push_back({start, start, start + length + kMicrosecond, start, false, 1});
-    if (!culprit) return;
+    worker.sample.ops.push_back({start, start, start + length + usual, start, false, 1});
+    if (culprit) server_gap(start, length, *culprit);
+  }
+
+  void server_gap(Nanos start, Nanos length, const Culprit& culprit) {
     server_gaps.spans.push_back({start, start + length, true});
     WorkerCulprits& found = server.answering.front();
     found.add_span({start, start + length, found.culprits.size()});
-    found.culprits.emplace_back(*culprit).time = length;
+    found.culprits.emplace_back(culprit).time = length;
   }
 
   Tail tail(const StepCulprits& culprits) {
     Histogram times;
-    times.record(kMicrosecond, 1000);
+    times.record(usual, 1000);
     for (const SampledOp& op : worker.sample.ops) times.record(op.response());
     const Distribution response = times.take();
     worker.latencies = {response, response};
@@ -31,6 +34,7 @@ struct CulpritScene {
   StepCulprits culprits() const { return {{{.pid = 77}, server}, 1, 1, true}; }
   Tail tail() { return tail(culprits()); }
 
+  Nanos usual = kMicrosecond;
   WorkerMeasurement worker{.outcome = {.offered_for = kSecond}};
   Gaps server_gaps;
   EndCulprits server{.answering = {{}}, .pid = 78};
@@ -66,6 +70,34 @@ TEST(TailCulprits, WhoeverIsNamedTheVerdictSaysOnceThatTheServerWasNotSeen) {
       }
     }
   }
+}
+
+TEST(TailCulprits, OneLeadsTheVerdictUnlessMoreOfTheTailHasNoCulprit) {
+  const auto verdict = [](double client, double server, double of_backup) {
+    Tail tail{.shares = {.client = client, .server = server, .link = 1 - client - server, .load = 0}};
+    Culprit& backup = tail.culprits.emplace_back(kBackup);
+    backup.end = RunEnd::kServer;
+    backup.share = of_backup;
+    return describe_tail(tail);
+  };
+  EXPECT_THAT(verdict(0.62, 0.35, 0.33), testing::MatchesRegex("62% .*client.*33%.*backup.*"));
+  EXPECT_THAT(verdict(0, 0.95, 0.33), testing::MatchesRegex("95% .*server.*33%.*backup.*"));
+  EXPECT_THAT(verdict(0, 0.95, 0.5), testing::MatchesRegex("50% .*backup.*"));
+}
+
+// As when a timer of TCP's paces every operation: the neighbour runs all through each, and delays none.
+TEST(TailCulprits, GapsFarBeyondASlightDelayAreNoEvidence) {
+  const auto tail_with = [](Nanos delay, int gaps) {
+    CulpritScene scene{.usual = 4 * kSecond};
+    scene.slow_op(0, delay, std::nullopt);
+    for (int gap = 0; gap < gaps; ++gap) scene.server_gap(gap * 10 * kMillisecond, kMillisecond, kBackup);
+    return scene.tail();
+  };
+  const Tail idle = tail_with(30 * kMillisecond, 100);
+  EXPECT_EQ(idle.shares.link, 1);
+  EXPECT_THAT(idle.culprits, testing::IsEmpty());
+  EXPECT_NEAR(tail_with(30 * kMillisecond, 30).culprits.at(0).share, 1, 1e-3);
+  EXPECT_NEAR(tail_with(60 * kMillisecond, 300).culprits.at(0).share, 1, 1e-3);
 }
 
 TEST(TailCulprits, OneTimeSliceMakesNoCulpritThoughItIsAllOfTheTail) {
