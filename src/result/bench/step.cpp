@@ -55,10 +55,6 @@ std::string describe_cause(Cause cause, const Tail& tail) {
 // For a sentence that does not name the link's share, whose own words would say this.
 std::string server_caveat(const Tail& tail) { return tail.shares.server ? "" : "; the server cannot be observed"; }
 
-bool is_at(const Culprit& culprit, Cause cause) {
-  return cause == (culprit.end == RunEnd::kClient ? Cause::kClient : Cause::kServer);
-}
-
 // Whether the first culprit says more than the largest cause does.
 bool is_led_by_culprit(const Tail& tail) {
   if (tail.culprits.empty()) return false;
@@ -66,9 +62,9 @@ bool is_led_by_culprit(const Tail& tail) {
   const Cause cause = tail.shares.largest();
   if (cause != Cause::kClient && cause != Cause::kServer) return false;
   double unnamed = tail.shares[cause];
-  for (const Culprit& culprit : tail.culprits) unnamed -= is_at(culprit, cause) ? culprit.share : 0;
+  for (const Culprit& culprit : tail.culprits) unnamed -= cause_of(culprit.end) == cause ? culprit.share : 0;
   if (first.share < unnamed) return false;
-  return first.share >= tail.shares[cause] / 2 || (first.share >= kWorthAMention && is_at(first, cause));
+  return first.share >= tail.shares[cause] / 2 || (first.share >= kWorthAMention && cause_of(first.end) == cause);
 }
 
 std::string describe_culprits(std::span<const Culprit> culprits) {
@@ -116,7 +112,7 @@ std::string describe_tail(const Tail& tail) {
   bool names_link = first == Cause::kLink;
   if (!tail.culprits.empty() && tail.culprits.front().share >= kWorthAMention) {
     const Culprit& culprit = tail.culprits.front();
-    text += fmt::format("; {}{:.0f}%: {}", is_at(culprit, first) ? "that includes " : "", 100 * culprit.share,
+    text += fmt::format("; {}{:.0f}%: {}", cause_of(culprit.end) == first ? "that includes " : "", 100 * culprit.share,
                         describe_culprit(culprit));
   } else if (const Cause second = shares.largest(first); shares[second] >= kWorthAMention) {
     text += fmt::format("; {:.0f}%: {}", 100 * shares[second], describe_cause(second, tail));

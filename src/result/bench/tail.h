@@ -15,6 +15,7 @@ enum class Cause : size_t { kClient, kServer, kLink, kLoad };
 inline constexpr auto kCauses = std::to_array<Named<Cause>>(
     {{"client", Cause::kClient}, {"server", Cause::kServer}, {"link", Cause::kLink}, {"load", Cause::kLoad}});
 constexpr const auto& names_of(Cause) { return kCauses; }
+constexpr Cause cause_of(RunEnd end) { return end == RunEnd::kClient ? Cause::kClient : Cause::kServer; }
 
 // They add up to 1. The server's is none if it could not be observed; what it took is then in the link's.
 struct TailShares {

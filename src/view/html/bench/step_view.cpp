@@ -33,8 +33,7 @@ void add_stalls(Plot& plot, const Tail& tail, double end) {
 
 // A count as a rate, a time as a percentage of one CPU, and a metric as it is.
 Line counter_line(const ShownStep& step, const CounterInfo& counter, RunEnd end) {
-  const Line style{std::string(name_of(kRunEnds, end)),
-                   colour_of(end == RunEnd::kClient ? Cause::kClient : Cause::kServer)};
+  const Line style{std::string(name_of(kRunEnds, end)), colour_of(cause_of(end))};
   return over_time(step, style, [&](const IntervalResult& interval) -> std::optional<double> {
     if (!interval.counters) return std::nullopt;
     const std::optional<double> value = (*interval.counters)[end].value(counter);
