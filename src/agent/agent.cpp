@@ -109,20 +109,20 @@ class Agent {
   // `label` names the output in /metrics and the log.
   void open_recording(const std::string& name, const char* label) {
     exporters_.emplace_back(name == "-" ? "stdout" : label, plan_.queue_length,
-                            record_to(name, host_, plan_.dynolog_keys, reader_left_), log_);
+                            record_to(name, plan_.recording, host_, reader_left_, log_), log_);
     log_("output: JSON lines to " + (name == "-" ? "standard output" : terminal_text(name)));
   }
 
   void open_exporters() {
-    const std::string& record = plan_.record_file;
+    const std::string& record = plan_.recording.file;
     if (!record.empty()) open_recording(record, "record");
     if (!plan_.json_file.empty() && (record.empty() || !is_same_output(record, plan_.json_file)))
       open_recording(plan_.json_file, record.empty() || record == "-" ? "record" : "json");
-    if (plan_.otlp_url.empty()) return;
-    exporters_.emplace_back("otlp", plan_.queue_length, export_to(plan_.otlp_url, plan_.otlp_headers, host_), log_);
+    if (plan_.otlp.url.empty()) return;
+    exporters_.emplace_back("otlp", plan_.queue_length, export_to(plan_.otlp, host_), log_);
     // The log leaves out the user and password of the URL.
-    const size_t at = plan_.otlp_url.rfind('@');
-    log_("output: OTLP to " + terminal_text(at == std::string::npos ? plan_.otlp_url : plan_.otlp_url.substr(at + 1)));
+    const size_t at = plan_.otlp.url.rfind('@');
+    log_("output: OTLP to " + terminal_text(at == std::string::npos ? plan_.otlp.url : plan_.otlp.url.substr(at + 1)));
   }
 
   void open_metrics() {
@@ -272,7 +272,7 @@ void sample_once(const Plan& plan, AgentSample& result) {
   std::optional<Sampler> sampler(std::in_place, schedule, plan.settings, [](const SampleBatch&) {});
   DynologKeys keys;
   sampler->await_samples(1, kOnceTimeout);
-  if (plan.dynolog_keys) json_line(sampler->latest(), {}, &keys);
+  if (plan.recording.dynolog_keys) json_line(sampler->latest(), {}, &keys);
   sampler->await_samples(2, kOnceTimeout);
   SampleBatch batch = sampler->latest();
   sampler.reset();
@@ -281,7 +281,8 @@ void sample_once(const Plan& plan, AgentSample& result) {
     stop_if_interrupted();
   }
   // dynolog's keys are made only as part of a line.
-  if (plan.dynolog_keys) result.dynolog_keys = from_json<AgentSample>(json_line(batch, {}, &keys)).dynolog_keys;
+  if (plan.recording.dynolog_keys)
+    result.dynolog_keys = from_json<AgentSample>(json_line(batch, {}, &keys)).dynolog_keys;
   result.host = HostInfo::read(plan.settings.files);
   for (const auto& sample : batch) {
     if (result.unix_ns == 0)

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "agent/outputs/otlp.h"
+#include "agent/outputs/recording.h"
 #include "agent/sampler.h"
 #include "base/host_option.h"
 #include "base/observer.h"
@@ -20,11 +22,9 @@ struct Plan {
   std::string socket;
   bool socket_is_required = false;
 
-  std::string record_file;  // For these two, "-" is standard output.
-  std::string json_file;
-  bool dynolog_keys = false;
-  std::string otlp_url;
-  std::vector<std::string> otlp_headers;
+  RecordingSettings recording;
+  std::string json_file;  // Here and in `recording`, "-" is standard output.
+  OtlpSettings otlp;
   size_t queue_length = 600;
   std::optional<uint64_t> history_bytes;  // Else by the number of series.
 

@@ -10,6 +10,7 @@ Command bench_command();
 Command serve_command();
 Command stat_command();
 Command profile_command();
+Command history_command();
 Command trace_rgp_command();
 Command mesh_command();
 Command doctor_command();

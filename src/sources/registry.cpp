@@ -33,6 +33,7 @@ constexpr auto kSources = std::to_array<SourceInfo>({
     {"amdgpu-health", stateless<read_amdgpu_health>, "there is no AMD GPU", 5 * kSecond},
     {"nvidia", nvidia, "there is no NVIDIA GPU"},
     {"xid", xid, "there is no NVIDIA GPU"},
+    {"pods", pods, "there is no kubelet", 5 * kSecond},
     {"check", node_check, "it is off; --check turns it on", kMinute, longest_node_check},
 });
 

@@ -41,6 +41,7 @@ Source ethtool(const Settings& settings);
 Source identity(const Settings& settings);
 Source node_check(const Settings& settings);
 Source nvidia(const Settings& settings);
+Source pods(const Settings& settings);
 Source xid(const Settings& settings);
 
 Nanos longest_node_check(const Settings& settings);

@@ -6,6 +6,7 @@
 
 #include "base/fd.h"
 #include "inventory/sysfs.h"
+#include "sources/jobs/settings.h"
 #include "sources/sample.h"
 #include "sources/scan.h"
 
@@ -29,6 +30,7 @@ struct Settings {
   // Until this monotonic time the GPUs' counters are left to another profiler.
   std::shared_ptr<std::atomic<Nanos>> gpu_pause_end = std::make_shared<std::atomic<Nanos>>(0);
   CheckSettings check;
+  JobSettings jobs;
 };
 
 // A source reads files and writes series through this. What is missing is passed over in silence; what is there but

@@ -41,12 +41,4 @@ class Exporter {
   std::thread thread_;
 };
 
-// Posts each batch as protobuf. A URL without a path gets /v1/metrics. Throws if it is no URL, or libcurl is missing.
-ExportFunction export_to(std::string url, std::span<const std::string> headers, const HostInfo& host);
-
-// Appends a line of JSON for each batch to a file, or to standard output if `name` is "-". Throws a usage error if the
-// file cannot be written, or holds something else. `reader_left` is set once nobody reads standard output.
-ExportFunction record_to(const std::string& name, const HostInfo& host, bool with_dynolog_keys,
-                         std::shared_ptr<const Event> reader_left);
-
 }  // namespace rackgauge::agent

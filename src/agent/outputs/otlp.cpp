@@ -1,9 +1,10 @@
+#include "agent/outputs/otlp.h"
+
 #include <curl/curl.h>
 
 #include <protozero/pbf_writer.hpp>
 
 #include "agent/limits.h"
-#include "agent/outputs/exporter.h"
 #include "base/safe_text.h"
 #include "base/shared_library.h"
 #include "base/version.h"
@@ -127,13 +128,14 @@ class Poster {
 
 }  // namespace
 
-ExportFunction export_to(std::string url, std::span<const std::string> headers, const HostInfo& host) {
+ExportFunction export_to(const OtlpSettings& settings, const HostInfo& host) {
+  std::string url = settings.url;
   const std::string lower = to_lower(url);
   if (!lower.starts_with("http://") && !lower.starts_with("https://"))
     throw usage_error(fmt::format("--otlp: '{}' is not a URL", url), "write it like http://localhost:4318");
   if (url.ends_with('/')) url.pop_back();
   if (url.find('/', url.find("//") + 2) == std::string::npos) url += "/v1/metrics";
-  return [poster = std::make_shared<const Poster>(url, headers), host,
+  return [poster = std::make_shared<const Poster>(url, settings.headers), host,
           boot = unix_ns() - read_system_clock(CLOCK_BOOTTIME)](const SampleBatch& batch) {
     return poster->post(encode(batch, host, boot));
   };

@@ -1,7 +1,8 @@
+#include "agent/outputs/recording.h"
+
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include "agent/outputs/exporter.h"
 #include "agent/outputs/json_line.h"
 
 namespace rackgauge::agent {
@@ -75,10 +76,10 @@ class Recording {
 
 }  // namespace
 
-ExportFunction record_to(const std::string& name, const HostInfo& host, bool with_dynolog_keys,
-                         std::shared_ptr<const Event> reader_left) {
+ExportFunction record_to(const std::string& name, const RecordingSettings& settings, const HostInfo& host,
+                         std::shared_ptr<const Event> reader_left, const Log& /*log*/) {
   return [recording = std::make_shared<Recording>(name, std::move(reader_left)), host,
-          keys = with_dynolog_keys ? std::make_shared<DynologKeys>() : nullptr](const SampleBatch& batch) {
+          keys = settings.dynolog_keys ? std::make_shared<DynologKeys>() : nullptr](const SampleBatch& batch) {
     return recording->append(json_line(batch, host, keys.get()));
   };
 }

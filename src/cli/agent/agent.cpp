@@ -1,4 +1,4 @@
-// The command agent, and its clients: history, trace pytorch and trace list.
+// The command agent, and its clients trace pytorch and trace list.
 #include "agent/agent.h"
 
 #include <unistd.h>
@@ -8,6 +8,7 @@
 #include "base/environment.h"
 #include "base/safe_text.h"
 #include "check/node/job.h"
+#include "cli/agent/options.h"
 #include "cli/commands.h"
 #include "cpu/metrics/metric.h"
 #include "runner/command_line.h"
@@ -20,14 +21,8 @@ namespace {
 constexpr const char* kAgentExamples = R"(Examples:
   rackgauge agent --once                              one sample, and what each source can read
   rackgauge agent --listen :9100                      in place of node_exporter
-  rackgauge agent --interval 100ms --record run.jsonl --cgroup 'system.slice/slurmstepd.scope/job_*'
+  rackgauge agent --interval 100ms --record run.jsonl --cgroup 'system.slice/*slurmstepd.scope/*'
   rackgauge agent --config /etc/rackgauge/agent.toml  the same names as the flags, which win over it)";
-
-constexpr const char* kHistoryExamples = R"(Examples:
-  rackgauge history --last 30s -o just-now.jsonl
-  rackgauge history --from $(date -d 14:05 +%s) --to $(date -d 14:06 +%s) --only rdma,cpu
-
-The lines are those of 'rackgauge agent --record'.)";
 
 constexpr uint64_t kLongestQueue = 1'000'000;
 
@@ -35,18 +30,6 @@ struct AgentPlan : agent::Plan {
   std::string config_file;
   bool once = false;
 };
-
-struct HistoryPlan {
-  std::optional<Nanos> last;
-  Nanos from_unix_ns = 0;
-  Nanos to_unix_ns = unix_ns();
-  std::vector<const sources::SourceInfo*> only;
-  std::string output_name = "-";
-  std::string socket;
-  const OutputFile* output = nullptr;
-};
-
-const sources::SourceInfo* parse_source(std::string_view name) { return &find_named(sources::all_sources(), name); }
 
 Parser<Nanos> period_parser() { return parsers::time(agent::limits::kShortestPeriod, agent::limits::kLongestPeriod); }
 
@@ -70,25 +53,11 @@ HostAndPort parse_listen_address(std::string_view typed) {
   return parsers::host_and_port(0).parse(text);
 }
 
-std::string parse_header(std::string_view text) {
-  const size_t mark = text.find_first_of("=:");
-  if (mark == 0 || mark == std::string::npos || terminal_text(text) != text)
-    throw usage_error("it is not NAME=VALUE on one line", "write it like 'Authorization=Bearer abc'");
-  return fmt::format("{}: {}", trim(text.substr(0, mark)), trim(text.substr(mark + 1)));
-}
-
 uint64_t parse_history_size(std::string_view text) {
   const uint64_t bytes = parse_size(text);
   if (bytes > agent::limits::kLargestHistory || (bytes != 0 && bytes < 64 * kKiB))
     throw usage_error(fmt::format("{} is out of range", text), "give a size of 64K to 1G, or 0 for none");
   return bytes;
-}
-
-Nanos parse_unix_time(std::string_view text) {
-  const double seconds = parse_number<double>(trim(text)).value_or(-1);
-  if (!std::isfinite(seconds) || seconds < 0 || seconds > to_seconds(kNever))
-    throw usage_error(fmt::format("'{}' is not a Unix time", text), "give seconds, as from: date -d 14:05 +%s");
-  return std::llround(seconds * kSecond);
 }
 
 std::string parse_check_waiver(std::string_view text) {
@@ -153,15 +122,14 @@ void declare_agent(Options& options, AgentPlan& plan) {
       .with_letter('M');
   options.add("--kernel-log", plan.settings.kernel_log, parsers::text("FILE"), "Follow this log in place of /dev/kmsg")
       .input();
+  declare_job_options(options, plan.settings.jobs);
   options.group("Output");
   options.add("--listen", plan.listen, Parser<HostAndPort>{"ADDRESS:PORT", parse_listen_address},
               "Serve /metrics here; ':9100' is everywhere, and 'off' nowhere (127.0.0.1:18610)");
   options.add("--json", plan.json_file, parsers::text("FILE"),
               "A line of JSON for each sample, or with --once a document; '-' is standard output");
-  options.add("--record", plan.record_file, parsers::text("FILE"), "Add those lines to this file");
-  options.add_switch("--dynolog-keys", plan.dynolog_keys, "Add dynolog's keys to the JSON");
-  options.add("--otlp", plan.otlp_url, parsers::text("URL"), "Post each sample to this OpenTelemetry collector");
-  options.add_many("--otlp-header", plan.otlp_headers, {"NAME=VALUE", parse_header}, "Send this with it; may repeat");
+  declare_recording(options, plan.recording);
+  declare_otlp(options, plan.otlp);
   options.add("--queue", plan.queue_length, parsers::count(1, kLongestQueue),
               "Samples that may wait for the recording or the collector");
   options.add("--history", plan.history_bytes, Parser<uint64_t>{"SIZE", parse_history_size},
@@ -196,10 +164,12 @@ void complete_agent(AgentPlan& plan, Options& options, Files& /*files*/) {
   complete_agent_check(plan, options);
   if (plan.once) return;
 
-  const bool records = !plan.record_file.empty() || !plan.json_file.empty();
-  if (plan.dynolog_keys && !records)
+  complete_recording(plan.recording, options);
+  complete_otlp(plan.otlp, options);
+  const bool records = !plan.recording.file.empty() || !plan.json_file.empty();
+  if (plan.recording.dynolog_keys && !records)
     throw usage_error("--dynolog-keys adds to JSON lines", "add --json - or --record FILE");
-  plan.listen_is_required = options.given("--listen") || (!records && plan.otlp_url.empty());
+  plan.listen_is_required = options.given("--listen") || (!records && plan.otlp.url.empty());
   plan.socket_is_required = options.given("--socket");
   if (!plan.socket_is_required) plan.socket = agent::usual_socket_path();
   if (to_lower(plan.socket) == "off") plan.socket.clear();
@@ -207,36 +177,6 @@ void complete_agent(AgentPlan& plan, Options& options, Files& /*files*/) {
   if (plan.kineto_folder.empty()) plan.kineto_folder = environment("KINETO_IPC_SOCKET_DIR");
   if (options.given("--dyno-listen") && !plan.dynolog_port)
     throw usage_error("--dyno-listen has no port", "add --dyno-port 1778");
-}
-
-void declare_history(Options& options, HistoryPlan& plan) {
-  const Parser<Nanos> unix_time{"SECONDS", parse_unix_time};
-  options.add("--last", plan.last, Parser<Nanos>{"TIME", parse_time},
-              "This long before now, or before --to (all that it has)");
-  options.add("--from", plan.from_unix_ns, unix_time, "From this Unix time");
-  options.add("--to", plan.to_unix_ns, unix_time, "Up to this one (now)");
-  options.add_lists("--only", plan.only, {"", parse_source}, "Only these sources");
-  options.add("--output", plan.output_name, parsers::text("FILE"), "Where the lines go")
-      .with_letter('o')
-      .with_default("standard output");
-  options.add("--json", plan.output_name, parsers::text("FILE"), "The same").with_default("");
-  options.add("--socket", plan.socket, parsers::text("PATH"), "The agent's control socket");
-}
-
-void complete_history(HistoryPlan& plan, Options& options, Files& files) {
-  options.refuse_together("--last", "--from", "give one of them");
-  options.refuse_together("--output", "--json", "they mean the same");
-  if (plan.last) plan.from_unix_ns = plan.to_unix_ns - *plan.last;
-  if (plan.from_unix_ns > plan.to_unix_ns)
-    throw usage_error("--from is later than --to", "give the earlier time first");
-  plan.output = &files.writes(options.given("--json") ? "--json" : "--output", plan.output_name, FileKind::recording());
-}
-
-void fetch_history(const HistoryPlan& plan, NoResult& /*result*/, Runner& /*runner*/) {
-  std::vector<std::string> names(plan.only.size());
-  std::ranges::transform(plan.only, names.begin(), &sources::SourceInfo::name);
-  plan.output->write_pieces(
-      [&](const Sink& sink) { agent::Client(plan.socket).history(plan.from_unix_ns, plan.to_unix_ns, names, sink); });
 }
 
 constexpr const char* kTracePytorchExamples = R"(Examples:
@@ -297,11 +237,7 @@ void add_agent_commands(std::vector<Command>& commands) {
              if (agent::run_agent(plan, runner)) result.status = Status::kInterrupted;
            },
        .print = print}));
-  commands.push_back(make_command<HistoryPlan, NoResult>(
-      {.info = {"history", "Fetch what the agent saw just now, as lines of JSON", kHistoryExamples},
-       .declare = declare_history,
-       .complete = complete_history,
-       .run = fetch_history}));
+  commands.push_back(history_command());
   commands.push_back(make_command<agent::PytorchPlan, TracePytorchResult>(
       {.info = {"trace pytorch", "Profile a running PyTorch job, through the agent", kTracePytorchExamples},
        .declare = declare_pytorch_trace,
