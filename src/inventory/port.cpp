@@ -45,7 +45,7 @@ Port read_interface(const ifaddrs& entry, const SystemFiles& files) {
   if ((entry.ifa_flags & IFF_RUNNING) == 0) port.state = PortState::kNoLink;
   if ((entry.ifa_flags & IFF_UP) == 0) port.state = PortState::kDisabled;
   const Entry interface = Sysfs(files).interface(port.device);
-  port.bits_per_s = static_cast<uint64_t>(leading_number(interface.read("speed")) * 1e6);
+  port.bits_per_s = static_cast<uint64_t>(link_megabits(interface.read("speed")).value_or(0) * 1e6);
   port.link_downs = read_count(interface, "carrier_down_count");
 
   const Fd socket(::socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0));

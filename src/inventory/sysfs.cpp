@@ -97,6 +97,11 @@ bool is_missing(int code) { return code == ENOENT || code == ENOTDIR || code == 
 
 double leading_number(const std::string& text) { return std::max(std::strtod(text.c_str(), nullptr), 0.0); }
 
+std::optional<double> link_megabits(std::string_view text) {
+  const int32_t megabits = parse_number<int32_t>(text).value_or(0);
+  return megabits > 0 && megabits != UINT16_MAX ? std::optional<double>(megabits) : std::nullopt;
+}
+
 std::vector<std::string> Sysfs::names_in(const std::string& folder, bool only_folders) const {
   std::vector<std::string> names;
   const std::unique_ptr<DIR, int (*)(DIR*)> stream(opendir(folder.c_str()), closedir);

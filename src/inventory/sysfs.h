@@ -30,6 +30,10 @@ struct Entry {
 // "unknown", which is -1.
 double leading_number(const std::string& text);
 
+// An interface's speed in Mbit/s, from the text of its file `speed`. A driver that does not know it writes 0 or -1, the
+// latter also as an unsigned number of 16 or 32 bits.
+std::optional<double> link_megabits(std::string_view text);
+
 // Whether a folder's name is like "0000:3b:00.0".
 bool is_pci_address(std::string_view name);
 

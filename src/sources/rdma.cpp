@@ -1,5 +1,6 @@
 #include "base/units.h"
 #include "sources/registry.h"
+#include "sources/rows.h"
 
 namespace rackgauge::sources {
 namespace {
@@ -60,10 +61,29 @@ constexpr auto kKnown = std::to_array<Named<std::string_view>>({
 });
 static_assert(std::ranges::is_sorted(kKnown, {}, &Named<std::string_view>::name));
 
+// The same for the folder counters_ext, which Mellanox's own driver had before the kernel's counters grew to 64 bits.
+constexpr auto kExtended = std::to_array<FileRow>({
+    {"port_rcv_data_64", {"node_infiniband_legacy_data_received_bytes_total", kCounter, "Bytes received"}, 0.25},
+    {"port_xmit_data_64", {"node_infiniband_legacy_data_transmitted_bytes_total", kCounter, "Bytes sent"}, 0.25},
+    {"port_rcv_packets_64", {"node_infiniband_legacy_packets_received_total", kCounter, "Packets received"}},
+    {"port_xmit_packets_64", {"node_infiniband_legacy_packets_transmitted_total", kCounter, "Packets sent"}},
+    {"port_unicast_rcv_packets", {"node_infiniband_legacy_unicast_packets_received_total", kCounter, "Unicast in"}},
+    {"port_unicast_xmit_packets",
+     {"node_infiniband_legacy_unicast_packets_transmitted_total", kCounter, "Unicast out"}},
+    {"port_multicast_rcv_packets",
+     {"node_infiniband_legacy_multicast_packets_received_total", kCounter, "Multicast in"}},
+    {"port_multicast_xmit_packets",
+     {"node_infiniband_legacy_multicast_packets_transmitted_total", kCounter, "Multicast out"}},
+});
+
 // InfiniBand counts data in words.
 constexpr double kBytesPerWord = 4;
 
 constexpr MetricFamily kOther{"rackgauge_rdma_counter_total", kCounter, "Any other file of counters or hw_counters"};
+constexpr MetricFamily kLevel{"rackgauge_rdma_statistic", kGauge, "A file of hw_counters that is a level, not a count"};
+
+// The kernel does not say which of a driver's statistics are levels. These are Broadcom's, such as active_qps.
+bool is_level(std::string_view file) { return file.starts_with("active_") || file.starts_with("watermark_"); }
 
 // `port` is empty for the device's own.
 void read_counters(const std::string& folder, std::string_view device, std::string_view port, ScrapeContext& in) {
@@ -75,7 +95,7 @@ void read_counters(const std::string& folder, std::string_view device, std::stri
       in.add({"node_infiniband_lifespan_seconds", kGauge, "How long the kernel reuses a reading of hw_counters"},
              {{"device", device}, {"port", port}}, divided(value, 1000));
     } else if (known == kKnown.end() || known->name != file || port.empty()) {
-      in.add(kOther, {{"counter", file}, {"device", device}, {"port", port}}, value);
+      in.add(is_level(file) ? kLevel : kOther, {{"counter", file}, {"device", device}, {"port", port}}, value);
     } else {
       (name = "node_infiniband_").append(known->value).append("_total");
       in.add({name, kCounter, "A counter of the RDMA port"}, {{"device", device}, {"port", port}},
@@ -95,9 +115,10 @@ void read_port(const std::string& folder, std::string_view device, std::string_v
          leading_number("state"));
   in.add({"node_infiniband_physical_state_id", kGauge, "2 polling, 3 disabled, 5 up, 6 recovering"}, labels,
          leading_number("phys_state"));
-  in.add({"node_infiniband_rate_bytes_per_second", kGauge, "The link's rate"}, labels,
-         scaled(leading_number("rate"), kBytesPerGigabit));
+  if (const std::optional<double> gigabits = leading_number("rate"); gigabits > 0)
+    in.add({"node_infiniband_rate_bytes_per_second", kGauge, "The link's rate"}, labels, *gigabits * kBytesPerGigabit);
   for (const char* kind : {"counters/", "hw_counters/"}) read_counters(folder + kind, device, port, in);
+  if (in.exists(folder, "counters_ext")) add_files(folder + "counters_ext/", kExtended, labels, in);
 }
 
 }  // namespace

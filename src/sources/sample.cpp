@@ -23,6 +23,7 @@ TimeSeries unpack(std::string_view& rest) {
   series.family.type = static_cast<MetricType>(rest.front());
   std::memcpy(static_cast<void*>(&series.family.help), &rest[1], sizeof series.family.help);
   rest.remove_prefix(kHeadBytes);
+  if (series.family.help == nullptr) series.family.heading = take_terminated(rest).data();
   series.family.name = take_terminated(rest);
   const std::string_view labels = rest;
   while (!take_terminated(rest).empty()) take_terminated(rest);
@@ -61,10 +62,12 @@ std::string_view TimeSeries::label(std::string_view name) const {
   return {};
 }
 
-void SeriesLayout::pack(const MetricFamily& family, std::initializer_list<Label> labels, std::string& signature) {
+void SeriesLayout::pack(const MetricFamily& family, std::span<const Label> labels, std::string& signature) {
   std::array<char, kHeadBytes> head = {static_cast<char>(family.type)};
   std::memcpy(&head[1], static_cast<const void*>(&family.help), sizeof family.help);
-  signature.append(head.data(), head.size()).append(family.name) += '\0';
+  signature.append(head.data(), head.size());
+  if (family.help == nullptr) signature.append(family.heading) += '\0';
+  signature.append(family.name) += '\0';
   for (const Label& label : labels) {
     signature.append(label.name) += '\0';
     signature.append(label.value.substr(0, label.value.find('\0'))) += '\0';
@@ -93,9 +96,15 @@ SeriesLayout::SeriesLayout(std::string signature) : signature_(std::move(signatu
   }
   origins_.resize(given.size());
   std::iota(origins_.begin(), origins_.end(), 0);
-  std::ranges::stable_sort(origins_, {}, [&](uint32_t index) { return given[index].family.name; });
+  std::ranges::stable_sort(
+      origins_, {}, [&](uint32_t index) { return std::pair(given[index].family.group(), given[index].family.name); });
   series_.reserve(origins_.size());
   for (const uint32_t index : origins_) series_.push_back(given[index]);
+}
+
+std::span<const TimeSeries> SeriesLayout::find_group(std::string_view group) const {
+  const auto found = std::ranges::equal_range(series_, group, {}, [](const auto& each) { return each.family.group(); });
+  return {found.begin(), found.end()};
 }
 
 std::vector<double> SeriesLayout::arrange(std::span<const double> values) const {
@@ -105,11 +114,10 @@ std::vector<double> SeriesLayout::arrange(std::span<const double> values) const 
 }
 
 std::optional<double> Sample::find_value(std::string_view key) const {
-  const std::span<const TimeSeries> all = series();
-  const std::string_view name = key.substr(0, key.find('{'));
-  const auto family = std::ranges::equal_range(all, name, {}, [](const TimeSeries& each) { return each.family.name; });
+  if (!layout) return std::nullopt;
+  const std::span<const TimeSeries> family = layout->find_group(metric_name(key));
   const auto found = std::ranges::find(family, key, &TimeSeries::key);
-  return found == family.end() ? std::nullopt : std::optional(values[found - all.begin()]);
+  return found == family.end() ? std::nullopt : std::optional(values[&*found - series().data()]);
 }
 
 }  // namespace rackgauge::sources

@@ -1,6 +1,7 @@
 // What a source measured at one moment.
 #pragma once
 
+#include <cstring>
 #include <forward_list>
 #include <initializer_list>
 #include <memory>
@@ -16,6 +17,14 @@ struct MetricFamily {
   std::string_view name;
   MetricType type;
   const char* help;  // A literal.
+  // For series that another program has described, in place of `help`: "NAME TYPE HELP", with the words of their # TYPE
+  // and # HELP lines. The series of a histogram or a summary share NAME, and only the first one added needs the rest.
+  const char* heading = nullptr;
+
+  // The name under which its series stand together.
+  std::string_view group() const {
+    return heading == nullptr ? name : std::string_view(heading, std::strcspn(heading, " "));
+  }
 };
 
 struct Label {
@@ -36,15 +45,18 @@ struct TimeSeries {
 class SeriesLayout {
  public:
   // The packed form of one series. A signature is a row of them.
-  static void pack(const MetricFamily& family, std::initializer_list<Label> labels, std::string& signature);
+  static void pack(const MetricFamily& family, std::span<const Label> labels, std::string& signature);
 
   explicit SeriesLayout(std::string signature);
   SeriesLayout(const SeriesLayout&) = delete;
   SeriesLayout& operator=(const SeriesLayout&) = delete;
 
   const std::string& signature() const { return signature_; }
-  // Sorted by family. A series with the same name and labels as an earlier one gets the label `duplicate`, from 1 up.
+  // Sorted by group and name. A series with the same name and labels as an earlier one gets the label `duplicate`, from
+  // 1 up.
   std::span<const TimeSeries> series() const { return series_; }
+  // Those that have this group.
+  std::span<const TimeSeries> find_group(std::string_view group) const;
   // Puts values that are in the signature's order into the order of series().
   std::vector<double> arrange(std::span<const double> values) const;
 

@@ -25,14 +25,36 @@ inline std::string_view take_word(std::string_view& rest) {
   return {first, last};
 }
 
+inline std::optional<double> from_hex(std::string_view digits) {
+  const std::optional<uint64_t> whole = parse_number<uint64_t>(digits, 16);
+  return whole ? std::optional(static_cast<double>(*whole)) : std::nullopt;
+}
+
 // Nothing unless the whole word is a number. Integers, which most are, take the faster path.
 inline std::optional<double> to_number(std::string_view word) {
   if (word.empty()) return std::nullopt;
   const std::optional<uint64_t> whole = parse_number<uint64_t>(word);
-  return whole ? static_cast<double>(*whole) : parse_number<double>(word, std::chars_format::fixed);
+  if (whole) return static_cast<double>(*whole);
+  return word.starts_with("0x") ? from_hex(word.substr(2)) : parse_number<double>(word, std::chars_format::fixed);
 }
 
 inline std::optional<double> take_number(std::string_view& rest) { return to_number(take_word(rest)); }
+
+// The word with this index, from 0; empty if there are fewer.
+inline std::string_view word_at(size_t index, std::string_view words) {
+  for (; index > 0; --index) take_word(words);
+  return take_word(words);
+}
+
+inline bool contains(std::string_view text, std::string_view part) { return text.find(part) != std::string_view::npos; }
+
+// Whether a list like "rw,relatime" has the item.
+inline bool has_item(std::string_view list, std::string_view item, char separator = ',') {
+  while (!list.empty()) {
+    if (take_until(list, separator) == item) return true;
+  }
+  return false;
+}
 
 // What follows `key` on the first line that starts with that word; empty if none does.
 inline std::string_view line_after(std::string_view key, std::string_view lines) {

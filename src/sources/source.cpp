@@ -5,8 +5,6 @@
 #include <sys/resource.h>
 #include <sys/vfs.h>
 
-#include <cmath>
-
 #include "base/safe_text.h"
 #include "base/units.h"
 
@@ -22,7 +20,26 @@ bool can_spare(const Fd& fd) {
   return getrlimit(RLIMIT_NOFILE, &limit) == 0 && static_cast<rlim_t>(fd.get()) < limit.rlim_cur / 2;
 }
 
+// How drivers say that they have no such figure, as in "N/A (no PMA)".
+bool says_unknown(std::string_view text) {
+  const std::string word = to_lower(take_word(text));
+  return word.empty() || word == "n/a" || word == "unknown" || word == "<unknown>" || word == "<unsupported>";
+}
+
 }  // namespace
+
+void LiveLayouts::set(std::string_view source, std::shared_ptr<const SeriesLayout> layout) {
+  const std::scoped_lock lock(mutex_);
+  layouts_[source] = std::move(layout);
+}
+
+std::string_view LiveLayouts::find_owner(std::string_view name, std::string_view asker) const {
+  const std::scoped_lock lock(mutex_);
+  for (const auto& [source, layout] : layouts_) {
+    if (source != asker && !layout->find_group(name).empty()) return source;
+  }
+  return {};
+}
 
 std::optional<std::string_view> ScrapeContext::read_whole(const OpenFile& file, bool from_start) {
   for (size_t size = 0;;) {
@@ -40,7 +57,7 @@ std::optional<std::string_view> ScrapeContext::read_whole(const OpenFile& file, 
 
 // The kernel's files stay open, which saves most of the cost: they are made afresh for each read, and fail once
 // their device has gone. Any other file may have been replaced.
-std::string_view ScrapeContext::read(const std::string& path, bool must_work) {
+std::string_view ScrapeContext::read(const std::string& path, bool must_work, bool keeps_open) {
   std::optional<std::string_view> text;
   if (const auto known = open_.find(path); known != open_.end()) {
     known->second.used = true;
@@ -60,21 +77,20 @@ std::string_view ScrapeContext::read(const std::string& path, bool must_work) {
   }
   const bool is_kernels = system.f_type == PROC_SUPER_MAGIC || system.f_type == SYSFS_MAGIC ||
                           system.f_type == CGROUP_SUPER_MAGIC || system.f_type == CGROUP2_SUPER_MAGIC;
-  if (is_kernels && can_spare(file.fd)) open_.emplace(path, std::move(file));
+  if (keeps_open && is_kernels && can_spare(file.fd)) open_.emplace(path, std::move(file));
   return *text;
 }
 
 std::optional<double> ScrapeContext::checked_number(std::string_view text) {
   const std::optional<double> number = to_number(text);
-  if (!number && !text.empty())
+  if (!number && !says_unknown(text))
     note(SourceState::kFailed, fmt::format("{} holds '{}', not a number", path_, text.substr(0, 40)));
   return number;
 }
 
-void ScrapeContext::add(const MetricFamily& family, std::initializer_list<Label> labels, std::optional<double> value) {
-  if (!value || !std::isfinite(*value)) return;
+void ScrapeContext::add_as_is(const MetricFamily& family, std::span<const Label> labels, double value) {
   SeriesLayout::pack(family, labels, signature_);
-  values_.push_back(*value);
+  values_.push_back(value);
 }
 
 void ScrapeContext::note(SourceState state, std::string reason) {

@@ -2,6 +2,9 @@
 #pragma once
 
 #include <atomic>
+#include <cmath>
+#include <map>
+#include <mutex>
 #include <unordered_map>
 
 #include "base/fd.h"
@@ -21,9 +24,28 @@ struct CheckSettings {
   Nanos timeout = 20 * kSecond;
 };
 
+// The series that each source has now, so that one which passes on other programs' series can keep clear of them.
+class LiveLayouts {
+ public:
+  void set(std::string_view source, std::shared_ptr<const SeriesLayout> layout);
+  // The source other than `asker` that has series of this name; empty if there is none.
+  std::string_view find_owner(std::string_view name, std::string_view asker) const;
+
+ private:
+  mutable std::mutex mutex_;
+  std::map<std::string_view, std::shared_ptr<const SeriesLayout>> layouts_;
+};
+
 struct Settings {
+  // Beside a copy of /proc, asking the kernel or reading the files of / would mix two machines in one sample.
+  bool is_live() const { return inventory::is_live_procfs(files.procfs); }
+  bool has_root() const { return is_live() || !rootfs.empty(); }
+
   SystemFiles files;
-  std::vector<std::string> cgroups;  // Patterns, below the mount. They get the CPU's metrics too.
+  std::string rootfs;  // Where the host's / is mounted, without a final slash: empty outside a container.
+  std::vector<std::string> without_mounts;    // Patterns of mount points.
+  std::vector<std::string> textfile_folders;  // Patterns. If there is none, Debian's folder is read where it exists.
+  std::vector<std::string> cgroups;           // Patterns, below the mount. They get the CPU's metrics too.
   // None unless asked for: while the CPU's counters are held for them, other programs' groups may get none.
   std::vector<std::string> metrics;
   std::string kernel_log;  // A file to follow in place of /dev/kmsg.
@@ -31,6 +53,7 @@ struct Settings {
   std::shared_ptr<std::atomic<Nanos>> gpu_pause_end = std::make_shared<std::atomic<Nanos>>(0);
   CheckSettings check;
   JobSettings jobs;
+  std::shared_ptr<LiveLayouts> layouts = std::make_shared<LiveLayouts>();
 };
 
 // A source reads files and writes series through this. What is missing is passed over in silence; what is there but
@@ -43,6 +66,9 @@ class ScrapeContext {
   // These take a path in pieces. The text is trimmed, and lasts until the next file is read.
   std::string_view text(const auto&... pieces) { return read(join_path(pieces...), true); }
   std::optional<double> number(const auto&... pieces) { return checked_number(text(pieces...)); }
+  // For a file that is not expected to be read again, such as that of one process among thousands.
+  std::string_view text_once(const auto&... pieces) { return read(join_path(pieces...), false, false); }
+  bool exists(const auto&... pieces) { return access(join_path(pieces...).c_str(), F_OK) == 0; }
   // For files that fail in the ordinary course of things, like the speed of a link that is down.
   std::string_view text_if_any(const auto&... pieces) { return read(join_path(pieces...), false); }
   // Sorted.
@@ -55,8 +81,11 @@ class ScrapeContext {
   }
 
   // Nothing is added for what is not a finite number.
-  void add(const MetricFamily& family, std::initializer_list<Label> labels, std::optional<double> value);
+  void add(const MetricFamily& family, std::initializer_list<Label> labels, std::optional<double> value) {
+    if (value && std::isfinite(*value)) add_as_is(family, labels, *value);
+  }
   void add(const MetricFamily& family, std::optional<double> value) { add(family, {}, value); }
+  void add_as_is(const MetricFamily& family, std::span<const Label> labels, double value);
 
   // Neither keeps series from being added. They decide the state of a source that has none.
   void note(SourceState state, std::string reason);
@@ -80,7 +109,7 @@ class ScrapeContext {
     ((path_ += pieces), ...);
     return path_;
   }
-  std::string_view read(const std::string& path, bool must_work);
+  std::string_view read(const std::string& path, bool must_work, bool keeps_open = true);
   std::optional<std::string_view> read_whole(const OpenFile& file, bool from_start);
   std::optional<double> checked_number(std::string_view text);
 

@@ -1,9 +1,17 @@
 #include "agent/outputs/prometheus.h"
 
+#include <cmath>
+
+#include "sources/scan.h"
+
 namespace rackgauge::agent {
 namespace {
 
 void append_number(double value, std::string& text) {
+  if (!std::isfinite(value)) {
+    text += std::isnan(value) ? "NaN" : value > 0 ? "+Inf" : "-Inf";
+    return;
+  }
   constexpr double kExact = 0x1p53;
   std::array<char, 32> digits{};
   const bool is_whole = value > -kExact && value < kExact && static_cast<double>(static_cast<int64_t>(value)) == value;
@@ -12,18 +20,34 @@ void append_number(double value, std::string& text) {
   text.append(digits.data(), end.ptr - digits.data());
 }
 
+// `rest` begins with the group's first series.
+void append_heading(std::span<const sources::TimeSeries> rest, std::string& text) {
+  const sources::MetricFamily& family = rest.front().family;
+  const std::string_view group = family.group();
+  std::string_view type = name_of(kMetricTypes, family.type);
+  std::string_view help;
+  if (family.help != nullptr) {
+    help = family.help;
+  } else {
+    for (size_t index = 0; help.empty() && index < rest.size(); ++index) {
+      help = rest[index].family.heading + group.size();
+      type = sources::take_word(help);
+    }
+    help = trim(help);
+  }
+  text.append("# HELP ").append(group).append(1, ' ').append(help);
+  text.append("\n# TYPE ").append(group).append(1, ' ').append(type) += '\n';
+}
+
 }  // namespace
 
 void append_prometheus(const sources::Sample& sample, std::string& text) {
-  std::string_view family;
-  for (size_t index = 0; const sources::TimeSeries& series : sample.series()) {
-    if (series.family.name != family) {
-      family = series.family.name;
-      text.append("# HELP ").append(family).append(" ").append(series.family.help);
-      text.append("\n# TYPE ").append(family).append(" ").append(name_of(kMetricTypes, series.family.type)) += '\n';
-    }
-    text.append(series.key) += ' ';
-    append_number(sample.values[index++], text);
+  const std::span<const sources::TimeSeries> all = sample.series();
+  for (size_t index = 0; index < all.size(); ++index) {
+    if (index == 0 || all[index].family.group() != all[index - 1].family.group())
+      append_heading(all.subspan(index), text);
+    text.append(all[index].key) += ' ';
+    append_number(sample.values[index], text);
     text += '\n';
   }
 }

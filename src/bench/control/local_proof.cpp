@@ -2,7 +2,7 @@
 
 #include <sys/prctl.h>
 
-#include "sources/scan.h"
+#include "sources/mounts.h"
 
 namespace rackgauge::control {
 namespace {
@@ -21,17 +21,10 @@ size_t namespace_depth(std::string_view status) {
 std::optional<std::string_view> proc_options(std::string_view mountinfo) {
   std::optional<std::string_view> options;
   while (!mountinfo.empty()) {
-    std::string_view line = sources::take_line(mountinfo);
-    for (int field = 0; field < 3; ++field) sources::take_word(line);
-    const std::string_view root = sources::take_word(line);
-    const std::string_view mount_point = sources::take_word(line);
-    if (mount_point.starts_with("/proc/") && mount_point.size() > 6 && sources::is_digit(mount_point[6])) return {};
-    if (mount_point != "/proc") continue;
-    // A dash ends the optional fields. The type, the source and the file system's options follow.
-    for (std::string_view word = mount_point; !word.empty() && word != "-";) word = sources::take_word(line);
-    const bool is_whole_proc = sources::take_word(line) == "proc" && root == "/";
-    sources::take_word(line);
-    options = is_whole_proc ? std::optional(sources::take_word(line)) : std::nullopt;
+    const sources::Mount mount = sources::Mount::parse(sources::take_line(mountinfo));
+    if (mount.point.starts_with("/proc/") && mount.point.size() > 6 && sources::is_digit(mount.point[6])) return {};
+    if (mount.point != "/proc") continue;
+    options = mount.type == "proc" && mount.root == "/" ? std::optional(mount.super_options) : std::nullopt;
   }
   return options;
 }

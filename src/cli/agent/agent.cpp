@@ -44,6 +44,11 @@ std::string parse_cgroup_pattern(std::string_view text) {
   return std::string(text.substr(text.starts_with(kMount) ? kMount.size() : 0));
 }
 
+std::string parse_rootfs(std::string_view text) {
+  const std::string folder = std::filesystem::canonical(parsers::folder().parse(text));
+  return folder == "/" ? "" : folder;
+}
+
 HostAndPort parse_listen_address(std::string_view typed) {
   std::string text(typed);
   if (to_lower(text) == "off") return {};
@@ -122,6 +127,10 @@ void declare_agent(Options& options, AgentPlan& plan) {
       .with_letter('M');
   options.add("--kernel-log", plan.settings.kernel_log, parsers::text("FILE"), "Follow this log in place of /dev/kmsg")
       .input();
+  options.add_many("--textfile-dir", plan.settings.textfile_folders, parsers::text("DIR"),
+                   "Pass on the series of its *.prom files; may repeat (/var/lib/prometheus/node-exporter)");
+  options.add_many("--without-mount", plan.settings.without_mounts, parsers::text("PATTERN"),
+                   "Leave out the filesystems at or below such mount points; may repeat");
   declare_job_options(options, plan.settings.jobs);
   options.group("Output");
   options.add("--listen", plan.listen, Parser<HostAndPort>{"ADDRESS:PORT", parse_listen_address},
@@ -147,6 +156,8 @@ void declare_agent(Options& options, AgentPlan& plan) {
   options.add("--dyno-listen", plan.dynolog_listen, Parser<HostAndPort>{"ADDRESS", parse_listen_address},
               "Where (loopback)");
   add_system_file_options(options, plan.settings.files);
+  options.add("--rootfs", plan.settings.rootfs, Parser<std::string>{"DIR", parse_rootfs},
+              "In a container: where the host's / is mounted");
 }
 
 void complete_agent(AgentPlan& plan, Options& options, Files& /*files*/) {

@@ -155,7 +155,7 @@ Adapter read_ethernet_adapter(Reader& in, const std::string& address, const std:
     const bool is_up = state == "up" || state == "unknown";
     port.state = is_up ? PortState::kUp : is_enabled ? PortState::kNoLink : PortState::kDisabled;
   }
-  const double megabits = inventory::leading_number(in.text_if_any(folder + "speed").value_or(""));
+  const double megabits = inventory::link_megabits(in.text_if_any(folder + "speed").value_or("")).value_or(0);
   if (port.is_up() && megabits > 0 && megabits < kMostGigabits * 1e3)
     port.bits_per_s = static_cast<uint64_t>(megabits * 1e6);
   if (in.exists(folder + "bonding_slave")) port.bond = in.link_name(folder + "master");

@@ -5,7 +5,7 @@ namespace {
 
 bool is_wanted(std::string_view name) {
   return name == "oom_kill" || name.starts_with("pgpg") || name.starts_with("pswp") ||
-         (name.starts_with("pg") && name.ends_with("fault")) || name.starts_with("numa_") ||
+         (name.starts_with("pg") && contains(name, "fault")) || name.starts_with("numa_") ||
          name.starts_with("allocstall") || name == "compact_stall";
 }
 
