@@ -21,8 +21,9 @@ install(FILES ../README.md ../CHANGELOG.md ../LICENSE TYPE DOC)
 install(DIRECTORY ../docs TYPE DOC)
 install(DIRECTORY ${manual}/schemas DESTINATION ${CMAKE_INSTALL_DOCDIR}/docs)
 install(FILES agent.toml rackgauge-kineto.conf DESTINATION ${CMAKE_INSTALL_DATADIR}/rackgauge)
-install(DIRECTORY ../examples/prometheus ../examples/slurm ../examples/kubernetes
-        DESTINATION ${CMAKE_INSTALL_DATADIR}/rackgauge USE_SOURCE_PERMISSIONS)
+foreach(example grafana kubernetes prometheus slurm)
+  install(DIRECTORY ../examples/${example} DESTINATION ${CMAKE_INSTALL_DATADIR}/rackgauge USE_SOURCE_PERMISSIONS OPTIONAL)
+endforeach()
 
 file(RELATIVE_PATH program ${CMAKE_INSTALL_FULL_LIBEXECDIR}/rackgauge/drop-in ${CMAKE_INSTALL_FULL_BINDIR}/rackgauge)
 rackgauge_drop_in_links(${CMAKE_CURRENT_BINARY_DIR}/drop-in ${program})

@@ -3,6 +3,7 @@
 #include <set>
 #include <unordered_set>
 
+#include "sources/jobs/slurm_job.h"
 #include "sources/registry.h"
 
 namespace rackgauge::sources {
@@ -19,20 +20,34 @@ constexpr MetricFamily kRead{"rackgauge_cgroup_read_bytes_total", kCounter, "Byt
 constexpr MetricFamily kWritten{"rackgauge_cgroup_written_bytes_total", kCounter, "Bytes that it wrote to each disk"};
 constexpr MetricFamily kWaiting{"rackgauge_cgroup_pressure_waiting_seconds_total", kCounter,
                                 "Time in which one of its threads waited for the resource"};
+constexpr MetricFamily kCgroupJob{"rackgauge_cgroup_job_info", kGauge, "The Slurm job that the cgroup belongs to"};
 
 // Cgroup v1 writes nearly 2^63 for no limit.
 constexpr double kNoLimit = 1e18;
 constexpr size_t kMostCgroups = 1000;
 
+// The kernel writes "(unknown)" for each hidden disk, such as the paths of an NVMe namespace.
+bool is_disk_number(std::string_view word) { return !word.empty() && is_digit(word.front()); }
+
+// Lines like "8:0 rbytes=10 wbytes=20". Linux 5.15 ends no line for a disk without figures: "7:1 8:0 rbytes=10".
 void read_io(std::string_view rest, const std::string& name, ScrapeContext& in) {
+  std::string_view device;
+  for (std::string_view word; !(word = take_word(rest)).empty();) {
+    if (word.find('=') == std::string_view::npos) device = word;
+    const std::string_view key = take_until(word, '=');
+    if ((key == "rbytes" || key == "wbytes") && is_disk_number(device))
+      in.add(key == "rbytes" ? kRead : kWritten, {{"cgroup", name}, {"device", device}}, to_number(word));
+  }
+}
+
+// Lines like "8:0 Read 10".
+void read_blkio(std::string_view rest, const std::string& name, ScrapeContext& in) {
   while (!rest.empty()) {
     std::string_view line = take_line(rest);
     const std::string_view device = take_word(line);
-    for (std::string_view pair; !(pair = take_word(line)).empty();) {
-      const std::string_view key = take_until(pair, '=');
-      if (key != "rbytes" && key != "wbytes") continue;
-      in.add(key == "rbytes" ? kRead : kWritten, {{"cgroup", name}, {"device", device}}, to_number(pair));
-    }
+    const std::string_view kind = take_word(line);
+    if ((kind == "Read" || kind == "Write") && is_disk_number(device))
+      in.add(kind == "Read" ? kRead : kWritten, {{"cgroup", name}, {"device", device}}, take_number(line));
   }
 }
 
@@ -53,26 +68,78 @@ void read_unified(const std::string& mount, const std::string& name, bool with_c
   }
 }
 
-// Returns the cgroups whose CPU time it gave.
-std::set<std::string> read_version_1(const std::string& mounts, std::span<const std::string> patterns,
-                                     ScrapeContext& in) {
-  std::set<std::string> timed;
-  for (const std::string& name : matching_cgroups(mounts + "/cpuacct", patterns, in)) {
-    const std::optional<double> usage = in.number(mounts, "/cpuacct", name, "/cpuacct.usage");
-    if (usage) timed.insert(name);
-    in.add(kCgroupCpu, {{"cgroup", name}}, divided(usage, 1e9));
-    in.add(kThrottled, {{"cgroup", name}},
-           divided(number_after("throttled_time", in.text(mounts, "/cpu", name, "/cpu.stat")), 1e9));
+// Reads one sample, from whichever layout is mounted.
+class CgroupReader {
+ public:
+  CgroupReader(std::span<const std::string> patterns, ScrapeContext& in) : patterns_(patterns), in_(in) {}
+
+  void read() {
+    // Below the root of version 2, a folder with a controller's name is just a cgroup.
+    if (access((root_ + "/cgroup.controllers").c_str(), F_OK) != 0) {
+      hierarchies_ = in_.folders_in(root_);
+      read_version_1();
+    }
+    // Where both versions are mounted, each controller is in one of them, but both keep the CPU time.
+    const bool is_hybrid = has_version_1_ || std::ranges::count(hierarchies_, "unified") > 0;
+    const std::string mount = is_hybrid ? root_ + "/unified" : root_;
+    for (const std::string& name : match(mount)) read_unified(mount, name, !timed_.contains(name), in_);
+    for (const std::string& name : in_jobs_) {
+      const SlurmJob job = SlurmJob::of_cgroup(*SlurmCgroup::of_path(name), in_);
+      in_.add(kCgroupJob, {{"cgroup", name}, {"slurm_job", job.id}, {"slurm_sluid", job.sluid}}, 1);
+    }
   }
-  for (const std::string& name : matching_cgroups(mounts + "/memory", patterns, in)) {
-    const std::string folder = fmt::format("{}/memory{}/memory.", mounts, name);
-    in.add(kMemory, {{"cgroup", name}}, in.number(folder, "usage_in_bytes"));
-    if (const std::optional<double> limit = in.number(folder, "limit_in_bytes"); limit < kNoLimit)
-      in.add(kLimit, {{"cgroup", name}}, limit);
-    in.add(kKills, {{"cgroup", name}}, number_after("oom_kill", in.text(folder, "oom_control")));
+
+ private:
+  std::vector<std::string> match(const std::string& mount) {
+    std::vector<std::string> names = matching_cgroups(mount, patterns_, in_);
+    for (const std::string& name : names) {
+      if (SlurmCgroup::of_path(name) && access((mount + name).c_str(), F_OK) == 0) in_jobs_.insert(name);
+    }
+    return names;
   }
-  return timed;
-}
+
+  // A hierarchy's folder is named after its controllers, as in "cpu,cpuacct". Links such as "cpu" may be missing.
+  void for_each_cgroup(std::string_view controller, const auto& visit) {
+    const auto hierarchy = std::ranges::find_if(hierarchies_, [&](const std::string& folder) {
+      return std::ranges::count(split(folder, ','), controller) > 0;
+    });
+    if (hierarchy == hierarchies_.end()) return;
+    has_version_1_ = true;
+    const std::string mount = root_ + '/' + *hierarchy;
+    for (const std::string& name : match(mount)) visit(name, fmt::format("{}{}/{}.", mount, name, controller));
+  }
+
+  void read_version_1() {
+    for_each_cgroup("cpuacct", [&](const std::string& name, const std::string& files) {
+      const std::optional<double> usage = in_.number(files, "usage");
+      if (usage) timed_.insert(name);
+      in_.add(kCgroupCpu, {{"cgroup", name}}, divided(usage, 1e9));
+    });
+    for_each_cgroup("cpu", [&](const std::string& name, const std::string& files) {
+      in_.add(kThrottled, {{"cgroup", name}}, divided(number_after("throttled_time", in_.text(files, "stat")), 1e9));
+    });
+    for_each_cgroup("memory", [&](const std::string& name, const std::string& files) {
+      in_.add(kMemory, {{"cgroup", name}}, in_.number(files, "usage_in_bytes"));
+      if (const std::optional<double> limit = in_.number(files, "limit_in_bytes"); limit < kNoLimit)
+        in_.add(kLimit, {{"cgroup", name}}, limit);
+      in_.add(kKills, {{"cgroup", name}}, number_after("oom_kill", in_.text(files, "oom_control")));
+    });
+    for_each_cgroup("pids", [&](const std::string& name, const std::string& files) {
+      in_.add(kTasks, {{"cgroup", name}}, in_.number(files, "current"));
+    });
+    for_each_cgroup("blkio", [&](const std::string& name, const std::string& files) {
+      read_blkio(in_.text(files, "throttle.io_service_bytes_recursive"), name, in_);
+    });
+  }
+
+  std::span<const std::string> patterns_;
+  ScrapeContext& in_;
+  const std::string root_ = in_.sys + "fs/cgroup";
+  std::vector<std::string> hierarchies_;
+  bool has_version_1_ = false;
+  std::set<std::string> timed_;    // The cgroups whose CPU time version 1 gave.
+  std::set<std::string> in_jobs_;  // Those that are a Slurm job's, or inside one.
+};
 
 }  // namespace
 
@@ -109,15 +176,7 @@ std::vector<std::string> matching_cgroups(const std::string& mount, std::span<co
 
 Source cgroups(const Settings& settings) {
   return [patterns = settings.cgroups.empty() ? std::vector<std::string>{"*"} : settings.cgroups](ScrapeContext& in) {
-    std::string mount = in.sys + "fs/cgroup";
-    // Where both versions are mounted, each controller is in one of them, but both keep the CPU time.
-    std::set<std::string> timed;
-    if (access((mount + "/cpuacct").c_str(), F_OK) == 0) {
-      timed = read_version_1(mount, patterns, in);
-      mount += "/unified";
-    }
-    for (const std::string& name : matching_cgroups(mount, patterns, in))
-      read_unified(mount, name, !timed.contains(name), in);
+    CgroupReader(patterns, in).read();
   };
 }
 

@@ -40,7 +40,10 @@ bool only_nvidia_gpu_sleeps(ScrapeContext& in) {
 
 class Nvidia {
  public:
-  explicit Nvidia(const Settings& settings) : pause_end_(settings.gpu_pause_end) {}
+  explicit Nvidia(const Settings& settings)
+      : pause_end_(settings.gpu_pause_end), directory_(settings.jobs.nvidia_gpus) {
+    directory_->expect_gpus();
+  }
 
   void sample(ScrapeContext& in) {
     std::unique_ptr<NvidiaSession> session = hold_ ? hold_->take() : nullptr;
@@ -49,7 +52,11 @@ class Nvidia {
       due_at_ = 0;
       return in.note(SourceState::kAbsent, "NVML is left to others during dcgmProfPause");
     }
-    if (monotonic_ns() >= due_at_) read(std::move(session), in);
+    if (monotonic_ns() >= due_at_) {
+      read(std::move(session), in);
+      if (reading_) remember_identities(*reading_);
+      directory_->publish(identities_);
+    }
     if (reading_) return report(*reading_, in);
     for (size_t index = 0; gpus_are_down_ && index < most_gpus_; ++index) add_nvidia_up(index, false, in);
     in.note(problem_.state, problem_.reason);
@@ -74,6 +81,16 @@ class Nvidia {
     if (reading_->gpus.size() == most_gpus_) hold_.emplace(std::move(session), *reading_, *pause_end_);
     session.reset();
     if (!hold_ || !hold_->has_begun()) rest_after(monotonic_ns() - start);
+  }
+
+  // A GPU that is down may no longer say which it is, just when an operator wants to know whose job it had.
+  void remember_identities(const NvidiaReading& reading) {
+    if (identities_.size() != reading.gpus.size()) identities_.assign(reading.gpus.size(), {});
+    for (size_t index = 0; index < identities_.size(); ++index) {
+      const NvidiaGpuReading& gpu = reading.gpus[index];
+      const bool is_other = !gpu.health.uuid.empty() && gpu.health.uuid != identities_[index].uuid;
+      if (gpu.is_up || is_other) identities_[index] = {gpu.health.uuid, gpu.minor, gpu.mig_uuids};
+    }
   }
 
   // One slow reading, as when the driver was busy loading, does not bring a long rest.
@@ -133,6 +150,8 @@ class Nvidia {
   }
 
   std::shared_ptr<std::atomic<Nanos>> pause_end_;
+  std::shared_ptr<NvidiaDirectory> directory_;
+  std::vector<NvidiaIdentity> identities_;
   std::optional<NvmlLibrary> library_;
   std::optional<NvidiaHold> hold_;
   std::optional<NvidiaReading> reading_;  // Samples repeat it until `due_at_`.

@@ -1,6 +1,6 @@
 // Turns a reading of NVIDIA's GPUs into series.
+#include "sources/jobs/slurm_job.h"
 #include "sources/nvidia_session.h"
-#include "sources/slurm_job.h"
 
 namespace rackgauge::sources {
 namespace {
@@ -152,6 +152,7 @@ class NvidiaSeries {
                {"slurm_account", job.account},
                {"slurm_job", job.id},
                {"slurm_partition", job.partition},
+               {"slurm_sluid", job.sluid},
                {"slurm_user", job.user}},
               1);
       in_.add({"rackgauge_nvidia_process_memory_bytes", kGauge, "GPU memory of each process"},

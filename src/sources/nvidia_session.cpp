@@ -1,5 +1,7 @@
 #include "sources/nvidia_session.h"
 
+#include "sources/nvidia_mig.h"
+
 namespace rackgauge::sources {
 namespace {
 
@@ -26,8 +28,26 @@ std::map<unsigned, std::optional<double>> read_gpu_processes(NvidiaReader& reade
   return memory_by_pid;
 }
 
+// Places without a MIG device fail, as do devices that this user may not see. Neither says anything about the GPU.
+std::vector<std::string> read_mig_uuids(NvidiaReader& reader) {
+  constexpr unsigned kMostMigDevices = 64;
+  NvmlLibrary& library = reader.library();
+  unsigned places = 0;
+  if (NVML_CALL(library, nvmlDeviceGetMaxMigDeviceCount, reader.device(), &places) != nvml::kSuccess) return {};
+  std::vector<std::string> uuids;
+  for (unsigned place = 0; place < std::min(places, kMostMigDevices); ++place) {
+    nvml::Device device = nullptr;
+    std::array<char, nvml::kTextSize + 1> uuid{};
+    if (NVML_CALL(library, nvmlDeviceGetMigDeviceHandleByIndex, reader.device(), place, &device) == nvml::kSuccess &&
+        NVML_CALL(library, nvmlDeviceGetUUID, device, uuid.data(), nvml::kTextSize) == nvml::kSuccess)
+      uuids.emplace_back(uuid.data());
+  }
+  return uuids;
+}
+
 void read_gpu_use(NvidiaReader& reader, NvidiaGpuReading& gpu) {
   gpu.minor = NVML_ASK(reader, unsigned, nvmlDeviceGetMinorNumber);
+  if (reader.gpu.has_mig.value_or(false)) gpu.mig_uuids = read_mig_uuids(reader);
   gpu.busy = NVML_ASK(reader, nvml::Utilization, nvmlDeviceGetUtilizationRates);
   gpu.memory = NVML_ASK(reader, nvml::Memory, nvmlDeviceGetMemoryInfo_v2);
   gpu.sm_megahertz = NVML_ASK(reader, unsigned, nvmlDeviceGetClockInfo, nvml::kClockSm);

@@ -10,6 +10,7 @@ struct NvidiaGpuReading {
   node::NvidiaGpu health;
   bool is_up = false;
   std::optional<unsigned> minor;
+  std::vector<std::string> mig_uuids;
   std::optional<nvml::Utilization> busy;
   std::optional<nvml::Memory> memory;
   std::optional<unsigned> sm_megahertz;

@@ -23,6 +23,11 @@ def values(host, source, **options):
     return once(f"{host.flags} --only {source}", **options)[source]["values"]
 
 
+def process_info(pid, job="", sluid="", user=""):
+    slurm = f'slurm_account="",slurm_job="{job}",slurm_partition="",slurm_sluid="{sluid}",slurm_user="{user}"'
+    return f'process_info{{gpu="0",pid="{pid}",{slurm}}}'
+
+
 def test_nvidia_gpus_and_their_jobs(host, tmp_path):
     gpu = {"uuid": "GPU-a", "name": "NVIDIA H100", "minor": 3, "busy": 87, "total": 80 << 30, "used": 20 << 30}
     gpu |= {"power": 350_500, "clock1": 1980, "clock2": 0, "reasons": 0x44, "gpm/2": 62.5, "gpm/5": 25, "gpm/61": 3}
@@ -32,6 +37,10 @@ def test_nvidia_gpus_and_their_jobs(host, tmp_path):
     )
     put(host.proc, {"7/cgroup": "0::/system.slice/slurmstepd.scope/job_4711/step_0", "7/environ": b"SLURM_JOB_ID=1\0"})
     put(host.proc, {"8/environ": b"A=b\0SLURM_JOB_ID=99\0SLURM_JOB_USER=u\0"})
+    job = "system.slice/n1_slurmstepd.scope/sEKNKTV3WPV500"
+    put(host.proc, {"100/cgroup": f"0::/{job}/step_0/user/task_0", "50/cmdline": b"slurmstepd: [12.0]\0"})
+    put(host.sys, {f"fs/cgroup/{job}/step_0/slurm/cgroup.procs": 50})
+    put(host.proc, {"101/cgroup": "0::/user.slice/user-5.slice/user@5.service/slurmstepd.scope/job_13"})
     document = run(
         f"agent --once --json - {host.flags} --only nvidia --dynolog-keys", env=nvidia(tmp_path / "gpus")
     ).json
@@ -50,7 +59,9 @@ def test_nvidia_gpus_and_their_jobs(host, tmp_path):
         'nvlink_transmit_bytes_per_second{gpu="0"}': 3 << 20,
         'process_memory_bytes{gpu="0",pid="7",slurm_job="4711"}': 4096,
         'process_memory_bytes{gpu="0",pid="8",slurm_job="99"}': None,
-        'process_info{gpu="0",pid="8",slurm_account="",slurm_job="99",slurm_partition="",slurm_user="u"}': 1,
+        process_info(8, job="99", user="u"): 1,
+        process_info(100, job="12", sluid="sEKNKTV3WPV500"): 1,
+        process_info(101): 1,
         'process_memory_bytes{gpu="0",pid="139",slurm_job=""}': 1,
         'up{gpu="1"}': 0,
         'busy_ratio{gpu="2"}': 0.01,

@@ -105,7 +105,19 @@ void add_pmu(const Sample& now, JsonWriter& json) {
   }
 }
 
-void add_gpu(const Sample& now, const TimeSeries& info, JsonWriter& json) {
+// dynolog has room for one container, so a shared GPU gets the first by name. The kubelet's own order varies.
+void add_pod(std::span<const TimeSeries> pods, std::string_view gpu, JsonWriter& json) {
+  constexpr std::array kKeys = {"pod_namespace", "pod_name", "container_name"};
+  std::optional<std::array<std::string_view, kKeys.size()>> first;
+  for (const TimeSeries& series : pods) {
+    if (series.family.name != "rackgauge_nvidia_pod_info" || series.label("gpu") != gpu) continue;
+    const std::array names = {series.label(kKeys[0]), series.label(kKeys[1]), series.label(kKeys[2])};
+    if (!first || names < *first) first = names;
+  }
+  for (size_t index = 0; index < kKeys.size(); ++index) json.add_known(kKeys[index], first ? (*first)[index] : "");
+}
+
+void add_gpu(const Sample& now, const TimeSeries& info, std::span<const TimeSeries> pods, JsonWriter& json) {
   const std::string_view gpu = info.label("gpu");
   const auto value = [&](std::string_view name, std::string_view labels = "") {
     return now.find_value(fmt::format("rackgauge_nvidia_{}{{{}gpu=\"{}\"}}", name, labels, gpu));
@@ -129,12 +141,18 @@ void add_gpu(const Sample& now, const TimeSeries& info, JsonWriter& json) {
                                    {"slurm_partition", "slurm_partition"}}) {
     json.add_known(key, job == now.series().end() ? "" : job->label(label));
   }
+  add_pod(pods, gpu, json);
   json.close();
 }
 
 }  // namespace
 
 void DynologKeys::add(const SampleBatch& batch, JsonWriter& json) {
+  // The pods have a period of their own, and in a batch they follow the GPUs.
+  for (const auto& sample : batch) {
+    if (sample->source == "pods") pods_ = sample;
+  }
+  const std::span<const TimeSeries> pods = pods_ ? pods_->series() : std::span<const TimeSeries>();
   for (const auto& sample : batch) {
     const auto before = std::exchange(earlier_[sample->source], sample);
     if (const std::optional<double> boot = sample->find_value("node_boot_time_seconds"))
@@ -145,7 +163,7 @@ void DynologKeys::add(const SampleBatch& batch, JsonWriter& json) {
     if (sample->source != "nvidia" || sample->values.empty()) continue;
     json.open_array("gpus", JsonWriter::kOneLine);
     for (const TimeSeries& series : sample->series()) {
-      if (series.family.name == "rackgauge_nvidia_info") add_gpu(*sample, series, json);
+      if (series.family.name == "rackgauge_nvidia_info") add_gpu(*sample, series, pods, json);
     }
     json.close();
   }

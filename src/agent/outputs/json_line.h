@@ -15,6 +15,7 @@ class DynologKeys {
 
  private:
   std::map<std::string_view, std::shared_ptr<const sources::Sample>> earlier_;
+  std::shared_ptr<const sources::Sample> pods_;
 };
 
 // How every line of a recording begins.

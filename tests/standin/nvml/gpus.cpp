@@ -5,13 +5,14 @@
 // and minor number still answer. Its file "handle" can make the handle fail. "broken" beside the folders makes the
 // start and the count fail, and "version" there is the driver's. Each start adds a line to $RACKGAUGE_NVML_STARTS. From
 // the start to the shutdown, a client has a shared flock on $RACKGAUGE_NVML_STANDIN, as it would have the GPUs' device
-// files open. So a reset is an exclusive flock.
+// files open. So a reset is an exclusive flock. A GPU's MIG devices are its folders "mig0" to "mig6".
 #include <fcntl.h>
 #include <sys/file.h>
 
 #include <cstdio>
 #include <filesystem>
 #include <fstream>
+#include <list>
 #include <span>
 #include <sstream>
 #include <string>
@@ -21,7 +22,7 @@
 #include "base/environment.h"
 #include "base/fd.h"
 #include "base/time.h"
-#include "sources/nvml.h"
+#include "sources/nvidia_mig.h"
 
 namespace rackgauge::nvml {
 
@@ -37,7 +38,11 @@ struct OpaqueGpmSample {
 
 namespace {
 
+constexpr Result kNotFound{6};
+constexpr unsigned kMigPlaces = 7;
+
 std::vector<OpaqueDevice> devices;
+std::list<OpaqueDevice> mig_devices;
 std::filesystem::path root;
 bool started = false;
 unsigned starts = 0;
@@ -115,6 +120,7 @@ Result nvmlInit_v2() {
   root = environment("RACKGAUGE_NVML_STANDIN");
   std::ofstream(std::string(environment("RACKGAUGE_NVML_STARTS")), std::ios::app) << '\n';
   devices.clear();
+  mig_devices.clear();
   while (exists(root / std::to_string(devices.size()))) devices.push_back({root / std::to_string(devices.size())});
   if (const Result health = health_of(root); health != kSuccess) return health;
   started = exists(root);
@@ -186,6 +192,20 @@ Result nvmlDeviceGetPersistenceMode(Device device, EnableState* mode) { return r
 Result nvmlDeviceGetMigMode(Device device, unsigned* current, unsigned* pending) {
   read(device, "mig", pending);
   return read(device, "mig", current);
+}
+
+Result nvmlDeviceGetMaxMigDeviceCount(Device device, unsigned* count) {
+  *count = exists(device->folder / "mig") ? kMigPlaces : 0;
+  return started ? health_of(device->folder) : kUninitialized;
+}
+
+Result nvmlDeviceGetMigDeviceHandleByIndex(Device device, unsigned index, Device* mig_device) {
+  if (!has_mig(device)) return kNotSupported;
+  if (index >= kMigPlaces) return kInvalidArgument;
+  const std::filesystem::path folder = device->folder / ("mig" + std::to_string(index));
+  if (!exists(folder)) return kNotFound;
+  *mig_device = &mig_devices.emplace_back(OpaqueDevice{folder});
+  return kSuccess;
 }
 
 Result nvmlDeviceGetCurrentClocksEventReasons(Device device, Count* value) {
