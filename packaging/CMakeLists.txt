@@ -22,7 +22,8 @@ install(DIRECTORY ../docs TYPE DOC)
 install(DIRECTORY ${manual}/schemas DESTINATION ${CMAKE_INSTALL_DOCDIR}/docs)
 install(FILES agent.toml rackgauge-kineto.conf DESTINATION ${CMAKE_INSTALL_DATADIR}/rackgauge)
 foreach(example grafana kubernetes prometheus slurm)
-  install(DIRECTORY ../examples/${example} DESTINATION ${CMAKE_INSTALL_DATADIR}/rackgauge USE_SOURCE_PERMISSIONS OPTIONAL)
+  install(DIRECTORY ../examples/${example} DESTINATION ${CMAKE_INSTALL_DATADIR}/rackgauge
+          USE_SOURCE_PERMISSIONS OPTIONAL)
 endforeach()
 
 file(RELATIVE_PATH program ${CMAKE_INSTALL_FULL_LIBEXECDIR}/rackgauge/drop-in ${CMAKE_INSTALL_FULL_BINDIR}/rackgauge)

@@ -28,7 +28,7 @@ spec:
         prometheus.io/scrape: "true"
         prometheus.io/port: "18610"
     spec:
-      # For NVIDIA's GPUs, unless NVIDIA's runtime is the nodes' default. Nodes without that runtime then refuse the pod.
+      # For NVIDIA's GPUs, unless NVIDIA's runtime is the nodes' default. Nodes without it then refuse the pod.
       # runtimeClassName: nvidia
       nodeSelector:
         kubernetes.io/os: linux

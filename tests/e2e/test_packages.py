@@ -107,6 +107,13 @@ def test_the_agent_serves_with_the_shipped_settings(install):
         agent.await_state("load", "ok")
 
 
+@through("deb", "tarball")
+def test_each_folder_of_examples_is_installed(install):
+    shipped = {str(file.relative_to(ROOT / "examples")) for file in ROOT.glob("examples/*/*")}
+    installed = install.shell(f"cd {install.prefix}/share/rackgauge; ls -d */*").split()
+    assert "kubernetes/daemonset.yaml" in shipped and shipped <= set(installed)
+
+
 def test_the_tarball_still_loads_drivers(tarball):
     tarball.run(f"bench --transport urma --verify {BRIEF} --require 'rate>0'", env=standin())
 
