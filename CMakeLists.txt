@@ -44,6 +44,7 @@ find_path(RACKGAUGE_BOOST_HEADERS boost/math/distributions/students_t.hpp REQUIR
 include_directories(SYSTEM ${RACKGAUGE_MSGPACK_HEADERS} ${RACKGAUGE_PROTOZERO_HEADERS} ${RACKGAUGE_UTF8_HEADERS}
                     ${RACKGAUGE_BOOST_HEADERS})
 find_path(RACKGAUGE_CURL_HEADERS curl/curl.h REQUIRED)
+find_path(RACKGAUGE_NGHTTP2_HEADERS nghttp2/nghttp2.h REQUIRED)
 find_path(RACKGAUGE_TOML_HEADERS toml++/toml.h REQUIRED)
 find_path(RACKGAUGE_LIBPFM_HEADERS perfmon/pfmlib_perf_event.h REQUIRED)
 find_path(RACKGAUGE_LIBDW_HEADERS elfutils/libdw.h REQUIRED)

@@ -31,7 +31,8 @@ debian_package(MAIN rackgauge program common licences settings)
 set(CPACK_DEBIAN_MAIN_DESCRIPTION
     "Draws a link's bandwidth-latency curve, counts what the CPUs and the node are\ndoing, and reads and repairs AMD GPU captures.")
 # These are loaded at run time, by the features that need them.
-set(CPACK_DEBIAN_MAIN_PACKAGE_RECOMMENDS "libibverbs1 (>= 32), ibverbs-providers, librdmacm1, libpfm4, libdw1, libcurl4")
+set(CPACK_DEBIAN_MAIN_PACKAGE_RECOMMENDS
+    "libibverbs1 (>= 32), ibverbs-providers, librdmacm1, libpfm4, libdw1, libcurl4, libnghttp2-14, libsystemd0")
 set(CPACK_DEBIAN_MAIN_PACKAGE_SUGGESTS "rackgauge-mesh, bash-completion, openssh-client")
 set(CPACK_DEBIAN_MAIN_PACKAGE_CONTROL_EXTRA conffiles postinst prerm postrm)
 list(TRANSFORM CPACK_DEBIAN_MAIN_PACKAGE_CONTROL_EXTRA PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)

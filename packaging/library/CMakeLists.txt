@@ -18,4 +18,4 @@ install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/rackgauge TYPE INCLUDE)
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/rackgauge-config.cmake
               ${CMAKE_CURRENT_BINARY_DIR}/rackgauge-config-version.cmake DESTINATION ${cmake_folder})
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/rackgauge.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
-install(DIRECTORY ${PROJECT_SOURCE_DIR}/examples TYPE DOC PATTERN prometheus EXCLUDE)
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/examples TYPE DOC PATTERN prometheus EXCLUDE PATTERN grafana EXCLUDE)

@@ -1,7 +1,5 @@
 #include "sources/nvidia_session.h"
 
-#include "sources/nvidia_mig.h"
-
 namespace rackgauge::sources {
 namespace {
 

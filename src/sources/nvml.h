@@ -189,6 +189,8 @@ Result nvmlInit_v2();
 Result nvmlShutdown();
 const char* nvmlErrorString(Result);
 Result nvmlSystemGetDriverVersion(char*, unsigned);
+Result nvmlDeviceGetMaxMigDeviceCount(Device, unsigned*);
+Result nvmlDeviceGetMigDeviceHandleByIndex(Device, unsigned, Device*);
 Result nvmlDeviceGetCount_v2(unsigned*);
 Result nvmlDeviceGetHandleByIndex_v2(unsigned, Device*);
 Result nvmlDeviceGetName(Device, char*, unsigned);

@@ -15,7 +15,7 @@ from grafana import Prometheus
 from harness import free_port, wait_for
 from nodes import Node
 from nvidia_gpus import ON_NVSWITCHES, RESET_REQUIRED, Nvml
-from test_agent_peers import await_page, started
+from peers import await_page, started
 
 # Counting on whole CPUs needs privileges.
 CAN_COUNT = os.geteuid() == 0

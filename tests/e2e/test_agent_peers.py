@@ -1,4 +1,4 @@
-"""Against Prometheus, node_exporter, systemd, OpenTelemetry's schema, NVIDIA's header and PyTorch."""
+"""Against Prometheus, node_exporter, systemd, NVIDIA's header and PyTorch."""
 
 import contextlib
 import http.server
@@ -15,77 +15,16 @@ from agents import Agent, call, fetch, once, series_of
 from canned_host import CannedHost, put, under
 from harness import BUILD, PATIENCE_S, PROGRAM, free_port, run, wait_for
 from nvidia_gpus import nvidia
+from peers import CLIENTS, ROOT, await_page, output_of, started
 
 pytestmark = pytest.mark.clients
-
-ROOT = Path(__file__).resolve().parents[2]
-# Where scripts/install-clients puts conda-forge's packages.
-CLIENTS = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "rackgauge" / "clients"
-COLLECTORS = """cpu cpufreq diskstats drm hwmon infiniband interrupts loadavg meminfo meminfo_numa netclass netdev
-netstat pressure rapl stat thermal_zone vmstat"""
-# Release 1.5 of node_exporter does not have these yet.
-NEWER = re.compile(r"node_softirqs_functions|node_infiniband_(lifespan|np_|rp_|out_of|packet_seq|local_ack)")
-
-
-@contextlib.contextmanager
-def started(*words, **options):
-    with subprocess.Popen(words, **{"stderr": subprocess.DEVNULL} | options) as process:
-        try:
-            yield process
-        finally:
-            process.kill()
-
-
-def await_page(url):
-    def look():
-        with contextlib.suppress(OSError):
-            return fetch(url)
-
-    return wait_for(look, url)
-
-
-def node_exporter(collectors, *flags):
-    address = f"127.0.0.1:{free_port()}"
-    chosen = [f"--collector.{name}" for name in collectors.split()]
-    with started(
-        "prometheus-node-exporter", f"--web.listen-address={address}", "--collector.disable-defaults", *chosen, *flags
-    ):
-        return await_page(f"http://{address}/metrics")
-
-
-def output_of(*words, **options):
-    done = subprocess.run(words, capture_output=True, text=True, timeout=PATIENCE_S, check=False, **options)
-    return done.returncode, done.stdout + done.stderr
-
-
-def test_values_and_types_are_node_exporters(tmp_path):
-    host = CannedHost(tmp_path, ports=2)
-    put(host.proc, {"net/snmp6": "", "cpuinfo": ""})
-    theirs = node_exporter(
-        COLLECTORS,
-        f"--path.procfs={host.proc}",
-        f"--path.sysfs={host.sys}",
-        "--no-collector.netdev.netlink",
-        "--collector.netdev.device-exclude=^$",
-    )
-    with Agent(f"{host.flags} --without identity") as agent:
-        text = agent.text()
-    ours = {key: value for key, value in series_of(text).items() if key.startswith("node_") and not NEWER.match(key)}
-    assert len(ours) > 250
-    expected = series_of(theirs)
-    assert [key for key in ours if key not in expected] == []
-    assert ours == pytest.approx({key: expected[key] for key in ours}, rel=1e-12)
-    assert {line for line in text.splitlines() if line.startswith("# TYPE node_") and not NEWER.search(line)} <= set(
-        theirs.splitlines()
-    )
-
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
 def test_ethtool_statistics_are_node_exporters():
     script = f"""mount -t sysfs none /sys && ip link set lo up && ip link add one type veth peer name two
     prometheus-node-exporter --collector.disable-defaults --collector.ethtool 2>/dev/null &
     {PROGRAM} agent --once --only ethtool --json -; echo ===
-    /usr/bin/python3 -c 'import test_agent_peers as t; print(t.await_page("http://127.0.0.1:9100/metrics"))'; kill $!"""
+    /usr/bin/python3 -c 'import peers as t; print(t.await_page("http://127.0.0.1:9100/metrics"))'; kill $!"""
     ours, theirs = output_of("unshare", "--net", "--mount", "sh", "-c", script, cwd=Path(__file__).parent)[1].split(
         "==="
     )
@@ -182,50 +121,6 @@ def test_systemd_makes_a_folder_that_jobs_can_write_to(tmp_path):
     config = ROOT / "packaging/rackgauge-kineto.conf"
     assert output_of("systemd-tmpfiles", "--create", f"--root={tmp_path}", config) == (0, "")
     assert (tmp_path / "run/rackgauge-kineto").stat().st_mode & 0o7777 == 0o1777
-
-
-DECODE = """
-import sys
-from google.protobuf.json_format import MessageToJson
-from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
-print(MessageToJson(ExportMetricsServiceRequest.FromString(sys.stdin.buffer.read())))
-"""
-
-
-def test_otlp_is_retried_bounded_and_decodes(tmp_path):
-    posts, status = [], [503]
-
-    class Collector(http.server.BaseHTTPRequestHandler):
-        def do_POST(self):
-            posts.append((self.path, self.headers, self.rfile.read(int(self.headers["Content-Length"]))))
-            self.send_response(status[0])
-            self.end_headers()
-
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Collector) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        flags = f"--only cpu,load --otlp http://127.0.0.1:{server.server_port} --otlp-header 'X-Key=a b' --queue 4"
-        with Agent(f"{CannedHost(tmp_path).flags} {flags}", env={"no_proxy": "*"}) as agent:
-            series = agent.await_series('rackgauge_output_dropped_total{output="otlp"}', lambda value: value > 3)
-            assert series['rackgauge_output_queued{output="otlp"}'] <= 4
-            agent.await_text("status 503")
-            status[0] = 200
-            agent.await_series('rackgauge_output_sent_total{output="otlp"}', lambda value: value > 4)
-        server.shutdown()
-    path, headers, body = posts[0]
-    assert (path, headers["Content-Type"], headers["X-Key"]) == ("/v1/metrics", "application/x-protobuf", "a b")
-    [resource] = json.loads(
-        subprocess.check_output([CLIENTS / "opentelemetry-proto/bin/python", "-c", DECODE], input=body)
-    )["resourceMetrics"]
-    metrics = {metric["name"]: metric for metric in resource["scopeMetrics"][0]["metrics"]}
-    assert metrics["node_load5"]["gauge"]["dataPoints"][0]["asDouble"] == 1.5
-    seconds = metrics["node_cpu_seconds_total"]["sum"]
-    assert (seconds["aggregationTemporality"], seconds["isMonotonic"]) == ("AGGREGATION_TEMPORALITY_CUMULATIVE", True)
-    point = seconds["dataPoints"][0]
-    assert [(pair["key"], pair["value"]["stringValue"]) for pair in point["attributes"]] == [
-        ("cpu", "0"),
-        ("mode", "user"),
-    ]
-    assert point["asDouble"] == 1.01 and 0 < int(point["startTimeUnixNano"]) < int(point["timeUnixNano"])
 
 
 NVML_CONSTANTS = """kSuccess SUCCESS, kUninitialized ERROR_UNINITIALIZED, kInvalidArgument ERROR_INVALID_ARGUMENT,

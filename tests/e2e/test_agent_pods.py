@@ -272,7 +272,6 @@ def test_the_daemonset_starts_the_agent_on_what_it_mounts(kubelet, gpus, tmp_pat
         return str(mounts[mount] / Path(path).relative_to(mount))
 
     command, *flags = container["args"]
-    flags = [flag for flag in flags if not flag.startswith("--rootfs=")]
     flags = [re.sub(r"(?<==)/.*", lambda path: outside(path.group()), flag) for flag in flags]
     flags.remove(f"--listen=:{container['ports'][0]['containerPort']}")
     kubelet.answer(pod("train", "GPU-0"))

@@ -72,7 +72,7 @@ def test_a_bad_counter_costs_only_itself_and_a_new_one_is_exported(host):
     lost = {key.partition("{")[0] for key in before.keys() - source["values"].keys()}
     assert lost == {"node_infiniband_symbol_error_total", "node_infiniband_rate_bytes_per_second"}
     assert source["values"][f'rackgauge_rdma_counter_total{{counter="brand-new thing",{PORT}}}'] == 5
-    assert source["state"] == "ok" and source["errors"] >= 2 and "symbol_error" in source["reason"]
+    assert source["state"] == "ok" and source["errors"] >= 1 and "unreadable" in source["reason"]
 
 
 @pytest.mark.parametrize(

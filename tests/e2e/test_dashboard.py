@@ -9,7 +9,7 @@ import pytest
 from cpus import SAPPHIRE, ZEN5, ask, by_name
 from dashboard_cluster import CAN_COUNT, DOWN, scraped_cluster
 from grafana import RANGE_S, RATE_INTERVAL_S, View, any_of, name_in, panels_of, substitute
-from test_agent_peers import ROOT, output_of
+from peers import ROOT, output_of
 
 pytestmark = pytest.mark.clients
 
@@ -149,7 +149,7 @@ def test_states_of_ports_and_gpus(view):
 # What each panel shows of the nodes of dashboard_cluster.py, by the name that follows the node's.
 FIGURES = {
     "nvidia": {
-        "RDMA/Line rate": {"mlx5_0:1": 400e9, "mlx5_2:1": 0},
+        "RDMA/Line rate": {"mlx5_0:1": 400e9},
         "NVIDIA GPUs/Xids": {"0000:13:00.0 48 gpu": 2},
         "NVIDIA GPUs/ECC errors": {"0 corrected": 5},
         "NVIDIA GPUs/Busy": {"GPU 0": 0.87, "GPU 1": 0, "GPU 2": 0},

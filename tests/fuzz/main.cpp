@@ -34,6 +34,7 @@ constexpr auto kTargets = std::to_array<Target>({{"agent-messages", agent_messag
                                                  {"culprit-files", culprit_files},
                                                  {"event-syntax", event_syntax},
                                                  {"host-file", host_file},
+                                                 {"job-owners", job_owners},
                                                  {"kernel-log", kernel_log},
                                                  {"launcher-output", launcher_output},
                                                  {"mesh-messages", mesh_messages},
@@ -51,6 +52,7 @@ constexpr auto kTargets = std::to_array<Target>({{"agent-messages", agent_messag
                                                  {"udp-reports", udp_reports},
                                                  {"switch-map", switch_map},
                                                  {"system-text", system_text},
+                                                 {"textfile", textfile},
                                                  {"units", units}});
 
 const Target& chosen() {

@@ -13,6 +13,7 @@ from pathlib import Path
 
 import amd_gpus
 import canned_host
+import canned_server
 import pages
 import saved_profiles
 import scans
@@ -283,9 +284,34 @@ def system_text():
     files |= canned_host.under("sys/fs/cgroup", {"cpuacct/job/cpuacct.usage": 9, "memory/job/memory.limit_in_bytes": 9})
     groups = ["proc/stat", "loadavg", "proc/meminfo", "vmstat", "diskstats", "interrupts", "softirqs", "proc/net"]
     groups += ["pressure", "cpufreq", "node0", "class/net", "class/hwmon", "thermal", "rapl:0", "drm", "infiniband"]
+    files |= canned_host.under("proc", canned_server.PROC) | canned_host.under("sys", canned_server.SYS)
+    files |= {"etc/os-release": canned_server.OS_RELEASE, "proc/1/mountinfo": "1 0 8:1 / /a\\040b rw x - ext4 /dev/a ro"}
+    groups += ["mdstat", "rpc", "sockstat", "net/udp", "net/tcp", "softnet", "conntrack", "schedstat", "proc/1/", "edac"]
+    groups += ["nvme", "bond", "power_supply", "os-release", "hwmon5"]
     for name in [*groups, "cgroup/job", "cgroup"]:
         few = tree(dict([file for file in files.items() if name in file[0]][:12]))
         yield few + b"\v" + few.replace(b"1000", b"2000")
+
+
+def job_owners():
+    def field(number, *contents):
+        return bytes([number << 3 | 2, len(b"".join(contents))]) + b"".join(contents)
+
+    def frame(kind, flags, stream, payload):
+        return struct.pack(">BHBBI", 0, len(payload), kind, flags, stream) + payload
+
+    devices = field(2, field(1, b"nvidia.com/gpu"), field(2, b"GPU-a::1"), field(2, b"nvidia1/gi2"))
+    claim = field(5, field(4, field(2, b"gpu.nvidia.com"), field(4, b"gpu-1-mig-1g")))
+    pods = field(1, field(1, b"pod"), field(2, b"ml"), field(3, field(1, b"main"), devices, claim))
+    answer = frame(4, 0, 0, b"") + frame(1, 4, 1, b"\x88") + frame(0, 0, 1, struct.pack(">BI", 0, len(pods)) + pods)
+    yield from (pods, answer + frame(1, 5, 1, b"\0\x0bgrpc-status\x010"))
+    yield from ("4:cpu:/slurm_n1/uid_5/job_7/step_0", "0::/../system.slice/slurmstepd.scope/sEKNKTV3WPV500/step_0")
+
+
+def textfile():
+    yield '# HELP a_total Some \\n\\x\n# TYPE a_total counter\na_total{b="c\\"",d="",} 1e3\r\nplain:rule NaN\n'
+    yield '# TYPE h histogram\nh_bucket{le="1.0"} 1\nh_bucket{le="+Inf"} 2\nh_sum -Inf\nh_count 2\n\fh_count 3\n'
+    yield '# TYPE s summary\ns{quantile="0.5"} 1\ns_sum 2\n\f# TYPE s gauge\ns 1 1700000000\n'
 
 
 def node_check():
@@ -418,6 +444,7 @@ TARGETS = {
     "culprit-files": culprit_files,
     "event-syntax": event_syntax,
     "host-file": host_file,
+    "job-owners": job_owners,
     "kernel-log": kernel_log,
     "launcher-output": launcher_output,
     "mesh-messages": mesh_messages,
@@ -434,6 +461,7 @@ TARGETS = {
     "ssh-output": ssh_output,
     "switch-map": switch_map,
     "system-text": system_text,
+    "textfile": textfile,
     "udp-reports": udp_reports,
     "units": units,
 }

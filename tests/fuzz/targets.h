@@ -14,6 +14,7 @@ void cpu_tables(std::string_view input);
 void culprit_files(std::string_view input);
 void event_syntax(std::string_view input);
 void host_file(std::string_view input);
+void job_owners(std::string_view input);
 void kernel_log(std::string_view input);
 void launcher_output(std::string_view input);
 void mesh_messages(std::string_view input);
@@ -27,6 +28,7 @@ void scontrol_output(std::string_view input);
 void ssh_output(std::string_view input);
 void switch_map(std::string_view input);
 void system_text(std::string_view input);
+void textfile(std::string_view input);
 void udp_reports(std::string_view input);
 void units(std::string_view input);
 

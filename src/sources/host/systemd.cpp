@@ -134,7 +134,7 @@ class SystemdManager {
   static constexpr const char* kManager = "org.freedesktop.systemd1.Manager";
 
   static int check(int code) {
-    if (code < 0) throw Error(fmt::format("cannot ask systemd over D-Bus: {}", errno_text(-code)));
+    if (code < 0) throw std::system_error(-code, std::generic_category());
     return code;
   }
 
@@ -189,8 +189,12 @@ Source systemd(const Settings& settings) {
       address = "unix:path=" + socket;
     }
     if (!sd) sd = std::make_shared<const SdBus>();
-    SystemdManager manager(*sd, address);
-    read_units(manager, in);
+    try {
+      SystemdManager manager(*sd, address);
+      read_units(manager, in);
+    } catch (const std::system_error& error) {
+      in.note_errno("systemd's units over D-Bus", error.code().value());
+    }
   };
 }
 

@@ -1,4 +1,4 @@
-// A non_null-up /proc and /sys, through the sources to the agent's outputs. A vertical tab starts the files that differ
+// A made-up /proc and /sys, through the sources to the agent's outputs. A vertical tab starts the files that differ
 // in the next sample.
 #include <algorithm>
 
@@ -26,7 +26,8 @@ namespace {
 using sources::Sample;
 
 // These ask the real kernel or a driver.
-constexpr auto kNotOnlyFiles = std::to_array<std::string_view>({"identity", "pmu", "ethtool", "ub", "nvidia"});
+constexpr auto kNotOnlyFiles =
+    std::to_array<std::string_view>({"identity", "pmu", "ethtool", "ub", "nvidia", "pods", "systemd"});
 
 void require_prometheus_text(const Sample& sample) {
   std::string text;
@@ -61,10 +62,12 @@ void system_text(std::string_view input) {
   inventory::acs_redirects(input);
   const FileTree tree(sources::take_until(input, '\v'));
   read_as_other_commands_do(tree.system());
+  // A mount point may lead out of the tree, so only the list of mounts is read, and no filesystem is asked.
+  const sources::Settings settings{.files = tree.system(), .rootfs = tree.path(), .without_mounts = {"*"}};
   std::vector<std::unique_ptr<sources::Collector>> collectors;
   for (const sources::SourceInfo& info : sources::all_sources()) {
     if (std::ranges::count(kNotOnlyFiles, info.name) == 0)
-      collectors.push_back(std::make_unique<sources::Collector>(info, sources::Settings{tree.system()}));
+      collectors.push_back(std::make_unique<sources::Collector>(info, settings));
   }
 
   agent::DynologKeys keys;

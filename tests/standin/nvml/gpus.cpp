@@ -22,7 +22,7 @@
 #include "base/environment.h"
 #include "base/fd.h"
 #include "base/time.h"
-#include "sources/nvidia_mig.h"
+#include "sources/nvml.h"
 
 namespace rackgauge::nvml {
 
