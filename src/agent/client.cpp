@@ -108,14 +108,15 @@ void Client::withdraw(const std::vector<std::string>& trace_ids) const {
   }
 }
 
-void Client::history(Nanos from_unix_ns, Nanos to_unix_ns, const std::vector<std::string>& sources,
-                     const Sink& sink) const {
-  Call call(path_, {.fn = "history", .from_unix_ns = from_unix_ns, .to_unix_ns = to_unix_ns, .sources = sources});
+void Client::history(TimeSpan span, const std::vector<std::string>& sources, const Sink& sink) const {
+  Call call(
+      path_,
+      {.fn = "history", .from_unix_ns = std::max<Nanos>(span.first, 0), .to_unix_ns = span.last, .sources = sources});
   call.reply();
   size_t lines = 0;
   for (std::string line = call.line(); line != "\n"; line = call.line(), ++lines) sink(line);
   if (lines == 0)
-    throw Error("the agent has no sample of that time",
+    throw Error("the agent has no sample " + span.text(),
                 "ask for a later or longer one, or give the agent more --history");
 }
 

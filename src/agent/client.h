@@ -2,6 +2,7 @@
 
 #include "agent/traces/process_table.h"
 #include "base/output_file.h"
+#include "base/time_range.h"
 
 namespace rackgauge::agent {
 
@@ -19,7 +20,7 @@ class Client {
   // Works also after Ctrl-C, and never throws.
   void withdraw(const std::vector<std::string>& trace_ids) const;
   // Gives lines of JSON, and throws if there are none. No `sources` means all.
-  void history(Nanos from_unix_ns, Nanos to_unix_ns, const std::vector<std::string>& sources, const Sink& sink) const;
+  void history(TimeSpan span, const std::vector<std::string>& sources, const Sink& sink) const;
 
  private:
   std::string path_;

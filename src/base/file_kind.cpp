@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/host_list.h"
 #include "base/output_file.h"
+#include "base/recording_format.h"
 #include "base/safe_text.h"
 #include "base/text.h"
 
@@ -29,6 +30,7 @@ constexpr auto kEndings = std::to_array<Ending>({
     {".md", Format::kOther},         {".xlsx", Format::kOther},    {".docx", Format::kOther},
     {".toml", Format::kOther},       {".gz", Format::kOther},      {".zst", Format::kOther},
     {".zip", Format::kOther},        {".folded", Format::kFolded}, {".pprof", Format::kPprof},
+    {".zstd", Format::kOther},       {".xz", Format::kOther},      {".bz2", Format::kOther},
 });
 
 constexpr std::string_view kBlanks = " \t\r\n";
@@ -120,6 +122,7 @@ FileKind FileKind::json(std::string_view name) {
 
 std::optional<FileKind> FileKind::of_contents(std::string_view start) {
   if (start.starts_with("B00P") || start.starts_with("AMD_RDF ") || start.starts_with("RTA_DATA")) return capture();
+  if (starts_with_our_frame(start)) return recording();
   if (is_our_trace(start)) return perfetto();
   if (is_our_pprof(start)) return pprof();
   if (start.starts_with("#[Histogram log")) return interval_log();
@@ -174,9 +177,11 @@ void check_kind_of_output(const FileKind& output, std::string_view name, std::st
                                   old.value_or(FileKind{Format::kOther}).description(), output.description()),
                       "name another file, or remove this one first");
   }
-  // A pprof profile is gzipped, and often named .pb.gz. That ending gives no leave to replace an archive.
+  // A pprof profile is gzipped, and often named .pb.gz. Neither that ending nor a recording's .zst gives leave to
+  // replace an archive.
   const bool is_rightly_named_gzip = output == FileKind::pprof() && ending == ".gz";
-  if (promised != kEndings.end() && !has_own_ending && !is_rightly_named_gzip) {
+  const bool is_rightly_named_zstd = output == FileKind::recording() && is_named_as_zstd(name);
+  if (promised != kEndings.end() && !has_own_ending && !is_rightly_named_gzip && !is_rightly_named_zstd) {
     const auto* own = std::ranges::find(kEndings, output.format, &Ending::format);
     throw usage_error(
         fmt::format("'{}' ends in {}, and the output is {}", terminal_text(name), ending, output.description()),

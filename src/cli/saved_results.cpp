@@ -27,6 +27,8 @@ constexpr const char* kReportExamples = R"(Examples:
   rackgauge report checks/*.json -o rack.html
       Many nodes, the worst first.
   rackgauge report mesh.json node317.jsonl frame.rgp -o ticket.html
+  rackgauge report samples*.jsonl.zst --from 14:05 --to 14:20 -o incident.html
+      Part of a recording, from all the files that it was rotated into.
 
 The page holds all that it shows, and uses no network. Exits with 0 once it is written, whatever the results say.)";
 
@@ -34,6 +36,7 @@ struct ReportPlan {
   std::vector<std::string> results;
   std::string page_name;
   const OutputFile* page = nullptr;
+  TimeRange range;
 };
 
 void declare_report(Options& options, ReportPlan& plan) {
@@ -46,6 +49,13 @@ void declare_report(Options& options, ReportPlan& plan) {
   options.add("--output", plan.page_name, parsers::text("OUT"), "The page; '-' is standard output")
       .with_letter('o')
       .required();
+  options.group("Recordings");
+  declare_time_range(options, plan.range, "the last sample");
+}
+
+void complete_report(ReportPlan& plan, Options& options, Files& files) {
+  check_time_range(options, plan.range);
+  plan.page = &files.writes("--output", plan.page_name, FileKind::html());
 }
 
 void write_report(const ReportPlan& plan, NoResult& /*result*/, Runner& runner) {
@@ -53,7 +63,8 @@ void write_report(const ReportPlan& plan, NoResult& /*result*/, Runner& runner) 
   files.reserve(plan.results.size());
   for (const std::string& name : plan.results) files.emplace_back(name, capture::is_capture);
   const auto warn = [&](std::string_view warning) { runner.terminal().warning(warning); };
-  rgp::write_interruptibly(*plan.page, html::report_of_files(files, warn, capture::summarise_bytes, mesh::read_scan));
+  rgp::write_interruptibly(*plan.page,
+                           html::report_of_files(files, warn, capture::summarise_bytes, mesh::read_scan, plan.range));
   if (const CheckResult charts = html::check_charts(); !charts.remedy.empty())
     warn(charts.detail + "; " + charts.remedy);
 }
@@ -120,6 +131,7 @@ constexpr const char* kTimelineExamples = R"(Examples:
   rackgauge timeline bench.json node7.jsonl node8.jsonl -o run.pftrace
       A trace to open in Perfetto's UI or query with its trace processor.
   rackgauge timeline node7.jsonl torch.json.gz frame.rgp --captured-with node7.jsonl -o step.pftrace
+  rackgauge timeline samples*.jsonl.zst --last 10min -o recent.pftrace
 
 It prints how each input was aligned. Exits with 1 if part of a capture could not be read; the rest is still written.)";
 
@@ -145,6 +157,9 @@ void declare_timeline(Options& options, timeline::Plan& plan) {
       .add_action("--captured-with", "FILE", "The input on whose host and boot the RGP captures were taken",
                   [&plan](std::string_view name) { plan.captured_with = find_timeline_input(plan.files, name); })
       .with_default("inferred");
+  options.group("Recordings");
+  declare_time_range(options, plan.range, "the last sample");
+  options.add_switch("--keep-gaps", plan.keeps_gaps, "Leave periods that lie far apart at their true distance");
 }
 
 }  // namespace
@@ -163,12 +178,11 @@ void add_saved_result_commands(std::vector<Command>& commands) {
            [](const std::string& file, NoResult&, Runner& runner) {
              print_saved(SavedFile(file, capture::is_capture), runner.terminal(), mesh::read_scan);
            }}));
-  commands.push_back(make_command<ReportPlan, NoResult>(
-      {.info = {"report", "Turn saved results into one HTML page", kReportExamples},
-       .declare = declare_report,
-       .complete = [](ReportPlan& plan, Options&,
-                      Files& files) { plan.page = &files.writes("--output", plan.page_name, FileKind::html()); },
-       .run = write_report}));
+  commands.push_back(
+      make_command<ReportPlan, NoResult>({.info = {"report", "Turn saved results into one HTML page", kReportExamples},
+                                          .declare = declare_report,
+                                          .complete = complete_report,
+                                          .run = write_report}));
   commands.push_back(make_command<compare::ComparePlan, compare::CompareResult>(
       {.info = {"compare", "Say whether a saved result is worse than an earlier one", kCompareExamples},
        .declare = declare_compare,
@@ -179,7 +193,8 @@ void add_saved_result_commands(std::vector<Command>& commands) {
       .info = {"timeline", "Merge saved results, recordings and traces into one Perfetto trace", kTimelineExamples},
       .declare = declare_timeline,
       .complete =
-          [](timeline::Plan& plan, Options&, Files& files) {
+          [](timeline::Plan& plan, Options& options, Files& files) {
+            check_time_range(options, plan.range);
             plan.output.file = &files.writes("--output", plan.output.name, FileKind::perfetto());
           },
       .run = [](const timeline::Plan& plan, TimelineResult& result, Runner& runner) { merge(plan, result, runner); },

@@ -57,7 +57,8 @@ constexpr std::string_view metric_name(std::string_view series) { return series.
 constexpr bool is_counter(std::string_view series) {
   const std::string_view name = metric_name(series);
   return name.ends_with("_total") || name.starts_with("node_vmstat_") ||
-         (name.starts_with("node_netstat_") && name != "node_netstat_Tcp_CurrEstab");
+         (name.starts_with("node_netstat_") && name != "node_netstat_Tcp_CurrEstab" &&
+          name != "node_netstat_Ip_Forwarding");
 }
 
 // rackgauge.trace-list/1 and trace-pytorch/1. docs/traces.md describes them.

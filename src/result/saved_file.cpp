@@ -1,21 +1,22 @@
 #include "result/saved_file.h"
 
-#define ZLIB_CONST
 #include <sys/mman.h>
-#include <zlib.h>
 
 #include <algorithm>
 
 #include "base/input_file.h"
 #include "base/json/codec.h"
+#include "base/recording_format.h"
 #include "base/safe_text.h"
 #include "base/units.h"
 #include "base/wait.h"
+#include "result/unpacker.h"
 
 namespace rackgauge {
 namespace {
 
 constexpr uint64_t kMostInflated = 2 * kGiB;
+constexpr uint64_t kLongestPackedLine = 64 * kMiB;
 constexpr std::string_view kSchemaPrefix = "rackgauge.";
 constexpr std::string_view kRecording = "agent";
 constexpr const char* kKnownKinds = "name what --json or the agent's --record wrote, an RGP capture or a PyTorch trace";
@@ -34,31 +35,75 @@ std::string_view from_next_value(std::string_view text) {
 
 std::string_view from_next_line(std::string_view text) { return text.substr(std::min(text.size(), text.find("\n{"))); }
 
-std::string gunzipped(std::string_view packed) {
-  constexpr int kGzipWindow = 16 + MAX_WBITS;
-  z_stream stream{};
-  if (inflateInit2(&stream, kGzipWindow) != Z_OK) throw std::bad_alloc();
-  const std::unique_ptr<z_stream, decltype(&inflateEnd)> owner(&stream, inflateEnd);
-  std::string piece(kMiB, '\0');
-  std::string unpacked;
-  for (int status = Z_OK; status != Z_STREAM_END || !packed.empty();) {
+std::string unpacked_whole(std::string_view packed) {
+  Unpacker unpacker(packed);
+  std::string text;
+  for (std::string_view piece = unpacker.next(); !piece.empty(); piece = unpacker.next()) {
     stop_if_interrupted();
-    if (status == Z_STREAM_END) inflateReset(&stream);
-    const size_t offered = std::min<size_t>(packed.size(), kMiB);
-    stream.next_in = reinterpret_cast<const Bytef*>(packed.data());
-    stream.avail_in = offered;
-    stream.next_out = reinterpret_cast<Bytef*>(piece.data());
-    stream.avail_out = piece.size();
-    status = inflate(&stream, Z_NO_FLUSH);
-    if (status != Z_OK && status != Z_STREAM_END)
-      throw Error(status == Z_BUF_ERROR ? "is cut short" : "is a damaged gzip file", "copy it again from its source");
-    packed.remove_prefix(offered - stream.avail_in);
-    const size_t made = piece.size() - stream.avail_out;
-    if (unpacked.size() + made > kMostInflated)
-      throw Error(fmt::format("unpacks to more than {}", format_size(kMostInflated)), "unpack it with gunzip first");
-    unpacked.append(piece, 0, made);
+    if (text.size() + piece.size() > kMostInflated)
+      throw Error(fmt::format("unpacks to more than {}", format_size(kMostInflated)),
+                  fmt::format("unpack it with {} -d first", unpacker.format()));
+    text += piece;
   }
-  return unpacked;
+  if (unpacker.fault() == Unpacker::Fault::kNone) return text;
+  throw Error(unpacker.fault() == Unpacker::Fault::kCutShort ? "is cut short"
+                                                             : fmt::format("is a damaged {} file", unpacker.format()),
+              "copy it again from its source");
+}
+
+// The first of it that can be unpacked.
+std::string unpacked_start(std::string_view packed) {
+  Unpacker unpacker(packed);
+  std::string text;
+  while (text.size() < kKindBytes) {
+    const std::string_view piece = unpacker.next();
+    if (piece.empty() && (!text.empty() || !unpacker.skip_damage())) break;
+    text += piece.substr(0, kKindBytes - text.size());
+  }
+  return text;
+}
+
+// What unpack_lines() had to leave out.
+struct PackedLoss {
+  size_t damaged_parts = 0;
+  bool is_cut = false;
+  bool has_long_line = false;  // It stopped there.
+};
+
+// Gives `take` whole lines, a few at a time, and last what follows the last line feed.
+PackedLoss unpack_lines(std::string_view packed, const std::function<void(std::string_view)>& take) {
+  PackedLoss loss;
+  Unpacker unpacker(packed);
+  std::string text;
+  while (true) {
+    size_t end_of_piece = 0;
+    for (std::string_view piece = unpacker.next(); !piece.empty(); piece = unpacker.next()) {
+      stop_if_interrupted();
+      end_of_piece = unpacker.offset();
+      if (text.size() + std::min(piece.find('\n'), piece.size()) > kLongestPackedLine) return {.has_long_line = true};
+      const size_t whole = piece.rfind('\n') + 1;
+      if (whole > 0) {
+        take(text.append(piece.substr(0, whole)));
+        text.clear();
+      }
+      text += piece.substr(whole);
+    }
+    const Unpacker::Fault fault = unpacker.fault();
+    if (fault == Unpacker::Fault::kNone) break;
+    const bool ends_line = text.empty();
+    text.clear();
+    if (unpacker.skip_damage()) {
+      ++loss.damaged_parts;
+      continue;
+    }
+    // Since the file was opened, the agent may have put the next block's header in place of the frame's end.
+    if (ends_line && end_of_piece + kFrameEnd.size() == packed.size()) break;
+    loss.is_cut = fault == Unpacker::Fault::kCutShort;
+    loss.damaged_parts += loss.is_cut ? 0 : 1;
+    break;
+  }
+  take(text);
+  return loss;
 }
 
 }  // namespace
@@ -84,6 +129,7 @@ struct SavedFile::Contents {
   std::string inflated;
   std::string_view bytes;
   std::string_view json;
+  bool is_packed_recording = false;  // Then `bytes` are still packed, and `json` is only their start.
 };
 
 SavedFile::SavedFile(const std::string& path, bool (*is_capture)(std::string_view))
@@ -91,7 +137,12 @@ SavedFile::SavedFile(const std::string& path, bool (*is_capture)(std::string_vie
   Contents& contents = *contents_;
   contents.file.read([&] {
     try {
-      if (contents.bytes.starts_with("\x1F\x8B")) contents.bytes = contents.inflated = gunzipped(contents.bytes);
+      if (Unpacker::is_packed(contents.bytes)) {
+        contents.json = contents.inflated = unpacked_start(contents.bytes);
+        contents.is_packed_recording = FileKind::of_contents(contents.json) == FileKind::recording();
+        if (contents.is_packed_recording) return void(kind_ = kRecording);
+        contents.bytes = contents.inflated = unpacked_whole(contents.bytes);
+      }
       if (is_capture != nullptr && is_capture(contents.bytes)) return void(kind_ = kCapture);
       contents.json = from_next_value(utf8_text(contents.bytes));
     } catch (const Error& fault) {
@@ -184,13 +235,19 @@ void SavedFile::read_into(const JsonType& type, void* result) const {
 }
 
 std::string SavedFile::read_lines(const JsonType& type, void* line, const std::string* schema,
+                                  const std::function<bool(Nanos)>& is_wanted,
                                   const std::function<void(bool)>& parsed) const {
   size_t skipped = 0;
   size_t first_line = 0;
+  size_t lines_before = 0;
   bool is_cut = false;
-  with_bytes([&](std::string_view) {
-    for (std::string_view rest = contents_->json; !rest.empty(); rest = from_next_value(rest)) {
+  const auto read_text = [&](std::string_view text) {
+    for (std::string_view rest = from_next_value(text); !rest.empty(); rest = from_next_value(rest)) {
       stop_if_interrupted();
+      if (const std::optional<Nanos> time = is_wanted ? time_of_line(rest) : std::nullopt; time && !is_wanted(*time)) {
+        rest = from_next_line(rest);
+        continue;
+      }
       size_t length = 0;
       try {
         length = read_json_prefix(rest, type, line);
@@ -200,11 +257,28 @@ std::string SavedFile::read_lines(const JsonType& type, void* line, const std::s
         is_cut = fault.fault == JsonError::Fault::kCutShort && from_next_line(rest).empty();
       }
       const bool is_sound = length > 0 && kind_of_schema(*schema) == kind_;
-      if (!is_sound && skipped++ == 0) first_line = contents_->line_of(rest);
+      if (!is_sound && skipped++ == 0)
+        first_line = lines_before + 1 + std::ranges::count(text.substr(0, text.size() - rest.size()), '\n');
+      is_cut &= !is_sound;
       rest = is_sound ? rest.substr(length) : from_next_line(rest);
       parsed(is_sound);
     }
+  };
+  PackedLoss loss;
+  with_bytes([&](std::string_view bytes) {
+    if (!contents_->is_packed_recording) return read_text(bytes);
+    loss = unpack_lines(bytes, [&](std::string_view text) {
+      read_text(text);
+      for (size_t at = text.find('\n'); at != std::string_view::npos; at = text.find('\n', at + 1)) ++lines_before;
+    });
   });
+  if (loss.has_long_line)
+    throw error(fmt::format("unpacks to a line of more than {}", format_size(kLongestPackedLine)),
+                "if it is a recording, unpack it first");
+  if (loss.damaged_parts > 0)
+    return fmt::format("'{}' is damaged in {}: the samples that cannot be unpacked are left out", name(),
+                       counted(loss.damaged_parts, "place"));
+  if (skipped == 0 && loss.is_cut) return fmt::format("'{}' is cut short: its end is left out", name());
   if (skipped == 0) return {};
   if (skipped == 1 && is_cut) return fmt::format("'{}' is cut short: its last sample is left out", name());
   return fmt::format("'{}': left out {} that cannot be read, the first at line {}", name(), counted(skipped, "sample"),

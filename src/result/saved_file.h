@@ -6,6 +6,7 @@
 #include <memory>
 
 #include "base/error.h"
+#include "base/time.h"
 #include "result/catalog.h"
 
 namespace rackgauge {
@@ -18,8 +19,8 @@ class SavedFile {
   static constexpr std::string_view kCapture = "GPU capture";
   static constexpr std::string_view kPytorchTrace = "PyTorch trace";
 
-  // Throws if it is empty, of no known kind or from a newer schema. It may be gzipped. The caller knows what a capture
-  // looks like, since results know nothing of devices.
+  // Throws if it is empty, of no known kind or from a newer schema. It may be packed by gzip or zstd. The caller knows
+  // what a capture looks like, since results know nothing of devices.
   explicit SavedFile(const std::string& path, bool (*is_capture)(std::string_view bytes) = nullptr);
 
   // The path, fit for a terminal.
@@ -44,16 +45,19 @@ class SavedFile {
   void read_into(const JsonType& type, void* result) const;
 
   // For a file with a document on each line, such as a recording. Returns a warning if lines had to be left out.
+  // `is_wanted` only saves time: it is asked about lines whose Unix time can be seen without parsing them.
   template <typename Line>
-  [[nodiscard]] std::string for_each_line(const std::function<void(const Line&)>& take) const {
+  [[nodiscard]] std::string for_each_line(const std::function<void(const Line&)>& take,
+                                          const std::function<bool(Nanos)>& is_wanted = {}) const {
     Line line{};
-    return read_lines(result_type(Line::kName), &line, &line.schema, [&](bool is_sound) {
+    return read_lines(result_type(Line::kName), &line, &line.schema, is_wanted, [&](bool is_sound) {
       if (is_sound) take(line);
       line = Line();
     });
   }
 
-  // Calls `work` with the unpacked contents. It is an error if the file shrinks meanwhile.
+  // Calls `work` with the unpacked contents. It is an error if the file shrinks meanwhile. Not for a
+  // recording, which is never unpacked whole.
   void with_bytes(const std::function<void(std::string_view bytes)>& work) const;
 
   // "'NAME' `what`".
@@ -65,6 +69,7 @@ class SavedFile {
   std::string find_kind() const;
   std::string kind_of_schema(std::string_view schema) const;
   std::string read_lines(const JsonType& type, void* line, const std::string* schema,
+                         const std::function<bool(Nanos)>& is_wanted,
                          const std::function<void(bool is_sound)>& parsed) const;
   Error explained(const JsonError& fault) const;
 

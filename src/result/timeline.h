@@ -21,7 +21,7 @@ inline constexpr auto kClockSyncs = std::to_array<Named<ClockSync>>({{"monotonic
                                                                      {"apart", ClockSync::kApart}});
 constexpr const auto& names_of(ClockSync) { return kClockSyncs; }
 
-// A recording is listed once for each boot. An input that holds nothing has no times.
+// A recording is listed once for each boot and period. An input that holds nothing has no times.
 struct TimelineInput {
   std::string file;
   std::string kind;
@@ -39,11 +39,13 @@ struct TimelineResult : Envelope {
   static constexpr std::string_view kName = "timeline";
   TimelineClock clock = TimelineClock::kOwn;
   std::optional<uint64_t> reference;  // The input whose clock that is.
+  Nanos closed_gaps_ns = 0;           // Empty time between periods of recordings, which the trace leaves out.
   std::vector<TimelineInput> inputs;
   std::vector<std::string> warnings;
   std::string output;  // Empty until it has been written.
   std::optional<uint64_t> written_bytes;
-  RACKGAUGE_FIELDS(inherited<Envelope>(*this), clock, reference, inputs, warnings, or_null(output), written_bytes)
+  RACKGAUGE_FIELDS(inherited<Envelope>(*this), clock, reference, closed_gaps_ns, inputs, warnings, or_null(output),
+                   written_bytes)
 };
 
 }  // namespace rackgauge

@@ -1,84 +1,122 @@
 #include "agent/outputs/recording.h"
 
-#include <fcntl.h>
-#include <sys/stat.h>
-
 #include "agent/outputs/json_line.h"
+#include "agent/outputs/recording_file.h"
+#include "agent/outputs/recording_rotation.h"
+#include "base/recording_format.h"
+#include "base/safe_text.h"
 
 namespace rackgauge::agent {
 namespace {
 
+static_assert(kLineStart == kRecordingStart);
+
+// Keeps a file open under one name, through our own rotations and those of other programs.
 class Recording {
  public:
-  Recording(std::string name, std::shared_ptr<const Event> reader_left)
-      : name_(std::move(name)), reader_left_(std::move(reader_left)) {
+  Recording(std::string name, Rotation rotation, std::string host, std::shared_ptr<const Event> reader_left, Log log)
+      : name_(std::move(name)),
+        rotation_(rotation),
+        host_(std::move(host)),
+        reader_left_(std::move(reader_left)),
+        log_(std::move(log)) {
     reopen();
+    if (!rotation_.is_on()) return;
+    if (access(path_.parent_path().c_str(), W_OK) != 0)
+      throw usage_error(fmt::format("cannot rotate '{}': {}", name_, errno_text(errno)), "make its folder writable");
+    delete_old_pieces();
   }
 
   ExportResult append(const std::string& line) {
-    struct stat named {};
-    // A log rotator may have moved it away.
-    if (is_file_ && name_ != "-" && (stat(name_.c_str(), &named) != 0 || named.st_ino != inode_)) {
-      try {
-        reopen();
-      } catch (const Error& error) {
-        return {error.what()};
+    const Nanos now = time_of_line(line).value_or(unix_ns());
+    try {
+      if (!file_ || file_->is_stale()) reopen();
+      // A clock that was set back must not put off the rotation.
+      const bool is_old = rotation_.age && started_ && std::abs(now - *started_) >= *rotation_.age;
+      if (is_old || cannot_rotate_ || !file_->append(line, rotation_.bytes.value_or(UINT64_MAX))) {
+        rotate(now);
+        file_->append(line);
       }
+    } catch (const std::exception& error) {
+      if (name_ == "-" && file_->has_lost_its_reader()) reader_left_->set();
+      return {error.what()};
     }
-    const off_t size = is_file_ ? lseek(file_.get(), 0, SEEK_END) : 0;
-    for (std::string_view rest = line; !rest.empty();) {
-      const ssize_t written = write(file_.get(), rest.data(), rest.size());
-      if (written < 0) return give_up(errno, size);
-      rest.remove_prefix(written);
-    }
+    if (!started_) started_ = now;
     return {};
   }
 
  private:
-  ExportResult give_up(int code, off_t size) const {
-    if (code == EPIPE && name_ == "-") reader_left_->set();
-    const bool is_whole =
-        !is_file_ || (ftruncate(file_.get(), size) == 0 && lseek(file_.get(), size, SEEK_SET) == size);
-    return {fmt::format("cannot write '{}': {}{}", name_, errno_text(code),
-                        is_whole ? "" : ", and part of a line is left")};
-  }
-
   void reopen() {
-    Fd file(name_ == "-" ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)
-                         : open(name_.c_str(), O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, 0666));
-    struct stat status {};
-    if (!file.valid() || fstat(file.get(), &status) != 0 || write(file.get(), "", 0) != 0) {
-      throw usage_error(fmt::format("cannot write '{}': {}", name_, errno_text(errno)),
-                        "name a file in a folder that exists and is writable; '-' is standard output");
+    file_.reset();
+    started_.reset();
+    cannot_rotate_ = false;
+    RecordingFile file(name_, rotation_.is_on());
+    if (file.is_regular() && name_ != "-") path_ = std::filesystem::weakly_canonical(name_);
+    const std::optional<uint64_t> cut = file.mend();
+    if (!cut) {
+      const std::filesystem::path aside = move_to_piece(path_, unix_ns(), "-damaged");
+      warn(fmt::format("'{}' is damaged, so it is kept as '{}' and begun again", name_, aside.native()));
+      return replace(file);
     }
-    is_file_ = S_ISREG(status.st_mode);
-    if (is_file_ && name_ != "-" && status.st_size > 0) prepare_to_append(file, status.st_size);
-    inode_ = status.st_ino;
+    if (*cut > 0) warn(fmt::format("cut {} of a torn sample off the end of '{}'", counted(*cut, "byte"), name_));
+    if (rotation_.is_on()) started_ = first_sample_time(name_);
     file_ = std::move(file);
   }
 
-  void prepare_to_append(const Fd& file, off_t size) const {
-    std::string start(std::min<size_t>(kLineStart.size(), size), '\0');
-    char last = 0;
-    if (pread(file.get(), start.data(), start.size(), 0) < 0 || !kLineStart.starts_with(start))
-      throw usage_error(fmt::format("'{}' is not a recording, so nothing is added to it", name_), "name another file");
-    // After a power cut, the last line may be cut short.
-    if (pread(file.get(), &last, 1, size - 1) == 1 && last != '\n' && write(file.get(), "\n", 1) != 1)
-      throw errno_error(fmt::format("cannot write '{}'", name_), "check the free space");
+  // `moved` has just lost its name.
+  void replace(const RecordingFile& moved) {
+    RecordingFile file(name_, rotation_.is_on());
+    if (!file.mend()) throw Error(fmt::format("another program is writing '{}'", name_), "name another file");
+    file.take_mode_of(moved);
+    file_ = std::move(file);
+    started_.reset();
   }
 
+  // A file that cannot be renamed grows on, since samples matter more than the bounds.
+  void rotate(Nanos now) {
+    std::filesystem::path piece;
+    try {
+      piece = move_to_piece(path_, started_.value_or(now));
+    } catch (const Error& error) {
+      if (!std::exchange(cannot_rotate_, true)) warn(fmt::format("{}, so it grows on; {}", error.what(), error.hint()));
+      return;
+    }
+    cannot_rotate_ = false;
+    // First, since that may make the room for the new file.
+    delete_old_pieces(piece);
+    replace(*std::exchange(file_, std::nullopt));
+  }
+
+  // `newest` stays whatever its name, which may be from a clock that was set back.
+  void delete_old_pieces(const std::filesystem::path& newest = {}) const {
+    if (!rotation_.kept) return;
+    std::vector<std::filesystem::path> pieces = own_pieces(path_, host_, file_->owner());
+    std::ranges::stable_partition(pieces, [&](const std::filesystem::path& piece) { return piece != newest; });
+    for (size_t index = 0; index + *rotation_.kept < pieces.size(); ++index) {
+      if (unlink(pieces[index].c_str()) != 0)
+        warn(fmt::format("cannot delete '{}': {}", pieces[index].native(), errno_text(errno)));
+    }
+  }
+
+  void warn(const std::string& text) const { log_("warning: " + terminal_text(text)); }
+
   std::string name_;
+  Rotation rotation_;
+  std::string host_;
   std::shared_ptr<const Event> reader_left_;
-  Fd file_;
-  bool is_file_ = false;
-  ino_t inode_ = 0;
+  Log log_;
+  std::optional<RecordingFile> file_;  // None while it cannot be opened.
+  std::filesystem::path path_;         // With links resolved: a link stays, and the file that it leads to is rotated.
+  std::optional<Nanos> started_;       // The time of its first sample.
+  bool cannot_rotate_ = false;
 };
 
 }  // namespace
 
 ExportFunction record_to(const std::string& name, const RecordingSettings& settings, const HostInfo& host,
-                         std::shared_ptr<const Event> reader_left, const Log& /*log*/) {
-  return [recording = std::make_shared<Recording>(name, std::move(reader_left)), host,
+                         std::shared_ptr<const Event> reader_left, const Log& log) {
+  const Rotation rotation = name == settings.file ? settings.rotation : Rotation();
+  return [recording = std::make_shared<Recording>(name, rotation, host.name, std::move(reader_left), log), host,
           keys = settings.dynolog_keys ? std::make_shared<DynologKeys>() : nullptr](const SampleBatch& batch) {
     return recording->append(json_line(batch, host, keys.get()));
   };

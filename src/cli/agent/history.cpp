@@ -1,69 +1,100 @@
+#include "view/text/history.h"
+
 #include "agent/client.h"
+#include "agent/outputs/recording_file.h"
+#include "base/json/codec.h"
+#include "base/recording_format.h"
+#include "base/time_range.h"
 #include "cli/agent/options.h"
 #include "cli/commands.h"
+#include "result/catalog.h"
 #include "runner/runner.h"
 
 namespace rackgauge::cli {
 namespace {
 
 constexpr const char* kHistoryExamples = R"(Examples:
-  rackgauge history --last 30s -o just-now.jsonl
-  rackgauge history --from $(date -d 14:05 +%s) --to $(date -d 14:06 +%s) --only rdma,cpu
+  rackgauge history --last 30s                        what changed, as a table
+  rackgauge history --from 14:05 --to 14:06 --only rdma,cpu
+  rackgauge history --last 30s -o just-now.jsonl.zst
+  rackgauge history --table | grep eth0
 
-The lines are those of 'rackgauge agent --record'.)";
+A terminal gets the table. A pipe or a file gets the lines of 'rackgauge agent --record'.)";
 
 struct HistoryPlan {
-  std::optional<Nanos> last;
-  Nanos from_unix_ns = 0;
-  Nanos to_unix_ns = unix_ns();
+  TimeRange range;
   std::vector<const sources::SourceInfo*> only;
+  bool as_table = false;
+  bool lists_all = false;
   std::string output_name = "-";
   std::string socket;
-  const OutputFile* output = nullptr;
+  const OutputFile* output = nullptr;  // Null for the table.
 };
 
-Nanos parse_unix_time(std::string_view text) {
-  const double seconds = parse_number<double>(trim(text)).value_or(-1);
-  if (!std::isfinite(seconds) || seconds < 0 || seconds > to_seconds(kNever))
-    throw usage_error(fmt::format("'{}' is not a Unix time", text), "give seconds, as from: date -d 14:05 +%s");
-  return std::llround(seconds * kSecond);
-}
-
 void declare_history(Options& options, HistoryPlan& plan) {
-  const Parser<Nanos> unix_time{"SECONDS", parse_unix_time};
-  options.add("--last", plan.last, Parser<Nanos>{"TIME", parse_time},
-              "This long before now, or before --to (all that it has)");
-  options.add("--from", plan.from_unix_ns, unix_time, "From this Unix time");
-  options.add("--to", plan.to_unix_ns, unix_time, "Up to this one (now)");
+  declare_time_range(options, plan.range, "now");
   options.add_lists("--only", plan.only, {"", parse_source}, "Only these sources");
-  options.add("--output", plan.output_name, parsers::text("FILE"), "Where the lines go")
+  options.add_switch("--table", plan.as_table, "Print the table even into a pipe");
+  options.add_switch("--all", plan.lists_all, "Print the table with the series that did not change");
+  options.add("--output", plan.output_name, parsers::text("FILE"), "Write lines of JSON here; .zst compresses them")
       .with_letter('o')
-      .with_default("standard output");
+      .with_default("standard output, unless it is a terminal");
   options.add("--json", plan.output_name, parsers::text("FILE"), "The same").with_default("");
   options.add("--socket", plan.socket, parsers::text("PATH"), "The agent's control socket");
 }
 
 void complete_history(HistoryPlan& plan, Options& options, Files& files) {
-  options.refuse_together("--last", "--from", "give one of them");
+  check_time_range(options, plan.range);
   options.refuse_together("--output", "--json", "they mean the same");
-  if (plan.last) plan.from_unix_ns = plan.to_unix_ns - *plan.last;
-  if (plan.from_unix_ns > plan.to_unix_ns)
-    throw usage_error("--from is later than --to", "give the earlier time first");
-  plan.output = &files.writes(options.given("--json") ? "--json" : "--output", plan.output_name, FileKind::recording());
+  const char* const option = options.given("--json") ? "--json" : "--output";
+  for (const char* table : {"--table", "--all"})
+    options.refuse_together(table, option, "a file gets lines of JSON; redirect the table with >");
+  if (plan.as_table || plan.lists_all || (!options.given(option) && isatty(STDOUT_FILENO) == 1)) return;
+  naming(option, [&] { agent::check_recording_name(plan.output_name); });
+  plan.output = &files.writes(option, plan.output_name, FileKind::recording());
+  if (!plan.output->is_standard_output() && agent::is_being_recorded(plan.output_name))
+    throw usage_error(fmt::format("an agent is recording to '{}'", terminal_text(plan.output_name)),
+                      "name another file");
 }
 
-void fetch_history(const HistoryPlan& plan, NoResult& /*result*/, Runner& /*runner*/) {
+void fetch_lines(const HistoryPlan& plan, const Sink& sink) {
   std::vector<std::string> names(plan.only.size());
   std::ranges::transform(plan.only, names.begin(), &sources::SourceInfo::name);
-  plan.output->write_pieces(
-      [&](const Sink& sink) { agent::Client(plan.socket).history(plan.from_unix_ns, plan.to_unix_ns, names, sink); });
+  const Nanos now = unix_ns();
+  agent::Client(plan.socket).history(plan.range.resolve({0, now}), names, sink);
+}
+
+void fetch_compressed(const HistoryPlan& plan, const Sink& sink) {
+  agent::LineCompressor compressor;
+  std::string_view frame_end;
+  fetch_lines(plan, [&](std::string_view line) {
+    const agent::LineCompressor::Packed packed = compressor.add(line);
+    if (packed.starts_frame) sink(frame_end);
+    sink(packed.bytes.substr(0, packed.bytes.size() - kFrameEnd.size()));
+    frame_end = kFrameEnd;
+  });
+  sink(frame_end);
+}
+
+void fetch_history(const HistoryPlan& plan, NoResult& /*result*/, Runner& runner) {
+  if (plan.output != nullptr) {
+    const auto fetch = is_named_as_zstd(plan.output_name) ? fetch_compressed : fetch_lines;
+    return plan.output->write_pieces([&](const Sink& sink) { fetch(plan, sink); });
+  }
+  HistorySummary summary;
+  fetch_lines(plan, [&](std::string_view line) {
+    AgentSample sample;
+    read_json(line, result_type(AgentSample::kName), &sample);
+    summary.add(sample);
+  });
+  runner.terminal().print(summary.text(plan.lists_all, runner.terminal().style));
 }
 
 }  // namespace
 
 Command history_command() {
   return make_command<HistoryPlan, NoResult>(
-      {.info = {"history", "Fetch what the agent saw just now, as lines of JSON", kHistoryExamples},
+      {.info = {"history", "Show what the agent saw just now, or fetch it as lines of JSON", kHistoryExamples},
        .declare = declare_history,
        .complete = complete_history,
        .run = fetch_history});

@@ -1,3 +1,4 @@
+#include <deque>
 #include <unordered_map>
 
 #include "result/agent.h"
@@ -52,14 +53,29 @@ struct SourceFault {
   uint64_t samples = 0;
 };
 
-class HostRecording {
+// One period of one host's samples.
+class RecordedPeriod {
  public:
-  void add(const AgentSample& sample) {
+  // `boot` is that of the period before.
+  explicit RecordedPeriod(std::string boot) : boot_(std::move(boot)) {}
+
+  const std::string& boot() const { return boot_; }
+  std::string dates() const {
+    return joined({date_text(times_.first * kSecond), date_text(times_.last * kSecond)}, " to ");
+  }
+  std::string name() const {
+    return files_.size() == 1 ? files_.front()
+                              : fmt::format("{} and {}", files_.back(), counted(files_.size() - 1, "earlier file"));
+  }
+
+  void add(const AgentSample& sample, const std::string& file, bool follows_gap) {
+    if (files_.empty() || files_.back() != file) files_.push_back(file);
+    gaps_ += follows_gap ? 1 : 0;
     const double now = to_seconds(sample.unix_ns);
     times_.add({now, now, 0, 1});
-    // Counters start again at a boot.
-    if (sample.host.boot_id != boot_) {
-      boots_ += boot_.empty() ? 0 : 1;
+    // Counters start again at a boot, and what they did within a gap is not known.
+    if (sample.host.boot_id != boot_ || follows_gap) {
+      boots_ += boot_.empty() || sample.host.boot_id == boot_ ? 0 : 1;
       boot_ = sample.host.boot_id;
       for (auto& [key, series] : series_) series.read_at.reset();
     }
@@ -88,6 +104,7 @@ class HostRecording {
     }
     verdict.figures.emplace_back("samples", samples);
     if (boots_ > 0) verdict.figures.emplace_back("reboots", boots_);
+    if (gaps_ > 0) verdict.figures.emplace_back("gaps", gaps_);
     verdict.details = paragraph(faults());
     for (const auto& [source, fault] : source_faults_) {
       verdict.details +=
@@ -229,30 +246,52 @@ class HostRecording {
   Downsampler::Bucket times_;
   std::string boot_;
   uint64_t boots_ = 0;
+  uint64_t gaps_ = 0;
+  std::vector<std::string> files_;
   std::map<std::string, ChartedSeries, std::less<>> series_;
   std::map<std::string, Chart> charts_;
   std::map<std::string, SourceFault> source_faults_;
   std::map<std::string, std::string> facts_;
 };
 
+struct RecordedHost {
+  void add(const AgentSample& sample, const std::string& file) {
+    const PeriodSplitter::Break found = splitter.add(sample, sample.unix_ns);
+    if (periods.empty() || found == PeriodSplitter::Break::kPeriod)
+      periods.emplace_back(periods.empty() ? "" : periods.back().boot());
+    periods.back().add(sample, file, found == PeriodSplitter::Break::kGap);
+  }
+
+  PeriodSplitter splitter;
+  std::deque<RecordedPeriod> periods;
+};
+
 }  // namespace
 
-std::string add_recording(Page& page, const std::string& name, const SavedFile& file) {
-  std::map<std::string, HostRecording> hosts;
-  std::string warning =
-      file.for_each_line<AgentSample>([&](const AgentSample& sample) { hosts[sample.host.name].add(sample); });
-  for (const auto& [host, recording] : hosts) {
-    const std::string label = joined({name, hosts.size() > 1 ? host : ""});
-    Verdict verdict = recording.verdict(label, host);
-    if (!warning.empty()) {
-      verdict.tone = Tone::kCaution;
-      verdict.details +=
-          paragraph("The file is cut short or damaged, and the samples that cannot be read are left out.");
+std::vector<std::string> add_recording(Page& page, std::span<const std::string> names,
+                                       const SavedRecording& recording) {
+  std::map<std::string, RecordedHost> hosts;
+  std::vector<std::string> warnings =
+      recording.for_each_sample([&](const AgentSample& sample, const SavedRecording::Piece& piece) {
+        hosts[sample.host.name].add(sample, names[piece.index]);
+      });
+  for (const auto& [host, recorded] : hosts) {
+    const size_t count = recorded.periods.size();
+    for (size_t number = 1; const RecordedPeriod& period : recorded.periods) {
+      const std::string label = joined({period.name(), hosts.size() > 1 ? host : "",
+                                        count > 1 ? fmt::format("period {} of {}", number++, count) : ""});
+      Verdict verdict = period.verdict(label, host);
+      if (recording.range) verdict.details += note(fmt::format("Only samples {} are shown.", recording.range->text()));
+      if (!warnings.empty()) {
+        verdict.tone = Tone::kCaution;
+        verdict.details +=
+            paragraph("The file is cut short or damaged, and the samples that cannot be read are left out.");
+      }
+      page.add(std::move(verdict));
+      page.add("Recording", joined({label, count > 1 ? period.dates() : ""}, ": "), period.section());
     }
-    page.add(std::move(verdict));
-    page.add("Recording", label, recording.section());
   }
-  return warning;
+  return warnings;
 }
 
 }  // namespace rackgauge::html

@@ -40,7 +40,7 @@ std::vector<std::string> short_names(std::span<const SavedFile> files) {
 }  // namespace
 
 std::string report_of_files(std::span<const SavedFile> files, const Sink& warn, CaptureSummariser summarise,
-                            ScanReader read_scan) {
+                            ScanReader read_scan, const TimeRange& range) {
   // A file of the wrong kind is refused before a long one is read.
   for (const SavedFile& file : files) {
     if (file.is_scan()) continue;
@@ -50,6 +50,7 @@ std::string report_of_files(std::span<const SavedFile> files, const Sink& warn, 
         "report shows results of check, link, bench, mesh, stat, profile and rgp info, GPU captures, and the agent's "
         "recordings");
   }
+  const std::vector<SavedRecording> recordings = find_recordings(files, range, warn);
   const std::vector<std::string> names = short_names(files);
   const auto each = [&](std::string_view kind, const std::function<void(const SavedFile&, const std::string&)>& add) {
     for (size_t index = 0; index < files.size(); ++index) {
@@ -83,9 +84,9 @@ std::string report_of_files(std::span<const SavedFile> files, const Sink& warn, 
        [&](const SavedFile& file, const std::string& name) { add_stat(page, name, file.read<StatResult>()); });
   each(ProfileResult::kName,
        [&](const SavedFile& file, const std::string& name) { add_profile(page, name, file.read<ProfileResult>()); });
-  each(AgentSample::kName, [&](const SavedFile& file, const std::string& name) {
-    if (const std::string warning = add_recording(page, name, file); !warning.empty()) warn(warning);
-  });
+  for (const SavedRecording& recording : recordings) {
+    for (const std::string& warning : add_recording(page, names, recording)) warn(warning);
+  }
   each(RgpInfoResult::kName,
        [&](const SavedFile& file, const std::string& name) { add_captures(page, name, file.read<RgpInfoResult>()); });
   each(SavedFile::kCapture, [&](const SavedFile& file, const std::string& name) {

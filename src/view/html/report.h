@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/output_file.h"
+#include "base/time_range.h"
 #include "result/bench/result.h"
 #include "result/doctor.h"
 #include "result/link/result.h"
@@ -15,9 +16,9 @@ namespace rackgauge::html {
 // Views cannot decode a GPU capture, so the caller says how.
 using CaptureSummariser = RgpInfoResult (*)(std::string_view bytes, const std::string& name);
 
-// Throws if any file cannot be shown. `warn` hears of parts that were left out.
+// Throws if any file cannot be shown. `warn` hears of parts that were left out. `range` is for recordings.
 std::string report_of_files(std::span<const SavedFile> files, const Sink& warn, CaptureSummariser summarise,
-                            ScanReader read_scan);
+                            ScanReader read_scan, const TimeRange& range = {});
 
 // Of a run that has just ended.
 std::string report_of_bench(const BenchResult& result);

@@ -8,7 +8,7 @@
 #include "result/node/result.h"
 #include "result/profile.h"
 #include "result/rgp.h"
-#include "result/saved_file.h"
+#include "result/saved_recording.h"
 #include "view/html/page.h"
 
 namespace rackgauge::html {
@@ -45,8 +45,10 @@ void add_stat(Page& page, const std::string& name, const StatResult& result);
 
 void add_profile(Page& page, const std::string& name, const ProfileResult& profile);
 
-// A verdict and charts for each host in the file. Returns a warning if lines had to be left out.
-[[nodiscard]] std::string add_recording(Page& page, const std::string& name, const SavedFile& file);
+// A verdict and charts for each period of each host. `names` are those of all the files that were given. Returns a
+// warning for each piece of which lines had to be left out.
+[[nodiscard]] std::vector<std::string> add_recording(Page& page, std::span<const std::string> names,
+                                                     const SavedRecording& recording);
 
 // The result of `rgp info`, for one capture or for many.
 void add_captures(Page& page, const std::string& name, const RgpInfoResult& result);

@@ -7,6 +7,9 @@ namespace {
 
 std::string describe_trace_clock(const TimelineResult& result) {
   if (!result.reference || *result.reference >= result.inputs.size()) return "The trace is empty.";
+  if (result.closed_gaps_ns > 0)
+    return fmt::format("The trace leaves out {} in which nothing was recorded; --keep-gaps keeps it on one clock.",
+                       format_time(result.closed_gaps_ns));
   if (result.clock == TimelineClock::kWall) return "Times are nanoseconds since 1970.";
   const TimelineInput& reference = result.inputs[*result.reference];
   const Nanos shift = reference.shift_ns.value_or(0);

@@ -9,6 +9,7 @@ namespace rackgauge {
 class SavedFile;
 struct BenchResult;
 struct ProfileResult;
+struct SavedRecording;
 struct StatResult;
 }  // namespace rackgauge
 
@@ -23,7 +24,7 @@ inline Nanos saturating_add(Nanos one, Nanos other) {
   return bounded(bounded(one) + bounded(other));
 }
 
-// What one input holds on one clock. A recording has a domain for each boot, and any other input has one.
+// What one input holds on one clock. A recording has a domain for each boot and period, and any other input has one.
 struct ClockDomain {
   // Both clocks of a host at one moment.
   struct Snapshot {
@@ -47,6 +48,8 @@ struct ClockDomain {
   Nanos last = -kNever;
   std::string file;
   std::string kind;
+  std::string dates;           // Of a period of a recording that has several.
+  std::vector<size_t> pieces;  // Of a recording: the files that its samples are from, by their place among all.
 };
 
 // Where a domain is drawn: below which track, and moved by how much.
@@ -66,7 +69,7 @@ Input bench_input(const BenchResult& result);
 Input stat_input(const StatResult& result);
 Input profile_input(const SavedFile& file, const std::shared_ptr<const ProfileResult>& profile);
 // A recording may be too long to hold, so it is read again when it is drawn.
-Input recording_input(const SavedFile& file);
+Input recording_input(const SavedRecording& recording);
 Input pytorch_input(const SavedFile& file);
 
 }  // namespace rackgauge::timeline
