@@ -77,6 +77,13 @@ def test_names_stay_text_in_every_kind_of_result(browser, tmp_path):
         assert words in browser.text
 
 
+def test_each_period_of_a_recording_fills_its_chart(browser, tmp_path):
+    seconds = [*range(30), *range(86400, 86430)]
+    browser.open(report(tmp_path, "".join(sample(second, {"node_load1": second % 7}) for second in seconds)).path)
+    assert faults_of(browser) == {}
+    assert [chart["axes"]["x"]["max"] - chart["axes"]["x"]["min"] for chart in browser.charts] == [29, 29]
+
+
 def test_the_limit_and_the_knee_lie_at_their_values(browser, tmp_path):
     browser.open(report(tmp_path, sweep(plan={"require": ["p99<50ms"]})).path)
     # Of the pixels along each rule, the share that its dashes cover.

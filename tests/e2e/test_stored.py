@@ -2,11 +2,12 @@
 
 import csv
 import re
+import subprocess
 
 import pytest
 from agents import fetch, series_of
 from cpus import AMD_CORE, ZEN3, ask, make_sysfs
-from harness import Process, Server, bench, run, strict_json, wait_for
+from harness import PATIENCE_S, Process, Server, bench, run, strict_json, wait_for
 from jobs import BENCH, STORED
 from pages import Page
 from rgp_files import MHZ, info
@@ -81,6 +82,25 @@ def test_a_recording_is_read_and_added_to(tmp_path):
     with Process(f"agent --config {STORED}/agent.toml --record {path}"):
         wait_for(lambda: len(path.read_text()) > len(older), "a further line")
     assert path.read_text().startswith(older + '{"schema"')
+
+
+def test_a_compressed_recording_is_read_and_added_to(tmp_path):
+    def unpacked(path):
+        return subprocess.check_output(["zstd", "-dc", path], text=True, timeout=PATIENCE_S)
+
+    name = "recording.jsonl.zst"
+    packed, older = (STORED / name).read_bytes(), unpacked(STORED / name)
+    assert page_of(tmp_path, name).line("Load average", "1 minute")["y"] == [0.25] * older.count("\n")
+    assert {value for _, value in trace_of(tmp_path, name).counters["node_load1"]} == {0.25}
+    # As a power cut would leave it, within its last sample.
+    (path := tmp_path / name).write_bytes(packed[:-10])
+    with Process(f"agent --config {STORED}/agent.toml --record {path}") as agent:
+        wait_for(lambda: path.stat().st_size > len(packed), "a further line")
+        agent.popen.terminate()
+        agent.finish()
+    kept = older.splitlines()[:-1]
+    lines = unpacked(path).splitlines()
+    assert lines[: len(kept)] == kept and strict_json(lines[len(kept)])["host"] != strict_json(kept[0])["host"]
 
 
 def test_a_capture_its_parts_and_its_summary(tmp_path):
