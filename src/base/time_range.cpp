@@ -124,6 +124,13 @@ std::string TimeSpan::text() const {
                         : fmt::format("from {} to {}", date(first), date(last));
 }
 
+std::string format_long_time(double nanoseconds) {
+  if (nanoseconds < 3 * kMinute) return format_time(nanoseconds);
+  const bool in_minutes = nanoseconds < 3 * kHour;
+  const double count = nanoseconds / static_cast<double>(in_minutes ? kMinute : kHour);
+  return (count < 100 ? fmt::format("{:.3g}", count) : fmt::format("{:.0f}", count)) + (in_minutes ? " min" : " h");
+}
+
 TypedTime TypedTime::parse(std::string_view text) {
   const std::string lower = to_lower(trim(text));
   if (lower == "now") return {unix_ns()};
@@ -133,8 +140,8 @@ TypedTime TypedTime::parse(std::string_view text) {
   const std::optional<Nanos> time = has_time ? scanner.take_time_of_day(date.has_value()) : std::nullopt;
   const std::optional<Nanos> zone = scanner.take_zone();
   if (scanner.at_end() && time && !date) return {.since_midnight = *time, .zone = zone};
-  if (scanner.at_end() && time) return {unix_time_on(*date, *time, zone)};
-  if (scanner.at_end() && date) return {unix_time_on(*date, 0, zone), unix_time_on(*date, kDay, zone) - 1};
+  if (scanner.at_end() && time && date) return {unix_time_on(*date, *time, zone)};
+  if (scanner.at_end() && date && !has_time) return {unix_time_on(*date, 0, zone), unix_time_on(*date, kDay, zone) - 1};
 
   const double seconds = parse_number<double>(lower.substr(lower.starts_with('@') ? 1 : 0)).value_or(-1);
   if (seconds >= 0 && seconds < to_seconds(kNever)) {

@@ -19,6 +19,9 @@ struct TimeSpan {
   Nanos last = -kNever;
 };
 
+// Like format_time(), but in minutes or hours from three of them on.
+std::string format_long_time(double nanoseconds);
+
 // A moment as it was typed. A time of day still lacks its date.
 struct TypedTime {
   // Unix seconds, "now", or ISO 8601's date, time of day or both. Without a zone it is local time. Throws a usage

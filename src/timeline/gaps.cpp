@@ -1,4 +1,3 @@
-#include "base/units.h"
 #include "result/agent.h"
 #include "timeline/timeline.h"
 
@@ -49,7 +48,7 @@ Nanos close_gaps(std::span<const ClockDomain> domains, Alignment& alignment) {
     Placement& placement = alignment.placements[domain->index];
     placement.shift = saturating_add(placement.shift, -closed);
     placement.is_moved = true;
-    placement.explanation += fmt::format("; then moved {} earlier, to close a gap", format_time(closed));
+    placement.explanation += fmt::format("; then moved {} earlier, to close a gap", format_long_time(closed));
     alignment.clock = TimelineClock::kOwn;
   }
   return closed;

@@ -1,5 +1,7 @@
 #include "agent/outputs/recording.h"
 
+#include <malloc.h>
+
 #include "agent/outputs/json_line.h"
 #include "agent/outputs/recording_file.h"
 #include "agent/outputs/recording_rotation.h"
@@ -42,6 +44,8 @@ class Recording {
       return {error.what()};
     }
     if (!started_) started_ = now;
+    // Looking into compressed files takes more memory than all else here, and malloc would keep it.
+    if (std::exchange(has_opened_, false)) malloc_trim(0);
     return {};
   }
 
@@ -61,6 +65,7 @@ class Recording {
     if (*cut > 0) warn(fmt::format("cut {} of a torn sample off the end of '{}'", counted(*cut, "byte"), name_));
     if (rotation_.is_on()) started_ = first_sample_time(name_);
     file_ = std::move(file);
+    has_opened_ = true;
   }
 
   // `moved` has just lost its name.
@@ -69,6 +74,7 @@ class Recording {
     if (!file.mend()) throw Error(fmt::format("another program is writing '{}'", name_), "name another file");
     file.take_mode_of(moved);
     file_ = std::move(file);
+    has_opened_ = true;
     started_.reset();
   }
 
@@ -109,6 +115,7 @@ class Recording {
   std::filesystem::path path_;         // With links resolved: a link stays, and the file that it leads to is rotated.
   std::optional<Nanos> started_;       // The time of its first sample.
   bool cannot_rotate_ = false;
+  bool has_opened_ = false;  // Since the last line.
 };
 
 }  // namespace

@@ -6,6 +6,8 @@
 namespace rackgauge::agent {
 namespace {
 
+constexpr size_t kNoOpenLine = std::string_view::npos;
+
 // 0 if there is none.
 size_t find_last_frame(std::string_view file) {
   size_t at = file.rfind(kZstdMagic);
@@ -39,16 +41,20 @@ Repair plan_repair(std::string_view file) {
   const size_t start = find_last_frame(file);
   const std::string_view tail = file.substr(start);
   Unpacker unpacker(tail);
-  size_t line_end = 0;  // Of the block that ended the last whole line.
-  bool ends_line = true;
+  size_t line_end = 0;             // Of the block that ended the last whole line.
+  size_t open_line = kNoOpenLine;  // The end of the first block since then.
   for (std::string_view piece = unpacker.next(); !piece.empty(); piece = unpacker.next()) {
-    ends_line = piece.ends_with('\n');
-    if (ends_line) line_end = unpacker.offset();
+    if (piece.ends_with('\n')) {
+      line_end = unpacker.offset();
+      open_line = kNoOpenLine;
+    } else {
+      open_line = std::min(open_line, unpacker.offset());
+    }
   }
-  if (unpacker.fault() == Unpacker::Fault::kNone) return {ends_line ? kNothing : kSetAside};
+  if (unpacker.fault() == Unpacker::Fault::kNone) return {open_line == kNoOpenLine ? kNothing : kSetAside};
 
   const size_t frame = unpacker.frame_offset();
-  if (ends_line && is_torn_frame_start(tail.substr(frame))) return {kCut, start + frame};
+  if (open_line > frame && is_torn_frame_start(tail.substr(frame))) return {kCut, start + frame};
   const bool is_at_end = tail.find_first_not_of('\0', unpacker.offset()) == std::string_view::npos;
   if (!is_at_end || !starts_with_our_frame(tail.substr(frame))) return {kSetAside};
   return {kCut, start + line_end, line_end > 0};

@@ -36,11 +36,7 @@ std::map<std::string, std::string> parse_labels(std::string_view key) {
   return labels;
 }
 
-std::string duration_text(double seconds) {
-  const double ns = seconds * kSecond;
-  if (ns < 3 * kMinute) return time_text(ns);
-  return ns < 3 * kHour ? number_text(ns / kMinute) + " min" : number_text(ns / kHour) + " h";
-}
+std::string duration_text(double seconds) { return format_long_time(seconds * kSecond); }
 
 struct Chart {
   const ChartedFamily* family;

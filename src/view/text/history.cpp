@@ -2,7 +2,6 @@
 
 #include <cmath>
 
-#include "base/units.h"
 #include "view/text/text_table.h"
 
 namespace rackgauge {
@@ -15,7 +14,7 @@ std::string short_figure(double value) {
   if (std::abs(value) >= 9999.5) {
     for (; std::abs(value) >= 999.95 && power + 1 < kPrefixes.size(); ++power) value /= 1000;
   }
-  return fmt::format("{:.{}g}{}", value, std::abs(value) < 1 ? 3 : 4, kPrefixes.at(power));
+  return fmt::format("{:.{}g}{}", value, std::abs(value) < 0.01 ? 2 : std::abs(value) < 1 ? 3 : 4, kPrefixes.at(power));
 }
 
 }  // namespace
@@ -108,13 +107,17 @@ std::string HistorySummary::text(bool lists_all, Style style) const {
         ++folded;
       }
     }
-    (rows.empty() ? quiet : listed) += heading_of(source, folded, style) + rows;
+    if (rows.empty()) {
+      quiet += heading_of(source, folded, style);
+    } else {
+      listed += '\n' + heading_of(source, folded, style) + table.heading(style) + rows;
+    }
     all_folded += folded;
   }
   return fmt::format("{} {}, {}\n{}{}{}{}", terminal_text(host_), span_.text(),
-                     format_time(span_.is_empty() ? 0 : span_.last - span_.first),
-                     listed.empty() ? "" : table.heading(style), listed, quiet,
-                     all_folded == 0 ? "" : fmt::format("--all lists the other {} series.\n", all_folded));
+                     format_long_time(span_.is_empty() ? 0 : span_.last - span_.first), listed,
+                     quiet.empty() ? "" : "\n", quiet,
+                     all_folded == 0 ? "" : fmt::format("\n--all lists the other {} series.\n", all_folded));
 }
 
 }  // namespace rackgauge

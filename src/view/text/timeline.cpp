@@ -1,4 +1,5 @@
 
+#include "base/time_range.h"
 #include "base/units.h"
 #include "view/text/print.h"
 
@@ -9,7 +10,7 @@ std::string describe_trace_clock(const TimelineResult& result) {
   if (!result.reference || *result.reference >= result.inputs.size()) return "The trace is empty.";
   if (result.closed_gaps_ns > 0)
     return fmt::format("The trace leaves out {} in which nothing was recorded; --keep-gaps keeps it on one clock.",
-                       format_time(result.closed_gaps_ns));
+                       format_long_time(result.closed_gaps_ns));
   if (result.clock == TimelineClock::kWall) return "Times are nanoseconds since 1970.";
   const TimelineInput& reference = result.inputs[*result.reference];
   const Nanos shift = reference.shift_ns.value_or(0);
