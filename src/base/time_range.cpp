@@ -1,5 +1,6 @@
 #include "base/time_range.h"
 
+#include <algorithm>
 #include <chrono>
 #include <cmath>
 

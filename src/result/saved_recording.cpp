@@ -1,6 +1,6 @@
 #include "result/saved_recording.h"
 
-#include "base/units.h"
+#include <algorithm>
 
 namespace rackgauge {
 namespace {

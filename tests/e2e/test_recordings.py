@@ -5,7 +5,6 @@ import re
 import socket
 import subprocess
 import threading
-import tomllib
 from pathlib import Path
 
 import pytest
@@ -108,7 +107,7 @@ def test_a_wrong_request_writes_nothing(tmp_path, flags, remedy):
 
 def test_the_shipped_settings_compress_and_rotate(host, tmp_path):
     settings = re.sub(r"^# (record|rotate-\w+) =", r"\1 =", SHIPPED.read_text(), flags=re.MULTILINE)
-    values = tomllib.loads(settings)
+    values = dict(re.findall(r'^([\w-]+) = "?([^"\n]+)', settings, re.MULTILINE))
     assert {"rotate-size", "rotate-age", "rotate-keep"} < values.keys()
     # The unit's StateDirectory.
     config = save(tmp_path, "agent.toml", settings.replace('"/var/lib/rackgauge/', f'"{tmp_path}/'))

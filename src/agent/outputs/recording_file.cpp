@@ -1,6 +1,7 @@
 #include "agent/outputs/recording_file.h"
 
 #include <fcntl.h>
+#include <fmt/core.h>
 #include <sys/file.h>
 
 #include "agent/outputs/recording_repair.h"

@@ -1,5 +1,6 @@
 #include "view/text/history.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "view/text/text_table.h"
