@@ -1,5 +1,8 @@
 #include "agent/agent.h"
 
+#include <mutex>
+
+#include "agent/health.h"
 #include "agent/limits.h"
 #include "agent/outputs/exporter.h"
 #include "agent/outputs/json_line.h"
@@ -69,8 +72,7 @@ class Agent {
       : plan_(plan),
         schedule_(make_schedule(plan)),
         log_([&observer](const std::string& line) { observer.log(fmt::format("{} {}", format_utc(unix_ns()), line)); }),
-        host_(HostInfo::read(plan.settings.files)),
-        own_(plan.settings.files) {
+        host_(HostInfo::read(plan.settings.files)) {
     for (const int signal : {SIGTERM, SIGINT, SIGHUP}) {
       if (signal != SIGHUP || !ignores_hangup())
         stoppers_.emplace_back(loop_, signal, EV_SIGNAL, [this, signal] { stop(signal != SIGTERM); }).start();
@@ -114,15 +116,24 @@ class Agent {
   }
 
   void open_exporters() {
+    // First, so that a wrong URL or certificate leaves no empty recording behind.
+    const std::optional otlp = plan_.otlp.url.empty() ? std::nullopt : std::optional(export_to(plan_.otlp, host_));
     const std::string& record = plan_.recording.file;
     if (!record.empty()) open_recording(record, "record");
     if (!plan_.json_file.empty() && (record.empty() || !is_same_output(record, plan_.json_file)))
       open_recording(plan_.json_file, record.empty() || record == "-" ? "record" : "json");
-    if (plan_.otlp.url.empty()) return;
-    exporters_.emplace_back("otlp", plan_.queue_length, export_to(plan_.otlp, host_), log_);
-    // The log leaves out the user and password of the URL.
-    const size_t at = plan_.otlp.url.rfind('@');
-    log_("output: OTLP to " + terminal_text(at == std::string::npos ? plan_.otlp.url : plan_.otlp.url.substr(at + 1)));
+    if (otlp) open_otlp(*otlp);
+  }
+
+  void open_otlp(const OtlpOutput& output) {
+    otlp_ = &exporters_.emplace_back(std::string(kOtlpOutput), plan_.queue_length, output.send, log_);
+    log_("output: OTLP to " + output.shown_url);
+    otlp_timer_.emplace(loop_, -1, EV_PERSIST, [this] { send_otlp({}); }).start(otlp_health_.longest_silence());
+  }
+
+  void send_otlp(const SampleBatch& batch) {
+    const std::scoped_lock lock(otlp_mutex_);
+    if (const SampleBatch whole = otlp_health_.extend(batch, monotonic_ns()); !whole.empty()) otlp_->add(whole);
   }
 
   void open_metrics() {
@@ -201,43 +212,20 @@ class Agent {
       if (states_.should_log(*sample)) log_("source " + describe(*sample));
     }
     history_.add(batch);
-    for (Exporter& exporter : exporters_) exporter.add(batch);
+    for (Exporter& exporter : exporters_) &exporter == otlp_ ? send_otlp(batch) : exporter.add(batch);
   }
 
   void write_metrics(std::string& text) {
     const SampleBatch latest = sampler_->latest();
-    for (const auto& sample : latest) {
-      append_prometheus(*sample, text);
-      const std::initializer_list<sources::Label> source = {{"source", sample->source}};
-      const sources::Costs& costs = sample->costs;
-      own_.add({"rackgauge_source_state", MetricType::kGauge, "One of ok, absent, forbidden, failed and stale"},
-               {{"source", sample->source}, {"state", name_of(kSourceStates, sample->state)}}, 1);
-      own_.add({"rackgauge_source_samples_total", MetricType::kCounter, "Times that it was read"}, source,
-               costs.samples);
-      own_.add({"rackgauge_source_errors_total", MetricType::kCounter, "Files or calls that failed, and timeouts"},
-               source, costs.errors);
-      own_.add({"rackgauge_source_cpu_seconds_total", MetricType::kCounter, "CPU time spent reading it"}, source,
-               to_seconds(costs.cpu_ns));
-      own_.add({"rackgauge_source_duration_seconds", MetricType::kGauge, "How long its last sample took"}, source,
-               to_seconds(costs.last_duration_ns));
-    }
-    for (const Exporter& exporter : exporters_) {
-      const Exporter::Counts counts = exporter.counts();
-      const std::initializer_list<sources::Label> output = {{"output", exporter.name()}};
-      own_.add({"rackgauge_output_sent_total", MetricType::kCounter, "Rounds of samples that went out"}, output,
-               counts.sent);
-      own_.add({"rackgauge_output_dropped_total", MetricType::kCounter, "Rounds that were lost"}, output,
-               counts.dropped);
-      own_.add({"rackgauge_output_queued", MetricType::kGauge, "Rounds that wait"}, output, counts.queued);
-    }
-    append_prometheus(own_.finish(), text);
+    for (const auto& sample : latest) append_prometheus(*sample, text);
+    append_prometheus(health_.sample(latest, exporters_), text);
   }
 
   const Plan& plan_;
   std::vector<Scheduled> schedule_;
   Log log_;
   HostInfo host_;
-  sources::ScrapeContext own_;
+  HealthSeries health_;
   Loop loop_{non_null(event_base_new())};
   std::shared_ptr<const Event> reader_left_ = std::make_shared<Event>();
   std::list<Watch> stoppers_;
@@ -245,6 +233,10 @@ class Agent {
   ProcessTable processes_;
   History history_;
   std::list<Exporter> exporters_;
+  Exporter* otlp_ = nullptr;
+  std::mutex otlp_mutex_;  // The sampler's threads and the loop's timer both feed that exporter.
+  HealthFeed otlp_health_{plan_.interval, exporters_};
+  std::optional<Watch> otlp_timer_;
   std::vector<Fd> http_listeners_;
   std::optional<HttpServer> http_;
   std::optional<BoundSocket> control_socket_;

@@ -4,13 +4,14 @@
 #include <condition_variable>
 #include <deque>
 #include <mutex>
+#include <random>
+
+#include "agent/outputs/backoff.h"
+#include "agent/outputs/problem_log.h"
 
 namespace rackgauge::agent {
 namespace {
 
-constexpr Nanos kFirstPause = 250 * kMillisecond;
-constexpr Nanos kLongestPause = 30 * kSecond;
-constexpr Nanos kLongestAskedPause = 5 * kMinute;
 // Three exporters must end within the unit's TimeoutStopSec.
 constexpr std::chrono::seconds kTimeToDrain(2);
 
@@ -19,7 +20,7 @@ constexpr std::chrono::seconds kTimeToDrain(2);
 struct Exporter::Shared {
   void run() {
     std::unique_lock lock(mutex);
-    Nanos pause = kFirstPause;
+    Backoff backoff(std::random_device{}());
     while (!stopping || !queue.empty()) {
       if (queue.empty()) {
         changed.wait(lock);
@@ -32,24 +33,27 @@ struct Exporter::Shared {
       const ExportResult sent = send(batch);
       lock.lock();
       if (abandoned) return;
-      if (sent.problem != problem)
-        log(fmt::format("{}: {}", name, sent.problem.empty() ? "works again" : sent.problem));
-      problem = sent.problem;
+      report(sent);
       is_sending = false;
-      if (problem.empty()) pause = kFirstPause;
       if (!sent.retry_after) {
-        ++(problem.empty() ? counts.sent : counts.dropped);
+        backoff.reset();
+        ++(sent.problem.empty() ? counts.sent : counts.dropped);
+        counts.rejected_points += sent.rejected_points;
         continue;
       }
       queue.push_front(std::move(batch));
       if (stopping) break;
       trim();
-      const Nanos wait = std::clamp(*sent.retry_after, pause, kLongestAskedPause);
-      changed.wait_for(lock, std::chrono::nanoseconds(wait), [&] { return stopping; });
-      pause = std::min(2 * pause, kLongestPause);
+      changed.wait_for(lock, std::chrono::nanoseconds(backoff.next(*sent.retry_after)), [&] { return stopping; });
     }
     ended = true;
     changed.notify_all();
+  }
+
+  void report(const ExportResult& sent) {
+    const std::string& problem = sent.problem.empty() ? sent.warning : sent.problem;
+    if (problems.should_log(problem, monotonic_ns()))
+      log(fmt::format("{}: {}", name, problem.empty() ? "works again" : problem));
   }
 
   void trim() {
@@ -60,7 +64,7 @@ struct Exporter::Shared {
   size_t capacity = 0;
   ExportFunction send;
   Log log;
-  std::string problem;
+  ProblemLog problems;
   std::mutex mutex;
   std::condition_variable changed;
   std::deque<SampleBatch> queue;
@@ -95,7 +99,7 @@ void Exporter::add(const SampleBatch& batch) {
 
 Exporter::Counts Exporter::counts() const {
   const std::scoped_lock lock(shared_->mutex);
-  return {shared_->counts.sent, shared_->counts.dropped, shared_->queue.size()};
+  return {shared_->counts.sent, shared_->counts.dropped, shared_->queue.size(), shared_->counts.rejected_points};
 }
 
 const std::string& Exporter::name() const { return shared_->name; }

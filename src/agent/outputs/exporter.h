@@ -10,6 +10,8 @@ namespace rackgauge::agent {
 struct ExportResult {
   std::string problem;               // Empty if it went through.
   std::optional<Nanos> retry_after;  // Without it the batch is dropped. 0 leaves the pause to the exporter.
+  std::string warning;               // For the log, about a batch that went through.
+  uint64_t rejected_points = 0;
 };
 
 using ExportFunction = std::function<ExportResult(const SampleBatch&)>;
@@ -30,6 +32,7 @@ class Exporter {
     uint64_t sent = 0;
     uint64_t dropped = 0;
     size_t queued = 0;
+    uint64_t rejected_points = 0;
   };
   Counts counts() const;
   const std::string& name() const;

@@ -1,6 +1,7 @@
 #include "agent/serving/http_server.h"
 
 #include <event2/buffer.h>
+#include <event2/keyvalq_struct.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 
@@ -29,6 +30,16 @@ void pause_accepting(evconnlistener* listener, void* /*context*/) {
   const timeval pause = to_timeval(kPauseWithoutDescriptors);
   const auto resume = [](int, short, void* paused) { evconnlistener_enable(static_cast<evconnlistener*>(paused)); };
   event_base_once(evconnlistener_get_base(listener), -1, EV_TIMEOUT, resume, listener, &pause);
+}
+
+// Several lines of one header are one list.
+std::string accepted_encodings(evhttp_request* request) {
+  std::string list;
+  for (evkeyval* line = evhttp_request_get_input_headers(request)->tqh_first; line != nullptr;
+       line = line->next.tqe_next) {
+    if (evutil_ascii_strcasecmp(line->key, "Accept-Encoding") == 0) list.append(line->value) += ',';
+  }
+  return list;
 }
 
 }  // namespace
@@ -83,10 +94,10 @@ void HttpServer::forget_page(const evhttp_connection* client) {
 }
 
 // Each client holds a copy of the page until it has read the last byte. Beyond kUnsentBytes the oldest are closed.
-void HttpServer::make_room_for_page(evhttp_connection* client) {
+void HttpServer::make_room_for_page(evhttp_connection* client, size_t page_bytes) {
   forget_page(client);
   std::erase_if(pages_, [](const auto& page) { return evbuffer_get_length(output_buffer(page.first)) == 0; });
-  size_t held = text_.size();
+  size_t held = page_bytes;
   for (const auto& page : pages_) held += page.second;
   while (held > limits::kUnsentBytes && !pages_.empty()) {
     const auto [oldest, bytes] = pages_.front();
@@ -97,27 +108,33 @@ void HttpServer::make_room_for_page(evhttp_connection* client) {
     evbuffer_drain(output_buffer(oldest), evbuffer_get_length(output_buffer(oldest)));
     evhttp_connection_free(oldest);
   }
-  pages_.emplace_back(client, text_.size());
+  pages_.emplace_back(client, page_bytes);
   evhttp_connection_set_closecb(
       client, [](evhttp_connection* closed, void* self) { static_cast<HttpServer*>(self)->forget_page(closed); }, this);
+}
+
+std::string_view HttpServer::metrics_page(bool is_gzipped) {
+  text_.clear();
+  write_metrics_(text_);
+  return is_gzipped ? gzip_.compress(text_) : std::string_view(text_);
 }
 
 void HttpServer::answer(evhttp_request* request) {
   const char* const given = evhttp_uri_get_path(evhttp_request_get_evhttp_uri(request));
   const std::string_view path = given == nullptr ? "" : given;
-  text_.clear();
-  if (path == "/metrics") {
-    write_metrics_(text_);
-  } else {
-    text_ = "This is rackgauge's agent. Its series are at /metrics.\n";
-  }
-  evhttp_add_header(evhttp_request_get_output_headers(request), "Content-Type",
-                    "text/plain; version=0.0.4; charset=utf-8");
+  const bool is_metrics = path == "/metrics";
+  const bool is_gzipped = is_metrics && prefers_gzip(accepted_encodings(request));
+  evkeyvalq* const headers = evhttp_request_get_output_headers(request);
+  evhttp_add_header(headers, "Content-Type", "text/plain; version=0.0.4; charset=utf-8");
+  if (is_metrics) evhttp_add_header(headers, "Vary", "Accept-Encoding");
+  if (is_gzipped) evhttp_add_header(headers, "Content-Encoding", "gzip");
   if (evhttp_request_get_command(request) == EVHTTP_REQ_GET) {
-    make_room_for_page(evhttp_request_get_connection(request));
-    evbuffer_add(evhttp_request_get_output_buffer(request), text_.data(), text_.size());
+    const std::string_view page =
+        is_metrics ? metrics_page(is_gzipped) : "This is rackgauge's agent. Its series are at /metrics.\n";
+    make_room_for_page(evhttp_request_get_connection(request), page.size());
+    evbuffer_add(evhttp_request_get_output_buffer(request), page.data(), page.size());
   }
-  evhttp_send_reply(request, path == "/metrics" || path == "/" ? HTTP_OK : HTTP_NOTFOUND, nullptr, nullptr);
+  evhttp_send_reply(request, is_metrics || path == "/" ? HTTP_OK : HTTP_NOTFOUND, nullptr, nullptr);
 }
 
 }  // namespace rackgauge::agent

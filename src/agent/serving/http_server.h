@@ -6,6 +6,7 @@
 
 #include <deque>
 
+#include "agent/serving/gzip.h"
 #include "agent/serving/loop.h"
 #include "base/fd.h"
 
@@ -19,12 +20,14 @@ class HttpServer {
  private:
   bufferevent* admit(event_base* loop);
   void make_room();
-  void make_room_for_page(evhttp_connection* client);
+  void make_room_for_page(evhttp_connection* client, size_t page_bytes);
   void forget_page(const evhttp_connection* client);
+  std::string_view metrics_page(bool is_gzipped);
   void answer(evhttp_request* request);
 
   std::function<void(std::string&)> write_metrics_;
   std::string text_;
+  GzipCompressor gzip_;
   std::deque<Owned<bufferevent, bufferevent_decref>> new_connections_;
   std::deque<std::pair<int, ino_t>> sockets_;
   std::deque<std::pair<evhttp_connection*, size_t>> pages_;  // The size of the last that each client was given.

@@ -16,8 +16,25 @@ std::string parse_header(std::string_view text) {
 void declare_otlp(Options& options, agent::OtlpSettings& otlp) {
   options.add("--otlp", otlp.url, parsers::text("URL"), "Post each sample to this OpenTelemetry collector");
   options.add_many("--otlp-header", otlp.headers, {"NAME=VALUE", parse_header}, "Send this with it; may repeat");
+  options
+      .add("--otlp-ca-cert", otlp.ca_file, parsers::text("FILE"),
+           "Trust these CAs for an https collector, in place of the system's (PEM)")
+      .input();
+  options.add("--otlp-client-cert", otlp.certificate_file, parsers::text("FILE"), "Show it this certificate (PEM)")
+      .input();
+  options
+      .add("--otlp-client-key", otlp.key_file, parsers::text("FILE"),
+           "That certificate's key, if it is in a file of its own")
+      .input();
 }
 
-void complete_otlp(agent::OtlpSettings& /*otlp*/, const Options& /*options*/) {}
+void complete_otlp(agent::OtlpSettings& otlp, const Options& options) {
+  for (const char* option : {"--otlp-ca-cert", "--otlp-client-cert", "--otlp-client-key"}) {
+    if (options.given(option) && !to_lower(otlp.url).starts_with("https://"))
+      throw usage_error(fmt::format("{} is given, but nothing goes over TLS", option), "give --otlp an https:// URL");
+  }
+  if (!otlp.key_file.empty() && otlp.certificate_file.empty())
+    throw usage_error("--otlp-client-key has no certificate", "add --otlp-client-cert");
+}
 
 }  // namespace rackgauge::cli
