@@ -24,7 +24,8 @@ class OtlpCounters : public testing::Test {
   // Encodes one counter for each device, and gives each point as "START-TIME VALUE".
   std::vector<std::string> send(Nanos time, const std::map<std::string, double>& devices, bool arrives = true) {
     std::string signature;
-    const auto sample = std::make_shared<sources::Sample>(sources::Sample{.source = "disks", .unix_ns = time});
+    const auto sample = std::make_shared<sources::Sample>(
+        sources::Sample{.source = "disks", .monotonic_ns = time + clock_set_back_, .unix_ns = time});
     for (const auto& [device, value] : devices) {
       sources::SeriesLayout::pack({"reads_total", MetricType::kCounter, ""}, {{"device", device}}, signature);
       sample->values.push_back(value);
@@ -47,7 +48,10 @@ class OtlpCounters : public testing::Test {
     return points;
   }
 
+  void set_clock_back(Nanos time) { clock_set_back_ = time; }
+
  private:
+  Nanos clock_set_back_ = 0;
   OtlpEncoder encoder_{"node7"};
   std::shared_ptr<const sources::SeriesLayout> layout_;
 };
@@ -58,6 +62,7 @@ TEST_F(OtlpCounters, StartWhenFirstSeenAndAgainWhenTheyFall) {
   EXPECT_THAT(send(10, {{"a", 5}, {"b", 5}}), ElementsAre("10-10 5", "10-10 5"));
   EXPECT_THAT(send(20, {{"a", 5}, {"b", 4}}), ElementsAre("10-20 5", "20-20 4"));
   EXPECT_THAT(send(30, {{"a", 6}, {"b", 9}}), ElementsAre("10-30 6", "20-30 9"));
+  set_clock_back(25);
   EXPECT_THAT(send(15, {{"a", 7}, {"b", 9}}), ElementsAre("15-15 7", "15-15 9"));
 }
 
@@ -74,6 +79,12 @@ TEST_F(OtlpCounters, ALostRequestChangesNothing) {
   EXPECT_THAT(send(20, {{"a", 6}}), ElementsAre("20-20 6"));
   send(30, {}, false);
   EXPECT_THAT(send(40, {}), ElementsAre("20-40 nan gone"));
+}
+
+TEST_F(OtlpCounters, AReadThatEndsAfterItWasDeclaredStaleIsNotOutOfOrder) {
+  send(10, {{"a", 5}});
+  send(30, {});
+  EXPECT_THAT(send(20, {{"a", 6}}), ElementsAre("1000030-1000030 6"));
 }
 
 TEST_F(OtlpCounters, ValuesThatAreNotFinitePass) {

@@ -47,19 +47,19 @@ std::vector<std::optional<size_t>> earlier_places(const sources::Sample& before,
 
 // A point for each series of `now`, and then one for each of `before` that has gone.
 std::vector<Point> points_after(const sources::Sample& before, std::span<const Nanos> starts,
-                                const sources::Sample& now) {
+                                const sources::Sample& now, Nanos time) {
   std::vector<Point> points;
   points.reserve(now.values.size());
   std::vector<bool> remains(before.values.size());
   for (size_t index = 0; const std::optional<size_t> place : earlier_places(before, now)) {
     const double value = now.values[index];
     // A clock that was set back breaks the sequence too.
-    const bool continues = place && value >= before.values[*place] && now.unix_ns >= before.unix_ns;
-    points.push_back({&now.series()[index++], continues ? starts[*place] : now.unix_ns, value});
+    const bool continues = place && value >= before.values[*place] && time >= before.unix_ns;
+    points.push_back({&now.series()[index++], continues ? starts[*place] : time, value});
     if (place) remains[*place] = true;
   }
   for (size_t index = 0; index < remains.size(); ++index) {
-    if (!remains[index]) points.push_back({&before.series()[index], std::min(starts[index], now.unix_ns)});
+    if (!remains[index]) points.push_back({&before.series()[index], std::min(starts[index], time)});
   }
   return points;
 }
@@ -138,11 +138,16 @@ OtlpRequest OtlpEncoder::encode(const SampleBatch& batch) {
     for (const auto& sample : batch) {
       Streams& before = delivered_[sample->source];
       if (!before.sample) before.sample = std::make_shared<const sources::Sample>();
-      std::vector<otlp_request::Point> points = otlp_request::points_after(*before.sample, before.starts, *sample);
+      // A sample has the time at which its read began. If the source was declared stale meanwhile, its series were
+      // ended at a later time, and a collector would refuse the points as out of order. Prometheus counts milliseconds.
+      const bool is_late = sample->monotonic_ns < before.sample->monotonic_ns;
+      const Nanos time = is_late ? before.sample->unix_ns + kMillisecond : sample->unix_ns;
+      std::vector<otlp_request::Point> points =
+          otlp_request::points_after(*before.sample, before.starts, *sample, time);
       pending_.push_back({sample, std::vector<Nanos>(sample->values.size())});
       for (size_t index = 0; Nanos & start : pending_.back().starts) start = points[index++].start;
       request.points += points.size();
-      otlp_request::add_metrics(std::move(points), sample->unix_ns, scope);
+      otlp_request::add_metrics(std::move(points), time, scope);
     }
   });
   return request;

@@ -1,7 +1,5 @@
 #include "agent/serving/gzip.h"
 
-#include <zlib.h>
-
 #include "base/error.h"
 #include "base/text.h"
 #include "base/units.h"

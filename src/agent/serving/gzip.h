@@ -1,10 +1,10 @@
 #pragma once
 
+#include <zlib.h>
+
 #include <memory>
 #include <string>
 #include <string_view>
-
-struct z_stream_s;
 
 namespace rackgauge::agent {
 
@@ -18,7 +18,7 @@ class GzipCompressor {
   std::string_view compress(std::string_view text);
 
  private:
-  std::shared_ptr<z_stream_s> stream_;  // Made on first use.
+  std::shared_ptr<z_stream> stream_;  // Made on first use.
   std::string output_;
 };
 
