@@ -59,8 +59,6 @@ find_path(RACKGAUGE_HIP_HEADERS hip/hip_runtime_api.h PATHS /opt/rocm/include)
 find_file(RACKGAUGE_HSA_HEADER hsa/hsa_ext_amd.h PATHS ${RACKGAUGE_HIP_HEADERS} NO_DEFAULT_PATH)
 
 add_subdirectory(src)
-target_link_libraries(rackgauge_result PRIVATE PkgConfig::zstd)
-target_link_libraries(rackgauge_agent PRIVATE PkgConfig::zstd)
 add_subdirectory(tests/standin)
 if(PROJECT_IS_TOP_LEVEL)
   add_subdirectory(packaging)

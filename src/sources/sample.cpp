@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "base/safe_text.h"
+#include "sources/scan.h"
 
 namespace rackgauge::sources {
 namespace {
@@ -23,7 +24,13 @@ TimeSeries unpack(std::string_view& rest) {
   series.family.type = static_cast<MetricType>(rest.front());
   std::memcpy(static_cast<void*>(&series.family.help), &rest[1], sizeof series.family.help);
   rest.remove_prefix(kHeadBytes);
-  if (series.family.help == nullptr) series.family.heading = take_terminated(rest).data();
+  if (series.family.help == nullptr) {
+    std::string_view heading = take_terminated(rest);
+    series.family.heading = heading.data();
+    take_until(heading, ' ');
+    take_until(heading, ' ');
+    series.family.help = heading.data();
+  }
   series.family.name = take_terminated(rest);
   const std::string_view labels = rest;
   while (!take_terminated(rest).empty()) take_terminated(rest);
@@ -64,9 +71,10 @@ std::string_view TimeSeries::label(std::string_view name) const {
 
 void SeriesLayout::pack(const MetricFamily& family, std::span<const Label> labels, std::string& signature) {
   std::array<char, kHeadBytes> head = {static_cast<char>(family.type)};
-  std::memcpy(&head[1], static_cast<const void*>(&family.help), sizeof family.help);
+  // A null in place of the help says that a heading follows.
+  if (family.heading == nullptr) std::memcpy(&head[1], static_cast<const void*>(&family.help), sizeof family.help);
   signature.append(head.data(), head.size());
-  if (family.help == nullptr) signature.append(family.heading) += '\0';
+  if (family.heading != nullptr) signature.append(family.heading) += '\0';
   signature.append(family.name) += '\0';
   for (const Label& label : labels) {
     signature.append(label.name) += '\0';

@@ -16,9 +16,10 @@ using enum MetricType;
 struct MetricFamily {
   std::string_view name;
   MetricType type;
-  const char* help;  // A literal.
-  // For series that another program has described, in place of `help`: "NAME TYPE HELP", with the words of their # TYPE
-  // and # HELP lines. The series of a histogram or a summary share NAME, and only the first one added needs the rest.
+  const char* help = "";  // A literal, unless there is a heading.
+  // For series that another program has described: "NAME TYPE HELP", with the words of their # TYPE and # HELP lines.
+  // The series of a histogram or a summary share NAME, and only the first one added needs the rest. A layout copies it,
+  // and points `help` at its last part.
   const char* heading = nullptr;
 
   // The name under which its series stand together.

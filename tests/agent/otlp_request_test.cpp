@@ -52,7 +52,7 @@ class OtlpCounters : public testing::Test {
 
  private:
   Nanos clock_set_back_ = 0;
-  OtlpEncoder encoder_{"node7"};
+  OtlpEncoder encoder_{"node7", 0};
   std::shared_ptr<const sources::SeriesLayout> layout_;
 };
 

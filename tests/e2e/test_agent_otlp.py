@@ -116,8 +116,17 @@ def test_the_queue_is_bounded_and_a_counter_starts_with_what_arrives(start):
         arrived = []
         collector.answer = lambda request: arrived.append(request.body) or Collector.ACCEPT
         wait_for(lambda: len(arrived) > 1, "two rounds")
-    first, second = (points_of(body)['node_cpu_seconds_total{cpu="0",mode="user"}'] for body in arrived[:2])
+    first, second = (points_of(body)['rackgauge_host_cpu_seconds_total{mode="user"}'] for body in arrived[:2])
     assert first.start == first.time == second.start < second.time
+    boot = time.time() - time.clock_gettime(time.CLOCK_BOOTTIME)
+    assert points_of(arrived[0])['node_cpu_seconds_total{cpu="0",mode="user"}'].start / 1e9 == pytest.approx(boot, abs=1)
+
+
+def test_a_textfiles_series_go_out(start, tmp_path):
+    put(tmp_path, {"text/a.prom": '# HELP h Sizes\n# TYPE h histogram\nh_bucket{le="+Inf"} 2\nh_sum 3\nodd NaN'})
+    with Collector() as collector, start(collector.url, f"--textfile-dir {tmp_path}/text", "textfile"):
+        collector.await_point("h_sum")
+    assert any(points_of(request.body)['h_bucket{le="+Inf"}'].value == 2 for request in collector.requests[:1])
 
 
 @pytest.mark.parametrize("status", [301, 307, 308])

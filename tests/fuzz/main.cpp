@@ -34,12 +34,14 @@ constexpr auto kTargets = std::to_array<Target>({{"agent-messages", agent_messag
                                                  {"culprit-files", culprit_files},
                                                  {"event-syntax", event_syntax},
                                                  {"host-file", host_file},
+                                                 {"http-messages", http_messages},
                                                  {"job-owners", job_owners},
                                                  {"kernel-log", kernel_log},
                                                  {"launcher-output", launcher_output},
                                                  {"mesh-messages", mesh_messages},
                                                  {"metric-expr", metric_expr},
                                                  {"node-check", node_check},
+                                                 {"packed-recording", packed_recording, false},
                                                  {"perf-records", perf_records, false},
                                                  {"perftest-handshake", perftest_handshake, false},
                                                  {"profiled-files", profiled_files, false},
@@ -53,6 +55,7 @@ constexpr auto kTargets = std::to_array<Target>({{"agent-messages", agent_messag
                                                  {"switch-map", switch_map},
                                                  {"system-text", system_text},
                                                  {"textfile", textfile},
+                                                 {"time-range", time_range},
                                                  {"units", units}});
 
 const Target& chosen() {

@@ -293,6 +293,22 @@ def system_text():
         yield few + b"\v" + few.replace(b"1000", b"2000")
 
 
+def http_messages():
+    yield b"\n\x07\x08\x02\x12\x03why"
+    yield b"\x08\x03\x12\x03bad\x1a\x24\n\x16/google.rpc.BadRequest\x12\n\n\x08\n\x01a\x12\x03bad"
+    yield from ("<html><title>Bad password</title></html>", "gzip;q=0.5, identity, *;q=0")
+
+
+def packed_recording():
+    whole = (STORED / "recording.jsonl.zst").read_bytes()
+    yield from (whole, whole[:-10], whole + bytes(64), 2 * whole)
+
+
+def time_range():
+    yield from (parts("14:05", "2027-01-31T14:05:30.25+01:00"), parts("20270131T140530Z", "now"))
+    yield parts("1800000000.5", "2027-01-31")
+
+
 def job_owners():
     def field(number, *contents):
         return bytes([number << 3 | 2, len(b"".join(contents))]) + b"".join(contents)
@@ -394,7 +410,7 @@ def saved_results():
     link |= {"directions": [direction | {"from": end} for end in ("client", "server")], "idle_ns": {"p50": 4}}
     link |= {"line_rate": {"bits_per_s": 80, "source": "client"}, "knee": {"bytes_per_s": 8, "ops_per_s": 1}}
     yield link | {"runs": [{"stage": stage, "result": bench} for stage in ("idle", "curve")]}
-    yield pages.saved_check()
+    yield from (pages.saved_check(), (STORED / "recording.jsonl.zst").read_bytes())
     yield from saved_scans()
     yield parts(recording, pytorch, Capture().stream(timed_stream()).calibration(5, 1000))
     for name in ("bench", "mesh", "rgp-info", "stat"):
@@ -444,12 +460,14 @@ TARGETS = {
     "culprit-files": culprit_files,
     "event-syntax": event_syntax,
     "host-file": host_file,
+    "http-messages": http_messages,
     "job-owners": job_owners,
     "kernel-log": kernel_log,
     "launcher-output": launcher_output,
     "mesh-messages": mesh_messages,
     "metric-expr": metric_expr,
     "node-check": node_check,
+    "packed-recording": packed_recording,
     "perf-records": perf_records,
     "perftest-handshake": perftest_handshake,
     "profiled-files": profiled_files,
@@ -462,6 +480,7 @@ TARGETS = {
     "switch-map": switch_map,
     "system-text": system_text,
     "textfile": textfile,
+    "time-range": time_range,
     "udp-reports": udp_reports,
     "units": units,
 }

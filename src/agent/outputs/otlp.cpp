@@ -8,7 +8,8 @@ namespace rackgauge::agent {
 
 OtlpOutput export_to(const OtlpSettings& settings, const HostInfo& host) {
   const auto client = std::make_shared<OtlpClient>(settings);
-  const auto send = [client, encoder = std::make_shared<OtlpEncoder>(host.name)](const SampleBatch& batch) {
+  const auto send = [client, encoder = std::make_shared<OtlpEncoder>(
+                                 host.name, unix_ns() - read_system_clock(CLOCK_BOOTTIME))](const SampleBatch& batch) {
     const OtlpRequest request = encoder->encode(batch);
     if (request.body.size() > limits::kOtlpRequestBytes) {
       return ExportResult{fmt::format("a round of samples is over the limit of {}; leave sources out with --without",

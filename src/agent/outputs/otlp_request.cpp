@@ -30,6 +30,12 @@ struct Point {
   std::optional<double> value;  // None if the series has gone.
 };
 
+// RAPL's counters wrap, systemd's start with their units, and nothing is known of a textfile's.
+bool counts_from_boot(const sources::MetricFamily& family) {
+  return family.name.starts_with("node_") && family.heading == nullptr && !family.name.starts_with("node_rapl_") &&
+         !family.name.starts_with("node_systemd_");
+}
+
 // For each series of `now`, its place in `before`.
 std::vector<std::optional<size_t>> earlier_places(const sources::Sample& before, const sources::Sample& now) {
   std::vector<std::optional<size_t>> places(now.values.size());
@@ -137,13 +143,17 @@ OtlpRequest OtlpEncoder::encode(const SampleBatch& batch) {
   request.body = otlp_request::enclose(host_name_, [&](protozero::pbf_writer& scope) {
     for (const auto& sample : batch) {
       Streams& before = delivered_[sample->source];
-      if (!before.sample) before.sample = std::make_shared<const sources::Sample>();
+      const bool is_first = !before.sample;
+      if (is_first) before.sample = std::make_shared<const sources::Sample>();
       // A sample has the time at which its read began. If the source was declared stale meanwhile, its series were
       // ended at a later time, and a collector would refuse the points as out of order. Prometheus counts milliseconds.
       const bool is_late = sample->monotonic_ns < before.sample->monotonic_ns;
       const Nanos time = is_late ? before.sample->unix_ns + kMillisecond : sample->unix_ns;
       std::vector<otlp_request::Point> points =
           otlp_request::points_after(*before.sample, before.starts, *sample, time);
+      for (otlp_request::Point& point : points) {
+        if (is_first && otlp_request::counts_from_boot(point.series->family)) point.start = std::min(boot_, time);
+      }
       pending_.push_back({sample, std::vector<Nanos>(sample->values.size())});
       for (size_t index = 0; Nanos & start : pending_.back().starts) start = points[index++].start;
       request.points += points.size();

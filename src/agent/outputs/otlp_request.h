@@ -13,12 +13,12 @@ struct OtlpRequest {
 
 // Turns batches into requests, by OpenTelemetry's data model. That takes what the collector has had of each series:
 //
-//   - Nobody knows when a kernel's counter was last zero. So its first point starts at its own time, which means an
-//     unknown start, and later points repeat that start until the counter falls.
+//   - The kernel's counters that a source has from the beginning start at the boot. Any other counter's first point
+//     starts at its own time, which means an unknown start. Later points repeat the start until the counter falls.
 //   - A series that has gone gets one last point, flagged as having no value.
 class OtlpEncoder {
  public:
-  explicit OtlpEncoder(std::string host_name) : host_name_(std::move(host_name)) {}
+  OtlpEncoder(std::string host_name, Nanos boot_unix_ns) : host_name_(std::move(host_name)), boot_(boot_unix_ns) {}
 
   OtlpRequest encode(const SampleBatch& batch);
   // Says that the last request arrived. If a counter's first point were lost, its second would claim all that it had
@@ -32,6 +32,7 @@ class OtlpEncoder {
   };
 
   std::string host_name_;
+  Nanos boot_;
   std::map<std::string_view, Streams> delivered_;  // By source.
   std::vector<Streams> pending_;
 };

@@ -20,21 +20,15 @@ void append_number(double value, std::string& text) {
   text.append(digits.data(), end.ptr - digits.data());
 }
 
-// `rest` begins with the group's first series.
+// `rest` begins with the group's first series. Of a textfile's group, only one series has the help and the type.
 void append_heading(std::span<const sources::TimeSeries> rest, std::string& text) {
+  const std::string_view group = rest.front().family.group();
+  while (rest.front().family.heading != nullptr && *rest.front().family.help == '\0' && rest.size() > 1)
+    rest = rest.subspan(1);
   const sources::MetricFamily& family = rest.front().family;
-  const std::string_view group = family.group();
-  std::string_view type = name_of(kMetricTypes, family.type);
-  std::string_view help;
-  if (family.help != nullptr) {
-    help = family.help;
-  } else {
-    for (size_t index = 0; help.empty() && index < rest.size(); ++index) {
-      help = rest[index].family.heading + group.size();
-      type = sources::take_word(help);
-    }
-    help = trim(help);
-  }
+  const std::string_view help = family.help;
+  const std::string_view type =
+      family.heading == nullptr ? name_of(kMetricTypes, family.type) : sources::word_at(1, family.heading);
   text.append("# HELP ").append(group).append(1, ' ').append(help);
   text.append("\n# TYPE ").append(group).append(1, ' ').append(type) += '\n';
 }

@@ -108,7 +108,7 @@ class TextfileReader {
         fail(fmt::format("a series of {} in {} is left out: an earlier one has the same labels", series.name, path));
         continue;
       }
-      in_.add_as_is({series.name, type, nullptr, heading.c_str()}, labels, series.value);
+      in_.add_as_is({series.name, type, "", heading.c_str()}, labels, series.value);
       heading = group;
     }
   }
