@@ -23,8 +23,8 @@ from tools import LOOPBACK, PROGRAMS, listening, output_of
 
 AGENT = f"{PROGRAMS / 'rackgauge'} agent --listen {LOOPBACK}:{{port}}"
 NODE_EXPORTER = f"prometheus-node-exporter --web.listen-address={LOOPBACK}:{{port}} --log.level=error"
-# A round is as long as the period of the slowest sources that cost anything, so that each round pays for them.
-SCRAPES_PER_ROUND = 30
+# A round is as long as the period of the slowest sources, so that each round pays for them.
+SCRAPES_PER_ROUND = 60
 MOST_MEMORY = 0.5
 MOST_CPU = 0.1
 
@@ -114,7 +114,7 @@ def check_agent(rounds: int) -> bool:
             return {name: f"{AGENT} --socket {folder}/{name} {more}" for name, more in flags.items()}
 
         live = {"agent": "", "recording": f"--record {folder}/a.jsonl.zst", "otlp": f"--otlp {url}"}
-        costs = measure({"node_exporter": NODE_EXPORTER} | agents(live | {"each-second": each_second()}), rounds)
+        costs = measure({"node_exporter": NODE_EXPORTER} | agents(live | {"each-second": each_second()}), (rounds + 2) // 3)
         sizes = {"small-host": (4, 1, 1), "large-host": (256, 8, 16)}
         hosts = {name: canned_host(f"{folder}/{name}.d", *size).flags for name, size in sizes.items()}
         costs |= measure(agents(hosts), 1)

@@ -9,6 +9,7 @@
 #include "agent/outputs/prometheus.h"
 #include "agent/serving/calls.h"
 #include "agent/serving/http_server.h"
+#include "agent/start_up_pages.h"
 #include "agent/state_log.h"
 #include "agent/traces/kineto_socket.h"
 #include "base/json/codec.h"
@@ -84,6 +85,8 @@ class Agent {
     attempt(plan.socket_is_required, [&] { open_control(); });
     open_kineto();
     open_dynolog();
+    // Before any source loads a vendor's library, which may write into its own code.
+    release_start_up_pages();
     start_sampling();
   }
 

@@ -39,18 +39,23 @@ constexpr unsigned kMostQuickReads = 256;
 constexpr Nanos kStaleAfter = kSecond;
 constexpr Nanos kInterruptAfter = 5 * kSecond;
 constexpr Nanos kLongestTimeout = 30 * kSecond;
+// A source whose hardware the node has never had is soon tried only every few periods, at most this far apart.
+constexpr uint64_t kTriesAtFullRate = 5;
+constexpr Nanos kAbsentPeriods = 5;
+constexpr Nanos kLongestAbsentPause = 5 * kSecond;
 constexpr std::chrono::milliseconds kTimeToStop(500);
 constexpr int kInterrupt = SIGURG;
 
 }  // namespace
 
 struct SampledSource {
-  SampledSource(const Scheduled& scheduled, size_t place, const sources::Settings& settings, Nanos start)
+  SampledSource(const Scheduled& scheduled, size_t place, const sources::Settings& settings, Nanos first_due)
       : collector(*scheduled.source, settings),
         position(place),
         period(scheduled.period),
         longest_read(scheduled.longest_read),
-        due(start),
+        start(first_due),
+        due(first_due),
         latest(
             std::make_shared<Sample>(Sample{.source = scheduled.source->name, .reason = "it has not answered yet"})) {}
 
@@ -60,7 +65,9 @@ struct SampledSource {
   size_t position;  // In the schedule.
   Nanos period;
   Nanos longest_read;
+  Nanos start;
   Nanos due;
+  bool was_always_absent = true;
   std::shared_ptr<const Sample> latest;
   uint64_t timeouts = 0;
   unsigned quick_reads = 0;  // In a row.
@@ -219,6 +226,11 @@ class Sampler::Shared : public std::enable_shared_from_this<Shared> {
     source.quick_reads = now - worker.since < kSlowRead ? source.quick_reads + 1 : 0;
     // Missed periods are skipped.
     source.due += ((now - source.due) / source.period + 1) * source.period;
+    source.was_always_absent &= sample->state == SourceState::kAbsent;
+    if (source.was_always_absent && sample->costs.samples >= kTriesAtFullRate) {
+      const Nanos step = std::clamp<Nanos>(kLongestAbsentPause / source.period, 1, kAbsentPeriods) * source.period;
+      source.due += (step - (source.due - source.start) % step) % step;
+    }
     if (worker.interrupted_at != 0) return;
     sample->costs.errors += source.timeouts;
     worker.batch.push_back(source.latest = sample);

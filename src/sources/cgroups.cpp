@@ -76,7 +76,7 @@ class CgroupReader {
   void read() {
     // Below the root of version 2, a folder with a controller's name is just a cgroup.
     if (access((root_ + "/cgroup.controllers").c_str(), F_OK) != 0) {
-      hierarchies_ = in_.folders_in(root_);
+      hierarchies_ = in_.recent_names_in(root_, true);
       read_version_1();
     }
     // Where both versions are mounted, each controller is in one of them, but both keep the CPU time.
@@ -155,7 +155,11 @@ std::vector<std::string> matching_cgroups(const std::string& mount, std::span<co
       std::vector<std::string> below;
       for (const std::string& parent : found) {
         const bool is_wild = level.find_first_of("*?[") != std::string::npos;
-        for (const std::string& name : is_wild ? in.folders_in(mount, parent) : std::vector{level}) {
+        // The top level seldom changes. Below it, a job's cgroup must be seen at once.
+        const bool is_top = parent.empty() && level == "*";
+        for (const std::string& name : is_top    ? in.recent_names_in(mount, true)
+                                       : is_wild ? in.folders_in(mount, parent)
+                                                 : std::vector{level}) {
           if (fnmatch(level.c_str(), name.c_str(), FNM_NOESCAPE) == 0)
             below.push_back(fmt::format("{}/{}", parent, name));
         }

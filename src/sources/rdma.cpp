@@ -88,7 +88,7 @@ bool is_level(std::string_view file) { return file.starts_with("active_") || fil
 // `port` is empty for the device's own.
 void read_counters(const std::string& folder, std::string_view device, std::string_view port, ScrapeContext& in) {
   std::string name;
-  for (const std::string& file : in.names_in(folder)) {
+  for (const std::string& file : in.recent_names_in(folder)) {
     const std::optional<double> value = in.number(folder, file);
     const auto* const known = std::ranges::lower_bound(kKnown, file, {}, &Named<std::string_view>::name);
     if (file == "lifespan") {

@@ -37,7 +37,7 @@ constexpr auto kSources = std::to_array<SourceInfo>({
     {"softnet", stateless<read_softnet>, "there is no /proc/net/softnet_stat"},
     {"tcp", stateless<read_netstat>, "there is no /proc/net/snmp"},
     {"sockets", stateless<read_sockets>, "there is no /proc/net/sockstat", 5 * kSecond},
-    {"tcpstat", stateless<read_tcpstat>, "there is no /proc/net/tcp", 30 * kSecond},
+    {"tcpstat", stateless<read_tcpstat>, "there is no /proc/net/tcp", kMinute},
     {"conntrack", stateless<read_conntrack>, "connection tracking is not loaded", 5 * kSecond},
     {"ethtool", ethtool, "no network device has statistics", 5 * kSecond},
     {"rdma", stateless<read_rdma>, "there is no RDMA device"},

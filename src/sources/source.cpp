@@ -12,6 +12,7 @@ namespace rackgauge::sources {
 namespace {
 
 constexpr size_t kFirstBuffer = 4 * kKiB;
+constexpr Nanos kOldestListing = 4 * kSecond;
 constexpr size_t kLargestFile = 64 * kMiB;
 
 // Half of the descriptors are left for sockets and counters.
@@ -19,6 +20,10 @@ bool can_spare(const Fd& fd) {
   rlimit limit{};
   return getrlimit(RLIMIT_NOFILE, &limit) == 0 && static_cast<rlim_t>(fd.get()) < limit.rlim_cur / 2;
 }
+
+// Whether a read failed because the device has no such figure now, as with the speed of a link that is down. Its file
+// stays good.
+bool is_declined(int code, bool must_work) { return !must_work && code == EINVAL; }
 
 // How drivers say that they have no such figure, as in "N/A (no PMA)".
 bool says_unknown(std::string_view text) {
@@ -63,6 +68,7 @@ std::string_view ScrapeContext::read(const std::string& path, bool must_work, bo
     known->second.used = true;
     text = read_whole(known->second, true);
     if (text) return *text;
+    if (is_declined(errno, must_work)) return {};
     open_.erase(known);
   }
   OpenFile file{Fd(open(path.c_str(), O_RDONLY | O_CLOEXEC))};
@@ -71,14 +77,21 @@ std::string_view ScrapeContext::read(const std::string& path, bool must_work, bo
     file.ends_when_short = system.f_type != PROC_SUPER_MAGIC;
     text = read_whole(file, false);
   }
-  if (!text) {
+  if (!text && !(file.fd.valid() && is_declined(errno, must_work))) {
     if (must_work && !inventory::is_missing(errno)) note_errno(path, errno);
     return {};
   }
   const bool is_kernels = system.f_type == PROC_SUPER_MAGIC || system.f_type == SYSFS_MAGIC ||
                           system.f_type == CGROUP_SUPER_MAGIC || system.f_type == CGROUP2_SUPER_MAGIC;
   if (keeps_open && is_kernels && can_spare(file.fd)) open_.emplace(path, std::move(file));
-  return *text;
+  return text.value_or("");
+}
+
+const std::vector<std::string>& ScrapeContext::recent_names_in(const std::string& folder, bool only_folders) {
+  const auto [found, is_new] = listings_.try_emplace(folder);
+  if (is_new || monotonic_ns() - found->second.made_at >= kOldestListing)
+    found->second = {monotonic_ns(), devices().names_in(folder, only_folders)};
+  return found->second.names;
 }
 
 std::optional<double> ScrapeContext::checked_number(std::string_view text) {
@@ -114,6 +127,9 @@ Sample ScrapeContext::finish() {
                 .values = layout_->arrange(values_)};
   std::erase_if(open_, [](auto& file) { return !file.second.used; });
   for (auto& file : open_) file.second.used = false;
+  std::erase_if(listings_, [&](const auto& listing) {
+    return !is_live_ || monotonic_ns() - listing.second.made_at >= kOldestListing;
+  });
   signature_.clear();
   values_.clear();
   reason_.clear();

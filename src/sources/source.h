@@ -74,6 +74,9 @@ class ScrapeContext {
   // Sorted.
   std::vector<std::string> names_in(const auto&... pieces) { return devices().names_in(join_path(pieces...)); }
   std::vector<std::string> folders_in(const auto&... pieces) { return devices().names_in(join_path(pieces...), true); }
+  // For a folder of the running kernel's /sys whose entries seldom change: a listing that may be a few seconds old.
+  // Listing one costs as much as reading ten files.
+  const std::vector<std::string>& recent_names_in(const std::string& folder, bool only_folders = false);
 
   // Lists the devices. A folder that cannot be listed counts like a file that cannot be read.
   inventory::Sysfs devices() {
@@ -104,6 +107,11 @@ class ScrapeContext {
     bool used = true;
   };
 
+  struct Listing {
+    Nanos made_at = 0;
+    std::vector<std::string> names;
+  };
+
   const std::string& join_path(const auto&... pieces) {
     path_.clear();
     ((path_ += pieces), ...);
@@ -116,6 +124,8 @@ class ScrapeContext {
   std::string path_;
   std::string buffer_;
   std::unordered_map<std::string, OpenFile> open_;
+  std::map<std::string, Listing> listings_;
+  bool is_live_ = inventory::is_live_sysfs(sys);
   std::string signature_;
   std::vector<double> values_;
   std::shared_ptr<const SeriesLayout> layout_;

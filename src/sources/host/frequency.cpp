@@ -13,7 +13,7 @@ constexpr auto kFrequencyFiles = std::to_array<Named<MetricFamily>>({
 
 void read_frequency(ScrapeContext& in) {
   const std::string cpus = in.sys + "devices/system/cpu/";
-  for (const std::string& name : in.names_in(cpus)) {
+  for (const std::string& name : in.recent_names_in(cpus)) {
     const std::string_view number = digits_after("cpu", name);
     if (number.empty()) continue;
     for (const auto& [file, family] : kFrequencyFiles) {

@@ -30,7 +30,11 @@ void read_memory(ScrapeContext& in) {
 }
 
 void read_numa(ScrapeContext& in) {
-  for (const auto& [node, folder] : in.devices().numa_nodes()) {
+  const std::string nodes = in.sys + "devices/system/node/";
+  for (const std::string& entry : in.recent_names_in(nodes)) {
+    const std::string_view node = digits_after("node", entry);
+    if (node.empty()) continue;
+    const std::string folder = nodes + entry + '/';
     std::string name;
     for (std::string_view rest = in.text(folder, "meminfo"); !rest.empty();) {
       std::string_view line = take_line(rest);
