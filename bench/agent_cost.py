@@ -24,7 +24,7 @@ from tools import LOOPBACK, PROGRAMS, listening, output_of
 AGENT = f"{PROGRAMS / 'rackgauge'} agent --listen {LOOPBACK}:{{port}}"
 NODE_EXPORTER = f"prometheus-node-exporter --web.listen-address={LOOPBACK}:{{port}} --log.level=error"
 # A round is as long as the period of the slowest sources, so that each round pays for them.
-SCRAPES_PER_ROUND = 60
+SCRAPES_PER_ROUND = 120
 MOST_MEMORY = 0.5
 MOST_CPU = 0.1
 
@@ -65,9 +65,11 @@ def measure(commands: dict[str, str], rounds: int) -> dict[str, Cost]:
         spent = []
         for _ in range(rounds):
             before = [cpu_ns(pid) for pid in pids]
-            for _ in range(SCRAPES_PER_ROUND):
+            for second in range(SCRAPES_PER_ROUND):
                 time.sleep(1 - time.monotonic() % 1)
-                series = [scrape(link) for link in links]
+                # Each goes first in turn, since the first warms the caches for the others.
+                for index in (turn % len(links) for turn in range(second, second + len(links))):
+                    series[index] = scrape(links[index])
             spent.append([cpu_ns(pid) - start for pid, start in zip(pids, before, strict=True)])
         return {
             name: Cost(

@@ -85,8 +85,6 @@ class Agent {
     attempt(plan.socket_is_required, [&] { open_control(); });
     open_kineto();
     open_dynolog();
-    // Before any source loads a vendor's library, which may write into its own code.
-    release_start_up_pages();
     start_sampling();
   }
 
@@ -199,6 +197,7 @@ class Agent {
   }
 
   void start_sampling() {
+    const StartUpPages start_up_pages;
     sampler_.emplace(schedule_, plan_.settings, [this](const SampleBatch& batch) { take(batch); });
     sampler_->await_samples(1, kWaitForFirstSamples);
     const SampleBatch first = sampler_->latest();
@@ -207,6 +206,7 @@ class Agent {
     const uint64_t bytes = plan_.history_bytes.value_or(std::max(kLeastHistory, kHistoryPerSeries * series));
     history_.reserve(control_ ? bytes : 0);
     history_.add(first);
+    start_up_pages.release();
     log_(fmt::format("ready, with {} series", series));
   }
 

@@ -27,7 +27,9 @@ bool has_text_relocations(const dl_phdr_info& object) {
   return false;
 }
 
-int release_read_only_segments(dl_phdr_info* object, size_t /*size*/, void* /*context*/) {
+// The loader lists its objects in the order in which they came.
+int release_read_only_segments(dl_phdr_info* object, size_t /*size*/, void* objects_left) {
+  if ((*static_cast<size_t*>(objects_left))-- == 0) return 1;
   if (has_text_relocations(*object)) return 0;
   const auto page = static_cast<uintptr_t>(getpagesize());
   for (const ProgramHeader& header : std::span(object->dlpi_phdr, object->dlpi_phnum)) {
@@ -43,9 +45,14 @@ int release_read_only_segments(dl_phdr_info* object, size_t /*size*/, void* /*co
 
 }  // namespace
 
-void release_start_up_pages() {
+StartUpPages::StartUpPages() {
+  dl_iterate_phdr([](dl_phdr_info*, size_t, void* count) { return ++*static_cast<size_t*>(count), 0; }, &objects_);
+}
+
+void StartUpPages::release() const {
   malloc_trim(0);
-  dl_iterate_phdr(release_read_only_segments, nullptr);
+  size_t objects_left = objects_;
+  dl_iterate_phdr(release_read_only_segments, &objects_left);
 }
 
 }  // namespace rackgauge::agent

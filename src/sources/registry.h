@@ -62,6 +62,7 @@ void read_conntrack(ScrapeContext& in);
 void read_edac(ScrapeContext& in);
 void read_frequency(ScrapeContext& in);
 void read_interrupts(ScrapeContext& in);
+void read_ipv6(ScrapeContext& in);
 void read_kernel(ScrapeContext& in);
 void read_links(ScrapeContext& in);
 void read_load(ScrapeContext& in);

@@ -1,5 +1,7 @@
 #include "agent/serving/gzip.h"
 
+#include <cstring>
+
 #include "base/error.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -7,14 +9,16 @@
 namespace rackgauge::agent {
 namespace {
 
-// Level 6 makes a page a sixth smaller in three times the time. A smaller window is slower, since zlib rewrites its
-// hash table each time that the window slides.
+// Level 6 makes a page a sixth smaller in three times the time. The window and the tables are small, since each page
+// copies them.
 constexpr int kGzipLevel = 1;
-constexpr int kGzipWindowBits = 15;
-constexpr int kGzipMemoryLevel = 7;
+constexpr int kGzipWindowBits = 13;
+constexpr int kGzipMemoryLevel = 6;
 // Added to the window's bits, this asks for gzip's header in place of zlib's.
 constexpr int kGzipHeader = 16;
 constexpr size_t kGzipStep = 16 * kKiB;
+// A family that has changed is taken for steady again after at most this many pages.
+constexpr unsigned kPagesBeforeResorting = 1000;
 
 // The q-value among a coding's parameters. One that is malformed refuses the coding.
 double coding_weight(std::span<const std::string_view> parameters) {
@@ -26,15 +30,15 @@ double coding_weight(std::span<const std::string_view> parameters) {
   return 1;
 }
 
-std::shared_ptr<z_stream> open_gzip_stream() {
-  std::shared_ptr<z_stream> stream(new z_stream{}, [](z_stream* ended) {
-    deflateEnd(ended);
-    delete ended;
-  });
-  const int code = deflateInit2(stream.get(), kGzipLevel, Z_DEFLATED, kGzipWindowBits + kGzipHeader, kGzipMemoryLevel,
-                                Z_DEFAULT_STRATEGY);
-  if (code != Z_OK) throw Error(std::string("zlib cannot start: ") + zError(code));
-  return stream;
+// `start` is deflateInit2() or deflateCopy().
+std::shared_ptr<z_stream> open_gzip_stream(const auto& start) {
+  auto stream = std::make_unique<z_stream>();
+  if (const int code = start(stream.get()); code != Z_OK)
+    throw Error(std::string("zlib cannot start: ") + zError(code));
+  return {stream.release(), [](z_stream* ended) {
+            deflateEnd(ended);
+            delete ended;
+          }};
 }
 
 }  // namespace
@@ -54,19 +58,55 @@ bool prefers_gzip(std::string_view accept_encoding) {
   return gzip.value_or(others) > 0 && gzip.value_or(others) >= identity.value_or(others);
 }
 
-std::string_view GzipCompressor::compress(std::string_view text) {
-  if (!stream_) stream_ = open_gzip_stream();
-  z_stream& stream = *stream_;
-  deflateReset(&stream);
-  stream.next_in = reinterpret_cast<Bytef*>(const_cast<char*>(text.data()));
-  stream.avail_in = text.size();
+bool PageCompressor::sort_families(std::string_view page) {
+  bool is_new = !after_steady_ || ++pages_ % kPagesBeforeResorting == 0;
+  if (is_new) families_.clear();
+  size_t count = 0;
+  for (; !page.empty(); ++count) {
+    constexpr std::string_view kHeading = "\n# HELP ";
+    const auto* const next =
+        static_cast<const char*>(memmem(page.data(), page.size(), kHeading.data(), kHeading.size()));
+    const std::string_view text = next == nullptr ? page : std::string_view(page.data(), next + 1);
+    page.remove_prefix(text.size());
+    const size_t hash = std::hash<std::string_view>()(text);
+    const bool is_further = count == families_.size();
+    Family& family = is_further ? families_.emplace_back(Family{text, hash}) : families_[count];
+    is_new = is_new || is_further || (!family.changes && family.hash != hash);
+    family = {text, hash, family.changes || family.hash != hash};
+  }
+  // When a family comes or goes the later ones move, and would all seem to change.
+  if (count == family_count_) return is_new;
+  families_.resize(family_count_ = count);
+  for (Family& family : families_) family.changes = false;
+  return true;
+}
+
+void PageCompressor::deflate_families(bool changes, z_stream& stream, int flush) {
+  input_.clear();
+  for (const Family& family : families_) input_ += family.changes == changes ? family.text : "";
+  stream.next_in = reinterpret_cast<Bytef*>(input_.data());
+  stream.avail_in = input_.size();
   // The output grows as it is needed: deflateBound() would ask for six times as much.
   do {
-    if (stream.total_out == output_.size()) output_.resize(output_.size() + kGzipStep);
+    if (output_.size() - stream.total_out < kGzipStep / 2) output_.resize(output_.size() + kGzipStep);
     stream.next_out = reinterpret_cast<Bytef*>(&output_[stream.total_out]);
     stream.avail_out = output_.size() - stream.total_out;
-  } while (deflate(&stream, Z_FINISH) == Z_OK);
-  return {output_.data(), stream.total_out};
+  } while (deflate(&stream, flush) == Z_OK && stream.avail_out == 0);
+}
+
+std::string_view PageCompressor::compress(std::string_view page) {
+  if (sort_families(page)) {
+    after_steady_.reset();
+    const auto steady = open_gzip_stream([](z_stream* stream) {
+      return deflateInit2(stream, kGzipLevel, Z_DEFLATED, kGzipWindowBits + kGzipHeader, kGzipMemoryLevel,
+                          Z_DEFAULT_STRATEGY);
+    });
+    deflate_families(false, *steady, Z_SYNC_FLUSH);
+    after_steady_ = steady;
+  }
+  const auto rest = open_gzip_stream([&](z_stream* stream) { return deflateCopy(stream, after_steady_.get()); });
+  deflate_families(true, *rest, Z_FINISH);
+  return {output_.data(), rest->total_out};
 }
 
 }  // namespace rackgauge::agent

@@ -5,21 +5,37 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace rackgauge::agent {
 
 // Whether a client with this Accept-Encoding likes gzip at least as well as plain text, by RFC 9110, 12.5.3.
 bool prefers_gzip(std::string_view accept_encoding);
 
-// Compresses one page after another. It keeps zlib's tables, so that a page costs no allocation or page fault.
-class GzipCompressor {
+// Compresses one page of metrics after another. Most families stay the same from page to page, as limits, names and
+// errors that never happen do, and their order means nothing. So those go first, and are compressed only once.
+class PageCompressor {
  public:
-  // A whole gzip stream, which lasts until the next call.
-  std::string_view compress(std::string_view text);
+  // A whole gzip stream of the page's families, which lasts until the next call.
+  std::string_view compress(std::string_view page);
 
  private:
-  std::shared_ptr<z_stream> stream_;  // Made on first use.
-  std::string output_;
+  struct Family {
+    std::string_view text;  // In the page that is being compressed.
+    size_t hash = 0;
+    bool changes = false;
+  };
+
+  // Returns whether the steady families are other than they were.
+  bool sort_families(std::string_view page);
+  void deflate_families(bool changes, z_stream& stream, int flush);
+
+  std::vector<Family> families_;
+  size_t family_count_ = 0;  // In the last page.
+  unsigned pages_ = 0;
+  std::shared_ptr<z_stream> after_steady_;  // zlib's state once it has had the steady families.
+  std::string output_;                      // It begins with what they became.
+  std::string input_;
 };
 
 }  // namespace rackgauge::agent

@@ -27,7 +27,7 @@ class HttpServer {
 
   std::function<void(std::string&)> write_metrics_;
   std::string text_;
-  GzipCompressor gzip_;
+  PageCompressor gzip_;
   std::deque<Owned<bufferevent, bufferevent_decref>> new_connections_;
   std::deque<std::pair<int, ino_t>> sockets_;
   std::deque<std::pair<evhttp_connection*, size_t>> pages_;  // The size of the last that each client was given.

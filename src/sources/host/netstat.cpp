@@ -103,7 +103,11 @@ void read_netstat(ScrapeContext& in) {
         add_netstat_field(protocol, field, take_word(numbers), name, in);
     }
   }
-  // Lines like "Udp6InErrors 0".
+}
+
+// Lines like "Udp6InErrors 0".
+void read_ipv6(ScrapeContext& in) {
+  std::string name;
   for (std::string_view rest = in.text(in.proc, "net/snmp6"); !rest.empty();) {
     std::string_view line = take_line(rest);
     const std::string_view word = take_word(line);
