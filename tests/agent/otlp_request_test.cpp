@@ -27,7 +27,8 @@ class OtlpCounters : public testing::Test {
     const auto sample = std::make_shared<sources::Sample>(
         sources::Sample{.source = "disks", .monotonic_ns = time + clock_set_back_, .unix_ns = time});
     for (const auto& [device, value] : devices) {
-      sources::SeriesLayout::pack({"reads_total", MetricType::kCounter, ""}, {{"device", device}}, signature);
+      sources::SeriesLayout::pack({"reads_total", MetricType::kCounter, ""},
+                                  std::array{sources::Label{"device", device}}, signature);
       sample->values.push_back(value);
     }
     if (!layout_ || layout_->signature() != signature) layout_ = std::make_shared<sources::SeriesLayout>(signature);
