@@ -115,6 +115,10 @@ void Client::history(TimeSpan span, const std::vector<std::string>& sources, con
   call.reply();
   size_t lines = 0;
   for (std::string line = call.line(); line != "\n"; line = call.line(), ++lines) sink(line);
+  if (lines == 0 && !sources.empty()) {
+    throw Error(fmt::format("the agent has no sample of {} {}", fmt::join(sources, " or "), span.text()),
+                "a source that is absent or left out has none: see 'rackgauge agent --once'; or ask for a longer time");
+  }
   if (lines == 0)
     throw Error("the agent has no sample " + span.text(),
                 "ask for a later or longer one, or give the agent more --history");

@@ -145,7 +145,9 @@ TypedTime TypedTime::parse(std::string_view text) {
   if (scanner.at_end() && date && !has_time) return {unix_time_on(*date, 0, zone), unix_time_on(*date, kDay, zone) - 1};
 
   const double seconds = parse_number<double>(lower.substr(lower.starts_with('@') ? 1 : 0)).value_or(-1);
-  if (seconds >= 0 && seconds < to_seconds(kNever)) {
+  // "1405" is a time of day without its colon, and no moment of 1970.
+  const bool lacks_colon = lower.size() >= 3 && lower.size() <= 6 && parse_number<unsigned>(lower);
+  if (!lacks_colon && seconds >= 0 && seconds < to_seconds(kNever)) {
     // Apart, since the product in nanoseconds has more digits than a double holds.
     const double whole = std::floor(seconds);
     return {static_cast<Nanos>(whole) * kSecond + std::llround((seconds - whole) * 1e6) * kMicrosecond};

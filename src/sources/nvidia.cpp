@@ -90,6 +90,7 @@ class Nvidia {
       const NvidiaGpuReading& gpu = reading.gpus[index];
       const bool is_other = !gpu.health.uuid.empty() && gpu.health.uuid != identities_[index].uuid;
       if (gpu.is_up || is_other) identities_[index] = {gpu.health.uuid, gpu.minor, gpu.mig_uuids};
+      identities_[index].may_have_moved = identities_.size() < most_gpus_;
     }
   }
 

@@ -12,7 +12,7 @@ from agents import Agent, once
 from canned_host import put
 from harness import PATIENCE_S, is_running, wait_for
 
-FUSE_STATFS, FUSE_INIT = 17, 26
+FUSE_LOOKUP, FUSE_FORGET, FUSE_GETATTR, FUSE_STATFS, FUSE_INIT = 1, 2, 3, 17, 26
 
 
 def of_mount(series, point):
@@ -82,7 +82,7 @@ def test_in_a_container_the_hosts_mounts_are_those_below_rootfs(host, tmp_path):
 
 
 class FuseServer:
-    """Takes each statfs, and answers it only while `answers` is set. No signal ends the wait for one that it has taken."""
+    """Answers a statfs or a lookup only while `answers` is set. No signal ends the wait for one that it has taken."""
 
     def __init__(self, host, point):
         self.device = os.open("/dev/fuse", os.O_RDWR)
@@ -96,12 +96,20 @@ class FuseServer:
     def serve(self):
         with contextlib.suppress(OSError):
             while True:
-                code, unique = struct.unpack_from("=4xIQ", os.read(self.device, 1 << 20))
-                body = struct.pack("=4I2HI40x", 7, 31, 0, 0, 0, 0, 4096) if code == FUSE_INIT else b""
-                if code == FUSE_STATFS:
+                code, unique, node = struct.unpack_from("=4xIQQ", os.read(self.device, 1 << 20))
+                if code == FUSE_FORGET:
+                    continue
+                if code in (FUSE_STATFS, FUSE_LOOKUP):
                     self.taken += 1
                     self.answers.wait(PATIENCE_S)
-                    body = struct.pack("=5Q3I28x", 1000, 200, 100, 50, 5, 65536, 255, 512)
+                # Every name is the folder with inode 2, and nothing may be cached.
+                folder = struct.pack("=Q52x2I20x", 2 if code == FUSE_LOOKUP else node, 0o40755, 2)
+                body = {
+                    FUSE_INIT: struct.pack("=4I2HI40x", 7, 31, 0, 0, 0, 0, 4096),
+                    FUSE_STATFS: struct.pack("=5Q3I28x", 1000, 200, 100, 50, 5, 65536, 255, 512),
+                    FUSE_LOOKUP: struct.pack("=Q32x", 2) + folder,
+                    FUSE_GETATTR: bytes(16) + folder,
+                }.get(code, b"")
                 os.write(self.device, struct.pack("=IiQ", 16 + len(body), 0 if body else -38, unique) + body)
         os.close(self.device)
 
@@ -139,3 +147,17 @@ def test_a_hung_mount_stalls_nothing_else_and_comes_back(host, tmp_path):
     finally:
         for server in servers:
             server.answers.set()
+
+
+@pytest.mark.mounts
+@pytest.mark.skipif(not os.path.exists("/dev/fuse"), reason="needs FUSE")
+def test_a_local_mount_below_a_hung_one_does_not_keep_the_agent_from_ending(host, tmp_path):
+    server = FuseServer(host, tmp_path / "remote")
+    server.answers.set()
+    host.shell(f"mount -t tmpfs below {tmp_path}/remote/below")
+    server.answers.clear()
+    try:
+        series = once("--only filesystems", prefix=f"timeout -s KILL 10 {host.enter_mounts}")["filesystems"]["values"]
+        assert of_mount(series, tmp_path / "remote/below")["device_error"] == 1
+    finally:
+        server.answers.set()

@@ -73,6 +73,12 @@ def test_figures(host):
     assert {key: found.get(key) for key in expected} == expected
 
 
+def test_a_broken_stripe_lacks_a_disk(host):
+    put(host.proc, {"mdstat": "md1 : broken raid0 sda[0] sdb[1]\n      3000 blocks super 1.2 512k chunks"})
+    found = values(host, "md")
+    assert (found['node_md_disks_required{device="md1"}'], found['node_md_disks{device="md1",state="active"}']) == (2, 1)
+
+
 def test_a_disks_kind_comes_from_sysfs(host):
     disks = {"sda": 8, "hdfs1": 252, "cciss/c0d0": 104, "vd1": 254}
     partitions = {"sda1": 8, "pmem0s1": 259, "mpatha_part": 253}

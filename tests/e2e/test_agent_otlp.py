@@ -176,6 +176,14 @@ def test_a_token_that_the_collector_quotes_stays_out_of_the_log(start):
         agent.await_text(r"401: refused Bearer \*\*\*\n")
 
 
+def test_a_key_in_the_query_stays_out_of_the_log(start):
+    with (
+        Collector(lambda request: (404, {}, f"no {request.path}".encode())) as collector,
+        start(f"{collector.url}/otlp?a=1&key=abcdefgh") as agent,
+    ):
+        agent.await_text(r"404: no /otlp\?a=1&key=\*\*\*\n")
+
+
 def test_mutual_tls_from_the_config_file_with_files_from_windows(start, pki, tmp_path):
     for name, parts in {"ca": ["ca.pem"], "both": ["client.pem", "client.key"]}.items():
         text = "".join((pki.folder / part).read_text() for part in parts)

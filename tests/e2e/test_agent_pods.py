@@ -239,6 +239,17 @@ def test_a_gpu_that_is_lost_keeps_its_pod(kubelet, gpus, tmp_path):
         assert holder(1, "train") in agent.await_series(COUNT, lambda count: count == 2)
 
 
+def test_an_index_names_no_gpu_once_the_driver_numbers_them_anew(kubelet, gpus, tmp_path):
+    kubelet.answer(pod("by-index", "2"), pod("by-uuid", "GPU-0"))
+    for index in range(4):
+        shutil.rmtree(tmp_path / f"gpus/{index}/gpm")
+    with Agent(f"--only nvidia,pods --period pods=20ms {kubelet.flag}", env=gpus) as agent:
+        agent.await_series(holder(2, "by-index"))
+        (tmp_path / "gpus/3").rename(tmp_path / "gone")
+        series = agent.await_series('rackgauge_source_errors_total{source="pods"}', lambda errors: errors > 0)
+    assert [key for key in series if key.startswith("rackgauge_nvidia_pod_info")] == [holder(0, "by-uuid")]
+
+
 def test_a_socket_that_the_user_may_not_use_is_forbidden(kubelet):
     kubelet.answer()
     socket = kubelet.home / "kubelet.sock"

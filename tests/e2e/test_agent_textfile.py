@@ -72,11 +72,12 @@ def test_a_pipe_a_huge_file_and_a_missing_folder_are_errors(tmp_path):
 
 
 def test_types_and_odd_values_reach_the_page_and_files_come_and_go(tmp_path):
-    histogram = '# TYPE h histogram\nh_bucket{le="1.0"} 1\nh_bucket{le="2500000"} 1\nh_bucket{le="inf"} 2\nh_sum 3\n'
+    histogram = '# TYPE h histogram\nh_bucket{le="1.0"} 1\nh_bucket{le="2500000"} 1\nh_sum 3\n'
     put(tmp_path, {"one/a.prom": f"{histogram}h_count 2\nh_c NaN", "two/b.prom": "low -inf"})
     with Agent(f"--only textfile --period textfile=20ms --textfile-dir '{tmp_path}/*'") as agent:
         text = agent.text()
         assert run(f"history --socket {agent.socket}").out.count('"h_sum": 3') > 0
+        assert ["-"] * 5 + ["h_c"] in map(str.split, run(f"history --socket {agent.socket} --all").out.splitlines())
         (tmp_path / "two/b.prom").unlink()
         agent.await_series("low", lambda value: value is None)
     lines = text.splitlines()

@@ -39,6 +39,13 @@ OtlpClient::OtlpClient(const OtlpSettings& settings) : settings_(settings) {
     add_header(all_headers_, header);
   }
   for (const std::string& header : settings.headers) add_private_header(header);
+  // Some services take their key as a parameter.
+  if (const size_t mark = url_.text.find('?'); mark != std::string::npos) {
+    for (const std::string_view parameter : split(std::string_view(url_.text).substr(mark + 1), '&')) {
+      const std::string_view value = parameter.substr(parameter.find('=') + 1);
+      if (value.size() >= kShortestSecret) secrets_.emplace_back(value);
+    }
+  }
   const auto authorizes = [](const std::string& header) { return to_lower(header).starts_with("authorization:"); };
   if (!(url_.user + url_.password).empty() && std::ranges::none_of(settings.headers, authorizes)) {
     const std::string pair = url_.user + ':' + url_.password;

@@ -143,8 +143,8 @@ OtlpRequest OtlpEncoder::encode(const SampleBatch& batch) {
   request.body = otlp_request::enclose(host_name_, [&](protozero::pbf_writer& scope) {
     for (const auto& sample : batch) {
       Streams& before = delivered_[sample->source];
-      const bool is_first = !before.sample;
-      if (is_first) before.sample = std::make_shared<const sources::Sample>();
+      if (!before.sample) before.sample = std::make_shared<const sources::Sample>();
+      const bool is_first = before.sample->source.empty();
       // A sample has the time at which its read began. If the source was declared stale meanwhile, its series were
       // ended at a later time, and a collector would refuse the points as out of order. Prometheus counts milliseconds.
       const bool is_late = sample->monotonic_ns < before.sample->monotonic_ns;

@@ -3,6 +3,7 @@
 #include <utf8.h>
 
 #include <cmath>
+#include <set>
 
 #include "base/names.h"
 #include "sources/scan.h"
@@ -126,6 +127,19 @@ void parse_series(std::string_view line, ExposedFamilies& families) {
   family.series.push_back(std::move(series));
 }
 
+// histogram_quantile() needs the bucket +Inf. It equals the count, so some scripts leave it out.
+void add_last_buckets(const std::string& name, ExposedFamily& family) {
+  std::set<std::map<std::string, std::string>> buckets;
+  std::vector<ExposedSeries> last;
+  for (const ExposedSeries& series : family.series) {
+    if (series.name == name + "_bucket") buckets.insert(series.labels);
+    if (series.name != name + "_count") continue;
+    last.emplace_back(ExposedSeries{name + "_bucket", series.labels, series.value}).labels["le"] = "+Inf";
+  }
+  std::erase_if(last, [&](const ExposedSeries& series) { return !buckets.insert(series.labels).second; });
+  family.series.insert(family.series.end(), last.begin(), last.end());
+}
+
 }  // namespace
 
 std::map<std::string, ExposedFamily> parse_exposition(std::string_view text) {
@@ -147,6 +161,9 @@ std::map<std::string, ExposedFamily> parse_exposition(std::string_view text) {
     throw Error(fmt::format("line {} {}", number, error.what()));
   }
   std::erase_if(families, [](const auto& family) { return family.second.series.empty(); });
+  for (auto& [name, family] : families) {
+    if (family.type == "histogram") add_last_buckets(name, family);
+  }
   return families;
 }
 

@@ -2,6 +2,8 @@
 #include <linux/magic.h>
 #include <sys/sysmacros.h>
 
+#include <set>
+
 #include "sources/host/statfs_calls.h"
 #include "sources/mounts.h"
 #include "sources/registry.h"
@@ -105,6 +107,10 @@ class Filesystems {
       if (!is_process_ones || !prefix.empty()) mount.options = "";
       if (mount.point.starts_with('/') && !mount.type.empty()) mounts[mount.point] = mount;
     }
+    remote_points_.clear();
+    for (const auto& [point, mount] : mounts) {
+      if (is_remote_mount(mount)) remote_points_.insert(point);
+    }
     std::erase_if(mounts, [&](const auto& mount) { return is_left_out(mount.second); });
     return mounts;
   }
@@ -113,6 +119,14 @@ class Filesystems {
     return has_item(kTypesLeftOut, mount.type) || std::ranges::any_of(left_out_, [&](const std::string& pattern) {
              return fnmatch(pattern.c_str(), mount.point.c_str(), FNM_LEADING_DIR) == 0;
            });
+  }
+
+  // The way to a local filesystem may lead through a remote one.
+  bool crosses_remote_mount(std::string point) const {
+    for (; !point.empty(); point.resize(point.rfind('/'))) {
+      if (remote_points_.contains(point)) return true;
+    }
+    return remote_points_.contains("/");
   }
 
   void ask(const std::map<std::string, Mount>& mounts) {
@@ -124,7 +138,7 @@ class Filesystems {
       Usage& usage = usages[key] = usages_[key];
       usage.take_answer();
       if (usage.call) continue;
-      usage.call = calls.emplace_back(new StatfsCall{root_ + point, is_remote_mount(mount)});
+      usage.call = calls.emplace_back(new StatfsCall{root_ + point, crosses_remote_mount(point)});
       usage.asked_at = monotonic_ns();
       if (!usage.answer) patience = kWaitForFirstAnswer;
     }
@@ -165,6 +179,7 @@ class Filesystems {
   std::vector<std::string> left_out_;
   bool is_live_;
   std::string text_;  // The list of mounts, which they point into.
+  std::set<std::string> remote_points_;
   std::map<std::string, Usage> usages_;
 };
 

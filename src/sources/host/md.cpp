@@ -45,7 +45,9 @@ void read_array(std::string_view device, std::string_view members, std::string_v
   const std::optional<double> blocks = to_number(word_at(0, sizes));
   auto [required, active] = last_fraction(sizes, '[', ']');
   if (state == "inactive") required = active = 0;
-  if (has_no_redundancy) std::tie(required, active) = std::pair(disks, disks - failed);
+  // Such an array has no count of its own, and is "broken" once a disk has gone, which older kernels do not mark.
+  if (has_no_redundancy)
+    std::tie(required, active) = std::pair(disks, disks - std::max(failed, state == "broken" ? 1.0 : 0.0));
 
   std::optional<double> synced = blocks;
   while (!details.empty()) {

@@ -22,7 +22,7 @@ struct StatfsAnswer {
 
 struct StatfsCall {
   std::string path;
-  bool is_remote = false;  // A server, a daemon or a cluster answers it.
+  bool is_remote = false;  // A server, a daemon or a cluster answers it, or a step of its path.
   std::atomic<bool> is_done = false;
   StatfsAnswer answer;  // It may be read once `is_done` is set.
 };

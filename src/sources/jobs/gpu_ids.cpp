@@ -44,7 +44,8 @@ std::optional<NvidiaDeviceId> NvidiaDeviceId::parse(std::string_view resource, s
   if (whole.starts_with("GPU-") || whole.starts_with("MIG-")) return NvidiaDeviceId{.uuid = whole};
   if (const std::optional<unsigned> minor = number_with_prefix("nvidia", whole)) return NvidiaDeviceId{.minor = minor};
   // NVIDIA's network adapters share the domain, and have PCI addresses or plain numbers for ids.
-  const bool is_gpu = resource.starts_with("nvidia.com/gpu") || resource.starts_with("nvidia.com/mig-");
+  const bool is_gpu = resource == "nvidia.com/gpu" || resource.starts_with("nvidia.com/gpu.") ||
+                      resource.starts_with("nvidia.com/mig-");
   const std::optional<unsigned> index = parse_number<unsigned>(whole);
   return is_gpu && index && !inventory::is_pci_address(id) ? std::optional(NvidiaDeviceId{.index = index})
                                                            : std::nullopt;
@@ -54,7 +55,7 @@ std::optional<size_t> NvidiaDeviceId::find_in(std::span<const NvidiaIdentity> gp
   for (size_t place = 0; place < gpus.size(); ++place) {
     const NvidiaIdentity& gpu = gpus[place];
     const bool has_uuid = !uuid.empty() && (gpu.uuid == uuid || std::ranges::count(gpu.mig_uuids, uuid) > 0);
-    if (has_uuid || (minor && gpu.minor == minor) || index == place) return place;
+    if (has_uuid || (minor && gpu.minor == minor) || (index == place && !gpu.may_have_moved)) return place;
   }
   return std::nullopt;
 }

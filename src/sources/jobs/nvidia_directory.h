@@ -15,6 +15,8 @@ struct NvidiaIdentity {
   std::string uuid;
   std::optional<unsigned> minor;  // The N of /dev/nvidiaN.
   std::vector<std::string> mig_uuids;
+  // The driver has lost a GPU, and numbers the others anew, so an index that a plug-in took earlier may mean another.
+  bool may_have_moved = false;
 };
 
 // The source `nvidia` leaves its GPUs' identities here for the source `pods`, which may run on another thread. Only

@@ -169,6 +169,7 @@ class RecordedPeriod {
     if (family.drawing == ChartedFamily::kByMetric) title += ' ' + std::exchange(labels["metric"], "");
     if (family.drawing == ChartedFamily::kMean) labels.clear();
     labels.erase("path");
+    if (labels.contains("mountpoint")) labels = {{"mountpoint", labels["mountpoint"]}};
     std::string name;
     for (const auto& [label, value] : labels)
       name = joined({name, label == "gpu" || label == "port" ? label : "", value}, " ");
@@ -225,9 +226,11 @@ class RecordedPeriod {
     for (const auto& [name, line] : chart.lines) {
       if (!line.empty() && (line.whole().min != 0 || line.whole().max != 0)) lines.emplace_back(&name, &line);
     }
-    std::ranges::stable_sort(lines, std::greater(), [](const auto& each) { return each.second->whole().max; });
     const ChartedFamily& family = *chart.family;
     const bool falls = family.drawing == ChartedFamily::kFalling || family.drawing == ChartedFamily::kMean;
+    std::ranges::stable_sort(lines, {}, [&](const auto& each) {
+      return falls ? each.second->whole().min : -each.second->whole().max;
+    });
     Plot plot{.title = title, .x = {"Time", "unix"}, .y = {"", std::string(family.unit)}, .size = "medium"};
     for (const auto& [name, line] : lines) {
       const Downsampler::Bucket& whole = line->whole();

@@ -30,6 +30,8 @@ void HistorySummary::Series::add_figure(double figure, double weight) {
 
 void HistorySummary::Series::add(double value, Nanos time) {
   if (readings > 0 && time <= last_time) return;
+  ends_unknown = std::isnan(value);
+  if (ends_unknown) return;
   const double gain = readings > 0 ? value - last_value : 0;
   if (!is_counter) {
     add_figure(value, 1);
@@ -52,7 +54,7 @@ std::vector<std::string> HistorySummary::Series::row() const {
   return {cell(lowest),
           cell(weights == 0 ? 0 : sum / weights),
           cell(highest),
-          cell(latest),
+          ends_unknown ? "-" : cell(latest),
           has_change ? (change > 0 ? "+" : "") + short_figure(change) : "-",
           terminal_text(key) + (was_reset ? " (was reset)" : "")};
 }
@@ -71,7 +73,6 @@ void HistorySummary::add(const AgentSample& sample) {
     }
     const Nanos time = std::clamp<Nanos>(read.monotonic_ns != 0 ? read.monotonic_ns : sample.monotonic_ns, 0, kNever);
     for (const auto& [key, value] : read.values) {
-      if (std::isnan(value)) continue;
       const auto [place, is_new] = source.places.try_emplace(key, source.series.size());
       if (is_new) source.series.push_back({key, is_counter(key)});
       source.series[place->second].add(value, time);

@@ -22,12 +22,15 @@ class HistorySummary {
   struct Series {
     void add(double value, Nanos time);
     void add_figure(double figure, double weight);
-    bool is_unchanged() const { return is_counter ? change == 0 && !was_reset : lowest == highest; }
+    bool is_unchanged() const {
+      return is_counter ? change == 0 && !was_reset : lowest == highest && (weights == 0 || !ends_unknown);
+    }
     std::vector<std::string> row() const;
 
     std::string key;
     bool is_counter = false;
     bool was_reset = false;
+    bool ends_unknown = false;  // Its last value was NaN or infinite, as a textfile's may be.
     size_t readings = 0;
     double last_value = 0;
     Nanos last_time = 0;

@@ -25,7 +25,7 @@ void textfile(std::string_view input) {
             for (const auto& [name, family] : sources::parse_exposition(page)) series += family.series.size();
           }),
           "the page reads back");
-  require(series == sample->values.size(), "the page has every series");
+  require(series >= sample->values.size(), "the page has every series");
 }
 
 }  // namespace rackgauge::fuzz
