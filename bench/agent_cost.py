@@ -116,7 +116,9 @@ def check_agent(rounds: int) -> bool:
             return {name: f"{AGENT} --socket {folder}/{name} {more}" for name, more in flags.items()}
 
         live = {"agent": "", "recording": f"--record {folder}/a.jsonl.zst", "otlp": f"--otlp {url}"}
-        costs = measure({"node_exporter": NODE_EXPORTER} | agents(live | {"each-second": each_second()}), (rounds + 2) // 3)
+        costs = measure(
+            {"node_exporter": NODE_EXPORTER} | agents(live | {"each-second": each_second()}), (rounds + 2) // 3
+        )
         sizes = {"small-host": (4, 1, 1), "large-host": (256, 8, 16)}
         hosts = {name: canned_host(f"{folder}/{name}.d", *size).flags for name, size in sizes.items()}
         costs |= measure(agents(hosts), 1)

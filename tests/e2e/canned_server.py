@@ -21,8 +21,8 @@ md3 : inactive sdi[0](S)
 unused devices: <none>"""
 
 SOCKET_HEADING = "  sl  local_address rem_address   st tx_queue rx_queue tr tm->when retrnsmt   uid  timeout inode"
-CONNTRACK_HEADING = """entries clashres found new invalid ignore delete chainlength insert insert_failed drop early_drop \
-icmp_error expect_new expect_create expect_delete search_restart"""
+CONNTRACK_HEADING = """entries clashres found new invalid ignore delete chainlength insert insert_failed drop \
+early_drop icmp_error expect_new expect_create expect_delete search_restart"""
 OS_RELEASE = """# A comment
 NAME="Rocky \\"Linux\\""
 ID=rocky
@@ -34,7 +34,7 @@ SUPPORT_END=2032-05-31"""
 def sockets(*rows):
     """Each row is a state, and the bytes to send and to receive."""
     lines = [
-        f"{slot}: 0100007F:0016 00000000:0000 {state:02X} {out:08X}:{back:08X} 00:00000000 00000000 0 0 {slot + 9} 2 0 0"
+        f"{slot}: 0100007F:0016 00000000:0000 {state:02X} {out:08X}:{back:08X} 00:00000000 00000000 0 0 9 2 0 0"
         for slot, (state, out, back) in enumerate(rows)
     ]
     return "\n".join([SOCKET_HEADING, *lines])

@@ -32,14 +32,10 @@ def await_page(url):
 
 def node_exporter(*flags):
     address = f"127.0.0.1:{free_port()}"
-    with started(
-        "prometheus-node-exporter", f"--web.listen-address={address}", *flags
-    ):
+    with started("prometheus-node-exporter", f"--web.listen-address={address}", *flags):
         return await_page(f"http://{address}/metrics")
 
 
 def output_of(*words, **options):
     done = subprocess.run(words, capture_output=True, text=True, timeout=PATIENCE_S, check=False, **options)
     return done.returncode, done.stdout + done.stderr
-
-

@@ -66,7 +66,9 @@ def test_a_sandbox_makes_no_filesystem_read_only_and_lends_none_its_figures(host
         head -c 1M /dev/zero > data/file; mount -t tmpfs home home""")
     # As systemd does for ProtectSystem=strict and ProtectHome=yes.
     sandbox = f'mount -o remount,bind,ro {tmp_path}/data; mount -t tmpfs cover {tmp_path}/home; exec "$0" "$@"'
-    series = once("--only filesystems", prefix=f"{host.enter} unshare --mount sh -ec '{sandbox}'")["filesystems"]["values"]
+    series = once("--only filesystems", prefix=f"{host.enter} unshare --mount sh -ec '{sandbox}'")["filesystems"][
+        "values"
+    ]
     sizes = {"size_bytes": 4 << 20, "free_bytes": 3 << 20, "avail_bytes": 3 << 20, "files": 10, "files_free": 8}
     assert of_mount(series, tmp_path / "data") == sizes | {"readonly": 0, "device_error": 0, "mount_info": 1}
     assert not any('device="under"' in key for key in series)

@@ -76,7 +76,10 @@ def test_figures(host):
 def test_a_broken_stripe_lacks_a_disk(host):
     put(host.proc, {"mdstat": "md1 : broken raid0 sda[0] sdb[1]\n      3000 blocks super 1.2 512k chunks"})
     found = values(host, "md")
-    assert (found['node_md_disks_required{device="md1"}'], found['node_md_disks{device="md1",state="active"}']) == (2, 1)
+    assert (found['node_md_disks_required{device="md1"}'], found['node_md_disks{device="md1",state="active"}']) == (
+        2,
+        1,
+    )
 
 
 def test_a_disks_kind_comes_from_sysfs(host):
@@ -97,7 +100,9 @@ def test_udev_and_os_release_are_read_below_rootfs(host, tmp_path):
     udev = "S:disk/by-id/x\nE:ID_MODEL=Big\nE:ID_SERIAL=Big_S9\nE:ID_SERIAL_SHORT=S9\nE:ID_ATA_ROTATION_RATE_RPM=7200"
     put(tmp_path / "root", {"run/udev/data/b8:0": udev, "usr/lib/os-release": canned_server.OS_RELEASE})
     disks = values(host, "disks", f"--rootfs {tmp_path}/root/")
-    assert 'node_disk_info{device="sda",major="8",minor="0",model="Big",path="",revision="",serial="S9",wwn=""}' in disks
+    assert (
+        'node_disk_info{device="sda",major="8",minor="0",model="Big",path="",revision="",serial="S9",wwn=""}' in disks
+    )
     assert disks['node_disk_ata_rotation_rate_rpm{device="sda"}'] == 7200
     found = values(host, "os", f"--rootfs {tmp_path}/root")
     assert found[r'node_os_version{id="rocky",id_like="rhel centos",name="Rocky \"Linux\""}'] == 9.4

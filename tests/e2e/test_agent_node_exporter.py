@@ -59,7 +59,10 @@ def server(tmp_path):
 
 @pytest.mark.clients
 def test_values_and_types_on_made_up_files(server):
-    put(server.proc, {"cpuinfo": ""} | {f"{pid}/task/{pid}/stat": canned_server.PROC[f"{pid}/stat"] for pid in (1, 20, 21)})
+    put(
+        server.proc,
+        {"cpuinfo": ""} | {f"{pid}/task/{pid}/stat": canned_server.PROC[f"{pid}/stat"] for pid in (1, 20, 21)},
+    )
     theirs = node_exporter(
         "--collector.disable-defaults",
         *(f"--collector.{name}" for name in COLLECTORS.split()),
@@ -91,7 +94,9 @@ def test_this_machine_has_nearly_all_of_its_families_and_the_same_clock_and_disk
 @pytest.fixture(scope="module")
 def fixtures(tmp_path_factory):
     folder = tmp_path_factory.mktemp("fixtures")
-    subprocess.run(["tar", "-xf", CORPUS / "node-exporter-fixtures.tar.xz", "-C", folder], check=True, timeout=PATIENCE_S)
+    subprocess.run(
+        ["tar", "-xf", CORPUS / "node-exporter-fixtures.tar.xz", "-C", folder], check=True, timeout=PATIENCE_S
+    )
     return folder
 
 
@@ -109,7 +114,7 @@ def test_values_and_types_on_its_own_fixtures(fixtures):
 
 @needs_corpus
 @pytest.mark.parametrize(
-    "case", "different_metric_types histogram_extra_dimension inconsistent_metrics summary_extra_dimension".split()
+    "case", ["different_metric_types", "histogram_extra_dimension", "inconsistent_metrics", "summary_extra_dimension"]
 )
 def test_its_textfile_fixtures(fixtures, case):
     def own(series):
@@ -152,8 +157,15 @@ def systemd(tmp_path_factory):
     group.mkdir()
     inside = """mount -t cgroup2 none /sys/fs/cgroup; mount -t tmpfs none /run; mkdir -p /run/systemd/system
         /lib/systemd/systemd --user; true"""
-    script = f'echo $$ > {group}/cgroup.procs; exec unshare --cgroup --mount --pid --kill-child --mount-proc sh -ec "$0"'
-    names = {"XDG_RUNTIME_DIR": folder, "HOME": folder, "SYSTEMD_UNIT_PATH": folder / "units", "PATH": os.environ["PATH"]}
+    script = (
+        f'echo $$ > {group}/cgroup.procs; exec unshare --cgroup --mount --pid --kill-child --mount-proc sh -ec "$0"'
+    )
+    names = {
+        "XDG_RUNTIME_DIR": folder,
+        "HOME": folder,
+        "SYSTEMD_UNIT_PATH": folder / "units",
+        "PATH": os.environ["PATH"],
+    }
     try:
         with started("sh", "-ec", script, inside, env=names):
             wait_for(lambda: (folder / "starts").exists() and len((folder / "starts").read_text()) == 4, "the restarts")

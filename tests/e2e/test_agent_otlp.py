@@ -119,7 +119,9 @@ def test_the_queue_is_bounded_and_a_counter_starts_with_what_arrives(start):
     first, second = (points_of(body)['rackgauge_host_cpu_seconds_total{mode="user"}'] for body in arrived[:2])
     assert first.start == first.time == second.start < second.time
     boot = time.time() - time.clock_gettime(time.CLOCK_BOOTTIME)
-    assert points_of(arrived[0])['node_cpu_seconds_total{cpu="0",mode="user"}'].start / 1e9 == pytest.approx(boot, abs=1)
+    assert points_of(arrived[0])['node_cpu_seconds_total{cpu="0",mode="user"}'].start / 1e9 == pytest.approx(
+        boot, abs=1
+    )
 
 
 def test_a_textfiles_series_go_out(start, tmp_path):

@@ -1,23 +1,21 @@
 """Against Prometheus, node_exporter, systemd, NVIDIA's header and PyTorch."""
 
-import contextlib
-import http.server
 import json
 import os
 import re
 import subprocess
-import threading
 import urllib.parse
 from pathlib import Path
 
 import pytest
-from agents import Agent, call, fetch, once, series_of
+from agents import Agent, call, once, series_of
 from canned_host import CannedHost, put, under
-from harness import BUILD, PATIENCE_S, PROGRAM, free_port, run, wait_for
+from harness import BUILD, PROGRAM, free_port, run, wait_for
 from nvidia_gpus import nvidia
 from peers import CLIENTS, ROOT, await_page, output_of, started
 
 pytestmark = pytest.mark.clients
+
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
 def test_ethtool_statistics_are_node_exporters():

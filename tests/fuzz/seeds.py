@@ -285,8 +285,22 @@ def system_text():
     groups = ["proc/stat", "loadavg", "proc/meminfo", "vmstat", "diskstats", "interrupts", "softirqs", "proc/net"]
     groups += ["pressure", "cpufreq", "node0", "class/net", "class/hwmon", "thermal", "rapl:0", "drm", "infiniband"]
     files |= canned_host.under("proc", canned_server.PROC) | canned_host.under("sys", canned_server.SYS)
-    files |= {"etc/os-release": canned_server.OS_RELEASE, "proc/1/mountinfo": "1 0 8:1 / /a\\040b rw x - ext4 /dev/a ro"}
-    groups += ["mdstat", "rpc", "sockstat", "net/udp", "net/tcp", "softnet", "conntrack", "schedstat", "proc/1/", "edac"]
+    files |= {
+        "etc/os-release": canned_server.OS_RELEASE,
+        "proc/1/mountinfo": "1 0 8:1 / /a\\040b rw x - ext4 /dev/a ro",
+    }
+    groups += [
+        "mdstat",
+        "rpc",
+        "sockstat",
+        "net/udp",
+        "net/tcp",
+        "softnet",
+        "conntrack",
+        "schedstat",
+        "proc/1/",
+        "edac",
+    ]
     groups += ["nvme", "bond", "power_supply", "os-release", "hwmon5"]
     for name in [*groups, "cgroup/job", "cgroup"]:
         few = tree(dict([file for file in files.items() if name in file[0]][:12]))

@@ -54,7 +54,16 @@ void JsonWriter::close() {
 }
 
 void JsonWriter::append_escaped(std::string_view text) {
-  if (std::ranges::all_of(text, [](char letter) { return needs_no_escape(letter); })) return out_.append(text);
+  // Most text is plain ASCII, at most with quotes, as the agent's series are. That goes out in whole runs.
+  while (true) {
+    const auto* const special = std::ranges::find_if_not(text, [](char letter) { return needs_no_escape(letter); });
+    out_.append({text.begin(), special});
+    text = {special, text.end()};
+    if (text.empty()) return;
+    if (text.front() != '"') break;
+    out_.append("\\\"");
+    text.remove_prefix(1);
+  }
   for (const char& letter : valid_utf8(text)) {
     const auto byte = static_cast<unsigned char>(letter);
     if (letter == '"' || letter == '\\') out_.append("\\");

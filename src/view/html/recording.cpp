@@ -128,7 +128,7 @@ class RecordedPeriod {
     Html all = columns(plots);
     all += note(
         "Where a point stands for many samples, the line is their mean and the shade reaches their peak. For "
-        "memory and clocks, that is their lowest.");
+        "memory and space, clocks and GPUs that are up, that is their lowest.");
     if (!quiet.empty()) all += note(fmt::format("Zero throughout: {}.", joined(quiet)));
     all += folded("The same in numbers", table.html());
     return all += titled("Machine", list_of(Facts(facts_.begin(), facts_.end())));
@@ -228,9 +228,8 @@ class RecordedPeriod {
     }
     const ChartedFamily& family = *chart.family;
     const bool falls = family.drawing == ChartedFamily::kFalling || family.drawing == ChartedFamily::kMean;
-    std::ranges::stable_sort(lines, {}, [&](const auto& each) {
-      return falls ? each.second->whole().min : -each.second->whole().max;
-    });
+    std::ranges::stable_sort(
+        lines, {}, [&](const auto& each) { return falls ? each.second->whole().min : -each.second->whole().max; });
     Plot plot{.title = title, .x = {"Time", "unix"}, .y = {"", std::string(family.unit)}, .size = "medium"};
     for (const auto& [name, line] : lines) {
       const Downsampler::Bucket& whole = line->whole();
@@ -238,7 +237,8 @@ class RecordedPeriod {
                  date_text(whole.time_of_max * kSecond)});
       if (plot.lines.size() < kHues) plot.lines.push_back({*name, plot.lines.size(), "solid", line->points(falls)});
     }
-    if (lines.size() > kHues) plot.note = fmt::format("The {} highest of {} lines.", kHues, lines.size());
+    if (lines.size() > kHues)
+      plot.note = fmt::format("The {} {} of {} lines.", kHues, falls ? "lowest" : "highest", lines.size());
     return plot;
   }
 
