@@ -71,7 +71,7 @@ def measure(commands: dict[str, str], rounds: int) -> dict[str, Cost]:
                 for index in (turn % len(links) for turn in range(second, second + len(links))):
                     series[index] = scrape(links[index])
             spent.append([cpu_ns(pid) - start for pid, start in zip(pids, before, strict=True)])
-        return {
+        costs = {
             name: Cost(
                 count,
                 statistics.median(times) / SCRAPES_PER_ROUND / count,
@@ -80,6 +80,7 @@ def measure(commands: dict[str, str], rounds: int) -> dict[str, Cost]:
             )
             for name, pid, count, times in zip(commands, pids, series, zip(*spent, strict=True), strict=True)
         }
+    return costs
 
 
 class AcceptingCollector(BaseHTTPRequestHandler):

@@ -5,7 +5,7 @@
 #include <string>
 
 struct ZSTD_DCtx_s;
-struct z_stream_s;
+struct z_stream_s;  // NOLINT(readability-identifier-naming): zlib's name.
 
 namespace rackgauge {
 

@@ -66,7 +66,7 @@ bool PageCompressor::sort_families(std::string_view page) {
     constexpr std::string_view kHeading = "\n# HELP ";
     const auto* const next =
         static_cast<const char*>(memmem(page.data(), page.size(), kHeading.data(), kHeading.size()));
-    const std::string_view text = next == nullptr ? page : std::string_view(page.data(), next + 1);
+    const std::string_view text = next == nullptr ? page : page.substr(0, next + 1 - page.data());
     page.remove_prefix(text.size());
     const size_t hash = std::hash<std::string_view>()(text);
     const bool is_further = count == families_.size();

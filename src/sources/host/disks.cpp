@@ -94,7 +94,7 @@ class Disks {
       const std::string_view minor = take_word(line);
       const std::string_view device = take_word(line);
       if (device.empty()) continue;
-      const auto [found, is_new] = known_.try_emplace(std::string(major.data(), line.data()));
+      const auto [found, is_new] = known_.try_emplace(std::string(major.begin(), device.end()));
       if (is_new && is_disk(major, minor, device, in)) found->second = describe(major, minor, device, in);
       if (!found->second) continue;
       add_columns(line, kDiskColumns, {{"device", device}}, in);
