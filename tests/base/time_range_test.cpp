@@ -71,7 +71,7 @@ TEST(TimeRange, LastCountsBackFromTheEnd) {
   const TimeSpan samples{in_january(15, 8), in_january(15, 10)};
   EXPECT_EQ(resolved_range("", "", samples, kMinute).first, in_january(15, 9, 59));
   EXPECT_EQ(resolved_range("", "9:00Z", samples, kMinute), std::pair(in_january(15, 8, 59), in_january(15, 9)));
-  EXPECT_THAT(usage_error_of([&] { resolved_range("2000", "1000", samples); }), HasSubstr("later than"));
+  EXPECT_THAT(usage_error_of([&] { resolved_range("@2000", "@1000", samples); }), HasSubstr("later than"));
 }
 
 }  // namespace
