@@ -145,9 +145,7 @@ TypedTime TypedTime::parse(std::string_view text) {
   if (scanner.at_end() && date && !has_time) return {unix_time_on(*date, 0, zone), unix_time_on(*date, kDay, zone) - 1};
 
   const double seconds = parse_number<double>(lower.substr(lower.starts_with('@') ? 1 : 0)).value_or(-1);
-  // "1405" is a time of day without its colon, and no moment of 1970.
-  const bool lacks_colon = lower.size() >= 3 && lower.size() <= 6 && parse_number<unsigned>(lower);
-  if (!lacks_colon && seconds >= 0 && seconds < to_seconds(kNever)) {
+  if (seconds >= 0 && seconds < to_seconds(kNever)) {
     // Apart, since the product in nanoseconds has more digits than a double holds.
     const double whole = std::floor(seconds);
     return {static_cast<Nanos>(whole) * kSecond + std::llround((seconds - whole) * 1e6) * kMicrosecond};
@@ -183,6 +181,11 @@ void declare_time_range(Options& options, TimeRange& range, std::string_view end
 
 void check_time_range(const Options& options, const TimeRange& range) {
   options.refuse_together("--last", "--from", "give one of them");
+  // As Unix seconds, "1405" would choose every sample without a word. After --to it chooses none, which is an error.
+  for (const std::string& typed : options["--from"].typed) {
+    if (typed.size() >= 3 && typed.size() <= 6 && parse_number<unsigned>(typed))
+      throw usage_error(fmt::format("--from: as Unix seconds, {} is in 1970", typed), "write a time of day like 14:05");
+  }
   range.resolve({0, unix_ns()});
 }
 

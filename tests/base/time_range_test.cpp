@@ -35,8 +35,7 @@ TEST(TimeRange, WhatIsNoMomentIsRefused) {
   for (const char* text :
        {"",           "yesterday", "-5",         "nan",         "inf",           "1800000000000", "2027-02-29",
         "2027-13-01", "25:00",     "24:01",      "14:60",       "14:5",          "14:05:",        "14:05 CET",
-        "14:05+25",   "2:05pm",    "15/01/2027", "2027-01-15T", "2027-01-15T14", "9999-01-01",    "1405",
-        "0900",       "140530"}) {
+        "14:05+25",   "2:05pm",    "15/01/2027", "2027-01-15T", "2027-01-15T14", "9999-01-01"}) {
     EXPECT_THAT(usage_error_of([&] { TypedTime::parse(text); }), HasSubstr("14:05")) << text;
   }
 }
@@ -71,7 +70,7 @@ TEST(TimeRange, LastCountsBackFromTheEnd) {
   const TimeSpan samples{in_january(15, 8), in_january(15, 10)};
   EXPECT_EQ(resolved_range("", "", samples, kMinute).first, in_january(15, 9, 59));
   EXPECT_EQ(resolved_range("", "9:00Z", samples, kMinute), std::pair(in_january(15, 8, 59), in_january(15, 9)));
-  EXPECT_THAT(usage_error_of([&] { resolved_range("@2000", "@1000", samples); }), HasSubstr("later than"));
+  EXPECT_THAT(usage_error_of([&] { resolved_range("2000", "1000", samples); }), HasSubstr("later than"));
 }
 
 }  // namespace

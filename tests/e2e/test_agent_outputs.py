@@ -160,6 +160,7 @@ def test_history_gives_a_range_at_a_tenth_of_a_second(host):
         whole = lines_of(run(f"history --socket {agent.socket}").out)
         part = lines_of(run(f"history --socket {agent.socket} --from {start} --only load").out)
         assert "no sample" in run(f"history --socket {agent.socket} --to 1000", 1).err
+        assert "14:05" in run(f"history --socket {agent.socket} --from 1405", 2).err
     assert loads(whole)[0] == 0.25 and set(loads(part)) == {5}
     assert {source["name"] for line in part for source in line["sources"]} == {"load"}
     assert min(later["monotonic_ns"] - line["monotonic_ns"] for line, later in pairwise(part)) < 200e6
