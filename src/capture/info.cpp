@@ -4,6 +4,7 @@
 #include <set>
 
 #include "capture/capture_file.h"
+#include "capture/problem_rows.h"
 #include "capture/rows.h"
 #include "rgp/container/layout.h"
 

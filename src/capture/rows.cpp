@@ -65,16 +65,6 @@ RgpClockChoices clock_rows(const rgp::ClockChoices& clocks) {
   return {{clocks.shader.hz, clocks.shader.source}, {clocks.memory.hz, clocks.memory.source}};
 }
 
-void add_problems(std::vector<RgpProblem>& rows, const std::string& file, const rgp::Problems& problems) {
-  for (const auto& [offset, rule, severity, message, remedy] : problems.list()) {
-    rows.push_back({file, offset, rule, severity == rgp::Severity::kError ? Severity::kError : Severity::kWarning,
-                    message, remedy});
-  }
-  if (problems.omitted() != 0) rows.back().omitted_after = problems.omitted();
-}
-
-Status read_status(const rgp::Problems& problems) { return problems.lost_contents() ? Status::kFailed : Status::kOk; }
-
 EventDecoder::EventDecoder(const rgp::Contents& contents, rgp::AnalysisOptions options)
     : contents_(contents),
       options_(std::move(options)),

@@ -12,9 +12,6 @@ std::string hash_text(uint64_t hash);
 void fill_event(RgpEvent& row, const rgp::Activity& activity);
 RgpTiming timing_row(const rgp::Timing& timing);
 RgpClockChoices clock_rows(const rgp::ClockChoices& clocks);
-void add_problems(std::vector<RgpProblem>& rows, const std::string& file, const rgp::Problems& problems);
-// kFailed if part of the capture could not be read.
-Status read_status(const rgp::Problems& problems);
 
 // Decodes a capture anew each time that its dispatches, waves or traces are walked, and holds one trace at a time.
 class EventDecoder {

@@ -3,6 +3,7 @@
 #include "base/json/codec.h"
 #include "base/safe_text.h"
 #include "base/units.h"
+#include "capture/problem_rows.h"
 #include "capture/rows.h"
 #include "rgp/repair.h"
 #include "view/csv/csv.h"
