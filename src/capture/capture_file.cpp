@@ -51,7 +51,7 @@ CaptureFile::CaptureFile(const std::string& name) : name_(name) {
     contents_.problems.add(rgp::rules::kUnreadable, 0, error.what(), error.hint());
     return;
   }
-  contents_ = rgp::read_contents(*file_);
+  contents_ = rgp::read_contents(*file_, name);
 }
 
 const rgp::Contents& CaptureFile::require() const {

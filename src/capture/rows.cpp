@@ -1,6 +1,6 @@
 #include "capture/rows.h"
 
-#include "rgp/sqtt/markers.h"
+#include "rgp/sqtt/commands.h"
 
 namespace rackgauge::capture {
 namespace {
@@ -48,7 +48,7 @@ void fill_event(RgpEvent& row, const rgp::Activity& activity) {
   row.kind = static_cast<RgpEventKind>(activity.id.kind);
   if (!runs_waves(activity.id.kind)) return row.launch.reset();
   RgpLaunch& launch = row.launch ? *row.launch : row.launch.emplace();
-  launch.command = rgp::command_name(activity.id.command);
+  launch.command = rgp::command_name(activity.id.list, activity.id.command);
   launch.pipeline = hash_text(activity.id.pipeline);
   launch.waves = activity.waves;
   launch.groups.assign(activity.groups.begin(), activity.groups.end());

@@ -6,6 +6,7 @@
 #include "capture/problem_rows.h"
 #include "capture/rows.h"
 #include "rgp/repair.h"
+#include "rgp/sqtt/engine_number.h"
 #include "view/csv/csv.h"
 #include "view/perfetto/capture.h"
 
@@ -24,18 +25,6 @@ std::string repair_contents(const rgp::Contents& contents, const WritePlan& plan
     rows.changes.push_back({edit.offset, std::string(edit.rule), edit.removed, edit.inserted.size(), edit.description});
   if (repaired.clocks) rows.clocks = clock_rows(*repaired.clocks);
   return std::move(repaired.bytes);
-}
-
-std::optional<unsigned> shader_engine_in_name(const std::string& path) {
-  const std::string name = to_lower(std::filesystem::path(path).filename().native());
-  for (const std::string_view prefix : {"shader_engine_", "se_", "se"}) {
-    for (size_t at = name.find(prefix); at != std::string::npos; at = name.find(prefix, at + 1)) {
-      const std::string_view rest = std::string_view(name).substr(at + prefix.size());
-      const auto number = parse_number<unsigned>(rest.substr(0, rest.find_first_not_of("0123456789")));
-      if (number && (at == 0 || std::isalpha(static_cast<unsigned char>(name[at - 1])) == 0)) return number;
-    }
-  }
-  return std::nullopt;
 }
 
 // An error from `use` gets the file's name in front.
@@ -68,9 +57,9 @@ rgp::Writer read_inputs(const PackPlan& plan, Observer& observer) {
       } else if (bytes.starts_with("\177ELF")) {
         writer.add_code_object(rgp::span_of(bytes));
       } else {
-        const unsigned in_header = rgp::read_stream_header(bytes).value_or(rgp::StreamHeader()).shader_engine;
+        const unsigned in_header = rgp::shader_engine_in_header(bytes, name);
         const size_t in_list = streams++;
-        writer.add_stream(shader_engine_in_name(name).value_or(in_header != 0 ? in_header : in_list),
+        writer.add_stream(rgp::shader_engine_in_name(name).value_or(in_header != 0 ? in_header : in_list),
                           rgp::span_of(bytes));
       }
     });

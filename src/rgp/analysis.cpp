@@ -7,6 +7,7 @@
 
 #include "rgp/limits.h"
 #include "rgp/sqtt/recorder.h"
+#include "rgp/wave_count.h"
 
 namespace rackgauge::rgp {
 namespace {
@@ -31,7 +32,7 @@ class EngineDecoder {
         streams_(std::move(streams)),
         tallies_(tallies),
         retention_(retention),
-        recorder_(tokens_, retention) {}
+        recorder_(tokens_, retention, command_list(contents.api)) {}
 
   EngineDecoder(const EngineDecoder&) = delete;
   EngineDecoder& operator=(const EngineDecoder&) = delete;
@@ -232,13 +233,16 @@ Analysis analyse(const Contents& contents, const AnalysisOptions& options) {
   ClockRecovery recovery(contents);
   TraceAssembler assembler(contents, names, recovery, options.shader_hz);
   ParallelDecoder decoder(contents, options, analysis.streams);
+  WaveCountCheck wave_counts(contents);
   bool needs_clock = options.on_trace && options.shader_hz == 0 &&
                      read_clock(contents, ClockKind::kShader, {}).origin != ClockOrigin::kReported;
   for (auto segments = decoder.next(); !segments.empty(); segments = decoder.next()) {
     for (const Segment* segment : segments) recovery.add(*segment);
     if (std::exchange(needs_clock, false) && !recovery.hz() && decoder.has_more())
       assembler.expect_clock(look_ahead_for_clock(contents));
-    if (options.on_trace) options.on_trace(assembler.assemble(segments));
+    const Trace& trace = assembler.assemble(segments);
+    wave_counts.add(trace);
+    if (options.on_trace) options.on_trace(trace);
   }
   analysis.tokens = decoder.tokens();
   analysis.recovered_hz = recovery.hz();
@@ -247,6 +251,7 @@ Analysis analyse(const Contents& contents, const AnalysisOptions& options) {
   for (size_t index = 0; index < contents.streams.size(); ++index) {
     check_stream(contents.streams[index], analysis.streams[index], options.on_trace != nullptr, analysis.problems);
   }
+  wave_counts.report(analysis.problems);
   if (const std::optional<Error> loss = contents.source != nullptr ? contents.source->loss() : std::nullopt) {
     // The file shrank, and its lost part read as zeros, which may have caused all the other problems.
     analysis.problems = {};

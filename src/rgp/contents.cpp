@@ -5,6 +5,7 @@
 #include "rgp/clocks.h"
 #include "rgp/container/layout.h"
 #include "rgp/container/readers.h"
+#include "rgp/sqtt/engine_number.h"
 
 namespace rackgauge::rgp {
 
@@ -61,7 +62,7 @@ void add_stream(Contents& contents, Stream stream, std::optional<uint32_t> trace
   contents.streams.push_back(stream);
 }
 
-Contents read_contents(Bytes file) {
+Contents read_contents(Bytes file, std::string_view path) {
   Contents contents{.file = file, .container = detect_container(file)};
   switch (contents.container) {
     case Container::kNone:
@@ -69,7 +70,7 @@ Contents read_contents(Bytes file) {
                             file.empty() ? "the file is empty" : "the file does not begin as any kind of capture does");
       return contents;
     case Container::kBareStream:
-      add_stream(contents, {.shader_engine = read_stream_header(file)->shader_engine, .tokens = file}, std::nullopt);
+      add_stream(contents, {.shader_engine = shader_engine_in_header(file, path), .tokens = file}, std::nullopt);
       return contents;
     case Container::kChunked:
       walk_chunks(contents);
@@ -85,8 +86,8 @@ Contents read_contents(Bytes file) {
   return contents;
 }
 
-Contents read_contents(const InputFile& file) {
-  Contents contents = read_contents(file.bytes());
+Contents read_contents(const InputFile& file, std::string_view path) {
+  Contents contents = read_contents(file.bytes(), path);
   contents.source = &file;
   return contents;
 }

@@ -145,7 +145,8 @@ struct Contents {
 Container detect_container(Bytes file);
 
 // Never fails: damage becomes problems. The streams are not yet decoded.
-Contents read_contents(Bytes file);
-Contents read_contents(const InputFile& file);
+// `path` can settle which shader engine a bare stream is from.
+Contents read_contents(Bytes file, std::string_view path = {});
+Contents read_contents(const InputFile& file, std::string_view path = {});
 
 }  // namespace rackgauge::rgp

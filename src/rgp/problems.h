@@ -63,6 +63,9 @@ inline constexpr Rule kLostTokens{"lost-tokens", Rule::kWarning, "capture again 
 inline constexpr Rule kUnfinishedWaves{"unfinished-waves", Rule::kWarning,
                                        "read their dispatches' durations as lower bounds, or use a larger buffer"};
 inline constexpr Rule kBrokenMarkers{"broken-markers", Rule::kWarning, "expect some dispatches to lack their names"};
+inline constexpr Rule kWaveCount{
+    "wave-count", Rule::kWarning,
+    "distrust the times of those dispatches and their neighbours, or capture again with barriers between them"};
 
 }  // namespace rules
 

@@ -22,7 +22,7 @@ std::string Activity::label() const {
   if (id.kind == EventKind::kBarrier) return std::string(barrier_reason(id.command));
   if (id.kind == EventKind::kCommandBuffer) return fmt::format("command buffer {:#x}", id.serial);
   if (id.pipeline != 0) return fmt::format("pipeline {:#018x}", id.pipeline);
-  const std::string_view command = command_name(id.command);
+  const std::string_view command = command_name(id.list, id.command);
   return std::string(command.empty() ? name_of(kEventKinds, id.kind) : command);
 }
 
@@ -112,7 +112,11 @@ void TraceAssembler::match(uint32_t index) {
     } else {
       found = activities.size();
       std::string_view name;
-      if (runs_waves(event.id.kind)) name = names_.find(event.id.pipeline, event.address);
+      if (is_runtime_transfer(event.id.list, event.id.command)) {
+        name = command_name(event.id.list, event.id.command);
+      } else if (runs_waves(event.id.kind)) {
+        name = names_.find(event.id.pipeline, event.address);
+      }
       if (event.id.kind == EventKind::kUserRegion || event.id.kind == EventKind::kUserInstant) {
         name = engine.segment().texts[event.text];
       }

@@ -41,8 +41,21 @@ class Markers:
     def bind(self, pipeline, compute=True, **queue):
         return self.marker(12 | compute << 7, pipeline & 0xFFFFFFFF, pipeline >> 32, **queue)
 
-    def dispatch(self, serial=0, groups=(1, 1, 1), **queue):
-        return self.marker(1 << 31 | 6 << 7, 0, serial, *groups, **queue).launch(**queue)
+    def announce(self, serial=0, groups=(1, 1, 1), command=0, **queue):
+        return self.marker(1 << 31 | command << 7, 0, serial, *groups, **queue)
+
+    def dispatch(self, serial=0, groups=(1, 1, 1), command=0, initiator=1, **queue):
+        return self.announce(serial, groups, command, **queue).launch(initiator=initiator, **queue)
+
+    def workgroup(self, *threads):
+        for axis, count in enumerate(threads):
+            self.register(7 + axis, count, compute=True)
+        return self
+
+    def waves(self, count):
+        for _ in range(count):
+            self.wave(20)
+        return self
 
     def user_event(self, kind, text):
         text += bytes(-len(text) % 4)
@@ -52,8 +65,9 @@ class Markers:
 class Rdna(Markers):
     """A stream of gfx10, gfx11 or gfx12. Only `wait` passes time."""
 
-    def __init__(self, generation=11):
+    def __init__(self, generation=11, micro_engine=1):
         self.generation = generation
+        self.micro_engine = micro_engine
         self.value = self.length = 0
         self.token(0x11 | {10: 2, 11: 3, 12: 4}[generation] << 7 | 0x123 << 20, 64)
 
@@ -76,16 +90,24 @@ class Rdna(Markers):
         return self.timestamp(ticks, real_time=True)
 
     def register(self, number, value, pipe=0, compute=False):
-        return self.token(0b1001 | pipe << 7 | 1 << 9 | compute << 15 | number << 16 | value << 32, 64)
+        return self.token(0b1001 | pipe << 7 | self.micro_engine << 9 | compute << 15 | number << 16 | value << 32, 64)
 
     def program(self, address):
         return self.register(12, address >> 8 & 0xFFFFFFFF, compute=True).register(13, address >> 40, compute=True)
 
-    def launch(self, pipe=0):
-        return self.token(0b1110001 | pipe << 14 | 1 << 16 | 2 << 18 | 1 << 20, 64)
+    def launch(self, pipe=0, initiator=1):
+        return self.token(0b1110001 | pipe << 14 | self.micro_engine << 16 | 2 << 18 | initiator << 20, 64)
 
-    def start(self, slot=0, pipe=0, count=100):
-        place = slot << 15 | pipe << 20 | 1 << 22 if self.generation == 12 else slot << 13 | pipe << 21 | 1 << 23
+    def reach(self, pipe=0):
+        """The engine's own write of the dispatch initiator."""
+        return self.register(0, 1, pipe, compute=True)
+
+    def end_dispatch(self):
+        return self.register(0x7E, 0, compute=True)
+
+    def start(self, slot=0, pipe=0, count=100, stage=0):
+        queue = pipe | self.micro_engine << 2
+        place = slot << 15 | queue << 20 if self.generation == 12 else slot << 13 | stage << 18 | queue << 21
         return self.token(0b01100 | place | count << 25, 32)
 
     def end(self, slot=0):
@@ -117,11 +139,13 @@ class Gfx9(Markers):
     def wait(self, cycles):
         return self.token(cycles // 4 << 4, 2)
 
-    def register(self, number, value):
+    def register(self, number, value, compute=False):
+        if compute:
+            return self.token(15 | 1 << 7 | number << 9 | value << 16, 6)
         return self.token(2 | 1 << 7 | 1 << 15 | number << 16 | value << 32, 8)
 
-    def launch(self):
-        return self.token(15 | 1 << 7 | 1 << 16, 6)
+    def launch(self, initiator=1):
+        return self.register(0, initiator, compute=True)
 
     def wave(self, cycles):
         return self.token(3, 4).wait(cycles).token(6, 2)
@@ -183,6 +207,10 @@ class Capture:
         self.streams += 1
         self.chunk(1, struct.pack("<iIhhi", index if engine is None else engine, version, 1, 0, 0), index, minor=2)
         return self.chunk(2, struct.pack("<ii", len(self.data) + 24, len(tokens)) + tokens, index)
+
+    def api(self, name):
+        number = {"Direct3D 12": 0, "Vulkan": 1, "generic": 2, "OpenCL": 3, "HIP": 5}[name]
+        return self.chunk(3, struct.pack("<I540x", number), minor=2)
 
     def table(self, kind, size, records, major=0):
         return self.chunk(kind, struct.pack("<4I", len(self.data), 0, size, len(records)) + b"".join(records), 0, major)

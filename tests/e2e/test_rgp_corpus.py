@@ -1,13 +1,14 @@
 """Streams from real GPUs and files from other writers, against what other decoders and the GPUs themselves say."""
 
 import json
+import struct
 from collections import Counter
 from decimal import Decimal
 from pathlib import Path
 
 import pytest
 from harness import run
-from rgp_files import CORPUS, MHZ, NS_PER_TICK, info, needs_corpus, save
+from rgp_files import CORPUS, MHZ, NS_PER_TICK, info, needs_corpus, problems, save
 from rgp_perfetto import Trace
 
 pytestmark = needs_corpus
@@ -66,7 +67,8 @@ def test_every_wave_matches(folder):
 def test_dispatches_lie_within_the_gpus_own_times(folder, tmp_path):
     kernels = load(folder / "device.json")["kernel_gpu_times"]
     result = info(pack(folder, tmp_path / "packed.rgp"))
-    assert len(result["dispatches"]) == len(kernels)
+    assert [row["command"] for row in result["dispatches"]] == ["Dispatch"] * len(kernels)
+    assert "wave-count" not in [each["rule"] for each in result["problems"]]
     streams = load(folder / "expected.tinygrad.json")["streams"]
     for index, (dispatch, kernel) in enumerate(zip(result["dispatches"], kernels, strict=True)):
         begin, end = (int(Decimal(kernel[key]) * 1000) for key in ("start_us", "end_us"))
@@ -86,6 +88,28 @@ def test_the_instruction_mix_agrees_with_the_hardware_counters(name, tmp_path):
     traced = result["instructions"]["vector_alu"] / (counters["SQ_INSTS_VALU"] / 1024)
     assert traced.is_integer()
     assert result["instructions"]["scalar_alu"] == traced * counters["SQ_INSTS_SALU"] / 1024
+
+
+def with_marker_dword(content, old, new):
+    """Changes what an RDNA stream writes to a user-data register. A token can start on any nibble."""
+    old, new = (struct.pack("<HI", *each)[::-1].hex() for each in (old, new))
+    nibbles = content[::-1].hex()
+    assert old in nibbles
+    return bytes.fromhex(nibbles.replace(old, new))[::-1]
+
+
+def test_a_real_dispatch_marked_as_a_copy(tmp_path):
+    path = CORPUS / "files/rgptool_gfx1100_gemm.rgp"
+    copy = with_marker_dword(path.read_bytes(), (0xC342, 1 << 31), (0xC342, 1 << 31 | 2 << 7))
+    (kernel,) = info(path)["dispatches"]
+    assert info(save(tmp_path, copy))["dispatches"] == [kernel | {"name": "CopyBuffer", "command": "CopyBuffer"}]
+
+
+@pytest.mark.parametrize("name", ["rgptool_gfx1100_gemm", "mesa26.1_gfx1201_gemm"])
+@pytest.mark.parametrize("groups", [31, 33])
+def test_a_real_dispatch_marked_with_other_groups(tmp_path, name, groups):
+    content = with_marker_dword((CORPUS / f"files/{name}.rgp").read_bytes(), (0xC343, 32), (0xC343, groups))
+    assert "wave-count" in dict(problems(save(tmp_path, content), 0))
 
 
 def test_all_streams_joined_into_one(tmp_path):
@@ -114,6 +138,9 @@ def test_files(path, tmp_path):
     assert (result["clocks"]["memory"]["hz"] or 0) == device["trace_memory_clock"]
     origin = "missing" if "zero" in path.name else "substituted" if "fallback" in path.name else "reported"
     assert {clock["origin"] for clock in result["clocks"].values()} == {origin}
+
+    assert {row["command"] for row in result["dispatches"]} == {"Dispatch"}
+    assert "wave-count" not in [each["rule"] for each in result["problems"]]
 
     payload = CORPUS / expected["payload"]
     by_name = load(payload / "crosscheck.json")["streams"]

@@ -65,7 +65,7 @@ def test_an_engine_without_real_time_borrows_it_at_the_launch(tmp_path):
 
 
 def test_waves_belong_to_the_launch_of_their_own_queue(tmp_path):
-    stream = Rdna().dispatch(1, pipe=0).dispatch(2, pipe=1).marker(1 << 31 | 6 << 7, 0, 3, 8, 4, 2)
+    stream = Rdna().dispatch(1, pipe=0).dispatch(2, pipe=1).announce(3, (8, 4, 2))
     stream.start(0, pipe=0).start(1, pipe=1).wait(200).end(0).wait(200).end(1).launch()
     rows = info(save(tmp_path, bytes(Capture().stream(stream))))["dispatches"]
     assert [(row["waves"], row["duration_ns"]) for row in rows] == [(1, 100), (1, 200), (0, None)]
@@ -76,7 +76,7 @@ def test_draws_barriers_and_user_markers(tmp_path):
     stream = Rdna().user_event(2, b"frame").wait(20).user_event(2, b"shadows!").bind(0xB2, compute=False)
     stream.marker(1 << 7, 0, 1).wave(200).marker(5 | 1 << 12).user_event(0, b"note")
     stream.marker(3, 1).wait(600).marker(4, 0).marker(3, 0xC0000001).wait(60).marker(4, 0).marker(5 | 1 << 12)
-    result = info(save(tmp_path, bytes(Capture().stream(stream).stream(stream))))
+    result = info(save(tmp_path, bytes(Capture().api("Vulkan").stream(stream).stream(stream))))
     assert [(row["kind"], row["command"], row["waves"]) for row in result["dispatches"]] == [("draw", "DrawIndexed", 2)]
     assert timings(result, "longest_barriers") == [("pipeline barrier", 110, 300), ("driver-internal", 410, 30)]
     assert timings(result, "longest_user_regions") == [("frame", 0, 440), ("shadows!", 10, 100)]

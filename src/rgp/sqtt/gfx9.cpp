@@ -9,7 +9,14 @@ constexpr size_t kBlock = 4096;
 constexpr Cycle kCyclesPerStep = 4;
 constexpr unsigned kSlotsPerSimd = 10;
 
-enum Misc : uint64_t { kPassTime = 0, kResetTime = 1, kTokensLost = 2, kStallBegin = 4, kStallEnd = 5 };
+enum Misc : uint64_t {
+  kPassTime = 0,
+  kResetTime = 1,
+  kTokensLost = 2,
+  kStallBegin = 4,
+  kStallEnd = 5,
+  kSaveContext = 6
+};
 
 // All sixteen lengths in one word, which is quicker to shift than a table is to load.
 constexpr uint64_t kLengths = [] {
@@ -83,6 +90,7 @@ class Decoder {
     if (kind == kTokensLost) recorder_.lose_tokens(now);
     if (kind == kStallBegin) recorder_.begin_stall(now, kTraceStall);
     if (kind == kStallEnd) recorder_.end_stall(now, kTraceStall);
+    if (kind == kSaveContext) recorder_.markers().save_context();
     return kind == kResetTime ? time_after_reset(now, next) : now;
   }
 
@@ -112,12 +120,14 @@ class Decoder {
       case kReg:
         return recorder_.markers().write_register(now, queue, bits(word, 31, 16), bits(word, 63, 32));
       case kRegCs:
-        // Register 0 is the dispatch initiator, and its bit 0 enables the shader.
-        if (bits(word, 15, 9) == 0 && bit(word, 16)) recorder_.markers().launch(now, queue);
+        if (bits(word, 15, 9) == MarkerParser::kInitiator) {
+          return recorder_.markers().launch(now, queue, bits(word, 47, 16) & ~MarkerParser::kWave32);
+        }
         return recorder_.markers().write_compute_register(queue, bits(word, 15, 9), bits(word, 47, 16));
       case kWaveStart:
         // A wave token says micro-engine 0 for the queue that register writes call micro-engine 1.
-        return recorder_.start_wave(now, wave_slot(word), bits(word, 18, 18) ^ 1, bits(word, 17, 16));
+        return recorder_.start_wave(now, wave_slot(word),
+                                    recorder_.markers().owner_of_wave(bits(word, 18, 18) ^ 1, bits(word, 17, 16)));
       case kWaveEnd:
         return recorder_.end_wave(now, wave_slot(word));
       case kInst:

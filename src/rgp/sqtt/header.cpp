@@ -36,11 +36,7 @@ bool is_join(uint64_t word, uint64_t own_header) {
 std::optional<StreamHeader> read_stream_header(Bytes stream) {
   if (stream.size() < kStreamHeaderSize) return std::nullopt;
   const uint64_t word = u64(stream, 0);
-  if (has_gfx9_pattern(word)) {
-    // ROCm puts the shader engine at bit 26. tinygrad, whose header has the pattern, puts it at bit 24.
-    const uint64_t engine = bits(word, 31, bits(word, 12, 0) == kHeaderPattern && bits(word, 23, 20) == 0 ? 24 : 26);
-    return StreamHeader{Generation::kGfx9, static_cast<unsigned>(engine)};
-  }
+  if (has_gfx9_pattern(word)) return StreamHeader{Generation::kGfx9};
   if (bits(word, 6, 0) != kHeaderPattern) return std::nullopt;
   switch (bits(word, 12, 7)) {
     case 1:

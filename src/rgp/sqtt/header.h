@@ -20,7 +20,6 @@ inline constexpr size_t kStreamUnit = 32;  // The hardware writes multiples of t
 
 struct StreamHeader {
   std::optional<Generation> generation;  // None if its layout is not known.
-  unsigned shader_engine = 0;            // Only gfx9's header, which software adds, has one.
 };
 
 std::optional<StreamHeader> read_stream_header(Bytes stream);

@@ -24,52 +24,6 @@ constexpr uint32_t kLongestUserText = 1 << 20;
 // The events that are kept are limited in number. Their texts are limited too, to this many bytes for each event.
 constexpr size_t kTextPerEvent = 64;
 
-constexpr auto kCommandNames = std::to_array<std::string_view>({"Draw",
-                                                                "DrawIndexed",
-                                                                "DrawIndirect",
-                                                                "DrawIndexedIndirect",
-                                                                "DrawIndirectCountAMD",
-                                                                "DrawIndexedIndirectCountAMD",
-                                                                "Dispatch",
-                                                                "DispatchIndirect",
-                                                                "CopyBuffer",
-                                                                "CopyImage",
-                                                                "BlitImage",
-                                                                "CopyBufferToImage",
-                                                                "CopyImageToBuffer",
-                                                                "UpdateBuffer",
-                                                                "FillBuffer",
-                                                                "ClearColorImage",
-                                                                "ClearDepthStencilImage",
-                                                                "ClearAttachments",
-                                                                "ResolveImage",
-                                                                "WaitEvents",
-                                                                "PipelineBarrier",
-                                                                "ResetQueryPool",
-                                                                "CopyQueryPoolResults",
-                                                                "RenderPassColorClear",
-                                                                "RenderPassDepthStencilClear",
-                                                                "RenderPassResolve",
-                                                                "Internal",
-                                                                "DrawIndirectCount",
-                                                                "DrawIndexedIndirectCount",
-                                                                "",
-                                                                "TraceRays",
-                                                                "TraceRaysIndirect",
-                                                                "BuildAccelerationStructures",
-                                                                "BuildAccelerationStructuresIndirect",
-                                                                "CopyAccelerationStructure",
-                                                                "CopyAccelerationStructureToMemory",
-                                                                "CopyMemoryToAccelerationStructure",
-                                                                "",
-                                                                "",
-                                                                "",
-                                                                "",
-                                                                "DrawMeshTasks",
-                                                                "DrawMeshTasksIndirectCount",
-                                                                "DrawMeshTasksIndirect"});
-constexpr uint32_t kDispatchCommand = 6;
-
 uint32_t encoded_length(uint32_t first) {
   const uint32_t identifier = bits(first, 3, 0);
   if (identifier == kCommand && bit(first, 31)) return 6;
@@ -78,8 +32,6 @@ uint32_t encoded_length(uint32_t first) {
 }
 
 }  // namespace
-
-std::string_view command_name(uint32_t command) { return command < kCommandNames.size() ? kCommandNames[command] : ""; }
 
 std::string_view barrier_reason(uint32_t reason) {
   constexpr auto kReasons =
@@ -129,19 +81,85 @@ void MarkerParser::set_running(unsigned queue, uint32_t event) {
   latest_queue_ = queue;
 }
 
-void MarkerParser::launch(Cycle now, unsigned queue_index) {
+void MarkerParser::read_registers(const Queue& queue, EngineEvent& event) {
+  const auto value = [&](uint32_t number) { return uint64_t{queue.registers[number - kThreadsX]}; };
+  event.address = (value(kProgramHigh) << 32 | value(kProgramLow)) << 8;
+  for (uint32_t axis = 0; uint16_t & threads : event.shape.threads) threads = bits(value(kThreadsX + axis++), 12, 0);
+}
+
+void MarkerParser::start_dispatch(unsigned queue_index, uint32_t event) {
+  Queue& queue = queues_[queue_index];
+  if (queue.dispatching < event) end_dispatch(queue_index);
+  queue.dispatching = event;
+  set_running(queue_index, event);
+  if (event == kNoEvent) return;
+  segment_->events[event].all_started = false;
+  read_registers(queue, segment_->events[event]);
+}
+
+void MarkerParser::end_dispatch(unsigned queue_index) {
+  const uint32_t event = queues_[queue_index].dispatching;
+  if (event != kNoEvent) segment_->events[event].all_started = true;
+}
+
+// A launch that ran without reach_launch() awaits none, and neither do those before it.
+void MarkerParser::forget_started_launches(Queue& queue) const {
+  if (queue.shows_reaching || queue.dispatching == kNoEvent) return;
+  const EngineEvent& latest = segment_->events[queue.dispatching];
+  if (latest.waves != 0 || latest.all_started) queue.unreached = 0;
+}
+
+void MarkerParser::launch(Cycle now, unsigned queue_index, uint32_t initiator) {
+  constexpr uint32_t kPartialGroups = 1 << 1;
+  constexpr uint32_t kSizeInThreads = 1 << 5;
+  if (!bit(initiator, 0)) return;
   Queue& queue = queues_[queue_index];
   uint32_t event = std::exchange(queue.announced, kNoEvent);
   if (event == kNoEvent) event = add({.command = kNoCommand, .queue = static_cast<uint8_t>(queue_index)}, now, true);
   queue.shows_launches = true;
-  set_running(queue_index, event);
+  forget_started_launches(queue);
+  if (!queue.shows_reaching) start_dispatch(queue_index, event);
   if (event == kNoEvent) return;
+  if (queue.unreached++ == 0) queue.first_unreached = event;
+  if (queue.drawing == event) queue.drawing = queue.drawing_before;
   EngineEvent& launched = segment_->events[event];
   launched.seen = now;
-  launched.address = (uint64_t{queue.program[1]} << 32 | queue.program[0]) << 8;
-  // Copies and clears are drawn or dispatched as the driver sees fit, and only now is it clear which.
+  launched.shape.wave_size = (initiator & kWave32) != 0 ? 32 : 64;
+  launched.shape.may_be_partial = (initiator & (kPartialGroups | kSizeInThreads)) != 0;
+  // Only now is it clear that a copy or a clear is not drawn.
   launched.id.kind = EventKind::kDispatch;
   if (launched.id.command != kNoCommand) launched.id.pipeline = queue.pipelines[1];
+}
+
+void MarkerParser::reach_launch(unsigned queue_index, uint32_t initiator) {
+  if (!bit(initiator, 0)) return;
+  Queue& queue = queues_[queue_index];
+  forget_started_launches(queue);
+  if (queue.unreached == 0) {
+    // The launch was lost, or not kept.
+    if (queue.shows_reaching) start_dispatch(queue_index, kNoEvent);
+    return;
+  }
+  const auto is_launch = [&](const EngineEvent& event) {
+    return event.id.queue == queue_index && event.shape.wave_size != 0;
+  };
+  while (!is_launch(segment_->events[queue.first_unreached])) ++queue.first_unreached;
+  --queue.unreached;
+  queue.shows_reaching = true;
+  start_dispatch(queue_index, queue.first_unreached++);
+}
+
+void MarkerParser::save_context() {
+  for (const Queue& queue : queues_) {
+    if (queue.dispatching == kNoEvent) continue;
+    EngineEvent& event = segment_->events[queue.dispatching];
+    event.preempted = event.preempted || !event.all_started;
+  }
+}
+
+// If a launch went on waiting for a write that was lost, every later one would get the waves of the next.
+void MarkerParser::lose_tokens() {
+  for (Queue& queue : queues_) queue.unreached = 0;
 }
 
 // A marker starts at the first register, and its dwords alternate between the two.
@@ -209,23 +227,25 @@ void MarkerParser::take_marker(Cycle now, unsigned queue_index) {
 void MarkerParser::take_command(unsigned queue_index) {
   Queue& queue = queues_[queue_index];
   const bool has_groups = bit(queue.dwords[0], 31);
-  uint32_t command = bits(queue.dwords[0], 22, 7);
-  // tinygrad leaves the command at 0, which would be a draw.
-  if (has_groups && command == 0) command = kDispatchCommand;
-  const std::string_view name = command_name(command);
-  const bool draws = name.starts_with("Draw");
-  const bool dispatches = !draws && (has_groups || name.starts_with("Dispatch") || name.starts_with("TraceRays"));
+  const auto [command, work] = read_command(list_, bits(queue.dwords[0], 22, 7), has_groups);
+  const bool dispatches = work == Command::kDispatch;
   const uint32_t event = add({.pipeline = queue.pipelines[dispatches ? 1 : 0],
                               .serial = queue.dwords[2],
                               .command = command,
                               .kind = dispatches ? EventKind::kDispatch : EventKind::kDraw,
-                              .queue = static_cast<uint8_t>(queue_index)},
+                              .queue = static_cast<uint8_t>(queue_index),
+                              .list = list_},
                              queue.marker_began, true);
-  if (has_groups && event != kNoEvent)
-    segment_->events[event].groups = {queue.dwords[3], queue.dwords[4], queue.dwords[5]};
-  queue.announced = draws ? kNoEvent : event;
-  // Until a dispatch is launched, new waves are still those of the one before.
-  if (!dispatches || !queue.shows_launches) set_running(queue_index, event);
+  if (has_groups && event != kNoEvent) {
+    // CLR leaves the dimensions that a kernel does not use at 0.
+    const uint32_t least = list_ == CommandList::kClr ? 1 : 0;
+    for (size_t at = 3; uint32_t & count : segment_->events[event].groups) count = std::max(queue.dwords[at++], least);
+  }
+  queue.announced = work == Command::kDraw ? kNoEvent : event;
+  if (!dispatches) queue.drawing_before = std::exchange(queue.drawing, event);
+  // Until a dispatch is launched, new waves are still those of the one before. Only micro-engine 0 can draw a copy.
+  const bool awaits_launch = dispatches || (work == Command::kEither && queue_index >= queue_number(1, 0));
+  if (!awaits_launch || !queue.shows_launches) set_running(queue_index, event);
 }
 
 void MarkerParser::take_user_event(Cycle now, unsigned queue_index) {

@@ -181,12 +181,16 @@ class Decoder {
     const unsigned queue = MarkerParser::queue_number(bits(word, 10, 9), bits(word, 8, 7));
     const auto number = static_cast<uint32_t>(bits(word, 31, 16));
     recorder_.markers().write_register(now, queue, number, value);
-    if (bit(word, 15)) recorder_.markers().write_compute_register(queue, number, value);
+    if (!bit(word, 15)) return;
+    recorder_.markers().write_compute_register(queue, number, value);
+    if (number == MarkerParser::kInitiator) [[unlikely]]
+      recorder_.markers().reach_launch(queue, value);
   }
 
   void miscellany(Cycle now, uint64_t word) {
     if (kIsGfx10 && bit(word, 16)) recorder_.lose_tokens(now);
-    if (bits(word, 23, 20) == 0) return;
+    if (bits(word, 23, 19) == 0) return;
+    if (bit(word, 19)) recorder_.markers().save_context();
     if (bit(word, 20)) recorder_.begin_stall(now, kTraceStall);
     if (bit(word, 21)) recorder_.end_stall(now, kTraceStall);
     if (bit(word, 22)) recorder_.begin_stall(now, kPowerStall);
@@ -213,7 +217,15 @@ class Decoder {
     const WaveSlot location = WaveSlot::at(bits(word, 7, 7), bits(word, kIsGfx12 ? 13 : 12, 10), bits(word, 9, 8),
                                            kIsGfx12 ? bits(word, 19, 15) : bits(word, 17, 13));
     constexpr unsigned kPipeAt = kIsGfx12 ? 20 : 21;
-    recorder_.start_wave(now, location, bits(word, kPipeAt + 2, kPipeAt + 2), bits(word, kPipeAt + 1, kPipeAt));
+    const uint64_t micro_engine_bit = bits(word, kPipeAt + 2, kPipeAt + 2);
+    const uint64_t pipe = bits(word, kPipeAt + 1, kPipeAt);
+    // Only on gfx11 is it known where a wave of the graphics queue has its shader stage.
+    constexpr uint64_t kComputeStage = 6;
+    MarkerParser& markers = recorder_.markers();
+    recorder_.start_wave(now, location,
+                         kGeneration == Generation::kGfx11 && micro_engine_bit == 0
+                             ? markers.owner_of_graphics_wave(bits(word, 21, 18) == kComputeStage, pipe)
+                             : markers.owner_of_wave(micro_engine_bit, pipe));
   }
 
   // Returns the bits that follow the token and belong to it.
@@ -239,8 +251,9 @@ class Decoder {
         recorder_.begin_waiting(now, bits(word, 23, 8));
         break;
       case kRegInit:
-        if (bits(word, 19, 18) == 2 && bit(word, 20)) {
-          recorder_.markers().launch(now, MarkerParser::queue_number(bits(word, 17, 16), bits(word, 15, 14)));
+        if (bits(word, 19, 18) == 2) {
+          recorder_.markers().launch(now, MarkerParser::queue_number(bits(word, 17, 16), bits(word, 15, 14)),
+                                     bits(word, 51, 20));
         }
         break;
       case kUnknown:

@@ -66,11 +66,14 @@ void Recorder::real_time(Cycle now, uint64_t counter, unsigned counter_bits) {
 
 void Recorder::lose_tokens(Cycle now) {
   ++tally_->losses;
+  segment_->has_gaps = true;
+  markers_.lose_tokens();
   waiting_ = 0;
   if (retention_.waves) segment_->losses.push_back(now);
 }
 
 void Recorder::unknown_token(size_t offset) {
+  segment_->has_gaps = true;
   if (tally_->unknown_tokens++ == 0) tally_->first_unknown_at = offset;
 }
 

@@ -7,7 +7,8 @@ namespace rackgauge::rgp {
 
 class Recorder {
  public:
-  Recorder(TokenTally& tokens, const Retention& retention) : tokens_(tokens), retention_(retention) {}
+  Recorder(TokenTally& tokens, const Retention& retention, CommandList commands)
+      : tokens_(tokens), retention_(retention), markers_(commands) {}
 
   void begin(Segment& segment, StreamTally& tally);
   void finish(Cycle now);
@@ -15,10 +16,10 @@ class Recorder {
   MarkerParser& markers() { return markers_; }
   TokenTally& tokens() { return tokens_; }
 
-  void start_wave(Cycle now, WaveSlot location, uint64_t micro_engine_bit, uint64_t pipe) {
+  // `owner` is the event that markers() gives the wave to.
+  void start_wave(Cycle now, WaveSlot location, uint32_t owner) {
     const unsigned key = location.key();
     if (is_resident(key)) retire(now, key, false);
-    const uint32_t owner = markers_.owner_of_wave(micro_engine_bit, pipe);
     slots_[key] = {now, owner};
     resident_[key / 64] |= uint64_t{1} << key % 64;
     if (resident_count_++ == 0) busy_since_ = now;

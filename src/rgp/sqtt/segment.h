@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "base/names.h"
+#include "rgp/sqtt/commands.h"
 
 namespace rackgauge::rgp {
 
@@ -30,9 +31,17 @@ struct EventId {
   uint32_t serial = 0;    // A sequence number, a command buffer's id, or a hash of a marker's text.
   uint32_t command = 0;   // Or a barrier's reason.
   EventKind kind = EventKind::kDispatch;
-  uint8_t queue = 0;  // Micro-engine * 4 + pipe.
+  uint8_t queue = 0;                         // Micro-engine * 4 + pipe.
+  CommandList list = CommandList::kUnknown;  // Of `command`.
 
   bool operator==(const EventId&) const = default;
+};
+
+// How a dispatch's groups divide into waves, by the registers of its launch. Zeros where the trace does not say.
+struct GroupShape {
+  std::array<uint16_t, 3> threads{};  // The workgroup size.
+  uint8_t wave_size = 0;              // 32 or 64.
+  bool may_be_partial = false;        // The last group of each dimension may be smaller.
 };
 
 // A dispatch, draw, barrier, user marker or command buffer, as one shader engine saw it.
@@ -45,7 +54,10 @@ struct EngineEvent {
   std::array<uint32_t, 3> groups{};
   uint32_t waves = 0;
   uint32_t text = 0;  // For a user's marker, its place in Segment::texts.
+  GroupShape shape;
   bool complete = true;
+  bool all_started = false;  // The engine went on from this dispatch, so the trace's end cut off none of its waves.
+  bool preempted = false;    // Its waves may have been saved, and started a second time.
 };
 
 struct WaveSlot {
@@ -81,6 +93,7 @@ struct Segment {
   size_t stream = 0;  // Its place in Contents::streams.
   Cycle last_cycle = 0;
   unsigned counter_bits = 0;
+  bool has_gaps = false;  // Tokens were lost, or not understood.
   std::vector<EngineEvent> events;
   std::vector<std::string> texts;
   std::vector<Anchor> anchors;  // Cycles and ticks both ascend; the ticks are unwrapped.
