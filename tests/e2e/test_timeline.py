@@ -200,7 +200,7 @@ def test_failed_runs_are_shown(merge):
 
 
 def test_absurd_times_do_no_harm(merge):
-    events = [event("far", 1e300, 1e300), event("back", -1e300, 1)]
+    events = [event("far", 1e300, 1e300), event("back", -1e300, 1), event("last", 4e15, 1)]
     most, far_s = 2**63 - 1, 9e9
     stall = {"cause": "link", "start_s": far_s, "length_ns": most}
     tail = {"stalls": [stall], "slowest": [{"due_s": -far_s, "response_ns": -most}]}
@@ -208,7 +208,7 @@ def test_absurd_times_do_no_harm(merge):
     counted = {"schema": "rackgauge.stat/1", "start_monotonic_ns": most, "window_s": far_s}
     counted["intervals"] = [{"start_s": far_s, "length_s": far_s, "counts": [{"name": "faults", "value": 1e300}]}]
     recording = sample(1, most, "c", x_total=1) + sample(most, -most, "c", x_total=2)
-    pytorch = {"traceEvents": events, "baseTimeNanoseconds": 2**63}
+    pytorch = {"traceEvents": events, "baseTimeNanoseconds": 4 * 10**18}
     done, _ = merge(measured(1, most), wild, counted, recording, pytorch, capture(2**64 - 1))
     assert all(row["start_ns"] >= 0 for row in done.json["inputs"])
 
@@ -277,3 +277,59 @@ def test_a_date_in_microseconds_keeps_its_nanoseconds(merge):
     [row] = done.json["inputs"]
     assert (row["start_ns"], row["duration_ns"]) == (1_800_000_000 * S + 7, 301)
     assert trace.slices["cpu_op"] == [("inner", 1_800_000_000 * S + 8, 299), ("outer", 1_800_000_000 * S + 7, 301)]
+
+
+def test_a_bare_list_with_strings_for_numbers_as_on_ascend(merge):
+    events = [
+        {"ph": "M", "name": "thread_name", "pid": "7", "tid": "7", "args": {"name": "main"}},
+        event("matmul", "1800000000000000.251", "10.5"),
+        {"ph": "C", "name": "HBM", "pid": 7, "ts": "1800000000000001.001", "args": {"read": "2.5"}},
+    ]
+    text = json.dumps(events)
+    for form in text, "\ufeff" + text[:-1] + ",\r\n", gzip.compress(text[:-1].encode()):
+        done, trace = merge(form)
+        assert (done.json["inputs"][0]["kind"], done.json["warnings"]) == ("pytorch", [])
+        assert trace.slices["cpu_op"] == [("matmul", 1_800_000_000 * S + 251, 10_500)]
+        assert trace.counters == {"HBM read": [(1_800_000_000 * S + 1001, 2.5)]}
+        assert trace.begins[-1][0].name == "main"
+
+
+def test_bad_events_are_counted_and_the_first_is_placed(merge):
+    names = b"first", b'load("a")', b"app\\core.py", b"\xff", b"last"
+    lines = [json.dumps(event("?", 10 + at, 1)).encode().replace(b"?", name) for at, name in enumerate(names)]
+    tail = f'], "note": "a "b"", "baseTimeNanoseconds": {NOW}}}'.encode()
+    done, trace = merge(b'{"traceEvents": [\n  ' + b",\n  ".join(lines) + b"\n" + tail)
+    assert trace.slices["cpu_op"] == [("first", NOW + 10_000, 1000), ("last", NOW + 14_000, 1000)]
+    events, header = done.json["warnings"]
+    assert "3 bad events" in events and "line 3, column 3" in events and events in done.err
+    assert "line 7" in header
+
+
+@pytest.mark.parametrize(("ts", "dur"), [(0, 1), (5, 1), (3e15, 1), (NOW // 1000, 1e15), (NOW // 1000, -1)])
+def test_one_wrong_time_moves_no_other_event(merge, ts, dur):
+    events = [event("wrong", ts, dur), *(event("sound", NOW // 1000 + at, 1) for at in (1, 2))]
+    done, trace = merge({"traceEvents": events}, measured())
+    assert trace.slices["cpu_op"] == [("sound", UP + 999, 1000), ("sound", UP + 1999, 1000)]
+    [warning] = done.json["warnings"]
+    assert "1 bad event;" in warning and "line 1, column 18" in warning
+
+
+def test_an_untimed_event_is_left_out_though_the_base_time_comes_last(merge):
+    done, trace = merge({"traceEvents": [event("untimed", 0, 1), event("timed", 1, 1)], "baseTimeNanoseconds": NOW})
+    assert trace.slices["cpu_op"] == [("timed", NOW + 1000, 1000)]
+    assert "1 bad event;" in done.json["warnings"][0]
+
+
+@pytest.mark.parametrize("lost", [1, 2])
+def test_a_lost_begin_or_end_leaves_the_outer_slice_whole(merge, lost):
+    steps = zip("BBEE", ("outer", "inner", "inner", "outer"), strict=True)
+    events = [event(name, 1 + at, None, ph=phase) for at, (phase, name) in enumerate(steps)]
+    events[lost]["ts"] = float("nan")
+    assert ("outer", 1000, 3000) in merge({"traceEvents": events})[1].slices["cpu_op"]
+
+
+def test_a_trace_that_is_cut_short_shows_what_came_before(merge):
+    done, trace = merge(json.dumps({"traceEvents": [event("whole", 1, 1), event("cut", 2, 1)]})[:-20])
+    assert trace.slices["cpu_op"] == [("whole", 1000, 1000)]
+    cut, lost = done.json["warnings"]
+    assert "cut short" in cut and "1 bad event;" in lost

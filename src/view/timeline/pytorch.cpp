@@ -1,11 +1,13 @@
 // A PyTorch trace, which is in Chrome's trace event format.
 #include <cmath>
-#include <cstdlib>
 #include <deque>
 #include <unordered_set>
 
+#include "base/input_file.h"
 #include "base/json/codec.h"
 #include "base/mix.h"
+#include "base/units.h"
+#include "result/chrome_trace.h"
 #include "result/saved_file.h"
 #include "view/timeline/input.h"
 
@@ -14,36 +16,30 @@ namespace {
 
 // No trace that has wall-clock times is from before 2001.
 constexpr Nanos kEarliestDate = 1'000'000'000 * kSecond;
+// An event that reaches further than this from the trace's median start has a wrong time. One such event would shrink
+// all the others to a point, and could make dates look like a clock of the trace's own.
+constexpr Nanos kFarthestFromMedian = kMinute * 60 * 24 * 365;
 
-// Chrome's names. Writers differ in which of these are numbers and which are strings.
-struct ChromeEvent {
-  JsonValue ph, name, cat, pid, tid, id, ts, dur, args;
-  RACKGAUGE_FIELDS(ph, name, cat, pid, tid, id, ts, dur, args)
-};
-
-struct ChromeTrace {
-  JsonValue host_name;
-  JsonValue base_ns;
-  Rows<ChromeEvent> events;
-  RACKGAUGE_FIELDS(host_name, keyed("baseTimeNanoseconds", base_ns), keyed("traceEvents", events))
-};
-
-// A time in `unit`, which may have a fraction; 0 if it is no number. A date in nanoseconds takes 61 bits, which a
-// double does not have.
-Nanos parse_trace_time(const JsonValue& time, Nanos unit) {
-  static_assert(std::numeric_limits<long double>::digits >= 64);
-  constexpr long double kFarthest = 4e18;
-  char* end = nullptr;
-  const long double number = std::strtold(time.text.c_str(), &end);
-  return *end != '\0' || std::isnan(number) ? 0 : std::llround(std::clamp(number * unit, -kFarthest, kFarthest));
-}
-
-struct Event {
+// When an event happened, and where the file has it.
+struct EventTime {
   Nanos start;
   Nanos end;
+  size_t offset;
+};
+
+struct Event : EventTime {
   const std::string* category;
   const std::string* name;
   std::string arguments;  // Names and values, each ended by a zero.
+};
+
+struct FlowEvent : EventTime {
+  uint64_t id;
+};
+
+struct CounterEvent : EventTime {
+  double value;
+  bool is_first;  // Of the values that one event gave to several counters.
 };
 
 struct Thread {
@@ -51,14 +47,14 @@ struct Thread {
   std::deque<Event> slices;
   std::deque<Event> instants;
   std::vector<size_t> begun;
-  std::vector<std::pair<Nanos, uint64_t>> flows;
+  std::vector<FlowEvent> flows;
 };
 
 struct Process {
   std::string name;
   std::string labels;
   std::map<std::string, Thread> threads;
-  std::map<std::string, std::vector<std::pair<Nanos, double>>> counters;
+  std::map<std::string, std::vector<CounterEvent>> counters;
 };
 
 // One string takes far less memory than a list of annotations, and a trace has millions of events.
@@ -97,8 +93,8 @@ void draw_thread(TraceWriter& writer, Track parent, const std::string& name, con
     // A flow event belongs to the last slice to have begun. PyTorch gives it that slice's start as its time.
     const Nanos next = index + 1 < thread.slices.size() ? thread.slices[index + 1].start : kNever;
     std::vector<uint64_t> flows;
-    for (; flow != thread.flows.end() && flow->first < next; ++flow) {
-      if (flow->first >= slice.start && flow->first <= slice.end) flows.push_back(mix(mix(root) ^ flow->second));
+    for (; flow != thread.flows.end() && flow->start < next; ++flow) {
+      if (flow->start >= slice.start && flow->start <= slice.end) flows.push_back(mix(mix(root) ^ flow->id));
     }
     close_until(slice.start);
     const bool nests = open.empty() || slice.end <= open.back();
@@ -113,9 +109,7 @@ void draw_thread(TraceWriter& writer, Track parent, const std::string& name, con
 
 class EventsByThread {
  public:
-  explicit EventsByThread(Nanos base) : base_(base) {}
-
-  void add(const ChromeEvent& event, ClockDomain& domain) {
+  void add(const ChromeEvent& event, bool follows_loss) {
     const std::string& phase = event.ph.text;
     const std::string& name = event.name.text;
     const std::string& category = event.cat.text;
@@ -128,41 +122,61 @@ class EventsByThread {
       if (name == "thread_name") thread.name = arguments["name"].text;
       return;
     }
-    // The profiler gives a time of zero to what it could not time.
-    const Nanos since_base = parse_trace_time(event.ts, kMicrosecond);
-    if (phase.size() != 1 || std::string_view("XBEiICstf").find(phase) == std::string_view::npos ||
-        event.ts.is_null() || (since_base <= 0 && base_ != 0)) {
-      ++left_out_;
+    if (std::string_view("XBEiICstf").find(phase) == std::string_view::npos) {
+      if (undrawn_++ == 0) first_undrawn_ = event.offset;
       return;
     }
-    const Nanos start = saturating_add(base_, since_base);
-    const Nanos end = saturating_add(start, std::max<Nanos>(parse_trace_time(event.dur, kMicrosecond), 0));
-    domain.cover(start, end);
+    const EventTime time{event.start, event.start + event.length, event.offset};
+    if (event.start != 0) starts_.push_back(event.start);
     if (phase == "s" || phase == "t" || phase == "f") {
-      thread.flows.emplace_back(start, std::hash<std::string>()(category + ' ' + event.id.text));
+      thread.flows.push_back({time, std::hash<std::string>()(category + ' ' + event.id.text)});
     } else if (phase == "C") {
-      for (const JsonValue& argument : arguments.items) {
-        if (const std::optional<double> value = argument.number())
-          process.counters[fmt::format("{} {}", name, argument.key)].emplace_back(start, *value);
+      for (bool is_first = true; const JsonValue& argument : arguments.items) {
+        if (const std::optional<double> value = parse_number<double>(argument.text); value && std::isfinite(*value))
+          process.counters[fmt::format("{} {}", name, argument.key)].push_back(
+              {time, *value, std::exchange(is_first, false)});
       }
     } else if (phase == "E") {
-      if (thread.begun.empty()) return;
-      Event& slice = thread.slices[thread.begun.back()];
-      slice.end = std::max(slice.start, start);
-      thread.begun.pop_back();
+      end_slice(thread, event, follows_loss);
     } else {
       if (phase == "B") thread.begun.push_back(thread.slices.size());
       (phase == "X" || phase == "B" ? thread.slices : thread.instants)
-          .push_back({start, end, intern(category.empty() ? "pytorch" : category), intern(name), pack(arguments)});
+          .push_back({time, intern(category.empty() ? "pytorch" : category), intern(name), pack(arguments)});
     }
   }
 
-  void sort() {
+  // Adds the base time, which may follow the events in the file, and sorts them. Those whose times prove wrong are
+  // taken out and counted.
+  void finish(ChromeTrace& trace, ClockDomain& domain) {
+    const Nanos median = take_median_start();
+    const auto settle = [&](auto& events) {
+      std::erase_if(events, [&](const auto& event) {
+        // The profiler gives a time of zero to what it could not time.
+        const bool is_untimed = event.start == 0 && trace.base_time != 0;
+        if (!is_untimed && median - event.start <= kFarthestFromMedian && event.end - median <= kFarthestFromMedian)
+          return false;
+        if constexpr (requires { event.is_first; }) {
+          if (!event.is_first) return true;
+        }
+        trace.bad_events.add(event.offset, event.start == 0 ? EventFault::kUntimed : EventFault::kFarOff);
+        return true;
+      });
+      for (EventTime& event : events) {
+        event.start = saturating_add(trace.base_time, event.start);
+        event.end = saturating_add(trace.base_time, event.end);
+        domain.cover(event.start, event.end);
+      }
+    };
     for (auto& [pid, process] : processes_) {
+      for (auto& [name, values] : process.counters) settle(values);
+      std::erase_if(process.counters, [](const auto& counter) { return counter.second.empty(); });
       for (auto& [tid, thread] : process.threads) {
+        settle(thread.slices);
+        settle(thread.instants);
+        settle(thread.flows);
         std::ranges::stable_sort(thread.slices, {},
                                  [](const Event& slice) { return std::pair(slice.start, -slice.end); });
-        std::ranges::sort(thread.flows);
+        std::ranges::sort(thread.flows, {}, [](const FlowEvent& flow) { return std::pair(flow.start, flow.id); });
       }
     }
   }
@@ -178,39 +192,117 @@ class EventsByThread {
       }
       for (const auto& [name, values] : process.counters) {
         const Track track = writer.add_counter_track(parent(), name, "value");
-        for (const auto& [time, value] : values) writer.count(track, time, value);
+        for (const CounterEvent& event : values) writer.count(track, event.start, event.value);
       }
     }
   }
 
-  size_t left_out() const { return left_out_; }
+  // Of phases that have no track here, such as asynchronous events and snapshots of objects.
+  size_t undrawn() const { return undrawn_; }
+  size_t first_undrawn() const { return first_undrawn_; }
 
  private:
+  // An end belongs to the last slice to have begun. Once an event has been lost, that may have been this slice's begin
+  // or an inner one's end, so an end that has a name goes by it.
+  static void end_slice(Thread& thread, const ChromeEvent& end, bool follows_loss) {
+    constexpr size_t kMostLostEnds = 64;
+    for (size_t depth = thread.begun.size(); depth > 0 && thread.begun.size() - depth <= kMostLostEnds; --depth) {
+      Event& slice = thread.slices[thread.begun[depth - 1]];
+      if (follows_loss && !end.name.text.empty() && *slice.name != end.name.text) continue;
+      slice.end = std::max(slice.start, end.start);
+      thread.begun.resize(depth - 1);
+      return;
+    }
+  }
+
+  Nanos take_median_start() {
+    std::vector<Nanos> starts = std::move(starts_);
+    if (starts.empty()) return 0;
+    const auto middle = starts.begin() + starts.size() / 2;
+    std::ranges::nth_element(starts, middle);
+    return *middle;
+  }
+
   const std::string* intern(const std::string& text) { return &*texts_.insert(text).first; }
 
-  Nanos base_;
   std::map<std::string, Process> processes_;
   std::unordered_set<std::string> texts_;
-  size_t left_out_ = 0;
+  std::vector<Nanos> starts_;
+  size_t undrawn_ = 0;
+  size_t first_undrawn_ = 0;
 };
+
+// With the column, since many traces are one line.
+std::string place_in(std::string_view text, size_t offset) {
+  const std::string_view before = text.substr(0, offset);
+  return fmt::format("line {}, column {}", std::ranges::count(before, '\n') + 1, before.size() - before.rfind('\n'));
+}
+
+std::string describe_event_fault(EventFault fault) {
+  switch (fault) {
+    case EventFault::kSyntax:
+      return "is not valid JSON";
+    case EventFault::kUnfinished:
+      return "does not end";
+    case EventFault::kTooDeep:
+      return fmt::format("is nested more than {} deep", kDeepestJson);
+    case EventFault::kTooLarge:
+      return "is larger than " + format_size(kLargestChromeEvent);
+    case EventFault::kWrongType:
+      return "is not laid out as an event is";
+    case EventFault::kBadTime:
+      return "has a time or duration that is missing, negative or out of range";
+    case EventFault::kUntimed:
+      return "was not timed by the profiler";
+    case EventFault::kFarOff:
+      break;
+  }
+  return "reaches more than a year from the others";
+}
+
+std::vector<std::string> trace_warnings(const std::string& file, std::string_view text, const ChromeTrace& trace,
+                                        const EventsByThread& events) {
+  std::vector<std::string> warnings;
+  if (trace.is_cut_short)
+    warnings.push_back(fmt::format("'{}' is cut short: the events before the cut are shown", file));
+  if (const BadEvents& bad = trace.bad_events; bad.count > 0) {
+    warnings.push_back(fmt::format("'{}': left out {}; the first, at {}, {}", file, counted(bad.count, "bad event"),
+                                   place_in(text, bad.first_offset), describe_event_fault(bad.first_fault)));
+  }
+  if (events.undrawn() > 0) {
+    warnings.push_back(fmt::format("'{}': left out {} of a kind that PyTorch does not write; the first is at {}", file,
+                                   counted(events.undrawn(), "event"), place_in(text, events.first_undrawn())));
+  }
+  if (trace.bad_header) {
+    warnings.push_back(
+        fmt::format("'{}' is damaged outside its events, at {}", file, place_in(text, *trace.bad_header)));
+  }
+  if (trace.second_trace) {
+    warnings.push_back(fmt::format("'{}': left out a second trace, at {}; keep each in a file of its own", file,
+                                   place_in(text, *trace.second_trace)));
+  }
+  return warnings;
+}
 
 }  // namespace
 
 Input pytorch_input(const SavedFile& file) {
-  ChromeTrace trace;
-  file.read_into(json_type<ChromeTrace>(), &trace);
-  ClockDomain domain{trace.host_name.text};
-  const auto events = std::make_shared<EventsByThread>(parse_trace_time(trace.base_ns, 1));
-  trace.events.for_each([&](const ChromeEvent& event) { events->add(event, domain); });
-  events->sort();
+  Input input;
+  ClockDomain& domain = input.domains.emplace_back();
+  const auto events = std::make_shared<EventsByThread>();
+  file.with_bytes([&](std::string_view bytes) {
+    const std::string_view text = utf8_text(bytes);
+    ChromeTrace trace =
+        read_chrome_trace(text, [&](const ChromeEvent& event, bool follows_loss) { events->add(event, follows_loss); });
+    events->finish(trace, domain);
+    if (trace.is_cut_short && domain.is_empty())
+      throw file.error("is cut short before its first timed event", "copy it again, or repeat the run that wrote it");
+    domain.host = trace.host_name;
+    input.warnings = trace_warnings(file.name(), text, trace, *events);
+  });
   domain.clock = domain.first >= kEarliestDate ? TimelineClock::kWall : TimelineClock::kOwn;
   if (domain.clock == TimelineClock::kOwn)
     domain.clock_note = "its times are not dates, and it has no baseTimeNanoseconds to make them so";
-  Input input{{domain}};
-  if (events->left_out() > 0) {
-    input.warnings.push_back(fmt::format("'{}': left out {} without a time, or of a kind that PyTorch does not write",
-                                         file.name(), counted(events->left_out(), "event")));
-  }
   input.draw = [events](TraceWriter& writer, std::span<const TrackGroup> groups) {
     events->draw(writer, groups.front().root);
   };
