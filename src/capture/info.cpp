@@ -4,9 +4,11 @@
 #include <set>
 
 #include "capture/capture_file.h"
+#include "capture/findings.h"
 #include "capture/problem_rows.h"
 #include "capture/rows.h"
 #include "rgp/container/layout.h"
+#include "rgp/limits.h"
 
 namespace rackgauge::capture {
 namespace {
@@ -94,6 +96,10 @@ RgpClock clock_row(const rgp::Contents& contents, rgp::ClockKind kind, std::opti
           reading.recovered_hz ? "" : reason};
 }
 
+std::optional<uint64_t> missing_clock(const rgp::Contents& contents, const rgp::Analysis& analysis) {
+  return contents.device && contents.device->shader_clock.hz == 0 ? analysis.recovered_hz : std::nullopt;
+}
+
 RgpChunk chunk_row(const rgp::Chunk& chunk, rgp::Container container) {
   RgpChunk row{.name = std::string(chunk.name), .offset = chunk.offset, .size = chunk.size};
   if (container == rgp::Container::kChunked) {
@@ -123,8 +129,7 @@ RgpStream stream_row(const rgp::Stream& stream, const rgp::StreamTally& tally, c
   row.peak_waves = tally.peak_waves;
   if (tally.busy_cycles == 0) return row;
   row.mean_waves = static_cast<double>(tally.wave_cycles) / tally.busy_cycles;
-  const double slots =
-      static_cast<double>(device.compute_units_per_engine) * device.simds_per_compute_unit * device.waves_per_simd;
+  const double slots = wave_slots_per_engine(device);
   if (slots != 0) row.occupancy = *row.mean_waves / slots;
   return row;
 }
@@ -166,6 +171,7 @@ void describe_streams(RgpSummary& summary, const rgp::Contents& contents, const 
   summary.clocks = {clock_row(contents, rgp::ClockKind::kShader, analysis.recovered_hz),
                     clock_row(contents, rgp::ClockKind::kMemory, std::nullopt)};
   summary.timing = timing_row(analysis.timing);
+  summary.clock_used = summary.clock_of_times();
   const RgpDevice device = summary.device.value_or(RgpDevice());
   summary.streams.reserve(contents.streams.size());
   for (const rgp::Stream& stream : contents.streams)
@@ -260,14 +266,29 @@ RgpListedCapture summarise_contents(const rgp::Contents& contents, const std::st
   // The container is copied from first, so that the analysis reports a file that shrank meanwhile.
   describe_container(summary, contents);
   TimeProfile profile(plan, summary, *dispatches);
-  const rgp::Analysis analysis = analyse(contents, {.shader_hz = plan.shader_hz,
-                                                    .on_trace = [&](const rgp::Trace& trace) { profile.add(trace); },
-                                                    .progress = progress});
+  Workload workload(summary.device.value_or(RgpDevice()));
+  const auto add = [&](const rgp::Trace& trace) {
+    profile.add(trace);
+    workload.add(trace);
+  };
+  const rgp::Analysis analysis =
+      analyse(contents, {.shader_hz = plan.shader_hz, .on_trace = add, .progress = progress});
   profile.finish();
   describe_streams(summary, contents, analysis);
   summary.dispatches = Rows<RgpEvent>([dispatches](const auto& take) { dispatches->for_each(take); });
-  add_problems(summary.problems, name, analysis.problems);
+  add_problems(summary.problems, name, analysis.problems, missing_clock(contents, analysis));
+  conclude(summary, workload, analysis.problems.lost_contents());
   return {std::move(summary), read_status(analysis.problems)};
+}
+
+RgpInfoResult summarise_listing(size_t dispatches, std::string_view bytes, const std::string& name) {
+  RgpListedCapture capture = summarise_contents(rgp::read_contents(bytes), name, {.listed_dispatches = dispatches},
+                                                std::make_shared<DispatchList>(), {});
+  RgpInfoResult result;
+  result.schema = schema_of(RgpInfoResult::kName);
+  result.status = capture.status;
+  result.capture = std::move(capture.summary);
+  return result;
 }
 
 }  // namespace
@@ -292,13 +313,11 @@ void summarise(const InfoPlan& plan, RgpInfoResult& result, Observer& observer) 
 }
 
 RgpInfoResult summarise_bytes(std::string_view bytes, const std::string& name) {
-  RgpListedCapture capture = summarise_contents(
-      rgp::read_contents(bytes), name, {.listed_dispatches = kDispatchesForPage}, std::make_shared<DispatchList>(), {});
-  RgpInfoResult result;
-  result.schema = schema_of(RgpInfoResult::kName);
-  result.status = capture.status;
-  result.capture = std::move(capture.summary);
-  return result;
+  return summarise_listing(kDispatchesForPage, bytes, name);
+}
+
+RgpInfoResult summarise_bytes_in_full(std::string_view bytes, const std::string& name) {
+  return summarise_listing(rgp::limits::kMaxListedDispatches, bytes, name);
 }
 
 void check(const std::vector<std::string>& files, RgpCheckResult& result, Observer& observer) {
@@ -306,10 +325,11 @@ void check(const std::vector<std::string>& files, RgpCheckResult& result, Observ
   require_captures(files);
   for (const std::string& file : files) {
     stop_if_interrupted();
-    const rgp::Problems problems =
-        analyse(CaptureFile(file).contents(), {.progress = file_progress(observer, file)}).problems;
-    add_problems(result.problems, file, problems);
-    if (problems.first_error() != nullptr) result.status = Status::kFailed;
+    const CaptureFile capture(file);
+    const rgp::Contents& contents = capture.contents();
+    const rgp::Analysis analysis = analyse(contents, {.progress = file_progress(observer, file)});
+    add_problems(result.problems, file, analysis.problems, missing_clock(contents, analysis));
+    if (analysis.problems.first_error() != nullptr) result.status = Status::kFailed;
     observer.result_grew();
   }
 }

@@ -16,8 +16,10 @@ struct InfoPlan {
 
 void summarise(const InfoPlan& plan, RgpInfoResult& result, Observer& observer);
 
-// What `rgp info --json` would save for a file with these bytes. The result does not point into them.
+// What `rgp info --json` would save for a file with these bytes. The result does not point into them. The first lists
+// only as many dispatches as a page needs.
 RgpInfoResult summarise_bytes(std::string_view bytes, const std::string& name);
+RgpInfoResult summarise_bytes_in_full(std::string_view bytes, const std::string& name);
 
 void check(const std::vector<std::string>& files, RgpCheckResult& result, Observer& observer);
 

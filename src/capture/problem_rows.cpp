@@ -1,11 +1,16 @@
 #include "capture/problem_rows.h"
 
+#include "capture/remedies.h"
+
 namespace rackgauge::capture {
 
-void add_problems(std::vector<RgpProblem>& rows, const std::string& file, const rgp::Problems& problems) {
-  for (const auto& [offset, rule, severity, message, remedy] : problems.list()) {
-    rows.push_back({file, offset, rule, severity == rgp::Severity::kError ? Severity::kError : Severity::kWarning,
-                    message, remedy});
+void add_problems(std::vector<RgpProblem>& rows, const std::string& file, const rgp::Problems& problems,
+                  std::optional<uint64_t> missing_hz) {
+  if (problems.list().empty()) return;
+  const Remedies remedies(file, problems, missing_hz);
+  for (const rgp::Problem& problem : problems.list()) {
+    const Severity severity = problem.severity == rgp::Severity::kError ? Severity::kError : Severity::kWarning;
+    rows.push_back({file, problem.offset, problem.rule, severity, problem.message, remedies.of(problem)});
   }
   if (problems.omitted() != 0) rows.back().omitted_after = problems.omitted();
 }

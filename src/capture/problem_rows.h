@@ -6,7 +6,9 @@
 
 namespace rackgauge::capture {
 
-void add_problems(std::vector<RgpProblem>& rows, const std::string& file, const rgp::Problems& problems);
+// A remedy that names a command gets the whole of it. `missing_hz` is as for Remedies.
+void add_problems(std::vector<RgpProblem>& rows, const std::string& file, const rgp::Problems& problems,
+                  std::optional<uint64_t> missing_hz = {});
 // kFailed if part of the capture could not be read.
 Status read_status(const rgp::Problems& problems);
 

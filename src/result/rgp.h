@@ -27,6 +27,14 @@ constexpr const auto& names_of(ClockSource) { return kClockSources; }
 
 namespace rackgauge {
 
+// A remedy of a capture's problem or finding is words, a command for a shell, or "WORDS: COMMAND".
+struct RgpRemedy {
+  explicit RgpRemedy(std::string_view remedy);
+
+  std::string_view words;  // With their colon.
+  std::string_view command;
+};
+
 struct RgpProblem {
   std::string file;
   std::optional<uint64_t> offset;
@@ -228,6 +236,14 @@ inline constexpr auto kRgpContainers = std::to_array<Named<RgpContainer>>(
     {{"chunked", RgpContainer::kChunked}, {"rdf", RgpContainer::kRdf}, {"bare-stream", RgpContainer::kBareStream}});
 constexpr const auto& names_of(RgpContainer) { return kRgpContainers; }
 
+// How much of the time that was traced had a wave on some traced shader engine.
+struct RgpBusyTime {
+  Nanos traced_ns = 0;          // Without the time between joined traces.
+  Nanos busy_ns = 0;            // At most this.
+  uint64_t shader_engines = 0;  // Those that every trace has.
+  RACKGAUGE_FIELDS(traced_ns, busy_ns, shader_engines)
+};
+
 struct RgpInstructionShare {
   std::string_view name;
   uint64_t count;
@@ -240,8 +256,17 @@ struct RgpSummary {
   std::optional<double> waves() const;
   // The kinds of instruction that occurred, the commonest first.
   std::vector<RgpInstructionShare> instruction_mix() const;
+  // The shader clock that the times rest on; if they rest on two, the recovered one. None without a trace.
+  std::optional<RgpClockChoice> clock_of_times() const;
+  // Whether some trace is timed by a clock that was neither measured, given, nor credibly reported.
+  bool has_guessed_clock() const;
+  // Whether the device is described, and each of its shader engines has a trace.
+  bool traced_every_engine() const;
+  size_t traced_engines() const;
+  const RgpProblem* find_problem(std::string_view rule) const;
 
   std::string file;
+  Judgement judgement;  // It has no outcome.
   std::optional<uint64_t> size_bytes;
   std::optional<RgpContainer> container;  // None if the file is no capture.
   std::string container_version;
@@ -249,10 +274,12 @@ struct RgpSummary {
   std::string cpu;
   std::optional<RgpDevice> device;
   RgpClocks clocks;
+  std::optional<RgpClockChoice> clock_used;  // clock_of_times(), for the readers of the JSON.
   RgpTiming timing;
   uint64_t traces = 0;
   std::optional<Nanos> start_ns;
   std::optional<Nanos> duration_ns;
+  std::optional<RgpBusyTime> busy;  // None without a trace, or if it has gaps.
   std::vector<RgpChunk> chunks;
   std::vector<RgpStream> streams;
   Dictionary<uint64_t> tokens;
@@ -269,10 +296,10 @@ struct RgpSummary {
   uint64_t queue_events = 0;
   std::vector<RgpCounter> counters;
   std::vector<RgpProblem> problems;
-  RACKGAUGE_FIELDS(file, size_bytes, container, or_null(container_version), or_null(api), or_null(cpu), device, clocks,
-                   timing, traces, start_ns, duration_ns, chunks, streams, tokens, instructions, stalls, totals,
-                   pipelines, longest_dispatches, longest_barriers, longest_user_regions, dispatches,
-                   dispatches_omitted, code_objects, queue_events, counters, problems)
+  RACKGAUGE_FIELDS(file, flattened(judgement), size_bytes, container, or_null(container_version), or_null(api),
+                   or_null(cpu), device, clocks, clock_used, timing, traces, start_ns, duration_ns, busy, chunks,
+                   streams, tokens, instructions, stalls, totals, pipelines, longest_dispatches, longest_barriers,
+                   longest_user_regions, dispatches, dispatches_omitted, code_objects, queue_events, counters, problems)
 };
 
 struct RgpListedCapture {

@@ -24,13 +24,28 @@ ClockOrigin classify_clock(const ClockField& field, ClockKind kind) {
   return is_a_guess && field.peak_hz == 0 ? ClockOrigin::kSubstituted : ClockOrigin::kReported;
 }
 
-void report_substitute(const ClockField& field, std::string_view name, std::optional<uint64_t> recovered_hz,
-                       Problems& problems) {
+// `repair` cannot change a compressed chunk.
+std::string clock_remedy(const Contents& contents, std::string remedy) {
+  return contents.device && contents.device->compressed
+             ? "the clocks are in a compressed chunk, so only a new capture can have others"
+             : std::move(remedy);
+}
+
+std::string ask_for_clock(std::string_view name) {
+  return fmt::format("run 'rackgauge rgp repair --{}-clock {}'", name, kUnknownHz);
+}
+
+std::string offer_clock(uint64_t hz) {
+  return fmt::format("run 'rackgauge rgp repair --shader-clock {}'", clock_argument(hz));
+}
+
+void report_substitute(const Contents& contents, const ClockField& field, std::string_view name,
+                       std::optional<uint64_t> recovered_hz, Problems& problems) {
   std::string message =
       fmt::format("the {} clock of {} is its writer's substitute for zero", name, format_hz(field.hz));
   if (recovered_hz) message += fmt::format("; the trace ran at {}", format_hz(*recovered_hz));
   problems.add(rules::kSubstitutedClock, field.offset, message,
-               recovered_hz ? "" : fmt::format("give the true one to 'rackgauge rgp repair --{}-clock'", name));
+               clock_remedy(contents, recovered_hz ? offer_clock(*recovered_hz) : ask_for_clock(name)));
 }
 
 }  // namespace
@@ -90,10 +105,12 @@ void check_clock_fields(Contents& contents) {
   for (const auto& [name, kind] : kClockKinds) {
     const ClockField field = clock_field(contents, kind);
     if (field.hz == 0)
-      contents.problems.add(rules::kZeroClock, field.offset, fmt::format("the {} clock is zero", name));
+      contents.problems.add(rules::kZeroClock, field.offset, fmt::format("the {} clock is zero", name),
+                            clock_remedy(contents, std::string(rules::kRepair)));
     if (field.hz != 0 && !is_plausible(field.hz))
       contents.problems.add(rules::kImplausibleClock, field.offset,
-                            fmt::format("the {} clock is given as {} Hz", name, field.hz));
+                            fmt::format("the {} clock is given as {} Hz", name, field.hz),
+                            clock_remedy(contents, ask_for_clock(name)));
   }
   if (const ClockField& counter = contents.device->timestamp_clock; !is_plausible(counter.hz)) {
     contents.problems.add(rules::kTimestampFrequency, counter.offset,
@@ -106,17 +123,25 @@ void check_recovered_clock(const Contents& contents, const ClockRecovery& recove
   for (const auto& [name, kind] : kClockKinds) {
     const ClockField field = clock_field(contents, kind);
     const auto [hz, origin, recovered_hz] = read_clock(contents, kind, recovery.hz());
-    if (origin == ClockOrigin::kSubstituted) report_substitute(field, name, recovered_hz, problems);
+    // A substitute may be right, as on the GPU that it was taken from, and no repair could then change it.
+    const bool is_right = recovered_hz && format_hz(*recovered_hz) == format_hz(field.hz);
+    if (origin == ClockOrigin::kSubstituted && !is_right)
+      report_substitute(contents, field, name, recovered_hz, problems);
     if (origin != ClockOrigin::kReported || !recovered_hz) continue;
     if (std::abs(static_cast<double>(*hz) / *recovered_hz - 1) <= kTolerance + recovery.uncertainty()) continue;
     problems.add(rules::kClockDisagrees, field.offset,
                  fmt::format("the shader clock is reported as {}, but the trace ran at {}", format_hz(*hz),
                              format_hz(*recovered_hz)),
-                 fmt::format("for other tools, run 'rackgauge rgp repair --shader-clock {}'", *recovered_hz));
+                 clock_remedy(contents, offer_clock(*recovered_hz)));
   }
 }
 
 std::string format_hz(uint64_t hz) { return fmt::format("{:.0f} MHz", static_cast<double>(hz) / 1e6); }
+
+std::string clock_argument(uint64_t hz) {
+  constexpr uint64_t kRoundedFrom = 100'000'000;
+  return hz < kRoundedFrom ? std::to_string(hz) : fmt::format("{:.0f}MHz", static_cast<double>(hz) / 1e6);
+}
 
 std::string describe(const ClockChoice& choice) {
   constexpr auto kReasons = std::to_array<Named<ClockSource>>({{"as given", ClockSource::kGiven},

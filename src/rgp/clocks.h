@@ -10,6 +10,8 @@ namespace rackgauge::rgp {
 
 inline constexpr uint64_t kAssumedHz = 1'000'000'000;
 inline constexpr uint64_t kUsualTicksPerS = 100'000'000;  // Of the GPU's timestamp counter.
+// Stands in a remedy for a clock that only the user knows. The clock flags refuse it.
+inline constexpr std::string_view kUnknownHz = "HZ";
 
 enum class ClockKind { kShader, kMemory };
 
@@ -52,6 +54,8 @@ void check_clock_fields(Contents& contents);
 void check_recovered_clock(const Contents& contents, const ClockRecovery& recovery, Problems& problems);
 
 std::string format_hz(uint64_t hz);
+// "2965MHz", as --shader-clock takes it.
+std::string clock_argument(uint64_t hz);
 // "2965 MHz, recovered from the trace".
 std::string describe(const ClockChoice& choice);
 

@@ -120,6 +120,31 @@ Html counter_table(const std::vector<RgpCounter>& counters) {
   return table.html();
 }
 
+// One click selects the whole command, and the spaces of a file's name are kept.
+Html remedy_html(const std::string& text) {
+  const RgpRemedy remedy(text);
+  if (remedy.command.empty()) return text;
+  return markup(R"({} <code style="white-space: pre-wrap; user-select: all">{}</code>)", remedy.words, remedy.command);
+}
+
+void add_findings(Verdict& verdict, const std::vector<Finding>& findings) {
+  for (const Finding& finding : findings) {
+    const Tone tone = finding.severity == Severity::kNote ? Tone::kPlain : Tone::kCaution;
+    verdict.findings += markup(R"(<p class="finding">{} {}. <span>Remedy: {}</span></p>)", tag(tone, finding.code),
+                               finding.message, remedy_html(finding.remedy));
+    if (tone == Tone::kPlain) continue;
+    verdict.tone = tone;
+    verdict.outcome = "Has warnings";
+  }
+  if (findings.empty()) return;
+  // A message gives its conclusion before a colon, and then the evidence.
+  std::string conclusions;
+  for (const Finding& finding : findings)
+    conclusions = joined({conclusions, finding.message.substr(0, finding.message.find(':'))}, "; ");
+  if (!conclusions.empty()) conclusions.front() = static_cast<char>(std::toupper(conclusions.front() & 0xff));
+  verdict.details += paragraph(std::exchange(verdict.headline, conclusions) + '.');
+}
+
 void add_problems(Verdict& verdict, const RgpSummary& capture) {
   Table table({"", ">Offset", "*Problem", "Rule", "*Remedy"}, kMostRows);
   for (const RgpProblem& problem : capture.problems) {
@@ -127,7 +152,7 @@ void add_problems(Verdict& verdict, const RgpSummary& capture) {
     verdict.tone = std::min(verdict.tone, tone);
     verdict.outcome = verdict.tone == Tone::kBad ? "Has errors" : "Has warnings";
     table.add({tag(tone, name_of(kSeverities, problem.severity)), whole_text(problem.offset), problem.message,
-               problem.rule, problem.remedy});
+               problem.rule, remedy_html(problem.remedy)});
     if (problem.omitted_after > 0) table.add_part({"", "", fmt::format("and {} more", problem.omitted_after)});
   }
   if (capture.timing.fixed_clock && capture.timing.fixed_clock->source == rgp::ClockSource::kAssumed)
@@ -150,10 +175,14 @@ void add_capture(Page& page, const std::string& name, const RgpSummary& capture,
         {"The longest dispatch or draw is " + short_name(longest.front().name), time_text(longest.front().duration_ns)},
         ", at ");
   }
-  verdict.figures = {
-      {"traced", time_text(capture.duration_ns)},       {"dispatches", whole_text(capture.totals.dispatch.count)},
-      {"draws", whole_text(capture.totals.draw.count)}, {"barriers", whole_text(capture.totals.barrier.count)},
-      {"waves", number_text(capture.waves())},          {"shader clock", hz_text(capture.clocks.shader.hz)}};
+  verdict.figures = {{"traced", time_text(capture.busy ? capture.busy->traced_ns : capture.duration_ns)},
+                     {"busy", capture.busy ? time_text(capture.busy->busy_ns) : ""},
+                     {"dispatches", whole_text(capture.totals.dispatch.count)},
+                     {"draws", whole_text(capture.totals.draw.count)},
+                     {"barriers", whole_text(capture.totals.barrier.count)},
+                     {"waves", number_text(capture.waves())},
+                     {"shader clock", hz_text(capture.clock_of_times().value_or(RgpClockChoice()).hz)}};
+  add_findings(verdict, capture.judgement.findings);
   add_problems(verdict, capture);
   verdict.apply_status(status, error);
   page.add(std::move(verdict));
@@ -164,9 +193,10 @@ void add_capture(Page& page, const std::string& name, const RgpSummary& capture,
                titled("Time by pipeline", pipeline_table(capture.pipelines)),
                titled("Longest barriers", event_table(capture.longest_barriers, listed.origin)),
                titled("Longest user regions", event_table(capture.longest_user_regions, listed.origin)),
-               titled("Waves and occupancy", stream_table(capture.streams)),
                titled("Instruction mix, of the units that were traced", instruction_table(capture)),
                titled("Stalls", gpu_stall_table(capture.stalls)), titled("Counters", counter_table(capture.counters))});
+  // In a column, its last and most telling figure would be cut off.
+  section += titled("Waves and occupancy", stream_table(capture.streams));
   Facts facts;
   for (const auto& [label, words] : describe_capture(capture))
     facts.emplace_back(label == "Device" ? "GPU" : label, words);

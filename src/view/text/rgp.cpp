@@ -72,10 +72,31 @@ std::string describe_clock(const RgpClock& clock) {
          (clock.recovered_hz ? fmt::format("; {} recovered from the trace", megahertz(clock.recovered_hz)) : "");
 }
 
+// The clock that the times use comes first, and then what the capture says, if that is another.
+std::string describe_shader_clock(const RgpSummary& capture) {
+  const RgpClock& stated = capture.clocks.shader;
+  const std::optional<RgpClockChoice> used = capture.clock_of_times();
+  if (!used) return describe_clock(stated);
+  if (used->source == rgp::ClockSource::kCapture || !capture.device) return describe_choice(*used);
+  if (!stated.hz) return describe_choice(*used) + "; the capture has none";
+  return fmt::format("{}; the capture {} {}", describe_choice(*used),
+                     stated.origin == rgp::ClockOrigin::kSubstituted ? "has a substitute," : "reports",
+                     megahertz(stated.hz));
+}
+
+std::string describe_busy_time(const RgpBusyTime& busy) {
+  const double share = busy.traced_ns > 0 ? static_cast<double>(busy.busy_ns) / static_cast<double>(busy.traced_ns) : 0;
+  return fmt::format("{} ({}) of the {} traced on {}", format_time(busy.busy_ns), format_percent(share),
+                     format_time(busy.traced_ns), counted(busy.shader_engines, "shader engine"));
+}
+
 std::string describe_time(const RgpSummary& capture) {
   const RgpTiming& timing = capture.timing;
-  const std::string clock =
-      timing.fixed_clock ? "timed at " + describe_choice(*timing.fixed_clock) : "timed by real-time tokens";
+  std::string clock = "timed by real-time tokens";
+  if (timing.fixed_clock) {
+    clock = fmt::format("{} at {}", capture.clocks.shader.recovered_hz ? clock + ", or without any" : "timed",
+                        describe_choice(*timing.fixed_clock));
+  }
   return comma_list(
       {time_cell(capture.duration_ns) + " in " + counted(capture.traces, "trace"), timing.origin.empty() ? "" : clock});
 }
@@ -95,10 +116,32 @@ std::string describe_work(const RgpSummary& capture) {
                      waves ? fmt::format("{:.0f} wave{}", *waves, *waves == 1 ? "" : "s") : ""});
 }
 
+// A command is never broken or followed by a full stop, so that it can be pasted.
+std::string remedy_lines(const std::string& text) {
+  constexpr std::string_view kLabel = "  remedy:";
+  const RgpRemedy remedy(text);
+  const std::string command = terminal_text(remedy.command);
+  if (remedy.words.empty()) return fmt::format("{} {}\n", kLabel, command);
+  return fmt::format("{}{}{}", kLabel, wrapped(terminal_text(remedy.words), kLabel.size()),
+                     command.empty() ? "" : fmt::format("    {}\n", command));
+}
+
+std::string findings_text(const std::vector<Finding>& findings, Style style) {
+  std::string text;
+  for (const Finding& finding : findings) {
+    const std::string label =
+        fmt::format("{} [{}]:", name_of(kSeverities, finding.severity), terminal_text(finding.code));
+    text += (finding.severity == Severity::kNote ? label : style.caution(label)) +
+            wrapped(terminal_text(finding.message), label.size()) + remedy_lines(finding.remedy);
+  }
+  return text.empty() ? text : '\n' + text + '\n';
+}
+
 std::string overview(const RgpSummary& capture, Style style) {
   TextTable table(std::vector<TextTable::Column>(2));
   for (const auto& [label, words] : describe_capture(capture)) table.add({label, words});
-  return style.bold(terminal_text(capture.file)) + '\n' + table.text();
+  return style.bold(terminal_text(capture.file)) + '\n' + findings_text(capture.judgement.findings, style) +
+         table.text();
 }
 
 std::string event_table(std::string_view title, const std::vector<RgpEvent>& events, std::optional<Nanos> origin,
@@ -193,9 +236,9 @@ std::string counter_table(const std::vector<RgpCounter>& counters, Style style) 
 std::string problem_lines(const RgpProblem& problem, Style style) {
   const std::string file = terminal_text(problem.file);
   const std::string_view severity = name_of(kSeverities, problem.severity);
-  return fmt::format("{}: offset {}: {}: {} [{}]\n  remedy: {}\n", file, count_cell(problem.offset),
+  return fmt::format("{}: offset {}: {}: {} [{}]\n{}", file, count_cell(problem.offset),
                      problem.severity == Severity::kError ? style.bad(severity) : style.caution(severity),
-                     terminal_text(problem.message), terminal_text(problem.rule), terminal_text(problem.remedy)) +
+                     terminal_text(problem.message), terminal_text(problem.rule), remedy_lines(problem.remedy)) +
          (problem.omitted_after == 0 ? "" : fmt::format("{}: and {} more\n", file, problem.omitted_after));
 }
 
@@ -267,12 +310,13 @@ Dictionary<std::string> describe_capture(const RgpSummary& capture) {
   if (!capture.chunks.empty()) lines.emplace_back("Chunks", rgp_text::describe_chunks(capture.chunks));
   if (capture.device) lines.emplace_back("Device", rgp_text::describe_device(*capture.device));
   if (!capture.api.empty()) lines.emplace_back("API", terminal_text(capture.api));
-  lines.emplace_back("Shader clock", rgp_text::describe_clock(capture.clocks.shader));
+  lines.emplace_back("Shader clock", rgp_text::describe_shader_clock(capture));
   lines.emplace_back("Memory clock", rgp_text::describe_clock(capture.clocks.memory));
   if (capture.traces != 0) {
     lines.emplace_back("Time", rgp_text::describe_time(capture));
     lines.emplace_back("Work", rgp_text::describe_work(capture));
   }
+  if (capture.busy) lines.emplace_back("Busy", rgp_text::describe_busy_time(*capture.busy));
   return lines;
 }
 

@@ -1,0 +1,106 @@
+#include "capture/remedies.h"
+
+#include <unistd.h>
+
+#include "base/safe_text.h"
+#include "rgp/clocks.h"
+
+namespace rackgauge::capture {
+namespace {
+
+constexpr std::string_view kQuotedRepair = "'rackgauge rgp repair";
+
+// One argument for sh, which names the same file and is not taken for a flag.
+std::string path_argument(std::string path) {
+  if (path.starts_with('-')) path.insert(0, "./");
+  const auto is_plain = [](unsigned char letter) {
+    return std::isalnum(letter) != 0 || std::string_view("_-+:,./@").find(letter) != std::string_view::npos;
+  };
+  if (!path.empty() && std::ranges::all_of(path, is_plain)) return path;
+  // Neither a terminal nor JSON would keep the bytes of such a name.
+  const bool is_unprintable = terminal_text(path) != path;
+  std::string quoted;
+  for (const unsigned char letter : path) {
+    if (is_unprintable && !is_plain(letter)) {
+      quoted += fmt::format("\\{:03o}", letter);
+    } else if (letter == '\'') {
+      quoted += R"('\'')";
+    } else {
+      quoted += static_cast<char>(letter);
+    }
+  }
+  return is_unprintable ? fmt::format(R"x("$(printf '{}')")x", quoted) : fmt::format("'{}'", quoted);
+}
+
+// Beside the capture, or in the working folder if nothing can be written there.
+std::string output_name(const std::string& file, std::string_view ending) {
+  std::filesystem::path path = file;
+  if (path.extension() == ".rgp") path.replace_extension();
+  const std::string folder = path.parent_path();
+  const bool is_a_device = file.starts_with("/proc/") || folder == "/dev" || folder == "/dev/fd";
+  if (is_a_device || access(folder.c_str(), W_OK) != 0) path = path.filename();
+  return path.native() + std::string(ending);
+}
+
+bool names_repair(const rgp::Problem& problem) { return problem.remedy.find(kQuotedRepair) != std::string::npos; }
+
+// `repair` writes nothing if an error would remain, as one does if the file is cut before the end of its asic-info.
+bool defeats_repair(const rgp::Problem& problem) {
+  constexpr uint64_t kHeaderAndShortestAsicInfo = 56 + 720;
+  const bool loses_the_rest = problem.rule == rgp::rules::kTruncated.name || problem.rule == rgp::rules::kBadChunk.name;
+  if (loses_the_rest && problem.offset < kHeaderAndShortestAsicInfo) return true;
+  return problem.severity == rgp::Severity::kError && !names_repair(problem);
+}
+
+}  // namespace
+
+std::string command_on(std::string_view verb, const std::string& file) {
+  return fmt::format("rackgauge rgp {} {}", verb, path_argument(file));
+}
+
+std::string command_on(std::string_view verb, const std::string& file, std::string_view ending) {
+  return fmt::format("{} -o {}", command_on(verb, file), path_argument(output_name(file, ending)));
+}
+
+Remedies::Remedies(const std::string& file, const rgp::Problems& problems, std::optional<uint64_t> missing_hz)
+    : export_command_(command_on("export", file, ".csv")),
+      repair_command_(command_on("repair", file, file.ends_with(".rdf") ? ".repaired.rdf" : ".repaired.rgp")) {
+  for (const rgp::Problem& problem : problems.list()) {
+    if (defeats_repair(problem)) can_repair_ = false;
+    if (names_repair(problem)) take_clocks(problem.remedy);
+  }
+  if (missing_hz && shader_clock_.empty()) shader_clock_ = rgp::clock_argument(*missing_hz);
+}
+
+void Remedies::take_clocks(std::string_view remedy) {
+  for (const auto& [flag, clock] : {std::pair<std::string_view, std::string*>("--shader-clock ", &shader_clock_),
+                                    {"--memory-clock ", &memory_clock_}}) {
+    const size_t at = remedy.find(flag);
+    if (at == std::string_view::npos || (!clock->empty() && *clock != rgp::kUnknownHz)) continue;
+    const std::string_view rest = remedy.substr(at + flag.size());
+    *clock = rest.substr(0, rest.find('\''));
+  }
+}
+
+std::string Remedies::repair_command(bool asks_for_clocks) const {
+  const auto flag = [&](std::string_view name, const std::string& clock) {
+    const bool is_left_out = clock.empty() || (clock == rgp::kUnknownHz && !asks_for_clocks);
+    return is_left_out ? "" : fmt::format(" --{}-clock {}", name, clock);
+  };
+  return repair_command_ + flag("shader", shader_clock_) + flag("memory", memory_clock_);
+}
+
+std::string Remedies::of(const rgp::Problem& problem) const {
+  if (problem.rule == rgp::rules::kTooManyEvents.name) return "this lists them all: " + export_command_;
+  if (!names_repair(problem)) return problem.remedy;
+  if (!can_repair_) return fmt::format("this file cannot be repaired, so {}", rgp::rules::kCopyAgain);
+  const auto asks_for = [&](std::string_view name, const std::string& clock) {
+    return clock == rgp::kUnknownHz && problem.remedy.find(fmt::format("--{}-clock", name)) != std::string::npos;
+  };
+  if (asks_for("shader", shader_clock_) || asks_for("memory", memory_clock_))
+    return fmt::format("with the true clock for {}: {}", rgp::kUnknownHz, repair_command(true));
+  const std::string_view words = trim(std::string_view(problem.remedy).substr(0, problem.remedy.find(kQuotedRepair)));
+  return words == "run" ? repair_command(false) : fmt::format("{}: {}", words, repair_command(false));
+}
+
+}  // namespace rackgauge::capture
