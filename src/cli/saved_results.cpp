@@ -75,6 +75,7 @@ constexpr const char* kCompareExamples = R"(Examples:
   rackgauge compare old.json new.json --tolerance 10% --figures rate,p99.9
   rackgauge compare before/ after/                each .json file of a folder is one repeat
   rackgauge compare last-week.json mesh.json      two scans: the fleet, and each node and link by host name
+  rackgauge compare old.rgp new.rgp               two GPU captures, by kernel name
 
 Exits with 3 on a regression; with 4 if noise may hide one, or part of what was to be compared is missing; and with 1 if
 a new run failed or ended early, or nothing could be compared.)";
@@ -104,14 +105,15 @@ std::vector<std::string> parse_figures(std::string_view text) {
 void declare_compare(Options& options, compare::ComparePlan& plan) {
   options
       .add("OLD", plan.old_name, parsers::text(""),
-           "A result of link, bench or stat, or a folder of repeats of one; or a mesh's result or journal")
+           "A result of link, bench or stat, or a folder of repeats of one; a mesh's result or journal; or a GPU "
+           "capture, or its rgp info")
       .required();
   options.add("NEW", plan.new_name, parsers::text(""), "The same, after the change").required();
   options.add("--tolerance", plan.rules.tolerance, Parser<double>{"PERCENT", parse_tolerance, format_percent},
               "How much worse a figure may be; a bare number is a percentage too");
   options
       .add("--figures", plan.rules.figures, Parser<std::vector<std::string>>{"LIST", parse_figures},
-           "Compare only these: rate, min, mean, p50 to p99.999, max; or link's, mesh's or stat's names")
+           "Compare only these: rate, min, mean, p50 to p99.999, max; or link's, mesh's, stat's or a capture's names")
       .with_default("rate,p50,p99; all");
 }
 
@@ -125,6 +127,7 @@ void complete_compare(compare::ComparePlan& plan, Options& options, Files& files
         fmt::format("--tolerance {0:g} means {0:g}%, not {1:g}%", 100 * tolerance, 1e4 * tolerance));
   plan.is_capture = capture::is_capture;
   plan.read_scan = mesh::read_scan;
+  plan.summarise = capture::summarise_bytes_in_full;
 }
 
 constexpr const char* kTimelineExamples = R"(Examples:

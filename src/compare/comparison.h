@@ -3,6 +3,7 @@
 
 #include "compare/side.h"
 #include "result/mesh/result.h"
+#include "result/rgp.h"
 
 namespace rackgauge::compare {
 
@@ -58,6 +59,9 @@ Comparison compare(const Side& before, const Side& after, const Rules& rules);
 // Draws `judgement`, `is_whole` and `failure` from the judged rows, and from what the sides lack.
 void conclude(Comparison& comparison, const Side& before, const Side& after, const Rules& rules);
 
+// "a; b; c; and 2 more". The table and the JSON have them all.
+std::string listed(std::vector<std::string> items);
+
 // Sets `verdict` and `outcome_reason` from the outcome and the counts. `otherwise_worse` is the reason if it got worse
 // without a figure that is a regression.
 void set_verdict(CompareResult& result, bool got_worse, bool is_whole, std::string_view otherwise_worse);
@@ -69,6 +73,8 @@ struct ComparePlan {
   std::vector<std::string> warnings;                     // About the request itself.
   bool (*is_capture)(std::string_view bytes) = nullptr;  // As for SavedFile.
   ScanReader read_scan = nullptr;
+  // Turns a capture into its result. It is needed if `is_capture` is set.
+  RgpInfoResult (*summarise)(std::string_view bytes, const std::string& name) = nullptr;
 };
 
 // The results that `name` stands for.

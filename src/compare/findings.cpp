@@ -6,17 +6,6 @@
 namespace rackgauge::compare {
 namespace {
 
-// "a; b; c; and 2 more". The table and the JSON have them all.
-std::string listed(std::vector<std::string> items) {
-  constexpr size_t kMostNamed = 3;
-  if (items.size() > kMostNamed) {
-    const size_t more = items.size() - kMostNamed;
-    items.resize(kMostNamed);
-    items.push_back(fmt::format("and {} more", more));
-  }
-  return fmt::to_string(fmt::join(items, "; "));
-}
-
 std::string listed_files(std::vector<std::string> names) {
   for (std::string& name : names) name = fmt::format("'{}'", name);
   return listed(std::move(names));
@@ -250,6 +239,16 @@ class Conclusion {
 };
 
 }  // namespace
+
+std::string listed(std::vector<std::string> items) {
+  constexpr size_t kMostNamed = 3;
+  if (items.size() > kMostNamed) {
+    const size_t more = items.size() - kMostNamed;
+    items.resize(kMostNamed);
+    items.push_back(fmt::format("and {} more", more));
+  }
+  return fmt::to_string(fmt::join(items, "; "));
+}
 
 void conclude(Comparison& comparison, const Side& before, const Side& after, const Rules& rules) {
   Conclusion(comparison, before, after).draw(rules);

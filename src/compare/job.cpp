@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include "base/safe_text.h"
+#include "compare/capture/kernels.h"
 #include "compare/scan/scans.h"
 
 namespace rackgauge::compare {
@@ -12,9 +13,14 @@ Side read_folder(const std::string& name, const ComparePlan& plan) {
     const SavedFile saved(file, plan.is_capture);
     if (saved.is_scan())
       throw saved.error("is a scan, and folders of scans are not compared", "name one old scan and one new one");
+    if (is_of_a_capture(saved))
+      throw saved.error("is of a GPU capture, and folders of those are not compared", kPoolCaptures);
     runs.push_back(read_side(saved));
   }
-  if (runs.empty()) throw Error(fmt::format("'{}' holds no .json file", name), "name a result, or a folder of them");
+  if (runs.empty()) {
+    throw Error(fmt::format("'{}' holds no .json file", name),
+                fmt::format("name a result, or a folder of them; for GPU captures, {}", kPoolCaptures));
+  }
   return pool(terminal_text(name), runs);
 }
 
@@ -76,6 +82,18 @@ std::optional<Error> compare_files(const ComparePlan& plan, CompareResult& resul
                             terminal_text(is_scan(before) ? plan.new_name : plan.old_name),
                             (is_scan(before) ? before : after)->name(), other ? other->description() : "a folder"),
                 "compare two scans, each the JSON or the journal of one run of mesh");
+  }
+  const auto is_capture = [](const std::optional<SavedFile>& file) { return file && is_of_a_capture(*file); };
+  if (is_capture(before) && is_capture(after)) {
+    const CaptureSide old_side = read_capture_side(*before, plan);
+    return compare_captures(old_side, read_capture_side(*after, plan), plan.rules, result);
+  }
+  if (is_capture(before) || is_capture(after)) {
+    const std::optional<SavedFile>& other = is_capture(before) ? after : before;
+    throw Error(fmt::format("'{}' is of another kind than '{}': {}, not a GPU capture",
+                            terminal_text(is_capture(before) ? plan.new_name : plan.old_name),
+                            (is_capture(before) ? before : after)->name(), other ? other->description() : "a folder"),
+                other ? "compare two captures, or what 'rackgauge rgp info --json' saves of them" : kPoolCaptures);
   }
   const Side old_side = before ? read_side(*before) : read_folder(plan.old_name, plan);
   Comparison comparison = compare(old_side, after ? read_side(*after) : read_folder(plan.new_name, plan), plan.rules);

@@ -259,7 +259,7 @@ Side read_side(const SavedFile& file) {
       {BenchResult::kName, LinkResult::kName, StatResult::kName},
       file.kind() == NodeResult::kName
           ? "to find what has changed on a node, run 'rackgauge check --baseline FILE' on it with the old result"
-          : "compare two results of bench, of link, of mesh or of stat, as --json writes them");
+          : "compare two results of bench, of link, of mesh or of stat, as --json writes them, or two GPU captures");
   Side side{.name = file.name(), .kind = file.kind()};
   if (file.kind() == StatResult::kName) {
     read_stat(side, file.read<StatResult>());

@@ -33,6 +33,8 @@ std::string Subject::label() const {
     const std::string load = load_label();
     return terminal_text(who) + (load.empty() ? "" : ", " + load);
   }
+  if (type == kKernel)
+    return terminal_text(kernel) + (groups.empty() ? "" : fmt::format(", {} groups", fmt::join(groups, "x")));
   if (type != kStep && type != kKnee && type != kSlo) return std::string(name_of(kSubjectTypes, type));
   const std::string load = fmt::format("{}, {}, ", format_size(size), counted(threads, "thread"));
   if (type == kKnee) return load + "knee";

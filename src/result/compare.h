@@ -19,6 +19,7 @@ struct Subject {
     kFromClient,
     kFromServer,
     kPath,
+    kKernel,
     // Of scans.
     kFleet,
     kOversubscription,
@@ -31,7 +32,7 @@ struct Subject {
   auto operator<=>(const Subject&) const = default;
   bool is_paced_step() const { return type == kStep && rate; }
   bool is_of_scans() const { return type >= kFleet; }
-  // "64 B, 2 threads, 100k/s", or "node5 receives, eth0, 64 KiB".
+  // "64 B, 2 threads, 100k/s", "gemm, 32x32x1 groups", or "node5 receives, eth0, 64 KiB".
   std::string label() const;
   // Of a scan: "eth0, 64 KiB, 1.00k/s", less what is not known.
   std::string load_label() const;
@@ -44,8 +45,11 @@ struct Subject {
   std::string device;              // A scan's rail.
   std::vector<std::string> hosts;  // A link's sender comes first.
   std::string direction;           // Of a node: "sends" or "receives".
+  std::string kernel;              // Of a GPU capture.
+  std::vector<uint32_t> groups;    // The kernel's thread groups in x, y and z, if they are known.
   RACKGAUGE_FIELDS(keyed("of", type), keyed("size_bytes", if_set(size)), if_set(threads),
-                   keyed("target_ops_per_s", rate), if_set(limit), if_set(device), if_set(hosts), if_set(direction))
+                   keyed("target_ops_per_s", rate), if_set(limit), if_set(device), if_set(hosts), if_set(direction),
+                   if_set(kernel), if_set(groups))
 };
 
 inline constexpr auto kSubjectTypes =
@@ -58,6 +62,7 @@ inline constexpr auto kSubjectTypes =
                                          {"client to server", Subject::kFromClient},
                                          {"server to client", Subject::kFromServer},
                                          {"path", Subject::kPath},
+                                         {"kernel", Subject::kKernel},
                                          {"fleet", Subject::kFleet},
                                          {"oversubscription", Subject::kOversubscription},
                                          {"cut", Subject::kCut},

@@ -1,3 +1,4 @@
+#include "view/text/compare.h"
 
 #include "base/units.h"
 #include "view/text/print.h"
@@ -7,8 +8,9 @@ namespace rackgauge {
 namespace compare {
 namespace {
 
-// A rack has a row for each of its links that got worse.
+// A rack has a row for each of its links that got worse, and a capture three for each of its kernels.
 constexpr size_t kMostRowsOfParts = 24;
+constexpr size_t kMostRowsOfKernels = 60;
 
 std::string value_text(std::optional<double> value, const FigureChange& row) {
   const std::string& unit = row.unit;
@@ -23,9 +25,7 @@ std::string value_text(std::optional<double> value, const FigureChange& row) {
 
 bool has_noise(const FigureChange& row) { return row.change_low || row.change_high; }
 
-std::string verdict_text(const FigureChange& row, Style style) {
-  std::string text(name_of(kVerdicts, row.verdict));
-  if (!row.reason.empty()) text += ": " + terminal_text(row.reason);
+std::string styled_verdict(const FigureChange& row, const std::string& text, Style style) {
   if (row.verdict == Verdict::kRegression) return style.bad(text);
   if (row.verdict == Verdict::kBetter) return style.good(text);
   return row.stands_against_pass ? style.caution(text) : text;
@@ -41,21 +41,17 @@ std::string changes_table(const std::vector<FigureChange>& changes, Style style)
                    {"change", TextTable::kRight},
                    {shows_noise ? "with noise" : "", TextTable::kRight},
                    {"verdict"}});
+  const size_t most = changes.front().subject.type == Subject::kKernel ? kMostRowsOfKernels : kMostRowsOfParts;
   size_t of_parts = 0;
   for (const Subject* last = nullptr; const FigureChange& row : changes) {
-    if (row.subject.type > Subject::kFleet && ++of_parts > kMostRowsOfParts) continue;
-    const bool is_from_zero = row.before == 0 && row.after.value_or(0) != 0;
-    const std::string noise =
-        format_change(row.change_low.value_or(-HUGE_VAL)) + " to " + format_change(row.change_high.value_or(HUGE_VAL));
+    const bool is_of_a_part = row.subject.type > Subject::kFleet || row.subject.type == Subject::kKernel;
+    if (is_of_a_part && ++of_parts > most) continue;
+    const ChangeCells cells(row);
     table.add({last != nullptr && *last == row.subject ? "" : row.subject.label(), terminal_text(row.figure),
-               (row.interpolated ? "~" : "") + value_text(row.before, row), value_text(row.after, row),
-               row.change     ? format_change(*row.change)
-               : is_from_zero ? "from 0"
-                              : "",
-               has_noise(row) && !is_from_zero ? noise : "", verdict_text(row, style)});
+               cells.before, cells.after, cells.change, cells.noise, styled_verdict(row, cells.verdict, style)});
     last = &row.subject;
   }
-  const size_t more = of_parts - std::min(of_parts, kMostRowsOfParts);
+  const size_t more = of_parts - std::min(of_parts, most);
   return '\n' + table.text(style) + (more > 0 ? fmt::format("and {} more, which --json lists\n", more) : "");
 }
 
@@ -67,6 +63,20 @@ std::string unmatched_text(std::string_view side, const std::vector<Subject>& su
     text.append(index == 0 ? "" : "; ").append(subjects[index].label());
   if (subjects.size() > kMostListed) text += fmt::format("; and {} more", subjects.size() - kMostListed);
   return text + ".\n";
+}
+
+}  // namespace
+
+ChangeCells::ChangeCells(const FigureChange& row)
+    : before((row.interpolated ? "~" : "") + value_text(row.before, row)),
+      after(value_text(row.after, row)),
+      verdict(name_of(kVerdicts, row.verdict)) {
+  const bool is_from_zero = row.before == 0 && row.after.value_or(0) != 0;
+  change = row.change ? format_change(*row.change) : is_from_zero ? "from 0" : "";
+  if (has_noise(row) && !is_from_zero)
+    noise =
+        format_change(row.change_low.value_or(-HUGE_VAL)) + " to " + format_change(row.change_high.value_or(HUGE_VAL));
+  if (!row.reason.empty()) verdict += ": " + terminal_text(row.reason);
 }
 
 std::string legend(const CompareResult& result) {
@@ -84,13 +94,12 @@ std::string legend(const CompareResult& result) {
   if (std::ranges::count(result.changes, Verdict::kUnsure, &FigureChange::verdict) > 0)
     text += "'unsure' is beyond the tolerance, but within the noise.\n";
   if (!result.scans && std::ranges::any_of(result.changes, [](const FigureChange& row) {
-        return row.change && !has_noise(row) && row.reason.empty();
+        return row.subject.type != Subject::kKernel && row.change && !has_noise(row) && row.reason.empty();
       }))
     text += "Where no noise is shown, only the tolerance was applied. Two folders of repeats would measure it.\n";
   return text.empty() ? text : '\n' + text;
 }
 
-}  // namespace
 }  // namespace compare
 
 void print(const compare::CompareResult& result, Terminal& terminal) {
