@@ -9,7 +9,7 @@ import subprocess
 import pytest
 from harness import PATIENCE_S, PROGRAM, run
 from pages import Page
-from rgp_files import CORPUS, MHZ, SHADER_CLOCK_AT, Capture, elf, info, needs_corpus, save
+from rgp_files import CORPUS, MHZ, SHADER_CLOCK_AT, Capture, Rdna, elf, info, needs_corpus, rdf, save, zstd_frame
 from rgp_work import SLOTS, Engine, capture, with_u64
 
 RGPTOOL = {"shader": 2482 * MHZ, "memory": 1249 * MHZ, "peaks": (2500 * MHZ, 1250 * MHZ)}
@@ -217,6 +217,21 @@ def test_repair_is_offered_only_where_it_works(tmp_path):
                 break
         else:
             run("rgp repair in.rgp -o out.rgp", 1, cwd=folder)
+
+
+def test_a_clock_in_rdf_is_offered_for_repair_unless_it_is_compressed(tmp_path):
+    device = struct.pack("<I4x5Q56x3H50x256s", 0, 0, 900 * MHZ, 100 * MHZ, 0, 0, 11, 5, 0, b"STRIX")
+    tokens = (b"SqttData", 5, struct.pack("<6IQQ", 0, 3, 11, 1, 0, 0, 0, 0), full().close(), 0)
+    (problem,) = info(save(tmp_path, rdf((b"AsicInfo", 3, b"", device, 0), tokens), "in.rdf"))["problems"]
+    assert info(paste(problem["remedy"], tmp_path))["problems"] == []
+    (problem,) = info(save(tmp_path, rdf((b"AsicInfo", 3, b"", zstd_frame(device), len(device)), tokens)))["problems"]
+    assert "rackgauge" not in problem["remedy"]
+
+
+def test_the_export_that_lists_what_a_summary_leaves_out_can_be_pasted(tmp_path):
+    header, launch = bytes(Rdna())[:8], bytes(Rdna().launch())[8:16]
+    (remedy,) = run(f"rgp info {save(tmp_path, header + launch * 140_000 + bytes(24))}").err.split("remedy:")[1:]
+    assert paste(remedy.splitlines()[1], tmp_path).read_text().count("\n") == 1 + 140_000
 
 
 @needs_corpus
