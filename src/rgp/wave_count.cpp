@@ -8,33 +8,41 @@ namespace {
 // In doubles, since three dimensions of 32 bits can overflow any integer.
 struct WaveRange {
   double least;
-  double most;
-
-  bool holds(double waves) const { return waves >= least && waves <= most; }
-};
-
-struct ImpliedWaves {
   double nominal;  // If every group is whole.
-  WaveRange of_groups;
-  WaveRange of_threads;  // If the marker's dimensions count threads.
+  double most;
 };
 
-// Where groups may be partial, drivers round their number up (Mesa) or down (CLR). CLR counts threads instead if the
-// caller left the workgroup size to it. Where the API is unknown, a 0 may be its unused dimension.
-ImpliedWaves implied_waves(const std::array<uint32_t, 3>& groups, const GroupShape& shape) {
+double waves_per_group(const GroupShape& shape) {
   const auto [x, y, z] = shape.threads;
-  const double per_group = std::ceil(static_cast<double>(x) * y * z / shape.wave_size);
-  ImpliedWaves implied{per_group, {per_group, per_group}, {per_group, per_group}};
+  const uint64_t waves = (uint64_t{x} * y * z + shape.wave_size - 1) / shape.wave_size;
+  return static_cast<double>(waves);
+}
+
+// Where groups may be partial, drivers round their number up (Mesa) or down (CLR). A dimension of 0 may be an empty
+// dispatch, or one that CLR does not use in a stream whose API is unknown.
+WaveRange implied_waves(const std::array<uint32_t, 3>& groups, const GroupShape& shape) {
+  const double per_group = waves_per_group(shape);
+  WaveRange range{per_group, per_group, per_group};
   for (size_t axis = 0; axis < groups.size(); ++axis) {
     const double count = std::max(groups[axis], 1U);
     const double slack = shape.may_be_partial && shape.threads[axis] > 1 ? 1 : 0;
-    implied.nominal *= count;
-    implied.of_groups.least *= groups[axis] == 0 ? 0 : count - slack;
-    implied.of_groups.most *= count + slack;
-    implied.of_threads.least *= std::floor(count / shape.threads[axis]);
-    implied.of_threads.most *= std::ceil(count / shape.threads[axis]);
+    range.least *= groups[axis] == 0 ? 0 : count - slack;
+    range.nominal *= count;
+    range.most *= count + slack;
   }
-  return implied;
+  return range;
+}
+
+// CLR's marker counts threads if the caller left the workgroup size to it.
+bool fits_as_threads(const Activity& dispatch, const GroupShape& shape) {
+  double least = waves_per_group(shape);
+  double most = least;
+  for (size_t axis = 0; axis < dispatch.groups.size(); ++axis) {
+    const double groups = static_cast<double>(dispatch.groups[axis]) / shape.threads[axis];
+    least *= std::floor(groups);
+    most *= std::ceil(groups);
+  }
+  return shape.may_be_partial && dispatch.waves >= least && dispatch.waves <= most;
 }
 
 bool is_known(const GroupShape& shape) { return shape.wave_size != 0 && std::ranges::count(shape.threads, 0) == 0; }
@@ -68,10 +76,10 @@ void WaveCountCheck::add(const Trace& trace) {
     if (!runs_waves(activity.id.kind)) continue;
     const uint64_t number = dispatches_++;
     if (preempted || !is_known(shape) || activity.groups == decltype(activity.groups){}) continue;
-    const ImpliedWaves implied = implied_waves(activity.groups, shape);
-    const bool too_few = is_whole && all_started == trace.engines.size() && activity.waves < implied.of_groups.least &&
-                         !(shape.may_be_partial && implied.of_threads.holds(activity.waves));
-    if (!too_few && activity.waves <= implied.of_groups.most) continue;
+    const WaveRange implied = implied_waves(activity.groups, shape);
+    const bool too_few = is_whole && all_started == trace.engines.size() && activity.waves < implied.least &&
+                         !fits_as_threads(activity, shape);
+    if (!too_few && activity.waves <= implied.most) continue;
     if (mismatches_++ != 0) continue;
     first_offset_ = contents_.streams[trace.engines.front().segment().stream].offset;
     first_ = fmt::format("dispatch {} ({}) has {}, but its groups imply {:.0f}", number, activity.label(),

@@ -84,7 +84,7 @@ void MarkerParser::set_running(unsigned queue, uint32_t event) {
 void MarkerParser::read_registers(const Queue& queue, EngineEvent& event) {
   const auto value = [&](uint32_t number) { return uint64_t{queue.registers[number - kThreadsX]}; };
   event.address = (value(kProgramHigh) << 32 | value(kProgramLow)) << 8;
-  for (uint32_t axis = 0; uint16_t & threads : event.shape.threads) threads = bits(value(kThreadsX + axis++), 12, 0);
+  for (uint32_t axis = 0; axis < 3; ++axis) event.shape.threads[axis] = bits(value(kThreadsX + axis), 12, 0);
 }
 
 void MarkerParser::start_dispatch(unsigned queue_index, uint32_t event) {
@@ -239,7 +239,8 @@ void MarkerParser::take_command(unsigned queue_index) {
   if (has_groups && event != kNoEvent) {
     // CLR leaves the dimensions that a kernel does not use at 0.
     const uint32_t least = list_ == CommandList::kClr ? 1 : 0;
-    for (size_t at = 3; uint32_t & count : segment_->events[event].groups) count = std::max(queue.dwords[at++], least);
+    for (size_t axis = 0; axis < 3; ++axis)
+      segment_->events[event].groups[axis] = std::max(queue.dwords[3 + axis], least);
   }
   queue.announced = work == Command::kDraw ? kNoEvent : event;
   if (!dispatches) queue.drawing_before = std::exchange(queue.drawing, event);
