@@ -6,6 +6,7 @@ import random
 
 import pytest
 from harness import run
+from pages import Page
 from rgp_files import MHZ, info, save
 from rgp_work import Engine, capture
 
@@ -136,3 +137,12 @@ def test_noise_alone_blames_none_of_many_kernels(tmp_path):
 
     result = compare(tmp_path, noisy(1), noisy(2), 4)
     assert (codes(result), result["judged"]) == (["noisy"], 600)
+
+
+def test_a_comparison_has_a_page(tmp_path):
+    result = compare(tmp_path, of([2000]), of([4000]), 3)
+    save(tmp_path, json.dumps(result).encode(), "result.json")
+    run("report result.json -o page.html", cwd=tmp_path)
+    text = Page(tmp_path / "page.html").text
+    assert result["findings"][0]["message"] in text
+    assert "gemm, 1x1x1 groups duration 2.00 us 4.00 us +100.0% regression" in text

@@ -5,6 +5,7 @@
 #include "base/wait.h"
 #include "result/agent.h"
 #include "view/html/assets.h"
+#include "view/html/comparison.h"
 #include "view/html/sections.h"
 
 namespace rackgauge::html {
@@ -46,7 +47,7 @@ std::string report_of_files(std::span<const SavedFile> files, const Sink& warn, 
     if (file.is_scan()) continue;
     file.require(
         {NodeResult::kName, LinkResult::kName, BenchResult::kName, StatResult::kName, ProfileResult::kName,
-         RgpInfoResult::kName, SavedFile::kCapture, AgentSample::kName},
+         RgpInfoResult::kName, SavedFile::kCapture, AgentSample::kName, compare::CompareResult::kName},
         "report shows results of check, link, bench, mesh, stat, profile and rgp info, GPU captures, and the agent's "
         "recordings");
   }
@@ -60,6 +61,9 @@ std::string report_of_files(std::span<const SavedFile> files, const Sink& warn, 
   };
 
   Page page;
+  each(compare::CompareResult::kName, [&](const SavedFile& file, const std::string& name) {
+    add_comparison(page, name, file.read<compare::CompareResult>());
+  });
   std::vector<NamedScan> scans;
   for (size_t index = 0; index < files.size(); ++index) {
     if (files[index].is_scan()) scans.push_back({names[index], read_scan(files[index])});
