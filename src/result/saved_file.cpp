@@ -10,6 +10,7 @@
 #include "base/safe_text.h"
 #include "base/units.h"
 #include "base/wait.h"
+#include "result/chrome_trace.h"
 #include "result/unpacker.h"
 
 namespace rackgauge {
@@ -21,11 +22,10 @@ constexpr std::string_view kSchemaPrefix = "rackgauge.";
 constexpr std::string_view kRecording = "agent";
 constexpr const char* kKnownKinds = "name what --json or the agent's --record wrote, an RGP capture or a PyTorch trace";
 
-// The keys that tell one kind of file from another.
+// What tells one kind of our files from another.
 struct KindKeys {
   JsonValue schema;
-  std::optional<Rows<JsonValue>> trace_events;  // Never walked.
-  RACKGAUGE_FIELDS(schema, keyed("traceEvents", trace_events))
+  RACKGAUGE_FIELDS(schema)
 };
 
 // Files that were joined may each start with a byte-order mark, and a power cut may have left zeros.
@@ -157,6 +157,7 @@ std::string SavedFile::find_kind() const {
   const std::string_view json = contents_->json;
   if (json.empty()) throw error("is empty", "check that the command which wrote it ran to its end");
   if (!json.starts_with('{') && !json.starts_with('[')) throw error("is neither JSON nor a GPU capture", kKnownKinds);
+  if (is_chrome_trace(json)) return std::string(kPytorchTrace);
   KindKeys keys;
   const auto fault_in = [&](std::string_view text) -> std::optional<JsonError> {
     try {
@@ -178,7 +179,6 @@ std::string SavedFile::find_kind() const {
       throw explained(*fault);
   }
   if (keys.schema.text.starts_with(kSchemaPrefix)) return kind_of_schema(keys.schema.text);
-  if (keys.trace_events) return std::string(kPytorchTrace);
   throw error("is JSON of another kind: it has no rackgauge \"schema\"", kKnownKinds);
 }
 

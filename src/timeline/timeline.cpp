@@ -1,9 +1,7 @@
 #include "timeline/timeline.h"
 
-#include "base/input_file.h"
 #include "base/options.h"
 #include "capture/rows.h"
-#include "result/chrome_trace.h"
 #include "result/node/result.h"
 #include "result/profile.h"
 #include "result/saved_recording.h"
@@ -77,19 +75,8 @@ Input with_status_warning(Input input, const SavedFile& file, Status status) {
   return input;
 }
 
-// A trace may not be JSON as a whole, so it is opened as a capture is, without being parsed.
-bool is_capture_or_trace(std::string_view bytes) {
-  return capture::is_capture(bytes) || is_chrome_trace(utf8_text(bytes));
-}
-
-bool holds_capture(const SavedFile& file) {
-  bool is_capture = false;
-  file.with_bytes([&](std::string_view bytes) { is_capture = capture::is_capture(bytes); });
-  return is_capture;
-}
-
 SavedFile open_input(const std::string& path) {
-  SavedFile file(path, is_capture_or_trace);
+  SavedFile file(path, capture::is_capture);
   const std::string& kind = file.kind();
   file.require({BenchResult::kName, StatResult::kName, ProfileResult::kName, AgentSample::kName, SavedFile::kCapture,
                 SavedFile::kPytorchTrace},
@@ -113,7 +100,7 @@ Input read_input(const SavedFile& file, size_t index, TimelineResult& result) {
   } else if (kind == ProfileResult::kName) {
     const auto profile = std::make_shared<const ProfileResult>(file.read<ProfileResult>());
     input = with_status_warning(profile_input(file, profile), file, profile->status);
-  } else if (kind == SavedFile::kCapture && holds_capture(file)) {
+  } else if (kind == SavedFile::kCapture) {
     file.with_bytes([&](std::string_view bytes) { input = capture_input(file, bytes, result); });
     kind = "rgp";
   } else {
