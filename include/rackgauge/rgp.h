@@ -54,6 +54,59 @@ struct Dispatch {
   uint64_t waves = 0;
 };
 
+// What most of a line's time was spent waiting for.
+enum class WaitCause {
+  kNone,
+  kVectorMemory,
+  kScalarMemory,
+  kLds,
+  kBarrier,   // The other waves of its workgroup.
+  kUnit,      // It was ready, but its unit was busy.
+  kOperands,  // It was not ready: an earlier result, or the instruction itself, had not arrived.
+  kLaunch,    // The first instruction of a function, which had to be fetched.
+  kEnd,       // s_endpgm, while the wave's last stores completed.
+};
+
+// One instruction, summed over the waves that were followed. docs/rgp-isa.md defines the figures.
+struct InstructionLine {
+  uint64_t code_object = 0;  // ROCm's id, or else its place in the capture, from 1.
+  uint64_t address = 0;      // In the code object.
+  std::string text;
+  std::string function;  // On the first line of a function that has a symbol.
+  std::string source;    // "FILE:LINE", if the code object has DWARF.
+  uint64_t hits = 0;
+  uint64_t latency_cycles = 0;
+  uint64_t stall_cycles = 0;  // Part of the latency.
+  uint64_t idle_cycles = 0;   // Before it began.
+  WaitCause waits_for = WaitCause::kNone;
+  std::optional<uint64_t> awaited_address;  // Of the memory access that it waits for.
+};
+
+struct KernelProfile {
+  std::string name;
+  uint64_t dispatches = 0;
+  uint64_t waves = 0;           // Launched on all shader engines of the capture.
+  uint64_t traced_waves = 0;    // Followed to s_endpgm.
+  uint64_t left_out_waves = 0;  // They left instruction tokens, but could not be followed.
+  std::string instruction_set;  // As LLVM names it, such as "gfx1100".
+  bool instruction_set_assumed = false;
+  bool code_object_assumed = false;
+  std::vector<InstructionLine> lines;  // None if no wave was followed.
+};
+
+struct InstructionProfile {
+  std::vector<KernelProfile> kernels;  // In the order of their first dispatches.
+  uint64_t left_out_waves = 0;         // Those of no known kernel too.
+  std::vector<Problem> problems;       // The capture's, and why waves were left out.
+};
+
+// An ELF file that the capture lacks. Dispatches find it by its hash, or else by the GPU address that it was loaded at.
+struct CodeObjectView {
+  std::span<const std::byte> elf;
+  uint64_t load_address = 0;
+  uint64_t rocm_id = 0;  // The N of rocprofv3's code_object_id_N, by which its streams name the code object.
+};
+
 // A capture, an RDF container or a bare stream. Views stay valid while any copy of the reader lives.
 // The file is mapped. If it shrinks, what it lost reads as zeros: for that the first reader installs a handler of
 // SIGBUS, which passes other faults on to the one before it.
@@ -69,6 +122,9 @@ class Reader {
   ClockReading memory_clock() const;
   // Decodes the streams again, so that a reader itself stays small. Throws if the file has shrunk.
   std::vector<Dispatch> dispatches() const;
+  // Follows the traced waves through their code. It forks a child, which loads libLLVM. Without that library, all waves
+  // are left out, and a problem says so. Throws if the file has shrunk, or one of `code_objects` is not an ELF file.
+  InstructionProfile instructions(std::span<const CodeObjectView> code_objects = {}) const;
 
  private:
   friend class Writer;

@@ -33,7 +33,8 @@ set(CPACK_DEBIAN_MAIN_DESCRIPTION
 # These are loaded at run time, by the features that need them.
 set(CPACK_DEBIAN_MAIN_PACKAGE_RECOMMENDS
     "libibverbs1 (>= 32), ibverbs-providers, librdmacm1, libpfm4, libdw1, libcurl4, libnghttp2-14, libsystemd0")
-set(CPACK_DEBIAN_MAIN_PACKAGE_SUGGESTS "rackgauge-mesh, bash-completion, openssh-client")
+# libLLVM is only suggested, since it takes 150 MB on every node and only `rgp isa` needs it.
+set(CPACK_DEBIAN_MAIN_PACKAGE_SUGGESTS "rackgauge-mesh, bash-completion, openssh-client, libllvm22")
 set(CPACK_DEBIAN_MAIN_PACKAGE_CONTROL_EXTRA conffiles postinst prerm postrm)
 list(TRANSFORM CPACK_DEBIAN_MAIN_PACKAGE_CONTROL_EXTRA PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
 

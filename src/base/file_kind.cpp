@@ -58,7 +58,8 @@ std::optional<FileKind> kind_of_table(std::string_view start) {
   if (start.starts_with("# started on ")) return FileKind::csv("stat");
   if (start.starts_with("step,role,")) return FileKind::csv("bench");
   if (start.starts_with("from,to,from_host,")) return FileKind::csv("mesh");
-  if (start.starts_with("name,start_ns,duration_ns,")) return FileKind::csv("rgp");
+  if (start.starts_with("name,start_ns,duration_ns,") || start.starts_with("CodeObj,Vaddr,"))
+    return FileKind::csv("rgp");
   const std::string_view line = start.substr(0, start.find_first_of("\r\n"));
   const bool is_text = std::ranges::none_of(line, [](unsigned char byte) { return byte < ' '; });
   return is_text && line.find(',') != std::string_view::npos ? std::optional(FileKind::csv("")) : std::nullopt;

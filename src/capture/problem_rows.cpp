@@ -15,6 +15,12 @@ void add_problems(std::vector<RgpProblem>& rows, const std::string& file, const 
   if (problems.omitted() != 0) rows.back().omitted_after = problems.omitted();
 }
 
+void add_walk_problems(std::vector<RgpProblem>& rows, const std::string& file, const rgp::Problems& problems) {
+  const size_t earlier = rows.size();
+  add_problems(rows, file, problems);
+  for (RgpProblem& row : std::span(rows).subspan(earlier)) row.offset.reset();
+}
+
 Status read_status(const rgp::Problems& problems) { return problems.lost_contents() ? Status::kFailed : Status::kOk; }
 
 }  // namespace rackgauge::capture

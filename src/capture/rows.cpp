@@ -1,5 +1,6 @@
 #include "capture/rows.h"
 
+#include "rgp/isa/functions.h"
 #include "rgp/sqtt/commands.h"
 
 namespace rackgauge::capture {
@@ -32,6 +33,18 @@ void for_each_clock_sample(const rgp::EngineTrace& engine, const Rows<RgpSample>
   for (size_t index = 1; engine.is_timed() && index < points.size(); ++index) {
     const auto& [cycle, ns] = points[index - 1];
     take({engine.map().at(cycle), 1000 * (points[index].cycle - cycle) / (points[index].ns - ns)});
+  }
+}
+
+void for_each_followed_wave(const rgp::EngineTrace& engine, const Rows<RgpWaveInstructions>::Take& take) {
+  for (const rgp::WaveInstructions& wave : engine.segment().instructions) {
+    const auto instructions = [&](const Rows<RgpInstruction>::Take& take_instruction) {
+      for (const auto& [line, start, duration, stall] : wave.slices)
+        take_instruction(
+            {line->text, line->address, engine.at(start), engine.at(start + duration), start, duration, stall});
+    };
+    const auto [array, unit, simd, slot] = wave.location;
+    take({array, unit, simd, slot, Rows<RgpInstruction>(instructions)});
   }
 }
 
@@ -142,6 +155,8 @@ RgpTrace EventDecoder::trace_rows(const rgp::Trace& trace) const {
       RgpEngineTrace row{stream.shader_engine, stream.generation == rgp::Generation::kGfx9 ? "CU" : "WGP", engine.at(0),
                          Rows<RgpWave>([&](const auto& take_wave) { for_each_wave(trace, engine, take_wave); })};
       for (const rgp::Cycle cycle : engine.segment().losses) row.token_losses.push_back(engine.at(cycle));
+      row.followed_waves =
+          Rows<RgpWaveInstructions>([&](const auto& take_wave) { for_each_followed_wave(engine, take_wave); });
       take(row);
     }
   };

@@ -5,6 +5,7 @@
 #include "base/units.h"
 #include "capture/problem_rows.h"
 #include "capture/rows.h"
+#include "rgp/isa/profile.h"
 #include "rgp/repair.h"
 #include "rgp/sqtt/engine_number.h"
 #include "view/csv/csv.h"
@@ -129,7 +130,14 @@ void pack(const PackPlan& plan, RgpPackResult& result, Observer& observer) {
 
 void export_contents(const rgp::Contents& contents, const ExportPlan& plan, Buffer& out, RgpExportResult& result,
                      const rgp::Progress& progress) {
-  EventDecoder decoder(contents, {.shader_hz = plan.shader_hz, .progress = progress});
+  rgp::LlvmDisassembler llvm;
+  std::optional<rgp::KernelTable> kernels;
+  if (plan.format == ExportFormat::kPerfetto && plan.instructions != 0 && !contents.code_objects.empty())
+    kernels.emplace(contents, llvm);
+  EventDecoder decoder(contents, {.shader_hz = plan.shader_hz,
+                                  .kernels = kernels ? &*kernels : nullptr,
+                                  .kept_instructions = plan.instructions,
+                                  .progress = progress});
   const Rows<RgpEvent> dispatches([&](const auto& take) { decoder.for_each_dispatch(take); });
   const Rows<RgpWave> waves([&](const auto& take) { decoder.for_each_wave(take); });
   if (plan.format == ExportFormat::kPerfetto) {
@@ -145,15 +153,21 @@ void export_contents(const rgp::Contents& contents, const ExportPlan& plan, Buff
   result.status = read_status(decoder.analysis().problems);
   result.timing = decoder.events().timing;
   add_problems(result.problems, plan.file, decoder.analysis().problems);
+  if (!kernels) return;
+  rgp::Problems left_out;
+  report_left_out(*kernels, left_out);
+  add_walk_problems(result.problems, plan.file, left_out);
 }
 
 void export_capture(const ExportPlan& plan, RgpExportResult& result, Observer& observer) {
   result.file = plan.file;
   result.format = name_of(kExportFormats, plan.format);
   const CaptureFile capture(plan.file);
-  const rgp::Contents& contents = capture.require();
-  result.written_bytes = plan.output.write(
-      [&](Buffer& out) { export_contents(contents, plan, out, result, file_progress(observer, plan.file)); });
+  const ContentsWithCode code(capture.require(), plan.code_objects);
+  result.written_bytes = plan.output.write([&](Buffer& out) {
+    export_contents(code.contents(), plan, out, result, file_progress(observer, plan.file));
+    code.check_whole();
+  });
   result.output = plan.output.name;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "capture/capture_file.h"
+#include "capture/code_object_files.h"
 #include "result/rgp.h"
 
 namespace rackgauge::capture {
@@ -21,11 +22,6 @@ void repair(const RepairPlan& plan, RgpRepairResult& result, Observer& observer)
 
 // Checks `result.capture` and repairs it. Without an output, a copy is written beside it if anything needs repair.
 void check_and_repair(const WritePlan& plan, TraceRgpResult& result, Observer& observer);
-
-struct CodeObjectFile {
-  std::string name;
-  uint64_t load_address = 0;
-};
 
 struct PackPlan : WritePlan {
   std::vector<std::string> streams;  // The first may be a capture, and any may be an ELF file.
@@ -52,6 +48,8 @@ struct ExportPlan {
   ExportFormat format = ExportFormat::kPerfetto;
   ExportRows rows = ExportRows::kDispatches;  // For CSV and JSON.
   uint64_t shader_hz = 0;                     // For traces that have no real-time tokens; 0 if it was not given.
+  std::vector<CodeObjectFile> code_objects;
+  uint64_t instructions = 250'000;  // For Perfetto: the most slices of instructions, for each shader engine.
 };
 
 void export_capture(const ExportPlan& plan, RgpExportResult& result, Observer& observer);

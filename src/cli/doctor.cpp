@@ -1,5 +1,6 @@
 #include "check/doctor.h"
 
+#include "capture/isa.h"
 #include "mesh/launch/mpi_check.h"
 #include "runner/runner.h"
 #include "view/html/report.h"
@@ -18,6 +19,7 @@ void run_doctor(const SystemFiles& files, DoctorResult& result, Runner& /*runner
   check_machine(files, result);
   result.add(html::check_charts());
   result.add(mesh::check_mpi());
+  result.add(capture::check_disassembler());
 }
 
 }  // namespace

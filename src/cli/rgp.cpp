@@ -2,9 +2,12 @@
 
 #include "agent/traces/mesa_trigger.h"
 #include "capture/info.h"
+#include "capture/isa.h"
 #include "capture/write.h"
 #include "rgp/limits.h"
 #include "runner/runner.h"
+#include "view/csv/csv.h"
+#include "view/html/report.h"
 #include "view/text/print.h"
 
 namespace rackgauge::cli {
@@ -15,6 +18,13 @@ constexpr const char* kInfoExamples = R"(Examples:
   rackgauge rgp info captures/ --json all.json
 
 Exits with 1 if part of a file could not be read. The rest is still shown.)";
+
+constexpr const char* kIsaExamples = R"(Examples:
+  rackgauge rgp isa frame.rgp
+  rackgauge rgp isa frame.rgp --csv lines.csv --html listing.html
+  rackgauge rgp isa se0.att se1.att --code-object kernel.hsaco
+
+It needs libLLVM, and a capture with instruction timing. Exits with 1 if no wave could be followed.)";
 
 constexpr const char* kCheckExamples = R"(Examples:
   rackgauge rgp check frame.rgp
@@ -54,6 +64,8 @@ constexpr const char* kTraceRgpExamples = R"(Examples:
 Run it as the program's user; it needs no agent. Mesa's own file is left as it is.)";
 
 constexpr uint64_t kMostTop = 1000;
+constexpr uint64_t kMostSlices = 100'000'000;
+constexpr const char* kCodeObjectHelp = "Code that the capture lacks, and where it was loaded; may repeat";
 constexpr uint64_t kHighestCard = 1023;
 
 uint64_t parse_clock(std::string_view text) {
@@ -105,6 +117,15 @@ void open_output(capture::NamedOutput& output, Files& files, const FileKind& kin
   output.file = &files.writes("--output", output.name, kind);
 }
 
+void add_code_objects(Options& options, std::vector<capture::CodeObjectFile>& code_objects, const char* help) {
+  options.add_many("--code-object", code_objects, Parser<capture::CodeObjectFile>{"ELF[@0xADDRESS]", parse_code_object},
+                   help);
+}
+
+void read_code_objects(const std::vector<capture::CodeObjectFile>& code_objects, Files& files) {
+  for (const capture::CodeObjectFile& code_object : code_objects) files.reads(code_object.name);
+}
+
 void add_captures_argument(Options& options, std::vector<std::string>& paths) {
   options.add_many("FILE", paths, parsers::text("FILE"), "Captures, bare streams, or folders of them").required();
 }
@@ -116,8 +137,12 @@ void expand_folders(std::vector<std::string>& paths, Files& files) {
 
 void complete_export(capture::ExportPlan& plan, Options& options, Files& files) {
   using Format = capture::ExportFormat;
+  read_code_objects(plan.code_objects, files);
   if (const std::string name = to_lower(plan.output.name); !options.given("--format"))
     plan.format = name.ends_with(".csv") ? Format::kCsv : name.ends_with(".json") ? Format::kJson : Format::kPerfetto;
+  if (plan.format != Format::kPerfetto && options.given("--instructions"))
+    throw usage_error("--instructions applies only to a Perfetto trace",
+                      "'rackgauge rgp isa --csv FILE' lists instructions");
   if (plan.format != Format::kPerfetto)
     return open_output(plan.output, files, plan.format == Format::kCsv ? FileKind::csv("rgp") : FileKind::json("rgp"));
   if (options.given("--rows"))
@@ -194,6 +219,23 @@ void add_rgp_commands(std::vector<Command>& commands) {
       .run = [](const auto& plan, auto& result, Runner& runner) { summarise(plan, result, runner); },
       .print = print,
   }));
+  commands.push_back(make_command<capture::IsaPlan, RgpIsaResult>({
+      .info = {"rgp isa", "Say which instructions the time of each kernel went to", kIsaExamples},
+      .declare =
+          [](Options& options, auto& plan) {
+            options.add_many("FILE", plan.files, parsers::text("FILE"), "A capture, or bare streams")
+                .required()
+                .input();
+            add_code_objects(options, plan.code_objects, kCodeObjectHelp);
+            options.add("--top", plan.top, parsers::count(1, kMostTop), "How many kernels, and lines of each, to show");
+          },
+      .complete = [](auto& plan, Options&, Files& files) { read_code_objects(plan.code_objects, files); },
+      .run = [](const auto& plan, auto& result, Runner& runner) { profile_instructions(plan, result, runner); },
+      .print = print,
+      .outputs = {{"--csv", "A row for each line, in rocprofv3's columns", FileKind::csv("rgp"), write_csv},
+                  {"--html", "One page with the annotated listing, as 'report' writes it", FileKind::html(),
+                   [](const RgpIsaResult& result, const Sink& sink) { sink(html::report_of_listings(result)); }}},
+  }));
   commands.push_back(make_command<std::vector<std::string>, RgpCheckResult>({
       .info = {"rgp check", "Name each problem of a GPU capture, and its remedy", kCheckExamples},
       .declare = add_captures_argument,
@@ -222,6 +264,9 @@ void add_rgp_commands(std::vector<Command>& commands) {
             options.add("--format", plan.format, parsers::one_of(capture::kExportFormats), "What to write")
                 .with_default("perfetto, unless OUT ends in .csv or .json");
             options.add("--rows", plan.rows, parsers::one_of(capture::kExportRows), "What csv and json list");
+            options.add("--instructions", plan.instructions, parsers::count(0, kMostSlices),
+                        "The most instruction slices for each shader engine; 0 leaves them out");
+            add_code_objects(options, plan.code_objects, kCodeObjectHelp);
             add_timing_clock(options, plan.shader_hz);
           },
       .complete = complete_export,
@@ -234,8 +279,7 @@ void add_rgp_commands(std::vector<Command>& commands) {
           [](Options& options, auto& plan) {
             options.add_many("STREAM", plan.streams, parsers::text("STREAM"), "Bare SQTT streams").required().input();
             add_output(options, plan.output, "The capture to write").required();
-            options.add_many("--code-object", plan.code_objects,
-                             Parser<capture::CodeObjectFile>{"ELF[@0xADDRESS]", parse_code_object},
+            add_code_objects(options, plan.code_objects,
                              "Code to name dispatches by, and where it was loaded; may repeat");
             add_written_clocks(options, plan);
             options
@@ -246,7 +290,7 @@ void add_rgp_commands(std::vector<Command>& commands) {
           },
       .complete =
           [](auto& plan, Options&, Files& files) {
-            for (const capture::CodeObjectFile& code_object : plan.code_objects) files.reads(code_object.name);
+            read_code_objects(plan.code_objects, files);
             open_output(plan.output, files);
           },
       .run = [](const auto& plan, auto& result, Runner& runner) { pack(plan, result, runner); },

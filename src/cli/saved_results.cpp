@@ -2,6 +2,7 @@
 
 #include "base/units.h"
 #include "capture/info.h"
+#include "capture/isa.h"
 #include "cli/commands.h"
 #include "compare/comparison.h"
 #include "mesh/saved_scan.h"
@@ -42,8 +43,8 @@ struct ReportPlan {
 void declare_report(Options& options, ReportPlan& plan) {
   options
       .add_many("RESULT", plan.results, parsers::text(""),
-                "The JSON of check, link, bench, mesh, stat or rgp info; a mesh's journal; an agent's recording; or a "
-                "GPU capture")
+                "The JSON of check, link, bench, mesh, stat, profile, compare, rgp info or rgp isa; a mesh's journal; "
+                "an agent's recording; or a GPU capture")
       .required()
       .input();
   options.add("--output", plan.page_name, parsers::text("OUT"), "The page; '-' is standard output")
@@ -63,8 +64,8 @@ void write_report(const ReportPlan& plan, NoResult& /*result*/, Runner& runner) 
   files.reserve(plan.results.size());
   for (const std::string& name : plan.results) files.emplace_back(name, capture::is_capture);
   const auto warn = [&](std::string_view warning) { runner.terminal().warning(warning); };
-  rgp::write_interruptibly(*plan.page,
-                           html::report_of_files(files, warn, capture::summarise_bytes, mesh::read_scan, plan.range));
+  rgp::write_interruptibly(*plan.page, html::report_of_files(files, warn, capture::summarise_bytes,
+                                                             capture::profile_bytes, mesh::read_scan, plan.range));
   if (const CheckResult charts = html::check_charts(); !charts.remedy.empty())
     warn(charts.detail + "; " + charts.remedy);
 }

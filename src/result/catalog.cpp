@@ -10,7 +10,7 @@
 #include "result/mesh/journal.h"
 #include "result/node/result.h"
 #include "result/profile.h"
-#include "result/rgp.h"
+#include "result/rgp_isa.h"
 #include "result/timeline.h"
 
 namespace rackgauge {
@@ -27,7 +27,7 @@ std::span<const ResultType> result_types() {
   return kTypesOf<BenchResult, LinkResult, MeshResult, mesh::JournalLine, compare::CompareResult, NodeResult,
                   DoctorResult, CpuResult, EventsResult, MetricsResult, StatResult, ProfileResult, AgentSample,
                   TraceListResult, TracePytorchResult, TraceRgpResult, RgpInfoResult, RgpCheckResult, RgpRepairResult,
-                  RgpExportResult, RgpPackResult, RgpDispatchesResult, RgpWavesResult, TimelineResult>;
+                  RgpExportResult, RgpPackResult, RgpDispatchesResult, RgpWavesResult, RgpIsaResult, TimelineResult>;
 }
 
 const JsonType& result_type(std::string_view name) {

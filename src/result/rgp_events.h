@@ -11,6 +11,25 @@ struct RgpSample {
   double value = 0;
 };
 
+// One instruction of one wave. It issued after its stall.
+struct RgpInstruction {
+  std::string_view text;
+  uint64_t address = 0;
+  Nanos start_ns = 0;
+  Nanos end_ns = 0;
+  uint64_t start_cycle = 0;
+  uint64_t latency_cycles = 0;
+  uint64_t stall_cycles = 0;
+};
+
+struct RgpWaveInstructions {
+  unsigned shader_array = 0;
+  unsigned unit = 0;
+  unsigned simd = 0;
+  unsigned slot = 0;
+  Rows<RgpInstruction> instructions;  // In the order of the code's run. Neighbours may overlap.
+};
+
 // One shader engine's part in a trace.
 struct RgpEngineTrace {
   unsigned shader_engine = 0;
@@ -18,6 +37,7 @@ struct RgpEngineTrace {
   Nanos start = 0;
   Rows<RgpWave> waves;  // In the order of their ends.
   std::vector<Nanos> token_losses;
+  Rows<RgpWaveInstructions> followed_waves;
 };
 
 // One thread trace. A capture may hold many.

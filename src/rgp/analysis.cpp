@@ -5,6 +5,7 @@
 #include <atomic>
 #include <future>
 
+#include "rgp/isa/traced_unit.h"
 #include "rgp/limits.h"
 #include "rgp/sqtt/recorder.h"
 #include "rgp/wave_count.h"
@@ -27,12 +28,14 @@ class EngineDecoder {
  public:
   // `tallies` has a place for each stream of `contents`.
   EngineDecoder(const Contents& contents, std::vector<size_t> streams, std::span<StreamTally> tallies,
-                const Retention& retention)
+                const Retention& retention, KernelTable* kernels)
       : contents_(contents),
         streams_(std::move(streams)),
         tallies_(tallies),
         retention_(retention),
-        recorder_(tokens_, retention, command_list(contents.api)) {}
+        recorder_(tokens_, retention, command_list(contents.api)) {
+    if (kernels != nullptr) unit_ = std::make_unique<TracedUnit>(*kernels, retention.instructions);
+  }
 
   EngineDecoder(const EngineDecoder&) = delete;
   EngineDecoder& operator=(const EngineDecoder&) = delete;
@@ -69,7 +72,17 @@ class EngineDecoder {
     Extent extent(stream.tokens.substr(start), skips || !is_gfx9 ? u64(rest, 0) : 0, advanced);
     const bool was_clean = tally.unknown_tokens == 0;
     recorder_.begin(segment, tally);
-    const size_t length = is_gfx9 ? decode_gfx9(extent, recorder_) : decode_rdna(generation, extent, recorder_);
+    const bool had_room = unit_ && unit_->has_room_for_slices();
+    if (unit_) {
+      const bool has_header = skips || !is_gfx9;
+      unit_->begin(
+          segment, generation,
+          has_header ? traced_unit_in_header(generation, u64(rest, 0)) : WaveSlot::at(0, stream.traced_unit, 0, 0));
+    }
+    const size_t length =
+        is_gfx9 ? decode_gfx9(extent, recorder_, unit_.get()) : decode_rdna(generation, extent, recorder_, unit_.get());
+    if (unit_) unit_->finish();
+    if (had_room && !unit_->has_room_for_slices()) tally.fills_instructions = true;
     if (was_clean) tally.first_unknown_at += tally.unknown_tokens != 0 ? start : 0;
     tally.ragged = length % kStreamUnit != 0;
 
@@ -89,6 +102,7 @@ class EngineDecoder {
   std::deque<Segment> ready_;
   TokenTally tokens_;
   Recorder recorder_;
+  std::unique_ptr<TracedUnit> unit_;  // If waves are followed.
 };
 
 size_t usable_cpus() {
@@ -110,10 +124,13 @@ class ParallelDecoder {
     }
     for (auto& [number, streams] : streams_by_engine) {
       const size_t events = std::min(limits::kMaxEventsPerEngine, limits::kMaxEvents / streams_by_engine.size());
-      engines_.emplace_back(contents, std::move(streams), tallies,
-                            Retention{.events = options.keep_every_event ? kNoEvent : events,
-                                      .anchors = kMostAnchors / streams_by_engine.size(),
-                                      .waves = options.keep_waves});
+      engines_.emplace_back(
+          contents, std::move(streams), tallies,
+          Retention{.events = options.keep_every_event || options.kernels != nullptr ? kNoEvent : events,
+                    .anchors = kMostAnchors / streams_by_engine.size(),
+                    .waves = options.keep_waves,
+                    .instructions = options.kept_instructions},
+          options.kernels);
     }
     threads_ = std::min({engines_.size(), usable_cpus(), 1 + total_bytes_ / kLeastBytesPerThread});
   }
@@ -220,6 +237,7 @@ void check_stream(const Stream& stream, const StreamTally& tally, bool events_ar
   if (tally.broken_markers != 0) {
     complain(rules::kBrokenMarkers, 0, "the trace lacks part of " + counted(tally.broken_markers, "marker"));
   }
+  if (tally.fills_instructions) complain(rules::kTooManyInstructions, 0, "only the first instructions are drawn");
   if (tally.dropped_events != 0 && events_are_used) {
     complain(rules::kTooManyEvents, 0, "this summary leaves out the last " + counted(tally.dropped_events, "command"));
   }
@@ -242,6 +260,7 @@ Analysis analyse(const Contents& contents, const AnalysisOptions& options) {
       assembler.expect_clock(look_ahead_for_clock(contents));
     const Trace& trace = assembler.assemble(segments);
     wave_counts.add(trace);
+    if (options.kernels != nullptr) options.kernels->add_dispatches(trace);
     if (options.on_trace) options.on_trace(trace);
   }
   analysis.tokens = decoder.tokens();

@@ -8,10 +8,14 @@
 
 namespace rackgauge::rgp {
 
+class KernelTable;
+
 struct AnalysisOptions {
   uint64_t shader_hz = 0;  // The user's, for traces that have no real-time tokens.
   bool keep_every_event = false;
   bool keep_waves = false;
+  KernelTable* kernels = nullptr;  // If set, waves are followed through their code, and every event is kept.
+  size_t kept_instructions = 0;    // With that, how many of each shader engine's go into its segments.
   std::function<void(const Trace&)> on_trace;
   Progress progress;
 };

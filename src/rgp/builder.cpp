@@ -102,6 +102,7 @@ void Builder::add_stream(unsigned shader_engine, Bytes tokens) {
                             limits::kMaxShaderEngines - 1),
                 "join the streams of each shader engine end to end, with cat");
   }
+  const unsigned traced_unit = traced_unit_in_header(*generation, u64(tokens, 0)).unit;
   // A capture's gfx9 streams are as the hardware wrote them.
   if (generation == Generation::kGfx9) tokens.remove_prefix(kStreamHeaderSize);
 
@@ -110,6 +111,7 @@ void Builder::add_stream(unsigned shader_engine, Bytes tokens) {
   put<uint32_t>(file_, description + kShaderEngineAt, shader_engine);
   put(file_, description + kTraceVersionAt, trace_version(*generation).number);
   put<uint16_t>(file_, description + 24, 1);
+  put<uint32_t>(file_, description + kTracedUnitAt, traced_unit);
   put<uint32_t>(file_, append_chunk(file_, {kSqttData, 0, 0, streams_}, kStreamAt, tokens) + kStreamSizeAt,
                 tokens.size());
   generation_ = generation;
@@ -120,18 +122,17 @@ void Builder::add_stream(unsigned shader_engine, Bytes tokens) {
 
 void Builder::add_code_object(Bytes elf, uint64_t load_address) {
   require_room(elf.size());
-  const std::optional<Symbols> symbols = read_symbols(elf);
-  if (!symbols) throw Error("it is not an ELF file", "name a code object, such as a .hsaco or .co file");
+  const Hash hash = require_symbols(elf).hashes.front();
   const uint32_t padded = (elf.size() + 3) / 4 * 4;
   code_records_.append(encoded(padded)).append(elf).append(padded - elf.size(), '\0');
 
   std::string load(kLoadSize, '\0');
   put(load, 8, load_address);
-  put(load, 16, symbols->hashes.front());
+  put(load, 16, hash);
   load_records_ += load;
   std::string pipeline(kPipelineSize, '\0');
-  put(pipeline, 0, symbols->hashes.front()[0]);
-  put(pipeline, 8, symbols->hashes.front());
+  put(pipeline, 0, hash[0]);
+  put(pipeline, 8, hash);
   pipeline_records_ += pipeline;
   ++code_objects_;
 }

@@ -54,6 +54,7 @@ struct Stream {
   std::optional<Generation> generation;  // None if it cannot be decoded.
   uint64_t offset = 0;
   Bytes tokens;
+  unsigned traced_unit = 0;  // The CU whose instructions were traced, for gfx9. A header in the stream overrides it.
 };
 
 struct QueueEvent {
@@ -82,6 +83,7 @@ struct CodeObject {
   uint64_t offset = 0;
   Bytes elf;
   std::optional<Hash> hash;  // Only an RDF container states it.
+  uint64_t rocm_id = 0;      // By which ROCm's markers name it; 0 if unknown.
 };
 
 struct LoaderEvent {

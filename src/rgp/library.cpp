@@ -1,6 +1,7 @@
 // The public reader and writer.
 #include "rgp/analysis.h"
 #include "rgp/builder.h"
+#include "rgp/isa/profile.h"
 
 namespace rackgauge::rgp {
 
@@ -8,7 +9,7 @@ struct Reader::State {
   explicit State(const std::filesystem::path& name)
       : path(std::filesystem::absolute(name)),
         file(name),
-        contents(read_contents(file)),
+        contents(read_contents(file, name.native())),
         analysis(analyse(contents, {})) {}
 
   std::filesystem::path path;
@@ -57,6 +58,19 @@ std::vector<Dispatch> Reader::dispatches() const {
   analyse(state_->contents, {.keep_every_event = true, .on_trace = collect});
   state_->file.check_whole();
   return dispatches;
+}
+
+InstructionProfile Reader::instructions(std::span<const CodeObjectView> code_objects) const {
+  Contents with_code = state_->contents;
+  for (const auto& [elf, load_address, rocm_id] : code_objects)
+    add_code_object(with_code, view_of(elf), load_address, rocm_id);
+  LlvmDisassembler llvm;
+  KernelTable kernels(with_code, llvm);
+  Problems problems = analyse(state_->contents, {.kernels = &kernels}).problems;
+  InstructionProfile profile = finish_profile(kernels, problems);
+  profile.problems = problems.list();
+  state_->file.check_whole();
+  return profile;
 }
 
 struct Writer::State {

@@ -22,6 +22,13 @@ inline constexpr size_t kMaxEventsPerEngine = 131'072;
 inline constexpr size_t kMaxEvents = 524'288;
 inline constexpr size_t kMaxListedDispatches = 400'000;
 
+// What `isa` holds.
+inline constexpr size_t kMaxKernels = 65'536;
+inline constexpr size_t kMaxFunctionBytes = 4 * kMiB;
+inline constexpr size_t kMaxDisassembledBytes = 32 * kMiB;
+inline constexpr size_t kMaxListedLines =
+    kMaxDisassembledBytes / 4;  // A function counts for each kernel that calls it.
+
 inline constexpr uint64_t kMinClockHz = 1'000'000;
 inline constexpr uint64_t kMaxClockHz = 20'000'000'000;
 

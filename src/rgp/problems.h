@@ -43,6 +43,7 @@ inline constexpr Rule kRdfIndex{"rdf-index", Rule::kLoss, kCopyAgain};
 inline constexpr Rule kDecompression{"decompression", Rule::kLoss, kCopyAgain};
 inline constexpr Rule kLimit{"limit", Rule::kLoss, "capture less work at a time"};
 inline constexpr Rule kTooManyEvents{"too-many-events", Rule::kWarning, "'rackgauge rgp export' gives them all"};
+inline constexpr Rule kTooManyInstructions{"too-many-instructions", Rule::kWarning, "ask for more with --instructions"};
 inline constexpr Rule kCodeObject{"code-object", Rule::kWarning, "identify its dispatches by their pipeline hash"};
 
 inline constexpr Rule kZeroClock{"zero-clock", Rule::kError, kRepair};

@@ -103,8 +103,6 @@ std::vector<FunctionSymbol> functions_in(Elf* file, Elf_Scn* table, Bytes elf) {
   return functions;
 }
 
-uint64_t gpu_address(uint64_t address) { return bits(address, 47, 0); }
-
 }  // namespace
 
 std::optional<Symbols> read_symbols(Bytes elf) {
@@ -128,6 +126,19 @@ std::optional<Symbols> read_symbols(Bytes elf) {
   return Symbols{functions_in(file.get(), table, elf), hash ? std::vector{*hash} : hashes_of_file(elf)};
 }
 
+Symbols require_symbols(Bytes elf) {
+  std::optional<Symbols> symbols = read_symbols(elf);
+  if (!symbols) throw Error("it is not an ELF file", "name a code object, such as a .hsaco or .co file");
+  return std::move(*symbols);
+}
+
+void add_code_object(Contents& contents, Bytes elf, uint64_t load_address, uint64_t rocm_id) {
+  const Hash hash = require_symbols(elf).hashes.front();
+  contents.code_objects.push_back({.elf = elf, .hash = hash, .rocm_id = rocm_id});
+  contents.loads.push_back({load_address, hash});
+  contents.pipelines.push_back({hash[0], hash});
+}
+
 const FunctionSymbol* SymbolResolver::Code::function_at(uint64_t offset) const {
   const auto after = std::ranges::upper_bound(functions, offset, {}, &FunctionSymbol::address);
   if (after == functions.begin()) return nullptr;
@@ -139,7 +150,8 @@ SymbolResolver::SymbolResolver(const Contents& contents, Problems& problems) {
   for (const CodeObject& object : contents.code_objects) {
     stop_if_interrupted();
     if (std::optional<Symbols> symbols = read_symbols(object.elf)) {
-      Code& code = code_.emplace_back(Code{std::move(symbols->functions)});
+      Code& code = code_.emplace_back(
+          Code{static_cast<size_t>(&object - contents.code_objects.data()), std::move(symbols->functions)});
       if (object.hash) symbols->hashes = {*object.hash};
       for (const Hash& hash : symbols->hashes) code_by_hash_[hash] = &code;
     } else {
@@ -179,11 +191,21 @@ std::string_view SymbolResolver::find(uint64_t api_hash, uint64_t address) const
       return (function != nullptr ? *function : code->functions.front()).name;
     }
   }
-  const auto after = code_by_address_.upper_bound(address);
+  const auto [code, offset] = code_below(address);
+  const FunctionSymbol* function = code != nullptr ? code->function_at(offset) : nullptr;
+  return function != nullptr ? function->name : std::string_view();
+}
+
+const SymbolResolver::Code* SymbolResolver::code_of_pipeline(uint64_t api_hash) const {
+  const auto pipeline = pipelines_.find(api_hash);
+  return api_hash != 0 && pipeline != pipelines_.end() ? pipeline->second.second : nullptr;
+}
+
+std::pair<const SymbolResolver::Code*, uint64_t> SymbolResolver::code_below(uint64_t address) const {
+  const auto after = code_by_address_.upper_bound(gpu_address(address));
   if (after == code_by_address_.begin()) return {};
   const auto& [loaded_at, code] = *std::prev(after);
-  const FunctionSymbol* function = code != nullptr ? code->function_at(address - loaded_at) : nullptr;
-  return function != nullptr ? function->name : std::string_view();
+  return {code, gpu_address(address) - loaded_at};
 }
 
 }  // namespace rackgauge::rgp

@@ -97,7 +97,7 @@ def test_pages_of_stat_and_a_capture_say_what_the_terminal_does(tmp_path):
     page = report(tmp_path, stat, summary)
     assert "took 1.50 s in user mode and 250 ms in the kernel, and was ended by signal 9" in page.text
     assert "Stalls Kind Count Cycles issue 7 4242" in page.text
-    for line in run(f"show {tmp_path}/b.json").out.split("\n\n")[0].splitlines()[1:]:
+    for line in run(f"show {tmp_path}/b.json").out.split("\n\n")[2].splitlines():
         assert " ".join(line.split()).replace("Device", "GPU") in page.text
 
 

@@ -28,6 +28,7 @@ struct Target {
 // The three kinds of capture differ only in their seeds.
 constexpr auto kTargets = std::to_array<Target>({{"agent-messages", agent_messages},
                                                  {"amdgpu-files", amdgpu_files, false},
+                                                 {"chrome-trace", chrome_trace},
                                                  {"command-line", command_line},
                                                  {"control-protocol", control_protocol},
                                                  {"cpu-tables", cpu_tables},
@@ -35,6 +36,7 @@ constexpr auto kTargets = std::to_array<Target>({{"agent-messages", agent_messag
                                                  {"event-syntax", event_syntax},
                                                  {"host-file", host_file},
                                                  {"http-messages", http_messages},
+                                                 {"instruction-walk", instruction_walk, false},
                                                  {"job-owners", job_owners},
                                                  {"kernel-log", kernel_log},
                                                  {"launcher-output", launcher_output},

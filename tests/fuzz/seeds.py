@@ -17,6 +17,7 @@ import canned_server
 import pages
 import saved_profiles
 import scans
+from rgp_code import LOADED_AT, TEXT_AT, Gfx9Waves, RdnaWaves, capture_of, code_object
 from rgp_files import MHZ, Capture, Gfx9, Rdna, elf, md5_hash, rdf, timed_stream, zstd_frame
 
 STORED = Path(__file__).resolve().parents[1] / "stored"
@@ -427,9 +428,37 @@ def saved_results():
     yield from (pages.saved_check(), (STORED / "recording.jsonl.zst").read_bytes())
     yield from saved_scans()
     yield parts(recording, pytorch, Capture().stream(timed_stream()).calibration(5, 1000))
-    for name in ("bench", "mesh", "rgp-info", "stat"):
+    yield parts(*(Capture().stream(timed_stream()) for _ in range(2)))
+    for name in ("bench", "mesh", "rgp-info", "rgp-isa", "stat"):
         yield shortened(json.loads((STORED / f"{name}.json").read_text()))
     yield b"\n".join(as_bytes(shortened(json.loads(line))) for line in (STORED / "recording.jsonl").open())
+
+
+def chrome_trace():
+    event = '{"ph": "X", "name": "a", "pid": "7", "ts": "5.001", "dur": 1, "args": {"dims": [[1]]}}'
+    for middle in (event, event.replace('"a"', '"f("a")"'), event.replace("[[1]]", "inf"), event[:-4]):
+        yield f"[{event},{middle},{event},"
+        yield f'{{"host_name": "a", "traceEvents": [{middle},{event}], "baseTimeNanoseconds": 1}}'
+
+
+def instruction_walk():
+    def code(*words):
+        """Each word is a place in the target's list of instructions, or that and an operand."""
+        pairs = (word if isinstance(word, tuple) else (word, 0) for word in words)
+        text = b"".join(struct.pack("<hH", operand, index) for index, operand in pairs)
+        return code_object({b"main": text, b"leaf": text[-4:]}, 0x41, lines={TEXT_AT: 3})
+
+    for generation in (10, 11, 12):
+        loop = RdnaWaves(generation).start().start(1)
+        for turn in range(99):
+            loop.instruction(47).wait(9).ready().wait(3).vector().immediates(0).instruction(3 if turn < 98 else 4)
+        yield capture_of(code(4, 10, 0, 6, (3, -5), 2), loop.end().vector(1))
+        calls = RdnaWaves(generation).start().instruction(19).immediate().instruction(0).instruction(5)
+        yield capture_of(code(8, 9, 13, 1, 11, 2), calls.end().new_pc(LOADED_AT + TEXT_AT + 256))
+    rocm = RdnaWaves(address=0).register(0xC342, 0x434F5200).rocm_load(7, LOADED_AT).program(LOADED_AT + TEXT_AT)
+    yield Capture().stream(rocm.launch().start().vector().instruction(6).instruction(117).end()).code([code(0, 2)])
+    cdna = Gfx9Waves().start().stalled().run("load", "replay", "message", "immediate", "vector", "jump")
+    yield capture_of(code(4, 8, 0, 11, 2), cdna.new_pc(LOADED_AT + TEXT_AT + 256).run("message").end())
 
 
 def perf_records():
@@ -468,6 +497,7 @@ def profiled_files():
 TARGETS = {
     "agent-messages": agent_messages,
     "amdgpu-files": amdgpu_files,
+    "chrome-trace": chrome_trace,
     "command-line": command_line,
     "control-protocol": control_protocol,
     "cpu-tables": cpu_tables,
@@ -475,6 +505,7 @@ TARGETS = {
     "event-syntax": event_syntax,
     "host-file": host_file,
     "http-messages": http_messages,
+    "instruction-walk": instruction_walk,
     "job-owners": job_owners,
     "kernel-log": kernel_log,
     "launcher-output": launcher_output,

@@ -8,6 +8,7 @@ namespace rackgauge::fuzz {
 
 void agent_messages(std::string_view input);
 void amdgpu_files(std::string_view input);
+void chrome_trace(std::string_view input);
 void command_line(std::string_view input);
 void control_protocol(std::string_view input);
 void cpu_tables(std::string_view input);
@@ -15,6 +16,7 @@ void culprit_files(std::string_view input);
 void event_syntax(std::string_view input);
 void host_file(std::string_view input);
 void http_messages(std::string_view input);
+void instruction_walk(std::string_view input);
 void job_owners(std::string_view input);
 void kernel_log(std::string_view input);
 void launcher_output(std::string_view input);

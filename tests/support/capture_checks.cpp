@@ -33,7 +33,8 @@ void require_views(const Contents& contents) {
   for (const Format format : {Format::kPerfetto, Format::kCsv, Format::kJson}) {
     const auto rows = format == Format::kJson ? capture::ExportRows::kWaves : capture::ExportRows::kDispatches;
     RgpExportResult exported;
-    export_contents(contents, capture::ExportPlan{.format = format, .rows = rows}, ignored, exported, {});
+    export_contents(contents, capture::ExportPlan{.format = format, .rows = rows, .instructions = 0}, ignored, exported,
+                    {});
     require(exported.status == info.status, "info and export agree on whether contents were lost");
   }
 }

@@ -115,6 +115,7 @@ void read_streams(Contents& contents) {
     std::optional<uint32_t> version;
     if (const auto found = descriptions.lower_bound(index); found != descriptions.end() && found->first == index) {
       stream.shader_engine = u32(found->second->bytes, kShaderEngineAt);
+      stream.traced_unit = u32(found->second->bytes, kTracedUnitAt);
       version = u32(found->second->bytes, kTraceVersionAt);
       descriptions.erase(found);
     } else {

@@ -118,7 +118,11 @@ bool read_api(const Chunk& chunk, Contents& contents) {
 
 bool read_stream(const Chunk& chunk, Contents& contents) {
   if (!holds(chunk.header, 0, 12)) return false;
-  add_stream(contents, {.shader_engine = u32(chunk.header, 4), .offset = chunk.offset, .tokens = chunk.bytes},
+  add_stream(contents,
+             {.shader_engine = u32(chunk.header, 4),
+              .offset = chunk.offset,
+              .tokens = chunk.bytes,
+              .traced_unit = u32(chunk.header, 20)},
              u32(chunk.header, 8));
   return true;
 }

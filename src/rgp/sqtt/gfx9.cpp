@@ -1,4 +1,5 @@
 // The decoder of gfx9 and CDNA, whose tokens are 2 to 8 bytes long and known by their low four bits.
+#include "rgp/isa/gfx9_timing.h"
 #include "rgp/sqtt/recorder.h"
 #include "rgp/sqtt/tokens.h"
 
@@ -32,9 +33,16 @@ WaveSlot wave_slot(uint64_t word) {
   return WaveSlot::at(bits(word, 5, 5), bits(word, 9, 6), bits(word, 15, 14), bits(word, 13, 10));
 }
 
+unsigned instruction_slot(uint64_t word) { return TracedUnit::gfx9_slot(bits(word, 10, 9), bits(word, 8, 5)); }
+
+// With kFollows, it also follows the traced unit's waves.
+template <bool kFollows>
 class Decoder {
  public:
-  Decoder(Extent& extent, Recorder& recorder) : extent_(extent), bytes_(extent.bytes()), recorder_(recorder) {}
+  Decoder(Extent& extent, Recorder& recorder, TracedUnit* unit)
+      : extent_(extent), bytes_(extent.bytes()), recorder_(recorder), unit_(unit) {
+    if constexpr (kFollows) timing_.emplace(*unit);
+  }
 
   size_t run() {
     for (size_t stop = kBlock; true; stop += kBlock) {
@@ -91,6 +99,8 @@ class Decoder {
     if (kind == kStallBegin) recorder_.begin_stall(now, kTraceStall);
     if (kind == kStallEnd) recorder_.end_stall(now, kTraceStall);
     if (kind == kSaveContext) recorder_.markers().save_context();
+    if (kFollows && kind == kTokensLost) unit_->interrupt(Obstacle::kLostTokens);
+    if (kFollows && kind == kSaveContext) unit_->interrupt(Obstacle::kPreempted);
     return kind == kResetTime ? time_after_reset(now, next) : now;
   }
 
@@ -125,19 +135,32 @@ class Decoder {
         }
         return recorder_.markers().write_compute_register(queue, bits(word, 15, 9), bits(word, 47, 16));
       case kWaveStart:
-        // A wave token says micro-engine 0 for the queue that register writes call micro-engine 1.
-        return recorder_.start_wave(now, wave_slot(word),
-                                    recorder_.markers().owner_of_wave(bits(word, 18, 18) ^ 1, bits(word, 17, 16)));
+        return start_wave(now, word);
       case kWaveEnd:
+        if constexpr (kFollows) unit_->end_wave(now, wave_slot(word));
         return recorder_.end_wave(now, wave_slot(word));
       case kInst:
         ++recorder_.tokens().classes[static_cast<size_t>(Generation::kGfx9)][bits(word, 15, 11)];
+        if constexpr (kFollows) timing_->instruction(now, instruction_slot(word), bits(word, 15, 11));
+        return;
+      case kNewPc:
+        if constexpr (kFollows) timing_->new_pc(instruction_slot(word), bits(word, 63, 16) << 2);
         return;
       case kIssue:
         return issue(now, word);
       default:
         return;
     }
+  }
+
+  void start_wave(Cycle now, uint64_t word) {
+    // A wave token says micro-engine 0 for the queue that register writes call micro-engine 1.
+    const uint32_t owner = recorder_.markers().owner_of_wave(bits(word, 18, 18) ^ 1, bits(word, 17, 16));
+    recorder_.start_wave(now, wave_slot(word), owner);
+    // Counts above 64 are context switches.
+    if constexpr (kFollows)
+      bits(word, 28, 22) > 64 ? unit_->switch_context(wave_slot(word))
+                              : timing_->start_wave(now, wave_slot(word), owner);
   }
 
   // Two bits for each slot: 1 stalled, 2 issued an instruction, 3 issued an immediate one.
@@ -148,6 +171,7 @@ class Decoder {
       const uint64_t state = states >> 2 * slot & 3;
       const uint64_t wave = uint64_t{1} << (first_wave + slot);
       states ^= state << 2 * slot;
+      if constexpr (kFollows) timing_->issue_state(now, TracedUnit::gfx9_slot(bits(word, 6, 5), slot), state);
       if (state == 1) {
         recorder_.begin_waiting(now, wave);
       } else {
@@ -160,6 +184,8 @@ class Decoder {
   Extent& extent_;
   Bytes bytes_;
   Recorder& recorder_;
+  TracedUnit* unit_;
+  std::optional<Gfx9Timing> timing_;
   size_t at_ = 0;
   Cycle now_ = 0;
   std::optional<uint64_t> base_;
@@ -168,6 +194,8 @@ class Decoder {
 
 }  // namespace
 
-size_t decode_gfx9(Extent& extent, Recorder& recorder) { return Decoder(extent, recorder).run(); }
+size_t decode_gfx9(Extent& extent, Recorder& recorder, TracedUnit* unit) {
+  return unit != nullptr ? Decoder<true>(extent, recorder, unit).run() : Decoder<false>(extent, recorder, unit).run();
+}
 
 }  // namespace rackgauge::rgp

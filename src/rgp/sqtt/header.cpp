@@ -57,6 +57,11 @@ bool has_software_header(Bytes stream) {
   return stream.size() >= kStreamHeaderSize && has_gfx9_pattern(u64(stream, 0)) && u32(stream, 4) == 0;
 }
 
+WaveSlot traced_unit_in_header(Generation generation, uint64_t header) {
+  if (generation == Generation::kGfx9) return WaveSlot::at(0, bits(header, 24, 20), 0, 0);
+  return WaveSlot::at(bits(header, 19, 19), bits(header, 17, 15), bits(header, 14, 13), 0);
+}
+
 void Extent::search(size_t offset) {
   constexpr size_t kPrefetchDistance = 2048;
   size_t at = searched_;

@@ -5,6 +5,7 @@
 
 #include "base/names.h"
 #include "rgp/bytes.h"
+#include "rgp/sqtt/segment.h"
 
 namespace rackgauge::rgp {
 
@@ -26,6 +27,9 @@ std::optional<StreamHeader> read_stream_header(Bytes stream);
 
 // For a gfx9 stream, whose tokens could also be taken for a header by read_stream_header().
 bool has_software_header(Bytes stream);
+
+// The unit whose instructions are traced, by an RDNA header token or gfx9's software header.
+WaveSlot traced_unit_in_header(Generation generation, uint64_t header);
 
 // The bytes of one trace, in a stream that may have more joined to it. A trace can end inside a token, so the next
 // one's header has to be found before decoding gets there.

@@ -45,7 +45,7 @@ void MarkerParser::begin(Segment& segment, StreamTally& tally, size_t most_event
   most_events_ = most_events;
   text_bytes_ = 0;
   latest_queue_ = 0;
-  other_protocol_ = false;
+  rocm_.reset();
   queues_ = {};
 }
 
@@ -81,9 +81,10 @@ void MarkerParser::set_running(unsigned queue, uint32_t event) {
   latest_queue_ = queue;
 }
 
-void MarkerParser::read_registers(const Queue& queue, EngineEvent& event) {
+void MarkerParser::read_registers(const Queue& queue, EngineEvent& event) const {
   const auto value = [&](uint32_t number) { return uint64_t{queue.registers[number - kThreadsX]}; };
   event.address = (value(kProgramHigh) << 32 | value(kProgramLow)) << 8;
+  if (rocm_) event.load = rocm_->find(event.address);
   for (uint32_t axis = 0; axis < 3; ++axis) event.shape.threads[axis] = bits(value(kThreadsX + axis), 12, 0);
 }
 
@@ -165,15 +166,14 @@ void MarkerParser::lose_tokens() {
 // A marker starts at the first register, and its dwords alternate between the two.
 void MarkerParser::write_user_data(Cycle now, unsigned queue_index, bool first_register, uint32_t value) {
   Queue& queue = queues_[queue_index];
-  if (other_protocol_) return;
+  if (rocm_) return first_register ? rocm_->write(value) : void();
   if (first_register != (queue.received % 2 == 0)) {
     if (queue.received != 0) ++tally_->broken_markers;
     queue.received = 0;
     if (!first_register) return;
   }
   if (queue.received == 0) {
-    other_protocol_ = value == kRocmProtocol;
-    if (other_protocol_) return;
+    if (value == kRocmProtocol) return void(rocm_.emplace());
     queue.expected = encoded_length(value);
     queue.marker_began = now;
     texts_[queue_index].clear();

@@ -1,6 +1,7 @@
 // Parses the SQTT markers and dispatch launches of one segment into events.
 #pragma once
 
+#include "rgp/sqtt/rocm_loads.h"
 #include "rgp/sqtt/segment.h"
 #include "rgp/sqtt/tally.h"
 
@@ -91,7 +92,7 @@ class MarkerParser {
   void set_running(unsigned queue, uint32_t event);
   void start_dispatch(unsigned queue_index, uint32_t event);
   void end_dispatch(unsigned queue_index);
-  static void read_registers(const Queue& queue, EngineEvent& event);
+  void read_registers(const Queue& queue, EngineEvent& event) const;
   void forget_started_launches(Queue& queue) const;
   uint32_t add(const EventId& id, Cycle now, bool complete);
   void close(uint32_t& event, Cycle now);
@@ -102,7 +103,7 @@ class MarkerParser {
   size_t most_events_ = 0;
   size_t text_bytes_ = 0;
   unsigned latest_queue_ = 0;
-  bool other_protocol_ = false;
+  std::optional<RocmLoads> rocm_;  // Once the trace has announced ROCm's protocol, which replaces the markers.
   std::array<Queue, kQueues> queues_;
   std::array<std::string, kQueues> texts_;
   std::array<std::vector<uint32_t>, kQueues> open_regions_;

@@ -1,5 +1,6 @@
 // The decoder of gfx10, gfx11 and gfx12, whose tokens are whole nibbles long and known by their low byte.
 
+#include "rgp/isa/rdna_timing.h"
 #include "rgp/sqtt/recorder.h"
 #include "rgp/sqtt/tokens.h"
 
@@ -54,10 +55,14 @@ constexpr Table make_table(Generation generation) {
   return table;
 }
 
-template <Generation kGeneration>
+// With kFollows, it also follows the traced unit's waves.
+template <Generation kGeneration, bool kFollows>
 class Decoder {
  public:
-  Decoder(Extent& extent, Recorder& recorder) : extent_(extent), bytes_(extent.bytes()), recorder_(recorder) {}
+  Decoder(Extent& extent, Recorder& recorder, TracedUnit* unit)
+      : extent_(extent), bytes_(extent.bytes()), recorder_(recorder), unit_(unit) {
+    if constexpr (kFollows) timing_.emplace(*unit, kGeneration, u64(bytes_, 0));
+  }
 
   size_t run() {
     for (size_t stop = kBlock; true; stop += kBlock) {
@@ -119,6 +124,7 @@ class Decoder {
         next_instruction += kTable.has_class[low_byte];
         if (waiting != 0) [[unlikely]]
           waiting = issue(now, word);
+        if constexpr (kFollows) follow(kTable.rows[low_byte].token, now, word);
         low_byte = word >> length & 0xff;
         continue;
       }
@@ -173,6 +179,24 @@ class Decoder {
     return recorder_.waiting();
   }
 
+  void follow(Token token, Cycle now, uint64_t word) {
+    constexpr unsigned kSlotAt = kTable.rows[0b010].slot_at;
+    if (token == kValuInst) {
+      timing_->vector_alu(now, bits(word, 11, 7), bit(word, 6));
+    } else if (token == kInst) {
+      timing_->instruction(now, bits(word, kSlotAt + 4, kSlotAt),
+                           bits(word, kTable.instruction_class.high, kTable.instruction_class.low),
+                           bit(word, kSlotAt - 1));
+    } else if (token == kImmOne) {
+      timing_->immediate(now, bits(word, 11, 7));
+    }
+  }
+
+  void lose_tokens(Cycle now) {
+    recorder_.lose_tokens(now);
+    if constexpr (kFollows) unit_->interrupt(Obstacle::kLostTokens);
+  }
+
   bool starts_next_trace(size_t at) const {
     return at != 0 && at % (8 * kStreamUnit) == 0 && read_stream_header(bytes_.substr(at / 8));
   }
@@ -188,9 +212,10 @@ class Decoder {
   }
 
   void miscellany(Cycle now, uint64_t word) {
-    if (kIsGfx10 && bit(word, 16)) recorder_.lose_tokens(now);
+    if (kIsGfx10 && bit(word, 16)) lose_tokens(now);
     if (bits(word, 23, 19) == 0) return;
     if (bit(word, 19)) recorder_.markers().save_context();
+    if (kFollows && bit(word, 19)) unit_->interrupt(Obstacle::kPreempted);
     if (bit(word, 20)) recorder_.begin_stall(now, kTraceStall);
     if (bit(word, 21)) recorder_.end_stall(now, kTraceStall);
     if (bit(word, 22)) recorder_.begin_stall(now, kPowerStall);
@@ -204,7 +229,7 @@ class Decoder {
     const uint64_t value = bits(word, kHigh, kLow);
     const bool is_delta = kIsGfx10 ? bits(word, 15, 14) == 1 : !bit(word, kIsGfx12 ? 7 : 9);
     if (is_delta) {
-      if (!kIsGfx10 && bit(word, 8)) recorder_.lose_tokens(now);
+      if (!kIsGfx10 && bit(word, 8)) lose_tokens(now);
       return value;
     }
     if (kIsGfx10 ? bits(word, 15, 14) == 2 : !bit(word, 8)) recorder_.real_time(now, value, kHigh + 1 - kLow);
@@ -212,20 +237,31 @@ class Decoder {
   }
 
   void start_wave(Cycle now, uint64_t word) {
-    // Counts of 66 to 89 are context switches. A restored wave goes on in its slot, and is no launch.
-    if (bits(word, 31, 25) >= 66 && bits(word, 31, 25) <= 89) return;
     const WaveSlot location = WaveSlot::at(bits(word, 7, 7), bits(word, kIsGfx12 ? 13 : 12, 10), bits(word, 9, 8),
                                            kIsGfx12 ? bits(word, 19, 15) : bits(word, 17, 13));
+    // Counts of 66 to 89 are context switches. A restored wave goes on in its slot, and is no launch.
+    if (bits(word, 31, 25) >= 66 && bits(word, 31, 25) <= 89) {
+      if constexpr (kFollows) unit_->switch_context(location);
+      return;
+    }
     constexpr unsigned kPipeAt = kIsGfx12 ? 20 : 21;
     const uint64_t micro_engine_bit = bits(word, kPipeAt + 2, kPipeAt + 2);
     const uint64_t pipe = bits(word, kPipeAt + 1, kPipeAt);
     // Only on gfx11 is it known where a wave of the graphics queue has its shader stage.
     constexpr uint64_t kComputeStage = 6;
     MarkerParser& markers = recorder_.markers();
-    recorder_.start_wave(now, location,
-                         kGeneration == Generation::kGfx11 && micro_engine_bit == 0
-                             ? markers.owner_of_graphics_wave(bits(word, 21, 18) == kComputeStage, pipe)
-                             : markers.owner_of_wave(micro_engine_bit, pipe));
+    const uint32_t owner = kGeneration == Generation::kGfx11 && micro_engine_bit == 0
+                               ? markers.owner_of_graphics_wave(bits(word, 21, 18) == kComputeStage, pipe)
+                               : markers.owner_of_wave(micro_engine_bit, pipe);
+    recorder_.start_wave(now, location, owner);
+    if constexpr (kFollows) timing_->start_wave(now, location, owner);
+  }
+
+  void end_wave(Cycle now, uint64_t word) {
+    const WaveSlot location =
+        WaveSlot::at(bits(word, 8, 8), bits(word, kIsGfx12 ? 14 : 13, 11), bits(word, 10, 9), bits(word, 19, 15));
+    recorder_.end_wave(now, location);
+    if constexpr (kFollows) unit_->end_wave(now, location);
   }
 
   // Returns the bits that follow the token and belong to it.
@@ -240,15 +276,23 @@ class Decoder {
         start_wave(now, word);
         break;
       case kWaveEnd:
-        recorder_.end_wave(now, WaveSlot::at(bits(word, 8, 8), bits(word, kIsGfx12 ? 14 : 13, 11), bits(word, 10, 9),
-                                             bits(word, 19, 15)));
+        end_wave(now, word);
         break;
       case kImmediate:
         recorder_.tokens().immediates += std::popcount(bits(word, 23, 8));
         recorder_.issue(now, bits(word, 23, 8));
+        for (uint64_t rest = kFollows ? bits(word, 23, 8) : 0; rest != 0; rest &= rest - 1)
+          timing_->immediate(now, std::countr_zero(rest));
         break;
       case kWaveReady:
         recorder_.begin_waiting(now, bits(word, 23, 8));
+        for (uint64_t rest = kFollows ? bits(word, 23, 8) : 0; rest != 0; rest &= rest - 1)
+          timing_->ready(now, std::countr_zero(rest));
+        break;
+      case kNewPc:
+        // gfx12's address has more bits, which the GPU does not use.
+        if constexpr (kFollows)
+          timing_->new_pc(now, bits(word, 15, 11), bits(u64(bytes_, at / 8 + 2) >> at % 8, 45, 0) << 2);
         break;
       case kRegInit:
         if (bits(word, 19, 18) == 2) {
@@ -258,6 +302,7 @@ class Decoder {
         break;
       case kUnknown:
         recorder_.unknown_token(at / 8);
+        if constexpr (kFollows) unit_->interrupt(Obstacle::kLostTokens);
         break;
       default:
         break;
@@ -268,10 +313,18 @@ class Decoder {
   Extent& extent_;
   Bytes bytes_;
   Recorder& recorder_;
+  TracedUnit* unit_;
+  std::optional<RdnaTiming> timing_;
   size_t at_ = 0;  // In bits.
   Cycle now_ = 0;
   std::optional<size_t> length_;  // Once the trace has ended.
 };
+
+template <Generation kGeneration>
+size_t decode(Extent& extent, Recorder& recorder, TracedUnit* unit) {
+  return unit != nullptr ? Decoder<kGeneration, true>(extent, recorder, unit).run()
+                         : Decoder<kGeneration, false>(extent, recorder, unit).run();
+}
 
 }  // namespace
 
@@ -281,10 +334,10 @@ Token rdna_token(Generation generation, uint8_t low_byte) {
   return kRows[static_cast<size_t>(generation) - static_cast<size_t>(Generation::kGfx10)][low_byte].token;
 }
 
-size_t decode_rdna(Generation generation, Extent& extent, Recorder& recorder) {
-  if (generation == Generation::kGfx10) return Decoder<Generation::kGfx10>(extent, recorder).run();
-  if (generation == Generation::kGfx11) return Decoder<Generation::kGfx11>(extent, recorder).run();
-  return Decoder<Generation::kGfx12>(extent, recorder).run();
+size_t decode_rdna(Generation generation, Extent& extent, Recorder& recorder, TracedUnit* unit) {
+  if (generation == Generation::kGfx10) return decode<Generation::kGfx10>(extent, recorder, unit);
+  if (generation == Generation::kGfx11) return decode<Generation::kGfx11>(extent, recorder, unit);
+  return decode<Generation::kGfx12>(extent, recorder, unit);
 }
 
 }  // namespace rackgauge::rgp

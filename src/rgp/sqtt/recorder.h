@@ -96,8 +96,10 @@ class Recorder {
   std::array<Slot, kSlots> slots_{};
 };
 
-// Each decodes one trace, and returns its length in bytes.
-size_t decode_gfx9(Extent& extent, Recorder& recorder);
-size_t decode_rdna(Generation generation, Extent& extent, Recorder& recorder);
+class TracedUnit;
+
+// Each decodes one trace, and returns its length in bytes. Unless `unit` is null, its waves are followed too.
+size_t decode_gfx9(Extent& extent, Recorder& recorder, TracedUnit* unit);
+size_t decode_rdna(Generation generation, Extent& extent, Recorder& recorder, TracedUnit* unit);
 
 }  // namespace rackgauge::rgp

@@ -44,6 +44,12 @@ struct GroupShape {
   bool may_be_partial = false;        // The last group of each dimension may be smaller.
 };
 
+// A code object, as ROCm's markers tell of it.
+struct CodeLoad {
+  uint64_t id = 0;  // 0 if unknown.
+  uint64_t address = 0;
+};
+
 // A dispatch, draw, barrier, user marker or command buffer, as one shader engine saw it.
 struct EngineEvent {
   EventId id;
@@ -51,6 +57,7 @@ struct EngineEvent {
   Cycle begin = 0;  // For a dispatch or draw, these two cover its waves, and mean nothing without any.
   Cycle end = 0;
   uint64_t address = 0;  // Of a dispatch's program.
+  CodeLoad load;         // That holds it.
   std::array<uint32_t, 3> groups{};
   uint32_t waves = 0;
   uint32_t text = 0;  // For a user's marker, its place in Segment::texts.
@@ -83,6 +90,21 @@ struct Wave {
   bool complete = true;
 };
 
+struct Line;
+
+// One instruction of one wave. It issued at start + stall.
+struct InstructionSlice {
+  const Line* line = nullptr;
+  Cycle start = 0;
+  Cycle duration = 0;
+  Cycle stall = 0;
+};
+
+struct WaveInstructions {
+  WaveSlot location;
+  std::vector<InstructionSlice> slices;
+};
+
 // The GPU's timestamp counter at one cycle.
 struct Anchor {
   Cycle cycle = 0;
@@ -96,9 +118,10 @@ struct Segment {
   bool has_gaps = false;  // Tokens were lost, or not understood.
   std::vector<EngineEvent> events;
   std::vector<std::string> texts;
-  std::vector<Anchor> anchors;  // Cycles and ticks both ascend; the ticks are unwrapped.
-  std::vector<Wave> waves;      // In the order of their ends, if they are kept.
-  std::vector<Cycle> losses;    // Where tokens were lost; kept when waves are.
+  std::vector<Anchor> anchors;                 // Cycles and ticks both ascend; the ticks are unwrapped.
+  std::vector<Wave> waves;                     // In the order of their ends, if they are kept.
+  std::vector<Cycle> losses;                   // Where tokens were lost; kept when waves are.
+  std::vector<WaveInstructions> instructions;  // Of followed waves, if they are kept.
 };
 
 // How much of a segment is held.
@@ -106,6 +129,7 @@ struct Retention {
   size_t events = 0;
   size_t anchors = 0;
   bool waves = false;
+  size_t instructions = 0;  // Of all the segments of a shader engine together.
 };
 
 }  // namespace rackgauge::rgp

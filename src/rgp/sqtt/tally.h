@@ -20,7 +20,8 @@ struct StreamTally {
   uint64_t first_unknown_at = 0;
   uint64_t broken_markers = 0;
   uint64_t dropped_events = 0;
-  bool ragged = false;  // A trace's length is not one that the hardware writes.
+  bool fills_instructions = false;  // It reached Retention::instructions.
+  bool ragged = false;              // A trace's length is not one that the hardware writes.
 };
 
 struct Stall {

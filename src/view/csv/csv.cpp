@@ -122,6 +122,24 @@ void write_csv(const MeshResult& result, const Sink& sink) {
   out.flush();
 }
 
+void write_csv(const RgpIsaResult& result, const Sink& sink) {
+  Buffer out(sink);
+  out.append("CodeObj,Vaddr,Instruction,Hitcount,Latency,Stall,Idle,Source\n");
+  for (const RgpIsaKernel& kernel : result.kernels) {
+    for (const RgpIsaLine& line : kernel.lines) {
+      // As in rocprofv3's, a row of zeros heads each function.
+      const std::string& function = &line == kernel.lines.data() ? kernel.name : line.function;
+      if (!function.empty())
+        out.append(fmt::format("{},{},{},0,0,0,0,{}\n", line.code_object, line.address, csv_text("; " + function),
+                               csv_text(function)));
+      out.append(fmt::format("{},{},{},{},{},{},{},{}\n", line.code_object, line.address, csv_text(line.text),
+                             line.hits, line.latency_cycles, line.stall_cycles, line.idle_cycles,
+                             csv_text(line.source)));
+    }
+  }
+  out.flush();
+}
+
 void write_csv(const Rows<RgpEvent>& dispatches, Buffer& out) {
   out.append("name,start_ns,duration_ns,complete,queue,kind,command,pipeline,waves,groups_x,groups_y,groups_z\n");
   const RgpLaunch unknown;

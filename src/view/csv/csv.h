@@ -4,7 +4,7 @@
 #include "base/json/writer.h"
 #include "result/bench/result.h"
 #include "result/mesh/result.h"
-#include "result/rgp.h"
+#include "result/rgp_isa.h"
 
 namespace rackgauge {
 
@@ -18,6 +18,9 @@ void write_interval_log(const BenchResult& result, const Sink& sink);
 
 // A row for each measurement, retests too.
 void write_csv(const MeshResult& result, const Sink& sink);
+
+// A row for each line, in the columns of rocprofv3's statistics.
+void write_csv(const RgpIsaResult& result, const Sink& sink);
 
 // The tables of `rgp export --format csv`.
 void write_csv(const Rows<RgpEvent>& dispatches, Buffer& out);

@@ -41,15 +41,15 @@ std::vector<std::string> short_names(std::span<const SavedFile> files) {
 }  // namespace
 
 std::string report_of_files(std::span<const SavedFile> files, const Sink& warn, CaptureSummariser summarise,
-                            ScanReader read_scan, const TimeRange& range) {
+                            CaptureProfiler profile, ScanReader read_scan, const TimeRange& range) {
   // A file of the wrong kind is refused before a long one is read.
   for (const SavedFile& file : files) {
     if (file.is_scan()) continue;
-    file.require(
-        {NodeResult::kName, LinkResult::kName, BenchResult::kName, StatResult::kName, ProfileResult::kName,
-         RgpInfoResult::kName, SavedFile::kCapture, AgentSample::kName, compare::CompareResult::kName},
-        "report shows results of check, link, bench, mesh, stat, profile and rgp info, GPU captures, and the agent's "
-        "recordings");
+    file.require({NodeResult::kName, LinkResult::kName, BenchResult::kName, StatResult::kName, ProfileResult::kName,
+                  RgpInfoResult::kName, RgpIsaResult::kName, SavedFile::kCapture, AgentSample::kName,
+                  compare::CompareResult::kName},
+                 "report shows results of check, link, bench, mesh, stat, profile, compare, rgp info and rgp isa, GPU "
+                 "captures, and the agent's recordings");
   }
   const std::vector<SavedRecording> recordings = find_recordings(files, range, warn);
   const std::vector<std::string> names = short_names(files);
@@ -94,8 +94,13 @@ std::string report_of_files(std::span<const SavedFile> files, const Sink& warn, 
   each(RgpInfoResult::kName,
        [&](const SavedFile& file, const std::string& name) { add_captures(page, name, file.read<RgpInfoResult>()); });
   each(SavedFile::kCapture, [&](const SavedFile& file, const std::string& name) {
-    file.with_bytes([&](std::string_view bytes) { add_captures(page, name, summarise(bytes, name)); });
+    file.with_bytes([&](std::string_view bytes) {
+      add_captures(page, name, summarise(bytes, name));
+      if (const std::optional<RgpIsaResult> listings = profile(bytes, name)) add_listings(page, name, *listings);
+    });
   });
+  each(RgpIsaResult::kName,
+       [&](const SavedFile& file, const std::string& name) { add_listings(page, name, file.read<RgpIsaResult>()); });
   return page.text();
 }
 
@@ -116,6 +121,12 @@ std::string report_of_link(const LinkResult& result) {
 std::string report_of_node(const NodeResult& result) {
   Page page;
   add_nodes(page, {{"check", result}});
+  return page.text();
+}
+
+std::string report_of_listings(const RgpIsaResult& result) {
+  Page page;
+  add_listings(page, "rgp isa", result);
   return page.text();
 }
 

@@ -7,7 +7,7 @@
 #include "result/mesh/result.h"
 #include "result/node/result.h"
 #include "result/profile.h"
-#include "result/rgp.h"
+#include "result/rgp_isa.h"
 #include "result/saved_recording.h"
 #include "view/html/page.h"
 
@@ -52,5 +52,8 @@ void add_profile(Page& page, const std::string& name, const ProfileResult& profi
 
 // The result of `rgp info`, for one capture or for many.
 void add_captures(Page& page, const std::string& name, const RgpInfoResult& result);
+
+// The result of `rgp isa`.
+void add_listings(Page& page, const std::string& name, const RgpIsaResult& result);
 
 }  // namespace rackgauge::html

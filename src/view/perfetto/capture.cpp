@@ -62,20 +62,50 @@ class CaptureTracks {
     writer_.slice(track, start, end, category, event.name, annotations);
   }
 
+  WaveSlot& slot_track(Track parent, const RgpEngineTrace& engine, const auto& wave, std::string_view suffix) {
+    WaveSlot& slot = slots_[{engine.shader_engine,
+                             wave.shader_array << 24 | wave.unit << 16 | wave.simd << 8 | wave.slot, suffix.empty()}];
+    if (slot.track == TraceWriter::kTop) {
+      const std::string unit = fmt::format("SA {} {} {:02}", wave.shader_array, engine.unit_name, wave.unit);
+      slot.track = writer_.add_track(tracks_.group(parent, unit),
+                                     fmt::format("SIMD {} slot {:02}{}", wave.simd, wave.slot, suffix));
+    }
+    return slot;
+  }
+
+  // An instruction may still hold its unit when the next issues, and is then cut short. A cycle is less than Perfetto's
+  // nanosecond, so the annotations have the exact times.
+  void add_instructions(WaveSlot& slot, const Rows<RgpInstruction>& instructions) {
+    std::optional<Nanos> open_until;
+    const auto close = [&](Nanos by) {
+      if (open_until) writer_.end(slot.track, slot.free_from = std::clamp(*open_until, slot.free_from, by));
+    };
+    instructions.for_each([&](const RgpInstruction& instruction) {
+      const Nanos start = std::max(instruction.start_ns, slot.free_from);
+      close(start);
+      const auto annotations =
+          std::to_array<TraceWriter::Annotation>({{"address", fmt::format("{:#x}", instruction.address)},
+                                                  {"start_cycle", fmt::to_string(instruction.start_cycle)},
+                                                  {"latency_cycles", fmt::to_string(instruction.latency_cycles)},
+                                                  {"stall_cycles", fmt::to_string(instruction.stall_cycles)}});
+      writer_.begin(slot.track, slot.free_from = start, "instruction", instruction.text, annotations);
+      open_until = instruction.end_ns;
+    });
+    close(std::numeric_limits<Nanos>::max());
+  }
+
   void add_engine(const RgpEngineTrace& engine) {
     const Track parent = tracks_.group(gpu_, fmt::format("Shader engine {:02}", engine.shader_engine));
     std::vector<std::pair<Nanos, int>> changes;  // Of the number of resident waves.
     engine.waves.for_each([&](const RgpWave& wave) {
-      auto& [track, free_from] =
-          slots_[{wave.shader_engine, wave.shader_array << 24 | wave.unit << 16 | wave.simd << 8 | wave.slot}];
-      if (track == TraceWriter::kTop) {
-        const std::string unit = fmt::format("SA {} {} {:02}", wave.shader_array, engine.unit_name, wave.unit);
-        track = writer_.add_track(tracks_.group(parent, unit), fmt::format("SIMD {} slot {:02}", wave.simd, wave.slot));
-      }
+      auto& [track, free_from] = slot_track(parent, engine, wave, "");
       const Nanos start = std::max(wave.start_ns, free_from);
       free_from = std::max(wave.start_ns + wave.duration_ns, start);
       writer_.slice(track, start, free_from, "wave", wave.dispatch ? std::string_view(wave.name) : "wave");
       changes.insert(changes.end(), {{start, 1}, {free_from, -1}});
+    });
+    engine.followed_waves.for_each([&](const RgpWaveInstructions& wave) {
+      add_instructions(slot_track(parent, engine, wave, " instructions"), wave.instructions);
     });
     std::ranges::sort(changes);
     const Track occupancy = tracks_.counter(parent, "Occupancy", "waves");
@@ -105,7 +135,8 @@ class CaptureTracks {
   TraceWriter& writer_;
   TrackRegistry tracks_;
   Track gpu_;
-  std::map<std::pair<unsigned, unsigned>, WaveSlot> slots_;  // By shader engine, and place within it.
+  // By shader engine, place within it, and whether it shows waves or their instructions.
+  std::map<std::tuple<unsigned, unsigned, bool>, WaveSlot> slots_;
 };
 
 }  // namespace

@@ -9,7 +9,7 @@
 #include "result/link/result.h"
 #include "result/mesh/result.h"
 #include "result/profile.h"
-#include "result/rgp.h"
+#include "result/rgp_isa.h"
 #include "result/saved_file.h"
 #include "result/timeline.h"
 #include "view/text/terminal.h"
@@ -84,8 +84,13 @@ void print(const TracePytorchResult& result, Terminal& terminal);
 // The lines that head a capture's summary, by their labels: its file, device, clocks, time and work.
 Dictionary<std::string> describe_capture(const RgpSummary& capture);
 
+// "4 waves followed of 1024 launched; 3000 cycles a wave; gfx1100".
+std::string describe_kernel(const RgpIsaKernel& kernel);
+void warn_of_problems(const std::vector<RgpProblem>& problems, Terminal& terminal);
+
 // The text of the `rgp` commands and of `trace rgp`.
 void print(const RgpInfoResult& result, Terminal& terminal);
+void print(const RgpIsaResult& result, Terminal& terminal);
 void print(const RgpCheckResult& result, Terminal& terminal);
 void print(const RgpRepairResult& result, Terminal& terminal);
 void print(const RgpExportResult& result, Terminal& terminal);

@@ -236,7 +236,7 @@ std::string counter_table(const std::vector<RgpCounter>& counters, Style style) 
 std::string problem_lines(const RgpProblem& problem, Style style) {
   const std::string file = terminal_text(problem.file);
   const std::string_view severity = name_of(kSeverities, problem.severity);
-  return fmt::format("{}: offset {}: {}: {} [{}]\n{}", file, count_cell(problem.offset),
+  return fmt::format("{}: {}{}: {} [{}]\n{}", file, problem.offset ? fmt::format("offset {}: ", *problem.offset) : "",
                      problem.severity == Severity::kError ? style.bad(severity) : style.caution(severity),
                      terminal_text(problem.message), terminal_text(problem.rule), remedy_lines(problem.remedy)) +
          (problem.omitted_after == 0 ? "" : fmt::format("{}: and {} more\n", file, problem.omitted_after));
@@ -263,7 +263,7 @@ void warn_of_clocks(const std::optional<RgpClockChoices>& clocks, Terminal& term
 }
 
 void warn_of_problems(const std::vector<RgpProblem>& problems, const RgpTiming& timing, Terminal& terminal) {
-  for (const RgpProblem& problem : problems) terminal.warn(problem_lines(problem, terminal.warning_style));
+  rackgauge::warn_of_problems(problems, terminal);
   if (timing.fixed_clock) warn_if_assumed(*timing.fixed_clock, "shader", terminal);
 }
 
@@ -304,6 +304,10 @@ void print_row_count(const Rows<Row>& rows, std::string_view title, const RgpTim
 
 }  // namespace
 }  // namespace rgp_text
+
+void warn_of_problems(const std::vector<RgpProblem>& problems, Terminal& terminal) {
+  for (const RgpProblem& problem : problems) terminal.warn(rgp_text::problem_lines(problem, terminal.warning_style));
+}
 
 Dictionary<std::string> describe_capture(const RgpSummary& capture) {
   Dictionary<std::string> lines = {{"File", rgp_text::describe_file(capture)}};

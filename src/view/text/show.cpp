@@ -49,7 +49,7 @@ void print_saved(const SavedFile& file, const Terminal& terminal, ScanReader rea
   if (print_any_of<BenchResult, LinkResult, compare::CompareResult, NodeResult, DoctorResult, CpuResult, EventsResult,
                    MetricsResult, StatResult, ProfileResult, TraceListResult, TracePytorchResult, TraceRgpResult,
                    RgpInfoResult, RgpCheckResult, RgpRepairResult, RgpExportResult, RgpPackResult, RgpDispatchesResult,
-                   RgpWavesResult, TimelineResult>(file, guarded))
+                   RgpWavesResult, RgpIsaResult, TimelineResult>(file, guarded))
     return;
   throw file.error("is of another kind: " + file.description(),
                    file.kind() == SavedFile::kCapture        ? "'rackgauge rgp info' reads it"

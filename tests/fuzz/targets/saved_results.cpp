@@ -2,6 +2,7 @@
 #include "base/json/codec.h"
 #include "capture/capture_file.h"
 #include "capture/info.h"
+#include "capture/isa.h"
 #include "compare/comparison.h"
 #include "fuzz/checks.h"
 #include "fuzz/targets.h"
@@ -18,7 +19,14 @@ const Sink kIgnored = [](std::string_view) {};
 
 void compare_files(const std::string& before, const std::string& after) {
   compare::CompareResult result;
-  accepts([&] { compare::run_compare({.old_name = before, .new_name = after, .read_scan = mesh::read_scan}, result); });
+  accepts([&] {
+    compare::run_compare({.old_name = before,
+                          .new_name = after,
+                          .is_capture = capture::is_capture,
+                          .read_scan = mesh::read_scan,
+                          .summarise = capture::summarise_bytes_in_full},
+                         result);
+  });
   Terminal terminal{.print = kIgnored, .warn = kIgnored};
   print(result, terminal);
   require_json(to_json(result));
@@ -45,7 +53,7 @@ void saved_results(std::string_view input) {
     std::vector<SavedFile> saved;
     saved.reserve(files.size());
     for (const std::string& file : files) saved.emplace_back(file, capture::is_capture);
-    html::report_of_files(saved, kIgnored, capture::summarise_bytes, mesh::read_scan);
+    html::report_of_files(saved, kIgnored, capture::summarise_bytes, capture::profile_bytes, mesh::read_scan);
   });
   accepts([&] { print_saved(SavedFile(files.front()), {.print = kIgnored, .warn = kIgnored}, mesh::read_scan); });
   compare_files(files.front(), files.back());

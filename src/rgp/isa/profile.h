@@ -1,0 +1,14 @@
+// Where the time of each kernel went, instruction by instruction.
+#pragma once
+
+#include "rgp/isa/kernels.h"
+
+namespace rackgauge::rgp {
+
+// Once analyse() has followed all waves: names each cause for which some were left out, or code was assumed.
+void report_left_out(KernelTable& kernels, Problems& problems);
+
+// The same, and then the figures.
+InstructionProfile finish_profile(KernelTable& kernels, Problems& problems);
+
+}  // namespace rackgauge::rgp

@@ -1,0 +1,73 @@
+#include "rgp/isa/source_lines.h"
+
+#include <elfutils/libdw.h>
+#include <fmt/format.h>
+
+#include <map>
+#include <memory>
+
+#include "base/shared_library.h"
+#include "rgp/limits.h"
+
+namespace rackgauge::rgp {
+namespace {
+
+struct LibdwLines {
+  SharedLibrary library{"libdw.so.1", "install libdw1, or elfutils-libs"};
+  // The libelf that libdw was linked with. Our own may be another release, built into the program.
+  decltype(&elf_version) version = library.require("elf_version");
+  decltype(&elf_memory) begin_elf = library.require("elf_memory");
+  decltype(&elf_end) end_elf = library.require("elf_end");
+  decltype(&dwarf_begin_elf) begin_dwarf = library.require("dwarf_begin_elf");
+  decltype(&dwarf_end) end_dwarf = library.require("dwarf_end");
+  decltype(&dwarf_next_lines) next_table = library.require("dwarf_next_lines");
+  decltype(&dwarf_onesrcline) row = library.require("dwarf_onesrcline");
+  decltype(&dwarf_lineaddr) address = library.require("dwarf_lineaddr");
+  decltype(&dwarf_lineno) line = library.require("dwarf_lineno");
+  decltype(&dwarf_linesrc) file = library.require("dwarf_linesrc");
+  decltype(&dwarf_lineendsequence) ends_sequence = library.require("dwarf_lineendsequence");
+};
+
+}  // namespace
+
+SourceLines::SourceLines(Bytes elf) {
+  // The addresses in a relocatable file's table are not yet filled in.
+  if (u16(elf, offsetof(Elf64_Ehdr, e_type)) == ET_REL || elf.find("debug_line") == Bytes::npos) return;
+  const LibdwLines libdw;
+  libdw.version(EV_CURRENT);
+  // libelf wants memory that is aligned, and that it may write to.
+  std::string image(elf);
+  const std::unique_ptr<Elf, int (*)(Elf*)> file(libdw.begin_elf(image.data(), image.size()), libdw.end_elf);
+  const std::unique_ptr<Dwarf, int (*)(Dwarf*)> dwarf(libdw.begin_dwarf(file.get(), DWARF_C_READ, nullptr),
+                                                      libdw.end_dwarf);
+  std::map<const char*, size_t> file_numbers;
+  Dwarf_CU* unit = nullptr;
+  Dwarf_Lines* table = nullptr;
+  size_t count = 0;
+  for (Dwarf_Off at = 0; libdw.next_table(dwarf.get(), at, &at, &unit, nullptr, nullptr, &table, &count) == 0;) {
+    for (size_t index = 0; index < count; ++index) {
+      Dwarf_Line* const entry = libdw.row(table, index);
+      const char* const name = libdw.file(entry, nullptr, nullptr);
+      Row row;
+      bool is_end = false;
+      libdw.address(entry, &row.address);
+      libdw.ends_sequence(entry, &is_end);
+      if (name != nullptr && !is_end) {
+        libdw.line(entry, &row.line);
+        row.file = file_numbers.try_emplace(name, files_.size()).first->second;
+        if (row.file == files_.size()) files_.emplace_back(name, strnlen(name, limits::kMaxName));
+      }
+      rows_.push_back(row);
+    }
+  }
+  // Of the rows for one address the last counts, and a sequence may begin where another ends.
+  std::ranges::stable_sort(rows_, {}, [](const Row& row) { return std::pair(row.address, row.line != 0); });
+}
+
+std::string SourceLines::at(uint64_t address) const {
+  const auto after = std::ranges::upper_bound(rows_, address, {}, &Row::address);
+  if (after == rows_.begin() || after[-1].line <= 0) return {};
+  return fmt::format("{}:{}", files_[after[-1].file], after[-1].line);
+}
+
+}  // namespace rackgauge::rgp
