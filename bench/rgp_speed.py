@@ -1,5 +1,6 @@
 """Times `rackgauge rgp` beside md5sum on joined real streams, and measures its memory on a 1 GB capture."""
 
+import json
 import os
 import re
 import statistics
@@ -13,7 +14,8 @@ from tools import PROGRAMS
 MB = 1_000_000
 HEADER_BYTES = 8
 ENGINES = 6
-LEAST_OF_MD5SUM = 0.5
+LEAST_OF_MD5SUM = 1.0
+LEAST_ISA_OF_MD5SUM = 0.25
 MOST_GROWTH = 11
 RGP = [str(PROGRAMS / "rackgauge"), "rgp"]
 MIXES = {
@@ -22,6 +24,12 @@ MIXES = {
     "gfx11": "gfx11*/*.bin",
     "gfx12": "gfx12*/*.bin",
     "gfx11, nearly all instructions": "gfx1100_gemm3/d2_se00.bin",
+}
+# A stream of the traced shader engine, and a capture that has its code.
+KERNELS = {
+    "gfx1100, a matrix product's loop": ("gfx1100_gemm3/d2_se00.bin", "rgptool_gfx1100_gemm3.rgp"),
+    "gfx1200, the same": ("gfx1200_gemm3/d2_se00.bin", "rgptool_gfx1200_gemm3.rgp"),
+    "gfx950, short waves": ("gfx950_gemm/d0_se00.bin", "mesa26.1_gfx9_spm2.rgp"),
 }
 
 
@@ -90,6 +98,26 @@ def report_speed(streams: Path, folder: Path, one_core: list[str], rounds: int) 
     return met
 
 
+def report_instructions(streams: Path, folder: Path, one_core: list[str], rounds: int) -> bool:
+    met = True
+    print("\n| 100 MB of | md5sum | `rgp isa` | Ratio | Instructions a second | Memory | For 10 MB |")
+    print("|---|---|---|---|---|---|---|")
+    for name, (stream, capture) in KERNELS.items():
+        large, small = (str(folder / f"{size}.rgp") for size in (100, 10))
+        for path, size in ((large, 100 * MB), (small, 10 * MB)):
+            part = write_repeated(folder / "se0.bin", joined(streams, stream), size)
+            pack = [*RGP, "pack", str(streams.parent / "files" / capture), str(part), "-o", path]
+            subprocess.run(pack, capture_output=True, check=True)
+        result = json.loads(subprocess.run([*RGP, "isa", large, "--json", "-"], capture_output=True, check=True).stdout)
+        hits = sum(line["hits"] for kernel in result["kernels"] for line in kernel["lines"])
+        peer, ours = median_seconds([[*one_core, "md5sum", large], [*one_core, *RGP, "isa", large]], rounds)
+        rates = (f"{Path(large).stat().st_size / MB / seconds:.0f} MB/s |" for seconds in (peer, ours))
+        memory = (f"{peak_own_memory([*RGP, 'isa', path]) / MB:.1f} MB |" for path in (large, small))
+        print(f"| {name} |", *rates, f"{peer / ours:.2f} | {hits / ours / 1e6:.0f} million |", *memory, flush=True)
+        met &= peer / ours >= LEAST_ISA_OF_MD5SUM and result["left_out_waves"] == 0
+    return met
+
+
 def report_scale(streams: Path, folder: Path, one_core: list[str], rounds: int) -> bool:
     met = True
     cores = len(os.sched_getaffinity(0))
@@ -116,6 +144,12 @@ def check_rgp(rounds: int) -> bool:
         return True
     one_core = ["taskset", "-c", str(max(os.sched_getaffinity(0)))]
     with tempfile.TemporaryDirectory() as folder:
-        verdicts = [report(streams, Path(folder), one_core, rounds) for report in (report_speed, report_scale)]
-    print(f"rgp: {LEAST_OF_MD5SUM}x md5sum, {MOST_GROWTH}x for 10x the input: {'met' if all(verdicts) else 'MISSED'}")
-    return all(verdicts)
+        targets = {
+            f"info at {LEAST_OF_MD5SUM}x md5sum": report_speed,
+            f"isa at {LEAST_ISA_OF_MD5SUM}x md5sum": report_instructions,
+            f"{MOST_GROWTH}x for 10x the input": report_scale,
+        }
+        verdicts = {target: report(streams, Path(folder), one_core, rounds) for target, report in targets.items()}
+    for target, met in verdicts.items():
+        print(f"rgp: {target}: {'met' if met else 'MISSED'}")
+    return all(verdicts.values())

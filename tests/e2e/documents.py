@@ -10,6 +10,7 @@ from cpus import AMD_CORE, ZEN3, make_sysfs
 from harness import BUILD, free_port, strict_json
 from jobs import open_folder
 from nodes import write
+from rgp_code import LOAD, TEXT_AT, RdnaWaves, capture_of, kernel
 from rgp_files import Capture, Rdna, elf, md5_hash, save
 
 SCHEMAS = BUILD / "manual" / "schemas"
@@ -38,6 +39,11 @@ def busy_capture():
     return bytes(capture.calibration(10**9, 1000).submit(10**9, 1000, 2000).counter({1100: 5, 1200: 7}))
 
 
+def followed_capture():
+    stream = RdnaWaves().start().instruction(LOAD[11]).wait(99).immediate().end().start().vector()
+    return capture_of(kernel(11, "load wait_loads s_endpgm", lines={TEXT_AT: 7}), stream)
+
+
 def make_faulty_node(folder):
     """With a baseline from when it was sound."""
     node = instinct_server(folder)
@@ -51,6 +57,7 @@ def make_faulty_node(folder):
 def inputs_folder():
     with open_folder() as path:
         save(path, busy_capture(), "busy.rgp")
+        save(path, followed_capture(), "waves.rgp")
         CannedHost(path / "host")
         make_faulty_node(path / "node")
         make_sysfs(path / "pmus", cpu=AMD_CORE)
@@ -90,11 +97,16 @@ DOCUMENTS = {
         "profile -e page-faults -c 1G -- true": 0,
     },
     "rgp-info": {"rgp info busy.rgp": 0, "rgp info capture.rgp busy.rgp": 0, "rgp info absent": 1},
+    "rgp-isa": {"rgp isa waves.rgp": 0, "rgp isa busy.rgp": 1},
     "rgp-check": {"rgp check busy.rgp": 1},
     "rgp-repair": {"rgp repair busy.rgp -o out.rgp": 0},
     "rgp-export": {"rgp export busy.rgp -o out": 0},
     "rgp-pack": {"rgp pack d0_se0.bin -o out.rgp": 0},
     "agent": {f"agent --once --dynolog-keys {HOST}": 0},
-    "compare": {"compare bench.json other.json": 4, "compare stat.json stat.json": 0},
+    "compare": {
+        "compare bench.json other.json": 4,
+        "compare stat.json stat.json": 0,
+        "compare capture.rgp capture.rgp": 0,
+    },
     "timeline": {"timeline bench.json recording.jsonl capture.rgp -o out": 0},
 }

@@ -19,6 +19,8 @@ WORDS = {
     "s_setpc": ["001d80be", "002080be", "004880be"],
     "s_swappc": ["021e80be", "022180be", "024980be"],
     "load": ["008050dc00000001", "008030dc00000001", "000052dc00000001", "000005ee0100000000000000"],
+    "s_load": ["800002c000000000", "800000f4000000fa", "800000f4000000f8"],
+    "s_sendmsg": ["030090bf", "030090bf", "0300b6bf"],
     "ds_load": ["00006cd800000001", "0000d8d800000001"],
     "wait_loads": ["700f8cbf", "703f8cbf", "f70389bf", "0000c0bf"],
     "wait_all_but_one_load": ["710f8cbf", "713f8cbf", "f70789bf", "0100c0bf"],
@@ -69,7 +71,9 @@ def code_object(functions, machine, lines=None):
         sections.append((1, 1, 0, 0, line_table(lines, TEXT_AT + len(text)), 0, 0))
     body, table = b"", bytes(64)
     for name, kind, flags, address, data, link, entry_size in sections:
-        table += struct.pack("<IIQQQQIIQQ", name, kind, flags, address, 64 + len(body), len(data), link, 0, 1, entry_size)
+        table += struct.pack(
+            "<IIQQQQIIQQ", name, kind, flags, address, 64 + len(body), len(data), link, 0, 1, entry_size
+        )
         body += data + bytes(-len(data) % 8)
     fields = struct.pack("<HHIQQQIHHHHHH", 3, 224, 1, 0, 0, 64 + len(body), machine, 64, 0, 0, 64, len(sections) + 1, 3)
     return b"\x7fELF\2\1\1\x40" + bytes(8) + fields + body + table

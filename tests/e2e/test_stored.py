@@ -143,3 +143,10 @@ def test_event_tables(tmp_path):
     # Bits 8 to 11 of the event's number go to bit 32.
     assert ask("events", "made", *flags)["events"][0]["config"] == "0x1000003a0"
     assert ask("metrics", "kept_share", "--set", "kept=1", "--set", "made=4", *flags)["metrics"][0]["value"] == 25
+
+
+def test_a_result_of_rgp_isa():
+    for result in (stored("rgp-isa.json"), run("rgp isa waves.rgp --json -", cwd=STORED).json):
+        assert [line["latency_cycles"] for line in result["kernels"][0]["lines"]] == [1, 99, 0]
+    assert run("show rgp-isa.json", cwd=STORED).out == run("rgp isa waves.rgp", cwd=STORED).out
+    assert "<td>s_endpgm</td>" in run("report rgp-isa.json -o -", cwd=STORED).out

@@ -79,6 +79,7 @@ TEST(Promised, Reader) {
   EXPECT_TRUE(has<rgp::ClockReading() const>(&Reader::shader_clock));
   EXPECT_TRUE(has<rgp::ClockReading() const>(&Reader::memory_clock));
   EXPECT_TRUE(has<vector<rgp::Dispatch>() const>(&Reader::dispatches));
+  EXPECT_TRUE(has<rgp::InstructionProfile(std::span<const rgp::CodeObjectView>) const>(&Reader::instructions));
 }
 
 TEST(Promised, Writer) {

@@ -31,6 +31,14 @@ int fit(const Line* line, std::span<const Step> steps, unsigned choices = kMostN
   return score + kMatch * static_cast<int>(steps.size());
 }
 
+void add_step(LineTally& tally, const Step& step, Cycle& busy_until) {
+  ++tally.hits;
+  tally.latency += step.duration;
+  tally.stall += step.stall;
+  tally.idle += step.start - std::min(step.start, busy_until);
+  busy_until = std::max(busy_until, step.end());
+}
+
 // An empty kernel leaves no token on RDNA. Its one word is known, so no disassembler is needed to tell.
 bool is_only_endpgm(const CodePlace& entry) {
   constexpr uint32_t kGfx10Endpgm = 0xbf810000;
@@ -100,18 +108,33 @@ void WaveWalk::walk(size_t limit) {
   if (!stop_ && line_ == nullptr) go_to(std::get<CodePlace>(kernel_->entry));
   size_t at = 0;
   while (!stop_ && at < limit) {
-    const Line* line = line_;
-    for (; at < limit && line->behaviour.role == Role::kPlain && line->behaviour.takes(steps_[at].kind); ++at) {
-      count(*line, steps_[at]);
-      line = line->next;
-    }
-    line_ = line;
+    if (context_.slices_left == 0) at = repeat_plain_lines(at, limit);
     if (at == limit || must_wait(steps_[at])) break;
     at += take_step(std::span(steps_).subspan(at, std::min(kHeldSteps, steps_.size() - at)));
   }
   if (stop_) at = limit;
   steps_.erase(steps_.begin(), steps_.begin() + static_cast<ptrdiff_t>(at));
   older_steps_ += at;
+}
+
+// The hot path, for plain lines in the order in which the wave first ran them. Their tallies are then neighbours, and
+// no store has to wait for a look-up. Returns the first step that it leaves.
+size_t WaveWalk::repeat_plain_lines(size_t at, size_t limit) {
+  const Line* line = line_;
+  if (places_[line->id] == 0) return at;
+  const Step* const steps = steps_.data();
+  LineTally* const end = tallies_.data() + tallies_.size();
+  Cycle busy_until = busy_until_;
+  for (LineTally* tally = &tallies_[places_[line->id] - 1];
+       at < limit && tally != end && tally->line == line && line->behaviour.role == Role::kPlain &&
+       line->behaviour.takes(steps[at].kind);
+       ++tally, ++at) {
+    add_step(*tally, steps[at], busy_until);
+    line = line->next;
+  }
+  line_ = line;
+  busy_until_ = busy_until;
+  return at;
 }
 
 bool WaveWalk::must_wait(const Step& step) const {
@@ -227,11 +250,7 @@ LineTally& WaveWalk::count(const Line& line, const Step& step) {
     place = tallies_.size();
   }
   LineTally& tally = tallies_[place - 1];
-  ++tally.hits;
-  tally.latency += step.duration;
-  tally.stall += step.stall;
-  tally.idle += step.start - std::min(step.start, busy_until_);
-  busy_until_ = std::max(busy_until_, step.end());
+  add_step(tally, step, busy_until_);
   if (context_.slices_left != 0) [[unlikely]] {
     --context_.slices_left;
     slices_.push_back({&line, step.start, step.duration, step.stall});

@@ -65,6 +65,7 @@ class WaveWalk {
 
   void walk_older_steps();
   void walk(size_t limit);
+  size_t repeat_plain_lines(size_t at, size_t limit);
   bool must_wait(const Step& step) const;
   size_t take_step(std::span<Step> steps);
   static bool has_token(const Line& line, std::span<const Step> steps);

@@ -21,11 +21,23 @@ struct Row {
   uint16_t delta_mask;
 };
 
-// By a token's low byte. A plain token is short, has its delta in that byte, and needs no closer look.
+// The commonest tokens, by their low nibble, which gives their kind and length. Their delta is in their low byte.
+constexpr std::array<uint8_t, 6> kPlainNibbles = {0b0010, 0b0011, 0b1000, 0b1101, 0b1110, 0b1111};
+// One word counts each of these kinds, and then fillers, in a field of this many bits.
+constexpr unsigned kCountBits = 9;
+constexpr unsigned kFillerCountAt = kCountBits * kPlainNibbles.size();
+// So many bits hold too few plain tokens to overflow a field.
+constexpr size_t kBitsPerCount = 8 * ((1 << kCountBits) - 2);
+
+// By a token's low byte. The hardware pads each cycle's tokens to a whole byte, so a quarter of a busy stream's tokens
+// are lone fillers. One that stands before a plain token is taken with it, since the two nibbles tell all that is
+// needed.
 struct Table {
   std::array<uint8_t, 256> plain_lengths;  // 0 for the others.
-  std::array<uint8_t, 256> plain_deltas;
+  std::array<uint8_t, 256> filler_bits;
   std::array<uint8_t, 256> has_class;
+  std::array<uint8_t, 256> plain_deltas;  // By the byte after the filler.
+  std::array<uint64_t, 256> counts;
   std::array<Row, 256> rows;
   Field instruction_class;
 };
@@ -33,16 +45,24 @@ struct Table {
 constexpr void add_rows(Table& table, std::span<const RdnaToken> tokens) {
   for (const RdnaToken& token : tokens) {
     if (token.token == kInst) table.instruction_class = token.instruction_class;
-    const bool plain =
-        token.token != kNop && token.token < kImmediate && token.length <= kLongestShortToken && token.delta.high < 8;
     unsigned pattern = 0;
     for (const char digit : token.pattern) pattern = 2 * pattern + (digit - '0');
-    for (unsigned byte = pattern; byte < table.rows.size(); byte += 1U << token.pattern.size()) {
-      table.plain_lengths[byte] = plain ? token.length : 0;
-      table.plain_deltas[byte] =
-          (byte >> token.delta.low & token.delta.mask()) + (token.token == kTime ? kTimeBias : 0);
-      table.has_class[byte] = token.token == kInst ? 1 : 0;
+    for (unsigned byte = pattern; byte < table.rows.size(); byte += 1U << token.pattern.size())
       table.rows[byte] = {token.token, token.length, token.delta.low, token.slot_at, token.delta.mask()};
+  }
+}
+
+constexpr void add_plain_tokens(Table& table) {
+  for (unsigned byte = 0; byte < table.rows.size(); ++byte) {
+    const bool has_filler = byte % 16 == 0;
+    const Row& row = table.rows[has_filler ? byte >> 4 : byte];
+    for (unsigned kind = 0; kind < kPlainNibbles.size(); ++kind) {
+      if (table.rows[kPlainNibbles[kind]].token != row.token) continue;
+      table.filler_bits[byte] = has_filler ? 4 : 0;
+      table.plain_lengths[byte] = table.filler_bits[byte] + row.length;
+      table.has_class[byte] = row.token == kInst ? 1 : 0;
+      table.plain_deltas[byte] = (byte >> row.delta_at & row.delta_mask) + (row.token == kTime ? kTimeBias : 0);
+      table.counts[byte] = uint64_t{1} << kCountBits * kind | uint64_t{has_filler} << kFillerCountAt;
     }
   }
 }
@@ -52,6 +72,7 @@ constexpr Table make_table(Generation generation) {
   add_rows(table, kGfx10Tokens);
   if (generation >= Generation::kGfx11) add_rows(table, kGfx11Changes);
   if (generation >= Generation::kGfx12) add_rows(table, kGfx12Changes);
+  add_plain_tokens(table);
   return table;
 }
 
@@ -88,7 +109,12 @@ class Decoder {
   static constexpr bool kIsGfx10 = kGeneration == Generation::kGfx10;
   static constexpr bool kIsGfx12 = kGeneration == Generation::kGfx12;
   static constexpr size_t kOverread = 32;
-  static constexpr size_t kMostInstructions = 8 * kBlock / kTable.rows[0b010].length + 2;
+  static constexpr size_t kRegPattern = 0b1001;
+  static constexpr size_t kWaveReadyPattern = 0b10100;
+  static constexpr size_t kMiscPattern = 0b1010001;
+  static_assert(kTable.rows[kRegPattern].token == kReg && kTable.rows[kWaveReadyPattern].token == kWaveReady &&
+                kTable.rows[kMiscPattern].token == kMisc);
+  static constexpr size_t kMostInstructions = kBitsPerCount / kTable.rows[0b010].length + 2;
 
   // At least 60 bits, which are all that most tokens have.
   static uint64_t word_at(const char* bytes, size_t bit_offset) {
@@ -100,76 +126,111 @@ class Decoder {
   // Decodes the tokens that start before bit `stop`. `bytes` are those of the trace from `first_byte` on.
   void walk(const char* bytes, size_t first_byte, size_t stop, size_t end) {
     const size_t origin = 8 * first_byte;
-    if (at_ >= stop) return;
-    stop -= origin;
-    end -= origin;
-    // A store whose address is known late stalls the loads after it. So tokens are counted by their low byte,
-    // and instructions are listed here and counted by class afterwards.
+    while (!length_ && at_ < stop)
+      walk_briefly(bytes, origin, std::min(stop, at_ + kBitsPerCount) - origin, end - origin);
+  }
+
+  // A store whose address is known late stalls the loads after it. So plain tokens are counted in a register, and
+  // instructions are listed here and counted by class afterwards.
+  void walk_briefly(const char* bytes, size_t origin, size_t stop, size_t end) {
     std::array<uint32_t, kMostInstructions> instructions;
     uint32_t* next_instruction = instructions.data();
     uint64_t* const low_bytes = recorder_.tokens().low_bytes[static_cast<size_t>(kGeneration)].data();
     uint64_t waiting = recorder_.waiting();
+    uint64_t counts = 0;
     size_t at = at_ - origin;
     Cycle now = now_;
     size_t low_byte = word_at(bytes, at) & 0xff;
     while (at < stop) {
       const uint64_t word = word_at(bytes, at);
-      if (const size_t length = kTable.plain_lengths[low_byte]; length != 0) {
+      if (const size_t length = kTable.plain_lengths[low_byte]; length != 0) [[likely]] {
         at += length;
-        if (at > end) [[unlikely]]
+        if (at > end) [[unlikely]] {
+          low_bytes[0] += kTable.filler_bits[low_byte] / 4;
           break;
-        ++low_bytes[low_byte];
-        now += kTable.plain_deltas[low_byte];
-        *next_instruction = word;
+        }
+        const uint64_t plain = word >> kTable.filler_bits[low_byte];
+        counts += kTable.counts[low_byte];
+        now += kTable.plain_deltas[plain & 0xff];
+        *next_instruction = plain;
         next_instruction += kTable.has_class[low_byte];
-        if (waiting != 0) [[unlikely]]
-          waiting = issue(now, word);
-        if constexpr (kFollows) follow(kTable.rows[low_byte].token, now, word);
         low_byte = word >> length & 0xff;
+        if (waiting != 0) [[unlikely]]
+          waiting = issue(now, plain);
+        if constexpr (kFollows) follow(kTable.rows[plain & 0xff].token, now, plain);
         continue;
       }
       if (low_byte % 16 == 0) {
-        // Half of all tokens are filler, in runs.
         const size_t run = std::countr_zero(word | uint64_t{1} << kLongestShortToken) & ~3U;
         low_bytes[0] += std::min(run, end - at) / 4;
         at += run;
         low_byte = word >> run & 0xff;
         continue;
       }
-      const auto [token, length, delta_at, slot_at, delta_mask] = kTable.rows[low_byte];
-      if (at + length > end) [[unlikely]] {
+      const Row& row = kTable.rows[low_byte];
+      if (at + row.length > end) [[unlikely]] {
         at = end;
         break;
       }
-      ++low_bytes[low_byte];
-      now += word >> delta_at & delta_mask;
-      if (token == kReg) {
+      // The common kinds are tested by their patterns, so that their lengths and counts wait for no table.
+      if (low_byte % 16 == kRegPattern) {
+        pass<kRegPattern>(word, now, low_bytes);
         write_register(now, word, word_at(bytes, at + 32));
-      } else if (token == kMisc) {
+        at += kTable.rows[kRegPattern].length;
+      } else if (low_byte % 32 == kWaveReadyPattern) {
+        pass<kWaveReadyPattern>(word, now, low_bytes);
+        waiting = ready(now, word);
+        at += kTable.rows[kWaveReadyPattern].length;
+        low_byte = word >> kTable.rows[kWaveReadyPattern].length & 0xff;
+        continue;
+      } else if (low_byte % 128 == kMiscPattern) {
+        pass<kMiscPattern>(word, now, low_bytes);
         miscellany(now, word);
-      } else if (token == kTimestamp) {
-        now += timestamp(now, word | word_at(bytes, at + 60) << 60);
-      } else if (token == kHeader && starts_next_trace(origin + at)) {
-        --low_bytes[low_byte];
+        waiting = recorder_.waiting();
+        at += kTable.rows[kMiscPattern].length;
+        low_byte = word >> kTable.rows[kMiscPattern].length & 0xff;
+        continue;
+      } else if (row.token == kHeader && starts_next_trace(origin + at)) {
         length_ = (origin + at) / 8;
         break;
       } else {
-        at += interpret(token, now, word, origin + at);
-        waiting = recorder_.waiting();
-        if (at >= stop) {
-          at += length;
+        ++low_bytes[low_byte];
+        now += word >> row.delta_at & row.delta_mask;
+        if (row.token == kTimestamp) {
+          now += timestamp(now, word | word_at(bytes, at + 60) << 60);
+        } else if (const size_t extra = interpret(row.token, now, word, origin + at); extra != 0) [[unlikely]] {
+          at += extra + row.length;
           break;
         }
+        waiting = recorder_.waiting();
+        at += row.length;
       }
-      at += length;
       low_byte = word_at(bytes, at) & 0xff;
     }
     at_ = origin + at;
     now_ = now;
-    Classes& counts = recorder_.tokens().classes[static_cast<size_t>(kGeneration)];
+    low_bytes[0] += counts >> kFillerCountAt;
+    for (unsigned kind = 0; kind < kPlainNibbles.size(); ++kind)
+      low_bytes[kPlainNibbles[kind]] += bits(counts >> kCountBits * kind, kCountBits - 1, 0);
+    Classes& classes = recorder_.tokens().classes[static_cast<size_t>(kGeneration)];
     for (const uint32_t word : std::span(instructions.data(), next_instruction)) {
-      ++counts[bits(word, kTable.instruction_class.high, kTable.instruction_class.low)];
+      ++classes[bits(word, kTable.instruction_class.high, kTable.instruction_class.low)];
     }
+  }
+
+  // Counts a token of a known kind, and adds its delta to the time.
+  template <size_t kPattern>
+  static void pass(uint64_t word, Cycle& now, uint64_t* low_bytes) {
+    ++low_bytes[kPattern];
+    now += word >> kTable.rows[kPattern].delta_at & kTable.rows[kPattern].delta_mask;
+  }
+
+  // Returns the waves that wait.
+  uint64_t ready(Cycle now, uint64_t word) {
+    recorder_.begin_waiting(now, bits(word, 23, 8));
+    for (uint64_t rest = kFollows ? bits(word, 23, 8) : 0; rest != 0; rest &= rest - 1)
+      timing_->ready(now, std::countr_zero(rest));
+    return recorder_.waiting();
   }
 
   // Returns the waves that still wait.
@@ -283,11 +344,6 @@ class Decoder {
         recorder_.issue(now, bits(word, 23, 8));
         for (uint64_t rest = kFollows ? bits(word, 23, 8) : 0; rest != 0; rest &= rest - 1)
           timing_->immediate(now, std::countr_zero(rest));
-        break;
-      case kWaveReady:
-        recorder_.begin_waiting(now, bits(word, 23, 8));
-        for (uint64_t rest = kFollows ? bits(word, 23, 8) : 0; rest != 0; rest &= rest - 1)
-          timing_->ready(now, std::countr_zero(rest));
         break;
       case kNewPc:
         // gfx12's address has more bits, which the GPU does not use.
