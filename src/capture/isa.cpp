@@ -87,7 +87,7 @@ void profile_instructions(const IsaPlan& plan, RgpIsaResult& result, Observer& o
   add_profile(result, kernels);
   code.check_whole();
   if (result.traced_waves != 0) return;
-  if (result.left_out_waves != 0) throw Error("no wave could be followed", "see the warnings above");
+  if (result.left_out_waves != 0) throw Error("no wave could be followed", result.problems.back().remedy);
   throw Error("no wave left instruction tokens",
               "capture again with instruction timing on, and enough waves to reach the traced compute unit");
 }
@@ -119,7 +119,7 @@ CheckResult check_disassembler() {
     if (unknown.empty())
       return {check.name, CheckResult::State::kOk,
               fmt::format("libLLVM {} disassembles GPU code for rgp isa", llvm.version())};
-    check.detail = fmt::format("libLLVM {} is too old for rgp isa on {}", llvm.version(), fmt::join(unknown, ", "));
+    check.detail = fmt::format("this libLLVM is too old for rgp isa on {}", fmt::join(unknown, ", "));
   } catch (const Error& error) {
     if (error.kind() == ErrorKind::kInterrupted) throw;
     check.detail = fmt::format("rgp isa cannot work: {}", error.what());

@@ -38,7 +38,7 @@ GFX9 = {"scalar": 1, "load": 14, "vector": 5, "jump": 7, "taken": 12, "next": 13
 
 
 def assemble(generation, program):
-    """`program` has a name from WORDS for each instruction; a branch is followed by its distance in words: "s_cbranch:-2"."""
+    """`program` has a name from WORDS for each instruction. A branch has its distance in words: "s_cbranch:-2"."""
     code = b""
     for name, _, distance in (each.partition(":") for each in program.split()):
         word = bytes.fromhex(WORDS[name][min(generation - 9, len(WORDS[name]) - 1)])

@@ -4,8 +4,8 @@ import json
 import struct
 
 import pytest
-from harness import run
 import rgp_code
+from harness import run
 from rgp_files import CORPUS, needs_corpus, save
 from rgp_perfetto import Trace
 
@@ -67,8 +67,8 @@ def test_gfx1151s_one_wave_finishes():
 def test_the_start_times_of_amds_decoder(tmp_path):
     """As tinygrad's tests record them. The corpus lacks this kernel's code, so one with the same kinds stands in."""
     program = "s_nop s_load s_load v_mov wait_lds s_nop load load wait_loads v_mov load s_nop s_sendmsg s_endpgm"
-    words = f"{CORPUS}/streams/gfx1201_plus/d0_se01.bin --code-object {save(tmp_path, rgp_code.kernel(12, program), 'a.co')}@0x200001008600"
-    run(f"rgp export {words} -o {tmp_path}/out")
+    code = save(tmp_path, rgp_code.kernel(12, program), "a.co")
+    run(f"rgp export {CORPUS}/streams/gfx1201_plus/d0_se01.bin --code-object {code}@0x200001008600 -o {tmp_path}/out")
     events = [event for _, _, event in Trace(tmp_path / "out").begins if event.categories[0] == "instruction"]
     starts = [
         int(note.string_value) for each in events for note in each.debug_annotations if note.name == "start_cycle"

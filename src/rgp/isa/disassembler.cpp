@@ -44,7 +44,6 @@ struct Llvm {
       void (*initialize)() = library.require(fmt::format("LLVMInitializeAMDGPU{}", part).c_str());
       initialize();
     }
-    // LLVM tells its version from 16 on.
     void (*get_version)(unsigned*, unsigned*, unsigned*) = library.optional("LLVMGetVersion");
     if (get_version != nullptr) get_version(&version, nullptr, nullptr);
   }

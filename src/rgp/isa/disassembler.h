@@ -36,7 +36,7 @@ class LlvmDisassembler final : public Disassembler {
   LlvmDisassembler& operator=(const LlvmDisassembler&) = delete;
   ~LlvmDisassembler() override { stop(); }
 
-  // LLVM's major version. Throws if no libLLVM can be loaded.
+  // LLVM's major version; 14 for one before 16, which does not tell. Throws if no libLLVM can be loaded.
   unsigned version();
 
   bool knows(const InstructionSet& set) override { return version() >= set.first_llvm; }

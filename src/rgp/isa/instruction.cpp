@@ -98,9 +98,10 @@ void read_thresholds(Behaviour& wait, std::string_view mnemonic, std::string_vie
   };
   for (const auto& [name, counter] : kNames) {
     unsigned threshold = 0;
-    if (const size_t at = operands.find(name); at != std::string_view::npos) {
-      threshold = number_at(slice(operands, at + name.size() + 1), 10);  // As in "vmcnt(2)".
-    } else if (const size_t hex = operands.rfind("0x"); has_part(mnemonic, name) && hex != std::string_view::npos) {
+    if (const size_t at = operands.find(fmt::format(" {}(", name)); at != std::string_view::npos) {
+      threshold = number_at(slice(operands, at + name.size() + 2), 10);  // As in " vmcnt(2)".
+    } else if (const size_t hex = operands.rfind("0x");
+               has_part(mnemonic, fmt::format("_{}", name)) && hex != std::string_view::npos) {
       // A wait for two counters, such as s_wait_loadcnt_dscnt, has the first one's in its high byte.
       threshold = number_at(operands.substr(hex + 2), 16) >> (mnemonic.ends_with(name) ? 0 : 8);
     } else {

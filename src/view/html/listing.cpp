@@ -10,12 +10,12 @@ constexpr size_t kMostListedKernels = 200;
 // Of the whole result. A browser takes seconds to lay out more.
 constexpr size_t kMostListingRows = 30'000;
 
-Html instruction_table(std::span<const RgpIsaLine* const> lines, double hottest_share) {
+Html instruction_table(std::span<const RgpIsaLine* const> lines, double hottest_share, bool heads_functions) {
   const bool has_source = !std::ranges::all_of(lines, &std::string::empty, &RgpIsaLine::source);
   Html rows;
   for (const RgpIsaLine* line : lines) {
     const auto figure = [&](uint64_t value) { return line->hits == 0 ? Html() : Html(value); };
-    if (!line->function.empty() && lines.size() > kHottestRows)
+    if (heads_functions && !line->function.empty())
       rows += markup(R"(<tr><th colspan="10">{}</th></tr>)", line->function);
     rows += markup(
         R"(<tr class="{}"><td>{}</td><td>{}</td><td>{}</td><td>{}</td><td>{}</td><td>{}</td><td>{}</td><td>{}</td><td>{}</td><td title="{}">{}</td></tr>)",
@@ -43,12 +43,12 @@ Html kernel_listing(const RgpIsaKernel& kernel, size_t& room) {
     std::ranges::sort(listed);
   }
   room -= listed.size();
-  Html listing = listed.empty() ? Html() : instruction_table(listed, hottest_share);
+  Html listing = listed.empty() ? Html() : instruction_table(listed, hottest_share, true);
   if (listed.size() != kernel.lines.size())
     listing += note(fmt::format("{} are left out. 'rackgauge rgp isa --csv' gives them all.",
                                 counted(kernel.lines.size() - listed.size(), "cooler line")));
   Html content = paragraph(describe_kernel(kernel));
-  content += titled("Hottest lines", instruction_table(hottest, hottest_share));
+  content += titled("Hottest lines", instruction_table(hottest, hottest_share, false));
   return content += titled("Listing", listing);
 }
 
