@@ -271,6 +271,14 @@ def test_code_is_assumed_only_for_one_load_address(tmp_path):
     assert (result["left_out_waves"], rules(result)) == (2, ["ambiguous-code-object"] * 2)
 
 
+def test_only_relocatable_code_is_assumed_anywhere_in_a_page(tmp_path):
+    shared = kernel(11, "v_mov s_endpgm")
+    stream = one_wave(RdnaWaves(address=ENTRY + 0x300))
+    assert rules(isa(tmp_path, stream, code_flags(tmp_path, a=shared), status=1)) == ["no-code-object"]
+    relocatable = shared[:16] + b"\1" + shared[17:]
+    assert rules(isa(tmp_path, stream, code_flags(tmp_path, a=relocatable))) == ["assumed-code-object"]
+
+
 @pytest.mark.parametrize("machine", [0, 0x20, 0x49, 0x4F, 0xFF])
 def test_a_processor_that_is_unknown_or_wrong_gives_way_to_the_streams(tmp_path, machine):
     code = code_object({b"main": assemble(12, "v_mov s_endpgm")}, machine)

@@ -116,9 +116,13 @@ std::variant<CodePlace, Stop> CodeMap::entry_in(const CodeImage& image, uint64_t
 
 std::variant<CodePlace, Stop> CodeMap::assume_entry(const EngineEvent& dispatch) const {
   const uint64_t address = gpu_address(dispatch.address);
-  // Without an address, only a lone kernel can be assumed.
-  auto [first, last] = address == 0 ? std::pair(unplaced_entries_.begin(), unplaced_entries_.end())
-                                    : unplaced_entries_.equal_range(address % kPage);
+  // Without an address, only a lone kernel can be assumed. The same goes for Mesa's relocatable code objects, whose
+  // code may be put anywhere.
+  const bool is_relocatable = unplaced_entries_.size() == 1 &&
+                              u16(unplaced_entries_.begin()->second.image->elf, offsetof(Elf64_Ehdr, e_type)) == ET_REL;
+  const auto [first, last] = address == 0 || is_relocatable
+                                 ? std::pair(unplaced_entries_.begin(), unplaced_entries_.end())
+                                 : unplaced_entries_.equal_range(address % kPage);
   std::optional<CodePlace> found;
   for (const auto& [low_bits, place] : std::ranges::subrange(first, last)) {
     // ROCm's markers give the load address, and an id that the code object's name may have contradicted.

@@ -57,6 +57,7 @@ class ProfileBuilder {
     // The kernel's own function comes first, and then those that it called.
     const CodePlace& entry = std::get<CodePlace>(kernel.entry);
     std::vector<const Function*> functions;
+    functions.reserve(kernel.tallies.size());
     for (const auto& [function, tallies] : kernel.tallies) functions.push_back(function);
     std::ranges::sort(functions, {}, [&](const Function* function) {
       const uint64_t first = function->lines.front().address;
