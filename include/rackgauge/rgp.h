@@ -80,6 +80,7 @@ struct InstructionLine {
   uint64_t idle_cycles = 0;   // Before it began.
   WaitCause waits_for = WaitCause::kNone;
   std::optional<uint64_t> awaited_address;  // Of the memory access that it waits for.
+  std::optional<uint64_t> target_address;   // Of a branch.
 };
 
 struct KernelProfile {

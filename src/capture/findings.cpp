@@ -8,6 +8,7 @@ namespace {
 
 constexpr double kMostOfTheTime = 0.5;
 constexpr double kNearlyAllWaves = 0.95;
+constexpr double kWidestClockRange = 4;  // The highest shader clock of a trace, over its lowest.
 
 // Never rounded up to 100%, which would deny that there was any work.
 std::string share_text(double share) {
@@ -47,6 +48,8 @@ class CaptureJudge {
 
   double waves() const { return summary_.waves().value_or(0); }
 
+  std::string list_waves() const { return command_on("export", summary_.file, ".waves.csv") + " --rows waves"; }
+
   // Every thread group has a wave, so fewer waves than groups show engines that the device's description leaves out.
   bool saw_whole_gpu() const {
     return summary_.traced_every_engine() && workload_.engines == summary_.traced_engines() &&
@@ -73,16 +76,16 @@ class CaptureJudge {
   }
 
   void measure_busy_time() {
-    double busy_ns = workload_.busy_ns;
-    if (workload_.waves < waves()) {
-      // Waves without a dispatch have no times here, so the engines are taken never to be busy at once.
-      busy_ns = 0;
-      for (const RgpStream& stream : summary_.streams) {
-        if (stream.last_cycle.value_or(0) == 0) continue;
-        busy_ns += workload_.traced_ns * static_cast<double>(stream.busy_cycles.value_or(0)) /
-                   static_cast<double>(stream.last_cycle.value_or(1));
-      }
+    // At most this, if the engines were never busy at once. It is rough, since the clock may vary within a trace.
+    double engines_ns = 0;
+    for (const RgpStream& stream : summary_.streams) {
+      if (stream.last_cycle.value_or(0) == 0) continue;
+      engines_ns += workload_.traced_ns * static_cast<double>(stream.busy_cycles.value_or(0)) /
+                    static_cast<double>(stream.last_cycle.value_or(1));
     }
+    // Waves without a dispatch have no times here, and a dispatch may have no wave for most of its time.
+    knows_gaps_ = workload_.waves >= waves() && workload_.busy_ns <= kWidestClockRange * engines_ns;
+    const double busy_ns = knows_gaps_ ? workload_.busy_ns : engines_ns;
     summary_.busy = {rgp::to_nanos(workload_.traced_ns), rgp::to_nanos(std::min(busy_ns, workload_.traced_ns)),
                      workload_.engines};
   }
@@ -99,11 +102,11 @@ class CaptureJudge {
           fmt::format("the traced shader {} {}; any others may have been busy",
                       summary_.traced_engines() == 1 ? "engine was" : "engines were", evidence),
           "trace every shader engine to judge the whole GPU");
-    } else if (workload_.waves < waves() || workload_.between_ns > workload_.busy_ns) {
-      const bool knows_gaps = workload_.waves >= waves();
+    } else if (!knows_gaps_ || workload_.between_ns > workload_.busy_ns) {
       add("gpu-idle", Severity::kWarning,
-          fmt::format("the GPU was {}{}", evidence,
-                      knows_gaps ? fmt::format(", with {} between dispatches", format_time(workload_.between_ns)) : ""),
+          fmt::format(
+              "the GPU was {}{}", evidence,
+              knows_gaps_ ? fmt::format(", with {} between dispatches", format_time(workload_.between_ns)) : ""),
           "submit more work at a time, with fewer waits; to see the gaps in Perfetto: " +
               command_on("export", summary_.file, ".pftrace"));
     } else {
@@ -121,10 +124,29 @@ class CaptureJudge {
     const size_t engines = summary_.traced_engines();
     if (!saw_whole_gpu() || engines < 2 || wide.waves == 0) return;
     std::map<unsigned, double> waves_by_engine;
-    for (const RgpStream& stream : summary_.streams)
+    std::map<unsigned, double> cycles_by_engine;
+    double cycles = 0;
+    for (const RgpStream& stream : summary_.streams) {
+      const auto busy_cycles = static_cast<double>(stream.busy_cycles.value_or(0));
       waves_by_engine[stream.shader_engine.value_or(0)] += static_cast<double>(stream.waves.value_or(0));
-    const auto [engine, most] = *std::ranges::max_element(waves_by_engine, {}, [](auto& each) { return each.second; });
-    if (most < kNearlyAllWaves * waves()) return;
+      cycles_by_engine[stream.shader_engine.value_or(0)] += busy_cycles;
+      cycles += busy_cycles;
+    }
+    const auto largest = [](const auto& by_engine) {
+      return *std::ranges::max_element(by_engine, {}, [](auto& each) { return each.second; });
+    };
+    const auto [engine, most] = largest(waves_by_engine);
+    if (most < kNearlyAllWaves * waves()) {
+      const auto [busiest, its_cycles] = largest(cycles_by_engine);
+      if (its_cycles <= kNearlyAllWaves * cycles) return;
+      return add(
+          "one-engine", Severity::kWarning,
+          fmt::format("one shader engine of {} had nearly all the work: engine {} has {} of the busy cycles, though "
+                      "the waves were shared out",
+                      engines, busiest, share_text(its_cycles / cycles)),
+          "look for a few thread groups that run far longer than the rest; to list the waves: " + list_waves(),
+          {fmt::format("shader engine {}", busiest)});
+    }
     add("one-engine", Severity::kWarning,
         fmt::format("one shader engine of {} had {} the work: engine {} ran {:.0f} of {:.0f} waves, though {} is large "
                     "enough to be shared out",
@@ -159,7 +181,7 @@ class CaptureJudge {
       add("low-occupancy", Severity::kWarning, fmt::format("occupancy was low: {}", evidence),
           "look for kernels with many registers or much LDS, or waves that end as fast as they start; to list the "
           "waves: " +
-              command_on("export", summary_.file, ".waves.csv") + " --rows waves");
+              list_waves());
     }
   }
 
@@ -197,6 +219,7 @@ class CaptureJudge {
 
   RgpSummary& summary_;
   const Workload& workload_;
+  bool knows_gaps_ = false;  // The dispatches' times tell when the GPU was idle.
 };
 
 }  // namespace

@@ -42,6 +42,7 @@ RgpIsaKernel kernel_row(rgp::KernelProfile kernel) {
                   static_cast<double>(std::max<uint64_t>(cycles, 1)),
          .waits_for = line.waits_for == rgp::WaitCause::kNone ? std::nullopt : std::optional(line.waits_for),
          .awaited_address = line.awaited_address,
+         .target_address = line.target_address,
          .source = std::move(line.source),
          .code_object = line.code_object,
          .function = std::move(line.function)});
@@ -51,12 +52,12 @@ RgpIsaKernel kernel_row(rgp::KernelProfile kernel) {
 
 void add_profile(RgpIsaResult& result, rgp::KernelTable& kernels) {
   rgp::Problems problems;
-  rgp::InstructionProfile profile = finish_profile(kernels, problems);
+  uint64_t traced_waves = 0;
+  result.left_out_waves = finish_profile(kernels, problems, [&](rgp::KernelProfile kernel) {
+    traced_waves += result.kernels.emplace_back(kernel_row(std::move(kernel))).traced_waves;
+  });
+  result.traced_waves = traced_waves;
   add_walk_problems(result.problems, result.files.front(), problems);
-  result.left_out_waves = profile.left_out_waves;
-  result.traced_waves = 0;
-  for (rgp::KernelProfile& kernel : profile.kernels)
-    *result.traced_waves += result.kernels.emplace_back(kernel_row(std::move(kernel))).traced_waves;
 }
 
 }  // namespace

@@ -126,6 +126,8 @@ void read_code_objects(const std::vector<capture::CodeObjectFile>& code_objects,
   for (const capture::CodeObjectFile& code_object : code_objects) files.reads(code_object.name);
 }
 
+bool has_figures(const RgpIsaResult& result) { return result.traced_waves > 0; }
+
 void add_captures_argument(Options& options, std::vector<std::string>& paths) {
   options.add_many("FILE", paths, parsers::text("FILE"), "Captures, bare streams, or folders of them").required();
 }
@@ -232,9 +234,10 @@ void add_rgp_commands(std::vector<Command>& commands) {
       .complete = [](auto& plan, Options&, Files& files) { read_code_objects(plan.code_objects, files); },
       .run = [](const auto& plan, auto& result, Runner& runner) { profile_instructions(plan, result, runner); },
       .print = print,
-      .outputs = {{"--csv", "A row for each line, in rocprofv3's columns", FileKind::csv("rgp"), write_csv},
-                  {"--html", "One page with the annotated listing, as 'report' writes it", FileKind::html(),
-                   [](const RgpIsaResult& result, const Sink& sink) { sink(html::report_of_listings(result)); }}},
+      .outputs =
+          {{"--csv", "A row for each line, in rocprofv3's columns", FileKind::csv("rgp"), write_csv, has_figures},
+           {"--html", "One page with the annotated listing, as 'report' writes it", FileKind::html(),
+            [](const RgpIsaResult& result, const Sink& sink) { sink(html::report_of_listings(result)); }, has_figures}},
   }));
   commands.push_back(make_command<std::vector<std::string>, RgpCheckResult>({
       .info = {"rgp check", "Name each problem of a GPU capture, and its remedy", kCheckExamples},

@@ -93,7 +93,7 @@ std::optional<EventFault> complete_event(ChromeEvent& event) {
 
 class ChromeTraceReader {
  public:
-  ChromeTraceReader(std::string_view text, const std::function<void(const ChromeEvent&, bool)>& take)
+  ChromeTraceReader(std::string_view text, const std::function<void(const ChromeEvent&)>& take)
       : text_(text.substr(0, text.find_last_not_of(kPadding) + 1)), take_(take) {}
 
   ChromeTrace read() && {
@@ -231,6 +231,18 @@ class ChromeTraceReader {
     return std::nullopt;
   }
 
+  void note_lost_bound(size_t from, size_t to) {
+    const std::string_view event = text_.substr(from, to - from);
+    const auto value_of = [&](std::string_view key) {
+      std::string_view value = event.substr(std::min(find_value(event, key), event.size()));
+      const bool is_string = value.starts_with('"');
+      value.remove_prefix(is_string ? 1 : 0);
+      return std::string(value.substr(0, value.find_first_of(is_string ? "\"" : ",} \t\r\n")));
+    };
+    if (const std::string phase = value_of(R"("ph")"); phase == "B" || phase == "E")
+      trace_.lost_bounds.push_back({from, phase == "B", value_of(R"("pid")"), value_of(R"("tid")")});
+  }
+
   // Counts the events between `from` and `to`, where none is sound.
   void count_damage(size_t from, size_t to, EventFault fault) {
     const std::string_view damage = text_.substr(from, to - from);
@@ -239,6 +251,7 @@ class ChromeTraceReader {
     // A stray brace ends an event early. The event has then been counted, and this is the rest of it.
     const bool is_rest = last_was_bad_ && !holds(from, "{") && damage.find('}') != kNowhere;
     const bool is_between_lists = damage.find_first_not_of(" \t\r\n,[]") == kNowhere;
+    if (phases == 1) note_lost_bound(from, to);
     if (is_trailer && text_.ends_with('}')) note_bad_header(from);
     if (phases > 0 || !(is_trailer || is_rest || is_between_lists))
       trace_.bad_events.add(from, fault, std::max<size_t>(phases, 1));
@@ -249,7 +262,9 @@ class ChromeTraceReader {
     if (skip_over(text_, object.event.offset + 1, kJsonBlanks) + 1 == object.end) return;
     const std::optional<EventFault> fault = complete_event(object.event);
     last_was_bad_ = fault.has_value();
-    fault ? trace_.bad_events.add(object.event.offset, *fault) : take_(object.event, trace_.bad_events.count > 0);
+    if (!fault) return take_(object.event);
+    trace_.bad_events.add(object.event.offset, *fault);
+    note_lost_bound(object.event.offset, object.end);
   }
 
   void read_events(size_t at) {
@@ -277,7 +292,7 @@ class ChromeTraceReader {
   }
 
   std::string_view text_;
-  const std::function<void(const ChromeEvent&, bool)>& take_;
+  const std::function<void(const ChromeEvent&)>& take_;
   bool is_bare_ = false;
   bool last_was_bad_ = false;
   int trailer_tries_ = 0;
@@ -303,7 +318,7 @@ bool is_chrome_trace(std::string_view text) {
          find_event_list(text) != kNowhere;
 }
 
-ChromeTrace read_chrome_trace(std::string_view text, const std::function<void(const ChromeEvent&, bool)>& take) {
+ChromeTrace read_chrome_trace(std::string_view text, const std::function<void(const ChromeEvent&)>& take) {
   return ChromeTraceReader(text, take).read();
 }
 

@@ -34,11 +34,20 @@ struct BadEvents {
   EventFault first_fault = EventFault::kSyntax;
 };
 
+// A bad event that can still be seen to begin or end a slice. Its place keeps the others' begins and ends paired.
+struct LostBound {
+  size_t offset = 0;
+  bool is_begin = false;
+  std::string pid;
+  std::string tid;
+};
+
 // What a trace holds beside its sound events.
 struct ChromeTrace {
   std::string host_name;
   Nanos base_time = 0;
   BadEvents bad_events;
+  std::vector<LostBound> lost_bounds;
   bool is_cut_short = false;           // A bare list need not be closed, so it never is.
   std::optional<size_t> bad_header;    // Where the keys before or after the list are first damaged.
   std::optional<size_t> second_trace;  // Where another begins. It is not read, since its base time may differ.
@@ -47,8 +56,7 @@ struct ChromeTrace {
 // Whether `text` is a list of events or an object with one, however damaged.
 bool is_chrome_trace(std::string_view text);
 
-// Gives `take` each sound event, in the file's order, and whether any was lost before it. Throws only on Ctrl-C.
-ChromeTrace read_chrome_trace(std::string_view text,
-                              const std::function<void(const ChromeEvent&, bool follows_loss)>& take);
+// Gives `take` each sound event, in the file's order. Throws only on Ctrl-C.
+ChromeTrace read_chrome_trace(std::string_view text, const std::function<void(const ChromeEvent&)>& take);
 
 }  // namespace rackgauge

@@ -12,6 +12,10 @@ std::vector<const RgpIsaLine*> RgpIsaKernel::hottest(size_t count) const {
   return ranked;
 }
 
+std::string RgpIsaLine::full_text() const {
+  return target_address ? fmt::format("{} -> {:#x}", text, *target_address) : text;
+}
+
 std::string RgpIsaLine::wait_text() const {
   using enum rgp::WaitCause;
   constexpr auto kWords = std::to_array<Named<rgp::WaitCause>>({{"vector memory", kVectorMemory},

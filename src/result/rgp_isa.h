@@ -22,6 +22,8 @@ namespace rackgauge {
 struct RgpIsaLine {
   // "vector memory, at 0x162c"; empty if it waits for nothing.
   std::string wait_text() const;
+  // A branch has its target after it: "s_branch 65533 -> 0x1610".
+  std::string full_text() const;
 
   uint64_t address = 0;
   std::string text;
@@ -32,11 +34,12 @@ struct RgpIsaLine {
   double share = 0;  // Its latency and idle cycles, of the kernel's.
   std::optional<rgp::WaitCause> waits_for;
   std::optional<uint64_t> awaited_address;
+  std::optional<uint64_t> target_address;
   std::string source;
   uint64_t code_object = 0;
   std::string function;  // Only on a function's first line.
   RACKGAUGE_FIELDS(address, text, hits, latency_cycles, stall_cycles, idle_cycles, share, waits_for, awaited_address,
-                   or_null(source), code_object, if_set(function))
+                   if_set(target_address), or_null(source), code_object, if_set(function))
 };
 
 struct RgpIsaKernel {

@@ -67,7 +67,9 @@ InstructionProfile Reader::instructions(std::span<const CodeObjectView> code_obj
   LlvmDisassembler llvm;
   KernelTable kernels(with_code, llvm);
   Problems problems = analyse(state_->contents, {.kernels = &kernels}).problems;
-  InstructionProfile profile = finish_profile(kernels, problems);
+  InstructionProfile profile;
+  profile.left_out_waves =
+      finish_profile(kernels, problems, [&](KernelProfile kernel) { profile.kernels.push_back(std::move(kernel)); });
   profile.problems = problems.list();
   state_->file.check_whole();
   return profile;

@@ -25,9 +25,12 @@ inline constexpr size_t kMaxListedDispatches = 400'000;
 // What `isa` holds.
 inline constexpr size_t kMaxKernels = 65'536;
 inline constexpr size_t kMaxFunctionBytes = 4 * kMiB;
-inline constexpr size_t kMaxDisassembledBytes = 32 * kMiB;
+inline constexpr size_t kMaxDisassembledBytes = 16 * kMiB;
 inline constexpr size_t kMaxListedLines =
     kMaxDisassembledBytes / 4;  // A function counts for each kernel that calls it.
+// Beyond 1 MiB each: the bytes of a line table for each of code, and of all sections, unpacked, for each of the file.
+inline constexpr uint64_t kMaxLineTablePerCode = 4;
+inline constexpr uint64_t kMaxUnpackedPerFile = 32;
 
 inline constexpr uint64_t kMinClockHz = 1'000'000;
 inline constexpr uint64_t kMaxClockHz = 20'000'000'000;

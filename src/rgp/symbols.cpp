@@ -16,6 +16,9 @@ namespace {
 constexpr uint32_t kMetadataNote = 32;
 constexpr size_t kMostNoteSections = 8;
 constexpr size_t kMostPadding = 3;
+constexpr const char* kExtractCode =
+    "name a code object, such as a .hsaco or .co file; 'llvm-objdump --offloading' extracts them from a HIP program, "
+    "and 'clang-offload-bundler --unbundle' from a bundle";
 
 // Visits the metadata without building it, so that no count in it sizes an allocation.
 // NOLINTBEGIN(bugprone-derived-method-shadowing-base-method): msgpack's visitors work that way.
@@ -128,12 +131,15 @@ std::optional<Symbols> read_symbols(Bytes elf) {
 
 Symbols require_symbols(Bytes elf) {
   std::optional<Symbols> symbols = read_symbols(elf);
-  if (!symbols) throw Error("it is not an ELF file", "name a code object, such as a .hsaco or .co file");
+  if (!symbols) throw Error("it is not an ELF file", kExtractCode);
   return std::move(*symbols);
 }
 
 void add_code_object(Contents& contents, Bytes elf, uint64_t load_address, uint64_t rocm_id) {
   const Hash hash = require_symbols(elf).hashes.front();
+  // tinygrad leaves the machine at 0.
+  if (const uint16_t machine = u16(elf, offsetof(Elf64_Ehdr, e_machine)); machine != EM_AMDGPU && machine != EM_NONE)
+    throw Error("it is not code for an AMD GPU", kExtractCode);
   contents.code_objects.push_back({.elf = elf, .hash = hash, .rocm_id = rocm_id});
   contents.loads.push_back({load_address, hash});
   contents.pipelines.push_back({hash[0], hash});
@@ -182,18 +188,18 @@ SymbolResolver::SymbolResolver(const Contents& contents, Problems& problems) {
 }
 
 std::string_view SymbolResolver::find(uint64_t api_hash, uint64_t address) const {
-  address = gpu_address(address);
+  const auto [loaded, offset] = code_below(address);
+  const FunctionSymbol* const at_address = loaded != nullptr ? loaded->function_at(offset) : nullptr;
   if (const auto pipeline = pipelines_.find(api_hash); api_hash != 0 && pipeline != pipelines_.end()) {
     const auto& [name, code] = pipeline->second;
+    const FunctionSymbol* const own =
+        code != nullptr ? code->function_at(gpu_address(address) - code->loaded_at) : nullptr;
+    // A driver may launch code of its own without binding it, so the address outweighs the pipeline.
+    if (code != nullptr && code != loaded && own == nullptr && at_address != nullptr) return at_address->name;
     if (!name.empty()) return name;
-    if (code != nullptr && !code->functions.empty()) {
-      const FunctionSymbol* function = code->function_at(address - code->loaded_at);
-      return (function != nullptr ? *function : code->functions.front()).name;
-    }
+    if (code != nullptr && !code->functions.empty()) return (own != nullptr ? *own : code->functions.front()).name;
   }
-  const auto [code, offset] = code_below(address);
-  const FunctionSymbol* function = code != nullptr ? code->function_at(offset) : nullptr;
-  return function != nullptr ? function->name : std::string_view();
+  return at_address != nullptr ? at_address->name : std::string_view();
 }
 
 const SymbolResolver::Code* SymbolResolver::code_of_pipeline(uint64_t api_hash) const {

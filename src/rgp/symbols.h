@@ -29,7 +29,7 @@ Symbols require_symbols(Bytes elf);
 inline uint64_t gpu_address(uint64_t address) { return bits(address, 47, 0); }
 
 // Adds a code object that the file lacks. Dispatches find it by its hash, or else by its address, unless that is 0.
-// `elf` must outlive `contents`. Throws if it is not an ELF file.
+// `elf` must outlive `contents`. Throws if it is not an ELF file for AMD's GPUs.
 void add_code_object(Contents& contents, Bytes elf, uint64_t load_address, uint64_t rocm_id = 0);
 
 // Finds the names of dispatches, through the PSO, loader and code object chunks.

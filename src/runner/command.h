@@ -67,6 +67,8 @@ struct Output {
   const char* help;
   FileKind kind;
   void (*write)(const Result& result, const Sink& sink);
+  // If it is set and says no, nothing is written, and an older file stays.
+  bool (*has_content)(const Result& result) = nullptr;
 };
 
 // For a command that has no --json, such as `serve`.
@@ -120,6 +122,7 @@ class Job {
     std::string option;
     FileKind kind;
     std::function<void(const Sink&)> write;
+    std::function<bool()> has_content = [] { return true; };
   };
 
   virtual ~Job() = default;
@@ -153,7 +156,8 @@ class TypedJob final : public Job {
     definition_.declare(options, plan);
     if constexpr (!std::is_same_v<Result, NoResult>) add_json_view(Result::kName, &result);
     for (const Output<Result>& output : definition_.outputs)
-      add_file_view({output.option, output.kind, [this, &output](const Sink& to) { output.write(result, to); }},
+      add_file_view({output.option, output.kind, [this, &output](const Sink& to) { output.write(result, to); },
+                     [this, &output] { return output.has_content == nullptr || output.has_content(result); }},
                     output.help);
   }
 

@@ -109,7 +109,7 @@ ExitStatus Runner::finish() {
   // The files come first: a launcher that has lost a rank is about to kill us.
   bool all_written = true;
   for (size_t index = 0; index < view_files_.size(); ++index) {
-    if (view_files_[index] != nullptr)
+    if (view_files_[index] != nullptr && job_.file_views[index].has_content())
       all_written &= attempt([&] { view_files_[index]->write_pieces(job_.file_views[index].write); });
   }
   terminal_.result_is_final = true;

@@ -48,7 +48,7 @@ def assemble(generation, program):
 
 def line_table(rows, end):
     """DWARF 4's .debug_line for kernel.hip, with a line number for each address."""
-    program, line = b"", 1
+    program, line = bytearray(), 1
     for address, number in rows.items():
         program += b"\0\x09\x02" + struct.pack("<Q", address) + b"\x03" + bytes([(number - line) & 0x7F]) + b"\x01"
         line = number

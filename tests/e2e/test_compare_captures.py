@@ -47,7 +47,9 @@ CASES = {
     "faster": (of(STEADY), of(times(0.5)), 0, []),
     "within the tolerance": (of(STEADY), of(times(1.04)), 0, []),
     "a tenth slower": (of(STEADY, ADD), of(times(1.1), ADD), 3, ["regression"]),
-    "slower within the noise": (of([1000, 2000, 3000]), of([1200, 2400, 3600]), 4, ["noisy"]),
+    "slower within the noise": (of([1000, 2000, 3000]), of([2400, 3600, 1200]), 4, ["noisy"]),
+    "short and long, each slower": (of([100, 90_000] * 3), of([150, 135_000] * 3), 3, ["regression", "noisy"]),
+    "only the few long ones slower": (of([1000] * 97 + [10**6] * 3), of([1000] * 97 + [1_400_000] * 3), 4, ["noisy"]),
     "one dispatch, itself": (of([2000]), of([2000]), 0, ["noise-unknown"]),
     "one dispatch, slower": (of([2000]), of([2600]), 4, ["few-dispatches"]),
     "one dispatch, twice as slow": (of([2000]), of([4000]), 3, ["regression"]),
@@ -78,13 +80,13 @@ def test_a_pass_is_earned_and_blame_takes_evidence(tmp_path, case):
 
 
 def test_the_figures_of_a_kernel_and_their_noise(tmp_path):
-    result = compare(tmp_path, of([1000, 2000, 4000]), of([2000, 4000, 8000]), 4)
+    result = compare(tmp_path, of([1000, 2000, 4000]), of([8000, 2000, 4000]), 4)
     count, duration, total = result["changes"]
     assert [(row["kernel"], row["groups"]) for row in result["changes"]] == [("gemm", [1, 1, 1])] * 3
     assert [(row["old"], row["new"]) for row in (count, total)] == [(3, 3), (7000, 14_000)]
     assert (duration["old"], duration["new"]) == pytest.approx((2000, 4000))
-    # Each side's logarithms have the deviation ln 2. Student's t exceeds 3.2976 with chance 1.5% at 4 degrees.
-    assert 1 + duration["change_low"] == pytest.approx(2 / math.exp(3.2976 * math.log(2) * math.sqrt(2 / 3)), rel=1e-3)
+    # Each side's logarithms have the deviation ln 2. Student's t exceeds 4.088 with chance 0.75% at 4 degrees.
+    assert 1 + duration["change_low"] == pytest.approx(2 / math.exp(4.088 * math.log(2) * math.sqrt(2 / 3)), rel=1e-3)
 
 
 def test_flags_choose_the_tolerance_and_the_figures(tmp_path):

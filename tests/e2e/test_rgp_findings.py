@@ -55,6 +55,11 @@ def noted(*names):
 CASES = {
     "busy and full": (lambda: both(full), []),
     "gaps between dispatches": (lambda: both(gappy), warned("gpu-idle")),
+    "a gap within a dispatch": (lambda: both(lambda: full().wait(400_000).waves(SLOTS, 4000)), warned("gpu-idle")),
+    "equal waves, one engine's far longer": (
+        lambda: capture(Engine().kernel(SLOTS, 400_000, 2 * SLOTS).close(), full().wait(396_000).close()),
+        warned("one-engine"),
+    ),
     "idle only after the work": (lambda: both(lambda: full().wait(32_000)), noted("gpu-idle")),
     "idle for just under half": (lambda: both(lambda: full().wait(3900)), []),
     "one engine of two traced": (lambda: capture(gappy().close()), noted("engines-idle")),

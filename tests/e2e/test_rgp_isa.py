@@ -3,6 +3,7 @@
 import csv
 import io
 import struct
+import sys
 
 import pytest
 from harness import run
@@ -27,7 +28,7 @@ from rgp_code import (
     code_object,
     kernel,
 )
-from rgp_files import Capture, md5_hash, save
+from rgp_files import Capture, info, md5_hash, save
 from rgp_perfetto import Trace
 
 RDNA = pytest.mark.parametrize("generation", [10, 11, 12])
@@ -113,7 +114,7 @@ def test_interleaved_waves_loop_beyond_what_is_held_back(tmp_path, generation):
                 1
             )
     lines = lines_of(tmp_path, kernel(generation, "v_mov s_cbranch:-2 s_endpgm s_nop"), stream.end(0).end(5))
-    assert column(lines, "hits") == [700, 700, 2]
+    assert (column(lines, "hits"), lines[1]["target_address"]) == ([700, 700, 2], TEXT_AT)
 
 
 def test_silent_and_passed_over_instructions_and_the_other_simd(tmp_path):
@@ -269,6 +270,31 @@ def test_code_is_assumed_only_for_one_load_address(tmp_path):
     assert (result["kernels"][0]["code_object_assumed"], rules(result)) == (True, ["assumed-code-object"])
     result = isa(tmp_path, one_wave(one_wave(RdnaWaves()).program(ENTRY + 0x8000).launch()), flags, status=1)
     assert (result["left_out_waves"], rules(result)) == (2, ["ambiguous-code-object"] * 2)
+
+
+def test_the_address_outweighs_a_pipeline_that_is_still_bound(tmp_path):
+    first, second = (kernel(11, "v_mov s_endpgm", name) for name in (b"first", b"second"))
+    stream = one_wave(RdnaWaves(address=0).program(ENTRY).bind(md5_hash(first)).dispatch())
+    capture = Capture().stream(one_wave(stream.program(ENTRY + 0x8000).dispatch(1))).code([first, second])
+    capture.loads({md5_hash(first): LOADED_AT, md5_hash(second): LOADED_AT + 0x8000})
+    result = isa(tmp_path, capture.pipelines((md5_hash(first), md5_hash(first), b"")))
+    assert [(each["name"], each["traced_waves"]) for each in result["kernels"]] == [("first", 1), ("second", 1)]
+    assert column(info(tmp_path / "in.rgp")["dispatches"], "name") == ["first", "second"]
+
+
+def test_code_for_another_gpu_or_for_none_is_named_and_costs_no_older_output(tmp_path):
+    stream = RdnaWaves().start().instruction(LOAD[11]).end()
+    old = save(tmp_path, b"CodeObj,Vaddr,Instruction\n1,2,3\n", "old.csv")
+    result = isa(tmp_path, stream, f"{code_flags(tmp_path, a=kernel(12, 'load s_endpgm'))} --csv {old}", status=1)
+    assert rules(result) == ["code-for-another-gpu"]
+    assert isa(tmp_path, stream, f"--code-object {sys.executable} --csv {old}", status=1)["traced_waves"] is None
+    assert old.read_text().endswith("1,2,3\n")
+
+
+def test_a_line_table_out_of_proportion_costs_only_the_source_lines(tmp_path):
+    code = kernel(11, "v_mov s_endpgm", lines=dict.fromkeys(range(TEXT_AT, TEXT_AT + 80_000), 1))
+    result = isa(tmp_path, capture_of(code, one_wave(RdnaWaves())))
+    assert (rules(result), column(result["kernels"][0]["lines"], "source")) == (["no-source-lines"], [None, None])
 
 
 def test_only_relocatable_code_is_assumed_anywhere_in_a_page(tmp_path):

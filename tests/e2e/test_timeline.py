@@ -320,11 +320,18 @@ def test_an_untimed_event_is_left_out_though_the_base_time_comes_last(merge):
     assert "1 bad event;" in done.json["warnings"][0]
 
 
+def test_begins_and_ends_are_paired_by_their_times(merge):
+    events = [event("", 9, None, ph="E"), event("outer", 1, None, ph="B")]
+    assert merge({"traceEvents": events})[1].slices["cpu_op"] == [("outer", 1000, 8000)]
+
+
 @pytest.mark.parametrize("lost", [1, 2])
-def test_a_lost_begin_or_end_leaves_the_outer_slice_whole(merge, lost):
-    steps = zip("BBEE", ("outer", "inner", "inner", "outer"), strict=True)
+@pytest.mark.parametrize("time", [float("nan"), "inf"])
+@pytest.mark.parametrize("names", [("inner", "inner", "outer"), ("inner", "", ""), ("outer",) * 3])
+def test_a_lost_begin_or_end_leaves_the_outer_slice_whole(merge, lost, time, names):
+    steps = zip("BBEE", ("outer", *names), strict=True)
     events = [event(name, 1 + at, None, ph=phase) for at, (phase, name) in enumerate(steps)]
-    events[lost]["ts"] = float("nan")
+    events[lost]["ts"] = time
     assert ("outer", 1000, 3000) in merge({"traceEvents": events})[1].slices["cpu_op"]
 
 

@@ -16,7 +16,7 @@ struct ChromeReading : ChromeTrace {
 
 ChromeReading read_events_of(std::string_view text) {
   std::vector<std::string> events;
-  const ChromeTrace trace = read_chrome_trace(text, [&](const ChromeEvent& event, bool) {
+  const ChromeTrace trace = read_chrome_trace(text, [&](const ChromeEvent& event) {
     events.push_back(fmt::format("{} {} {}", event.name.text, event.start, event.length));
   });
   return {trace, events};

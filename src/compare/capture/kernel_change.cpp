@@ -11,8 +11,6 @@ constexpr size_t kDispatchesThatShowNoise = 3;
 // A slowdown needs no measure of noise if every new dispatch is this much longer than every old one, by both figures.
 constexpr double kPlainSlowdown = 0.9;
 constexpr double kPlainSlowdownNs = 500;
-// One long dispatch moves a total far, so only a large change of it that is not proven stands against a pass.
-constexpr double kLargeChangeOfTotal = 0.45;
 
 struct Sample {
   Sample(std::span<const double> durations, bool logarithmic) : count(static_cast<double>(durations.size())) {
@@ -35,6 +33,17 @@ double welch_margin(const Sample& one, const Sample& other, double risk) {
     return std::pow(sample.mean_variance / variance, 2) / (sample.count - 1);
   };
   return critical_t(1 / (part(one) + part(other)), 2 * risk) * std::sqrt(variance);
+}
+
+// The same for dispatches that are paired in their order. One kernel may be given short and long jobs, and this does
+// not take their spread for noise.
+double paired_margin(const KernelPair& pair, bool logarithmic, double risk) {
+  std::vector<double> changes(pair.before.durations.size());
+  std::ranges::transform(
+      pair.after.durations, pair.before.durations, changes.begin(),
+      [&](double after, double before) { return logarithmic ? std::log(after / before) : after - before; });
+  const Sample sample(changes, false);
+  return critical_t(sample.count - 1, 2 * risk) * std::sqrt(sample.mean_variance);
 }
 
 bool is_plainly_slower(const KernelPair& pair) {
@@ -71,7 +80,9 @@ void object(KernelRow& row, std::string_view code, std::string_view reason) {
 void bound_change(FigureChange& row, const KernelPair& pair, double risk, bool is_total) {
   const Sample before(pair.before.durations, !is_total);
   const Sample after(pair.after.durations, !is_total);
-  const double margin = welch_margin(before, after, risk);
+  const double margin = before.count == after.count
+                            ? std::min(welch_margin(before, after, risk / 2), paired_margin(pair, !is_total, risk / 2))
+                            : welch_margin(before, after, risk);
   const double ratio = 1 + row.change.value_or(0);
   const double low = is_total ? ratio * std::max(1 - margin / after.mean, 0.0) : ratio * std::exp(-margin);
   const double high = is_total ? ratio * (1 + margin / after.mean) : ratio * std::exp(margin);
@@ -93,8 +104,7 @@ void judge_time(KernelRow& row, const KernelPair& pair, const KernelRules& rules
     object(row, "regression", "");
   } else {
     change.verdict = Verdict::kUnsure;
-    if (is_few) object(row, "few-dispatches", "too few dispatches");
-    if (!is_few && (!is_total || share > kLargeChangeOfTotal)) object(row, "noisy", "too large to pass");
+    is_few ? object(row, "few-dispatches", "too few dispatches") : object(row, "noisy", "too large to pass");
   }
   if (is_few && !change.stands_against_pass) row.code = "noise-unknown";
 }

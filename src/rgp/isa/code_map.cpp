@@ -1,6 +1,6 @@
 #include "rgp/isa/code_map.h"
 
-#include <elf.h>
+#include "rgp/isa/elf_sections.h"
 
 namespace rackgauge::rgp {
 namespace {
@@ -8,21 +8,18 @@ namespace {
 // Loaders put a code object at the start of a page, so a kernel's address keeps its low bits.
 constexpr uint64_t kPage = 4096;
 
-// libelf refuses the files that tinygrad assembles, whose header gives little more than where the sections are listed.
 std::vector<CodeSection> executable_sections(Bytes elf) {
   std::vector<CodeSection> sections;
-  const Bytes table =
-      slice(elf, u64(elf, offsetof(Elf64_Ehdr, e_shoff)), u16(elf, offsetof(Elf64_Ehdr, e_shnum)) * sizeof(Elf64_Shdr));
-  for (size_t at = 0; holds(table, at, sizeof(Elf64_Shdr)); at += sizeof(Elf64_Shdr)) {
-    Elf64_Shdr header{};
-    std::memcpy(&header, &table[at], sizeof header);
-    const bool is_code = header.sh_type == SHT_PROGBITS && (header.sh_flags & SHF_EXECINSTR) != 0;
-    if (is_code && header.sh_size != 0 && holds(elf, header.sh_offset, header.sh_size))
-      sections.push_back({gpu_address(header.sh_addr), slice(elf, header.sh_offset, header.sh_size)});
+  for (const ElfSection& section : sections_of(elf)) {
+    if (section.is_code() && !section.bytes.empty())
+      sections.push_back({gpu_address(section.header.sh_addr), section.bytes});
   }
   std::ranges::stable_sort(sections, {}, &CodeSection::address);
   return sections;
 }
+
+// Mesa's are, and their code may be put anywhere.
+bool is_relocatable(const CodeImage& image) { return u16(image.elf, offsetof(Elf64_Ehdr, e_type)) == ET_REL; }
 
 // Its functions; without symbols, its sections.
 std::vector<uint64_t> entries_of(const CodeImage& image) {
@@ -91,7 +88,12 @@ std::optional<CodePlace> CodeMap::place_of(uint64_t gpu_address) const {
 std::variant<CodePlace, Stop> CodeMap::entry_of(const EngineEvent& dispatch) const {
   const std::optional<CodePlace> loaded = place_of(dispatch.address);
   const CodeImage* const bound = image_of(names_.code_of_pipeline(dispatch.id.pipeline));
-  if (loaded && (bound == nullptr || bound == loaded->image)) return *loaded;
+  if (bound != nullptr && bound->symbols->loaded_at != 0) {
+    const uint64_t address = gpu_address(dispatch.address) - bound->symbols->loaded_at;
+    if (bound->section_at(address) != nullptr) return CodePlace{bound, address};
+  }
+  // A driver may launch code of its own without binding it, so the address outweighs the pipeline.
+  if (loaded) return *loaded;
   if (bound != nullptr) return entry_in(*bound, gpu_address(dispatch.address));
   if (const auto named = by_rocm_id_.find(dispatch.load.id); named != by_rocm_id_.end())
     return CodePlace{named->second, dispatch.address - dispatch.load.address};
@@ -102,27 +104,25 @@ std::variant<CodePlace, Stop> CodeMap::entry_of(const EngineEvent& dispatch) con
   return assume_entry(dispatch);
 }
 
-// The code object is certain, but its load address may be missing, or be that of another of its copies.
-std::variant<CodePlace, Stop> CodeMap::entry_in(const CodeImage& image, uint64_t address) const {
-  const uint64_t loaded_at = image.symbols->loaded_at;
-  if (loaded_at != 0 && image.section_at(address - loaded_at) != nullptr) return CodePlace{&image, address - loaded_at};
+// For a pipeline's code object that no load address leads to. It is only assumed if the address speaks against it.
+std::variant<CodePlace, Stop> CodeMap::entry_in(const CodeImage& image, uint64_t address) {
   std::vector<uint64_t> entries = entries_of(image);
   if (entries.empty()) return Stop{Obstacle::kDamagedCode};
   if (entries.size() > 1) std::erase_if(entries, [&](uint64_t entry) { return (entry - address) % kPage != 0; });
   if (entries.size() != 1 || (address == 0 && image.symbols->functions.size() > 1))
     return Stop{Obstacle::kAmbiguousCode, address};
-  return CodePlace{&image, entries.front()};
+  const bool fits =
+      image.symbols->loaded_at == 0 && (is_relocatable(image) || (entries.front() - address) % kPage == 0);
+  return CodePlace{&image, entries.front(), address != 0 && !fits};
 }
 
 std::variant<CodePlace, Stop> CodeMap::assume_entry(const EngineEvent& dispatch) const {
   const uint64_t address = gpu_address(dispatch.address);
-  // Without an address, only a lone kernel can be assumed. The same goes for Mesa's relocatable code objects, whose
-  // code may be put anywhere.
-  const bool is_relocatable = unplaced_entries_.size() == 1 &&
-                              u16(unplaced_entries_.begin()->second.image->elf, offsetof(Elf64_Ehdr, e_type)) == ET_REL;
-  const auto [first, last] = address == 0 || is_relocatable
-                                 ? std::pair(unplaced_entries_.begin(), unplaced_entries_.end())
-                                 : unplaced_entries_.equal_range(address % kPage);
+  // Without an address to go by, only a lone kernel can be assumed.
+  const bool is_anywhere =
+      address == 0 || (unplaced_entries_.size() == 1 && is_relocatable(*unplaced_entries_.begin()->second.image));
+  const auto [first, last] = is_anywhere ? std::pair(unplaced_entries_.begin(), unplaced_entries_.end())
+                                         : unplaced_entries_.equal_range(address % kPage);
   std::optional<CodePlace> found;
   for (const auto& [low_bits, place] : std::ranges::subrange(first, last)) {
     // ROCm's markers give the load address, and an id that the code object's name may have contradicted.

@@ -42,7 +42,7 @@ class CodeMap {
 
  private:
   const CodeImage* image_of(const SymbolResolver::Code* code) const;
-  std::variant<CodePlace, Stop> entry_in(const CodeImage& image, uint64_t address) const;
+  static std::variant<CodePlace, Stop> entry_in(const CodeImage& image, uint64_t address);
   std::variant<CodePlace, Stop> assume_entry(const EngineEvent& dispatch) const;
 
   Problems ignored_;  // The analysis reports them.

@@ -8,10 +8,10 @@
 namespace rackgauge::rgp {
 namespace {
 
-const InstructionSet* declared_set(const CodeImage& image, Generation generation) {
+const InstructionSet* declared_set(const CodeImage& image) {
   const auto machine = static_cast<char>(u8(image.elf, offsetof(Elf64_Ehdr, e_flags)));
   const auto* const found = std::ranges::find_if(kInstructionSets, [&](const InstructionSet& set) {
-    return set.generation == generation && set.machines.find(machine) != std::string_view::npos;
+    return set.machines.find(machine) != std::string_view::npos;
   });
   return found == kInstructionSets.end() ? nullptr : found;
 }
@@ -47,12 +47,12 @@ uint64_t branch_target(const Line& branch) {
 std::vector<const InstructionSet*> FunctionCache::sets_to_try(const CodeImage& image, Generation generation) {
   std::vector<const InstructionSet*> sets;
   const auto add = [&](const InstructionSet* set) {
-    if (set != nullptr && std::ranges::count(sets, set) == 0 && disassembler_.knows(*set)) sets.push_back(set);
+    if (set != nullptr && set->generation == generation && std::ranges::count(sets, set) == 0 &&
+        disassembler_.knows(*set))
+      sets.push_back(set);
   };
-  add(declared_set(image, generation));
-  for (const InstructionSet& set : kInstructionSets) {
-    if (set.generation == generation) add(&set);
-  }
+  add(declared_set(image));
+  for (const InstructionSet& set : kInstructionSets) add(&set);
   return sets;
 }
 
@@ -78,7 +78,9 @@ std::variant<Function, Obstacle> FunctionCache::disassemble(const CodeImage& ima
     if (is_whole) break;
   }
   if (function.set == nullptr) return Obstacle::kDamagedCode;
-  function.set_is_assumed = function.set != declared_set(image, generation);
+  const InstructionSet* const declared = declared_set(image);
+  function.set_is_assumed = function.set != declared;
+  function.is_for_other_gpu = declared != nullptr && declared->generation != generation;
 
   function.lines.reserve(instructions.size() + 1);
   uint64_t address = code.address;

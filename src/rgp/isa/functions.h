@@ -24,8 +24,9 @@ struct Line {
 struct Function {
   const CodeImage* image = nullptr;
   const InstructionSet* set = nullptr;
-  bool set_is_assumed = false;  // The code object names another, or none.
-  std::vector<Line> lines;      // The last has the role kBeyond.
+  bool set_is_assumed = false;    // The code object names another, or none.
+  bool is_for_other_gpu = false;  // It names a set of another generation.
+  std::vector<Line> lines;        // The last has the role kBeyond.
 
   uint32_t end_id() const { return lines.back().id + 1; }
 };

@@ -20,6 +20,7 @@ enum class Obstacle : uint8_t {
   kNoDisassembler,
   kUnknownInstruction,
   kMismatch,
+  kOtherGpu,
   kLimit,
 };
 
@@ -48,8 +49,10 @@ inline constexpr auto kObstacles = std::to_array<ObstacleRule>({
      "they reach a word at {:#x} that LLVM does not know"},
     {{"code-mismatch", Rule::kWarning, "name the code object that really ran, with --code-object FILE"},
      "their tokens do not fit the code at {:#x}"},
+    {{"code-for-another-gpu", Rule::kWarning, "name the code object that was built for the traced GPU"},
+     "their code object is for another generation of GPU than the trace"},
     {{"code-limit", Rule::kWarning, "capture fewer or smaller kernels at a time"},
-     "their code is beyond the limits of 4 MiB in a function, 32 MiB in all and 65,536 kernels"},
+     "their code is beyond the limits of 4 MiB in a function, 16 MiB in all and 65,536 kernels"},
 });
 static_assert(kObstacles.size() == static_cast<size_t>(Obstacle::kLimit) + 1);
 

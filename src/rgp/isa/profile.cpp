@@ -84,17 +84,19 @@ class ProfileBuilder {
       const LineTally& tally = tallies[index];
       const auto [cause, awaited] = main_wait(line, tally, before ? &*before : nullptr);
       const FunctionSymbol* const symbol = index == 0 ? image.symbols->function_at(line.address) : nullptr;
-      rows.push_back({.code_object = image.rocm_id != 0 ? image.rocm_id : image.symbols->object + 1,
-                      .address = line.address,
-                      .text = line.text,
-                      .function = std::string(symbol != nullptr ? symbol->name : ""),
-                      .source = source != nullptr ? source->at(line.address) : "",
-                      .hits = tally.hits,
-                      .latency_cycles = tally.latency,
-                      .stall_cycles = tally.stall,
-                      .idle_cycles = tally.idle,
-                      .waits_for = cause,
-                      .awaited_address = awaited != nullptr ? std::optional(awaited->address) : std::nullopt});
+      rows.push_back(
+          {.code_object = image.rocm_id != 0 ? image.rocm_id : image.symbols->object + 1,
+           .address = line.address,
+           .text = line.text,
+           .function = std::string(symbol != nullptr ? symbol->name : ""),
+           .source = source != nullptr ? source->at(line.address) : "",
+           .hits = tally.hits,
+           .latency_cycles = tally.latency,
+           .stall_cycles = tally.stall,
+           .idle_cycles = tally.idle,
+           .waits_for = cause,
+           .awaited_address = awaited != nullptr ? std::optional(awaited->address) : std::nullopt,
+           .target_address = line.behaviour.role == Role::kBranch ? std::optional(branch_target(line)) : std::nullopt});
       if (line.behaviour.role != Role::kSilent) before.emplace(tally).line = &line;
     }
   }
@@ -104,7 +106,7 @@ class ProfileBuilder {
     try {
       if (is_new) entry->second.emplace(image.elf);
     } catch (const Error& error) {
-      if (!std::exchange(lacks_libdw_, true))
+      if (!std::exchange(has_warned_, true))
         problems_.add(kNoSourceLines, 0, fmt::format("source lines are left out: {}", error.what()), error.hint());
     }
     return entry->second ? &*entry->second : nullptr;
@@ -112,7 +114,7 @@ class ProfileBuilder {
 
   Problems& problems_;
   std::map<const CodeImage*, std::optional<SourceLines>> sources_;
-  bool lacks_libdw_ = false;
+  bool has_warned_ = false;
 };
 
 }  // namespace
@@ -138,16 +140,18 @@ void report_left_out(KernelTable& kernels, Problems& problems) {
   report(kernels.left_out_without_kernel(), "");
 }
 
-InstructionProfile finish_profile(KernelTable& kernels, Problems& problems) {
+uint64_t finish_profile(KernelTable& kernels, Problems& problems, const std::function<void(KernelProfile)>& take) {
   report_left_out(kernels, problems);
-  InstructionProfile profile;
+  uint64_t left_out_waves = 0;
   ProfileBuilder builder(problems);
   for (const Kernel* kernel : kernels.kernels()) {
     stop_if_interrupted();
-    profile.left_out_waves += profile.kernels.emplace_back(builder.build(*kernel)).left_out_waves;
+    KernelProfile profile = builder.build(*kernel);
+    left_out_waves += profile.left_out_waves;
+    take(std::move(profile));
   }
-  for (const auto& [obstacle, left_out] : kernels.left_out_without_kernel()) profile.left_out_waves += left_out.waves;
-  return profile;
+  for (const auto& [obstacle, left_out] : kernels.left_out_without_kernel()) left_out_waves += left_out.waves;
+  return left_out_waves;
 }
 
 }  // namespace rackgauge::rgp

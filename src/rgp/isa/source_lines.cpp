@@ -6,7 +6,9 @@
 #include <map>
 #include <memory>
 
+#include "base/error.h"
 #include "base/shared_library.h"
+#include "rgp/isa/elf_sections.h"
 #include "rgp/limits.h"
 
 namespace rackgauge::rgp {
@@ -28,11 +30,34 @@ struct LibdwLines {
   decltype(&dwarf_lineendsequence) ends_sequence = library.require("dwarf_lineendsequence");
 };
 
+// Whether it has a line table. libdw unpacks all debugging sections at once, and takes over 100 bytes for a row that
+// may be one byte long, so this throws if they are out of all proportion to the code.
+bool has_line_table(Bytes elf) {
+  uint64_t code_bytes = 0;
+  uint64_t line_bytes = 0;
+  uint64_t unpacked_bytes = 0;
+  for (const auto& section : sections_of(elf)) {
+    uint64_t size = section.bytes.size();
+    if ((section.header.sh_flags & SHF_COMPRESSED) != 0) size = u64(section.bytes, offsetof(Elf64_Chdr, ch_size));
+    if (section.name.starts_with(".zdebug")) size = be64toh(u64(section.bytes, sizeof "ZLIB" - 1));
+    size = std::min(size, uint64_t{1} << 40);
+    if (section.is_code()) code_bytes += section.bytes.size();
+    if (section.name.ends_with("debug_line")) line_bytes += size;
+    unpacked_bytes += size;
+  }
+  if (line_bytes == 0) return false;
+  if (line_bytes > kMiB + limits::kMaxLineTablePerCode * std::min<uint64_t>(code_bytes, elf.size()) ||
+      unpacked_bytes > kMiB + limits::kMaxUnpackedPerFile * elf.size()) {
+    throw Error("a code object's DWARF is out of all proportion to its code", "build it with -gline-tables-only");
+  }
+  return true;
+}
+
 }  // namespace
 
 SourceLines::SourceLines(Bytes elf) {
   // The addresses in a relocatable file's table are not yet filled in.
-  if (u16(elf, offsetof(Elf64_Ehdr, e_type)) == ET_REL || elf.find("debug_line") == Bytes::npos) return;
+  if (u16(elf, offsetof(Elf64_Ehdr, e_type)) == ET_REL || !has_line_table(elf)) return;
   const LibdwLines libdw;
   libdw.version(EV_CURRENT);
   // libelf wants memory that is aligned, and that it may write to.

@@ -9,7 +9,7 @@ namespace rackgauge::rgp {
 
 class SourceLines {
  public:
-  // Empty if it has no line table that can be read. Throws if it has one, and libdw cannot be loaded.
+  // Empty if it has no line table that can be read. Throws if it has one that is too large, or libdw cannot be loaded.
   explicit SourceLines(Bytes elf);
 
   // "FILE:LINE"; empty if unknown.

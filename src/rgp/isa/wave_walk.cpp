@@ -79,6 +79,9 @@ std::vector<InstructionSlice> WaveWalk::close() {
   if (!steps_.empty() || (may_be_silent && is_only_endpgm(std::get<CodePlace>(kernel_->entry)))) {
     if (!end_) stop({Obstacle::kUnfinished});
     if (!stop_) finish();
+    const bool misfits =
+        stop_ && (stop_->obstacle == Obstacle::kMismatch || stop_->obstacle == Obstacle::kUnknownInstruction);
+    if (misfits && line_ != nullptr && line_->function->is_for_other_gpu) stop_ = {Obstacle::kOtherGpu};
     stop_ ? context_.kernels.leave_out(kernel_, *stop_) : context_.kernels.add_wave(*kernel_, tallies_);
   }
   if (stop_) slices_.clear();

@@ -19,7 +19,7 @@ Html instruction_table(std::span<const RgpIsaLine* const> lines, double hottest_
       rows += markup(R"(<tr><th colspan="10">{}</th></tr>)", line->function);
     rows += markup(
         R"(<tr class="{}"><td>{}</td><td>{}</td><td>{}</td><td>{}</td><td>{}</td><td>{}</td><td>{}</td><td>{}</td><td>{}</td><td title="{}">{}</td></tr>)",
-        line->hits == 0 ? "unhit" : "", fmt::format("{:#x}", line->address), line->text,
+        line->hits == 0 ? "unhit" : "", fmt::format("{:#x}", line->address), line->full_text(),
         line->share > 0 ? bar(line->share / hottest_share) : Html(),
         line->hits == 0 ? "" : fmt::format("{:.1f}%", 100 * line->share), figure(line->hits),
         figure(line->latency_cycles), figure(line->stall_cycles), figure(line->idle_cycles), line->wait_text(),

@@ -84,7 +84,7 @@ void print(const TracePytorchResult& result, Terminal& terminal);
 // The lines that head a capture's summary, by their labels: its file, device, clocks, time and work.
 Dictionary<std::string> describe_capture(const RgpSummary& capture);
 
-// "4 waves followed of 1024 launched; 3000 cycles a wave; gfx1100".
+// "4 waves followed of 1024 launched; 3000 cycles a wave; instruction set gfx1100".
 std::string describe_kernel(const RgpIsaKernel& kernel);
 void warn_of_problems(const std::vector<RgpProblem>& problems, Terminal& terminal);
 

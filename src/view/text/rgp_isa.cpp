@@ -29,8 +29,9 @@ std::string hottest_lines(const RgpIsaKernel& kernel, size_t count, Style style)
   for (const RgpIsaLine* line : lines) {
     table.add({fmt::format("{:.1f}%", 100 * line->share), fmt::to_string(line->hits),
                fmt::to_string(line->latency_cycles), fmt::to_string(line->stall_cycles),
-               fmt::to_string(line->idle_cycles), fmt::format("{:#x}", line->address), brief_instruction(line->text),
-               line->wait_text(), terminal_text(std::string_view(line->source).substr(line->source.rfind('/') + 1))});
+               fmt::to_string(line->idle_cycles), fmt::format("{:#x}", line->address),
+               brief_instruction(line->full_text()), line->wait_text(),
+               terminal_text(std::string_view(line->source).substr(line->source.rfind('/') + 1))});
   }
   return table.text(style);
 }
@@ -38,8 +39,8 @@ std::string hottest_lines(const RgpIsaKernel& kernel, size_t count, Style style)
 }  // namespace
 
 std::string describe_kernel(const RgpIsaKernel& kernel) {
-  return fmt::format("{} followed of {} launched{}; {:.0f} cycles a wave; {}{}", counted(kernel.traced_waves, "wave"),
-                     kernel.waves,
+  return fmt::format("{} followed of {} launched{}; {:.0f} cycles a wave; instruction set {}{}",
+                     counted(kernel.traced_waves, "wave"), kernel.waves,
                      kernel.left_out_waves == 0 ? "" : fmt::format(", {} left out", kernel.left_out_waves),
                      static_cast<double>(kernel.cycles.value_or(0)) / static_cast<double>(kernel.traced_waves),
                      terminal_text(kernel.instruction_set), kernel.instruction_set_assumed ? " (assumed)" : "");

@@ -42,11 +42,21 @@ struct CounterEvent : EventTime {
   bool is_first;  // Of the values that one event gave to several counters.
 };
 
+// A B or E event.
+struct SliceBound {
+  size_t offset = 0;
+  bool is_begin = false;
+  bool is_lost = false;
+  Nanos time = 0;
+  const std::string* name = nullptr;
+  size_t slice = 0;  // Of a sound begin.
+};
+
 struct Thread {
   std::string name;
   std::deque<Event> slices;
   std::deque<Event> instants;
-  std::vector<size_t> begun;
+  std::vector<SliceBound> bounds;
   std::vector<FlowEvent> flows;
 };
 
@@ -107,9 +117,35 @@ void draw_thread(TraceWriter& writer, Track parent, const std::string& name, con
     writer.instant(track, instant.start, *instant.category, *instant.name, unpack(instant.arguments));
 }
 
+// An end belongs to the last slice to have begun. A lost bound has no time, but keeps its place in the file. Damage may
+// also have hidden one, so after any an end that has a name goes by it.
+void pair_bounds(Thread& thread, bool has_damage) {
+  constexpr size_t kMostLostEnds = 64;
+  if (std::ranges::any_of(thread.bounds, &SliceBound::is_lost)) {
+    std::ranges::sort(thread.bounds, {}, &SliceBound::offset);
+  } else {
+    std::ranges::stable_sort(thread.bounds, {}, &SliceBound::time);
+  }
+  std::vector<const SliceBound*> open;
+  for (const SliceBound& bound : thread.bounds) {
+    if (bound.is_begin) {
+      open.push_back(&bound);
+      continue;
+    }
+    for (size_t depth = open.size(); depth > 0 && open.size() - depth <= kMostLostEnds; --depth) {
+      const SliceBound& begin = *open[depth - 1];
+      const bool are_sound = !begin.is_lost && !bound.is_lost;
+      if (has_damage && are_sound && !bound.name->empty() && bound.name != begin.name) continue;
+      if (are_sound) thread.slices[begin.slice].end = std::max(begin.time, bound.time);
+      open.resize(depth - 1);
+      break;
+    }
+  }
+}
+
 class EventsByThread {
  public:
-  void add(const ChromeEvent& event, bool follows_loss) {
+  void add(const ChromeEvent& event) {
     const std::string& phase = event.ph.text;
     const std::string& name = event.name.text;
     const std::string& category = event.cat.text;
@@ -136,10 +172,10 @@ class EventsByThread {
           process.counters[fmt::format("{} {}", name, argument.key)].push_back(
               {time, *value, std::exchange(is_first, false)});
       }
-    } else if (phase == "E") {
-      end_slice(thread, event, follows_loss);
     } else {
-      if (phase == "B") thread.begun.push_back(thread.slices.size());
+      if (phase == "B" || phase == "E")
+        thread.bounds.push_back({event.offset, phase == "B", false, event.start, intern(name), thread.slices.size()});
+      if (phase == "E") return;
       (phase == "X" || phase == "B" ? thread.slices : thread.instants)
           .push_back({time, intern(category.empty() ? "pytorch" : category), intern(name), pack(arguments)});
     }
@@ -149,6 +185,9 @@ class EventsByThread {
   // taken out and counted.
   void finish(ChromeTrace& trace, ClockDomain& domain) {
     const Nanos median = take_median_start();
+    const bool has_damage = trace.bad_events.count > 0;
+    for (const auto& [offset, is_begin, pid, tid] : trace.lost_bounds)
+      processes_[pid].threads[tid].bounds.push_back({offset, is_begin, true});
     const auto settle = [&](auto& events) {
       std::erase_if(events, [&](const auto& event) {
         // The profiler gives a time of zero to what it could not time.
@@ -171,6 +210,7 @@ class EventsByThread {
       for (auto& [name, values] : process.counters) settle(values);
       std::erase_if(process.counters, [](const auto& counter) { return counter.second.empty(); });
       for (auto& [tid, thread] : process.threads) {
+        pair_bounds(thread, has_damage);
         settle(thread.slices);
         settle(thread.instants);
         settle(thread.flows);
@@ -202,19 +242,6 @@ class EventsByThread {
   size_t first_undrawn() const { return first_undrawn_; }
 
  private:
-  // An end belongs to the last slice to have begun. Once an event has been lost, that may have been this slice's begin
-  // or an inner one's end, so an end that has a name goes by it.
-  static void end_slice(Thread& thread, const ChromeEvent& end, bool follows_loss) {
-    constexpr size_t kMostLostEnds = 64;
-    for (size_t depth = thread.begun.size(); depth > 0 && thread.begun.size() - depth <= kMostLostEnds; --depth) {
-      Event& slice = thread.slices[thread.begun[depth - 1]];
-      if (follows_loss && !end.name.text.empty() && *slice.name != end.name.text) continue;
-      slice.end = std::max(slice.start, end.start);
-      thread.begun.resize(depth - 1);
-      return;
-    }
-  }
-
   Nanos take_median_start() {
     std::vector<Nanos> starts = std::move(starts_);
     if (starts.empty()) return 0;
@@ -292,8 +319,7 @@ Input pytorch_input(const SavedFile& file) {
   const auto events = std::make_shared<EventsByThread>();
   file.with_bytes([&](std::string_view bytes) {
     const std::string_view text = utf8_text(bytes);
-    ChromeTrace trace =
-        read_chrome_trace(text, [&](const ChromeEvent& event, bool follows_loss) { events->add(event, follows_loss); });
+    ChromeTrace trace = read_chrome_trace(text, [&](const ChromeEvent& event) { events->add(event); });
     events->finish(trace, domain);
     if (trace.is_cut_short && domain.is_empty())
       throw file.error("is cut short before its first timed event", "copy it again, or repeat the run that wrote it");

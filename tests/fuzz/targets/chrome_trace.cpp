@@ -11,7 +11,7 @@ namespace rackgauge::fuzz {
 void chrome_trace(std::string_view input) {
   is_chrome_trace(input);
   std::vector<size_t> offsets;
-  const auto take = [&](const ChromeEvent& event, bool) {
+  const auto take = [&](const ChromeEvent& event) {
     require(offsets.empty() || event.offset > offsets.back(), "events come once each, in the file's order");
     require(event.start >= 0 && event.length >= 0, "no time is negative");
     offsets.push_back(event.offset);
