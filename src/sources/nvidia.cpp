@@ -17,17 +17,21 @@ constexpr Nanos kNvmlRestFactor = 19;
 constexpr Nanos kNvmlRestFactorBeforeReset = 99;
 constexpr Nanos kLongestNvmlRest = 300 * kSecond;
 
-NvidiaProblem without_nvidia_driver(ScrapeContext& in) {
+// The address of the first, or empty.
+std::string nvidia_gpu_on_pci(ScrapeContext& in) {
   for (const auto& [address, folder] : in.devices().pci_functions()) {
     // Class 3 has the display controllers, and with them the GPUs that have no output.
-    if (in.text(folder, "vendor") == "0x10de" && in.text(folder, "class").starts_with("0x03")) {
-      return {
-          SourceState::kFailed,
-          fmt::format("NVIDIA's driver is not loaded, though {} is an NVIDIA GPU; see dmesg, and try 'modprobe nvidia'",
-                      address)};
-    }
+    if (in.text(folder, "vendor") == "0x10de" && in.text(folder, "class").starts_with("0x03")) return address;
   }
-  return {SourceState::kAbsent, "NVIDIA's driver is not loaded, and PCI shows no NVIDIA GPU"};
+  return {};
+}
+
+NvidiaProblem without_nvidia_driver(ScrapeContext& in) {
+  const std::string gpu = nvidia_gpu_on_pci(in);
+  if (gpu.empty()) return {SourceState::kAbsent, "NVIDIA's driver is not loaded, and PCI shows no NVIDIA GPU"};
+  return {SourceState::kFailed,
+          fmt::format("NVIDIA's driver is not loaded, though {} is an NVIDIA GPU; see dmesg, and try 'modprobe nvidia'",
+                      gpu)};
 }
 
 // As a laptop's is when it has no work. Starting NVML would wake it.
@@ -66,7 +70,7 @@ class Nvidia {
   void read(std::unique_ptr<NvidiaSession> session, ScrapeContext& in) {
     const Nanos start = monotonic_ns();
     if (!session) {
-      if (!library_ && !load()) return;
+      if (!library_ && !load(in)) return;
       if (only_nvidia_gpu_sleeps(in)) return fail({SourceState::kAbsent, "the GPU is suspended, and is left asleep"});
       session = std::make_unique<NvidiaSession>(*library_);
     }
@@ -102,13 +106,19 @@ class Nvidia {
     due_at_ = monotonic_ns() + std::min(factor * usual_cost, kLongestNvmlRest);
   }
 
-  bool load() {
+  bool load(ScrapeContext& in) {
     try {
       library_.emplace();
     } catch (const Error& error) {
       fail({SourceState::kAbsent, NvmlLibrary::named_file().empty()
                                       ? "NVIDIA's driver, with libnvidia-ml.so.1, is not installed"
                                       : error.what()});
+      return false;
+    }
+    if (const std::optional<Error> stub = library_->stub_error()) {
+      library_.reset();
+      fail({nvidia_gpu_on_pci(in).empty() ? SourceState::kAbsent : SourceState::kFailed,
+            fmt::format("{}; {}", stub->what(), stub->hint())});
     }
     return library_.has_value();
   }

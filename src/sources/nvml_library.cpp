@@ -4,9 +4,13 @@
 #include <fmt/core.h>
 
 #include "base/environment.h"
-#include "base/error.h"
 
 namespace rackgauge::sources {
+namespace {
+
+constexpr const char* kNamedNvmlRemedy = "set RACKGAUGE_NVML_LIB to the libnvidia-ml.so.1 of NVIDIA's driver";
+
+}  // namespace
 
 std::string NvmlLibrary::named_file() { return std::string(environment("RACKGAUGE_NVML_LIB")); }
 
@@ -17,7 +21,7 @@ NvmlLibrary::NvmlLibrary() {
   // NOLINTNEXTLINE(concurrency-mt-unsafe): glibc keeps the message for each thread.
   throw Error(fmt::format("cannot load {}", dlerror()),
               named.empty() ? "install the libnvidia-ml.so.1 of NVIDIA's driver, or name it in RACKGAUGE_NVML_LIB"
-                            : "set RACKGAUGE_NVML_LIB to the libnvidia-ml.so.1 of NVIDIA's driver");
+                            : kNamedNvmlRemedy);
 }
 
 void NvmlLibrary::Unload::operator()(void* handle) const { dlclose(handle); }
@@ -26,6 +30,15 @@ void* NvmlLibrary::find(const char* name) {
   const auto [found, is_new] = symbols_.try_emplace(name);
   if (is_new) found->second = dlsym(handle_.get(), name);
   return found->second;
+}
+
+std::optional<Error> NvmlLibrary::stub_error() {
+  // The stub describes every result with its warning.
+  if (describe(nvml::kDriverNotLoaded).find("stub library") == std::string::npos) return std::nullopt;
+  if (const std::string named = named_file(); !named.empty())
+    return Error(fmt::format("{} is the CUDA toolkit's stub", named), kNamedNvmlRemedy);
+  return Error("the libnvidia-ml.so.1 that was found is the CUDA toolkit's stub",
+               "take the stubs folder out of LD_LIBRARY_PATH, or name the driver's library in RACKGAUGE_NVML_LIB");
 }
 
 nvml::Result NvmlLibrary::start() {

@@ -2,8 +2,10 @@
 
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 
+#include "base/error.h"
 #include "sources/nvml.h"
 
 // Calls a function of nvml.h in an NvmlLibrary.
@@ -19,6 +21,10 @@ class NvmlLibrary {
 
   // Throws if the file cannot be loaded.
   NvmlLibrary();
+
+  // An error if the file is the stub that CUDA's toolkit has for linking. Ask before start(), at which the stub writes
+  // a warning to standard output, and says that the driver is not loaded.
+  std::optional<Error> stub_error();
 
   // From a start that succeeds until stop(), the process has the GPUs' device files open, and so none can be reset.
   nvml::Result start();

@@ -16,6 +16,12 @@ IDLE_CARD = {"name": "NVIDIA H100 80GB HBM3", "vbios": "96.00.74.00.01", "busy":
 IDLE_CARD |= {"gen": 5, "max_gen": 5, "width": 16, "max_width": 16, "replays": 0, "reasons": 0x1, "limit": 700_000}
 IDLE_CARD |= {"ecc_mode": 1, "ecc1": 0, "lifetime_ecc1": 0, "rows0": 0, "field269": 0, "field270": 0, "field271": 0}
 ON_NVSWITCHES = {"nvlinks": ALL_UP, "nvlink_errors": 0, "fabric": 3}
+# What the libnvidia-ml.so in the stubs folder of CUDA 13.2 does, whether or not the driver is loaded.
+TOOLKIT_STUB = """
+int puts(const char*);
+const char* nvmlErrorString(int result) { return "\\nWARNING:\\nthis is a stub library\\n"; }
+int nvmlInit_v2(void) { puts(nvmlErrorString(9)); return 9; }
+"""
 
 
 def nvidia(folder):

@@ -8,7 +8,16 @@ import pytest
 from agents import Agent, call, once
 from canned_host import CannedHost, put, under
 from harness import run, wait_for
-from nvidia_gpus import DRIVER_MISMATCH, IDLE_CARD, LIBRARY, ON_NVSWITCHES, can_reset, compile_library, nvidia
+from nvidia_gpus import (
+    DRIVER_MISMATCH,
+    IDLE_CARD,
+    LIBRARY,
+    ON_NVSWITCHES,
+    TOOLKIT_STUB,
+    can_reset,
+    compile_library,
+    nvidia,
+)
 
 SAMPLES = 'rackgauge_source_samples_total{source="nvidia"}'
 FIRST_IS_UP = 'rackgauge_nvidia_up{gpu="0"}'
@@ -123,6 +132,15 @@ def test_a_driver_that_is_not_loaded_is_a_failure_if_there_is_a_gpu(host, tmp_pa
     put(host.sys, under("bus/pci/devices/0000:17:00.0", {"vendor": vendor, "class": kind}))
     source = once(f"{host.flags} --only nvidia", env=nvidia(tmp_path / "gpus"))["nvidia"]
     assert source["state"] == state and "driver is not loaded" in source["reason"]
+
+
+@pytest.mark.parametrize(("vendor", "state"), [("0x10de", "failed"), ("0x1002", "absent")])
+def test_the_toolkits_stub_is_named_and_writes_nothing_into_the_json(host, tmp_path, vendor, state):
+    put(host.sys, under("bus/pci/devices/0000:17:00.0", {"vendor": vendor, "class": "0x030200"}))
+    compile_library(tmp_path / "libnvidia-ml.so.1", TOOLKIT_STUB)
+    env = {"LD_LIBRARY_PATH": str(tmp_path), "RACKGAUGE_NVML_LIB": ""}
+    [source] = run(f"agent --once --json - {host.flags} --only nvidia", env=env).json["sources"]
+    assert source["state"] == state and "LD_LIBRARY_PATH" in source["reason"]
 
 
 def test_a_library_that_is_of_no_use_is_not_started_for_each_sample(host, tmp_path):

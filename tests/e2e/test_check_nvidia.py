@@ -10,6 +10,7 @@ from nvidia_gpus import (
     NO_PERMISSION,
     ON_NVSWITCHES,
     RESET_REQUIRED,
+    TOOLKIT_STUB,
     UNKNOWN,
     Nvml,
     can_reset,
@@ -303,6 +304,7 @@ def assert_only_nvml_is_unread(node):
     result = node.check("--timeout 3s")
     assert [each["code"] for each in result["findings"]] == ["unreadable"] and result["findings"][0]["remedy"]
     assert {each["name"] for each in result["checks"] if each["outcome"] == "inconclusive"} == set(CHECKS)
+    return result["findings"][0]
 
 
 @pytest.mark.parametrize("library", ["", "missing.so", "kernel.log"])
@@ -324,6 +326,11 @@ def test_without_a_library_it_is_inconclusive(node, library):
 def test_a_library_of_no_use_is_one_finding(node, source):
     node.env["RACKGAUGE_NVML_LIB"] = compile_library(node.folder / "odd.so", source)
     assert_only_nvml_is_unread(node)
+
+
+def test_the_toolkits_stub_is_one_finding_that_names_it(node):
+    node.env["RACKGAUGE_NVML_LIB"] = compile_library(node.folder / "odd.so", TOOLKIT_STUB)
+    assert "odd.so is the CUDA toolkit's stub" in assert_only_nvml_is_unread(node)["message"]
 
 
 @pytest.mark.parametrize("result", [NO_PERMISSION, DRIVER_MISMATCH])

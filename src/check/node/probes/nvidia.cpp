@@ -92,6 +92,8 @@ class NvmlProbe {
       } catch (const Error& error) {
         return in_.cannot_read("NVML", error.what(), error.hint());
       }
+      if (const std::optional<Error> stub = library_->stub_error())
+        return in_.cannot_read("NVML", stub->what(), stub->hint());
       unsigned listed = 0;
       nvml::Result result = library_->start();
       if (result == nvml::kSuccess) result = NVML_CALL(*library_, nvmlDeviceGetCount_v2, &listed);
