@@ -141,23 +141,31 @@ class Decoder {
     size_t at = at_ - origin;
     Cycle now = now_;
     size_t low_byte = word_at(bytes, at) & 0xff;
+    const auto take_plain = [&](uint64_t word, size_t length) {
+      const uint64_t plain = word >> kTable.filler_bits[low_byte];
+      at += length;
+      counts += kTable.counts[low_byte];
+      now += kTable.plain_deltas[plain & 0xff];
+      *next_instruction = plain;
+      next_instruction += kTable.has_class[low_byte];
+      low_byte = word >> length & 0xff;
+      if (waiting != 0) [[unlikely]]
+        waiting = issue(now, plain);
+      if constexpr (kFollows) follow(kTable.rows[plain & 0xff].token, now, plain);
+    };
     while (at < stop) {
       const uint64_t word = word_at(bytes, at);
       if (const size_t length = kTable.plain_lengths[low_byte]; length != 0) [[likely]] {
-        at += length;
-        if (at > end) [[unlikely]] {
+        if (at + length > end) [[unlikely]] {
           low_bytes[0] += kTable.filler_bits[low_byte] / 4;
+          at = end;
           break;
         }
-        const uint64_t plain = word >> kTable.filler_bits[low_byte];
-        counts += kTable.counts[low_byte];
-        now += kTable.plain_deltas[plain & 0xff];
-        *next_instruction = plain;
-        next_instruction += kTable.has_class[low_byte];
-        low_byte = word >> length & 0xff;
-        if (waiting != 0) [[unlikely]]
-          waiting = issue(now, plain);
-        if constexpr (kFollows) follow(kTable.rows[plain & 0xff].token, now, plain);
+        take_plain(word, length);
+        // One load holds two plain tokens, and the low byte of the next.
+        const size_t second = kTable.plain_lengths[low_byte];
+        if (second != 0 && at + second <= stop) [[likely]]
+          take_plain(word >> length, second);
         continue;
       }
       if (low_byte % 16 == 0) {
