@@ -282,8 +282,8 @@ RgpListedCapture summarise_contents(const rgp::Contents& contents, const std::st
 }
 
 RgpInfoResult summarise_listing(size_t dispatches, std::string_view bytes, const std::string& name) {
-  RgpListedCapture capture = summarise_contents(rgp::read_contents(bytes), name, {.listed_dispatches = dispatches},
-                                                std::make_shared<DispatchList>(), {});
+  RgpListedCapture capture = summarise_contents(
+      rgp::read_contents(bytes, name), name, {.listed_dispatches = dispatches}, std::make_shared<DispatchList>(), {});
   RgpInfoResult result;
   result.schema = schema_of(RgpInfoResult::kName);
   result.status = capture.status;

@@ -4,6 +4,7 @@ import struct
 
 import pytest
 from harness import run
+from pages import report
 from rgp_files import Capture, Gfx9, Rdna, info, save
 
 # Bits of the dispatch initiator, with the one that launches.
@@ -161,3 +162,4 @@ def test_rocms_header_for_cu_0_is_told_from_tinygrads(tmp_path, name, family, fi
     path = save(tmp_path, struct.pack("<Q", 0x11 | family << 13 | 0xF << 16 | field) + bytes(stream.waves(1)), name)
     run(f"rgp pack {path} --sysfs {tmp_path} -o {tmp_path}/out.rgp")
     assert [info(each)["streams"][0]["shader_engine"] for each in (path, tmp_path / "out.rgp")] == [engine, engine]
+    assert f" {engine} gfx9 " in report(tmp_path, path.read_bytes(), names=[name]).text

@@ -77,8 +77,8 @@ inline constexpr size_t kPeakMemoryClockAt = 440;
 
 // SQTT description and data.
 inline constexpr size_t kShaderEngineAt = 16;
-inline constexpr size_t kTracedUnitAt = 28;
 inline constexpr size_t kTraceVersionAt = 20;
+inline constexpr size_t kTracedUnitAt = 28;
 inline constexpr size_t kStreamSizeAt = 20;
 inline constexpr size_t kStreamAt = 24;
 
