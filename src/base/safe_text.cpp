@@ -43,4 +43,10 @@ std::string csv_text(std::string_view text) {
   return quoted += '"';
 }
 
+std::string sh_quoted(std::string_view text) {
+  std::string quoted = "'";
+  for (const char& letter : text) quoted += letter == '\'' ? R"('\'')" : std::string_view(&letter, 1);
+  return quoted + '\'';
+}
+
 }  // namespace rackgauge

@@ -12,5 +12,7 @@ std::string valid_utf8(std::string_view text);
 std::string terminal_text(std::string_view text);
 // Valid, quoted if need be, and never taken for a formula by a spreadsheet.
 std::string csv_text(std::string_view text);
+// In single quotes, as one word for sh.
+std::string sh_quoted(std::string_view text);
 
 }  // namespace rackgauge

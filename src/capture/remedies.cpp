@@ -17,19 +17,12 @@ std::string path_argument(std::string path) {
     return std::isalnum(letter) != 0 || std::string_view("_-+:,./@").find(letter) != std::string_view::npos;
   };
   if (!path.empty() && std::ranges::all_of(path, is_plain)) return path;
-  // Neither a terminal nor JSON would keep the bytes of such a name.
-  const bool is_unprintable = terminal_text(path) != path;
-  std::string quoted;
-  for (const unsigned char letter : path) {
-    if (is_unprintable && !is_plain(letter)) {
-      quoted += fmt::format("\\{:03o}", letter);
-    } else if (letter == '\'') {
-      quoted += R"('\'')";
-    } else {
-      quoted += static_cast<char>(letter);
-    }
-  }
-  return is_unprintable ? fmt::format(R"x("$(printf '{}')")x", quoted) : fmt::format("'{}'", quoted);
+  if (terminal_text(path) == path) return sh_quoted(path);
+  // Neither a terminal nor JSON would keep the bytes of an unprintable name, so printf makes them.
+  std::string escaped;
+  for (const unsigned char letter : path)
+    escaped += is_plain(letter) ? std::string(1, static_cast<char>(letter)) : fmt::format("\\{:03o}", letter);
+  return fmt::format(R"x("$(printf '{}')")x", escaped);
 }
 
 // Beside the capture, or in the working folder if nothing can be written there.

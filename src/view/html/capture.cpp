@@ -130,8 +130,8 @@ Html remedy_html(const std::string& text) {
 void add_findings(Verdict& verdict, const std::vector<Finding>& findings) {
   for (const Finding& finding : findings) {
     const Tone tone = finding.severity == Severity::kNote ? Tone::kPlain : Tone::kCaution;
-    verdict.findings += markup(R"(<p class="finding">{} {}. <span>Remedy: {}</span></p>)", tag(tone, finding.code),
-                               finding.message, remedy_html(finding.remedy));
+    verdict.findings +=
+        finding_line(tone, finding.code, finding.message, markup("Remedy: {}", remedy_html(finding.remedy)));
     if (tone == Tone::kPlain) continue;
     verdict.tone = tone;
     verdict.outcome = "Has warnings";

@@ -64,10 +64,8 @@ Verdict listing_verdict(const std::string& name, const RgpIsaResult& result, con
   }
   verdict.figures = {{"Waves followed", number_text(result.traced_waves)},
                      {"Left out", number_text(result.left_out_waves)}};
-  for (const RgpProblem& problem : result.problems) {
-    verdict.findings += markup(R"(<p class="finding">{} {}. <span>Remedy: {}</span></p>)",
-                               tag(Tone::kCaution, problem.rule), problem.message, problem.remedy);
-  }
+  for (const RgpProblem& problem : result.problems)
+    verdict.findings += finding_line(Tone::kCaution, problem.rule, problem.message, "Remedy: " + problem.remedy);
   if (!result.problems.empty()) verdict.tone = Tone::kCaution;
   verdict.details = note(result.source_only_note());
   verdict.apply_status(result.status, result.error);

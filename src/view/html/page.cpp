@@ -80,9 +80,8 @@ void Verdict::apply_status(Status status, const std::optional<Failure>& error) {
 void Verdict::apply_judgement(const Judgement& judgement) {
   for (const Finding& finding : judgement.findings) {
     const Tone level = std::array{Tone::kBad, Tone::kCaution, Tone::kPlain}.at(static_cast<size_t>(finding.severity));
-    findings +=
-        markup(R"(<p class="finding">{} {}. <span>Remedy: {}.</span></p>)",
-               tag(level, finding.waived ? finding.code + ", waived" : finding.code), finding.message, finding.remedy);
+    findings += finding_line(level, finding.waived ? finding.code + ", waived" : finding.code, finding.message,
+                             markup("Remedy: {}.", finding.remedy));
     if (level != Tone::kPlain && tone == Tone::kPlain) tone = Tone::kCaution;
   }
   if (!judgement.outcome) return;

@@ -80,8 +80,7 @@ Html thread_times(const ProfileResult& profile) {
 Html profile_findings(const ProfileResult& profile) {
   Html findings;
   const auto add = [&](const std::string& code, const std::string& message, const std::string& remedy) {
-    findings += markup(R"(<p class="finding">{} {}. <span>{}</span></p>)", tag(Tone::kPlain, code), message,
-                       remedy.empty() ? "" : fmt::format("Remedy: {}.", remedy));
+    findings += finding_line(Tone::kPlain, code, message, remedy.empty() ? "" : fmt::format("Remedy: {}.", remedy));
   };
   for (const ProfileResult::Event& event : profile.events) {
     if (const std::optional<Unavailable>& why = event.unavailable)

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/safe_text.h"
 #include "base/units.h"
 
 namespace rackgauge::html {
@@ -17,10 +18,7 @@ std::string shell_word(std::string_view word) {
   const auto is_plain = [](unsigned char letter) {
     return std::isalnum(letter) != 0 || std::string_view("_-+=:,./@%").find(letter) != std::string_view::npos;
   };
-  if (!word.empty() && std::ranges::all_of(word, is_plain)) return std::string(word);
-  std::string quoted = "'";
-  for (const char& letter : word) quoted += letter == '\'' ? R"('\'')" : std::string_view(&letter, 1);
-  return quoted + '\'';
+  return !word.empty() && std::ranges::all_of(word, is_plain) ? std::string(word) : sh_quoted(word);
 }
 
 std::string in_words(const JsonValue& value) {
@@ -38,6 +36,10 @@ std::string_view class_of(Tone tone) {
 
 Html tag(Tone tone, std::string_view text) {
   return markup(R"(<span class="tag {}">{}</span> )", class_of(tone), text);
+}
+
+Html finding_line(Tone tone, std::string_view code, std::string_view message, const Html& advice) {
+  return markup(R"(<p class="finding">{} {}. <span>{}</span></p>)", tag(tone, code), message, advice);
 }
 
 Html key(size_t colour) { return markup(R"html(<span class="key" style="background:var(--c{})"></span>)html", colour); }

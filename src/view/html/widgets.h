@@ -10,6 +10,7 @@ enum class Tone { kBad, kCaution, kGood, kPlain };
 
 std::string_view class_of(Tone tone);
 Html tag(Tone tone, std::string_view text);
+Html finding_line(Tone tone, std::string_view code, std::string_view message, const Html& advice);
 // A square in the colour of a line.
 Html key(size_t colour);
 Html bar(double share);
