@@ -1,4 +1,4 @@
-# An image for daemonset.yaml, from the package that `scripts/package deb` makes. docs/jobs.md has the commands.
+# An image for daemonset.yaml, from the package that `scripts/package deb` makes. docs/reference/jobs.md has the commands.
 # The base must be the release of Debian that the package was built on.
 ARG BASE=debian:12-slim
 FROM ${BASE}

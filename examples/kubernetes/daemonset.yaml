@@ -1,4 +1,4 @@
-# The agent on every Linux node, with /metrics on port 18610 of the node. Name your image below; docs/jobs.md says how
+# The agent on every Linux node, with /metrics on port 18610 of the node. Name your image below; docs/reference/jobs.md says how
 # to build it.
 apiVersion: v1
 kind: Namespace

@@ -116,7 +116,7 @@ def test_the_documented_queries_join_under_the_labels_of_kubernetes_discovery(ku
         for source in sources.values()
         for key, value in source["values"].items()
     ]
-    by_pod, unheld = re.findall(r"```promql\n(.*?)```", (ROOT / "docs/jobs.md").read_text(), re.DOTALL)[:2]
+    by_pod, unheld = re.findall(r"```promql\n(.*?)```", (ROOT / "docs/reference/jobs.md").read_text(), re.DOTALL)[:2]
     means = {"train": 15, "a": 30, "b": 30}
     cases = [
         {

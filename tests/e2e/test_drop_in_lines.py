@@ -116,7 +116,7 @@ def test_a_latency_test_lowers_cq_mod_to_its_depth(name):
 
 @pytest.mark.parametrize("name", ["ib_write_bw", "urma_perftest", "ub_bench"])
 def test_the_manual_has_a_row_for_each_flag(name):
-    manual = (Path(__file__).parents[2] / "docs/compatibility.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/reference/compatibility.md").read_text()
     flags = re.findall(r"^  (?:-\w, |    )(--[\w-]+)", run(f"{name} -h").out, re.MULTILINE)
     assert len(flags) > 50
     assert "--use_neuron" not in flags

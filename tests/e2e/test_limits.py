@@ -1,4 +1,4 @@
-"""Under a cap on memory: the limits of docs/limits.md, each just above it, and jobs of ten times the usual size."""
+"""Under a cap on memory: the limits of docs/reference/limits.md, each just above it, and jobs of ten times the usual size."""
 
 import gzip
 import json

@@ -13,7 +13,7 @@ from relay import Relay
 
 
 class RawClient:
-    """The control protocol as docs/protocol.md gives it."""
+    """The control protocol as docs/reference/protocol.md gives it."""
 
     def __init__(self, server):
         self.socket = socket.create_connection(("127.0.0.1", server.port), PATIENCE_S)
