@@ -7,12 +7,14 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
+import bench_faults
+import check_faults
 import compare_faults
 import link_faults
 import mesh_faults
 from fault_case import Case, Reported
 
-CASES = [*link_faults.CASES, *mesh_faults.CASES, *compare_faults.CASES]
+CASES = [*bench_faults.CASES, *link_faults.CASES, *check_faults.CASES, *mesh_faults.CASES, *compare_faults.CASES]
 SOUND_FAILURES_ALLOWED = 1 / 20
 
 
@@ -61,7 +63,7 @@ def main() -> int:
             reported = case.run(generator, Path(folder))
         trials.append((case, reported))
         remark = f"  MISTAKE {reported.wrong}" if is_mistake(case, reported) else ""
-        print(f"{case.name:<26}{reported.planted:<56}{reported.outcome} {' '.join(reported.codes)}{remark}", flush=True)
+        print(f"{case.name:<26}{reported.planted:<55} {reported.outcome} {' '.join(reported.codes)}{remark}", flush=True)
     print_table(trials)
 
     broken = [is_mistake(case, reported) for case, reported in trials if case.broken]

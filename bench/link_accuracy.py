@@ -10,13 +10,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from link_faults import busy_cpus, cpu_quota
-from shaped_link import ADDRESSES, PROGRAM, Link, link, run, tcp_bytes_per_s
+from busy_hosts import busy_cpus, cpu_quota
+from shaped_link import ADDRESSES, DEEP_QUEUE, PROGRAM, Link, link, tcp_bytes_per_s
 from tools import TIMEOUT_S
 
 MOST_ERROR = 0.03
 MOST_SECONDS = 20
-DEEP = "burst 32kb limit 8mb"
 SHALLOW = "burst 16kb limit 30kb"
 # Returns a context if the fault has to be undone.
 Fault = Callable[[Link], contextlib.AbstractContextManager[None] | None]
@@ -28,18 +27,13 @@ class Case:
     mbit: tuple[float, float]  # From the client, and from the server.
     expect_mbit: float
     verdicts: tuple[str, ...] = ("pass",)  # Each is the outcome and the findings' codes.
-    queue: str = DEEP
+    queue: str = DEEP_QUEUE
     fault: Fault = lambda _: None
     is_exact: bool = True  # The capacity is to be that of arithmetic.
 
 
 def lose(per_thousand: int, sender: str) -> Fault:
     return lambda cable: cable.drop(f"ip saddr {ADDRESSES[sender]} numgen random mod 1000 < {per_thousand}")
-
-
-def jumbo_hosts(cable: Link) -> None:
-    for host in ADDRESSES:
-        run(f"{cable.inside(host)} ip link set eth0 mtu 9000 gso_max_segs 1")
 
 
 LOSSY = ("fail loss", "fail below-line-rate loss")
@@ -64,7 +58,9 @@ CASES = [
         fault=lambda cable: cable.drop("numgen random mod 20 == 0"),
         is_exact=False,
     ),
-    Case("black-hole", (1000, 1000), 1000, ("fail mtu",), fault=jumbo_hosts, is_exact=False),
+    Case(
+        "black-hole", (1000, 1000), 1000, ("fail mtu",), fault=lambda cable: cable.set_hosts_mtu(9000), is_exact=False
+    ),
     Case(
         "busy-sound", (200, 200), 200, ("pass", "inconclusive busy-host"), fault=lambda _: busy_cpus(2), is_exact=False
     ),
@@ -83,9 +79,8 @@ CASES = [
 def judge(case: Case) -> tuple[dict[str, Any], float]:
     """The result, and the seconds that the command took."""
     with link() as cable:
-        # A switch port shapes what it sends, so the server's port sets the rate from the client.
-        for port, mbit in zip(("server", "client"), case.mbit, strict=True):
-            run(f"{cable.inside('switch')} tc qdisc replace dev {port} root tbf rate {mbit}mbit {case.queue}")
+        for receiver, mbit in zip(("server", "client"), case.mbit, strict=True):
+            cable.shape_towards(receiver, mbit, case.queue)
         line = f"{cable.inside('client')} {PROGRAM} link {ADDRESSES['server']} --expect {case.expect_mbit}Mbit/s"
         with case.fault(cable) or contextlib.nullcontext():
             start = time.monotonic()

@@ -1,277 +1,115 @@
-"""Faults of one link and its two hosts, as `bench` meets them."""
+"""Faults of one link, as `link` meets them."""
 
 import contextlib
 import json
-import os
 import random
-import re
-import signal
+import shlex
+import subprocess
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
+from busy_hosts import busy_cpus
 from fault_case import Case, Reported
-from planted_causes import busy
-from shaped_link import ADDRESSES, Link, link, run, tcp_bytes_per_s
-from tools import TIMEOUT_S, output_of
+from shaped_link import ADDRESSES, PROGRAM, Link, link, tcp_bytes_per_s
+from tools import TIMEOUT_S
 
-Result = dict[str, Any]
-SWEEP = "--op send --sweep-duration 400ms --warmup 50ms"
-# Time for the client to connect, so that a fault falls into the warm-up at the earliest.
-SETUP_S = 0.1
-# The control connection sends about ten before a step starts.
-MOST_CONTROL_SEGMENTS = 30
+# A token bucket's burst can put a short run this far above the link's rate.
+MOST_CAPACITY = 1.03
 
 
-def measure(
-    cable: Link, flags: str, folder: Path, meanwhile: Callable[[int], None] = lambda _: None
-) -> tuple[int, Result]:
-    with cable.start_bench(flags, folder / "run.json") as client:
-        meanwhile(client.pid)
-        status = client.wait(TIMEOUT_S)
-    return status, json.loads((folder / "run.json").read_text())
+@dataclass
+class Plant:
+    """What was planted on a link that should run at `mbit`, and what a right report says of it."""
+
+    words: str
+    code: str = ""  # The finding that names it.
+    hogs: int = 0  # Busy loops on each CPU.
+    meanwhile: Callable[[], None] = lambda: None
 
 
-def report(planted: str, status: int, folder: Path, *, code: str = "", wrong: str = "") -> Reported:
-    """`code` is the finding that names what was planted."""
-    reported = Reported.of(planted, status, folder / "run.json", wrong)
-    if wrong or not code or code in reported.codes:
-        return reported
-    return Reported.of(planted, status, folder / "run.json", f"no finding '{code}'")
+def contradiction(plant: Plant, mbit: float, result: Path) -> str:
+    document = json.loads(result.read_text())
+    if plant.code and not any(finding["code"] == plant.code for finding in document["findings"]):
+        return f"no finding '{plant.code}'"
+    best = max((direction["bytes_per_s"] or 0 for direction in document["directions"]), default=0)
+    share = best / tcp_bytes_per_s(mbit)
+    return f"a direction has {share:.0%} of the link's capacity" if share > MOST_CAPACITY else ""
 
 
-def off_capacity(point: Result | None, mbit: float, least: float = 0.85) -> str:
-    share = (point or {}).get("bytes_per_s") or 0
-    share /= tcp_bytes_per_s(mbit)
-    return "" if least <= share <= 1.02 else f"the answer is {share:.0%} of the link's capacity"
+def case(name: str, plant_fault: Callable[[random.Random, Link, int], Plant], weight: int = 1) -> Case:
+    def run(draw: random.Random, folder: Path) -> Reported:
+        mbit, result = draw.choice([50, 100, 200, 500, 1000]), folder / "link.json"
+        with link() as cable, contextlib.ExitStack() as undo:
+            cable.shape(mbit)
+            plant = plant_fault(draw, cable, mbit)
+            undo.enter_context(busy_cpus(plant.hogs))
+            line = f"{cable.inside('client')} {PROGRAM} link {ADDRESSES['server']} --expect {mbit}Mbit/s"
+            words, nowhere = [*shlex.split(line), "--json", str(result)], subprocess.DEVNULL
+            client = undo.enter_context(subprocess.Popen(words, stdout=nowhere, stderr=nowhere))
+            undo.callback(client.kill)
+            plant.meanwhile()
+            status = client.wait(TIMEOUT_S)
+        return Reported.of(f"{mbit} Mbit/s, {plant.words}", status, result, contradiction(plant, mbit, result))
+
+    return Case(f"link-{name}", not name.startswith("sound"), run, weight)
 
 
-def pause(pid: int, start_s: float, length_s: float) -> None:
-    time.sleep(start_s)
-    os.kill(pid, signal.SIGSTOP)
-    time.sleep(length_s)
-    os.kill(pid, signal.SIGCONT)
+def sound(draw: random.Random, cable: Link, mbit: int) -> Plant:
+    queue = draw.choice(["burst 32kb limit 8mb", "burst 32kb latency 20ms", "burst 16kb limit 60kb"])
+    cable.shape(mbit, queue)
+    return Plant(queue)
 
 
-@contextlib.contextmanager
-def busy_cpus(hogs_each: int) -> Iterator[None]:
-    with contextlib.ExitStack() as hogs:
-        for cpu in [*os.sched_getaffinity(0)] * hogs_each:
-            hogs.enter_context(busy(cpu))
-        yield
+def sound_on_busy_hosts(draw: random.Random, *_: object) -> Plant:
+    hogs = draw.randint(1, 2)
+    return Plant(f"{hogs} busy loops on each CPU", hogs=hogs)
 
 
-@contextlib.contextmanager
-def cpu_quota(pid: int, share: float) -> Iterator[None]:
-    version_1 = Path("/sys/fs/cgroup/cpu/cpu.cfs_quota_us")
-    root = version_1.parent if version_1.exists() else Path("/sys/fs/cgroup")
-    group = root / f"rackgauge-{os.getpid()}"
-    group.mkdir()
-    try:
-        (group / (version_1.name if version_1.exists() else "cpu.max")).write_text(f"{share * 100_000:.0f}")
-        (group / "cgroup.procs").write_text(str(pid))
-        yield
-    finally:
-        (root / "cgroup.procs").write_text(str(pid))
-        group.rmdir()
+def slow(draw: random.Random, cable: Link, mbit: int) -> Plant:
+    share, towards = draw.uniform(0.2, 0.85), draw.choice(list(ADDRESSES))
+    cable.shape_towards(towards, share * mbit)
+    return Plant(f"{share:.0%} of that towards the {towards}", "below-line-rate")
 
 
-def frozen_end(draw: random.Random, folder: Path) -> Reported:
-    start_s, length_s, end = draw.uniform(SETUP_S, 1.3), draw.uniform(0.5, 2.5), draw.choice(["client", "server"])
-    with link() as cable:
-        status, _ = measure(
-            cable,
-            "--qps 2k --duration 1.5 --require 'p99<100ms'",
-            folder,
-            lambda client: pause(cable.server_pid if end == "server" else client, start_s, length_s),
-        )
-    return report(f"{end} frozen at {start_s:.2f} s for {length_s:.1f} s", status, folder)
+def slow_on_busy_hosts(draw: random.Random, cable: Link, mbit: int) -> Plant:
+    """The busy hosts may make this inconclusive, but must not excuse the link."""
+    return Plant(f"{slow(draw, cable, mbit).words}, busy CPUs", hogs=1)
 
 
-def busiest_port(cable: Link) -> int:
-    """The client's port of a data connection. Cutting the idle control connection would plant no fault."""
-    for _ in range(100):
-        listed = output_of(f"{cable.inside('client')} ss -HOtni")
-        sent = re.findall(rf"{ADDRESSES['client']}:(\d+) .* data_segs_out:(\d+)", listed)
-        port, segments = max(sent, key=lambda found: int(found[1]), default=(0, 0))
-        if int(segments) > MOST_CONTROL_SEGMENTS:
-            return int(port)
-        time.sleep(0.01)
-    raise RuntimeError("no connection carries a load")
+def lossy(draw: random.Random, cable: Link, _: int) -> Plant:
+    one_in, sender = draw.randint(30, 800), draw.choice(list(ADDRESSES))
+    cable.drop(f"ip saddr {ADDRESSES[sender]} numgen random mod {one_in} == 0")
+    return Plant(f"1 packet in {one_in} from the {sender} lost", "loss")
 
 
-def black_hole(draw: random.Random, folder: Path) -> Reported:
-    start_s, length_s, threads = draw.uniform(SETUP_S, 0.7), draw.uniform(1, 3), draw.choice([1, 4])
-    load = draw.choice(["--qps 500", ""])
-
-    def cut(_: int) -> None:
-        time.sleep(start_s)
-        cable.drop(f"tcp sport {busiest_port(cable)}")
-        time.sleep(length_s)
-        cable.mend()
-
-    with link() as cable:
-        flags = f"{load} --threads {threads} --duration 1.5 --wait sleep --timeout 2 --require 'p99<100ms'"
-        status, _ = measure(cable, flags, folder, cut)
-    return report(f"1 of {threads} cut at {start_s:.2f} s for {length_s:.1f} s {load}", status, folder)
+def black_hole(draw: random.Random, cable: Link, _: int) -> Plant:
+    mtu = draw.choice([4200, 9000])
+    cable.set_hosts_mtu(mtu)
+    return Plant(f"hosts at an MTU of {mtu}, and the switch at 1500", "mtu")
 
 
-def overload(draw: random.Random, folder: Path) -> Reported:
-    factor = draw.uniform(1.1, 2.5)
-    with link() as cable, busy_cpus(1):
-        cable.shape(100)
-        rate = factor * tcp_bytes_per_s(100) / 65536
-        flags = f"--op send --size 64K --qps {rate:.0f} --depth 128 --duration 1s --require 'p99<10s'"
-        status, result = measure(cable, flags, folder)
-    load = result["steps"][0]["tail"]["shares"]["load"]
-    wrong = "" if load > 0.5 else f"the load gets {load:.0%} of the tail"
-    return report(f"{factor:.1f} times the link's rate, on busy CPUs", status, folder, wrong=wrong)
+def fault_during_the_test(draw: random.Random, cable: Link, mbit: int) -> Plant:
+    start_s, how = draw.uniform(0.5, 6), draw.choice(["cut for 2 s", "slowed"])
 
-
-def lossy(draw: random.Random, folder: Path) -> Reported:
-    one_in = draw.randint(20, 100)
-    load = draw.choice(["--qps 2k --depth 16 --duration 1.5", f"{SWEEP} --sweep auto --size 4K"])
-    with link() as cable:
-        cable.shape(200)
-        cable.drop(f"ip daddr 192.0.2.2 numgen random mod {one_in} == 0")
-        status, _ = measure(cable, f"{load} --require 'loss<0.1%'", folder)
-    return report(
-        f"1 packet in {one_in} lost, {'sweep' if 'auto' in load else 'one rate'}", status, folder, code="loss"
-    )
-
-
-def loss_that_stalls(draw: random.Random, folder: Path) -> Reported:
-    one_in = draw.randint(100, 1000)
-    with link() as cable:
-        cable.drop(f"ip daddr 192.0.2.2 numgen random mod {one_in} == 0")
-        status, _ = measure(cable, "--duration 1.5 --require 'p99<1ms'", folder)
-    return report(f"1 packet in {one_in} lost, unpaced", status, folder, code="loss")
-
-
-def shallow_queue(draw: random.Random, folder: Path) -> Reported:
-    limit_kb, place = draw.randint(18, 40), draw.choice(["switch", "client"])
-    queue = f"burst 16kb limit {limit_kb}kb"
-    with link() as cable:
-        if place == "switch":
-            cable.shape(200, queue)
-        else:
-            run(f"{cable.inside('client')} tc qdisc add dev eth0 root tbf rate 200mbit {queue}")
-        flags = "--op send --size 16K --qps 700 --arrival burst:16 --depth 64 --duration 1s --require 'loss<0.1%'"
-        status, _ = measure(cable, flags, folder)
-    return report(f"a queue of {limit_kb} kB at the {place}", status, folder, code="loss")
-
-
-def slow_link(draw: random.Random, folder: Path) -> Reported:
-    mbit = draw.uniform(50, 160)
-    with link() as cable:
-        cable.shape(mbit)
-        status, result = measure(cable, f"{SWEEP} --size 16K --sweep auto --require 'bw>170Mbit/s'", folder)
-    return report(f"{mbit:.0f} Mbit/s in place of 200", status, folder, wrong=off_capacity(result["knee"], mbit))
-
-
-def fault_during_a_sweep(draw: random.Random, folder: Path) -> Reported:
-    start_s, how = draw.uniform(0.7, 2), draw.choice(["cut", "slowed", "lossy"])
-
-    def strike(_: int) -> None:
+    def strike() -> None:
         time.sleep(start_s)
         if how == "slowed":
-            return cable.shape(draw.uniform(20, 80))
-        cable.drop("" if how == "cut" else "ip daddr 192.0.2.2 numgen random mod 20 == 0")
-        time.sleep(draw.uniform(1.5, 2.5))
+            return cable.shape(mbit * draw.uniform(0.2, 0.6))
+        cable.drop()
+        time.sleep(2)
         return cable.mend()
 
-    with link() as cable:
-        cable.shape(200)
-        flags = f"{SWEEP} --size 16K --sweep auto --require 'bw>170Mbit/s' --require 'loss<0.1%'"
-        status, _ = measure(cable, flags, folder, strike)
-    return report(f"{how} {start_s:.1f} s into a sweep", status, folder)
-
-
-def busy_host(draw: random.Random, folder: Path) -> Reported:
-    hogs = draw.randint(1, 3)
-    with link() as cable, busy_cpus(hogs):
-        cable.shape(200)
-        status, result = measure(cable, f"{SWEEP} --size 64K --sweep auto --require 'p99<1s'", folder)
-    wrong = off_capacity(result["knee"], 200) if result["knee"] else ""
-    return report(f"{hogs} busy loops on each CPU", status, folder, code="busy-host", wrong=wrong)
-
-
-def throttled(draw: random.Random, folder: Path) -> Reported:
-    share = draw.uniform(0.2, 0.8)
-    with link() as cable, cpu_quota(cable.server_pid, share):
-        status, _ = measure(cable, "--qps 5k --duration 1s --require 'p99<10ms'", folder)
-    return report(f"the server has {share:.0%} of a CPU", status, folder, code="throttled")
-
-
-def link_lost(draw: random.Random, folder: Path) -> Reported:
-    start_s, how = draw.uniform(0.6, 1.5), draw.choice(["link down", "hangup"])
-
-    def strike(client: int) -> None:
-        time.sleep(start_s)
-        if how == "hangup":
-            os.kill(client, signal.SIGHUP)
-        else:
-            run(f"{cable.inside('switch')} ip link set server down")
-
-    with link() as cable:
-        status, result = measure(cable, "--qps 1k --timeout 500ms --wait sleep --require 'p99<1s'", folder, strike)
-    kept = (result["unfinished_step"] or {"ops": 0})["ops"]
-    wrong = "" if kept > 1000 * (start_s - 0.4) else f"only {kept} operations were kept"
-    return report(f"{how} at {start_s:.1f} s", status, folder, wrong=wrong)
-
-
-def sound_step(draw: random.Random, folder: Path) -> Reported:
-    mbit, load = draw.uniform(100, 400), draw.uniform(0.1, 0.7)
-    arrival, wait = draw.choice(["constant", "poisson", "burst:16"]), draw.choice(["spin", "sleep"])
-    with link() as cable:
-        cable.shape(mbit)
-        flags = f"--op send --size 16K --depth 64 --qps {load * tcp_bytes_per_s(mbit) / 16384:.0f} --duration 1.5"
-        limits = "--require 'p99<100ms' --require 'loss<0.1%'"
-        status, _ = measure(cable, f"{flags} --arrival {arrival} --wait {wait} {limits}", folder)
-    return report(f"{load:.0%} of {mbit:.0f} Mbit/s, {arrival}, {wait}", status, folder)
-
-
-def sound_sweep(draw: random.Random, folder: Path) -> Reported:
-    mbit, burst = draw.uniform(100, 400), draw.randint(20, 300)
-    arrival = draw.choice(["constant", "poisson", f"burst:{burst}"])
-    queue = draw.choice(["limit 8mb", "latency 50ms"]) if "burst" not in arrival else "limit 8mb"
-    # On any link the last operation of a burst waits for the rest to cross.
-    p99_s = 1 + (burst * 65536 / tcp_bytes_per_s(mbit) if "burst" in arrival else 0)
-    limits = f"--require 'bw>{0.85 * mbit:.0f}Mbit/s' --require 'p99<{p99_s:.2f}s' --require 'loss<0.1%'"
-    with link() as cable:
-        cable.shape(mbit, f"burst 32kb {queue}")
-        status, result = measure(cable, f"{SWEEP} --size 64K --sweep auto --arrival {arrival} {limits}", folder)
-    # Random arrivals queue long before a link is full, so its knee is lower.
-    wrong = off_capacity(result["knee"], mbit, 0.6 if arrival == "poisson" else 0.85) if result["knee"] else ""
-    return report(f"{mbit:.0f} Mbit/s, {queue}, {arrival}", status, folder, wrong=wrong)
-
-
-def slo_beside_a_stall(draw: random.Random, folder: Path) -> Reported:
-    start_s, length_s = draw.uniform(SETUP_S, 3), draw.uniform(0.3, 1)
-    with link() as cable:
-        cable.shape(100)
-        flags = f"{SWEEP} --size 16K --wait sleep --slo p99=100ms --require 'p99<100ms'"
-        status, result = measure(cable, flags, folder, lambda _: pause(cable.server_pid, start_s, length_s))
-    return report(
-        f"one pause at {start_s:.1f} s for {length_s:.1f} s", status, folder, wrong=off_capacity(result["slo"], 100)
-    )
+    return Plant(f"{how} after {start_s:.1f} s", meanwhile=strike)
 
 
 CASES = [
-    Case("link-frozen-end", True, frozen_end, 2),
-    Case("link-black-hole", True, black_hole, 2),
-    Case("link-overload", True, overload),
-    Case("link-lossy", True, lossy),
-    Case("link-loss-that-stalls", True, loss_that_stalls),
-    Case("link-shallow-queue", True, shallow_queue),
-    Case("link-slow", True, slow_link),
-    Case("link-fault-during-sweep", True, fault_during_a_sweep, 2),
-    # The link is sound, so it may pass, but only with the right knee and a warning about the host.
-    Case("link-busy-host", False, busy_host),
-    Case("link-throttled", True, throttled),
-    Case("link-lost", True, link_lost),
-    Case("link-sound-step", False, sound_step, 3),
-    Case("link-sound-sweep", False, sound_sweep),
-    Case("link-sound-slo", False, slo_beside_a_stall),
+    case("slow", slow),
+    case("slow-on-busy-hosts", slow_on_busy_hosts),
+    case("lossy", lossy),
+    case("black-hole", black_hole),
+    case("fault-during-test", fault_during_the_test),
+    case("sound", sound, weight=2),
+    case("sound-on-busy-hosts", sound_on_busy_hosts),
 ]

@@ -12,6 +12,7 @@ import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from busy_hosts import busy
 from tools import LOOPBACK, PROGRAMS, TIMEOUT_S, bench, listening
 
 CLIENT_CPU, SERVER_CPU = min(os.sched_getaffinity(0)), max(os.sched_getaffinity(0))
@@ -38,15 +39,6 @@ def stall(pid: int) -> None:
     os.kill(pid, signal.SIGSTOP)
     time.sleep(STALL_S)
     os.kill(pid, signal.SIGCONT)
-
-
-@contextlib.contextmanager
-def busy(cpu: int) -> Iterator[None]:
-    with subprocess.Popen(["taskset", "-c", str(cpu), "sh", "-c", "while :; do :; done"]) as process:
-        try:
-            yield
-        finally:
-            process.kill()
 
 
 @contextlib.contextmanager

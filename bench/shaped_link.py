@@ -12,6 +12,8 @@ from tools import PROGRAMS, TIMEOUT_S
 
 PROGRAM = Path(os.environ.get("RACKGAUGE_BUILD", PROGRAMS.parent)) / "bin" / "rackgauge"
 ADDRESSES = {"client": "192.0.2.1", "server": "192.0.2.2"}
+# Deep enough never to drop.
+DEEP_QUEUE = "burst 32kb limit 8mb"
 
 
 def run(line: str) -> None:
@@ -32,10 +34,19 @@ class Link:
         """The start of a command line that runs on `client`, `server` or `switch`."""
         return f"nsenter --net=/run/netns/{self.prefix}-{host}"
 
-    def shape(self, mbit: float, queue: str = "burst 32kb limit 8mb") -> None:
-        """Sets the rate of both directions. The default queue is deep enough never to drop."""
-        for port in ADDRESSES:
-            run(f"{self.inside('switch')} tc qdisc replace dev {port} root tbf rate {mbit * 1000:.0f}kbit {queue}")
+    def shape(self, mbit: float, queue: str = DEEP_QUEUE) -> None:
+        """Sets the rate of both directions."""
+        for host in ADDRESSES:
+            self.shape_towards(host, mbit, queue)
+
+    def shape_towards(self, host: str, mbit: float, queue: str = DEEP_QUEUE) -> None:
+        """Sets the rate at which the switch sends to `client` or `server`."""
+        run(f"{self.inside('switch')} tc qdisc replace dev {host} root tbf rate {mbit * 1000:.0f}kbit {queue}")
+
+    def set_hosts_mtu(self, mtu: int) -> None:
+        """The switch keeps its 1,500. Hosts send single packets, since a bridge passes any unsegmented one."""
+        for host in ADDRESSES:
+            run(f"{self.inside(host)} ip link set eth0 mtu {mtu} gso_max_segs 1")
 
     def drop(self, condition: str = "") -> None:
         """Drops the packets that cross the bridge and meet the nftables condition, until `mend`."""

@@ -3,7 +3,8 @@
 import ctypes
 import struct
 
-from nodes import Node, link_to, write
+from node_tree import link_to, write
+from nodes import Node
 
 MI300X, MI210, RADEON = "1002:74a1", "1002:740f", "1002:744c"
 ACCELERATOR_CLASS, DISPLAY_CLASS = 0x120000, 0x030000

@@ -2,13 +2,9 @@
 
 import contextlib
 import subprocess
-import sys
 from pathlib import Path
 
 from harness import PATIENCE_S, Process, strict_json, wait_for
-
-# The rack of namespaces is shared with the trial of planted faults.
-sys.path.append(str(Path(__file__).resolve().parents[2] / "bench"))
 from mesh_rack import MPIRUN as MPIRUN
 from mesh_rack import ON_MANAGEMENT as ON_MANAGEMENT
 from mesh_rack import Cluster as Cluster

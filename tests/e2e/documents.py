@@ -9,7 +9,7 @@ from canned_host import CannedHost
 from cpus import AMD_CORE, ZEN3, make_sysfs
 from harness import BUILD, free_port, strict_json
 from jobs import open_folder
-from nodes import write
+from node_tree import write
 from rgp_code import LOAD, TEXT_AT, RdnaWaves, capture_of, kernel
 from rgp_files import Capture, Rdna, elf, md5_hash, save
 

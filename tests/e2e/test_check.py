@@ -7,7 +7,7 @@ import time
 
 import pytest
 from harness import PATIENCE_S, Process, run
-from nodes import (
+from node_tree import (
     ACS_REDIRECTS,
     BRIDGE_CLASS,
     CONNECTX7,
@@ -17,13 +17,9 @@ from nodes import (
     INFINIBAND_CLASS,
     ROOT_PORT,
     SWITCH,
-    Node,
-    codes,
-    finding,
-    hang,
-    outcome_of,
     write,
 )
+from nodes import Node, codes, finding, hang, outcome_of
 
 GPU, ADAPTER = "0000:13:00.0", "0000:14:00.0"
 GPU_PORT, ADAPTER_PORT = "0000:12:01.0", "0000:12:02.0"

@@ -8,7 +8,8 @@ import threading
 import pytest
 from agents import once
 from amd_gpus import DISABLED, DISPLAY_CLASS, GPUS, RADEON, bad_pages, gpu_metrics, instinct_server
-from nodes import Node, codes, finding, hang, link_to, outcome_of, write
+from node_tree import link_to, write
+from nodes import Node, codes, finding, hang, outcome_of
 
 CHECKS = ["amd-state", "amd-ras", "amd-xgmi", "amd-throttling", "amd-pcie"]
 GPU = GPUS[2]

@@ -4,7 +4,8 @@ import contextlib
 import subprocess
 
 import pytest
-from nodes import ACS_REDIRECTS, Node, codes, finding, outcome_of, write
+from node_tree import ACS_REDIRECTS, write
+from nodes import Node, codes, finding, outcome_of
 
 # From the lspci dump that the tree was made from: each GPU, and the ConnectX-7 on its switch.
 RAILS = {

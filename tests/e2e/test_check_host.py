@@ -6,7 +6,8 @@ import tarfile
 
 import pytest
 from harness import PATIENCE_S, Process
-from nodes import CORPUS, Node, codes, finding, hang, outcome_of, write
+from node_tree import write
+from nodes import CORPUS, Node, codes, finding, hang, outcome_of
 
 GIB_KB = 1 << 20
 HOST_CHECKS = ["host-memory", "edac", "governor", "clock-source", "numa-balancing", "time-sync"]

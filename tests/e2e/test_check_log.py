@@ -8,7 +8,8 @@ import time
 import pytest
 from agents import Agent, once
 from harness import PROGRAM, Process, run, strict_json
-from nodes import CORPUS, Node, codes, finding, hang, outcome_of, write
+from node_tree import write
+from nodes import CORPUS, Node, codes, finding, hang, outcome_of
 
 GPU, OTHER_GPU, ADAPTER = "0000:9b:00.0", "0000:13:00.0", "0000:14:00.0"
 HOUR_S = 3600

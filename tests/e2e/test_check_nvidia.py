@@ -1,7 +1,8 @@
 """What `check` makes of NVML's answers, on the stand-in."""
 
 import pytest
-from nodes import Node, codes, finding, hang, outcome_of, write
+from node_tree import write
+from nodes import Node, codes, finding, hang, outcome_of
 from nvidia_gpus import (
     ALL_UP,
     DRIVER_MISMATCH,

@@ -13,7 +13,8 @@ from pathlib import Path
 import pytest
 from agents import Agent, call, once
 from harness import PROGRAM, Process, is_running, run, wait_for
-from nodes import CONNECTX7, INFINIBAND_CLASS, Node, hang, write
+from node_tree import CONNECTX7, INFINIBAND_CLASS, write
+from nodes import Node, hang
 
 ROOT = Path(__file__).resolve().parents[2]
 OURS = "rackgauge: xid: an old fault"

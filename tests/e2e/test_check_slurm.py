@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pytest
 from harness import PATIENCE_S, PROGRAM, strict_json, wait_for
-from nodes import CONNECTX7, INFINIBAND_CLASS, Node, write
+from node_tree import CONNECTX7, INFINIBAND_CLASS, write
+from nodes import Node
 from slurm import slurm_cluster
 
 pytestmark = pytest.mark.slurm

@@ -6,7 +6,8 @@ import re
 import pytest
 from documents import assert_valid
 from harness import run
-from nodes import CONNECTX7, INFINIBAND_CLASS, Node, write
+from node_tree import CONNECTX7, INFINIBAND_CLASS, write
+from nodes import Node
 from pages import HOSTILE, Page, report, save, saved_check, sweep
 
 
