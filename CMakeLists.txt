@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(rackgauge VERSION 0.1.0 LANGUAGES CXX)
+project(rackgauge VERSION 0.2.0 LANGUAGES CXX)
 
 option(RACKGAUGE_TESTS "Build the tests" OFF)
 option(RACKGAUGE_BENCHMARKS "Build the programs that bench/ needs" OFF)

@@ -63,7 +63,9 @@ def main() -> int:
             reported = case.run(generator, Path(folder))
         trials.append((case, reported))
         remark = f"  MISTAKE {reported.wrong}" if is_mistake(case, reported) else ""
-        print(f"{case.name:<26}{reported.planted:<55} {reported.outcome} {' '.join(reported.codes)}{remark}", flush=True)
+        print(
+            f"{case.name:<26}{reported.planted:<55} {reported.outcome} {' '.join(reported.codes)}{remark}", flush=True
+        )
     print_table(trials)
 
     broken = [is_mistake(case, reported) for case, reported in trials if case.broken]

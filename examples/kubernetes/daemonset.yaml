@@ -43,7 +43,7 @@ spec:
       automountServiceAccountToken: false
       containers:
         - name: agent
-          image: registry.example.com/rackgauge:0.1.0
+          image: registry.example.com/rackgauge:0.2.0
           args:
             - agent
             - --listen=:18610

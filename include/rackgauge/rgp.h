@@ -33,7 +33,7 @@ struct ClockReading {
 };
 
 struct ChunkView {
-  std::string name;  // As docs/rgp.md lists them; in an RDF container, the chunk's own.
+  std::string name;  // As docs/reference/rgp.md lists them; in an RDF container, the chunk's own.
   uint64_t offset = 0;
   std::span<const std::byte> header;
   std::span<const std::byte> data;  // Decompressed.
@@ -67,7 +67,7 @@ enum class WaitCause {
   kEnd,       // s_endpgm, while the wave's last stores completed.
 };
 
-// One instruction, summed over the waves that were followed. docs/rgp-isa.md defines the figures.
+// One instruction, summed over the waves that were followed. docs/reference/rgp-isa.md defines the figures.
 struct InstructionLine {
   uint64_t code_object = 0;  // ROCm's id, or else its place in the capture, from 1.
   uint64_t address = 0;      // In the code object.

@@ -1,4 +1,4 @@
-// docs/limits.md states each of these.
+// docs/reference/limits.md states each of these.
 #pragma once
 
 #include "base/units.h"

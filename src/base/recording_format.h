@@ -1,4 +1,4 @@
-// How the files that the agent records are named and begin. docs/recordings.md describes the format.
+// How the files that the agent records are named and begin. docs/reference/recordings.md describes the format.
 #pragma once
 
 #include <algorithm>

@@ -1,5 +1,5 @@
 // What one run may ask for. The client checks these before it starts and the server checks them again.
-// docs/limits.md states each.
+// docs/reference/limits.md states each.
 #pragma once
 
 #include "base/units.h"

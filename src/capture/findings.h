@@ -1,4 +1,4 @@
-// What `rgp info` concludes from a capture. docs/rgp.md has the rules.
+// What `rgp info` concludes from a capture. docs/reference/rgp.md has the rules.
 #pragma once
 
 #include "capture/workload.h"

@@ -1,4 +1,4 @@
-// Judges what changed between two sides. docs/compare.md has the rules.
+// Judges what changed between two sides. docs/reference/compare.md has the rules.
 #pragma once
 
 #include "compare/side.h"

@@ -1,4 +1,4 @@
-// What one step of a benchmark says of its own noise. docs/compare.md has the rules.
+// What one step of a benchmark says of its own noise. docs/reference/compare.md has the rules.
 #pragma once
 
 #include "compare/change.h"

@@ -1,4 +1,4 @@
-// Which runs `link` makes, in what order and for how long. docs/link.md describes them.
+// Which runs `link` makes, in what order and for how long. docs/reference/link.md describes them.
 #pragma once
 
 #include "link/loads.h"

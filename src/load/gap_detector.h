@@ -1,4 +1,5 @@
-// Gap detection: finds the spans in which a worker's loop did not run. docs/explaining.md has the rules for users.
+// Gap detection: finds the spans in which a worker's loop did not run. docs/reference/explaining.md has the rules for
+// users.
 //
 // A turn is the time between two of the loop's clock readings. Each kind of turn has its own
 // threshold, and a turn is in one of three states:

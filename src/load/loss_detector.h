@@ -1,6 +1,6 @@
 // Decides what became of each operation on a link that may lose, repeat or reorder them. It stands between the worker
 // loop and such a link, so the loop hears of every operation exactly once, and a reliable link does without it.
-// docs/loss.md gives the rules for users.
+// docs/reference/loss.md gives the rules for users.
 //
 //   in flight --answer--> completed
 //       | deadline

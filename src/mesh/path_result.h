@@ -73,7 +73,7 @@ struct PathResult : PathTraits {
                    bytes_per_s, p50, p99, resent, sender, receiver)
 };
 
-static_assert(sizeof(PathResult) == 88, "docs/mesh.md gives rank 0's memory");
+static_assert(sizeof(PathResult) == 88, "docs/reference/mesh.md gives rank 0's memory");
 static_assert(kFlags.size() <= 8 * sizeof(PathResult::flags));
 
 // Interned strings, so that a result holds only a number. Number 0 is the empty string.

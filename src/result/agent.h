@@ -61,7 +61,7 @@ constexpr bool is_counter(std::string_view series) {
           name != "node_netstat_Ip_Forwarding");
 }
 
-// rackgauge.trace-list/1 and trace-pytorch/1. docs/traces.md describes them.
+// rackgauge.trace-list/1 and trace-pytorch/1. docs/reference/traces.md describes them.
 struct ProcessId {
   int64_t pid = 0;      // 0 if it is outside the agent's pid namespace.
   int64_t own_pid = 0;  // As it sees itself, which differs in a container.

@@ -1,4 +1,4 @@
-// The result of `compare`. docs/compare.md describes the keys.
+// The result of `compare`. docs/reference/compare.md describes the keys.
 #pragma once
 
 #include "base/metric_traits.h"

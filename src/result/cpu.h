@@ -1,4 +1,4 @@
-// The results of cpu, events, metrics and stat. docs/cpu.md and docs/stat.md describe them.
+// The results of cpu, events, metrics and stat. docs/reference/cpu.md and docs/reference/stat.md describe them.
 #pragma once
 
 #include "base/metric_traits.h"

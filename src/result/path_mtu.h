@@ -1,4 +1,4 @@
-// Which sizes of packet a path carries. docs/link.md says how they are found.
+// Which sizes of packet a path carries. docs/reference/link.md says how they are found.
 #pragma once
 
 #include <span>

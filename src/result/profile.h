@@ -1,4 +1,4 @@
-// The result of `profile`. docs/profile.md describes it.
+// The result of `profile`. docs/reference/profile.md describes it.
 #pragma once
 
 #include "result/cpu.h"

@@ -1,4 +1,4 @@
-// The results of the `rgp` commands and of `trace rgp`. docs/rgp.md describes their keys.
+// The results of the `rgp` commands and of `trace rgp`. docs/reference/rgp.md describes their keys.
 #pragma once
 
 #include <variant>

@@ -1,4 +1,4 @@
-// The result of `rgp isa`. docs/rgp-isa.md describes its keys.
+// The result of `rgp isa`. docs/reference/rgp-isa.md describes its keys.
 #pragma once
 
 #include "result/rgp.h"

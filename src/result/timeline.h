@@ -1,4 +1,4 @@
-// The result of `timeline`: how each input was put on the trace's clock. docs/timeline.md describes its keys.
+// The result of `timeline`: how each input was put on the trace's clock. docs/reference/timeline.md describes its keys.
 #pragma once
 
 #include "base/time.h"

@@ -1,4 +1,4 @@
-// docs/rgp.md lists these.
+// docs/reference/rgp.md lists these.
 #pragma once
 
 #include <cstddef>

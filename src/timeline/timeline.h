@@ -17,7 +17,7 @@ struct Plan {
 
 void merge(const Plan& plan, TimelineResult& result, Observer& observer);
 
-// Puts inputs on one clock, as far as they allow. docs/timeline.md has the rules.
+// Puts inputs on one clock, as far as they allow. docs/reference/timeline.md has the rules.
 struct Placement {
   ClockSync method = ClockSync::kApart;
   Nanos shift = 0;  // From the domain's clock to the trace's.

@@ -1,4 +1,5 @@
-// What $RACKGAUGE_STANDIN asks for, such as "delay_ns=50000,status=9,after=100". docs/urma.md lists the words.
+// What $RACKGAUGE_STANDIN asks for, such as "delay_ns=50000,status=9,after=100". docs/reference/urma.md lists the
+// words.
 #pragma once
 
 #include <cstdint>

@@ -1,4 +1,4 @@
-// What the agent answers on its control socket, and on dynolog's port. docs/agent.md describes both.
+// What the agent answers on its control socket, and on dynolog's port. docs/reference/agent.md describes both.
 #pragma once
 
 #include "agent/outputs/history.h"

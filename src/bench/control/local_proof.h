@@ -1,6 +1,6 @@
-// How a client without a token shows that it could list the server's processes by itself. docs/protocol.md has the
-// rule. An address proves nothing, since anything can be forwarded to loopback. But only a process on the server's host
-// can give one of its threads a name that the server then finds in /proc.
+// How a client without a token shows that it could list the server's processes by itself. docs/reference/protocol.md
+// has the rule. An address proves nothing, since anything can be forwarded to loopback. But only a process on the
+// server's host can give one of its threads a name that the server then finds in /proc.
 #pragma once
 
 #include <sys/types.h>

@@ -1,4 +1,4 @@
-// The control protocol, which docs/protocol.md describes. A frame is "RKGG", a big-endian 32-bit length,
+// The control protocol, which docs/reference/protocol.md describes. A frame is "RKGG", a big-endian 32-bit length,
 // and a JSON object of that length: a message's kType under "type", and its fields.
 #pragma once
 

@@ -1,4 +1,4 @@
-// Gives each of a worker's gaps to whoever caused it. docs/culprits.md has the rules for users.
+// Gives each of a worker's gaps to whoever caused it. docs/reference/culprits.md has the rules for users.
 //
 // A gap goes to the first of these that has evidence for it:
 //   a quota          The cgroup was throttled, and the gap is among the longest, which that count and time can cover.

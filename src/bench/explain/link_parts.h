@@ -1,4 +1,5 @@
-// Splits the link's share of the tail by the kernel's timestamps. docs/explaining.md gives the rules for users.
+// Splits the link's share of the tail by the kernel's timestamps. docs/reference/explaining.md gives the rules for
+// users.
 //
 // Each timestamped operation's round trip is laid out on its worker's timeline, and the ends' gaps are taken out of it,
 // since those are the ends' shares. The slowest 1% are then compared, part by part, with the median of all.

@@ -1,4 +1,4 @@
-// Finds the part of a window that no stall of either host touched. docs/method.md gives the rules for users.
+// Finds the part of a window that no stall of either host touched. docs/reference/method.md gives the rules for users.
 //
 // A worker's traced operations are walked in the order in which they were due, beside both ends' gaps. Each gap adds
 // its length to a debt, which is the most that the hosts can be delaying an operation by. The debt is paid off when an

@@ -1,5 +1,5 @@
 // Tail attribution: divides the time that a step's slowest operations took beyond the median among four causes.
-// docs/explaining.md gives the rules for users.
+// docs/reference/explaining.md gives the rules for users.
 //
 // The evidence, for each worker that offered load:
 //   a gap       a span in which its loop, or that of the worker that answered it, did not run;

@@ -1,5 +1,5 @@
 // An unmodified perftest server as the other end. It takes no part in one-sided operations, so any load can
-// be offered to it. docs/compatibility.md describes its handshake.
+// be offered to it. docs/reference/compatibility.md describes its handshake.
 #include <fmt/format.h>
 
 #include "base/socket.h"

@@ -1,4 +1,5 @@
-// What a client and the server that it starts say to each other through ssh. docs/protocol.md lists the lines.
+// What a client and the server that it starts say to each other through ssh. docs/reference/protocol.md lists the
+// lines.
 #pragma once
 
 #include "bench/plan.h"

@@ -1,4 +1,4 @@
-// Compares two GPU captures, kernel by kernel. docs/compare.md has the rules.
+// Compares two GPU captures, kernel by kernel. docs/reference/compare.md has the rules.
 #pragma once
 
 #include "compare/comparison.h"

@@ -1,4 +1,4 @@
-// Compares two scans of a rack. docs/compare.md has the rules.
+// Compares two scans of a rack. docs/reference/compare.md has the rules.
 #pragma once
 
 #include "compare/comparison.h"

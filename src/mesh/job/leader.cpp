@@ -281,7 +281,7 @@ void Leader::give_up(const Error& error) {
                                                   : "no answer over MPI for " + format_time(plan_.rank_timeout())),
                           "look for a crash or a hang there, and finish the scan without that host with --resume; if "
                           "MPI uses the network under test, "
-                          "move it to the management network (docs/mesh-launch.md)");
+                          "move it to the management network (docs/reference/mesh-launch.md)");
   for (const Rank rank : fleet.size() > 0 ? lost_ : std::vector<Rank>()) {
     std::erase_if(survey_.verdicts.by_rail, [&](const Suspect& known) { return known.ranks == std::vector{rank}; });
     for (size_t rail = 0; rail < fleet.rails().size(); ++rail) {

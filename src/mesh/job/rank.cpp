@@ -80,7 +80,7 @@ class RankRun {
             ? Error("interrupted during start-up", {}, ErrorKind::kInterrupted)
             : Error(fmt::format("MPI did not start all ranks within {}", format_time(plan_.startup_timeout)),
                     "a host may be down, or MPI may be trying a broken network: keep it on the management network "
-                    "(docs/mesh-launch.md); if it is only slow, raise --startup-timeout");
+                    "(docs/reference/mesh-launch.md); if it is only slow, raise --startup-timeout");
     if (leads) {
       fill_result(plan_, std::make_shared<Survey>(Survey{.failure = failure}), result_);
       return program_.finish().status;

@@ -1,4 +1,5 @@
-// The map of a fabric that --topology gives: which hosts are on which switches. docs/mesh-switches.md has the formats.
+// The map of a fabric that --topology gives: which hosts are on which switches. docs/reference/mesh-switches.md has the
+// formats.
 #pragma once
 
 #include "result/mesh/inventory.h"

@@ -1,4 +1,4 @@
-// Suspects: how they are found, described and merged. docs/mesh.md has the rules.
+// Suspects: how they are found, described and merged. docs/reference/mesh.md has the rules.
 #pragma once
 
 #include "mesh/verdict/outlier_detector.h"

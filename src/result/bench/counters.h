@@ -1,4 +1,5 @@
-// What each end counted during a step, and what that says about the end. docs/explaining.md lists the counters.
+// What each end counted during a step, and what that says about the end. docs/reference/explaining.md lists the
+// counters.
 #pragma once
 
 #include <algorithm>

@@ -1,4 +1,4 @@
-// Who kept a worker from its CPU. docs/culprits.md has the rules.
+// Who kept a worker from its CPU. docs/reference/culprits.md has the rules.
 #pragma once
 
 #include "base/names.h"

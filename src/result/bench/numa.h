@@ -1,4 +1,4 @@
-// Where one end of a run was among its host's NUMA nodes. docs/placement.md describes the keys.
+// Where one end of a run was among its host's NUMA nodes. docs/reference/placement.md describes the keys.
 #pragma once
 
 #include <optional>

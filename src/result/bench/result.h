@@ -1,4 +1,4 @@
-// The result of `bench`. docs/results.md describes the keys. Indexes of steps count from 0.
+// The result of `bench`. docs/reference/results.md describes the keys. Indexes of steps count from 0.
 #pragma once
 
 #include <map>
@@ -216,7 +216,8 @@ struct BenchResult : Envelope, Judgement {
                    explanations, counter_info, if_set(packet_sizes))
 };
 
-// Draws every conclusion from the plan, the steps and the curves of a run that is over. docs/verdicts.md has the rules.
+// Draws every conclusion from the plan, the steps and the curves of a run that is over. docs/reference/verdicts.md has
+// the rules.
 void analyse(BenchResult& result);
 
 // Adds a note if workers of the run were far from their adapter.

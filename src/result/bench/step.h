@@ -1,4 +1,4 @@
-// One step: one message size at one offered rate, for one window. docs/results.md describes the keys.
+// One step: one message size at one offered rate, for one window. docs/reference/results.md describes the keys.
 #pragma once
 
 #include <cmath>
@@ -37,7 +37,7 @@ struct StepRequest {
                    if_set(keyed("target_ops_per_s_per_thread", rate)))
 };
 
-// Reasons to read a step's figures with care. docs/method.md defines each.
+// Reasons to read a step's figures with care. docs/reference/method.md defines each.
 enum class Flag {
   kSaturated,
   kGeneratorBound,

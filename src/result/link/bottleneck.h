@@ -1,4 +1,4 @@
-// Whether the link or the measuring hosts set a direction's rate. docs/link.md has the rules.
+// Whether the link or the measuring hosts set a direction's rate. docs/reference/link.md has the rules.
 #pragma once
 
 #include "result/link/result.h"

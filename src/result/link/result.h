@@ -1,4 +1,4 @@
-// The result of `link`. docs/link.md describes the keys.
+// The result of `link`. docs/reference/link.md describes the keys.
 #pragma once
 
 #include "result/bench/result.h"
@@ -87,7 +87,7 @@ struct LinkResult : Envelope, Judgement {
                    expected_bits_per_s, runs)
 };
 
-// Draws every conclusion from the path and the runs. docs/link.md has the rules.
+// Draws every conclusion from the path and the runs. docs/reference/link.md has the rules.
 void analyse(LinkResult& result);
 
 // Makes a result that was read from a file fit for the views. Its conclusions stand, but one that did not end keeps no

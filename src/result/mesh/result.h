@@ -1,4 +1,4 @@
-// The result of `mesh`. docs/mesh.md describes its keys.
+// The result of `mesh`. docs/reference/mesh.md describes its keys.
 #pragma once
 
 #include "result/envelope.h"

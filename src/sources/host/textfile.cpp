@@ -13,7 +13,7 @@ namespace rackgauge::sources {
 namespace {
 
 constexpr const char* kDebiansTextfileFolder = "/var/lib/prometheus/node-exporter";
-// docs/limits.md states this. It is for all the files together.
+// docs/reference/limits.md states this. It is for all the files together.
 constexpr uint64_t kMostTextfileBytes = 16 * kMiB;
 
 constexpr MetricFamily kTextfileTime{"node_textfile_mtime_seconds", kGauge,

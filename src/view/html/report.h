@@ -1,4 +1,4 @@
-// One self-contained page from results. docs/report.md describes it.
+// One self-contained page from results. docs/reference/report.md describes it.
 #pragma once
 
 #include "base/output_file.h"

@@ -1,4 +1,4 @@
-// A profile's stacks, in the formats that other tools read. docs/profile.md describes them.
+// A profile's stacks, in the formats that other tools read. docs/reference/profile.md describes them.
 #pragma once
 
 #include "base/output_file.h"

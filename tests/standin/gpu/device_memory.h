@@ -11,7 +11,8 @@
 
 namespace rackgauge::gpu_standin {
 
-// What $RACKGAUGE_GPU_STANDIN asks for, such as "untouchable,pci=0000:19:00.0". docs/gpu-memory.md lists the words.
+// What $RACKGAUGE_GPU_STANDIN asks for, such as "untouchable,pci=0000:19:00.0". docs/reference/gpu-memory.md lists the
+// words.
 struct Settings {
   std::vector<std::string> gpus;  // Their PCI addresses.
   bool untouchable = false;
