@@ -27,8 +27,7 @@ Plan plan_for(Plan plan, const RunRequest& request) {
   workload.threads = request.load.threads;
   workload.depth = request.load.depth;
   workload.reverse = request.from == RunEnd::kServer;
-  // The CPU time of workers that sleep shows whether they were the limit, and busy programs hardly delay them.
-  workload.wait = request.stage == LinkStage::kIdle ? WaitMode::kSpin : WaitMode::kSleep;
+  workload.wait = request.workers_spin ? WaitMode::kSpin : WaitMode::kSleep;
   plan.mode.reset();
   plan.sizes = {request.load.size};
   plan.explains = true;

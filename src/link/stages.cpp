@@ -19,6 +19,8 @@ constexpr Nanos kLongestUsualRoundTrip = 10 * kMillisecond;
 
 constexpr uint64_t kIdleMessage = 64;
 constexpr Nanos kIdleTime = 300 * kMillisecond;
+// Beside a round trip of this length, the time that a worker takes to wake no longer matters.
+constexpr Nanos kLongestSpunRoundTrip = kMillisecond;
 constexpr Nanos kBriefWarmup = 30 * kMillisecond;
 constexpr Nanos kSizingTime = 100 * kMillisecond;
 // It covers slow start, and empties a token bucket.
@@ -47,7 +49,7 @@ class Stages {
   Stages(LinkRig& rig, const LinkResult& result) : rig_(rig), result_(result) {}
 
   void run_all() {
-    const StepResult* const idle = run({LinkStage::kIdle, RunEnd::kClient, {kIdleMessage}, kBriefWarmup, kIdleTime});
+    const StepResult* const idle = measure_idle();
     if (idle == nullptr) return;
     link_.round_trip = static_cast<Nanos>(idle->response().min.value_or(0));
     stretch_ = std::max(1.0, to_seconds(link_.round_trip) / to_seconds(kLongestUsualRoundTrip));
@@ -80,6 +82,16 @@ class Stages {
     loads_.push_back(request.load);
     if (request.stage != LinkStage::kCurve) last_run_took_ = rig_.elapsed() - started;
     return result_.runs.back().step();
+  }
+
+  // Spinning workers give the truest round trip. But on a busy host they wait for their turn on a CPU, which would look
+  // like a long link and stretch every later run.
+  const StepResult* measure_idle() {
+    RunRequest request{LinkStage::kIdle, RunEnd::kClient, {kIdleMessage}, kBriefWarmup, kIdleTime, true};
+    const StepResult* const spun = run(request);
+    if (spun == nullptr || spun->response().min.value_or(HUGE_VAL) <= kLongestSpunRoundTrip) return spun;
+    request.workers_spin = false;
+    return run(request);
   }
 
   // Whether that many more runs like the last would end in the direction's time.

@@ -12,6 +12,8 @@ struct RunRequest {
   Load load;
   Nanos warmup = 0;
   Nanos duration = 0;  // Of each step.
+  // The CPU time of workers that sleep shows whether they were the limit, and busy programs hardly delay them.
+  bool workers_spin = false;
 };
 
 // The stages see a link only through this.

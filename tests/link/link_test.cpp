@@ -70,6 +70,7 @@ class ModelLink final : public LinkRig {
   EndHealth server_health;
   bool counts_packets = true;
   Nanos round_trip = 50 * kMicrosecond;
+  Nanos wait_for_cpu = 0;  // What busy programs add to each round trip of workers that spin.
   Nanos longest_wait = kMillisecond;
   Nanos set_up = 20 * kMillisecond;
 
@@ -91,7 +92,8 @@ class ModelLink final : public LinkRig {
                     .ops = static_cast<uint64_t>(carried * window_s / size)};
     step.update_rates();
     const double median = load.ops_per_s ? static_cast<double>(round_trip) : 1e9 * in_flight / carried;
-    step.response_ns = step.service_ns = {.min = round_trip, .p50 = median, .max = longest_wait};
+    step.response_ns = step.service_ns = {
+        .min = round_trip + (request.workers_spin ? wait_for_cpu : 0), .p50 = median, .max = longest_wait};
     const double ran = 1e9 * window_s * carried / worker_bytes_per_s;
     const double sleeps = carried < worker_bytes_per_s * working ? static_cast<double>(step.ops) : 0;
     CounterTotals counters;
@@ -167,6 +169,14 @@ TEST(Link, ALongLinkIsFilled) {
   ModelLink model;
   model.round_trip = 40 * kMillisecond;
   EXPECT_EQ(model.judge().outcome, Outcome::kPass);
+}
+
+TEST(Link, AWaitForACpuIsNotTakenForALongLink) {
+  ModelLink model;
+  model.wait_for_cpu = 40 * kMillisecond;
+  const LinkResult result = model.judge();
+  EXPECT_EQ(result.idle_ns.value().min, model.round_trip);
+  EXPECT_LT(model.elapsed(), 18 * kSecond);
 }
 
 TEST(Link, LossBelowCapacityFailsEvenOnASlowLink) {

@@ -62,10 +62,10 @@ struct LinkResult : Envelope, Judgement {
     RACKGAUGE_FIELDS(if_set(idle_ns), if_set(line_rate), if_set(path_mtu_bytes), if_set(knee))
   };
 
-  // The first run of that stage, or null.
+  // The last run of that stage, or null.
   const LinkRun* run_of(LinkStage stage) const {
-    const auto found = std::ranges::find(runs, stage, &LinkRun::stage);
-    return found == runs.end() ? nullptr : &*found;
+    const auto found = std::ranges::find(runs.rbegin(), runs.rend(), stage, &LinkRun::stage);
+    return found == runs.rend() ? nullptr : &*found;
   }
 
   // The analysis sets these, and the Judgement.
