@@ -23,7 +23,7 @@ from nodes import STATUS_OF, Node
 ROOT = Path(__file__).resolve().parents[2]
 PAGE_TIMEOUT_S = 180
 SYSTEM_PATH = "/usr/sbin:/usr/bin:/sbin:/bin"
-# So slow that the link is the limit, even on two busy CPUs.
+# So slow that the link is the limit, even on two busy CPUs. Without --expect, `mesh` passes a veth only above 500mbit.
 LINE_RATE = "100mbit"
 
 PART = re.compile(r"^ *(?:<!-- test-(\w+): (.+?) -->|```(\w*)\n((?s:.*?))^ *```)$", re.MULTILINE)
@@ -186,9 +186,9 @@ class World:
         *statuses, last = path.read_text().split("\n") if path.exists() else [""]
         return [int(status) for status in statuses] if last == "end" else None
 
-    def run(self, blocks):
+    def run(self, blocks, line_rate):
         lines = ["world={world} rack={rack}".format(**self.names), FAULTS]
-        lines += [f"set_rate {host} {LINE_RATE} || exit" for host in self.cluster.hosts]
+        lines += [f"set_rate {host} {line_rate} || exit" for host in self.cluster.hosts]
         lines += ["set -o pipefail", """trap 'echo $? >>"$output.statuses"' ERR"""]
         for block in blocks:
             lines += [f'output=$world/output/{block.line}; exec >>"$output" 2>&1', block.commands]
@@ -213,13 +213,16 @@ class World:
             yield f"it lacks the findings {sorted(missing)}"
 
 
-def follow(text, folder, installed=True):
-    """Runs a page, and describes each block that does not do what the page shows."""
+def follow(text, folder, installed=True, line_rate=LINE_RATE):
+    """Runs a page, and describes each block that does not do what the page shows.
+
+    With `installed=False` the reader has only the source tree, so neither ssh nor sudo finds a rackgauge.
+    """
     blocks = read_blocks(text)
     assert blocks, "the page has no commands"
     with OneNetwork(8, folder) as cluster:
         world = World(cluster, folder, installed)
-        world.run(blocks)
+        world.run(blocks, line_rate)
     return [
         f"line {block.line}: {'; '.join(differences)}\n{block.commands}\n{world.output(block)}"
         for block in blocks

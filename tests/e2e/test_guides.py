@@ -5,29 +5,31 @@ from guides import ROOT, follow, read_blocks
 
 pytestmark = pytest.mark.namespaces
 
+
+def page(path, *marks, **world):
+    return pytest.param(path, world, marks=marks, id=path)
+
+
 PAGES = [
-    "docs/tutorial.md",
-    pytest.param("docs/guides/accept-a-rack.md", marks=pytest.mark.mpi),
-    "docs/guides/find-why-a-tail-is-bad.md",
-    "docs/guides/from-iperf3-and-sockperf.md",
-    "docs/guides/gate-a-change.md",
-    "docs/guides/read-a-gpu-capture.md",
-    pytest.param("docs/guides/replace-node-exporter.md", marks=pytest.mark.clients),
-    "docs/guides/replace-perftest.md",
+    page("docs/tutorial.md", installed=False),
+    page("docs/guides/accept-a-rack.md", pytest.mark.mpi),
+    page("docs/guides/find-why-a-tail-is-bad.md"),
+    page("docs/guides/from-iperf3-and-sockperf.md"),
+    page("docs/guides/gate-a-change.md"),
+    page("docs/guides/read-a-gpu-capture.md"),
+    page("docs/guides/replace-node-exporter.md", pytest.mark.clients),
+    page("docs/guides/replace-perftest.md"),
 ]
-# Their readers have only the source tree, so neither ssh nor sudo finds a rackgauge.
-BEFORE_INSTALLING = {"docs/tutorial.md"}
 
 
-@pytest.mark.parametrize("page", PAGES)
-def test_a_page_does_what_it_shows(page, tmp_path):
-    if differences := follow((ROOT / page).read_text(), tmp_path, installed=page not in BEFORE_INSTALLING):
-        pytest.fail("\n".join(f"{page}, {each}" for each in differences), pytrace=False)
+@pytest.mark.parametrize(("path", "world"), PAGES)
+def test_a_page_does_what_it_shows(path, world, tmp_path):
+    if differences := follow((ROOT / path).read_text(), tmp_path, **world):
+        pytest.fail("\n".join(f"{path}, {each}" for each in differences), pytrace=False)
 
 
 def test_every_guide_is_run():
-    listed = {page if isinstance(page, str) else page.values[0] for page in PAGES}
-    assert {str(path.relative_to(ROOT)) for path in ROOT.glob("docs/guides/*.md")} <= listed
+    assert {str(path.relative_to(ROOT)) for path in ROOT.glob("docs/guides/*.md")} <= {each.id for each in PAGES}
 
 
 def block(commands, shown=""):
