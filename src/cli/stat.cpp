@@ -19,8 +19,9 @@ constexpr const char* kStatExamples = R"(Examples:
   rackgauge stat -aA -x, -o counts.csv sleep 1
   rackgauge stat -e '{instructions,cycles}:u,sched:sched_switch' -p 4242 --duration 10
 
-The flags are those of perf stat. The command is what is counted, unless a target is named. Results go to standard
-error, and the exit status is the command's. Without a command, counting lasts for --duration, or until Ctrl-C.)";
+The options are those of perf stat. The command is counted, unless -p, -t, -G, -C or -a names a target. Results go
+to standard error, and the exit status is the command's. Without a command, counting lasts for --duration, or until
+Ctrl-C.)";
 
 constexpr uint64_t kMostStatRuns = 10'000;
 
@@ -32,24 +33,24 @@ constexpr auto kPerfStatFlags = std::to_array<ForeignFlag>({
     {"--topdown --td-level", "use -M topdown, or -M topdown2 for the second level"},
     {"--per-core --per-die --per-socket --per-node --per-cache --per-cluster",
      "-A gives each CPU's counts, and -C LIST the sum of some CPUs"},
-    {"--per-thread -i --no-inherit", "-t TID counts one thread, without what it starts"},
+    {"--per-thread -i --no-inherit", "-t TID counts one thread, without its new threads and children"},
     {"--all-user --all-kernel", "add :u or :k to the events, as in -e '{cycles,instructions}:u'"},
     {"-g --group", "put the events in braces, as in -e '{cycles,instructions}'"},
     {"-D --delay", "-I shows the start apart from the rest; or start the command first, and count it with -p"},
-    {"--pre --post -S --sync", "run rackgauge in a loop with --json, and give the folder to 'rackgauge compare'"},
+    {"--pre --post -S --sync", "run rackgauge in a loop with --json, and give the directory to 'rackgauge compare'"},
     {"--table", "--json has each run's figures"},
     {"--log-fd", "use -o /dev/fd/N"},
     {"--no-big-num", "-x SEP prints plain numbers"},
     {"-v --verbose", "'rackgauge events NAME' shows an encoding, and the notes under the counts say what failed"},
     {"--metric-only --summary", "the table has the metrics and the totals, and so has --json"},
-    {"--for-each-cgroup", "-G counts one cgroup, and 'rackgauge agent -M NAME --cgroup PATTERN' many"},
+    {"--for-each-cgroup", "-G counts one cgroup, and 'rackgauge agent -M NAME --cgroup PATTERN' counts many"},
 });
 
 struct StatCommand : cpu::StatPlan {
   std::string output_name;
   bool append = false;
-  bool big_numbers = false;  // They always are.
-  bool detailed = false;     // How often it was given is what counts.
+  bool big_numbers = false;  // Accepted for perf's sake; the table always groups digits.
+  bool detailed = false;     // Unused: complete_stat() counts how often -d was given.
   std::shared_ptr<TextFile> output;
 };
 
@@ -63,7 +64,8 @@ Nanos parse_perf_time(std::string_view text) {
 std::string parse_separator(std::string_view text) {
   if (text == "\\t" || text == "\t") return "\t";
   if (text.empty() || text != terminal_text(text))
-    throw usage_error("it is empty, or has a control character", "give one such as , or ';' or '\\t'");
+    throw usage_error("the separator is empty, or has a control character",
+                      "give a separator such as , or ';' or '\\t'");
   return std::string(text);
 }
 
@@ -72,31 +74,37 @@ void declare_stat(Options& options, StatCommand& plan) {
   options.group("What to count");
   options
       .add_many("--event", plan.event_lists, parsers::text("LIST"),
-                "Events in perf's syntax (a few of the kernel's and the CPU's)")
+                "Events in perf's syntax (a few common kernel and CPU events)")
       .with_letter('e');
   options.add_lists("--metric", plan.metrics, parsers::text(""), "Metrics, or groups of them").with_letter('M');
-  options.add_switch("--detailed", plan.detailed, "Add the data caches' events; twice, the TLBs'; thrice, prefetches")
+  options
+      .add_switch("--detailed", plan.detailed,
+                  "Add data cache events; -dd also adds TLB events, and -ddd prefetch events")
       .with_letter('d')
       .repeats = true;
-  options.add_switch("--null", plan.counts_nothing, "Open no counter, and only take the time").with_letter('n');
+  options.add_switch("--null", plan.counts_nothing, "Open no counter, and only measure the time").with_letter('n');
   options.mark_common({"--event", "--metric"});
   add_table_options(options, plan.sources);
   add_subject_options(options, plan.subject);
-  options.add("--interval", plan.interval, perf_time, "Also show what each interval gained: 100 (milliseconds), or 2s")
+  options
+      .add("--interval", plan.interval, perf_time,
+           "Also print the counts of each interval, like 100 (milliseconds) or 2s")
       .with_letter('I');
   options.add("--interval-count", plan.most_intervals, parsers::count(1, UINT32_MAX), "Stop after this many intervals");
   options.add("--timeout", plan.timeout, perf_time, "Stop after this long, and send the command SIGTERM");
-  options.add("--repeat", plan.repeat, parsers::count(1, kMostStatRuns), "Run the command this often, and give means")
+  options
+      .add("--repeat", plan.repeat, parsers::count(1, kMostStatRuns),
+           "Run the command this many times, and report the means")
       .with_letter('r');
   options.group("Text");
-  options.add_switch("--no-aggr", plan.by_cpu, "Give each CPU's figures").with_letter('A');
+  options.add_switch("--no-aggr", plan.by_cpu, "Print each CPU's counts separately").with_letter('A');
   options
       .add("--field-separator", plan.field_separator, Parser<std::string>{"SEP", parse_separator},
-           "Print perf's fields, with this between them")
+           "Print perf's CSV fields, with this separator")
       .with_letter('x');
-  options.add("--output", plan.output_name, parsers::text("FILE"), "Print to this file, and not to standard error")
+  options.add("--output", plan.output_name, parsers::text("FILE"), "Print to this file instead of standard error")
       .with_letter('o');
-  options.add_switch("--append", plan.append, "Keep what that file holds");
+  options.add_switch("--append", plan.append, "Append to the -o file instead of replacing it");
   options.add_switch("--big-num", plan.big_numbers, "Group digits, as the table always does").with_letter('B');
   add_system_file_options(options, plan.sources.files);
 }
@@ -110,7 +118,7 @@ void check_stat_options(const Options& options) {
   require("--no-aggr", on_cpus, "CPUs to count on", "add -a, or -C LIST");
   require("--append", options.given("--output"), "a file", "add -o FILE");
   require("--interval-count", options.given("--interval"), "intervals", "add -I 1000");
-  options.refuse_together("--interval-count", kProgram, "--timeout ends a command");
+  options.refuse_together("--interval-count", kProgram, "use --timeout to end a command");
   options.refuse_together("--timeout", "--duration", "give one of them");
   for (const char* counted : {"--event", "--metric", "--detailed"})
     options.refuse_together("--null", counted, "give one of them");
@@ -121,7 +129,9 @@ void complete_stat(StatCommand& plan, Options& options, Files& files) {
   check_stat_options(options);
   if (plan.repeat > 1 && plan.subject.command.empty())
     throw usage_error("--repeat needs a command", "add one, such as 'sleep 1'");
-  if (plan.repeat > 1) options.refuse_together("--repeat", "--interval", "means are of whole runs; give one of them");
+  if (plan.repeat > 1)
+    options.refuse_together("--repeat", "--interval",
+                            "means are taken over whole runs; give only one of the two options");
   if (plan.subject.command.empty() && plan.timeout) plan.subject.duration = std::exchange(plan.timeout, std::nullopt);
   plan.detail = options["--detailed"].typed.size();
   plan.keep_intervals = options.given("--json");
@@ -129,17 +139,18 @@ void complete_stat(StatCommand& plan, Options& options, Files& files) {
     plan.output = std::make_shared<TextFile>(files, "--output", plan.output_name, FileKind::csv("stat"), plan.append);
 }
 
-// As perf begins its file. By this line FileKind knows the file again.
+// The first line of perf's file. FileKind recognises a file of counts by it.
 std::string started_line() {
   const std::time_t now = std::time(nullptr);
   std::array<char, 32> date{};
   return fmt::format("# started on {}\n", ctime_r(&now, date.data()));
 }
 
+// The file is first touched when there are counts to print, so a run that fails before counting leaves it as it was.
 void print_to_file(TextFile& file, Terminal& terminal) {
-  file.write(started_line());
   terminal.style = {};
-  terminal.print = [&file, &terminal](std::string_view text) {
+  terminal.print = [&file, &terminal, heading = started_line()](std::string_view text) mutable {
+    if (!heading.empty()) file.write(std::exchange(heading, {}));
     file.write(text);
     if (terminal.result_is_final) file.check_written();
   };
@@ -157,20 +168,10 @@ void count(const StatCommand& plan, StatResult& result, Runner& runner) {
   set_up_process();
   const bool json_takes_output =
       runner.files().take_standard_output() && !(plan.output && plan.output->is_standard_output());
-  TextFile* unopened = plan.output.get();
-  const auto open_output = [&] {
-    if (unopened != nullptr) print_to_file(*std::exchange(unopened, nullptr), runner.terminal());
-  };
-  try {
-    cpu::run_stat(plan, result, runner,
-                  {.make_child = [&] { return cpu::Child(plan.subject.command, json_takes_output, &inheritance); },
-                   .before_counting = open_output,
-                   .has_reader = [&] { return has_reader(plan, runner); }});
-  } catch (const Error& error) {
-    // An earlier run's counts must not pass for this one's.
-    if (error.kind() != ErrorKind::kUsage) open_output();
-    throw;
-  }
+  if (plan.output) print_to_file(*plan.output, runner.terminal());
+  cpu::run_stat(plan, result, runner,
+                {.make_child = [&] { return cpu::Child(plan.subject.command, json_takes_output, &inheritance); },
+                 .has_reader = [&] { return has_reader(plan, runner); }});
 }
 
 ExitStatus stat_exit_status(const StatResult& result) {

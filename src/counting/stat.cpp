@@ -68,7 +68,6 @@ class StatJob {
     if (!selection_) {
       result_.target = target.description;
       selection_ = select_figures(plan_, target, catalog_, result_, observer_);
-      hooks_.before_counting();
     }
     Meter meter(selection_->groups, selection_->metrics, target, catalog_);
     const Nanos start = count_intervals(child ? &*child : nullptr, meter);

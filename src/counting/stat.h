@@ -24,9 +24,8 @@ struct StatPlan {
 };
 
 struct StatHooks {
-  std::function<Child()> make_child;      // For each run of the plan's command.
-  std::function<void()> before_counting;  // Once, when no usage error can come any more.
-  std::function<bool()> has_reader;       // Without a command, counting ends if an interval has none.
+  std::function<Child()> make_child;  // For each run of the plan's command.
+  std::function<bool()> has_reader;   // Without a command, counting ends if an interval has none.
 };
 
 // Counts until the Supervisor says that it is over, as often as the plan asks.

@@ -232,10 +232,20 @@ def test_an_output_file_is_replaced_or_appended_to(tmp_path):
         return text.count("faults")
 
     assert [counts_in_file(flags) for flags in ("", "--append", "")] == [1, 2, 1]
-    run(f"stat -o out.csv -p {2**31 - 1}", 1, cwd=tmp_path)
-    assert "faults" not in (tmp_path / "out.csv").read_text()
     assert re.search(r"hello\n(.*\n)*.*\d  faults", run("stat -e faults -o - echo hello").out)
     assert "cannot write" in run("stat -e faults -o /dev/full true", 1).err
+
+
+@pytest.mark.parametrize(
+    ("target", "status"), [(f"-p {2**31 - 1}", 1), ("./no-such-program", 127), ("-r2 ./no-such-program", 127)]
+)
+def test_a_run_that_fails_before_counting_leaves_the_output_file_alone(tmp_path, target, status):
+    run(f"stat -e faults -o out.csv {target}", status, cwd=tmp_path)
+    assert not (tmp_path / "out.csv").exists()
+    run("stat -e faults -o out.csv true", cwd=tmp_path)
+    earlier = (tmp_path / "out.csv").read_text()
+    run(f"stat -e faults -o out.csv {target}", status, cwd=tmp_path)
+    assert "faults" in earlier and (tmp_path / "out.csv").read_text() == earlier
 
 
 def test_intervals_reach_the_file_as_they_come(tmp_path):
