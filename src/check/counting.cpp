@@ -1,6 +1,6 @@
 #include "check/counting.h"
 
-#include "base/shared_library.h"
+#include "base/libdw.h"
 #include "cpu/count/counters.h"
 #include "cpu/count/refusals.h"
 
@@ -10,8 +10,8 @@ namespace {
 CheckResult check_identity(const cpu::Catalog& catalog) {
   const std::string detail = fmt::format("{} ({})", catalog.model().uarch, catalog.id().to_string());
   if (catalog.model().has_own_events()) return {"cpu", CheckResult::State::kOk, detail};
-  return {"cpu", CheckResult::State::kWarning, detail + "; only generic events are built in for it",
-          "give stat perf's tables, with --tables"};
+  return {"cpu", CheckResult::State::kWarning, detail + "; only generic events are built in for this CPU",
+          "add perf's event tables with --tables"};
 }
 
 // A kernel without Debian's or Ubuntu's patch takes a level above 2 for 2, which only a trial can show.
@@ -27,7 +27,7 @@ CheckResult check_permission(int level, const SystemFiles& files) {
                   cpu::has_perf_capability(files) ? "with" : "without");
   if (level <= 0) return {"perf events", CheckResult::State::kOk, detail};
   const char* allowed = level == 1   ? "only your own processes"
-                        : level == 2 ? "only your own processes' user mode"
+                        : level == 2 ? "only your own processes, in user mode"
                                      : "nothing";
   return {"perf events", CheckResult::State::kWarning, fmt::format("{}; you may count {}", detail, allowed),
           cpu::paranoia_remedy(0, files)};
@@ -36,22 +36,20 @@ CheckResult check_permission(int level, const SystemFiles& files) {
 CheckResult check_sampling(int level, const SystemFiles& files) {
   if (level <= 0)
     return {"sampling", CheckResult::State::kOk,
-            "user, kernel and off-CPU stacks, and whole CPUs, so a stall's culprit has a name"};
+            "you may sample user, kernel and off-CPU stacks, and whole CPUs, so a stall's culprit can be named"};
   const char* detail =
-      level == 1
-          ? "your own processes' user, kernel and off-CPU stacks; whole CPUs, and so culprits' names, need level 0"
-      : level == 2
-          ? "your own processes' user stacks, and estimated off-CPU stacks; exact ones and kernel stacks need level 1, "
-            "and whole CPUs, and so culprits' names, level 0"
-          : "nothing; your own user stacks need level 2, kernel and exact off-CPU stacks level 1, and whole CPUs, "
-            "and so culprits' names, level 0";
+      level == 1   ? "you may sample your own processes' user, kernel and off-CPU stacks; sampling whole CPUs, which "
+                     "names a stall's culprit, needs level 0"
+      : level == 2 ? "you may sample your own processes' user stacks, and estimated off-CPU stacks; kernel and exact "
+                     "off-CPU stacks need level 1; sampling whole CPUs, which names a stall's culprit, needs level 0"
+                   : "you may sample nothing; your own user stacks need level 2; kernel and exact off-CPU stacks need "
+                     "level 1; sampling whole CPUs, which names a stall's culprit, needs level 0";
   return {"sampling", CheckResult::State::kWarning, detail, cpu::paranoia_remedy(0, files)};
 }
 
 CheckResult check_libdw() {
   try {
-    SharedLibrary("libdw.so.1", "install libdw1 (on Fedora and openEuler, elfutils-libs)")
-        .require("dwarf_cfi_addrframe");
+    Libdw().library.require("dwarf_cfi_addrframe");
     return {"libdw", CheckResult::State::kOk, "libdw.so.1 loads, so profile can follow stacks without frame pointers"};
   } catch (const Error& error) {
     return {"libdw", CheckResult::State::kWarning,
@@ -74,7 +72,7 @@ CheckResult check_amd_uncore(const cpu::Catalog& catalog) {
   const bool there = std::ranges::any_of(catalog.pmus(), [](const cpu::Pmu& pmu) {
     return pmu.name.starts_with("amd_") && pmu.is_uncore && !pmu.is_assumed() && !pmu.name.starts_with("amd_iommu");
   });
-  if (there) return {"amd_uncore", CheckResult::State::kOk, "its PMUs are there"};
+  if (there) return {"amd_uncore", CheckResult::State::kOk, "the module's PMUs are present"};
   std::error_code ignored;
   if (std::filesystem::exists(catalog.files().sysfs / "module/amd_uncore", ignored)) {
     return {"amd_uncore", CheckResult::State::kWarning, "the module is loaded, but found no PMU",
@@ -95,12 +93,12 @@ void check_counting(const SystemFiles& files, DoctorResult& result) {
     result.add(check_permission(level, files));
     // A container's seccomp profile may forbid what the level allows.
     const bool is_barred = software.state != CheckResult::State::kOk && level <= cpu::kHighestUpstreamParanoia;
-    result.add(
-        is_barred ? CheckResult{"sampling", CheckResult::State::kWarning, "nothing, as no event opens", software.remedy}
-                  : check_sampling(level, files));
+    result.add(is_barred ? CheckResult{"sampling", CheckResult::State::kWarning,
+                                       "you may sample nothing, because no perf event can be opened", software.remedy}
+                         : check_sampling(level, files));
   } else {
-    result.add(
-        {"perf events", CheckResult::State::kWarning, "this kernel has none", "use one built with CONFIG_PERF_EVENTS"});
+    result.add({"perf events", CheckResult::State::kWarning, "this kernel does not support them",
+                "use a kernel built with CONFIG_PERF_EVENTS"});
   }
   result.add(check_libdw());
   result.add(software);

@@ -167,7 +167,7 @@ def test_a_gpu_that_nvml_does_not_show_is_an_error_and_is_given_to_no_other(kube
         ({"limited": 2}, 0, None),
         # Many times HTTP/2's window.
         ({"pods": [{"name": "n" * 253}] * 2000}, 2000, None),
-        ({"status": "RESOURCE_EXHAUSTED"}, None, "100 times a second"),
+        ({"status": "RESOURCE_EXHAUSTED"}, None, "100 calls a second"),
         ({"status": "UNIMPLEMENTED"}, None, "Kubernetes 1.20"),
         ({"status": "INTERNAL"}, None, "status 13 (as planned)"),
         ({"hex": "0a000a05"}, None, "damaged"),

@@ -1,7 +1,6 @@
 #include "agent/outputs/otlp_tls.h"
 
 #include <sys/socket.h>
-#include <sys/un.h>
 
 #include "agent/limits.h"
 #include "base/crypto.h"
@@ -9,6 +8,7 @@
 #include "base/input_file.h"
 #include "base/options.h"
 #include "base/safe_text.h"
+#include "base/unix_address.h"
 
 namespace rackgauge::agent {
 namespace {
@@ -19,12 +19,12 @@ std::string read_pem(const std::string& name, std::string_view label) {
   std::error_code ignored;
   // Each connection reads it afresh, so a pipe would not do.
   if (std::filesystem::exists(name, ignored) && !std::filesystem::is_regular_file(name, ignored))
-    throw Error(fmt::format("'{}' is not a regular file", shown), "name a file in PEM");
+    throw Error(fmt::format("'{}' is not a regular file", shown), "name a PEM file");
   std::string text;
   try {
     text = read_text_file(name, limits::kPemBytes);
   } catch (const Error& error) {
-    throw Error(fmt::format("'{}' {}", shown, error.what()), "name a file in PEM that the agent's user can read");
+    throw Error(fmt::format("'{}' {}", shown, error.what()), "name a PEM file that the agent's user can read");
   }
   if (text.find(fmt::format(" {}-----", label)) == std::string::npos) {
     throw Error(fmt::format("'{}' has no {} in PEM", shown, to_lower(label)),
@@ -42,11 +42,9 @@ struct HandshakeEnd {
 class MuteServer {
  public:
   MuteServer() {
-    sockaddr_un address{.sun_family = AF_UNIX};
-    std::ranges::copy(name_, &address.sun_path[1]);
-    const socklen_t size = offsetof(sockaddr_un, sun_path) + 1 + name_.size();
-    if (bind(listener_.get(), reinterpret_cast<sockaddr*>(&address), size) != 0 || listen(listener_.get(), 1) != 0)
-      throw errno_error("cannot make a Unix socket to try the file on");
+    const UnixAddress address('\0' + name_);
+    if (bind(listener_.get(), address.get(), address.length) != 0 || listen(listener_.get(), 1) != 0)
+      throw errno_error("cannot make a Unix socket for testing the file");
     thread_ = std::thread([this] {
       // The connection stays open, since libcurl reads the CAs only after it has written its greeting.
       for (Fd client; (client = Fd(accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC))).valid();)
@@ -97,7 +95,7 @@ void check_key(const std::string& file) {
   const std::string text = read_pem(file, "PRIVATE KEY");
   if (text.find("ENCRYPTED PRIVATE KEY") != std::string::npos || text.find(",ENCRYPTED") != std::string::npos) {
     throw Error(fmt::format("the key in '{}' has a passphrase", terminal_text(file)),
-                "remove it with 'openssl pkey', and let only the agent read the file");
+                "remove the passphrase with 'openssl pkey', and let only the agent read the file");
   }
 }
 
@@ -134,7 +132,7 @@ void check_tls_files(const Curl& curl, const OtlpSettings& settings) {
   const HandshakeEnd end = shake_hands_with_nobody(curl, settings);
   if (end.code == CURLE_SSL_CERTPROBLEM) {
     throw usage_error("--otlp-client-cert: the certificate and its key cannot be used: " + end.detail,
-                      "check that both are whole, and that the key is this certificate's");
+                      "check that both are complete, and that the key belongs to this certificate");
   }
 }
 

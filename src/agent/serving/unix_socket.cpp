@@ -3,15 +3,11 @@
 #include <fmt/core.h>
 #include <sys/stat.h>
 
-#include <cstddef>
-
 #include "base/error.h"
 #include "base/safe_text.h"
 
 namespace rackgauge::agent {
 namespace {
-
-constexpr size_t kNameAt = offsetof(sockaddr_un, sun_path);
 
 bool is_dead_socket(const std::string& path, int type) {
   struct stat status {};
@@ -29,18 +25,6 @@ Fd unix_socket(int type) {
   return fd;
 }
 
-UnixAddress::UnixAddress(std::string_view name) : address{.sun_family = AF_UNIX}, length(kNameAt + name.size()) {
-  if (name.empty() || name.size() >= sizeof address.sun_path)
-    throw usage_error(fmt::format("'{}' cannot be a socket's path", terminal_text(name)), "use 1 to 107 bytes");
-  name.copy(address.sun_path, name.size());
-}
-
-std::string_view UnixAddress::name() const {
-  const std::string_view whole(address.sun_path,
-                               std::min(std::max<size_t>(length, kNameAt) - kNameAt, sizeof address.sun_path));
-  return whole.starts_with('\0') ? whole : whole.substr(0, whole.find('\0'));
-}
-
 BoundSocket::BoundSocket(const std::string& name, int type) : name_(name), fd_(unix_socket(type)) {
   const UnixAddress address(name);
   const bool is_file = name.front() != '\0';
@@ -50,10 +34,10 @@ BoundSocket::BoundSocket(const std::string& name, int type) : name_(name), fd_(u
   const int code = bind(fd_.get(), address.get(), address.length) == 0 ? 0 : errno;
   umask(usual_mask);
   if (code != 0 || (type == SOCK_STREAM && listen(fd_.get(), SOMAXCONN) != 0)) {
-    throw Error(
-        fmt::format("cannot listen on {}: {}", is_file ? terminal_text(name) : '@' + std::string(name.c_str() + 1),
-                    errno_text(code)),
-        code == EADDRINUSE ? "stop what has it, or choose another" : "choose a folder that exists and is writable");
+    throw Error(fmt::format("cannot listen on {}: {}",
+                            is_file ? terminal_text(name) : '@' + std::string(name.c_str() + 1), errno_text(code)),
+                code == EADDRINUSE ? "stop the program that uses this socket, or choose another path"
+                                   : "choose a directory that exists and is writable");
   }
 }
 

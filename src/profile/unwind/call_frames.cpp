@@ -1,24 +1,17 @@
 #include "profile/unwind/call_frames.h"
 
 #include <dwarf.h>
-#include <elfutils/libdw.h>
 
 #include <variant>
 
-#include "base/shared_library.h"
+#include "base/libdw.h"
 
 namespace rackgauge::profile {
 
-struct Libdw {
-  SharedLibrary library{"libdw.so.1", "install libdw1, or elfutils-libs"};
-  // The libelf that libdw was linked with. Our own may be another release, built into the program.
-  decltype(&elf_version) version = library.require("elf_version");
+struct LibdwFrames : Libdw {
   decltype(&elf_begin) begin_elf = library.require("elf_begin");
-  decltype(&elf_end) end_elf = library.require("elf_end");
   decltype(&dwarf_getcfi_elf) begin_eh_frame = library.require("dwarf_getcfi_elf");
   decltype(&dwarf_cfi_end) end_eh_frame = library.require("dwarf_cfi_end");
-  decltype(&dwarf_begin_elf) begin_dwarf = library.require("dwarf_begin_elf");
-  decltype(&dwarf_end) end_dwarf = library.require("dwarf_end");
   decltype(&dwarf_getcfi) debug_frame = library.require("dwarf_getcfi");
   decltype(&dwarf_cfi_addrframe) frame_at = library.require("dwarf_cfi_addrframe");
   decltype(&dwarf_frame_info) frame_info = library.require("dwarf_frame_info");
@@ -28,10 +21,10 @@ struct Libdw {
 
 namespace {
 
-const std::variant<Libdw, Error>& loaded_libdw() {
-  static const auto loaded = []() -> std::variant<Libdw, Error> {
+const std::variant<LibdwFrames, Error>& loaded_libdw() {
+  static const auto loaded = []() -> std::variant<LibdwFrames, Error> {
     try {
-      return Libdw();
+      return LibdwFrames();
     } catch (const Error& error) {
       return error;
     }
@@ -46,7 +39,7 @@ std::vector<Operation> copy_of(const Dwarf_Op* operations, size_t count) {
 }
 
 // What gives the caller's value of a register: empty if it has none, and nothing if the frame left it alone.
-std::optional<Expression> callers_register(const Libdw& libdw, Dwarf_Frame* frame, int number) {
+std::optional<Expression> callers_register(const LibdwFrames& libdw, Dwarf_Frame* frame, int number) {
   std::array<Dwarf_Op, 3> room{};
   Dwarf_Op* operations = nullptr;
   size_t count = 0;
@@ -65,7 +58,7 @@ std::optional<Expression> callers_register(const Libdw& libdw, Dwarf_Frame* fram
   return Expression(std::move(expression));
 }
 
-std::optional<FrameRule> read_rule(const Libdw& libdw, Dwarf_CFI* table, uint64_t address) {
+std::optional<FrameRule> read_rule(const LibdwFrames& libdw, Dwarf_CFI* table, uint64_t address) {
   Dwarf_Frame* frame = nullptr;
   if (table == nullptr || libdw.frame_at(table, address, &frame) != 0) return std::nullopt;
   const std::unique_ptr<Dwarf_Frame, decltype(&std::free)> owner(frame, std::free);
@@ -94,14 +87,14 @@ std::optional<Error> libdw_problem() {
 }
 
 struct CallFrames::Handles {
-  const Libdw& libdw;
+  const LibdwFrames& libdw;
   std::unique_ptr<Elf, decltype(&elf_end)> elf{nullptr, libdw.end_elf};
   std::unique_ptr<Dwarf_CFI, decltype(&dwarf_cfi_end)> eh_frame{nullptr, libdw.end_eh_frame};
   std::unique_ptr<Dwarf, decltype(&dwarf_end)> dwarf{nullptr, libdw.end_dwarf};
 };
 
 CallFrames::CallFrames(const Fd& file, bool has_debug_frame) : has_unread_debug_frame_(has_debug_frame) {
-  const Libdw* libdw = std::get_if<Libdw>(&loaded_libdw());
+  const LibdwFrames* libdw = std::get_if<LibdwFrames>(&loaded_libdw());
   if (libdw == nullptr) return;
   libdw->version(EV_CURRENT);
   handles_ = std::make_unique<Handles>(Handles{*libdw});
@@ -114,7 +107,7 @@ CallFrames::~CallFrames() = default;
 
 const FrameRule* CallFrames::rule_at(uint64_t address) {
   if (!handles_ || !handles_->elf) return nullptr;
-  const Libdw& libdw = handles_->libdw;
+  const LibdwFrames& libdw = handles_->libdw;
   std::optional<FrameRule> rule = read_rule(libdw, handles_->eh_frame.get(), address);
   if (!rule && std::exchange(has_unread_debug_frame_, false))
     handles_->dwarf.reset(libdw.begin_dwarf(handles_->elf.get(), DWARF_C_READ, nullptr));

@@ -1,27 +1,20 @@
 #include "rgp/isa/source_lines.h"
 
-#include <elfutils/libdw.h>
 #include <fmt/format.h>
 
 #include <map>
 #include <memory>
 
 #include "base/error.h"
-#include "base/shared_library.h"
+#include "base/libdw.h"
 #include "rgp/isa/elf_sections.h"
 #include "rgp/limits.h"
 
 namespace rackgauge::rgp {
 namespace {
 
-struct LibdwLines {
-  SharedLibrary library{"libdw.so.1", "install libdw1, or elfutils-libs"};
-  // The libelf that libdw was linked with. Our own may be another release, built into the program.
-  decltype(&elf_version) version = library.require("elf_version");
+struct LibdwLines : Libdw {
   decltype(&elf_memory) begin_elf = library.require("elf_memory");
-  decltype(&elf_end) end_elf = library.require("elf_end");
-  decltype(&dwarf_begin_elf) begin_dwarf = library.require("dwarf_begin_elf");
-  decltype(&dwarf_end) end_dwarf = library.require("dwarf_end");
   decltype(&dwarf_next_lines) next_table = library.require("dwarf_next_lines");
   decltype(&dwarf_onesrcline) row = library.require("dwarf_onesrcline");
   decltype(&dwarf_lineaddr) address = library.require("dwarf_lineaddr");
@@ -48,7 +41,7 @@ bool has_line_table(Bytes elf) {
   if (line_bytes == 0) return false;
   if (line_bytes > kMiB + limits::kMaxLineTablePerCode * std::min<uint64_t>(code_bytes, elf.size()) ||
       unpacked_bytes > kMiB + limits::kMaxUnpackedPerFile * elf.size()) {
-    throw Error("a code object's DWARF is out of all proportion to its code", "build it with -gline-tables-only");
+    throw Error("a code object's DWARF is far too large for its code", "build it with -gline-tables-only");
   }
   return true;
 }

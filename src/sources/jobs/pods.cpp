@@ -1,9 +1,9 @@
 // Which container of which pod holds each GPU, from the kubelet's pod-resources socket.
 #include <sys/socket.h>
-#include <sys/un.h>
 
 #include <set>
 
+#include "base/unix_address.h"
 #include "sources/jobs/gpu_ids.h"
 #include "sources/jobs/grpc_call.h"
 #include "sources/jobs/pod_resources.h"
@@ -27,9 +27,8 @@ constexpr MetricFamily kAmdgpuPod{"rackgauge_amdgpu_pod_info", kGauge,
 
 // Returns 0, or an errno value. A Unix socket connects at once or not at all.
 int connect_to_path(const Fd& link, const std::string& path) {
-  sockaddr_un address{.sun_family = AF_UNIX, .sun_path = {}};
-  path.copy(address.sun_path, sizeof address.sun_path - 1);
-  return connect(link.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0 ? 0 : errno;
+  const UnixAddress address(path);
+  return connect(link.get(), address.get(), address.length) == 0 ? 0 : errno;
 }
 
 // Turns one answer into series.
@@ -142,7 +141,8 @@ class Pods {
 
   static Error refusal(const GrpcReply& reply) {
     const char* hint = "";
-    if (reply.status == kGrpcResourceExhausted) hint = "its clients together may call it 100 times a second";
+    if (reply.status == kGrpcResourceExhausted)
+      hint = "the kubelet allows 100 calls a second from all of its clients together";
     if (reply.status == kGrpcUnimplemented) hint = "name the pod-resources socket of Kubernetes 1.20 or later";
     return Error(fmt::format("it answers with gRPC status {} ({})", reply.status, reply.error), hint);
   }
@@ -153,10 +153,11 @@ class Pods {
     if (inventory::is_missing(code) && !has_connected_)
       return in.note(SourceState::kAbsent, "there is no kubelet's socket at " + path);
     const bool is_forbidden = code == EACCES || code == EPERM;
-    in.note(is_forbidden ? SourceState::kForbidden : SourceState::kFailed,
-            fmt::format("cannot connect to {}: {}; {}", path, errno_text(code),
-                        is_forbidden ? "only root may, so run the agent as root, as the example's DaemonSet does"
-                                     : "see whether the kubelet runs, or add --without pods"));
+    in.note(
+        is_forbidden ? SourceState::kForbidden : SourceState::kFailed,
+        fmt::format("cannot connect to {}: {}; {}", path, errno_text(code),
+                    is_forbidden ? "only root may connect, so run the agent as root, as the example's DaemonSet does"
+                                 : "see whether the kubelet runs, or add --without pods"));
   }
 
   JobSettings settings_;
