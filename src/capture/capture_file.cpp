@@ -41,7 +41,7 @@ std::vector<std::string> find_captures(const std::vector<std::string>& paths) {
 }
 
 void require_captures(const std::vector<std::string>& files) {
-  if (files.empty()) throw Error("no capture was found", "name a folder with .rgp files, RDF files or bare streams");
+  if (files.empty()) throw Error("no capture was found", "name a directory with .rgp files, RDF files or bare streams");
 }
 
 CaptureFile::CaptureFile(const std::string& name) : name_(name) {

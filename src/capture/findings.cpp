@@ -67,7 +67,7 @@ class CaptureJudge {
     return lost_contents && error != summary_.problems.end() ? &*error : nullptr;
   }
 
-  // They show only by their ends, or by their instructions.
+  // Waves that began before the trace show only by their ends, or by their instructions.
   bool has_older_waves() const {
     double ends = 0;
     for (const auto& [name, count] : summary_.tokens) ends += name == "WAVE_END" ? static_cast<double>(count) : 0;
@@ -113,9 +113,9 @@ class CaptureJudge {
       add("gpu-idle", Severity::kNote,
           fmt::format("the GPU was {}{}", evidence,
                       waves() == 0 ? "" : ", and most of the rest is before or after the work"),
-          waves() == 0
-              ? "capture while the program has work on the GPU"
-              : "tracing itself may cause that; trace a longer run of dispatches to see if the GPU is kept busy");
+          waves() == 0 ? "capture while the program has work on the GPU"
+                       : "tracing itself may cause the idle time; trace a longer run of dispatches to see if the GPU "
+                         "is kept busy");
     }
   }
 
@@ -139,17 +139,16 @@ class CaptureJudge {
     if (most < kNearlyAllWaves * waves()) {
       const auto [busiest, its_cycles] = largest(cycles_by_engine);
       if (its_cycles <= kNearlyAllWaves * cycles) return;
-      return add(
-          "one-engine", Severity::kWarning,
-          fmt::format("one shader engine of {} had nearly all the work: engine {} has {} of the busy cycles, though "
-                      "the waves were shared out",
-                      engines, busiest, share_text(its_cycles / cycles)),
-          "look for a few thread groups that run far longer than the rest; to list the waves: " + list_waves(),
-          {fmt::format("shader engine {}", busiest)});
+      return add("one-engine", Severity::kWarning,
+                 fmt::format("one shader engine of {} had nearly all the work: engine {} has {} of the busy cycles, "
+                             "though the waves were spread over the engines",
+                             engines, busiest, share_text(its_cycles / cycles)),
+                 "look for a few thread groups that run far longer than the rest; to list the waves: " + list_waves(),
+                 {fmt::format("shader engine {}", busiest)});
     }
     add("one-engine", Severity::kWarning,
         fmt::format("one shader engine of {} had {} the work: engine {} ran {:.0f} of {:.0f} waves, though {} is large "
-                    "enough to be shared out",
+                    "enough to be spread over the engines",
                     engines, most < waves() ? "nearly all" : "all", engine, most, waves(), wide.name),
         "look for a CU mask on the queue, such as HSA_CU_MASK or one that the profiler sets; the durations are "
         "those of one engine",
@@ -199,8 +198,9 @@ class CaptureJudge {
     if (problem == nullptr || given == recovered) return find_unknown_clock();
     add("wrong-clock", Severity::kWarning,
         fmt::format("the capture's shader clock is wrong: it says {}, but the trace ran at {}; {}", given, recovered,
-                    summary_.has_guessed_clock() ? "the traces without real-time tokens are timed wrongly here too"
-                                                 : "the times here are right, but other tools may go by the capture's"),
+                    summary_.has_guessed_clock()
+                        ? "the traces without real-time tokens are timed wrongly here too"
+                        : "the times here are right, but other tools may use the capture's clock"),
         problem->remedy);
   }
 
@@ -208,12 +208,12 @@ class CaptureJudge {
     if (!summary_.has_guessed_clock()) return;
     const RgpClockChoice guess = summary_.timing.fixed_clock.value_or(RgpClockChoice());
     add("unknown-clock", Severity::kWarning,
-        fmt::format("the shader clock is unknown: the times are only relative, since they rest on {}, which is {}",
+        fmt::format("the shader clock is unknown: the times are only relative, since they are based on {}, which is {}",
                     rgp::format_hz(guess.hz.value_or(0)),
                     guess.source == rgp::ClockSource::kDevice    ? "the device's peak"
                     : guess.source == rgp::ClockSource::kAssumed ? "assumed"
-                                                                 : "no measurement, though the capture gives it"),
-        fmt::format("with the true clock for {0}: {1} --shader-clock {0}", rgp::kUnknownHz,
+                                                                 : "the capture's own value, but not a measurement"),
+        fmt::format("replace {0} with the true clock: {1} --shader-clock {0}", rgp::kUnknownHz,
                     command_on("info", summary_.file)));
   }
 

@@ -89,7 +89,7 @@ void profile_instructions(const IsaPlan& plan, RgpIsaResult& result, Observer& o
   code.check_whole();
   if (result.traced_waves != 0) return;
   if (result.left_out_waves != 0) throw Error("no wave could be followed", result.problems.back().remedy);
-  throw Error("no wave left instruction tokens",
+  throw Error("the capture has no instruction tokens for any wave",
               "capture again with instruction timing on, and enough waves to reach the traced compute unit");
 }
 

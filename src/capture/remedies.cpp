@@ -8,8 +8,6 @@
 namespace rackgauge::capture {
 namespace {
 
-constexpr std::string_view kQuotedRepair = "'rackgauge rgp repair";
-
 // One argument for sh, which names the same file and is not taken for a flag.
 std::string path_argument(std::string path) {
   if (path.starts_with('-')) path.insert(0, "./");
@@ -35,14 +33,17 @@ std::string output_name(const std::string& file, std::string_view ending) {
   return path.native() + std::string(ending);
 }
 
-bool names_repair(const rgp::Problem& problem) { return problem.remedy.find(kQuotedRepair) != std::string::npos; }
-
 // `repair` writes nothing if an error would remain, as one does if the file is cut before the end of its asic-info.
-bool defeats_repair(const rgp::Problem& problem) {
+bool defeats_repair(const rgp::Problem& problem, const rgp::RepairAdvice* repair) {
   constexpr uint64_t kHeaderAndShortestAsicInfo = 56 + 720;
   const bool loses_the_rest = problem.rule == rgp::rules::kTruncated.name || problem.rule == rgp::rules::kBadChunk.name;
   if (loses_the_rest && problem.offset < kHeaderAndShortestAsicInfo) return true;
-  return problem.severity == rgp::Severity::kError && !names_repair(problem);
+  return problem.severity == rgp::Severity::kError && repair == nullptr;
+}
+
+// The first known clock wins.
+void take_clock(const std::string& offered, std::string& clock) {
+  if (!offered.empty() && (clock.empty() || clock == rgp::kUnknownHz)) clock = offered;
 }
 
 }  // namespace
@@ -56,23 +57,17 @@ std::string command_on(std::string_view verb, const std::string& file, std::stri
 }
 
 Remedies::Remedies(const std::string& file, const rgp::Problems& problems, std::optional<uint64_t> missing_hz)
-    : export_command_(command_on("export", file, ".csv")),
+    : problems_(problems),
+      export_command_(command_on("export", file, ".csv")),
       repair_command_(command_on("repair", file, file.ends_with(".rdf") ? ".repaired.rdf" : ".repaired.rgp")) {
   for (const rgp::Problem& problem : problems.list()) {
-    if (defeats_repair(problem)) can_repair_ = false;
-    if (names_repair(problem)) take_clocks(problem.remedy);
+    const rgp::RepairAdvice* const repair = problems.repair_for(problem);
+    if (defeats_repair(problem, repair)) can_repair_ = false;
+    if (repair == nullptr) continue;
+    take_clock(repair->shader_clock, shader_clock_);
+    take_clock(repair->memory_clock, memory_clock_);
   }
   if (missing_hz && shader_clock_.empty()) shader_clock_ = rgp::clock_argument(*missing_hz);
-}
-
-void Remedies::take_clocks(std::string_view remedy) {
-  for (const auto& [flag, clock] : {std::pair<std::string_view, std::string*>("--shader-clock ", &shader_clock_),
-                                    {"--memory-clock ", &memory_clock_}}) {
-    const size_t at = remedy.find(flag);
-    if (at == std::string_view::npos || (!clock->empty() && *clock != rgp::kUnknownHz)) continue;
-    const std::string_view rest = remedy.substr(at + flag.size());
-    *clock = rest.substr(0, rest.find('\''));
-  }
 }
 
 std::string Remedies::repair_command(bool asks_for_clocks) const {
@@ -85,15 +80,14 @@ std::string Remedies::repair_command(bool asks_for_clocks) const {
 
 std::string Remedies::of(const rgp::Problem& problem) const {
   if (problem.rule == rgp::rules::kTooManyEvents.name) return "this lists them all: " + export_command_;
-  if (!names_repair(problem)) return problem.remedy;
+  const rgp::RepairAdvice* const repair = problems_.repair_for(problem);
+  if (repair == nullptr) return problem.remedy;
   if (!can_repair_) return fmt::format("this file cannot be repaired, so {}", rgp::rules::kCopyAgain);
-  const auto asks_for = [&](std::string_view name, const std::string& clock) {
-    return clock == rgp::kUnknownHz && problem.remedy.find(fmt::format("--{}-clock", name)) != std::string::npos;
-  };
-  if (asks_for("shader", shader_clock_) || asks_for("memory", memory_clock_))
-    return fmt::format("with the true clock for {}: {}", rgp::kUnknownHz, repair_command(true));
-  const std::string_view words = trim(std::string_view(problem.remedy).substr(0, problem.remedy.find(kQuotedRepair)));
-  return words == "run" ? repair_command(false) : fmt::format("{}: {}", words, repair_command(false));
+  if ((shader_clock_ == rgp::kUnknownHz && !repair->shader_clock.empty()) ||
+      (memory_clock_ == rgp::kUnknownHz && !repair->memory_clock.empty()))
+    return fmt::format("replace {} with the true clock: {}", rgp::kUnknownHz, repair_command(true));
+  return repair->preamble.empty() ? repair_command(false)
+                                  : fmt::format("{}: {}", repair->preamble, repair_command(false));
 }
 
 }  // namespace rackgauge::capture

@@ -12,19 +12,20 @@ std::string command_on(std::string_view verb, const std::string& file);
 // The same with -o: a file that is named like the capture but for its `ending`.
 std::string command_on(std::string_view verb, const std::string& file, std::string_view ending);
 
-// The decoders know no file's name, so their remedies only quote the start of a command. This completes it. Every
-// repair of one file is given the flags of all, so that one command is enough and the next does not undo it.
+// Turns the decoders' advice into whole commands, since the decoders do not know the file's name. Every repair command
+// for one file gets the options of all its problems, so that one run is enough and a second does not undo the first.
 class Remedies {
  public:
   // `missing_hz` is the shader clock that the streams show, if the capture gives it as zero.
   Remedies(const std::string& file, const rgp::Problems& problems, std::optional<uint64_t> missing_hz);
 
+  // `problem` is an element of `problems`, which must outlive this object.
   std::string of(const rgp::Problem& problem) const;
 
  private:
-  void take_clocks(std::string_view remedy);
   std::string repair_command(bool asks_for_clocks) const;
 
+  const rgp::Problems& problems_;
   std::string export_command_;
   std::string repair_command_;  // Without its clocks.
   bool can_repair_ = true;

@@ -24,7 +24,7 @@ class EventDecoder {
   void for_each_wave(const Rows<RgpWave>::Take& take);
   const RgpEvents& events() const { return events_; }
 
-  // Of the last walk.
+  // The analysis that the last walk produced.
   const rgp::Analysis& analysis() const { return analysis_; }
 
  private:

@@ -67,7 +67,8 @@ rgp::Writer read_inputs(const PackPlan& plan, Observer& observer) {
   }
   for (const CodeObjectFile& file : plan.code_objects)
     with_bytes(file.name, [&](rgp::Bytes bytes) { writer.add_code_object(rgp::span_of(bytes), file.load_address); });
-  if (total_bytes > kLongPack) observer.log(fmt::format("settling the clocks, and writing {} MiB", total_bytes / kMiB));
+  if (total_bytes > kLongPack)
+    observer.log(fmt::format("determining the clocks, and writing {} MiB", total_bytes / kMiB));
   return writer;
 }
 

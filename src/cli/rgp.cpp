@@ -17,27 +17,27 @@ constexpr const char* kInfoExamples = R"(Examples:
   rackgauge rgp info frame.rgp
   rackgauge rgp info captures/ --json all.json
 
-Exits with 1 if part of a file could not be read. The rest is still shown.)";
+Exits with status 1 if part of a file could not be read. The rest is still shown.)";
 
 constexpr const char* kIsaExamples = R"(Examples:
   rackgauge rgp isa frame.rgp
   rackgauge rgp isa frame.rgp --csv lines.csv --html listing.html
   rackgauge rgp isa se0.att se1.att --code-object kernel.hsaco
 
-It needs libLLVM, and a capture with instruction timing. Exits with 1 if no wave could be followed.)";
+The command needs libLLVM, and a capture with instruction timing. Exits with status 1 if no wave could be followed.)";
 
 constexpr const char* kCheckExamples = R"(Examples:
   rackgauge rgp check frame.rgp
   rackgauge rgp check captures/ --json -
 
-Exits with 1 if any problem is an error, and with 0 if there are only warnings.)";
+Exits with status 1 if any problem is an error, and with status 0 if there are only warnings.)";
 
 constexpr const char* kRepairExamples = R"(Examples:
   rackgauge rgp repair frame.rgp -o repaired.rgp
   rackgauge rgp repair frame.rgp -o repaired.rgp --shader-clock 2200MHz --memory-clock 945MHz
 
-It repairs zero and substituted clocks, missing padding, wrong offsets and sizes, and a cut-off tail, and touches
-nothing else. If an error would remain, it writes nothing and exits with 1.)";
+The command repairs zero and placeholder clocks, missing padding, wrong offsets and sizes, and a truncated end. It
+changes nothing else. If an error would remain, it writes nothing and exits with status 1.)";
 
 constexpr const char* kExportExamples = R"(Examples:
   rackgauge rgp export frame.rgp -o frame.pftrace
@@ -45,7 +45,7 @@ constexpr const char* kExportExamples = R"(Examples:
   rackgauge rgp export frame.rgp --format csv -o dispatches.csv
   rackgauge rgp export frame.rgp --format json --rows waves -o -
 
-Exits with 1 if part of the file could not be read. The rest is still written.)";
+Exits with status 1 if part of the file could not be read. The rest is still written.)";
 
 constexpr const char* kPackExamples = R"(Examples:
   rackgauge rgp pack d0_se*.bin --code-object kernel.hsaco -o frame.rgp
@@ -53,19 +53,19 @@ constexpr const char* kPackExamples = R"(Examples:
 
 A stream's shader engine is the number after "se" or "shader_engine_" in its name, or else its place in the list.
 If the first file is a capture, the others are added to a copy of it.
-Without a flag, the shader clock is recovered from the streams; failing that, and for the memory clock, it is the
-highest level of this machine's AMD GPU; failing that, 1 GHz with a warning.)";
+Without --shader-clock, the shader clock is recovered from the streams. A clock that is neither given nor recovered
+is set to the highest level of this machine's AMD GPU. Without such a GPU it is set to 1 GHz, with a warning.)";
 
 constexpr const char* kTraceRgpExamples = R"(Examples:
   MESA_VK_TRACE=rgp MESA_VK_TRACE_TRIGGER=/tmp/trigger ./game &
   rackgauge trace rgp --pid $! -o frame.rgp
   rackgauge trace rgp --trigger /tmp/trigger
 
-Run it as the program's user; it needs no agent. Mesa's own file is left as it is.)";
+Run the command as the user who runs the program. No agent is needed. The file that Mesa writes is not changed.)";
 
 constexpr uint64_t kMostTop = 1000;
 constexpr uint64_t kMostSlices = 100'000'000;
-constexpr const char* kCodeObjectHelp = "Code that the capture lacks, and where it was loaded; may repeat";
+constexpr const char* kCodeObjectHelp = "A code object that the capture lacks, and its load address; may repeat";
 constexpr uint64_t kHighestCard = 1023;
 
 uint64_t parse_clock(std::string_view text) {
@@ -100,7 +100,7 @@ void add_clock(Options& options, const char* name, uint64_t& hz, const char* hel
 }
 
 void add_timing_clock(Options& options, uint64_t& hz) {
-  add_clock(options, "--shader-clock", hz, "The clock to time a trace by if it has no real-time tokens, like 2200MHz");
+  add_clock(options, "--shader-clock", hz, "The shader clock for traces without real-time tokens, like 2200MHz");
 }
 
 void add_written_clocks(Options& options, capture::WritePlan& plan) {
@@ -129,7 +129,7 @@ void read_code_objects(const std::vector<capture::CodeObjectFile>& code_objects,
 bool has_figures(const RgpIsaResult& result) { return result.traced_waves > 0; }
 
 void add_captures_argument(Options& options, std::vector<std::string>& paths) {
-  options.add_many("FILE", paths, parsers::text("FILE"), "Captures, bare streams, or folders of them").required();
+  options.add_many("FILE", paths, parsers::text("FILE"), "Captures, bare streams, or directories of them").required();
 }
 
 void expand_folders(std::vector<std::string>& paths, Files& files) {
@@ -163,13 +163,14 @@ struct TraceRgpPlan : capture::WritePlan {
 void declare_trace_rgp(Options& options, TraceRgpPlan& plan) {
   Parser<uint64_t> pid = parsers::count(1, INT32_MAX);
   pid.placeholder = "PID";
-  options.add("--pid", plan.pid, pid, "The program; its environment names its trigger file").with_letter('p');
-  options.add("--trigger", plan.trigger, parsers::text("FILE"), "Or that file");
-  options.add("--folder", plan.folder, parsers::folder(), "Where the capture appears")
+  options.add("--pid", plan.pid, pid, "The program to capture; its environment names its trigger file")
+      .with_letter('p');
+  options.add("--trigger", plan.trigger, parsers::text("FILE"), "The program's trigger file, instead of --pid");
+  options.add("--folder", plan.folder, parsers::folder(), "The directory in which the driver writes the capture")
       .with_default("the program's /tmp");
   options.add("--timeout", plan.timeout, parsers::time(kMillisecond, kDay), "Give up after this long");
   add_output(options, plan.output, "The repaired copy")
-      .with_default("NAME.repaired.rgp beside it, if anything needs repair");
+      .with_default("NAME.repaired.rgp beside the capture, if anything needs repair");
   add_written_clocks(options, plan);
   add_system_file_options(options, plan.system_files);
 }
@@ -204,7 +205,7 @@ Command trace_rgp_command() {
 
 void add_rgp_commands(std::vector<Command>& commands) {
   commands.push_back(make_command<capture::InfoPlan, RgpInfoResult>({
-      .info = {"rgp info", "Say what is in a GPU capture, and where its time went", kInfoExamples},
+      .info = {"rgp info", "Summarise a GPU capture, and show where its time went", kInfoExamples},
       .declare =
           [](Options& options, auto& plan) {
             add_captures_argument(options, plan.files);
@@ -222,25 +223,26 @@ void add_rgp_commands(std::vector<Command>& commands) {
       .print = print,
   }));
   commands.push_back(make_command<capture::IsaPlan, RgpIsaResult>({
-      .info = {"rgp isa", "Say which instructions the time of each kernel went to", kIsaExamples},
+      .info = {"rgp isa", "Show how much of each kernel's time each instruction took", kIsaExamples},
       .declare =
           [](Options& options, auto& plan) {
             options.add_many("FILE", plan.files, parsers::text("FILE"), "A capture, or bare streams")
                 .required()
                 .input();
             add_code_objects(options, plan.code_objects, kCodeObjectHelp);
-            options.add("--top", plan.top, parsers::count(1, kMostTop), "How many kernels, and lines of each, to show");
+            options.add("--top", plan.top, parsers::count(1, kMostTop),
+                        "How many kernels to show, and how many lines of each");
           },
       .complete = [](auto& plan, Options&, Files& files) { read_code_objects(plan.code_objects, files); },
       .run = [](const auto& plan, auto& result, Runner& runner) { profile_instructions(plan, result, runner); },
       .print = print,
       .outputs =
-          {{"--csv", "A row for each line, in rocprofv3's columns", FileKind::csv("rgp"), write_csv, has_figures},
+          {{"--csv", "Write a row for each line, in rocprofv3's columns", FileKind::csv("rgp"), write_csv, has_figures},
            {"--html", "One page with the annotated listing, as 'report' writes it", FileKind::html(),
             [](const RgpIsaResult& result, const Sink& sink) { sink(html::report_of_listings(result)); }, has_figures}},
   }));
   commands.push_back(make_command<std::vector<std::string>, RgpCheckResult>({
-      .info = {"rgp check", "Name each problem of a GPU capture, and its remedy", kCheckExamples},
+      .info = {"rgp check", "List the problems of a GPU capture, and how to fix each", kCheckExamples},
       .declare = add_captures_argument,
       .complete = [](auto& paths, Options&, Files& files) { expand_folders(paths, files); },
       .run = [](const auto& paths, auto& result, Runner& runner) { capture::check(paths, result, runner); },
@@ -264,11 +266,12 @@ void add_rgp_commands(std::vector<Command>& commands) {
           [](Options& options, auto& plan) {
             options.add("FILE", plan.file, parsers::text("FILE"), "A capture or a bare stream").required().input();
             add_output(options, plan.output, "The file to write; '-' is standard output").required();
-            options.add("--format", plan.format, parsers::one_of(capture::kExportFormats), "What to write")
+            options.add("--format", plan.format, parsers::one_of(capture::kExportFormats), "The output format")
                 .with_default("perfetto, unless OUT ends in .csv or .json");
-            options.add("--rows", plan.rows, parsers::one_of(capture::kExportRows), "What csv and json list");
+            options.add("--rows", plan.rows, parsers::one_of(capture::kExportRows),
+                        "What the rows of csv and json describe");
             options.add("--instructions", plan.instructions, parsers::count(0, kMostSlices),
-                        "The most instruction slices for each shader engine; 0 leaves them out");
+                        "Draw at most this many instructions per shader engine; 0 leaves them out");
             add_code_objects(options, plan.code_objects, kCodeObjectHelp);
             add_timing_clock(options, plan.shader_hz);
           },
@@ -277,18 +280,18 @@ void add_rgp_commands(std::vector<Command>& commands) {
       .print = print,
   }));
   commands.push_back(make_command<capture::PackPlan, RgpPackResult>({
-      .info = {"rgp pack", "Make a GPU capture of bare streams", kPackExamples},
+      .info = {"rgp pack", "Build a GPU capture from bare streams", kPackExamples},
       .declare =
           [](Options& options, auto& plan) {
             options.add_many("STREAM", plan.streams, parsers::text("STREAM"), "Bare SQTT streams").required().input();
             add_output(options, plan.output, "The capture to write").required();
             add_code_objects(options, plan.code_objects,
-                             "Code to name dispatches by, and where it was loaded; may repeat");
+                             "A code object that names the dispatches, and its load address; may repeat");
             add_written_clocks(options, plan);
             options
                 .add("--card", plan.card, parsers::count(0, kHighestCard),
                      "The GPU in /sys/class/drm to take clocks from")
-                .with_default("the first that has any");
+                .with_default("the first that reports clocks");
             add_system_file_options(options, plan.system_files);
           },
       .complete =

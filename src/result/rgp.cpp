@@ -2,12 +2,10 @@
 
 #include <set>
 
+#include "base/gpu_clock_limits.h"
+
 namespace rackgauge {
 namespace {
-
-// The limits of the rule `implausible-clock`.
-constexpr uint64_t kSlowestClockHz = 1'000'000;
-constexpr uint64_t kFastestClockHz = 20'000'000'000;
 
 // tinygrad's rgptool writes these four clocks whatever the GPU.
 bool are_rgptool_constants(const RgpClocks& clocks) {
@@ -56,7 +54,8 @@ bool RgpSummary::has_guessed_clock() const {
   using enum rgp::ClockSource;
   const std::optional<rgp::ClockSource> source = timing.fixed_clock.value_or(RgpClockChoice()).source;
   if (source != kCapture) return source == kAssumed || source == kDevice;
-  const bool is_plausible = clocks.shader.hz >= kSlowestClockHz && clocks.shader.hz <= kFastestClockHz;
+  const bool is_plausible =
+      clocks.shader.hz >= rgp::limits::kMinClockHz && clocks.shader.hz <= rgp::limits::kMaxClockHz;
   return !is_plausible || are_rgptool_constants(clocks) || find_problem("clock-disagrees") != nullptr;
 }
 

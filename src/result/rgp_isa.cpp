@@ -45,9 +45,9 @@ std::string RgpIsaResult::source_only_note() const {
     return std::ranges::any_of(kernels,
                                [&](const auto& kernel) { return std::ranges::count(kernel.source_only, key) != 0; });
   };
-  if (any_has("hits")) return "On this GPU, hits and cycles rest on the source of AMD's decoder alone.";
-  return any_has("latency_cycles") ? "Cycles rest on the source of AMD's decoder alone. Hits were checked against "
-                                     "hardware counters on this family of GPUs."
+  if (any_has("hits")) return "On this GPU, hits and cycles are based only on the source code of AMD's decoder.";
+  return any_has("latency_cycles") ? "Cycles are based only on the source code of AMD's decoder. Hits were checked "
+                                     "against hardware counters on this family of GPUs."
                                    : "";
 }
 

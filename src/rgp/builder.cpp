@@ -81,7 +81,7 @@ void Builder::require_room(uint64_t bytes) const {
   if (!is_chunked_) throw Error("only a chunked capture can be added to", "start from bare streams instead");
   const uint64_t tables = code_records_.size() + load_records_.size() + pipeline_records_.size() + kRoomForTables;
   if (file_.size() + tables + bytes > limits::kMaxChunkedFile) {
-    throw Error("a capture cannot be larger than 2 GiB", "pack fewer streams in each");
+    throw Error("a capture cannot be larger than 2 GiB", "pack fewer streams in each capture");
   }
 }
 
@@ -89,12 +89,12 @@ void Builder::add_stream(unsigned shader_engine, Bytes tokens) {
   require_room(tokens.size());
   const std::optional<Generation> generation = read_stream_header(tokens).value_or(StreamHeader()).generation;
   if (!generation) {
-    throw Error("it is not a bare SQTT stream of gfx9 to gfx12",
+    throw Error("the file is not a bare SQTT stream of gfx9 to gfx12",
                 "a stream begins with its header token, or on gfx9 with the 8 bytes that ROCm and tinygrad add");
   }
   if (generation_ && generation_ != generation) {
-    throw Error(fmt::format("it is from {}, and the streams before it from {}", name_of(kGenerations, *generation),
-                            name_of(kGenerations, *generation_)),
+    throw Error(fmt::format("the stream is from {}, and the streams before it from {}",
+                            name_of(kGenerations, *generation), name_of(kGenerations, *generation_)),
                 "pack each GPU's streams on their own");
   }
   if (streams_ >= limits::kMaxWrittenStreams || shader_engine >= limits::kMaxShaderEngines) {
@@ -156,7 +156,7 @@ Repair Builder::finish(const ClockHints& shader, const ClockHints& memory) const
     append_table(file, {kLoaderEvents, 1, 0}, load_records_, code_objects_, kLoadSize);
     append_table(file, {kPsoCorrelation}, pipeline_records_, code_objects_, kPipelineSize);
   }
-  // A sound file that is only rewritten stays as it is.
+  // An undamaged file that is only rewritten stays as it is.
   const bool is_changed = has_new_streams_ || code_objects_ != 0;
   // A new capture's clocks are still zero here. repair() chooses them, as it does for any other file.
   return repair(read_contents(file), {.shader = shader, .memory = memory, .replace_substitutes = is_changed});

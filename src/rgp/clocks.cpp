@@ -24,28 +24,32 @@ ClockOrigin classify_clock(const ClockField& field, ClockKind kind) {
   return is_a_guess && field.peak_hz == 0 ? ClockOrigin::kSubstituted : ClockOrigin::kReported;
 }
 
-// `repair` cannot change a compressed chunk.
-std::string clock_remedy(const Contents& contents, std::string remedy) {
-  return contents.device && contents.device->compressed
-             ? "the clocks are in a compressed chunk, so only a new capture can have others"
-             : std::move(remedy);
+void report_clock(const Contents& contents, const Rule& rule, const ClockField& field, std::string message,
+                  RepairAdvice repair, Problems& problems) {
+  // `repair` cannot change a compressed chunk.
+  if (contents.device && contents.device->compressed) {
+    return problems.add(rule, field.offset, std::move(message),
+                        "capture again: the clocks are in a compressed chunk, which cannot be repaired");
+  }
+  problems.add(rule, field.offset, std::move(message), std::move(repair));
 }
 
-std::string ask_for_clock(std::string_view name) {
-  return fmt::format("run 'rackgauge rgp repair --{}-clock {}'", name, kUnknownHz);
+RepairAdvice ask_for_clock(ClockKind kind) {
+  RepairAdvice repair;
+  (kind == ClockKind::kShader ? repair.shader_clock : repair.memory_clock) = kUnknownHz;
+  return repair;
 }
 
-std::string offer_clock(uint64_t hz) {
-  return fmt::format("run 'rackgauge rgp repair --shader-clock {}'", clock_argument(hz));
-}
+RepairAdvice offer_clock(uint64_t hz) { return {.shader_clock = clock_argument(hz)}; }
 
-void report_substitute(const Contents& contents, const ClockField& field, std::string_view name,
-                       std::optional<uint64_t> recovered_hz, Problems& problems) {
-  std::string message =
-      fmt::format("the {} clock of {} is its writer's substitute for zero", name, format_hz(field.hz));
+void report_substitute(const Contents& contents, ClockKind kind, std::optional<uint64_t> recovered_hz,
+                       Problems& problems) {
+  const ClockField field = clock_field(contents, kind);
+  std::string message = fmt::format("the {} clock of {} is a placeholder, which the driver writes when it reads zero",
+                                    name_of(kClockKinds, kind), format_hz(field.hz));
   if (recovered_hz) message += fmt::format("; the trace ran at {}", format_hz(*recovered_hz));
-  problems.add(rules::kSubstitutedClock, field.offset, message,
-               clock_remedy(contents, recovered_hz ? offer_clock(*recovered_hz) : ask_for_clock(name)));
+  report_clock(contents, rules::kSubstitutedClock, field, message,
+               recovered_hz ? offer_clock(*recovered_hz) : ask_for_clock(kind), problems);
 }
 
 }  // namespace
@@ -105,12 +109,12 @@ void check_clock_fields(Contents& contents) {
   for (const auto& [name, kind] : kClockKinds) {
     const ClockField field = clock_field(contents, kind);
     if (field.hz == 0)
-      contents.problems.add(rules::kZeroClock, field.offset, fmt::format("the {} clock is zero", name),
-                            clock_remedy(contents, std::string(rules::kRepair)));
+      report_clock(contents, rules::kZeroClock, field, fmt::format("the {} clock is zero", name), {},
+                   contents.problems);
     if (field.hz != 0 && !is_plausible(field.hz))
-      contents.problems.add(rules::kImplausibleClock, field.offset,
-                            fmt::format("the {} clock is given as {} Hz", name, field.hz),
-                            clock_remedy(contents, ask_for_clock(name)));
+      report_clock(contents, rules::kImplausibleClock, field,
+                   fmt::format("the {} clock is given as {} Hz", name, field.hz), ask_for_clock(kind),
+                   contents.problems);
   }
   if (const ClockField& counter = contents.device->timestamp_clock; !is_plausible(counter.hz)) {
     contents.problems.add(rules::kTimestampFrequency, counter.offset,
@@ -125,14 +129,13 @@ void check_recovered_clock(const Contents& contents, const ClockRecovery& recove
     const auto [hz, origin, recovered_hz] = read_clock(contents, kind, recovery.hz());
     // A substitute may be right, as on the GPU that it was taken from, and no repair could then change it.
     const bool is_right = recovered_hz && format_hz(*recovered_hz) == format_hz(field.hz);
-    if (origin == ClockOrigin::kSubstituted && !is_right)
-      report_substitute(contents, field, name, recovered_hz, problems);
+    if (origin == ClockOrigin::kSubstituted && !is_right) report_substitute(contents, kind, recovered_hz, problems);
     if (origin != ClockOrigin::kReported || !recovered_hz) continue;
     if (std::abs(static_cast<double>(*hz) / *recovered_hz - 1) <= kTolerance + recovery.uncertainty()) continue;
-    problems.add(rules::kClockDisagrees, field.offset,
+    report_clock(contents, rules::kClockDisagrees, field,
                  fmt::format("the shader clock is reported as {}, but the trace ran at {}", format_hz(*hz),
                              format_hz(*recovered_hz)),
-                 clock_remedy(contents, offer_clock(*recovered_hz)));
+                 offer_clock(*recovered_hz), problems);
   }
 }
 

@@ -9,11 +9,36 @@
 
 namespace rackgauge::rgp {
 
+std::string RepairAdvice::text() const {
+  std::string command = "rackgauge rgp repair";
+  if (!shader_clock.empty()) command += " --shader-clock " + shader_clock;
+  if (!memory_clock.empty()) command += " --memory-clock " + memory_clock;
+  return fmt::format("{} '{}'", preamble.empty() ? "run" : preamble, command);
+}
+
 void Problems::add(const Rule& rule, uint64_t offset, std::string message, std::string_view remedy) {
+  if (remedy.empty() && rule.is_repairable)
+    return add(rule, offset, std::move(message), RepairAdvice{.preamble = rule.remedy});
+  keep(rule, offset, std::move(message), std::string(remedy.empty() ? rule.remedy : remedy), std::nullopt);
+}
+
+void Problems::add(const Rule& rule, uint64_t offset, std::string message, RepairAdvice repair) {
+  std::string remedy = repair.text();
+  keep(rule, offset, std::move(message), std::move(remedy), std::move(repair));
+}
+
+const RepairAdvice* Problems::repair_for(const Problem& problem) const {
+  const std::optional<RepairAdvice>& repair = repairs_.at(&problem - list_.data());
+  return repair ? &*repair : nullptr;
+}
+
+void Problems::keep(const Rule& rule, uint64_t offset, std::string message, std::string remedy,
+                    std::optional<RepairAdvice> repair) {
   if (list_.size() < limits::kMaxProblems || rule.effect > worst_) {
     list_.push_back({offset, std::string(rule.name),
                      rule.effect == Rule::kWarning ? Severity::kWarning : Severity::kError, std::move(message),
-                     std::string(remedy.empty() ? rule.remedy : remedy)});
+                     std::move(remedy)});
+    repairs_.push_back(std::move(repair));
   } else {
     ++omitted_;
   }
@@ -66,8 +91,9 @@ Contents read_contents(Bytes file, std::string_view path) {
   Contents contents{.file = file, .container = detect_container(file)};
   switch (contents.container) {
     case Container::kNone:
-      contents.problems.add(rules::kNotACapture, 0,
-                            file.empty() ? "the file is empty" : "the file does not begin as any kind of capture does");
+      contents.problems.add(
+          rules::kNotACapture, 0,
+          file.empty() ? "the file is empty" : "the file does not begin like any known kind of capture");
       return contents;
     case Container::kBareStream:
       add_stream(contents, {.shader_engine = shader_engine_in_header(file, path), .tokens = file}, std::nullopt);

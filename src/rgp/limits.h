@@ -3,6 +3,7 @@
 
 #include <cstddef>
 
+#include "base/gpu_clock_limits.h"
 #include "base/units.h"
 
 namespace rackgauge::rgp::limits {
@@ -31,8 +32,5 @@ inline constexpr size_t kMaxListedLines =
 // Beyond 1 MiB each: the bytes of a line table for each of code, and of all sections, unpacked, for each of the file.
 inline constexpr uint64_t kMaxLineTablePerCode = 4;
 inline constexpr uint64_t kMaxUnpackedPerFile = 32;
-
-inline constexpr uint64_t kMinClockHz = 1'000'000;
-inline constexpr uint64_t kMaxClockHz = 20'000'000'000;
 
 }  // namespace rackgauge::rgp::limits

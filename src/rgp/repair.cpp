@@ -73,13 +73,6 @@ ClockChoice repair_clock(const Contents& contents, ClockKind kind, const RepairO
   return choice;
 }
 
-// The remedies of these rules point to repair, which is no help once a repair has failed.
-bool is_repairable(std::string_view rule) {
-  constexpr std::array kRepairable = {rules::kTruncated,   rules::kBadChunk,       rules::kWrongSize,
-                                      rules::kWrongOffset, rules::kMissingPadding, rules::kZeroClock};
-  return std::ranges::count(kRepairable, rule, &Rule::name) > 0;
-}
-
 }  // namespace
 
 Repair repair(const Contents& contents, const RepairOptions& options) {
@@ -95,12 +88,13 @@ Repair repair(const Contents& contents, const RepairOptions& options) {
 
   const Contents repaired = read_contents(result.bytes);
   if (const Problem* left = repaired.problems.first_error()) {
-    throw Error(fmt::format("this cannot be repaired: {} ({}, at offset {})", terminal_text(left->message), left->rule,
-                            left->offset),
-                is_repairable(left->rule) ? std::string(rules::kCopyAgain) : left->remedy);
+    // Advice to repair the file is no help once a repair has failed.
+    throw Error(fmt::format("the file cannot be repaired: {} ({}, at offset {})", terminal_text(left->message),
+                            left->rule, left->offset),
+                repaired.problems.repair_for(*left) != nullptr ? std::string(rules::kCopyAgain) : left->remedy);
   }
   if (!contents.device && (options.shader.given_hz != 0 || options.memory.given_hz != 0)) {
-    throw usage_error("this file has no place for a clock", "'rackgauge rgp pack' makes a capture of bare streams");
+    throw usage_error("this file has no place for a clock", "'rackgauge rgp pack' builds a capture from bare streams");
   }
   return result;
 }

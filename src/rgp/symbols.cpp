@@ -131,7 +131,7 @@ std::optional<Symbols> read_symbols(Bytes elf) {
 
 Symbols require_symbols(Bytes elf) {
   std::optional<Symbols> symbols = read_symbols(elf);
-  if (!symbols) throw Error("it is not an ELF file", kExtractCode);
+  if (!symbols) throw Error("the file is not an ELF file", kExtractCode);
   return std::move(*symbols);
 }
 
@@ -139,7 +139,7 @@ void add_code_object(Contents& contents, Bytes elf, uint64_t load_address, uint6
   const Hash hash = require_symbols(elf).hashes.front();
   // tinygrad leaves the machine at 0.
   if (const uint16_t machine = u16(elf, offsetof(Elf64_Ehdr, e_machine)); machine != EM_AMDGPU && machine != EM_NONE)
-    throw Error("it is not code for an AMD GPU", kExtractCode);
+    throw Error("the file is not code for an AMD GPU", kExtractCode);
   contents.code_objects.push_back({.elf = elf, .hash = hash, .rocm_id = rocm_id});
   contents.loads.push_back({load_address, hash});
   contents.pipelines.push_back({hash[0], hash});

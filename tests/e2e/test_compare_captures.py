@@ -126,7 +126,7 @@ def test_the_captures_of_one_result_are_repeats(tmp_path):
         run(f"rgp info {name} --json {name}.json", cwd=tmp_path)
     result = run("compare old.json new.json --json -", 3, cwd=tmp_path).json
     assert [row["verdict"] for row in result["changes"]] == ["same", "regression", "regression"]
-    assert "rgp info FOLDER" in run("compare old new", 1, cwd=tmp_path).err
+    assert "rgp info DIR" in run("compare old new", 1, cwd=tmp_path).err
 
 
 def test_noise_alone_blames_none_of_many_kernels(tmp_path):

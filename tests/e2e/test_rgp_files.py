@@ -251,7 +251,7 @@ def test_pack_asks_sysfs_and_passes_over_zeros(tmp_path, files, expected):
         ("repair in.rgp -o out --memory-clock 945", 2, "2500MHz"),
         ("export notes.txt -o out", 1, "notes.txt"),
         ("export in.rgp -o out --rows waves", 2, "--format csv"),
-        ("pack notes.txt -o out", 1, "notes.txt: it is not a bare SQTT stream"),
+        ("pack notes.txt -o out", 1, "notes.txt: the file is not a bare SQTT stream"),
         ("pack in.rgp gfx12.bin -o out", 1, "from gfx12, and the streams before it from gfx11"),
         ("pack gfx12.bin --code-object notes.txt -o out", 1, "not an ELF file"),
         ("pack " + "gfx12.bin " * 129 + "-o out", 1, "at most 128 streams"),

@@ -127,7 +127,8 @@ std::array<KernelRow, kKernelFigures.size()> judge_kernel(const KernelPair& pair
   };
   if (pair.after.dispatches == 0) return object_to_all("", "not in the new capture");
   if (pair.before.dispatches == 0) return object_to_all("", "not in the old capture");
-  if (pair.before.is_nameless || pair.after.is_nameless) return object_to_all("nameless-dispatches", "it has no name");
+  if (pair.before.is_nameless || pair.after.is_nameless)
+    return object_to_all("nameless-dispatches", "the kernel has no name");
 
   const bool has_same_count = std::abs(count.change.change.value_or(0)) <= rules.tolerance;
   if (has_same_count) count.change.verdict = Verdict::kSame;
@@ -135,7 +136,7 @@ std::array<KernelRow, kKernelFigures.size()> judge_kernel(const KernelPair& pair
 
   const auto is_whole = [](const Kernel& kernel) { return kernel.durations.size() == kernel.dispatches; };
   const bool are_whole = is_whole(pair.before) && is_whole(pair.after);
-  constexpr std::string_view kUntimed = "a dispatch has no whole duration";
+  constexpr std::string_view kUntimed = "a dispatch has no complete duration";
   if (!doubt.empty()) {
     object(duration, "", doubt);
     object(total, "", doubt);

@@ -19,7 +19,7 @@ struct KernelCause {
 };
 
 constexpr std::string_view kCaptureMore =
-    "capture more dispatches, or several times; 'rackgauge rgp info FOLDER --json FILE' pools a side's captures";
+    "capture more dispatches, or capture several times; 'rackgauge rgp info DIR --json FILE' pools a side's captures";
 constexpr std::string_view kCaptureAlike = "capture the same part of the same work on both sides";
 
 constexpr auto kKernelCauses = std::to_array<KernelCause>({
@@ -32,16 +32,17 @@ constexpr auto kKernelCauses = std::to_array<KernelCause>({
     {"different-counts", Outcome::kInconclusive, true, "the number of dispatches differs",
      "capture the same work on both sides, or compare only the time of one dispatch with --figures duration"},
     {"nameless-dispatches", Outcome::kInconclusive, true, "dispatches without a name or a hash cannot be matched",
-     "name them with 'rackgauge rgp pack STREAM... --code-object ELF@0xADDRESS', and compare what it writes"},
+     "name them with 'rackgauge rgp pack STREAM... --code-object ELF@0xADDRESS', and compare the packed captures"},
     {"untimed-dispatches", Outcome::kInconclusive, true, "some dispatches did not finish, or had no traced wave",
      "trace every shader engine until the work has ended, with a larger buffer if need be"},
     {"few-dispatches", Outcome::kInconclusive, false,
      "worse than before, but there are too few dispatches to tell that from noise", kCaptureMore},
     {"noisy", Outcome::kInconclusive, false, "worse than before, but noise could account for it", kCaptureMore},
     {"noise-unknown", Outcome::kPass, false, "no worse, but with too few dispatches to know the noise", kCaptureMore},
-    {"matched-by-hash", Outcome::kPass, false, "without a name, these were matched by their pipeline's hash",
+    {"matched-by-hash", Outcome::kPass, false, "these kernels have no name, and were matched by their pipeline's hash",
      "add the code objects to the captures, so that a kernel still matches once its code has changed"},
-    {"matched-by-stage", Outcome::kPass, false, "the pipelines differ, but each is its capture's only one of that name",
+    {"matched-by-stage", Outcome::kPass, false,
+     "the pipelines differ, but each capture has only one kernel of that name",
      "make sure that both captures are of the same kernel"},
 });
 
@@ -87,7 +88,7 @@ class CaptureComparison {
     judge(pairs);
     if (!have_a_kernel_in_common && !failure_) {
       add_failure("nothing-compared", fmt::format("'{}' and '{}' have no kernel in common", before_.name, after_.name),
-                  "kernels match by name, or else by hash; 'rackgauge rgp info' lists those of each");
+                  "kernels match by name, or else by hash; 'rackgauge rgp info' lists each capture's kernels");
     } else {
       add_kernel_findings();
     }
@@ -141,7 +142,7 @@ class CaptureComparison {
                      "capture less work at a time");
   }
 
-  // These make every duration unfit to judge.
+  // Finds the conditions under which no duration can be trusted.
   void find_doubts() {
     std::set<std::string> gaps = before_.gaps;
     gaps.insert(after_.gaps.begin(), after_.gaps.end());
@@ -150,14 +151,16 @@ class CaptureComparison {
                          terminal_text(fmt::format("the durations may be wrong: {}", fmt::join(gaps, ", "))),
                          "'rackgauge rgp check' gives the remedy of each problem"))
       doubt_ = "a trace has gaps";
-    if (add_gap_of_sides("unknown-clock", &CaptureSide::has_guessed_clock, "the times rest on a guessed shader clock",
+    if (add_gap_of_sides("unknown-clock", &CaptureSide::has_guessed_clock,
+                         "the times are based on a guessed shader clock",
                          "compare what 'rackgauge rgp info CAPTURE --shader-clock HZ --json FILE' saves"))
       doubt_ = "the clock is a guess";
     const bool are_whole_gpus = before_.traced_every_engine && after_.traced_every_engine;
     if (doubt_.empty() && !are_whole_gpus && before_.traced_engines != after_.traced_engines) {
       add_gap("different-engines",
-              fmt::format("the number of traced shader engines was {} and is {}, and a duration covers only those",
-                          fmt::join(before_.traced_engines, " or "), fmt::join(after_.traced_engines, " or ")),
+              fmt::format(
+                  "the number of traced shader engines was {} and is {}, and a duration covers only the traced engines",
+                  fmt::join(before_.traced_engines, " or "), fmt::join(after_.traced_engines, " or ")),
               "trace the same shader engines on both sides", {before_.name, after_.name});
       doubt_ = "other engines were traced";
     }
@@ -252,7 +255,8 @@ class CaptureComparison {
   void warn() {
     constexpr double kSameClock = 0.05;
     if (!before_.device.empty() && !after_.device.empty() && before_.device != after_.device)
-      result_.warnings.push_back(fmt::format("the GPUs differ: it was {}, and is {}", before_.device, after_.device));
+      result_.warnings.push_back(
+          fmt::format("the GPUs differ: the old capture has {}, and the new one {}", before_.device, after_.device));
     const double old_mhz = static_cast<double>(before_.shader_hz) / 1e6;
     const double new_mhz = static_cast<double>(after_.shader_hz) / 1e6;
     if (old_mhz > 0 && new_mhz > 0 && std::abs(new_mhz / old_mhz - 1) > kSameClock) {

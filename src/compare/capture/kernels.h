@@ -6,7 +6,7 @@
 namespace rackgauge::compare {
 
 inline constexpr const char* kPoolCaptures =
-    "save each side's captures with 'rackgauge rgp info FOLDER --json FILE', and compare the two files";
+    "save each side's captures with 'rackgauge rgp info DIR --json FILE', and compare the two files";
 
 // Mesa and PAL name every shader after its stage, such as _amdgpu_cs_main.
 inline bool is_named_after_stage(std::string_view name) { return name.starts_with("_amdgpu_"); }

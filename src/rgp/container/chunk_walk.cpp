@@ -48,7 +48,8 @@ class Walk {
     }
     contents_.version = fmt::format("{}.{}", u32(file_, 4), u32(file_, 8));
     if (u32(file_, 4) != 1) {
-      contents_.problems.add(rules::kVersion, 4, fmt::format("file version {} is read as if 1.x", contents_.version));
+      contents_.problems.add(rules::kVersion, 4,
+                             fmt::format("file version {} is unknown, and is read as 1.x", contents_.version));
     }
     for (uint64_t at = first_chunk(); at < file_.size();) {
       if (contents_.chunks.size() == limits::kMaxChunks) {

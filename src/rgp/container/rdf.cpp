@@ -194,15 +194,16 @@ void read_rdf_index(Contents& contents) {
   }
   contents.version = std::to_string(u32(file, 8));
   if (u32(file, 8) != kKnownVersion) {
-    contents.problems.add(rules::kVersion, 8, fmt::format("RDF version {} is read as if 3", contents.version));
+    contents.problems.add(rules::kVersion, 8,
+                          fmt::format("RDF version {} is unknown, and is read as version 3", contents.version));
   }
   const uint64_t start = u64(file, 16);
   const uint64_t size = u64(file, 24);
   if (!holds(file, start, size)) {
-    contents.problems.add(rules::kTruncated, 16,
-                          fmt::format("the index is said to have {} bytes from offset {}, but the file ends at {}",
-                                      size, start, file.size()),
-                          rules::kCopyAgain);
+    contents.problems.add(
+        rules::kTruncated, 16,
+        fmt::format("the index declares {} bytes from offset {}, but the file ends at {}", size, start, file.size()),
+        rules::kCopyAgain);
   } else if (size % kEntrySize != 0 || start < kHeaderSize) {
     contents.problems.add(rules::kRdfIndex, 16, fmt::format("no index can have {} bytes from offset {}", size, start));
   }
@@ -221,23 +222,23 @@ void read_rdf_bodies(Contents& contents) {
   Bytes sample_times = session == contents.chunks.end() ? Bytes() : session->bytes;
   for (const Chunk& chunk : contents.chunks) {
     if (chunk.bytes.empty() && chunk.size != 0) continue;
-    bool sound = true;
+    bool is_valid = true;
     if (chunk.name == "SpmSession") sample_times = chunk.bytes;
     if (chunk.name == "SpmCounterData" && session == contents.chunks.end()) {
       contents.problems.add(rules::kMissingChunk, chunk.offset, "SpmCounterData has no SpmSession to give its times");
       continue;
     }
-    if (chunk.name == "SpmCounterData") sound = read_counter(chunk, sample_times, contents);
+    if (chunk.name == "SpmCounterData") is_valid = read_counter(chunk, sample_times, contents);
     const auto* reader = std::ranges::find(kBodyReaders, chunk.name, &BodyReader::name);
     if (reader != kBodyReaders.end()) {
       if (chunk.version < reader->oldest_version || chunk.version > reader->newest_version) {
-        contents.problems.add(
-            rules::kVersion, chunk.offset,
-            fmt::format("{} has version {}, and is read as if {}", chunk.name, chunk.version, reader->newest_version));
+        contents.problems.add(rules::kVersion, chunk.offset,
+                              fmt::format("{} has version {}, and is read as version {}", chunk.name, chunk.version,
+                                          reader->newest_version));
       }
-      sound = reader->read(chunk, contents);
+      is_valid = reader->read(chunk, contents);
     }
-    if (!sound) {
+    if (!is_valid) {
       contents.problems.add(rules::kChunkBody, chunk.offset,
                             fmt::format("{} cannot have a header of {} bytes and {} of data", chunk.name,
                                         chunk.header.size(), chunk.bytes.size()));

@@ -29,7 +29,7 @@ struct ObstacleRule {
   std::string_view cause;  // A format, which may take the address.
 };
 
-// By Obstacle.
+// Indexed by Obstacle.
 inline constexpr auto kObstacles = std::to_array<ObstacleRule>({
     {{"unknown-start", Rule::kWarning, "start the trace before the work"}, "the trace lacks their start"},
     {{"unknown-end", Rule::kWarning, "capture again with a larger buffer"}, "the trace lacks their end"},
@@ -40,12 +40,13 @@ inline constexpr auto kObstacles = std::to_array<ObstacleRule>({
      "they belong to draws, and only compute waves are followed"},
     {{"no-code-object", Rule::kWarning, "name the code with --code-object FILE"},
      "no code object holds the address {:#x}"},
-    {{"ambiguous-code-object", Rule::kWarning, "say where each was loaded, with --code-object FILE@0xADDRESS"},
+    {{"ambiguous-code-object", Rule::kWarning,
+      "give each code object's load address, with --code-object FILE@0xADDRESS"},
      "it is not clear which code was at the address {:#x}"},
-    {{"damaged-code-object", Rule::kWarning, "name a sound copy with --code-object FILE"},
+    {{"damaged-code-object", Rule::kWarning, "name an undamaged copy with --code-object FILE"},
      "their code object holds no code that can be read at {:#x}"},
     {{"no-disassembler", Rule::kWarning, LlvmDisassembler::kRemedy}, "their code cannot be disassembled"},
-    {{"unknown-instruction", Rule::kWarning, "check that the code object is sound, and try a newer libLLVM"},
+    {{"unknown-instruction", Rule::kWarning, "check that the code object is undamaged, and try a newer libLLVM"},
      "they reach a word at {:#x} that LLVM does not know"},
     {{"code-mismatch", Rule::kWarning, "name the code object that really ran, with --code-object FILE"},
      "their tokens do not fit the code at {:#x}"},

@@ -8,7 +8,7 @@ namespace rackgauge::rgp {
 namespace {
 
 constexpr Rule kAssumedCode{"assumed-code-object", Rule::kWarning,
-                            "to be sure, say where it was loaded, with --code-object FILE@0xADDRESS"};
+                            "to be sure, give the code object's load address, with --code-object FILE@0xADDRESS"};
 constexpr Rule kNoSourceLines{"no-source-lines", Rule::kWarning, ""};
 
 WaitCause cause_of_access(const Line& access) {

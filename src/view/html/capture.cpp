@@ -46,7 +46,7 @@ Plot dispatch_plot(const LongestDispatches& longest, uint64_t omitted) {
   Plot plot{.title = "Dispatches and draws", .x = {"Start", "ns"}, .y = {"Duration", "ns"}};
   const std::vector<RgpEvent>& rows = longest.rows;
   if (const uint64_t all = longest.timed + omitted; all > rows.size())
-    plot.note = fmt::format("{} of {}: the longest of those that are listed.", rows.size(), all);
+    plot.note = fmt::format("{} of {}: the longest listed events are drawn.", rows.size(), all);
   std::map<std::string, size_t> line_by_name;
   for (const RgpEvent& dispatch : rows) {
     const size_t line = line_by_name.try_emplace(dispatch.name, std::min(plot.lines.size(), kHues)).first->second;

@@ -94,7 +94,7 @@ std::string describe_time(const RgpSummary& capture) {
   const RgpTiming& timing = capture.timing;
   std::string clock = "timed by real-time tokens";
   if (timing.fixed_clock) {
-    clock = fmt::format("{} at {}", capture.clocks.shader.recovered_hz ? clock + ", or without any" : "timed",
+    clock = fmt::format("{} at {}", capture.clocks.shader.recovered_hz ? clock + ", or where there are none" : "timed",
                         describe_choice(*timing.fixed_clock));
   }
   return comma_list(

@@ -60,7 +60,7 @@ void print(const RgpIsaResult& result, Terminal& terminal) {
       terminal.print(fmt::format("No wave was followed in {}.\n",
                                  counted(result.kernels.size() - followed.size(), "other kernel")));
     terminal.print(
-        fmt::format("Figures are sums over the followed waves, in shader cycles. A share is of latency and idle "
+        fmt::format("Figures are sums over the followed waves, in shader cycles. Shares count latency and idle cycles "
                     "together.\n{}\n",
                     result.source_only_note()));
   }
