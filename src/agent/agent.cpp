@@ -24,7 +24,7 @@ constexpr uint16_t kMetricsPort = 18610;
 constexpr Nanos kWaitForFirstSamples = 500 * kMillisecond;
 constexpr uint64_t kLeastHistory = 512 * kKiB;
 constexpr uint64_t kHistoryPerSeries = kKiB;
-// As often as Kineto polls.
+// The pause equals Kineto's polling interval.
 constexpr Nanos kKinetoRetryPause = 5 * kSecond;
 constexpr Nanos kOncePeriod = 150 * kMillisecond;
 constexpr Nanos kOnceTimeout = 10 * kSecond;
@@ -44,7 +44,7 @@ std::vector<Scheduled> make_schedule(const Plan& plan) {
     schedule.push_back({&source, chosen == plan.periods.end() ? usual : chosen->period,
                         source.longest_read == nullptr ? 0 : source.longest_read(plan.settings)});
   }
-  if (schedule.empty()) throw usage_error("no source is left", "shorten --without");
+  if (schedule.empty()) throw usage_error("no source is left to read", "name fewer sources in --without");
   return schedule;
 }
 
@@ -177,9 +177,10 @@ class Agent {
     } catch (const Error& error) {
       if (error.kind() == ErrorKind::kUsage) throw;
       if (!kineto_retry_) {
-        log_(fmt::format(
-            "warning: {}; jobs that use that folder cannot be traced until it is writable and has no such file",
-            error.what()));
+        log_(
+            fmt::format("warning: {}; jobs that use that directory cannot be traced until the directory is writable "
+                        "and that file is gone",
+                        error.what()));
         kineto_retry_.emplace(loop_, -1, 0, [this] { open_kineto_folder(); });
       }
       kineto_retry_->start(kKinetoRetryPause);
@@ -191,7 +192,7 @@ class Agent {
     if (dynolog_listeners_.empty()) return;
     dynolog_.emplace(loop_, dynolog_listeners_, dynolog_calls(processes_, plan_.settings));
     log_(
-        fmt::format("warning: dynolog's RPC on {} has no authentication; whoever reaches it can make any user's "
+        fmt::format("warning: dynolog's RPC on {} has no authentication; anyone who can connect can make any user's "
                     "PyTorch job write a trace",
                     local_address(dynolog_listeners_)));
   }

@@ -17,7 +17,7 @@ namespace {
 constexpr const char* kSystemSocket = "/run/rackgauge/agent.sock";
 constexpr size_t kLongestReply = 64 * kMiB;
 
-Error not_an_agent() { return Error("what answers on that socket is not an agent", "check --socket"); }
+Error not_an_agent() { return Error("the program on that socket is not an agent", "check --socket"); }
 
 std::vector<Process> expected(std::optional<std::vector<Process>> list) {
   if (!list) throw not_an_agent();
@@ -49,7 +49,7 @@ class Call {
       throw not_an_agent();
     }
     bytes_.erase(0, sizeof length + length);
-    if (!reply.error.empty()) throw Error("the agent refuses: " + reply.error);
+    if (!reply.error.empty()) throw Error("the agent refuses the request: " + reply.error);
     return reply;
   }
 
@@ -63,11 +63,13 @@ class Call {
  private:
   void receive() {
     if (!wait_readable(socket_.get(), Deadline::after(limits::kTimeout)))
-      throw Error("the agent has not answered within " + format_time(limits::kTimeout), "check that it is not stopped");
+      throw Error("the agent has not answered within " + format_time(limits::kTimeout),
+                  "check that the agent's process is not stopped");
     std::array<char, 64 * kKiB> piece{};
     const ssize_t size = recv(socket_.get(), piece.data(), piece.size(), 0);
     if (size <= 0)
-      throw Error("the agent hung up before the end of its answer", "try again, and read the output promptly");
+      throw Error("the agent closed the connection before the end of its answer",
+                  "try again, and read the output promptly");
     bytes_.append(piece.data(), size);
     if (bytes_.size() > 2 * kLongestReply) throw not_an_agent();
   }
@@ -117,11 +119,12 @@ void Client::history(TimeSpan span, const std::vector<std::string>& sources, con
   for (std::string line = call.line(); line != "\n"; line = call.line(), ++lines) sink(line);
   if (lines == 0 && !sources.empty()) {
     throw Error(fmt::format("the agent has no sample of {} {}", fmt::join(sources, " or "), span.text()),
-                "a source that is absent or left out has none: see 'rackgauge agent --once'; or ask for a longer time");
+                "'rackgauge agent --once' shows which sources are absent; also check the agent's --without, or ask for "
+                "a longer time range");
   }
   if (lines == 0)
     throw Error("the agent has no sample " + span.text(),
-                "ask for a later or longer one, or give the agent more --history");
+                "ask for a later or longer time range, or give the agent more --history");
 }
 
 }  // namespace rackgauge::agent

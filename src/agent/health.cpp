@@ -14,21 +14,23 @@ void list_health_series(const SampleBatch& latest, const std::list<Exporter>& ou
   for (const auto& sample : latest) {
     const std::initializer_list<sources::Label> source = {{"source", sample->source}};
     const sources::Costs& costs = sample->costs;
-    add({"rackgauge_source_state", kGauge, "One of ok, absent, forbidden, failed and stale"},
+    add({"rackgauge_source_state", kGauge, "The state of each source: ok, absent, forbidden, failed or stale"},
         {{"source", sample->source}, {"state", name_of(kSourceStates, sample->state)}}, 1);
-    add({"rackgauge_source_samples_total", kCounter, "Times that it was read"}, source, costs.samples);
-    add({"rackgauge_source_errors_total", kCounter, "Files or calls that failed, and timeouts"}, source, costs.errors);
-    add({"rackgauge_source_cpu_seconds_total", kCounter, "CPU time spent reading it"}, source,
+    add({"rackgauge_source_samples_total", kCounter, "Times that the source was read"}, source, costs.samples);
+    add({"rackgauge_source_errors_total", kCounter, "Failed reads, failed calls and timeouts of the source"}, source,
+        costs.errors);
+    add({"rackgauge_source_cpu_seconds_total", kCounter, "CPU time spent reading the source"}, source,
         to_seconds(costs.cpu_ns));
-    add({"rackgauge_source_duration_seconds", kGauge, "How long its last sample took"}, source,
+    add({"rackgauge_source_duration_seconds", kGauge, "How long the last read of the source took"}, source,
         to_seconds(costs.last_duration_ns));
   }
   for (const Exporter& exporter : outputs) {
     const Exporter::Counts counts = exporter.counts();
     const std::initializer_list<sources::Label> output = {{"output", exporter.name()}};
-    add({"rackgauge_output_sent_total", kCounter, "Rounds of samples that went out"}, output, counts.sent);
-    add({"rackgauge_output_dropped_total", kCounter, "Rounds that were lost"}, output, counts.dropped);
-    add({"rackgauge_output_queued", kGauge, "Rounds that wait"}, output, counts.queued);
+    add({"rackgauge_output_sent_total", kCounter, "Batches of samples that the output delivered"}, output, counts.sent);
+    add({"rackgauge_output_dropped_total", kCounter, "Batches of samples that the output dropped"}, output,
+        counts.dropped);
+    add({"rackgauge_output_queued", kGauge, "Batches of samples in the output's queue"}, output, counts.queued);
     if (exporter.name() != kOtlpOutput) continue;
     add({"rackgauge_output_rejected_points_total", kCounter, "Points that the collector says it rejected"}, output,
         counts.rejected_points);

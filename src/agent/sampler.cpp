@@ -56,8 +56,8 @@ struct SampledSource {
         longest_read(scheduled.longest_read),
         start(first_due),
         due(first_due),
-        latest(
-            std::make_shared<Sample>(Sample{.source = scheduled.source->name, .reason = "it has not answered yet"})) {}
+        latest(std::make_shared<Sample>(
+            Sample{.source = scheduled.source->name, .reason = "the source has not answered yet"})) {}
 
   Nanos timeout(Nanos least) const { return std::max(longest_read, std::clamp(2 * period, least, kLongestTimeout)); }
 
@@ -253,12 +253,13 @@ class Sampler::Shared : public std::enable_shared_from_this<Shared> {
   }
 
   void declare_stale(SampledSource& source) {
-    Sample stale{.source = source.latest->source,
-                 .state = SourceState::kStale,
-                 .reason = fmt::format("it has not answered within {}", format_time(source.timeout(kStaleAfter))),
-                 .monotonic_ns = monotonic_ns(),
-                 .unix_ns = unix_ns(),
-                 .costs = source.latest->costs};
+    Sample stale{
+        .source = source.latest->source,
+        .state = SourceState::kStale,
+        .reason = fmt::format("the source has not answered within {}", format_time(source.timeout(kStaleAfter))),
+        .monotonic_ns = monotonic_ns(),
+        .unix_ns = unix_ns(),
+        .costs = source.latest->costs};
     ++stale.costs.errors;
     ++source.timeouts;
     source.latest = std::make_shared<Sample>(std::move(stale));

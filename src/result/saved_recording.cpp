@@ -106,7 +106,7 @@ std::vector<SavedRecording> find_recordings(std::span<const SavedFile> files, co
     if (files[index].kind() == AgentSample::kName) surveyed.push_back({{index, files[index]}});
   }
   if (surveyed.empty() && range.is_given())
-    throw usage_error("--from, --to and --last choose among an agent's samples, and no input is a recording",
+    throw usage_error("--from, --to and --last select samples from an agent's recording, but no input is a recording",
                       "leave them out");
   if (surveyed.size() > 1 || range.is_given()) {
     for (SurveyedFile& file : surveyed)
@@ -131,7 +131,7 @@ std::vector<SavedRecording> find_recordings(std::span<const SavedFile> files, co
   }
   if (chosen && recordings.empty())
     throw Error(lack_of_samples(surveyed, *chosen),
-                "choose a time that has samples, with its date; one without Z or an offset is local time");
+                "choose a time that has samples, and include its date; a time without Z or an offset is local time");
   for (const std::string& warning : warnings) warn(warning);
   return recordings;
 }

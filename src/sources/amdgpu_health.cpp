@@ -26,7 +26,7 @@ class AmdgpuHealth {
     if (in_.text(device_, "vendor") != "0x1002") return;
     // The driver has these and the bad pages in memory, so reading them wakes nothing.
     const std::string unique_id(in_.text_if_any(device_, "unique_id"));
-    in_.add({"rackgauge_amdgpu_info", kGauge, "Which card this is"},
+    in_.add({"rackgauge_amdgpu_info", kGauge, "The identity of each card"},
             {{"card", card_},
              {"pci", pci_},
              {"unique_id", unique_id},
@@ -75,7 +75,8 @@ class AmdgpuHealth {
     if (!pages) return note_damaged(kFile);
     for (const auto& [state, count] :
          {std::pair("retired", pages->retired), {"pending", pages->pending}, {"failed", pages->failed}})
-      add({"rackgauge_amdgpu_bad_pages", kGauge, "Pages of its memory that have had errors"}, {"state", state}, count);
+      add({"rackgauge_amdgpu_bad_pages", kGauge, "Pages of the card's memory that have had errors"}, {"state", state},
+          count);
   }
 
   void read_ras_counts(const std::string& file) {
@@ -99,15 +100,15 @@ class AmdgpuHealth {
     if (!bytes || bytes->empty()) return;
     const std::optional<AmdgpuMetrics> metrics = inventory::parse_amdgpu_metrics(*bytes);
     if (!metrics) return note_damaged("gpu_metrics");
-    add({"rackgauge_amdgpu_metrics_known", kGauge, "0 if gpu_metrics is of a revision that is not read"},
+    add({"rackgauge_amdgpu_metrics_known", kGauge, "0 if rackgauge cannot read this revision of gpu_metrics"},
         {"revision", metrics->revision}, metrics->is_known ? 1 : 0);
-    // Consumer cards share revision 1.3 with MI100 and MI200, but not their unit of energy or sound throttle bits.
+    // Consumer cards share revision 1.3 with MI100 and MI200, but not their unit of energy or valid throttle bits.
     if (metrics->revision == "1.3" && !has_ras) return;
-    add({"rackgauge_amdgpu_energy_joules_total", kCounter, "Energy used"}, metrics->energy_joules);
+    add({"rackgauge_amdgpu_energy_joules_total", kCounter, "Energy that the card has used"}, metrics->energy_joules);
     add_throttling(*metrics);
     add_xgmi(*metrics);
     for (size_t index = 0; index < metrics->pcie_errors.size(); ++index) {
-      add({"rackgauge_amdgpu_pcie_errors_total", kCounter, "Events on its PCIe link"},
+      add({"rackgauge_amdgpu_pcie_errors_total", kCounter, "Error events on the card's PCIe link"},
           {"type", inventory::kAmdgpuPcieErrors.at(index)}, metrics->pcie_errors.at(index));
     }
   }
@@ -117,28 +118,30 @@ class AmdgpuHealth {
         metrics.ticks);
     for (size_t index = 0; index < inventory::kAmdgpuThrottlers.size(); ++index) {
       const Label reason{"reason", inventory::kAmdgpuThrottlers.at(index)};
-      add({"rackgauge_amdgpu_throttled_ticks_total", kCounter, "Those samples in which it was slowed"}, reason,
-          metrics.throttled_ticks.at(index));
+      add({"rackgauge_amdgpu_throttled_ticks_total", kCounter,
+           "Firmware samples in which the card was throttled for this reason"},
+          reason, metrics.throttled_ticks.at(index));
       if (metrics.is_throttled)
-        add({"rackgauge_amdgpu_throttled", kGauge, "1 while it is slowed"}, reason,
+        add({"rackgauge_amdgpu_throttled", kGauge, "1 while the card is throttled for this reason"}, reason,
             metrics.is_throttled->at(index) ? 1 : 0);
     }
   }
 
   void add_xgmi(const AmdgpuMetrics& metrics) {
-    add({"rackgauge_amdgpu_xgmi_lanes", kGauge, "The width of its XGMI links"}, metrics.xgmi_lanes);
-    add({"rackgauge_amdgpu_xgmi_lane_bytes_per_second", kGauge, "The rate of one lane"},
+    add({"rackgauge_amdgpu_xgmi_lanes", kGauge, "The width of the card's XGMI links"}, metrics.xgmi_lanes);
+    add({"rackgauge_amdgpu_xgmi_lane_bytes_per_second", kGauge, "The rate of one XGMI lane"},
         scaled(metrics.xgmi_gbit_per_s, kBytesPerGigabit));
     const auto add_links = [&](const MetricFamily& family, const std::vector<AmdgpuMetrics::Figure>& links,
                                double factor) {
       for (size_t link = 0; link < links.size(); ++link)
         add(family, {"link", std::to_string(link)}, scaled(links[link], factor));
     };
-    add_links({"rackgauge_amdgpu_xgmi_link_up", kGauge, "0 if the link is down; a disabled one is left out"},
+    add_links({"rackgauge_amdgpu_xgmi_link_up", kGauge,
+               "1 if the XGMI link is up, 0 if it is down; disabled links are left out"},
               metrics.xgmi_link_is_up, 1);
-    add_links({"rackgauge_amdgpu_xgmi_read_bytes_total", kCounter, "Data read over the link"}, metrics.xgmi_read_kib,
-              kKiB);
-    add_links({"rackgauge_amdgpu_xgmi_written_bytes_total", kCounter, "Data written over the link"},
+    add_links({"rackgauge_amdgpu_xgmi_read_bytes_total", kCounter, "Data read over the XGMI link"},
+              metrics.xgmi_read_kib, kKiB);
+    add_links({"rackgauge_amdgpu_xgmi_written_bytes_total", kCounter, "Data written over the XGMI link"},
               metrics.xgmi_written_kib, kKiB);
   }
 

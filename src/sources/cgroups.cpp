@@ -11,15 +11,19 @@ namespace {
 
 constexpr MetricFamily kCgroupCpu{"rackgauge_cgroup_cpu_seconds_total", kCounter, "CPU time of the cgroup"};
 constexpr MetricFamily kThrottled{"rackgauge_cgroup_cpu_throttled_seconds_total", kCounter,
-                                  "Time held back by its quota"};
+                                  "Time for which the cgroup was throttled by its CPU quota"};
 constexpr MetricFamily kMemory{"rackgauge_cgroup_memory_bytes", kGauge, "Memory charged to the cgroup"};
-constexpr MetricFamily kLimit{"rackgauge_cgroup_memory_limit_bytes", kGauge, "Its limit, if it has one"};
-constexpr MetricFamily kKills{"rackgauge_cgroup_oom_kills_total", kCounter, "Processes ended for lack of memory"};
-constexpr MetricFamily kTasks{"rackgauge_cgroup_tasks", kGauge, "Its processes and threads"};
-constexpr MetricFamily kRead{"rackgauge_cgroup_read_bytes_total", kCounter, "Bytes that it read from each disk"};
-constexpr MetricFamily kWritten{"rackgauge_cgroup_written_bytes_total", kCounter, "Bytes that it wrote to each disk"};
+constexpr MetricFamily kLimit{"rackgauge_cgroup_memory_limit_bytes", kGauge,
+                              "The cgroup's memory limit, if it has one"};
+constexpr MetricFamily kKills{"rackgauge_cgroup_oom_kills_total", kCounter,
+                              "The cgroup's processes that the OOM killer ended"};
+constexpr MetricFamily kTasks{"rackgauge_cgroup_tasks", kGauge, "Processes and threads in the cgroup"};
+constexpr MetricFamily kRead{"rackgauge_cgroup_read_bytes_total", kCounter,
+                             "Bytes that the cgroup read from each disk"};
+constexpr MetricFamily kWritten{"rackgauge_cgroup_written_bytes_total", kCounter,
+                                "Bytes that the cgroup wrote to each disk"};
 constexpr MetricFamily kWaiting{"rackgauge_cgroup_pressure_waiting_seconds_total", kCounter,
-                                "Time in which one of its threads waited for the resource"};
+                                "Time in which at least one of the cgroup's threads waited for the resource"};
 constexpr MetricFamily kCgroupJob{"rackgauge_cgroup_job_info", kGauge, "The Slurm job that the cgroup belongs to"};
 
 // Cgroup v1 writes nearly 2^63 for no limit.
@@ -75,7 +79,7 @@ class CgroupReader {
 
   void read() {
     // Below the root of version 2, a folder with a controller's name is just a cgroup.
-    if (access((root_ + "/cgroup.controllers").c_str(), F_OK) != 0) {
+    if (!in_.exists(root_, "/cgroup.controllers")) {
       hierarchies_ = in_.recent_names_in(root_, true);
       read_version_1();
     }
@@ -93,16 +97,15 @@ class CgroupReader {
   std::vector<std::string> match(const std::string& mount) {
     std::vector<std::string> names = matching_cgroups(mount, patterns_, in_);
     for (const std::string& name : names) {
-      if (SlurmCgroup::of_path(name) && access((mount + name).c_str(), F_OK) == 0) in_jobs_.insert(name);
+      if (SlurmCgroup::of_path(name) && in_.exists(mount, name)) in_jobs_.insert(name);
     }
     return names;
   }
 
   // A hierarchy's folder is named after its controllers, as in "cpu,cpuacct". Links such as "cpu" may be missing.
   void for_each_cgroup(std::string_view controller, const auto& visit) {
-    const auto hierarchy = std::ranges::find_if(hierarchies_, [&](const std::string& folder) {
-      return std::ranges::count(split(folder, ','), controller) > 0;
-    });
+    const auto hierarchy =
+        std::ranges::find_if(hierarchies_, [&](const std::string& folder) { return has_item(folder, controller); });
     if (hierarchy == hierarchies_.end()) return;
     has_version_1_ = true;
     const std::string mount = root_ + '/' + *hierarchy;

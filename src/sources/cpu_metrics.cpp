@@ -14,8 +14,9 @@ constexpr rlim_t kReservedDescriptors = 512;
 
 constexpr MetricFamily kCounted{"rackgauge_pmu_metric_info", kGauge, "The metrics whose counters are open"};
 constexpr MetricFamily kValue{"rackgauge_pmu_metric", kGauge, "A metric of 'rackgauge metrics', over the last period"};
-constexpr MetricFamily kShare{"rackgauge_pmu_metric_running_ratio", kGauge,
-                              "The share of that period in which it had its counters; below 1 it is scaled"};
+constexpr MetricFamily kShare{
+    "rackgauge_pmu_metric_running_ratio", kGauge,
+    "Share of the last period in which the metric's counters ran; below 1 the value is scaled"};
 
 // The lowest free descriptor is always the next, so this leaves the highest to clients and the other sources.
 class SparingKernel : public cpu::Kernel {
@@ -50,7 +51,7 @@ class CpuMetrics {
   void operator()(ScrapeContext& in) {
     if (settings_.metrics.empty())
       return in.note(SourceState::kAbsent,
-                     "it is off, to leave the CPU's counters to other programs; '-M general' turns it on");
+                     "this source is off, to leave the CPU's counters to other programs; '-M general' turns it on");
     if (monotonic_ns() < retry_at_) return in.note(obstacle_.first, obstacle_.second);
     // Counters are opened for each CPU, and do not come back with one that was offline.
     if (const std::string_view online = in.text(in.sys, "devices/system/cpu/online"); online != online_) {

@@ -90,7 +90,7 @@ void read_device(const Fd& socket, const std::string& device, ScrapeContext& in)
 
 Source ethtool(const Settings& settings) {
   return [is_real = inventory::is_live_sysfs(settings.files.sysfs)](ScrapeContext& in) {
-    if (!is_real) return in.note(SourceState::kAbsent, "the devices of --sysfs cannot be asked");
+    if (!is_real) return in.note(SourceState::kAbsent, "the devices of --sysfs cannot be queried");
     const Fd socket(::socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0));
     if (!socket.valid()) return in.note_errno("the statistics of network devices", errno);
     for (const auto& [name, folder] : in.devices().interfaces()) {

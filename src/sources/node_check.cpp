@@ -18,7 +18,7 @@ namespace {
 constexpr size_t kLargestCheckResult = 16 * kMiB;
 // For all that `check` does outside its --timeout, such as reading the baseline.
 constexpr Nanos kCheckOverhead = 5 * kSecond;
-// For a check that has been killed to go.
+// How long a killed check may take to exit.
 constexpr Nanos kCheckCleanUp = 5 * kSecond;
 constexpr Nanos kWaitForProbesToExit = 200 * kMillisecond;
 // A driver that hangs for good would otherwise collect further processes every minute.
@@ -43,7 +43,7 @@ ChildLaunch launch_of_check(const Settings& settings) {
       .words = {"rackgauge", "check", "--json", "-", fmt::format("--timeout={}ns", settings.check.timeout),
                 "--sysfs=" + settings.files.sysfs.string(), "--procfs=" + settings.files.procfs.string()},
       .file = "/proc/self/exe",
-      .hint = "the agent needs /proc, and leave to execute its own program"};
+      .hint = "the agent needs /proc, and permission to execute its own program"};
   const CheckSettings& check = settings.check;
   if (!check.baseline_file.empty()) launch.words.push_back("--baseline=" + check.baseline_file);
   if (!check.kernel_log_file.empty()) launch.words.push_back("--kernel-log=" + check.kernel_log_file);

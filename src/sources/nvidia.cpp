@@ -34,7 +34,7 @@ NvidiaProblem without_nvidia_driver(ScrapeContext& in) {
                       gpu)};
 }
 
-// As a laptop's is when it has no work. Starting NVML would wake it.
+// A laptop's GPU is suspended when it has no work. Starting NVML would wake it.
 bool only_nvidia_gpu_sleeps(ScrapeContext& in) {
   const std::string folder = in.sys + "bus/pci/drivers/nvidia/";
   std::vector<std::string> gpus = in.names_in(folder);
@@ -54,7 +54,7 @@ class Nvidia {
     hold_.reset();
     if (monotonic_ns() < *pause_end_) {
       due_at_ = 0;
-      return in.note(SourceState::kAbsent, "NVML is left to others during dcgmProfPause");
+      return in.note(SourceState::kAbsent, "NVML is released for other programs during dcgmProfPause");
     }
     if (monotonic_ns() >= due_at_) {
       read(std::move(session), in);
@@ -71,7 +71,8 @@ class Nvidia {
     const Nanos start = monotonic_ns();
     if (!session) {
       if (!library_ && !load(in)) return;
-      if (only_nvidia_gpu_sleeps(in)) return fail({SourceState::kAbsent, "the GPU is suspended, and is left asleep"});
+      if (only_nvidia_gpu_sleeps(in))
+        return fail({SourceState::kAbsent, "the GPU is suspended, and the agent does not wake it"});
       session = std::make_unique<NvidiaSession>(*library_);
     }
     const nvml::Result result = session->read(reading_.emplace());

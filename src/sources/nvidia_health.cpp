@@ -85,7 +85,7 @@ NvidiaFault fault_of(nvml::Result result) {
 }
 
 NvidiaAdvice advice_for(NvidiaFault fault) {
-  constexpr std::string_view kPowerCycle = "see dmesg, and power-cycle the node; if it happens again, replace the GPU";
+  constexpr std::string_view kPowerCycle = "see dmesg, and power-cycle the node; if the fault recurs, replace the GPU";
   switch (fault) {
     case NvidiaFault::kNone:
       break;
@@ -94,15 +94,15 @@ NvidiaAdvice advice_for(NvidiaFault fault) {
     case NvidiaFault::kNeedsReset:
       return advice_for_recovery(nvml::kResetGpu);
     case NvidiaFault::kNoPower:
-      return {"its power cables are not attached", "power the node off, and reseat them"};
+      return {"the GPU's power cables are not attached", "power the node off, and reseat the cables"};
     case NvidiaFault::kNoInterrupt:
-      return {"its interrupts do not arrive", "see dmesg, and reboot the node"};
+      return {"the GPU's interrupts do not arrive", "see dmesg, and reboot the node"};
     case NvidiaFault::kUnresponsive:
-      return {"every query fails", kPowerCycle};
+      return {"every NVML query fails", kPowerCycle};
     case NvidiaFault::kUnlisted:
-      return {"PCI shows it, but NVML does not", "look in dmesg for RmInitAdapter, and power-cycle the node"};
+      return {"PCI shows the GPU, but NVML does not", "look in dmesg for RmInitAdapter, and power-cycle the node"};
     case NvidiaFault::kNotOnBus:
-      return {"NVML lists it, but PCI does not", kPowerCycle};
+      return {"NVML lists the GPU, but PCI does not", kPowerCycle};
   }
   return {};
 }
@@ -112,15 +112,17 @@ NvidiaAdvice advice_for_recovery(unsigned action) {
     case nvml::kNoAction:
       return {};
     case nvml::kResetGpu:
-      return {"it needs a reset", "end its jobs, and run 'nvidia-smi --gpu-reset'"};
+      return {"the GPU needs a reset", "end the GPU's jobs, and run 'nvidia-smi --gpu-reset'"};
     case nvml::kRebootNode:
-      return {"it needs a reboot of the node", "drain the node, and reboot it"};
+      return {"the GPU needs a reboot of the node", "drain the node, and reboot it"};
     case nvml::kDrainP2p:
-      return {"it needs its peer-to-peer traffic stopped", "end its jobs, and see what 'nvidia-smi -q' then asks for"};
+      return {"the GPU needs its peer-to-peer traffic stopped",
+              "end the GPU's jobs, and see what 'nvidia-smi -q' then asks for"};
     case nvml::kDrainAndReset:
-      return {"it needs its jobs drained, and then a reset", "let its jobs end, and run 'nvidia-smi --gpu-reset'"};
+      return {"the GPU needs its jobs drained, and then a reset",
+              "let the GPU's jobs end, and run 'nvidia-smi --gpu-reset'"};
     default:
-      return {"it needs to be recovered", "see what 'nvidia-smi -q' asks for"};
+      return {"the GPU needs to be recovered", "see what 'nvidia-smi -q' asks for"};
   }
 }
 
@@ -279,7 +281,7 @@ void NvidiaReader::read_repairs() {
     memory.has_remap_failed = *failed != 0;
   }
   for (const auto& [name, cause] : kRetirementCauses) {
-    // With room for no address, NVML says how many there are.
+    // Given a buffer of size 0, NVML returns the number of retired pages.
     unsigned pages = 0;
     nvml::Count address = 0;
     const nvml::Result result = NVML_CALL(library_, nvmlDeviceGetRetiredPages, device_, cause, &pages, &address);
@@ -303,13 +305,13 @@ void NvidiaReader::read_fabric() {
   if (info.state != nvml::kFabricCompleted) return;
   std::vector<std::string>& faults = gpu.fabric->faults;
   if (info.status != nvml::kSuccess && info.status != nvml::kNotSupported)
-    faults.push_back(fmt::format("its registration failed ({})", library_.describe(info.status)));
+    faults.push_back(fmt::format("the GPU's registration failed ({})", library_.describe(info.status)));
   if ((info.health >> nvml::kDegradedShift & 0x3) == nvml::kHealthSaysYes)
-    faults.emplace_back("its bandwidth is degraded");
+    faults.emplace_back("the GPU's bandwidth is degraded");
   if ((info.health >> nvml::kRouteUnhealthyShift & 0x3) == nvml::kHealthSaysYes)
     faults.emplace_back("a route is unhealthy");
   if ((info.health >> nvml::kMisconfiguredShift & 0xf) > nvml::kWellConfigured)
-    faults.emplace_back("its configuration is wrong");
+    faults.emplace_back("the GPU's configuration is wrong");
 }
 
 void NvidiaReader::read_nvlinks() {

@@ -60,16 +60,16 @@ class NvidiaSeries {
     }
     if (const auto& memory = reading_.memory) {
       add({"rackgauge_nvidia_memory_size_bytes", kGauge, "The GPU's memory"}, std::optional(memory->total));
-      add({"rackgauge_nvidia_memory_used_bytes", kGauge, "The part that is allocated"}, std::optional(memory->used));
+      add({"rackgauge_nvidia_memory_used_bytes", kGauge, "GPU memory that is allocated"}, std::optional(memory->used));
     }
     for (const auto& [name, megahertz] :
          {std::pair{"sm", reading_.sm_megahertz}, {"memory", reading_.memory_megahertz}}) {
       if (megahertz > 0U)
-        in_.add({"rackgauge_nvidia_clock_hertz", kGauge, "The clock"}, {{"clock", name}, {"gpu", gpu_}},
-                *megahertz * 1e6);
+        in_.add({"rackgauge_nvidia_clock_hertz", kGauge, "The frequency of each of the GPU's clocks"},
+                {{"clock", name}, {"gpu", gpu_}}, *megahertz * 1e6);
     }
     add({"rackgauge_nvidia_power_watts", kGauge, "Power"}, reading_.milliwatts, 1e3);
-    add({"rackgauge_nvidia_power_limit_watts", kGauge, "The limit on power"}, health_.power_limit_watts);
+    add({"rackgauge_nvidia_power_limit_watts", kGauge, "The GPU's power limit"}, health_.power_limit_watts);
     add({"rackgauge_nvidia_energy_joules_total", kCounter, "Energy"}, reading_.millijoules, 1e3);
     for (const auto& [name, value] : reading_.activity)
       add({name, kGauge, "From the GPU's counters, between their last two snapshots"}, std::optional(value));
@@ -80,11 +80,12 @@ class NvidiaSeries {
     add_with_pci({"rackgauge_nvidia_memory_temperature_celsius", kGauge, "Temperature of the memory"},
                  health_.memory_celsius);
     for (const auto& [reason, holds] : health_.throttled) {
-      in_.add({"rackgauge_nvidia_throttled", kGauge, "Whether this holds the clock down"},
+      in_.add({"rackgauge_nvidia_throttled", kGauge, "1 while the GPU is throttled for this reason"},
               {{"gpu", gpu_}, {"reason", reason}}, holds ? 1 : 0);
     }
     for (const auto& [reason, seconds] : health_.throttled_s) {
-      in_.add({"rackgauge_nvidia_throttled_seconds_total", kCounter, "Time for which this held the clock down"},
+      in_.add({"rackgauge_nvidia_throttled_seconds_total", kCounter,
+               "Time for which the GPU was throttled for this reason"},
               {{"gpu", gpu_}, {"pci", health_.pci}, {"reason", reason}}, seconds);
     }
   }
@@ -99,27 +100,30 @@ class NvidiaSeries {
     add_with_pci({"rackgauge_nvidia_ecc_enabled", kGauge, "Whether ECC is on"}, memory.has_ecc);
     add_with_pci({"rackgauge_nvidia_sram_uncorrected_errors_total", kCounter, "Errors in SRAM over the GPU's life"},
                  memory.sram_uncorrected);
-    add_by_cause({"rackgauge_nvidia_remapped_rows_total", kCounter, "Rows of memory that spare ones have replaced"},
+    add_by_cause({"rackgauge_nvidia_remapped_rows_total", kCounter, "Memory rows that were remapped to spare rows"},
                  memory.remapped_rows);
-    add_with_pci({"rackgauge_nvidia_row_remap_pending", kGauge, "Whether a row waits for a reset to be replaced"},
-                 memory.is_remap_pending);
-    add_with_pci({"rackgauge_nvidia_row_remap_failed", kGauge, "Whether a row could not be replaced"},
+    add_with_pci(
+        {"rackgauge_nvidia_row_remap_pending", kGauge, "Whether a memory row will be remapped at the next reset"},
+        memory.is_remap_pending);
+    add_with_pci({"rackgauge_nvidia_row_remap_failed", kGauge, "Whether a memory row could not be remapped"},
                  memory.has_remap_failed);
-    add_by_cause({"rackgauge_nvidia_retired_pages_total", kCounter, "Pages of memory that are out of use"},
+    add_by_cause({"rackgauge_nvidia_retired_pages_total", kCounter, "Memory pages that are retired"},
                  memory.retired_pages);
     add_with_pci({"rackgauge_nvidia_page_retirement_pending", kGauge, "Whether a page waits for a reset to be retired"},
                  memory.is_retirement_pending);
   }
 
   void add_pcie() {
-    add({"rackgauge_nvidia_pcie_replays_total", kCounter, "Packets that PCIe sent again"}, health_.pcie_replays);
-    add_with_pci({"rackgauge_nvidia_pcie_generation", kGauge, "The link's generation, which falls while the GPU idles"},
-                 health_.link_generation);
-    add_with_pci({"rackgauge_nvidia_pcie_max_generation", kGauge, "The highest that the GPU and its slot can do"},
+    add({"rackgauge_nvidia_pcie_replays_total", kCounter, "PCIe packets that had to be sent again"},
+        health_.pcie_replays);
+    add_with_pci(
+        {"rackgauge_nvidia_pcie_generation", kGauge, "The PCIe link's generation, which falls while the GPU idles"},
+        health_.link_generation);
+    add_with_pci({"rackgauge_nvidia_pcie_max_generation", kGauge,
+                  "The highest PCIe generation that the GPU and its slot support"},
                  health_.most_link_generation);
-    add_with_pci({"rackgauge_nvidia_pcie_lanes", kGauge, "The link's width"}, health_.link_lanes);
-    add_with_pci({"rackgauge_nvidia_pcie_max_lanes", kGauge, "The most that the link can have"},
-                 health_.most_link_lanes);
+    add_with_pci({"rackgauge_nvidia_pcie_lanes", kGauge, "The PCIe link's width"}, health_.link_lanes);
+    add_with_pci({"rackgauge_nvidia_pcie_max_lanes", kGauge, "The PCIe link's maximum width"}, health_.most_link_lanes);
   }
 
   void add_nvlinks() {
@@ -136,9 +140,9 @@ class NvidiaSeries {
       add_with_pci({"rackgauge_nvidia_fabric_state_id", kGauge,
                     "Registration with the fabric manager: 1 not started, 2 in progress, 3 completed"},
                    std::optional(fabric->state));
-      add_with_pci(
-          {"rackgauge_nvidia_fabric_healthy", kGauge, "Whether it is registered, and the fabric sees no fault"},
-          std::optional(fabric->state == nvml::kFabricCompleted && fabric->faults.empty()));
+      add_with_pci({"rackgauge_nvidia_fabric_healthy", kGauge,
+                    "Whether the GPU is registered with the fabric manager, and the fabric reports no fault"},
+                   std::optional(fabric->state == nvml::kFabricCompleted && fabric->faults.empty()));
     }
   }
 
@@ -174,7 +178,7 @@ void add_nvidia_up(size_t index, bool is_up, ScrapeContext& in) {
 }
 
 void add_nvidia_series(const NvidiaReading& reading, ScrapeContext& in) {
-  in.add({"rackgauge_nvidia_reading_age_seconds", kGauge, "How long before this sample NVML was last asked"},
+  in.add({"rackgauge_nvidia_reading_age_seconds", kGauge, "How long before this sample NVML was last queried"},
          to_seconds(monotonic_ns() - reading.taken_at));
   for (const NvidiaGpuReading& gpu : reading.gpus) {
     add_nvidia_up(*gpu.health.index, gpu.is_up, in);

@@ -38,7 +38,7 @@ std::optional<Error> NvmlLibrary::stub_error() {
   if (const std::string named = named_file(); !named.empty())
     return Error(fmt::format("{} is the CUDA toolkit's stub", named), kNamedNvmlRemedy);
   return Error("the libnvidia-ml.so.1 that was found is the CUDA toolkit's stub",
-               "take the stubs folder out of LD_LIBRARY_PATH, or name the driver's library in RACKGAUGE_NVML_LIB");
+               "take the stubs directory out of LD_LIBRARY_PATH, or name the driver's library in RACKGAUGE_NVML_LIB");
 }
 
 nvml::Result NvmlLibrary::start() {
@@ -51,7 +51,7 @@ nvml::Result NvmlLibrary::start() {
 }
 
 std::string NvmlLibrary::describe(nvml::Result result) {
-  if (result == nvml::kFunctionNotFound) return "the library lacks its functions";
+  if (result == nvml::kFunctionNotFound) return "the library lacks the required functions";
   auto* const function = reinterpret_cast<decltype(&nvml::nvmlErrorString)>(find("nvmlErrorString"));
   const char* const text = function == nullptr ? nullptr : function(result);
   return text == nullptr ? fmt::format("error {}", static_cast<int>(result)) : text;

@@ -79,8 +79,11 @@ constexpr auto kExtended = std::to_array<FileRow>({
 // InfiniBand counts data in words.
 constexpr double kBytesPerWord = 4;
 
-constexpr MetricFamily kOther{"rackgauge_rdma_counter_total", kCounter, "Any other file of counters or hw_counters"};
-constexpr MetricFamily kLevel{"rackgauge_rdma_statistic", kGauge, "A file of hw_counters that is a level, not a count"};
+constexpr MetricFamily kOther{
+    "rackgauge_rdma_counter_total", kCounter,
+    "A counter from the port's counters or hw_counters directory that has no series of its own"};
+constexpr MetricFamily kLevel{"rackgauge_rdma_statistic", kGauge,
+                              "A value from the port's hw_counters directory that is a gauge, not a counter"};
 
 // The kernel does not say which of a driver's statistics are levels. These are Broadcom's, such as active_qps.
 bool is_level(std::string_view file) { return file.starts_with("active_") || file.starts_with("watermark_"); }

@@ -52,10 +52,10 @@ constexpr auto kSources = std::to_array<SourceInfo>({
     {"nvidia", nvidia, "there is no NVIDIA GPU"},
     {"xid", xid, "there is no NVIDIA GPU"},
     {"pods", pods, "there is no kubelet", 5 * kSecond},
-    {"check", node_check, "it is off; --check turns it on", kMinute, longest_node_check},
+    {"check", node_check, "this source is off; --check turns it on", kMinute, longest_node_check},
     {"systemd", systemd, "systemd does not run here", 15 * kSecond},
     // Last, so that it knows the names of the others' series from its first sample on.
-    {"textfile", textfile, "no folder is named; --textfile-dir names one", 5 * kSecond},
+    {"textfile", textfile, "no directory is named; --textfile-dir names one", 5 * kSecond},
 });
 
 }  // namespace

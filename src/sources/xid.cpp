@@ -64,7 +64,7 @@ class XidFollower {
   bool open_log(ScrapeContext& in) {
     if (named_log_.empty() && !inventory::is_live_sysfs(in.sys)) {
       in.note(SourceState::kAbsent,
-              "--sysfs is a copy, of which this kernel's log says nothing; add --kernel-log FILE");
+              "--sysfs is a copy of a node's files, so this kernel's log does not apply; add --kernel-log FILE");
       return false;
     }
     Fd file = open_kernel_log(path());

@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "base/json/codec.h"
+#include "base/recording_format.h"
 #include "sources/registry.h"
 
 namespace rackgauge::agent {
@@ -25,7 +26,7 @@ TEST(JsonLine, ReadsBackAsAnAgentSample) {
       std::make_shared<sources::Sample>(sources::Sample{.source = "three", .reason = "it hangs"})};
   DynologKeys keys;
   const std::string line = json_line(batch, {.name = "node7", .boot_id = "boot"}, &keys);
-  EXPECT_TRUE(line.starts_with(kLineStart));
+  EXPECT_TRUE(line.starts_with(kRecordingStart));
 
   const auto read = from_json<AgentSample>(line);
   EXPECT_EQ(read.schema, schema_of(AgentSample::kName));

@@ -121,6 +121,17 @@ TEST_F(Recordings, OtherDamageIsKeptAsideAndNeverDeleted) {
   EXPECT_THAT(logged, HasSubstr(*aside));
 }
 
+TEST_F(Recordings, WarningsAfterTheStartGoToTheExporterAndNotToTheLog) {
+  const ExportFunction send = start("run.zst");
+  record(send, {0});
+  const std::string damaged = folder.read("run.zst") + "what another program added to the end";
+  fs::rename(folder.path() / "run.zst", folder.path() / "moved.zst");
+  folder.write("run.zst", damaged);
+  EXPECT_THAT(send(batch_at(1)).log_lines, testing::ElementsAre(HasSubstr("is damaged")));
+  EXPECT_TRUE(send(batch_at(2)).log_lines.empty());
+  EXPECT_EQ(logged, "");
+}
+
 TEST_F(Recordings, AReaderGoesOnAtTheFrameAfterATear) {
   record(start("one.zst"), {0, 1});
   record(start("two.zst"), {2, 3});

@@ -116,7 +116,7 @@ def test_a_gpu_that_fails_later_is_logged_and_one_that_vanishes_stays_down(host,
         agent.await_series(second, lambda value: value == 1)
         put(gpus, {"1/broken": 16})
         assert agent.await_series(second, lambda value: value == 0)[first] == 1
-        agent.await_text("GPU 1: it needs a reset")
+        agent.await_text("GPU 1: the GPU needs a reset")
         put(gpus, {"broken": 15})
         assert agent.await_series(first, lambda value: value == 0)[second] == 0
         shutil.rmtree(gpus / "1")

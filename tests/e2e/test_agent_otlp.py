@@ -76,7 +76,7 @@ def test_rejected_points_are_counted_logged_and_not_sent_again(start):
         ((503, PROTOBUF, bytes(4 * 2**20 + 1)), "over the limit"),
         ((302, {"Location": "/login?next=1"}, b""), "/login is not followed"),
         ((303, {"Location": "/other"}, b""), "/other is not followed"),
-        ((307, {"Location": "file:///dev/null"}, b""), "no URL of HTTP"),
+        ((307, {"Location": "file:///dev/null"}, b""), "not an HTTP or HTTPS URL"),
         ((307, {}, b""), "status 307\n"),
         ((308, {"Location": "/v1/metrics"}, b""), "more than 5 times"),
     ],

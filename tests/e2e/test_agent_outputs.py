@@ -147,7 +147,7 @@ def test_samples_that_a_stalled_reader_never_got_are_owned_up_to(host):
         os.close(writing)
         agent.await_series('rackgauge_output_dropped_total{output="stdout"}', bool)
         agent.signal(signal.SIGTERM)
-        assert "stdout: 4 samples did not go out" in agent.finish(0).err
+        assert "stdout: 4 samples could not be delivered" in agent.finish(0).err
     os.close(reading)
 
 

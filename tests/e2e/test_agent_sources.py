@@ -242,7 +242,7 @@ def test_counters_are_held_only_when_asked_for(tmp_path, flags, holds):
     with Agent(f"--sysfs {make_sysfs(tmp_path, '0', cpu=core)} {flags}") as agent:
         line = agent.await_text("source pmu: .*").group()
         links = [symlink_target(path) for path in Path(f"/proc/{agent.pid}/fd").iterdir()]
-    assert ("it is off" in line) != holds
+    assert ("this source is off" in line) != holds
     assert holds or not any("perf_event" in link for link in links)
 
 

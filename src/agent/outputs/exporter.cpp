@@ -51,6 +51,7 @@ struct Exporter::Shared {
   }
 
   void report(const ExportResult& sent) {
+    for (const std::string& line : sent.log_lines) log(line);
     const std::string& problem = sent.problem.empty() ? sent.warning : sent.problem;
     if (problems.should_log(problem, monotonic_ns()))
       log(fmt::format("{}: {}", name, problem.empty() ? "works again" : problem));
@@ -86,7 +87,8 @@ Exporter::~Exporter() {
   shared_->changed.wait_for(lock, kTimeToDrain, [&] { return shared_->ended; }) ? thread_.join() : thread_.detach();
   shared_->abandoned = true;
   if (const size_t left = shared_->queue.size() + (shared_->is_sending ? 1 : 0); left > 0)
-    shared_->log(fmt::format("warning: {}: {} did not go out before the end", shared_->name, counted(left, "sample")));
+    shared_->log(fmt::format("warning: {}: {} could not be delivered before the agent stopped", shared_->name,
+                             counted(left, "sample")));
 }
 
 void Exporter::add(const SampleBatch& batch) {

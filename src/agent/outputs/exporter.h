@@ -12,6 +12,7 @@ struct ExportResult {
   std::optional<Nanos> retry_after;  // Without it the batch is dropped. 0 leaves the pause to the exporter.
   std::string warning;               // For the log, about a batch that went through.
   uint64_t rejected_points = 0;
+  std::vector<std::string> log_lines;  // Events to log once. A warning, by contrast, lasts until a batch has none.
 };
 
 using ExportFunction = std::function<ExportResult(const SampleBatch&)>;

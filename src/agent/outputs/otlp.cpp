@@ -12,7 +12,7 @@ OtlpOutput export_to(const OtlpSettings& settings, const HostInfo& host) {
                                  host.name, unix_ns() - read_system_clock(CLOCK_BOOTTIME))](const SampleBatch& batch) {
     const OtlpRequest request = encoder->encode(batch);
     if (request.body.size() > limits::kOtlpRequestBytes) {
-      return ExportResult{fmt::format("a round of samples is over the limit of {}; leave sources out with --without",
+      return ExportResult{fmt::format("a batch of samples is over the limit of {}; leave sources out with --without",
                                       format_size(limits::kOtlpRequestBytes))};
     }
     ExportResult result = client->post(request);

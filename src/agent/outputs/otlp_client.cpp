@@ -114,13 +114,13 @@ ExportResult OtlpClient::post(const OtlpRequest& request) {
       return result;
     }
     const std::optional<Url> next = parse_url(location_, false);
-    if (!next) return {"the collector redirects to what is no URL of HTTP or HTTPS"};
+    if (!next) return {"the collector redirects to an address that is not an HTTP or HTTPS URL"};
     if (url.is_https() && !next->is_https())
       return {fmt::format("a redirect to {} is not followed, since it is not encrypted", next->shown)};
     if (!repeats_the_post(reply_.status)) {
-      return {
-          fmt::format("a redirect with status {} to {} is not followed; if the collector is there, give that to --otlp",
-                      reply_.status, next->shown)};
+      return {fmt::format(
+          "a redirect with status {} to {} is not followed; if the collector is there, give that URL to --otlp",
+          reply_.status, next->shown)};
     }
     url = *next;
     is_trusted = is_trusted && url.origin == url_.origin;
@@ -163,13 +163,16 @@ ExportResult OtlpClient::explain(CURLcode code, const Url& url) const {
   std::string problem = is_timed || detail_[0] == '\0' ? curl_.describe(code) : log_excerpt(detail_.data(), secrets_);
   if (code == CURLE_PEER_FAILED_VERIFICATION)
     problem +=
-        "; the collector's certificate must be current, name the URL's host, and come from the system's CAs or "
-        "that of --otlp-ca-cert";
+        "; the collector's certificate must be current, name the URL's host, and be signed by one of the system's CAs "
+        "or by the CA in --otlp-ca-cert";
   // In TLS 1.3 a server refuses a client after the handshake, and its reset may overtake its alert.
   if (url.is_https() && (code == CURLE_SEND_ERROR || code == CURLE_RECV_ERROR))
-    problem += "; if this lasts, see whether the collector wants a client certificate, or another (--otlp-client-cert)";
-  // That is what libcurl makes of HTTP/2's first frame.
-  if (code == CURLE_UNSUPPORTED_PROTOCOL) problem += "; this may be gRPC's port, and that of OTLP/HTTP is usually 4318";
+    problem +=
+        "; if this continues, check whether the collector wants a client certificate, or a different one "
+        "(--otlp-client-cert)";
+  // libcurl gives this code when a server answers with an HTTP/2 frame.
+  if (code == CURLE_UNSUPPORTED_PROTOCOL)
+    problem += "; this may be gRPC's port, while OTLP/HTTP usually uses port 4318";
   return {problem, 0};
 }
 

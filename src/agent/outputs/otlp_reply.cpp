@@ -28,7 +28,7 @@ std::vector<std::string_view> all_fields(std::string_view message, uint32_t numb
   return fields;
 }
 
-// Of a field that is there twice, the last counts.
+// If a field occurs twice, protobuf takes the last value.
 std::string_view last_field(std::string_view message, uint32_t number) {
   const std::vector<std::string_view> fields = all_fields(message, number);
   return fields.empty() ? "" : fields.back();
@@ -93,7 +93,7 @@ std::string with_quote(const std::string& ours, std::string_view theirs, std::sp
 ExportResult read_success(const HttpReply& reply, uint64_t points, std::span<const std::string> secrets) {
   const std::optional<PartialSuccess> partial = decode_response(reply.body, is_protobuf(reply));
   if (!partial && (is_page(reply) || is_protobuf(reply)))
-    return {with_quote("check the URL, since its answer is not a collector's", gist(reply), secrets)};
+    return {with_quote("check the URL, since the answer is not from a collector", gist(reply), secrets)};
   // Some gateways take the data, and answer in JSON or with a word.
   if (!partial)
     return {.warning = with_quote("the request is accepted, but the answer is not OTLP", reply.body, secrets)};

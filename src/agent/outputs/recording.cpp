@@ -11,23 +11,20 @@
 namespace rackgauge::agent {
 namespace {
 
-static_assert(kLineStart == kRecordingStart);
-
 // Keeps a file open under one name, through our own rotations and those of other programs.
 class Recording {
  public:
-  Recording(std::string name, Rotation rotation, std::string host, std::shared_ptr<const Event> reader_left, Log log)
-      : name_(std::move(name)),
-        rotation_(rotation),
-        host_(std::move(host)),
-        reader_left_(std::move(reader_left)),
-        log_(std::move(log)) {
+  Recording(std::string name, Rotation rotation, std::string host, std::shared_ptr<const Event> reader_left)
+      : name_(std::move(name)), rotation_(rotation), host_(std::move(host)), reader_left_(std::move(reader_left)) {
     reopen();
     if (!rotation_.is_on()) return;
     if (access(path_.parent_path().c_str(), W_OK) != 0)
-      throw usage_error(fmt::format("cannot rotate '{}': {}", name_, errno_text(errno)), "make its folder writable");
+      throw usage_error(fmt::format("cannot rotate '{}': {}", name_, errno_text(errno)), "make its directory writable");
     delete_old_pieces();
   }
+
+  // Lines for the log, since the last call. A Recording may outlive the agent's log, so it never writes there itself.
+  std::vector<std::string> take_log_lines() { return std::exchange(log_lines_, {}); }
 
   ExportResult append(const std::string& line) {
     const Nanos now = time_of_line(line).value_or(unix_ns());
@@ -56,13 +53,15 @@ class Recording {
     cannot_rotate_ = false;
     RecordingFile file(name_, rotation_.is_on());
     if (file.is_regular() && name_ != "-") path_ = std::filesystem::weakly_canonical(name_);
-    const std::optional<uint64_t> cut = file.mend();
+    const std::optional<uint64_t> cut = file.repair();
     if (!cut) {
       const std::filesystem::path aside = move_to_piece(path_, unix_ns(), "-damaged");
-      warn(fmt::format("'{}' is damaged, so it is kept as '{}' and begun again", name_, aside.native()));
+      warn(
+          fmt::format("'{}' is damaged, so it is kept as '{}', and a new recording is started", name_, aside.native()));
       return replace(file);
     }
-    if (*cut > 0) warn(fmt::format("cut {} of a torn sample off the end of '{}'", counted(*cut, "byte"), name_));
+    if (*cut > 0)
+      warn(fmt::format("removed {} of an incomplete sample from the end of '{}'", counted(*cut, "byte"), name_));
     if (rotation_.is_on()) started_ = first_sample_time(name_);
     file_ = std::move(file);
     has_opened_ = true;
@@ -71,7 +70,7 @@ class Recording {
   // `moved` has just lost its name.
   void replace(const RecordingFile& moved) {
     RecordingFile file(name_, rotation_.is_on());
-    if (!file.mend()) throw Error(fmt::format("another program is writing '{}'", name_), "name another file");
+    if (!file.repair()) throw Error(fmt::format("another program is writing '{}'", name_), "name another file");
     file.take_mode_of(moved);
     file_ = std::move(file);
     has_opened_ = true;
@@ -84,7 +83,8 @@ class Recording {
     try {
       piece = move_to_piece(path_, started_.value_or(now));
     } catch (const Error& error) {
-      if (!std::exchange(cannot_rotate_, true)) warn(fmt::format("{}, so it grows on; {}", error.what(), error.hint()));
+      if (!std::exchange(cannot_rotate_, true))
+        warn(fmt::format("{}, so the file keeps growing; {}", error.what(), error.hint()));
       return;
     }
     cannot_rotate_ = false;
@@ -94,7 +94,7 @@ class Recording {
   }
 
   // `newest` stays whatever its name, which may be from a clock that was set back.
-  void delete_old_pieces(const std::filesystem::path& newest = {}) const {
+  void delete_old_pieces(const std::filesystem::path& newest = {}) {
     if (!rotation_.kept) return;
     std::vector<std::filesystem::path> pieces = own_pieces(path_, host_, file_->owner());
     std::ranges::stable_partition(pieces, [&](const std::filesystem::path& piece) { return piece != newest; });
@@ -104,13 +104,13 @@ class Recording {
     }
   }
 
-  void warn(const std::string& text) const { log_("warning: " + terminal_text(text)); }
+  void warn(const std::string& text) { log_lines_.push_back("warning: " + terminal_text(text)); }
 
   std::string name_;
   Rotation rotation_;
   std::string host_;
   std::shared_ptr<const Event> reader_left_;
-  Log log_;
+  std::vector<std::string> log_lines_;
   std::optional<RecordingFile> file_;  // None while it cannot be opened.
   std::filesystem::path path_;         // With links resolved: a link stays, and the file that it leads to is rotated.
   std::optional<Nanos> started_;       // The time of its first sample.
@@ -123,9 +123,13 @@ class Recording {
 ExportFunction record_to(const std::string& name, const RecordingSettings& settings, const HostInfo& host,
                          std::shared_ptr<const Event> reader_left, const Log& log) {
   const Rotation rotation = name == settings.file ? settings.rotation : Rotation();
-  return [recording = std::make_shared<Recording>(name, rotation, host.name, std::move(reader_left), log), host,
+  const auto recording = std::make_shared<Recording>(name, rotation, host.name, std::move(reader_left));
+  for (const std::string& line : recording->take_log_lines()) log(line);
+  return [recording, host,
           keys = settings.dynolog_keys ? std::make_shared<DynologKeys>() : nullptr](const SampleBatch& batch) {
-    return recording->append(json_line(batch, host, keys.get()));
+    ExportResult result = recording->append(json_line(batch, host, keys.get()));
+    result.log_lines = recording->take_log_lines();
+    return result;
   };
 }
 

@@ -20,7 +20,7 @@ struct RecordingSettings {
 
 // Appends a line of JSON for each batch to the file `name`, which is that of --record or of --json, or to standard
 // output if it is "-". A name that ends in .zst is compressed. Throws a usage error if the file cannot be written, or
-// holds something else. `reader_left` is set once nobody reads standard output.
+// holds something else. `reader_left` is set once nobody reads standard output. `log` is used only during this call.
 ExportFunction record_to(const std::string& name, const RecordingSettings& settings, const HostInfo& host,
                          std::shared_ptr<const Event> reader_left, const Log& log);
 

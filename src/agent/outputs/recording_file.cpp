@@ -46,7 +46,7 @@ RecordingFile::RecordingFile(std::string name, bool is_rotated) : name_(std::mov
                         : open(name_.c_str(), O_RDWR | O_CREAT | O_CLOEXEC | (compressor_ ? 0 : O_APPEND), 0666));
   if (!fd_.valid() || fstat(fd_.get(), &opened_) != 0 || write(fd_.get(), "", 0) != 0) {
     throw usage_error(fmt::format("cannot write '{}': {}", name_, errno_text(errno)),
-                      "name a file in a folder that exists and is writable; '-' is standard output");
+                      "name a file in a directory that exists and is writable; '-' is standard output");
   }
   const bool needs_own_file = compressor_ || is_rotated;
   if (is_regular() && name_ != "-") {
@@ -62,10 +62,10 @@ RecordingFile::RecordingFile(std::string name, bool is_rotated) : name_(std::mov
 void RecordingFile::lock(bool is_exclusive) const {
   if (flock(fd_.get(), (is_exclusive ? LOCK_EX : LOCK_SH) | LOCK_NB) == 0 || errno != EWOULDBLOCK) return;
   throw usage_error(fmt::format("another agent is recording to '{}'", name_),
-                    "stop it, or name another file; one that is compressed or rotated cannot be shared");
+                    "stop that agent, or name another file; a compressed or rotated recording cannot be shared");
 }
 
-std::optional<uint64_t> RecordingFile::mend() {
+std::optional<uint64_t> RecordingFile::repair() {
   if (compressor_) return mend_compressed();
   if (is_regular() && name_ != "-" && size() > 0) mend_plain();
   end_ = size();
@@ -77,7 +77,7 @@ void RecordingFile::mend_plain() const {
   std::string start(std::min<size_t>(kRecordingStart.size(), bytes), '\0');
   if (pread(fd_.get(), start.data(), start.size(), 0) < 0) throw not_a_recording(name_);
   if (start.starts_with(kZstdMagic))
-    throw usage_error(fmt::format("'{}' is compressed, so no plain lines are added to it", name_),
+    throw usage_error(fmt::format("'{}' is compressed, so plain lines cannot be added to it", name_),
                       "end its name in .zst");
   if (!kRecordingStart.starts_with(start)) throw not_a_recording(name_);
   // After a power cut, the last line may be cut short.
@@ -89,7 +89,7 @@ void RecordingFile::mend_plain() const {
 std::optional<uint64_t> RecordingFile::mend_compressed() {
   const InputFile file(name_);
   if (file.bytes().starts_with(kRecordingStart))
-    throw usage_error(fmt::format("'{}' holds plain lines, so no compressed ones are added to it", name_),
+    throw usage_error(fmt::format("'{}' holds plain lines, so compressed lines cannot be added to it", name_),
                       "take the .zst off its name, or name another file");
   const Repair repair = file.read([&] { return plan_repair(file.bytes()); });
   if (repair.need == Repair::Need::kOtherFile) throw not_a_recording(name_);

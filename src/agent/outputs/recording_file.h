@@ -16,12 +16,12 @@ namespace rackgauge::agent {
 class RecordingFile {
  public:
   // "-" is standard output. Agents may share a plain file, unless one `is_rotated`. Throws a usage error if the file
-  // cannot be written or is in use. Nothing may be appended before mend().
+  // cannot be written or is in use. Nothing may be appended before repair().
   RecordingFile(std::string name, bool is_rotated);
 
   // Makes what the file holds fit to be added to, and returns how many bytes were cut off its end. None if it is too
   // damaged for that. Throws a usage error if it is no recording.
-  std::optional<uint64_t> mend();
+  std::optional<uint64_t> repair();
 
   // Returns false, and writes nothing, if that would make a file that is not empty larger than `most_bytes`.
   bool append(std::string_view line, uint64_t most_bytes = UINT64_MAX);

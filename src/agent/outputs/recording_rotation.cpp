@@ -57,7 +57,7 @@ std::filesystem::path move_to_piece(const std::filesystem::path& file, Nanos fir
   for (int number = 2; lstat(piece.c_str(), &taken) == 0; ++number)
     piece = piece_name(file, first_sample, fmt::format("{}-{}", note, number));
   if (errno != ENOENT || rename(file.c_str(), piece.c_str()) != 0)
-    throw errno_error(fmt::format("cannot rename '{}'", terminal_text(file.native())), "make its folder writable");
+    throw errno_error(fmt::format("cannot rename '{}'", terminal_text(file.native())), "make its directory writable");
   return piece;
 }
 

@@ -60,6 +60,7 @@ bool prefers_gzip(std::string_view accept_encoding) {
 
 bool PageCompressor::sort_families(std::string_view page) {
   bool is_new = !after_steady_ || ++pages_ % kPagesBeforeResorting == 0;
+  const size_t last_count = families_.size();
   if (is_new) families_.clear();
   size_t count = 0;
   for (; !page.empty(); ++count) {
@@ -75,8 +76,8 @@ bool PageCompressor::sort_families(std::string_view page) {
     family = {text, hash, family.changes || family.hash != hash};
   }
   // When a family comes or goes the later ones move, and would all seem to change.
-  if (count == family_count_) return is_new;
-  families_.resize(family_count_ = count);
+  if (count == last_count) return is_new;
+  families_.resize(count);
   for (Family& family : families_) family.changes = false;
   return true;
 }

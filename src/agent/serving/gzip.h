@@ -31,7 +31,6 @@ class PageCompressor {
   void deflate_families(bool changes, z_stream& stream, int flush);
 
   std::vector<Family> families_;
-  size_t family_count_ = 0;  // In the last page.
   unsigned pages_ = 0;
   std::shared_ptr<z_stream> after_steady_;  // zlib's state once it has had the steady families.
   std::string output_;                      // It begins with what they became.

@@ -24,7 +24,8 @@ using Owned = std::unique_ptr<Object, Freed<kFree>>;
 
 template <typename Object>
 Object* non_null(Object* object) {
-  if (object == nullptr) throw errno_error("libevent cannot go on", "raise the limits on open files and memory");
+  if (object == nullptr)
+    throw errno_error("libevent cannot allocate an object", "raise the limits on open files and memory");
   return object;
 }
 

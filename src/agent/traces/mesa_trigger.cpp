@@ -34,7 +34,7 @@ Fd await_turn(const fs::path& folder, Deadline deadline) {
   while (bind(lock.get(), name.get(), name.length) != 0 && errno == EADDRINUSE) {
     if (deadline.expired()) {
       throw Error(fmt::format("another 'trace rgp' still waits for a capture in {}", terminal_text(folder.string())),
-                  "let it end, or raise --timeout");
+                  "wait for that command to end, or raise --timeout");
     }
     has_waited = true;
     wait_until(deadline.or_sooner(Deadline::after(kTurnPause)));
@@ -51,9 +51,9 @@ class TriggerFile {
     const Fd file(open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
     if (!file.valid()) {
       throw errno_error(fmt::format("cannot make the trigger file {}", terminal_text(path.string())),
-                        errno == EEXIST
-                            ? "no driver has taken it; check that the program draws frames, and remove the file"
-                            : "run as the program's user");
+                        errno == EEXIST ? "no driver has consumed the earlier trigger file; check that the program "
+                                          "draws frames, and remove the file"
+                                        : "run as the program's user");
     }
   }
   TriggerFile(const TriggerFile&) = delete;
@@ -99,7 +99,7 @@ fs::path MesaTrigger::capture(Nanos timeout) const {
   const Fd watch(inotify_init1(IN_NONBLOCK | IN_CLOEXEC));
   if (inotify_add_watch(watch.get(), folder.c_str(), IN_OPEN | IN_MODIFY | IN_CLOSE_WRITE | IN_ONLYDIR) < 0)
     throw errno_error(fmt::format("cannot watch {}", terminal_text(folder.string())),
-                      "name the folder that the program sees as /tmp");
+                      "name the directory that the program sees as /tmp");
   const TriggerFile trigger(file);
   const Deadline deadline = Deadline::after(timeout);
   // A capture that was opened before the trigger was made is another's.

@@ -70,8 +70,8 @@ class PendingTrace {
         places_, [](const std::string& place) { return access((place + ".tmp").c_str(), F_OK) == 0; });
     if (!has_begun || now->idle_polls < kIdlePollsWithoutFile || is_writing) return false;
     return fail(
-        "the process took the request and wrote nothing; it may not write to that folder, or was busy with another "
-        "trace; its standard error says");
+        "the process took the request and wrote nothing; it cannot write to that directory, or was busy with another "
+        "trace; see its standard error");
   }
 
   void give_up(std::string_view why) {
@@ -114,7 +114,7 @@ class PendingTrace {
     if (!place.ends_with(places_.front())) {
       trace_.note = "Kineto writes only below /tmp or the job's KINETO_ONDEMAND_TRACE_DIR, so it chose its own name";
     } else if (plan_.iterations && file.bytes().find("Optimizer.step") == std::string_view::npos) {
-      trace_.note = "it has no optimizer step: before a job's first, Kineto traces 500 ms instead";
+      trace_.note = "the trace has no optimizer step: before a job's first step, Kineto traces 500 ms instead";
     }
     return true;
   }
@@ -134,11 +134,10 @@ Triggered start(const Client& agent, const PytorchPlan& plan, Deadline deadline)
   while (agent.processes(plan.selection).empty() && !appear.expired()) wait_until(Deadline::after(kPollPeriod));
   Triggered triggered = agent.trace(plan.selection, kineto_config(plan));
   if (triggered.matched.empty()) {
-    throw Error(
-        getuid() == 0 ? "no PyTorch process that polls the agent matches"
-                      : "none of your PyTorch processes that poll the agent matches",
-        "start the job with KINETO_USE_DAEMON=1, and with the agent's KINETO_IPC_SOCKET_DIR if it is in a container; "
-        "'rackgauge trace list' shows those that poll");
+    throw Error(getuid() == 0 ? "no PyTorch process that polls the agent matches"
+                              : "none of your PyTorch processes that poll the agent matches",
+                "start the job with KINETO_USE_DAEMON=1, and with the agent's KINETO_IPC_SOCKET_DIR if it is in a "
+                "container; 'rackgauge trace list' shows the processes that poll the agent");
   }
   return triggered;
 }
@@ -159,9 +158,10 @@ std::string kineto_output_path(std::string_view name) {
   if (terminal_text(text) != text || text.find_first_of("=#\"\\") != std::string::npos ||
       text.find("..") != std::string::npos)
     throw usage_error(fmt::format("Kineto cannot take the path '{}'", terminal_text(text)),
-                      "leave out = # \" \\ and ..");
+                      "choose a path without = # \" \\ and ..");
   if (text.find(".json") + std::string_view(".json").size() != text.size())
-    throw usage_error("the name must end in .json, and have that nowhere else", "each process puts its pid before it");
+    throw usage_error("the name must end in .json, and must not contain .json elsewhere",
+                      "each process inserts its pid before .json");
   return text;
 }
 
@@ -175,11 +175,11 @@ void trace_pytorch(const PytorchPlan& plan, TracePytorchResult& result, Observer
   for (const Process& process : triggered.matched) {
     const bool started = std::ranges::count(triggered.started, process.pid, &Process::pid) > 0;
     if (!started && process.state == "waiting" && traces.size() < plan.selection.limit)
-      traces.emplace_back(PytorchTrace{process}).reason = "another request is waiting for it";
+      traces.emplace_back(PytorchTrace{process}).reason = "another request is waiting for this process";
   }
   std::list<PendingTrace> pending;
   for (PytorchTrace& trace : std::span(traces).first(triggered.started.size())) pending.emplace_back(plan, trace);
-  observer.log(fmt::format("asked {} of {} matching; each polls every few seconds, warms up, and then traces",
+  observer.log(fmt::format("asked {} of {} matching processes; each polls every few seconds, warms up, and then traces",
                            pending.size(), triggered.matched.size()));
 
   const auto give_up = [&](std::string_view why) {

@@ -19,10 +19,10 @@ namespace rackgauge::cli {
 namespace {
 
 constexpr const char* kAgentExamples = R"(Examples:
-  rackgauge agent --once                              one sample, and what each source can read
-  rackgauge agent --listen :9100                      in place of node_exporter
+  rackgauge agent --once                              print one sample, and the state of each source
+  rackgauge agent --listen :9100                      replace node_exporter
   rackgauge agent --interval 100ms --record run.jsonl --cgroup 'system.slice/*slurmstepd.scope/*'
-  rackgauge agent --config /etc/rackgauge/agent.toml  the same names as the flags, which win over it)";
+  rackgauge agent --config /etc/rackgauge/agent.toml  keys are named like the options, and options override them)";
 
 constexpr uint64_t kLongestQueue = 1'000'000;
 
@@ -73,11 +73,11 @@ std::string parse_check_waiver(std::string_view text) {
 void declare_agent_check(Options& options, sources::CheckSettings& check) {
   options.group("Checks");
   options.add_switch("--check", check.is_on, "Run 'rackgauge check' each minute, and export its findings");
-  options.add("--check-baseline", check.baseline_file, parsers::text("FILE"), "Its --baseline").input();
-  options.add_lists("--check-waive", check.waivers, {"", parse_check_waiver}, "Its --waive; may repeat").placeholder =
-      "CODE[:SUBJECT]";
-  options.add("--check-kernel-log", check.kernel_log_file, parsers::text("FILE"), "Its --kernel-log").input();
-  options.add("--check-timeout", check.timeout, parsers::time(100 * kMillisecond, kHour), "Its --timeout");
+  options.add("--check-baseline", check.baseline_file, parsers::text("FILE"), "The check's --baseline").input();
+  options.add_lists("--check-waive", check.waivers, {"", parse_check_waiver}, "The check's --waive; may repeat")
+      .placeholder = "CODE[:SUBJECT]";
+  options.add("--check-kernel-log", check.kernel_log_file, parsers::text("FILE"), "The check's --kernel-log").input();
+  options.add("--check-timeout", check.timeout, parsers::time(100 * kMillisecond, kHour), "The check's --timeout");
 }
 
 // Each check opens it afresh, so a pipe would not do.
@@ -112,35 +112,37 @@ void complete_agent_check(AgentPlan& plan, const Options& options) {
 
 void declare_agent(Options& options, AgentPlan& plan) {
   options.group("Sampling");
-  options.add("--config", plan.config_file, parsers::text("FILE"), "Settings in TOML").input();
+  options.add("--config", plan.config_file, parsers::text("FILE"), "Read settings from this TOML file").input();
   options.add_switch("--once", plan.once, "Print one sample, and exit");
   options.add("--interval", plan.interval, period_parser(),
-              "How often the sources are read; some slow ones less often");
-  options.add_many("--period", plan.periods, {"SOURCE=TIME", parse_source_period}, "How often one is read; may repeat");
+              "How often to read the sources; slow sources are read less often");
+  options.add_many("--period", plan.periods, {"SOURCE=TIME", parse_source_period},
+                   "How often to read one source; may repeat");
   options.add_lists("--only", plan.only, {"", parse_source}, "Read only these sources");
-  options.add_lists("--without", plan.without, {"", parse_source}, "Leave these out");
+  options.add_lists("--without", plan.without, {"", parse_source}, "Do not read these sources");
   options.add_many("--cgroup", plan.settings.cgroups, {"PATTERN", parse_cgroup_pattern},
-                   "Watch these cgroups (*), and count the metrics of -M for them; may repeat");
+                   "Watch these cgroups (*), and count the -M metrics for each; may repeat");
   options
       .add_lists("--metric", plan.settings.metrics, parsers::text(""),
-                 "Hold the CPU's counters for these metrics or groups, such as general (none)")
+                 "Keep PMU counters open for these metrics or groups, such as general (none)")
       .with_letter('M');
-  options.add("--kernel-log", plan.settings.kernel_log, parsers::text("FILE"), "Follow this log in place of /dev/kmsg")
+  options
+      .add("--kernel-log", plan.settings.kernel_log, parsers::text("FILE"), "Follow this log file instead of /dev/kmsg")
       .input();
   options.add_many("--textfile-dir", plan.settings.textfile_folders, parsers::text("DIR"),
-                   "Pass on the series of its *.prom files; may repeat (/var/lib/prometheus/node-exporter)");
+                   "Export the series in DIR/*.prom; may repeat (/var/lib/prometheus/node-exporter)");
   options.add_many("--without-mount", plan.settings.without_mounts, parsers::text("PATTERN"),
-                   "Leave out the filesystems at or below such mount points; may repeat");
+                   "Leave out the filesystems mounted at or below these paths; may repeat");
   declare_job_options(options, plan.settings.jobs);
   options.group("Output");
   options.add("--listen", plan.listen, Parser<HostAndPort>{"ADDRESS:PORT", parse_listen_address},
-              "Serve /metrics here; ':9100' is everywhere, and 'off' nowhere (127.0.0.1:18610)");
+              "Serve /metrics here; ':9100' is all addresses, and 'off' is none (127.0.0.1:18610)");
   options.add("--json", plan.json_file, parsers::text("FILE"),
-              "A line of JSON for each sample, or with --once a document; '-' is standard output");
+              "Write a JSON line per sample (a document with --once); '-' is standard output");
   declare_recording(options, plan.recording);
   declare_otlp(options, plan.otlp);
   options.add("--queue", plan.queue_length, parsers::count(1, kLongestQueue),
-              "Samples that may wait for the recording or the collector");
+              "How many samples may be queued for the recording or the collector");
   options.add("--history", plan.history_bytes, Parser<uint64_t>{"SIZE", parse_history_size},
               "Memory for 'rackgauge history' (1 KiB for each series, at least 512 KiB)");
   options.mark_common({"--config", "--once", "--interval", "--listen", "--record"});
@@ -149,12 +151,12 @@ void declare_agent(Options& options, AgentPlan& plan) {
   options.add("--socket", plan.socket, parsers::text("PATH"),
               "The control socket, or 'off' (/run/rackgauge/agent.sock)");
   options.add("--kineto-dir", plan.kineto_folder, parsers::folder(),
-              "Also answer PyTorch jobs that have this KINETO_IPC_SOCKET_DIR (that variable)");
-  options.add_switch("--no-kineto", plan.kineto, "Answer no PyTorch job");
+              "Also answer PyTorch jobs that have this KINETO_IPC_SOCKET_DIR (the agent's own)");
+  options.add_switch("--no-kineto", plan.kineto, "Do not answer PyTorch jobs");
   options.add("--dyno-port", plan.dynolog_port, parsers::count(0, UINT16_MAX),
               "Serve dynolog's RPC, which has no authentication; dyno calls 1778 (off)");
   options.add("--dyno-listen", plan.dynolog_listen, Parser<HostAndPort>{"ADDRESS", parse_listen_address},
-              "Where (loopback)");
+              "The address for --dyno-port (loopback)");
   add_system_file_options(options, plan.settings.files);
   options.add("--rootfs", plan.settings.rootfs, Parser<std::string>{"DIR", parse_rootfs},
               "In a container: where the host's / is mounted");
@@ -179,7 +181,7 @@ void complete_agent(AgentPlan& plan, Options& options, Files& /*files*/) {
   complete_otlp(plan.otlp, options);
   const bool records = !plan.recording.file.empty() || !plan.json_file.empty();
   if (plan.recording.dynolog_keys && !records)
-    throw usage_error("--dynolog-keys adds to JSON lines", "add --json - or --record FILE");
+    throw usage_error("--dynolog-keys needs JSON output", "add --json - or --record FILE");
   plan.listen_is_required = options.given("--listen") || (!records && plan.otlp.url.empty());
   plan.socket_is_required = options.given("--socket");
   if (!plan.socket_is_required) plan.socket = agent::usual_socket_path();
@@ -195,16 +197,17 @@ constexpr const char* kTracePytorchExamples = R"(Examples:
   rackgauge trace pytorch --pid $! --duration 2s
   rackgauge trace pytorch --job 4711 --iterations 3 --processes 1 -o /tmp/steps.json
 
-It waits for the files, and exits with 1 unless every process that was asked wrote one. Only root can trace
-another user's processes.)";
+The command waits for the trace files, and exits with status 1 unless every chosen process wrote one. Only root
+can trace another user's processes.)";
 
 void declare_selection(Options& options, agent::PytorchPlan& plan) {
   options.group("Processes");
   options
       .add_lists("--pid", plan.selection.pids, {"", parsers::count(1, INT32_MAX).parse},
-                 "These, and those that they started (all of yours)")
+                 "Trace these processes and their descendants (all of yours)")
       .with_letter('p');
-  options.add("--job", plan.selection.job, parsers::count(0, INT64_MAX), "Those of this Slurm job").placeholder = "ID";
+  options.add("--job", plan.selection.job, parsers::count(0, INT64_MAX), "Trace the processes of this Slurm job")
+      .placeholder = "ID";
   options.add("--socket", plan.socket, parsers::text("PATH"), "The agent's control socket");
 }
 
@@ -212,23 +215,24 @@ void declare_pytorch_trace(Options& options, agent::PytorchPlan& plan) {
   declare_selection(options, plan);
   options.group("Trace");
   options.add("--duration", plan.duration, parsers::time(kMillisecond, kDay), "Trace for this long");
-  options.add("--iterations", plan.iterations, parsers::count(1, INT32_MAX), "Or for this many optimizer steps");
-  options.add("--warmup", plan.warmup, parsers::time(0, kDay), "Whole seconds that the profiler runs first")
+  options.add("--iterations", plan.iterations, parsers::count(1, INT32_MAX),
+              "Trace this many optimizer steps instead of --duration");
+  options.add("--warmup", plan.warmup, parsers::time(0, kDay), "Warm up the profiler for this many whole seconds")
       .with_default("Kineto's 5s");
-  options.add("--processes", plan.selection.limit, parsers::count(1, INT32_MAX), "Ask at most this many")
+  options.add("--processes", plan.selection.limit, parsers::count(1, INT32_MAX), "Trace at most this many processes")
       .with_default("");
   options
       .add("--output", plan.output, Parser<std::string>{"FILE", agent::kineto_output_path},
-           "A name ending in .json, to which each adds its pid, or a folder; below /tmp or the job's "
+           "A directory, or a .json name to which each process adds its pid; below /tmp or the job's "
            "KINETO_ONDEMAND_TRACE_DIR (/tmp)")
       .with_letter('o');
   options.add("--timeout", plan.timeout, parsers::time(kMillisecond, kDay), "Give up after this long")
       .with_default("two minutes more than the trace");
-  options.add_switch("--record-shapes", plan.record_shapes, "With the shapes of inputs");
-  options.add_switch("--profile-memory", plan.profile_memory, "With allocations");
+  options.add_switch("--record-shapes", plan.record_shapes, "Record the shapes of inputs");
+  options.add_switch("--profile-memory", plan.profile_memory, "Record memory allocations");
   options.add_switch("--with-stacks", plan.with_stacks, "With Python's stacks");
-  options.add_switch("--with-flops", plan.with_flops, "With estimates of FLOPs");
-  options.add_switch("--with-modules", plan.with_modules, "With the module hierarchy");
+  options.add_switch("--with-flops", plan.with_flops, "Record estimates of FLOPs");
+  options.add_switch("--with-modules", plan.with_modules, "Record the module hierarchy");
 }
 
 }  // namespace
@@ -237,7 +241,7 @@ void add_agent_commands(std::vector<Command>& commands) {
   // The daemon leaves the result empty: only --once has one.
   commands.push_back(make_command<AgentPlan, AgentSample>(
       {.info = {.name = "agent",
-                .summary = "Watch this node: serve /metrics, record, and pass on requests for traces",
+                .summary = "Monitor this node: serve /metrics, record samples, and relay trace requests",
                 .examples = kAgentExamples,
                 .is_listing = true},
        .declare = declare_agent,

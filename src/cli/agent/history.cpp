@@ -19,7 +19,7 @@ constexpr const char* kHistoryExamples = R"(Examples:
   rackgauge history --last 30s -o just-now.jsonl.zst
   rackgauge history --table | grep eth0
 
-A terminal gets the table. A pipe or a file gets the lines of 'rackgauge agent --record'.)";
+On a terminal the output is a table. In a pipe or a file it is JSON lines, as 'rackgauge agent --record' writes.)";
 
 struct HistoryPlan {
   TimeRange range;
@@ -33,22 +33,22 @@ struct HistoryPlan {
 
 void declare_history(Options& options, HistoryPlan& plan) {
   declare_time_range(options, plan.range, "now");
-  options.add_lists("--only", plan.only, {"", parse_source}, "Only these sources");
-  options.add_switch("--table", plan.as_table, "Print the table even into a pipe");
-  options.add_switch("--all", plan.lists_all, "Print the table with the series that did not change");
-  options.add("--output", plan.output_name, parsers::text("FILE"), "Write lines of JSON here; .zst compresses them")
+  options.add_lists("--only", plan.only, {"", parse_source}, "Show only these sources");
+  options.add_switch("--table", plan.as_table, "Print the table even if the output is a pipe");
+  options.add_switch("--all", plan.lists_all, "Print the table, including the series that did not change");
+  options.add("--output", plan.output_name, parsers::text("FILE"), "Write JSON lines here; a .zst name compresses them")
       .with_letter('o')
       .with_default("standard output, unless it is a terminal");
-  options.add("--json", plan.output_name, parsers::text("FILE"), "The same").with_default("");
+  options.add("--json", plan.output_name, parsers::text("FILE"), "The same as --output").with_default("");
   options.add("--socket", plan.socket, parsers::text("PATH"), "The agent's control socket");
 }
 
 void complete_history(HistoryPlan& plan, Options& options, Files& files) {
   check_time_range(options, plan.range);
-  options.refuse_together("--output", "--json", "they mean the same");
+  options.refuse_together("--output", "--json", "the two options mean the same, so give only one");
   const char* const option = options.given("--json") ? "--json" : "--output";
   for (const char* table : {"--table", "--all"})
-    options.refuse_together(table, option, "a file gets lines of JSON; redirect the table with >");
+    options.refuse_together(table, option, "a file gets JSON lines; to save the table, redirect it with >");
   if (plan.as_table || plan.lists_all || (!options.given(option) && isatty(STDOUT_FILENO) == 1)) return;
   naming(option, [&] { agent::check_recording_name(plan.output_name); });
   plan.output = &files.writes(option, plan.output_name, FileKind::recording());
@@ -94,7 +94,7 @@ void fetch_history(const HistoryPlan& plan, NoResult& /*result*/, Runner& runner
 
 Command history_command() {
   return make_command<HistoryPlan, NoResult>(
-      {.info = {"history", "Show what the agent saw just now, or fetch it as lines of JSON", kHistoryExamples},
+      {.info = {"history", "Show the agent's recent samples, or save them as JSON lines", kHistoryExamples},
        .declare = declare_history,
        .complete = complete_history,
        .run = fetch_history});

@@ -7,7 +7,7 @@ namespace {
 std::string parse_header(std::string_view text) {
   const size_t mark = text.find_first_of("=:");
   if (mark == 0 || mark == std::string::npos || terminal_text(text) != text)
-    throw usage_error("it is not NAME=VALUE on one line", "write it like 'Authorization=Bearer abc'");
+    throw usage_error("the header is not NAME=VALUE on one line", "write it like 'Authorization=Bearer abc'");
   return fmt::format("{}: {}", trim(text.substr(0, mark)), trim(text.substr(mark + 1)));
 }
 
@@ -15,16 +15,19 @@ std::string parse_header(std::string_view text) {
 
 void declare_otlp(Options& options, agent::OtlpSettings& otlp) {
   options.add("--otlp", otlp.url, parsers::text("URL"), "Post each sample to this OpenTelemetry collector");
-  options.add_many("--otlp-header", otlp.headers, {"NAME=VALUE", parse_header}, "Send this with it; may repeat");
+  options.add_many("--otlp-header", otlp.headers, {"NAME=VALUE", parse_header},
+                   "Add this header to each OTLP request; may repeat");
   options
       .add("--otlp-ca-cert", otlp.ca_file, parsers::text("FILE"),
-           "Trust these CAs for an https collector, in place of the system's (PEM)")
+           "Trust these CAs for an https collector, instead of the system's (PEM)")
       .input();
-  options.add("--otlp-client-cert", otlp.certificate_file, parsers::text("FILE"), "Show it this certificate (PEM)")
+  options
+      .add("--otlp-client-cert", otlp.certificate_file, parsers::text("FILE"),
+           "Present this client certificate to the collector (PEM)")
       .input();
   options
       .add("--otlp-client-key", otlp.key_file, parsers::text("FILE"),
-           "That certificate's key, if it is in a file of its own")
+           "The client certificate's key, if it is in a separate file")
       .input();
 }
 

@@ -25,13 +25,13 @@ Nanos parse_rotation_age(std::string_view text) {
 void declare_recording(Options& options, agent::RecordingSettings& recording) {
   agent::Rotation& rotation = recording.rotation;
   options.add("--record", recording.file, parsers::text("FILE"),
-              "Add those lines to this file; one that ends in .zst is compressed");
+              "Append a JSON line per sample to this file; a .zst name compresses it");
   options.add("--rotate-size", rotation.bytes, parsers::size(kLeastRotationSize, kMostRotationSize),
-              "Rename the recording, and begin another, before it grows beyond this");
+              "Rotate the recording before it grows beyond this size");
   options.add("--rotate-age", rotation.age, Parser<Nanos>{"TIME", parse_rotation_age},
-              "Or once its first sample is this old, such as 1d");
+              "Rotate the recording once its first sample is this old, such as 1d");
   options.add("--rotate-keep", rotation.kept, parsers::count(1, kMostKeptPieces),
-              "Delete the oldest of the files that it renamed, beyond this many (none is deleted)");
+              "Keep this many rotated files, and delete the oldest (keep all)");
   options.add_switch("--dynolog-keys", recording.dynolog_keys, "Add dynolog's keys to the JSON");
 }
 

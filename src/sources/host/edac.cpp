@@ -27,7 +27,7 @@ constexpr auto kChannelFiles = std::to_array<FileRow>({
 constexpr auto kDimmFiles = std::to_array<FileRow>({
     {"dimm_ce_count", {"rackgauge_edac_dimm_correctable_errors_total", kCounter, "Corrected errors of each DIMM"}},
     {"dimm_ue_count",
-     {"rackgauge_edac_dimm_uncorrectable_errors_total", kCounter, "Those that could not be corrected"}},
+     {"rackgauge_edac_dimm_uncorrectable_errors_total", kCounter, "Uncorrectable errors of each DIMM"}},
 });
 
 // node_exporter's spelling: "mc#0csrow#1channel#0" becomes "mc0_csrow1_channel0".

@@ -60,7 +60,7 @@ std::optional<double> parse_sample_value(std::string_view word) {
 // node_exporter would have given.
 std::string spell_bound(std::string_view text) {
   const std::optional<double> bound = parse_sample_value(text);
-  if (!bound || std::isnan(*bound)) throw Error("has an 'le' or a 'quantile' that is no number");
+  if (!bound || std::isnan(*bound)) throw Error("has an 'le' or a 'quantile' that is not a number");
   if (std::isinf(*bound)) return *bound > 0 ? "+Inf" : "-Inf";
   const bool is_plain = *bound == 0 || (std::abs(*bound) >= 1e-4 && std::abs(*bound) < 1e6);
   std::array<char, 32> digits{};
@@ -116,7 +116,7 @@ void parse_series(std::string_view line, ExposedFamilies& families) {
     if (!take_letter(line, ',') && !line.starts_with('}')) throw Error("has no comma between two labels, or no '}'");
   }
   const std::optional<double> value = parse_sample_value(take_word(line));
-  if (!value) throw Error("has no number as its value");
+  if (!value) throw Error("has a value that is not a number");
   if (!take_word(line).empty()) throw Error("has a timestamp or other text after its value");
   series.value = *value;
   ExposedFamily& family = family_of(series.name, families);

@@ -132,7 +132,7 @@ class Filesystems {
   void ask(const std::map<std::string, Mount>& mounts) {
     std::map<std::string, Usage> usages;
     std::vector<std::shared_ptr<StatfsCall>> calls;
-    Nanos patience = 0;
+    Nanos timeout = 0;
     for (const auto& [point, mount] : mounts) {
       const std::string key = key_of(mount);
       Usage& usage = usages[key] = usages_[key];
@@ -140,9 +140,9 @@ class Filesystems {
       if (usage.call) continue;
       usage.call = calls.emplace_back(new StatfsCall{root_ + point, crosses_remote_mount(point)});
       usage.asked_at = monotonic_ns();
-      if (!usage.answer) patience = kWaitForFirstAnswer;
+      if (!usage.answer) timeout = kWaitForFirstAnswer;
     }
-    make_statfs_calls(std::move(calls), patience);
+    make_statfs_calls(std::move(calls), timeout);
     usages_ = std::move(usages);
   }
 

@@ -72,7 +72,7 @@ struct StatfsRound {
 
 }  // namespace
 
-void make_statfs_calls(std::vector<std::shared_ptr<StatfsCall>> calls, Nanos patience) {
+void make_statfs_calls(std::vector<std::shared_ptr<StatfsCall>> calls, Nanos timeout) {
   if (calls.empty()) return;
   const auto round = std::make_shared<StatfsRound>();
   round->calls = std::move(calls);
@@ -86,7 +86,7 @@ void make_statfs_calls(std::vector<std::shared_ptr<StatfsCall>> calls, Nanos pat
     }
     if (round->wait(kStuckAfter)) return;
   }
-  round->wait(patience);
+  round->wait(timeout);
 }
 
 }  // namespace rackgauge::sources

@@ -28,7 +28,7 @@ struct StatfsCall {
 };
 
 // Makes the calls, of which none waits for another for long. It returns when all are done, or else once all have begun
-// and `patience` has passed. Throws if there can be no thread.
-void make_statfs_calls(std::vector<std::shared_ptr<StatfsCall>> calls, Nanos patience);
+// and `timeout` has passed. Throws if there can be no thread.
+void make_statfs_calls(std::vector<std::shared_ptr<StatfsCall>> calls, Nanos timeout);
 
 }  // namespace rackgauge::sources

@@ -185,7 +185,7 @@ Source systemd(const Settings& settings) {
     if (address.empty()) {
       if (!in.exists(root, "/run/systemd/system")) return;
       const std::string socket = root + "/run/dbus/system_bus_socket";
-      if (!in.exists(socket)) return in.note(SourceState::kAbsent, "there is no system bus to ask; install dbus");
+      if (!in.exists(socket)) return in.note(SourceState::kAbsent, "there is no D-Bus system bus; install dbus");
       address = "unix:path=" + socket;
     }
     if (!sd) sd = std::make_shared<const SdBus>();

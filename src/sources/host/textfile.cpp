@@ -37,7 +37,7 @@ class TextfileReader {
 
   void read_folder(const std::string& folder) {
     if (access((folder + "/.").c_str(), R_OK) != 0)
-      return fail(fmt::format("cannot read the folder {}: {}", folder, errno_text(errno)));
+      return fail(fmt::format("cannot read the directory {}: {}", folder, errno_text(errno)));
     for (const std::string& name : in_.names_in(folder)) {
       const std::string path = (std::filesystem::path(folder) / name).lexically_normal();
       if (!name.ends_with(".prom") || !paths_.insert(path).second) continue;
@@ -64,7 +64,7 @@ class TextfileReader {
     if (!file.valid() || fstat(file.get(), &status) != 0) throw Error(errno_text(errno));
     if (!S_ISREG(status.st_mode)) throw Error("it is not a regular file");
     if (bytes_ + status.st_size > kMostTextfileBytes)
-      throw Error(fmt::format("with it the files have more than {} MiB", kMostTextfileBytes / kMiB));
+      throw Error(fmt::format("it would bring the files' total size above {} MiB", kMostTextfileBytes / kMiB));
     bytes_ += status.st_size;
     std::string text(status.st_size, '\0');
     const ssize_t got = read(file.get(), text.data(), text.size());
@@ -78,9 +78,9 @@ class TextfileReader {
   std::string find_clash(const std::string& name, const std::string& group, const std::string& type) {
     if (name.starts_with("node_textfile_") || name.starts_with("rackgauge_source_") ||
         name.starts_with("rackgauge_output_"))
-      return "the agent has that name itself";
+      return "the agent itself exports that name";
     if (const std::string_view owner = layouts_.find_owner(name, "textfile"); !owner.empty())
-      return fmt::format("the source '{}' has that name", owner);
+      return fmt::format("the source '{}' exports that name", owner);
     const std::string kind = group + ' ' + type;
     return kinds_.try_emplace(name, kind).first->second == kind ? "" : "it has another type elsewhere";
   }
@@ -105,7 +105,7 @@ class TextfileReader {
         if (!value.empty()) key.append(1, '\0').append(name).append(1, '\0').append(value);
       }
       if (!keys_.insert(std::move(key)).second) {
-        fail(fmt::format("a series of {} in {} is left out: an earlier one has the same labels", series.name, path));
+        fail(fmt::format("a series of {} in {} is left out: an earlier series has the same labels", series.name, path));
         continue;
       }
       in_.add_as_is({series.name, type, "", heading.c_str()}, labels, series.value);

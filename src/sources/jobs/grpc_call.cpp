@@ -163,7 +163,7 @@ class GrpcCall {
     if (!status_) throw Error(fmt::format("the call ended without a status ({})", http2_.describe_reset(*reset_code_)));
     if (*status_ != kGrpcOk) return {.status = *status_, .error = std::move(error_)};
     if (body_.size() < kGrpcPrefixBytes || body_.size() != kGrpcPrefixBytes + announced_size())
-      throw Error("the answer has no whole message");
+      throw Error("the answer has no complete message");
     if (body_.front() != 0) throw Error("the answer is compressed, which was not asked for");
     body_.erase(0, kGrpcPrefixBytes);
     return {.message = std::move(body_)};

@@ -74,7 +74,7 @@ void LogScanner::take_line() {
   const std::optional<LogMessage> message = matcher_.match(line);
   has_kernel_lines_ = has_kernel_lines_ || line.author == LogAuthor::kKernel ||
                       (line.author == LogAuthor::kUnknown && (message || line.message.starts_with("Linux version ")));
-  if (message) message->is_recovery ? mend(*message, line) : count(*message, line);
+  if (message) message->is_recovery ? note_recovery(*message, line) : count(*message, line);
 }
 
 void LogScanner::count(const LogMessage& message, const LogLine& line) {
@@ -109,9 +109,9 @@ void LogScanner::count(const LogMessage& message, const LogLine& line) {
   tally.event.is_mended = false;
 }
 
-void LogScanner::mend(const LogMessage& recovery, const LogLine& line) {
+void LogScanner::note_recovery(const LogMessage& recovery, const LogLine& line) {
   constexpr Nanos kLongestProbing = kMinute;
-  // Only a dated log is judged by what has been mended.
+  // A recovery counts only in a log whose lines are dated.
   if (!now_ || !line.since_boot) return;
   for (Tally& tally : tallies_) {
     node::KernelEvent& event = tally.event;

@@ -40,7 +40,7 @@ class LogScanner {
 
   void take_line();
   void count(const LogMessage& message, const LogLine& line);
-  void mend(const LogMessage& recovery, const LogLine& line);
+  void note_recovery(const LogMessage& recovery, const LogLine& line);
   std::optional<double> age_of(std::optional<Nanos> since_boot) const;
 
   std::optional<Nanos> now_;

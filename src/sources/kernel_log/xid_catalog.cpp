@@ -6,18 +6,19 @@ namespace rackgauge::sources {
 namespace {
 
 constexpr const char* kXidDebug =
-    "debug the application, as with compute-sanitizer; suspect the GPU only if sound programs fail on it too";
-constexpr const char* kXidWatch = "restart the job; if it recurs, run 'dcgmi diag -r 3'";
+    "debug the application, for example with compute-sanitizer; suspect the GPU only if correct programs fail on it "
+    "too";
+constexpr const char* kXidWatch = "restart the job; if the error recurs, run 'dcgmi diag -r 3'";
 constexpr const char* kXidDiagnose =
-    "drain the node and run 'dcgmi diag -r 3'; if it recurs, send nvidia-bug-report.sh's output to the vendor";
+    "drain the node and run 'dcgmi diag -r 3'; if the error recurs, send nvidia-bug-report.sh's output to the vendor";
 constexpr const char* kXidReset =
-    "reset the GPU and load its driver again, or reboot; if it recurs, send nvidia-bug-report.sh's output to the "
+    "reset the GPU and reload its driver, or reboot; if the error recurs, send nvidia-bug-report.sh's output to the "
     "vendor";
 constexpr const char* kXidRemap =
-    "reset the GPU or reboot, so that the bad memory is retired; if it recurs, replace the GPU";
+    "reset the GPU or reboot, so that the bad memory is retired; if the error recurs, replace the GPU";
 constexpr const char* kXidReplace = "reboot, and have the GPU replaced if its field diagnostic fails";
 constexpr const char* kXidNvlink =
-    "reset the GPUs and NVSwitches, or reboot; if it recurs, have the link's connectors and boards checked";
+    "reset the GPUs and NVSwitches, or reboot; if the error recurs, have the link's connectors and boards checked";
 
 }  // namespace
 
@@ -41,9 +42,9 @@ XidInfo describe_xid(unsigned number) {
     case 60: case 82: case 83: case 84: case 88: case 89: return {kMinor, "video or JPEG engine exception", kXidWatch};
     case 66: case 67: return {kMinor, "illegal access by the driver", kXidWatch};
     case 78: return {kMinor, "vGPU could not start", "match the guest's driver to the host's"};
-    case 93: return {kMinor, "InfoROM written too often", "if it recurs, tell the vendor"};
-    case 106: case 107: return {kMinor, "test message from the BMC", "nothing is needed"};
-    case 121: return {kMinor, "corrected error on the link to the CPU", "if it recurs, tell the vendor"};
+    case 93: return {kMinor, "InfoROM written too often", "if the error recurs, tell the vendor"};
+    case 106: case 107: return {kMinor, "test message from the BMC", "no action is needed"};
+    case 121: return {kMinor, "corrected error on the link to the CPU", "if the error recurs, tell the vendor"};
     case 157: case 161: return {kMinor, "a faulty unit could not be retired", kXidDiagnose};
     case 160: return {kMinor, "memory channel marked for retirement", kXidRemap};
     case 171: case 172: return {kMinor, "details of an uncorrectable memory error", kXidRemap};
@@ -74,7 +75,7 @@ XidInfo describe_xid(unsigned number) {
     case 64: return {kLastingFault, "a memory row could not be remapped", kXidReplace};
     case 74: return {kLastingFault, "NVLink error", kXidNvlink};
     case kXidFallenOffBus:
-      return {kLastingFault, "fallen off the bus", "power-cycle the node; if it recurs, check the GPU's seating, power and cooling, or replace it"};
+      return {kLastingFault, "fallen off the bus", "power-cycle the node; if the error recurs, check the GPU's seating, power and cooling, or replace it"};
     case 95: return {kLastingFault, "uncontained memory error", kXidRemap};
     case 110: return {kLastingFault, "security fault", kXidReset};
     case 119: return {kLastingFault, "its GSP firmware did not answer", kXidReset};

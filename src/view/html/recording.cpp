@@ -127,10 +127,10 @@ class RecordedPeriod {
     }
     Html all = columns(plots);
     all += note(
-        "Where a point stands for many samples, the line is their mean and the shade reaches their peak. For "
-        "memory and space, clocks and GPUs that are up, that is their lowest.");
+        "Where a point stands for many samples, the line is their mean and the shade reaches their peak. For memory, "
+        "disk space, clocks and the number of GPUs that are up, the shade reaches the lowest value instead.");
     if (!quiet.empty()) all += note(fmt::format("Zero throughout: {}.", joined(quiet)));
-    all += folded("The same in numbers", table.html());
+    all += folded("These charts as a table", table.html());
     return all += titled("Machine", list_of(Facts(facts_.begin(), facts_.end())));
   }
 
