@@ -33,7 +33,7 @@ ExitStatus write_manual(const std::filesystem::path& folder) {
 
 int main(int argc, char** argv) {
   return rackgauge::cli::run_main([&] {
-    if (argc != 2) throw rackgauge::usage_error("no folder is given", "run write-manual FOLDER");
+    if (argc != 2) throw rackgauge::usage_error("no directory is given", "run write-manual DIR");
     return rackgauge::cli::write_manual(argv[1]);
   });
 }

@@ -81,7 +81,7 @@ std::string examples(const std::string& help) {
   return roff;
 }
 
-constexpr const char* kScript = R"(# Completion for rackgauge, made from its tables of flags.
+constexpr const char* kScript = R"(# Completion for rackgauge, generated from its tables of options.
 _rackgauge() {{
   local word=${{COMP_WORDS[COMP_CWORD]}} before="${{COMP_WORDS[*]:1:COMP_CWORD-1}}" choices=
   case "$before " in

@@ -24,10 +24,10 @@ CheckResult check_clock(const Clock& clock) {
   Nanos end = start;
   for (int reading = 0; reading < kReadings; ++reading) end = clock.now();
   const std::string detail =
-      fmt::format("{}, {} a reading", clock.source(), format_time(static_cast<double>(end - start) / kReadings));
+      fmt::format("{}, {} per reading", clock.source(), format_time(static_cast<double>(end - start) / kReadings));
   if (clock.uses_cycle_counter()) return {"clock", State::kOk, detail};
   return {"clock", State::kWarning, detail + "; the cycle counter is not invariant, or the kernel distrusts it",
-          "results stay right but timing costs more; in a virtual machine, expose invtsc"};
+          "results are still correct, but each timestamp takes longer; in a virtual machine, expose invtsc"};
 }
 
 CheckResult check_cpus(const Topology& topology, const CgroupLimits& cgroup_limits) {
@@ -35,12 +35,12 @@ CheckResult check_cpus(const Topology& topology, const CgroupLimits& cgroup_limi
   const std::string detail = fmt::format("{} ({})", counted(cpus.size(), "CPU"), format_cpu_list(cpus));
   if (!cgroup_limits.can_run(cpus.size())) {
     return {"cpus", State::kWarning,
-            fmt::format("{}, but a quota of {:g}; the kernel stalls all the workers if more than that are busy", detail,
-                        *cgroup_limits.cpus),
+            fmt::format("{}, but a quota of {:g} CPUs; the kernel stalls all the workers if they exceed the quota",
+                        detail, *cgroup_limits.cpus),
             "give the container whole CPUs (--cpuset-cpus) in place of a quota (--cpus)"};
   }
   if (cpus.size() < 2) {
-    return {"cpus", State::kWarning, detail + "; two ends on this host must share it",
+    return {"cpus", State::kWarning, detail + "; if both ends run on this host, they must share one CPU",
             "allow more CPUs (taskset, or the container's CPU set)"};
   }
   return {"cpus", State::kOk,
@@ -53,7 +53,7 @@ CheckResult check_governor(const Topology& topology, const SystemFiles& files) {
   if (governor.empty()) return {"frequency", State::kOk, "not managed by this kernel"};
   if (governor == "performance") return {"frequency", State::kOk, "governor performance"};
   return {"frequency", State::kWarning, fmt::format("governor {}, so latency changes with load", governor),
-          "cpupower frequency-set -g performance"};
+          "run 'cpupower frequency-set -g performance'"};
 }
 
 CheckResult check_open_files() {
@@ -116,7 +116,7 @@ void check_machine(const SystemFiles& files, DoctorResult& result) {
   result.add(check_governor(machine.topology, files));
   result.add(check_open_files());
   result.add(check_listening(fmt::format("port {}", kDefaultPort), "127.0.0.1", kDefaultPort,
-                             "a server may be running already; for another, give serve a --port"));
+                             "a server may be running already; to start a second server, give 'serve' another --port"));
   result.add(check_listening("IPv6", "::1", 0, "use IPv4 addresses, or set net.ipv6.conf.lo.disable_ipv6=0"));
   std::string registering;
   bool one_of_them_works = false;

@@ -33,7 +33,7 @@ void report_registration(const memory::Gpu& gpu, const SystemFiles& files, GpuRe
 void report_nearest_adapter(const memory::Gpu& gpu, const SystemFiles& files, GpuReport& report) {
   const auto nearest =
       inventory::nearest_device(inventory::pci_function(files, gpu.pci), inventory::Sysfs(files).rdma_adapters());
-  if (!nearest) return report.add("the PCI tree shows no way to an RDMA adapter");
+  if (!nearest) return report.add("the PCI tree shows no path to an RDMA adapter");
   report.add(
       fmt::format("nearest adapter {} ({})", nearest->device.name,
                   name_of(inventory::kPciDistances, nearest->route.distance)),
@@ -49,7 +49,7 @@ void report_nearest_adapter(const memory::Gpu& gpu, const SystemFiles& files, Gp
 
 CheckResult check_gpu(const memory::Gpu& gpu, const SystemFiles& files) {
   GpuReport report;
-  report.add(fmt::format("{} at {}{}", gpu.name, gpu.pci, gpu.simulated ? ", which simulates" : ""));
+  report.add(fmt::format("{} at {}{}", gpu.name, gpu.pci, gpu.simulated ? ", simulated" : ""));
   report_registration(gpu, files, report);
   report_nearest_adapter(gpu, files, report);
   return {gpu.label(), report.remedies.empty() ? CheckResult::State::kOk : CheckResult::State::kWarning,

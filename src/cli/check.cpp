@@ -11,14 +11,14 @@ namespace {
 
 constexpr const char* kNodeCheckExamples = R"(Examples:
   sudo rackgauge check
-      Is this node right? Its GPUs, adapters, PCIe links, kernel log and settings. It changes nothing.
+      Check this node. The check changes nothing on the node.
   sudo rackgauge check --json good.json
   sudo rackgauge check --baseline good.json --waive port-down:mlx5_3
-      Also against a good node, or this one last week, accepting a port that has no cable.
+      Also compare with a saved result of a good node, or of this node earlier, and accept a port that has no cable.
   rackgauge check --slurm
       As Slurm's HealthCheckProgram: drain the node if it fails, and resume it once it passes.
 
-Exits with 3 if it finds a fault, and with 4 if something that should be checked could not be.)";
+Exits with status 3 if the check finds a fault, and with status 4 if the check is inconclusive.)";
 
 // Slurm expects a prolog to end within its MessageTimeout of 10 s, and node-problem-detector kills a plug-in after 5 s.
 constexpr Nanos kPrologTimeout = 8 * kSecond;
@@ -37,7 +37,8 @@ struct CheckCommandPlan : node::CheckPlan {
 void declare_check(Options& options, CheckCommandPlan& plan) {
   node::add_check_options(options, plan);
   options.group("Under a scheduler");
-  options.add_switch("--slurm", plan.slurm, "Drain this node if it fails; if it passes, resume what we drained");
+  options.add_switch("--slurm", plan.slurm,
+                     "Drain this node if it fails; resume it if it passes and rackgauge drained it");
   options.add_switch("--prolog", plan.prolog,
                      "For Slurm's Prolog or Epilog: exit with 0 unless the node fails (--timeout 8s)");
   options.add_switch(
@@ -83,7 +84,7 @@ int answer_scheduler(const CheckCommandPlan& plan, const NodeResult& result, Exi
 
 Command check_command() {
   return make_command<CheckCommandPlan, NodeResult>(
-      {.info = {"check", "Say whether this node is right", kNodeCheckExamples},
+      {.info = {"check", "Check this node's GPUs, adapters, PCIe links, kernel log and settings", kNodeCheckExamples},
        .declare = declare_check,
        .complete = complete_check,
        .run = run_node_check,

@@ -43,7 +43,7 @@ void complete_listing(cpu::ListingPlan& plan, Options& options, Files& /*files*/
 void add_cpu_commands(std::vector<Command>& commands) {
   commands.push_back(make_command<cpu::CatalogSources, CpuResult>(
       {.info = {.name = "cpu",
-                .summary = "Say which CPU this is, and which PMUs it has",
+                .summary = "Identify this CPU, and list its PMUs",
                 .examples = kCpuExamples,
                 .is_listing = true},
        .declare =
@@ -71,7 +71,7 @@ void add_cpu_commands(std::vector<Command>& commands) {
        .print = print}));
   commands.push_back(make_command<cpu::ListingPlan, MetricsResult>(
       {.info = {.name = "metrics",
-                .summary = "List metrics and their formulas, or work them out from given counts",
+                .summary = "List metrics and their formulas, or evaluate them with given counts",
                 .examples = kMetricsExamples,
                 .is_listing = true},
        .declare =
@@ -80,7 +80,7 @@ void add_cpu_commands(std::vector<Command>& commands) {
              options.add_lists("NAME", plan.names, parsers::text(""),
                                "Metrics, or groups of them (all that the CPU can measure)");
              options.add_many("--set", plan.counts, {"EVENT=COUNT", parse_given_count},
-                              "Work the formulas out with this count; also duration_time=SECONDS or #smt_on=1");
+                              "Evaluate the formulas with this count; also duration_time=SECONDS or #smt_on=1");
              add_table_options(options, plan.sources);
              add_system_file_options(options, plan.sources.files);
            },

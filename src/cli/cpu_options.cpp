@@ -4,7 +4,7 @@ namespace rackgauge::cli {
 
 void add_cpuid_option(Options& options, cpu::CatalogSources& sources) {
   options.add("--cpuid", sources.id, Parser<cpu::CpuId>{"ID", cpu::CpuId::parse},
-              "Take the CPU to be this: AuthenticAMD-26-2-1, or an Arm MIDR such as 0x410fd4f0");
+              "Assume this CPU: AuthenticAMD-26-2-1, or an Arm MIDR such as 0x410fd4f0");
 }
 
 void add_table_options(Options& options, cpu::CatalogSources& sources) {
@@ -27,12 +27,16 @@ void add_subject_options(Options& options, cpu::Subject& subject) {
   const Parser<std::vector<pid_t>> tasks = parsers::list(Parser<pid_t>{
       "", [](std::string_view text) { return static_cast<pid_t>(parsers::count(1, INT32_MAX).parse(text)); }});
   options.group("Target");
-  options.add("--pid", subject.pids, tasks, "These processes, and whatever they start").with_letter('p');
-  options.add("--tid", subject.tids, tasks, "These threads").with_letter('t');
-  options.add("--cgroup", subject.cgroup, parsers::text("NAME"), "This cgroup, and those below it").with_letter('G');
-  options.add("--cpus", subject.cpus, Parser<CpuList>{"LIST", parse_cpu_list}, "Whatever runs on these CPUs")
+  options.add("--pid", subject.pids, tasks, "Measure these processes, and their new threads and children")
+      .with_letter('p');
+  options.add("--tid", subject.tids, tasks, "Measure these threads").with_letter('t');
+  options.add("--cgroup", subject.cgroup, parsers::text("NAME"), "Measure this cgroup, and the cgroups below it")
+      .with_letter('G');
+  options
+      .add("--cpus", subject.cpus, Parser<CpuList>{"LIST", parse_cpu_list},
+           "Measure everything that runs on these CPUs")
       .with_letter('C');
-  options.add_switch("--all-cpus", subject.all_cpus, "The whole machine").with_letter('a');
+  options.add_switch("--all-cpus", subject.all_cpus, "Measure the whole machine").with_letter('a');
   options.mark_common({"--pid", "--all-cpus"});
   options.group("Time");
   options.add("--duration", subject.duration, parsers::time(kMillisecond, kLongestCount),

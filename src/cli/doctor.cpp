@@ -13,7 +13,7 @@ constexpr const char* kDoctorExamples = R"(Examples:
   rackgauge doctor
   rackgauge doctor --json -
 
-Exits with 1 if a check fails, and with 0 if there are only warnings.)";
+Exits with status 1 if a check fails, and with status 0 if there are only warnings.)";
 
 void run_doctor(const SystemFiles& files, DoctorResult& result, Runner& /*runner*/) {
   check_machine(files, result);
@@ -26,7 +26,8 @@ void run_doctor(const SystemFiles& files, DoctorResult& result, Runner& /*runner
 
 Command doctor_command() {
   return make_command<SystemFiles, DoctorResult>(
-      {.info = {"doctor", "Say what works on this machine, what does not, and the remedy", kDoctorExamples},
+      {.info = {"doctor", "Report which features of rackgauge work on this machine, and how to fix the rest",
+                kDoctorExamples},
        .declare = add_system_file_options,
        .run = run_doctor,
        .print = print});

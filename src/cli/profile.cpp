@@ -15,8 +15,8 @@ constexpr const char* kProfileExamples = R"(Examples:
   rackgauge profile -e '{cycles,instructions}' --pprof train.pprof -- ./train
   rackgauge profile -a --duration 5 --json node.json && rackgauge report node.json -o node.html
 
-The command is what is profiled, unless a target is named. The table goes to standard error, and the exit status is the
-command's. Without a command, sampling lasts for --duration, or until Ctrl-C.)";
+The command is profiled, unless -p, -t, -G, -C or -a names a target. The table goes to standard error, and the exit
+status is the command's. Without a command, sampling lasts for --duration, or until Ctrl-C.)";
 
 constexpr auto kPerfRecordFlags = std::to_array<ForeignFlag>({
     {.spellings = "--cpu", .same_as = "--cpus"},
@@ -29,11 +29,13 @@ void declare_profile(Options& options, profile::Plan& plan) {
   options.add_switch("--off-cpu", plan.off_cpu, "Also find where threads were blocked, or waited for a CPU");
   options
       .add_many("--event", plan.event_lists, parsers::text("LIST"),
-                "Sample the first of these events, with the counts of the others (cycles, or else the clock)")
+                "Sample the first event, and read the others with each sample (cycles, or else the CPU clock)")
       .with_letter('e');
   options.add("--freq", plan.frequency, parsers::count(1, 100'000), "Samples a second on each CPU (up to 3999)")
       .with_letter('F');
-  options.add("--count", plan.period, parsers::count(1, INT64_MAX), "Take a sample after this many events instead")
+  options
+      .add("--count", plan.period, parsers::count(1, INT64_MAX),
+           "Take a sample once in this many events, instead of --freq")
       .with_letter('c');
   options.add("--stack-size", plan.stack_bytes, parsers::size(kKiB, 64 * kKiB),
               "How much of the stack each sample copies (64K, or what the buffers allow)");
@@ -71,8 +73,8 @@ Command profile_command() {
        .complete = complete_profile,
        .run = take_profile,
        .print = print,
-       .outputs = {{"--folded", "Write folded stacks; with --off-cpu, of the time off the CPU", FileKind::folded(),
-                    write_folded},
+       .outputs = {{"--folded", "Write folded stacks; with --off-cpu they show the time off the CPU",
+                    FileKind::folded(), write_folded},
                    {"--pprof", "Write the stacks for pprof", FileKind::pprof(), write_pprof}},
        .exit_status = [](const ProfileResult& result) { return exit_status_after(result.program, result.status); }});
 }

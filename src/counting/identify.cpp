@@ -116,7 +116,7 @@ void identify(const CatalogSources& plan, CpuResult& result) {
   }
   Layout layout;
   std::vector<Pmu> pmus;
-  const char* const reason = result.assumed ? "the CPU was named with --cpuid" : "the firmware does not say";
+  const char* const reason = result.assumed ? "the CPU was named with --cpuid" : "the firmware does not report it";
   if (!result.is_virtual) result.reasons.emplace_back("virtual", reason);
   if (!result.assumed || plan.files.sysfs != SystemFiles().sysfs) {
     layout = Layout::read(plan.files);

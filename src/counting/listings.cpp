@@ -53,7 +53,7 @@ void look_up_in_tables(const CatalogSources& sources, const Catalog& catalog, Ev
   if (sources.tables && tables.table.empty()) {
     const std::string_view ours = catalog.model().perf_table;
     tables.warnings.push_back(fmt::format(
-        "--tables has no table for {}{}, and another CPU's would give wrong counts; take them from a newer Linux",
+        "--tables has no table for {}{}, and another CPU's would give wrong counts; take the tables from a newer Linux",
         tables.cpuid, ours.empty() ? "" : fmt::format(" ({})", ours)));
   }
   const auto report = [&](const std::vector<Problem>& problems) {

@@ -48,7 +48,7 @@ struct Subject {
   // `child` is the command, or null.
   Target target(const Child* child, const SystemFiles& files) const;
 
-  // With none of these it is the command.
+  // If no process, thread, cgroup or CPU is named, the command is measured.
   std::vector<pid_t> pids;
   std::vector<pid_t> tids;
   std::optional<std::string> cgroup;

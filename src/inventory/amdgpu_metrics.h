@@ -12,7 +12,7 @@ namespace rackgauge::inventory {
 // In the firmware's order. PROCHOT is the board's signal to slow down, for heat or a failing power supply.
 inline constexpr std::array<std::string_view, 5> kAmdgpuThrottlers = {"prochot", "power", "socket_thermal",
                                                                       "vr_thermal", "memory_thermal"};
-// The one throttler that a sound GPU meets under load.
+// The one throttler that a healthy GPU meets under load.
 inline constexpr std::string_view kAmdgpuPowerThrottler = "power";
 inline constexpr std::array<std::string_view, 5> kAmdgpuPcieErrors = {"recoveries", "replays", "replay_rollovers",
                                                                       "naks_sent", "naks_received"};

@@ -57,7 +57,7 @@ void note_truncation(const RunFacts& facts, ProfileResult& result) {
     result.notes.push_back(
         {"truncated",
          fmt::format(
-             "{} of the stacks do not reach their root: they are deeper than {} bytes, are on a signal handler's or a "
+             "{} of the stacks do not reach their root: they are deeper than {} bytes, run on a signal handler's or a "
              "coroutine's own stack, or pass through code that has neither unwind tables nor frame pointers",
              format_percent(share), facts.stack_bytes),
          facts.stack_bytes < kLargestStackCopy ? "give --stack-size 64K" : ""});

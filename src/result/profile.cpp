@@ -18,7 +18,7 @@ std::optional<size_t> position_of_event(const ProfileResult& profile, std::initi
 
 void ProfileResult::check_references() const {
   const auto require = [](bool holds, std::string_view what) {
-    if (!holds) throw Error(fmt::format("the profile is damaged: {}", what), "take it again");
+    if (!holds) throw Error(fmt::format("the profile is damaged: {}", what), "record the profile again");
   };
   for (const Function& function : functions)
     require(!function.object || *function.object < objects.size(), "a function's object is missing");

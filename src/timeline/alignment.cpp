@@ -54,7 +54,7 @@ class Aligner {
       const ClockDomain& domain = domains_[index];
       Placement& placement = result_.placements[index];
       if (domain.is_empty()) {
-        placement.explanation = "it holds nothing to show";
+        placement.explanation = "the input holds nothing to show";
       } else if (domain.clock == TimelineClock::kWall) {
         placement = by_wall_clock(domain.first, 0);
       } else if (domain.is_calibrated) {
@@ -100,7 +100,8 @@ class Aligner {
   }
 
   void place_boot(const Boot& boot) {
-    Placement placement{ClockSync::kApart, 0, "it shares no boot with the trace's clock, and has no wall-clock time"};
+    Placement placement{ClockSync::kApart, 0,
+                        "the input is from another boot than the trace's clock, and has no wall-clock time"};
     if (&boot == reference_boot_) {
       placement = {ClockSync::kMonotonic, 0, fmt::format("on the monotonic clock of {}", boot_name(boot))};
     } else if (const std::optional<Nanos> offset = boot.offset_near(boot.first, &ClockDomain::Snapshot::monotonic)) {
@@ -121,8 +122,9 @@ class Aligner {
     }
     if (found.size() != 1) {
       return {ClockSync::kApart, 0,
-              fmt::format("a capture does not name its boot, and its uptime fits {}; --captured-with can name one",
-                          found.empty() ? "no other input" : "several")};
+              fmt::format("a capture does not record its boot, and its uptime fits {}; name an input of the same boot "
+                          "with --captured-with",
+                          found.empty() ? "no other input" : "several inputs")};
     }
     const Boot& boot = *found.front();
     const Placement& theirs = result_.placements[boot.members.front()];

@@ -30,12 +30,12 @@ void cover_queues_and_counters(ClockDomain& domain, const RgpEvents& events) {
 void describe_capture_clock(ClockDomain& domain, const rgp::Contents& contents, const rgp::Timing& timing) {
   const uint64_t host_hz = contents.host ? contents.host->ticks_per_s : 0;
   if (timing.origin != rgp::TimeOrigin::kHostMonotonic) {
-    domain.clock_note = "it has no clock calibration";
+    domain.clock_note = "the capture has no clock calibration";
   } else if (host_hz != 0 && host_hz != static_cast<uint64_t>(kSecond)) {
     domain.clock_note = "its host's clock does not count nanoseconds, so it is not Linux's";
   } else {
     domain.is_calibrated = true;
-    if (timing.placement_assumed) domain.clock_note = "where its thread trace starts is assumed";
+    if (timing.placement_assumed) domain.clock_note = "the start time of its thread trace is assumed";
   }
 }
 
@@ -69,7 +69,7 @@ Input capture_input(const SavedFile& file, std::string_view bytes, TimelineResul
 
 Input with_status_warning(Input input, const SavedFile& file, Status status) {
   if (status != Status::kOk) {
-    input.warnings.push_back(fmt::format("'{}' is of a run that {}; what it measured is shown", file.name(),
+    input.warnings.push_back(fmt::format("'{}' is from a run that {}; what it measured is shown", file.name(),
                                          status == Status::kFailed ? "failed" : "was interrupted"));
   }
   return input;

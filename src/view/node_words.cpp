@@ -30,7 +30,7 @@ std::string baseline_words(const node::BaselineInfo& baseline) {
                             : baseline.host.empty() ? "another node"
                                                     : fmt::format("another node ({})", baseline.host);
   // A folder's name may be private, and pages are passed around.
-  return fmt::format("{}, of {}{}", std::filesystem::path(baseline.file).filename().string(), whose,
+  return fmt::format("{}, from {}{}", std::filesystem::path(baseline.file).filename().string(), whose,
                      baseline.age_s ? fmt::format(", {} earlier", baseline_age_words(*baseline.age_s)) : "");
 }
 

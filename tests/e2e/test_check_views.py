@@ -22,7 +22,7 @@ def rows(text):
 def test_the_text_has_the_node_its_tables_the_checks_and_the_verdict(tmp_path):
     assert rows(shown(tmp_path, saved_check())) == [
         ["node7, XE9680, a virtual machine (KVM)"],
-        ["Baseline: good.json, of another node (node1), 3 days earlier"],
+        ["Baseline: good.json, from another node (node1), 3 days earlier"],
         ["GPUs: 2 x H100"],
         [""],
         ["GPU", "NUMA", "PCIe", "adapter", "distance", "PCIe", "port", "rate"],
@@ -51,7 +51,7 @@ def test_show_and_report_repeat_what_the_command_gave(tmp_path, make):
     result = json.loads((tmp_path / "check").read_text())
     assert_valid(result)
     assert run("show check", cwd=tmp_path).out == text
-    assert max(map(len, text.splitlines())) <= 100 and "of this node" in text
+    assert max(map(len, text.splitlines())) <= 100 and "from this node" in text
     for device in result["inventory"]["gpus"]:
         assert sum(row[0] == device["pci"] and row[3] == device["nearest_adapter"] for row in rows(text)) == 1
     for device in result["inventory"]["adapters"]:

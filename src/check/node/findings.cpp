@@ -57,7 +57,7 @@ void Findings::counters(std::string code, About about, std::span<const CounterRu
       is_too_fast |=
           is_full || (rise >= rule.least && static_cast<double>(rise) > rule.per_hour * age_s_ / kSecondsInAnHour);
     } else if (is_full) {
-      totals.push_back(fmt::format("{} is at its ceiling of {}, so no further rise can show", rule.name, count));
+      totals.push_back(fmt::format("{} is at its ceiling of {}, so it cannot count further errors", rule.name, count));
     } else if (!has_history && count > rule.harmless_total) {
       totals.push_back(fmt::format("{} is {}", rule.name, count));
     }
@@ -65,10 +65,12 @@ void Findings::counters(std::string code, About about, std::span<const CounterRu
   if (!rises.empty()) {
     const std::string text = fmt::format("since the baseline, {}", fmt::join(rises, " and "));
     if (is_too_fast) return error(std::move(code), std::move(about), text, std::move(remedy));
-    warning(std::move(code), std::move(about), text, "if it goes on rising, " + remedy);
+    warning(std::move(code), std::move(about), text, "if the count keeps rising, " + remedy);
   } else if (!totals.empty()) {
-    warning(std::move(code), std::move(about), fmt::format("{}; these errors may be old", fmt::join(totals, " and ")),
-            "save this result with --json, and check again with it as --baseline; if the count has risen, " + remedy);
+    warning(
+        std::move(code), std::move(about), fmt::format("{}; these errors may be old", fmt::join(totals, " and ")),
+        "save this result with --json, and check again later with that file as --baseline; if the count has risen, " +
+            remedy);
   }
 }
 

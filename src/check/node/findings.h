@@ -21,8 +21,8 @@ struct About {
 // How far a counter may rise before that is an error.
 struct CounterRule {
   std::string name;               // As the message calls it: "link_downed".
-  uint64_t least = 1;             // A smaller rise is only a warning.
-  double per_hour = 0;            // So is a slower one.
+  uint64_t least = 1;             // A rise below this is only a warning.
+  double per_hour = 0;            // A rise slower than this is only a warning.
   uint64_t ceiling = UINT64_MAX;  // Where the hardware stops counting.
   uint64_t harmless_total = 0;    // A lifetime count up to this is not worth a warning.
 };
@@ -52,7 +52,7 @@ class Findings {
   void error(std::string code, About about, std::string text, std::string remedy);
   void warning(std::string code, About about, std::string text, std::string remedy);
   void note(std::string code, About about, std::string text, std::string remedy);
-  // A warning that makes the outcome inconclusive, since the evidence fits both a fault and a sound node.
+  // A warning that makes the outcome inconclusive, since the evidence fits both a fault and a healthy node.
   void undecided(std::string code, About about, std::string text, std::string remedy);
   // The node has nothing that this check applies to: "there is no GPU".
   void absent(std::string reason) { absence_ = std::move(reason); }

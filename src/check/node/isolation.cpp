@@ -36,7 +36,7 @@ ProbeReport report_of(const Probe& probe, Reader& in) {
     const Error error = as_error(exception);
     return {"",
             {lost_probe(probe, fmt::format("could not be read: {}", error.what()),
-                        error.hint().empty() ? "see dmesg, and run it again" : error.hint())}};
+                        error.hint().empty() ? "see dmesg, and run the check again" : error.hint())}};
   }
 }
 
@@ -89,9 +89,9 @@ class Attempt {
 
   std::optional<FailedStep> overdue_step() const {
     const Nanos since = watch_->since;
-    FailedStep overdue{step(), "did not answer within " + format_time(watch_->patience.load())};
+    FailedStep overdue{step(), "did not answer within " + format_time(watch_->timeout.load())};
     // If `since` has moved meanwhile, the name may be the next step's.
-    const bool is_stuck = since != 0 && monotonic_ns() - since > watch_->patience && watch_->since == since;
+    const bool is_stuck = since != 0 && monotonic_ns() - since > watch_->timeout && watch_->since == since;
     return is_stuck ? std::optional(std::move(overdue)) : std::nullopt;
   }
 
@@ -147,7 +147,7 @@ class ProbeRun {
       return other.name.starts_with(folder) && other.name.find('/', folder.size()) == std::string::npos;
     });
     failed_.push_back(step);
-    if (is_second) failed_.push_back({folder, "was passed over, since two of its files did not answer"});
+    if (is_second) failed_.push_back({folder, "was skipped, because two of its files did not answer"});
     attempt_ = std::make_unique<Attempt>(probe_, plan_, known_, failed_);
   }
 

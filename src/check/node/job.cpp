@@ -27,28 +27,31 @@ NodeResult read_baseline(const std::string& path) {
   const SavedFile file(path);
   file.require({NodeResult::kName}, kHint);
   NodeResult baseline = file.read<NodeResult>();
-  if (!baseline.outcome) throw file.error("is of a check that did not finish", kHint);
+  if (!baseline.outcome) throw file.error("is from a check that did not finish", kHint);
   if (std::max(baseline.inventory.pci.size(), baseline.inventory.adapters.size()) > kMostBaselineDevices)
     throw file.error(fmt::format("lists more than {} devices", kMostBaselineDevices), kHint);
   return baseline;
 }
 
 void add_waiver_option(Options& options, CheckPlan& plan) {
-  options.add_lists("--waive", plan.waivers, {"", Waiver::parse}, "Accept this finding of the node check; may repeat")
+  options
+      .add_lists("--waive", plan.waivers, {"", Waiver::parse},
+                 "Do not let this finding fail the node check; may repeat")
       .placeholder = "CODE[:SUBJECT]";
 }
 
 void add_check_options(Options& options, CheckPlan& plan) {
   options
-      .add("--baseline", plan.baseline_file, parsers::text("FILE"), "The --json of a good node, or of this one earlier")
+      .add("--baseline", plan.baseline_file, parsers::text("FILE"),
+           "Compare with the --json result of a good node, or of this node earlier")
       .input();
   add_waiver_option(options, plan);
   options
       .add("--kernel-log", plan.kernel_log_file, parsers::text("FILE"),
-           "Judge this whole log in place of the running kernel's")
+           "Check all of this log file instead of the running kernel's")
       .input();
   options.add("--timeout", plan.timeout, parsers::time(100 * kMillisecond, kHour),
-              "For reading the whole node; one file gets a tenth of it");
+              "Time limit for reading the whole node; each file gets a tenth of it");
 }
 
 void check_node(const CheckPlan& plan, NodeResult& result) {

@@ -11,7 +11,7 @@ namespace rackgauge::node {
 NodeResult read_baseline(const std::string& path);
 
 void add_waiver_option(Options& options, CheckPlan& plan);
-// That and the rest.
+// Declares all of the check's options, including --waive.
 void add_check_options(Options& options, CheckPlan& plan);
 
 // It forks, so the process must have no other threads.

@@ -137,7 +137,7 @@ void require_checks_of(const NodeResult& baseline, NodeResult& result, Ledger& l
     const Outcome outcome =
         ledger.add({kUnreadCode, Severity::kWarning, Outcome::kInconclusive, About{check.name, {check.name}},
                     "the baseline passed this check, but here " + check.reason,
-                    "see dmesg for a driver that is gone; if the node was changed on purpose, save a new baseline"});
+                    "see dmesg for a missing driver; if the node was changed on purpose, save a new baseline"});
     if (outcome != Outcome::kPass) check = {check.name, outcome};
   }
 }
@@ -155,7 +155,7 @@ std::string reason_of_outcome(const NodeResult& result) {
                        fmt::join(deciding, ", "));
   }
   const auto waived = std::ranges::count(result.findings, true, &Finding::waived);
-  return fmt::format("no fault in the {} that this node's hardware calls for{}", counted(applied, "check"),
+  return fmt::format("no fault in the {} that this node's hardware needs{}", counted(applied, "check"),
                      waived == 0 ? "" : fmt::format(", with {} waived", counted(waived, "finding")));
 }
 

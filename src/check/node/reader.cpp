@@ -13,7 +13,8 @@ namespace {
 // Far above any attribute of sysfs, or /proc/meminfo.
 constexpr size_t kLongestText = 256 * kKiB;
 constexpr size_t kLongestQuote = 40;
-constexpr const char* kDriverRemedy = "see dmesg for its device's driver, and reset the device or reboot the node";
+constexpr const char* kDriverRemedy =
+    "see dmesg for messages from the device's driver, and reset the device or reboot the node";
 
 std::optional<std::string> trimmed(const std::optional<std::string>& text) {
   return text ? std::optional(std::string(trim(*text))) : std::nullopt;
@@ -31,11 +32,11 @@ void Reader::purpose(std::vector<std::string> checks, std::vector<std::string> s
   subjects_ = std::move(subjects);
 }
 
-void Reader::publish_step(const std::string& name, Nanos patience) const {
+void Reader::publish_step(const std::string& name, Nanos timeout) const {
   if (watch_ == nullptr) return;
   watch_->since = 0;
   watch_->name[name.copy(watch_->name.data(), watch_->name.size() - 1)] = '\0';
-  watch_->patience = patience;
+  watch_->timeout = timeout;
   if (!name.empty()) renew_step();
 }
 
@@ -43,7 +44,7 @@ void Reader::renew_step() const {
   if (watch_ != nullptr) watch_->since = monotonic_ns();
 }
 
-bool Reader::step(const std::string& name, Nanos patience, const std::function<void()>& work, const char* remedy) {
+bool Reader::step(const std::string& name, Nanos timeout, const std::function<void()>& work, const char* remedy) {
   for (const FailedStep& failed : failed_) {
     if (failed.name.ends_with('/') ? !name.starts_with(failed.name) : name != failed.name) continue;
     cannot_read(failed.name, failed.reason, remedy == nullptr ? kDriverRemedy : remedy);
@@ -51,22 +52,22 @@ bool Reader::step(const std::string& name, Nanos patience, const std::function<v
   }
   const bool is_inner = watch_ != nullptr && watch_->since != 0;
   const std::string outer = is_inner ? watch_->name.data() : "";
-  const Nanos outer_patience = is_inner ? watch_->patience.load() : 0;
-  publish_step(name, patience);
+  const Nanos outer_timeout = is_inner ? watch_->timeout.load() : 0;
+  publish_step(name, timeout);
   try {
     work();
   } catch (const std::exception&) {
-    publish_step(outer, outer_patience);
+    publish_step(outer, outer_timeout);
     throw;
   }
-  publish_step(outer, outer_patience);
+  publish_step(outer, outer_timeout);
   return true;
 }
 
 std::optional<std::string> Reader::read_file(const std::string& path, size_t most, bool must_work) {
   std::string contents;
   int failure = 0;
-  const bool ran = step(path, file_patience(), [&] {
+  const bool ran = step(path, file_timeout(), [&] {
     const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOCTTY));
     std::array<char, 4096> piece{};
     ssize_t got = file.valid() ? 1 : -1;
@@ -107,28 +108,28 @@ std::optional<uint64_t> Reader::count(const std::string& path) {
 
 bool Reader::exists(const std::string& path) {
   bool found = false;
-  step(path, file_patience(), [&] { found = access(path.c_str(), F_OK) == 0; });
+  step(path, file_timeout(), [&] { found = access(path.c_str(), F_OK) == 0; });
   return found;
 }
 
 std::vector<std::string> Reader::names_in(const std::string& folder) {
   std::vector<std::string> names;
   const inventory::Sysfs lister(sys, [this](const std::string& path, int code) { cannot_read(path, code); });
-  step(folder, file_patience(), [&] { names = lister.names_in(folder); });
+  step(folder, file_timeout(), [&] { names = lister.names_in(folder); });
   return names;
 }
 
 std::filesystem::path Reader::link_target(const std::string& path) {
   std::error_code ignored;
   std::filesystem::path target;
-  step(path, file_patience(), [&] { target = std::filesystem::read_symlink(path, ignored); });
+  step(path, file_timeout(), [&] { target = std::filesystem::read_symlink(path, ignored); });
   return target;
 }
 
 std::filesystem::path Reader::real_path(const std::string& path) {
   std::error_code ignored;
   std::filesystem::path real;
-  step(path, file_patience(), [&] { real = std::filesystem::canonical(path, ignored); });
+  step(path, file_timeout(), [&] { real = std::filesystem::canonical(path, ignored); });
   return real;
 }
 

@@ -11,7 +11,7 @@ namespace rackgauge::node {
 
 // The step that a probe is in, in memory that it shares with the process that watches it.
 struct StepWatch {
-  std::atomic<Nanos> patience{0};
+  std::atomic<Nanos> timeout{0};
   std::atomic<Nanos> since{0};  // 0 between steps.
   std::array<char, 2048> name{};
 };
@@ -36,10 +36,10 @@ class Reader {
   // run again, and this then records `name` as unread and returns false. So a name must be the same in each attempt.
   // Steps do not nest, but a step may read files.
   // `remedy` replaces the usual advice for such a step.
-  bool step(const std::string& name, Nanos patience, const std::function<void()>& work, const char* remedy = nullptr);
-  // For a long step that has made progress: its patience starts again.
+  bool step(const std::string& name, Nanos timeout, const std::function<void()>& work, const char* remedy = nullptr);
+  // For a long step that has made progress: its timeout starts again.
   void renew_step() const;
-  Nanos file_patience() const { return plan.timeout / kFilesThatMayHang; }
+  Nanos file_timeout() const { return plan.timeout / kFilesThatMayHang; }
 
   // At most `most` bytes. None if the file is missing or unread.
   std::optional<std::string> bytes(const std::string& path, size_t most);
@@ -78,7 +78,7 @@ class Reader {
 
   static std::string matching_procfs(const SystemFiles& files);
   std::optional<std::string> read_file(const std::string& path, size_t most, bool must_work);
-  void publish_step(const std::string& name, Nanos patience) const;
+  void publish_step(const std::string& name, Nanos timeout) const;
 
   std::vector<FailedStep> failed_;
   StepWatch* watch_;

@@ -14,7 +14,8 @@ Waiver Waiver::parse(std::string_view text) {
                       guess.empty() ? "write it like port-down:mlx5_3, with the code that a finding shows" : guess);
   }
   if (mark != std::string_view::npos && waiver.subject.empty())
-    throw usage_error(fmt::format("'{}' has no subject", text), "name one, or give the code alone to waive them all");
+    throw usage_error(fmt::format("'{}' has no subject", text),
+                      "name a device after the colon, or give the code alone to waive it for every device");
   return waiver;
 }
 

@@ -82,7 +82,8 @@ Counters::Aggregation Counters::make_aggregation(const CountingPlan::Request& re
   }
   if (const std::string_view flaw = catalog.builtin().flaw_in(event.name); !flaw.empty()) aggregation.note = flaw;
   if (aggregation.summands.empty() && !aggregation.obstacle) {
-    aggregation.obstacle = {Obstacle::Code::kUnsupported, "its PMU is on none of the chosen CPUs", "choose other CPUs"};
+    aggregation.obstacle = {Obstacle::Code::kUnsupported, "the event's PMU is on none of the chosen CPUs",
+                            "choose other CPUs"};
   }
   return aggregation;
 }
@@ -104,8 +105,8 @@ void Counters::take_readings(std::vector<CounterValues>& readings) {
       direct_[first++] = directly;
       if (group.uncore && group.uncore->has_overflowed()) overflowed_[counter] = true;
       if (!answered)
-        open_.obstacles[counter] = {Obstacle::Code::kNeverRan, "the kernel took it off the PMU for good",
-                                    "do not pin it, or pin fewer events"};
+        open_.obstacles[counter] = {Obstacle::Code::kNeverRan, "the kernel removed the event from the PMU permanently",
+                                    "do not pin this event, or pin fewer events"};
     }
   }
 }
@@ -142,11 +143,12 @@ void Counters::look_for_holders(const SystemFiles& files) {
 Obstacle Counters::why_it_never_ran(size_t event) const {
   constexpr Obstacle::Code kCode = Obstacle::Code::kNeverRan;
   if (std::ranges::any_of(plan_.requests[event].counters, [&](size_t counter) { return bool{overflowed_[counter]}; }))
-    return {kCode, "its counter overflowed between two readings", "read it at least every few hours"};
+    return {kCode, "the event's counter overflowed between two readings", "read the counter at least every few hours"};
   if (!aggregations_[event].scaled)
-    return {kCode, "it never ran: only one kind of core has it", "pin the task to that kind, with taskset"};
-  return {kCode, "it never ran: it did not get a counter in the time",
-          "count for longer or count fewer events, and stop what else uses the PMU" +
+    return {kCode, "the event never ran: only one kind of core has this event",
+            "pin the task to that kind, with taskset"};
+  return {kCode, "the event never ran: no PMU counter became free while counting",
+          "count for longer or count fewer events, and stop other users of the PMU" +
               (holders_.empty() ? ", such as perf or 'rackgauge agent -M'" : ": " + holders_)};
 }
 
@@ -170,8 +172,8 @@ std::vector<Figure> Counters::figures(const std::vector<ScaledSum>& sums) const 
       figure.note = aggregations_[index].note;
       if (aggregations_[index].is_split) {
         figure.note +=
-            fmt::format("{}its group was split, as some of the PMU's counters are taken{}{}",
-                        figure.note.empty() ? "" : "; ", holders_.empty() ? "" : "; it is in use by ", holders_);
+            fmt::format("{}the event's group was split, because some of the PMU's counters are taken{}{}",
+                        figure.note.empty() ? "" : "; ", holders_.empty() ? "" : "; the PMU is in use by ", holders_);
       }
     } else {
       figure.obstacle = why_it_never_ran(index);

@@ -82,8 +82,8 @@ Figure Meter::tool_figure(const Figure& count, Nanos length) const {
     figure.running_share = 1;
     figure.running_ns = std::round(*figure.value * kSecond);
   } else {
-    figure.obstacle = {Obstacle::Code::kUndefined, "only a command has this time, once it has ended",
-                       "count task-clock, which is both times together"};
+    figure.obstacle = {Obstacle::Code::kUndefined, "this time is known only for a command, once it has ended",
+                       "count task-clock, which is the sum of user and system time"};
   }
   return figure;
 }

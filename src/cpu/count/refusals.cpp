@@ -63,7 +63,7 @@ Obstacle forbidden(AttachPoint place, bool user_mode, const SystemFiles& files) 
     return {
         Code::kForbidden,
         "permission to count is denied: the process is another user's, or a container or security module forbids it",
-        "run as its user or as root; give a container --cap-add PERFMON, and let its seccomp profile allow "
+        "run as the process's user or as root; give a container --cap-add PERFMON, and let its seccomp profile allow "
         "perf_event_open"};
   }
   return {Code::kForbidden,
@@ -98,24 +98,25 @@ Obstacle explain_refusal(int error, AttachPoint place, bool user_mode, size_t de
       constexpr size_t kOtherFiles = 32;
       rlimit limit{};
       getrlimit(RLIMIT_NOFILE, &limit);
-      return {Code::kTooFewDescriptors,
-              fmt::format("too few file descriptors: the events need {} besides our own files, and the {}", descriptors,
-                          error == ENFILE ? "system has no more" : fmt::format("limit is {}", limit.rlim_cur)),
-              fmt::format("raise the limit to {} (ulimit -n), or count fewer events, CPUs or threads",
-                          descriptors + kOtherFiles)};
+      return {
+          Code::kTooFewDescriptors,
+          fmt::format("too few file descriptors: the events need {} besides rackgauge's own files, and the {}",
+                      descriptors, error == ENFILE ? "system has no more" : fmt::format("limit is {}", limit.rlim_cur)),
+          fmt::format("raise the limit to {} (ulimit -n), or count fewer events, CPUs or threads",
+                      descriptors + kOtherFiles)};
     }
     case ENOSYS:
       return {Code::kNoPmu, "this kernel has no perf events",
-              "use one built with CONFIG_PERF_EVENTS, outside any emulator or sandbox"};
+              "use a kernel built with CONFIG_PERF_EVENTS, outside any emulator or sandbox"};
     case ESRCH:
-      return {Code::kNeverRan, "it ended before counting began", "count it earlier"};
+      return {Code::kNeverRan, "the process ended before counting began", "start counting earlier"};
     case EBUSY:
       return {Code::kUnsupported, "another program has the PMU to itself", "stop the other profiler"};
     default:
       return {Code::kUnsupported,
               fmt::format("the event is not supported here, or not with these modifiers or this target ({})",
                           errno_text(error)),
-              "choose another from 'rackgauge events'"};
+              "choose another event from 'rackgauge events'"};
   }
 }
 
@@ -139,8 +140,8 @@ std::string paranoia_remedy(int needed, const SystemFiles& files) {
                        needed);
   }
   return fmt::format(
-      "sysctl kernel.perf_event_paranoid={}, and keep that in /etc/sysctl.d; above {}, Debian's and Ubuntu's kernels "
-      "ignore CAP_PERFMON",
+      "sysctl kernel.perf_event_paranoid={}, and save the setting in /etc/sysctl.d; above {}, Debian's and Ubuntu's "
+      "kernels ignore CAP_PERFMON",
       has_perf_capability(files) ? kHighestUpstreamParanoia : needed, kHighestUpstreamParanoia);
 }
 

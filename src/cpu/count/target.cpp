@@ -77,7 +77,7 @@ Target Target::cgroup(const std::string& name, const CpuList& cpus, const System
     return target;
   }
   throw Error(terminal_text(fmt::format("there is no cgroup '{}'", name)),
-              "name one below " + mounts.string() + ", such as system.slice");
+              "name a cgroup below " + mounts.string() + ", such as system.slice");
 }
 
 bool Target::is_core_wide(const SystemFiles& files) const {

@@ -84,7 +84,8 @@ std::optional<Event> Catalog::find(std::string_view text, std::string_view core)
   if (event->name.empty()) event->name = trim(text);
   if (parsed.modifiers != Modifiers()) event->modifiers = parsed.modifiers;
   if (needs_schedstats(parsed.head) && !event->obstacle && files_.read_proc("sys/kernel/sched_schedstats") == "0") {
-    event->obstacle = {Obstacle::Code::kUnsupported, "the kernel keeps no scheduler statistics, so it would read 0",
+    event->obstacle = {Obstacle::Code::kUnsupported,
+                       "the kernel keeps no scheduler statistics, so the event would read 0",
                        "sysctl kernel.sched_schedstats=1"};
   }
   if (parsed.modifiers.retire_latency) {
@@ -107,7 +108,7 @@ Event Catalog::get(std::string_view text) const {
   const std::string cause =
       fmt::format("'{:.200}' is not an event that is known for this CPU ({})", terminal_text(text), model_.uarch);
   if (!hint.empty()) throw MisspeltName(cause, hint, ErrorKind::kUsage);
-  throw usage_error(cause, "'rackgauge events' lists them, and --tables adds perf's");
+  throw usage_error(cause, "'rackgauge events' lists the known events, and --tables adds perf's events");
 }
 
 std::vector<std::vector<Event>> Catalog::get_list(std::string_view list) const {
@@ -167,12 +168,11 @@ std::vector<Event> Catalog::list(std::vector<Problem>& problems) const {
 
 Obstacle missing_pmu(std::string_view name) {
   if (name == "cpu") {
-    return {
-        Obstacle::Code::kNoPmu, "this machine has no core PMU",
-        "in a virtual machine, enable the virtual PMU (with QEMU, -cpu host) or use a bare-metal one; software events "
-        "count without it"};
+    return {Obstacle::Code::kNoPmu, "this machine has no core PMU",
+            "in a virtual machine, enable the virtual PMU (with QEMU, -cpu host) or use a bare-metal machine; software "
+            "events count without it"};
   }
-  std::string remedy = "'rackgauge cpu' lists the PMUs that there are";
+  std::string remedy = "'rackgauge cpu' lists this machine's PMUs";
   if (name.starts_with("amd_")) {
     remedy = fmt::format("modprobe amd_uncore{}; virtual machines seldom have it",
                          name == "amd_umc" ? ", on Linux 6.7 or later" : "");

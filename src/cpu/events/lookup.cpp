@@ -102,7 +102,7 @@ std::optional<Obstacle> Catalog::obstacle_for(std::string_view pattern) const {
   const Pmus found = pmus_named(pattern);
   if (is_other_cpu_ && (found.empty() || found.front()->is_assumed())) {
     return Obstacle{Obstacle::Code::kUnsupported, "--cpuid names another kind of CPU than this machine has",
-                    "leave it out to count"};
+                    "leave out --cpuid to count on this machine"};
   }
   if (found.empty()) return missing_pmu(pattern);
   return found.front()->is_assumed() ? std::optional(missing_pmu(found.front()->is_core ? "cpu" : found.front()->name))

@@ -11,7 +11,7 @@ namespace rackgauge::cpu {
 // Keys are in lower case, and a value that is no string is given as its text.
 using JsonEntry = std::map<std::string, std::string, std::less<>>;
 
-// Gives each object of the file's array, or the file's one object. Throws, after the sound ones, if the file is
+// Gives each object of the file's array, or the file's one object. Throws, after the valid ones, if the file is
 // damaged.
 void read_perf_json(const std::filesystem::path& file, const std::function<void(JsonEntry&)>& on_entry);
 

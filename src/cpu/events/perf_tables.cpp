@@ -138,7 +138,7 @@ EventEntry event_from(const JsonEntry& keys, const std::string& file) {
   if (const uint64_t index = key.number("MSRIndex"); index != 0) {
     const std::string_view term = name_of(kExtraRegisters, index);
     add(term, key.number("MSRValue"));
-    if (term == "unknown") event.damage = fmt::format("MSRIndex {:#x} is no register that perf can set", index);
+    if (term == "unknown") event.damage = fmt::format("MSRIndex {:#x} is not a register that perf can set", index);
   }
   event.terms += key.text("Filter");
   if (const auto fixed = value_for(kFixedEvents, to_lower(event.name))) event.terms = *fixed;
@@ -177,7 +177,7 @@ fs::path architecture_folder(const fs::path& root, const CpuId& id) {
   const fs::path arch = is_there(root / "arch") ? root / "arch" : root;
   if (is_there(root / "mapfile.csv")) return root;
   if (is_there(arch / "x86") || is_there(arch / "arm64")) return arch / (id.midr ? "arm64" : "x86");
-  throw usage_error(fmt::format("'{}' has no folder x86 or arm64", terminal_text(root.string())),
+  throw usage_error(fmt::format("'{}' has no directory x86 or arm64", terminal_text(root.string())),
                     "name a copy of Linux's tools/perf/pmu-events/arch");
 }
 
@@ -216,7 +216,7 @@ class Loader {
     if (mapped.empty()) return std::string(ours);
     if (!is_known_perf_table(mapped)) {
       if (!is_there(folder_ / mapped))
-        table_.problems.push_back({folder_ / "mapfile.csv", pattern, "there is no folder " + mapped});
+        table_.problems.push_back({folder_ / "mapfile.csv", pattern, "there is no directory " + mapped});
       return mapped;
     }
     CpuId impossible = id_;
@@ -247,13 +247,13 @@ class Loader {
       names_a_cpu |= fields.size() >= 3 && looks_like_an_id(pattern);
       noting_damage(file, pattern, [&] {
         if (!id_.matches(pattern)) return;
-        if (fields.size() < 3 || fields[2].empty()) throw Error("its line names no folder");
+        if (fields.size() < 3 || fields[2].empty()) throw Error("its line names no directory");
         found = {pattern, std::string(fields[2])};
       });
       if (!found.second.empty()) break;
     }
     if (found.second.empty() && !names_a_cpu && is_there(file) && table_.problems.size() == earlier_problems)
-      table_.problems.push_back({file, "", "no line has a CPU's id, a version and a folder, in that order"});
+      table_.problems.push_back({file, "", "no line has a CPU's id, a version and a directory, in that order"});
     return found;
   }
 

@@ -57,7 +57,7 @@ class Pmu {
   // Puts a term's number into its field. Throws if there is no such field, or it is too narrow.
   void apply(const Term& term, Config& config) const;
 
-  // By their names in lower case, the files of its events/ folder.
+  // The files of the PMU's events/ directory, keyed by their names in lower case.
   const std::map<std::string, std::string>& events() const;
   std::string read(const std::filesystem::path& relative) const;
 

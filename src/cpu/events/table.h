@@ -8,7 +8,7 @@
 
 namespace rackgauge::cpu {
 
-inline constexpr const char* kTableRemedy = "correct it, or do without it: the rest of the table can be used";
+inline constexpr const char* kTableRemedy = "correct the entry, or do without it: the rest of the table can be used";
 
 // A damaged file or entry. The rest of its table is usable.
 struct Problem {

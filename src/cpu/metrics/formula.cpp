@@ -185,7 +185,7 @@ double Literals::find(const std::string& name) {
   if (name == "#num_packages") return count_of(&Layout::packages);
   if (name == "#system_tsc_freq") return measure_cycle_counter_hz();
   if (name == "#has_pmem") return access((files.sysfs / "firmware/acpi/tables/NFIT").c_str(), F_OK) == 0 ? 1 : 0;
-  if (name != "#slots") throw usage_error(fmt::format("{:.80} is not a literal that is known", terminal_text(name)));
+  if (name != "#slots") throw usage_error(fmt::format("{:.80} is not a known literal", terminal_text(name)));
   for (const Pmu& pmu : catalog_.pmus()) {
     const uint64_t slots = pmu.is_core ? whole_number(pmu.read("caps/slots")).value_or(0) : 0;
     if (slots != 0) return static_cast<double>(slots);

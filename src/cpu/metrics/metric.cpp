@@ -24,7 +24,7 @@ Figure evaluate_formula(const Formula& formula, const std::function<const Figure
     if (result.note.empty()) result.note = count->note;
   }
   if (const std::optional<std::string>& literal = formula.unknown_literal()) {
-    return {.obstacle = Obstacle{Code::kUndefined, "this machine does not tell " + *literal, "use a newer kernel"}};
+    return {.obstacle = Obstacle{Code::kUndefined, "this machine does not report " + *literal, "use a newer kernel"}};
   }
   const double value = formula.evaluate(values);
   if (!std::isfinite(value))
@@ -41,17 +41,18 @@ Error unknown_metric(const std::string& name, std::span<const MetricEntry* const
     names.insert(names.end(), entry->groups.begin(), entry->groups.end());
   }
   const std::string hint = did_you_mean(name, names);
-  return usage_error(fmt::format("'{:.200}' is neither a metric nor a group of them", terminal_text(name)),
-                     hint.empty() ? "'rackgauge metrics' lists them, and with --tables also perf's" : hint);
+  return usage_error(
+      fmt::format("'{:.200}' is neither a metric nor a group of them", terminal_text(name)),
+      hint.empty() ? "'rackgauge metrics' lists the known metrics, and --tables adds perf's metrics" : hint);
 }
 
 }  // namespace
 
 Figure Metric::evaluate(const std::function<const Figure*(const Event&)>& count_of) const {
-  Figure figure = formula
-                      ? evaluate_formula(*formula, count_of)
-                      : Figure{.obstacle = Obstacle{Code::kUnsupported, "this CPU cannot measure it: " + entry->lacking,
-                                                    "'rackgauge metrics' lists what it can"}};
+  Figure figure =
+      formula ? evaluate_formula(*formula, count_of)
+              : Figure{.obstacle = Obstacle{Code::kUnsupported, "this CPU cannot measure the metric: " + entry->lacking,
+                                            "'rackgauge metrics' lists the metrics that this CPU can measure"}};
   figure.name = entry->name;
   figure.unit = entry->unit;
   if (!figure.value) return figure;

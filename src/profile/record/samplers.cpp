@@ -39,7 +39,7 @@ class SamplerChoice {
       throw Error(fmt::format("cannot sample {}: {}", terminal_text(first.name), obstacle->cause), obstacle->remedy);
     if (trials_.kernel_obstacle() && !first.modifiers.chooses_privilege())
       result_.notes.push_back({"user-mode-only",
-                               "What happened in the kernel is left out: " + trials_.kernel_obstacle()->cause,
+                               "Samples in kernel mode are left out: " + trials_.kernel_obstacle()->cause,
                                trials_.kernel_obstacle()->remedy});
 
     std::vector<Stream> samplers = samplers_of(first, 0);
@@ -56,7 +56,8 @@ class SamplerChoice {
       if (is_refused_by_group && !obstacle) {
         result_.notes.push_back(
             {"sampled-apart",
-             event.name + " has samples of its own, as the kernel would not put it in the first event's"});
+             event.name +
+                 " is sampled separately, because the kernel would not read it with the first event's samples"});
         std::ranges::move(samplers_of(event, place), std::back_inserter(apart));
       }
       result_.events.push_back({event.name, event.unit, cpu::as_unavailable(obstacle)});
@@ -79,7 +80,7 @@ class SamplerChoice {
     if (plan_.frequency > highest) {
       throw usage_error(
           fmt::format("{} is above kernel.perf_event_max_sample_rate, which is {}", flag("--freq"), highest),
-          "ask for less, or raise that sysctl");
+          "choose a lower frequency, or raise that sysctl");
     }
     // With small rings, fewer samples leave room for deeper stacks.
     rlimit lockable{};
@@ -104,7 +105,7 @@ class SamplerChoice {
     if (is_clock && period && *period < kShortestClockPeriod)
       throw usage_error(
           fmt::format("a clock's {} is in nanoseconds, and at least {}", flag("--count"), kShortestClockPeriod),
-          "give -F and the samples a second");
+          "use -F to give the samples per second");
     attributes.freq = period || is_clock ? 0 : 1;
     attributes.sample_period = period.value_or(is_clock ? kSecond / frequency() : frequency());
     // Asked for the period, the kernel's own events take a sample at every hit, whatever period was set.
@@ -118,7 +119,7 @@ class SamplerChoice {
     std::optional<Obstacle> obstacle;
     for (const cpu::Encoding& encoding : event.encodings) {
       if (!encoding.type || encoding.is_uncore()) {
-        return Obstacle{Obstacle::Code::kUnsupported, "no thread causes it, so it has no stacks",
+        return Obstacle{Obstacle::Code::kUnsupported, "no thread causes this event, so it has no stacks",
                         "count it with 'rackgauge stat'; for wall time, give --off-cpu"};
       }
       obstacle = trials_.obstacle_to(sampler(event, place, encoding));
@@ -130,9 +131,10 @@ class SamplerChoice {
 
   void fall_back_on_the_clock(cpu::Event& event, const Obstacle& obstacle) {
     if (!plan_.event_lists.empty())
-      result_.notes.push_back({"clock-instead",
-                               fmt::format("{} cannot be sampled, so the clock is: {}", event.name, obstacle.cause),
-                               obstacle.remedy});
+      result_.notes.push_back(
+          {"clock-instead",
+           fmt::format("{} cannot be sampled, so the CPU clock is sampled instead: {}", event.name, obstacle.cause),
+           obstacle.remedy});
     const cpu::Modifiers modifiers = event.modifiers;
     event = catalog_.get("cpu-clock");
     event.modifiers = modifiers;
@@ -141,8 +143,8 @@ class SamplerChoice {
   // Returns why not, if the event cannot join the leader's group on any PMU.
   std::optional<Obstacle> join(std::vector<Stream>& samplers, const cpu::Event& event, size_t place) {
     if (event.obstacle) return event.obstacle;
-    std::optional<Obstacle> obstacle =
-        Obstacle{Obstacle::Code::kUnsupported, "a sample cannot carry its count", "count it with 'rackgauge stat'"};
+    std::optional<Obstacle> obstacle = Obstacle{
+        Obstacle::Code::kUnsupported, "a sample cannot carry this event's count", "count it with 'rackgauge stat'"};
     bool has_joined = false;
     for (Stream& stream : samplers) {
       const auto encoding = std::ranges::find_if(event.encodings, [&](const cpu::Encoding& one) {

@@ -50,7 +50,7 @@ void add_off_cpu_streams(const SystemFiles& files, Trials& trials, std::vector<S
   if (const std::optional<cpu::Obstacle>& obstacle = trials.kernel_obstacle()) {
     result.notes.push_back(
         {"estimated-waits",
-         "Each thread's times are exact, but where it waited is estimated, from about 100 looks a second",
+         "Each thread's times are exact, but where it waited is estimated, from about 100 samples a second",
          obstacle->remedy});
   } else {
     streams.push_back(wait_stream(trials));

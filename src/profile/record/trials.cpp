@@ -67,7 +67,7 @@ int Trials::try_out(Stream stream) {
 
 std::optional<Obstacle> Trials::obstacle_to(const Stream& stream) {
   if (stream.places.empty())
-    return Obstacle{Obstacle::Code::kUnsupported, "its PMU is on none of the chosen CPUs", "choose other CPUs"};
+    return Obstacle{Obstacle::Code::kUnsupported, "the event's PMU is on none of the chosen CPUs", "choose other CPUs"};
   const int error = try_out(stream);
   if (error == 0) return std::nullopt;
   return cpu::explain_refusal(error, stream.places.front(), stream.group.back().exclude_kernel != 0,

@@ -21,7 +21,7 @@ SymbolTable ObjectFile::symbols_of_debug_file(const ElfFile& elf) const {
 
 void ObjectFile::load(StackTable& table) {
   if (!file_.valid()) {
-    object_ = table.object({.path = path_, .problem = "it is deleted, replaced or unreadable"});
+    object_ = table.object({.path = path_, .problem = "the file is deleted, replaced or unreadable"});
     return;
   }
   const ElfFile& elf = elf_.emplace(file_);
@@ -30,7 +30,7 @@ void ObjectFile::load(StackTable& table) {
   if (symbols_.empty()) symbols_ = symbols_of_debug_file(elf);
   if (symbols_.empty()) {
     symbols_ = elf.functions(".dynsym");
-    object.problem = "it is stripped, and has no debug file here";
+    object.problem = "the file is stripped, and has no debug file here";
   }
   object_ = table.object(object);
   call_frames_.emplace(file_, elf.has_section(".debug_frame") || elf.has_section(".zdebug_frame"));

@@ -52,7 +52,7 @@ enum class Gravity {
   kApplication,  // A program went wrong, and the hardware did not.
   kMinor,
   kFault,
-  kLastingFault,  // Only a reset or a reboot mends it.
+  kLastingFault,  // Only a reset or a reboot clears it.
 };
 
 inline constexpr auto kGravities = std::to_array<Named<Gravity>>({{"application", Gravity::kApplication},

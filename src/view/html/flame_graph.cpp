@@ -172,7 +172,7 @@ Html flame_graph(const ProfileResult& profile, bool off_cpu) {
       R"(<input type="search" placeholder="Search" aria-label="Search for functions"><button>Reset</button></figcaption>)"
       R"(<output></output><div class="frames" role="img" aria-label="{}"></div>{}{}</figure>)",
       title, flame_legend(off_cpu), title,
-      note(joined({"A function is below its caller, and as wide as its share. Click on one to zoom.",
+      note(joined({"A function is below its caller, and as wide as its share. Click on a function to zoom.",
                    has_left_out ? fmt::format("Only the {} widest are drawn, and searched.", kMostFlameBoxes) : "",
                    all.has_cut_stacks ? fmt::format("A stack of over {} frames lacks its middle.", kDeepestFlame) : ""},
                   " ")),

@@ -98,8 +98,9 @@ void print(const CpuResult& result, Terminal& terminal) {
                         *result.model, *result.stepping >> 4, *result.stepping & 15));
   }
   if (!result.builtin_table.empty()) {
-    add("events", result.builtin_table.starts_with("generic") ? "only the kernel's and those of sysfs are built in"
-                                                              : "the built-in table " + result.builtin_table);
+    add("events", result.builtin_table.starts_with("generic")
+                      ? "only the kernel's generic events and those in sysfs; no table is built in"
+                      : "the built-in table " + result.builtin_table);
   }
   if (!result.perf_table.empty()) add("", "--tables adds perf's " + result.perf_table);
   for (const CpuResult::CoreType& type : result.core_types) {
@@ -109,7 +110,7 @@ void print(const CpuResult& result, Terminal& terminal) {
   if (const std::optional<CpuResult::Topology>& topology = result.topology) {
     add("topology",
         topology->cores == 0
-            ? "sysfs does not tell"
+            ? "not reported by sysfs"
             : fmt::format("{}, {}, {}, {} online ({})", counted(topology->packages, "package"),
                           counted(std::max<size_t>(topology->numa_nodes, 1), "NUMA node"),
                           counted(topology->cores, "core"), counted(topology->cpus, "CPU"), topology->online));

@@ -98,7 +98,7 @@ Input profile_input(const SavedFile& file, const std::shared_ptr<const ProfileRe
   const Nanos wall = saturating_add(0, profile->start_unix_ns);
   domain.clock = monotonic > 0 ? TimelineClock::kMonotonic : wall > 0 ? TimelineClock::kWall : TimelineClock::kOwn;
   if (monotonic > 0 && wall > 0) domain.snapshots.push_back({monotonic, wall});
-  if (domain.clock == TimelineClock::kOwn) domain.clock_note = "it does not say when it was measured";
+  if (domain.clock == TimelineClock::kOwn) domain.clock_note = "the result does not record when it was measured";
   const Nanos origin = monotonic > 0 ? monotonic : std::max<Nanos>(wall, 0);
   const Nanos end = saturating_add(origin, profile->window.value_or(0));
   if (end > origin) domain.cover(origin, end);

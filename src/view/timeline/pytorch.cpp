@@ -276,7 +276,7 @@ std::string describe_event_fault(EventFault fault) {
     case EventFault::kTooLarge:
       return "is larger than " + format_size(kLargestChromeEvent);
     case EventFault::kWrongType:
-      return "is not laid out as an event is";
+      return "does not have the structure of an event";
     case EventFault::kBadTime:
       return "has a time or duration that is missing, negative or out of range";
     case EventFault::kUntimed:
@@ -328,7 +328,7 @@ Input pytorch_input(const SavedFile& file) {
   });
   domain.clock = domain.first >= kEarliestDate ? TimelineClock::kWall : TimelineClock::kOwn;
   if (domain.clock == TimelineClock::kOwn)
-    domain.clock_note = "its times are not dates, and it has no baseTimeNanoseconds to make them so";
+    domain.clock_note = "its times are not dates, and it has no baseTimeNanoseconds to convert them";
   input.draw = [events](TraceWriter& writer, std::span<const TrackGroup> groups) {
     events->draw(writer, groups.front().root);
   };

@@ -29,7 +29,7 @@ std::vector<Nanos> choose_clock(const std::vector<MeasuredWindow>& windows, Cloc
   const bool has_monotonic = std::ranges::all_of(windows, [](const auto& window) { return window.monotonic > 0; });
   const bool has_wall = std::ranges::all_of(windows, [](const auto& window) { return window.wall > 0; });
   domain.clock = has_monotonic ? TimelineClock::kMonotonic : has_wall ? TimelineClock::kWall : TimelineClock::kOwn;
-  if (domain.clock == TimelineClock::kOwn) domain.clock_note = "it does not say when it was measured";
+  if (domain.clock == TimelineClock::kOwn) domain.clock_note = "the result does not record when it was measured";
   std::vector<Nanos> starts;
   Nanos next = 0;
   for (const auto& [monotonic, wall, length] : windows) {

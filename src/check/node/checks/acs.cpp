@@ -11,7 +11,7 @@ namespace rackgauge::node {
 
 void check_acs(Findings& out) {
   const Inventory& node = out.node;
-  if (!node.identity.hypervisor.empty()) return out.absent("a virtual machine needs it");
+  if (!node.identity.hypervisor.empty()) return out.absent("a virtual machine needs ACS");
   const std::vector<PeerRoute> routes = peer_routes(node);
   if (routes.empty()) return out.absent("no GPU shares a PCIe switch with an RDMA adapter or another GPU");
 
@@ -40,10 +40,11 @@ void check_acs(Findings& out) {
               "turn ACS off in the BIOS, or with 'setpci -s PORT ECAP_ACS+6.w=0' after each boot");
   }
   if (unknown.subjects.size() > 1 && !out.has_unread) {
-    out.undecided(kUnreadCode, unknown,
-                  fmt::format("the setting of {} lies in a part of the configuration space that could not be read",
-                              counted(unknown.subjects.size() - 1, "switch port")),
-                  node.is_copy ? "copy the node's files as root" : "run as root");
+    out.undecided(
+        kUnreadCode, unknown,
+        fmt::format("the setting of {} is unknown, because that part of the PCI configuration space could not be read",
+                    counted(unknown.subjects.size() - 1, "switch port")),
+        node.is_copy ? "copy the node's files as root" : "run as root");
   }
 }
 

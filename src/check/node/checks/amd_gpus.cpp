@@ -20,15 +20,15 @@ void check_amd_state(Findings& out) {
   for (const AmdGpu& gpu : out.node.amd_gpus) {
     if (gpu.is_for_compute && gpu.is_suspended) {
       out.note("gpu-asleep", out.function(gpu.pci),
-               "suspended to save power, and not woken, so its error counts, link states and throttling were not read",
-               "check again while it is in use, or write 'on' to its power/control in /sys");
+               "the GPU is suspended to save power, so its error counts, link states and throttling were not read",
+               "check again while the GPU is in use, or write 'on' to its power/control in /sys");
     } else if (gpu.has_unknown_metrics) {
       out.note(
           "gpu-metrics", out.function(gpu.pci),
           fmt::format(
-              "gpu_metrics is of revision {}, which this release cannot read, so XGMI and throttling were not judged",
+              "gpu_metrics has revision {}, which this release cannot read, so XGMI and throttling were not checked",
               gpu.metrics_revision),
-          "upgrade rackgauge if the revision is above 1.9, and otherwise the driver");
+          "upgrade rackgauge if the revision is above 1.9, and otherwise upgrade the driver");
     }
   }
 }

@@ -7,7 +7,7 @@
 namespace rackgauge::node {
 namespace {
 
-// Corrected errors harm no data. Fleets' own checks drain for them only from about this many.
+// Corrected errors harm no data. Cloud operators' health checks drain a node only at about this count.
 constexpr uint64_t kManyCorrectedAmdErrors = 20'000'000;
 
 // "2 in umc and 1 in gfx", of the blocks with at least that many errors.
@@ -24,7 +24,7 @@ bool blame_amd_ras(Findings& out, const AmdGpu& gpu) {
   const AmdRas& ras = *gpu.ras;
   std::vector<std::string> evidence;
   if (const std::string blocks = ras_blocks_text(ras.uncorrected); !blocks.empty())
-    evidence.push_back("uncorrected errors since the driver loaded, " + blocks);
+    evidence.push_back("uncorrected errors since the driver loaded: " + blocks);
   if (ras.failed_pages > 0U)
     evidence.push_back(counted(*ras.failed_pages, "bad page") + " that the driver could not retire");
   if (ras.pending_pages > 0U)
@@ -34,11 +34,12 @@ bool blame_amd_ras(Findings& out, const AmdGpu& gpu) {
                             std::ranges::all_of(ras.uncorrected, [](const auto& block) {
                               return block.second == 0 || block.first == "xgmi_wafl";
                             });
-  out.error(is_only_xgmi ? "xgmi" : "gpu-memory", out.function(gpu.pci), fmt::format("{}", fmt::join(evidence, "; ")),
-            ras.failed_pages > 0U ? "reboot the node, and replace the GPU if the pages are still not retired"
-            : is_only_xgmi
-                ? "reboot the node; if it recurs, reseat the GPU or its bridge"
-                : "stop its jobs and reboot the node, which retires bad pages; if it recurs, replace the GPU");
+  out.error(
+      is_only_xgmi ? "xgmi" : "gpu-memory", out.function(gpu.pci), fmt::format("{}", fmt::join(evidence, "; ")),
+      ras.failed_pages > 0U ? "reboot the node, and replace the GPU if the pages are still not retired"
+      : is_only_xgmi
+          ? "reboot the node; if the errors recur, reseat the GPU or its bridge"
+          : "stop the GPU's jobs and reboot the node, which retires bad pages; if the errors recur, replace the GPU");
   return true;
 }
 
@@ -46,16 +47,16 @@ void warn_of_amd_ras(Findings& out, const AmdGpu& gpu) {
   const AmdRas& ras = *gpu.ras;
   std::vector<std::string> evidence;
   if (const std::string blocks = ras_blocks_text(ras.deferred); !blocks.empty())
-    evidence.push_back("uncorrectable errors that no program has read, " + blocks);
+    evidence.push_back("uncorrectable errors that no program has read: " + blocks);
   if (const std::string blocks = ras_blocks_text(ras.corrected, kManyCorrectedAmdErrors); !blocks.empty())
-    evidence.push_back("corrected errors since the driver loaded, " + blocks);
+    evidence.push_back("corrected errors since the driver loaded: " + blocks);
   const AmdGpu* const before = earlier_amd_gpu(out, gpu);
   if (before != nullptr && before->ras && before->ras->retired_pages && ras.retired_pages > before->ras->retired_pages)
     evidence.push_back(counted(*ras.retired_pages - *before->ras->retired_pages, "page") +
                        " retired since the baseline");
   if (!evidence.empty())
     out.warning("gpu-memory", out.function(gpu.pci), fmt::format("{}", fmt::join(evidence, "; ")),
-                "no data was harmed; if it goes on, replace the GPU");
+                "no data was corrupted; if the count keeps rising, replace the GPU");
 }
 
 }  // namespace
@@ -71,9 +72,10 @@ void check_amd_ras(Findings& out) {
     if (gpu.ras) {
       if (!blame_amd_ras(out, gpu)) warn_of_amd_ras(out, gpu);
     } else if (!out.has_unread && (has_ras_in(out.node) || (out.baseline != nullptr && has_ras_in(*out.baseline)))) {
-      out.undecided("gpu-memory", out.function(gpu.pci),
-                    "RAS is off, so memory errors would go unseen, though like GPUs here or in the baseline have it",
-                    "turn its ECC on, and load amdgpu without ras_enable=0; dmesg says why RAS did not start");
+      out.undecided(
+          "gpu-memory", out.function(gpu.pci),
+          "RAS is off, so memory errors would go unreported; similar GPUs here or in the baseline have RAS on",
+          "turn the GPU's ECC on, and load amdgpu without ras_enable=0; dmesg says why RAS did not start");
     }
   }
 }

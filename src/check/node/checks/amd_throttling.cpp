@@ -8,11 +8,11 @@
 namespace rackgauge::node {
 namespace {
 
-// Shares of the time. A sound GPU may touch its limit for a moment as a load begins.
+// Shares of the time. A healthy GPU may touch its limit for a moment as a load begins.
 constexpr double kAmdThrottlingToMention = 0.01;
 constexpr double kAmdThrottlingToBlame = 0.1;
 constexpr const char* kAmdCoolingRemedy =
-    "check its cooling: fans or coolant, inlet temperature and heat sink; for prochot, also the power supplies";
+    "check the GPU's cooling: fans or coolant, inlet temperature and heat sink; for prochot, also the power supplies";
 
 struct WorstThrottler {
   std::string name;
@@ -39,7 +39,7 @@ WorstThrottler worst_throttler_since(const AmdThrottling& now, const AmdThrottli
 void judge_amd_throttling(Findings& out, const AmdGpu& gpu) {
   const AmdThrottling& now = *gpu.throttling;
   WorstThrottler worst;
-  const char* when = "while it was checked";
+  const char* when = "during the check";
   for (const auto& [name, share] : now.shares_now) {
     if (share > worst.share) worst = {name, share};
   }
@@ -57,12 +57,13 @@ void judge_amd_throttling(Findings& out, const AmdGpu& gpu) {
   const bool is_fault = worst.share >= kAmdThrottlingToBlame;
   if (worst.share < kAmdThrottlingToMention && !has_history) {
     worst = worst_throttler_since(now, {.ticks = 0});
-    when = "since its firmware started, which may be long past";
+    when = "since its firmware started, possibly long ago";
   }
   if (worst.share < kAmdThrottlingToMention) return;
   const std::string text = fmt::format("slowed by {} for {:.0f}% of the time {}", worst.name, 100 * worst.share, when);
   if (is_fault) return out.error("throttled", out.function(gpu.pci), text, kAmdCoolingRemedy);
-  out.warning("throttled", out.function(gpu.pci), text, fmt::format("if it recurs under load, {}", kAmdCoolingRemedy));
+  out.warning("throttled", out.function(gpu.pci), text,
+              fmt::format("if the throttling recurs under load, {}", kAmdCoolingRemedy));
 }
 
 }  // namespace

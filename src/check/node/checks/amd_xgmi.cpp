@@ -8,7 +8,7 @@ namespace rackgauge::node {
 namespace {
 
 constexpr const char* kXgmiRemedy =
-    "power-cycle the node; if that does not mend it, reseat the GPU or its bridge, or replace the baseboard";
+    "power-cycle the node; if that does not help, reseat the GPU or its bridge, or replace the baseboard";
 
 struct XgmiShortfall {
   const AmdGpu* gpu;
@@ -31,7 +31,7 @@ std::pair<uint64_t, const char*> best_xgmi_figure(const Findings& out, const Amd
     if (node == nullptr) continue;
     for (const AmdGpu& other : node->amd_gpus) {
       if (other.xgmi.*figure > best.first && is_like_amd_gpu(out.node, gpu, *node, other))
-        best = {*(other.xgmi.*figure), node == &out.node ? "like GPUs have" : "the baseline has"};
+        best = {*(other.xgmi.*figure), node == &out.node ? "similar GPUs have" : "the baseline has"};
     }
   }
   return best;
@@ -52,13 +52,13 @@ std::optional<XgmiShortfall> lost_xgmi_links(const Findings& out, const AmdGpu& 
                               return other.xgmi.links_up && other.metrics_revision == gpu.metrics_revision;
                             });
   if (const uint64_t up = xgmi.links_up.value_or(0); gives_states && up < most_up)
-    return {{&gpu, most_up - up, fmt::format("{} up, where {} {}", counted(up, "link"), whose, most_up)}};
+    return {{&gpu, most_up - up, fmt::format("{} up, but {} {}", counted(up, "link"), whose, most_up)}};
   // The dies of an MI250 differ in their number of links, so only the baseline can say how many to expect.
   const AmdGpu* const other = xgmi_counterpart(out, gpu);
   if (const uint64_t found = xgmi.links_found.value_or(0);
       other != nullptr && !out.has_unread && other->xgmi.links_found > found) {
     return {{&gpu, *other->xgmi.links_found - found,
-             fmt::format("the driver found {}, where the baseline has {}", counted(found, "link"),
+             fmt::format("the driver found {}, but the baseline has {}", counted(found, "link"),
                          *other->xgmi.links_found)}};
   }
   return std::nullopt;
@@ -87,10 +87,10 @@ void blame_lost_xgmi_links(Findings& out, std::vector<XgmiShortfall> shortfalls)
 
 void judge_xgmi_mode(Findings& out, const AmdGpu& gpu) {
   std::vector<std::string> evidence;
-  for (const auto& [figure, unit] : {std::pair(&AmdXgmi::lanes, "lanes"), {&AmdXgmi::gbit_per_s, "Gbit/s a lane"}}) {
+  for (const auto& [figure, unit] : {std::pair(&AmdXgmi::lanes, "lanes"), {&AmdXgmi::gbit_per_s, "Gbit/s per lane"}}) {
     const auto [best, whose] = best_xgmi_figure(out, gpu, figure);
     if (const std::optional<uint64_t> ours = gpu.xgmi.*figure; ours && *ours < best)
-      evidence.push_back(fmt::format("{} {}, where {} {}", *ours, unit, whose, best));
+      evidence.push_back(fmt::format("{} {}, but {} {}", *ours, unit, whose, best));
   }
   if (!evidence.empty())
     out.error("xgmi", out.function(gpu.pci), fmt::format("XGMI runs with {}", fmt::join(evidence, ", and ")),
@@ -117,8 +117,9 @@ void check_amd_xgmi(Findings& out) {
   for (const AmdGpu& gpu : out.node.amd_gpus) {
     if (const AmdGpu* const other = xgmi_counterpart(out, gpu);
         !gpu.xgmi.links_down.empty() && (other == nullptr || other->xgmi.links_up != 0U)) {
-      out.undecided("xgmi", out.function(gpu.pci), "no XGMI link is up, which is right only for cards without a bridge",
-                    "if they should be linked, power-cycle the node; if not, give a good node's result as --baseline");
+      out.undecided(
+          "xgmi", out.function(gpu.pci), "no XGMI link is up, which is normal only for cards without a bridge",
+          "if the GPUs should be linked, power-cycle the node; if not, give a good node's result as --baseline");
     }
   }
 }

@@ -11,11 +11,11 @@ void check_clock_source(Findings& out) {
       "BIOS "
       "and reboot";
   const std::string& source = out.node.host.clock_source;
-  if (source.empty()) return out.absent("its files name no clock source");
+  if (source.empty()) return out.absent("sysfs names no clock source");
   const std::string expected = out.baseline == nullptr ? "" : out.baseline->host.clock_source;
   if (!expected.empty() && source != expected) {
     out.warning("clock-source", out.host(),
-                fmt::format("the clock source is {}, and {} in the baseline", source, expected), kRemedy);
+                fmt::format("the clock source is {}, but {} in the baseline", source, expected), kRemedy);
   } else if (out.node.is_cluster_node() && std::ranges::count(kFallbacks, source) > 0) {
     out.warning(
         "clock-source", out.host(),

@@ -12,7 +12,7 @@ namespace {
 
 constexpr const char* kMissingCode = "missing-device";
 constexpr const char* kReseatRemedy =
-    "see dmesg and the BMC's log, and power-cycle the node; if it stays away, reseat or replace it";
+    "see dmesg and the BMC's log, and power-cycle the node; if the device is still missing, reseat or replace it";
 // Fewer devices than this make no pattern that an empty place could break.
 constexpr size_t kFewestForAPattern = 4;
 
@@ -87,7 +87,7 @@ class DeviceCensus {
       for (const PciFunction& other : node_.pci) {
         if (!other.answers && card_of(other) == card_of(function)) about = about.affecting(devices_under(node_, other));
       }
-      blame(about, function.role, "it has fallen off the bus: its configuration space reads as all ones");
+      blame(about, function.role, "the device has fallen off the bus: its configuration space reads as all ones");
     }
   }
 
@@ -109,7 +109,7 @@ class DeviceCensus {
       if (const PciFunction* const before = baseline.function(function.pci);
           before == nullptr || before->id != function.id) {
         out_.warning("changed-device", out_.function(function.pci),
-                     fmt::format("the baseline has no device {} there", function.id),
+                     fmt::format("the baseline has no device {} at this address", function.id),
                      "if the node was changed on purpose, save a new baseline");
       }
     }
@@ -135,8 +135,8 @@ class DeviceCensus {
       if (is_device(function) && function.id == model.id && (present == nullptr || present->id != model.id))
         gone.push_back(&function);
     }
-    const std::string tally =
-        fmt::format("{} of the baseline's {} of model {} are there", now, counted(then, noun_of(model.role)), model.id);
+    const std::string tally = fmt::format("{} of the baseline's {} of model {} are present", now,
+                                          counted(then, noun_of(model.role)), model.id);
     // The firmware numbers buses as it finds them, so addresses may have moved, and then do not say which one is gone.
     if (gone.size() > then - now) return blame(out_.host(), model.role, "only " + tally);
     for (const PciFunction* const function : gone) {
@@ -153,7 +153,9 @@ class DeviceCensus {
         if (std::ranges::count(about.affected, other.pci) > 0) roles_short_.insert(other.role);
       }
       blame(about, model.role,
-            (top == function ? "it is not on the bus; only " : "its devices are gone; only ") + tally);
+            (top == function ? "the device is missing from the PCI bus; only "
+                             : "the devices below this switch are missing; only ") +
+                tally);
     }
   }
 
@@ -180,7 +182,7 @@ class DeviceCensus {
         About{fmt::format("{} {}", noun_of(role), port.first_child.empty() ? "below " + port.pci : port.first_child)}
             .with({port.first_child, port.pci});
     const std::string text =
-        fmt::format("PCIe port {} is empty, while {} of {} like ports have one", port.pci, filled, places);
+        fmt::format("PCIe port {} is empty, while {} of {} similar ports have such a device", port.pci, filled, places);
     const bool is_on_a_board = role == PciRole::kNvSwitch || (role == PciRole::kGpu && lacks_gpus_of_a_board(node_));
     if (is_on_a_board || (2 * filled > places && filled >= kFewestForAPattern)) return blame(about, role, text);
     if (2 * filled >= places && filled > 1 && out_.baseline == nullptr)
@@ -192,10 +194,10 @@ class DeviceCensus {
     const std::string text = fmt::format("PCI shows {}", counted(gpus_.size(), "GPU"));
     if (lacks_gpus_of_a_board(node_))
       return blame(out_.host(), PciRole::kGpu,
-                   fmt::format("{}, and a board with NVSwitches has {}", text, kGpusOfABoard));
+                   fmt::format("{}, but a board with NVSwitches has {}", text, kGpusOfABoard));
     if (gpus_.size() % kGpusOfABoard == kGpusOfABoard - 1 && out_.baseline == nullptr) {
       out_.undecided(kMissingCode, out_.host(), text + ", one short of a full server",
-                     "give a good node's result as --baseline, which says how many there should be");
+                     "give a good node's result as --baseline, to show how many GPUs there should be");
     }
   }
 
@@ -217,23 +219,24 @@ class DeviceCensus {
       for (size_t index = 0; index < gpus_.size(); ++index) {
         if (models_beside[index].contains(model)) continue;
         blame(out_.function(gpus_[index]->pci), PciRole::kAdapter,
-              fmt::format("its PCIe switch has no adapter {}, as those of {} of the {} GPUs have", model, served,
-                          gpus_.size()));
+              fmt::format("its PCIe switch has no adapter of model {}, but the switches of {} of the {} GPUs have one",
+                          model, served, gpus_.size()));
       }
     }
   }
 
   void judge_driverless(const PciFunction& function) {
-    constexpr const char* kRemedy = "see dmesg for why its driver did not start, and load or install the driver";
+    constexpr const char* kRemedy = "see dmesg for why the driver did not start, and load or install the driver";
     const size_t bound = count_like(function, std::not_fn(lacks_its_driver));
     const PciFunction* const before = out_.baseline == nullptr ? nullptr : out_.baseline->function(function.pci);
     const About about = out_.function(function.pci);
-    const std::string text = function.driver.empty() ? "no driver is bound to it"
-                                                     : fmt::format("its driver is {} and not nvidia", function.driver);
+    const std::string text = function.driver.empty()
+                                 ? "no driver is bound to the device"
+                                 : fmt::format("its driver is {} instead of nvidia", function.driver);
     const auto blame_for = [&](const std::string& evidence) { blame(about, function.role, text + evidence, kRemedy); };
-    if (bound > 0) return blame_for(fmt::format(", unlike {} of its model", counted(bound, "other")));
+    if (bound > 0) return blame_for(fmt::format(", unlike {} of the same model", counted(bound, "other")));
     if (before != nullptr && before->id == function.id && !lacks_its_driver(*before))
-      return blame_for(", and the baseline has " + before->driver);
+      return blame_for(", but the baseline has " + before->driver);
     if (function.role == PciRole::kNvSwitch || node_.identity.is_portable) return;
     if (function.role == PciRole::kGpu && count_like(function, [](auto&) { return true; }) > 1)
       return blame_for(", and no GPU of its model can run a job");
@@ -244,26 +247,28 @@ class DeviceCensus {
 
   void judge_without_rdma(const PciFunction& function) {
     if (out_.has_unread) return;
-    constexpr const char* kRemedy = "see dmesg, and load its RDMA driver (for NVIDIA's adapters, modprobe mlx5_ib)";
+    constexpr const char* kRemedy =
+        "see dmesg, and load the adapter's RDMA driver (for NVIDIA's adapters, modprobe mlx5_ib)";
     About about = out_.function(function.pci);
     for (const Adapter& before : out_.baseline == nullptr ? std::span<const Adapter>() : out_.baseline->adapters) {
       if (before.has_rdma && before.pci == function.pci)
-        return blame(about.with({before.name}), function.role, "it lacks the baseline's RDMA device " + before.name,
-                     kRemedy);
+        return blame(about.with({before.name}), function.role,
+                     "the adapter lacks the baseline's RDMA device " + before.name, kRemedy);
     }
     const size_t with_rdma = count_like(function, [&](const PciFunction& other) { return has_rdma(node_, other); });
     const size_t all = count_like(function, [](auto&) { return true; });
     const bool serves_ethernet = std::ranges::count(node_.adapters, function.pci, &Adapter::pci) > 0;
     const std::string unlike =
-        fmt::format("it has no RDMA device, unlike {} of its model", counted(with_rdma, "other"));
+        fmt::format("the adapter has no RDMA device, unlike {} of the same model", counted(with_rdma, "other"));
     if (with_rdma > 0 && (!serves_ethernet || 2 * with_rdma > all)) return blame(about, function.role, unlike, kRemedy);
     if (function.is_infiniband)
-      return blame(about, function.role, "it is an InfiniBand adapter, and has no RDMA device", kRemedy);
+      return blame(about, function.role, "this InfiniBand adapter has no RDMA device", kRemedy);
     if (out_.baseline != nullptr) return;
     if (with_rdma > 0) return out_.warning(kMissingCode, about, unlike, kRemedy);
     if (function.vendor() == "15b3" && !gpus_.empty() &&
         std::ranges::count(node_.adapters, true, &Adapter::has_rdma) == 0)
-      out_.undecided(kMissingCode, about, "the node has no RDMA device, though this model can be one", kRemedy);
+      out_.undecided(kMissingCode, about, "the node has no RDMA device, though this adapter's model supports RDMA",
+                     kRemedy);
   }
 
   Findings& out_;
@@ -281,7 +286,8 @@ void check_devices(Findings& out) {
   if (out.baseline == nullptr || out.has_unread) return;
   for (const Adapter& before : out.baseline->adapters) {
     if (before.pci.empty() && out.node.adapter(before.name) == nullptr)
-      out.error(kMissingCode, out.adapter(before), "the baseline has this RDMA device", "add it with 'rdma link add'");
+      out.error(kMissingCode, out.adapter(before), "this RDMA device is in the baseline, but is missing here",
+                "add it with 'rdma link add'");
   }
 }
 

@@ -6,7 +6,7 @@
 namespace rackgauge::node {
 
 void check_edac(Findings& out) {
-  // A sound DIMM has a corrected error now and then. A failing one has them by the hundred.
+  // A healthy DIMM has a corrected error now and then. A failing one has them by the hundred.
   static const std::array<CounterRule, 1> kRules = {{{.name = "ce_count", .least = 100, .per_hour = 10}}};
   if (out.node.host.memory_controllers.empty()) return out.absent("no EDAC driver is loaded");
   for (const MemoryController& controller : out.node.host.memory_controllers) {

@@ -36,10 +36,11 @@ void judge_mtu(Findings& out, std::span<const NodePort> ports, const NodePort& o
   const uint64_t before = one.in_baseline == nullptr ? mtu : one.in_baseline->mtu_bytes.value_or(mtu);
   const uint64_t expected = largest > mtu && (is_roce || one.in_baseline == nullptr) ? largest : before;
   if (expected == mtu) return;
-  const std::string text = fmt::format("the MTU of {} is {}, and {} {}", one.port->interface, mtu, expected,
-                                       expected == largest ? "on like ports" : "in the baseline");
-  const std::string remedy = fmt::format("set it with 'ip link set {} mtu {}', and in the node's network configuration",
-                                         one.port->interface, expected);
+  const std::string text = fmt::format("the MTU of {} is {}, but {} {}", one.port->interface, mtu, expected,
+                                       expected == largest ? "on similar ports" : "in the baseline");
+  const std::string remedy =
+      fmt::format("run 'ip link set {} mtu {}', and save the MTU in the node's network configuration",
+                  one.port->interface, expected);
   const About about = out.port(*one.adapter, *one.port);
   mtu < expected && (is_roce || mtu < before) ? out.error("mtu", about, text, remedy)
                                               : out.warning("mtu", about, text, remedy);
@@ -54,9 +55,8 @@ struct PrioritySetting {
 };
 
 constexpr std::array<PrioritySetting, 2> kPrioritySettings = {
-    {{"pfc", "PFC", &AdapterPort::pfc_priorities, true, "set it with 'dcb pfc set' or mlnx_qos, to match the switch"},
-     {"ecn", "ECN", &AdapterPort::ecn_priorities, false,
-      "set it in the interface's folder ecn, under /sys/class/net"}}};
+    {{"pfc", "PFC", &AdapterPort::pfc_priorities, true, "set PFC with 'dcb pfc set' or mlnx_qos, to match the switch"},
+     {"ecn", "ECN", &AdapterPort::ecn_priorities, false, "set ECN in the files under /sys/class/net/INTERFACE/ecn"}}};
 
 void judge_priorities(Findings& out, std::span<const NodePort> ports, const NodePort& one,
                       const PrioritySetting& setting) {
@@ -72,8 +72,8 @@ void judge_priorities(Findings& out, std::span<const NodePort> ports, const Node
   });
   if (!by_baseline && (*own == usual || others_changed)) return;
   const std::string text =
-      fmt::format("{} is on for {}, and {} for {}", setting.name, priority_words(*own),
-                  by_baseline ? "in the baseline" : "on like ports", priority_words(by_baseline ? before : usual));
+      fmt::format("{} is on for {}, but {} for {}", setting.name, priority_words(*own),
+                  by_baseline ? "in the baseline" : "on similar ports", priority_words(by_baseline ? before : usual));
   const About about = out.port(*one.adapter, *one.port);
   setting.is_vital ? out.error(setting.code, about, text, setting.remedy)
                    : out.warning(setting.code, about, text, setting.remedy);

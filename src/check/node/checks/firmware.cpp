@@ -8,7 +8,7 @@ namespace rackgauge::node {
 namespace {
 
 constexpr const char* kSkewRemedy =
-    "bring it to the version of the rest, or save a new baseline if the change is meant";
+    "install the same version everywhere, or save a new baseline if the change is intended";
 
 struct DeviceVersion {
   About about;
@@ -60,11 +60,11 @@ std::vector<DeviceVersion> list_versions(Findings& out) {
 
 void check_firmware(Findings& out) {
   const std::vector<DeviceVersion> versions = list_versions(out);
-  if (versions.empty()) return out.absent("no device gives a version, and there is no baseline");
+  if (versions.empty()) return out.absent("no device reports a version, and there is no baseline");
   for (const DeviceVersion& one : versions) {
     const std::string text = fmt::format("{} is {}", one.what, one.version);
     if (!one.in_baseline.empty() && one.in_baseline != one.version) {
-      out.warning("firmware", one.about, fmt::format("{}, and {} in the baseline", text, one.in_baseline), kSkewRemedy);
+      out.warning("firmware", one.about, fmt::format("{}, but {} in the baseline", text, one.in_baseline), kSkewRemedy);
       continue;
     }
     std::map<std::string, size_t> tally;
@@ -74,7 +74,7 @@ void check_firmware(Findings& out) {
     const auto usual = std::ranges::max_element(tally, {}, [](const auto& entry) { return entry.second; });
     if (usual->first != one.version) {
       out.warning("firmware", one.about,
-                  fmt::format("{}, and {} on {} of its model", text, usual->first, usual->second), kSkewRemedy);
+                  fmt::format("{}, but {} on {} of the same model", text, usual->first, usual->second), kSkewRemedy);
     }
   }
 }

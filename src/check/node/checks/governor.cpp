@@ -35,12 +35,13 @@ void check_governor(Findings& out) {
     parts.push_back(fmt::format("{} on CPUs {}", governor_name(group), group.cpus));
   const std::string text = fmt::format("the governor is {}", fmt::join(parts, ", and "));
   if (out.node.is_cluster_node() && (groups.size() > 1 || !favours_speed(groups.front())))
-    return out.warning("governor", out.host(), text, "run 'cpupower frequency-set -g performance', also at each boot");
+    return out.warning("governor", out.host(), text,
+                       "run 'cpupower frequency-set -g performance', now and at each boot");
   const std::set<std::string> expected =
       out.baseline == nullptr ? std::set<std::string>() : governor_names(out.baseline->host);
   if (!expected.empty() && expected != governor_names(out.node.host)) {
     out.warning("governor", out.host(), fmt::format("{}; the baseline has {}", text, fmt::join(expected, " and ")),
-                "set it with 'cpupower frequency-set -g', also at each boot");
+                "set the governor with 'cpupower frequency-set -g', now and at each boot");
   }
 }
 

@@ -83,7 +83,8 @@ class HostMemoryJudge {
     if (outcome_ == Outcome::kFail) return out_.error("host-memory", out_.host(), text, kDimmRemedy);
     const std::string remedy = fmt::format("unless the node was built that way, {}", kDimmRemedy);
     if (outcome_ == Outcome::kPass) return out_.warning("host-memory", out_.host(), text, remedy);
-    out_.undecided("host-memory", out_.host(), text, remedy + "; if it was, give a good node as --baseline");
+    out_.undecided("host-memory", out_.host(), text,
+                   remedy + "; if the layout is intended, give a good node's result as --baseline");
   }
 
  private:
@@ -98,7 +99,7 @@ class HostMemoryJudge {
     const double excess = static_cast<double>(*host_.memory_bytes) - expected;
     if (std::abs(excess) <= kHostMemoryTolerance * expected) return;
     add(excess < 0 ? Outcome::kFail : Outcome::kPass,
-        fmt::format("the host has {} of memory, and the baseline {}", in_gibibytes(*host_.memory_bytes),
+        fmt::format("the host has {} of memory, but the baseline has {}", in_gibibytes(*host_.memory_bytes),
                     in_gibibytes(*good.memory_bytes)));
   }
 
@@ -107,20 +108,20 @@ class HostMemoryJudge {
     std::vector<std::string> lacks;
     if (host_.cpus && host_.cpus < good.cpus)
       lacks.push_back(
-          fmt::format("the host has {} online, and the baseline {}", counted(*host_.cpus, "CPU"), *good.cpus));
+          fmt::format("the host has {} online, but the baseline has {}", counted(*host_.cpus, "CPU"), *good.cpus));
     const size_t nodes = nodes_with_cpus(host_).size();
     const bool are_all_read =
         std::ranges::all_of(host_.numa_nodes, [](const auto& node) { return node.cpus.has_value(); });
     const bool lacks_nodes = nodes > 0 && are_all_read && nodes < nodes_with_cpus(good).size();
     if (lacks_nodes) {
-      lacks.push_back(fmt::format("the host has {} with CPUs, and the baseline {}", counted(nodes, "NUMA node"),
+      lacks.push_back(fmt::format("the host has {} with CPUs, but the baseline has {}", counted(nodes, "NUMA node"),
                                   nodes_with_cpus(good).size()));
     }
     if (lacks.empty()) return false;
     if (lacks_nodes) lacks.insert(lacks.end(), evidence_.begin(), evidence_.end());
     out_.error("missing-device", out_.host(), fmt::format("{}", fmt::join(lacks, "; ")),
-               "see 'lscpu' for CPUs that are offline, the BIOS for SMT and NUMA nodes per socket, and the BMC's event "
-               "log for a failed CPU");
+               "see 'lscpu' for offline CPUs, the BIOS for the settings of SMT and of NUMA nodes per socket, and the "
+               "BMC's event log for a failed CPU");
     return lacks_nodes;
   }
 
@@ -133,7 +134,7 @@ class HostMemoryJudge {
       if (*node.memory_bytes == 0 && *expected == 0) settled_nodes_.push_back(node.number);
       if (!lacks_a_dimm(*node.memory_bytes, *expected)) continue;
       settled_nodes_.push_back(node.number);
-      add(Outcome::kFail, fmt::format("NUMA node {} has {}, and {} in the baseline", node.number,
+      add(Outcome::kFail, fmt::format("NUMA node {} has {}, but {} in the baseline", node.number,
                                       in_gibibytes(*node.memory_bytes), in_gibibytes(*expected)));
     }
   }
@@ -145,7 +146,7 @@ class HostMemoryJudge {
     are_dimms_settled_ = true;
     if (now == then) return;
     add(census_bytes(now) < census_bytes(then) ? Outcome::kFail : Outcome::kPass,
-        fmt::format("EDAC lists DIMMs of {}, and {} in the baseline", census_text(now), census_text(then)));
+        fmt::format("EDAC lists DIMMs of {}, but {} in the baseline", census_text(now), census_text(then)));
   }
 
   void compare_like_numa_nodes() {
@@ -163,7 +164,7 @@ class HostMemoryJudge {
       add(!must_be_even             ? Outcome::kPass
           : *node.memory_bytes == 0 ? Outcome::kInconclusive
                                     : Outcome::kFail,
-          fmt::format("NUMA node {} has {}, and node {} has {}", node.number, in_gibibytes(*node.memory_bytes),
+          fmt::format("NUMA node {} has {}, but node {} has {}", node.number, in_gibibytes(*node.memory_bytes),
                       largest.number, in_gibibytes(*largest.memory_bytes)));
     }
   }
@@ -184,7 +185,7 @@ class HostMemoryJudge {
       const auto& [least_name, least] = *std::ranges::min_element(controllers, {}, by_size);
       const auto& [most_name, most] = *std::ranges::max_element(controllers, {}, by_size);
       if (least == most) continue;
-      add(Outcome::kPass, fmt::format("memory controller {} has DIMMs of {}, and {} has {}", least_name,
+      add(Outcome::kPass, fmt::format("memory controller {} has DIMMs of {}, but {} has {}", least_name,
                                       census_text(least), most_name, census_text(most)));
     }
   }
@@ -215,7 +216,7 @@ void judge_retired_host_pages(Findings& out) {
 void check_host_memory(Findings& out) {
   const HostState& host = out.node.host;
   if (!host.memory_bytes && !host.cpus && host.numa_nodes.empty() && host.memory_controllers.empty())
-    return out.absent("its files list no CPU and no memory");
+    return out.absent("/sys and /proc list no CPU and no memory");
   HostMemoryJudge(out).judge();
   // After an uncorrected error, the check of EDAC's counters reports the same cause.
   if (!host.has_uncorrected_errors()) judge_retired_host_pages(out);

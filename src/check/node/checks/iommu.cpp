@@ -9,8 +9,8 @@ namespace rackgauge::node {
 
 void check_iommu(Findings& out) {
   const Inventory& node = out.node;
-  if (!node.identity.hypervisor.empty()) return out.absent("a virtual machine's is its hypervisor's affair");
-  if (node.gpudirect.has_smmu) return out.absent("Arm's servers are built to translate");
+  if (!node.identity.hypervisor.empty()) return out.absent("in a virtual machine, the hypervisor controls the IOMMU");
+  if (node.gpudirect.has_smmu) return out.absent("Arm servers are designed to run with IOMMU translation on");
   const auto translates = [](const PciFunction& function) { return function.iommu_domain.starts_with("DMA"); };
   const std::vector<PeerRoute> routes = peer_routes(node);
   About on_a_switch;
@@ -32,7 +32,8 @@ void check_iommu(Findings& out) {
   if (!has_peers) return out.absent("no GPU has an RDMA adapter, or another GPU on its switch");
   constexpr const char* kRemedy = "boot with iommu=pt, or turn the IOMMU off in the BIOS";
   const auto text = [](const About& about) {
-    return fmt::format("the IOMMU translates for {}, which slows or breaks GPUDirect", fmt::join(about.subjects, ", "));
+    return fmt::format("the IOMMU translates addresses for {}, which slows or breaks GPUDirect",
+                       fmt::join(about.subjects, ", "));
   };
   if (!on_a_switch.subjects.empty()) return out.error("iommu", on_a_switch, text(on_a_switch), kRemedy);
   if (!elsewhere.subjects.empty()) out.warning("iommu", elsewhere, text(elsewhere), kRemedy);

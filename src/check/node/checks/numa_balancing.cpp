@@ -10,11 +10,11 @@ void check_numa_balancing(Findings& out) {
   if (*mode != 0 && out.node.is_cluster_node() && !out.node.gpus.empty()) {
     out.warning("numa-balancing", out.host(),
                 fmt::format("kernel.numa_balancing is {}, so the kernel moves pages that the GPUs are using", *mode),
-                "run 'sysctl kernel.numa_balancing=0', and add that to /etc/sysctl.d");
+                "run 'sysctl kernel.numa_balancing=0', and add the setting to /etc/sysctl.d");
   } else if (expected && mode != expected) {
     out.warning("numa-balancing", out.host(),
-                fmt::format("kernel.numa_balancing is {}, and {} in the baseline", *mode, *expected),
-                "set it alike on all nodes, in /etc/sysctl.d");
+                fmt::format("kernel.numa_balancing is {}, but {} in the baseline", *mode, *expected),
+                "set the same value on all nodes, in /etc/sysctl.d");
   }
 }
 

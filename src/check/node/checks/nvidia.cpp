@@ -20,7 +20,7 @@ NvidiaGpus working_nvidia_gpus(Findings& out) {
   const bool is_asleep = std::ranges::any_of(
       out.node.pci, [](const PciFunction& function) { return function.driver == "nvidia" && function.is_suspended; });
   if (gpus.empty())
-    out.absent(is_asleep ? "NVIDIA's GPU is suspended, and is left asleep" : "no NVIDIA GPU is running");
+    out.absent(is_asleep ? "the NVIDIA GPU is suspended, and the check does not wake it" : "no NVIDIA GPU is running");
   return gpus;
 }
 

@@ -7,7 +7,7 @@ namespace {
 
 constexpr const char* kNvidiaMemoryCode = "gpu-memory";
 constexpr const char* kReturnGpuRemedy = "drain the node, run NVIDIA's field diagnostic, and replace the GPU";
-constexpr const char* kResetGpuRemedy = "end its jobs, and run 'nvidia-smi --gpu-reset'";
+constexpr const char* kResetGpuRemedy = "end the GPU's jobs, and run 'nvidia-smi --gpu-reset'";
 
 // The limits of DCGM and of Azure's health checks.
 constexpr uint64_t kMostUncorrectableRows = 512;
@@ -45,22 +45,22 @@ void judge_nvidia_memory_errors(Findings& out, const NvidiaGpu& gpu) {
   const uint64_t rows = count_for_cause(memory.remapped_rows, "uncorrectable");
   const uint64_t pages =
       count_for_cause(memory.retired_pages, "correctable") + count_for_cause(memory.retired_pages, "uncorrectable");
-  if (memory.has_remap_failed == true) return fail("a row of its memory could not be remapped", kReturnGpuRemedy);
+  if (memory.has_remap_failed == true) return fail("a memory row could not be remapped", kReturnGpuRemedy);
   if (memory.is_past_sram_threshold == true)
-    return fail("its uncorrected errors in SRAM are past NVIDIA's threshold", kReturnGpuRemedy);
+    return fail("the count of uncorrected errors in SRAM is above NVIDIA's threshold", kReturnGpuRemedy);
   if (rows > kMostUncorrectableRows)
     return fail(fmt::format("{} rows were remapped after uncorrectable errors, above the limit of {}", rows,
                             kMostUncorrectableRows),
                 kReturnGpuRemedy);
   if (pages >= kTooManyRetiredPages)
-    return fail(fmt::format("{} pages are retired, which fills the table of them", pages), kReturnGpuRemedy);
-  if (memory.is_remap_pending == true) return fail("a row of its memory waits to be remapped", kResetGpuRemedy);
-  if (memory.is_retirement_pending == true) return fail("a page of its memory waits to be retired", kResetGpuRemedy);
+    return fail(fmt::format("{} pages are retired, so the table of retired pages is full", pages), kReturnGpuRemedy);
+  if (memory.is_remap_pending == true) return fail("a memory row is waiting to be remapped", kResetGpuRemedy);
+  if (memory.is_retirement_pending == true) return fail("a memory page is waiting to be retired", kResetGpuRemedy);
   const uint64_t in_sram = memory.volatile_sram_uncorrected.value_or(0);
   if (const uint64_t errors = std::max(memory.volatile_uncorrected.value_or(0), in_sram); errors > 0) {
     return fail(fmt::format("{} since the driver was loaded{}", counted(errors, "uncorrected ECC error"),
                             in_sram > 0 ? fmt::format(", {} in SRAM", in_sram) : ""),
-                fmt::format("{}; if errors come again, replace the GPU", kResetGpuRemedy));
+                fmt::format("{}; if the errors recur, replace the GPU", kResetGpuRemedy));
   }
   const size_t earlier_drafts = out.drafts().size();
   const std::array<CounterRule, 4> rules = {{{.name = kLifetimeErrors},
@@ -72,7 +72,7 @@ void judge_nvidia_memory_errors(Findings& out, const NvidiaGpu& gpu) {
   if (out.drafts().size() == earlier_drafts && memory.volatile_corrected > kMostCorrectedErrors) {
     out.warning(kNvidiaMemoryCode, about_nvidia(out, gpu),
                 fmt::format("{} corrected ECC errors since the driver was loaded", *memory.volatile_corrected),
-                "they can slow the GPU; reset it, and if they come again, run NVIDIA's field diagnostic");
+                "corrected errors can slow the GPU; reset it, and if the errors recur, run NVIDIA's field diagnostic");
   }
 }
 
@@ -84,7 +84,7 @@ void judge_ecc_mode(Findings& out, const NvidiaGpus& gpus, const NvidiaGpu& gpu)
   const ptrdiff_t others = count_with_ecc(like_gpus(gpus, gpu));
   if (others == 0 && count_with_ecc(like_gpus_in_baseline(out, gpu)) == 0) return;
   out.error(kNvidiaMemoryCode, about_nvidia(out, gpu),
-            others > 0 ? fmt::format("ECC is off, unlike on {} of its model", counted(others, "other"))
+            others > 0 ? fmt::format("ECC is off, unlike on {} of the same model", counted(others, "other"))
                        : "ECC is off, unlike in the baseline",
             "run 'nvidia-smi --ecc-config=1', and reboot the node");
 }
@@ -93,7 +93,8 @@ void require_ecc_counts(Findings& out, const NvidiaGpus& gpus, const NvidiaGpu& 
   const auto has_counts = [](const NvidiaGpu* one) { return one->memory.volatile_uncorrected.has_value(); };
   if (has_counts(&gpu) || gpu.memory.has_ecc == false || gpu.has_mig == true || out.has_unread) return;
   if (std::ranges::none_of(like_gpus(gpus, gpu), has_counts)) return;
-  out.undecided(kUnreadCode, about_nvidia(out, gpu), "NVML gives no count of its ECC errors, as it does for like GPUs",
+  out.undecided(kUnreadCode, about_nvidia(out, gpu),
+                "NVML reports no ECC error counts for this GPU, though it does for similar GPUs",
                 "see dmesg and 'nvidia-smi -q -d ECC'");
 }
 
@@ -109,8 +110,9 @@ void check_nvidia_memory(Findings& out) {
     judge_ecc_mode(out, gpus, *gpu);
     require_ecc_counts(out, gpus, *gpu);
     if (gpu->has_mig == true && memory.remapped_rows.empty()) {
-      out.note(kNvidiaMemoryCode, about_nvidia(out, *gpu), "NVML gives no remapped rows while MIG has instances",
-               "to have them judged, check the node before the instances are made");
+      out.note(kNvidiaMemoryCode, about_nvidia(out, *gpu),
+               "NVML does not report remapped rows while MIG instances exist",
+               "to check remapped rows, run the check before the MIG instances are created");
     }
   }
   if (!gpus.empty() && !any_has_ecc) out.absent("no NVIDIA GPU has ECC on");

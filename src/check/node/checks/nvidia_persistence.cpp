@@ -7,11 +7,11 @@ namespace rackgauge::node {
 void check_nvidia_persistence(Findings& out) {
   NvidiaGpus gpus = working_nvidia_gpus(out);
   if (gpus.empty()) return;
-  if (!out.node.is_cluster_node()) return out.absent("this is no cluster's node");
+  if (!out.node.is_cluster_node()) return out.absent("this machine is not a cluster node");
   std::erase_if(gpus, [](const NvidiaGpu* gpu) { return gpu->is_persistent != false; });
   if (gpus.empty()) return;
   out.warning("persistence-mode", about_nvidia(out, gpus),
-              "persistence mode is off, so jobs start seconds later, and counts of errors are lost between them",
+              "persistence mode is off, so jobs start seconds later, and error counts are lost between jobs",
               "run 'systemctl enable --now nvidia-persistenced', or 'nvidia-smi --persistence-mode=1'");
 }
 

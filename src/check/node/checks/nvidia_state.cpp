@@ -26,12 +26,14 @@ void judge_nvidia_faults(Findings& out, const NvidiaDriver& driver) {
       out.node.pci, [](const PciFunction& function) { return function.role != PciRole::kGpu || function.answers; });
   if (driver.fault != NvidiaFault::kNone && all_answer) {
     const sources::NvidiaAdvice advice = sources::advice_for(driver.fault);
-    out.error("missing-device", out.host(), fmt::format("NVML does not start, for one GPU's fault: {}", advice.cause),
+    out.error("missing-device", out.host(),
+              fmt::format("NVML does not start, because one GPU is faulty: {}", advice.cause),
               std::string(advice.remedy));
   }
   if (!driver.suspects.empty() && all_answer) {
     out.error("missing-device", About{fmt::format("GPUs {}", fmt::join(driver.suspects, ", ")), driver.suspects},
-              "NVML lacks at least one of them", std::string(sources::advice_for(NvidiaFault::kUnlisted).remedy));
+              "at least one of these GPUs is missing from NVML",
+              std::string(sources::advice_for(NvidiaFault::kUnlisted).remedy));
   }
   NvidiaGpus faulty;
   for (const NvidiaGpu& gpu : driver.gpus) {

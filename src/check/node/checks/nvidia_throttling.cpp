@@ -16,9 +16,9 @@ constexpr const char* kGpuCoolingRemedy = "check the fans, the airflow or coolan
 // The gravest first. The GPU also sets "hardware" along with either of the first two.
 constexpr auto kNvidiaSlowdowns = std::to_array<NvidiaSlowdown>({
     {"power_brake", "the power brake", "check the power supplies, their feeds, and the BMC's log"},
-    {"hardware_thermal", "the hardware's protection against heat", kGpuCoolingRemedy},
+    {"hardware_thermal", "the hardware's thermal protection", kGpuCoolingRemedy},
     {"hardware", "a hardware slowdown", "check the cooling and the power supplies, and see the BMC's log"},
-    {"software_thermal", "the driver's protection against heat", kGpuCoolingRemedy},
+    {"software_thermal", "the driver's thermal protection", kGpuCoolingRemedy},
 });
 
 std::string slowdown_counter(std::string_view reason) {
@@ -39,7 +39,7 @@ void judge_nvidia_slowdowns(Findings& out, const NvidiaGpu& gpu) {
     if (found == gpu.throttled.end() || !found->second) continue;
     const std::string heat = gpu.celsius ? fmt::format(", at {:.0f} C", *gpu.celsius) : "";
     return out.error("throttled", about_nvidia(out, gpu),
-                     fmt::format("{} holds its clock down{}", slowdown.cause, heat), slowdown.remedy);
+                     fmt::format("{} is lowering the GPU's clock{}", slowdown.cause, heat), slowdown.remedy);
   }
   // The hardware at least halves the clock, so 0.1% of the time counts. The driver only trims it, and gets 1%.
   const std::array<CounterRule, 3> rules = {
@@ -54,7 +54,7 @@ void judge_nvidia_power_limit(Findings& out, const NvidiaGpus& gpus, const Nvidi
   constexpr double kSameLimit = 0.99;
   constexpr double kHarmfulLimit = 0.9;
   constexpr const char* kRemedy =
-      "see 'nvidia-smi -q -d POWER' and the BMC, and set it with 'nvidia-smi --power-limit'";
+      "see 'nvidia-smi -q -d POWER' and the BMC, and set the limit with 'nvidia-smi --power-limit'";
   if (!gpu.power_limit_watts) return;
   const double limit = *gpu.power_limit_watts;
   const auto highest_of = [](const NvidiaGpus& some) {
@@ -68,8 +68,8 @@ void judge_nvidia_power_limit(Findings& out, const NvidiaGpus& gpus, const Nvidi
   const bool is_unlike = limit < kSameLimit * highest_of(like);
   const double usual = highest_of(is_unlike ? like : like_gpus_in_baseline(out, gpu));
   if (!(limit < kSameLimit * usual)) return;
-  const std::string text = fmt::format("its power is limited to {:.0f} W, against {:.0f} W {}", limit, usual,
-                                       is_unlike ? "on a like GPU" : "in the baseline");
+  const std::string text = fmt::format("its power is limited to {:.0f} W, compared with {:.0f} W {}", limit, usual,
+                                       is_unlike ? "on a similar GPU" : "in the baseline");
   // A job waits for its slowest GPU. Where most are low, that is more likely a site's or a job's choice.
   if (2 * far_above > like.size()) return out.error("throttled", about_nvidia(out, gpu), text, kRemedy);
   out.warning("throttled", about_nvidia(out, gpu), text, kRemedy);
@@ -80,9 +80,9 @@ void judge_nvidia_power_limit(Findings& out, const NvidiaGpus& gpus, const Nvidi
 void check_nvidia_throttling(Findings& out) {
   const NvidiaGpus gpus = working_nvidia_gpus(out);
   if (gpus.empty()) return;
-  if (out.node.identity.is_portable) return out.absent("a laptop's GPU is made to throttle");
+  if (out.node.identity.is_portable) return out.absent("a laptop's GPU is designed to throttle");
   const auto says_nothing = [](const NvidiaGpu* gpu) { return gpu->throttled.empty() && !gpu->power_limit_watts; };
-  if (std::ranges::all_of(gpus, says_nothing)) out.absent("no NVIDIA GPU says what holds its clock down");
+  if (std::ranges::all_of(gpus, says_nothing)) out.absent("no NVIDIA GPU reports its throttle reasons");
   for (const NvidiaGpu* const gpu : gpus) {
     judge_nvidia_slowdowns(out, *gpu);
     judge_nvidia_power_limit(out, gpus, *gpu);

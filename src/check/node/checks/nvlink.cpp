@@ -15,7 +15,7 @@ constexpr const char* kNvLinkCode = "nvlink";
 constexpr const char* kNvLinkRemedy =
     "reset the GPUs or power-cycle the node; if that does not help, reseat the GPU or its bridge, or replace it";
 constexpr const char* kFabricManagerRemedy =
-    "see 'systemctl status nvidia-fabricmanager' and its log; its version must be that of the driver";
+    "see 'systemctl status nvidia-fabricmanager' and its log; the fabric manager's version must match the driver's";
 
 size_t nvlinks_up(const NvidiaGpu& gpu) { return std::ranges::count(gpu.nvlinks, true, &NvLink::is_up); }
 
@@ -72,12 +72,12 @@ class NvLinkJudge {
 
   // How many links should be up, and what says so.
   std::pair<size_t, std::string_view> expectation(const NvidiaGpu& gpu) const {
-    std::pair<size_t, std::string_view> most{most_nvlinks_up(like_gpus(gpus_, gpu)), "like GPUs have"};
+    std::pair<size_t, std::string_view> most{most_nvlinks_up(like_gpus(gpus_, gpu)), "similar GPUs have"};
     if (const size_t before = most_nvlinks_up(like_gpus_in_baseline(out_, gpu)); before > most.first)
       most = {before, "the baseline has"};
     // The A800 and H800 are made with some of their links off.
     if (nvswitches_ > 0 && gpu.model.find("800") == std::string::npos && gpu.nvlinks.size() > most.first)
-      most = {gpu.nvlinks.size(), "the NVSwitches take"};
+      most = {gpu.nvlinks.size(), "with NVSwitches it should have"};
     return most;
   }
 
@@ -98,7 +98,7 @@ class NvLinkJudge {
     }
     const auto [expected, evidence] = expectation(gpu);
     const size_t up = nvlinks_up(gpu);
-    return fmt::format("{} up, and {} {}{}", counted(up, "NVLink"), evidence, expected,
+    return fmt::format("{} up, but {} {}{}", counted(up, "NVLink"), evidence, expected,
                        up == 0 || down.empty() ? "" : fmt::format(" (inactive: {})", fmt::join(down, ", ")));
   }
 
@@ -115,28 +115,29 @@ class NvLinkJudge {
     const auto is_like_first = [&](const NvidiaGpu* gpu) { return nvlinks_up(*gpu) == nvlinks_up(*found.front()); };
     if (found.size() > 1 && found.size() == gpus_.size() && std::ranges::all_of(found, is_like_first)) {
       return blame(
-          found, "each has " + shortfall(*found.front()),
-          fmt::format("the cause is shared, so suspect an NVSwitch or the fabric manager: {}", kFabricManagerRemedy));
+          found, "each GPU has " + shortfall(*found.front()),
+          fmt::format("all GPUs are affected, so suspect an NVSwitch or the fabric manager: {}", kFabricManagerRemedy));
     }
-    for (const NvidiaGpu* const gpu : found) blame({gpu}, "it has " + shortfall(*gpu), kNvLinkRemedy);
+    for (const NvidiaGpu* const gpu : found) blame({gpu}, "the GPU has " + shortfall(*gpu), kNvLinkRemedy);
     if (blamed_.empty() && !out_.has_unread) judge_like_links();
   }
 
-  // Every GPU has as many links up as the next.
+  // For the case in which all GPUs have the same number of links up.
   void judge_like_links() {
     const NvidiaGpu& first = *gpus_.front();
     const size_t up = nvlinks_up(first);
     const About about = about_nvidia(out_, gpus_);
     if (nvswitches_ > 0 && first.nvlinks.empty()) {
-      return out_.undecided(kNvLinkCode, about, "NVML gives no NVLink, though the node has NVSwitches",
+      return out_.undecided(kNvLinkCode, about, "NVML reports no NVLink, though the node has NVSwitches",
                             fmt::format("see 'nvidia-smi nvlink --status'; {}", kFabricManagerRemedy));
     }
     // A guest may be given GPUs whose links are off on purpose, and a lone Grace Hopper has nothing to link to.
     if (up == first.nvlinks.size() || gpus_.size() == 1 || !out_.node.identity.hypervisor.empty()) return;
     if (up == 0) return blame(gpus_, "no NVLink is up, though there are NVSwitches", kFabricManagerRemedy);
     if (nvswitches_ == 0 && out_.baseline == nullptr) {
-      out_.undecided(kNvLinkCode, about, fmt::format("each has only {} of its {} NVLinks up", up, first.nvlinks.size()),
-                     "give a good node's result as --baseline, which says how many there should be");
+      out_.undecided(kNvLinkCode, about,
+                     fmt::format("each GPU has only {} of its {} NVLinks up", up, first.nvlinks.size()),
+                     "give a good node's result as --baseline, to show how many links should be up");
     }
   }
 
@@ -151,11 +152,11 @@ class NvLinkJudge {
     const NvidiaGpus& culprits = cut_off.empty() ? partial : cut_off;
     if (!culprits.empty()) {
       const NvidiaGpu& worst = **std::ranges::min_element(culprits, {}, [](auto* gpu) { return nvlinks_up(*gpu); });
-      blame(culprits, (culprits.size() == 1 ? "it has " : "the worst has ") + shortfall(worst), kNvLinkRemedy);
+      blame(culprits, (culprits.size() == 1 ? "the GPU has " : "the worst GPU has ") + shortfall(worst), kNvLinkRemedy);
     }
     if (unbridged.size() > 1 && out_.baseline == nullptr) {
-      out_.warning(kNvLinkCode, about_nvidia(out_, unbridged), "each has " + shortfall(*unbridged.front()),
-                   "if they should have a bridge, reseat it");
+      out_.warning(kNvLinkCode, about_nvidia(out_, unbridged), "each GPU has " + shortfall(*unbridged.front()),
+                   "if these GPUs should have a bridge, reseat it");
     }
   }
 
@@ -169,13 +170,13 @@ class NvLinkJudge {
   void judge_fabric(const NvidiaGpu& gpu) {
     if (!gpu.fabric) return;
     if (gpu.fabric->state != nvml::kFabricCompleted)
-      return blame({&gpu}, "it is not registered with the fabric manager", kFabricManagerRemedy);
+      return blame({&gpu}, "the GPU is not registered with the fabric manager", kFabricManagerRemedy);
     if (gpu.fabric->faults.empty()) return;
     NvidiaGpus alike = gpus_;
     std::erase_if(alike, [&](const NvidiaGpu* other) {
       return is_blamed(other) || !other->fabric || other->fabric->faults != gpu.fabric->faults;
     });
-    blame(alike, fmt::format("the NVLink fabric says that {}", fmt::join(gpu.fabric->faults, ", and ")),
+    blame(alike, fmt::format("the NVLink fabric reports that {}", fmt::join(gpu.fabric->faults, ", and ")),
           "see the fabric manager's log; then stop it, reset the GPUs, and start it again");
   }
 
@@ -204,7 +205,7 @@ void check_nvlink(Findings& out) {
   if (gpus.empty()) return out.absent("MIG turns NVLink off");
   // The links of a GPU that waits for a reset say nothing until it has had one.
   std::erase_if(gpus, [](const NvidiaGpu* gpu) { return gpu->recovery_action == nvml::kResetGpu; });
-  if (gpus.empty()) return out.absent("every GPU waits for a reset");
+  if (gpus.empty()) return out.absent("every GPU is waiting for a reset");
   NvLinkJudge(out, gpus, gpus.size() == working && !lacks_an_nvidia_gpu(out)).run();
 }
 

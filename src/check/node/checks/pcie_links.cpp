@@ -60,19 +60,20 @@ class LinkJudge {
     const std::vector<const PciFunction*> branch = branch_of(node_, device);
     if (!std::ranges::all_of(branch, &PciFunction::answers)) return false;
     if (device.is_suspended) {
-      out_.note("idle-link", out_.function(device.pci), "it is suspended, so its link was not read", kUnderLoad);
+      out_.note("idle-link", out_.function(device.pci), "the device is suspended, so its link was not read",
+                kUnderLoad);
       return false;
     }
-    bool is_sound = true;
+    bool is_healthy = true;
     if (node_.identity.hypervisor.empty()) {
-      for (const PcieLink& link : links_above(node_, device)) is_sound &= judge_link(link, device);
+      for (const PcieLink& link : links_above(node_, device)) is_healthy &= judge_link(link, device);
     }
-    if (is_sound && judge_by_nvml(device)) judge_path(device);
+    if (is_healthy && judge_by_nvml(device)) judge_path(device);
     return most_of_path(node_, device).is_known();
   }
 
  private:
-  static constexpr const char* kUnderLoad = "to judge it, check again while the GPU runs a job";
+  static constexpr const char* kUnderLoad = "to check the link, run the check again while the GPU runs a job";
 
   About about_link(const PcieLink& link) const {
     const About end = out_.function(link.device->pci);
@@ -92,7 +93,7 @@ class LinkJudge {
     if (!is_narrow && mode.gt_per_s >= most.gt_per_s)
       return link.device != &device || device.link.is_known() || judge_unknown_link(link, device);
 
-    const std::string text = fmt::format("its link to port {} runs at {}, and both ends can do {}", link.port->pci,
+    const std::string text = fmt::format("its link to port {} runs at {}, but both ends support {}", link.port->pci,
                                          link_words(mode), link_words(most));
     // AMD's cards have a switch of their own, whose uplink is the one in the slot.
     const bool is_gpus_own = device.role == PciRole::kGpu && link.device->vendor() == device.vendor();
@@ -104,10 +105,11 @@ class LinkJudge {
         (node_.identity.is_portable || !is_busy(node_, device.pci, most.gt_per_s.value_or(0)))) {
       if (is_at_rest || node_.identity.is_portable) {
         out_.note("idle-link", out_.function(device.pci),
-                  fmt::format("the link is at {} of {}, as an idle GPU's is", link_words(mode), link_words(most)),
+                  fmt::format("the link runs at {} instead of {}, which is normal for an idle GPU", link_words(mode),
+                              link_words(most)),
                   kUnderLoad);
       } else {
-        out_.undecided(kLinkCode, about_link(link), text + "; an idle GPU slows its link, but usually further",
+        out_.undecided(kLinkCode, about_link(link), text + "; an idle GPU slows its link, but usually to Gen1 or Gen2",
                        kUnderLoad);
       }
       return true;
@@ -128,9 +130,10 @@ class LinkJudge {
       out_.error(kLinkCode, about_link(link), fmt::format("its link to port {} has no lanes", link.port->pci),
                  kRetrainRemedy);
     } else {
-      out_.undecided(kLinkCode, about_link(link),
-                     fmt::format("its link to port {} gives no speed or width, while like links do", link.port->pci),
-                     "see 'lspci -vv -s " + link.device->pci + "' and dmesg");
+      out_.undecided(
+          kLinkCode, about_link(link),
+          fmt::format("its link to port {} reports no speed or width, while similar links do", link.port->pci),
+          "see 'lspci -vv -s " + link.device->pci + "' and dmesg");
     }
     return false;
   }
@@ -144,7 +147,8 @@ class LinkJudge {
     const auto is_wider = [&](const NvidiaGpu& other) { return other.model == gpu->model && other.link_lanes > lanes; };
     if (device.link.lanes == lanes || std::ranges::none_of(node_.nvidia->gpus, is_wider)) return true;
     out_.error(kLinkCode, out_.function(device.pci),
-               fmt::format("NVML gives its link {}, and a like GPU's more", counted(lanes, "lane")), kRetrainRemedy);
+               fmt::format("NVML reports {} for its link, and more for a similar GPU", counted(lanes, "lane")),
+               kRetrainRemedy);
     return false;
   }
 
@@ -153,16 +157,17 @@ class LinkJudge {
     const LinkMode own = most_of_path(node_, device);
     if (!own.is_known() || !judged_cards_.insert(card_of(device)).second) return;
     const bool is_guest = !node_.identity.hypervisor.empty();
-    const char* const remedy = is_guest
-                                   ? "have the machine's host checked, or ask for another machine"
-                                   : "check which slot it is in, and that slot's speed and bifurcation in the BIOS";
+    const char* const remedy =
+        is_guest ? "have the machine's host checked, or ask for another machine"
+                 : "check which slot the card is in, and that slot's speed and bifurcation in the BIOS";
     const About about = out_.function(device.pci);
-    const std::string text = (is_guest ? "its link has only " : "its way to the root can do only ") + link_words(own);
+    const std::string text =
+        (is_guest ? "its link has only " : "its path to the root complex supports only ") + link_words(own);
     const PciFunction* const before = out_.baseline == nullptr ? nullptr : out_.baseline->function(device.pci);
     const LinkMode earlier =
         before == nullptr || before->id != device.id ? LinkMode() : most_of_path(*out_.baseline, *before);
     if (earlier.gigabits() > own.gigabits())
-      return out_.error(kLinkCode, about, fmt::format("{}, and the baseline's {}", text, link_words(earlier)), remedy);
+      return out_.error(kLinkCode, about, fmt::format("{}, but {} in the baseline", text, link_words(earlier)), remedy);
 
     const auto [board, is_rail] = use_of(node_, device);
     size_t peers = 0;
@@ -182,7 +187,7 @@ class LinkJudge {
       if (theirs.gigabits() > best.gigabits()) best = theirs;
     }
     const std::string unlike =
-        fmt::format("{}, and that of {} of its model {}", text, counted(better, "other"), link_words(best));
+        fmt::format("{0}, but {2} for {1} of the same model", text, counted(better, "other"), link_words(best));
     if (2 * better_peers > peers || (better_peers > 0 && is_guest)) return out_.error(kLinkCode, about, unlike, remedy);
     if (earlier.is_known()) return;
     if (better > 0) return out_.warning(kLinkCode, about, unlike, remedy);

@@ -17,7 +17,7 @@ void check_peermem(Findings& out) {
     if (out.baseline != nullptr && out.baseline->gpudirect.has_peermem == true) {
       out.warning(
           "peermem", out.host(),
-          "nvidia-peermem is not loaded, as it is in the baseline; only programs that use dma-buf get GPUDirect RDMA",
+          "nvidia-peermem is not loaded, unlike in the baseline; only programs that use dma-buf get GPUDirect RDMA",
           "run 'modprobe nvidia-peermem'");
     }
     return;

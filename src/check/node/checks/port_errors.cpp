@@ -19,7 +19,7 @@ void check_port_errors(Findings& out) {
        {.name = "excessive_buffer_overrun_errors", .ceiling = 15},
        {.name = "rx_icrc_encapsulated", .least = 10, .per_hour = 10},
        {.name = "rx_crc_errors", .least = 10, .per_hour = 10}}};
-  constexpr const char* kRemedy = "reseat or replace its cable and transceivers";
+  constexpr const char* kRemedy = "reseat or replace the port's cable and transceivers";
   bool any_counts = false;
   for (const NodePort& one : ports_of(out.node, out.earlier)) {
     any_counts |= !one.port->errors.empty();

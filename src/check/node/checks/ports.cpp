@@ -43,33 +43,34 @@ void judge_down_port(Findings& out, std::span<const NodePort> ports, const NodeP
 
   const About about = out.port(*one.adapter, *one.port);
   const bool is_disabled = one.port->state == PortState::kDisabled;
-  const std::string state = is_disabled ? "it is disabled" : "it has no link";
+  const std::string state = is_disabled ? "the port is disabled" : "the port has no link";
   const std::string remedy = fmt::format(
-      "{}; if it is meant to be unused, give --waive port-down:{}",
-      is_disabled ? "enable it" : "check its cable, its transceivers and the switch's port", one.adapter->name);
+      "{}; if the port is meant to be unused, give --waive port-down:{}",
+      is_disabled ? "enable the port" : "check the cable, the transceivers and the switch's port", one.adapter->name);
   const auto blame = [&](const std::string& evidence) { out.error("port-down", about, state + evidence, remedy); };
 
   if (one.port->state == PortState::kNotActive) {
-    return out.error("port-down", about, "it has a link, and is not active",
-                     "check that a subnet manager runs on its fabric (sminfo)");
+    return out.error("port-down", about, "the port has a physical link, but is not active",
+                     "check that a subnet manager runs on the port's fabric (sminfo)");
   }
-  if (one.in_baseline != nullptr && one.in_baseline->is_up()) return blame(", and is up in the baseline");
-  if (!one.port->bond.empty()) return blame(", and is a member of " + one.port->bond);
+  if (one.in_baseline != nullptr && one.in_baseline->is_up()) return blame(", but is up in the baseline");
+  if (!one.port->bond.empty()) return blame(", though it is a member of " + one.port->bond);
   const bool breaks_a_pattern =
       one.adapter->has_rdma ? like_up > 0 && (like > 2 || was_used || one.is_rail) : was_used && 2 * like_up > like;
-  if (breaks_a_pattern) return blame(fmt::format(", while {} of {} like ports are up", like_up, like));
-  if (one.is_rail && (was_used || (fabric_is_down && like > 1))) return blame(", and it is a GPU's nearest adapter");
+  if (breaks_a_pattern) return blame(fmt::format(", while {} of {} similar ports are up", like_up, like));
+  if (one.is_rail && (was_used || (fabric_is_down && like > 1)))
+    return blame(", though it belongs to a GPU's nearest adapter");
   if (one.adapter->has_rdma && fabric_is_down && was_used)
     return blame(", though it has carried traffic, and no port of its fabric is up");
 
   if (one.in_baseline != nullptr) return;
   const bool is_needed = one.port->link_layer == "InfiniBand" || !out.node.gpus.empty();
   if (one.adapter->has_rdma && is_needed && (fabric_is_down || one.is_rail || (like > 2 && !card_is_used))) {
-    return out.undecided("port-down", about, state + ", and no like port is up to show whether it should be",
-                         "check its cable; if it is meant to be unused, give a --baseline or --waive port-down");
+    return out.undecided("port-down", about, state + ", and no similar port is up to show whether this is a fault",
+                         "check the cable; if the port is meant to be unused, give a --baseline or --waive port-down");
   }
   if (was_used || (one.adapter->has_rdma && like_up > 0))
-    out.warning("port-down", about, state + (was_used ? ", though it has carried traffic" : ", unlike its twin"),
+    out.warning("port-down", about, state + (was_used ? ", though it has carried traffic" : ", unlike a similar port"),
                 remedy);
 }
 
@@ -91,10 +92,11 @@ bool judge_link_layer(Findings& out, std::span<const NodePort> ports, const Node
   const bool has_changed = one.in_baseline != nullptr && differs(*one.in_baseline);
   if (!has_changed && (one.in_baseline != nullptr || unlike < kFewestRailsForAPattern || 2 * unlike <= rails))
     return true;
-  out.error("link-layer", out.port(*one.adapter, *one.port),
-            fmt::format("it is set to {}, unlike {}", own,
-                        has_changed ? "in the baseline" : fmt::format("{} of the {} rails", unlike, rails)),
-            "set its firmware's link type (for NVIDIA's adapters, LINK_TYPE_P1 with mlxconfig), and reboot");
+  out.error(
+      "link-layer", out.port(*one.adapter, *one.port),
+      fmt::format("the link layer is {}, unlike {}", own,
+                  has_changed ? "in the baseline" : fmt::format("{} of the {} rails", unlike, rails)),
+      "set the link type in the adapter's firmware (for NVIDIA's adapters, LINK_TYPE_P1 with mlxconfig), and reboot");
   return false;
 }
 
@@ -107,21 +109,23 @@ void judge_rate(Findings& out, std::span<const NodePort> ports, const NodePort& 
     return best;
   };
   const About about = out.port(*one.adapter, *one.port);
-  const std::string text = "it runs at " + rate_words(*one.port);
-  constexpr const char* kRemedy = "reseat or replace its cable, and check the speed that the switch's port allows";
+  const std::string text = "the port runs at " + rate_words(*one.port);
+  constexpr const char* kRemedy = "reseat or replace the cable, and check the speed that the switch's port allows";
   if (const AdapterPort* const like = fastest(&NodePort::kind); like != one.port && one.adapter->has_rdma)
-    return out.error("port-rate", about, fmt::format("{}, and like ports at {}", text, rate_words(*like)), kRemedy);
+    return out.error("port-rate", about, fmt::format("{}, but similar ports run at {}", text, rate_words(*like)),
+                     kRemedy);
   if (one.in_baseline != nullptr && one.in_baseline->bits_per_s > one.port->bits_per_s) {
     return out.error("port-rate", about,
-                     fmt::format("{}, and in the baseline at {}", text, rate_words(*one.in_baseline)), kRemedy);
+                     fmt::format("{}, but at {} in the baseline", text, rate_words(*one.in_baseline)), kRemedy);
   }
   if (is_fallback_mode(one.port->mode))
-    return out.error("port-rate", about, text + ", to which a bad link falls back", kRemedy);
+    return out.error("port-rate", about, text + ", which is the fallback mode of a faulty link", kRemedy);
   if (one.in_baseline != nullptr && one.in_baseline->bits_per_s == one.port->bits_per_s) return;
   // Cards of one model may serve different networks.
   if (const AdapterPort* const same_model = fastest(&NodePort::model); same_model != one.port) {
     out.warning("port-rate", about,
-                fmt::format("{}, and another port of its model at {}", text, rate_words(*same_model)), kRemedy);
+                fmt::format("{}, but another port of the same model runs at {}", text, rate_words(*same_model)),
+                kRemedy);
   }
 }
 

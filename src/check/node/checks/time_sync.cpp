@@ -10,7 +10,7 @@ void check_time_sync(Findings& out) {
   const bool was_synchronized = out.baseline != nullptr && out.baseline->host.is_time_synchronized == true;
   if (!*is_synchronized && (out.node.is_cluster_node() || was_synchronized)) {
     out.warning("time-sync", out.host(), "no time daemon keeps the clock synchronised",
-                "start chrony, systemd-timesyncd or PTP's daemons, and see that they reach a server");
+                "start chrony, systemd-timesyncd or PTP's daemons, and check that the daemon reaches a server");
   }
 }
 

@@ -52,7 +52,7 @@ void read_interface_of(Reader& in, const std::vector<std::string>& subjects, Ada
   if (port.link_layer != "Ethernet") return;
   port.ecn_priorities = read_ecn(in, folder);
   if (!in.known.is_copy) {
-    in.step("the PFC setting of " + port.interface, in.file_patience(),
+    in.step("the PFC setting of " + port.interface, in.file_timeout(),
             [&] { port.pfc_priorities = inventory::pfc_priorities(port.interface); });
   }
   in.purpose({"port-errors"}, subjects);
@@ -141,7 +141,8 @@ std::optional<Adapter> read_rdma_adapter(Reader& in, const std::string& name) {
       adapter.ports.push_back(read_port(in, adapter, folder, *port));
   }
   in.purpose({"ports"}, subjects);
-  if (adapter.ports.empty()) in.cannot_read(folder + "ports/", "lists no port", "see dmesg, and load its driver again");
+  if (adapter.ports.empty())
+    in.cannot_read(folder + "ports/", "lists no port", "see dmesg, and reload the adapter's driver");
   return adapter;
 }
 

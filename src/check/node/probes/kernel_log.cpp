@@ -11,7 +11,8 @@
 namespace rackgauge::node {
 namespace {
 
-constexpr const char* kSaveLogRemedy = "save the node's log with 'sudo dmesg > FILE', and give that as --kernel-log";
+constexpr const char* kSaveLogRemedy =
+    "save the node's log with 'sudo dmesg > FILE', and give that file as --kernel-log";
 
 class KernelLogReading {
  public:
@@ -25,7 +26,7 @@ class KernelLogReading {
   // What was read before a failure is still judged, so that a fault in it is not lost.
   KernelLog read() {
     bool is_whole = false;
-    in_.step(name_, silence_ + in_.file_patience(), [&] { is_whole = read_to_end(); });
+    in_.step(name_, silence_ + in_.file_timeout(), [&] { is_whole = read_to_end(); });
     scanner_.finish();
     KernelLog log = scanner_.log();
     log.source = path_;
@@ -58,7 +59,7 @@ class KernelLogReading {
       if (scanner_.has_binary_data() && !scanner_.has_kernel_lines()) return false;
       in_.renew_step();
     }
-    in_.cannot_read(name_, "did not come to its end in time", "give a log that ends, or raise --timeout");
+    in_.cannot_read(name_, "did not end before the timeout", "give a log that ends, or raise --timeout");
     return false;
   }
 
@@ -74,7 +75,7 @@ class KernelLogReading {
   const bool is_live_;
   const std::string path_;
   const std::string name_;
-  // For a pipe's writer. journalctl or ssh may take seconds to begin.
+  // How long to wait for a pipe's writer. journalctl or ssh may take seconds to begin.
   const Nanos silence_ = in_.plan.timeout / 4;
   sources::LogScanner scanner_;
 };
@@ -88,7 +89,7 @@ void require_kernel_log(const std::string& path) {
   if (faccessat(AT_FDCWD, path.c_str(), R_OK, AT_EACCESS) != 0)
     throw errno_error(action, "check the name and its permissions");
   if (std::error_code ignored; std::filesystem::is_directory(path, ignored))
-    throw Error(action + ": it is a folder", kSaveLogRemedy);
+    throw Error(action + ": it is a directory", kSaveLogRemedy);
 }
 
 std::optional<KernelLog> probe_kernel_log(Reader& in) {

@@ -33,7 +33,7 @@ std::string nvml_remedy(nvml::Result result) {
     case nvml::kDriverMismatch:
       return "the driver was upgraded while it was loaded: reboot the node, or install the library that matches it";
     case nvml::kDriverNotLoaded:
-      return "run 'nvidia-smi' once as root, which makes the driver's files in /dev";
+      return "run 'nvidia-smi' once as root, which creates the driver's device files in /dev";
     case nvml::kFunctionNotFound:
       return "install NVIDIA's driver again, or set RACKGAUGE_NVML_LIB to its libnvidia-ml.so.1";
     default:
@@ -79,8 +79,8 @@ class NvmlProbe {
   }
 
   // Without persistence mode, NVML's start, or else its first use of a GPU, takes seconds for each GPU.
-  Nanos start_patience() const { return in_.plan.timeout / 2; }
-  Nanos gpu_patience() const { return in_.plan.timeout / 5; }
+  Nanos start_timeout() const { return in_.plan.timeout / 2; }
+  Nanos gpu_timeout() const { return in_.plan.timeout / 5; }
 
   // Gives the number of GPUs.
   std::optional<unsigned> start() {
@@ -106,7 +106,7 @@ class NvmlProbe {
         in_.cannot_read("NVML", "does not start: " + library_->describe(result), nvml_remedy(result));
       }
     };
-    in_.step("NVML", start_patience(), load_and_count, kSlowNvmlRemedy);
+    in_.step("NVML", start_timeout(), load_and_count, kSlowNvmlRemedy);
     return count;
   }
 
@@ -114,13 +114,13 @@ class NvmlProbe {
   void stop() {
     concern({});
     if (std::ranges::none_of(driver_.gpus, [](const NvidiaGpu& gpu) { return gpu.is_persistent == false; }))
-      in_.step("NVML's shutdown", gpu_patience(), [&] { library_->stop(); });
+      in_.step("NVML's shutdown", gpu_timeout(), [&] { library_->stop(); });
   }
 
   void open(unsigned index) {
     Listed& gpu = listed_.emplace_back(Listed{.index = index});
     in_.step(
-        fmt::format("NVML's GPU {}", index), gpu_patience(), [&] { gpu.reader.emplace(*library_, index); },
+        fmt::format("NVML's GPU {}", index), gpu_timeout(), [&] { gpu.reader.emplace(*library_, index); },
         kSlowNvmlRemedy);
     if (gpu.reader) gpu.pci = gpu.reader->gpu.pci;
     std::erase(unmatched_, gpu.pci);
@@ -189,7 +189,7 @@ class NvmlProbe {
       if (reader.is_open()) ask(reader);
       if (!listed.is_faulty()) charge_failures(reader, name, subjects);
     };
-    if (!listed.is_faulty() && !in_.step(name, gpu_patience(), read)) return;
+    if (!listed.is_faulty() && !in_.step(name, gpu_timeout(), read)) return;
     if (listed.is_faulty() || reader.is_open()) driver_.gpus.push_back(reader.gpu);
   }
 
@@ -208,7 +208,7 @@ class NvmlProbe {
     const std::vector<sources::NvidiaFailure>& failures = reader.failures();
     if (!reader.is_open() || !reader.has_answered()) {
       const nvml::Result result = failures.empty() ? nvml::kFunctionNotFound : failures.front().result;
-      return in_.cannot_read(name, "NVML says nothing of its health: " + library_->describe(result),
+      return in_.cannot_read(name, "NVML reports no health data for this GPU: " + library_->describe(result),
                              nvml_remedy(result));
     }
     std::vector<std::string> checks;
@@ -246,7 +246,7 @@ std::optional<NvidiaDriver> probe_nvidia(Reader& in) {
   const bool lets_it_sleep = asleep == bound.size() && (asleep == 1 || in.known.identity.is_portable);
   if (!any_answers || lets_it_sleep) return std::nullopt;
   if (in.known.is_copy && sources::NvmlLibrary::named_file().empty()) {
-    in.cannot_read("NVML", "was not asked, since --sysfs is a copy of a node's files",
+    in.cannot_read("NVML", "was not queried, because --sysfs is a copy of a node's files",
                    "run the check on the node itself, or name a library in RACKGAUGE_NVML_LIB");
     return std::nullopt;
   }

@@ -32,7 +32,8 @@ class PciTree {
 
   std::vector<PciFunction> read() {
     if (!in_.exists(in_.sys + "bus") && !in_.exists(in_.sys + "class") && !in_.exists(in_.sys + "devices"))
-      in_.cannot_read(in_.sys, "does not look like /sys", "give --sysfs the folder that holds bus, class and devices");
+      in_.cannot_read(in_.sys, "does not look like /sys",
+                      "give --sysfs the directory that holds bus, class and devices");
     for (const std::string& address : in_.names_in(in_.sys + "bus/pci/devices/")) locate(address);
     for (auto& [address, function] : all_) {
       if (function.role != PciRole::kOther && function.role != PciRole::kBridge) keep_branch(function);

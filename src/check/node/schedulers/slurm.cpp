@@ -61,7 +61,7 @@ class Scontrol {
   void resume() const { run({"update", "NodeName=" + node_, "State=RESUME"}, kUpdateHint); }
 
  private:
-  static constexpr const char* kUpdateHint = "run it as root or as SlurmUser, and see slurmctld's log";
+  static constexpr const char* kUpdateHint = "run the check as root or as SlurmUser, and see slurmctld's log";
 
   std::string run(std::vector<std::string> words, const char* hint) const {
     const std::string call = fmt::format("'scontrol {} {}'", words[0], words[1]);
@@ -72,7 +72,7 @@ class Scontrol {
     if (answer.status)
       throw Error(fmt::format("{} ended with status {}: {}", call, *answer.status, answer.last_words()), hint);
     if (answer.is_too_long)
-      throw Error(fmt::format("{} printed more than {} bytes", call, kMostScontrolBytes), "run it by hand");
+      throw Error(fmt::format("{} printed more than {} bytes", call, kMostScontrolBytes), "run that command by hand");
     throw Error(fmt::format("{} did not answer within {}", call, format_time(timeout_)),
                 "check 'scontrol ping', and that munge is running", ErrorCode::kTimeout);
   }
@@ -82,7 +82,7 @@ class Scontrol {
   Nanos timeout_;
 };
 
-// Ours have one line, so someone has added to one that has more.
+// rackgauge writes reasons of one line, so a reason with more lines has been edited by someone.
 bool is_our_reason(std::string_view reason) {
   return reason.starts_with(kDrainPrefix) && reason.find('\n') == std::string_view::npos;
 }
@@ -118,7 +118,7 @@ void tell_slurm(NodeResult& result, Nanos timeout) {
   if (result.outcome != Outcome::kPass && result.outcome != Outcome::kFail)
     return record("none", "an inconclusive check neither drains nor resumes");
 
-  record("failed", "Slurm could not be told");  // It stays if anything below throws.
+  record("failed", "Slurm could not be updated");  // It stays if anything below throws.
   done.node = slurm_node_name(result.host.name);
   const Scontrol scontrol(done.node, std::min(timeout, kLongestScontrolCall));
   // Slurm has no conditional update, so nothing slow may come between this and the change.

@@ -53,7 +53,8 @@ SlurmNode SlurmNode::parse(std::string_view shown) {
   state.remove_prefix(std::min(find_slurm_field(state, kStateField) + kStateField.size(), state.size()));
   SlurmNode node{.state = std::string(state.substr(0, state.find_first_of(" \n")))};
   if (node.state.empty()) {
-    throw Error("'scontrol show node' gave no State", "run it by hand, and unset any variable that changes its format");
+    throw Error("'scontrol show node' gave no State",
+                "run that command by hand, and unset any variable that changes its format");
   }
   if (reason_at == typed_at && reason_at < shown.size())
     node.reason = read_slurm_reason(shown.substr(reason_at + kReasonField.size()));

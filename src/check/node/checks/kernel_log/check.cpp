@@ -13,40 +13,42 @@ struct LogAdvice {
   const char* remedy;
 };
 
-constexpr const char* kLoggedAerRemedy = "reseat the device and its riser or cable; if it recurs, replace them";
+constexpr const char* kLoggedAerRemedy = "reseat the device and its riser or cable; if the error recurs, replace them";
 
 constexpr auto kLogAdvice = std::to_array<LogAdvice>({
-    {LogTopic::kGpuReset, "gpu-reset", "its driver reset it", "its driver could not recover it",
-     "see dmesg for the cause, and reboot; if it recurs under sound programs, have the GPU replaced"},
-    {LogTopic::kGpuUncorrectable, "gpu-memory", "", "it had an uncorrectable error",
-     "reset the GPU or reboot, so that bad memory is retired; if it recurs, replace the GPU"},
-    {LogTopic::kGpuBadPages, "gpu-memory", "", "it has more bad pages than its driver allows", "replace the GPU"},
+    {LogTopic::kGpuReset, "gpu-reset", "the driver reset the GPU", "the driver could not recover the GPU",
+     "see dmesg for the cause, and reboot; if resets recur with correct programs, replace the GPU"},
+    {LogTopic::kGpuUncorrectable, "gpu-memory", "", "the GPU had an uncorrectable error",
+     "reset the GPU or reboot, so that bad memory is retired; if the error recurs, replace the GPU"},
+    {LogTopic::kGpuBadPages, "gpu-memory", "", "the GPU has more bad pages than its driver allows", "replace the GPU"},
     // Other checks fail a GPU that has still not started.
-    {LogTopic::kGpuStart, "gpu-start", "its driver failed to start it", "",
-     "see the lines before it in dmesg; if it recurs after a power cycle, replace the GPU"},
-    {LogTopic::kGpuHeat, "gpu-heat", "", "it reached the temperature at which the node is shut down",
+    {LogTopic::kGpuStart, "gpu-start", "the driver failed to start the GPU", "",
+     "see the preceding lines in dmesg; if the failure recurs after a power cycle, replace the GPU"},
+    {LogTopic::kGpuHeat, "gpu-heat", "", "the GPU reached the temperature at which the node is shut down",
      "check the fans, the airflow or coolant, and the heat sink"},
-    {LogTopic::kAerFatal, "pcie-errors", "", "it had a fatal PCIe error", kLoggedAerRemedy},
-    {LogTopic::kAerNonFatal, "pcie-errors", "", "it had an uncorrected PCIe error", kLoggedAerRemedy},
+    {LogTopic::kAerFatal, "pcie-errors", "", "the device had a fatal PCIe error", kLoggedAerRemedy},
+    {LogTopic::kAerNonFatal, "pcie-errors", "", "the device had an uncorrected PCIe error", kLoggedAerRemedy},
     {LogTopic::kMachineCheck, "machine-check", "the hardware reported an error that the kernel survived",
      "the hardware reported an uncorrected error",
-     "find the part with 'ras-mc-ctl --errors' or in the BMC's event log, and replace it if this recurs"},
+     "find the part with 'ras-mc-ctl --errors' or in the BMC's event log, and replace it if the error recurs"},
     {LogTopic::kMemoryFailure, "edac", "", "the host's memory had an uncorrected error",
      "find the DIMM in the BMC's event log, and replace it"},
-    {LogTopic::kAdapterFirmware, "adapter-health", "its firmware gave a warning", "its firmware failed",
-     "reset the adapter with mlxfwreset, or power-cycle the node; if it recurs, update its firmware or replace it"},
-    {LogTopic::kAdapterHeat, "adapter-heat", "it ran hot", "it or its transceiver overheated",
+    {LogTopic::kAdapterFirmware, "adapter-health", "the adapter's firmware gave a warning",
+     "the adapter's firmware failed",
+     "reset the adapter with mlxfwreset, or power-cycle the node; if the fault recurs, update the firmware or replace "
+     "the adapter"},
+    {LogTopic::kAdapterHeat, "adapter-heat", "the adapter ran hot", "the adapter or its transceiver overheated",
      "check the fans and the airflow over the adapter and its transceiver"},
-    {LogTopic::kAdapterModule, "adapter-module", "it refused its cable or transceiver", "",
+    {LogTopic::kAdapterModule, "adapter-module", "the adapter rejected its cable or transceiver", "",
      "reseat the module, or replace it with one that the adapter supports"},
-    {LogTopic::kAdapterPower, "adapter-power", "its slot offers less power than it may need", "",
-     "if its transceivers do not come up, update the BIOS or move it to a slot that gives 75 W"},
+    {LogTopic::kAdapterPower, "adapter-power", "the slot offers less power than the adapter may need", "",
+     "if its transceivers do not come up, update the BIOS or move the adapter to a slot that gives 75 W"},
 });
 
 bool is_worth_a_finding(const Inventory& node, const KernelEvent& event) {
   // The check of EDAC's counters reports the same error, and names the DIMM.
   if (event.topic == LogTopic::kMemoryFailure) return !node.host.has_uncorrected_errors();
-  // Many a sound laptop or desktop logs a corrected machine check at each boot.
+  // Many healthy laptops and desktops log a corrected machine check at each boot.
   return event.topic != LogTopic::kMachineCheck || event.gravity >= Gravity::kFault || node.is_cluster_node();
 }
 
@@ -88,9 +90,10 @@ void check_kernel_log(Findings& out) {
   judge_logged_flaps(out, log);
   judge_other_messages(out, log);
   if (log.overwritten_before_s && *log.overwritten_before_s < to_seconds(kFaultWindow) && out.node.is_cluster_node()) {
-    out.warning("log-overwritten", out.host(),
-                "the kernel's log is full, and reaches back only " + format_log_age(*log.overwritten_before_s),
-                "give --kernel-log <(journalctl -k), and stop what floods the log or boot with a larger log_buf_len");
+    out.warning(
+        "log-overwritten", out.host(),
+        "the kernel's log is full, and reaches back only " + format_log_age(*log.overwritten_before_s),
+        "give --kernel-log <(journalctl -k); also stop whatever floods the log, or boot with a larger log_buf_len");
   }
 }
 

@@ -60,11 +60,12 @@ void judge_logged_flaps(Findings& out, const KernelLog& log) {
   }
   for (const auto& [label, link] : links) {
     const auto& [about, event] = link;
-    std::string text = "the log shows its link going down " + how_often_logged(*event);
+    std::string text = "the log shows the link going down " + how_often_logged(*event);
     if (event->count_in_last_day) text += fmt::format("; {} of those in the last 24 h", *event->count_in_last_day);
-    const std::string remedy = "clean and reseat its cable at both ends, or replace the cable or the transceiver";
-    losses(*event).first >= kLossesOfAFlappingLink ? out.error("flapping", about, text, remedy)
-                                                   : out.warning("flapping", about, text, "if it goes on, " + remedy);
+    const std::string remedy = "clean and reseat the cable at both ends, or replace the cable or the transceiver";
+    losses(*event).first >= kLossesOfAFlappingLink
+        ? out.error("flapping", about, text, remedy)
+        : out.warning("flapping", about, text, "if the link keeps going down, " + remedy);
   }
 }
 

@@ -10,12 +10,12 @@ namespace {
 constexpr size_t kMostXidsNamed = 16;
 
 sources::XidInfo explain_xid_event(const KernelEvent& event) {
-  constexpr const char* kWatch = "nothing is needed unless it keeps recurring, or jobs fail";
+  constexpr const char* kWatch = "no action is needed unless the error keeps recurring, or jobs fail";
   const bool is_fatal = event.gravity >= Gravity::kFault;
   if (event.topic == LogTopic::kSxid) {
     return {event.gravity, is_fatal ? "fatal" : "not fatal",
-            is_fatal ? "stop the fabric manager and reset all GPUs and NVSwitches, or reboot; if it recurs, have the "
-                       "baseboard checked"
+            is_fatal ? "stop the fabric manager and reset all GPUs and NVSwitches, or reboot; if the error recurs, "
+                       "have the baseboard checked"
                      : kWatch};
   }
   const unsigned number = event.number.value_or(0);
@@ -46,7 +46,8 @@ void judge_xids_of_device(Findings& out, const std::string& pci, std::vector<Ker
   const std::string remedy = fmt::format("{}", fmt::join(remedies, "; also, "));
   if (is_current_fault(worst)) return out.error("xid", about, text, remedy);
   if (worst.gravity == Gravity::kApplication) return out.note("xid", about, text, remedy);
-  out.warning("xid", about, text, worst.gravity == Gravity::kMinor ? remedy : "unless that was seen to, " + remedy);
+  out.warning("xid", about, text,
+              worst.gravity == Gravity::kMinor ? remedy : "unless this has already been fixed, " + remedy);
 }
 
 }  // namespace
