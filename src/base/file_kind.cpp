@@ -174,7 +174,7 @@ void check_kind_of_output(const FileKind& output, std::string_view name, std::st
   const std::optional<FileKind> old = replaces_its_like ? output : FileKind::of_contents(old_start);
   const bool is_empty = old_start.find_first_not_of(kBlanks) == std::string_view::npos;
   if (!is_empty && (old ? *old != output : !is_named_as_output)) {
-    throw usage_error(fmt::format("'{}' holds {}, and is not replaced by {}", terminal_text(name),
+    throw usage_error(fmt::format("'{}' holds {}, so rackgauge will not overwrite it with {}", terminal_text(name),
                                   old.value_or(FileKind{Format::kOther}).description(), output.description()),
                       "name another file, or remove this one first");
   }

@@ -36,7 +36,7 @@ std::vector<std::string> numbers_in(std::string_view ranges, std::string_view it
     const std::optional<uint64_t> first = parse_number<uint64_t>(ends.front());
     const std::optional<uint64_t> last = parse_number<uint64_t>(ends.back());
     if (ends.size() > 2 || !first || !last || std::max(ends.front().size(), ends.back().size()) > kMostDigitsInARange)
-      throw host_list_error(item, "has a range that is not of numbers");
+      throw host_list_error(item, "has a range that is not numeric");
     if (*first > *last) throw host_list_error(item, "has a range that runs backwards");
     if (*last - *first >= most - numbers.size()) throw host_list_error(item, "makes the list too long");
     for (uint64_t number = *first; number <= *last; ++number)

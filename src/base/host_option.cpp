@@ -49,7 +49,8 @@ void refuse_more_than_a_host(std::string_view text) {
     const bool is_prefix = parse_number<uint8_t>(text.substr(slash + 1)).has_value();
     throw refusal(is_prefix ? "ends in a network's prefix length (CIDR)" : "has a path", text.substr(0, slash));
   }
-  if (text.find('@') != std::string_view::npos) throw refusal("has a user's name, which is for ssh", after_user(text));
+  if (text.find('@') != std::string_view::npos)
+    throw refusal("includes a user name, which is only for ssh", after_user(text));
 }
 
 // A final dot is DNS's root. An address has none, and /etc/hosts and ssh_config know a short name without it.
@@ -109,7 +110,7 @@ SshTarget parse_ssh_target(std::string_view typed) {
   const bool is_url = text.find(kUrlMark) != std::string_view::npos;
   const std::string_view user = text.substr(0, is_url ? 0 : text.rfind('@') + 1);
   if (user == "@" || (!user.empty() && !is_plain_word(user, ":/")))
-    throw usage_error(fmt::format("'{}' does not start with a user's name", text), "write it like root@node7");
+    throw usage_error(fmt::format("'{}' does not start with a user name", text), "write it like root@node7");
   const HostAndPort server = parse_host_and_port(text.substr(user.size()), 1);
   if (is_uri) return {{server.host}, fmt::format("{}{}", kSshScheme, text)};
   return {server, fmt::format("{}{}", user, server.host)};

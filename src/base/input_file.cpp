@@ -92,7 +92,7 @@ InputFile::InputFile(const std::filesystem::path& path) : path_(path) {
   struct stat status {};
   if (!file.valid() || fstat(file.get(), &status) != 0) throw errno_error(action, "check the name and its permissions");
   if (!S_ISREG(status.st_mode)) {
-    throw Error(action + ": it is not a regular file", "name a file; save what a pipe gives to one first");
+    throw Error(action + ": it is not a regular file", "name a file; save a pipe's output to a file first");
   }
   if (status.st_size == 0) return;
   const void* start = mmap(nullptr, status.st_size, PROT_READ, MAP_PRIVATE, file.get(), 0);
@@ -139,7 +139,7 @@ std::string read_text_file(const std::filesystem::path& path, uint64_t most_byte
   std::array<char, 64 * kKiB> piece{};
   for (ssize_t size = -1; size != 0;) {
     if (!wait_readable(file.get(), deadline))
-      throw Error("has not come to its end within " + format_time(kPipeTimeout));
+      throw Error("was not read to its end within " + format_time(kPipeTimeout));
     size = read(file.get(), piece.data(), piece.size());
     if (size < 0 && errno != EAGAIN) throw errno_error("cannot be read");
     bytes.append(piece.data(), std::max<ssize_t>(size, 0));

@@ -71,7 +71,7 @@ std::set<int> numa_nodes_of(std::span<std::byte> pages) {
   // Without target nodes the call moves nothing. It gives each page's node, or a negative errno value.
   std::vector<int> nodes(sample.size(), -1);
   if (syscall(SYS_move_pages, 0, sample.size(), sample.data(), nullptr, nodes.data(), 0) != 0)
-    throw errno_error("the kernel does not say where pages are");
+    throw errno_error("the kernel does not report which NUMA node pages are on");
   std::erase_if(nodes, [](int node) { return node < 0; });
   return {nodes.begin(), nodes.end()};
 }

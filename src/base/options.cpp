@@ -43,7 +43,7 @@ Parser<std::filesystem::path> parsers::folder() {
   return {"DIR", [](std::string_view text) {
             std::error_code ignored;
             if (std::filesystem::is_directory(text, ignored)) return std::filesystem::path(text);
-            throw usage_error(fmt::format("'{}' is not a folder", text), "name a folder that exists");
+            throw usage_error(fmt::format("'{}' is not a directory", text), "name a directory that exists");
           }};
 }
 
@@ -151,9 +151,9 @@ std::map<std::string, std::string> Options::values() const {
 }
 
 void add_system_file_options(Options& options, SystemFiles& files) {
-  options.group("Stand-ins", Scope::kCommand, Prominence::kRare);
-  options.add("--sysfs", files.sysfs, parsers::folder(), "Read this in place of /sys");
-  options.add("--procfs", files.procfs, parsers::folder(), "Read this in place of /proc");
+  options.group("Testing", Scope::kCommand, Prominence::kRare);
+  options.add("--sysfs", files.sysfs, parsers::folder(), "Read this directory in place of /sys");
+  options.add("--procfs", files.procfs, parsers::folder(), "Read this directory in place of /proc");
 }
 
 void set_dialect(Dialect dialect) { current_dialect() = std::move(dialect); }

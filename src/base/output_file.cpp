@@ -77,10 +77,10 @@ std::string_view obstacle_to_replacing(const fs::path& path) {
   struct stat folder {};
   if (statx(AT_FDCWD, path.c_str(), 0, STATX_UID, &file) != 0 || stat(path.parent_path().c_str(), &folder) != 0)
     return {};
-  if ((file.stx_attributes & STATX_ATTR_MOUNT_ROOT) != 0) return "it is mounted there by itself";
+  if ((file.stx_attributes & STATX_ATTR_MOUNT_ROOT) != 0) return "the file is itself a mount point";
   const uid_t user = geteuid();
   const bool is_guarded = (folder.st_mode & S_ISVTX) != 0 && user != 0 && user != file.stx_uid && user != folder.st_uid;
-  return is_guarded ? "it is another user's, in a shared folder" : "";
+  return is_guarded ? "the file belongs to another user, in a shared directory" : "";
 }
 
 // Replacing the file behind a descriptor would lose whatever else was written to it.
@@ -109,7 +109,7 @@ OutputFile::OutputFile(const std::string& name, const std::optional<FileKind>& k
   if (standard_output_) return;
   const auto unwritable = [&](int code) {
     return usage_error(fmt::format("cannot write '{}': {}", name, errno_text(code)),
-                       "name a file in a folder that exists, has room and is writable; '-' is standard output");
+                       "name a file in a directory that exists, has room and is writable; '-' is standard output");
   };
 
   if (const std::optional<int> fd = descriptor_named(name)) {
@@ -133,7 +133,7 @@ OutputFile::OutputFile(const std::string& name, const std::optional<FileKind>& k
   if (exists && access(path_.c_str(), W_OK) != 0) throw unwritable(errno);
   if (const std::string_view obstacle = obstacle_to_replacing(path_); !obstacle.empty()) {
     throw usage_error(fmt::format("cannot replace '{}': {}", name, obstacle),
-                      "name another file; a container needs the whole folder mounted");
+                      "name another file; a container needs the whole directory mounted");
   }
   if (kind) check_kind(*kind);
   Draft trial(path_);

@@ -35,7 +35,8 @@ void apply_settings(const SocketSettings& settings, const Fd& socket) {
     throw errno_error(fmt::format("cannot send through interface '{}'", interface), "'ip link' lists the interfaces");
   }
   if (source && bind(socket.get(), source->get(), source->length()) != 0)
-    throw errno_error("cannot send from " + source->host(), "give an address of this host, in the peer's family");
+    throw errno_error("cannot send from " + source->host(),
+                      "give an address of this host, of the same IP version as the peer's");
   if (mss_bytes > 0) set_option(socket, IPPROTO_TCP, TCP_MAXSEG, mss_bytes);
   if (prepare) prepare(socket);
 }

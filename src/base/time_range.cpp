@@ -171,12 +171,12 @@ TimeSpan TimeRange::resolve(TimeSpan samples) const {
 
 void declare_time_range(Options& options, TimeRange& range, std::string_view end) {
   const Parser<TypedTime> moment{"WHEN", TypedTime::parse};
-  options.add(
-      "--from", range.from, moment,
-      "Samples from then on: 14:05, 2027-01-31T14:05:30 or Unix seconds; local time unless Z or +01:00 follows");
-  options.add("--to", range.to, moment, "Samples up to then");
+  options.add("--from", range.from, moment,
+              "Use only samples from this time on: 14:05, 2027-01-31T14:05:30 or Unix seconds; local time unless Z or "
+              "+01:00 follows");
+  options.add("--to", range.to, moment, "Use only samples up to this time");
   options.add("--last", range.last, Parser<Nanos>{"TIME", parse_time},
-              fmt::format("Samples of this long before {}, or before --to", end));
+              fmt::format("Use only samples from this long before {}, or before --to", end));
 }
 
 void check_time_range(const Options& options, const TimeRange& range) {

@@ -82,7 +82,7 @@ unsigned Topology::core_of(unsigned cpu) const {
 
 void Topology::pin_this_thread(unsigned cpu) const {
   if (!bind_this_thread({cpu})) {
-    throw errno_error(fmt::format("cannot pin a worker to CPU {}", cpu), "choose others with --cpus");
+    throw errno_error(fmt::format("cannot pin a worker to CPU {}", cpu), "choose other CPUs with --cpus");
   }
 }
 

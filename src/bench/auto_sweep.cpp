@@ -101,7 +101,7 @@ class AutoSweep {
       if (round % stage == 0 && round / stage <= kStagesThatRefine) refine(1);
       scheduler_.run_round(turns_ - round);
     }
-    // A rate comes up again if its step was neither flat nor surely bent. It gets a second try.
+    // A rate gets a second try if its latency was neither flat nor clearly rising.
     while (refine(2)) scheduler_.run_round(1);
   }
 

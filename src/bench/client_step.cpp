@@ -206,7 +206,8 @@ void Client::fetch_server_view(OpenStep& step) {
   const auto in_our_window = [&](Nanos time) { return to_ours(their_start + time) - our_start; };
   control::EndStats& theirs = step.servers_view.emplace(remotes_.front()->stats(window_from(their_start, result)));
   for (Gaps& gaps : theirs.gaps) move_times(gaps.spans, in_our_window);
-  if (!theirs.culprits) theirs.culprits = EndCulprits{.reason = "the server's release names no culprits: upgrade it"};
+  if (!theirs.culprits)
+    theirs.culprits = EndCulprits{.reason = "the server's release cannot report what took the CPU: upgrade the server"};
   theirs.culprits->move_times(in_our_window);
   result.server_clock = {our_start - their_start, to_ours.error()};
 }

@@ -56,7 +56,7 @@ void check_link(const Plan& plan) {
   const PeerPlan& peer = plan.peer;
   if (!plan.device.empty()) naming("--device", [&] { workload.transport->check_device(plan.device); });
   refuse_if(!peer.cpus.empty() && !peer.host.empty() && !peer.uses_ssh(), "--peer-cpus cannot be combined with HOST",
-            "give that host's 'rackgauge serve' a --cpus, or add --ssh");
+            "give --cpus to 'rackgauge serve' on that host, or add --ssh");
   if (!peer.cpus.empty() && peer.host.empty()) naming("--peer-cpus", [&] { check_cpus_are_ours(peer.cpus); });
   const std::initializer_list<Named<bool>> needs_a_peer = {{"HOST", !peer.host.empty()},
                                                            {"--port", peer.port.has_value()},
@@ -71,12 +71,12 @@ void check_link(const Plan& plan) {
   }
   if (peer.kind == PeerKind::kRackgauge) return;
   refuse_if(peer.host.empty(), "--peer needs a HOST", "name the host where perftest's server runs");
-  refuse_if(peer.uses_ssh(), "--peer cannot be combined with --ssh", "--ssh starts our own server; choose one");
+  refuse_if(peer.uses_ssh(), "--peer cannot be combined with --ssh", "--ssh starts rackgauge's own server; choose one");
   refuse_if(!peer.token.empty(), "--peer cannot be combined with --token-file", "perftest has no tokens");
   const std::string obstacle = beyond_perftest(workload);
-  refuse_if(!obstacle.empty(),
-            fmt::format("--peer {} cannot take part in {}", name_of(kPeerKinds, peer.kind), obstacle),
-            "use --transport verbs with --op write, read, cas or faa; for the rest, run 'rackgauge serve' there");
+  refuse_if(
+      !obstacle.empty(), fmt::format("--peer {} cannot take part in {}", name_of(kPeerKinds, peer.kind), obstacle),
+      "use --transport verbs with --op write, read, cas or faa; for other tests, run 'rackgauge serve' on that host");
 }
 
 std::string_view rate_option(const Plan& plan) {
@@ -91,9 +91,9 @@ void check_rates(const Plan& plan) {
     for (const uint64_t size : {std::ranges::min(plan.sizes), plan.workload.max_size}) {
       for (const double rate : plan.rates_per_thread(size)) {
         if (rate >= limits::kMinRate && rate <= limits::kMaxRate) continue;
-        throw usage_error(
-            fmt::format("that is {:.3g} ops/s for each thread at {}, which is out of range", rate, format_size(size)),
-            "change the rate, the size or the threads, for 0.000001 to 10G");
+        throw usage_error(fmt::format("the rate comes to {:.3g} ops/s for each thread at {}, which is out of range",
+                                      rate, format_size(size)),
+                          "change the rate, the size or the threads, so that each thread gets 0.000001 to 10G ops/s");
       }
     }
   });

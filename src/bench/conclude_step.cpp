@@ -318,8 +318,8 @@ void set_reasons(StepResult& step) {
     return;
   }
   if (step.response_ns && !step.quiet)
-    why.quiet =
-        step.host_delay ? "stalls of the hosts touched nearly all of the window" : "the server's stalls are not known";
+    why.quiet = step.host_delay ? "the hosts paused the workers during nearly all of the step"
+                                : "the server did not report when its workers were paused";
   if (!step.loss) why.loss = "neither end counts the packets that it sent and resent";
   // Whatever kept the server's clock from us kept all its counters too.
   const Dictionary<std::string>& of_server = step.counters->server.reasons;

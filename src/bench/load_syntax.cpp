@@ -81,14 +81,14 @@ Error too_many_steps(std::string_view what) {
 Rates parse_rate_per_thread(std::string_view text) {
   if (unit_of(text, RateUnit::kOpsPerThread) != RateUnit::kOpsPerThread) {
     throw usage_error(fmt::format("'{}' is not a number of operations a second", text),
-                      "write it like 50k; a bandwidth or a percentage goes with --rate");
+                      "write it like 50k; for a bandwidth or a percentage, use --rate");
   }
   return {RateUnit::kOpsPerThread, {parse_rate_in(RateUnit::kOpsPerThread, text)}};
 }
 
 Rates parse_total_rate(std::string_view text) {
   if (text.find_first_of(",:") != std::string_view::npos || to_lower(trim(text)) == "auto")
-    throw usage_error(fmt::format("'{}' is not one rate", text), "several rates, or auto, go with --sweep");
+    throw usage_error(fmt::format("'{}' is not one rate", text), "for several rates, or auto, use --sweep");
   const RateUnit unit = unit_of(text, RateUnit::kTotalOps);
   try {
     return {unit, {parse_rate_in(unit, text)}};
@@ -135,7 +135,8 @@ double parse_expected_rate(std::string_view text) {
   constexpr double kMost = 1e15 / 8;
   const double bytes_per_s = parse_bandwidth(text);
   if (bytes_per_s >= kLeast && bytes_per_s <= kMost) return bytes_per_s;
-  throw usage_error(fmt::format("{} is out of range", text), "give the line rate, such as 1Gbit/s or 400Gbit/s");
+  throw usage_error(fmt::format("{} is out of range", text),
+                    "give a line rate from 1kbit/s to 1000Tbit/s, such as 400Gbit/s");
 }
 
 }  // namespace rackgauge

@@ -19,7 +19,7 @@ HostAndPort read_host(std::string_view text, bool over_ssh, PeerPlan& peer) {
                                ? parse_ssh_target(text)
                                : SshTarget{parsers::host_and_port(1).parse(text)};
   if (!over_ssh && !target.destination.empty()) {
-    throw usage_error(fmt::format("'{}' has a user's name, which is for ssh", trim(text)),
+    throw usage_error(fmt::format("'{}' includes a user name, which is only for ssh", trim(text)),
                       fmt::format("add --ssh; or, if 'rackgauge serve' runs there, write {}", target.server.host));
   }
   check_zone(target.server.host);
@@ -48,7 +48,7 @@ void complete_peer_numa(Plan& plan) {
   PeerPlan& peer = plan.peer;
   refuse_if(peer.numa.is_given() && !peer.host.empty() && !peer.uses_ssh(),
             "--peer-numa-node cannot be combined with HOST",
-            "give that host's 'rackgauge serve' a --numa-node, or add --ssh");
+            "give --numa-node to 'rackgauge serve' on that host, or add --ssh");
   refuse_if(peer.numa.is_given() && plan.workload.transport != nullptr &&
                 plan.workload.completion_source() == CompletionSource::kNowhere,
             "that transport has no peer, so --peer-numa-node has no effect", "leave out --peer-numa-node");
@@ -74,13 +74,13 @@ void add_peer_options(Options& options, Plan& plan) {
                        .with_scope(Scope::kBothEnds);
   if (plan.workload.transport == nullptr) chosen.with_default("shm; tcp when HOST is given");
   options.add("--device", plan.device, parsers::text("NAME"),
-              "The adapter; for tcp, the interface that data leaves by");
+              "The adapter to use; for tcp, the outgoing network interface");
   options.add("--port", plan.peer.port, parsers::count(1, UINT16_MAX), "The server's port")
       .with_default(fmt::format("{}; with --ssh, any free one", kDefaultPort));
   add_token_option(options, "The secret shared with 'rackgauge serve' on HOST");
   options
       .add("--timeout", plan.workload.timeout, parsers::time(limits::kMinTimeout, limits::kMaxTimeout),
-           "Give up on a silent peer")
+           "Give up if the peer does not reply for this long")
       .with_scope(Scope::kBothEnds);
 }
 
@@ -88,8 +88,8 @@ void add_numa_options(Options& options, Plan& plan) {
   add_numa_option(options, plan.numa);
   options
       .add("--peer-numa-node", plan.peer.numa, Parser<NumaChoice>{"N|any", parse_numa_choice, &NumaChoice::text},
-           "The same for a peer that is started here or with --ssh")
-      .with_default("its adapter's; here, --numa-node");
+           "The NUMA node for a peer that is started on this host or with --ssh")
+      .with_default("its adapter's; on this host, --numa-node");
 }
 
 void add_numa_option(Options& options, NumaChoice& choice) {

@@ -13,17 +13,17 @@ constexpr int kConfirmationSteps = 3;
 
 // Two options that cannot be given together, and the hint.
 constexpr auto kContradictions = std::to_array<std::array<const char*, 3>>({
-    {"--rate", "--qps", "--rate is of all threads together, and --qps of each; choose one"},
-    {"--rate", "--sweep", "--rate is one rate and --sweep several, in the same units; choose one"},
+    {"--rate", "--qps", "--rate is the total of all threads, and --qps is per thread; choose one"},
+    {"--rate", "--sweep", "--rate takes one rate and --sweep takes several, in the same units; choose one"},
     {"--rate", "--slo", "--slo finds the rate itself; to check one rate, use --require"},
-    {"--qps", "--sweep", "--qps is one rate and --sweep several; choose one"},
+    {"--qps", "--sweep", "--qps takes one rate and --sweep takes several; choose one"},
     {"--qps", "--slo", "--slo finds the rate itself; to check one rate, use --require"},
     {"--sweep", "--slo", "--slo finds the rates itself; to check a sweep, use --require"},
     {"--duration", "--iters", "a run ends after a time or after a count; choose one"},
     {"--duration", "--sweep", "the length of a sweep's steps is --sweep-duration"},
     {"--iters", "--sweep", "the length of a sweep's steps is --sweep-duration"},
     {"--iters", "--slo", "the length of the search's steps is --sweep-duration"},
-    {"--repeat", "--slo", "repeat the rate that it found, with --qps"},
+    {"--repeat", "--slo", "to repeat the rate that --slo found, give it as --qps"},
     {"--reverse", "--bidirectional", "--bidirectional already loads both directions"},
     {"--no-explain", "--metric", "leave out one of them"},
 });
@@ -41,10 +41,11 @@ void add_operation_options(Options& options, Plan& plan) {
   options.add("--op", workload.op, parsers::one_of(kOps), "What each operation does");
   options
       .add("--size", plan.sizes, parsers::sizes(),
-           fmt::format("1 B to {}; a list, or a range that doubles such as 64:64K", format_size(limits::kMaxSize)))
+           fmt::format("Message size, 1 B to {}; or a list, or a doubling range such as 64:64K",
+                       format_size(limits::kMaxSize)))
       .with_default(fmt::format("{}; cas and faa are always {}", kDefaultSize, kAtomicSize))
       .placeholder = "BYTES,...";
-  options.add("--mode", plan.mode, parsers::one_of(kModes), "One operation in flight, or up to --depth")
+  options.add("--mode", plan.mode, parsers::one_of(kModes), "Keep one operation in flight, or up to --depth")
       .with_default("sequential; pipeline with --rate, --sweep auto or --slo")
       .with_scope(Scope::kCommand);
   options
@@ -52,7 +53,7 @@ void add_operation_options(Options& options, Plan& plan) {
            "Operations in flight per thread; implies pipeline")
       .with_default(std::to_string(kPipelineDepth));
   options.add_switch("--bidirectional", workload.bidirectional,
-                     "The peer offers the same load back; results add both directions");
+                     "The peer sends the same load back, and the results are the sum of both directions");
   options.add_switch("--reverse", workload.reverse, "The peer offers the load, and this end answers");
   options.add_switch("--verify", workload.verify, "Check every byte that arrives");
   options.add_switch("--bw-only", plan.timed, "Count operations without timing them").with_scope(Scope::kCommand);
@@ -60,12 +61,12 @@ void add_operation_options(Options& options, Plan& plan) {
   options.group("Workers");
   options
       .add("--threads", workload.threads, parsers::count(1, limits::kMaxThreads),
-           "Workers, each with its own connection")
+           "Worker threads, each with its own connection")
       .with_scope(Scope::kBothEnds);
-  options.add("--cpus", plan.cpus, parsers::cpus(), "Pin worker i to the i-th of these, such as 2-5,8")
+  options.add("--cpus", plan.cpus, parsers::cpus(), "Pin the workers to these CPUs, in order, such as 2-5,8")
       .with_default("chosen for you");
   options.add("--peer-cpus", plan.peer.cpus, Parser<CpuList>{"LIST", parse_cpu_list},
-              "The CPUs of the peer that bench starts, here or with --ssh");
+              "The CPUs for a peer that bench starts, on this host or with --ssh");
   add_numa_options(options, plan);
   options.add("--wait", workload.wait, parsers::one_of(kWaitModes), "What idle workers do, at both ends")
       .with_scope(Scope::kBothEnds);
@@ -78,58 +79,61 @@ void add_load_options(Options& options, Plan& plan) {
     plan.rate_unit = rates.unit;
   };
   options
-      .add_action("--rate", "RATE", "Of all threads together: 500Mbit/s, 50% of the peak, or 50k operations a second",
+      .add_action("--rate", "RATE", "Total rate of all threads: 500Mbit/s, 50% of the peak, or 50k operations a second",
                   [offer](std::string_view text) { offer(parse_total_rate(text)); })
       .with_default("unpaced");
   options.add_action("--qps", "RATE", "Operations per second per thread, such as 50k or 0.5",
                      [offer](std::string_view text) { offer(parse_rate_per_thread(text)); });
   options.add_action("--sweep", "RATES",
-                     "auto, for the peak and the knee; or START:END:STEP or a list, in Mbit/s, % or ops/s per thread",
+                     "Measure several rates: auto finds the peak and the knee; or give START:END:STEP or a list, in "
+                     "Mbit/s, % or ops/s per thread",
                      [offer, &plan](std::string_view text) {
                        offer(parse_sweep(text));
                        plan.procedure = plan.rates.empty() ? Procedure::kAutoSweep : Procedure::kSweep;
                      });
-  options.add_action("--slo", "LIMIT", "Find the highest rate that keeps a limit such as p99=50us",
+  options.add_action("--slo", "LIMIT", "Find the highest rate that meets a latency limit such as p99=50us",
                      [&plan](std::string_view text) {
                        plan.slo = Requirement::parse_slo(text);
                        plan.procedure = Procedure::kSloSearch;
                      });
   options.add("--arrival", plan.arrival, Parser<Arrival>{"NAME", Arrival::parse, &Arrival::to_string},
-              "constant, poisson, burst:N");
-  options.add("--seed", plan.seed, parsers::count(0, UINT64_MAX), "For poisson arrivals");
+              "How operations are spaced in time: constant, poisson or burst:N");
+  options.add("--seed", plan.seed, parsers::count(0, UINT64_MAX), "Random seed for poisson arrivals");
 
   const Parser<Nanos> window = parsers::time(limits::kMinDuration, limits::kMaxDuration);
   options.group("Length");
   options.add(
       "--duration", plan.duration, window,
-      fmt::format("Of a single run, or in place of {} steps for the run that confirms --slo", kConfirmationSteps));
+      fmt::format("Length of a single run; with --slo, length of the confirming run, which otherwise lasts {} steps",
+                  kConfirmationSteps));
   options.add("--iters", plan.iters, parsers::count(1, limits::kMaxIters),
               "End a single run after this many operations per thread");
   options
       .add("--sweep-duration", plan.sweep_duration, window,
-           "Of each step of --sweep or --slo, and of the peak before a --rate in %")
+           "Length of each step of --sweep or --slo, and of the step that finds the peak for a --rate in %")
       .with_default(
           fmt::format("{}; {} for --sweep auto", format_time(plan.sweep_duration), format_time(kAutoSweepDuration)));
-  options.add("--warmup", plan.warmup, parsers::time(0, limits::kMaxDuration), "Unmeasured lead-in to each step");
+  options.add("--warmup", plan.warmup, parsers::time(0, limits::kMaxDuration), "Unmeasured time before each step");
   options.add("--repeat", plan.repeat, parsers::count(1, limits::kMaxSteps),
-              "Run every step this often, which gives 'rackgauge compare' its confidence intervals");
+              "Run every step this many times, so that 'rackgauge compare' can estimate the noise");
 }
 
 void add_verdict_options(Options& options, Plan& plan) {
   std::string& metrics = plan.workload.metrics;
   options.group("Explanation");
   Option& metric = options.add_action(
-      "--metric", "LIST", "Also count these of 'rackgauge metrics' at both ends",
+      "--metric", "LIST", "Also count these CPU metrics at both ends; 'rackgauge metrics' lists them",
       [&metrics](std::string_view names) { metrics.append(metrics.empty() ? "" : ",").append(names); });
   metric.with_letter('M').with_scope(Scope::kBothEnds).repeats = true;
   metric.value = [&metrics] { return metrics; };
   plan.explains = true;
-  options.add_switch("--no-explain", plan.explains, "Keep no counters, and do not attribute the tail");
+  options.add_switch("--no-explain", plan.explains,
+                     "Do not read counters, or look for the causes of the slowest operations");
 
   options.group("Verdict");
   options.add_many("--require", plan.requirements, Parser<Requirement>{"LIMIT", Requirement::parse},
-                   "Exit 3 unless every step, or a search's answer, meets 'p99<50us', 'bw>90Gbit/s', 'rate>1M' or "
-                   "'loss<0.1%'; may repeat");
+                   "Exit with status 3 unless every step (or a search's result) meets a limit such as 'p99<50us', "
+                   "'bw>90Gbit/s', 'rate>1M' or 'loss<0.1%'; may be repeated");
 }
 
 // All the options, on a plan of their own that starts with the defaults.

@@ -12,7 +12,7 @@ constexpr double kMostStepsPerBurst = 10;
 // Above this load a short stall, or the sender's probing for bandwidth, is enough to fill a queue.
 constexpr double kNearCapacity = 0.85;
 
-// Of a search for an SLO.
+// These apply to a search for an SLO.
 constexpr double kSloResolution = 1.03;
 constexpr double kAbovePeak = 1.05;
 constexpr double kClimb = 1.5;
@@ -27,7 +27,8 @@ bool shows_capacity(const StepResult& step) { return !step.is_paced() || !step.k
 double measure_peak_for_shares(const Plan& plan, uint64_t size, const StepRunner& run_step) {
   const StepResult step = run_step(StepRole::kPeak, std::nullopt);
   if (!(step.ops_per_s > 0))
-    throw Error("the unpaced step carried nothing, so there is no peak to share", "use a longer --sweep-duration");
+    throw Error("the unpaced step carried nothing, so there is no peak to take a percentage of",
+                "use a longer --sweep-duration");
   const double peak = step.ops_per_s / step.threads;
   check_slowest_rate(plan, std::ranges::min(plan.rates_per_thread(size, peak)));
   return peak;
@@ -44,16 +45,17 @@ void find_knee(std::span<const StepResult> all_steps, bool user_chose_rates, Cur
   } else if (bend.first_doubtful) {
     const StepResult& doubtful = steps[*bend.first_doubtful];
     curve.knee_is_obscured = true;
-    curve.knee_reason = fmt::format("the curve bends in step {}, but {} then, so the link may carry more",
-                                    curve.first_step + *bend.first_doubtful + 1,
-                                    doubtful.has(Flag::kThrottled)  ? "an end was throttled"
-                                    : doubtful.has(Flag::kBusyHost) ? "a host was too busy"
-                                                                    : "there was a stall");
+    curve.knee_reason =
+        fmt::format("latency rises steeply in step {}, but {} during that step, so the link may carry more",
+                    curve.first_step + *bend.first_doubtful + 1,
+                    doubtful.has(Flag::kThrottled)  ? "an end was throttled"
+                    : doubtful.has(Flag::kBusyHost) ? "a host was too busy"
+                                                    : "there was a stall");
   } else if (bend.first_bent) {
-    curve.knee_reason = "no rate was kept up";
+    curve.knee_reason = "the link kept up with none of the rates";
     if (user_chose_rates) curve.knee_reason += ", so sweep lower rates";
   } else {
-    curve.knee_reason = "the response time had not turned up by the highest rate";
+    curve.knee_reason = "the response time had not risen steeply by the highest rate";
     if (user_chose_rates) curve.knee_reason += ", so sweep higher rates";
   }
 }
@@ -97,7 +99,7 @@ bool search_for_slo(const Requirement& limit, const StepRunner& run) {
   const auto holds = [&](StepRole role, double rate) {
     const StepResult step = run(role, rate);
     if (limit.met_by(step)) return true;
-    // A passing stall says nothing about the rate, so that gets a second try.
+    // A passing stall says nothing about the rate, so the rate gets a second try.
     const Stalls stalls = step.stall_times();
     const bool stalled = stalls.in_warmup > 0 || (stalls.total > 0 && step.was_disturbed());
     return stalled && limit.met_by(run(role, rate));
@@ -148,14 +150,14 @@ Curve measure_curve(const Plan& plan, const std::vector<StepResult>& steps, uint
       break;
     case Procedure::kSloSearch:
       curve.slo = search_for_slo(*plan.slo, run_step) ? SloResult{CurveMarker::at(steps, steps.size() - 1), plan.slo}
-                                                      : SloResult{{}, plan.slo, "no rate kept the limit"};
+                                                      : SloResult{{}, plan.slo, "no rate met the limit"};
       break;
   }
   curve.step_count = steps.size() - curve.first_step;
   if (plan.procedure == Procedure::kSweep || plan.procedure == Procedure::kAutoSweep) {
     find_knee(steps, plan.procedure == Procedure::kSweep, curve);
   } else {
-    curve.knee_reason = "only a sweep looks for one";
+    curve.knee_reason = "only a sweep looks for a knee";
   }
   return curve;
 }

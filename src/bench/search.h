@@ -22,7 +22,7 @@ double lowest_rate_for_bursts(const StepResult& peak);
 // last step that it ran is the longer one that confirmed it.
 bool search_for_slo(const Requirement& limit, const StepRunner& run);
 
-// Sweeps and searches offer more than a link can carry on purpose, and a full queue then drops packets however sound
+// Sweeps and searches offer more than a link can carry on purpose, and a full queue then drops packets however healthy
 // the link is. This marks `step` as overfilled, in place of lossy, if it was near or above the capacity that it and the
 // `earlier` steps of its size have shown.
 void mark_if_overfilled(StepResult& step, std::span<const StepResult> earlier);

@@ -13,19 +13,21 @@ namespace {
 
 constexpr const char* kBenchExamples = R"(Examples:
   rackgauge link node7 --ssh
-      Start with 'rackgauge link HOST': it says whether a link is good, and needs no tuning.
+      Start with 'rackgauge link HOST', which checks whether a link is healthy and needs no tuning.
   rackgauge bench node7 --ssh --op send --size 64K --sweep auto
-      Latency at each load, with the peak and the knee, over TCP.
+      Measure latency at each load, over TCP. Find the peak (the highest rate) and the knee (the highest rate
+      before latency rises steeply).
   rackgauge bench node7 --ssh --size 4K --rate 500Mbit/s --require 'p99<200us' --json run.json
-      One rate, with a verdict in the exit status.
+      Offer one rate, and exit with status 3 if the limit is missed.
   rackgauge bench node7 --token-file token --size 64:64K --rate 50%
-      Each size at half of its peak, against 'rackgauge serve' on node7.
+      Run each size at half of its peak rate, against 'rackgauge serve' on node7.
   rackgauge bench node7 --ssh --transport verbs --op write --size 64K --slo p99=50us
-      The highest rate that keeps a limit, over InfiniBand or RoCE; urma is UnifiedBus.
+      Find the highest rate that meets a latency limit, over InfiniBand or RoCE. For UnifiedBus, use urma.
   rackgauge bench --sweep auto
       Without HOST, bench starts its own peer, and measures shared memory.
 
-Sizes are like 64, 4K, 1MiB; rates like 50k, 1.5M, 10Gbit/s, 1GiB/s; times like 2 (seconds), 100ms, 50us.)";
+Write sizes like 64, 4K, 1MiB; rates like 50k, 1.5M, 10Gbit/s, 1GiB/s; times like 2 (seconds), 100ms, 50us.
+A step is one measurement at one size and one rate. Defaults are shown in brackets.)";
 
 struct BenchRequest {
   Plan plan;
@@ -63,9 +65,10 @@ Command bench_command() {
            },
        .print = print,
        .outputs = {
-           {"--csv", "A row for each step", FileKind::csv("bench"), write_csv},
-           {"--hlog", "Response times as an HdrHistogram interval log", FileKind::interval_log(), write_interval_log},
-           {"--html", "One page with the verdict and charts, as 'report' writes it", FileKind::html(),
+           {"--csv", "Write a CSV row for each step", FileKind::csv("bench"), write_csv},
+           {"--hlog", "Write response times as an HdrHistogram interval log", FileKind::interval_log(),
+            write_interval_log},
+           {"--html", "Write an HTML page with the verdict and charts, as 'rackgauge report' does", FileKind::html(),
             [](const BenchResult& result, const Sink& sink) { sink(html::report_of_bench(result)); }}}});
 }
 

@@ -9,14 +9,16 @@ namespace {
 
 constexpr const char* kLinkExamples = R"(Examples:
   rackgauge link node7 --ssh
-      Is the link to node7 good? Latency, capacity each way, loss, MTU and the knee, in under 20 s.
+      Measure latency, capacity in each direction, loss and MTU in under 20 s. The knee is measured too:
+      the highest load before latency rises steeply.
   rackgauge link node7 --token-file token --expect 25Gbit/s
-      Against 'rackgauge serve' on node7, where the path is slower than the ports, or they are virtual.
+      Test against 'rackgauge serve' on node7. Give --expect if the ports are virtual, or faster than the path.
   rackgauge link node7 --ssh --transport verbs --json link.json --html link.html
-      Over InfiniBand or RoCE, with files for 'compare' and for a ticket.
+      Test over InfiniBand or RoCE. Save the result for 'rackgauge compare', and a page to attach to a ticket.
 
-Exits with 3 if a direction carries under 90% of what its line rate can, packets are lost below capacity, or large
-packets vanish; and with 4 if our own CPUs were the limit, or something could not be judged.)";
+Exits with status 3 if a direction carries under 90% of the payload that its line rate allows, if packets are lost
+below capacity, or if large packets are silently dropped. Exits with status 4 if the hosts' CPUs were the limit, or if
+something could not be judged. Defaults are shown in brackets.)";
 
 struct LinkRequest {
   link::LinkPlan plan;
@@ -33,14 +35,15 @@ void declare_link(Options& options, LinkRequest& request) {
 
 Command link_command() {
   return make_command<LinkRequest, LinkResult>(
-      {.info = {"link", "Say whether the link to a host is good", kLinkExamples},
+      {.info = {"link", "Check whether the link to a host is healthy", kLinkExamples},
        .declare = declare_link,
        .complete = [](LinkRequest& request, Options& options,
                       Files&) { link::complete_link_plan(request.plan, options); },
        .run = [](const LinkRequest& request, LinkResult& result,
                  Runner& runner) { link::run_link(Machine(request.files), request.plan, result, runner); },
        .print = print,
-       .outputs = {{"--html", "One page with the verdict and charts, as 'report' writes it", FileKind::html(),
+       .outputs = {{"--html", "Write an HTML page with the verdict and charts, as 'rackgauge report' does",
+                    FileKind::html(),
                     [](const LinkResult& result, const Sink& sink) { sink(html::report_of_link(result)); }}}});
 }
 

@@ -17,21 +17,22 @@ namespace {
 constexpr const char* kShowExamples = R"(Examples:
   rackgauge bench --sweep auto --json run.json
   rackgauge show run.json
-      The same table, chart and verdict again.
+      Print the same table, chart and verdict again.
 
-Exits with 0 once it is printed, whatever the result says.)";
+Exits with status 0 once the result is printed, whatever its outcome.)";
 
 constexpr const char* kReportExamples = R"(Examples:
   rackgauge report run.json -o run.html
   rackgauge report before.json after.json -o change.html
-      Bench results overlay, and so do scans of the same hosts.
+      Draw bench results in the same charts. Scans of the same hosts are overlaid too.
   rackgauge report checks/*.json -o rack.html
-      Many nodes, the worst first.
+      List many nodes, the worst first.
   rackgauge report mesh.json node317.jsonl frame.rgp -o ticket.html
   rackgauge report samples*.jsonl.zst --from 14:05 --to 14:20 -o incident.html
-      Part of a recording, from all the files that it was rotated into.
+      Show part of a recording, taken from all of its rotated files.
 
-The page holds all that it shows, and uses no network. Exits with 0 once it is written, whatever the results say.)";
+The page is self-contained, and uses no network.
+Exits with status 0 once the page is written, whatever the results' outcomes.)";
 
 struct ReportPlan {
   std::vector<std::string> results;
@@ -47,7 +48,7 @@ void declare_report(Options& options, ReportPlan& plan) {
                 "an agent's recording; or a GPU capture")
       .required()
       .input();
-  options.add("--output", plan.page_name, parsers::text("OUT"), "The page; '-' is standard output")
+  options.add("--output", plan.page_name, parsers::text("OUT"), "The HTML page to write; '-' is standard output")
       .with_letter('o')
       .required();
   options.group("Recordings");
@@ -71,15 +72,15 @@ void write_report(const ReportPlan& plan, NoResult& /*result*/, Runner& runner) 
 }
 
 constexpr const char* kCompareExamples = R"(Examples:
-  rackgauge bench --repeat 5 --json old.json      and again, after the change, to new.json
+  rackgauge bench --repeat 5 --json old.json      after the change, run it again with --json new.json
   rackgauge compare old.json new.json
   rackgauge compare old.json new.json --tolerance 10% --figures rate,p99.9
-  rackgauge compare before/ after/                each .json file of a folder is one repeat
-  rackgauge compare last-week.json mesh.json      two scans: the fleet, and each node and link by host name
+  rackgauge compare before/ after/                each .json file in a directory is one repeat
+  rackgauge compare last-week.json mesh.json      two scans: the baseline, and each node and link by host name
   rackgauge compare old.rgp new.rgp               two GPU captures, by kernel name
 
-Exits with 3 on a regression; with 4 if noise may hide one, or part of what was to be compared is missing; and with 1 if
-a new run failed or ended early, or nothing could be compared.)";
+Exits with status 3 on a regression. Exits with status 4 if noise may hide a regression, or if some figures are missing.
+Exits with status 1 if a new run failed or ended early, or if nothing could be compared.)";
 
 double parse_tolerance(std::string_view text) {
   std::string_view number = trim(text);
@@ -106,16 +107,17 @@ std::vector<std::string> parse_figures(std::string_view text) {
 void declare_compare(Options& options, compare::ComparePlan& plan) {
   options
       .add("OLD", plan.old_name, parsers::text(""),
-           "A result of link, bench or stat, or a folder of repeats of one; a mesh's result or journal; or a GPU "
-           "capture, or its rgp info")
+           "The earlier result: of link, bench or stat, or a directory of repeats; a mesh's result or journal; or a "
+           "GPU capture, or its rgp info")
       .required();
-  options.add("NEW", plan.new_name, parsers::text(""), "The same, after the change").required();
+  options.add("NEW", plan.new_name, parsers::text(""), "The later result, of the same kind").required();
   options.add("--tolerance", plan.rules.tolerance, Parser<double>{"PERCENT", parse_tolerance, format_percent},
-              "How much worse a figure may be; a bare number is a percentage too");
+              "How much worse a figure may become; a number without % is also a percentage");
   options
       .add("--figures", plan.rules.figures, Parser<std::vector<std::string>>{"LIST", parse_figures},
-           "Compare only these: rate, min, mean, p50 to p99.999, max; or link's, mesh's, stat's or a capture's names")
-      .with_default("rate,p50,p99; all");
+           "Compare only these figures: rate, min, mean, p50 to p99.999 or max; for link, mesh, stat or a capture, "
+           "their own names")
+      .with_default("bench: rate,p50,p99; others: all");
 }
 
 void complete_compare(compare::ComparePlan& plan, Options& options, Files& files) {
@@ -133,11 +135,12 @@ void complete_compare(compare::ComparePlan& plan, Options& options, Files& files
 
 constexpr const char* kTimelineExamples = R"(Examples:
   rackgauge timeline bench.json node7.jsonl node8.jsonl -o run.pftrace
-      A trace to open in Perfetto's UI or query with its trace processor.
+      Write a trace to open in Perfetto's UI or query with its trace processor.
   rackgauge timeline node7.jsonl torch.json.gz frame.rgp --captured-with node7.jsonl -o step.pftrace
   rackgauge timeline samples*.jsonl.zst --last 10min -o recent.pftrace
 
-It prints how each input was aligned. Exits with 1 if part of a capture could not be read; the rest is still written.)";
+The command prints how each input was aligned.
+Exits with status 1 if part of a capture could not be read; the rest is still written.)";
 
 size_t find_timeline_input(const std::vector<std::string>& files, std::string_view name) {
   for (size_t index = 0; index < files.size(); ++index) {
@@ -158,24 +161,24 @@ void declare_timeline(Options& options, timeline::Plan& plan) {
       .required();
   // Options are set in the order of their declaration, so the files are known by then.
   options
-      .add_action("--captured-with", "FILE", "The input on whose host and boot the RGP captures were taken",
+      .add_action("--captured-with", "FILE", "An input from the same host and boot as the RGP captures",
                   [&plan](std::string_view name) { plan.captured_with = find_timeline_input(plan.files, name); })
       .with_default("inferred");
   options.group("Recordings");
   declare_time_range(options, plan.range, "the last sample");
-  options.add_switch("--keep-gaps", plan.keeps_gaps, "Leave periods that lie far apart at their true distance");
+  options.add_switch("--keep-gaps", plan.keeps_gaps, "Do not shorten long gaps between the inputs");
 }
 
 }  // namespace
 
 void add_saved_result_commands(std::vector<Command>& commands) {
   commands.push_back(make_command<std::string, NoResult>(
-      {.info = {"show", "Print a saved result as its command did", kShowExamples},
+      {.info = {"show", "Print a saved result as its command printed it", kShowExamples},
        .declare =
            [](Options& options, std::string& file) {
              options
                  .add("FILE", file, parsers::text(""),
-                      "What a command's --json wrote, an agent's recording, or a mesh's journal")
+                      "A file that a command's --json wrote, an agent's recording, or a mesh's journal")
                  .required();
            },
        .run =
@@ -188,7 +191,7 @@ void add_saved_result_commands(std::vector<Command>& commands) {
                                           .complete = complete_report,
                                           .run = write_report}));
   commands.push_back(make_command<compare::ComparePlan, compare::CompareResult>(
-      {.info = {"compare", "Say whether a saved result is worse than an earlier one", kCompareExamples},
+      {.info = {"compare", "Check whether a saved result is worse than an earlier one", kCompareExamples},
        .declare = declare_compare,
        .complete = complete_compare,
        .run = [](const auto& plan, auto& result, Runner&) { compare::run_compare(plan, result); },

@@ -11,10 +11,10 @@ namespace {
 
 constexpr const char* kServeExamples = R"(Examples:
   rackgauge serve
-      For clients on this host.
+      Accept only clients on this host.
   head -c 32 /dev/urandom | base64 > token
   rackgauge serve --listen :: --token-file token
-      For any host that has a copy of the token, over IPv4 and IPv6.
+      Accept any host that has a copy of the token, over IPv4 and IPv6.
 
 Where ssh works, 'bench HOST --ssh' and 'link HOST --ssh' start a server themselves.)";
 
@@ -40,19 +40,21 @@ void declare_serve(Options& options, ServePlan& plan) {
   options.group("Server");
   options
       .add("--listen", plan.listen, Parser<HostAndPort>{"ADDRESS", parse_where_to_listen},
-           "Where to listen; 0.0.0.0 or :: is everywhere")
+           "The address to listen on; 0.0.0.0 or :: means all addresses")
       .with_default("loopback");
-  options.add("--port", plan.port, parsers::count(0, UINT16_MAX), "For control and data alike; 0 is any free one")
+  options
+      .add("--port", plan.port, parsers::count(0, UINT16_MAX),
+           "The port for both control and data; 0 picks any free port")
       .with_default(std::to_string(kDefaultPort));
   add_token_option(options, "Admit only clients that know this secret");
   options.add_switch("--no-auth", plan.no_auth, "Listen beyond loopback without a token");
-  options.add("--cpus", plan.server.cpus, parsers::cpus(), "The CPUs for its workers, such as 2-5,8")
+  options.add("--cpus", plan.server.cpus, parsers::cpus(), "The CPUs for the server's workers, such as 2-5,8")
       .with_default("chosen for you");
   add_numa_option(options, plan.server.numa);
   options.add("--timeout", plan.server.timeout, parsers::time(limits::kMinTimeout, limits::kMaxTimeout),
-              "Give up on a silent caller; an admitted client may ask for longer");
+              "Give up if a client sends nothing for this long; an admitted client may ask for longer");
   options.add_switch("--for-ssh", plan.for_ssh,
-                     "As a client's --ssh runs it: take the token from standard input, and end with that client");
+                     "Used by a client's --ssh: read the token from standard input, and exit when that client ends");
   add_system_file_options(options, plan.files);
 }
 
@@ -111,7 +113,7 @@ void run_serve(const ServePlan& plan, NoResult& /*result*/, Runner& runner) {
 
 Command serve_command() {
   return make_command<ServePlan, NoResult>(
-      {.info = {"serve", "Be the other end for any number of 'bench' clients, which configure it", kServeExamples},
+      {.info = {"serve", "Run the server for 'link' and 'bench' clients, which choose the load", kServeExamples},
        .declare = declare_serve,
        .complete = complete_serve,
        .run = run_serve});

@@ -72,9 +72,10 @@ void screen(Row& row, bool are_backlogs, bool is_asked_for) {
     row.reason = "the units differ";
     is_needed |= has_direction;
   } else if (!has_direction) {
-    row.reason = "neither more nor less is known to be better";
+    row.reason = "it is not known whether higher or lower is better";
   } else {
-    if (are_backlogs && row.before.name != kRateName) row.reason = "both are saturated, so this is only their backlog";
+    if (are_backlogs && row.before.name != kRateName)
+      row.reason = "both steps are saturated, so this figure only measures their backlog";
     is_needed = false;
   }
   if (is_needed) row.concern = Concern::kMissing;

@@ -67,7 +67,7 @@ std::string listed(std::vector<std::string> items);
 void set_verdict(CompareResult& result, bool got_worse, bool is_whole, std::string_view otherwise_worse);
 
 struct ComparePlan {
-  std::string old_name;  // A result, or a folder of repeats of one.
+  std::string old_name;  // A result, or a directory of repeats of one.
   std::string new_name;
   Rules rules;
   std::vector<std::string> warnings;                     // About the request itself.

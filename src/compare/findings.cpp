@@ -93,13 +93,13 @@ class Conclusion {
   void find_broken_runs() {
     if (!after_.failed.empty()) {
       add_failure(Outcome::kFail, "run-failed", fmt::format("{} failed, and ended early", listed_files(after_.failed)),
-                  "mend what the result's 'error' names, and repeat the new run");
+                  "fix what the result's 'error' reports, and repeat the new run");
     }
     if (!after_.command_failed.empty() && before_.command_failed.empty()) {
       add_failure(
           Outcome::kFail, "command-failed",
           fmt::format("the command of {} failed, so it may have done less", listed_files(after_.command_failed)),
-          "mend the command, and repeat the new run");
+          "fix the command, and repeat the new run");
     }
     if (!after_.interrupted.empty()) {
       add_failure(Outcome::kInconclusive, "run-interrupted",
@@ -107,19 +107,20 @@ class Conclusion {
                   "repeat the new run");
     }
     if (comparison_.is_whole && comparison_.judged() == 0) {
-      add_failure(Outcome::kFail, "nothing-compared",
-                  fmt::format("nothing could be compared between '{}' and '{}'", before_.name, after_.name),
-                  before_.kind == "bench" ? "steps match by size, threads and target rate; run both with the same flags"
-                  : before_.kind == "link"
-                      ? "both need a figure that was measured; see each result's own findings"
-                      : "both need a value for the same event or metric, of which more or less is better");
+      add_failure(
+          Outcome::kFail, "nothing-compared",
+          fmt::format("nothing could be compared between '{}' and '{}'", before_.name, after_.name),
+          before_.kind == "bench" ? "steps match by size, threads and target rate; run both with the same flags"
+          : before_.kind == "link"
+              ? "both need a figure that was measured; see each result's own findings"
+              : "both need a value for the same event or metric, for which higher or lower is known to be better");
     }
     std::vector<std::string> broken = before_.failed;
     broken.insert(broken.end(), before_.interrupted.begin(), before_.interrupted.end());
     if (!broken.empty()) {
       add_gap("broken-baseline",
-              fmt::format("{} failed or was interrupted, so the old side is not whole", listed_files(broken)),
-              "repeat the old run, or take that file out of its folder", before_);
+              fmt::format("{} failed or was interrupted, so the old side is incomplete", listed_files(broken)),
+              "repeat the old run, or take that file out of its directory", before_);
     } else if (!before_.command_failed.empty()) {
       add_gap("broken-baseline",
               fmt::format("the command of {} failed, so it may have done less", listed_files(before_.command_failed)),
@@ -134,11 +135,11 @@ class Conclusion {
     if (!after_.missed_limits.empty()) {
       add(Outcome::kFail, "limit-missed",
           fmt::format("{} missed a limit, and the old side missed none", listed_files(after_.missed_limits)),
-          "mend what that result's own findings name", after_);
+          "fix what that result's own findings report", after_);
     } else if (!after_.unproven_limits.empty() && before_.unproven_limits.empty()) {
       add_gap("not-judged",
               fmt::format("{} was inconclusive, and the old side passed", listed_files(after_.unproven_limits)),
-              "mend what that result's own findings name, and repeat the new run", after_);
+              "fix what that result's own findings report, and repeat the new run", after_);
     }
   }
 
@@ -229,7 +230,7 @@ class Conclusion {
     if (const std::string rows = rows_with(Concern::kNoisy); !rows.empty()) {
       add(Outcome::kInconclusive, "noisy",
           fmt::format("much worse than before, but noise could account for it: {}", rows),
-          "run each side five times, in turns, and compare the two folders", after_);
+          "run each side five times, alternating between them, and compare the two directories", after_);
     }
   }
 

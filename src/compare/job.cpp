@@ -12,14 +12,14 @@ Side read_folder(const std::string& name, const ComparePlan& plan) {
   for (const std::string& file : results_in(name)) {
     const SavedFile saved(file, plan.is_capture);
     if (saved.is_scan())
-      throw saved.error("is a scan, and folders of scans are not compared", "name one old scan and one new one");
+      throw saved.error("is a scan, and directories of scans cannot be compared", "name one old scan and one new one");
     if (is_of_a_capture(saved))
-      throw saved.error("is of a GPU capture, and folders of those are not compared", kPoolCaptures);
+      throw saved.error("describes a GPU capture, and directories of captures cannot be compared", kPoolCaptures);
     runs.push_back(read_side(saved));
   }
   if (runs.empty()) {
     throw Error(fmt::format("'{}' holds no .json file", name),
-                fmt::format("name a result, or a folder of them; for GPU captures, {}", kPoolCaptures));
+                fmt::format("name a result, or a directory of results; for GPU captures, {}", kPoolCaptures));
   }
   return pool(terminal_text(name), runs);
 }
@@ -60,7 +60,7 @@ void record(const Comparison& comparison, CompareResult& result) {
   set_verdict(result, comparison.got_worse(), comparison.is_whole, "a limit is no longer met");
 }
 
-// None for a folder.
+// None for a directory.
 std::optional<SavedFile> open_single(const std::string& name, const ComparePlan& plan) {
   std::error_code ignored;
   if (std::filesystem::is_directory(name, ignored)) return std::nullopt;
@@ -146,7 +146,7 @@ void run_compare(const ComparePlan& plan, CompareResult& result) {
     const Error error = as_error(exception);
     const bool was_interrupted = error.kind() == ErrorKind::kInterrupted;
     result.outcome = was_interrupted ? Outcome::kInconclusive : Outcome::kFail;
-    const std::string remedy = error.hint().empty() ? "name two whole results of the same command" : error.hint();
+    const std::string remedy = error.hint().empty() ? "name two complete results of the same command" : error.hint();
     if (!was_interrupted) result.add({"unreadable", Severity::kError, error.what(), remedy});
     throw;
   }

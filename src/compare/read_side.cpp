@@ -100,7 +100,7 @@ Figure time_figure(const StepResult& step, const StepRecord& record, size_t stat
                 .reason = step.reasons.response_ns};
   const std::optional<double> value = step.response().all()[statistic];
   if (step.ranks_as_lost(value)) {
-    figure.reason = "it is a lost operation";
+    figure.reason = "the operation at this percentile was lost";
   } else if (value) {
     figure.repeats = {time_repeat(record, kQuantiles[statistic], *value)};
   }

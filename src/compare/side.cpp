@@ -50,7 +50,7 @@ Side pool(const std::string& name, const std::vector<Side>& runs) {
     if (run.kind != first.kind) {
       throw Error(
           fmt::format("'{}' is of another kind than '{}': {}, not {}", run.name, first.name, run.kind, first.kind),
-          "keep only repeats of one run in a folder");
+          "keep only repeats of one run in a directory");
     }
     if (!run.groups.empty() && (run.plan != pooled.plan || run.machine != pooled.machine))
       pooled.warnings.insert(fmt::format("the results in '{}' differ in their plans or machines", name));

@@ -1,4 +1,4 @@
-// One side of a comparison: the figures of a result, or of a folder of results.
+// One side of a comparison: the figures of a result, or of a directory of results.
 #pragma once
 
 #include <map>
@@ -42,14 +42,14 @@ struct Side {
   Facts plan;
   Facts machine;
   std::set<std::string> hosts_and_adapters;
-  size_t planned_repeats = 1;  // What --repeat asked for; of a folder, its files.
+  size_t planned_repeats = 1;  // What --repeat asked for; of a directory, its files.
   bool is_folder = false;
   bool chose_its_rates = false;
   // The names of the results that are not whole.
   std::vector<std::string> failed;
   std::vector<std::string> interrupted;
   std::vector<std::string> command_failed;  // That of stat.
-  std::vector<std::string> cut_short;       // Files of a folder that lack repeats, though their status is ok.
+  std::vector<std::string> cut_short;       // Files of a directory that lack repeats, though their status is ok.
   // The names of the results that met their own limits, and of those that ran to their end and did not.
   std::vector<std::string> met_limits;
   std::vector<std::string> missed_limits;
@@ -68,7 +68,7 @@ void read_link(Side& side, const LinkResult& link);
 // The subjects that some repeat of the side did not measure. A search's own rates and its knee are not expected again.
 std::vector<Subject> short_of_repeats(const Side& side);
 
-// The results of a folder. Each run becomes one repeat, since its own repeats share whatever set that run apart.
+// The results of a directory. Each run becomes one repeat, since its own repeats share whatever set that run apart.
 Side pool(const std::string& name, const std::vector<Side>& runs);
 
 // "NAME was A, and is B", for each fact that differs.

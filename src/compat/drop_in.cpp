@@ -47,8 +47,7 @@ std::string help_text(const cli::Job& job) {
                                          option.name, needs_value ? "=" : "", option.placeholder);
     text += fmt::format("  {:<30} {}\n", form, option.description());
   }
-  return text +
-         "\nThis is rackgauge. The client's flags shape the load, and each end's flags choose its own hardware.\n";
+  return text + "\nThis is rackgauge. The client's flags set the load, and each end's flags choose its own hardware.\n";
 }
 
 // Not a Definition, which would bring our own --json.

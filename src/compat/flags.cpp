@@ -23,11 +23,12 @@ std::string ToolFlag::spelling() const {
 void add_general_flags(std::vector<ToolFlag>& flags) {
   using enum ToolFlag::Use;
   flags.insert(flags.end(),
-               {{'h', "help", "", kTranslated, "", "Show this"},
+               {{'h', "help", "", kTranslated, "", "Show this help"},
                 {'V', "version", "", kTranslated, "", "Show the version"},
                 {0, "out_json", "", kTranslated, "", "Write the result to perftest_out.json too"},
-                {0, "out_json_file", "FILE", kTranslated, "", "Another name for that file"},
-                {0, "timeout", "TIME", kRenamed, "--timeout", "Give up on a silent peer (5s); rackgauge's own"},
+                {0, "out_json_file", "FILE", kTranslated, "", "Write that JSON to this file instead"},
+                {0, "timeout", "TIME", kRenamed, "--timeout",
+                 "Give up if the peer does not reply for this long (5s); rackgauge's own"},
                 {0, "cpus", "LIST", kRenamed, "--cpus", "The CPUs for the workers (chosen for you); rackgauge's own"}});
 }
 

@@ -57,7 +57,7 @@ void read_perftest_reports(Translation& line) {
   Format& format = line.plan.format;
   format.only = line.choice("output", kOutputs).value_or(OutputFilter::kEverything);
   if (line.has("output") && (format.only == OutputFilter::kLatency) != line.kind.latency)
-    line.refuse("output", "names what this test does not measure");
+    line.refuse("output", "names a figure that this test does not measure");
   format.unit = line.has("report_gbits") ? BandwidthUnit{"Gb", kBytesPerGigabit} : BandwidthUnit{"MiB", kMiB};
   if (line.kind.latency) {
     for (const char* name : {"report_gbits", "noPeak"})

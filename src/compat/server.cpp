@@ -70,7 +70,7 @@ std::string replaced_flags_remark(const DropInPlan& server, const Workload& thei
   for (const std::string& option : server.shared_options) {
     if (ours[option] != clients[option]) replaced.push_back(flag(option));
   }
-  const char* const why = "the client's flags differ from this end's, and it is the client's that shape the load";
+  const char* const why = "the client's flags differ from this end's, and the client's flags set the load";
   if (!replaced.empty()) return unapplied_notice(fmt::to_string(fmt::join(replaced, ", ")), why);
   return shapes_load_differently(server, theirs) ? why : "";
 }

@@ -100,7 +100,7 @@ void Translation::refuse_together(std::string_view one, std::string_view other) 
 
 void Translation::refuse_without(std::string_view name, std::string_view needed) const {
   if (has(name) && !has(needed))
-    refuse(name, "has no effect without " + spelling(needed), "add that, or leave this out");
+    refuse(name, "has no effect without " + spelling(needed), "add that flag, or leave this one out");
 }
 
 void Translation::leave_unapplied(std::string_view name, std::string_view why) {

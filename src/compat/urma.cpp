@@ -202,7 +202,7 @@ void read_urma_control(Translation& line) {
   if (plan.peers > 1) line.refuse("pair_num", "needs control traffic on TCP");
   if (!line.has("mgmt_addr") || port > kHighestJettyOfControl) {
     line.refuse("mgmt_proto", "ub needs --mgmt_addr and a jetty number",
-                "give our EID, and the same -P below 1024 at both ends");
+                "give this end's EID, and the same -P below 1024 at both ends");
   }
   plan.local_address = *line.text("mgmt_addr");
 }

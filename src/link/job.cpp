@@ -14,7 +14,7 @@
 namespace rackgauge::link {
 namespace {
 
-// They shape one kind of operation or of waiting, and `link` chooses those itself.
+// These options tune one kind of operation or of waiting. `link` chooses both itself, so it does not offer them.
 constexpr std::array kOptionsOfOneLoad = {"--echo-by",       "--acknowledge",         "--signal-every", "--pieces",
                                           "--event-timeout", "--queues-per-receiver", "--immediate",    "--no-offload"};
 
@@ -136,7 +136,7 @@ void add_link_options(Options& options, LinkPlan& plan) {
   options
       .add("--expect", plan.expected_bytes_per_s, Parser<double>{"RATE", parse_expected_rate},
            "The line rate that both directions must have, such as 25Gbit/s")
-      .with_default("that of the slower port");
+      .with_default("the slower port's rate");
   add_numa_options(options, plan.ends);
   add_transport_options(options, plan.ends.workload.tuning);
   for (const char* name : kOptionsOfOneLoad) options.remove(name);
@@ -147,12 +147,12 @@ void complete_link_plan(LinkPlan& plan, const Options& options) {
   complete_peer_options(ends, options);
   complete(ends);
   refuse_if(ends.workload.completion_source() == CompletionSource::kNowhere,
-            fmt::format("--transport {} has no other end, and so no link to judge", ends.workload.transport->name),
+            fmt::format("--transport {} has no other end, so there is no link to judge", ends.workload.transport->name),
             "choose another transport");
   const Capabilities& transport = ends.workload.transport->capabilities;
   refuse_if(transport.uses_kernel_network() && !transport.uses_tcp,
-            fmt::format("link judges an IP path with tcp, and not with --transport {}", ends.workload.transport->name),
-            "leave it out; to count lost datagrams, use 'rackgauge bench'");
+            fmt::format("link judges an IP path only over tcp, not over --transport {}", ends.workload.transport->name),
+            "leave out --transport; to count lost datagrams, use 'rackgauge bench'");
   plan_for(ends, {LinkStage::kCapacity, RunEnd::kServer, first_load({}), 0, kSecond});
 }
 
@@ -169,7 +169,7 @@ void run_link(const Machine& machine, const LinkPlan& plan, LinkResult& result, 
     result.fail(as_error(exception), result.runs.empty() ? Phase::kConnect : Phase::kSetup);
   }
   analyse(result);
-  // Runs with more threads spill further.
+  // Runs with more threads put more workers on other NUMA nodes, so the note is about the worst run.
   const auto far_workers = [](const LinkRun& run) {
     const auto& [client, server] = run.result.numa;
     return uint64_t{client ? client->far_workers : 0} + (server ? server->far_workers : 0);

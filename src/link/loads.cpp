@@ -7,7 +7,7 @@ namespace {
 
 constexpr uint64_t kFirstMessage = 16 * kKiB;
 constexpr uint64_t kSmallestMessage = kKiB;
-// Larger ones save no more work, and leave the CPU's caches.
+// Larger messages save no more work, and no longer fit in the CPU's caches.
 constexpr uint64_t kLargestMessage = 256 * kKiB;
 constexpr Nanos kMessageTime = kMillisecond;
 // With fewer packets behind a lost one, TCP finds the loss only by its timer.
@@ -30,7 +30,7 @@ constexpr uint64_t kSmallPacketPayload = 32;
 // About what Ethernet, IPv6 and TCP add, which matters only to small packets.
 constexpr double kUsualHeaders = 86;
 
-// The largest sound size that is not above `bytes`, or else the smallest.
+// The largest size that suits the link and is not above `bytes`, or else the smallest size that suits it.
 uint64_t message_size(const LinkTraits& link, double bytes) {
   const auto wanted = static_cast<uint64_t>(std::clamp<double>(bytes, kSmallestMessage, kLargestMessage));
   if (link.is_stream && link.packet_payload)

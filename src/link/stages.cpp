@@ -34,7 +34,7 @@ constexpr double kAgreement = 0.985;
 constexpr unsigned kMostRepeats = 4;
 constexpr unsigned kMostResizings = 4;
 
-// A loss of 0.1% drops fewer than the three that count from this many packets once in 360 times.
+// Loss counts from three lost packets. Of this many, a link that loses 0.1% drops fewer than three once in 360 runs.
 constexpr double kEnoughPackets = 10'000;
 constexpr double kHeavyLoss = 0.02;
 constexpr unsigned kMostLossRuns = 4;
@@ -94,7 +94,7 @@ class Stages {
     return run(request);
   }
 
-  // Whether that many more runs like the last would end in the direction's time.
+  // Whether `runs` more runs, each as long as the last, would end within the direction's time.
   bool has_time_for(Nanos runs, RunEnd from) const {
     return rig_.elapsed() + runs * last_run_took_ <= stretched(kDirectionEnds[from]);
   }
@@ -182,7 +182,7 @@ class Stages {
     }
   }
 
-  // A pause of a host only ever takes from a rate, so the best one stands once it is steady and another has come near.
+  // A host's pause can only lower a rate, so the best rate stands once it is steady and another run has come near it.
   void repeat_until_settled(RunEnd from) {
     for (unsigned repeats = 0; repeats < kMostRepeats && !is_at_line_rate(from) && has_time_for(1, from); ++repeats) {
       const std::vector<size_t> ranked = ranked_capacity_runs(result_, from);
@@ -194,7 +194,7 @@ class Stages {
       if (ranked.size() > 1 && is_near_best(ranked[1]) && is_near_best(hopeful) &&
           is_steady(*result_.runs[ranked.front()].step()))
         return;
-      // What the CPUs carry varies for good.
+      // A rate that the CPUs limit never settles, so more repeats would not help.
       if (repeats > 1 && find_bottleneck(result_, from, std::nullopt).cause != Bottleneck::kLink) return;
       fill(from, Load(loads_[repeats % 2 == 0 ? hopeful : ranked.front()]));
     }

@@ -51,7 +51,7 @@ size_t default_huge_page_bytes(const SystemFiles& files) {
   const std::string meminfo = files.read_proc("meminfo");
   constexpr std::string_view kLabel = "Hugepagesize:";
   const size_t label = meminfo.find(kLabel);
-  if (label == std::string::npos) throw Error("this kernel has no huge pages", "do not ask for them");
+  if (label == std::string::npos) throw Error("this kernel has no huge pages", "run without huge pages");
   return std::stoull(meminfo.substr(label + kLabel.size())) * kKiB;
 }
 

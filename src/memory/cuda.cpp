@@ -28,7 +28,7 @@ const char* remedy_for(Result result) {
     case kOutOfMemory:
       return kGpuIsFullRemedy;
     case kStubLibrary:
-      return "this libcuda is the toolkit's stub; install NVIDIA's driver, and take the stubs folder out of "
+      return "this libcuda is the toolkit's stub; install NVIDIA's driver, and take the stubs directory out of "
              "LD_LIBRARY_PATH";
     case kDeviceUnavailable:
       return "another process holds the GPU; see its compute mode in nvidia-smi";
@@ -72,7 +72,7 @@ Gpu describe(unsigned ordinal) {
   Gpu gpu{.kind = Kind::kCuda, .ordinal = ordinal, .simulated = api().file.has("rackgauge_stand_in")};
   check(api().cuDeviceGetName(text.data(), text.size() - 1, device), "name the GPU");
   gpu.name = terminal_text(text.data());
-  check(api().cuDeviceGetPCIBusId(text.data(), text.size() - 1, device), "give the GPU's PCI address");
+  check(api().cuDeviceGetPCIBusId(text.data(), text.size() - 1, device), "report the GPU's PCI address");
   gpu.pci = normal_pci_address(text.data()).value_or("");
   if (has_attribute(device, kIntegrated) == true) {
     gpu.memory_obstacle = Error(fmt::format("{} is an integrated GPU, whose memory is the host's", gpu.label()),
@@ -138,7 +138,7 @@ class Allocation final : public GpuAllocation {
 
   Dmabuf export_dmabuf(std::span<const std::byte> pages, bool pcie_mapping) const override {
     int version = 0;
-    check(api_.cuDriverGetVersion(&version), "give its version");
+    check(api_.cuDriverGetVersion(&version), "report its version");
     if (pcie_mapping && version < kFirstVersionWithPcieMapping) {
       throw Error(fmt::format("the driver for CUDA {}.{} has no PCIe mapping", version / 1000, version % 1000 / 10),
                   "install a driver for CUDA 12.8 or later");

@@ -11,7 +11,7 @@ namespace {
 // A peer-memory module pins whole pages of the GPU, so a buffer must share none with another allocation.
 constexpr size_t kGpuPageBytes = 64 * kKiB;
 
-// The folder depends on the kernel's release.
+// The directory depends on the kernel's release.
 constexpr auto kAmdPeermemFiles = std::to_array<std::string_view>(
     {"kernel/mm/memory_peers/amdkfd/version", "kernel/memory_peers/amdkfd/version", "memory_peers/amdkfd/version"});
 

@@ -53,7 +53,7 @@ Gpu describe(int device) {
       .kind = Kind::kRocm, .ordinal = static_cast<unsigned>(device), .simulated = api().file.has("rackgauge_stand_in")};
   check(api().hipDeviceGetName(text.data(), text.size() - 1, device), "name the GPU");
   gpu.name = terminal_text(text.data());
-  check(api().hipDeviceGetPCIBusId(text.data(), text.size() - 1, device), "give the GPU's PCI address");
+  check(api().hipDeviceGetPCIBusId(text.data(), text.size() - 1, device), "report the GPU's PCI address");
   gpu.pci = normal_pci_address(text.data()).value_or("");
   if (api().hsa_amd_portable_export_dmabuf == nullptr)
     gpu.dmabuf_obstacle = Error("this ROCm lacks hsa_amd_portable_export_dmabuf", "install ROCm 6 or later");

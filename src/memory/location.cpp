@@ -11,7 +11,7 @@ Location Location::parse(std::string_view text) {
     if (const std::optional<uint16_t> ordinal = parse_number<uint16_t>(gpu)) return {kind, *ordinal};
     if (const std::optional<std::string> pci = normal_pci_address(gpu)) return {kind, 0, *pci};
   }
-  throw usage_error(fmt::format("'{}' names no memory", text),
+  throw usage_error(fmt::format("'{}' is not a kind of memory", text),
                     "use host, cuda:N or rocm:N, where N is a GPU's number or its PCI address, such as 0000:19:00.0");
 }
 

@@ -62,7 +62,7 @@ class Judge {
     const bool interrupted = error.kind() == ErrorKind::kInterrupted;
     const std::vector<Rank>& ranks = interrupted || survey_.waiting_for.empty() ? everyone_ : survey_.waiting_for;
     judgement_.add({interrupted ? "interrupted" : "run-failed", interrupted ? Severity::kWarning : Severity::kError,
-                    error.what(), error.hint().empty() ? "run it again, to its end" : error.hint(),
+                    error.what(), error.hint().empty() ? "run again, and let the run finish" : error.hint(),
                     subjects(fleet_, ranks)});
   }
 
@@ -72,7 +72,7 @@ class Judge {
         fmt::format("even the best pairs of {} carry only {}", rail.title(), format_bit_rate(slow.bytes_per_s));
     if (slow.its_bytes_per_s > 0) {
       return {"slow-rail", Severity::kError,
-              fmt::format("{}, and those of {} at the same line rate {}", start, rail_name(slow.faster_rail),
+              fmt::format("{}, while those of {}, at the same line rate, carry {}", start, rail_name(slow.faster_rail),
                           format_bit_rate(slow.its_bytes_per_s)),
               "check that rail's switches, and the PCIe slots and NUMA nodes of its adapters"};
     }
@@ -82,9 +82,10 @@ class Judge {
         fmt::format("{}, {} of {} {}", start,
                     format_percent(slow.bytes_per_s / (rail.line_rate ? rail.line_rate->payload_bytes_per_s : line)),
                     rail.has_expected_rate() ? "the expected" : "their ports'", format_bit_rate(line)),
-        fmt::format(
-            "check the switches, their uplinks and any rate limits{}",
-            rail.has_expected_rate() ? "" : "; if this is all that the rail should carry, say so with --expect")};
+        fmt::format("check the switches, their uplinks and any rate limits{}",
+                    rail.has_expected_rate()
+                        ? ""
+                        : "; if this is all that the rail should carry, give that rate with --expect")};
   }
 
   void add_oversubscription(const Oversubscription& found) {
@@ -95,21 +96,21 @@ class Judge {
     if (2 * found.ranks.size() < fleet_.size())
       whose = fmt::format(" for {}{}", fleet_.names().list(found.ranks),
                           found.switches.empty() ? "" : " on " + word_list(found.switches));
-    Finding finding{
-        "oversubscribed", Severity::kWarning,
-        fmt::format("{} is oversubscribed {:.1f}:1{}: pairs that carry {} alone carry {} together",
-                    rail_name(found.rail), found.ratio, whose, format_bit_rate(found.alone_bytes_per_s),
-                    format_bit_rate(found.together_bytes_per_s)),
-        fmt::format("if the fabric is built like that, say so with --oversubscription {:.2g}; otherwise look for "
-                    "uplinks that are down or slow",
-                    found.ratio),
-        found.switches};
+    Finding finding{"oversubscribed", Severity::kWarning,
+                    fmt::format("{} is oversubscribed {:.1f}:1{}: pairs that carry {} alone carry {} together",
+                                rail_name(found.rail), found.ratio, whose, format_bit_rate(found.alone_bytes_per_s),
+                                format_bit_rate(found.together_bytes_per_s)),
+                    fmt::format("if the fabric is built like that, accept it with --oversubscription {:.2g}; otherwise "
+                                "look for uplinks that are down or slow",
+                                found.ratio),
+                    found.switches};
     if (accepted && found.ratio <= kAllowance * *accepted) {
       finding.severity = Severity::kNote;
-      finding.remedy = "nothing: --oversubscription accepts it";
+      finding.remedy = "no action is needed: --oversubscription accepts this ratio";
     } else if (accepted) {
       finding.severity = Severity::kError;
-      finding.remedy = fmt::format("look for uplinks that are down or slow, since it should be {:g}:1", *accepted);
+      finding.remedy =
+          fmt::format("look for uplinks that are down or slow, since the ratio should be {:g}:1", *accepted);
     }
     add_on_rail(found.rail, found.ranks, std::move(finding));
   }
@@ -124,7 +125,7 @@ class Judge {
     const std::vector ranks(unmapped.begin(), unmapped.end());
     judgement_.add({"unmapped", Severity::kNote,
                     fmt::format("--topology has no switch for {}", fleet_.names().list(ranks)),
-                    "add them to the file, so that their switches can be named", subjects(fleet_, ranks)});
+                    "add those hosts to the file, so that their switches can be named", subjects(fleet_, ranks)});
   }
 
   // A clause on the culprit that was seen most often on that rail; empty if there was none.
@@ -135,7 +136,7 @@ class Judge {
       for (const Rank rank : {result.path.from, result.path.to}) tally.add(result.path, result.culprits, rank);
     }
     const std::optional<RankCulprit> first = tally.most_frequent();
-    return first ? "; for one, " + describe_culprit(first->culprit, fleet_.names()[first->rank]) : "";
+    return first ? "; for example, " + describe_culprit(first->culprit, fleet_.names()[first->rank]) : "";
   }
 
   void add_slow_rail(const SlowRail& slow) {
@@ -147,8 +148,8 @@ class Judge {
     } else if (slow.reason == SlowRail::Reason::kFewCpus) {
       finding.severity = Severity::kWarning;
       finding.message +=
-          fmt::format(", with {} and no CPUs for more", counted(survey_.threads[slow.rail].count, "thread"));
-      finding.remedy = "start the ranks unbound, with all of each host's CPUs; or use verbs, which needs few";
+          fmt::format(", with {} and no CPUs for more threads", counted(survey_.threads[slow.rail].count, "thread"));
+      finding.remedy = "start the ranks unbound, with all of each host's CPUs; or use verbs, which needs few CPUs";
     } else if (slow.reason == SlowRail::Reason::kHostsBusy) {
       finding = {"busy-host", Severity::kWarning,
                  finding.message + ", while the hosts waited for CPUs" + culprit_on(slow.rail),
@@ -158,7 +159,7 @@ class Judge {
           "saturated", Severity::kWarning,
           fmt::format("even the best pairs of {} carry only {} of the {} that they are offered", rail_name(slow.rail),
                       format_bit_rate(slow.bytes_per_s), format_bit_rate(slow.offered_bytes_per_s)),
-          "offer less, or add --threads or --depth; if the rail should carry that much, check its switches"};
+          "lower the rate, or add --threads or --depth; if the rail should carry that much, check its switches"};
     }
     add_on_rail(slow.rail, everyone_, std::move(finding));
   }
@@ -240,7 +241,7 @@ class Judge {
       add_on_rail(rail, ranks,
                   {"unreachable", Severity::kError,
                    fmt::format("paths of {} between {} timed out", rail_name(rail), fleet_.names().list(ranks)),
-                   "run it again, to its end, to have the node or link named"});
+                   "run again, and let the scan finish, so that it can name the node or link"});
     }
   }
 
@@ -269,8 +270,8 @@ class Judge {
                            {"loss", Severity::kWarning,
                             fmt::format("even the best pairs of {} lost or resent {:.2g}% of their packets",
                                         rail_name(rail), 100 * baseline.usual.resent),
-                            "run again with --qps below the link's rate: loss that remains is the fabric's, and "
-                            "otherwise this load overfilled a shallow queue"});
+                            "run again with --qps below the link's rate: if the loss remains, the fabric is at fault; "
+                            "if not, this load overfilled a shallow queue"});
       }
     }
   }
@@ -286,7 +287,7 @@ class Judge {
           rail, std::vector(ranks.begin(), ranks.end()),
           {"not-judged", Severity::kWarning,
            fmt::format("the limit on loss could not be judged on {}: too few packets were counted, or Soft-RoCE's "
-                       "retries may have been for losses",
+                       "retries may have been caused by loss",
                        rail_name(rail)),
            "use a longer --duration or a higher rate, or on Soft-RoCE a higher --ack-timeout; urma, and some verbs "
            "adapters, count no packets at all"});

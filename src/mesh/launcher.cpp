@@ -61,7 +61,9 @@ bool is_under_hydra() {
   return has_variable("MPI_LOCALNRANKS") && (has_variable("PMI_RANK") || has_variable("PMI_ID"));
 }
 
-Error lone_rank_error() { return usage_error("the job has only one rank, or its launcher gives no MPI", kHowToLaunch); }
+Error lone_rank_error() {
+  return usage_error("the job has only one rank, or its launcher provides no MPI", kHowToLaunch);
+}
 
 Error wrong_mpi_error(const Launcher& launcher, std::string_view library) {
   return usage_error(

@@ -44,7 +44,7 @@ bool is_under_hydra();
 
 // Why MPI has given this process a job of one rank.
 Error lone_rank_error();
-// The same, where the launcher has started several.
+// The error for a rank that is alone although the launcher has started several.
 Error wrong_mpi_error(const Launcher& launcher, std::string_view library);
 
 std::filesystem::path this_program();

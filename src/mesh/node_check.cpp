@@ -29,7 +29,7 @@ std::string citation(const Fleet& fleet, const Suspect& suspect, const NodeCheck
   for (const Rank rank : fleet.all_ranks()) ++counts[link_of(rank)];
   const std::string usual = std::ranges::max_element(counts, {}, [](const auto& entry) { return entry.second; })->first;
   if (own.empty() || usual.empty() || own == usual) return {};
-  return fmt::format("its adapter's PCIe link runs at {}, and most nodes' at {}", own, usual);
+  return fmt::format("its adapter's PCIe link runs at {}, while that of most nodes runs at {}", own, usual);
 }
 
 }  // namespace

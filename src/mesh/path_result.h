@@ -22,7 +22,7 @@ struct EndpointCounters {
 
 // Eight facts of a measurement, in one byte.
 struct PathTraits {
-  // Whether the figure is held against the baseline. Near a sweep's knee sound pairs differ widely, and each pair's
+  // Whether the figure is held against the baseline. Near a sweep's knee healthy pairs differ widely, and each pair's
   // automatic sweep has rates of its own.
   bool compare_bandwidth : 1 = true;
   bool compare_latency : 1 = true;

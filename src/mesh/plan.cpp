@@ -30,19 +30,23 @@ struct OtherHelp {
 
 constexpr auto kOtherHelp = std::to_array<OtherHelp>({
     {"--transport", "tcp, verbs, urma, or shm on one host", nullptr},
-    {"--timeout", "Give up on a silent pair; a silent rank has 5s more", nullptr},
+    {"--timeout", "Give up on a pair that does not reply for this long; a rank gets 5s more", nullptr},
     {"--op", nullptr, "send; write over verbs and urma; echo when paced"},
     {"--size", nullptr, "64K; 64 when paced"},
     {"--mode", nullptr, "pipeline; as in bench when paced"},
-    {"--rate", "Of each pair, all threads together: 500Mbit/s, or 50k operations a second", nullptr},
-    {"--sweep", "auto, for the peak and the knee; or START:END:STEP or a list, in Mbit/s or ops/s per thread", nullptr},
-    {"--sweep-duration", "Of each step of --sweep or --slo", nullptr},
+    {"--rate", "Rate of each pair, in total over its threads: 500Mbit/s, or 50k operations a second", nullptr},
+    {"--sweep",
+     "Measure several rates: auto finds the peak and the knee; or give START:END:STEP or a list, in Mbit/s or ops/s "
+     "per thread",
+     nullptr},
+    {"--sweep-duration", "Length of each step of --sweep or --slo", nullptr},
     {"--threads", nullptr, "as many as fill a link; 1 when paced"},
     {"--depth", "Operations in flight per thread", "16; as in bench when paced"},
     {"--numa-node", "The NUMA node for the workers, queues and buffers of every rank and rail", "each rail's own"},
     {"--wait", nullptr, "spin; sleep where ranks crowd a host"},
-    {"--duration", "Of each direction of each pair", nullptr},
-    {"--require", "A pair falls short unless it meets 'p99<50us', 'bw>90Gbit/s' or 'rate>1M'; may repeat", nullptr},
+    {"--duration", "How long to measure each direction of each pair", nullptr},
+    {"--require", "A limit that every pair must meet, such as 'p99<50us', 'bw>90Gbit/s' or 'rate>1M'; may be repeated",
+     nullptr},
 });
 
 void add_pattern_options(Options& options, MeshPlan& plan) {
@@ -53,49 +57,67 @@ void add_pattern_options(Options& options, MeshPlan& plan) {
                                    }};
   options.group("Pattern");
   options.add("--pattern", schedule.pattern, parsers::one_of(kPatterns), "Who sends to whom");
-  options.add("--rounds", schedule.rounds, rounds, "On each rail")
-      .with_default("all up to 16 ranks, else 8; many-to-one: 1");
-  options.add("--parallel", schedule.parallel, parsers::count(1, kMaxRanks), "Pairs at a time")
+  options
+      .add("--rounds", schedule.rounds, rounds,
+           "Rounds on each rail; a round is one set of pairs that are measured together")
+      .with_default("all for up to 16 ranks, otherwise 8; many-to-one: 1");
+  options.add("--parallel", schedule.parallel, parsers::count(1, kMaxRanks), "How many pairs to measure at a time")
       .with_default("all, but ranks on one host take turns");
-  options.add("--target", schedule.target, parsers::count(0, kMaxRanks - 1), "Of many-to-one's first round")
+  options
+      .add("--target", schedule.target, parsers::count(0, kMaxRanks - 1),
+           "The receiving rank in the first round of many-to-one")
       .placeholder = "RANK";
-  options.add("--senders", schedule.senders, parsers::count(1, kMaxSenders), "To the target at a time")
+  options
+      .add("--senders", schedule.senders, parsers::count(1, kMaxSenders), "How many ranks send to the target at a time")
       .with_default(fmt::format("all, up to {}", kMaxSenders));
   options
       .add("--probe", plan.probe, parsers::one_of(kProbes),
-           "Latency from 64 B echoes 'before' or 'beside' the load, or 'none' for the load's own")
-      .with_default("before, if it floods");
+           "Measure latency with 64 B echoes before or beside the load; none reports the load's own latency")
+      .with_default("before, if the load fills the link");
   options
       .add("--control-device", plan.rails.control_device, parsers::text("NAME|SUBNET"),
-           "The management network, for MPI; with a NAME, pairs of verbs and urma meet there too")
-      .with_default("the one that reaches --hosts");
+           "The management network, for MPI's traffic; given a NAME, verbs and urma also set up their pairs over it")
+      .with_default("the network that reaches --hosts");
   options.add("--startup-timeout", plan.startup_timeout, parsers::time(limits::kMinTimeout, limits::kMaxTimeout),
-              "For MPI to start all ranks");
+              "How long MPI may take to start all ranks");
 }
 
 Parser<double> ratio_parser(bool below_one) {
   return {"X", [=](std::string_view text) {
             const double value = parse_rate(text);
             if (value == 0 || (below_one ? value < 1 : value > 1)) return value;
-            throw usage_error(fmt::format("{} is out of range", text),
-                              fmt::format("use a ratio {} 1, or 0 for no such test", below_one ? "below" : "above"));
+            throw usage_error(
+                fmt::format("{} is out of range", text),
+                fmt::format("use a ratio {} 1, or 0 to turn this test off", below_one ? "below" : "above"));
           }};
 }
 
 void add_outlier_options(Options& options, SurveyPlan& plan) {
   const Parser<Nanos> floor = parsers::time(0, kHour);
-  options.group("Outliers (off by both ratio and floor; second defaults are for ranks that share a host)");
-  options.add("--bandwidth-ratio", plan.bandwidth_ratio, ratio_parser(true), "Of the fleet's bandwidth")
+  options.group(
+      "Outliers (a pair must be past both the ratio and the floor; a second default is for ranks that share a host)");
+  options
+      .add("--bandwidth-ratio", plan.bandwidth_ratio, ratio_parser(true),
+           "An outlier's bandwidth is under this multiple of the baseline")
       .with_default("0.8; 0.4");
   options
       .add("--bandwidth-floor", plan.bandwidth_floor, Parser<double>{"BANDWIDTH", parse_bandwidth},
-           "Below the fleet's bandwidth")
+           "An outlier's bandwidth is at least this far below the baseline")
       .with_default("10KiB/s");
-  options.add("--latency-ratio", plan.latency_ratio, ratio_parser(false), "Of the fleet's p50").with_default("2; 4");
-  options.add("--latency-floor", plan.latency_floor, floor, "Above the fleet's p50").with_default("3us; 250us");
-  options.add("--tail-ratio", plan.tail_ratio, ratio_parser(false), "Of the fleet's p99").with_default("10");
-  options.add("--tail-floor", plan.tail_floor, floor, "Above the fleet's p99").with_default("1ms; 25ms");
-  options.add("--retests", plan.retests, parsers::count(1, kMostRetests), "Of each node or link that falls short");
+  options
+      .add("--latency-ratio", plan.latency_ratio, ratio_parser(false),
+           "An outlier's p50 is over this multiple of the baseline")
+      .with_default("2; 4");
+  options.add("--latency-floor", plan.latency_floor, floor, "An outlier's p50 is at least this far above the baseline")
+      .with_default("3us; 250us");
+  options
+      .add("--tail-ratio", plan.tail_ratio, ratio_parser(false),
+           "An outlier's p99 is over this multiple of the baseline")
+      .with_default("10");
+  options.add("--tail-floor", plan.tail_floor, floor, "An outlier's p99 is at least this far above the baseline")
+      .with_default("1ms; 25ms");
+  options.add("--retests", plan.retests, parsers::count(1, kMostRetests),
+              "How many times to retest each node or link that falls short");
 }
 
 void add_expectations(Options& options, MeshPlan& plan) {
@@ -104,7 +126,7 @@ void add_expectations(Options& options, MeshPlan& plan) {
       .add("--expect", plan.rails.expected_bits_per_s,
            Parser<double>{"RATE", [](std::string_view text) { return 8 * parse_expected_rate(text); }},
            "The line rate that the pairs must have, such as 400Gbit/s")
-      .with_default("that of the ports");
+      .with_default("the ports' rate");
   const auto parse_ratio = [](std::string_view text) {
     const std::vector<std::string_view> parts = split(text, ':');
     const double ratio =
@@ -114,8 +136,8 @@ void add_expectations(Options& options, MeshPlan& plan) {
   };
   options
       .add("--oversubscription", plan.survey.oversubscription, Parser<double>{"RATIO", parse_ratio},
-           "What the fabric is built with, such as 3:1; more fails")
-      .with_default("any is inconclusive");
+           "The ratio that the fabric is built with, such as 3:1; a higher measured ratio fails")
+      .with_default("none; any oversubscription is then inconclusive");
   options.add_switch("--no-check", plan.checks_nodes, "Do not run the node check on each rank first");
   node::add_waiver_option(options, plan.check);
 }
@@ -155,7 +177,7 @@ void add_load_options(Options& options, MeshPlan& plan) {
   options.group(options["--transport"].group);
   options
       .add("--device", plan.rails.devices, Parser<std::vector<std::string>>{"LIST", parse_devices},
-           "The rails, such as eth2,eth3 or mlx5_0:1")
+           "The rails to test, such as eth2,eth3 or mlx5_0:1")
       .with_default("the fastest that are in use");
   options
       .add_action("--memory", "MEMORY", "Where buffers are: host; cuda or rocm for each rail's nearest GPU; or cuda:N",
@@ -171,7 +193,7 @@ void complete_load(Plan& load, const Options& options) {
   refuse_if(load.rates_follow_peak(),
             fmt::format("{} in % would offer a slow pair less than the others, and so hide it",
                         load.procedure == Procedure::kSingle ? "--rate" : "--sweep"),
-            "give all pairs the same, such as 500Mbit/s; or leave it out, to compare their peaks");
+            "give all pairs the same rate, such as 500Mbit/s; or give no rate, to compare their peaks");
   if (is_unpaced(load)) {
     if (!options.given("--op")) workload.op = workload.transport->capabilities.bandwidth_op;
     if (load.sizes.empty() && !is_atomic(workload.op)) load.sizes = {kUnpacedSize};
@@ -202,9 +224,10 @@ void check_schedule(const MeshPlan& plan, const Options& options) {
       throw usage_error(fmt::format("{} has no effect on this pattern", name), "add --pattern many-to-one");
   }
   if (schedule.pattern == Pattern::kPairs) return;
-  if (schedule.parallel) throw usage_error("--parallel would part senders that are meant to contend", "leave it out");
+  if (schedule.parallel)
+    throw usage_error("--parallel would separate senders that are meant to compete", "leave it out");
   if (plan.load.searches()) {
-    throw usage_error("--sweep auto and --slo would give each sender other rates",
+    throw usage_error("--sweep auto and --slo would give each sender different rates",
                       "give --sweep the rates, such as 1k:10k:1k");
   }
 }

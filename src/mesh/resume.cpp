@@ -52,15 +52,16 @@ std::vector<std::string> surviving_hosts(const SavedScan& scan) {
 
 void check_resumable(const SavedScan& scan, const std::map<std::string, std::string>& flags) {
   if (!scan.flags)
-    throw usage_error("it is of an earlier release, which kept too little", "'rackgauge show' judges it; scan again");
+    throw usage_error("the journal is from an earlier release, which did not save enough to resume from",
+                      "'rackgauge show' judges it; scan again");
   if (scan.has_conclusions && scan.result.status == Status::kOk)
     throw usage_error("that scan has finished", "'rackgauge show' prints it; leave out --resume to scan again");
   if (flags == *scan.flags) return;
   std::string words;
   for (const auto& [name, value] : *scan.flags) words += fmt::format(" {}{}{}", name, value.empty() ? "" : " ", value);
-  throw usage_error("that scan was measured with other flags", words.empty()
-                                                                   ? "give none that change the pattern or the load"
-                                                                   : "give these:" + terminal_text(words));
+  throw usage_error("that scan was measured with different flags", words.empty()
+                                                                       ? "give none that change the pattern or the load"
+                                                                       : "give these:" + terminal_text(words));
 }
 
 std::vector<Rank> ranks_in_scan(const SavedScan& scan, const Fleet& job) {

@@ -92,7 +92,7 @@ class RunReader {
     for (const Switch& one : result.switches) {
       require_in_journal(!one.ranks.empty() && one.ranks.back() < ranks &&
                              std::ranges::adjacent_find(one.ranks, std::greater_equal()) == one.ranks.end(),
-                         "a switch has ranks that the job has not");
+                         "a switch has ranks that are not in the job");
     }
     result.command = start_.command;
     result.start_unix_ns = start_.start_unix_ns;
@@ -233,10 +233,11 @@ MeshResult read_scan(const SavedFile& file) {
   }
   const std::vector<BatchRecord>& batches = survey->results.batches;
   const std::string senders = survey->fleet.names().list(survey->waiting_for);
-  survey->failure = Error(fmt::format("the journal stops in round {}{}", batches.empty() ? 0 : batches.back().round,
-                                      senders.empty() ? "" : ", while waiting for " + senders),
-                          scan.flags ? "finish it with the same command and --resume" : "run it again, to its end",
-                          ErrorKind::kInterrupted);
+  survey->failure =
+      Error(fmt::format("the journal stops in round {}{}", batches.empty() ? 0 : batches.back().round,
+                        senders.empty() ? "" : ", while waiting for " + senders),
+            scan.flags ? "finish it with the same command and --resume" : "run again, and let the run finish",
+            ErrorKind::kInterrupted);
   blame_down_ports(survey->fleet, survey->verdicts);
   judge_what_was_measured(*survey);
   conclude(survey, result);

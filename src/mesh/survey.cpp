@@ -34,7 +34,7 @@ void check_any_ran(const Fleet& fleet, const ResultLog& results) {
   }
   if (failed == nullptr) return;
   throw Error("no pair could be measured: " + results.notes[failed->note],
-              "run 'rackgauge doctor' on a host, or 'rackgauge bench' with the same flags between two");
+              "run 'rackgauge doctor' on a host, or 'rackgauge bench' with the same flags between two hosts");
 }
 
 size_t next_round(const ResultLog& results) {

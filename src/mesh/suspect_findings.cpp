@@ -11,20 +11,20 @@ constexpr size_t kMostHostsOfAFarSide = 32;
 std::string remedy_for(const Suspect& suspect, bool has_common_cause) {
   const bool is_wide = !suspect.is_node() && !suspect.is_link();
   if (suspect.defect == Defect::kMtu) {
-    return fmt::format("raise the MTU of {} to the hosts' own, or lower all hosts' to what passes",
+    return fmt::format("raise the MTU of {} to match the hosts' MTU, or lower all hosts' MTU to the size that passes",
                        suspect.is_node() ? "its switch port" : "the switch ports on those paths");
   }
   if (suspect.is_unconfirmed) return "finish the scan with --resume, or run it again, so that this is retested";
   if (suspect.kind == SuspectKind::kCut)
-    return "check the cables, ports and error counters of the uplinks between the two groups; this is no fault of "
-           "their nodes";
+    return "check the cables, ports and error counters of the uplinks between the two groups; the nodes themselves are "
+           "not at fault";
   if (is_wide) {
     return fmt::format(
         "check {}: power, logs, settings and firmware",
         suspect.kind == SuspectKind::kSwitch ? "that switch" : "the switches that the rail's paths share");
   }
   if (!suspect.cited.empty())
-    return "run 'rackgauge check' there and repair what it finds, or what differs from the fleet";
+    return "run 'rackgauge check' there and repair what it finds, or what differs from the other nodes";
   switch (suspect.defect) {
     case Defect::kRailDown:
       return fmt::format("check {}; if the rail is not meant to be in use there, choose the others with --device",
@@ -74,9 +74,9 @@ Finding finding_for(const Fleet& fleet, std::span<const Suspect* const> group) {
                           fleet.size(), group.size() > kMostSeparateFindings ? ", " + fleet.names().list(ranks) : "",
                           short_list(group.size(), [&](size_t index) { return group[index]->reason; }));
   } else if (group.size() > 1) {
-    message =
-        fmt::format("{} fall short alike: {}; the first: {}", counted(group.size(), first.is_node() ? "node" : "link"),
-                    fleet.names().list(group), reason_and_evidence(first));
+    message = fmt::format("{} fall short in the same way: {}; the first: {}",
+                          counted(group.size(), first.is_node() ? "node" : "link"), fleet.names().list(group),
+                          reason_and_evidence(first));
   }
   if (!partners.empty()) {
     message += fmt::format("; only the paths with {} are bad, so the fault may lie between them",

@@ -22,9 +22,9 @@ std::string no_suspect(const Survey& survey) {
   });
   std::string text = fmt::format("no suspect among {} ranks", ranks);
   if (tested < paths) text += fmt::format(", on the {} of {} paths that were tested", tested, paths);
-  if (ranks == 2) text += ", which have only each other to be compared with";
+  if (ranks == 2) text += ", which can only be compared with each other";
   if (const size_t outliers = survey.verdicts.unstable.size(); outliers > 0)
-    text += fmt::format("; {} did not last", counted(outliers, "dip"));
+    text += fmt::format("; {} did not last", counted(outliers, "temporary slowdown"));
   return text;
 }
 
@@ -41,7 +41,7 @@ class Adviser {
   // Then the nodes have more likely a fault in common than one each.
   bool are_most_nodes_suspects() const { return nodes_ > 1 && 2 * nodes_ > fleet_.size(); }
 
-  // A busy host needs only its work stopped, and a node that is sound with several partners may not be the cause.
+  // A busy host needs only its work stopped, and a node that is healthy with several partners may not be the cause.
   bool is_to_be_drained(const Suspect& suspect) const {
     return suspect.defect == Defect::kLostRank || (suspect.is_node() && !suspect.partial && !suspect.is_unconfirmed &&
                                                    suspect.defect != Defect::kBusyHost && !are_most_nodes_suspects());
@@ -51,7 +51,9 @@ class Adviser {
     const Suspect& first = suspects_.front();
     if (suspects_.size() == 1) {
       return fmt::format("{}: {}{}", advice_for(first), reason_and_evidence(first),
-                         fleet_.size() == 2 && first.is_link() ? "; a third rank would tell a node from the link" : "");
+                         fleet_.size() == 2 && first.is_link()
+                             ? "; a third rank would show whether a node or the link is at fault"
+                             : "");
     }
     std::vector<std::string> parts;
     std::map<std::string_view, std::vector<const Suspect*>> by_verb;
@@ -125,7 +127,7 @@ std::string verdict_line(const Survey& survey, const Judgement& judgement) {
 
   if (survey.failure) {
     parts.push_back(
-        fmt::format("{}: {}", parts.empty() ? "no verdict" : "the scan is not whole", survey.failure->what()));
+        fmt::format("{}: {}", parts.empty() ? "no verdict" : "the scan is incomplete", survey.failure->what()));
     return fmt::to_string(fmt::join(parts, "; "));
   }
   // These findings have no suspect.

@@ -172,7 +172,7 @@ class ChromeTraceReader {
     return list;
   }
 
-  // Whether the bracket at `at` closes the list, with sound keys after it. If so, they are read.
+  // Whether the bracket at `at` closes the list, with healthy keys after it. If so, they are read.
   bool read_trailer(size_t at) {
     const size_t next = skip_over(text_, at + 1, kEventSeparators);
     if (is_bare_) return next == text_.size();
@@ -220,7 +220,7 @@ class ChromeTraceReader {
            holds(skip_over(text_, object.end, kEventSeparators), "\"}");
   }
 
-  // The first sound object after `at` that has a phase. Damage leaves quotes and brackets unpaired, so every brace is
+  // The first healthy object after `at` that has a phase. Damage leaves quotes and brackets unpaired, so every brace is
   // tried. The time stays linear: a try that reads a byte is still open there, and at most kDeepestJson can be.
   std::optional<Object> find_next_event(size_t at) const {
     while ((at = text_.find('{', at + 1)) != kNowhere) {
@@ -243,7 +243,7 @@ class ChromeTraceReader {
       trace_.lost_bounds.push_back({from, phase == "B", value_of(R"("pid")"), value_of(R"("tid")")});
   }
 
-  // Counts the events between `from` and `to`, where none is sound.
+  // Counts the events between `from` and `to`, where none is healthy.
   void count_damage(size_t from, size_t to, EventFault fault) {
     const std::string_view damage = text_.substr(from, to - from);
     const size_t phases = count_phases(damage);

@@ -28,12 +28,12 @@ inline Objection early_end_of(const Envelope& run) {
   if (run.status == Status::kInterrupted) {
     return {Outcome::kInconclusive,
             "the run was interrupted",
-            {"interrupted", Severity::kWarning, error.message, "run it again, to its end"}};
+            {"interrupted", Severity::kWarning, error.message, "run again, and let the run finish"}};
   }
   return {Outcome::kFail,
           "the run did not finish",
           {"run-failed", Severity::kError, error.message,
-           error.hint.empty() ? "check the link and the other end, and run it again" : error.hint}};
+           error.hint.empty() ? "check the link and the other end, and run again" : error.hint}};
 }
 
 }  // namespace rackgauge

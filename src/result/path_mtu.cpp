@@ -27,10 +27,10 @@ std::optional<Finding> black_hole_finding(std::span<const PacketSizes> probes, b
                                                   : "in at least one direction";
   return Finding{
       "mtu", Severity::kError,
-      fmt::format("the path has an MTU black hole {}: packets {} {} bytes pass, and those of {} vanish", where,
-                  are_ip_packets ? "of up to" : "that carry", mtu, *worst.dropped_bytes),
-      fmt::format("raise the MTU of every switch port and router on the path to the hosts' own, or {}",
-                  are_ip_packets ? fmt::format("lower both hosts' to {}", mtu) : "lower that of both adapters"),
+      fmt::format("the path has an MTU black hole {}: packets {} {} bytes pass, and those of {} are silently dropped",
+                  where, are_ip_packets ? "of up to" : "that carry", mtu, *worst.dropped_bytes),
+      fmt::format("raise the MTU of every switch port and router on the path to match the hosts' MTU, or {}",
+                  are_ip_packets ? fmt::format("lower both hosts' MTU to {}", mtu) : "lower the MTU of both adapters"),
       std::move(hosts)};
 }
 

@@ -20,7 +20,8 @@ constexpr uint64_t kMostInflated = 2 * kGiB;
 constexpr uint64_t kLongestPackedLine = 64 * kMiB;
 constexpr std::string_view kSchemaPrefix = "rackgauge.";
 constexpr std::string_view kRecording = "agent";
-constexpr const char* kKnownKinds = "name what --json or the agent's --record wrote, an RGP capture or a PyTorch trace";
+constexpr const char* kKnownKinds =
+    "name a file that --json or the agent's --record wrote, an RGP capture or a PyTorch trace";
 
 // What tells one kind of our files from another.
 struct KindKeys {
@@ -229,7 +230,7 @@ void SavedFile::read_into(const JsonType& type, void* result) const {
   keeper([&] {
     const std::string_view rest = contents_->json.substr(read_json_prefix(contents_->json, type, result, keeper));
     if (from_next_value(rest).empty()) return;
-    throw error(fmt::format("goes on after its JSON ends at line {}", contents_->line_of(rest)),
+    throw error(fmt::format("has more text after its JSON ends at line {}", contents_->line_of(rest)),
                 "keep each result in a file of its own, without other output");
   });
 }
@@ -293,7 +294,7 @@ Error SavedFile::explained(const JsonError& fault) const {
   if (fault.fault == JsonError::Fault::kCutShort)
     return error("is cut short", "copy it again, or repeat the run that wrote it");
   if (fault.fault == JsonError::Fault::kTooDeep)
-    return error(fmt::format("is nested more than {} deep, as no result is", kDeepestJson), kKnownKinds);
+    return error(fmt::format("is nested more than {} levels deep, which no result is", kDeepestJson), kKnownKinds);
   if (fault.fault == JsonError::Fault::kWrongType) {
     return error(fmt::format("is not laid out as {} is: {}", description(), fault.what()),
                  "use the file as it was written, or undo the edit");

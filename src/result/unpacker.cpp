@@ -67,8 +67,8 @@ size_t Unpacker::step_gzip() {
   return piece_.size() - gzip_->avail_out;
 }
 
-// A call that fails gives nothing, not even the sound blocks before the fault. So zstd gets a block and the next one's
-// header in calls of their own, although it asks for both at once.
+// A call that fails gives nothing, not even the healthy blocks before the fault. So zstd gets a block and the next
+// one's header in calls of their own, although it asks for both at once.
 size_t Unpacker::step_zstd() {
   const size_t step = may_have_more_ ? 0 : wanted_ > kBlockHeaderBytes ? wanted_ - kBlockHeaderBytes : wanted_;
   ZSTD_inBuffer in{packed_.data() + offset_, std::min(step, packed_.size() - offset_), 0};

@@ -20,7 +20,8 @@ void Files::check() const {
     const auto refuse_same = [&](const std::string& name, const std::string& option) {
       if (!output.file.is_same_as(name)) return;
       if (!option.empty())
-        throw usage_error(fmt::format("{} and {} name the same file", output.option, option), "give each its own");
+        throw usage_error(fmt::format("{} and {} name the same file", output.option, option),
+                          "give each output its own file");
       throw usage_error(fmt::format("'{}' is an input, and is never overwritten", terminal_text(name)),
                         "write to another file");
     };
@@ -43,7 +44,7 @@ void Job::add_json_view(std::string_view result_name, const void* result) {
   envelope().schema = schema_of(result_name);
   add_file_view({"--json", FileKind::json(result_name),
                  [=](const Sink& sink) { write_json(result_type(result_name), result, JsonLayout::kIndented, sink); }},
-                "The whole result");
+                "Write the whole result as JSON");
 }
 
 void Job::add_file_view(FileView view, const char* help) {

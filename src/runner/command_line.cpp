@@ -108,7 +108,7 @@ Invocation parse_command_line(std::span<const Command> commands, int argc, const
   } catch (const CLI::CallForHelp&) {
     return {.text = root.help()};
   } catch (const CLI::ParseError& error) {
-    if (!job) throw usage_error(error.what(), "the commands, which come first, are " + names);
+    if (!job) throw usage_error(error.what(), "the command must come first; the commands are " + names);
     throw usage_error(error.what(), fmt::format("see 'rackgauge {} --help'", job->info.name));
   }
   if (!job) {

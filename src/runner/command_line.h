@@ -5,17 +5,17 @@
 namespace rackgauge::cli {
 
 inline constexpr const char* kProgramSummary =
-    "rackgauge measures a cluster's links, CPUs and GPU captures on one clock.";
+    "rackgauge checks a cluster's nodes and links, and finds out why they are slow.";
 inline constexpr const char* kProgramExamples = R"(Examples:
-  rackgauge link node7 --ssh      is the link to node7 good?
-  rackgauge bench --sweep auto    the curve of this machine's shared memory
-  rackgauge bench --help          the flags of a command, with more examples)";
+  rackgauge link node7 --ssh      check the link to node7
+  rackgauge bench --sweep auto    measure latency against load, over this machine's shared memory
+  rackgauge bench --help          list a command's flags and defaults, with more examples)";
 inline constexpr const char* kProgramDropIns =
-    R"(Drop-in commands, with the flags and tables of the tools that they are named for:
+    R"(Drop-in commands, which accept the flags and print the tables of the tools that they are named after:
   ub_bench, urma_perftest,
   ib_write_bw, ib_read_bw, ib_send_bw, ib_atomic_bw, ib_write_lat, ib_read_lat, ib_send_lat, ib_atomic_lat)";
 inline constexpr const char* kProgramExitStatus =
-    "Exit status: 0 done, 1 failed, 2 wrong usage, 3 a limit was missed, 4 inconclusive, 130 interrupted.";
+    "Exit status: 0 success, 1 error, 2 wrong usage, 3 a check or limit failed, 4 inconclusive, 130 interrupted.";
 
 struct Invocation {
   std::unique_ptr<Job> job;  // With its options set. Null if only `text` was asked for: the help or the version.

@@ -64,7 +64,7 @@ class ConfigFile {
       }
       const std::string hint = did_you_mean(key, names);
       throw fault(where, fmt::format("'{:.80}' is not a setting", key),
-                  hint.empty() ? fmt::format("they are the flags of 'rackgauge {} --help'", command_) : hint);
+                  hint.empty() ? fmt::format("the settings are the flags of 'rackgauge {} --help'", command_) : hint);
     }
     if (!seen_.insert(key).second) throw fault(where, key + " is set twice", "set it once");
     return *option;

@@ -34,7 +34,7 @@ ProgramLine split_program_line(const CommandInfo& command, const Options& option
   auto next = words.begin();
   const auto take = [&](const Option& option, std::optional<std::string_view> attached) {
     if (option.is_switch() && attached)
-      throw usage_error(fmt::format("{} takes no value", option.name), "give it by itself");
+      throw usage_error(fmt::format("{} takes no value", option.name), "give the flag without a value");
     if (!option.is_switch() && !attached && (next == words.end() || *next == "--")) {
       throw usage_error(fmt::format("{} needs a value", option.name),
                         fmt::format("write {} {}", option.name, option.placeholder));

@@ -41,7 +41,7 @@ void Console::print_error(const Error& error) {
 void Console::check_written() const {
   const bool reader_left = write_error_ == EPIPE || (terminal_ && write_error_ == EIO);
   if (write_error_ != 0 && !reader_left) {
-    throw Error("cannot write the output: " + errno_text(write_error_), "check where it is redirected to");
+    throw Error("cannot write the output: " + errno_text(write_error_), "check where the output is redirected to");
   }
 }
 

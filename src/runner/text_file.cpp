@@ -19,8 +19,9 @@ void check_appending(const std::string& name, const FileKind& kind) {
   // A log's lines may begin with a bracket, as JSON does.
   const bool is_plain = !found || found == kind || found == FileKind::csv("") || trim(start).starts_with('[');
   if (!is_plain || start.find('\0') != std::string::npos) {
-    throw usage_error(fmt::format("'{}' holds no plain text, and is not appended to", terminal_text(name)),
-                      "name another file");
+    throw usage_error(
+        fmt::format("'{}' is not a plain text file, so rackgauge will not append to it", terminal_text(name)),
+        "name another file");
   }
   check_kind_of_output(kind, name, "");
 }

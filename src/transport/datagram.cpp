@@ -4,7 +4,7 @@ namespace rackgauge {
 
 std::span<const TransportOption> loss_options() {
   static constexpr TransportOption kLossTimeout{
-      "loss-timeout", "TIME", "A datagram is lost this long after a later one was answered (200ms)", 1, kHour};
+      "loss-timeout", "TIME", "Count a datagram as lost this long after a later one was answered (200ms)", 1, kHour};
   return {&kLossTimeout, 1};
 }
 

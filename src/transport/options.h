@@ -1,4 +1,4 @@
-// The options that a transport declares for itself. Each is one row in the transport's own folder, which makes it a
+// The options that a transport declares for itself. Each is one row in the transport's own directory, which makes it a
 // flag of `bench` and `mesh`, and sends it to the server by name.
 #pragma once
 

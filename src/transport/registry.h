@@ -4,7 +4,7 @@
 
 namespace rackgauge {
 
-// Each is defined in the folder of its name.
+// Each is defined in the directory of its name.
 Transport shm_transport();
 Transport tcp_transport();
 Transport udp_transport();

@@ -262,7 +262,7 @@ struct DeviceCounter {
 
 struct DeviceCounters {
   std::span<const DeviceCounter> table;
-  // The folders in which the files are, each ending in a slash.
+  // The directories in which the files are, each ending in a slash.
   std::vector<std::string> (*port_folders)(const SystemFiles& files, const std::string& device) = nullptr;
   std::string_view reason_elsewhere;  // Why a run over another transport has no value for them.
 };
@@ -270,7 +270,6 @@ struct DeviceCounters {
 // A row of the registry. Only `name`, `summary` and `connect` have no default.
 struct Transport {
   bool takes(const TransportOption& option) const;
-  bool can_carry_control() const { return open_fabric_stream != nullptr; }
   // Throws a usage error for an operation or option that it lacks, or options that cannot work together. Touches no
   // hardware.
   void check(const LinkSpec& spec) const;

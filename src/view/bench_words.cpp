@@ -100,11 +100,11 @@ std::string datagram_words(const StepResult& step) {
   text +=
       fmt::format(", {} reordered and {} repeated.", step.reordered_ops.value_or(0), step.duplicate_ops.value_or(0));
   if (step.receiver_dropped_ops > 0)
-    text += fmt::format(" The receiver itself dropped {} of the lost.", *step.receiver_dropped_ops);
+    text += fmt::format(" The receiver itself dropped {} of the lost datagrams.", *step.receiver_dropped_ops);
   if (step.blackout_ns > 0)
     text += fmt::format(" The link lost everything for {} of the time.", format_percent(step.blackout_share()));
   if (step.ended_in_outage) text += " At the end nothing was answered.";
-  if (step.late_ops > 0) text += fmt::format(" {} of the lost came too late.", *step.late_ops);
+  if (step.late_ops > 0) text += fmt::format(" {} of the lost datagrams arrived too late.", *step.late_ops);
   return text;
 }
 

@@ -6,7 +6,7 @@
 namespace rackgauge {
 
 inline constexpr std::string_view kQuietMeaning =
-    "the share of the time that no stall of either host touched, and the response times in it.";
+    "the share of the time in which neither host paused a worker, and the response times in that time.";
 
 // Networks are sold in bits, and memory in bytes.
 inline bool counts_bits(const BenchResult& run) { return run.plan.crosses_network.value_or(false); }

@@ -24,7 +24,7 @@ std::string capacity_words(const LinkResult& link, const LinkDirection& directio
   std::string text = link_bandwidth_words(link, *direction.bytes_per_s);
   if (direction.line_rate_share) text += fmt::format(", {} of line rate", format_percent(*direction.line_rate_share));
   if (direction.threads) text += ", " + counted(*direction.threads, "thread");
-  if (direction.limited_by.value_or(Bottleneck::kLink) != Bottleneck::kLink) text += ", limited by our CPUs";
+  if (direction.limited_by.value_or(Bottleneck::kLink) != Bottleneck::kLink) text += ", limited by the hosts' CPUs";
   if (direction.loss) return fmt::format("{}; {} packets lost", text, lost_words(*direction.loss));
   return link.path.crosses_network ? text + "; loss " + unknown_words(direction.reasons.loss) : text;
 }

@@ -144,7 +144,8 @@ TEST(Tail, AMessageThatTheLinkHeldWaitedForOneGapAtEachEnd) {
     const Tail tail = tail_of(worker, server).value();
     EXPECT_NEAR(tail.shares[Cause::kClient], 4.0 / 200, 0.001);
     EXPECT_NEAR(tail.shares[Cause::kServer], 4.0 / 200, 0.001);
-    EXPECT_THAT(tail.verdict, HasSubstr("96% of the tail: the time went between the two ends (longest silence"));
+    EXPECT_THAT(tail.verdict,
+                HasSubstr("96% of the tail: the time was spent on the link (longest time without a reply"));
   }
 }
 

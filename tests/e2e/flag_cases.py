@@ -63,7 +63,10 @@ PERFTEST_CASES = [
         f"ib_read_bw --use_data_direct --use_cuda_pcie_mapping --use_cuda_dmabuf --use_cuda_bus_id={GPU_PCI[1]}",
         refusal="Data Direct",
     ),
-    Case("ib_read_bw --use_rocm_dmabuf --use_rocm=0", refusal="rocm:0 by dma-buf: the driver of rxe0 takes no dma-buf"),
+    Case(
+        "ib_read_bw --use_rocm_dmabuf --use_rocm=0",
+        refusal="rocm:0 by dma-buf: the driver of rxe0 does not support dma-buf",
+    ),
 ]
 
 URMA_CASES = [

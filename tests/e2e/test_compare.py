@@ -260,7 +260,7 @@ BAD = {
     "neither JSON": "size,rate\n",
     "not valid JSON at line 3": TEXT.replace('"ok"', "ok"),
     "not valid JSON at line 1": '{"schema": 1,}\n',
-    "goes on after": TEXT + TEXT,
+    "has more text after": TEXT + TEXT,
     "nested more than": "[" * 100_000,
     "steps[0].response_ns.p99 is a string": TEXT.replace("2000", '"2000"'),
     "has no steps": TEXT.replace("steps", "stops"),

@@ -216,7 +216,12 @@ def test_the_default_adapter_is_the_nearest_to_the_gpu_and_not_the_fastest(two_s
 @pytest.mark.parametrize(
     ("line", "words", "message", "hint"),
     [
-        ("--memory cuda:0", "untouchable", "nvidia-peermem is not loaded.*rxe0 takes no dma-buf", "modprobe.*mlx5"),
+        (
+            "--memory cuda:0",
+            "untouchable",
+            "nvidia-peermem is not loaded.*rxe0 does not support dma-buf",
+            "modprobe.*mlx5",
+        ),
         ("--memory cuda:0 --pcie-mapping", "version=12040", "12.4 has no PCIe mapping", "12.8"),
         ("--memory rocm:0", "untouchable,no_dmabuf", "amdkfd.*0x1000", "CONFIG_PCI_P2PDMA"),
     ],

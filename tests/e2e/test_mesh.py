@@ -43,7 +43,7 @@ def test_only_the_helper_needs_mpi(tmp_path):
         ("--rounds 0", "--rounds: 0 is out of range"),
         ("--pattern ring", "choose one of pairs, many-to-one, bisection"),
         ("--target 1", "add --pattern many-to-one"),
-        ("--pattern bisection --parallel 2", "meant to contend"),
+        ("--pattern bisection --parallel 2", "meant to compete"),
         ("--pattern bisection --sweep auto", "give --sweep the rates"),
         ("--probe beside --iters 5", "use --duration"),
         ("--bandwidth-ratio 80", "use a ratio below 1"),

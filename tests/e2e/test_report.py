@@ -68,7 +68,7 @@ def test_a_missed_slo_is_shown_with_the_step_that_missed(tmp_path):
     ]
     steps = [step(10, 900_000, 4 * MIB), step(1000, 20_000, 64)]
     page = report(tmp_path, sweep(plan={"slo": "p50=300us"}, steps=steps, curves=curves, knee=None))
-    assert "No rate keeps p50=300us at 4 MiB" in page.text
+    assert "No rate meets p50=300us at 4 MiB" in page.text
     assert "step 1 size 4 MiB rate 10 ops/s bandwidth 40.0 MiB/s p50 900 us" in page.text
 
 
@@ -130,7 +130,7 @@ def test_results_overlay_under_names_that_tell_them_apart(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("rate", "verdict"), [(204_800, "Highest rate with p99.9=20us: 205k ops/s, 200 MiB/s"), (None, "No rate keeps")]
+    ("rate", "verdict"), [(204_800, "Highest rate with p99.9=20us: 205k ops/s, 200 MiB/s"), (None, "No rate meets")]
 )
 def test_the_slo_is_drawn(tmp_path, rate, verdict):
     page = report(tmp_path, sweep(plan={"slo": "p99.9=20us"}, slo={"ops_per_s": rate}))

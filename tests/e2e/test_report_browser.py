@@ -165,7 +165,7 @@ def crowded(folder):
     for each in wide["steps"]:
         each["directions"] = sides
     rack = mesh(4, slow=1, failed=(2, 3), host="gpu-r00-n011.cluster.example.com")
-    rack["suspects"][0]["reason"] = "a quarter of the fleet's bandwidth, with 3 of 3 partners and in 3 of 3 retests"
+    rack["suspects"][0]["reason"] = "a quarter of the baseline bandwidth, with 3 of 3 partners and in 3 of 3 retests"
     return report(folder, wide, sweep(), sweep(2), sweep(3, host="last"), rack).path
 
 

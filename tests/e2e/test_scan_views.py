@@ -123,7 +123,8 @@ def test_the_errors_and_the_verdict_are_whole(tmp_path, status):
 def test_scans_overlay_on_one_scale_with_hosts_matched_by_name(tmp_path):
     order = shuffled([*EIGHT[:7], HOSTILE])
     page = report(tmp_path, scan(EIGHT), scan(order, fleet(0.5), node("n2", 0.5)))
-    old, new, ratio = (page.figures[f"Bandwidth of {of}"] for of in ("a.json", "b.json", "b.json over that of a.json"))
+    maps = ("a.json", "b.json", "b.json, divided by that of a.json")
+    old, new, ratio = (page.figures[f"Bandwidth of {of}"] for of in maps)
     assert (old["baseline"], old["limit"], old["axis"]) == (new["baseline"], new["limit"], new["axis"])
     assert page.axis("Bandwidth of a.json")["hosts"] == [*EIGHT, HOSTILE]
     assert (len(red(page, "Bandwidth of a.json")), len(red(page, "Bandwidth of b.json"))) == (0, 8 * 7)

@@ -95,8 +95,8 @@ def test_the_token_never_crosses_the_wire(token):
 def test_tokens_must_agree(server, token, tmp_path):
     (tmp_path / "other").write_text("other")
     with Server(f"--token-file {token}") as guarded:
-        assert "wants a token" in run(f"bench {guarded.address}", 1).err
-        guarded.await_text("the client gave up: .*wants a token")
+        assert "requires a token" in run(f"bench {guarded.address}", 1).err
+        guarded.await_text("the client gave up: .*requires a token")
         assert "the token is wrong" in run(f"bench {guarded.address} --token-file {tmp_path}/other", 1).err
     assert "has no token" in run(f"bench {server.address} --token-file {token}", 1).err
 

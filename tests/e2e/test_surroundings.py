@@ -170,10 +170,10 @@ def test_a_file_that_cannot_be_replaced_is_refused_before_the_run(folder, out):
     line = "bench --duration 1h --json {out}"
     out.write_bytes(OLDER)
     with Mounts(f"mount --bind {out} {out}") as mounts:
-        assert_refused(attempt(folder, out, mounts.enter(folder), line), 2, "mounted there by itself")
+        assert_refused(attempt(folder, out, mounts.enter(folder), line), 2, "is itself a mount point")
     out.chmod(0o666)
     out.parent.chmod(0o1777)
-    assert_refused(attempt(folder, out, as_user(NOBODY), line), 2, "another user's")
+    assert_refused(attempt(folder, out, as_user(NOBODY), line), 2, "belongs to another user")
     assert_untouched(out)
 
 

@@ -236,8 +236,8 @@ def test_a_sweep_against_a_stock_server():
 @pytest.mark.parametrize(
     ("theirs", "ours", "words"),
     [
-        ("ib_write_bw -q 2", "ib_write_bw", "another number of queue pairs"),
-        ("ib_write_bw", "ib_write_bw -q 2", "another number of queue pairs"),
+        ("ib_write_bw -q 2", "ib_write_bw", "a different number of queue pairs"),
+        ("ib_write_bw", "ib_write_bw -q 2", "a different number of queue pairs"),
         ("ib_write_bw -s 64", "ib_write_bw -n 5", "denied access"),
         ("ib_send_bw", "ib_send_bw", "cannot take part in sends"),
     ],

@@ -96,8 +96,9 @@ TEST(MeshVerdict, HalfTheFleetMayBeSlow) {
 TEST(MeshVerdict, TheWordsNameTheHostItsPortAndTheFigures) {
   EXPECT_EQ(
       verdict_of(survey_of(512, {{{317}, slowed_to(0.5), Way::kInward}})),
-      "replace node317 [eth0]: 40.0 Gbit/s (40.5% of line rate) against the fleet's 80.0 Gbit/s when it receives, "
-      "with 8 of 8 partners and in 3 of 3 retests; neither the tail nor the counters tell host from network");
+      "replace node317 [eth0]: 40.0 Gbit/s (40.5% of line rate) against a baseline of 80.0 Gbit/s when it receives, "
+      "with 8 of 8 partners and in 3 of 3 retests; neither the tail nor the counters show whether the host or the "
+      "network is the cause");
   EXPECT_EQ(verdict_of(survey_of(8, {{{1}, blocked()}, {{2, 6}, slowed_to(0.5)}, {{3, 4}, delayed_by(3)}})),
             "replace node1 [eth0]; check the links node2 [eth0] - node6 [eth0] and node3 [eth0] - node4 [eth0]");
 }
@@ -106,7 +107,7 @@ TEST(MeshVerdict, ThreeRanksAreEnoughToNameANodeAndTwoAreNot) {
   for (const Rank bad : {0, 1, 2}) EXPECT_EQ(suspects_of(3, {{{bad}, slowed_to(0.5)}}), Names{{bad}});
   EXPECT_THAT(verdict_of(survey_of(2, {{{1}, slowed_to(0.5), Way::kOutward}})),
               AllOf(StartsWith("check the link node0"), HasSubstr("node1 -> node0"), HasSubstr("a third rank")));
-  EXPECT_THAT(verdict_of(survey_of(2, {{{1}, slowed_to(0.5)}})), HasSubstr("have only each other"));
+  EXPECT_THAT(verdict_of(survey_of(2, {{{1}, slowed_to(0.5)}})), HasSubstr("can only be compared with each other"));
 }
 
 TEST(MeshVerdict, NoSuspectSaysHowMuchWasTested) {
@@ -120,7 +121,7 @@ TEST(MeshVerdict, WhatDoesNotLastIsUnstable) {
        {Planted{{2, 6}, slowed_to(0.1F), Way::kBoth, 65}, Planted{{5}, delayed_by(9), Way::kBoth, 10}}) {
     const Survey survey = survey_of(64, {outlier}, kAllPairs);
     EXPECT_EQ(names_of(survey.verdicts.unstable), Names{outlier.ranks});
-    EXPECT_EQ(verdict_of(survey), "no suspect among 64 ranks; 1 dip did not last");
+    EXPECT_EQ(verdict_of(survey), "no suspect among 64 ranks; 1 temporary slowdown did not last");
   }
 }
 
@@ -218,7 +219,7 @@ TEST(MeshVerdict, ALowLinkRateOrSoundEndsPointToTheNetwork) {
   run_survey({}, simulated_measure(8, {{{5}, slowed_to(0.25)}, {{1, 2}, slowed_to(0.25)}}, 0), survey);
   EXPECT_THAT(survey.verdicts.suspects,
               ElementsAre(testing::Field(&Suspect::evidence, "its link runs at 25.0 Gbit/s"),
-                          testing::Field(&Suspect::evidence, "both ends are sound with other partners")));
+                          testing::Field(&Suspect::evidence, "both ends are healthy with other partners")));
 }
 
 TEST(MeshVerdict, ATransportThatWorksNowhereIsAFailureAndNoVerdict) {

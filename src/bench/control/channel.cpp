@@ -129,7 +129,7 @@ std::optional<Address> Channel::local_address() const {
 }
 
 Error Channel::out_of_turn() {
-  return Error("a control message came out of turn", "run the same release of rackgauge at both ends");
+  return Error("a control message arrived out of sequence", "run the same release of rackgauge at both ends");
 }
 
 bool send_if_possible(const Fd& socket, const Message& message) {

@@ -83,7 +83,7 @@ Message decode(std::string_view text) try {
   check_ranges(message);
   return message;
 } catch (const Error& error) {
-  throw Error(fmt::format("a control message makes no sense: {:.200}", terminal_text(error.what())),
+  throw Error(fmt::format("a control message is malformed: {:.200}", terminal_text(error.what())),
               "run the same release of rackgauge at both ends");
 }
 

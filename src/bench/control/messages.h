@@ -204,7 +204,7 @@ Message decode(std::string_view text);
 // A worker's OpStamps. Thousands of operations are read far faster as one list of numbers than as objects.
 struct WireStamps {
   static WireStamps of(std::span<const OpStamps> stamps);
-  // Times are cut to a sound range.
+  // Times are clamped to a valid range.
   std::vector<OpStamps> unpack() const;
 
   std::vector<Nanos> numbers;  // For each: op, start, stack, away and wait.

@@ -59,13 +59,13 @@ void CpuRecorder::open(unsigned cpu, size_t capacity) {
     const int error = errno;
     const cpu::Obstacle obstacle = cpu::explain_refusal(error, place, false, 1, SystemFiles());
     refusal_ = obstacle.code == cpu::Obstacle::Code::kForbidden
-                   ? "naming processes takes a privilege: " + obstacle.remedy
-                   : "naming processes takes perf events, which do not open: " + errno_text(error);
+                   ? "naming processes needs a privilege: " + obstacle.remedy
+                   : "naming processes needs perf events, which cannot be opened: " + errno_text(error);
     return;
   }
   std::optional<cpu::RecordRing> ring = cpu::RecordRing::map(event, kCpuRingBytes);
   if (!ring) {
-    refusal_ = "naming processes takes more locked memory: raise ulimit -l, or kernel.perf_event_mlock_kb";
+    refusal_ = "naming processes needs more locked memory: raise ulimit -l, or kernel.perf_event_mlock_kb";
     return;
   }
   cpus_.push_back({cpu,

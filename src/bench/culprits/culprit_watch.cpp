@@ -122,7 +122,9 @@ CpuEvidence CulpritWatch::evidence_for(unsigned cpu, const Span& window, bool is
   if (const auto recorded = occupancies_.find(cpu); recorded != occupancies_.end()) {
     evidence.occupancy = &recorded->second;
     evidence.unnamed_reason =
-        cpu::is_in_first_pid_namespace() ? "" : "it is outside our PID namespace: run in the host's to name it";
+        cpu::is_in_first_pid_namespace()
+            ? ""
+            : "the process is outside rackgauge's PID namespace: run in the host's namespace to name it";
   }
   if (std::ranges::count(cpus_, cpu) > 1) evidence.shared_with = OwnProcess::kThisEnd;
   if (std::ranges::count(peers_cpus_, cpu) > 0) evidence.shared_with = OwnProcess::kOtherEnd;

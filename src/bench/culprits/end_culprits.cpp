@@ -17,7 +17,8 @@ void shorten_peers_text(std::string& text) {
 }  // namespace
 
 void EndCulprits::withhold_names() {
-  constexpr const char* kWithheld = "the server tells names only to a client with its token: use --token-file or --ssh";
+  constexpr const char* kWithheld =
+      "the server reports process names only to a client with its token: use --token-file or --ssh";
   pid.reset();
   reason = reason.empty() ? kWithheld : fmt::format("{}; and {}", reason, kWithheld);
   for (std::vector<WorkerCulprits>* workers : {&answering, &offering}) {

@@ -201,7 +201,7 @@ EndCounters CounterWatch::figures(const Window& window) const {
   }
   for (CounterFigure& figure : figures) {
     if (figure.total) figure.reason.clear();
-    if (!figure.total && figure.reason.empty()) figure.reason = "it was not counted throughout the window";
+    if (!figure.total && figure.reason.empty()) figure.reason = "this counter was not read throughout the step";
   }
   return figures;
 }

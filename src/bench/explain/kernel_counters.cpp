@@ -93,11 +93,11 @@ EndCounters KernelCounters::describe() const {
   const auto reason_for = [&](Needs needs) {
     if ((needs == Needs::kWorkers || needs == Needs::kQuota) && end_.cpus.empty())
       return "no worker at this end takes part";
-    if (needs == Needs::kQuota && quota_cgroups_.empty()) return "no cgroup that we can see has a CPU quota";
+    if (needs == Needs::kQuota && quota_cgroups_.empty()) return "no visible cgroup has a CPU quota";
     if ((needs == Needs::kTcp || needs == Needs::kNetwork) && !end_.transport->capabilities.crosses_network())
       return "the transport uses no network";
     if (needs == Needs::kTcp && !tcp_) return "the transport uses no TCP";
-    return "the kernel does not count it, or /proc cannot be read";
+    return "the kernel has no such counter, or /proc cannot be read";
   };
   EndCounters counters;
   for (const auto& counter : kKernelCounters)

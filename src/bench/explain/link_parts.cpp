@@ -50,7 +50,7 @@ void LinkPartsFinder::add_worker(const WorkerMeasurement& worker, const StallTim
 
 void LinkPartsFinder::conclude(const Distribution& service, Tail& tail) const {
   const auto give_reason = [&](const char* reason) { tail.reasons.emplace_back("link_parts", reason); };
-  if (trips_.empty()) return give_reason("no operation has kernel timestamps; only tcp stamps some");
+  if (trips_.empty()) return give_reason("no operation has kernel timestamps; only tcp records them");
   std::array<double, 3> usual{};
   for (size_t part = 0; part < usual.size(); ++part) {
     std::vector<double> times;

@@ -206,7 +206,7 @@ std::optional<Tail> attribute_tail(const StepHistograms& step, std::span<const W
   tail.shares = {share(Cause::kClient), share(Cause::kServer), share(Cause::kLink), share(Cause::kLoad)};
   if (!answering) {
     tail.shares.server.reset();
-    tail.reasons = {{"server", "the server cannot be observed, so what it took is in the link's share"}};
+    tail.reasons = {{"server", "the server cannot be observed, so its time is counted in the link's share"}};
   }
   link_parts.conclude(step.service, tail);
   blamed.conclude(total.sum(), window, tail);

@@ -16,7 +16,7 @@ TcpCounters::Totals TcpCounters::read_sockets() {
   for (Socket& socket : sockets_) {
     tcp_info info{};
     socklen_t length = sizeof info;
-    // A kernel fills in only the fields that it has. The last of ours came with Linux 4.19.
+    // A kernel fills in only the fields that it has. The last field that is read here came with Linux 4.19.
     if (getsockopt(socket.fd, IPPROTO_TCP, TCP_INFO, &info, &length) != 0 ||
         length <= offsetof(tcp_info, tcpi_dsack_dups)) {
       totals = {};

@@ -51,7 +51,7 @@ PacketSizes search_packet_sizes(const PacketPath& path, std::optional<uint64_t> 
       return {.passed_bytes = passed, .dropped_bytes = largest};
     }
   }
-  throw Error("packets of the same size pass and vanish by turns, so the path's MTU cannot be found",
+  throw Error("packets of the same size sometimes pass and are sometimes dropped, so the path's MTU cannot be found",
               "look for heavy loss, or a port that flaps");
 }
 

@@ -113,7 +113,7 @@ void look_for_black_hole(const Machine& machine, const Plan& plan, BenchResult& 
   std::erase_if(result.findings, [](const Finding& finding) {
     return finding.code == "stall" || finding.code == "loss" || finding.code == "run-failed";
   });
-  result.add({"run-failed", Severity::kError, result.error->message, "mend the black hole", hole->subjects});
+  result.add({"run-failed", Severity::kError, result.error->message, "fix the MTU black hole", hole->subjects});
   result.add(*hole);
   result.explained_step.reset();
 }

@@ -9,7 +9,7 @@ Greeting greet_server(control::Channel& channel, const std::string& token) {
   const auto challenge = channel.expect<control::Challenge>();
   control::check_versions(control::kVersion, challenge.version);
   if (challenge.needs_token && token.empty()) {
-    throw Error("the server wants a token",
+    throw Error("the server requires a token",
                 fmt::format("give {} a copy of the server's token file", flag("--token-file")));
   }
   if (!challenge.needs_token && !token.empty()) {

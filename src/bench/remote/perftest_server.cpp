@@ -20,7 +20,7 @@ constexpr uint32_t kCycleBytes = 4096;
 constexpr uint32_t kCacheLineBytes = 64;
 constexpr const char* kMatchHint =
     "see what the server printed. It needs the same operation, the same kind (bw or lat), one queue pair (-q) for each "
-    "of ours and a size at least as large; on InfiniBand, give -x to both ends or to neither";
+    "of the client's and a size at least as large; on InfiniBand, give -x to both ends or to neither";
 
 template <typename Number>
 std::string big_endian(Number number) {
@@ -123,7 +123,7 @@ class PerftestServer final : public Remote {
   void watch(Deadline until, int wake_fd) override {
     std::array<pollfd, 2> descriptors = {{{socket_.get(), POLLIN, 0}, {wake_fd, POLLIN, 0}}};
     wait_for_any(descriptors, until);
-    if (descriptors[0].revents != 0) throw Error("the server closed the connection", "see what it printed");
+    if (descriptors[0].revents != 0) throw Error("the server closed the connection", "see what the server printed");
   }
 
   // A bandwidth server prints the figures that it is sent, under its own heading.
@@ -170,8 +170,8 @@ class PerftestServer final : public Remote {
   }
 
   static Error wrong_queue_count() {
-    return Error("the server has another number of queue pairs",
-                 "start it with -q set to our threads times our queues");
+    return Error("the server has a different number of queue pairs",
+                 "start the server with -q set to the client's threads times its queues");
   }
 
   Fd socket_;

@@ -142,9 +142,10 @@ void SshServer::check_reach(Nanos timeout) {
     connect_to(Address::resolve(plan_.host, port, deadline), deadline);
   } catch (const Error& error) {
     if (error.kind() == ErrorKind::kInterrupted) throw;
-    std::string hint = "check the route and firewalls; --port chooses a port that they leave open";
+    std::string hint = "check the route and firewalls; --port chooses a port that the firewalls leave open";
     if (const std::string& other = transcript_.ssh_address(); !other.empty() && other != plan_.host)
-      hint += fmt::format(". ssh reached it at {}: if that is the link to measure, give it as HOST", other);
+      hint +=
+          fmt::format(". ssh reached the host at {}: if that is the link to measure, give that address as HOST", other);
     throw Error(fmt::format("ssh started the server, but {} cannot be reached: {}", join_host_port(plan_.host, port),
                             error.what()),
                 hint, error.code());

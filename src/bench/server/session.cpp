@@ -144,8 +144,9 @@ void Session::serve_run() {
     channel_.set_timeout(idle_timeout + kSecond);
     std::optional<control::Message> message = channel_.listen(Deadline::after(idle_timeout));
     if (!message) {
-      throw Error(fmt::format("the client began no step for {}", format_time(idle_timeout)),
-                  "it may be frozen, or waiting for something to read its output; else raise " + flag("--timeout"));
+      throw Error(
+          fmt::format("the client began no step for {}", format_time(idle_timeout)),
+          "the client may be frozen, or waiting for its output to be read; otherwise raise " + flag("--timeout"));
     }
     if (std::holds_alternative<control::Goodbye>(*message)) return;
     if (const auto* note = std::get_if<control::Note>(&*message)) {

@@ -93,7 +93,7 @@ void Transcript::read_line(std::string_view line) {
 std::string Transcript::last_words() const {
   std::vector<std::string_view> lines = split(errors_, '\n');
   std::erase_if(lines, [](std::string_view line) { return line.empty() || line.starts_with(kOurHints); });
-  // An error of ours says it all, and the lines round it are the login's.
+  // An error from rackgauge is the whole cause. The lines around it come from the login.
   const auto is_not_ours = [](std::string_view line) { return !line.starts_with(kOurErrors); };
   if (!std::ranges::all_of(lines, is_not_ours)) std::erase_if(lines, is_not_ours);
   std::string words;
@@ -147,9 +147,9 @@ Error Transcript::explain_exit(const Attempt& attempt, int status) const {
   const std::string cause =
       fmt::format("'{} {}' ended with status {} and started no server{}", attempt.ssh, host, status, last_words());
   if (status != kSshFailed)
-    return Error(cause, "see that this login runs the command that it is given, with no forced command in its place");
+    return Error(cause, "check that this login runs the command that it is given, with no forced command in its place");
   return {cause,
-          fmt::format("see that 'ssh {} true' works; keys and sshd's port go in ~/.ssh/config. Without ssh, start "
+          fmt::format("check that 'ssh {} true' works; keys and sshd's port go in ~/.ssh/config. Without ssh, start "
                       "'rackgauge serve' there",
                       host),
           ErrorCode::kUnreachable};
@@ -162,8 +162,8 @@ Error Transcript::explain_silence(const Attempt& attempt, Nanos waited) const {
             "try 'rackgauge serve' there; if that host is only slow, raise --timeout", ErrorCode::kTimeout};
   }
   return {fmt::format("'{} {}' did not log in within {}{}", attempt.ssh, host, format_time(waited), last_words()),
-          fmt::format("see that 'ssh {} true' ends by itself: a prompt, a firewall or a wrong MTU can hold it up. For "
-                      "a slow login, raise --timeout",
+          fmt::format("check that 'ssh {} true' ends by itself: a prompt, a firewall or a wrong MTU can hold it up. "
+                      "For a slow login, raise --timeout",
                       host),
           ErrorCode::kTimeout};
 }

@@ -61,17 +61,18 @@ void add_mesh_file_options(Options& options, mesh::MeshPlan& plan) {
       .input();
   options.mark_common({"--topology"});
   options.group("Journal");
-  options.add("--journal", plan.journal, parsers::text("FILE"), "Append each round as it ends")
+  options
+      .add("--journal", plan.journal, parsers::text("FILE"), "Append each round to this file as it ends, for --resume")
       .with_default("the JSON's name + .journal, kept only if the run fails");
   options
       .add("--resume", plan.resumed_file, parsers::text("JOURNAL"),
-           "Finish that scan, with the same flags, on the hosts that are left")
+           "Finish the scan in this journal, with the same flags, on the hosts that are left")
       .input();
 }
 
 std::vector<Output<MeshResult>> mesh_outputs() {
-  return {{"--csv", "A row for each measurement", FileKind::csv(MeshResult::kName), write_csv},
-          {"--drain", "The hosts to take out of service, for scontrol's NodeName=; empty if there are none",
+  return {{"--csv", "Write a CSV row for each measurement", FileKind::csv(MeshResult::kName), write_csv},
+          {"--drain", "Write the hosts to take out of service, for scontrol's NodeName=; empty if there are none",
            FileKind::host_list(), write_drain_list}};
 }
 

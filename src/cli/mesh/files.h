@@ -11,7 +11,7 @@ std::vector<Output<MeshResult>> mesh_outputs();
 
 // For rank 0: reads the inputs into the plan, and names the journal. Throws usage errors.
 void open_mesh_files(mesh::MeshPlan& plan, const Options& options, Files& files);
-// For the other ranks, on whose hosts the files and their folders need not exist.
+// For the other ranks, on whose hosts the files and their directories need not exist.
 void forget_mesh_files(mesh::MeshPlan& plan, Options& options);
 
 }  // namespace rackgauge::cli

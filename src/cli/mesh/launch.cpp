@@ -44,7 +44,7 @@ bool names_any_file(const Options& options) {
 void add_launch_options(Options& options, mesh::LaunchPlan& plan) {
   options.group("Launch");
   options.add("--hosts", plan.typed_hosts, parsers::text("LIST|@FILE"),
-              "Run mpirun, with one rank on each: gpu[001-128], or a host file");
+              "Run mpirun, with one rank on each of these hosts: gpu[001-128], or a host file");
   options.mark_common({"--hosts"});
 }
 

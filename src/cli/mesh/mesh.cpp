@@ -17,18 +17,20 @@ using mesh::MeshPlan;
 
 constexpr const char* kMeshExamples = R"(Examples:
   rackgauge mesh --hosts 'gpu[001-128]' --json mesh.json
-      Every node over TCP, ending with the one to replace. It runs mpirun, of Open MPI or MPICH.
+      Test every node over TCP, and name any node to replace. This starts the mpirun of Open MPI or MPICH.
   rackgauge mesh --hosts @hosts --transport verbs --topology topology.conf --drain bad-hosts
-      Adapter by adapter and across every uplink, with the hosts to drain in a file.
+      Test each adapter and every uplink, and write the hosts to drain to a file.
   rackgauge mesh --hosts @hosts --pattern many-to-one --probe beside
-      Each sender's share of one receiver, and the latency meanwhile.
+      Measure each sender's share of one receiver's bandwidth, and the latency under that load.
   salloc -N 128 --exclusive --mem 0 srun --mpi=pmix --ntasks-per-node 1 --cpu-bind none --propagate=NONE rackgauge mesh
-      Under Slurm, with all of each node's CPUs and its own limit on locked memory. For MPICH, --mpi=pmi2.
+      Run under Slurm, with all of each node's CPUs and the node's own locked-memory limit. MPICH needs --mpi=pmi2.
   mpirun --hostfile hosts -N 1 --bind-to none --quiet rackgauge mesh --control-device eth0
-      Under your own mpirun, with MPI kept on the management network.
+      Run under your own mpirun, and keep MPI's traffic on the management network.
 
-Files are on rank 0's host: this one if --hosts lists it, and else the first.
-Exits with 0 for a pass, 3 for a fail, and 4 if something could not be tested or judged.)";
+A rail is one port on each host, such as mlx5_0:1. Each pair is compared with the baseline, which is the figure that
+the best sixth of the rail's pairs reach. Defaults are shown in brackets.
+Files are read and written on rank 0's host. That is this host if --hosts lists it, and otherwise the first listed.
+Exits with status 0 for a pass, 3 for a fail, and 4 if something could not be tested or judged.)";
 
 void declare_mesh(Options& options, MeshPlan& plan) {
   mesh::announce_early_failures();

@@ -317,7 +317,7 @@ class RailJudge {
     std::array<PathsByHost, 2> before;  // Of senders, and of receivers.
     std::array<PathsByHost, 2> after;
     double deviations = 0;
-    double old_worst = 0;  // What 99% of the old scan's sound paths reached.
+    double old_worst = 0;  // What 99% of the old scan's healthy paths reached.
   };
 
   NodeTests node_tests(const Series& series) const {
@@ -367,7 +367,7 @@ class RailJudge {
     const double expected = harmed(figure, what.before, series.fleet_harm);
     for (const double value : after.values)
       change.mean_harm += log_harm(figure, expected, value) / static_cast<double>(after.values.size());
-    // A node is worse with nearly all of its partners. Behind a bad uplink, it is sound with its neighbours.
+    // A node is worse with nearly all of its partners. Behind a bad uplink, it is healthy with its neighbours.
     const bool is_with_most = log_harm(figure, expected, quantile_from_best(figure, after.values, 0.25)) >
                               log_harm(figure, expected, what.after) / 2;
     // Other partners may only be further away, so the node must then also be worse than the old fleet's far paths.

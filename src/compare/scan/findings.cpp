@@ -54,7 +54,8 @@ class ScanConclusion {
     find_changed_hosts();
     find_doubts();
     note_old_suspects();
-    set_verdict(result_, got_worse_, is_whole_ && !is_unproven_, "the new scan has a fault that the old one had not");
+    set_verdict(result_, got_worse_, is_whole_ && !is_unproven_,
+                "the new scan has a fault that the old scan did not have");
     return got_worse_ ? std::nullopt : std::move(failure_);
   }
 
@@ -133,7 +134,7 @@ class ScanConclusion {
 
   std::string name_of_culprit(const Culprit& culprit) const {
     const mesh::MatchedHosts& hosts = comparison_.hosts;
-    if (culprit.kind == SuspectKind::kRail || culprit.hosts.empty()) return "the whole fleet";
+    if (culprit.kind == SuspectKind::kRail || culprit.hosts.empty()) return "the whole rack";
     if (culprit.kind == SuspectKind::kNode) return hosts.name(culprit.hosts.front());
     if (culprit.kind == SuspectKind::kLink)
       return fmt::format("the link {} - {}", hosts.name(culprit.hosts.front()), hosts.name(culprit.hosts.back()));
@@ -206,9 +207,10 @@ class ScanConclusion {
                 subjects_of(culprits));
     } else if (first.newly_suspected->is_unconfirmed) {
       add(Outcome::kInconclusive, {"new-suspect", Severity::kWarning, std::move(message),
-                                   "finish the scan, which retests it", subjects_of(culprits)});
+                                   "finish the scan, so that the suspect is retested", subjects_of(culprits)});
     } else {
-      add_worse("new-suspect", std::move(message), "mend what the new scan's own findings name", subjects_of(culprits));
+      add_worse("new-suspect", std::move(message), "fix what the new scan's own findings report",
+                subjects_of(culprits));
     }
   }
 
@@ -271,13 +273,13 @@ class ScanConclusion {
       add_worse("limit-missed",
                 fmt::format("'{}' failed in a way that the old scan did not{}{}", after_.name,
                             codes.empty() ? "" : ": ", fmt::join(codes, ", ")),
-                "mend what that scan's own findings name", std::vector(subjects.begin(), subjects.end()));
+                "fix what that scan's own findings report", std::vector(subjects.begin(), subjects.end()));
     } else if (scan.outcome == Outcome::kFail) {
       result_.warnings.push_back(fmt::format("'{}' did not pass, and nor did '{}'", after_.name, before_.name));
     } else if (scan.outcome == Outcome::kInconclusive && before_.result.outcome != Outcome::kInconclusive) {
       add(Outcome::kInconclusive,
           {"not-judged", Severity::kError, fmt::format("'{}' was inconclusive, and the old scan was not", after_.name),
-           "mend what that scan's own findings name, and repeat it"});
+           "fix what that scan's own findings report, and repeat the scan"});
       is_unproven_ = true;
     }
   }
@@ -285,7 +287,7 @@ class ScanConclusion {
   void find_broken_runs() {
     if (after_.result.status == Status::kFailed) {
       add_failure(Outcome::kFail, "run-failed", fmt::format("'{}' failed, and ended early", after_.name),
-                  "mend what the result's 'error' names, and finish or repeat the new scan");
+                  "fix what the result's 'error' reports, and finish or repeat the new scan");
     } else if (after_.result.status == Status::kInterrupted) {
       add_failure(Outcome::kInconclusive, "run-interrupted",
                   fmt::format("'{}' was interrupted, and ended early", after_.name), "finish or repeat the new scan");
@@ -297,7 +299,7 @@ class ScanConclusion {
     }
     if (before_.result.status != Status::kOk) {
       add_gap("broken-baseline",
-              fmt::format("'{}' failed or was interrupted, so the old side is not whole", before_.name),
+              fmt::format("'{}' failed or was interrupted, so the old side is incomplete", before_.name),
               "compare with a scan that finished");
     }
   }
@@ -317,7 +319,7 @@ class ScanConclusion {
     const std::vector<uint32_t> hosts(comparison_.unmeasured.begin(), comparison_.unmeasured.end());
     if (hosts.empty()) return;
     add_gap("missing-figures",
-            fmt::format("'{}' has no measurement of {} in a step in which the old scan had", after_.name,
+            fmt::format("'{}' has no measurement of {} in a step in which the old scan measured them", after_.name,
                         comparison_.hosts.ranges(hosts)),
             "see that scan's own findings, and repeat it", comparison_.host_names(hosts));
   }
@@ -332,9 +334,10 @@ class ScanConclusion {
               comparison_.host_names(gone_));
     }
     if (!come_.empty()) {
-      result_.add(
-          {"new-hosts", Severity::kNote, fmt::format("only '{}' has {}", after_.name, comparison_.hosts.ranges(come_)),
-           "see that scan's own verdict on them, since they have no past to compare", comparison_.host_names(come_)});
+      result_.add({"new-hosts", Severity::kNote,
+                   fmt::format("only '{}' has {}", after_.name, comparison_.hosts.ranges(come_)),
+                   "see that scan's own verdict on them, since the old scan has nothing to compare them with",
+                   comparison_.host_names(come_)});
     }
   }
 
@@ -407,8 +410,8 @@ class ScanConclusion {
         result_.add({code, Severity::kNote, fmt::format("{}: {}", what, names_of_culprits(culprits)), remedy,
                      subjects_of(culprits)});
     };
-    note(kept, "still-suspect", "suspected by both scans", "mend what the new scan's own findings name");
-    note(cleared, "suspect-gone", "no longer suspected", "close its ticket");
+    note(kept, "still-suspect", "suspected by both scans", "fix what the new scan's own findings report");
+    note(cleared, "suspect-gone", "no longer suspected", "no action is needed; any ticket for it can be closed");
     note(untested, "suspect-untested", "suspected by the old scan, and not measured in full by the new one",
          "scan it again, with --rounds all for a link");
     for (const mesh::Oversubscription& rail : before_.result.oversubscription) {

@@ -286,7 +286,7 @@ void Leader::give_up(const Error& error) {
     std::erase_if(survey_.verdicts.by_rail, [&](const Suspect& known) { return known.ranks == std::vector{rank}; });
     for (size_t rail = 0; rail < fleet.rails().size(); ++rail) {
       survey_.verdicts.by_rail.push_back(lost_rank_suspect(rank, rail, "it stopped answering during " + when));
-      survey_.verdicts.by_rail.back().evidence = "it died, froze or lost MPI's network";
+      survey_.verdicts.by_rail.back().evidence = "the rank died, froze or lost its connection to MPI";
     }
   }
   judge_what_was_measured(survey_);

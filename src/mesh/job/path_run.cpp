@@ -201,7 +201,7 @@ class PathRun {
     });
     add(steps.loads.back()).compare_latency = false;
     note_limits({{steps.loads.back()}, {std::nullopt}}, false);
-    if (!found) report_.notes.back() = "no rate keeps " + plan_.slo->text();
+    if (!found) report_.notes.back() = "no rate meets " + plan_.slo->text();
   }
 
   PathResult& add(PathResult result) {
@@ -225,7 +225,7 @@ class PathRun {
     return added;
   }
 
-  // A step that the failure cut short keeps its figures. After a signal that step is sound, and only shorter.
+  // A step that the failure cut short keeps its figures. After a signal that step is valid, and only shorter.
   void add_failure(const Error& error) {
     const auto& unfinished = load_.unfinished_step();
     PathResult& result = unfinished && unfinished->ops > 0 ? add(*unfinished) : add(PathResult());

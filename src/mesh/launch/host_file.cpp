@@ -22,7 +22,7 @@ constexpr const char* kHostFileHint = "write a host or a range on each line, lik
 constexpr auto kSlotKeys = std::to_array<std::string_view>(
     {"slots", "max_slots", "max-slots", "slots_max", "slots-max", "count", "cpu", "binding"});
 
-// Blanks, commas and semicolons part the words, except within brackets and round '='. Quotes are a spreadsheet's.
+// Blanks, commas and semicolons separate words, except within brackets and around '='. Spreadsheets add quotes.
 std::vector<std::string> words_of_host_line(std::string_view line) {
   std::vector<std::string> words;
   bool is_in_brackets = false;
@@ -47,11 +47,11 @@ void add_hosts_of_line(std::string_view line, std::vector<std::string>& hosts) {
     const bool follows_a_host = hosts.size() > first;
     if (const size_t equals = word.find('='); equals != std::string::npos) {
       if (follows_a_host && std::ranges::count(kSlotKeys, to_lower(word.substr(0, equals))) > 0) continue;
-      throw usage_error(shown + " is no host, nor its count of slots", kHostFileHint);
+      throw usage_error(shown + " is neither a host nor a count of slots", kHostFileHint);
     }
     if (parse_number<uint64_t>(word)) {
       if (follows_a_host) continue;
-      throw usage_error(shown + " is a number, and no host", kHostFileHint);
+      throw usage_error(shown + " is a number, not a host", kHostFileHint);
     }
     if (word.find('@') != std::string::npos)
       throw usage_error(shown + " names a user or a queue", "give only the host; a user goes in ~/.ssh/config");
@@ -61,7 +61,8 @@ void add_hosts_of_line(std::string_view line, std::vector<std::string>& hosts) {
     }
     std::ranges::move(expand_host_list(names, kMostListedHosts - hosts.size()), std::back_inserter(hosts));
     if (hosts.size() > first && parse_ipv4(hosts[first]).has_value() != parse_ipv4(hosts.back()).has_value())
-      throw usage_error("an address stands beside a name, and they may be one host", "keep only one of the columns");
+      throw usage_error("an address and a name are on one line, and they may be the same host",
+                        "keep only one of the columns");
   }
 }
 

@@ -29,7 +29,7 @@ class ScratchFolder {
     const bool is_usable = given.starts_with('/') && given.find_first_of(" \t:") == std::string_view::npos;
     std::string name = fmt::format("{}/rackgauge-mesh-XXXXXX", is_usable ? given : "/tmp");
     if (mkdtemp(name.data()) == nullptr)
-      throw errno_error("cannot make the folder " + terminal_text(name), "set TMPDIR to a folder that can be written");
+      throw errno_error("cannot make the directory " + terminal_text(name), "set TMPDIR to a writable directory");
     path_ = name;
   }
   ScratchFolder(const ScratchFolder&) = delete;
@@ -57,7 +57,7 @@ class LauncherRun {
   int finish() {
     while (pass_text_on()) {
       const bool has_sign_of_life = output_.take_sign_of_life();
-      // Text counts too, since a slow reader of ours holds up the announcements behind it.
+      // Text counts too, since a slow reader of our output holds up the announcements behind it.
       if (output_.has_started() && (has_sign_of_life || has_passed_output_)) {
         // No heartbeat puts off an end that has been asked for.
         const Deadline next = Deadline::after(patience());
@@ -146,10 +146,10 @@ int launch_job(const LaunchPlan& plan, std::span<const std::string> arguments, N
   }
   if (const JobHost& first = plan.hosts.front(); !first.is_this_host && plan.names_files) {
     std::error_code ignored;
-    observer.report(fmt::format(
-        "note: this host is not in the list, so files are read and written on {}: in {}, or if it has no such folder, "
-        "in the home folder",
-        first.name, terminal_text(std::filesystem::current_path(ignored).string())));
+    observer.report(
+        fmt::format("note: this host is not in the list, so files are read and written on {}: in {}, or if it has no "
+                    "such directory, in the home directory",
+                    first.name, terminal_text(std::filesystem::current_path(ignored).string())));
   }
   std::vector<std::string> rank_command = {this_program()};
   rank_command.insert(rank_command.end(), arguments.begin(), arguments.end());

@@ -11,7 +11,7 @@
 namespace rackgauge::mesh {
 namespace {
 
-// The helper is asked, since it may look in further folders, and since one process cannot load both families.
+// The helper is asked, since it may look in further directories, and since one process cannot load both families.
 std::optional<std::string> describe_library(MpiFamily family, const std::optional<Mpirun>& mpirun) {
   constexpr Nanos kTimeToLoad = 10 * kSecond;
   std::vector<std::string> words = {helper_program(), std::string(kLibraryQueryOption), std::string(mpi_name(family))};

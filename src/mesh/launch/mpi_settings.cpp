@@ -32,7 +32,8 @@ void set_mpi_variables(const std::string& control_network) {
   const std::string network(environment(kLaunchedVariable).empty() ? control_network : environment(kLaunchedVariable));
   if (network.empty()) return;
   export_variables(open_mpi_over_tcp());
-  // MPICH has UCX or libfabric below it. A site sets their variables to the fabric, for its jobs, so ours win.
+  // MPICH has UCX or libfabric below it. A site points their variables at the fabric for its jobs, so these settings
+  // override the site's.
   export_variables({{"UCX_TLS", "tcp,sm,self"}, {"UCX_NET_DEVICES", "all"}, {"FI_PROVIDER", "tcp"}});
   if (network == kAnyNetwork) return;
 

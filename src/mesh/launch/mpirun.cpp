@@ -21,7 +21,7 @@ constexpr const char* kMpirunHint =
     "install Open MPI or MPICH on every host (Debian: openmpi-bin or mpich), and put its mpirun on the PATH or name it "
     "in RACKGAUGE_MPIRUN; with any other launcher, start 'rackgauge mesh' under it";
 
-// The launcher starts in a folder that every host has, and each rank then goes to the user's if its host has that.
+// The launcher starts in a directory that every host has, and each rank then goes to the user's if its host has that.
 constexpr const char* kEnterFolderScript = R"(cd "$0" 2>/dev/null || cd; exec "$@")";
 
 std::optional<std::filesystem::path> program_on_path(std::string_view name) {
@@ -48,7 +48,7 @@ Mpirun identify_mpirun(const std::filesystem::path& file) {
     const std::string_view release = std::string_view(text).substr(place + name.size());
     return {file, MpiFamily::kOpenMpi, parse_number<unsigned>(split(release, '.').front()) >= kFirstWithPrrte};
   }
-  throw Error(fmt::format("{} is the launcher of neither Open MPI nor MPICH: to --version it says '{}'",
+  throw Error(fmt::format("{} is the launcher of neither Open MPI nor MPICH: its --version prints '{}'",
                           terminal_text(file.string()), said.last_words()),
               kMpirunHint);
 }

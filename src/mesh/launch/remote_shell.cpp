@@ -94,9 +94,8 @@ Error error_of_logins(const std::map<LoginFault, FailedLogins>& failed, Nanos ti
   if (untried > 0) causes.push_back(fmt::format("{} not tried", counted(untried, "more host")));
   const bool is_cut_off = failed.begin()->first <= LoginFault::kSilent;
   return Error(fmt::to_string(fmt::join(causes, "; ")),
-               is_cut_off
-                   ? "'ssh HOST true' must work without a question; mend those hosts, or leave them out of --hosts"
-                   : "install this release at the same path on every host, or run it from a shared folder",
+               is_cut_off ? "'ssh HOST true' must work without a prompt; fix those hosts, or leave them out of --hosts"
+                          : "install this release at the same path on every host, or run it from a shared directory",
                is_cut_off ? ErrorCode::kUnreachable : ErrorCode::kOther);
 }
 

@@ -80,7 +80,7 @@ SwitchMap parse_switch_map(std::string_view text) {
 std::vector<Switch> place_on_switches(const SwitchMap& map, std::span<const std::string> hosts,
                                       std::span<const std::string> rails) {
   const HostIndex index(hosts);
-  // A column of rails that names none of ours numbers them in some other way, and says nothing.
+  // A column of rails that names none of the job's rails numbers them in some other way, and is ignored.
   const bool knows_rails =
       std::ranges::any_of(map, [&](const MappedSwitch& one) { return rail_named(one.device, rails).has_value(); });
   std::vector<std::vector<Rank>> below(map.size());

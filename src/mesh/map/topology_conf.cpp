@@ -82,7 +82,7 @@ class ConfReader {
     const std::vector<std::string> children = expand(take("switches"));
     for (const char* unused : {"linkspeed", "blocksizes"}) take(unused);
     if (!settings.empty()) {
-      throw usage_error(fmt::format("'{:.60}' is no key of topology.conf", terminal_text(settings.begin()->first)),
+      throw usage_error(fmt::format("'{:.60}' is not a key of topology.conf", terminal_text(settings.begin()->first)),
                         kConfHint);
     }
     if (name.empty() && hosts.empty() && children.empty()) return;
@@ -90,7 +90,8 @@ class ConfReader {
     if (hosts.empty() && children.empty())
       throw usage_error(fmt::format("'{:.60}' has neither Nodes nor Switches", terminal_text(name)), kConfHint);
     if (!places_.try_emplace(name, map_.size()).second)
-      throw usage_error(fmt::format("the switch '{:.60}' is there twice", terminal_text(name)), "give each one line");
+      throw usage_error(fmt::format("the switch '{:.60}' is there twice", terminal_text(name)),
+                        "give each switch one line");
     if (map_.size() == kMostMappedSwitches)
       throw usage_error(fmt::format("there are more than {} switches", kMostMappedSwitches),
                         "leave out other clusters");

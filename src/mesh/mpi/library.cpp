@@ -52,7 +52,7 @@ Library load_library(std::span<const MpiFamily> families, std::string_view likel
     }
   }
   throw Error(fmt::format("there is no library of {}: {}", fmt::join(names, " or "), fmt::join(failures, "; ")),
-              fmt::format("install it on every host, put its folder in LD_LIBRARY_PATH, or name its file in {}",
+              fmt::format("install it on every host, put its directory in LD_LIBRARY_PATH, or name its file in {}",
                           kMpiLibraryVariable));
 }
 

@@ -10,7 +10,7 @@ constexpr size_t kFewestNodesOfARail = 3;
 // The chance that bad links which fall at random crowd onto any one uplink as much as those that name it.
 constexpr double kRiskOfAFalseUplink = 0.01;
 
-// One figure is off by this many times more than another only if they have two causes. Loss varies too much to tell.
+// A figure that is this many times further off than another has a separate cause. Loss varies too much for this test.
 constexpr float kSpreadOfOneCause = 2;
 
 bool is_far_worse(const Suspect& one, const Suspect& other) {
@@ -27,7 +27,7 @@ std::vector<const Suspect*> nodes_by_rank(const Fleet& fleet, uint8_t rail, cons
   return nodes;
 }
 
-// One suspect for all of the `ranks` that answered, if each is one, with the same fault of its path.
+// One suspect for all of the `ranks` that answered, if each of them is a suspect with the same fault of its path.
 std::optional<Suspect> shared_fault(const Fleet& fleet, SuspectKind kind, std::vector<Rank> ranks,
                                     std::span<const Suspect* const> nodes) {
   std::erase_if(ranks, [&](Rank rank) { return nodes[rank] != nullptr && nodes[rank]->defect == Defect::kLostRank; });
@@ -45,7 +45,7 @@ std::optional<Suspect> shared_fault(const Fleet& fleet, SuspectKind kind, std::v
     return std::nullopt;
   Suspect suspect = *first;
   suspect.kind = kind;
-  suspect.reason = fmt::format("all of its {} fall short alike; {}: {}", counted(ranks.size(), "node"),
+  suspect.reason = fmt::format("all of its {} fall short in the same way; {}: {}", counted(ranks.size(), "node"),
                                fleet.names()[ranks.front()], first->reason);
   suspect.ranks = std::move(ranks);
   suspect.devices = devices_of_rail(fleet, suspect.rail);
@@ -87,8 +87,8 @@ bool shows_only_on_paths(const Suspect& node) {
          node.defect != Defect::kFailed && node.cited.empty();
 }
 
-// A node with no sound host beside it on its switch was slow only across the uplink. Its own fault is shown only if it
-// is far worse than another node there.
+// A node with no healthy host beside it on its switch was slow only across the uplink. Its own fault is shown only if
+// it is far worse than another node there.
 void doubt_nodes_without_sound_neighbours(const Fleet& fleet, uint8_t rail, Verdicts& verdicts) {
   const std::vector<const Suspect*> nodes = nodes_by_rank(fleet, rail, verdicts);
   std::map<const Suspect*, const Switch*> doubted;
@@ -107,11 +107,11 @@ void doubt_nodes_without_sound_neighbours(const Fleet& fleet, uint8_t rail, Verd
     if (found == doubted.end()) continue;
     node.partial = true;
     node.switches = {found->second->name};
-    node.reason += fmt::format("; {} has no sound host, so its uplink may be the cause", found->second->name);
+    node.reason += fmt::format("; {} has no healthy host, so its uplink may be the cause", found->second->name);
   }
 }
 
-// The bad pairs of a link, or of a node that is sound with other partners.
+// The bad pairs of a link, or of a node that is healthy with other partners.
 std::vector<std::pair<Rank, Rank>> bad_pairs_of(const Suspect& suspect) {
   if (suspect.is_link()) return {{suspect.ranks.front(), suspect.ranks.back()}};
   std::vector<std::pair<Rank, Rank>> pairs;
@@ -155,7 +155,7 @@ bool blame_likeliest_uplink(const Fleet& fleet, uint8_t rail, Verdicts& verdicts
     const auto below = static_cast<double>(one->ranks.size());
     const double chance =
         log_chance_of(static_cast<double>(crossing), all, 2 * below * (ranks - below) / (ranks * (ranks - 1)));
-    // Pairs that mostly meet in one node are that node's.
+    // If most of the bad pairs share one node, that node is the cause.
     if (crossing < kLinksOfABadNode || 2 * most_of_a_rank > crossing || chance >= least) continue;
     std::tie(likeliest, its_pairs, least) = std::tuple(one, crossing, chance);
   }

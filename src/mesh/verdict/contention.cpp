@@ -8,7 +8,7 @@ namespace {
 
 // Each try runs this many times fewer paths at a time than the last, in as many batches.
 constexpr size_t kThinning = 8;
-// One path that is slow twice and sound in between may only be unstable.
+// One path that is slow twice and healthy in between may only be unstable.
 constexpr size_t kFewestContendedPaths = 2;
 // The rescan gives an uplink half of what it carries, on average, since the paths fall on the uplinks at random.
 constexpr double kHeadroom = 2;
@@ -34,7 +34,7 @@ ResultList most_crowded_batch(const Inquiry& inquiry) {
   return most.front()->path.to == most.back()->path.to ? ResultList() : most;
 }
 
-// Those of the `slow` results whose paths are sound and far faster with fewer others, as they were measured then.
+// Those of the `slow` results whose paths are healthy and far faster with fewer others, as they were measured then.
 ResultList freed_by_thinning(const Inquiry& inquiry, ResultList slow) {
   ResultList freed;
   for (size_t parallel = slow.size(); parallel > 1 && slow.size() > freed.size();) {
@@ -71,7 +71,7 @@ ResultList slowed_in(const Inquiry& inquiry, const Batch& batch, const ResultLis
   return slowed;
 }
 
-// The ranks that suffer, if they are a minority; else all. `slowed` are the paths that the rescan found sound.
+// The ranks that suffer, if they are a minority; else all. `slowed` are the paths that the rescan found healthy.
 std::vector<Rank> ranks_that_suffer(const Inquiry& inquiry, std::span<const Path> slowed) {
   const RailScan& scan = inquiry.scan;
   std::vector<size_t> counts(inquiry.fleet.size());

@@ -1,4 +1,4 @@
-// Finds the cuts of a rail: groups of ranks that are sound within, and slow with the rest.
+// Finds the cuts of a rail: groups of ranks that are healthy internally, and slow with the rest.
 #include <fmt/format.h>
 
 #include "mesh/verdict/group_search.h"
@@ -129,7 +129,7 @@ class CutFinder {
     const Cut& first = cuts_.front();
     Suspect suspect = inquiry_.diagnosis().describe(
         SuspectKind::kRail, inquiry_.scan.members, first.faulty,
-        fmt::format("between {} groups that are each sound within{}", cuts_.size() + 1, retests_of(first)));
+        fmt::format("between {} groups that are each healthy internally{}", cuts_.size() + 1, retests_of(first)));
     for (const Cut& cut : cuts_) suspect.groups.push_back(cut.group);
     suspect.groups.push_back(grouping_.main);
     add(std::move(suspect));
@@ -162,7 +162,7 @@ class CutFinder {
     return !switches.empty() && switches.front()->has(rank);
   }
 
-  // A bad node is behind the cut where the map has it, or else behind the one with whose ranks it does best by far.
+  // The map decides which cut a bad node is behind. Failing that, it is the cut with whose ranks it does far better.
   uint16_t side_of(Rank loner) const {
     // The ranks of a group that proved to be no cut were slow only in the scan, so those figures place nobody.
     const bool is_alone = grouping_.others[grouping_.place[loner] - 1].size() == 1;
@@ -194,7 +194,7 @@ class CutFinder {
     Suspect suspect = inquiry_.diagnosis().describe(
         SuspectKind::kCut, groups.front(), cut.faulty,
         fmt::format("for {} of {} pairs across{}", cut.bad_crossings, cut.crossings, retests_of(cut)));
-    if (suspect.side != Side::kNetwork) suspect.evidence = "each side is sound within";
+    if (suspect.side != Side::kNetwork) suspect.evidence = "the pairs within each side are healthy";
     suspect.side = Side::kNetwork;
     suspect.groups = std::move(groups);
     std::ranges::copy(far_ends, std::back_inserter(switches));

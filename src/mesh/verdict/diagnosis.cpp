@@ -71,7 +71,7 @@ Suspect Diagnosis::describe(SuspectKind kind, std::vector<Rank> ranks, std::vect
   suspect.step = typical.step + 1U;
   suspect.symptom = symptom;
   suspect.factor = detector_.classify(typical).factor;
-  // Large packets that vanish show as a timeout, as loss or as a low rate, by how the stack cuts up its data.
+  // Large packets that vanish show as a timeout, as loss or as a low rate, depending on how the stack segments data.
   const PathResult& narrowest = **std::ranges::min_element(
       faulty, {}, [](const PathResult* result) { return std::pair(result->path_mtu == 0, result->path_mtu); });
   if (narrowest.path_mtu == 0) {
@@ -80,8 +80,9 @@ Suspect Diagnosis::describe(SuspectKind kind, std::vector<Rank> ranks, std::vect
     return suspect;
   }
   suspect.defect = Defect::kMtu;
-  suspect.reason = fmt::format("an MTU black hole: packets of up to {} bytes pass and larger ones vanish, {}",
-                               narrowest.path_mtu, extent);
+  suspect.reason =
+      fmt::format("an MTU black hole: packets of up to {} bytes pass and larger ones are silently dropped, {}",
+                  narrowest.path_mtu, extent);
   suspect.side = Side::kNetwork;
   const auto mtu_at = [&](Rank rank) { return fleet_.rails()[suspect.rail].ports[rank].value_or(Port()).mtu; };
   if (const uint64_t own = std::min(mtu_at(narrowest.path.from), mtu_at(narrowest.path.to)); own > 0)
@@ -107,7 +108,7 @@ std::string Diagnosis::symptom_words(const PathResult& result) const {
   const Figures usual = detector_.usual_for(result);
   const auto time = percentile_text;
   const auto against_fleet = [&](const char* name, float own, float fleet) {
-    return fmt::format("{} {}{} against the fleet's {}", name, own < kLostTime ? "of " : "", time(own), time(fleet));
+    return fmt::format("{} {}{} against a baseline of {}", name, own < kLostTime ? "of " : "", time(own), time(fleet));
   };
   switch (detector_.classify(result).symptom) {
     case Symptom::kNoResult:
@@ -117,7 +118,7 @@ std::string Diagnosis::symptom_words(const PathResult& result) const {
           "{} (it has {}{})", results_.notes[result.note], format_bit_rate(result.bytes_per_s),
           std::isnan(result.p99) ? "" : fmt::format(", p50 {}, p99 {}", time(result.p50), time(result.p99)));
     case Symptom::kBandwidth:
-      return fmt::format("{} against the fleet's {}",
+      return fmt::format("{} against a baseline of {}",
                          fleet_.rails()[result.path.rail].bandwidth_words(result.bytes_per_s),
                          format_bit_rate(usual.bytes_per_s));
     case Symptom::kLatency:
@@ -126,7 +127,7 @@ std::string Diagnosis::symptom_words(const PathResult& result) const {
       return against_fleet("p99", result.p99, usual.p99);
     default:
       if (result.lost_without_overload) return fmt::format("{:.2g}% of packets lost or resent", 100 * result.resent);
-      return fmt::format("{:.2g}% of packets lost or resent against the fleet's {:.2g}%", 100 * result.resent,
+      return fmt::format("{:.2g}% of packets lost or resent against a baseline of {:.2g}%", 100 * result.resent,
                          100 * usual.resent);
   }
 }
@@ -161,7 +162,7 @@ void Diagnosis::choose_side(Suspect& suspect, std::span<const PathResult* const>
   }
 
   // An end that is starved of CPU also provokes retransmissions, so starvation is checked before loss. Hosts that are
-  // sound with each other are not the cause of a cut.
+  // healthy with each other are not the cause of a cut.
   const bool has_ends = suspect.is_node() || suspect.is_link();
   const std::span<const Rank> ends = has_ends ? suspect.ranks : std::span<const Rank>();
   for (const Rank rank : ends) {
@@ -224,7 +225,7 @@ void Diagnosis::choose_side(Suspect& suspect, std::span<const PathResult* const>
   const double waited = median_figure(measured, [](const PathResult& result) { return result.cpu_wait(); });
   if (mostly(Flag::kSaturated) && !mostly(Flag::kGeneratorBound) && stalled <= kMostOfTheTail && waited <= kStarved)
     return decide(Side::kNetwork, "operations queued for the link, while neither end lacked a CPU");
-  decide(Side::kUnknown, "neither the tail nor the counters tell host from network");
+  decide(Side::kUnknown, "neither the tail nor the counters show whether the host or the network is the cause");
 }
 
 std::vector<Suspect> merged(std::vector<Suspect> list, bool by_defect) {

@@ -7,7 +7,7 @@ namespace {
 
 constexpr size_t kMostRoundsInGraph = 32;
 constexpr size_t kMostSearchPasses = 96;
-// Lone ranks are taken to be bad nodes once this many passes in a row have found no two that are sound together.
+// Lone ranks are taken to be bad nodes once this many passes in a row have found no two that are healthy together.
 constexpr size_t kMostIdlePasses = 8;
 constexpr int kMostPairsOfTwoGroups = 6;
 
@@ -57,7 +57,7 @@ class Matchmaker {
         }
       }
     }
-    // Ranks behind one uplink are on one switch of the map, or else often neighbours; and they have like figures.
+    // Ranks behind one uplink are on one switch of the map, or else often neighbours; and they have similar figures.
     const std::vector<size_t> leaves = inquiry.fleet.leaves(inquiry.rail);
     std::ranges::stable_sort(order_, {}, [&](size_t group) {
       return std::pair(leaves[groups_[group].front()], pass % 2 == 0 ? FaultProfile() : profiles_[group]);
@@ -105,8 +105,8 @@ class Matchmaker {
     if (found == met_.end()) return false;
     const Meetings& met = found->second;
     if (is_lone(group) && is_lone(other)) return true;
-    // A rank's fault may have passed since the scan. And one bad pair may be noise or a bad link, which must not part
-    // like ranks; two groups of several have more pairs by which that could happen.
+    // A rank's fault may have passed since the scan. And one bad pair may be noise or a bad link, which must not
+    // separate similar ranks; two groups of several have more pairs by which that could happen.
     const int lead = !profiles_[group].is_like(profiles_[other]) && other != 0 ? 1
                      : is_lone(group) || is_lone(other)                        ? 2
                                                                                : 3;

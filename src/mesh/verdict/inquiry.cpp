@@ -5,7 +5,7 @@
 namespace rackgauge::mesh {
 namespace {
 
-// Where ranks share CPUs, whatever else runs there slows every pair. A sound pair, the control, shows by how much.
+// Where ranks share CPUs, whatever else runs there slows every pair. A healthy pair, the control, shows by how much.
 std::optional<Path> control_beside(Inquiry& inquiry, std::span<const Path> paths) {
   const std::vector<Rank>& good = inquiry.known_good;
   if (!inquiry.fleet.shares_cpus() || good.size() < 2) return std::nullopt;
@@ -17,7 +17,7 @@ std::optional<Path> control_beside(Inquiry& inquiry, std::span<const Path> paths
   return std::nullopt;
 }
 
-// In a run that has ended, the retests that it came to are the last word on their paths.
+// If the run has ended, the retests that it completed decide the state of their paths.
 void take_last_retests(Inquiry& inquiry) {
   std::map<std::pair<Path, uint16_t>, const PathResult*> last;
   for (const PathResult& result : inquiry.results.all) {

@@ -1,9 +1,9 @@
 // Fault localisation: from the paths that fell short in the scan, the outliers, to the fewest causes that explain them.
 // Each rail is treated by itself, in stages. Each stage takes away the outliers that it explains:
 //  1. contention.cpp   Paths that are slow only while others run. They are measured again, fewer at a time.
-//  2. cuts.cpp         Groups of ranks that are sound within, and slow with the rest.
+//  2. cuts.cpp         Groups of ranks that are healthy internally, and slow with the rest.
 //  3. nodes.cpp        Ranks that are slow with most partners.
-//  4. links.cpp        What is left: single pairs, nodes with some bad partners, and dips that did not last.
+//  4. links.cpp        What is left: single pairs, nodes with some bad partners, and temporary slowdowns.
 // The baselines do not change here. Nothing becomes a suspect without falling short again, unless the run has ended and
 // nothing can be measured. In the end each outlier is explained, is unstable, or is counted as not retested.
 #pragma once
@@ -51,8 +51,8 @@ struct Inquiry {
   std::vector<bool> is_named = std::vector<bool>(fleet.size());  // By rank: a suspect node accounts for all its paths.
   std::vector<uint16_t> side =
       std::vector<uint16_t>(fleet.size());           // By rank: 0, or the number of the cut it is behind.
-  std::vector<std::vector<Rank>> behind_cut = {{}};  // By side, from 1: the ranks that were sound with each other.
-  std::vector<Rank> known_good;                      // On side 0: those that had a sound path, and are not in doubt.
+  std::vector<std::vector<Rank>> behind_cut = {{}};  // By side, from 1: the ranks that were healthy with each other.
+  std::vector<Rank> known_good;                      // On side 0: those that had a healthy path, and are not in doubt.
   size_t next_control = 0;
 };
 

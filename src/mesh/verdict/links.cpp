@@ -146,7 +146,7 @@ class LinkFinder {
       };
       if (!lasting || link.side != Side::kUnknown || !is_sound(path.from) || !is_sound(path.to)) continue;
       link.side = Side::kNetwork;
-      link.evidence = "both ends are sound with other partners";
+      link.evidence = "both ends are healthy with other partners";
     }
   }
 

@@ -1,6 +1,6 @@
 // Finds the bad nodes of a rail. Ranks that are suspects already take no part. Every other rank is in one state:
 //   candidate    Most of its paths in one direction are outliers, or more than chance explains.
-//   known good   It is no candidate, and it had a sound path. Candidates are retested with these.
+//   known good   It is no candidate, and it had a healthy path. Candidates are retested with these.
 //   undecided    Neither: the scan did not measure it, or the rail has only two ranks.
 // Each candidate is retested both ways, with another partner on its own side of any cut in each pass. It is named if it
 // falls short in most passes, or in all of them where ranks share CPUs.
@@ -11,7 +11,7 @@
 namespace rackgauge::mesh {
 namespace {
 
-// A node that is sound with this many partners is not the cause of its bad paths.
+// A node that is healthy with this many partners is not the cause of its bad paths.
 constexpr size_t kSoundPartnersOfASoundNode = 2;
 
 class NodeFinder {
@@ -81,7 +81,7 @@ class NodeFinder {
     return inquiry_.known_good[start % inquiry_.known_good.size()];
   }
 
-  // For each rank and direction, how many sound paths the scan had between it and other candidates.
+  // For each rank and direction, how many healthy paths the scan had between it and other candidates.
   std::vector<DirectionCounts> sound_paths_among_candidates() const {
     std::vector<DirectionCounts> counts(inquiry_.fleet.size());
     std::vector<bool> is_candidate(inquiry_.fleet.size());
@@ -102,7 +102,7 @@ class NodeFinder {
     return counts;
   }
 
-  // Without known good ranks, a sound rank is retested with bad ones and falls short too. It is not named if each
+  // Without known good ranks, a healthy rank is retested with bad ones and falls short too. It is not named if each
   // partner that it fell short with is worse, and has a lasting fault.
   bool had_only_worse_partners(Rank rank, const std::vector<bool>& has_lasting_fault) const {
     return inquiry_.known_good.empty() && std::ranges::all_of(scan_.bad_partners(rank), [&](Rank partner) {
@@ -141,7 +141,7 @@ class NodeFinder {
         repeats = std::max(repeats, again.size());
         if (again.size() < needed) continue;
         std::ranges::copy(again, std::back_inserter(lasting));
-        // Two bad nodes are not sound with each other, but two behind one bad uplink are.
+        // Two bad nodes are not healthy with each other, but two behind one bad uplink are.
         partial &= scan_.tested[rank][way] - bad[way] >= kSoundPartnersOfASoundNode || sound_among_them[rank][way] > 0;
       }
       if (lasting.empty() || had_only_worse_partners(rank, has_lasting_fault)) continue;

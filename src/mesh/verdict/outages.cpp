@@ -219,7 +219,7 @@ void blame_changed_ports(const Fleet& fleet, std::span<const Node> now, Verdicts
       const Port* found = port_labelled(now[rank], before->label());
       const Port& after = found != nullptr ? *found : missing;
       if (!after.is_up()) {
-        const std::string reason = why_down(fleet, rank, after) + ", though it had at the start";
+        const std::string reason = why_down(fleet, rank, after) + ", though it had one at the start";
         add_outage(port_suspect(fleet, rank, rail, Defect::kRailDown, reason), verdicts);
       } else if (after.link_downs > before->link_downs) {
         const std::string reason = fmt::format("its link went down {} during the run, and came back",

@@ -5,10 +5,10 @@
 namespace rackgauge::mesh {
 namespace {
 
-// A quantile of this many samples is within 0.5 percentiles of the whole's.
+// A quantile of this many samples is within 0.5 percentiles of the quantile of all results.
 constexpr size_t kMostSamples = 65'536;
 constexpr double kLossFloorWhenStarved = 0.002;
-// Switch hops alone can make near pairs twice as quick as the rest of a sound fabric, but not by this much.
+// Switch hops alone can make near pairs twice as quick as the rest of a healthy fabric, but not by this much.
 constexpr Nanos kSpreadOfHops = 20 * kMicrosecond;
 constexpr size_t kFrontRunnersOfABaseline = 4;
 
@@ -101,7 +101,7 @@ Fault OutlierDetector::classify(const PathResult& result, const PathResult* cont
   if (!result.compare_latency) return {};
   if (result.p50 > tolerance_.most_p50(usual.p50)) return {Symptom::kLatency, result.p50 / usual.p50};
   if (result.p99 > tolerance_.most_p99(usual.p99)) return {Symptom::kTail, result.p99 / usual.p99};
-  // Loss that our own load cannot have caused is a fault however many paths share it.
+  // Loss that the scan's own load cannot have caused is a fault however many paths share it.
   const float usual_loss = result.lost_without_overload ? 0 : usual.resent;
   // A starved end provokes retransmissions, of which a few are not reported as spurious, and ranks in one network stack
   // count everybody's.

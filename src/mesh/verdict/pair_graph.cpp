@@ -10,7 +10,7 @@ void PairGraph::add(Rank rank, Edge edge) {
   edges_[partner].push_back(edge);
 }
 
-// This is greedy correlation clustering. A rank's pull is its sound pairs with the group less its bad ones. The rank
+// This is greedy correlation clustering. A rank's pull is its healthy pairs with the group less its bad ones. The rank
 // with the most pull joins, until none has any. Ranks that a lucky pair let in early then have a negative pull, and
 // leave. `pull` is all 0 before and after.
 std::vector<Rank> PairGraph::grow_from(Rank seed, std::vector<bool>& is_taken, std::vector<int>& pull) const {
@@ -60,7 +60,7 @@ PairGraph::Grouping PairGraph::group(std::span<const Rank> members) const {
       std::vector<Rank> group = grow_from(seed, is_taken, pull);
       size_t bad = 0;
       for (const Rank rank : group) bad += edges_[rank].size() - std::ranges::count_if(edges_[rank], &Edge::is_sound);
-      // A scan of few rounds leaves the sound ranks in many groups, which have hardly a bad pair.
+      // A scan of few rounds leaves the healthy ranks in many groups, which have hardly a bad pair.
       if (2 * bad < group.size()) {
         std::ranges::copy(group, std::back_inserter(grouping.main));
       } else {

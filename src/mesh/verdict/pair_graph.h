@@ -1,4 +1,4 @@
-// The pairs of one rail that have been measured, and the groups of ranks that they show to be sound with each other.
+// The pairs of one rail that have been measured, and the groups of ranks that they show to be healthy with each other.
 #pragma once
 
 #include "mesh/verdict/outlier_detector.h"
@@ -15,8 +15,8 @@ class PairGraph {
   };
 
   struct Grouping {
-    std::vector<Rank> main;                 // The ranks on the fabric's sound side.
-    std::vector<std::vector<Rank>> others;  // Each is sound within, or is one rank. All are in rising order.
+    std::vector<Rank> main;                 // The ranks on the fabric's healthy side.
+    std::vector<std::vector<Rank>> others;  // Each is healthy internally, or is one rank. All are in rising order.
     std::vector<uint16_t> place;            // By rank: 0 for `main`, or else one more than the index into `others`.
   };
 
@@ -26,7 +26,7 @@ class PairGraph {
   void add(Rank rank, Edge edge);
   std::span<const Edge> edges_of(Rank rank) const { return edges_[rank]; }
 
-  // Parts the `members` so that few pairs disagree: few bad ones within a group, and few sound ones between two.
+  // Parts the `members` so that few pairs disagree: few bad ones within a group, and few healthy ones between two.
   Grouping group(std::span<const Rank> members) const;
 
  private:

@@ -31,7 +31,7 @@ struct RailScan {
   std::set<Rank> bad_partners(Rank rank) const;
   bool has_member(Rank rank) const { return std::ranges::binary_search(members, rank); }
 
-  // Puts what `revised` gives in place of each outlier. One without a fault is a sound path from then on.
+  // Puts what `revised` gives in place of each outlier. One without a fault is a healthy path from then on.
   void revise(const std::function<Outlier(const Outlier&)>& revised);
   // The paths of that rail that `is_left_out` chooses count as never measured from then on.
   void leave_out(const ResultLog& results, uint8_t rail, const std::function<bool(const Path&)>& is_left_out);

@@ -34,7 +34,7 @@ uint64_t line_rate(const Path& path, const Fleet& fleet) {
   return std::min(rail.ports[path.from].value_or(Port()).bits_per_s, rail.ports[path.to].value_or(Port()).bits_per_s);
 }
 
-// The least that a sound path carries: so little that neither the CPUs nor the load's own depth and pace can explain
+// The least that a healthy path carries: so little that neither the CPUs nor the load's own depth and pace can explain
 // less. It shows a fault that all pairs share. It is 0 where the ports' rates say nothing.
 double least_bandwidth(const PathResult& result, const Fleet& fleet, const LoadShape& load,
                        const RailThreads& threads) {

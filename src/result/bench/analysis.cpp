@@ -45,8 +45,8 @@ std::string explain(Remark remark, const StepResult& step, std::string_view leng
   switch (remark) {
     case Remark::kUneven:
       return fmt::format(
-          "more arrivals fell into the window than its share: {} ops/s for a target of {}. A longer run evens that "
-          "out.",
+          "by chance, more operations fell due in the measured time than the rate implies: {} ops/s for a target of "
+          "{}. A longer run evens that out.",
           format_rate(step.ops_per_s), format_rate(step.target_ops_per_s.value_or(0)));
     case Remark::kBacklog:
       return fmt::format(
@@ -54,7 +54,7 @@ std::string explain(Remark remark, const StepResult& step, std::string_view leng
           "be sent, behind a stall or a full queue.",
           format_time(step.response().p99.value_or(0)), format_time(step.service().p99.value_or(0)));
     case Remark::kShortWindow:
-      return fmt::format("only {} were measured, in which one interruption can decide the result. Raise {}.",
+      return fmt::format("only {} were measured, so a single interruption can decide the result. Raise {}.",
                          format_time(step.window), length);
   }
   return {};
@@ -63,14 +63,16 @@ std::string explain(Remark remark, const StepResult& step, std::string_view leng
 std::string explain(Flag flag, const StepResult& step, std::string_view length) {
   switch (flag) {
     case Flag::kSaturated:
-      return fmt::format("operations fell due faster than they were carried. At worst {}{}.", describe_shortfall(step),
+      return fmt::format("operations were due faster than the link carried them. At worst {}{}.",
+                         describe_shortfall(step),
                          step.unsent_ops > 0 ? fmt::format(", with {} unsent", step.unsent_ops) : "");
     case Flag::kGeneratorBound:
-      return "the link had room, but our own worker was too busy to post on time (over shm and tcp it also moves "
-             "the bytes). More --threads offer more.";
+      return "the link had room, but rackgauge's worker was too busy to send on time (over shm and tcp it also moves "
+             "the bytes). Add --threads to offer more.";
     case Flag::kFewSamples:
       if (step.ops_per_s == 0)
-        return fmt::format("at worst no operation completed, which leaves no samples. Raise {}, or the rate.", length);
+        return fmt::format("in the worst step no operation completed, so there are no samples. Raise {}, or the rate.",
+                           length);
       return fmt::format("{}, so the high percentiles only repeat the maximum. Raise {}.",
                          step.ops > 0 ? "as few as " + counted(step.ops, "operation") : "there were few operations",
                          length);
@@ -78,9 +80,9 @@ std::string explain(Flag flag, const StepResult& step, std::string_view length) 
       return "workers outnumber their CPUs and take turns, so the times include waiting for a CPU. Use fewer --threads "
              "or more CPUs; beside other busy programs, add --wait sleep.";
     case Flag::kSimulated:
-      return "software stood in for the link, so the figures say nothing about any hardware.";
+      return "software simulated the link, so the figures say nothing about any hardware.";
     case Flag::kLossy:
-      return "packets were lost, and not because the link was filled on purpose.";
+      return "packets were lost, although rackgauge did not overload the link on purpose.";
     case Flag::kBusyHost:
       return "a worker waited for its CPU for over a tenth of the time.";
     case Flag::kThrottled:

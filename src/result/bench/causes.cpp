@@ -95,8 +95,9 @@ class CauseFinder {
                     remedy_for_loss(step, in_own_qdisc ? end : ""), host_names(run_)};
     if (step.overfilled) {
       finding.severity = Severity::kNote;
-      finding.message += ", only while the link was filled on purpose";
-      finding.remedy = "none is needed, unless the link must take an overload without loss; then deepen its queue";
+      finding.message += ", only while rackgauge overloaded the link on purpose";
+      finding.remedy =
+          "no action is needed, unless the link must take an overload without loss; in that case, deepen its queue";
     }
     run_.add(std::move(finding));
     return !step.overfilled;
@@ -107,12 +108,14 @@ class CauseFinder {
       return fmt::format("deepen the queue that 'tc -s qdisc' shows on the {}, or pace the bursts", dropping_end);
     constexpr std::string_view kHardware = "check the cables, optics and the switch ports' error counters";
     if (!step.is_paced() || !step.kept_up()) {
-      return fmt::format("try a --qps below the link's capacity: if the loss stays, {}; if it goes, a queue overflowed",
-                         kHardware);
+      return fmt::format(
+          "try a --qps below the link's capacity: if the loss stays, {}; if the loss stops, a queue overflowed",
+          kHardware);
     }
     if (run_.plan.arrival.kind == Arrival::Kind::kConstant)
       return fmt::format("{}, and that each queue on the path can hold a whole message", kHardware);
-    return fmt::format("deepen the queue on the path, or pace the bursts; if even arrivals lose too, {}", kHardware);
+    return fmt::format(
+        "deepen the queue on the path, or pace the bursts; if evenly spaced arrivals also lose packets, {}", kHardware);
   }
 
   bool find_throttling(RunEnd end) {
@@ -140,14 +143,13 @@ class CauseFinder {
     const std::string_view flag = end == RunEnd::kClient                ? "--cpus"
                                   : run_.peer && run_.peer->own_process ? "--peer-cpus"
                                                                         : "'serve --cpus'";
-    Finding finding{
-        "busy-host",
-        Severity::kWarning,
-        fmt::format("the {}'s host is busy: a worker waited for its CPU for {} of the time{}, so the figures "
-                    "may be partly the host's",
-                    name_of(kRunEnds, end), format_percent(seen.worst->health_at(end).starved), seen.where),
-        fmt::format("stop the other work on {}, or choose idle CPUs with {}", host_at(end), flag),
-        {host_at(end)}};
+    Finding finding{"busy-host",
+                    Severity::kWarning,
+                    fmt::format("the {}'s host is busy: a worker waited for its CPU for {} of the time{}, so the "
+                                "figures may reflect the host and not only the link",
+                                name_of(kRunEnds, end), format_percent(seen.worst->health_at(end).starved), seen.where),
+                    fmt::format("stop the other work on {}, or choose idle CPUs with {}", host_at(end), flag),
+                    {host_at(end)}};
     name_in_finding(seen.worst->health_at(end).starved_by, finding);
     run_.add(std::move(finding));
     return true;
@@ -173,9 +175,9 @@ class CauseFinder {
     const Occurrences seen = find_steps([](const StepResult& step) { return step.kept_up() ? 0 : step.shortfall; });
     if (seen.count == 0) return;
     run_.add({"saturated", Severity::kWarning, describe_shortfall(*seen.worst) + seen.where,
-              seen.worst->has(Flag::kGeneratorBound)
-                  ? "our own worker was the limit, so add --threads"
-                  : "offer less, or keep more in flight with --depth; --sweep auto finds what the link carries",
+              seen.worst->has(Flag::kGeneratorBound) ? "rackgauge's worker was the limit, so add --threads"
+                                                     : "lower the rate, or keep more operations in flight with "
+                                                       "--depth; --sweep auto finds what the link carries",
               host_names(run_)});
   }
 

@@ -8,9 +8,10 @@ namespace rackgauge {
 namespace {
 
 std::string process_words(const Culprit& culprit) {
-  // With a reason, no record shows who ran: ours only shares the CPU.
+  // If there is a reason, no record shows who ran, and rackgauge's own process is only known to share the CPU.
   if (culprit.own) {
-    return fmt::format("{}{}", culprit.own == OwnProcess::kThisEnd ? "our own other threads" : "the run's other end",
+    return fmt::format("{}{}",
+                       culprit.own == OwnProcess::kThisEnd ? "rackgauge's other threads" : "the run's other end",
                        culprit.reason.empty() ? "" : " or another process");
   }
   std::string name = culprit.name.empty() ? "another process" : fmt::format("`{}`", culprit.name);
@@ -24,13 +25,14 @@ std::string_view change_for(const Culprit& culprit) {
     case CulpritKind::kQuota:
       return "raise that quota (cpu.max, or the container's CPU limit)";
     case CulpritKind::kInterrupt:
-      return "steer it or its source to another CPU, or move the worker";
+      return "steer the interrupt or its source to another CPU, or move the worker";
     case CulpritKind::kHypervisor:
       return "give the virtual machine dedicated CPUs";
     case CulpritKind::kProcess:
       break;
   }
-  return culprit.own ? "give each worker a CPU of its own, and leave one spare" : "stop it, or move it or the worker";
+  return culprit.own ? "give each worker a CPU of its own, and leave one spare"
+                     : "stop that process, or move it or the worker to another CPU";
 }
 
 }  // namespace

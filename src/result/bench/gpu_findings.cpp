@@ -24,8 +24,9 @@ void add_gpu_findings(const LinkPath& path, RunEnd end, const std::string& host,
     findings.push_back(
         {"far-gpu", Severity::kWarning,
          fmt::format("traffic {} crosses {} ({}), which may limit the bandwidth", way, crossed, distance),
-         fmt::format(
-             "choose a GPU and an adapter on one PCIe switch; 'rackgauge doctor' on {} names each GPU's nearest", host),
+         fmt::format("choose a GPU and an adapter on one PCIe switch; 'rackgauge doctor' on {} names each GPU's "
+                     "nearest adapter",
+                     host),
          subjects});
   }
   const std::string ports = fact("gpu_acs_ports");
@@ -34,8 +35,8 @@ void add_gpu_findings(const LinkPath& path, RunEnd end, const std::string& host,
   findings.push_back(
       {"acs", Severity::kWarning,
        fmt::format("ACS on {} sends the traffic {} up to the root complex, so it may be slow or hang", ports, way),
-       "turn ACS off in the BIOS, or with 'setpci -s PORT ECAP_ACS+6.w=0' after each boot; a virtual "
-       "machine needs ACS, so there turn on the adapter's ATS",
+       "turn ACS off in the BIOS, or with 'setpci -s PORT ECAP_ACS+6.w=0' after each boot; a virtual machine needs "
+       "ACS, so in a virtual machine turn on the adapter's ATS instead",
        subjects});
 }
 

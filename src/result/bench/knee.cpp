@@ -9,11 +9,11 @@ constexpr double kLastingBacklog = 0.0025;
 // A knee that is known to within this factor stands, whatever happened between its bounds.
 constexpr double kCloseBounds = 1.1;
 
-// A link with a shallow queue shows an overload by dropping datagrams, and not by delaying them. A step is bent if it
-// loses this much more of them than the best step does.
+// A link with a shallow queue shows an overload by dropping datagrams, and not by delaying them. A step counts as
+// past the knee if it loses this much more of them than the best step does.
 constexpr double kLossOfAnOverload = 0.01;
 
-// Of a link's capacity. A step that is offered this much is bent for the link's own reasons, whatever else happened.
+// A step that is offered this share of the link's capacity is past the knee, whatever else happened during it.
 constexpr double kAtCapacity = 0.97;
 constexpr double kOverCapacity = 1.03;
 constexpr double kLeastMarginAbove = 1.01;
@@ -52,7 +52,7 @@ double lost_share(const StepResult& step) {
              : static_cast<double>(step.lost()) / (static_cast<double>(step.lost()) + static_cast<double>(step.ops));
 }
 
-// Tells the steps of a curve that lie past its knee.
+// Decides which steps of a curve lie past its knee.
 class BendTest {
  public:
   explicit BendTest(std::span<const StepResult> steps)

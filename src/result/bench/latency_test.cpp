@@ -12,7 +12,7 @@ void explain_latency_test(BenchResult& run) {
   for (size_t index = 0; index < run.steps.size(); ++index) explanation.steps.push_back(index);
   explanation.text =
       "each operation waited for the one before, so this bandwidth is not the link's capacity. 'rackgauge link HOST' "
-      "measures that, and says whether the link is good.";
+      "measures the capacity, and checks whether the link is healthy.";
 }
 
 }  // namespace rackgauge

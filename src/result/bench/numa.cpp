@@ -39,8 +39,9 @@ std::string EndNuma::describe() const {
 Finding far_workers_note(std::string_view where, std::vector<std::string> subjects) {
   return {
       "far-from-adapter", Severity::kNote,
-      fmt::format("workers ran on another NUMA node than their adapter, which can add latency and lower the rate: {}",
-                  where),
+      fmt::format(
+          "workers ran on a different NUMA node from their adapter, which can add latency and lower the rate: {}",
+          where),
       "leave out --cpus and --numa-node, let the process use the CPUs of the adapter's node, or use fewer --threads; "
       "name the adapter with --device if the two ends differ",
       std::move(subjects)};

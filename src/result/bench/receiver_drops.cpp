@@ -18,7 +18,7 @@ void add_receiver_drops(BenchResult& run) {
   }
   if (late > 0) {
     run.add({"late-datagrams", Severity::kWarning,
-             fmt::format("{} had been given up when the answer came", counted(late, "datagram")),
+             fmt::format("{} had already been counted as lost when the answer came", counted(late, "datagram")),
              "look for a paused end or a far slower path, or raise --loss-timeout", host_names(run)});
   }
 }

@@ -110,7 +110,7 @@ std::string Requirement::unproven_by(const StepResult& step) const {
   const auto [client, server] = step.health.value_or(BothEnds<EndHealth>());
   // A perftest server has no clock of ours and sends no requests, so it has nothing to resend.
   if (!client.loss || (step.server_clock && !server.loss))
-    return "an end counts no packets; tcp and udp do, and so do verbs adapters that have retransmission counters";
+    return "one end does not count packets; only tcp, udp and verbs adapters with retransmission counters do";
   for (const std::optional<PacketLoss>& loss : {client.loss, server.loss}) {
     if (loss && left_in_doubt_by(*loss)) return describe_doubt(*loss);
   }
@@ -122,7 +122,7 @@ std::string Requirement::unproven_by(const StepResult& step) const {
 std::string Requirement::describe(const StepResult& step) const {
   const std::optional<double> measured = measured_in(step);
   if (!measured && quantity_ == Quantity::kLoss) return "no packets were counted";
-  if (!measured) return needs_latency() ? "it has no samples" : "the result lacks that figure";
+  if (!measured) return needs_latency() ? "the step has no samples" : "the result lacks that figure";
   if (quantity_ == Quantity::kLoss) return fmt::format("{} of the packets were lost", format_percent(*measured));
   if (quantity_ == Quantity::kRate) return fmt::format("the rate was {} ops/s", format_rate(*measured));
   if (quantity_ == Quantity::kBandwidth) {

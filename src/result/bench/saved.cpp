@@ -239,7 +239,7 @@ void complete_saved(BenchResult& result) {
   // Such a file may lack the stalls, losses and unsent operations that would stand against a pass.
   if (lacks_outcome && result.outcome == Outcome::kPass) {
     result.outcome.reset();
-    result.outcome_reason = "the file has none, and no limit was seen to be missed";
+    result.outcome_reason = "the file records no outcome, and no missed limit";
   }
   if (!result.focus || result.focus->step >= result.started_steps()) choose_focus(result);
   for (Curve& curve : result.curves) {

@@ -40,12 +40,13 @@ std::string describe_cause(Cause cause, const Tail& tail) {
   if (cause == Cause::kLoad) return "more was offered than the link can carry";
   const auto longest = std::ranges::find(tail.stalls, cause, &TailStall::cause);
   const bool is_listed = longest != tail.stalls.end();
-  const std::string when = is_listed ? fmt::format(" (longest {}{}, at {})", cause == Cause::kLink ? "silence " : "",
-                                                   format_time(longest->length), format_time(longest->start))
-                                     : "";
+  const std::string when =
+      is_listed ? fmt::format(" (longest {}{}, at {})", cause == Cause::kLink ? "time without a reply " : "",
+                              format_time(longest->length), format_time(longest->start))
+                : "";
   if (cause == Cause::kLink) {
-    return (tail.shares.server ? "the time went between the two ends"
-                               : "the time went in the link or at the server, which cannot be observed") +
+    return (tail.shares.server ? "the time was spent on the link"
+                               : "the time was spent on the link or at the server, which cannot be observed") +
            when + describe_link_parts(tail);
   }
   return fmt::format("the {}'s worker was {}{}", name_of(kCauses, cause),
@@ -120,7 +121,8 @@ std::string describe_tail(const Tail& tail) {
   }
   if (!names_link) text += server_caveat(tail);
   if (first == Cause::kLink && tail.gap_floor > 0)
-    text += fmt::format("; gaps of under {} were too many to keep, and count as that", format_time(tail.gap_floor));
+    text +=
+        fmt::format("; gaps of under {} were too many to keep, and count as link time", format_time(tail.gap_floor));
   return text;
 }
 
@@ -233,7 +235,7 @@ std::string describe_doubt(const PacketLoss& loss) {
         loss.at_receiver, loss.sent);
   }
   return fmt::format(
-      "{:.0f} retries in {:.0f} packets may have been for losses, or only for Soft-RoCE's timer, which a higher "
+      "{:.0f} retries in {:.0f} packets may have been caused by loss, or only by Soft-RoCE's timer, which a higher "
       "--ack-timeout makes rarer",
       loss.doubtful, loss.sent);
 }

@@ -15,7 +15,7 @@ constexpr double kClearOverload = 0.2;
 constexpr double kShareOfPacedBest = 0.8;
 // On the fastest links, keeping a schedule costs much of the rate.
 constexpr double kShareOfUnpacedBest = 0.5;
-constexpr const char* kCapacityChanged = "the link's capacity changed, and under another overload ";
+constexpr const char* kCapacityChanged = "the link's capacity changed, and in another overloaded step ";
 
 std::string fall_in_capacity(std::span<const StepResult> steps, const Requirement& limit) {
   double expected = 0;
@@ -126,9 +126,9 @@ class RunJudge {
     const size_t last = curve.last_step();
     judged_steps_.push_back(last);
     count_against({Outcome::kFail,
-                   "no rate keeps " + limit.text(),
+                   "no rate meets " + limit.text(),
                    {"slo-missed", Severity::kError,
-                    fmt::format("no rate keeps {}: in {}, {}", limit.text(), step_words(run_, last),
+                    fmt::format("no rate meets {}: in {}, {}", limit.text(), step_words(run_, last),
                                 limit.describe(run_.steps[last])),
                     "remove what delays operations even at a light load, or loosen the limit"}});
   }
@@ -142,7 +142,7 @@ class RunJudge {
          "the run had an outage",
          {"not-judged", Severity::kError,
           fmt::format("the limits were met, but {} had an outage", step_words(run_, step - run_.steps.begin())),
-          "find its cause, and run it again"}});
+          "find the cause of the outage, and run again"}});
   }
 
   // Every step that the user chose; of a search, its answer and that step's repeats.
@@ -179,7 +179,7 @@ class RunJudge {
     count_against({Outcome::kFail,
                    first.require.text() + " was missed",
                    {"limit-missed", Severity::kError, first.message + more,
-                    "mend any cause that is named below; else check the link, or offer it less"}});
+                    "fix any cause that is named below; otherwise check the link, or lower the load"}});
   }
 
   void count_stored_misses() {
@@ -212,13 +212,13 @@ class RunJudge {
           {Outcome::kInconclusive,
            requirement.text() + " could not be judged",
            {"not-judged", Severity::kError, fmt::format("{} could not be judged: {}", requirement.text(), doubt),
-            "remove the cause, and run it again"}});
+            "remove the cause, and run again"}});
     }
   }
 
   std::string pass_words() const {
     std::vector<std::string> clauses;
-    if (run_.plan.slo) clauses.push_back("a rate keeps " + run_.plan.slo->text());
+    if (run_.plan.slo) clauses.push_back("a rate meets " + run_.plan.slo->text());
     for (const Requirement& requirement : run_.plan.require)
       clauses.push_back(fmt::format("{} met {}", judged_words(requirement.quantity()), requirement.text()));
     return fmt::to_string(fmt::join(clauses, "; "));

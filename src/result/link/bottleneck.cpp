@@ -7,7 +7,7 @@
 namespace rackgauge {
 namespace {
 
-// Runs whose rates lie this close met the same limit, and those that lie the second close repeat each other.
+// Ratios of two runs' rates. Above the first, the runs met the same limit. Above the second, they repeat each other.
 constexpr double kSameLimit = 0.95;
 constexpr double kRepeated = 0.98;
 
@@ -17,7 +17,7 @@ constexpr double kRepeated = 0.98;
 constexpr double kFewestSleepsPerMessage = 0.15;
 // Beside busy programs a slow link's messages are taken in batches too, but with next to no work.
 constexpr double kLeastWork = 0.15;
-// Of both ends together. Below it, there was time in which neither had anything to do.
+// A sum of both ends' shares of the time. Below this sum, there was time in which neither end had anything to do.
 constexpr double kFullyOccupied = 0.8;
 constexpr double kNoticeableWait = 0.1;
 // A queue that lasts this long keeps the link going through most of the waits for a CPU.
@@ -28,7 +28,7 @@ constexpr double kCostOfBridgedWaits = 0.5;
 struct CpuUse {
   double ran = 0;     // On each of their CPUs.
   double waited = 0;  // Each for its CPU, behind other programs or a hypervisor.
-  double queued = 0;  // The same, also behind our own workers.
+  double queued = 0;  // Like `waited`, but also behind rackgauge's own workers.
   double sleeps_per_message = HUGE_VAL;
 };
 
@@ -78,7 +78,7 @@ HostLimit limit_of_run(const BenchResult& run, std::optional<double> needed_byte
   if (run.plan.crosses_network == false || (is_occupied && (sets_the_pace(client) || sets_the_pace(server))))
     return busy.share > 0 ? busy : worse_end(Bottleneck::kCpu, client.ran, server.ran);
 
-  // Waits for a CPU take from a rate unevenly, so one that is steady and repeats is the link's.
+  // Waits for a CPU lower a rate unevenly, so a rate that is steady and repeats is set by the link.
   const double carried = sustained_bytes_per_s(step);
   if (busy.share == 0 || needed_bytes_per_s <= carried || (is_repeated && is_steady(step))) return {};
   const double cost =

@@ -61,8 +61,9 @@ LossEvidence loss_evidence(const LinkResult& result, RunEnd from) {
       // With one packet in flight, a loss shows as a wait for the timeout. A long wait alone proves no loss.
       const double longest = step.service().max.value_or(0);
       if (longest >= resend_timeout_ns(run.plan)) {
-        return {.reason = fmt::format("the adapter counts no resent packets, and a wait of {} may have been for one",
-                                      format_time(longest))};
+        return {.reason = fmt::format(
+                    "the adapter counts no resent packets, and a wait of {} may have been for a retransmission",
+                    format_time(longest))};
       }
       own = PacketLoss{static_cast<double>(step.ops)};
     }

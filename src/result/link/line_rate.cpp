@@ -48,7 +48,7 @@ std::optional<uint64_t> LinkPath::mtu_bytes() const {
   std::optional<uint64_t> mtu = fact_number("mtu_bytes");
   if (!mtu) mtu = fact_number("port_mtu_bytes");
   for (const PacketSizes& sizes : probes) {
-    // An adapter cuts a long message into packets, so that its passing shows no larger MTU.
+    // An adapter cuts a long message into packets, so a long message that arrives does not prove a larger MTU.
     if (!uses_tcp && !sizes.is_black_hole()) continue;
     const uint64_t own = sizes.is_black_hole() ? mtu_for(sizes.passed_bytes) : sizes.passed_bytes;
     mtu = std::min(own, mtu.value_or(own));

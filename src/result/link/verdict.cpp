@@ -17,7 +17,7 @@ constexpr double kFewestPacketsJudged = 1000;
 constexpr double kMostKneeOverCapacity = 1.05;
 // A virtual link is as fast as its host's CPUs happen to be.
 constexpr double kShareAfterAFallWithoutRate = 0.5;
-// Also where no loss was counted: a warm-up's is not.
+// A stall this long is an outage even if no loss was counted, since loss during a warm-up is not counted.
 constexpr Nanos kShortestLinkOutage = kSecond;
 constexpr const char* kBlackHoleReason = "large packets do not pass";
 
@@ -61,7 +61,7 @@ class LinkJudge {
     }
     if (!link_.path_mtu_bytes) {
       link_.reasons.path_mtu_bytes = !path.probe_failure.empty() ? "the probes failed: " + path.probe_failure
-                                     : unknown.empty()           ? "the adapter gives none"
+                                     : unknown.empty()           ? "the adapter reports no MTU"
                                                                  : unknown;
     }
     if (link_.line_rate) return;
@@ -88,7 +88,9 @@ class LinkJudge {
     const auto [loss, doubt] = loss_evidence(link_, from);
     direction.loss = loss;
     if (!loss)
-      direction.reasons.loss = !link_.path.crosses_network ? "there are no packets" : doubt.empty() ? not_run : doubt;
+      direction.reasons.loss = !link_.path.crosses_network ? "the transport sends no packets"
+                               : doubt.empty()             ? not_run
+                                                           : doubt;
 
     const std::vector<size_t> ranked = ranked_capacity_runs(link_, from);
     if (ranked.empty()) {
@@ -115,7 +117,8 @@ class LinkJudge {
       CurveMarker& knee = *link_.knee;
       if (knee.bytes_per_s > most) {
         link_.knee.reset();
-        link_.reasons.knee = "short loads got more through than the link sustains, as they do through a shaper's burst";
+        link_.reasons.knee =
+            "short steps carried more than the link can sustain, as happens when a shaper allows bursts";
         return;
       }
       if (knee.ops_per_s_high && knee.ops_per_s && knee.bytes_per_s > 0)
@@ -125,7 +128,7 @@ class LinkJudge {
     const bool is_lossy = shows_loss(link_);
     link_.reasons.knee = run != nullptr && run->result.status == Status::kOk ? run->result.knee_reason
                          : link_.path.is_black_hole(RunEnd::kClient)         ? kBlackHoleReason
-                         : is_lossy ? "a link that loses packets has no steady curve"
+                         : is_lossy ? "the link loses packets, so its latency under load is not steady"
                                     : why_not_run();
   }
 
@@ -176,8 +179,9 @@ class LinkJudge {
          "the link loses packets",
          {"loss", Severity::kError,
           fmt::format("well below its capacity, the link lost {}", fmt::join(clauses, ", and ")),
-          own_queue ? fmt::format("see what drops them in 'tc -s qdisc' on the {}", name_of(kRunEnds, *own_queue))
-                    : "check the cables, optics and the switch ports' error counters, and for other traffic"}});
+          own_queue ? fmt::format("run 'tc -s qdisc' on the {} to see which queue drops the packets",
+                                  name_of(kRunEnds, *own_queue))
+                    : "check the cables, optics and the switch ports' error counters, and look for other traffic"}});
   }
 
   static std::string carried_words(const LinkDirection& direction) {
@@ -205,7 +209,7 @@ class LinkJudge {
           fmt::format("{} can carry {} of payload, and the link carried {}", line_rate_words(),
                       format_bit_rate(link_.line_rate->payload_bytes_per_s), fmt::join(slow, " and ")),
           link_.find("loss") != nullptr
-              ? "mend the loss first, since it slows the sender"
+              ? "fix the packet loss first, since loss slows the sender"
               : "check the rate of every port on the path, shapers, other traffic, and the adapters' PCIe links"}});
   }
 
@@ -215,15 +219,15 @@ class LinkJudge {
     const std::string host = end == RunEnd::kClient ? hosts().front() : hosts().back();
     Finding finding{"cpu-bound",
                     Severity::kError,
-                    fmt::format("our own workers had no CPU to spare on the {}", who),
-                    "give both ends more or faster CPUs, or use a transport that needs less of them",
+                    fmt::format("rackgauge's workers had no CPU to spare on the {}", who),
+                    "give both ends more or faster CPUs, or use a transport that needs less CPU time",
                     {host}};
     if (cause == Bottleneck::kBusyHost) {
       finding = {"busy-host",
                  Severity::kError,
                  fmt::format("the {}'s host is busy: a worker waited for its CPU for {} of the time", who,
                              format_percent(share)),
-                 fmt::format("stop the other work on {}, and run it again", host),
+                 fmt::format("stop the other work on {}, and run again", host),
                  {host}};
     } else if (cause == Bottleneck::kThrottled) {
       finding = {
@@ -266,7 +270,7 @@ class LinkJudge {
     if (is_enough ||
         carried >= (link_.line_rate ? kShareAfterAFall : kShareAfterAFallWithoutRate) * *direction.bytes_per_s)
       return {};
-    return fmt::format("the link's capacity changed: it carried {} {}, and during the curve only {}",
+    return fmt::format("the link's capacity changed: it carried {} {}, but during the later sweep only {}",
                        format_bit_rate(*direction.bytes_per_s), direction_words(direction.from),
                        format_bit_rate(carried));
   }
@@ -287,7 +291,9 @@ class LinkJudge {
         return fmt::format("only {:.0f} packets were sent {}, too few to show loss", direction.loss->sent, which);
       if (curve_suggests_loss(link_, direction.from))
         return fmt::format(
-            "the curve seemed to lose packets {} below capacity, and the time ran out before that was checked", which);
+            "the sweep seemed to lose packets {} below capacity, and the time ran out before the loss could be "
+            "confirmed",
+            which);
     }
     if (std::string fall = fall_during_curve(); !fall.empty()) return fall;
     for (const LinkRun& run : link_.runs) {
@@ -301,10 +307,10 @@ class LinkJudge {
 
   void judge_gaps() {
     if (std::string gap = first_gap(); !gap.empty()) {
-      count_against(
-          {Outcome::kInconclusive,
-           "part of the link could not be judged",
-           {"not-judged", Severity::kError, std::move(gap), "run it again; 'rackgauge bench' can measure for longer"}});
+      count_against({Outcome::kInconclusive,
+                     "part of the link could not be judged",
+                     {"not-judged", Severity::kError, std::move(gap),
+                      "run again, or measure for longer with 'rackgauge bench'"}});
     }
   }
 

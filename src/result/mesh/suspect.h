@@ -45,7 +45,7 @@ constexpr const auto& names_of(Defect) { return kDefects; }
 
 enum class SuspectKind : uint8_t {
   kRail,    // All of its paths.
-  kCut,     // The paths between two groups of ranks, each of which is sound within.
+  kCut,     // The paths between two groups of ranks, each of which is healthy internally.
   kSwitch,  // Every path of the hosts that a map has on one switch.
   kNode,
   kLink,
@@ -65,7 +65,8 @@ struct Suspect {
 
   SuspectKind kind = SuspectKind::kNode;
   std::vector<Rank> ranks;  // In rising order. Of a cut, the first of its groups.
-  // Of a cut: the ranks behind it, and those on its other side. Of a rail: the groups that are sound within, if any.
+  // Of a cut: the ranks behind it, and those on its other side. Of a rail: the groups that are healthy internally, if
+  // any.
   std::vector<std::vector<Rank>> groups;
   std::vector<std::string> hosts;     // Of `ranks`.
   std::vector<std::string> devices;   // A node's on each bad rail; a link's at each end; otherwise the rail.
@@ -73,7 +74,7 @@ struct Suspect {
   std::string reason;
   Side side = Side::kUnknown;
   std::string evidence;  // For that side.
-  // A node that is sound with other partners, or when it has no competition; a cut that only some paths suffer from.
+  // A node that is healthy with other partners, or when it has no competition; a cut that only some paths suffer from.
   bool partial = false;
   bool is_unconfirmed = false;  // The run ended before it was retested.
   std::string cited;            // What the reason says of a node's check.

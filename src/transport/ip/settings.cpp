@@ -12,9 +12,9 @@ using enum TransportOption::Trait;
 
 // clang-format off
 constexpr auto kSocketOptions = std::to_array<TransportOption>({
-    {"source-address", "IP", "Send the data from this address of ours (the route's)", 0, 0, kBothEnds, kNamesEndpoint | kChoosesPath},
+    {"source-address", "IP", "Send the data from this local address (the route's)", 0, 0, kBothEnds, kNamesEndpoint | kChoosesPath},
     {"send-buffer", "BYTES", "SO_SNDBUF, at both ends (tcp: the kernel tunes it; udp: enough for --depth)", 4 * kKiB, 512 * kMiB},
-    {"receive-buffer", "BYTES", "The same for SO_RCVBUF", 4 * kKiB, 512 * kMiB},
+    {"receive-buffer", "BYTES", "SO_RCVBUF, at both ends (as for --send-buffer)", 4 * kKiB, 512 * kMiB},
 });
 // clang-format on
 

@@ -11,7 +11,7 @@ using enum TransportOption::Trait;
 
 // clang-format off
 constexpr auto kOptions = std::to_array<TransportOption>({
-    {"peer-device", "NAME", "The peer's adapter (one named like ours, else its best)", 0, 0, kPeerEnd, kNamesEndpoint},
+    {"peer-device", "NAME", "The peer's adapter (one with the same name as this end's, otherwise its best)", 0, 0, kPeerEnd, kNamesEndpoint},
     {"link-mode", "rc|ud|rm|um", "verbs has rc (the default) and ud; urma has rm (the default), rc and um",
      0, 0, kBothEnds, kChoosesPath},
     {"queues", "N", "Queue pairs or jetties per thread, which share --depth (1)", 1, 16384},
@@ -28,7 +28,7 @@ constexpr auto kOptions = std::to_array<TransportOption>({
     {"acknowledge", "N", "The peer's worker acknowledges sends, N at a time or when idle", 1, 32768},
     {"ack-timeout", "N", "Retransmit after 4.096 us x 2^N (verbs: 14; urma: 17)", 0, 31, kBothEnds, kChoosesPath},
     {"event-timeout", "TIME", "With --wait sleep, the longest wait for an event (50ms)", 0, kHour},
-    {"service-level", "N", "0 to 15; for urma, with --uboe (0)", 0, 15, kOwnEnd, kChoosesPath},
+    {"service-level", "N", "The service level, 0 to 15; for urma, with --uboe (0)", 0, 15, kOwnEnd, kChoosesPath},
 });
 // clang-format on
 
@@ -42,8 +42,8 @@ constexpr auto kWords = std::to_array<Words>({
     {"the adapter does not have this operation", "choose another operation or link mode"},
     {"a message was too long for the adapter or for its receive buffer", "use a smaller size"},
     {"the adapter could not carry out a request", "see dmesg; check that driver and firmware match"},
-    {"the adapter could not reach our own buffer", "see dmesg for IOMMU faults"},
-    {"our buffer holds poisoned data", "check this host's memory for uncorrectable errors"},
+    {"the adapter could not reach this end's buffer", "see dmesg for IOMMU faults"},
+    {"this end's buffer holds poisoned data", "check this host's memory for uncorrectable errors"},
     {"the peer's answer was malformed or of the wrong length", "check that both ends have the same MTU"},
     {"the peer's adapter refused the request",
      "check that it has this operation, and that both ends have the same MTU"},

@@ -8,9 +8,9 @@ using enum TransportOption::Trait;
 
 // clang-format off
 constexpr auto kMemoryOptions = std::to_array<TransportOption>({
-    {"memory", "MEMORY", "Where our buffers are: host, cuda:N or rocm:N; N may be a PCI address (host)",
+    {"memory", "MEMORY", "Where this end's buffers are: host, cuda:N or rocm:N; N may be a PCI address (host)",
      0, 0, kOwnEnd, kNamesEndpoint | kSizesMemory, "peer-memory"},
-    {"peer-memory", "MEMORY", "The same for the peer", 0, 0, kPeerEnd, kNamesEndpoint | kSizesMemory, "memory"},
+    {"peer-memory", "MEMORY", "Where the peer's buffers are, written as for --memory", 0, 0, kPeerEnd, kNamesEndpoint | kSizesMemory, "memory"},
     {"huge-pages", "2m|1g|any", "Take buffers from reserved huge pages", 0, 0, kOwnEnd, kSizesMemory},
     {"align", "BYTES", "Align buffers to this many bytes (a page)", 4 * kKiB, kGiB, kOwnEnd, kSizesMemory},
     {"region-per-queue", "", "Register each queue's buffer on its own"},

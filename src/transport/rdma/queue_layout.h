@@ -1,5 +1,5 @@
 // How a connection is laid out on queues and in memory. The layout follows from the LinkSpec alone, and is the same for
-// verbs and URMA. In this folder "QP" stands for a verbs queue pair or a URMA jetty.
+// verbs and URMA. In this directory "QP" stands for a verbs queue pair or a URMA jetty.
 #pragma once
 
 #include "transport/transport.h"

@@ -16,9 +16,9 @@ constexpr size_t kLongestAlgorithmName = 16;
 
 // clang-format off
 constexpr auto kTcpOptions = std::to_array<TransportOption>({
-    {"mss", "BYTES", "The most payload and TCP options in a segment, both ways (what the MTU leaves)", 88, 32767},
-    {"congestion-control", "NAME", "Such as cubic, bbr or dctcp, at both ends (each host's default)"},
-    {"no-timestamps", "", "Do not have the kernel timestamp some operations, which splits the link's share of the tail"},
+    {"mss", "BYTES", "The maximum segment size, including TCP options, in both directions (what the MTU leaves)", 88, 32767},
+    {"congestion-control", "NAME", "The algorithm, such as cubic, bbr or dctcp, at both ends (each host's default)"},
+    {"no-timestamps", "", "Turn off the kernel timestamps that show where on the link the slowest operations were delayed"},
 });
 // clang-format on
 

@@ -18,7 +18,7 @@ constexpr uint64_t kOutgoingBytes = 256 * kKiB;
 constexpr size_t kMostDatagramsAtOnce = 2048;
 
 Error broken_stream() {
-  return Error("the connection beside the datagrams was closed",
+  return Error("the TCP connection that accompanies the datagrams was closed",
                "check that the other end is still running, and any firewall or proxy between the two");
 }
 

@@ -58,7 +58,7 @@ void route_over_ethernet(const Library& urma, Context* context, const TransportO
   const NetAddress source = parse_address(options.text("source-ip"));
   const NetAddress destination = parse_address(options.text("dest-ip"));
   Mac source_mac{};
-  check(urma.get_smac(context, source_mac.data()), "cannot find our Ethernet address");
+  check(urma.get_smac(context, source_mac.data()), "cannot find this end's Ethernet address");
   Mac destination_mac = source_mac;
   if (source.ip != destination.ip) {
     check(urma.get_dmac(context, &destination, destination_mac.data()),

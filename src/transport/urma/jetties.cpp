@@ -227,7 +227,7 @@ LinkFacts Jetties::join(Peer& peer) {
     }
     if (inventory::is_ub_bond(theirs.device) != device.is_bonding()) {
       throw Error(fmt::format("{} cannot talk to {}, since only one of them is a bond", device.name(), theirs.device),
-                  spell_flags("name two of a kind with --device and --peer-device"));
+                  spell_flags("name two bonds or two plain devices with --device and --peer-device"));
     }
     if (theirs.exposed && theirs.region == remote_segments_.size()) {
       std::vector<unsigned char> segment = from_base64(theirs.segment);

@@ -60,7 +60,7 @@ std::shared_ptr<const Library> Library::load() {
     InitOptions options{};
     if (const Status status = library.init(&options); status != 0) {
       throw status_error("cannot start liburma", status,
-                         "check that a provider, such as udma, is installed in its urma/ folder");
+                         "check that a provider, such as udma, is installed in its urma/ directory");
     }
   }
   ++holders;

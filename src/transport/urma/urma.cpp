@@ -13,29 +13,29 @@ using enum TransportOption::Trait;
 // clang-format off
 constexpr auto kOptions = std::to_array<TransportOption>({
     {"eid-index", "N", "Which of the device's EIDs (0)", 0, 1023, kOwnEnd, kChoosesPath, "peer-eid-index"},
-    {"peer-eid-index", "N", "The same for the peer", 0, 1023, kPeerEnd, kChoosesPath},
+    {"peer-eid-index", "N", "The peer's EID index", 0, 1023, kPeerEnd, kChoosesPath},
     {"ctp", "", "Use CTP in place of RTP", 0, 0, kBothEnds, kChoosesPath},
-    {"priority", "N", "0 to 15 (the first that the device lists for RTP or CTP)", 0, 15, kOwnEnd, kChoosesPath},
+    {"priority", "N", "The priority, 0 to 15 (the first that the device lists for RTP or CTP)", 0, 15, kOwnEnd, kChoosesPath},
     {"order-type", "target|initiator|layer|none", "Who keeps requests in order (by --link-mode)",
      0, 0, kBothEnds, kChoosesPath},
     {"queues-per-receiver", "N", "Jetties that share a receive queue (1)", 1, 16384},
     {"lock-free", "", "Leave out the provider's locks", 0, 0, kOwnEnd},
     {"inline-completions", "", "Let small receives arrive inside their completion", 0, 0, kOwnEnd},
-    {"bond-mode", "standalone|active_backup|balance", "For a bonding device (standalone)",
+    {"bond-mode", "standalone|active_backup|balance", "The mode of a bonding device (standalone)",
      0, 0, kBothEnds, kChoosesPath},
-    {"bond-level", "iodie|port", "For a bonding device (iodie with --ctp, else port)", 0, 0, kBothEnds, kChoosesPath},
+    {"bond-level", "iodie|port", "The level of a bonding device (iodie with --ctp, otherwise port)", 0, 0, kBothEnds, kChoosesPath},
     {"library-log", "", "Show liburma's log on standard error", 0, 0, kOwnEnd},
-    {"tp-aware", "", "Choose and activate the transport path ourselves", 0, 0, kBothEnds, kChoosesPath},
+    {"tp-aware", "", "Choose and activate the transport path in rackgauge itself", 0, 0, kBothEnds, kChoosesPath},
     {"uboe", "", "UB over Ethernet; implies --tp-aware", 0, 0, kBothEnds, kNamesEndpoint},
-    {"source-ip", "IP", "Our address, for --uboe", 0, 0, kOwnEnd, kNamesEndpoint, "dest-ip"},
+    {"source-ip", "IP", "This end's address, for --uboe", 0, 0, kOwnEnd, kNamesEndpoint, "dest-ip"},
     {"dest-ip", "IP", "The peer's address, for --uboe", 0, 0, kOwnEnd, kNamesEndpoint, "source-ip"},
-    {"vlan", "N", "For --uboe (none)", 0, 4095, kOwnEnd},
+    {"vlan", "N", "The VLAN, for --uboe (none)", 0, 4095, kOwnEnd},
 });
 // clang-format on
 
 void check_options(const LinkSpec& spec) {
   const TransportOptions& options = spec.options;
-  refuse_if(options.text("link-mode") == "ud", "--link-mode ud is not one of urma's", "use rm, rc or um");
+  refuse_if(options.text("link-mode") == "ud", "--link-mode ud is not a link mode of urma", "use rm, rc or um");
   const Mode mode = chosen_mode(options);
   const Order order = chosen_order(options);
   refuse_if(((order == Order::kTarget || order == Order::kLayer) && mode != Mode::kRc) ||

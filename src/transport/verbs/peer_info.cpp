@@ -99,7 +99,7 @@ Path choose_path(const PortInfo& ours, const PortInfo& theirs, bool we_initiate)
     }
   }
   if (!best) {
-    throw Error(fmt::format("the two ends have no GIDs of one kind: the client's {}; the server's {}",
+    throw Error(fmt::format("the two ends have no GIDs of the same kind: the client's {}; the server's {}",
                             describe_gids(client), describe_gids(server)),
                 "let rackgauge choose the GID indexes, or give both interfaces addresses of one family");
   }

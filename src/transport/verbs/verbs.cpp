@@ -13,20 +13,20 @@ using enum TransportOption::Trait;
 constexpr auto kOptions = std::to_array<TransportOption>({
     {"first-device", "", "With no --device, take the first active adapter, not the fastest", 0, 0, kOwnEnd, kNamesEndpoint},
     {"ib-port", "N", "The adapter's port (the fastest active one)", 1, 255, kOwnEnd, kNamesEndpoint, "peer-ib-port"},
-    {"peer-ib-port", "N", "The same for the peer", 1, 255, kPeerEnd, kNamesEndpoint},
-    {"gid-index", "N", "Our GID (chosen so that both ends agree)", 0, 1023, kOwnEnd, kChoosesPath, "peer-gid-index"},
-    {"peer-gid-index", "N", "The same for the peer", 0, 1023, kPeerEnd, kChoosesPath},
+    {"peer-ib-port", "N", "The port of the peer's adapter", 1, 255, kPeerEnd, kNamesEndpoint},
+    {"gid-index", "N", "This end's GID index (chosen so that both ends agree)", 0, 1023, kOwnEnd, kChoosesPath, "peer-gid-index"},
+    {"peer-gid-index", "N", "The peer's GID index", 0, 1023, kPeerEnd, kChoosesPath},
     {"mtu", "256|512|1024|2048|4096", "The path's MTU (the smaller of the two ports')", 0, 0, kOwnEnd, kChoosesPath},
     {"tclass", "N", "Traffic class, or type of service (0)", 0, 255, kOwnEnd, kChoosesPath},
-    {"hop-limit", "N", "For routed packets (64)", 0, 255, kOwnEnd, kChoosesPath},
-    {"flow-label", "N", "Picks RoCE v2's UDP source port, and so the path (0)", 0, 0xfffff, kBothEnds, kChoosesPath},
+    {"hop-limit", "N", "The hop limit of routed packets (64)", 0, 255, kOwnEnd, kChoosesPath},
+    {"flow-label", "N", "The flow label, which picks RoCE v2's UDP source port and so the path (0)", 0, 0xfffff, kBothEnds, kChoosesPath},
     {"pkey-index", "N", "Which entry of the port's partition table (0)", 0, 65535, kOwnEnd, kChoosesPath},
     {"retry-count", "N", "Retransmissions before giving up (7)", 0, 7, kBothEnds, kChoosesPath},
-    {"outstanding-reads", "N", "Reads and atomics on the wire per queue (the adapters' most)", 1, 255},
+    {"outstanding-reads", "N", "Reads and atomics on the wire per queue (the adapters' maximum)", 1, 255},
     {"rdma-cm", "", "Connect the queues through librdmacm", 0, 0, kBothEnds, kChoosesPath},
     {"on-demand-paging", "", "Register buffers without pinning them", 0, 0, kOwnEnd},
     {"strict-ordering", "", "Do not ask for PCIe relaxed ordering", 0, 0, kOwnEnd},
-    {"gpu-registration", "peermem|dmabuf", "How the adapter gets at GPU memory (the first that works)",
+    {"gpu-registration", "peermem|dmabuf", "How GPU memory is registered with the adapter (the first that works)",
      0, 0, kOwnEnd, kNamesEndpoint | kSizesMemory},
     {"pcie-mapping", "", "Export CUDA memory as a dma-buf through BAR1", 0, 0, kOwnEnd, kNamesEndpoint | kSizesMemory},
     {"data-direct", "", "Reach CUDA memory by mlx5's Data Direct; implies --pcie-mapping",
@@ -55,7 +55,8 @@ void check_options(const LinkSpec& spec) {
             "--rdma-cm takes the partition from the IP address, so --pkey-index has no effect",
             "reach the peer by its address on the partition's IPoIB interface");
   const std::string mode = spec.options.text("link-mode", "rc");
-  refuse_if(mode != "rc" && mode != "ud", fmt::format("--link-mode {} is not one of verbs'", mode), "use rc or ud");
+  refuse_if(mode != "rc" && mode != "ud", fmt::format("--link-mode {} is not a link mode of verbs", mode),
+            "use rc or ud");
   refuse_if(mode == "ud" && spec.options.has("rdma-cm"),
             "--rdma-cm connects only reliable queues, not those of --link-mode ud", "leave it out");
 }

@@ -44,7 +44,7 @@ Html link_runs(const LinkResult& link) {
 
 void add_link(Page& page, const std::string& name, const LinkResult& result, std::vector<NamedBench>& benches) {
   page.add(link_verdict(name, result));
-  page.add("The runs of link", name, link_runs(result));
+  page.add("The runs that link made", name, link_runs(result));
   if (const LinkRun* const curve = result.run_of(LinkStage::kCurve))
     benches.push_back({.name = name, .result = &curve->result, .has_verdict = false});
 }

@@ -23,7 +23,7 @@ Html card_of(const Verdict& verdict) {
 
 Html html_of(std::vector<Verdict> verdicts) {
   Html cards;
-  // What went wrong comes first. A few sound results keep their order, since it may mean before and after.
+  // What went wrong comes first. A few healthy results keep their order, since it may mean before and after.
   const Tone best = verdicts.size() > kMostFullVerdicts ? Tone::kPlain : Tone::kGood;
   std::ranges::stable_sort(verdicts, {}, [&](const Verdict& verdict) { return std::min(verdict.tone, best); });
   for (const Verdict& verdict : verdicts) cards += card_of(verdict);
@@ -121,7 +121,7 @@ std::string Page::text() const {
 <header><h1>rackgauge report</h1><nav>{}</nav></header>
 <div id="verdict" class="{}">{}</div>
 {}{}<noscript><p>The charts need scripts, which are off here. Save the page, and open it in a browser.</p></noscript>
-<footer>Written by rackgauge {}. This page holds all that it shows, and uses no network.</footer>
+<footer>Written by rackgauge {}. This page is self-contained, and uses no network.</footer>
 {}</body>
 </html>
 )",

@@ -8,7 +8,7 @@
 namespace rackgauge::html {
 
 inline constexpr std::string_view kSimulatedWords =
-    "Software stood in for the link, so the figures say nothing about any hardware.";
+    "Software simulated the link, so the figures say nothing about any hardware.";
 
 struct Verdict {
   // Puts what went wrong first, if the run failed or was interrupted. Call it last.

@@ -11,7 +11,7 @@
 namespace rackgauge::html {
 namespace {
 
-// The file's own name where that tells it from the others, since a folder's may be private.
+// The file's own name where that tells it from the others, since a directory's may be private.
 std::vector<std::string> short_names(std::span<const SavedFile> files) {
   std::vector<std::filesystem::path> folders;
   std::vector<std::string> names;

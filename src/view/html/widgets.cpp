@@ -128,7 +128,7 @@ Html Table::html() const {
     body += markup("<tr{}>{}</tr>\n", is_part_[row] ? markup(R"( class="part")") : Html(), lines[row]);
   return markup(R"(<div class="scroll{}"><table><thead><tr>{}</tr></thead><tbody>{}</tbody></table></div>{})",
                 is_wide ? " wide" : "", head, body,
-                note(left_out_ == 0 ? "" : fmt::format("And {} more, which the file has.", left_out_)));
+                note(left_out_ == 0 ? "" : fmt::format("{} more rows are only in the result file.", left_out_)));
 }
 
 Html picker(const std::vector<View>& views, size_t first) {
@@ -155,10 +155,6 @@ std::string rate_text(std::optional<double> per_second) { return per_second ? fo
 
 std::string bandwidth_text(std::optional<double> bytes_per_second) {
   return bytes_per_second ? format_bandwidth(*bytes_per_second) : "";
-}
-
-std::string size_text(std::optional<double> bytes) {
-  return bytes ? format_size(static_cast<uint64_t>(std::clamp(*bytes, 0.0, 0x1p63))) : "";
 }
 
 std::string number_text(std::optional<double> number) {

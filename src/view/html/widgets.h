@@ -61,7 +61,6 @@ Html link_to_view(std::string_view id, const Html& content);
 std::string time_text(std::optional<double> ns);
 std::string rate_text(std::optional<double> per_second);
 std::string bandwidth_text(std::optional<double> bytes_per_second);
-std::string size_text(std::optional<double> bytes);
 std::string number_text(std::optional<double> number);
 std::string percent_text(std::optional<double> share);
 std::string date_text(std::optional<double> unix_ns);

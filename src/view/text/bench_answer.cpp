@@ -86,7 +86,7 @@ std::string curve_text(const BenchResult& result, const Curve& curve, Style styl
   const std::string which = (limit ? terminal_text(limit->text()) : "the limit") + at_size;
   if (!curve.missed_slo())
     return style.good("Highest rate with " + which + ':') + ' ' + bench_text::marker_lines(result, curve.slo->marker);
-  std::string text = style.bad("No rate keeps " + which + '.');
+  std::string text = style.bad("No rate meets " + which + '.');
   if (limit && curve.step_count > 0) {
     const StepResult& last = result.steps[curve.last_step()];
     text += fmt::format(" At {} ops/s {}.", bench_text::rate_cell(last.target_ops_per_s.value_or(kUnknownRate)),

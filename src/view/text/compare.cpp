@@ -87,16 +87,20 @@ std::string legend(const CompareResult& result) {
     if (scans->paths_only_old + scans->paths_only_new > 0)
       text += fmt::format("; {} more are only in the old, and {} only in the new", scans->paths_only_old,
                           scans->paths_only_new);
-    text += ".\nNodes and links have rows only where they stand against a pass.\n";
+    text += ".\nA node or link has a row only if it keeps the comparison from passing.\n";
   }
   if (std::ranges::any_of(result.changes, &FigureChange::interpolated))
-    text += "~ is interpolated between the old sweep's rates. To match every step, give both runs one --sweep list.\n";
+    text +=
+        "~ marks a figure interpolated between the old sweep's rates. To match every step, give both runs one --sweep "
+        "list.\n";
   if (std::ranges::count(result.changes, Verdict::kUnsure, &FigureChange::verdict) > 0)
-    text += "'unsure' is beyond the tolerance, but within the noise.\n";
+    text += "'unsure' marks a change that is beyond the tolerance, but within the noise.\n";
   if (!result.scans && std::ranges::any_of(result.changes, [](const FigureChange& row) {
         return row.subject.type != Subject::kKernel && row.change && !has_noise(row) && row.reason.empty();
       }))
-    text += "Where no noise is shown, only the tolerance was applied. Two folders of repeats would measure it.\n";
+    text +=
+        "Where no noise is shown, only the tolerance was applied. To measure the noise, compare two directories of "
+        "repeats.\n";
   return text.empty() ? text : '\n' + text;
 }
 

@@ -42,7 +42,7 @@ void print(const LinkResult& result, Terminal& terminal) {
   for (const auto& [label, words] : link_answer_lines(result)) answer.add({label, terminal_text(words)});
   terminal.print('\n' + answer.text(style));
   if (result.is_simulated)
-    terminal.print("Software stood in for the link, so the figures say nothing about any hardware.\n");
+    terminal.print("Software simulated the link, so the figures say nothing about any hardware.\n");
   terminal.print(judgement_text(result, result.outcome_reason, style));
 }
 

@@ -170,7 +170,7 @@ Lines skipped_lines(const MeshResult& result) {
   // In the order of SkippedRail::Reason.
   constexpr auto kWhy = std::to_array<std::string_view>(
       {"not among --device", "set up on no host", "set up on one host only", "set up on fewer than half of the hosts",
-       "slower than the tested rails on every host; --device names any rail", "no reason is given"});
+       "slower than the tested rails on every host; name a rail with --device to test it", "no reason is given"});
   static_assert(kWhy.size() == kSkipReasons.size() + 1);
   std::array<Lines, kWhy.size()> rails;
   for (const SkippedRail& rail : result.skipped_rails) {
@@ -212,7 +212,7 @@ std::string tolerance_line(const Tolerance& tolerance) {
   Lines tests;
   const auto add = [&](std::string_view what, double ratio, const std::string& floor) {
     if (ratio > 0)
-      tests.push_back(fmt::format("{} {:g} x{} and by {}", what, ratio, tests.empty() ? " the fleet's" : "", floor));
+      tests.push_back(fmt::format("{} {:g} x{} and by {}", what, ratio, tests.empty() ? " the baseline" : "", floor));
   };
   add("bandwidth under", tolerance.bandwidth_ratio, format_bit_rate(tolerance.bandwidth_floor));
   add("p50 over", tolerance.latency_ratio, format_time(tolerance.latency_floor));

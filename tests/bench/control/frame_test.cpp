@@ -64,7 +64,7 @@ TEST(Messages, MalformedOnesAreRefused) {
                                   R"({"type":"time","monotonic_ns":-1})"s, R"({"type":"review","start_ns":-1})"s,
                                   R"({"type":"begin_step","offer":{"warmup_ns":-1}})"s,
                                   R"({"type":"configured","client_cpus":[8192],"server_cpus":[]})"s}) {
-    EXPECT_THAT(error_of([&] { decode(text); }), HasSubstr("makes no sense")) << text.substr(0, 80);
+    EXPECT_THAT(error_of([&] { decode(text); }), HasSubstr("message is malformed")) << text.substr(0, 80);
   }
 }
 

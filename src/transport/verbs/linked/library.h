@@ -1,4 +1,4 @@
-// This folder needs rdma-core's headers to build, and is left out without them.
+// This directory needs rdma-core's headers to build, and is left out without them.
 #pragma once
 
 #include <infiniband/verbs.h>

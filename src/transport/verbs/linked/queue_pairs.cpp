@@ -157,8 +157,8 @@ ibv_ah_attr QueuePairs::route_to(const QpInfo& remote) const {
                     .port_num = port.number()};
   if (!path_.global) return route;
   if (path_.ours.is_ipv4() != Gid{.address = remote.gid}.is_ipv4()) {
-    throw Error(fmt::format("our GID ({}) and the peer's ({}) are of different IP families", path_.ours.describe(),
-                            format_gid(remote.gid)),
+    throw Error(fmt::format("this end's GID ({}) and the peer's ({}) are of different IP families",
+                            path_.ours.describe(), format_gid(remote.gid)),
                 spell_flags("choose matching ones with --gid-index here and -x there"));
   }
   route.is_global = 1;

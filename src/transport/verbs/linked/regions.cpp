@@ -45,7 +45,7 @@ class Registrar {
   // A provider that has no dma-buf gives the first of the two codes, and a kernel that has none the second.
   Error dmabuf_refusal(int code) const {
     if (code == EOPNOTSUPP || code == EPROTONOSUPPORT) {
-      return Error(fmt::format("the driver of {} takes no dma-buf: {}", port_.device(), errno_text(code)),
+      return Error(fmt::format("the driver of {} does not support dma-buf: {}", port_.device(), errno_text(code)),
                    "use an adapter whose driver does, such as mlx5, bnxt_re or irdma, on Linux 5.12 or later");
     }
     return Error(fmt::format("{} refused the dma-buf: {}", port_.device(), errno_text(code)),

@@ -183,11 +183,11 @@ Plot latency_by_bandwidth(std::span<const ShownRun> runs) {
   plot.x.log = !peaks.empty() && std::ranges::max(peaks) > kWideSpread * std::ranges::min(peaks);
   plot.note =
       joined({std::ranges::any_of(curves, has_quiet_times)
-                  ? "Quiet lines leave out the hosts' stalls, and faint ones leave out nothing."
+                  ? "Quiet lines leave out the operations that a host delayed. Faint lines include every operation."
                   : "",
-              plot.bands.empty() ? "" : "The shade is the knee's 90% interval.",
-              "Each point is a step; click one for its details. Hollow ones were saturated, a triangle lies above the "
-              "scale, and those off the lines are unpaced, repeats or unfinished."},
+              plot.bands.empty() ? "" : "The shaded band is the knee's 90% interval.",
+              "Each point is a step; click a point for its details. A hollow point is a saturated step, and a triangle "
+              "lies above the scale. Points off the lines are unpaced, repeated or unfinished steps."},
              " ");
   return plot;
 }
@@ -266,7 +266,7 @@ Plot percentiles_across(std::span<const ShownRun> runs) {
       if (const ShownStep* const step = run.focus())
         plot.lines.push_back({run.name, run.colour, "solid", response_points(*step)});
     }
-    plot.note = "Of the step that each verdict is about.";
+    plot.note = "The chart shows the step that each verdict is about.";
     return plot;
   }
   const ShownRun& run = runs.front();
@@ -300,7 +300,7 @@ Plot latency_over_time(std::span<const ShownRun> runs) {
             .y = {"p99", "ns", true},
             .size = "medium",
             .rules = limit_rules(runs),
-            .note = "Of the step that each verdict is about."};
+            .note = "The chart shows the step that each verdict is about."};
   for (const ShownRun& run : runs) {
     if (const ShownStep* const step = run.focus())
       plot.lines.push_back(over_time(*step, {run.name, run.colour}, &IntervalResult::p99_ns));
@@ -332,7 +332,9 @@ Plot step_percentiles(const ShownStep& step, const ShownRun& run) {
   plot.lines.push_back(
       {"service", 2, "dashed", percentile_points(step->service_ns, step->latencies().service, step->ops)});
   plot.lines.push_back({"lag", kGrey, "dotted", percentile_points(step->lag_ns, step->latencies().lag, step->ops)});
-  plot.note = "Response runs from due to completed, service from posted to completed, and lag from due to posted.";
+  plot.note =
+      "Response time runs from when an operation is due until it completes. Service time runs from posted to "
+      "completed, and lag from due to posted.";
   return plot;
 }
 

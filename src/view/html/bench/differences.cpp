@@ -73,7 +73,7 @@ Html differences(const ShownRun& base, const ShownRun& other) {
   }
   Html all = table.html();
   if (all.empty()) return note(fmt::format("{} and {} have no size and rate in common.", base.name, other.name));
-  return all += note("A change may be only noise. 'rackgauge compare' judges that.");
+  return all += note("A change may be only noise. 'rackgauge compare' tells the two apart.");
 }
 
 }  // namespace rackgauge::html

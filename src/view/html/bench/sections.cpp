@@ -63,8 +63,8 @@ Html step_views(const std::vector<ShownRun>& runs, size_t all_steps) {
   Html all = picker(views, first.value_or(0));
   if (views.size() < all_steps) {
     all +=
-        note(fmt::format("To keep the page small, {} of the {} steps are here: those of the verdicts, those that "
-                         "missed a limit, and those with the slowest operations.",
+        note(fmt::format("To keep the page small, {} of the {} steps are shown: those that the verdicts are about, "
+                         "those that missed a limit, and those with the slowest operations.",
                          views.size(), all_steps));
   }
   return all;

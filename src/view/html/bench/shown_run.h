@@ -1,4 +1,4 @@
-// A bench result's place on the page, and the pieces that this folder's files draw for each other.
+// A bench result's place on the page, and the pieces that this directory's files draw for each other.
 #pragma once
 
 #include <set>

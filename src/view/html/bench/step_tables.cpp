@@ -75,7 +75,7 @@ Html time_table(const ShownStep& step) {
   const std::string& reason = step->reasons.quiet;
   Html times = table.html();
   if (step->lost_ops) times += note(datagram_words(*step.result));
-  return titled("Times", times += note(!share.empty()    ? share + " of the time was quiet."
+  return titled("Times", times += note(!share.empty() ? share + " of the time was quiet: neither host paused a worker."
                                        : !reason.empty() ? "No quiet figures: " + reason + '.'
                                                          : ""));
 }

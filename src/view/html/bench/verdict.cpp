@@ -27,7 +27,7 @@ std::array<std::string, 2> curve_lines(const Curve& curve, const ShownRun& run) 
   const std::string at_size = run.sizes.size() > 1 ? " at " + message_size_text(curve.size) : "";
   const std::string peak = curve.peak ? fmt::format("Peak{}: {}", at_size, peak_words(*run.result, curve)) : "";
   const std::string limit = curve.slo && curve.slo->limit ? curve.slo->limit->text() : "the limit";
-  if (curve.missed_slo()) return {fmt::format("No rate keeps {}{}", limit, at_size), peak};
+  if (curve.missed_slo()) return {fmt::format("No rate meets {}{}", limit, at_size), peak};
   const std::optional<CurveMarker> marker = curve.slo ? curve.slo->marker : curve.knee;
   if (!marker) return {peak, curve.knee_reason.empty() ? "" : fmt::format("No knee{}: {}", at_size, curve.knee_reason)};
   return {fmt::format("{}{}: {}", curve.slo ? "Highest rate with " + limit : "Knee", at_size,

@@ -52,7 +52,7 @@ Html fleet_changes(const ScanOverlay& overlay, std::span<const std::vector<ScanS
   }
   Html all = table.html();
   all += note("Changes are from the first scan. 'rackgauge compare' judges whether they are more than noise.");
-  return titled("The fleet's figures", all);
+  return titled("The rack's baseline", all);
 }
 
 Html change_map(const ScanOverlay& overlay, ScanStep before, ScanStep after, mesh::PathFigure figure,
@@ -76,7 +76,7 @@ Html change_map(const ScanOverlay& overlay, ScanStep before, ScanStep after, mes
     ratios.push_back(path);
   }
   const double usual = before.step->usual[figure];
-  const std::string title = fmt::format("{} of {} over that of {}", figure_title(figure),
+  const std::string title = fmt::format("{} of {}, divided by that of {}", figure_title(figure),
                                         overlay.scans[after.scan].file->name, overlay.scans[before.scan].file->name);
   return draw({title, figure, {"x", 1, mesh::shortfall_limit(tolerance, figure, usual) / usual, "as before"}, ratios},
               axis);

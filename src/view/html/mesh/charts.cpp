@@ -23,8 +23,8 @@ HeatScale common_scale(const ScanOverlay& overlay, std::span<const ScanStep> par
   const bool is_stored = overlay.scans[best->scan].file->result.fleet_figures(best->step->step) != nullptr;
   // Only a scan's own rule knows whether a loss was of enough packets to count.
   return {kUnitOfFigure[figure], best->step->usual[figure], best->step->limit[figure],
-          is_shared   ? "best fleet"
-          : is_stored ? "fleet"
+          is_shared   ? "best baseline"
+          : is_stored ? "baseline"
                       : "best sixth",
           is_shared && figure != PathFigure::kLoss};
 }
@@ -68,8 +68,8 @@ Plot plot_by_rank(const ScanOverlay& overlay, std::span<const ScanStep> parts, P
     std::vector<double> sent = mesh::medians_by_rank(*part.step, figure, hosts, true);
     const std::vector<double> received = mesh::medians_by_rank(*part.step, figure, hosts, false);
     if (overlay.is_single()) {
-      plot.lines = {line_by_rank(overlay, {"from it", 0, "points"}, sent, figure),
-                    line_by_rank(overlay, {"to it", 1, "points"}, received, figure)};
+      plot.lines = {line_by_rank(overlay, {"sending", 0, "points"}, sent, figure),
+                    line_by_rank(overlay, {"receiving", 1, "points"}, received, figure)};
       continue;
     }
     for (size_t host = 0; host < hosts; ++host) {
@@ -78,7 +78,7 @@ Plot plot_by_rank(const ScanOverlay& overlay, std::span<const ScanStep> parts, P
     plot.lines.push_back(
         line_by_rank(overlay, {overlay.scans[part.scan].file->name, part.scan, "points"}, sent, figure));
   }
-  if (has_lost) plot.title += ", with lost as one hour";
+  if (has_lost) plot.title += ", with lost operations drawn as one hour";
   if (const std::vector<uint32_t> suspects = suspect_nodes(overlay, parts.back()); suspects.size() <= kHues) {
     for (const uint32_t host : suspects)
       plot.rules.push_back({.label = overlay.host_name(host), .x = static_cast<double>(host)});

@@ -84,7 +84,7 @@ Html maps_of(Page& page, ScanOverlay overlay) {
   section += picker(views, 0);
   for (const auto& [device, axis] : axes) section += axis.data;
   if (keys.size() > kMostRailSteps)
-    section += note(fmt::format("Of {} rails and steps, the {} most telling are here.", keys.size(), kMostRailSteps));
+    section += note(fmt::format("Of {} rails and steps, the {} most relevant are shown.", keys.size(), kMostRailSteps));
   return section;
 }
 

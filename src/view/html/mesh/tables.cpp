@@ -44,7 +44,7 @@ Html fleet_table(const MeshResult& result) {
                figure_text(kP50, row.worst.p50_ns), figure_text(kP99, row.usual.p99_ns),
                figure_text(kP99, row.worst.p99_ns)});
   }
-  return titled("The fleet's figures", table.html());
+  return titled("The rack's baseline", table.html());
 }
 
 Html failed_pairs_table(const MeshResult& result) {

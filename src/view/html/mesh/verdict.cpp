@@ -54,10 +54,10 @@ void add_fleet_figures(Facts& figures, const MeshResult& result, const mesh::Ove
   const mesh::FleetFigures* fleet = overview.steps.empty() ? nullptr : result.fleet_figures(overview.steps.front());
   if (fleet == nullptr) return;
   const double share = mesh::line_rate_share(result, *fleet);
-  figures.emplace_back("fleet's bandwidth", mesh::figure_text(mesh::PathFigure::kBandwidth, fleet->usual.bytes_per_s));
+  figures.emplace_back("baseline bandwidth", mesh::figure_text(mesh::PathFigure::kBandwidth, fleet->usual.bytes_per_s));
   figures.emplace_back("of line rate", std::isfinite(share) ? percent_text(share) : "");
-  figures.emplace_back("fleet's p50", mesh::figure_text(mesh::PathFigure::kP50, fleet->usual.p50_ns));
-  figures.emplace_back("fleet's p99", mesh::figure_text(mesh::PathFigure::kP99, fleet->usual.p99_ns));
+  figures.emplace_back("baseline p50", mesh::figure_text(mesh::PathFigure::kP50, fleet->usual.p50_ns));
+  figures.emplace_back("baseline p99", mesh::figure_text(mesh::PathFigure::kP99, fleet->usual.p99_ns));
   if (overview.steps.size() > 1) figures.emplace_back("on", mesh::step_label(overview.steps.front()));
 }
 
