@@ -5,6 +5,14 @@ namespace {
 
 // Nothing wakes a sleeping responder when its step ends, so every step takes up to this much longer.
 constexpr Nanos kLongestWaitForWork = 5 * kMillisecond;
+// Idle responders that share a CPU wait longer, so that together they wake no more often than this.
+constexpr Nanos kLeastTimeBetweenWakings = 250 * kMicrosecond;
+
+Nanos longest_wait_for_work(const CpuList& cpus) {
+  Nanos wait = kLongestWaitForWork;
+  for (const unsigned cpu : cpus) wait = std::max(wait, kLeastTimeBetweenWakings * std::ranges::count(cpus, cpu));
+  return wait;
+}
 
 }  // namespace
 
@@ -14,7 +22,7 @@ Responders::Responders(const Machine& machine, std::vector<std::unique_ptr<Respo
       gaps_(links.size()),
       links_(std::move(links)),
       wait_(wait),
-      longest_sleep_(std::min(kLongestWaitForWork, timeout / 8)),
+      longest_sleep_(std::min(longest_wait_for_work(cpus), timeout / 8)),
       pool_(oversubscribed) {
   pool_.start(machine.topology, cpus, [this, observed](unsigned index) {
     GapDetector gaps(GapDetector::capacity_for(observed != nullptr ? links_.size() : 0));

@@ -17,13 +17,20 @@ Nanos WorkerBarrier::arrive(const RealTime& time, const Signals& signals, WaitMo
     const Nanos lead =
         std::max(kLead + (signals.must_yield(wait) ? workers_ * kLeadPerYieldingWorker : 0), earliest_.remaining());
     start_ = {.on_clock = time.now() + lead, .monotonic = monotonic_ns() + lead, .since_epoch = unix_ns() + lead};
+    const std::scoped_lock lock(mutex_);
     open_.store(true, std::memory_order_release);
+    opened_.notify_all();
   }
   while (!signals.stopping()) {
     if (const std::optional<Start> agreed = start()) return agreed->on_clock;
-    RealTime::yield();
+    wait == WaitMode::kSleep ? sleep_until_open() : RealTime::yield();
   }
   return time.now();
+}
+
+void WorkerBarrier::sleep_until_open() {
+  std::unique_lock lock(mutex_);
+  opened_.wait_for(lock, std::chrono::nanoseconds(kLongestSleep), [this] { return start().has_value(); });
 }
 
 void WorkerPool::start(const Topology& topology, const CpuList& cpus, const std::function<void(unsigned)>& work) {

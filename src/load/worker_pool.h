@@ -1,5 +1,6 @@
 #pragma once
 
+#include <condition_variable>
 #include <functional>
 #include <mutex>
 #include <thread>
@@ -30,11 +31,16 @@ class WorkerBarrier {
   }
 
  private:
+  void sleep_until_open();
+
   unsigned workers_;
   Deadline earliest_;
   std::atomic<unsigned> arrived_ = 0;
   std::atomic<bool> open_ = false;  // The last to arrive publishes `start_` with it.
   Start start_{};
+  // For workers that sleep. Hundreds that polled would leave no CPU for those that are still on their way.
+  std::mutex mutex_;
+  std::condition_variable opened_;
 };
 
 // Pinned threads that do one step's work. The first that throws stops the others.
