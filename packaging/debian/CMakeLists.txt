@@ -2,7 +2,7 @@
 set(CPACK_GENERATOR DEB)
 set(CPACK_PACKAGE_DIRECTORY ${PROJECT_BINARY_DIR}/packages)
 set(CPACK_PACKAGE_CONTACT "The rackgauge authors")
-set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "measure a cluster's links, CPUs and GPUs")
+set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "check and measure a cluster's nodes and links")
 set(CPACK_STRIP_FILES ON)
 # So that the unit sees the final prefix, and not CPack's scratch folder.
 set(CPACK_SET_DESTDIR ON)

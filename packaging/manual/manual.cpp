@@ -130,7 +130,7 @@ std::string man_page(const Command& command) {
 
 std::string main_man_page(std::span<const Command> commands) {
   const std::string synopsis = fmt::format("{} {} [{}]", bold("rackgauge"), italic("COMMAND"), italic("OPTIONS"));
-  std::string roff = head("rackgauge", "Measure a cluster's links, CPUs and GPUs", synopsis);
+  std::string roff = head("rackgauge", "Check and measure a cluster's nodes and links", synopsis);
   roff += section("Description") + escaped(kProgramSummary) + '\n' + section("Commands");
   for (const Command& command : commands) {
     roff += fmt::format(".TP\n{}\n{}. See {}(1).\n", bold(command.info.name), escaped(command.info.summary),

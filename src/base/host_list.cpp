@@ -22,6 +22,10 @@ Error host_list_error(std::string_view item, std::string_view fault) {
                      "write hosts like gpu[001-016,020],login1");
 }
 
+Error too_many_hosts(std::string_view item) {
+  return host_list_error(item, fmt::format("takes the list over the limit of {} names", kMostListedHosts));
+}
+
 // No name may pass for an option of ssh or of a launcher, or mean anything to a shell.
 bool is_host_name(std::string_view name) {
   return name.size() <= kLongestHostName && !name.starts_with('-') &&
@@ -38,7 +42,7 @@ std::vector<std::string> numbers_in(std::string_view ranges, std::string_view it
     if (ends.size() > 2 || !first || !last || std::max(ends.front().size(), ends.back().size()) > kMostDigitsInARange)
       throw host_list_error(item, "has a range that is not numeric");
     if (*first > *last) throw host_list_error(item, "has a range that runs backwards");
-    if (*last - *first >= most - numbers.size()) throw host_list_error(item, "makes the list too long");
+    if (*last - *first >= most - numbers.size()) throw too_many_hosts(item);
     for (uint64_t number = *first; number <= *last; ++number)
       numbers.push_back(fmt::format("{:0{}}", number, ends.front().size()));
   }
@@ -54,7 +58,7 @@ std::vector<std::string> names_in(std::string_view item, size_t most) {
     const std::vector<std::string> numbers = open == rest.size()
                                                  ? std::vector<std::string>{""}
                                                  : numbers_in(rest.substr(open + 1, close - open - 1), item, most);
-    if (names.size() * numbers.size() > most) throw host_list_error(item, "makes the list too long");
+    if (names.size() * numbers.size() > most) throw too_many_hosts(item);
     for (const std::string& start : std::exchange(names, {})) {
       for (const std::string& number : numbers) {
         if (!is_host_name(names.emplace_back(fmt::format("{}{}{}", start, rest.substr(0, open), number))))

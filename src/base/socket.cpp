@@ -95,9 +95,11 @@ Fd connect_to(std::span<const Address> addresses, Deadline deadline, const Socke
       Fd fd = open_socket(address);
       if (!fd.valid() && errno != EAFNOSUPPORT) throw errno_error("cannot open a socket");
       if (fd.valid()) apply_settings(settings, fd);
-      error =
+      const int latest =
           fd.valid() ? finish_connecting(fd, address, deadline.or_sooner(Deadline::after(time_per_address))) : errno;
-      if (error == 0) return fd;
+      if (latest == 0) return fd;
+      // A firewall sends only so many rejections a second, so a retry that times out says less than the first try.
+      if (&address == &addresses.back() && (error == 0 || latest != ETIMEDOUT)) error = latest;
     }
     wait_until(deadline.or_sooner(Deadline::after(kRetryPause)));
   } while (!deadline.expired());

@@ -89,7 +89,8 @@ class BenchRun {
                                      format_rate(static_cast<double>(second.ops)), format_bandwidth(bytes));
       if (plan_.workload.transport->capabilities.crosses_network())
         line += fmt::format(" {:>12}", format_bit_rate(bytes));
-      if (second.p99_ns) line += "   p99 " + format_time(static_cast<double>(*second.p99_ns));
+      if (const std::optional<uint64_t> p99 = second.p99_ns)
+        line += "   p99 " + (*p99 >= kLostInInterval ? "lost" : format_time(static_cast<double>(*p99)));
       if (plan_.workload.server_offers()) line += fmt::format("   from the {}", name_of(kRunEnds, from));
       observer_.report(line);
     }

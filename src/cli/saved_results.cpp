@@ -153,7 +153,7 @@ size_t find_timeline_input(const std::vector<std::string>& files, std::string_vi
 void declare_timeline(Options& options, timeline::Plan& plan) {
   options
       .add_many("FILE", plan.files, parsers::text("FILE"),
-                "Results of bench or stat, agent recordings, RGP captures, PyTorch traces")
+                "Results of bench, stat or profile, agent recordings, RGP captures, PyTorch traces")
       .required()
       .input();
   options.add("--output", plan.output.name, parsers::text("OUT"), "The Perfetto trace to write; '-' is standard output")

@@ -72,9 +72,11 @@ void Generators::join_registry(Worker& worker) {
 void Generators::throw_if_failed(unsigned index, const WindowOutcome& outcome) const {
   if (outcome.end == WindowOutcome::End::kLinkFailed) throw Error(*workers_[index].link->fault());
   if (outcome.end == WindowOutcome::End::kTimedOut) {
-    throw Error(fmt::format("worker {} had no answer for {}", index, format_time(schedule_.load.timeout)),
-                "the other end may be frozen or the link down; if it is only slow, raise " + flag("--timeout"),
-                ErrorCode::kTimeout);
+    throw Error(
+        fmt::format("worker {} had no answer for {}", index, format_time(schedule_.load.timeout)),
+        "the other end may be frozen, the link down, or a firewall in the way; if the link is only slow, raise " +
+            flag("--timeout"),
+        ErrorCode::kTimeout);
   }
 }
 

@@ -46,12 +46,15 @@ std::string remedy_for(const Suspect& suspect, bool has_common_cause) {
     default:
       break;
   }
-  if (!suspect.is_node() || suspect.partial) return "check the switches, uplinks and routes that those paths take";
+  const std::string_view firewall =
+      suspect.defect == Defect::kUnreachable ? "make sure that no firewall blocks the ranks' TCP ports; then " : "";
+  if (!suspect.is_node() || suspect.partial)
+    return fmt::format("{}check the switches, uplinks and routes that those paths take", firewall);
   if (has_common_cause) {
-    return fmt::format("check what those nodes share: a switch, its settings, firmware{}",
+    return fmt::format("{}check what those nodes share: a switch, its settings, firmware{}", firewall,
                        suspect.defect == Defect::kMissedLimit ? "; and that the flags allow the limit to be met" : "");
   }
-  return "take the node out of service, and check its adapter, cable and switch port";
+  return fmt::format("{}take the node out of service, and check its adapter, cable and switch port", firewall);
 }
 
 Finding finding_for(const Fleet& fleet, std::span<const Suspect* const> group) {

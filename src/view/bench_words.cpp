@@ -57,10 +57,7 @@ std::string carried_words(const BenchResult& run, const CurveMarker& marker) {
 }
 
 std::string peak_words(const BenchResult& run, const Curve& curve) {
-  const auto filled_the_link = [&](const StepResult& step) {
-    return step.request.size == curve.size && (!step.is_paced() || !step.kept_up());
-  };
-  return (std::ranges::any_of(run.steps, filled_the_link) ? "" : "at least ") + carried_words(run, *curve.peak);
+  return (filled_the_link(run, curve) ? "" : "at least ") + carried_words(run, *curve.peak);
 }
 
 std::string confidence_words(const CurveMarker& marker) {

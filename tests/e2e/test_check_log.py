@@ -94,6 +94,11 @@ def test_a_first_and_unfinished_line_is_read_in_any_encoding(node, encoding):
     assert events(judge(node, dmesg(xid(48)).rstrip().encode(encoding))) == [(GPU, 48, 1)]
 
 
+def test_no_break_spaces_hide_no_xid(node):
+    pasted = dmesg("Linux version 6.8.0") + dmesg(xid(48)).replace(" ", "\N{NO-BREAK SPACE}")
+    assert events(judge(node, pasted)) == [(GPU, 48, 1)]
+
+
 def test_a_header_of_an_unknown_form_hides_no_xid(node):
     log = f'{{"_HOSTNAME":"node7","MESSAGE":"{xid(48)}"}}\nhostname=node7 {xid(48)}\nkern.log:12:[1.5] {xid(48)}\n'
     assert events(judge(node, log)) == [(GPU, 48, 3)]

@@ -29,17 +29,19 @@ LinkMode narrowest_link(const Inventory& node, const PciFunction& function) {
   return narrowest;
 }
 
-// An adapter that is down or slow is still its GPU's, so its model's rate counts before its own.
-uint64_t rate_of_model(const Inventory& node, const Adapter& adapter) {
-  const auto id_of = [&](const Adapter& one) {
-    const PciFunction* const function = node.function(one.pci);
-    return function == nullptr ? "" : function->id + one.board_id;
-  };
-  uint64_t fastest = 0;
-  for (const Adapter& other : node.adapters) {
-    if (id_of(other) == id_of(adapter)) fastest = std::max(fastest, other.bits_per_s());
+// For each adapter, the highest rate of any of its model. An adapter that is down or slow is still its GPU's, so its
+// model's rate counts before its own.
+std::vector<uint64_t> rates_of_models(const Inventory& node) {
+  std::vector<std::string> models;
+  std::map<std::string, uint64_t> fastest;
+  for (const Adapter& adapter : node.adapters) {
+    const PciFunction* const function = node.function(adapter.pci);
+    uint64_t& rate = fastest[models.emplace_back(function == nullptr ? "" : function->id + adapter.board_id)];
+    rate = std::max(rate, adapter.bits_per_s());
   }
-  return fastest;
+  std::vector<uint64_t> rates(models.size());
+  std::ranges::transform(models, rates.begin(), [&](const std::string& model) { return fastest[model]; });
+  return rates;
 }
 
 std::string link_layer_of(const Adapter& adapter) { return adapter.ports.empty() ? "" : adapter.ports[0].link_layer; }
@@ -60,12 +62,13 @@ bool is_spare_port(const Inventory& node, const Adapter& adapter) {
 }
 
 // Of equally near adapters, a GPU takes one of the fastest model; and of those one that fewer GPUs have.
-void choose_adapter(const Inventory& node, Gpu& gpu) {
+void choose_adapter(const Inventory& node, std::span<const uint64_t> model_rates, Gpu& gpu) {
   std::optional<std::tuple<inventory::PciDistance, uint64_t, bool, ptrdiff_t>> best;
-  for (const Adapter& adapter : node.adapters) {
+  for (size_t index = 0; index < node.adapters.size(); ++index) {
+    const Adapter& adapter = node.adapters[index];
     const auto route = adapter.has_rdma ? route_of(node, gpu.pci, adapter.pci) : std::nullopt;
     if (!route || (best && std::get<0>(*best) < route->distance)) continue;
-    const std::tuple rank{route->distance, ~rate_of_model(node, adapter), is_spare_port(node, adapter),
+    const std::tuple rank{route->distance, ~model_rates[index], is_spare_port(node, adapter),
                           std::ranges::count(node.gpus, adapter.name, &Gpu::nearest_adapter)};
     if (best && *best <= rank) continue;
     best = rank;
@@ -95,6 +98,7 @@ void describe_topology(Inventory& node) {
   for (Adapter& adapter : node.adapters) {
     if (const PciFunction* const function = node.function(adapter.pci)) adapter.link = narrowest_link(node, *function);
   }
+  const std::vector<uint64_t> model_rates = rates_of_models(node);
   node.gpus.clear();
   for (const PciFunction& function : node.pci) {
     if (function.role != PciRole::kGpu) continue;
@@ -102,7 +106,7 @@ void describe_topology(Inventory& node) {
             .model = model_name_of(node, function.pci),
             .numa_node = function.numa_node,
             .link = narrowest_link(node, function)};
-    choose_adapter(node, gpu);
+    choose_adapter(node, model_rates, gpu);
     node.gpus.push_back(std::move(gpu));
   }
 }

@@ -66,6 +66,12 @@ std::optional<std::string> rail_named(const std::string& device, std::span<const
 
 }  // namespace
 
+std::vector<std::string> expand_mapped_list(std::string_view list, size_t& total) {
+  std::vector<std::string> names = expand_host_list(list);
+  if ((total += names.size()) <= kMostMappedPorts) return names;
+  throw usage_error(fmt::format("the switches list more than {} names", kMostMappedPorts), "leave out other clusters");
+}
+
 SwitchMap parse_switch_map(std::string_view text) {
   const bool is_conf = std::ranges::any_of(split(text, '\n'), [](std::string_view line) {
     const std::string key = to_lower(trim(line.substr(0, line.find('='))));

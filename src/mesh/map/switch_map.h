@@ -20,6 +20,9 @@ inline constexpr size_t kMostMappedSwitches = 65'536;
 // A host counts once for each switch that lists it, and in a job once more for each switch above that.
 inline constexpr size_t kMostMappedPorts = 4'194'304;
 
+// Expands a list of a map's file, and adds its names to the file's `total`. Throws a usage error beyond the limits.
+std::vector<std::string> expand_mapped_list(std::string_view list, size_t& total);
+
 // These throw usage errors that name the line.
 SwitchMap parse_topology_conf(std::string_view text);
 SwitchMap parse_switch_table(std::string_view text);

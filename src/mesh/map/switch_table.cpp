@@ -103,9 +103,7 @@ SwitchMap switches_in(std::span<const TableRow> rows, const TableColumns& column
     // A row of totals or a remark has no switch. A host that has none is named later, if it is in the job.
     if (leaf.empty()) continue;
     try {
-      const std::vector<std::string> hosts =
-          expand_host_list(cell(columns.host), std::min(kMostListedHosts, kMostMappedPorts - ports));
-      ports += hosts.size();
+      const std::vector<std::string> hosts = expand_mapped_list(cell(columns.host), ports);
       const auto [place, is_new] = places.try_emplace({to_lower(leaf), cell(columns.rail)}, map.size());
       if (is_new) map.push_back({leaf, cell(columns.rail)});
       if (map.size() > kMostMappedSwitches)

@@ -78,8 +78,8 @@ class ConfReader {
       return entry ? std::move(entry.mapped()) : "";
     };
     const std::string name = take("switchname") + take("blockname");
-    const std::vector<std::string> hosts = expand(take("nodes"));
-    const std::vector<std::string> children = expand(take("switches"));
+    const std::vector<std::string> hosts = expand_mapped_list(take("nodes"), ports_);
+    const std::vector<std::string> children = expand_mapped_list(take("switches"), ports_);
     for (const char* unused : {"linkspeed", "blocksizes"}) take(unused);
     if (!settings.empty()) {
       throw usage_error(fmt::format("'{:.60}' is not a key of topology.conf", terminal_text(settings.begin()->first)),
@@ -116,12 +116,6 @@ class ConfReader {
   }
 
  private:
-  std::vector<std::string> expand(std::string_view list) {
-    std::vector<std::string> names = expand_host_list(list, std::min(kMostListedHosts, kMostMappedPorts - ports_));
-    ports_ += names.size();
-    return names;
-  }
-
   SwitchMap map_;
   std::vector<std::vector<std::string>> children_;  // Of each of map_.
   std::map<std::string, size_t> places_;

@@ -247,6 +247,12 @@ void describe_counters(BenchResult& run, Better of_counts) {
   }
 }
 
+bool filled_the_link(const BenchResult& result, const Curve& curve) {
+  return std::ranges::any_of(result.steps, [&](const StepResult& step) {
+    return step.request.size == curve.size && (!step.is_paced() || !step.kept_up());
+  });
+}
+
 void analyse(BenchResult& result) {
   Curve first{.knee_reason = "the run ended early"};
   if (result.plan.slo) first.slo = {.limit = result.plan.slo, .reason = first.knee_reason};

@@ -108,9 +108,8 @@ class CauseFinder {
       return fmt::format("deepen the queue that 'tc -s qdisc' shows on the {}, or pace the bursts", dropping_end);
     constexpr std::string_view kHardware = "check the cables, optics and the switch ports' error counters";
     if (!step.is_paced() || !step.kept_up()) {
-      return fmt::format(
-          "try a --qps below the link's capacity: if the loss stays, {}; if the loss stops, a queue overflowed",
-          kHardware);
+      return fmt::format("try a much lower, steady --qps: if the loss stays, {}; if the loss stops, a queue overflowed",
+                         kHardware);
     }
     if (run_.plan.arrival.kind == Arrival::Kind::kConstant)
       return fmt::format("{}, and that each queue on the path can hold a whole message", kHardware);
@@ -142,7 +141,7 @@ class CauseFinder {
     if (!matters(seen)) return false;
     const std::string_view flag = end == RunEnd::kClient                ? "--cpus"
                                   : run_.peer && run_.peer->own_process ? "--peer-cpus"
-                                                                        : "'serve --cpus'";
+                                                                        : "'serve --cpus' (with --ssh, --peer-cpus)";
     Finding finding{"busy-host",
                     Severity::kWarning,
                     fmt::format("the {}'s host is busy: a worker waited for its CPU for {} of the time{}, so the "

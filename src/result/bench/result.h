@@ -216,6 +216,9 @@ struct BenchResult : Envelope, Judgement {
                    explanations, counter_info, if_set(packet_sizes))
 };
 
+// Whether any step of the curve's size was unpaced or fell behind. If none was, the peak is only a lower bound.
+bool filled_the_link(const BenchResult& result, const Curve& curve);
+
 // Draws every conclusion from the plan, the steps and the curves of a run that is over. docs/reference/verdicts.md has
 // the rules.
 void analyse(BenchResult& result);

@@ -23,6 +23,13 @@ void remove_colours(std::string& line) {
   line.resize(kept - line.data());
 }
 
+// A log that was pasted from a ticket or a web page may have no-break spaces.
+void restore_spaces(std::string& line) {
+  constexpr std::string_view kNoBreakSpace = "\u00a0";
+  for (size_t at = line.find(kNoBreakSpace); at != std::string::npos; at = line.find(kNoBreakSpace, at))
+    line.replace(at, kNoBreakSpace.size(), " ");
+}
+
 // gzip, xz, zstd, bzip2, zip, and the journal's own files.
 bool starts_packed_data(LogCursor line) {
   for (const char* magic : {"\x1f\x8b", "\3757zXZ", "\x28\xb5\x2f\xfd", "BZh9", "PK\x03\x04", "LPKSHHRH"}) {
@@ -54,6 +61,7 @@ void LogScanner::add(std::string_view piece) {
 
 void LogScanner::finish() {
   if (has_colour_) remove_colours(line_);
+  restore_spaces(line_);
   if (!line_.empty()) take_line();
   line_.clear();
   has_colour_ = false;
