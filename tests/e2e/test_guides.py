@@ -1,4 +1,4 @@
-"""The commands of the tutorial and the guides, as they are typed. guides.py says how and where a page is run."""
+"""The commands of the README, the tutorial and the guides, as they are typed. guides.py says how and where a page is run."""
 
 import pytest
 from guides import ROOT, follow, read_blocks
@@ -11,6 +11,7 @@ def page(path, *marks, **world):
 
 
 PAGES = [
+    page("README.md", pytest.mark.mpi, line_rate="1gbit"),
     page("docs/tutorial.md", installed=False),
     page("docs/guides/accept-a-rack.md", pytest.mark.mpi),
     page("docs/guides/find-why-a-tail-is-bad.md"),
