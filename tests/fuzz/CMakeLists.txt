@@ -8,6 +8,10 @@ target_include_directories(fuzz PRIVATE ..)
 target_link_libraries(fuzz PRIVATE rackgauge_cli nlohmann_json::nlohmann_json)
 target_precompile_headers(fuzz PRIVATE ${RACKGAUGE_COMMON_HEADERS})
 target_compile_options(fuzz PRIVATE -O0)
+# targets/driver_replies.cpp answers in place of NVIDIA's library and of the network's drivers.
+add_dependencies(fuzz nvml-standin)
+target_compile_definitions(fuzz PRIVATE NVML_STANDIN="$<TARGET_FILE:nvml-standin>")
+target_link_options(fuzz PRIVATE LINKER:--wrap=ioctl)
 
 if(NOT RACKGAUGE_FUZZ)
   set_target_properties(fuzz PROPERTIES EXCLUDE_FROM_ALL ON)

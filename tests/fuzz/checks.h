@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/error.h"
+#include "sources/sample.h"
 #include "support/require.h"
 
 namespace rackgauge::fuzz {
@@ -22,6 +23,7 @@ bool accepts(Action action) {
 }
 
 void require_json(std::string_view text);
+void require_prometheus_text(const sources::Sample& sample);
 
 // An input of several parts has a form feed between them.
 std::vector<std::string_view> parts_of(std::string_view input);

@@ -17,6 +17,7 @@ import canned_server
 import pages
 import saved_profiles
 import scans
+from nvidia_gpus import IDLE_CARD, ON_NVSWITCHES
 from rgp_code import LOADED_AT, TEXT_AT, Gfx9Waves, RdnaWaves, capture_of, code_object
 from rgp_files import MHZ, Capture, Gfx9, Rdna, elf, md5_hash, rdf, timed_stream, zstd_frame
 
@@ -100,6 +101,30 @@ def ssh_output():
 
 def udp_reports():
     yield struct.pack("<8I", 0, 64, 3, 0, 999, 1, 0xFFFFFFFF, 2) * 3
+
+
+def ethtool_replies():
+    names = (b"rx_bytes", b"queue[0]: tx Packets", b"")
+    driver = struct.pack("<4x32s32s32s32s32s16xI12x", b"mlx5_core", b"6.8", b"28.41", b"0000:14:00.0", b"", len(names))
+    yield parts(driver, b"".join(name.ljust(32, b"\0") for name in names), struct.pack("<3Q", 1, 2, 2**64 - 1))
+
+
+def ub_replies():
+    def reply(kind, body):
+        return struct.pack("<IHHII", 16 + len(body), kind, 0, 1, 0) + body
+
+    for last_attribute, answer in ((30, reply(40, struct.pack("<4xHH6Q", 52, 28, *range(6)))), (6, reply(2, bytes(4)))):
+        yield parts(reply(16, struct.pack("<4xHHH2xHHI", 6, 1, 40, 8, 5, last_attribute)), answer)
+
+
+def nvml_replies():
+    card = IDLE_CARD | {"pci": "0000:13:00.0", "uuid": "GPU-0"}
+    use = {"minor": 0, "power": 70_000, "energy": 9, "total": 80, "used": 1, "temperature": 40, "processes": "1 5"}
+    links = ON_NVSWITCHES | {"nvlinks": "1201", "field208.1": 5, "fabric_health": 1, "fabric_status": 0}
+    memory = {"sram1": 1, "sram_threshold": 0, "rows1": 2, "rows_pending": 1, "pages0": 3, "pages_pending": 0}
+    for more in (use, links, memory, {"mig": 1, "mig0/uuid": "MIG-0"}, {"gpm/2": "0.5"}, {"broken": 15}):
+        first = tree({"version": "580.95.05"} | canned_host.under("0", card | more))
+        yield first + b"\v" + tree({"0/replays": 900, "0/ecc1": "error 999", "1/handle": "error 15"})
 
 
 def amdgpu_files():
@@ -502,6 +527,7 @@ TARGETS = {
     "control-protocol": control_protocol,
     "cpu-tables": cpu_tables,
     "culprit-files": culprit_files,
+    "ethtool-replies": ethtool_replies,
     "event-syntax": event_syntax,
     "host-file": host_file,
     "http-messages": http_messages,
@@ -512,6 +538,7 @@ TARGETS = {
     "mesh-messages": mesh_messages,
     "metric-expr": metric_expr,
     "node-check": node_check,
+    "nvml-replies": nvml_replies,
     "packed-recording": packed_recording,
     "perf-records": perf_records,
     "perftest-handshake": perftest_handshake,
@@ -526,6 +553,7 @@ TARGETS = {
     "system-text": system_text,
     "textfile": textfile,
     "time-range": time_range,
+    "ub-replies": ub_replies,
     "udp-reports": udp_reports,
     "units": units,
 }

@@ -4,8 +4,6 @@
 
 #include "agent/outputs/history.h"
 #include "agent/outputs/json_line.h"
-#include "agent/outputs/prometheus.h"
-#include "base/safe_text.h"
 #include "bench/explain/kernel_counters.h"
 #include "cpu/layout.h"
 #include "fuzz/file_tree.h"
@@ -25,18 +23,9 @@ namespace {
 
 using sources::Sample;
 
-// These ask the real kernel or a driver.
+// These ask the real kernel or a driver. driver_replies.cpp has the drivers.
 constexpr auto kNotOnlyFiles =
     std::to_array<std::string_view>({"identity", "pmu", "ethtool", "ub", "nvidia", "pods", "systemd"});
-
-void require_prometheus_text(const Sample& sample) {
-  std::string text;
-  agent::append_prometheus(sample, text);
-  require(valid_utf8(text) == text, "Prometheus gets UTF-8");
-  size_t series = 0;
-  for (std::string_view rest = text; !rest.empty();) series += sources::take_line(rest).starts_with('#') ? 0 : 1;
-  require(series == sample.values.size(), "each series has one line");
-}
 
 void read_as_other_commands_do(const SystemFiles& files) {
   const CountedEnd end{.files = files, .cpus = {0}, .transport = find_transport("verbs")};
