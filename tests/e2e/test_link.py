@@ -3,9 +3,9 @@
 import json
 
 import pytest
-from documents import assert_valid
 from fabric import standin
 from harness import Process, Server, bench, free_port, run
+from pinned_names import assert_keys_kept
 
 
 @pytest.fixture(scope="module")
@@ -22,7 +22,7 @@ def saved(folder):
 
 def test_our_own_cpus_make_it_inconclusive(loopback):
     result = saved(loopback[0])
-    assert_valid(result)
+    assert_keys_kept("link", [result])
     assert result["outcome"] == "inconclusive"
     assert {finding["code"] for finding in result["findings"]} <= {"cpu-bound", "busy-host", "throttled"}
     assert [direction["from"] for direction in result["directions"]] == ["client", "server"]

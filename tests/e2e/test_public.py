@@ -1,35 +1,18 @@
-"""The flags and JSON keys that scripts rely on. None may go; RACKGAUGE_PIN=1 adds the new ones to the lists."""
+"""The flags and JSON keys that scripts rely on. None may go."""
 
 import csv
 import json
-import os
 import re
 import shlex
-import textwrap
 
 import pytest
 from agents import Agent, Kineto
 from clusters import Job, on_this_host
-from documents import DOCUMENTS, HOST, assert_valid, inputs_folder
+from documents import DOCUMENTS, HOST, inputs_folder
 from fabric import standin
 from harness import BUILD, Process, run, strict_json
-from jobs import JOBS, STORED, completed
-
-# Their keys are the names of things that the machine has, or of whatever is null.
-NAMED_BY_THE_MACHINE = re.compile(r"(reasons|values)\.|intervals\[\]\.counters\.\w+\.")
-# They are empty or null unless something happened, and their keys are checked only when it did.
-BY_CHANCE = re.compile(r"tail|knee|peak|quiet|unstable|earlier")
-
-
-def pinned(path, found):
-    path = STORED / "public" / path
-    promised = set(path.read_text().split()) if path.exists() else set()
-    if os.environ.get("RACKGAUGE_PIN"):
-        promised |= found
-        path.parent.mkdir(exist_ok=True)
-        path.write_text(textwrap.fill(" ".join(sorted(promised)), 120, break_on_hyphens=False) + "\n")
-    assert promised, f"there is no {path}; make it with RACKGAUGE_PIN=1"
-    return promised
+from jobs import JOBS, completed
+from pinned_names import assert_keys_kept, pinned
 
 
 def commands(family=""):
@@ -52,33 +35,6 @@ def test_no_command_or_flag_is_gone():
     for name in promised:
         found = flags_of(present[name])
         assert pinned(f"flags/{'perftest' if name.startswith('ib_') else name}.txt", found) - found == set(), name
-
-
-def keys_of(value, path=""):
-    if isinstance(value, list):
-        return set().union(*(keys_of(item, f"{path}[]") for item in value))
-    if not isinstance(value, dict):
-        return set()
-    paths = {f"{path}.{key}": item for key, item in value.items() if not NAMED_BY_THE_MACHINE.search(f"{path}.")}
-    return set(paths).union(*(keys_of(item, name) for name, item in paths.items()))
-
-
-def parent_of(key):
-    return re.sub(r"(\[\])*\.(p\d+\.\d+|[^.]+)$", "", key)
-
-
-def assert_keys_kept(name, documents):
-    for document in documents:
-        if "schema" in document or name == "mesh-journal":
-            assert_valid(document, name if name == "mesh-journal" else None)
-    found = set().union(*map(keys_of, documents)) | {document.get("schema", name) for document in documents}
-    filled = set(map(parent_of, found))
-
-    def did_not_happen(key):
-        parent = parent_of(key)
-        return BY_CHANCE.search(parent) and parent not in filled and (parent in found or did_not_happen(parent))
-
-    assert [key for key in sorted(pinned(f"keys/{name}.txt", found) - found) if not did_not_happen(key)] == []
 
 
 @pytest.fixture(scope="module")

@@ -6,9 +6,12 @@ import subprocess
 
 import pytest
 from agents import fetch, series_of
+from clusters import mesh, on_this_host
 from cpus import AMD_CORE, ZEN3, ask, make_sysfs
-from harness import PATIENCE_S, Process, Server, bench, run, strict_json, wait_for
+from documents import assert_valid
+from harness import BRIEF, PATIENCE_S, Process, Server, bench, run, strict_json, wait_for
 from jobs import BENCH, STORED
+from nodes import Node, codes
 from pages import Page
 from rgp_files import MHZ, info
 from rgp_perfetto import Trace
@@ -34,6 +37,21 @@ def figures_in(comparison):
 
 def compared(name):
     return figures_in(run(f"compare {name} {name} --json -", cwd=STORED).json)
+
+
+def text_of(path):
+    return subprocess.check_output(["zstd", "-dcf", path], text=True, timeout=PATIENCE_S)
+
+
+RESULTS = sorted(path.name for pattern in ("*.json", "*.json.zst", "*.journal") for path in STORED.glob(pattern))
+
+
+@pytest.mark.parametrize("name", RESULTS)
+def test_each_result_is_shown_and_none_of_its_keys_is_unknown(name):
+    assert run(f"show {name}", cwd=STORED).out
+    text, is_journal = text_of(STORED / name), name.endswith(".journal")
+    for document in text.splitlines() if is_journal else [text]:
+        assert_valid(strict_json(document), "mesh-journal" if is_journal else None)
 
 
 def test_a_result_of_bench(tmp_path):
@@ -74,6 +92,53 @@ def test_a_result_of_mesh_is_no_worse_than_itself():
     assert [finding["code"] for finding in result["findings"]] == ["still-suspect"]
 
 
+@pytest.mark.parametrize(("name", "blamed"), [("mesh.journal", "node2"), ("mesh-0.2.journal", "leaf2")])
+def test_a_journal_names_its_fault(name, blamed):
+    [error] = re.findall(r"^error \[low-bandwidth\]: (.*)", run(f"show {name}", cwd=STORED).out, re.MULTILINE)
+    assert blamed in error
+
+
+def test_a_scan_with_a_cut_agrees_with_its_journal():
+    result = run("compare mesh-0.2.json mesh-0.2.journal --json -", cwd=STORED).json
+    assert figures_in(result) == figures_in(stored("compare-0.2.json"))
+
+
+@pytest.mark.mpi
+@pytest.mark.parametrize("name", ["topology.conf", "switches.csv"])
+def test_a_map_of_switches(name):
+    named = "unshare --uts sh -c 'hostname node$((2 * OMPI_COMM_WORLD_RANK)); exec \"$@\"' sh"
+    result = mesh(f"--topology {name} --transport shm {BRIEF} --no-check", f"{on_this_host(2)} {named}", cwd=STORED)
+    assert [(switch["name"], switch["ranks"]) for switch in result["switches"]][:2] == [("leaf1", [0]), ("leaf2", [1])]
+
+
+@pytest.mark.mpi
+def test_a_host_file():
+    assert len(run(f"mesh --hosts @hosts --transport shm {BRIEF} --json -", cwd=STORED).json["ranks"]) == 2
+
+
+def test_a_result_of_link():
+    bandwidths = [old for figure, old, _ in compared("link.json.zst") if figure == "bandwidth"]
+    # TCP carries 1,448 bytes in each frame of 1,514.
+    assert bandwidths[:2] == pytest.approx([100e6 / 8 * 1448 / 1514] * 2, rel=0.01)
+
+
+def test_a_result_of_bench_with_lost_datagrams(tmp_path):
+    assert "40 of 2000" in page_of(tmp_path, "bench-0.2.json").text
+
+
+def test_a_result_of_check_is_a_baseline(tmp_path):
+    node, baseline = Node.server(tmp_path, rails=2, gpu=None), f"--baseline {STORED}/check.json"
+    assert codes(node.check(baseline)) == []
+    for adapter in ("mlx5_0", "mlx5_1"):
+        (node.port(adapter) / "rate").write_text("200 Gb/sec (4X HDR)\n")
+    assert set(codes(node.check(baseline))) == {"port-rate"}
+
+
+def test_a_result_of_profile(tmp_path):
+    assert "nanosleep" in page_of(tmp_path, "profile.json").text
+    assert trace_of(tmp_path, "profile.json").slices
+
+
 def test_a_recording_is_read_and_added_to(tmp_path):
     older = (STORED / "recording.jsonl").read_text()
     assert page_of(tmp_path, "recording.jsonl").line("Load average", "1 minute")["y"] == [0.25] * older.count("\n")
@@ -85,11 +150,8 @@ def test_a_recording_is_read_and_added_to(tmp_path):
 
 
 def test_a_compressed_recording_is_read_and_added_to(tmp_path):
-    def unpacked(path):
-        return subprocess.check_output(["zstd", "-dc", path], text=True, timeout=PATIENCE_S)
-
     name = "recording.jsonl.zst"
-    packed, older = (STORED / name).read_bytes(), unpacked(STORED / name)
+    packed, older = (STORED / name).read_bytes(), text_of(STORED / name)
     assert page_of(tmp_path, name).line("Load average", "1 minute")["y"] == [0.25] * older.count("\n")
     assert {value for _, value in trace_of(tmp_path, name).counters["node_load1"]} == {0.25}
     # As a power cut would leave it, within its last sample.
@@ -99,7 +161,7 @@ def test_a_compressed_recording_is_read_and_added_to(tmp_path):
         agent.popen.terminate()
         agent.finish()
     kept = older.splitlines()[:-1]
-    lines = unpacked(path).splitlines()
+    lines = text_of(path).splitlines()
     assert lines[: len(kept)] == kept and strict_json(lines[len(kept)])["host"] != strict_json(kept[0])["host"]
 
 
