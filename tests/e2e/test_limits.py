@@ -1,4 +1,4 @@
-"""Under a cap on memory: the limits of docs/reference/limits.md, each just above it, and jobs of ten times the usual size."""
+"""Under a cap on memory: each limit of docs/reference/limits.md just above it, and jobs of ten times the usual size."""
 
 import gzip
 import json
@@ -11,8 +11,9 @@ from agents import Agent, Kineto, call, connect, once
 from canned_host import CannedHost, put
 from cpus import ZEN3
 from fabric import standin
-from harness import Server, run
+from harness import Server, bench, run
 from jobs import STORED
+from nodes import Node
 from rgp_files import Capture, Rdna, rdf, save, zstd_frame
 from rgp_perfetto import Trace
 from test_serve import RawClient
@@ -50,7 +51,22 @@ ALONE = "agent --listen off --socket off --no-kineto"
         ("bench --sweep 1:10001:1", "10000 steps"),
         ("bench --sweep 1:100:1 --size 1,2 --repeat 51", "10000 steps"),
         ("bench --cpus 8192", "below 8192"),
+        ("bench --rate 10001%", "10000%"),
+        (f"bench --transport tcp --send-buffer {512 * MIB + 1}", str(512 * MIB)),
+        ("bench --transport udp --receive-buffer 4095", "4096"),
+        ("bench --transport udp --size 3", "4 or more"),
+        ("ib_write_lat -d tcp -H -n 10000001 127.0.0.1", "10000000"),
+        ("link --expect 1000.001Tbit/s", "1000Tbit/s"),
+        ("link --expect 999bit/s", "1kbit/s"),
+        ("check --timeout 3601", "3600 s"),
+        ("check --timeout 99ms", "100 ms"),
+        ("mesh --pattern many-to-one --senders 129", "128"),
+        ("mesh --retests 100", "99"),
+        ("mesh --hosts 'n[1-262145]'", "262144"),
         ("stat -I 999us -- true", "1.00 ms"),
+        ("stat -r 10001 true", "10000"),
+        ("profile -F 100001 true", "100000"),
+        ("rgp export absent -o /dev/null --instructions 100000001", "100000000"),
         ("rgp info absent --top 1001", "1000"),
         ("rgp repair absent -o /dev/null --shader-clock 20.001GHz", "20 GHz"),
         ("rgp repair absent -o /dev/null --memory-clock 999999", "1 MHz"),
@@ -58,6 +74,10 @@ ALONE = "agent --listen off --socket off --no-kineto"
         (f"{ALONE} --period load=999us", "1.00 ms"),
         (f"{ALONE} --history {(1 << 30) + 1}", "1G"),
         (f"{ALONE} --queue 1000001", "1000000"),
+        (f"{ALONE} --record absent/r.jsonl --rotate-size 65535", "64 KiB"),
+        (f"{ALONE} --record absent/r.jsonl --rotate-size {(1 << 40) + 1}", "1024 GiB"),
+        (f"{ALONE} --record absent/r.jsonl --rotate-age 101d", "8640000 s"),
+        (f"{ALONE} --record absent/r.jsonl --rotate-size 1M --rotate-keep 10001", "10000"),
         (f"agent --listen off --no-kineto --socket /{'s' * 107}", "107"),
         ("trace pytorch --duration 86401", "86400 s"),
     ],
@@ -74,10 +94,39 @@ def sparse(path, size):
 
 @pytest.mark.parametrize(
     ("line", "size", "limit"),
-    [("bench --token-file", 4096, "4 KiB"), ("agent --once --config", MIB, "1 MiB")],
+    [
+        ("bench --token-file", 4096, "4 KiB"),
+        ("agent --once --config", MIB, "1 MiB"),
+        (f"{ALONE} --otlp https://127.0.0.1:1 --otlp-ca-cert", 16 * MIB, "16 MiB"),
+        ("mesh --hosts localhost,localhost --topology", 64 * MIB, "64 MiB"),
+    ],
 )
 def test_a_file_of_settings(tmp_path, line, size, limit):
     assert limit in run(f"{line} {sparse(tmp_path / 'file', size + 1)}", 2, **CAPPED).err
+
+
+@pytest.mark.parametrize(
+    ("flag", "lines", "limit"),
+    [
+        ("--hosts @", ["localhost"] * 32769, "32768"),
+        ("--topology ", [f"SwitchName=s{number} Nodes=n{number}" for number in range(65537)], "65536"),
+        ("--topology ", [f"SwitchName=s{number} Nodes=r{number}n[1-246724]" for number in range(17)], "4194304"),
+    ],
+    ids=["ranks", "switches", "hosts"],
+)
+def test_a_list_for_a_mesh(tmp_path, flag, lines, limit):
+    (tmp_path / "list").write_text("\n".join(lines))
+    hosts = "" if "hosts" in flag else "--hosts localhost,localhost"
+    assert limit in run(f"mesh {hosts} {flag}{tmp_path}/list", 2, **CAPPED).err
+
+
+def test_a_baseline(tmp_path):
+    node = Node.server(tmp_path, rails=1, gpu=None)
+    flag = node.baseline()
+    saved = json.loads((tmp_path / "baseline.json").read_text())
+    saved["inventory"]["pci"] = saved["inventory"]["pci"][:1] * 1025
+    (tmp_path / "baseline.json").write_text(json.dumps(saved))
+    assert "1024" in run(f"check {node.flags} {flag}", 1, **CAPPED).err
 
 
 def chain(length):
@@ -183,6 +232,12 @@ def test_ten_times_the_steps(tmp_path):
     assert run("compare run.json run.json --figures rate --json -", cwd=tmp_path, **CAPPED).json["regressions"] == 0
     run("timeline run.json -o trace", cwd=tmp_path, **CAPPED)
     assert len(Trace(tmp_path / "trace", nested=True).slices["step"]) == 140
+
+
+@pytest.mark.parametrize("transport", ["shm", "tcp", "udp"])
+def test_the_most_threads_can_sleep(transport):
+    [step] = bench(f"--transport {transport} --threads 1024 --wait sleep --qps 2 --duration 1")["steps"]
+    assert step["ops"] == pytest.approx(2048, rel=0.5)
 
 
 def test_ten_times_the_host(tmp_path):

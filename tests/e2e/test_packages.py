@@ -8,9 +8,12 @@ from pathlib import Path
 import pytest
 from agents import Agent
 from clusters import mesh, on_this_host
+from documents import SCHEMAS
 from fabric import standin
 from harness import BRIEF, BUILD, PROGRAM, Server, run
 from installs import ROOT, Install, bare_root, disposable_system, emulated_arm64, installed_clone, shell, unpack
+from jobs import STORED
+from nodes import Node, codes
 from rgp_files import MHZ, Capture, info, rdf, save, timed_stream, zstd_frame
 
 pytestmark = pytest.mark.packages
@@ -205,9 +208,29 @@ def test_the_examples_build_against_the_library(install, finder):
     assert info(install.work / finder / "copy.rgp")["clocks"]["shader"]["hz"] == 2000 * MHZ
 
 
-@through("tarball", "arm64")
-def test_the_schemas_are_installed_with_the_docs(install):
-    assert (install.prefix / "share/doc/rackgauge/docs/schemas/bench.json").is_file()
+@through("deb", "tarball", "arm64")
+def test_each_command_comes_with_its_man_page_schemas_and_docs(install):
+    def listed(folder):
+        # The files are there whichever machine the programs are for, so no emulator is needed to list them.
+        enter = "" if "qemu" in install.enter else install.enter
+        found = shell(f"{enter} find {install.prefix}/share/{folder} -type f -printf '%P\\n'", install.work)
+        return {name.removesuffix(".gz") for name in found.split()}
+
+    commands = (STORED / "public/commands.txt").read_text().split()
+    assert install.run("--version").out == run("--version").out
+    offered = set(re.findall(r"\w+", install.run("--help").out))
+    assert {word for command in commands for word in command.split("-")} <= offered
+    assert {f"rackgauge-{command}.1" for command in commands} <= listed("man/man1")
+    pages = {str(page.relative_to(ROOT / "docs")) for page in ROOT.glob("docs/**/*.md")}
+    schemas = {f"schemas/{schema.name}" for schema in SCHEMAS.iterdir()}
+    assert {"tutorial.md", "schemas/link.json"} <= pages | schemas <= listed("doc/rackgauge/docs")
+
+
+@through("deb", "bare", "arm64")
+def test_a_node_is_checked(install):
+    node = Node.server(install.work / "node", gpu=None)
+    node.take_down("mlx5_1")
+    assert codes(install.run(f"check {node.flags} --json -", 3).json) == ["port-down"]
 
 
 @through("tarball", "arm64")
