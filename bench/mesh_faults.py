@@ -114,6 +114,22 @@ def slow_nodes(generator: random.Random, rack: Cluster) -> Plant:
     return Plant(f"{ranks} at {mbit} Mbit/s", f"{ON_DATA} --retests 1", (), ranks, may_replace=True)
 
 
+def node_below_the_expected_rate(generator: random.Random, rack: Cluster) -> Plant:
+    """Too mild for a comparison with the other nodes to show it."""
+    rank, percent = generator.randrange(len(rack.hosts)), generator.randint(50, 85)
+    for each in range(len(rack.hosts)):
+        rack.limit_both_ways(each, f"{2 * percent if each == rank else 200}mbit")
+    flags = "--device data --expect 200Mbit/s"
+    return Plant(f"{rank} at {percent}% of the expected rate", flags, ("low-bandwidth",), [rank], may_replace=True)
+
+
+def sound_at_the_expected_rate(generator: random.Random, rack: Cluster) -> Plant:
+    mbit = generator.randint(100, 1000)
+    for rank in range(len(rack.hosts)):
+        rack.limit_both_ways(rank, f"{mbit}mbit")
+    return Plant(f"every port at the expected {mbit} Mbit/s", f"--device data --expect {mbit}Mbit/s")
+
+
 def slow_target(generator: random.Random, rack: Cluster) -> Plant:
     target, mbit = generator.randrange(len(rack.hosts)), generator.randint(50, 800)
     rack.limit(target, f"{mbit}mbit")
@@ -180,6 +196,8 @@ def black_hole(generator: random.Random, rack: Cluster) -> Plant:
 CASES = [
     case("sound", 4, sound, weight=2),
     case("sound-shaped", 4, sound_and_shaped),
+    case("sound-expected", 4, sound_at_the_expected_rate),
+    case("below-expected", 4, node_below_the_expected_rate),
     case("rail-down", 4, rail_down),
     case("slow-nodes", 6, slow_nodes),
     case("slow-target", 4, slow_target),

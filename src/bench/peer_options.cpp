@@ -74,7 +74,7 @@ void add_peer_options(Options& options, Plan& plan) {
                        .with_scope(Scope::kBothEnds);
   if (plan.workload.transport == nullptr) chosen.with_default("shm; tcp when HOST is given");
   options.add("--device", plan.device, parsers::text("NAME"),
-              "The adapter to use; for tcp, the outgoing network interface");
+              "The adapter to use; for tcp, our interface. The other end uses the address that HOST names");
   options.add("--port", plan.peer.port, parsers::count(1, UINT16_MAX), "The server's port")
       .with_default(fmt::format("{}; with --ssh, any free one", kDefaultPort));
   add_token_option(options, "The secret shared with 'rackgauge serve' on HOST");

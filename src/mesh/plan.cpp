@@ -125,7 +125,7 @@ void add_expectations(Options& options, MeshPlan& plan) {
   options
       .add("--expect", plan.rails.expected_bits_per_s,
            Parser<double>{"RATE", [](std::string_view text) { return 8 * parse_expected_rate(text); }},
-           "The line rate that the pairs must have, such as 400Gbit/s")
+           "The line rate, such as 400Gbit/s; each pair must carry 90% of the payload that it allows")
       .with_default("the ports' rate");
   const auto parse_ratio = [](std::string_view text) {
     const std::vector<std::string_view> parts = split(text, ':');

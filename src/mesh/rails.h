@@ -6,8 +6,6 @@
 namespace rackgauge::mesh {
 
 inline constexpr size_t kMaxRails = 64;
-// The source of a line rate that --expect gave.
-inline constexpr const char* kExpectedRate = "expect";
 
 // One port on each rank. Every rank has its port either in `ports` or in `down`.
 struct Rail {
@@ -15,7 +13,7 @@ struct Rail {
   std::string port_label(Rank rank) const { return ports[rank] ? ports[rank]->label() : down.at(rank).label(); }
   // For use in a sentence.
   std::string title() const { return name.empty() ? "the rail" : name; }
-  bool has_expected_rate() const { return line_rate && line_rate->source == kExpectedRate; }
+  bool has_expected_rate() const { return line_rate && line_rate->is_expected(); }
   // In bits, and as a share of the line rate if there is one.
   std::string bandwidth_words(double bytes_per_s) const;
   // The ranks whose traffic on this rail may arrive by another port.

@@ -34,7 +34,7 @@ std::string rate_of_line_words(const LinkResult& link) {
   const LineRate& rate = *link.line_rate;
   const std::string& device = (rate.source == "server" ? link.path.ports.server : link.path.ports.client).device;
   return fmt::format("{} ({}), which can carry {} of payload", format_bit_rate(rate.bits_per_s / 8),
-                     rate.source == "expect" ? "--expect" : fmt::format("the {}'s {}", rate.source, device),
+                     rate.is_expected() ? "--expect" : fmt::format("the {}'s {}", rate.source, device),
                      link_bandwidth_words(link, rate.payload_bytes_per_s));
 }
 

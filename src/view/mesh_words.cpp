@@ -71,7 +71,7 @@ double line_rate_share(const MeshResult& result, const FleetFigures& fleet) {
 std::string line_rate_text(const TestedRail& rail) {
   if (!rail.line_rate || !std::isfinite(rail.line_rate->bits_per_s)) return {};
   return fmt::format("{}, by {}", format_bit_rate(rail.line_rate->bits_per_s / 8),
-                     rail.line_rate->source == "expect" ? "--expect" : "its ports");
+                     rail.line_rate->is_expected() ? "--expect" : "its ports");
 }
 
 std::string gpu_memory_text(const TestedRail& rail) {

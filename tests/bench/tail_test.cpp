@@ -46,7 +46,8 @@ INSTANTIATE_TEST_SUITE_P(Depths, PlantedCause, testing::Values(1, 128, 65'536));
 TEST_P(PlantedCause, AStoppedServer) {
   const Tail tail = tail_of(stalled(true), load(15'000));
   EXPECT_GT(tail.shares[Cause::kServer], 0.99);
-  EXPECT_EQ(tail.verdict, "100% of the tail: the server's worker was descheduled (longest 200 ms, at 300 ms)");
+  EXPECT_EQ(tail.verdict,
+            "100% of the tail is because the server's worker was descheduled (longest 200 ms, at 300 ms)");
 }
 
 TEST_P(PlantedCause, AStoppedClient) {
@@ -145,7 +146,7 @@ TEST(Tail, AMessageThatTheLinkHeldWaitedForOneGapAtEachEnd) {
     EXPECT_NEAR(tail.shares[Cause::kClient], 4.0 / 200, 0.001);
     EXPECT_NEAR(tail.shares[Cause::kServer], 4.0 / 200, 0.001);
     EXPECT_THAT(tail.verdict,
-                HasSubstr("96% of the tail: the time was spent on the link (longest time without a reply"));
+                HasSubstr("96% of the tail is because the time was spent on the link (longest time without a reply"));
   }
 }
 

@@ -34,7 +34,7 @@ def test_the_text_has_the_node_its_tables_the_checks_and_the_verdict(tmp_path):
         ["2: unknown"],
         [""],
         ["Passed: devices."],
-        ["Did not apply: amd-ras."],
+        ["Not applicable (--json gives the reasons): amd-ras."],
         ["FAIL: the reason."],
         ["error [port-down]: mlx5_1: no link."],
         ["remedy: plug it in."],

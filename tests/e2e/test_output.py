@@ -67,7 +67,7 @@ def test_the_main_job_ends_with_the_curve(tmp_path):
     assert "Response time against achieved bandwidth" in out
     blames = result["explained_step"] is not None and result["steps"][result["explained_step"]]["tail"] is not None
     assert re.match(r"Peak: .*\n" + ("Knee: " if result["knee"] else "No knee: "), out.split("\n\n")[-1])
-    assert ("% of the tail: " in out) == blames
+    assert ("% of the tail is because " in out) == blames
     assert result["outcome"] is None
 
 

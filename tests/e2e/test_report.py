@@ -18,7 +18,7 @@ def test_the_documented_keys_are_enough(tmp_path):
     page = report(tmp_path, sweep())
     order = [
         "Knee: 307k ops/s, 300 MiB/s",
-        "In step 3, 70% of the tail: the server's",
+        "In step 3, 70% of the tail is because the server's",
         CURVE,
         OVER_TIME,
         "Client node1",

@@ -63,6 +63,29 @@ TEST(MeshLineRate, AnExpectedRateMustBeReachedToNineTenths) {
   EXPECT_EQ(carrying(0.89), "fail below-line-rate");
 }
 
+TEST(MeshLineRate, EachNodeMustReachAnExpectedRate) {
+  // Rank 2 receives at `share` of the expected rate, and the others at `usual`.
+  const auto suspects = [](double usual, double share) {
+    Survey survey{.fleet = Fleet(simulated_nodes(6), {.expected_bits_per_s = 100e9})};
+    const Measure healthy = simulated_measure(survey.fleet.size(), {}, 0);
+    const auto measure = [&](const Batch& batch, ResultLog& results) {
+      healthy(batch, results);
+      for (size_t index = results.batches.back().first_result; index < results.all.size(); ++index) {
+        PathResult& result = results.all[index];
+        result.bytes_per_s = static_cast<float>((result.path.to == 2 ? share : usual) * kPayloadOfPorts);
+      }
+    };
+    run_survey({}, measure, survey);
+    std::vector<Rank> ranks;
+    for (const Suspect& suspect : survey.verdicts.suspects) std::ranges::copy(suspect.ranks, std::back_inserter(ranks));
+    return ranks;
+  };
+  EXPECT_THAT(suspects(1, 0.89), ElementsAre(2));
+  EXPECT_THAT(suspects(1, 0.91), ElementsAre());
+  EXPECT_THAT(suspects(0.91, 0.89), ElementsAre());
+  EXPECT_THAT(suspects(0.91, 0.85), ElementsAre(2));
+}
+
 TEST(MeshLineRate, ARailThatIsSlowerThanItsLikeFails) {
   EXPECT_EQ(outcome_and_codes(scan_of_rack(simulated_nodes(4, 2), 20e9, {12e9, 8e9})), "fail slow-rail");
   EXPECT_EQ(outcome_and_codes(scan_of_rack(simulated_nodes(4, 2), 20e9, {12e9, 11e9})), "pass");

@@ -18,6 +18,8 @@ using mesh::MeshPlan;
 constexpr const char* kMeshExamples = R"(Examples:
   rackgauge mesh --hosts 'gpu[001-128]' --json mesh.json
       Test every node over TCP, and name any node to replace. This starts the mpirun of Open MPI or MPICH.
+  rackgauge mesh --hosts 'gpu[001-128]' --device eth2 --expect 100Gbit/s
+      Log in by the management names, test the network on eth2, and hold each pair to its line rate.
   rackgauge mesh --hosts @hosts --transport verbs --topology topology.conf --drain bad-hosts
       Test each adapter and every uplink, and write the hosts to drain to a file.
   rackgauge mesh --hosts @hosts --pattern many-to-one --probe beside

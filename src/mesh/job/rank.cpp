@@ -130,7 +130,7 @@ class RankRun {
     const Nanos elapsed = monotonic_ns() - start_;
     if (elapsed < kFirstProgress) return;
     observer_.progress(
-        fmt::format("{} of {} after {}{}", survey.finished_rounds, counted(survey.planned_rounds, "round"),
+        fmt::format("{} of {} finished after {}{}", survey.finished_rounds, counted(survey.planned_rounds, "round"),
                     format_time(elapsed), survey.phase == Phase::kScan ? "" : "; retesting"),
         std::nullopt);
   }

@@ -3,7 +3,6 @@
 
 #include <boost/tokenizer.hpp>
 
-#include "base/host_list.h"
 #include "base/safe_text.h"
 #include "mesh/map/switch_map.h"
 

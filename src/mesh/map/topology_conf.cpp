@@ -1,7 +1,6 @@
 // Slurm's topology.conf, for its plug-ins `tree` and `block`. A block stands for the switch that joins its nodes.
 #include <fmt/format.h>
 
-#include "base/host_list.h"
 #include "base/safe_text.h"
 #include "mesh/map/switch_map.h"
 

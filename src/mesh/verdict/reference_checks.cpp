@@ -41,7 +41,7 @@ double least_bandwidth(const PathResult& result, const Fleet& fleet, const LoadS
   const Path& path = result.path;
   const std::optional<LineRate>& rate = fleet.rails()[path.rail].line_rate;
   if (fleet.are_local(path.from, path.to)) return 0;
-  if (rate && rate->source == kExpectedRate) return kLeastLineRateShare * rate->payload_bytes_per_s;
+  if (rate && rate->is_expected()) return kLeastLineRateShare * rate->payload_bytes_per_s;
   const auto is_hardware = [&](Rank rank) { return fleet.rails()[path.rail].ports[rank].value_or(Port()).is_hardware; };
   const bool hardware = is_hardware(path.from) && is_hardware(path.to);
   // A software adapter such as Soft-RoCE works on the CPUs, at no speed that could be relied on.

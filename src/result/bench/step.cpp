@@ -70,10 +70,11 @@ bool is_led_by_culprit(const Tail& tail) {
 
 std::string describe_culprits(std::span<const Culprit> culprits) {
   const Culprit& first = culprits.front();
-  std::string text = fmt::format("{:.0f}% of the tail: {}", 100 * first.share, describe_culprit(first));
+  std::string text = fmt::format("{:.0f}% of the tail is because {}", 100 * first.share, describe_culprit(first));
   const bool has_second = culprits.size() > 1 && culprits[1].share >= kWorthAMention;
-  const std::string second =
-      has_second ? fmt::format("; {:.0f}%: {}", 100 * culprits[1].share, describe_culprit(culprits[1])) : "";
+  const std::string second = has_second ? fmt::format("; another {:.0f}% is because {}", 100 * culprits[1].share,
+                                                      describe_culprit(culprits[1]))
+                                        : "";
   if (has_second && culprit_remedy(culprits[1]) == culprit_remedy(first) && first.kind != CulpritKind::kProcess)
     return fmt::format("{}{}; {}", text, second, culprit_remedy(first));
   return fmt::format("{}; {}{}", text, culprit_remedy(first), second);
@@ -109,14 +110,14 @@ std::string describe_tail(const Tail& tail) {
   if (is_led_by_culprit(tail)) return describe_culprits(tail.culprits) + server_caveat(tail);
   const TailShares& shares = tail.shares;
   const Cause first = shares.largest();
-  std::string text = fmt::format("{:.0f}% of the tail: {}", 100 * shares[first], describe_cause(first, tail));
+  std::string text = fmt::format("{:.0f}% of the tail is because {}", 100 * shares[first], describe_cause(first, tail));
   bool names_link = first == Cause::kLink;
   if (!tail.culprits.empty() && tail.culprits.front().share >= kWorthAMention) {
     const Culprit& culprit = tail.culprits.front();
-    text += fmt::format("; {}{:.0f}%: {}", cause_of(culprit.end) == first ? "that includes " : "", 100 * culprit.share,
-                        describe_culprit(culprit));
+    text += fmt::format("; {} {:.0f}% is because {}", cause_of(culprit.end) == first ? "within that," : "another",
+                        100 * culprit.share, describe_culprit(culprit));
   } else if (const Cause second = shares.largest(first); shares[second] >= kWorthAMention) {
-    text += fmt::format("; {:.0f}%: {}", 100 * shares[second], describe_cause(second, tail));
+    text += fmt::format("; another {:.0f}% is because {}", 100 * shares[second], describe_cause(second, tail));
     names_link |= second == Cause::kLink;
   }
   if (!names_link) text += server_caveat(tail);

@@ -86,8 +86,8 @@ struct Tail {
                    keyed("gap_floor_ns", gap_floor), stalls, slowest, link_parts, if_set(lost_switch_records), reasons)
 };
 
-// "71% of the tail: `backup` (pid 4121) ran on the server's CPU 3; stop it, or move it or the worker". Without a
-// culprit: "83% of the tail: the server's worker was descheduled (longest 41 ms, at 1.2 s)".
+// "71% of the tail is because `backup` (pid 4121) ran on the server's CPU 3; stop that process...". Without a
+// culprit: "83% of the tail is because the server's worker was descheduled (longest 41 ms, at 1.2 s)".
 std::string describe_tail(const Tail& tail);
 
 }  // namespace rackgauge

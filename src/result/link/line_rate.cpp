@@ -83,7 +83,7 @@ std::optional<LineRate> line_rate_of(const LinkPath& path, std::optional<double>
     const double bits_per_s = static_cast<double>(*own) * data_share;
     if (!rate || bits_per_s < rate->bits_per_s) rate = {bits_per_s, std::string(name)};
   }
-  if (expected_bits_per_s) rate = {*expected_bits_per_s, "expect"};
+  if (expected_bits_per_s) rate = {*expected_bits_per_s, kExpectedRate};
   if (!rate) return std::nullopt;
   rate->framing = path.framing();
   const auto [payload, line] = rate->framing.value_or(PacketFraming{1, 1});

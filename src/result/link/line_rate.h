@@ -45,9 +45,14 @@ struct LinkPath {
                    if_set(header_bytes))
 };
 
+// The source of a line rate that --expect gave.
+inline constexpr const char* kExpectedRate = "expect";
+
 struct LineRate {
+  bool is_expected() const { return source == kExpectedRate; }
+
   double bits_per_s = 0;
-  std::string source;                    // "expect", or the end whose port it is.
+  std::string source;                    // kExpectedRate, or the end whose port it is.
   std::optional<PacketFraming> framing;  // Without it, every bit counts as payload.
   double payload_bytes_per_s = 0;
   RACKGAUGE_FIELDS(bits_per_s, source, framing, payload_bytes_per_s)

@@ -5,6 +5,8 @@
 #include <map>
 #include <numeric>
 
+#include "result/link/evidence.h"
+
 namespace rackgauge {
 namespace {
 
@@ -159,6 +161,15 @@ std::vector<RankGroup> rank_groups(const MeshResult& result, std::string_view de
 
 double Tolerance::least_bandwidth(double usual) const {
   return bandwidth_ratio > 0 ? std::min(bandwidth_ratio * usual, usual - bandwidth_floor) : kUnmeasured;
+}
+
+double Tolerance::least_bandwidth(double usual, const std::optional<LineRate>& line) const {
+  // On a rail that barely reaches the expected rate, noise alone must not single out a path.
+  constexpr double kNearTheBaseline = 0.95;
+  const double expected = line && line->is_expected() ? kLeastLineRateShare * line->payload_bytes_per_s : kUnmeasured;
+  // A baseline that is itself too slow is the whole rail's fault.
+  return std::fmax(least_bandwidth(usual),
+                   usual >= expected ? std::min(expected, kNearTheBaseline * usual) : kUnmeasured);
 }
 
 double Tolerance::most_p50(double usual) const { return most_time(usual, latency_ratio, latency_floor); }

@@ -24,6 +24,8 @@ constexpr const auto& names_of(Probe) { return kProbes; }
 struct Tolerance {
   // Where a path begins to fall short of the `usual` figure. NaN if that was not measured, or the test is off.
   double least_bandwidth(double usual) const;
+  // The same for a path between two hosts, which must also reach its rail's `line` rate if --expect gave that.
+  double least_bandwidth(double usual, const std::optional<LineRate>& line) const;
   double most_p50(double usual) const;
   double most_p99(double usual) const;
 

@@ -62,6 +62,9 @@ ByFigure<double> find_limits(StepPaths& step, const MeshResult& result) {
                                ? step.limit[figure]
                                : shortfall_limit(tolerance, figure, sampled(local->usual, local->resent_share)[figure]);
   }
+  const auto rail = std::ranges::find(result.rails, step.step.device, &TestedRail::device);
+  if (fleet != nullptr && !fleet->local && rail != result.rails.end())
+    step.limit[PathFigure::kBandwidth] = tolerance.least_bandwidth(step.usual[PathFigure::kBandwidth], rail->line_rate);
   return local_limits;
 }
 

@@ -51,7 +51,7 @@ std::optional<uint64_t> common_threads(const MeshResult& result) {
 
 Lines heading(const MeshResult& result, const Overview& overview) {
   const PlanSummary& plan = result.plan;
-  const std::string counts = fmt::format("{} ({}, {} failed)", counted(overview.measurements, "measurement"),
+  const std::string counts = fmt::format("{} ({}, {} without a result)", counted(overview.measurements, "measurement"),
                                          counted(overview.retests, "retest"), overview.failed);
   if (!plan.pattern) return {fmt::format("{} ranks: {}", result.ranks.size(), counts)};
   const std::array latency_from = {"the load itself", "64 B echoes before the load", "64 B echoes beside the load"};
@@ -100,6 +100,20 @@ std::string fleet_table(const MeshResult& result) {
     table.add(std::move(cells));
   }
   return table.text() + (shown.size() < fleet.size() ? left_out(fleet.size() - shown.size()) + '\n' : "");
+}
+
+Lines node_check_lines(const MeshResult& result) {
+  const auto ranks_with = [&](Outcome outcome) {
+    return std::ranges::count_if(result.ranks,
+                                 [&](const auto& rank) { return rank.check && rank.check->outcome == outcome; });
+  };
+  Lines counts;
+  for (const auto& [name, outcome] : kOutcomes) {
+    if (const auto ranks = ranks_with(outcome); ranks > 0)
+      counts.push_back(fmt::format("{} on {}", name, counted(ranks, "rank")));
+  }
+  if (counts.empty()) return {};
+  return {fmt::format("nodes     the node check gave {}", fmt::join(counts, ", "))};
 }
 
 // Rails that have the same share a line.
@@ -249,6 +263,7 @@ std::string summary(const MeshResult& result, const Overview& overview) {
   add(heading(result, overview));
   text += fleet_table(result);
   add(limited(rail_lines(result), kRailLines));
+  add(node_check_lines(result));
   add(oversubscription_lines(result));
   if (overview.contention) add(contention_lines(*overview.contention, names));
   if (result.plan.tolerance) add({tolerance_line(*result.plan.tolerance)});

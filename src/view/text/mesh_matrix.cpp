@@ -69,7 +69,7 @@ std::string matrix_text(const MeshResult& result, const RailStep& focus) {
   };
 
   const std::vector<RankGroup> groups = rank_groups(result, focus.device);
-  std::vector<TextTable::Column> columns = {{""}, {""}, {"", TextTable::kRight}};
+  std::vector<TextTable::Column> columns = {{""}, {""}, {"rank", TextTable::kRight}};
   for (const RankGroup& group : groups) {
     if (groups.size() > 1) columns.push_back({"|"});
     for (const Rank rank : group.ranks) columns.push_back({fmt::format("{} ", rank), TextTable::kRight});

@@ -31,8 +31,8 @@ std::string node_table_text(const NodeTable& contents, Style style) {
 // The verdict names the checks that did not pass.
 std::string other_checks_text(const std::vector<node::CheckOutcome>& checks) {
   std::string text;
-  for (const auto& [label, outcome] :
-       {std::pair{"Passed", std::optional(Outcome::kPass)}, {"Did not apply", std::nullopt}}) {
+  for (const auto& [label, outcome] : {std::pair{"Passed", std::optional(Outcome::kPass)},
+                                       {"Not applicable (--json gives the reasons)", std::nullopt}}) {
     std::vector<std::string_view> names;
     for (const node::CheckOutcome& check : checks) {
       if (check.outcome == outcome) names.emplace_back(check.name);

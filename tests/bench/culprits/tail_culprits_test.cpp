@@ -53,7 +53,8 @@ TEST(TailCulprits, ShareTheirEndsPartLargestFirst) {
   ASSERT_EQ(tail.culprits.size(), 2);
   EXPECT_NEAR(tail.culprits[0].share, 0.71, 1e-4);
   EXPECT_NEAR(tail.culprits[1].share, 0.19, 1e-4);
-  EXPECT_THAT(tail.verdict, testing::StartsWith("71% of the tail: `backup` (pid 4121) ran on the server's CPU 3; "));
+  EXPECT_THAT(tail.verdict,
+              testing::StartsWith("71% of the tail is because `backup` (pid 4121) ran on the server's CPU 3; "));
   EXPECT_EQ(tail.stalls.at(0).culprit, "`backup` (pid 4121)");
 }
 
