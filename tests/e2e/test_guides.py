@@ -1,4 +1,4 @@
-"""The commands of the README, the tutorial and the guides, as they are typed. guides.py says how and where a page is run."""
+"""The commands of the README, the tutorial and the guides, as typed. guides.py says how and where a page is run."""
 
 import pytest
 from guides import ROOT, follow, read_blocks

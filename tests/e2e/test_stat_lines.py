@@ -52,7 +52,7 @@ def test_the_command_starts_at_the_first_other_word_and_keeps_its_flags(flags):
         ("-r0", "1 to 10000"),
         ("--append", "-o FILE"),
         ("-x ''", "such as"),
-        ("--all-cpus=no", "by itself"),
+        ("--all-cpus=no", "without a value"),
         ("-ne faults", "one of them"),
         ("-I 100 --interval-count 2", "--timeout"),
         ("--evnt faults", "--event"),
