@@ -74,6 +74,11 @@ const Target& chosen() {
 // NOLINTBEGIN(readability-identifier-naming)
 extern "C" size_t LLVMFuzzerMutate(uint8_t* data, size_t size, size_t room);
 
+// Given some damaged files, libelf 0.188 leaks its copy of the section names even though elf_end is called.
+extern "C" const char* __lsan_default_suppressions() {  // NOLINT(bugprone-reserved-identifier)
+  return "leak:libelf.so";
+}
+
 extern "C" int LLVMFuzzerInitialize(int* /*argc*/, char*** /*argv*/) {
   // libFuzzer takes SIGUSR1 as a request to finish, so `ulimit -St` sets the length of a run.
   std::signal(SIGXCPU, [](int) { std::raise(SIGUSR1); });
