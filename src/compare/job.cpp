@@ -80,7 +80,7 @@ std::optional<Error> compare_files(const ComparePlan& plan, CompareResult& resul
     const std::optional<SavedFile>& other = is_scan(before) ? after : before;
     throw Error(fmt::format("'{}' is of another kind than '{}': {}, not a scan",
                             terminal_text(is_scan(before) ? plan.new_name : plan.old_name),
-                            (is_scan(before) ? before : after)->name(), other ? other->description() : "a folder"),
+                            (is_scan(before) ? before : after)->name(), other ? other->description() : "a directory"),
                 "compare two scans, each the JSON or the journal of one run of mesh");
   }
   const auto is_capture = [](const std::optional<SavedFile>& file) { return file && is_of_a_capture(*file); };
@@ -90,10 +90,11 @@ std::optional<Error> compare_files(const ComparePlan& plan, CompareResult& resul
   }
   if (is_capture(before) || is_capture(after)) {
     const std::optional<SavedFile>& other = is_capture(before) ? after : before;
-    throw Error(fmt::format("'{}' is of another kind than '{}': {}, not a GPU capture",
-                            terminal_text(is_capture(before) ? plan.new_name : plan.old_name),
-                            (is_capture(before) ? before : after)->name(), other ? other->description() : "a folder"),
-                other ? "compare two captures, or what 'rackgauge rgp info --json' saves of them" : kPoolCaptures);
+    throw Error(
+        fmt::format("'{}' is of another kind than '{}': {}, not a GPU capture",
+                    terminal_text(is_capture(before) ? plan.new_name : plan.old_name),
+                    (is_capture(before) ? before : after)->name(), other ? other->description() : "a directory"),
+        other ? "compare two captures, or what 'rackgauge rgp info --json' saves of them" : kPoolCaptures);
   }
   const Side old_side = before ? read_side(*before) : read_folder(plan.old_name, plan);
   Comparison comparison = compare(old_side, after ? read_side(*after) : read_folder(plan.new_name, plan), plan.rules);

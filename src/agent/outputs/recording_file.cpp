@@ -66,13 +66,13 @@ void RecordingFile::lock(bool is_exclusive) const {
 }
 
 std::optional<uint64_t> RecordingFile::repair() {
-  if (compressor_) return mend_compressed();
-  if (is_regular() && name_ != "-" && size() > 0) mend_plain();
+  if (compressor_) return repair_compressed();
+  if (is_regular() && name_ != "-" && size() > 0) repair_plain();
   end_ = size();
   return 0;
 }
 
-void RecordingFile::mend_plain() const {
+void RecordingFile::repair_plain() const {
   const uint64_t bytes = size();
   std::string start(std::min<size_t>(kRecordingStart.size(), bytes), '\0');
   if (pread(fd_.get(), start.data(), start.size(), 0) < 0) throw not_a_recording(name_);
@@ -86,7 +86,7 @@ void RecordingFile::mend_plain() const {
   if (const int code = write_bytes("\n"); code != 0) throw write_failure(code);
 }
 
-std::optional<uint64_t> RecordingFile::mend_compressed() {
+std::optional<uint64_t> RecordingFile::repair_compressed() {
   const InputFile file(name_);
   if (file.bytes().starts_with(kRecordingStart))
     throw usage_error(fmt::format("'{}' holds plain lines, so compressed lines cannot be added to it", name_),

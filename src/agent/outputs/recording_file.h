@@ -37,8 +37,8 @@ class RecordingFile {
 
  private:
   void lock(bool is_exclusive) const;
-  void mend_plain() const;
-  std::optional<uint64_t> mend_compressed();
+  void repair_plain() const;
+  std::optional<uint64_t> repair_compressed();
   bool append_plain(std::string_view line, uint64_t most_bytes);
   bool append_compressed(std::string_view line, uint64_t most_bytes);
   // Returns 0 or errno. Without an offset it appends.

@@ -68,7 +68,8 @@ std::optional<std::string> rail_named(const std::string& device, std::span<const
 
 std::vector<std::string> expand_mapped_list(std::string_view list, size_t& total) {
   std::vector<std::string> names = expand_host_list(list);
-  if ((total += names.size()) <= kMostMappedPorts) return names;
+  total += names.size();
+  if (total <= kMostMappedPorts) return names;
   throw usage_error(fmt::format("the switches list more than {} names", kMostMappedPorts), "leave out other clusters");
 }
 
