@@ -14,6 +14,7 @@ namespace {
 
 constexpr uint8_t kQueryStatistics = 1;
 constexpr uint32_t kWholeDevice = 8;
+constexpr int kHighestErrno = 4095;
 // UMDK 25.12 passes the address of a struct. From 26.06 on, everything is an attribute.
 enum Attribute : uint16_t { kLength = 2, kAddress = 3, kDevice = 5, kKey = 24, kKeyType = 25, kStatistics = 28 };
 
@@ -51,7 +52,7 @@ int call(uint16_t family, uint8_t command, uint16_t flags, Attributes& attribute
   const std::string reply = exchange(bytes_of(header) + body);
   attributes.clear();
   const bool is_status = from_bytes<nlmsghdr>(reply).nlmsg_type == NLMSG_ERROR;
-  if (is_status) return -from_bytes<int>(reply.substr(NLMSG_HDRLEN));
+  if (is_status) return -std::max(from_bytes<int>(reply.substr(NLMSG_HDRLEN)), -kHighestErrno);
   for (size_t at = NLMSG_HDRLEN + GENL_HDRLEN; at + NLA_HDRLEN <= reply.size();) {
     const auto attribute = from_bytes<nlattr>(std::string_view(reply).substr(at));
     if (attribute.nla_len < NLA_HDRLEN) break;

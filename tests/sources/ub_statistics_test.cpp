@@ -56,6 +56,11 @@ TEST(UbStatistics, OlderKernelsWriteIntoOurStruct) {
   EXPECT_EQ(ask_ub_statistics("udma0", {.id = 40, .last_attribute = 6}, kernel), kCounts);
 }
 
+TEST(UbStatistics, AStatusThatIsNoErrnoIsARefusalToo) {
+  const auto kernel = [](const std::string&) { return status_reply(INT32_MIN); };
+  EXPECT_THROW(ask_ub_statistics("udma0", {.id = 40, .last_attribute = 6}, kernel), Error);
+}
+
 TEST(UbStatistics, ARefusalIsNoZero) {
   const auto kernel = [](const std::string&) { return status_reply(-EOPNOTSUPP); };
   EXPECT_THROW(ask_ub_statistics("udma0", {.id = 40, .last_attribute = 6}, kernel), Error);

@@ -157,7 +157,8 @@ Result nvmlDeviceGetCount_v2(unsigned* count) {
 Result nvmlDeviceGetHandleByIndex_v2(unsigned index, Device* device) {
   if (index >= devices.size()) return kInvalidArgument;
   int unused = 0;
-  if (const Result result = read(&devices[index], "handle", &unused); result != kNotSupported) return result;
+  const Result result = read(&devices[index], "handle", &unused);
+  if (result != kNotSupported && result != kSuccess) return result;
   *device = &devices[index];
   return kSuccess;
 }
