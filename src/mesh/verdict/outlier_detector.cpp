@@ -96,10 +96,11 @@ Fault OutlierDetector::classify(const PathResult& result, const PathResult* cont
   if (result.note != 0) return {Symptom::kMissedLimit};
   if (!result.compare_bandwidth) return {};
   const Figures usual = control != nullptr ? usual_for(result).or_worse(Figures::of(*control)) : usual_for(result);
-  if (fleet_.are_local(result.path.from, result.path.to)
-          ? is_far_slower(result.bytes_per_s, usual.bytes_per_s)
-          : result.bytes_per_s <
-                tolerance_.least_bandwidth(usual.bytes_per_s, fleet_.rails()[result.path.rail].line_rate))
+  const bool is_local = fleet_.are_local(result.path.from, result.path.to);
+  const double least_bytes_per_s =
+      is_local ? tolerance_.least_bandwidth(usual.bytes_per_s)
+               : tolerance_.least_bandwidth(usual.bytes_per_s, fleet_.rails()[result.path.rail].line_rate);
+  if (result.bytes_per_s < least_bytes_per_s)
     return {Symptom::kBandwidth, usual.bytes_per_s / std::max(result.bytes_per_s, 1.0F)};
   if (!result.compare_latency) return {};
   if (result.p50 > tolerance_.most_p50(usual.p50)) return {Symptom::kLatency, result.p50 / usual.p50};
@@ -110,7 +111,7 @@ Fault OutlierDetector::classify(const PathResult& result, const PathResult* cont
   // count everybody's.
   if (is_far_above(result.resent, usual_loss, kLossRatio,
                    result.cpu_wait() > kStarved ? kLossFloorWhenStarved : kLossFloor) &&
-      result.resent_many && !fleet_.are_local(result.path.from, result.path.to))
+      result.resent_many && !is_local)
     return {Symptom::kLoss, static_cast<float>(result.resent / kLossFloor)};
   return {};
 }
